@@ -1,0 +1,33 @@
+ACLOCAL_AMFLAGS = -I m4
+AM_CPPFLAGS = -D_GNU_SOURCE -I$(srcdir) -I$(builddir) -I$(builddir)/include
+AM_CFLAGS = $(TERN_CFLAGS)
+
+BUILT_SOURCES =
+CLEANFILES =
+EXTRA_DIST = autogen.sh
+bin_PROGRAMS =
+check_PROGRAMS =
+include_HEADERS =
+
+# The engine is everything below ompi/.
+noinst_LTLIBRARIES = libengine.la
+libengine_la_SOURCES =
+
+lib_LTLIBRARIES = libmpi_abi.la
+libmpi_abi_la_SOURCES =
+libmpi_abi_la_LIBADD = libengine.la
+libmpi_abi_la_LDFLAGS = -version-info 1:0:0
+
+include opal/Makefile.mk
+include datatype/Makefile.mk
+include btl/Makefile.mk
+include bml/Makefile.mk
+include pml/Makefile.mk
+include ompi/api/Makefile.mk
+include ompi/core/Makefile.mk
+include ompi/comm/Makefile.mk
+include ompi/type/Makefile.mk
+include ompi/p2p/Makefile.mk
+include ompi/coll/Makefile.mk
+include ompi/tools/Makefile.mk
+include test/Makefile.mk

@@ -1,0 +1,21 @@
+/* What the generated entry points are made of. */
+#ifndef TERN_OMPI_API_ENTRY_H
+#define TERN_OMPI_API_ENTRY_H
+
+#include "ompi/api/api.h"
+#include "ompi/core/error.h"
+#include "ompi/core/runtime.h"
+
+/* Weak, so that a profiling tool's own definition wins. */
+#define ALIAS(name, target) EXPORTED __typeof__(target) name __attribute__((weak, alias(#target)))
+
+static inline int entry_result(const char *call, MPI_Comm comm, int code)
+{
+    return LIKELY(code == MPI_SUCCESS) ? MPI_SUCCESS : error_raise(call, comm, code);
+}
+
+COLD int entry_not_offered(const char *call, MPI_Comm comm);
+COLD int entry_not_running(const char *call, MPI_Comm comm);
+COLD int entry_null(const char *call, MPI_Comm comm, const char *parameter);
+
+#endif

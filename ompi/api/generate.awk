@@ -1,0 +1,134 @@
+# Turns functions.txt into one of the files that depend on it:
+#
+#   awk -v make=header -f generate.awk functions.txt mpi.h.in    mpi.h
+#   awk -v make=api -f generate.awk functions.txt                the prototypes of api_*
+#   awk -v make=entries -f generate.awk functions.txt            the MPI_* and PMPI_* functions
+#   awk -v make=absent -f generate.awk functions.txt             the calls not offered, as Markdown
+
+# Sets kind, result, name, count, has_twin, and for each parameter its parts in arrays.
+function parse(line,    open, list, i, rest, types) {
+    kind = $1
+    result = $2
+    open = index(line, "(")
+    name = $3
+    sub(/\(.*/, "", name)
+    list = substr(line, open + 1, length(line) - open - 1)
+    count = list == "void" ? 0 : split(list, text, ", ")
+    variadic = count && text[count] == "..."
+    count -= variadic
+    has_twin = 0
+    for (i = 1; i <= count; i++) {
+        rest = text[i]
+        qualifier[i] = sub(/^const /, "", rest) ? "const " : ""
+        optional[i] = sub(/\?$/, "", rest)
+        types = rest
+        sub(/ .*/, "", types)
+        declarator[i] = substr(rest, length(types) + 2)
+        narrow[i] = wide[i] = types
+        sub(/\|.*/, "", narrow[i])
+        sub(/.*\|/, "", wide[i])
+        has_twin = has_twin || narrow[i] != wide[i]
+        variable[i] = declarator[i]
+        gsub(/\*|\[[0-9]*\]/, "", variable[i])
+        as_integers[i] = narrow[i] != wide[i] && variable[i] != declarator[i]
+    }
+}
+
+function joined(list, item) {
+    return list == "" ? item : list ", " item
+}
+
+# `form` is "" or "_c" for an entry point, or "api".
+function parameters(form,    i, list) {
+    for (i = 1; i <= count; i++)
+        if (form == "api" && as_integers[i])
+            list = joined(list, "struct integers " variable[i])
+        else
+            list = joined(list, qualifier[i] (form == "" ? narrow[i] : wide[i]) " " declarator[i])
+    if (variadic && form != "api")
+        list = joined(list, "...")
+    return "(" (list == "" ? "void" : list) ")"
+}
+
+function api_call(    i, list) {
+    for (i = 1; i <= count; i++)
+        list = joined(list, as_integers[i] ? "INTEGERS(" variable[i] ")" : variable[i])
+    return "api_" tolower(name) "(" list ")"
+}
+
+function first_communicator(    i) {
+    for (i = 1; i <= count; i++)
+        if (narrow[i] == "MPI_Comm" && variable[i] == declarator[i])
+            return variable[i]
+    return "MPI_COMM_NULL"
+}
+
+function must_not_be_null(i) {
+    return declarator[i] ~ /^\*+[a-z_]+$/ && !optional[i] && narrow[i] !~ /^void$|^MPI_Status$|_function/
+}
+
+function print_entry(form,    i, site) {
+    site = "\"MPI_" name form "\", " first_communicator()
+    print "EXPORTED " result " PMPI_" name form parameters(form) "\n{"
+    if (kind == "absent") {
+        print "    return entry_not_offered(" site ");"
+    } else if (kind == "tool") {
+        print "    return MPI_T_ERR_NOT_SUPPORTED;"
+    } else if (kind == "value") {
+        print "    return " api_call() ";"
+    } else {
+        if (kind == "offered")
+            print "    if (UNLIKELY(!runtime_is_running()))\n        return entry_not_running(" site ");"
+        for (i = 1; i <= count; i++)
+            if (must_not_be_null(i))
+                print "    if (UNLIKELY(!" variable[i] "))\n        return entry_null(" site ", \"" variable[i] "\");"
+        print "    return entry_result(" site ", " api_call() ");"
+    }
+    print "}\nALIAS(MPI_" name form ", PMPI_" name form ");\n"
+}
+
+function handle(form) {
+    if (make == "header") {
+        prototypes = prototypes result " MPI_" name form parameters(form) ";\n"
+        prototypes = prototypes result " PMPI_" name form parameters(form) ";\n"
+    } else if (make == "entries") {
+        print_entry(form)
+    } else if (make == "absent" && (kind == "absent" || kind == "tool")) {
+        if (topic != "")
+            print "\n## " topic "\n"
+        topic = ""
+        print "- `MPI_" name form "`"
+    }
+}
+
+BEGIN {
+    if (make == "api")
+        print "#pragma once\n#include \"ompi/core/integers.h\"\n"
+    if (make == "entries")
+        print "#include \"ompi/api/entry.h\"\n#pragma GCC diagnostic ignored \"-Wunused-parameter\"\n"
+}
+
+NR != FNR {
+    if (/@FUNCTIONS@/)
+        printf "%s", prototypes
+    else
+        print
+    next
+}
+
+/^#|^$/ { next }
+
+/^\[/ {
+    topic = substr($0, 2, length($0) - 2)
+    prototypes = prototypes "\n/* " topic " */\n"
+    next
+}
+
+{
+    parse($0)
+    handle("")
+    if (has_twin)
+        handle("_c")
+    if (make == "api" && kind != "absent" && kind != "tool")
+        print result " api_" tolower(name) parameters("api") ";"
+}

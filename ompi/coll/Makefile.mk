@@ -1,0 +1,1 @@
+libmpi_abi_la_SOURCES +=

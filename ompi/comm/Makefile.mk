@@ -1,0 +1,2 @@
+libmpi_abi_la_SOURCES += \
+	ompi/comm/comm.h

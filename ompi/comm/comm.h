@@ -1,0 +1,85 @@
+/* Communicators.
+ *
+ * Each process picks the context on which it will receive, and tells the others. Nothing has to
+ * be agreed, so creation is one exchange, is safe from any number of threads, and a message that
+ * arrives before its communicator is ready simply waits as unexpected. */
+#ifndef TERN_OMPI_COMM_COMM_H
+#define TERN_OMPI_COMM_COMM_H
+
+#include "ompi/core/error.h"
+#include "ompi/core/object.h"
+
+/* A communicator has a context for each kind of traffic, so that no wildcard crosses kinds. */
+enum comm_channel {
+    CHANNEL_USER,
+    CHANNEL_COLLECTIVE,
+    CHANNEL_CREATION, /* the tagged exchanges that make communicators from this one */
+    CHANNEL_PARTITIONED,
+    COMM_CHANNELS
+};
+
+struct comm_peer {
+    uint32_t process; /* its rank in the job */
+    uint32_t context; /* the first of its contexts for this communicator */
+};
+
+struct comm {
+    struct object object;
+    int rank, size;          /* in the local group */
+    int peer_count;          /* `size`, or the remote group's for an intercommunicator */
+    uint32_t context;        /* the first of this process's contexts */
+    struct comm_peer *peers; /* what ranks in sends and receives name */
+    struct comm *local;      /* an intercommunicator's local group as a communicator; else null */
+    uint32_t collectives;    /* how many have been started: the source of their tags */
+    struct bsend_buffer *bsend_buffer; /* owned by ompi/p2p/bsend.c */
+};
+
+extern struct comm comm_world, comm_self;
+
+/* For MPI_Init and MPI_Finalize, in this order. The second runs the delete callbacks of the
+ * predefined communicators' attributes, while MPI still works. */
+int comm_open(void);
+int comm_delete_predefined_attributes(void);
+void comm_close(void);
+
+COLD void comm_destroy(struct comm *comm);
+COLD void comm_describe_invalid(MPI_Comm handle);
+
+static inline int comm_of(MPI_Comm handle, struct comm **comm)
+{
+    *comm = handle == MPI_COMM_WORLD  ? &comm_world
+            : handle == MPI_COMM_SELF ? &comm_self
+                                      : object_of(handle, OBJECT_COMM);
+    if (LIKELY(*comm))
+        return MPI_SUCCESS;
+    comm_describe_invalid(handle);
+    return MPI_ERR_COMM;
+}
+
+static inline void comm_retain(struct comm *comm)
+{
+    if (comm != &comm_world)
+        object_retain(&comm->object);
+}
+
+static inline void comm_release(struct comm *comm)
+{
+    if (comm != &comm_world && object_release(&comm->object))
+        comm_destroy(comm);
+}
+
+/* The label of a message to `peer`. */
+static inline struct match_label comm_label(const struct comm *comm, enum comm_channel channel,
+                                            int peer, int tag)
+{
+    return (struct match_label){comm->peers[peer].context + channel, comm->rank, tag};
+}
+
+/* The pattern of a receive; `peer` and `tag` may be MATCH_ANY. */
+static inline struct match_label comm_pattern(const struct comm *comm, enum comm_channel channel,
+                                              int peer, int tag)
+{
+    return (struct match_label){comm->context + channel, peer, tag};
+}
+
+#endif

@@ -1,0 +1,7 @@
+libmpi_abi_la_SOURCES += \
+	ompi/core/error.h \
+	ompi/core/integers.h \
+	ompi/core/object.h \
+	ompi/core/request.h \
+	ompi/core/runtime.h \
+	ompi/core/status.h

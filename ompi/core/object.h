@@ -1,0 +1,81 @@
+/* What every MPI object begins with. A handle is the object's address or, for a predefined
+ * object, a small constant from the ABI. */
+#ifndef TERN_OMPI_CORE_OBJECT_H
+#define TERN_OMPI_CORE_OBJECT_H
+
+#include "ompi/core/runtime.h"
+
+/* The ABI keeps every predefined handle below this. */
+enum { OBJECT_PREDEFINED_END = 4096 };
+
+/* Values that stray memory is unlikely to hold. */
+enum object_kind {
+    OBJECT_FREED = 0x7e124e00,
+    OBJECT_COMM,
+    OBJECT_GROUP,
+    OBJECT_TYPE,
+    OBJECT_OP,
+    OBJECT_INFO,
+    OBJECT_ERRHANDLER,
+    OBJECT_REQUEST,
+    OBJECT_MESSAGE,
+};
+
+struct object {
+    atomic_int references;
+    int integer; /* what MPI_*_toint gave out, or 0 */
+    enum object_kind kind;
+};
+
+/* Frees the object's number for MPI_*_fromint. */
+COLD void object_forget_integer(struct object *object);
+
+static inline bool handle_is_predefined(const void *handle)
+{
+    return (uintptr_t)handle < OBJECT_PREDEFINED_END;
+}
+
+/* The object behind a handle that is not predefined; null if it is no live object of that kind. */
+static inline void *object_of(void *handle, enum object_kind kind)
+{
+    return !handle_is_predefined(handle) && ((const struct object *)handle)->kind == kind ? handle
+                                                                                          : NULL;
+}
+
+static inline void object_init(struct object *object, enum object_kind kind)
+{
+    atomic_init(&object->references, 1);
+    object->integer = 0;
+    object->kind = kind;
+}
+
+/* Call before freeing the object's memory. */
+static inline void object_end(struct object *object)
+{
+    if (UNLIKELY(object->integer))
+        object_forget_integer(object);
+    *(volatile enum object_kind *)&object->kind = OBJECT_FREED; /* must survive a free() */
+}
+
+static inline int object_count(struct object *object, int change)
+{
+    if (UNLIKELY(runtime.threaded))
+        return atomic_fetch_add_explicit(&object->references, change, memory_order_acq_rel) +
+               change;
+    int references = atomic_load_explicit(&object->references, memory_order_relaxed) + change;
+    atomic_store_explicit(&object->references, references, memory_order_relaxed);
+    return references;
+}
+
+static inline void object_retain(struct object *object)
+{
+    object_count(object, 1);
+}
+
+/* True when that was the last reference. */
+static inline bool object_release(struct object *object)
+{
+    return object_count(object, -1) == 0;
+}
+
+#endif

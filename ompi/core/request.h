@@ -1,0 +1,69 @@
+/* MPI_Request: one structure for every kind of operation, whose completion is that of `pml`.
+ * Other kinds than sends and receives drive it with request_begin and request_finish. */
+#ifndef TERN_OMPI_CORE_REQUEST_H
+#define TERN_OMPI_CORE_REQUEST_H
+
+#include "ompi/core/error.h"
+#include "ompi/core/object.h"
+
+struct request;
+struct type;
+
+/* Any member may be null. */
+struct request_class {
+    /* Makes the class persistent. Starts the operation, or fails leaving the request inactive. */
+    int (*start)(struct request *request);
+    /* Without it, MPI_Cancel is an error. */
+    int (*cancel)(struct request *request);
+    /* Fills the status of a done request, unless it is MPI_STATUS_IGNORE, and returns the
+     * operation's error, worded. Without it, the status is empty and the error is `error`. */
+    int (*report)(struct request *request, MPI_Status *status);
+    /* Frees `state`. The request is done or inactive. */
+    int (*destroy)(struct request *request);
+};
+
+struct request {
+    struct object object;
+    bool active;
+    int error;
+    const struct request_class *class;
+    struct comm *comm; /* referenced; may be null */
+    struct type *type; /* referenced; may be null */
+    struct pml_request pml;
+    void *state;
+    void (*after)(void *argument, int error); /* see request_detach */
+    void *after_argument;
+};
+
+/* An inactive request that holds a reference to `comm`; null, worded, without memory. */
+struct request *request_new(const struct request_class *class, struct comm *comm);
+
+/* Frees a request that is inactive or done. */
+int request_destroy(struct request *request);
+
+/* Makes the request active and pending. */
+void request_begin(struct request *request);
+
+/* Completes a pending request, from any thread or callback, after which its owner may free it at
+ * any moment. */
+void request_finish(struct request *request, int error);
+
+/* Gives up an active request: it is freed once done, and then `after`, unless null, runs with its
+ * error. That happens here or in a later progress of any thread, so `after` must not wait. */
+void request_detach(struct request *request, void (*after)(void *, int), void *argument);
+
+static inline MPI_Request request_handle(struct request *request)
+{
+    return (MPI_Request)request;
+}
+
+/* Null for MPI_REQUEST_NULL and for what is no request. */
+static inline struct request *request_of(MPI_Request handle)
+{
+    return object_of(handle, OBJECT_REQUEST);
+}
+
+void request_open(void);
+void request_close(void);
+
+#endif

@@ -1,0 +1,52 @@
+/* MPI_Datatype, as the rest of the library sees it. */
+#ifndef TERN_OMPI_TYPE_TYPE_H
+#define TERN_OMPI_TYPE_TYPE_H
+
+#include "datatype/convertor.h"
+#include "ompi/core/error.h"
+#include "ompi/core/object.h"
+
+struct type {
+    struct object object;
+    size_t size;
+    ptrdiff_t lb, extent, true_lb, true_extent;
+};
+
+/* The ABI numbers the predefined types from MPI_DATATYPE_NULL up. */
+enum { TYPE_PREDEFINED_FIRST = 0x200, TYPE_PREDEFINED_COUNT = 0x100 };
+
+/* The size of each predefined type that has no gaps, and 0 for all others. */
+extern const uint8_t type_dense_sizes[TYPE_PREDEFINED_COUNT];
+
+/* For MPI_Init and MPI_Finalize. */
+int type_open(void);
+void type_close(void);
+
+/* The type behind any valid handle, committed or not. */
+int type_of(MPI_Datatype handle, struct type **type);
+
+/* References keep a type, its layout and its handle alive past MPI_Type_free. */
+void type_retain(struct type *type);
+void type_release(struct type *type);
+
+int type_buffer_general(const void *address, MPI_Count count, MPI_Datatype handle,
+                        struct dt_buffer *buffer, struct type **owner);
+
+/* Checks a call's (address, count, datatype) and turns it into a buffer. `*owner` is the type to
+ * retain if the buffer is to outlive the call, or null if there is no need. */
+static ALWAYS_INLINE int type_buffer(const void *address, MPI_Count count, MPI_Datatype handle,
+                                     struct dt_buffer *buffer, struct type **owner)
+{
+    uintptr_t index = (uintptr_t)handle - TYPE_PREDEFINED_FIRST;
+    /* No dense type is larger than 32 bytes, so this count cannot overflow. */
+    if (LIKELY(index < TYPE_PREDEFINED_COUNT && type_dense_sizes[index] &&
+               (uint64_t)count <= INT64_MAX / 32 &&
+               ((uintptr_t)address > (uintptr_t)MPI_IN_PLACE || count == 0))) {
+        *buffer = dt_contiguous(address, (size_t)count * type_dense_sizes[index]);
+        *owner = NULL;
+        return MPI_SUCCESS;
+    }
+    return type_buffer_general(address, count, handle, buffer, owner);
+}
+
+#endif

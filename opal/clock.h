@@ -1,0 +1,17 @@
+/* Monotonic time, the same for all processes of a host. */
+#ifndef TERN_OPAL_CLOCK_H
+#define TERN_OPAL_CLOCK_H
+
+#include <stdint.h>
+#include <time.h>
+
+enum { MICROSECOND = 1000, MILLISECOND = 1000000, SECOND = 1000000000 };
+
+static inline uint64_t clock_nanoseconds(void)
+{
+    struct timespec now;
+    clock_gettime(CLOCK_MONOTONIC, &now);
+    return (uint64_t)now.tv_sec * SECOND + (uint64_t)now.tv_nsec;
+}
+
+#endif

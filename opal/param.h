@@ -1,0 +1,40 @@
+/* MCA parameters. A module describes its settings structure in one table, which drives parsing,
+ * help and the reference in docs/. A value comes from TERN_MCA_<name>, else from OMPI_MCA_<name>,
+ * else from the table; `mpirun --mca` sets the first. */
+#ifndef TERN_OPAL_PARAM_H
+#define TERN_OPAL_PARAM_H
+
+#include "opal/status.h"
+
+#include <stdbool.h>
+
+enum param_type {
+    PARAM_SIZE,   /* size_t; a count, or bytes with an optional k, m or g */
+    PARAM_BOOL,   /* bool */
+    PARAM_CHOICE, /* an enum: the index into `choices` */
+    PARAM_TEXT,   /* const char *, valid as long as the environment is unchanged */
+};
+
+struct param {
+    const char *name;
+    enum param_type type;
+    size_t offset;        /* of the value in the module's settings */
+    const char *fallback; /* the default, as a user would write it */
+    size_t min, max;      /* PARAM_SIZE */
+    const char *choices;  /* PARAM_CHOICE: names separated by commas */
+    const char *help;
+};
+
+struct param_table {
+    const struct param *params;
+    size_t count;
+};
+
+/* Fills `settings`. A bad value gives TERN_BAD_VALUE, worded with its source and what is allowed.
+ */
+enum tern_status param_read(const struct param_table *table, void *settings);
+
+/* The text in force for a parameter, and where it came from (a variable's prefix, or "default"). */
+const char *param_text(const struct param *param, const char **source);
+
+#endif

@@ -1,0 +1,22 @@
+#include "opal/status.h"
+
+#include <stdarg.h>
+#include <stdio.h>
+#include <string.h>
+
+static _Thread_local char last_text[STATUS_TEXT_MAX];
+
+void status_describe(const char *format, ...)
+{
+    char text[STATUS_TEXT_MAX] = "";
+    va_list arguments;
+    va_start(arguments, format);
+    vsnprintf(text, sizeof text, format, arguments);
+    va_end(arguments);
+    memcpy(last_text, text, sizeof text);
+}
+
+const char *status_text(void)
+{
+    return last_text;
+}

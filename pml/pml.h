@@ -1,0 +1,85 @@
+/* The engine's public face: tagged messages between the processes of a job.
+ *
+ * Messages from one process are matched in the order sent, and receives in the order posted.
+ * The caller owns each request's memory, and keeps it, its buffer and its layout alive until the
+ * request is done. With `threaded` set, any thread may make any call. */
+#ifndef TERN_PML_PML_H
+#define TERN_PML_PML_H
+
+#include "opal/exchange.h"
+#include "opal/param.h"
+#include "pml/request.h"
+
+struct pml;
+struct pml_message;
+
+/* Collective over the job. */
+enum tern_status pml_open(struct exchange *exchange, bool threaded, struct pml **engine);
+
+/* Delivers the packets still queued, then frees the engine. The caller has made sure, by a
+ * barrier, that no process waits for a transfer from this one. */
+void pml_close(struct pml *engine);
+
+/* The parameter tables of the engine and its built-in transports; null past the last. */
+const struct param_table *pml_param_table(size_t index);
+
+/* ---- Sending. `process` is a rank of the job; `label.source` is what the receiver will see ----
+ */
+
+/* Sends a small message at once with no request, or returns false having done nothing. */
+bool pml_send_now(struct pml *engine, uint32_t process, struct match_label label,
+                  const struct dt_buffer *data);
+
+/* Starts a send. `mode` is a combination of enum pml_send_mode. Errors show in the request. */
+void pml_send(struct pml *engine, struct pml_request *request, uint32_t process,
+              struct match_label label, const struct dt_buffer *data, unsigned mode);
+
+/* ---- Receiving. The source and the tag of `pattern` may each be MATCH_ANY ---- */
+
+void pml_receive(struct pml *engine, struct pml_request *request, struct match_label pattern,
+                 const struct dt_buffer *data);
+
+/* Looks for the message that a receive would get, and waits for one if `block`. With `taken`,
+ * it also removes the message from matching, for pml_receive_message. */
+bool pml_probe(struct pml *engine, struct match_label pattern, bool block, struct pml_result *found,
+               struct pml_message **taken);
+
+void pml_receive_message(struct pml *engine, struct pml_request *request,
+                         struct pml_message *message, const struct dt_buffer *data);
+
+/* Drops the unreceived messages of a context, so that its id can be used again. */
+void pml_forget_context(struct pml *engine, uint32_t context);
+
+/* ---- Completion ---- */
+
+/* Tries to withdraw a receive, or a send started as PML_CANCELLABLE, even one already done. The
+ * request is then done, at once or later, and `result.cancelled` tells. */
+void pml_cancel(struct pml *engine, struct pml_request *request);
+
+/* Has `callback` run when the request is done: once, inside a later pml_progress or wait of any
+ * thread, outside the lock. It may start operations but not wait, and until it runs the request
+ * stays the engine's. Returns false, arranging nothing, if the request is done already. */
+bool pml_when_done(struct pml *engine, struct pml_request *request, pml_callback *callback);
+
+/* For operations built on top of the engine: begin makes a request pending, and finish, from any
+ * thread, makes it done, with the same waking and callback as a send or receive. */
+void pml_begin(struct pml_request *request);
+void pml_finish(struct pml *engine, struct pml_request *request);
+
+/* Moves whatever can move, without blocking. */
+void pml_progress(struct pml *engine);
+
+/* As pml_progress, for a caller that polls in a loop: an idle call gives way to other processes
+ * where they compete for the processor. */
+void pml_poll(struct pml *engine);
+
+void pml_wait(struct pml *engine, struct pml_request *request);
+
+/* Waits until `ready`, which any thread may evaluate, under the engine's lock: it only reads,
+ * and its answer changes only when some request becomes done. */
+void pml_wait_until(struct pml *engine, bool (*ready)(const void *), const void *argument);
+
+/* Words a request's error for status_text. */
+COLD void pml_describe_error(struct pml *engine, const struct pml_request *request);
+
+#endif

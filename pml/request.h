@@ -1,0 +1,65 @@
+/* One send or receive. Its owner reads `result` once pml_is_done; the rest is the engine's. */
+#ifndef TERN_PML_REQUEST_H
+#define TERN_PML_REQUEST_H
+
+#include "bml/work.h"
+#include "datatype/convertor.h"
+#include "opal/status.h"
+#include "pml/match.h"
+
+#include <stdatomic.h>
+
+enum pml_send_mode {
+    PML_STANDARD = 0,
+    PML_SYNCHRONOUS = 1, /* done only once a receive has matched it */
+    PML_CANCELLABLE = 2,
+};
+
+struct pml_result {
+    size_t bytes;        /* the message's length, which exceeds the buffer's if TERN_TRUNCATED */
+    int32_t source, tag; /* of a received message */
+    enum tern_status status;
+    bool cancelled;
+};
+
+enum __attribute__((packed)) pml_stage {
+    PML_EXTERNAL,  /* not a send or receive: see pml_begin */
+    PML_POSTED,    /* a receive that waits for a message */
+    PML_RECEIVING, /* a receive that has been matched or cancelled */
+    PML_QUEUED,    /* a send whose envelope has not left */
+    PML_STREAMING, /* an eager send, partly written */
+    PML_SENT,      /* a send that has nothing queued */
+};
+
+struct pml_request;
+typedef void pml_callback(struct pml_request *request);
+
+struct pml_request {
+    struct pml_result result;
+    atomic_bool done;
+    enum pml_stage stage;
+    uint8_t mode;    /* enum pml_send_mode */
+    uint8_t awaited; /* a send's answers still to come: enum pml_answer */
+    pml_callback *callback;
+    struct dt_buffer data;
+    struct pml_peer *peer;
+    union {
+        struct match_receive posted;
+        struct link finished; /* while its callback is due */
+        struct {
+            struct bml_work work;
+            struct match_label label;
+            uint64_t ticket; /* names a cancellable send's envelope; 0 for others */
+            uint64_t id;     /* names the request on the wire while an answer is awaited */
+            size_t written;
+            struct pml_transfer *transfer;
+        } send;
+    };
+};
+
+static inline bool pml_is_done(const struct pml_request *request)
+{
+    return atomic_load_explicit(&request->done, memory_order_acquire);
+}
+
+#endif
