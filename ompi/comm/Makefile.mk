@@ -1,2 +1,3 @@
 libmpi_abi_la_SOURCES += \
-	ompi/comm/comm.h
+	ompi/comm/comm.h \
+	ompi/comm/topology.h

@@ -1,0 +1,24 @@
+/* Info objects, as the calls that take hints see them. They work at any time, from any thread. */
+#ifndef TERN_OMPI_CORE_INFO_H
+#define TERN_OMPI_CORE_INFO_H
+
+#include <mpi.h>
+#include <stdbool.h>
+
+/* Succeeds for an info object and for MPI_INFO_NULL, which stands for no hints. */
+int info_check(MPI_Info hints);
+
+/* Copies the value of `key`, if checked `hints` have one. */
+bool info_find(MPI_Info hints, const char *key, char value[static MPI_MAX_INFO_VAL]);
+
+struct info_pair {
+    const char *key, *value;
+};
+
+/* A new object with these pairs, but for those whose value is null. */
+int info_from_pairs(const struct info_pair *pairs, int count, MPI_Info *info);
+
+/* Empties MPI_INFO_ENV, which fills itself when it is next read. */
+void info_reset_environment(void);
+
+#endif
