@@ -6,11 +6,43 @@
 #include "ompi/core/error.h"
 #include "ompi/core/object.h"
 
+/* The classes of predefined type that the standard's reductions tell apart. */
+enum type_kind {
+    TYPE_DERIVED,
+    TYPE_SIGNED, /* C and Fortran integers, MPI_AINT, MPI_COUNT and MPI_OFFSET */
+    TYPE_UNSIGNED,
+    TYPE_REAL, /* IEEE binary16, 32, 64 or 128 */
+    TYPE_LONG_DOUBLE,
+    TYPE_COMPLEX, /* two TYPE_REAL */
+    TYPE_LONG_DOUBLE_COMPLEX,
+    TYPE_LOGICAL,
+    TYPE_BYTE,
+    TYPE_CHARACTER, /* MPI_CHAR, MPI_WCHAR and MPI_CHARACTER */
+    TYPE_PACKED,
+    TYPE_PAIR,
+};
+
+/* What a named predefined type holds. */
+struct type_element {
+    enum type_kind kind;
+    size_t width;              /* in bytes, without padding; both parts of a complex or a pair */
+    MPI_Datatype value, index; /* TYPE_PAIR: its members, laid out as a C struct of the two */
+};
+
 struct type {
     struct object object;
     size_t size;
     ptrdiff_t lb, extent, true_lb, true_extent;
+    MPI_Datatype handle;
+    /* The named type that every element has, a pair being one; MPI_DATATYPE_NULL if mixed. */
+    MPI_Datatype basic;
+    struct type_element element; /* that of `basic`; TYPE_DERIVED if there is none */
 };
+
+static inline MPI_Datatype type_handle(const struct type *type)
+{
+    return type->handle;
+}
 
 /* The ABI numbers the predefined types from MPI_DATATYPE_NULL up. */
 enum { TYPE_PREDEFINED_FIRST = 0x200, TYPE_PREDEFINED_COUNT = 0x100 };
