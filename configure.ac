@@ -2,22 +2,50 @@ AC_INIT([Tern], [0.1.0], [], [tern])
 AC_CONFIG_AUX_DIR([build-aux])
 AC_CONFIG_MACRO_DIRS([m4])
 AC_CONFIG_HEADERS([config.h])
-AM_INIT_AUTOMAKE([foreign subdir-objects -Wall -Wno-portability])
+AM_INIT_AUTOMAKE([foreign subdir-objects tar-ustar -Wall -Wno-portability])
 AM_SILENT_RULES([yes])
 
 AC_PROG_CC
 AC_PROG_AWK
+AC_PROG_LN_S
 AM_PROG_AR
 LT_INIT([disable-static])
+PKG_PROG_PKG_CONFIG
+
+AC_ARG_VAR([WRAPPER_CXX], [the C++ compiler that mpicxx runs (default: c++)])
+: "${WRAPPER_CXX:=${CXX:-c++}}"
 
 AC_ARG_ENABLE([lto], [AS_HELP_STRING([--disable-lto], [build without link-time optimisation])],
               [], [enable_lto=yes])
 AC_ARG_ENABLE([werror], [AS_HELP_STRING([--enable-werror], [make warnings errors])])
+AC_ARG_WITH([pmix], [AS_HELP_STRING([--without-pmix], [leave out the PMIx client])],
+            [], [with_pmix=check])
 
 TERN_CFLAGS="-std=c11 -pthread -Wall -Wextra -Wshadow -Wmissing-prototypes -fvisibility=hidden"
-AS_IF([test "$enable_lto" = yes], [TERN_CFLAGS="$TERN_CFLAGS -flto=auto"])
 AS_IF([test "$enable_werror" = yes], [TERN_CFLAGS="$TERN_CFLAGS -Werror"])
+AS_IF([test "$enable_lto" = yes], [LTO_CFLAGS=-flto=auto])
 AC_SUBST([TERN_CFLAGS])
+AC_SUBST([LTO_CFLAGS])
+
+AC_SEARCH_LIBS([dlopen], [dl])
+
+PKG_CHECK_MODULES([HWLOC], [hwloc >= 2.1], [],
+                  [AC_MSG_ERROR([mpirun needs hwloc 2.1 or later (Debian: libhwloc-dev)])])
+PKG_CHECK_MODULES([CMOCKA], [cmocka], [],
+                  [AC_MSG_NOTICE([the unit tests need cmocka (Debian: libcmocka-dev)])])
+
+# Only PMIx's header is needed here: the library is loaded when a PMIx launcher starts a rank.
+have_pmix=no
+AS_IF([test "$with_pmix" != no], [PKG_CHECK_MODULES([PMIX], [pmix >= 3], [have_pmix=yes], [:])])
+AS_IF([test "$have_pmix" = yes],
+      [PMIX_CFLAGS=$(echo " $PMIX_CFLAGS" | sed 's/ -I/ -isystem /g')
+       AC_DEFINE([HAVE_PMIX], [1], [Whether the PMIx client is built.])
+       AC_DEFINE_UNQUOTED([PMIX_LIBDIR], ["$($PKG_CONFIG --variable=libdir pmix)"],
+                          [Where to look for libpmix if the loader does not find it.])],
+      [test "$with_pmix" = yes],
+      [AC_MSG_ERROR([PMIx was asked for but not found (Debian: libpmix-dev)])])
+AM_CONDITIONAL([HAVE_PMIX], [test "$have_pmix" = yes])
 
 AC_CONFIG_FILES([Makefile])
 AC_OUTPUT
+AC_MSG_NOTICE([PMIx client: $have_pmix; link-time optimisation: $enable_lto])

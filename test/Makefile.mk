@@ -1,0 +1,37 @@
+# Each area's fragment adds to these lists. test/run builds and runs them; by hand,
+# `make install test-programs` builds them all and `make test/AREA/NAME` builds one.
+
+# cmocka programs, linked with the engine.
+unit_tests =
+# MPI programs, each made from NAME.c by the installed mpicc.
+mpi_tests =
+# As mpi_tests, but with a main of their own, for check-* scripts to run.
+mpi_helpers = test/support/deny_single_copy
+# C files that those programs share. A program gets only the ones that it uses.
+mpi_test_support = test/support/harness.c test/support/deny.c
+
+# The areas.
+
+check_PROGRAMS += $(unit_tests)
+LDADD = libengine.la $(CMOCKA_LIBS) -lm
+
+mpi_programs = $(mpi_tests) $(mpi_helpers)
+mpi_support_objects = $(mpi_test_support:.c=.mpi.o)
+mpi_objects = $(mpi_programs:=.mpi.o) $(mpi_support_objects)
+installed_mpicc = $(bindir)/mpicc $(TERN_CFLAGS) $(CFLAGS)
+
+$(mpi_objects): %.mpi.o: %.c
+	$(AM_V_CC)$(MKDIR_P) $(@D) && $(installed_mpicc) -D_GNU_SOURCE -I$(srcdir) -MMD -MP -c $< -o $@
+test/libsupport.a: $(mpi_support_objects)
+	$(AM_V_GEN)rm -f $@ && $(AR) crs $@ $^
+$(mpi_programs): %: %.mpi.o test/libsupport.a
+	$(AM_V_CCLD)$(installed_mpicc) $(LDFLAGS) $^ -lm -o $@
+-include $(mpi_objects:.o=.d)
+
+.PHONY: test-programs list-tests
+test-programs: $(unit_tests) $(mpi_programs)
+list-tests:
+	@printf 'unit %s\n' $(unit_tests); printf 'mpi %s\n' $(mpi_tests)
+
+CLEANFILES += $(mpi_programs) $(mpi_objects) $(mpi_objects:.o=.d) test/libsupport.a
+EXTRA_DIST += $(mpi_programs:=.c) $(mpi_test_support)

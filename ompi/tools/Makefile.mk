@@ -1,0 +1,17 @@
+fill_in = $(AM_V_GEN)$(MKDIR_P) $(@D) && sed -e 's|@[O]VERRIDE@|$(1)|' -e 's|@[C]OMPILER@|$(2)|' \
+	-e 's|@[i]ncludedir@|$(includedir)|g' -e 's|@[l]ibdir@|$(libdir)|g' \
+	-e 's|@[V]ERSION@|$(VERSION)|' $< >$@
+
+bin_SCRIPTS = ompi/tools/mpicc ompi/tools/mpicxx
+ompi/tools/mpicc: ompi/tools/wrapper.in Makefile
+	$(call fill_in,TERN_CC,$(CC))
+ompi/tools/mpicxx: ompi/tools/wrapper.in Makefile
+	$(call fill_in,TERN_CXX,$(WRAPPER_CXX))
+
+pkgconfigdir = $(libdir)/pkgconfig
+pkgconfig_DATA = ompi/tools/mpi-c.pc ompi/tools/mpi-cxx.pc
+$(pkgconfig_DATA): ompi/tools/mpi.pc.in Makefile
+	$(call fill_in)
+
+CLEANFILES += $(bin_SCRIPTS) $(pkgconfig_DATA)
+EXTRA_DIST += ompi/tools/wrapper.in ompi/tools/mpi.pc.in
