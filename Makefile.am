@@ -1,5 +1,5 @@
 ACLOCAL_AMFLAGS = -I m4
-AM_CPPFLAGS = -D_GNU_SOURCE -I$(srcdir) -I$(builddir) -I$(builddir)/include $(PMIX_CFLAGS)
+AM_CPPFLAGS = -D_GNU_SOURCE -I$(srcdir) -I$(builddir) -I$(builddir)/include $(PMIX_CFLAGS) $(HWLOC_CFLAGS)
 AM_CFLAGS = $(TERN_CFLAGS) $(LTO_CFLAGS)
 
 BUILT_SOURCES =

@@ -1,9 +1,21 @@
+if HAVE_PMIX
+libengine_la_SOURCES += opal/job_pmix.c
+else
+libengine_la_SOURCES += opal/job_no_pmix.c
+endif
+
 libengine_la_SOURCES += \
 	opal/clock.h \
 	opal/compiler.h \
 	opal/copy.h \
 	opal/exchange.h \
+	opal/job.c \
 	opal/job.h \
+	opal/job_client.h \
+	opal/job_pmi1.c \
+	opal/job_singleton.c \
+	opal/job_wire.c \
+	opal/job_wire.h \
 	opal/list.h \
 	opal/lock.c \
 	opal/lock.h \

@@ -11,6 +11,7 @@ mpi_helpers = test/support/deny_single_copy
 mpi_test_support = test/support/harness.c test/support/deny.c
 
 # The areas.
+include test/tools/Makefile.mk
 
 check_PROGRAMS += $(unit_tests)
 LDADD = libengine.la $(CMOCKA_LIBS) -lm
@@ -29,7 +30,7 @@ $(mpi_programs): %: %.mpi.o test/libsupport.a
 -include $(mpi_objects:.o=.d)
 
 .PHONY: test-programs list-tests
-test-programs: $(unit_tests) $(mpi_programs)
+test-programs: $(check_PROGRAMS) $(mpi_programs)
 list-tests:
 	@printf 'unit %s\n' $(unit_tests); printf 'mpi %s\n' $(mpi_tests)
 

@@ -15,3 +15,25 @@ $(pkgconfig_DATA): ompi/tools/mpi.pc.in Makefile
 
 CLEANFILES += $(bin_SCRIPTS) $(pkgconfig_DATA)
 EXTRA_DIST += ompi/tools/wrapper.in ompi/tools/mpi.pc.in
+
+bin_PROGRAMS += ompi/tools/mpirun
+ompi_tools_mpirun_SOURCES = \
+	ompi/tools/launcher/binding.c \
+	ompi/tools/launcher/binding.h \
+	ompi/tools/launcher/launch.c \
+	ompi/tools/launcher/launch.h \
+	ompi/tools/launcher/main.c \
+	ompi/tools/launcher/options.c \
+	ompi/tools/launcher/options.h \
+	ompi/tools/launcher/report.c \
+	ompi/tools/launcher/report.h \
+	ompi/tools/launcher/server.c \
+	ompi/tools/launcher/server.h \
+	ompi/tools/launcher/spawn.c \
+	ompi/tools/launcher/spawn.h
+ompi_tools_mpirun_LDADD = libengine.la $(HWLOC_LIBS)
+
+install-exec-hook:
+	cd '$(DESTDIR)$(bindir)' && rm -f mpiexec && $(LN_S) mpirun mpiexec
+uninstall-hook:
+	rm -f '$(DESTDIR)$(bindir)/mpiexec'

@@ -1,0 +1,20 @@
+/* Binds rank after rank to the next unit of the machine, wrapping round, and never beyond the
+ * processors that mpirun itself may use. Only a job that asks for binding scans the hardware. */
+#ifndef TERN_OMPI_TOOLS_LAUNCHER_BINDING_H
+#define TERN_OMPI_TOOLS_LAUNCHER_BINDING_H
+
+#include <stdbool.h>
+#include <stdint.h>
+
+#define BINDING_UNITS "hwthread, core, l1cache, l2cache, l3cache, numa or package"
+
+struct binding;
+
+/* Ends mpirun with a message if the unit is unknown, or this machine has none. */
+struct binding *binding_plan(const char *unit);
+void binding_free(struct binding *binding);
+
+/* Binds the calling process. On failure errno tells why. */
+bool binding_apply(const struct binding *binding, uint32_t rank);
+
+#endif

@@ -1,0 +1,124 @@
+#include "ompi/tools/launcher/launch.h"
+
+#include "ompi/tools/launcher/report.h"
+#include "opal/clock.h"
+
+#include <signal.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/wait.h>
+
+/* How long ranks have to end by themselves: after SIGTERM, or after one left without finalizing. */
+static const uint64_t grace = SECOND;
+
+static PRINTF_LIKE(3, 0) void record_list(struct launch *launch, int status, const char *format,
+                                          va_list arguments)
+{
+    if (launch->failed)
+        return;
+    launch->failed = true;
+    launch->status = status;
+    report_list(format, arguments);
+}
+
+static PRINTF_LIKE(3, 4) void record(struct launch *launch, int status, const char *format, ...)
+{
+    va_list arguments;
+    va_start(arguments, format);
+    record_list(launch, status, format, arguments);
+    va_end(arguments);
+}
+
+static void end_job(struct launch *launch)
+{
+    if (launch->ending)
+        return;
+    launch->ending = true;
+    launch->kill_at = clock_nanoseconds() + grace;
+    launch_signal(launch, SIGTERM);
+}
+
+void launch_fail(struct launch *launch, int status, const char *format, ...)
+{
+    va_list arguments;
+    va_start(arguments, format);
+    record_list(launch, status, format, arguments);
+    va_end(arguments);
+    end_job(launch);
+}
+
+void launch_signal(const struct launch *launch, int signal)
+{
+    for (uint32_t i = 0; i < launch->options.ranks; i++)
+        if (launch->ranks[i].pid)
+            kill(launch->ranks[i].pid, signal);
+}
+
+void launch_rank_exited(struct launch *launch, const struct rank *rank, pid_t pid, int wait_status)
+{
+    launch->running--;
+    if (!launch->absentee)
+        launch->absentee = rank;
+
+    if (WIFSIGNALED(wait_status)) {
+        int signal = WTERMSIG(wait_status);
+        launch_fail(launch, EXIT_SIGNAL_BASE + signal,
+                    "rank %u (pid %d) was killed by signal %d (%s)", rank->number, pid, signal,
+                    strsignal(signal));
+    } else if (WEXITSTATUS(wait_status)) {
+        record(launch, WEXITSTATUS(wait_status), "rank %u (pid %d) exited with status %d",
+               rank->number, pid, WEXITSTATUS(wait_status));
+        /* Nobody waits for a rank that has finalized, so the others may finish their work. */
+        if (rank->phase != RANK_FINALIZED)
+            end_job(launch);
+    } else if ((rank->phase == RANK_JOINED || rank->phase == RANK_FENCING) && !launch->deserter) {
+        /* Some programs never finalize. That is harmless if every rank is about to end. */
+        launch->deserter = rank;
+        launch->give_up_at = clock_nanoseconds() + grace;
+    }
+    launch_check_fence(launch);
+}
+
+static void fail_for_deserter(struct launch *launch)
+{
+    launch_fail(launch, EXIT_FAILURE, "rank %u exited without calling MPI_Finalize",
+                launch->deserter->number);
+}
+
+void launch_check_fence(struct launch *launch)
+{
+    if (!launch->fencing || !launch->absentee)
+        return;
+    if (launch->deserter)
+        fail_for_deserter(launch);
+    else
+        launch_fail(launch, EXIT_FAILURE, "rank %u exited while others wait for it in MPI_Init",
+                    launch->absentee->number);
+}
+
+static bool expires(uint64_t *deadline, uint64_t now)
+{
+    if (!*deadline || *deadline > now)
+        return false;
+    *deadline = 0;
+    return true;
+}
+
+int launch_keep_time(struct launch *launch)
+{
+    uint64_t now = clock_nanoseconds();
+    if (expires(&launch->give_up_at, now))
+        fail_for_deserter(launch);
+    if (expires(&launch->time_out_at, now))
+        launch_fail(launch, EXIT_TIMED_OUT, "timed out after %u s with %u of %u ranks running",
+                    launch->options.timeout, launch->running, launch->options.ranks);
+    if (expires(&launch->kill_at, now))
+        launch_signal(launch, SIGKILL);
+
+    const uint64_t deadlines[] = {launch->give_up_at, launch->time_out_at, launch->kill_at};
+    size_t wait = SIZE_MAX;
+    for (size_t i = 0; i < LENGTH_OF(deadlines); i++)
+        if (deadlines[i])
+            wait = size_min(wait, (deadlines[i] - now) / MILLISECOND + 1);
+    return wait == SIZE_MAX ? -1 : (int)size_min(wait, INT32_MAX);
+}

@@ -1,0 +1,56 @@
+/* A running job: its ranks, and how it ends. The first failure decides mpirun's exit status and
+ * is the only one reported, as the later ones are usually its echoes. */
+#ifndef TERN_OMPI_TOOLS_LAUNCHER_LAUNCH_H
+#define TERN_OMPI_TOOLS_LAUNCHER_LAUNCH_H
+
+#include "ompi/tools/launcher/options.h"
+#include "opal/compiler.h"
+#include "opal/job_wire.h"
+
+#include <sys/types.h>
+
+enum rank_phase {
+    RANK_STARTED, /* not in MPI yet, and perhaps no MPI program */
+    RANK_JOINED,
+    RANK_FENCING,
+    RANK_FINALIZED, /* a script may now start another MPI program */
+};
+
+struct rank {
+    uint32_t number, program;
+    pid_t pid; /* 0 unless running */
+    enum rank_phase phase;
+    uint32_t joins;
+    int socket;     /* -1 once closed */
+    size_t pending; /* bytes of a request that is not yet whole */
+    char request[WIRE_LINE_MAX];
+};
+
+struct launch {
+    struct options options;
+    struct rank *ranks;
+    uint32_t running, fencing;
+    void *store;                 /* the server's keys and values */
+    const struct rank *absentee; /* the first that exited, and so can come to no fence */
+    const struct rank *deserter; /* the first that exited with 0 but without MPI_Finalize */
+    bool failed, ending;
+    int status;
+    /* On the monotonic clock; 0 for never. */
+    uint64_t time_out_at, give_up_at, kill_at;
+};
+
+/* Records a failure and asks all ranks to end. Those that don't are soon killed. */
+PRINTF_LIKE(3, 4) void launch_fail(struct launch *launch, int status, const char *format, ...);
+
+void launch_signal(const struct launch *launch, int signal);
+
+/* `wait_status` is waitpid's. */
+void launch_rank_exited(struct launch *launch, const struct rank *rank, pid_t pid, int wait_status);
+
+/* Ends the job if some rank waits in a fence that another can never reach. */
+void launch_check_fence(struct launch *launch);
+
+/* Acts on the deadlines that have passed. Returns the milliseconds to the next, or -1. */
+int launch_keep_time(struct launch *launch);
+
+#endif

@@ -1,0 +1,198 @@
+#include "ompi/tools/launcher/options.h"
+
+#include "config.h"
+#include "ompi/tools/launcher/binding.h"
+#include "ompi/tools/launcher/report.h"
+#include "opal/job_wire.h"
+
+#include <errno.h>
+#include <sched.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <unistd.h>
+
+enum { RANKS_MAX = 1 << 20 };
+
+static uint32_t number_for(const char *what, const char *text, int32_t min, int32_t max)
+{
+    int32_t number = wire_number(text);
+    if (number < min || number > max)
+        report_fatal(EXIT_USAGE, "%s needs a whole number from %d to %d, not '%s'", what, min, max,
+                     text);
+    return (uint32_t)number;
+}
+
+static void set_variable(const char *prefix, const char *name, size_t name_length,
+                         const char *value)
+{
+    char *variable = NULL;
+    if (asprintf(&variable, "%s%.*s", prefix, (int)name_length, name) < 0 ||
+        setenv(variable, value, 1) != 0)
+        report_fatal(EXIT_USAGE, "cannot set the variable '%s%s': %s", prefix, name,
+                     strerror(errno));
+    free(variable);
+}
+
+static void take_ranks(struct options *options, char **values)
+{
+    options->programs[options->program_count].ranks = number_for("-n", values[0], 1, RANKS_MAX);
+}
+
+static void take_parameter(struct options *options, char **values)
+{
+    (void)options;
+    set_variable("TERN_MCA_", values[0], strlen(values[0]), values[1]);
+}
+
+static void take_variable(struct options *options, char **values)
+{
+    (void)options;
+    const char *equals = strchr(values[0], '=');
+    if (equals)
+        set_variable("", values[0], (size_t)(equals - values[0]), equals + 1);
+    else if (!getenv(values[0]))
+        report("-x %s passes nothing, as that variable is not set", values[0]);
+}
+
+static void take_binding(struct options *options, char **values)
+{
+    /* Open MPI's qualifiers, as in core:overload-allowed, permit what is always permitted here. */
+    values[0][strcspn(values[0], ":")] = '\0';
+    options->bind_to = strcmp(values[0], "none") == 0 ? NULL : values[0];
+}
+
+static void take_timeout(struct options *options, char **values)
+{
+    options->timeout = number_for("--timeout", values[0], 0, INT32_MAX);
+}
+
+static void print_version(struct options *options, char **values)
+{
+    (void)options;
+    (void)values;
+    puts("mpirun (Tern) " PACKAGE_VERSION);
+    exit(EXIT_SUCCESS);
+}
+
+static void print_help(struct options *options, char **values);
+
+/* Any name may be written with one dash or two. */
+static const struct option {
+    const char *names[2];
+    int value_count;
+    const char *values, *help;
+    void (*take)(struct options *options, char **values);
+} known_options[] = {
+    {{"-n", "-np"}, 1, "N", "start N ranks (default: one for each processor)", take_ranks},
+    {{"--mca"}, 2, "NAME VALUE", "set a parameter; tern_info lists them", take_parameter},
+    {{"-x"}, 1, "NAME[=VALUE]", "set a variable; ranks inherit all the others too", take_variable},
+    {{"--bind-to"}, 1, "UNIT", "none (default), " BINDING_UNITS, take_binding},
+    {{"--timeout"}, 1, "SECONDS", "end the job then (default: MPIEXEC_TIMEOUT)", take_timeout},
+    {{"--oversubscribe"}, 0, "", "accepted; always allowed", NULL},
+    {{"--allow-run-as-root"}, 0, "", "accepted; always allowed", NULL},
+    {{"-V", "--version"}, 0, "", "print the version", print_version},
+    {{"-h", "--help"}, 0, "", "print this", print_help},
+};
+
+static void print_help(struct options *options, char **values)
+{
+    (void)options;
+    (void)values;
+    printf("Usage: %s [OPTION]... PROGRAM [ARGUMENT]... [: -n N PROGRAM [ARGUMENT]...]...\n"
+           "Runs an MPI job on this host. Standard input goes to rank 0.\n\n",
+           program_invocation_short_name);
+    for (size_t i = 0; i < LENGTH_OF(known_options); i++) {
+        const struct option *option = &known_options[i];
+        const char *second = option->names[1];
+        int width = printf("  %s%s%s %s", option->names[0], second ? ", " : "",
+                           second ? second : "", option->values);
+        printf("%*s%s\n", 24 - width, "", option->help);
+    }
+    puts("\nThe exit status is that of the first failure: a rank's own, the code given to\n"
+         "MPI_Abort, 128 plus the signal that killed a rank, or 124 after a timeout.");
+    exit(EXIT_SUCCESS);
+}
+
+static const char *without_dashes(const char *name)
+{
+    return name + (name[1] == '-' ? 2 : 1);
+}
+
+static const struct option *find_option(const char *name)
+{
+    for (size_t i = 0; i < LENGTH_OF(known_options); i++)
+        for (size_t alias = 0; alias < LENGTH_OF(known_options[i].names); alias++) {
+            const char *known = known_options[i].names[alias];
+            if (known && strcmp(without_dashes(known), without_dashes(name)) == 0)
+                return &known_options[i];
+        }
+    report_fatal(EXIT_USAGE, "unknown option '%s'; --help lists the options", name);
+}
+
+/* Returns the words after the option and its values. */
+static char **parse_option(struct options *options, char **words)
+{
+    char *equals = strchr(words[0], '=');
+    if (equals)
+        *equals = '\0';
+    const struct option *option = find_option(words[0]);
+    if (equals && option->value_count != 1)
+        report_fatal(EXIT_USAGE, "%s takes no value after '='", words[0]);
+    if (equals) {
+        option->take(options, (char *[]){equals + 1});
+        return words + 1;
+    }
+    for (int i = 1; i <= option->value_count; i++)
+        if (!words[i])
+            report_fatal(EXIT_USAGE, "%s needs %s", words[0], option->values);
+    if (option->take)
+        option->take(options, words + 1);
+    return words + 1 + option->value_count;
+}
+
+/* Returns the words after the next ":", or null if there is none. */
+static char **parse_program(struct options *options, char **words)
+{
+    struct program *program = &options->programs[options->program_count];
+    program->ranks = options->processors;
+    while (*words && **words == '-' && strcmp(*words, "--") != 0)
+        words = parse_option(options, words);
+    if (*words && strcmp(*words, "--") == 0)
+        words++;
+    if (!*words || strcmp(*words, ":") == 0)
+        report_fatal(EXIT_USAGE, "no program to run; --help shows the usage");
+    program->arguments = words;
+    options->program_count++;
+    options->ranks += program->ranks;
+    if (options->ranks > RANKS_MAX)
+        report_fatal(EXIT_USAGE, "one host can have at most %d ranks", RANKS_MAX);
+
+    while (*words && strcmp(*words, ":") != 0)
+        words++;
+    if (!*words)
+        return NULL;
+    *words = NULL;
+    return words + 1;
+}
+
+static uint32_t count_processors(void)
+{
+    cpu_set_t allowed;
+    if (sched_getaffinity(0, sizeof allowed, &allowed) == 0)
+        return (uint32_t)CPU_COUNT(&allowed);
+    return (uint32_t)sysconf(_SC_NPROCESSORS_ONLN);
+}
+
+struct options options_parse(int argc, char **argv)
+{
+    struct options options = {.programs = allocate_or_exit((size_t)argc, sizeof *options.programs),
+                              .processors = count_processors()};
+    const char *timeout = getenv("MPIEXEC_TIMEOUT");
+    /* Hydra's users write -1 for no limit. */
+    if (timeout && *timeout && strcmp(timeout, "-1") != 0)
+        options.timeout = number_for("MPIEXEC_TIMEOUT", timeout, 0, INT32_MAX);
+    for (char **words = argv + 1; words;)
+        words = parse_program(&options, words);
+    return options;
+}

@@ -1,0 +1,27 @@
+/* What mpirun says, a line at a time on standard error, and the statuses that it invents. */
+#ifndef TERN_OMPI_TOOLS_LAUNCHER_REPORT_H
+#define TERN_OMPI_TOOLS_LAUNCHER_REPORT_H
+
+#include "opal/compiler.h"
+
+#include <stdarg.h>
+
+/* As the shell and timeout(1) use them. */
+enum {
+    EXIT_USAGE = 2,
+    EXIT_TIMED_OUT = 124,
+    EXIT_CANNOT_RUN = 126,
+    EXIT_NOT_FOUND = 127,
+    EXIT_SIGNAL_BASE = 128,
+};
+
+PRINTF_LIKE(1, 0) void report_list(const char *format, va_list arguments);
+PRINTF_LIKE(1, 2) void report(const char *format, ...);
+
+/* Ranks already started die with mpirun. */
+_Noreturn PRINTF_LIKE(2, 3) void report_fatal(int status, const char *format, ...);
+
+/* Zeroed memory. */
+void *allocate_or_exit(size_t count, size_t bytes);
+
+#endif

@@ -1,0 +1,151 @@
+#include "ompi/tools/launcher/spawn.h"
+
+#include "ompi/tools/launcher/binding.h"
+#include "ompi/tools/launcher/report.h"
+#include "ompi/tools/launcher/server.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/prctl.h>
+#include <sys/resource.h>
+#include <sys/socket.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+/* What all ranks are given. */
+struct inheritance {
+    pid_t launcher;
+    const sigset_t *signal_mask;
+    struct rlimit open_files;
+    int empty_input;
+    struct binding *binding;
+};
+
+static void set_number(const char *variable, long number)
+{
+    char text[24];
+    snprintf(text, sizeof text, "%ld", number);
+    if (setenv(variable, text, 1) != 0)
+        report_fatal(EXIT_FAILURE, "cannot set %s: %s", variable, strerror(errno));
+}
+
+/* mpirun words the failure, once for all ranks. */
+static _Noreturn void give_up(int socket, const char *step)
+{
+    dprintf(socket, "cmd=" SERVER_START_FAILED " step=%s errno=%d\n", step, errno);
+    _exit(EXIT_CANNOT_RUN);
+}
+
+static _Noreturn void become_rank(const struct inheritance *inherited, const struct rank *rank,
+                                  int socket, char **arguments)
+{
+    prctl(PR_SET_PDEATHSIG, SIGKILL);
+    if (getppid() != inherited->launcher)
+        _exit(EXIT_FAILURE);
+    if (inherited->binding && !binding_apply(inherited->binding, rank->number))
+        give_up(socket, "bind");
+    if (fcntl(socket, F_SETFD, 0) != 0 ||
+        (rank->number > 0 && dup2(inherited->empty_input, STDIN_FILENO) < 0))
+        give_up(socket, "connect");
+    set_number("PMI_FD", socket);
+    set_number("PMI_RANK", rank->number);
+    setrlimit(RLIMIT_NOFILE, &inherited->open_files);
+    sigprocmask(SIG_SETMASK, inherited->signal_mask, NULL);
+
+    execvp(arguments[0], arguments);
+    /* Other launchers look in the working folder too, and job scripts rely on it. */
+    if (errno == ENOENT && !strchr(arguments[0], '/'))
+        execv(arguments[0], arguments);
+    give_up(socket, "run");
+}
+
+static void spawn_rank(struct launch *launch, const struct inheritance *inherited,
+                       struct rank *rank)
+{
+    int ends[2];
+    if (socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, ends) != 0 || (rank->pid = fork()) < 0)
+        report_fatal(EXIT_FAILURE, "cannot start rank %u of %u: %s", rank->number,
+                     launch->options.ranks, strerror(errno));
+    if (rank->pid == 0)
+        become_rank(inherited, rank, ends[1], launch->options.programs[rank->program].arguments);
+    close(ends[1]);
+    rank->socket = ends[0];
+    launch->running++;
+}
+
+/* The ranks inherit the end for reading; the other closes only when mpirun ends. */
+static void offer_lifeline(void)
+{
+    int ends[2];
+    if (pipe(ends) != 0 || fcntl(ends[1], F_SETFD, FD_CLOEXEC) != 0)
+        report_fatal(EXIT_FAILURE, "cannot make a pipe: %s", strerror(errno));
+    set_number(WIRE_LIFELINE_VARIABLE, ends[0]);
+}
+
+/* Has the ranks' orphans become mpirun's children. Not if a shell that ran `exec mpirun` left it
+ * children of its own: they could not be told apart, and are not mpirun's to kill. */
+static void adopt_orphans(void)
+{
+    siginfo_t child;
+    if (waitid(P_ALL, 0, &child, WEXITED | WNOHANG | WNOWAIT) != 0)
+        prctl(PR_SET_CHILD_SUBREAPER, 1);
+}
+
+void spawn_ranks(struct launch *launch, const sigset_t *signal_mask)
+{
+    const struct options *options = &launch->options;
+    struct inheritance inherited = {
+        .launcher = getpid(),
+        .signal_mask = signal_mask,
+        .empty_input = open("/dev/null", O_RDONLY | O_CLOEXEC),
+        .binding = options->bind_to ? binding_plan(options->bind_to) : NULL,
+    };
+    /* mpirun holds a socket for each rank. */
+    getrlimit(RLIMIT_NOFILE, &inherited.open_files);
+    setrlimit(RLIMIT_NOFILE,
+              &(struct rlimit){inherited.open_files.rlim_max, inherited.open_files.rlim_max});
+    adopt_orphans();
+    offer_lifeline();
+    set_number("PMI_SIZE", options->ranks);
+
+    uint32_t number = 0;
+    for (uint32_t program = 0; program < options->program_count; program++)
+        for (uint32_t i = 0; i < options->programs[program].ranks; i++, number++) {
+            struct rank *rank = &launch->ranks[number];
+            rank->number = number;
+            rank->program = program;
+            spawn_rank(launch, &inherited, rank);
+        }
+    close(inherited.empty_input);
+    if (inherited.binding)
+        binding_free(inherited.binding);
+}
+
+/* Returns whether it killed any. Their own children then become mpirun's. */
+static bool kill_children(void)
+{
+    FILE *list = fopen("/proc/thread-self/children", "re");
+    if (!list)
+        return false;
+    bool killed = false;
+    char word[16];
+    while (fscanf(list, "%15s", word) == 1) {
+        /* In a new PID namespace /proc may still number processes as the old one does. */
+        pid_t child = wire_number(word);
+        if (child > 0 && waitpid(child, NULL, WNOHANG) == 0 && kill(child, SIGKILL) == 0)
+            killed |= waitpid(child, NULL, 0) == child;
+    }
+    fclose(list);
+    return killed;
+}
+
+void spawn_kill_orphans(void)
+{
+    int adopting = 0;
+    prctl(PR_GET_CHILD_SUBREAPER, &adopting);
+    while (adopting && kill_children())
+        continue;
+}

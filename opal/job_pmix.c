@@ -1,0 +1,208 @@
+/* A PMIx client, for PRRTE, Open MPI's mpirun and srun --mpi=pmix. The library is large, so it is
+ * loaded only under such a launcher. Its helper macros call into it and differ between versions,
+ * so the few structures needed are filled in here. */
+#include "config.h"
+#include "opal/job_client.h"
+#include "opal/job_wire.h"
+
+#include <dlfcn.h>
+#include <pmix.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+
+#define PMIX_SONAME "libpmix.so.2"
+
+struct pmix {
+    struct job_client client;
+    pmix_proc_t process;
+    __typeof__(PMIx_Init) *init;
+    __typeof__(PMIx_Finalize) *finalize;
+    __typeof__(PMIx_Abort) *abort;
+    __typeof__(PMIx_Put) *put;
+    __typeof__(PMIx_Commit) *commit;
+    __typeof__(PMIx_Fence) *fence;
+    __typeof__(PMIx_Get) *get;
+    __typeof__(PMIx_Error_string) *error_string;
+};
+
+static struct pmix *pmix_of(struct exchange *exchange)
+{
+    return CONTAINER_OF(exchange, struct pmix, client.job.exchange);
+}
+
+/* The library starts a thread and registers exit handlers, so it is never unloaded. */
+static enum tern_status load_library(struct pmix *self)
+{
+    void *library = dlopen(PMIX_SONAME, RTLD_NOW);
+    if (!library)
+        library = dlopen(PMIX_LIBDIR "/" PMIX_SONAME, RTLD_NOW);
+    if (library && (self->init = dlsym(library, "PMIx_Init")) &&
+        (self->finalize = dlsym(library, "PMIx_Finalize")) &&
+        (self->abort = dlsym(library, "PMIx_Abort")) && (self->put = dlsym(library, "PMIx_Put")) &&
+        (self->commit = dlsym(library, "PMIx_Commit")) &&
+        (self->fence = dlsym(library, "PMIx_Fence")) && (self->get = dlsym(library, "PMIx_Get")) &&
+        (self->error_string = dlsym(library, "PMIx_Error_string")))
+        return TERN_OK;
+    return status_fail(TERN_UNAVAILABLE,
+                       "the launcher speaks PMIx, but libpmix does not load (%s); install it, or "
+                       "put it on LD_LIBRARY_PATH",
+                       dlerror());
+}
+
+static enum tern_status checked(const struct pmix *self, const char *call, pmix_status_t result)
+{
+    return result == PMIX_SUCCESS
+               ? TERN_OK
+               : status_fail(TERN_FAILED, "%s failed: %s", call, self->error_string(result));
+}
+
+static pmix_info_t flag(const char *key)
+{
+    pmix_info_t info = {.value = {.type = PMIX_BOOL, .data.flag = true}};
+    snprintf(info.key, sizeof info.key, "%s", key);
+    return info;
+}
+
+/* Asks no further than this host's server, so an absent key fails at once. */
+static pmix_status_t look_up(const struct pmix *self, pmix_rank_t rank, const char *key,
+                             pmix_value_t **value)
+{
+    pmix_proc_t process = self->process;
+    process.rank = rank;
+    pmix_key_t full_key = "";
+    snprintf(full_key, sizeof full_key, "%s", key);
+    pmix_info_t immediate = flag(PMIX_IMMEDIATE);
+    return self->get(&process, full_key, &immediate, 1, value);
+}
+
+static void release(pmix_value_t *value)
+{
+    if (value->type == PMIX_STRING)
+        free(value->data.string);
+    else if (value->type == PMIX_BYTE_OBJECT)
+        free(value->data.bo.bytes);
+    free(value);
+}
+
+/* -1 if absent. Launchers disagree on whether these are signed. */
+static int32_t look_up_number(const struct pmix *self, pmix_rank_t rank, const char *key)
+{
+    pmix_value_t *value = NULL;
+    if (look_up(self, rank, key, &value) != PMIX_SUCCESS)
+        return -1;
+    int64_t number = value->type == PMIX_UINT32 ? (int64_t)value->data.uint32
+                     : value->type == PMIX_INT  ? value->data.integer
+                                                : -1;
+    release(value);
+    return number >= 0 && number <= INT32_MAX ? (int32_t)number : -1;
+}
+
+/* Keys that begin with "pmix" are reserved, and other libraries may share the store. */
+static void make_key(pmix_key_t full_key, const char *key)
+{
+    snprintf(full_key, sizeof(pmix_key_t), "tern.%s", key);
+}
+
+static enum tern_status pmix_exchange_put(struct exchange *exchange, const char *key,
+                                          const void *value, size_t bytes)
+{
+    const struct pmix *self = pmix_of(exchange);
+    pmix_key_t full_key;
+    make_key(full_key, key);
+    pmix_value_t blob = {.type = PMIX_BYTE_OBJECT, .data.bo = {(char *)value, bytes}};
+    return checked(self, "PMIx_Put", self->put(PMIX_GLOBAL, full_key, &blob));
+}
+
+static enum tern_status pmix_exchange_fence(struct exchange *exchange)
+{
+    const struct pmix *self = pmix_of(exchange);
+    pmix_info_t collect = flag(PMIX_COLLECT_DATA);
+    enum tern_status status = checked(self, "PMIx_Commit", self->commit());
+    return status != TERN_OK ? status
+                             : checked(self, "PMIx_Fence", self->fence(NULL, 0, &collect, 1));
+}
+
+static enum tern_status pmix_exchange_get(struct exchange *exchange, uint32_t rank, const char *key,
+                                          void *value, size_t *bytes)
+{
+    const struct pmix *self = pmix_of(exchange);
+    pmix_key_t full_key;
+    make_key(full_key, key);
+    pmix_value_t *blob = NULL;
+    pmix_status_t result = look_up(self, rank, full_key, &blob);
+    if (result == PMIX_ERR_NOT_FOUND)
+        return job_key_not_found(rank, key);
+    if (result != PMIX_SUCCESS)
+        return checked(self, "PMIx_Get", result);
+    enum tern_status status =
+        blob->type == PMIX_BYTE_OBJECT
+            ? job_return_value(key, blob->data.bo.bytes, blob->data.bo.size, value, bytes)
+            : status_fail(TERN_FAILED, "PMIx changed the type of '%s'", key);
+    release(blob);
+    return status;
+}
+
+static enum tern_status parse_local_ranks(struct job_client *client, char *list)
+{
+    enum tern_status status = job_reserve_local_ranks(client, strlen(list) / 2 + 1);
+    char *rest = NULL;
+    for (char *item = strtok_r(list, ",", &rest); item && status == TERN_OK;
+         item = strtok_r(NULL, ",", &rest))
+        client->local_ranks[client->job.exchange.local_count++] = (uint32_t)wire_number(item);
+    return status;
+}
+
+static enum tern_status learn_locality(struct pmix *self)
+{
+    pmix_value_t *peers = NULL;
+    enum tern_status status = checked(self, "asking PMIx for this host's ranks",
+                                      look_up(self, PMIX_RANK_WILDCARD, PMIX_LOCAL_PEERS, &peers));
+    if (status != TERN_OK)
+        return status;
+    status = peers->type == PMIX_STRING && peers->data.string
+                 ? parse_local_ranks(&self->client, peers->data.string)
+                 : status_fail(TERN_FAILED, "PMIx does not list this host's ranks");
+    release(peers);
+    return status;
+}
+
+static enum tern_status pmix_join(struct job_client *client)
+{
+    struct job *job = &client->job;
+    struct pmix *self = pmix_of(&job->exchange);
+    enum tern_status status = load_library(self);
+    if (status != TERN_OK)
+        return status;
+    /* With no server, PMIx reports an error but offers to go on as a job of one. */
+    pmix_status_t result = self->init(&self->process, NULL, 0);
+    if (result != PMIX_SUCCESS)
+        return status_fail(TERN_UNREACHABLE,
+                           "PMIX_NAMESPACE=%s is set, but no PMIx server answers (%s)",
+                           getenv("PMIX_NAMESPACE"), self->error_string(result));
+    int32_t size = look_up_number(self, PMIX_RANK_WILDCARD, PMIX_JOB_SIZE);
+    if (size <= 0)
+        return status_fail(TERN_FAILED, "PMIx does not give the job's size");
+    job->exchange = (struct exchange){.rank = self->process.rank,
+                                      .size = (uint32_t)size,
+                                      .put = pmix_exchange_put,
+                                      .fence = pmix_exchange_fence,
+                                      .get = pmix_exchange_get};
+    job->application = look_up_number(self, self->process.rank, PMIX_APPNUM);
+    job->universe = look_up_number(self, PMIX_RANK_WILDCARD, PMIX_UNIV_SIZE);
+    if (job->universe >= 0 && job->universe < size)
+        job->universe = size;
+    return learn_locality(self);
+}
+
+static void pmix_leave(struct job_client *client)
+{
+    pmix_of(&client->job.exchange)->finalize(NULL, 0);
+}
+
+static void pmix_abort(struct job_client *client, int code)
+{
+    pmix_of(&client->job.exchange)->abort(code, "MPI_Abort", NULL, 0);
+}
+
+const struct job_protocol job_pmix = {sizeof(struct pmix), pmix_join, pmix_leave, pmix_abort};

@@ -1,0 +1,2 @@
+check_PROGRAMS += test/tools/exchange
+test_tools_exchange_LDADD = libengine.la

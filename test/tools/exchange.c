@@ -1,0 +1,76 @@
+/* Joins whatever job started it and checks the exchange's contract, with no MPI above.
+ * Rank 0 prints the job's shape. */
+#include "opal/job.h"
+
+#include <stdbool.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+
+/* Around the PMI-1 client's chunks. */
+static const size_t lengths[] = {0, 1, 255, 256, 257, 512, 700};
+enum { LONGEST = 700 };
+
+static struct job *job;
+
+static void require(bool holds, const char *rule)
+{
+    if (holds)
+        return;
+    fprintf(stderr, "not so: %s (%s)\n", rule, status_text());
+    job_abort(job, EXIT_FAILURE);
+}
+
+struct item {
+    char key[33];
+    unsigned char value[LONGEST];
+};
+
+static struct item make_item(uint32_t rank, size_t length)
+{
+    struct item item;
+    snprintf(item.key, sizeof item.key, "the.longest.key.allowed.%08u", (unsigned)(length % 1000));
+    for (size_t at = 0; at < length; at++)
+        item.value[at] = (unsigned char)(at + at / 251 + (size_t)rank * 7);
+    return item;
+}
+
+static void check_round(struct exchange *exchange, size_t length)
+{
+    struct item mine = make_item(exchange->rank, length);
+    require(exchange->put(exchange, mine.key, mine.value, length) == TERN_OK, "put works");
+    require(exchange->fence(exchange) == TERN_OK, "fence works");
+    for (uint32_t rank = 0; rank < exchange->size; rank++) {
+        struct item theirs = make_item(rank, length);
+        unsigned char got[LONGEST];
+        size_t bytes = sizeof got;
+        require(exchange->get(exchange, rank, theirs.key, got, &bytes) == TERN_OK, "get works");
+        require(bytes == length && memcmp(got, theirs.value, length) == 0,
+                "get gives what was put");
+        bytes = length - 1;
+        require(!length || exchange->get(exchange, rank, theirs.key, got, &bytes) == TERN_TRUNCATED,
+                "too little room is an error");
+    }
+}
+
+int main(void)
+{
+    require(job_join(&job) == TERN_OK, "joining works");
+    struct exchange *exchange = &job->exchange;
+    for (size_t i = 0; i < LENGTH_OF(lengths); i++)
+        check_round(exchange, lengths[i]);
+    for (uint32_t rank = 0; rank < exchange->size; rank++) {
+        size_t bytes = 0;
+        require(exchange->get(exchange, rank, "absent", NULL, &bytes) == TERN_NOT_FOUND,
+                "an absent key is not found");
+    }
+    require(exchange->fence(exchange) == TERN_OK, "fence works");
+    if (exchange->rank == 0) {
+        printf("size %u, local", exchange->size);
+        for (uint32_t i = 0; i < exchange->local_count; i++)
+            printf(" %u", exchange->local_ranks[i]);
+        printf("\n");
+    }
+    job_leave(job);
+    return EXIT_SUCCESS;
+}
