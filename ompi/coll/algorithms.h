@@ -1,0 +1,50 @@
+/* The collectives, each written once for its blocking, nonblocking and persistent forms.
+ *
+ * Each checks its arguments and returns their error before taking any step; errors of the steps go
+ * to `coll`. An algorithm is chosen only by what is the same in all processes: the number of ranks,
+ * the operation, and sizes in bytes. docs/collectives.md lists the choices. */
+#ifndef TERN_OMPI_COLL_ALGORITHMS_H
+#define TERN_OMPI_COLL_ALGORITHMS_H
+
+#include "ompi/coll/blocks.h"
+
+/* ---- Moving data. `own` is BLOCKS_SAME ---- */
+
+int coll_bcast(struct coll *coll, void *address, MPI_Count count, MPI_Datatype type, int root);
+int coll_gather(struct coll *coll, struct blocks own, struct blocks all, int root);
+int coll_scatter(struct coll *coll, struct blocks all, struct blocks own, int root);
+int coll_allgather(struct coll *coll, struct blocks own, struct blocks all);
+int coll_alltoall(struct coll *coll, struct blocks sent, struct blocks received);
+int coll_neighbours(struct coll *coll, struct blocks sent, struct blocks received);
+
+/* ---- Reducing ---- */
+
+struct reduction {
+    const void *in; /* or MPI_IN_PLACE */
+    void *out;
+    MPI_Count count;
+    MPI_Datatype type;
+    MPI_Op op;
+};
+
+int coll_barrier(struct coll *coll);
+int coll_allreduce(struct coll *coll, struct reduction call);
+int coll_reduce(struct coll *coll, struct reduction call, int root);
+int coll_reduce_local(struct coll *coll, struct reduction call);
+int coll_scan(struct coll *coll, struct reduction call);
+int coll_exscan(struct coll *coll, struct reduction call);
+int coll_reduce_scatter_block(struct coll *coll, struct reduction call);
+int coll_reduce_scatter(struct coll *coll, struct reduction call, struct integers counts);
+
+/* ---- Parts of other algorithms, on intracommunicators ---- */
+
+void bcast_within(struct coll *coll, struct dt_buffer data, int root);
+
+/* `out` matters only at the root, where it may be `in`. */
+void reduce_within(struct coll *coll, void *out, const void *in, size_t bytes, int root);
+
+/* On an intercommunicator: leaves the reduction of the remote group's `in` at rank 0's `out`, and
+ * goes on with the local communicator. */
+void reduce_across(struct coll *coll, void *out, const void *in, size_t bytes);
+
+#endif

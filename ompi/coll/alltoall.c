@@ -1,0 +1,140 @@
+/* MPI_Alltoall, its v and w forms, and the neighbourhood collectives. */
+#include "ompi/coll/algorithms.h"
+#include "ompi/comm/topology.h"
+
+enum { RELAY_RANKS_FROM = 12, RELAY_BLOCK_UP_TO = 256 };
+
+/* Empty blocks of the v and w forms are not sent, so a sparse exchange connects few pairs. */
+static bool travels(const struct blocks *blocks, struct dt_buffer block)
+{
+    return block.bytes || blocks_are_regular(blocks);
+}
+
+/* At each distance, every process sends ahead and receives from behind. The groups of an
+ * intercommunicator count round the larger one. */
+static void alltoall_directly(struct coll *coll, const struct blocks *sent,
+                              const struct blocks *received)
+{
+    const struct comm *comm = coll->comm;
+    int64_t circle = comm->size > comm->peer_count ? comm->size : comm->peer_count;
+    coll->direct = true;
+    for (int64_t distance = comm->local ? 0 : 1; distance < circle; distance++) {
+        int to = (int)((comm->rank + distance) % circle);
+        int from = (int)((comm->rank + circle - distance) % circle);
+        struct dt_buffer block;
+        if (from < comm->peer_count && travels(received, block = blocks_at(received, from)))
+            coll_receive(coll, from, block);
+        if (to < comm->peer_count && travels(sent, block = blocks_at(sent, to)))
+            coll_send(coll, to, block);
+        if ((distance + 1) % (COLL_WINDOW / 2) == 0)
+            coll_wait(coll);
+    }
+    if (!comm->local)
+        coll_copy(coll, blocks_at(received, comm->rank), blocks_at(sent, comm->rank));
+    coll_wait(coll);
+}
+
+/* In each round the processes pair off and swap a block, so one block of scratch is enough. */
+static void alltoall_in_place(struct coll *coll, const struct blocks *blocks)
+{
+    const struct comm *comm = coll->comm;
+    void *spare = coll_scratch(coll, blocks->largest);
+    for (int round = 0; round < comm->size; round++) {
+        int partner = coll_around(comm, round, -comm->rank);
+        struct dt_buffer block = blocks_at(blocks, partner);
+        if (partner == comm->rank || !travels(blocks, block))
+            continue;
+        coll_copy(coll, dt_contiguous(spare, block.bytes), block);
+        coll_send(coll, partner, dt_contiguous(spare, block.bytes));
+        coll_receive(coll, partner, block);
+        coll_wait(coll);
+    }
+}
+
+/* Copies the slots whose number has `bit` set to a parcel, or back. Returns the parcel. */
+static struct dt_buffer copy_parcel(struct coll *coll, void *slots, size_t block, size_t bit,
+                                    void *parcel, bool filling)
+{
+    size_t ranks = (size_t)coll->comm->size, filled = 0;
+    for (size_t slot = bit; slot < ranks; slot += 2 * bit) {
+        size_t bytes = size_min(bit, ranks - slot) * block;
+        void *run = packed_at(slots, slot * block), *part = packed_at(parcel, filled);
+        coll_move(coll, filling ? part : run, filling ? run : part, bytes);
+        filled += bytes;
+    }
+    return dt_contiguous(parcel, filled);
+}
+
+/* Bruck's algorithm. Slot i holds a block that has to go i ranks ahead in all, which it does in
+ * one hop for each bit of i. */
+static void alltoall_by_relay(struct coll *coll, const struct blocks *sent,
+                              const struct blocks *received)
+{
+    const struct comm *comm = coll->comm;
+    struct shares shares = {.each = received->largest};
+    void *slots = coll_scratch(coll, received->total);
+    void *leaving = coll_scratch(coll, received->total);
+    void *arriving = packed_at(leaving, received->total / 2);
+
+    for (int slot = 0; slot < comm->size; slot++)
+        coll_copy(coll, shares_at(&shares, slots, slot),
+                  blocks_at(sent, coll_around(comm, comm->rank, slot)));
+    for (int64_t bit = 1; bit < comm->size; bit *= 2) {
+        struct dt_buffer parcel = copy_parcel(coll, slots, shares.each, (size_t)bit, leaving, true);
+        coll_send(coll, coll_around(comm, comm->rank, bit), parcel);
+        coll_receive(coll, coll_around(comm, comm->rank, -bit),
+                     dt_contiguous(arriving, parcel.bytes));
+        coll_wait(coll);
+        copy_parcel(coll, slots, shares.each, (size_t)bit, arriving, false);
+    }
+    for (int slot = 0; slot < comm->size; slot++)
+        coll_copy(coll, blocks_at(received, coll_around(comm, comm->rank, -slot)),
+                  shares_at(&shares, slots, slot));
+}
+
+int coll_alltoall(struct coll *coll, struct blocks sent, struct blocks received)
+{
+    const struct comm *comm = coll->comm;
+    bool in_place = is_in_place(comm, sent.address);
+    int error = blocks_check(coll, &received, comm->peer_count);
+    if (!error && !in_place)
+        error = blocks_check(coll, &sent, comm->peer_count);
+    if (!error && !in_place && !comm->local)
+        error = check_distinct(blocks_at(&sent, comm->rank), blocks_at(&received, comm->rank));
+    if (error)
+        return error;
+
+    if (!comm->local && blocks_are_regular(&received) && comm->size >= RELAY_RANKS_FROM &&
+        received.largest <= RELAY_BLOCK_UP_TO)
+        alltoall_by_relay(coll, in_place ? &received : &sent, &received);
+    else if (in_place)
+        alltoall_in_place(coll, &received);
+    else
+        alltoall_directly(coll, &sent, &received);
+    return MPI_SUCCESS;
+}
+
+/* Everything is started before the one wait: in a general graph, no smaller window is safe. */
+int coll_neighbours(struct coll *coll, struct blocks sent, struct blocks received)
+{
+    struct neighbours neighbours;
+    int error = topology_neighbours(coll->comm, &neighbours);
+    if (error || (error = blocks_check(coll, &sent, neighbours.destination_count)) ||
+        (error = blocks_check(coll, &received, neighbours.source_count)))
+        return error;
+    if (!coll_reserve(coll, (size_t)neighbours.source_count + (size_t)neighbours.destination_count))
+        return coll->error;
+
+    coll->direct = true;
+    for (int i = 0; i < neighbours.source_count; i++)
+        if (neighbours.sources[i] != MPI_PROC_NULL)
+            coll_receive(coll, neighbours.sources[i], blocks_at(&received, i));
+    for (int turn = 0; turn < neighbours.destination_count; turn++) {
+        /* What goes up arrives from below, whose receive is the first of its dimension. */
+        int i = neighbours.cartesian ? turn ^ 1 : turn;
+        if (neighbours.destinations[i] != MPI_PROC_NULL)
+            coll_send(coll, neighbours.destinations[i], blocks_at(&sent, i));
+    }
+    coll_wait(coll);
+    return MPI_SUCCESS;
+}

@@ -1,0 +1,167 @@
+/* MPI_Gather, MPI_Scatter, MPI_Allgather and their v forms. */
+#include "ompi/coll/algorithms.h"
+
+enum {
+    TREE_RANKS_FROM = 9,
+    TREE_BLOCK_UP_TO = 1024,
+    RING_BLOCK_FROM = 32 * 1024, /* the mean over the ranks */
+};
+
+/* The root's side of one message for each peer. An intracommunicator's root skips itself. */
+static void serve_each(struct coll *coll, enum direction direction, const struct blocks *all)
+{
+    const struct comm *comm = coll->comm;
+    for (int peer = 0, started = 0; peer < comm->peer_count; peer++) {
+        if (!comm->local && peer == comm->rank)
+            continue;
+        /* The caller may have one transfer of its own outstanding. */
+        if (++started % COLL_WINDOW == 0)
+            coll_wait(coll);
+        coll_with_child(coll, direction, peer, blocks_at(all, peer));
+    }
+}
+
+/* Moves this process's block between its own buffer and its place among all. */
+static void copy_own(struct coll *coll, enum direction direction, struct dt_buffer place,
+                     struct dt_buffer own)
+{
+    if (own.base != place.base || own.layout != place.layout)
+        coll_copy(coll, direction == TOWARD_ROOT ? place : own,
+                  direction == TOWARD_ROOT ? own : place);
+}
+
+static void rooted_by_tree(struct coll *coll, enum direction direction, struct dt_buffer own,
+                           const struct blocks *all, int root)
+{
+    const struct comm *comm = coll->comm;
+    bool leads = comm->rank == root;
+    struct shares shares = {.each = leads ? all->largest : own.bytes};
+    void *packed = leads ? blocks_room(coll, all, comm->size)
+                         : coll_scratch(coll, shares_start(&shares, comm->size));
+    struct dt_buffer place = shares_at(&shares, packed, comm->rank);
+    if (direction == TOWARD_ROOT) {
+        copy_own(coll, direction, place, own);
+        shares_tree(coll, direction, &shares, packed, root);
+        if (leads)
+            blocks_unpack(coll, all, comm->size, packed);
+    } else {
+        if (leads)
+            blocks_pack(coll, all, comm->size, packed);
+        shares_tree(coll, direction, &shares, packed, root);
+        copy_own(coll, direction, leads ? blocks_at(all, root) : place, own);
+    }
+}
+
+/* Checks the buffer for this process's own block, which is `all`'s if that is given in place.
+ * `all` has been checked, or is null. */
+static int check_own(struct coll *coll, const struct blocks *own, const struct blocks *all,
+                     struct dt_buffer *buffer)
+{
+    const struct comm *comm = coll->comm;
+    if (all && is_in_place(comm, own->address)) {
+        *buffer = blocks_at(all, comm->rank);
+        return MPI_SUCCESS;
+    }
+    int error = check_buffer(coll, own->address, own->count, own->type, buffer);
+    return error || !all || comm->local ? error
+                                        : check_distinct(*buffer, blocks_at(all, comm->rank));
+}
+
+static int rooted(struct coll *coll, enum direction direction, const struct blocks *own,
+                  struct blocks *all, int root)
+{
+    const struct comm *comm = coll->comm;
+    bool leads = is_root(comm, root);
+    struct dt_buffer mine = {0};
+    int error = check_root(comm, root);
+    if (!error && leads)
+        error = blocks_check(coll, all, comm->peer_count);
+    if (!error && root >= 0)
+        error = check_own(coll, own, leads ? all : NULL, &mine);
+    if (error || root == MPI_PROC_NULL)
+        return error;
+
+    if (!comm->local && blocks_are_regular(all) && comm->size >= TREE_RANKS_FROM &&
+        (leads ? all->largest : mine.bytes) <= TREE_BLOCK_UP_TO) {
+        rooted_by_tree(coll, direction, mine, all, root);
+        return MPI_SUCCESS;
+    }
+    coll->direct = true;
+    if (leads)
+        serve_each(coll, direction, all);
+    else
+        coll_with_parent(coll, direction, root, mine);
+    if (leads && !comm->local)
+        copy_own(coll, direction, blocks_at(all, root), mine);
+    coll_wait(coll);
+    return MPI_SUCCESS;
+}
+
+int coll_gather(struct coll *coll, struct blocks own, struct blocks all, int root)
+{
+    return rooted(coll, TOWARD_ROOT, &own, &all, root);
+}
+
+int coll_scatter(struct coll *coll, struct blocks all, struct blocks own, int root)
+{
+    return rooted(coll, FROM_ROOT, &own, &all, root);
+}
+
+static void allgather_by_ring(struct coll *coll, struct dt_buffer own, const struct blocks *all)
+{
+    const struct comm *comm = coll->comm;
+    int ahead = coll_around(comm, comm->rank, 1), behind = coll_around(comm, comm->rank, -1);
+    struct dt_buffer passed = own;
+    for (int distance = 1; distance < comm->size; distance++) {
+        coll_send(coll, ahead, passed);
+        passed = blocks_at(all, coll_around(comm, comm->rank, -distance));
+        coll_receive(coll, behind, passed);
+        coll_wait(coll);
+    }
+    copy_own(coll, TOWARD_ROOT, blocks_at(all, comm->rank), own);
+}
+
+static void allgather_by_doubling(struct coll *coll, struct dt_buffer own, const struct blocks *all)
+{
+    const struct comm *comm = coll->comm;
+    struct shares shares = blocks_shares(coll, all, comm->size);
+    void *packed = blocks_room(coll, all, comm->size);
+    copy_own(coll, TOWARD_ROOT, shares_at(&shares, packed, comm->rank), own);
+    shares_allgather(coll, &shares, packed, MPI_PROC_NULL);
+    blocks_unpack(coll, all, comm->size, packed);
+}
+
+/* Rank 0 of each group gathers the other group's blocks, and broadcasts them. */
+static void allgather_across(struct coll *coll, struct dt_buffer own, const struct blocks *all)
+{
+    struct comm *comm = coll->comm;
+    coll_send(coll, 0, own);
+    if (comm->rank == 0)
+        serve_each(coll, TOWARD_ROOT, all);
+    coll_wait(coll);
+
+    coll->comm = comm->local;
+    void *packed = blocks_room(coll, all, comm->peer_count);
+    if (comm->rank == 0)
+        blocks_pack(coll, all, comm->peer_count, packed);
+    bcast_within(coll, dt_contiguous(packed, all->total), 0);
+    if (comm->rank != 0)
+        blocks_unpack(coll, all, comm->peer_count, packed);
+}
+
+int coll_allgather(struct coll *coll, struct blocks own, struct blocks all)
+{
+    const struct comm *comm = coll->comm;
+    struct dt_buffer mine;
+    int error = blocks_check(coll, &all, comm->peer_count);
+    if (error || (error = check_own(coll, &own, &all, &mine)))
+        return error;
+
+    if (comm->local)
+        allgather_across(coll, mine, &all);
+    else if (comm->size <= 2 || all.total / (size_t)comm->size >= RING_BLOCK_FROM)
+        allgather_by_ring(coll, mine, &all);
+    else
+        allgather_by_doubling(coll, mine, &all);
+    return MPI_SUCCESS;
+}

@@ -1,0 +1,245 @@
+/* MPI_Allreduce, MPI_Reduce and MPI_Barrier, which is an allreduce of nothing. */
+#include "ompi/coll/operands.h"
+
+enum {
+    STAR_UP_TO = 256, /* bytes */
+    STAR_RANKS = 8,
+    SHARES_FROM = 16 * 1024,
+    ORDERED_SHARE_FROM = 4 * 1024, /* where a round for each rank starts to pay */
+    SHARE_BYTES = 128 * 1024,      /* of a segment, so that it stays in the cache between steps */
+};
+
+/* ---- Small vectors ---- */
+
+/* The ranks form `count` teams of consecutive ranks, each led by its first. */
+struct teams {
+    int64_t ranks;
+    int shift; /* `count` is 2^shift */
+};
+
+static int leader_of(struct teams teams, int team)
+{
+    return (int)(team * teams.ranks >> teams.shift);
+}
+
+/* Tiny vectors gain by large teams: they cost the fewest messages, and a process that shares its
+ * core has to run only once. Otherwise a team is one or two. */
+static struct teams teams_for(int ranks, size_t bytes)
+{
+    struct teams teams = {.ranks = ranks};
+    if (bytes <= STAR_UP_TO && ranks > 2)
+        while ((int64_t)STAR_RANKS << teams.shift < ranks)
+            teams.shift++;
+    else
+        while ((int64_t)2 << teams.shift <= ranks)
+            teams.shift++;
+    return teams;
+}
+
+/* Swaps partial results with a peer. Both combine them in rank order, and get the same bits. */
+static ALWAYS_INLINE void combine_with(struct coll *coll, int peer, void *out, const void *mine,
+                                       void *spare, size_t bytes)
+{
+    coll_send(coll, peer, dt_contiguous(mine, bytes));
+    coll_receive(coll, peer, dt_contiguous(spare, bytes));
+    coll_wait(coll);
+    bool lower = coll->comm->rank < peer;
+    coll_combine(coll, out, lower ? mine : spare, lower ? spare : mine, bytes);
+}
+
+/* Each leader reduces its team, the leaders do recursive doubling, and each tells its team. */
+static NOINLINE void allreduce_by_teams(struct coll *coll, void *out, const void *in, size_t bytes)
+{
+    int rank = coll->comm->rank;
+    struct teams teams = teams_for(coll->comm->size, bytes);
+    int team = (int)(((((int64_t)rank + 1) << teams.shift) - 1) / teams.ranks);
+    int leader = leader_of(teams, team), followers = leader_of(teams, team + 1) - leader - 1;
+    if (rank != leader) {
+        coll_send(coll, leader, dt_contiguous(in, bytes));
+        coll_wait(coll);
+        coll_receive(coll, leader, dt_contiguous(out, bytes));
+        coll_wait(coll);
+        return;
+    }
+
+    void *spare = coll_scratch(coll, size_max((size_t)followers, 1) * bytes);
+    for (int i = 0; i < followers; i++)
+        coll_receive(coll, rank + 1 + i, dt_contiguous(packed_at(spare, (size_t)i * bytes), bytes));
+    coll_wait(coll);
+    for (int i = 0; i < followers; i++, in = out)
+        coll_combine(coll, out, in, packed_at(spare, (size_t)i * bytes), bytes);
+    for (int bit = 0; bit < teams.shift; bit++, in = out)
+        combine_with(coll, leader_of(teams, team ^ 1 << bit), out, in, spare, bytes);
+    coll_move(coll, out, in, bytes);
+    for (int i = 0; i < followers; i++)
+        coll_send(coll, rank + 1 + i, dt_contiguous(out, bytes));
+    coll_wait(coll);
+}
+
+/* A tree keeps rank order only if rank 0 is at its top. */
+static void reduce_by_tree(struct coll *coll, void *out, const void *in, size_t bytes, int root)
+{
+    const struct comm *comm = coll->comm;
+    int top = coll->reducer.commutative ? root : 0;
+    struct tree tree = coll_tree(comm, top);
+    if (tree.span > 1 && tree.remaining > 1) {
+        void *partial = comm->rank == root ? out : coll_scratch(coll, bytes);
+        void *spare = coll_scratch(coll, bytes);
+        for (int64_t child = 1; child < tree.span && child < tree.remaining; child *= 2) {
+            coll_receive(coll, coll_around(comm, comm->rank, child), dt_contiguous(spare, bytes));
+            coll_wait(coll);
+            coll_combine(coll, partial, in, spare, bytes);
+            in = partial;
+        }
+    }
+    if (comm->rank != top)
+        coll_send(coll, coll_around(comm, comm->rank, -tree.span), dt_contiguous(in, bytes));
+    else if (comm->rank != root)
+        coll_send(coll, root, dt_contiguous(in, bytes));
+    else
+        coll_move(coll, out, in, bytes);
+    coll_wait(coll);
+    if (comm->rank == root && root != top) {
+        coll_receive(coll, top, dt_contiguous(out, bytes));
+        coll_wait(coll);
+    }
+}
+
+/* ---- Large vectors ---- */
+
+enum { EVERY_RANK = -1 };
+
+static bool is_worth_sharing(const struct coll *coll, size_t bytes)
+{
+    if (bytes < SHARES_FROM || coll->comm->size == 1)
+        return false;
+    size_t share = bytes / (size_t)coll->comm->size;
+    return share >= coll->reducer.unit &&
+           (coll->reducer.commutative || share >= ORDERED_SHARE_FROM);
+}
+
+/* Segment by segment, each process reduces one share, and the shares are gathered. */
+static NOINLINE void reduce_by_shares(struct coll *coll, void *out, const void *in, size_t bytes,
+                                      int root)
+{
+    const struct comm *comm = coll->comm;
+    size_t unit = coll->reducer.unit;
+    size_t segment = size_min(bytes, size_round_up(SHARE_BYTES, unit) * (size_t)comm->size);
+    bool has_out = root == EVERY_RANK || root == comm->rank;
+    void *spare = coll_scratch(coll, segment + unit);
+    void *work = has_out ? NULL : coll_scratch(coll, segment);
+
+    for (size_t at = 0; at < bytes; at += segment) {
+        struct shares shares = shares_even(size_min(segment, bytes - at), unit, comm->size);
+        void *vector = has_out ? packed_at(out, at) : work;
+        shares_reduce(coll, &shares, vector, packed_at(in, at), spare);
+        if (root == EVERY_RANK)
+            shares_allgather(coll, &shares, vector, MPI_PROC_NULL);
+        else
+            shares_tree(coll, TOWARD_ROOT, &shares, vector, root);
+    }
+}
+
+/* ---- The calls ---- */
+
+void reduce_within(struct coll *coll, void *out, const void *in, size_t bytes, int root)
+{
+    if (is_worth_sharing(coll, bytes))
+        reduce_by_shares(coll, out, in, bytes, root);
+    else
+        reduce_by_tree(coll, out, in, bytes, root);
+}
+
+/* On an intercommunicator: rank 0 sends the reduction of the local group to a remote rank. */
+static void send_reduction(struct coll *coll, const void *in, size_t bytes, int peer)
+{
+    struct comm *comm = coll->comm;
+    void *partial = comm->rank == 0 ? coll_scratch(coll, bytes) : NULL;
+    coll->comm = comm->local;
+    reduce_within(coll, partial, in, bytes, 0);
+    coll->comm = comm;
+    if (comm->rank == 0)
+        coll_send(coll, peer, dt_contiguous(partial, bytes));
+}
+
+void reduce_across(struct coll *coll, void *out, const void *in, size_t bytes)
+{
+    send_reduction(coll, in, bytes, 0);
+    if (coll->comm->rank == 0)
+        coll_receive(coll, 0, dt_contiguous(out, bytes));
+    coll_wait(coll);
+    coll->comm = coll->comm->local;
+}
+
+static ALWAYS_INLINE void allreduce(struct coll *coll, void *out, const void *in, size_t bytes)
+{
+    const struct comm *comm = coll->comm;
+    if (UNLIKELY(comm->local)) {
+        reduce_across(coll, out, in, bytes);
+        bcast_within(coll, dt_contiguous(out, bytes), 0);
+    } else if (is_worth_sharing(coll, bytes)) {
+        reduce_by_shares(coll, out, in, bytes, EVERY_RANK);
+    } else if (comm->size == 2) {
+        combine_with(coll, 1 - comm->rank, out, in, coll_scratch(coll, bytes), bytes);
+    } else {
+        allreduce_by_teams(coll, out, in, bytes);
+    }
+}
+
+int coll_barrier(struct coll *coll)
+{
+    coll->reducer.commutative = true;
+    allreduce(coll, NULL, NULL, 0);
+    return MPI_SUCCESS;
+}
+
+int coll_allreduce(struct coll *coll, struct reduction call)
+{
+    struct operands operands;
+    int error = operands_begin(coll, &call, call.count, call.count, &operands);
+    if (error)
+        return error;
+    allreduce(coll, operands.out, operands.in, operands.given.bytes);
+    return operands_end(coll, &operands);
+}
+
+int coll_reduce(struct coll *coll, struct reduction call, int root)
+{
+    const struct comm *comm = coll->comm;
+    int error = check_root(comm, root);
+    if (error || root == MPI_PROC_NULL)
+        return error;
+    bool leads = is_root(comm, root), gives = root != MPI_ROOT;
+    if (!leads && call.in == MPI_IN_PLACE && call.count)
+        return error_fail(MPI_ERR_BUFFER, "only the root, rank %d, may give MPI_IN_PLACE", root);
+    call.in = gives ? call.in : NULL;
+    call.out = leads ? call.out : NULL;
+    struct operands operands;
+    error = operands_begin(coll, &call, gives ? call.count : 0, leads ? call.count : 0, &operands);
+    if (error)
+        return error;
+
+    if (!comm->local)
+        reduce_within(coll, operands.out, operands.in, operands.given.bytes, root);
+    else if (gives)
+        send_reduction(coll, operands.in, operands.given.bytes, root);
+    else
+        coll_receive(coll, 0, dt_contiguous(operands.out, operands.result.bytes));
+    coll_wait(coll);
+    return operands_end(coll, &operands);
+}
+
+int coll_reduce_local(struct coll *coll, struct reduction call)
+{
+    if (call.in == MPI_IN_PLACE)
+        return error_fail(MPI_ERR_BUFFER, "inbuf cannot be MPI_IN_PLACE");
+    struct operands operands;
+    int error = operands_begin(coll, &call, call.count, call.count, &operands);
+    if (error)
+        return error;
+    size_t bytes = operands.result.bytes;
+    if (operands.result.layout)
+        coll_copy(coll, dt_contiguous(operands.out, bytes), operands.result);
+    coll_combine(coll, operands.out, operands.in, operands.out, bytes);
+    return operands_end(coll, &operands);
+}

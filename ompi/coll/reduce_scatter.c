@@ -1,0 +1,80 @@
+/* MPI_Reduce_scatter and MPI_Reduce_scatter_block. */
+#include "ompi/coll/operands.h"
+
+/* From this mean share, scratch for the whole vector costs more than a round for each rank. */
+enum { IN_ORDER_SHARE_FROM = 64 * 1024 };
+
+static void reduce_scatter_within(struct coll *coll, const struct shares *shares,
+                                  const struct operands *operands, bool in_place)
+{
+    const struct comm *comm = coll->comm;
+    size_t total = operands->given.bytes, own = operands->result.bytes;
+    void *result;
+    if (comm->size > 2 && coll->reducer.commutative &&
+        total / (size_t)comm->size < IN_ORDER_SHARE_FROM) {
+        void *vector = coll_scratch(coll, total);
+        shares_reduce(coll, shares, vector, operands->in, coll_scratch(coll, total));
+        result = shares_at(shares, vector, comm->rank).base;
+    } else {
+        /* In place, the result goes where another rank's share still lies. */
+        result = in_place ? coll_scratch(coll, own) : operands->out;
+        shares_reduce_in_order(coll, shares, result, operands->in, coll_scratch(coll, 2 * own));
+    }
+    coll_move(coll, operands->out, result, own);
+}
+
+static void reduce_scatter_across(struct coll *coll, const struct shares *shares,
+                                  const struct operands *operands)
+{
+    void *vector = coll_scratch(coll, operands->given.bytes);
+    reduce_across(coll, vector, operands->in, operands->given.bytes);
+    shares_tree(coll, FROM_ROOT, shares, vector, 0);
+    coll_move(coll, operands->out, shares_at(shares, vector, coll->comm->rank).base,
+              operands->result.bytes);
+}
+
+/* Each rank's share is `counts` elements if that is given, else `call->count`. */
+static int reduce_scatter(struct coll *coll, const struct reduction *call,
+                          const struct integers *counts)
+{
+    const struct comm *comm = coll->comm;
+    size_t ranks = (size_t)comm->size;
+    MPI_Count total = 0;
+    for (size_t rank = 0; rank < ranks; rank++) {
+        MPI_Count count = counts ? integers_get(*counts, rank) : call->count;
+        if (count < 0 || __builtin_add_overflow(total, count, &total))
+            return error_fail(MPI_ERR_COUNT, "the count for rank %zu, %lld, is %s", rank,
+                              (long long)count, count < 0 ? "negative" : "too large");
+    }
+    struct operands operands;
+    MPI_Count own = counts ? integers_get(*counts, (size_t)comm->rank) : call->count;
+    int error = operands_begin(coll, call, total, own, &operands);
+    if (error)
+        return error;
+
+    size_t element = total ? operands.given.bytes / (size_t)total : 0;
+    size_t *starts = counts ? coll_scratch(coll, (ranks + 1) * sizeof *starts) : NULL;
+    if (starts) {
+        starts[0] = 0;
+        for (size_t rank = 0; rank < ranks; rank++)
+            starts[rank + 1] = starts[rank] + (size_t)integers_get(*counts, rank) * element;
+    }
+    struct shares shares = {.starts = starts, .each = operands.result.bytes};
+    if (comm->local)
+        reduce_scatter_across(coll, &shares, &operands);
+    else
+        reduce_scatter_within(coll, &shares, &operands, call->in == MPI_IN_PLACE);
+    return operands_end(coll, &operands);
+}
+
+int coll_reduce_scatter_block(struct coll *coll, struct reduction call)
+{
+    return reduce_scatter(coll, &call, NULL);
+}
+
+int coll_reduce_scatter(struct coll *coll, struct reduction call, struct integers counts)
+{
+    if (!counts.data)
+        return error_fail(MPI_ERR_ARG, "recvcounts is a null pointer");
+    return reduce_scatter(coll, &call, &counts);
+}

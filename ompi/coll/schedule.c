@@ -1,0 +1,211 @@
+#include "ompi/coll/schedule.h"
+#include "ompi/core/info.h"
+#include "ompi/core/request.h"
+#include "ompi/core/status.h"
+
+#include <stdio.h>
+#include <stdlib.h>
+
+/* A tag is the operation's number on its communicator, above these bits. The numbers wrap round,
+ * so persistent operations, which keep theirs, have tags of their own. So do an
+ * intercommunicator's, which also travel on its local communicator. */
+enum { TAG_SCHEDULED = 1, TAG_PERSISTENT = 2, TAG_INTER = 4, TAG_FLAG_BITS = 3 };
+
+struct kept_type {
+    struct kept_type *next;
+    struct type *type;
+};
+
+/* At most one callback is arranged at a time, so one thread at a time plays a schedule. */
+struct schedule {
+    struct request *request;
+    struct kept_type *types;
+    struct step *steps;
+    size_t length, capacity;
+    size_t next;     /* the step to play */
+    size_t finished; /* how many of the pending transfers have been checked */
+    char error_text[STATUS_TEXT_MAX];
+    struct step first_steps[16];
+    struct coll coll;
+};
+
+/* ---- Recording ---- */
+
+void schedule_record(struct schedule *schedule, const struct step *step)
+{
+    if (schedule->coll.error)
+        return;
+    if (schedule->length == schedule->capacity) {
+        struct step *more = coll_scratch(&schedule->coll, 4 * schedule->length * sizeof *more);
+        if (!more)
+            return;
+        schedule->steps = memcpy(more, schedule->steps, schedule->length * sizeof *more);
+        schedule->capacity *= 4;
+    }
+    schedule->steps[schedule->length++] = *step;
+}
+
+void schedule_keep(struct schedule *schedule, struct type *type)
+{
+    if (schedule->types && schedule->types->type == type)
+        return;
+    struct kept_type *kept = coll_scratch(&schedule->coll, sizeof *kept);
+    if (!kept)
+        return;
+    type_retain(type);
+    *kept = (struct kept_type){schedule->types, type};
+    schedule->types = kept;
+}
+
+/* ---- Playing ---- */
+
+static void play(struct schedule *schedule);
+
+static void resume(struct pml_request *request)
+{
+    play(CONTAINER_OF(request, struct transfer, request)->schedule);
+}
+
+/* The words of an error belong to the thread that saw it, so they are saved before letting go. */
+static void save_error(struct schedule *schedule)
+{
+    if (UNLIKELY(schedule->coll.error) && !schedule->error_text[0])
+        (void)snprintf(schedule->error_text, sizeof schedule->error_text, "%s", status_text());
+}
+
+/* False when a callback has been arranged: the schedule may then be another thread's already. */
+static bool finish_transfers(struct schedule *schedule)
+{
+    struct coll *coll = &schedule->coll;
+    for (; schedule->finished < coll->pending; schedule->finished++) {
+        struct transfer *transfer = &coll->transfers[schedule->finished];
+        transfer->schedule = schedule;
+        if (!pml_is_done(&transfer->request) &&
+            pml_when_done(runtime.engine, &transfer->request, resume))
+            return false;
+        coll_check(coll, transfer);
+        save_error(schedule);
+    }
+    schedule->finished = coll->pending = 0;
+    return true;
+}
+
+static void play(struct schedule *schedule)
+{
+    struct coll *coll = &schedule->coll;
+    for (; schedule->next < schedule->length; schedule->next++) {
+        const struct step *step = &schedule->steps[schedule->next];
+        switch (step->kind) {
+        case STEP_SEND:
+            coll->comm = step->message.comm;
+            coll_send(coll, step->message.peer, step->message.data);
+            break;
+        case STEP_RECEIVE:
+            coll->comm = step->message.comm;
+            coll_receive(coll, step->message.peer, step->message.data);
+            break;
+        case STEP_WAIT:
+            if (!finish_transfers(schedule))
+                return;
+            break;
+        case STEP_COPY:
+            coll_copy(coll, step->copy.to, step->copy.from);
+            save_error(schedule);
+            break;
+        case STEP_COMBINE:
+            coll_combine(coll, step->combine.out, step->combine.left, step->combine.right,
+                         step->combine.bytes);
+            break;
+        }
+    }
+    request_finish(schedule->request, coll->error);
+}
+
+/* ---- The request ---- */
+
+static int start(struct request *request)
+{
+    struct schedule *schedule = request->state;
+    schedule->next = schedule->finished = 0;
+    schedule->coll.error = MPI_SUCCESS;
+    schedule->error_text[0] = '\0';
+    request_begin(request);
+    play(schedule);
+    return MPI_SUCCESS;
+}
+
+static int report(struct request *request, MPI_Status *status)
+{
+    const struct schedule *schedule = request->state;
+    status_fill(status, MPI_ANY_SOURCE, MPI_ANY_TAG, 0, false);
+    return request->error ? error_fail(request->error, "%s", schedule->error_text) : MPI_SUCCESS;
+}
+
+static int destroy(struct request *request)
+{
+    struct schedule *schedule = request->state;
+    if (!schedule)
+        return MPI_SUCCESS;
+    for (struct kept_type *kept = schedule->types; kept; kept = kept->next)
+        type_release(kept->type);
+    scratch_end(&schedule->coll.scratch);
+    free(schedule);
+    return MPI_SUCCESS;
+}
+
+static const struct request_class nonblocking = {.report = report, .destroy = destroy};
+static const struct request_class persistent = {
+    .start = start, .report = report, .destroy = destroy};
+
+static int begin(struct coll **coll, MPI_Comm handle, const struct request_class *class)
+{
+    struct comm *comm;
+    int error = comm_of(handle, &comm);
+    if (error)
+        return error;
+    struct request *request = request_new(class, comm);
+    if (!request)
+        return MPI_ERR_NO_MEM;
+    struct schedule *schedule = request->state = malloc(sizeof *schedule);
+    if (!schedule) {
+        request_destroy(request);
+        return error_no_memory();
+    }
+    schedule->request = request;
+    schedule->types = NULL;
+    schedule->steps = schedule->first_steps;
+    schedule->length = 0;
+    schedule->capacity = LENGTH_OF(schedule->first_steps);
+
+    uint32_t tag = comm->collectives << TAG_FLAG_BITS | TAG_SCHEDULED |
+                   (class == &persistent ? TAG_PERSISTENT : 0) | (comm->local ? TAG_INTER : 0);
+    *coll = &schedule->coll;
+    coll_init(*coll, (int)(tag & INT32_MAX), schedule);
+    (*coll)->comm = comm;
+    return MPI_SUCCESS;
+}
+
+int schedule_begin(struct coll **coll, MPI_Comm comm)
+{
+    return begin(coll, comm, &nonblocking);
+}
+
+int schedule_begin_persistent(struct coll **coll, MPI_Comm comm, MPI_Info info)
+{
+    int error = info_check(info);
+    return error ? error : begin(coll, comm, &persistent);
+}
+
+int schedule_end(struct coll *coll, int error, MPI_Request *handle)
+{
+    struct request *request = coll->recording->request;
+    error = error ? error : coll->error;
+    if (error) {
+        request_destroy(request);
+        return error;
+    }
+    coll->recording = NULL;
+    request->comm->collectives++;
+    *handle = request_handle(request);
+    return request->class == &persistent ? MPI_SUCCESS : start(request);
+}
