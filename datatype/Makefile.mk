@@ -1,2 +1,16 @@
 libengine_la_SOURCES += \
-	datatype/convertor.h
+	datatype/convertor.c \
+	datatype/convertor.h \
+	datatype/external.c \
+	datatype/external.h \
+	datatype/index.h \
+	datatype/kernels.c \
+	datatype/kernels.h \
+	datatype/kernels_x86.c \
+	datatype/layout.c \
+	datatype/layout.h \
+	datatype/list.c \
+	datatype/loops.h \
+	datatype/plan.c \
+	datatype/plan.h \
+	datatype/segments.c

@@ -1,0 +1,193 @@
+/* Cuts a range of the stream into partial items at its ends, which are cut again, and whole items
+ * between them, which go to a kernel. */
+#include "datatype/plan.h"
+
+enum {
+    TILE_BYTES = 4096, /* of records that are moved field by field, so as to stay in the cache */
+    COPY_BYTES = 8192, /* of stream that dt_copy holds at once */
+};
+
+static void move_range(enum dt_direction direction, const struct dt_layout *layout, char *base,
+                       char *stream, size_t position, size_t bytes);
+
+static inline void move_bytes(enum dt_direction direction, char *memory, char *stream, size_t bytes)
+{
+    if (direction == DT_PACK)
+        copy_bytes(stream, memory, bytes);
+    else
+        copy_bytes(memory, stream, bytes);
+}
+
+static void move_units(enum dt_direction direction, const struct dt_plan *plan, char *memory,
+                       char *stream, size_t position, size_t bytes)
+{
+    size_t unit = plan->unit, skip = position % unit;
+    const uint32_t *offsets = plan->unit_offsets + position / unit;
+    if (skip) {
+        size_t head = size_min(bytes, unit - skip);
+        move_bytes(direction, memory + *offsets++ + skip, stream, head);
+        stream += head;
+        bytes -= head;
+    }
+    size_t count = bytes / unit, tail = bytes % unit;
+    dt_kernels->units(direction, memory, stream, offsets, count, unit);
+    if (tail)
+        move_bytes(direction, memory + offsets[count], stream + count * unit, tail);
+}
+
+static void move_entries(enum dt_direction direction, const struct dt_node *list, char *memory,
+                         char *stream, size_t position, size_t bytes)
+{
+    const size_t *starts = list->starts;
+    size_t end = position + bytes, first = position ? dt_list_find(list, position) : 0;
+    size_t last = end == starts[list->count] ? list->count : dt_list_find(list, end);
+    for (size_t i = first, next; position < end; i = next) {
+        size_t skip = position - starts[i];
+        bool whole_blocks = list->offsets && !skip && i < last;
+        next = whole_blocks ? last : i + 1;
+        size_t size = size_min(end, starts[next]) - position;
+        if (whole_blocks)
+            dt_kernels->blocks(direction, memory, stream, list->offsets + i, starts + i, last - i);
+        else if (list->offsets)
+            move_bytes(direction, memory + list->offsets[i] + skip, stream, size);
+        else
+            move_range(direction, &list->entries[i], memory, stream, skip, size);
+        stream += size;
+        position += size;
+    }
+}
+
+/* A range within the item whose lowest byte is at `memory`. */
+static void move_part(enum dt_direction direction, const struct dt_node *node, char *memory,
+                      char *stream, size_t position, size_t bytes)
+{
+    if (!node)
+        move_bytes(direction, memory + position, stream, bytes);
+    else if (node->form == DT_STRIDED)
+        move_range(direction, &node->inner, memory, stream, position, bytes);
+    else if (dt_plan_of(node)->unit)
+        move_units(direction, dt_plan_of(node), memory, stream, position, bytes);
+    else
+        move_entries(direction, node, memory, stream, position, bytes);
+}
+
+static NOINLINE void move_blocks(enum dt_direction direction, const struct dt_layout *item,
+                                 char *memory, char *stream, size_t count, size_t rows,
+                                 ptrdiff_t pitch)
+{
+    /* Windows pay when each holds several blocks, and there are several windows to a row. */
+    if (dt_kernels->windows && item->extent > (ptrdiff_t)item->size &&
+        item->extent <= DT_WINDOW / 4 && count >= DT_WINDOW) {
+        struct dt_window window = {.mask = dt_low_bits(item->size)};
+        for (size_t row = 0; row < rows; row++, stream += count * item->size)
+            dt_kernels->windows(direction, memory + (ptrdiff_t)row * pitch, stream, &window, 1,
+                                count, item->extent);
+    } else {
+        struct dt_grid grid = {item->size, count, rows, item->size, item->extent, pitch};
+        dt_kernels->grid(direction, memory, stream, &grid);
+    }
+}
+
+static NOINLINE void move_records(enum dt_direction direction, const struct dt_layout *record,
+                                  char *memory, char *stream, size_t count)
+{
+    const struct dt_plan *plan = dt_plan_of(record->node);
+    if (dt_kernels->windows && plan->window_count && plan->window_count < plan->block_count) {
+        dt_kernels->windows(direction, memory, stream, plan->windows, plan->window_count, count,
+                            record->extent);
+        return;
+    }
+    size_t tile = TILE_BYTES / (record->size + CACHE_LINE) + 1;
+    for (size_t done = 0; done < count; done += tile) {
+        char *first = memory + (ptrdiff_t)done * record->extent;
+        char *field = stream + done * record->size;
+        struct dt_grid grid = {.count = size_min(tile, count - done),
+                               .rows = 1,
+                               .step = record->size,
+                               .stride = record->extent};
+        for (size_t i = 0; i < plan->block_count; i++, field += grid.size) {
+            grid.size = plan->blocks[i].size;
+            dt_kernels->grid(direction, first + plan->blocks[i].offset, field, &grid);
+        }
+    }
+}
+
+static void move_items(enum dt_direction direction, const struct dt_layout *item, char *memory,
+                       char *stream, size_t count)
+{
+    const struct dt_node *node = item->node;
+    if (dt_layout_is_contiguous(item, count))
+        move_bytes(direction, memory, stream, count * item->size);
+    else if (!node)
+        move_blocks(direction, item, memory, stream, count, 1, 0);
+    else if (dt_plan_of(node)->block_count && count > 1)
+        move_records(direction, item, memory, stream, count);
+    else if (node->form == DT_STRIDED && !node->inner.node)
+        move_blocks(direction, &node->inner, memory + node->inner.offset, stream, node->count,
+                    count, item->extent);
+    else
+        for (size_t i = 0; i < count; i++, stream += item->size)
+            move_part(direction, node, memory + (ptrdiff_t)i * item->extent, stream, 0, item->size);
+}
+
+static void move_range(enum dt_direction direction, const struct dt_layout *layout, char *base,
+                       char *stream, size_t position, size_t bytes)
+{
+    struct dt_layout item = dt_unrolled(layout);
+    size_t index = position / item.size, skip = position % item.size;
+    while (bytes) {
+        char *memory = address_add(base, dt_item_offset(&item, index));
+        size_t count = 1, size = size_min(bytes, item.size - skip);
+        if (size < item.size) {
+            move_part(direction, item.node, memory, stream, skip, size);
+        } else {
+            count = bytes / item.size;
+            size *= count;
+            move_items(direction, &item, memory, stream, count);
+        }
+        index += count;
+        stream += size;
+        bytes -= size;
+        skip = 0;
+    }
+}
+
+static const struct dt_callbacks *callbacks_of(const struct dt_layout *layout)
+{
+    const struct dt_node *node = layout->node;
+    return node && node->form == DT_CALLBACKS ? &dt_plan_of(node)->callbacks : NULL;
+}
+
+void dt_pack_layout(const struct dt_buffer *from, size_t offset, void *to, size_t bytes)
+{
+    const struct dt_callbacks *callbacks = callbacks_of(from->layout);
+    if (bytes && callbacks)
+        callbacks->pack(callbacks->context, from->base, offset, to, bytes);
+    else if (bytes)
+        move_range(DT_PACK, from->layout, from->base, to, offset, bytes);
+}
+
+void dt_unpack_layout(const struct dt_buffer *to, size_t offset, const void *from, size_t bytes)
+{
+    const struct dt_callbacks *callbacks = callbacks_of(to->layout);
+    if (bytes && callbacks)
+        callbacks->unpack(callbacks->context, to->base, offset, from, bytes);
+    else if (bytes)
+        move_range(DT_UNPACK, to->layout, to->base, (char *)from, offset, bytes);
+}
+
+void dt_copy(const struct dt_buffer *to, const struct dt_buffer *from, size_t bytes)
+{
+    if (!to->layout) {
+        dt_pack(from, 0, to->base, bytes);
+    } else if (!from->layout) {
+        dt_unpack_layout(to, 0, from->base, bytes);
+    } else {
+        _Alignas(CACHE_LINE) char staged[COPY_BYTES];
+        for (size_t done = 0; done < bytes; done += sizeof staged) {
+            size_t size = size_min(sizeof staged, bytes - done);
+            dt_pack_layout(from, done, staged, size);
+            dt_unpack_layout(to, done, staged, size);
+        }
+    }
+}

@@ -1,0 +1,129 @@
+#include "datatype/external.h"
+
+#include <endian.h>
+#include <float.h>
+
+#if LDBL_MANT_DIG == 113
+typedef long double binary128;
+#else
+typedef __float128 binary128;
+#endif
+
+/* The x87 format leaves the rest of a long double undefined. */
+enum { LONG_DOUBLE_BYTES = LDBL_MANT_DIG == 64 ? 10 : sizeof(long double) };
+
+/* Copies one value from this machine's byte order to big-endian, which is also the way back. */
+static ALWAYS_INLINE void reorder(unsigned char *to, const unsigned char *from, size_t size)
+{
+    if (BYTE_ORDER == BIG_ENDIAN) {
+        memcpy(to, from, size);
+    } else if (size <= sizeof(uint64_t)) {
+        uint64_t value = 0;
+        memcpy(&value, from, size);
+        value = __builtin_bswap64(value) >> (64 - 8 * size);
+        memcpy(to, &value, size);
+    } else {
+        for (size_t i = 0; i < size; i++)
+            to[i] = from[size - 1 - i];
+    }
+}
+
+static ALWAYS_INLINE void reorder_all(unsigned char *to, const unsigned char *from, size_t size,
+                                      size_t count)
+{
+    for (size_t i = 0; i < count; i++)
+        reorder(to + i * size, from + i * size, size);
+}
+
+static void encode(struct dt_scalar scalar, unsigned char *external, const unsigned char *native)
+{
+    if (scalar.encoding == DT_LONG_DOUBLE) {
+        long double value;
+        memcpy(&value, native, sizeof value);
+        binary128 wide = value;
+        reorder(external, (const unsigned char *)&wide, sizeof wide);
+    } else {
+        unsigned char big[16];
+        reorder(big, native, scalar.size);
+        memcpy(external, big + scalar.size - scalar.external_size, scalar.external_size);
+    }
+}
+
+static void decode(struct dt_scalar scalar, unsigned char *native, const unsigned char *external)
+{
+    if (scalar.encoding == DT_LONG_DOUBLE) {
+        binary128 wide;
+        reorder((unsigned char *)&wide, external, sizeof wide);
+        long double value = (long double)wide;
+        memset(native, 0, sizeof value);
+        memcpy(native, &value, LONG_DOUBLE_BYTES);
+    } else {
+        unsigned char big[16];
+        memset(big, scalar.encoding == DT_SIGNED && external[0] & 0x80 ? 0xff : 0, sizeof big);
+        memcpy(big + scalar.size - scalar.external_size, external, scalar.external_size);
+        reorder(native, big, scalar.size);
+    }
+}
+
+static void convert(enum dt_direction direction, struct dt_scalar scalar, unsigned char *native,
+                    unsigned char *external, size_t count)
+{
+    unsigned char *to = direction == DT_PACK ? external : native;
+    const unsigned char *from = direction == DT_PACK ? native : external;
+    bool only_order = scalar.encoding != DT_LONG_DOUBLE && scalar.size == scalar.external_size;
+    if (only_order && scalar.size == 8)
+        reorder_all(to, from, 8, count);
+    else if (only_order && scalar.size == 4)
+        reorder_all(to, from, 4, count);
+    else if (only_order && scalar.size == 2)
+        reorder_all(to, from, 2, count);
+    else if (only_order && scalar.size == 1)
+        memcpy(to, from, count);
+    else if (direction == DT_PACK)
+        for (size_t i = 0; i < count; i++)
+            encode(scalar, to + i * scalar.external_size, from + i * scalar.size);
+    else
+        for (size_t i = 0; i < count; i++)
+            decode(scalar, to + i * scalar.size, from + i * scalar.external_size);
+}
+
+/* Moves the staged part of the stream up to the first byte that is not yet converted. */
+static void advance(struct dt_conversion *conversion)
+{
+    if (conversion->direction == DT_UNPACK)
+        dt_unpack(&conversion->buffer, conversion->position, conversion->staged, conversion->used);
+    conversion->position += conversion->used;
+    conversion->used = 0;
+    conversion->filled =
+        size_min(sizeof conversion->staged, conversion->buffer.bytes - conversion->position);
+    if (conversion->direction == DT_PACK)
+        dt_pack(&conversion->buffer, conversion->position, conversion->staged, conversion->filled);
+}
+
+void dt_convert_begin(struct dt_conversion *conversion, enum dt_direction direction,
+                      const struct dt_buffer *buffer, void *external)
+{
+    conversion->direction = direction;
+    conversion->buffer = *buffer;
+    conversion->external = external;
+    conversion->position = conversion->used = conversion->filled = 0;
+}
+
+void dt_convert(struct dt_conversion *conversion, struct dt_scalar scalar, size_t count)
+{
+    while (count) {
+        if (conversion->filled - conversion->used < scalar.size)
+            advance(conversion);
+        size_t now = size_min(count, (conversion->filled - conversion->used) / scalar.size);
+        convert(conversion->direction, scalar, conversion->staged + conversion->used,
+                conversion->external, now);
+        conversion->used += now * scalar.size;
+        conversion->external += now * scalar.external_size;
+        count -= now;
+    }
+}
+
+void dt_convert_end(struct dt_conversion *conversion)
+{
+    advance(conversion);
+}

@@ -1,0 +1,62 @@
+/* The loops that move whole blocks between memory and the packed stream, in one set for each kind
+ * of processor. None reads or writes a byte that its arguments don't select. */
+#ifndef TERN_DATATYPE_KERNELS_H
+#define TERN_DATATYPE_KERNELS_H
+
+#include "opal/compiler.h"
+
+#include <stdbool.h>
+
+enum dt_direction { DT_PACK, DT_UNPACK };
+
+/* Rows of `count` blocks of `size` bytes. Blocks are `stride` apart in memory and `step` apart in
+ * the stream. Rows are `pitch` apart in memory, and follow each other in the stream. */
+struct dt_grid {
+    size_t size, count, rows, step;
+    ptrdiff_t stride, pitch;
+};
+
+enum { DT_WINDOW = 64 };
+
+/* Those of the DT_WINDOW bytes from `offset` whose bits are set, in ascending order. */
+struct dt_window {
+    ptrdiff_t offset;
+    uint64_t mask;
+};
+
+/* For a count from 1 to 64. */
+static inline uint64_t dt_low_bits(size_t count)
+{
+    return UINT64_MAX >> (64 - count);
+}
+
+struct dt_kernels {
+    const char *name;
+    bool (*usable)(void);
+
+    void (*grid)(enum dt_direction direction, char *memory, char *stream,
+                 const struct dt_grid *grid);
+
+    /* `count` blocks of one size. */
+    void (*units)(enum dt_direction direction, char *memory, char *stream, const uint32_t *offsets,
+                  size_t count, size_t size);
+
+    /* `count` blocks, of which number i has starts[i + 1] - starts[i] bytes. */
+    void (*blocks)(enum dt_direction direction, char *memory, char *stream,
+                   const ptrdiff_t *offsets, const size_t *starts, size_t count);
+
+    /* `count` records, `stride` apart. Null where the processor has no masked moves. */
+    void (*windows)(enum dt_direction direction, char *memory, char *stream,
+                    const struct dt_window *windows, size_t window_count, size_t count,
+                    ptrdiff_t stride);
+};
+
+/* Every set in this build, the fastest first, and then null. */
+extern const struct dt_kernels *const dt_kernel_sets[];
+
+/* The first usable set. Tests and benchmarks may put another in its place. */
+extern const struct dt_kernels *dt_kernels;
+
+extern const struct dt_kernels dt_kernels_avx512, dt_kernels_avx2;
+
+#endif

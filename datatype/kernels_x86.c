@@ -1,0 +1,115 @@
+/* The kernels for AVX2 and AVX-512. A masked move neither touches nor faults on the bytes outside
+ * its mask, so one can take all of a record's fields, or a block of any short length. */
+#include "datatype/loops.h"
+
+#if defined(__x86_64__)
+#include <immintrin.h>
+
+#define AVX2 __attribute__((target("avx2")))
+#define AVX512 __attribute__((target("avx512f,avx512bw,avx512vbmi2,bmi2,popcnt")))
+
+static bool has_avx2(void)
+{
+    __builtin_cpu_init();
+    return __builtin_cpu_supports("avx2");
+}
+
+/* VBMI2 also rules out the early processors that slow their clock for 64-byte vectors. */
+static bool has_avx512(void)
+{
+    return has_avx2() && __builtin_cpu_supports("avx512bw") &&
+           __builtin_cpu_supports("avx512vbmi2") && __builtin_cpu_supports("bmi2");
+}
+
+AVX2 static void move_grid(enum dt_direction direction, char *memory, char *stream,
+                           const struct dt_grid *grid)
+{
+    loop_grid(true, direction, memory, stream, grid);
+}
+
+AVX2 static void move_units(enum dt_direction direction, char *memory, char *stream,
+                            const uint32_t *offsets, size_t count, size_t size)
+{
+    loop_units(true, direction, memory, stream, offsets, count, size);
+}
+
+/* Returns the end of the window's bytes in the stream. */
+AVX512 static ALWAYS_INLINE char *move_window(enum dt_direction direction, char *memory,
+                                              char *stream, uint64_t mask)
+{
+    unsigned size = (unsigned)__builtin_popcountll(mask);
+    uint64_t packed = _bzhi_u64(UINT64_MAX, size);
+    if (direction == DT_PACK)
+        _mm512_mask_storeu_epi8(
+            stream, packed,
+            _mm512_maskz_compress_epi8(mask, _mm512_maskz_loadu_epi8(mask, memory)));
+    else
+        _mm512_mask_storeu_epi8(
+            memory, mask, _mm512_maskz_expand_epi8(mask, _mm512_maskz_loadu_epi8(packed, stream)));
+    return stream + size;
+}
+
+/* Records of one window, several at a time if they fit in it without overlapping. */
+AVX512 static ALWAYS_INLINE void loop_window(enum dt_direction direction, char *memory,
+                                             char *stream, uint64_t mask, size_t count,
+                                             ptrdiff_t stride)
+{
+    size_t done = 0;
+    if (stride > 0 && stride <= DT_WINDOW / 2 && !(mask >> stride)) {
+        size_t group = DT_WINDOW / (unsigned)stride;
+        uint64_t group_mask = 0;
+        for (size_t i = 0; i < group; i++)
+            group_mask = group_mask << stride | mask;
+        for (; done + group <= count; done += group)
+            stream = move_window(direction, memory + (ptrdiff_t)done * stride, stream, group_mask);
+    }
+    for (; done < count; done++)
+        stream = move_window(direction, memory + (ptrdiff_t)done * stride, stream, mask);
+}
+
+AVX512 static ALWAYS_INLINE void loop_windows(enum dt_direction direction, char *memory,
+                                              char *stream, const struct dt_window *windows,
+                                              size_t window_count, size_t count, ptrdiff_t stride)
+{
+    if (window_count == 1) {
+        loop_window(direction, memory + windows->offset, stream, windows->mask, count, stride);
+        return;
+    }
+    for (size_t i = 0; i < count; i++)
+        for (const struct dt_window *window = windows; window < windows + window_count; window++)
+            stream = move_window(direction, memory + (ptrdiff_t)i * stride + window->offset, stream,
+                                 window->mask);
+}
+
+AVX512 static void move_windows(enum dt_direction direction, char *memory, char *stream,
+                                const struct dt_window *windows, size_t window_count, size_t count,
+                                ptrdiff_t stride)
+{
+    if (direction == DT_PACK)
+        loop_windows(DT_PACK, memory, stream, windows, window_count, count, stride);
+    else
+        loop_windows(DT_UNPACK, memory, stream, windows, window_count, count, stride);
+}
+
+AVX512 static void move_blocks(enum dt_direction direction, char *memory, char *stream,
+                               const ptrdiff_t *offsets, const size_t *starts, size_t count)
+{
+    for (size_t i = 0; i < count; i++) {
+        size_t size = starts[i + 1] - starts[i];
+        char *to = direction == DT_PACK ? stream : memory + offsets[i];
+        const char *from = direction == DT_PACK ? memory + offsets[i] : stream;
+        if (size <= DT_WINDOW) {
+            uint64_t mask = _bzhi_u64(UINT64_MAX, (unsigned)size);
+            _mm512_mask_storeu_epi8(to, mask, _mm512_maskz_loadu_epi8(mask, from));
+        } else {
+            memcpy(to, from, size);
+        }
+        stream += size;
+    }
+}
+
+const struct dt_kernels dt_kernels_avx2 = {"avx2",     has_avx2,       move_grid,
+                                           move_units, dt_move_blocks, NULL};
+const struct dt_kernels dt_kernels_avx512 = {"avx512",   has_avx512,  move_grid,
+                                             move_units, move_blocks, move_windows};
+#endif

@@ -1,0 +1,169 @@
+/* The bodies of the kernels that every processor has. A set instantiates them for its instructions,
+ * and the compiler makes a loop for each direction and class of block size. */
+#ifndef TERN_DATATYPE_LOOPS_H
+#define TERN_DATATYPE_LOOPS_H
+
+#include "datatype/kernels.h"
+#include "opal/copy.h"
+
+typedef uint32_t four_words __attribute__((vector_size(16), aligned(1), may_alias));
+typedef uint64_t two_longs __attribute__((vector_size(16), aligned(1), may_alias));
+typedef uint64_t four_longs __attribute__((vector_size(32), aligned(1), may_alias));
+
+/* What is constant within one loop. */
+struct variant {
+    enum dt_direction direction;
+    bool wide;    /* vectors have 32 bytes, not 16 */
+    bool indexed; /* a table places the blocks, not a stride */
+    bool exact;   /* a block is one move, not two that overlap */
+    size_t move;  /* bytes; 0 leaves a block to memcpy */
+};
+
+static ALWAYS_INLINE void move_fixed(struct variant variant, char *to, const char *from)
+{
+    if (!variant.wide || variant.move < sizeof(four_longs)) {
+        memcpy(to, from, variant.move);
+        return;
+    }
+#pragma GCC unroll 4
+    for (size_t at = 0; at < variant.move; at += sizeof(four_longs))
+        *(four_longs *)(to + at) = *(const four_longs *)(from + at);
+}
+
+static ALWAYS_INLINE void move_block(struct variant variant, char *memory, char *stream,
+                                     size_t size)
+{
+    char *to = variant.direction == DT_PACK ? stream : memory;
+    const char *from = variant.direction == DT_PACK ? memory : stream;
+    if (!variant.move) {
+        memcpy(to, from, size);
+        return;
+    }
+    move_fixed(variant, to, from);
+    if (!variant.exact)
+        move_fixed(variant, to + size - variant.move, from + size - variant.move);
+}
+
+static ALWAYS_INLINE uint32_t load_word(const char *from)
+{
+    uint32_t value;
+    memcpy(&value, from, sizeof value);
+    return value;
+}
+
+static ALWAYS_INLINE uint64_t load_long(const char *from)
+{
+    uint64_t value;
+    memcpy(&value, from, sizeof value);
+    return value;
+}
+
+/* Packs four blocks of 4 or 8 bytes with vector stores. The fewer stores a line takes, the more
+ * lines can be on their way from another core at once. */
+static ALWAYS_INLINE void pack_four(struct variant variant, char *to, const char *a, const char *b,
+                                    const char *c, const char *d)
+{
+    if (variant.move == 4) {
+        *(four_words *)to = (four_words){load_word(a), load_word(b), load_word(c), load_word(d)};
+    } else if (variant.wide) {
+        *(four_longs *)to = (four_longs){load_long(a), load_long(b), load_long(c), load_long(d)};
+    } else {
+        *(two_longs *)to = (two_longs){load_long(a), load_long(b)};
+        *(two_longs *)(to + sizeof(two_longs)) = (two_longs){load_long(c), load_long(d)};
+    }
+}
+
+static ALWAYS_INLINE char *block_at(struct variant variant, char *memory, ptrdiff_t stride,
+                                    const uint32_t *offsets, size_t index)
+{
+    return memory + (variant.indexed ? (ptrdiff_t)offsets[index] : (ptrdiff_t)index * stride);
+}
+
+static ALWAYS_INLINE void move_row(struct variant variant, char *memory, char *stream,
+                                   struct dt_grid grid, const uint32_t *offsets)
+{
+    size_t i = 0;
+    if (variant.direction == DT_PACK && variant.exact && (variant.move == 4 || variant.move == 8) &&
+        grid.step == variant.move)
+        for (; i + 4 <= grid.count; i += 4, stream += 4 * variant.move)
+            pack_four(variant, stream, block_at(variant, memory, grid.stride, offsets, i),
+                      block_at(variant, memory, grid.stride, offsets, i + 1),
+                      block_at(variant, memory, grid.stride, offsets, i + 2),
+                      block_at(variant, memory, grid.stride, offsets, i + 3));
+    else if (variant.move && variant.move <= 16)
+        for (; i + 4 <= grid.count; i += 4)
+#pragma GCC unroll 4
+            for (size_t k = 0; k < 4; k++, stream += grid.step)
+                move_block(variant, block_at(variant, memory, grid.stride, offsets, i + k), stream,
+                           grid.size);
+    for (; i < grid.count; i++, stream += grid.step)
+        move_block(variant, block_at(variant, memory, grid.stride, offsets, i), stream, grid.size);
+}
+
+static ALWAYS_INLINE void move_rows(struct variant variant, size_t move, bool exact, char *memory,
+                                    char *stream, struct dt_grid grid, const uint32_t *offsets)
+{
+    variant.move = move;
+    variant.exact = exact;
+    for (size_t row = 0; row < grid.rows; row++, stream += grid.count * grid.step)
+        move_row(variant, memory + (ptrdiff_t)row * grid.pitch, stream, grid, offsets);
+}
+
+static ALWAYS_INLINE void move_by_size(struct variant variant, char *memory, char *stream,
+                                       struct dt_grid grid, const uint32_t *offsets)
+{
+    if (grid.size == 8)
+        move_rows(variant, 8, true, memory, stream, grid, offsets);
+    else if (grid.size == 4)
+        move_rows(variant, 4, true, memory, stream, grid, offsets);
+    else if (grid.size == 16)
+        move_rows(variant, 16, true, memory, stream, grid, offsets);
+    else if (grid.size == 32)
+        move_rows(variant, 32, true, memory, stream, grid, offsets);
+    else if (grid.size == 2)
+        move_rows(variant, 2, true, memory, stream, grid, offsets);
+    else if (grid.size == 1)
+        move_rows(variant, 1, true, memory, stream, grid, offsets);
+    else if (grid.size < 4)
+        move_rows(variant, 2, false, memory, stream, grid, offsets);
+    else if (grid.size < 8)
+        move_rows(variant, 4, false, memory, stream, grid, offsets);
+    else if (grid.size < 16)
+        move_rows(variant, 8, false, memory, stream, grid, offsets);
+    else if (grid.size < 32)
+        move_rows(variant, 16, false, memory, stream, grid, offsets);
+    else if (grid.size <= 64)
+        move_rows(variant, 32, false, memory, stream, grid, offsets);
+    else if (grid.size <= 128)
+        move_rows(variant, 64, false, memory, stream, grid, offsets);
+    else
+        move_rows(variant, 0, false, memory, stream, grid, offsets);
+}
+
+static ALWAYS_INLINE void loop_grid(bool wide, enum dt_direction direction, char *memory,
+                                    char *stream, const struct dt_grid *grid)
+{
+    if (direction == DT_PACK)
+        move_by_size((struct variant){DT_PACK, .wide = wide}, memory, stream, *grid, NULL);
+    else
+        move_by_size((struct variant){DT_UNPACK, .wide = wide}, memory, stream, *grid, NULL);
+}
+
+static ALWAYS_INLINE void loop_units(bool wide, enum dt_direction direction, char *memory,
+                                     char *stream, const uint32_t *offsets, size_t count,
+                                     size_t size)
+{
+    struct dt_grid row = {.size = size, .count = count, .rows = 1, .step = size};
+    if (direction == DT_PACK)
+        move_by_size((struct variant){DT_PACK, wide, .indexed = true}, memory, stream, row,
+                     offsets);
+    else
+        move_by_size((struct variant){DT_UNPACK, wide, .indexed = true}, memory, stream, row,
+                     offsets);
+}
+
+/* The one kernel that gains nothing from AVX2, as memcpy chooses its own instructions. */
+void dt_move_blocks(enum dt_direction direction, char *memory, char *stream,
+                    const ptrdiff_t *offsets, const size_t *starts, size_t count);
+
+#endif

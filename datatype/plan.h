@@ -1,0 +1,75 @@
+/* What this processor's kernels need to know of a node, worked out once when it is built. Every
+ * node is the first member of a plan. Private to datatype/. */
+#ifndef TERN_DATATYPE_PLAN_H
+#define TERN_DATATYPE_PLAN_H
+
+#include "datatype/kernels.h"
+#include "datatype/layout.h"
+
+#include <stdatomic.h>
+
+/* A node of so few blocks is a record: its repetitions are moved together. */
+enum { DT_RECORD_BLOCKS = 8 };
+
+struct dt_plan {
+    struct dt_node node;
+    atomic_size_t references;
+    struct dt_callbacks callbacks;
+
+    /* A record's blocks, and the same bytes as windows unless that takes too many. */
+    size_t block_count, window_count;
+    struct dt_block blocks[DT_RECORD_BLOCKS];
+    struct dt_window windows[DT_RECORD_BLOCKS];
+
+    /* A list of short blocks, cut into equal units so that no branch depends on a length. */
+    size_t unit;
+    uint32_t *unit_offsets;
+};
+
+static inline struct dt_plan *dt_plan_of(const struct dt_node *node)
+{
+    return CONTAINER_OF(node, struct dt_plan, node);
+}
+
+/* A blank node with one reference; null without memory. */
+struct dt_node *dt_node_new(enum dt_form form, size_t count);
+
+/* Completes the plan of a layout's new node. */
+void dt_plan(const struct dt_layout *layout);
+
+/* The same stream, without the outer strides that one repetition merely continues from the last. */
+static inline struct dt_layout dt_unrolled(const struct dt_layout *layout)
+{
+    struct dt_layout item = *layout;
+    ptrdiff_t period;
+    while (item.node && item.node->form == DT_STRIDED &&
+           !__builtin_mul_overflow(item.node->count, item.node->inner.extent, &period) &&
+           period == item.extent) {
+        ptrdiff_t offset = item.offset;
+        item = item.node->inner;
+        item.offset += offset;
+    }
+    return item;
+}
+
+/* How many blocks the first `count` repetitions have. */
+static inline size_t dt_count_blocks(const struct dt_layout *layout, size_t count)
+{
+    return dt_layout_is_contiguous(layout, count) ? 1
+           : layout->node                         ? count * layout->node->blocks
+                                                  : count;
+}
+
+static inline enum tern_status dt_fail_memory(void)
+{
+    return status_fail(TERN_NO_MEMORY, "out of memory for a datatype's layout");
+}
+
+static inline enum tern_status dt_fail_overflow(const struct dt_layout *item, size_t count)
+{
+    return status_fail(TERN_OVERFLOW,
+                       "the size or the addresses overflow with %zu items of %zu bytes, %td apart",
+                       count, item->size, item->extent);
+}
+
+#endif
