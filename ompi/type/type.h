@@ -2,7 +2,8 @@
 #ifndef TERN_OMPI_TYPE_TYPE_H
 #define TERN_OMPI_TYPE_TYPE_H
 
-#include "datatype/convertor.h"
+#include "datatype/layout.h"
+#include "ompi/core/attribute.h"
 #include "ompi/core/error.h"
 #include "ompi/core/object.h"
 
@@ -29,6 +30,19 @@ struct type_element {
     MPI_Datatype value, index; /* TYPE_PAIR: its members, laid out as a C struct of the two */
 };
 
+/* The call that made a type, as MPI_Type_get_contents reports it. It references its types. */
+struct type_recipe {
+    int combiner;
+    size_t integer_count, address_count, large_count, type_count;
+    int *integers;
+    MPI_Aint *addresses;
+    MPI_Count *larges;
+    struct type **types;
+};
+
+/* How deeply constructors may be nested. Packing and freeing recurse that far. */
+enum { TYPE_DEPTH_MAX = 1024 };
+
 struct type {
     struct object object;
     size_t size;
@@ -37,6 +51,19 @@ struct type {
     /* The named type that every element has, a pair being one; MPI_DATATYPE_NULL if mixed. */
     MPI_Datatype basic;
     struct type_element element; /* that of `basic`; TYPE_DERIVED if there is none */
+
+    struct dt_layout layout;
+    bool committed;
+    bool permanent;     /* predefined, with or without a name */
+    bool marked;        /* the bounds were set by a resize, and don't follow from the data */
+    atomic_int handles; /* how often the user has yet to free it */
+    int depth;
+    size_t alignment;
+    size_t elements;      /* as MPI_Get_elements counts them */
+    size_t external_size; /* in external32 */
+    struct type_recipe recipe;
+    struct attributes attributes;
+    char name[MPI_MAX_OBJECT_NAME];
 };
 
 static inline MPI_Datatype type_handle(const struct type *type)
@@ -48,7 +75,7 @@ static inline MPI_Datatype type_handle(const struct type *type)
 enum { TYPE_PREDEFINED_FIRST = 0x200, TYPE_PREDEFINED_COUNT = 0x100 };
 
 /* The size of each predefined type that has no gaps, and 0 for all others. */
-extern const uint8_t type_dense_sizes[TYPE_PREDEFINED_COUNT];
+extern uint8_t type_dense_sizes[TYPE_PREDEFINED_COUNT];
 
 /* For MPI_Init and MPI_Finalize. */
 int type_open(void);

@@ -1,0 +1,171 @@
+/* MPI_Pack and its kin, in the native representation and in external32. */
+#include "datatype/external.h"
+#include "ompi/api/api.h"
+#include "ompi/comm/comm.h"
+#include "ompi/type/build.h"
+
+#include <inttypes.h>
+
+static int check_comm(MPI_Comm handle)
+{
+    struct comm *comm;
+    return comm_of(handle, &comm);
+}
+
+static int check_representation(const char *name)
+{
+    if (name && strcmp(name, "external32") == 0)
+        return MPI_SUCCESS;
+    return error_fail(MPI_ERR_UNSUPPORTED_DATAREP,
+                      "the data representation is \"%.64s\", but only \"external32\" is known",
+                      name ? name : "");
+}
+
+/* Finds `bytes` at the position in the packed buffer, and moves the position past them. */
+static int claim(const void *packed, MPI_Count size, struct integers position, size_t bytes,
+                 void **at)
+{
+    MPI_Count start = integers_get(position, 0);
+    if (size < 0)
+        return error_fail(MPI_ERR_COUNT, "the packed buffer's size is negative: %" PRId64, size);
+    if (start < 0 || start > size)
+        return error_fail(MPI_ERR_ARG,
+                          "position %" PRId64 " is outside a packed buffer of %" PRId64 " bytes",
+                          start, size);
+    if (bytes > (size_t)(size - start))
+        return error_fail(MPI_ERR_TRUNCATE,
+                          "the data takes %zu bytes, but the packed buffer has %" PRId64
+                          " after position %" PRId64,
+                          bytes, size - start, start);
+    if (bytes && (!packed || packed == MPI_IN_PLACE))
+        return error_fail(MPI_ERR_BUFFER, "the packed buffer is null or MPI_IN_PLACE");
+    *at = address_add(packed, start);
+    integers_set(position, 0, start + (MPI_Count)bytes);
+    return MPI_SUCCESS;
+}
+
+static int move_native(enum dt_direction direction, const void *data, MPI_Count count,
+                       MPI_Datatype datatype, const void *packed, MPI_Count size,
+                       struct integers position, MPI_Comm comm)
+{
+    struct dt_buffer buffer;
+    struct type *owner;
+    void *at;
+    int error = check_comm(comm);
+    if (!error)
+        error = type_buffer(data, count, datatype, &buffer, &owner);
+    if (!error)
+        error = claim(packed, size, position, buffer.bytes, &at);
+    if (error)
+        return error;
+    if (direction == DT_PACK)
+        dt_pack(&buffer, 0, at, buffer.bytes);
+    else
+        dt_unpack(&buffer, 0, at, buffer.bytes);
+    return MPI_SUCCESS;
+}
+
+int api_pack(const void *inbuf, MPI_Count incount, MPI_Datatype datatype, void *outbuf,
+             MPI_Count outsize, struct integers position, MPI_Comm comm)
+{
+    return move_native(DT_PACK, inbuf, incount, datatype, outbuf, outsize, position, comm);
+}
+
+int api_unpack(const void *inbuf, MPI_Count insize, struct integers position, void *outbuf,
+               MPI_Count outcount, MPI_Datatype datatype, MPI_Comm comm)
+{
+    return move_native(DT_UNPACK, outbuf, outcount, datatype, inbuf, insize, position, comm);
+}
+
+static void convert_scalars(struct dt_conversion *conversion, const struct type *type, size_t count)
+{
+    enum type_kind kind = type->element.kind;
+    size_t parts = kind == TYPE_COMPLEX || kind == TYPE_LONG_DOUBLE_COMPLEX ? 2 : 1;
+    struct dt_scalar scalar = {DT_BITS, type->size / parts, type->external_size / parts};
+    if (kind == TYPE_SIGNED)
+        scalar.encoding = DT_SIGNED;
+    else if (kind == TYPE_LONG_DOUBLE || kind == TYPE_LONG_DOUBLE_COMPLEX)
+        scalar.encoding = DT_LONG_DOUBLE;
+    dt_convert(conversion, scalar, count * parts);
+}
+
+static void convert(struct dt_conversion *conversion, const struct type *type, size_t count)
+{
+    if (!count || !type->size)
+        return;
+    if (type->element.kind != TYPE_DERIVED && type->element.kind != TYPE_PAIR) {
+        convert_scalars(conversion, type_named(type->basic), count * type->elements);
+        return;
+    }
+    for (size_t parts = type_part_count(type); count; count--) {
+        for (size_t i = 0; i < parts; i++) {
+            struct type_part part = type_part(type, i);
+            convert(conversion, part.type, part.count);
+        }
+    }
+}
+
+static int move_external(enum dt_direction direction, const char *representation, const void *data,
+                         MPI_Count count, MPI_Datatype datatype, const void *packed, MPI_Count size,
+                         struct integers position)
+{
+    struct dt_buffer buffer;
+    struct type *type, *owner;
+    void *at;
+    int error = check_representation(representation);
+    if (!error)
+        error = type_buffer(data, count, datatype, &buffer, &owner);
+    if (!error)
+        error = type_of(datatype, &type);
+    if (!error)
+        error = claim(packed, size, position, (size_t)count * type->external_size, &at);
+    if (error)
+        return error;
+    struct dt_conversion conversion;
+    dt_convert_begin(&conversion, direction, &buffer, at);
+    convert(&conversion, type, (size_t)count);
+    dt_convert_end(&conversion);
+    return MPI_SUCCESS;
+}
+
+int api_pack_external(const char *datarep, const void *inbuf, MPI_Count incount,
+                      MPI_Datatype datatype, void *outbuf, MPI_Count outsize,
+                      struct integers position)
+{
+    return move_external(DT_PACK, datarep, inbuf, incount, datatype, outbuf, outsize, position);
+}
+
+int api_unpack_external(const char datarep[], const void *inbuf, MPI_Count insize,
+                        struct integers position, void *outbuf, MPI_Count outcount,
+                        MPI_Datatype datatype)
+{
+    return move_external(DT_UNPACK, datarep, outbuf, outcount, datatype, inbuf, insize, position);
+}
+
+static int report_size(MPI_Count count, MPI_Datatype datatype, bool external, struct integers size)
+{
+    if (count < 0)
+        return error_fail(MPI_ERR_COUNT, "the count is negative: %" PRId64, count);
+    struct type *type;
+    int error = type_of(datatype, &type);
+    if (error)
+        return error;
+    MPI_Count bytes;
+    if (__builtin_mul_overflow(count, external ? type->external_size : type->size, &bytes))
+        bytes = MPI_UNDEFINED;
+    integers_set(size, 0, bytes);
+    return MPI_SUCCESS;
+}
+
+int api_pack_size(MPI_Count incount, MPI_Datatype datatype, MPI_Comm comm, struct integers size)
+{
+    int error = check_comm(comm);
+    return error ? error : report_size(incount, datatype, false, size);
+}
+
+int api_pack_external_size(const char *datarep, MPI_Count incount, MPI_Datatype datatype,
+                           struct integers size)
+{
+    int error = check_representation(datarep);
+    return error ? error : report_size(incount, datatype, true, size);
+}

@@ -1,0 +1,100 @@
+/* A type's life from commit to free, and its use as a buffer. */
+#include "ompi/api/api.h"
+#include "ompi/type/build.h"
+
+#include <inttypes.h>
+#include <stdlib.h>
+
+/* No object lies this low, so data there comes from a null pointer and not from MPI_BOTTOM. */
+enum { NULL_PAGE_END = 4096 };
+
+int type_of(MPI_Datatype handle, struct type **type)
+{
+    *type = handle_is_predefined(handle) ? type_named(handle) : object_of(handle, OBJECT_TYPE);
+    if (LIKELY(*type))
+        return MPI_SUCCESS;
+    if (handle == MPI_DATATYPE_NULL)
+        return error_fail(MPI_ERR_TYPE, "the datatype is MPI_DATATYPE_NULL");
+    return error_fail(MPI_ERR_TYPE, "%p is not a datatype, or it has been freed", (void *)handle);
+}
+
+void type_retain(struct type *type)
+{
+    if (!type->permanent)
+        object_retain(&type->object);
+}
+
+void type_release(struct type *type)
+{
+    if (type->permanent || !object_release(&type->object))
+        return;
+    attribute_discard_all(&type->attributes);
+    dt_layout_release(&type->layout);
+    type_recipe_clear(&type->recipe);
+    object_end(&type->object);
+    free(type);
+}
+
+/* The constructors have already normalised the layout, each from those of its arguments. */
+int api_type_commit(MPI_Datatype *datatype)
+{
+    struct type *type;
+    int error = type_of(*datatype, &type);
+    if (!error && !type->committed)
+        type->committed = true;
+    return error;
+}
+
+int api_type_free(MPI_Datatype *datatype)
+{
+    struct type *type;
+    int error = type_of(*datatype, &type);
+    if (error)
+        return error;
+    if (type->permanent)
+        return error_fail(MPI_ERR_TYPE, "a predefined datatype cannot be freed");
+    int handles = atomic_fetch_sub(&type->handles, 1);
+    if (handles < 1)
+        error = error_fail(MPI_ERR_TYPE, "the datatype has already been freed");
+    else if (handles == 1)
+        error = attribute_delete_all(&type->attributes, type->handle);
+    if (error) {
+        atomic_fetch_add(&type->handles, 1);
+        return error;
+    }
+    *datatype = MPI_DATATYPE_NULL;
+    type_release(type);
+    return MPI_SUCCESS;
+}
+
+int type_buffer_general(const void *address, MPI_Count count, MPI_Datatype handle,
+                        struct dt_buffer *buffer, struct type **owner)
+{
+    if (count < 0)
+        return error_fail(MPI_ERR_COUNT, "the count is negative: %" PRId64, count);
+    struct type *type;
+    int error = type_of(handle, &type);
+    if (error)
+        return error;
+    if (!type->committed)
+        return error_fail(MPI_ERR_TYPE, "the datatype needs MPI_Type_commit before it is used");
+    ptrdiff_t low, high;
+    if (!dt_layout_bounds(&type->layout, (size_t)count, &low, &high))
+        return error_fail(MPI_ERR_COUNT,
+                          "%" PRId64 " items of size %zu and extent %td overflow the address space",
+                          count, type->size, type->extent);
+    size_t bytes = (size_t)count * type->size;
+    if (bytes && address == MPI_IN_PLACE)
+        return error_fail(MPI_ERR_BUFFER, "MPI_IN_PLACE is not allowed for this buffer");
+    if (bytes && !address && low < NULL_PAGE_END)
+        return error_fail(MPI_ERR_BUFFER, "the buffer is null, but should hold %zu bytes", bytes);
+
+    if (!bytes || dt_layout_is_contiguous(&type->layout, (size_t)count)) {
+        *buffer = dt_contiguous(address_add(address, low), bytes);
+        *owner = NULL;
+    } else {
+        *buffer = (struct dt_buffer){(void *)address, &type->layout, bytes};
+        *owner = type->permanent ? NULL : type;
+    }
+    return MPI_SUCCESS;
+}
