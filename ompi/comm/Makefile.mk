@@ -1,3 +1,17 @@
 libmpi_abi_la_SOURCES += \
+	ompi/comm/caching.c \
+	ompi/comm/cartesian.c \
+	ompi/comm/comm.c \
 	ompi/comm/comm.h \
+	ompi/comm/creation.h \
+	ompi/comm/dimensions.c \
+	ompi/comm/distributed_graph.c \
+	ompi/comm/duplicate.c \
+	ompi/comm/graph.c \
+	ompi/comm/group.c \
+	ompi/comm/group.h \
+	ompi/comm/inquiry.c \
+	ompi/comm/split.c \
+	ompi/comm/tagged.c \
+	ompi/comm/topology.c \
 	ompi/comm/topology.h

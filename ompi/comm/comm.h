@@ -6,8 +6,10 @@
 #ifndef TERN_OMPI_COMM_COMM_H
 #define TERN_OMPI_COMM_COMM_H
 
+#include "ompi/core/attribute.h"
 #include "ompi/core/error.h"
 #include "ompi/core/object.h"
+#include "opal/list.h"
 
 /* A communicator has a context for each kind of traffic, so that no wildcard crosses kinds. */
 enum comm_channel {
@@ -32,6 +34,14 @@ struct comm {
     struct comm *local;      /* an intercommunicator's local group as a communicator; else null */
     uint32_t collectives;    /* how many have been started: the source of their tags */
     struct bsend_buffer *bsend_buffer; /* owned by ompi/p2p/bsend.c */
+
+    MPI_Errhandler errhandler; /* owned by ompi/core/error.c */
+    struct topology *topology; /* referenced; may be null */
+    struct attributes attributes;
+    atomic_uint assertions; /* a bit for each mpi_assert_ hint that is true */
+    bool freed;             /* by the user; pending operations keep it alive */
+    struct link living;
+    char name[MPI_MAX_OBJECT_NAME];
 };
 
 extern struct comm comm_world, comm_self;
@@ -45,11 +55,25 @@ void comm_close(void);
 COLD void comm_destroy(struct comm *comm);
 COLD void comm_describe_invalid(MPI_Comm handle);
 
+/* Null for what is no communicator. */
+static inline struct comm *comm_find(MPI_Comm handle)
+{
+    return handle == MPI_COMM_WORLD  ? &comm_world
+           : handle == MPI_COMM_SELF ? &comm_self
+                                     : object_of(handle, OBJECT_COMM);
+}
+
+static inline MPI_Comm comm_handle(struct comm *comm)
+{
+    return comm == &comm_world  ? MPI_COMM_WORLD
+           : comm == &comm_self ? MPI_COMM_SELF
+           : comm               ? (MPI_Comm)comm
+                                : MPI_COMM_NULL;
+}
+
 static inline int comm_of(MPI_Comm handle, struct comm **comm)
 {
-    *comm = handle == MPI_COMM_WORLD  ? &comm_world
-            : handle == MPI_COMM_SELF ? &comm_self
-                                      : object_of(handle, OBJECT_COMM);
+    *comm = comm_find(handle);
     if (LIKELY(*comm))
         return MPI_SUCCESS;
     comm_describe_invalid(handle);

@@ -17,6 +17,48 @@ struct neighbours {
     bool cartesian;
 };
 
+struct topology {
+    atomic_int references;
+    int kind; /* MPI_CART, MPI_GRAPH or MPI_DIST_GRAPH */
+    struct neighbours neighbours;
+    union {
+        struct {
+            int count;
+            const int *sizes, *periodic;
+        } axes;
+        struct {
+            const int *ends, *edges; /* node i's edges end before edges[ends[i]] */
+        } graph;
+        struct {
+            bool given;
+            const int *sources, *destinations;
+        } weights;
+    };
+    int storage[]; /* what the pointers above point to */
+};
+
+/* Null without memory. */
+struct topology *topology_new(int kind, size_t storage_count);
+
+/* Both accept null. */
+struct topology *topology_retain(struct topology *topology);
+void topology_release(struct topology *topology);
+
+/* The communicator behind a handle, which must have a topology of this kind. */
+int topology_comm_of(MPI_Comm handle, int kind, struct comm **comm);
+
+/* Collective: splits `parent` by `colour`, keeping its order, and gives the new communicator
+ * `topology`, whose reference it takes. A null one stands for a want of memory, which is reported
+ * once the others have been served. */
+int topology_attach(struct comm *parent, int colour, struct topology *topology, MPI_Info hints,
+                    MPI_Comm *made);
+
+/* Checks that a user's array holds `count` ranks below `size`. */
+int topology_check_ranks(const char *name, const int *ranks, int count, int size);
+
+/* Copies out what fits of a list, into a user's array that has `room`. */
+int topology_copy_out(const char *name, int *to, int room, const int *from, int count);
+
 /* The lists live as long as `comm`. Fails if it has no topology. */
 int topology_neighbours(const struct comm *comm, struct neighbours *neighbours);
 

@@ -1,4 +1,17 @@
 libmpi_abi_la_SOURCES += \
+	ompi/core/argument.h \
+	ompi/core/attribute.c \
+	ompi/core/environment.c \
+	ompi/core/errhandler.h \
+	ompi/core/error.c \
+	ompi/core/error_code.c \
+	ompi/core/error_code.h \
+	ompi/core/handle.c \
+	ompi/core/info.c \
+	ompi/core/numbering.c \
+	ompi/core/numbering.h
+
+libmpi_abi_la_SOURCES += \
 	ompi/core/attribute.h \
 	ompi/core/error.h \
 	ompi/core/info.h \

@@ -18,7 +18,11 @@ struct info_pair {
 /* A new object with these pairs, but for those whose value is null. */
 int info_from_pairs(const struct info_pair *pairs, int count, MPI_Info *info);
 
-/* Empties MPI_INFO_ENV, which fills itself when it is next read. */
-void info_reset_environment(void);
+/* The kinds of memory that buffers may be in, as "mpi_memory_alloc_kinds" reports them. */
+#define INFO_MEMORY_KINDS "mpi,system"
+
+/* Make and free what MPI_INFO_ENV stands for. */
+int info_open(int process_count);
+void info_close(void);
 
 #endif

@@ -1,0 +1,189 @@
+/* Cartesian topologies. Ranks are never reordered, and the last dimension varies fastest. */
+#include "ompi/api/api.h"
+#include "ompi/comm/creation.h"
+#include "ompi/comm/topology.h"
+#include "ompi/core/argument.h"
+
+/* A coordinate brought into range, or -1 if it falls off an axis that is not periodic. */
+static int wrap(const struct topology *grid, int axis, int64_t coordinate)
+{
+    int size = grid->axes.sizes[axis];
+    if (grid->axes.periodic[axis])
+        return (int)((coordinate % size + size) % size);
+    return coordinate >= 0 && coordinate < size ? (int)coordinate : -1;
+}
+
+/* `stride` is the distance in ranks of one step along the axis. */
+static int shifted(const struct topology *grid, int rank, int axis, int stride, int64_t steps)
+{
+    int from = rank / stride % grid->axes.sizes[axis], to = wrap(grid, axis, from + steps);
+    return to < 0 ? MPI_PROC_NULL : rank + (to - from) * stride;
+}
+
+/* The grid of the axes that are `kept` (all, if that is null), as `rank` in it sees it. */
+static struct topology *new_grid(int count, const int *sizes, const int *periodic, const int *kept,
+                                 int rank)
+{
+    struct topology *grid = topology_new(MPI_CART, 4 * (size_t)count);
+    if (!grid)
+        return NULL;
+    int *own_sizes = grid->storage, *own_periodic = own_sizes + count;
+    int *neighbours = own_periodic + count, used = 0;
+    for (int axis = 0; axis < count; axis++) {
+        if (!kept || kept[axis]) {
+            own_sizes[used] = sizes[axis];
+            own_periodic[used++] = periodic[axis] != 0;
+        }
+    }
+    grid->axes.count = used;
+    grid->axes.sizes = own_sizes;
+    grid->axes.periodic = own_periodic;
+    for (int axis = used - 1, stride = 1; axis >= 0; stride *= own_sizes[axis--]) {
+        int *pair = neighbours + 2 * (size_t)axis;
+        pair[0] = shifted(grid, rank, axis, stride, -1);
+        pair[1] = shifted(grid, rank, axis, stride, 1);
+    }
+    grid->neighbours = (struct neighbours){2 * used, 2 * used, neighbours, neighbours, true};
+    return grid;
+}
+
+int api_cart_map(MPI_Comm handle, int ndims, const int dims[], const int periods[], int *newrank)
+{
+    struct comm *comm;
+    int error = comm_of_intra(handle, &comm);
+    if (error)
+        return error;
+    if (ndims < 0)
+        return error_fail(MPI_ERR_DIMS, "the number of dimensions is negative: %d", ndims);
+    if ((error = argument_check_array("dims", dims, ndims)) ||
+        (error = argument_check_array("periods", periods, ndims)))
+        return error;
+    int64_t size = 1;
+    for (int axis = 0; axis < ndims; axis++) {
+        if (dims[axis] <= 0)
+            return error_fail(MPI_ERR_DIMS, "dimension %d has size %d", axis, dims[axis]);
+        size *= dims[axis];
+        if (size > comm->size)
+            return error_fail(MPI_ERR_ARG,
+                              "the grid needs at least %lld processes, and the communicator has %d",
+                              (long long)size, comm->size);
+    }
+    *newrank = comm->rank < size ? comm->rank : MPI_UNDEFINED;
+    return MPI_SUCCESS;
+}
+
+int api_cart_create(MPI_Comm handle, int ndims, const int dims[], const int periods[], int reorder,
+                    MPI_Comm *comm_cart)
+{
+    (void)reorder;
+    *comm_cart = MPI_COMM_NULL;
+    int rank, error = api_cart_map(handle, ndims, dims, periods, &rank);
+    if (error)
+        return error;
+    if (rank == MPI_UNDEFINED)
+        return topology_attach(comm_find(handle), MPI_UNDEFINED, NULL, MPI_INFO_NULL, comm_cart);
+    return topology_attach(comm_find(handle), 0, new_grid(ndims, dims, periods, NULL, rank),
+                           MPI_INFO_NULL, comm_cart);
+}
+
+int api_cart_sub(MPI_Comm handle, const int remain_dims[], MPI_Comm *newcomm)
+{
+    *newcomm = MPI_COMM_NULL;
+    struct comm *comm;
+    int error = topology_comm_of(handle, MPI_CART, &comm);
+    if (error)
+        return error;
+    const struct topology *grid = comm->topology;
+    if ((error = argument_check_array("remain_dims", remain_dims, grid->axes.count)))
+        return error;
+    /* The dropped coordinates pick the subgrid, and the others give the rank in it. */
+    int colour = 0, rank = 0, stride = comm->size;
+    for (int axis = 0; axis < grid->axes.count; axis++) {
+        int size = grid->axes.sizes[axis], *number = remain_dims[axis] ? &rank : &colour;
+        stride /= size;
+        *number = *number * size + comm->rank / stride % size;
+    }
+    struct topology *subgrid =
+        new_grid(grid->axes.count, grid->axes.sizes, grid->axes.periodic, remain_dims, rank);
+    return topology_attach(comm, colour, subgrid, MPI_INFO_NULL, newcomm);
+}
+
+int api_cartdim_get(MPI_Comm handle, int *ndims)
+{
+    struct comm *comm;
+    int error = topology_comm_of(handle, MPI_CART, &comm);
+    if (!error)
+        *ndims = comm->topology->axes.count;
+    return error;
+}
+
+int api_cart_coords(MPI_Comm handle, int rank, int maxdims, int coords[])
+{
+    struct comm *comm;
+    int error = topology_comm_of(handle, MPI_CART, &comm);
+    if (error)
+        return error;
+    const struct topology *grid = comm->topology;
+    if (rank < 0 || rank >= comm->size)
+        return error_fail(MPI_ERR_RANK, "rank %d is not in a grid of %d", rank, comm->size);
+    if (maxdims < grid->axes.count)
+        return error_fail(MPI_ERR_ARG, "maxdims is %d, and the grid has %d dimensions", maxdims,
+                          grid->axes.count);
+    if ((error = argument_check_array("coords", coords, grid->axes.count)))
+        return error;
+    for (int axis = grid->axes.count - 1; axis >= 0; axis--) {
+        coords[axis] = rank % grid->axes.sizes[axis];
+        rank /= grid->axes.sizes[axis];
+    }
+    return MPI_SUCCESS;
+}
+
+int api_cart_get(MPI_Comm handle, int maxdims, int dims[], int periods[], int coords[])
+{
+    struct comm *comm;
+    int error = topology_comm_of(handle, MPI_CART, &comm);
+    if (error || (error = api_cart_coords(handle, comm->rank, maxdims, coords)))
+        return error;
+    const struct topology *grid = comm->topology;
+    if ((error = topology_copy_out("dims", dims, maxdims, grid->axes.sizes, grid->axes.count)))
+        return error;
+    return topology_copy_out("periods", periods, maxdims, grid->axes.periodic, grid->axes.count);
+}
+
+int api_cart_rank(MPI_Comm handle, const int coords[], int *rank)
+{
+    struct comm *comm;
+    int error = topology_comm_of(handle, MPI_CART, &comm);
+    if (error || (error = argument_check_array("coords", coords, comm->topology->axes.count)))
+        return error;
+    const struct topology *grid = comm->topology;
+    int number = 0;
+    for (int axis = 0; axis < grid->axes.count; axis++) {
+        int size = grid->axes.sizes[axis], coordinate = wrap(grid, axis, coords[axis]);
+        if (coordinate < 0)
+            return error_fail(MPI_ERR_ARG,
+                              "coordinate %d is outside dimension %d, of size %d and not periodic",
+                              coords[axis], axis, size);
+        number = number * size + coordinate;
+    }
+    *rank = number;
+    return MPI_SUCCESS;
+}
+
+int api_cart_shift(MPI_Comm handle, int direction, int disp, int *rank_source, int *rank_dest)
+{
+    struct comm *comm;
+    int error = topology_comm_of(handle, MPI_CART, &comm);
+    if (error)
+        return error;
+    const struct topology *grid = comm->topology;
+    if (direction < 0 || direction >= grid->axes.count)
+        return error_fail(MPI_ERR_DIMS, "direction %d is not one of the grid's %d dimensions",
+                          direction, grid->axes.count);
+    int stride = 1;
+    for (int axis = direction + 1; axis < grid->axes.count; axis++)
+        stride *= grid->axes.sizes[axis];
+    *rank_source = shifted(grid, comm->rank, direction, stride, -(int64_t)disp);
+    *rank_dest = shifted(grid, comm->rank, direction, stride, disp);
+    return MPI_SUCCESS;
+}

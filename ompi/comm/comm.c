@@ -1,0 +1,264 @@
+/* The life of a communicator, and the contexts that it receives on. */
+#include "ompi/api/api.h"
+#include "ompi/comm/creation.h"
+#include "ompi/comm/topology.h"
+#include "ompi/core/errhandler.h"
+#include "ompi/core/info.h"
+#include "ompi/core/numbering.h"
+#include "ompi/p2p/bsend.h"
+#include "opal/pool.h"
+
+#include <pthread.h>
+#include <stdlib.h>
+
+/* A context is, from its high bits down, a generation, a slot and a channel. An intracommunicator
+ * owns a slot and the lower half of its channels; the upper half is for the intercommunicator whose
+ * local group it is. Slots are reused at once. The generation differs each time, so a message that
+ * a program left unreceived, and that comes after the free, is not taken for the new owner's. */
+enum { SLOT_CHANNELS = 2 * COMM_CHANNELS, SLOTS = 1 << 20 };
+
+/* No new communicator gets the world's slot, so it also stands for "no context left". */
+enum { WORLD_SLOT, SELF_SLOT, FIRST_FREE_SLOT };
+
+enum { COMMS_PER_SLAB = 16 };
+
+struct comm comm_world, comm_self;
+
+static struct {
+    pthread_mutex_t mutex;
+    struct pool pool; /* so that a freed handle can be recognised */
+    struct link living;
+    struct numbering slots;
+    uint32_t generation;
+} comms = {.mutex = PTHREAD_MUTEX_INITIALIZER};
+
+static int slot_of(uint32_t context)
+{
+    return (int)(context / SLOT_CHANNELS % SLOTS);
+}
+
+static uint32_t claim_context(struct comm *comm)
+{
+    pthread_mutex_lock(&comms.mutex);
+    int number =
+        comms.slots.count < SLOTS - FIRST_FREE_SLOT ? numbering_add(&comms.slots, comm) : -1;
+    uint32_t generation = comms.generation++;
+    pthread_mutex_unlock(&comms.mutex);
+    uint32_t slot = number < 0 ? WORLD_SLOT : (uint32_t)number + FIRST_FREE_SLOT;
+    return (generation * SLOTS + slot) * SLOT_CHANNELS;
+}
+
+static void initialise(struct comm *comm, struct comm_peer *peers, int size, MPI_Errhandler handler)
+{
+    *comm = (struct comm){.size = size, .peer_count = size, .peers = peers, .errhandler = handler};
+    object_init(&comm->object, OBJECT_COMM);
+}
+
+static struct comm *allocate(const struct comm *parent, int peer_count)
+{
+    struct comm_peer *peers = calloc((size_t)peer_count, sizeof *peers);
+    pthread_mutex_lock(&comms.mutex);
+    struct comm *comm = peers ? pool_take(&comms.pool) : NULL;
+    if (comm) {
+        initialise(comm, peers, peer_count, errhandler_of_comm(parent));
+        list_append(&comms.living, &comm->living);
+    } else {
+        free(peers);
+    }
+    pthread_mutex_unlock(&comms.mutex);
+    return comm;
+}
+
+static void free_parts(struct comm *comm)
+{
+    attribute_discard_all(&comm->attributes);
+    errhandler_release(comm->errhandler);
+    topology_release(comm->topology);
+    free(comm->peers);
+    object_end(&comm->object);
+}
+
+static void deallocate(struct comm *comm)
+{
+    free_parts(comm);
+    pthread_mutex_lock(&comms.mutex);
+    if (!comm->local && slot_of(comm->context) != WORLD_SLOT)
+        numbering_remove(&comms.slots, slot_of(comm->context) - FIRST_FREE_SLOT);
+    list_remove(&comm->living);
+    pool_give(&comms.pool, comm);
+    pthread_mutex_unlock(&comms.mutex);
+}
+
+int comm_new(const struct comm *parent, int size, int remote_size, struct comm **comm)
+{
+    struct comm *local = allocate(parent, size);
+    *comm = local && remote_size ? allocate(parent, remote_size) : local;
+    if (!*comm) {
+        if (local)
+            deallocate(local);
+        return error_no_memory();
+    }
+    local->context = claim_context(local);
+    if (remote_size) {
+        (*comm)->local = local;
+        (*comm)->context = local->context + COMM_CHANNELS;
+    }
+    return MPI_SUCCESS;
+}
+
+void comm_destroy(struct comm *comm)
+{
+    struct comm *local = comm->local;
+    if (slot_of(comm->context) != WORLD_SLOT) {
+        for (uint32_t channel = 0; channel < COMM_CHANNELS; channel++)
+            pml_forget_context(runtime.engine, comm->context + channel);
+    }
+    deallocate(comm);
+    if (local)
+        comm_release(local);
+}
+
+static int settle_peers(struct comm *comm)
+{
+    struct comm_peer *fitted = realloc(comm->peers, (size_t)comm->peer_count * sizeof *fitted);
+    if (fitted)
+        comm->peers = fitted;
+    for (int rank = 0; rank < comm->peer_count; rank++) {
+        struct comm_peer peer = comm->peers[rank];
+        if (slot_of(peer.context) == WORLD_SLOT)
+            return error_fail(MPI_ERR_OTHER,
+                              "world rank %u has no context left: the limit is %d communicators",
+                              peer.process, SLOTS);
+        if (peer.process == runtime.job->exchange.rank)
+            comm->rank = rank;
+    }
+    return MPI_SUCCESS;
+}
+
+int comm_settle(struct comm *comm)
+{
+    struct comm *local = comm_local(comm);
+    int error = settle_peers(local);
+    if (!error && comm != local)
+        error = settle_peers(comm);
+    comm->rank = local->rank;
+    comm->size = local->peer_count;
+    local->size = local->peer_count;
+    return error;
+}
+
+int comm_publish(struct comm *comm, int error, MPI_Comm *handle)
+{
+    if (!error)
+        error = comm_settle(comm);
+    *handle = error ? MPI_COMM_NULL : comm_handle(comm);
+    if (error)
+        comm_release(comm);
+    return error;
+}
+
+static int open_predefined(struct comm *comm, const char *name, uint32_t slot, uint32_t first,
+                           uint32_t size)
+{
+    struct comm_peer *peers = calloc(size, sizeof *peers);
+    if (!peers)
+        return error_no_memory();
+    initialise(comm, peers, (int)size, MPI_ERRORS_ARE_FATAL);
+    comm->rank = (int)(runtime.job->exchange.rank - first);
+    comm->context = slot * SLOT_CHANNELS;
+    for (uint32_t rank = 0; rank < size; rank++)
+        peers[rank] = (struct comm_peer){first + rank, comm->context};
+    return api_comm_set_name(comm_handle(comm), name);
+}
+
+int comm_open(void)
+{
+    const struct exchange *job = &runtime.job->exchange;
+    pool_init(&comms.pool, sizeof(struct comm), COMMS_PER_SLAB);
+    list_init(&comms.living);
+    int error = open_predefined(&comm_world, "MPI_COMM_WORLD", WORLD_SLOT, 0, job->size);
+    if (error || (error = open_predefined(&comm_self, "MPI_COMM_SELF", SELF_SLOT, job->rank, 1)))
+        return error;
+    comm_open_attributes();
+    return info_open((int)job->size);
+}
+
+void comm_close(void)
+{
+    while (!list_is_empty(&comms.living))
+        deallocate(CONTAINER_OF(comms.living.next, struct comm, living));
+    pool_destroy(&comms.pool);
+    free_parts(&comm_self);
+    free_parts(&comm_world);
+    attribute_close();
+    info_close();
+}
+
+void comm_describe_invalid(MPI_Comm handle)
+{
+    if (handle == MPI_COMM_NULL)
+        status_describe("the communicator is MPI_COMM_NULL");
+    else
+        status_describe("%p is not a communicator, or was freed", (void *)handle);
+}
+
+int comm_of_intra(MPI_Comm handle, struct comm **comm)
+{
+    int error = comm_of(handle, comm);
+    if (!error && (*comm)->local)
+        return error_fail(MPI_ERR_COMM, "this call cannot take an intercommunicator");
+    return error;
+}
+
+int comm_of_inter(MPI_Comm handle, struct comm **comm)
+{
+    int error = comm_of(handle, comm);
+    if (!error && !(*comm)->local)
+        return error_fail(MPI_ERR_COMM, "this call needs an intercommunicator");
+    return error;
+}
+
+static int freeable_comm_of(MPI_Comm handle, struct comm **comm)
+{
+    int error = comm_of(handle, comm);
+    if (error)
+        return error;
+    if (!handle_is_predefined(handle) && !(*comm)->freed)
+        return MPI_SUCCESS;
+    error_blame(*comm);
+    if ((*comm)->freed)
+        return error_fail(MPI_ERR_COMM, "communicator %p was freed already", (void *)handle);
+    return error_fail(MPI_ERR_COMM, "%s cannot be freed",
+                      handle == MPI_COMM_WORLD ? "MPI_COMM_WORLD" : "MPI_COMM_SELF");
+}
+
+int api_comm_free(MPI_Comm *handle)
+{
+    struct comm *comm;
+    int error = freeable_comm_of(*handle, &comm);
+    if (error)
+        return error;
+    if ((error = attribute_delete_all(&comm->attributes, *handle))) {
+        error_blame(comm);
+        return error;
+    }
+    bsend_leave_comm(comm);
+    comm->freed = true;
+    *handle = MPI_COMM_NULL;
+    comm_release(comm);
+    return MPI_SUCCESS;
+}
+
+/* All processes are of one job and stay connected, so only the synchronisation remains. */
+int api_comm_disconnect(MPI_Comm *handle)
+{
+    struct comm *comm;
+    int error = freeable_comm_of(*handle, &comm);
+    if (error)
+        return error;
+    if ((error = api_barrier(*handle))) {
+        error_blame(comm);
+        return error;
+    }
+    return api_comm_free(handle);
+}

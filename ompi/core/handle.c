@@ -1,0 +1,85 @@
+/* Handles as integers. A predefined handle is its own value; an object is numbered when first
+ * asked, until it is freed. What is invalid converts to the null handle of its kind. */
+#include "ompi/api/api.h"
+#include "ompi/core/numbering.h"
+#include "ompi/core/object.h"
+
+#include <pthread.h>
+
+static pthread_mutex_t mutex = PTHREAD_MUTEX_INITIALIZER;
+static struct numbering objects;
+
+void object_forget_integer(struct object *object)
+{
+    pthread_mutex_lock(&mutex);
+    numbering_remove(&objects, object->integer - OBJECT_PREDEFINED_END);
+    object->integer = 0;
+    pthread_mutex_unlock(&mutex);
+}
+
+static int predefined_integer(const void *handle, const void *null)
+{
+    return (int)(uintptr_t)(handle_is_predefined(handle) ? handle : null);
+}
+
+static void *predefined_handle(int integer, void *null)
+{
+    return integer >= 0 && integer < OBJECT_PREDEFINED_END ? address_add(NULL, integer) : null;
+}
+
+static int integer_of(void *handle, enum object_kind kind, const void *null)
+{
+    struct object *object = object_of(handle, kind);
+    if (!object)
+        return predefined_integer(handle, null);
+    pthread_mutex_lock(&mutex);
+    if (!object->integer) {
+        int number = numbering_add(&objects, object);
+        object->integer = number < 0 ? 0 : OBJECT_PREDEFINED_END + number;
+    }
+    int integer = object->integer;
+    pthread_mutex_unlock(&mutex);
+    return integer ? integer : predefined_integer(handle, null);
+}
+
+static void *handle_of(int integer, enum object_kind kind, void *null)
+{
+    pthread_mutex_lock(&mutex);
+    void *object =
+        object_of(numbering_find(&objects, (int64_t)integer - OBJECT_PREDEFINED_END), kind);
+    pthread_mutex_unlock(&mutex);
+    return object ? object : predefined_handle(integer, null);
+}
+
+#define CONVERSIONS(name, type, kind, null)                                                        \
+    int api_##name##_toint(type handle)                                                            \
+    {                                                                                              \
+        return integer_of(handle, kind, null);                                                     \
+    }                                                                                              \
+    type api_##name##_fromint(int integer)                                                         \
+    {                                                                                              \
+        return handle_of(integer, kind, null);                                                     \
+    }
+
+/* For the kinds of which Tern makes no objects. */
+#define PREDEFINED_CONVERSIONS(name, type, null)                                                   \
+    int api_##name##_toint(type handle)                                                            \
+    {                                                                                              \
+        return predefined_integer(handle, null);                                                   \
+    }                                                                                              \
+    type api_##name##_fromint(int integer)                                                         \
+    {                                                                                              \
+        return predefined_handle(integer, null);                                                   \
+    }
+
+CONVERSIONS(comm, MPI_Comm, OBJECT_COMM, MPI_COMM_NULL)
+CONVERSIONS(errhandler, MPI_Errhandler, OBJECT_ERRHANDLER, MPI_ERRHANDLER_NULL)
+CONVERSIONS(group, MPI_Group, OBJECT_GROUP, MPI_GROUP_NULL)
+CONVERSIONS(info, MPI_Info, OBJECT_INFO, MPI_INFO_NULL)
+CONVERSIONS(message, MPI_Message, OBJECT_MESSAGE, MPI_MESSAGE_NULL)
+CONVERSIONS(op, MPI_Op, OBJECT_OP, MPI_OP_NULL)
+CONVERSIONS(request, MPI_Request, OBJECT_REQUEST, MPI_REQUEST_NULL)
+CONVERSIONS(type, MPI_Datatype, OBJECT_TYPE, MPI_DATATYPE_NULL)
+PREDEFINED_CONVERSIONS(file, MPI_File, MPI_FILE_NULL)
+PREDEFINED_CONVERSIONS(session, MPI_Session, MPI_SESSION_NULL)
+PREDEFINED_CONVERSIONS(win, MPI_Win, MPI_WIN_NULL)
