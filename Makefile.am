@@ -4,7 +4,8 @@ AM_CFLAGS = $(TERN_CFLAGS) $(LTO_CFLAGS)
 
 BUILT_SOURCES =
 CLEANFILES =
-EXTRA_DIST = autogen.sh
+EXTRA_DIST = .ci/run .clang-format .clang-tidy .gitignore autogen.sh contrib docs pyproject.toml \
+	$(wildcard $(srcdir)/examples/*.c)
 bin_PROGRAMS =
 check_PROGRAMS =
 include_HEADERS =

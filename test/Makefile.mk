@@ -32,7 +32,11 @@ $(mpi_programs): %: %.mpi.o test/libsupport.a
 .PHONY: test-programs list-tests
 test-programs: $(check_PROGRAMS) $(mpi_programs)
 list-tests:
-	@printf 'unit %s\n' $(unit_tests); printf 'mpi %s\n' $(mpi_tests)
+	@printf 'unit %s\n' $(unit_tests)
+	@printf 'mpi %s\n' $(mpi_tests)
+	@printf 'helper %s\n' $(mpi_helpers) $(filter-out $(unit_tests),$(check_PROGRAMS))
 
 CLEANFILES += $(mpi_programs) $(mpi_objects) $(mpi_objects:.o=.d) test/libsupport.a
 EXTRA_DIST += $(mpi_programs:=.c) $(mpi_test_support)
+EXTRA_DIST += test/lint test/run $(wildcard $(addprefix $(srcdir)/test/, \
+	*.py */*.h */*.py */check-* */configurations */left-out */run))

@@ -1,0 +1,1 @@
+"""Builds Tern in several variants and runs its tests on each."""

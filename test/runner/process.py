@@ -1,0 +1,55 @@
+"""Runs commands so that nothing they start outlasts them, their time limit or the runner."""
+
+import os
+import select
+import signal
+import subprocess
+import tempfile
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+# Becomes readable, for every thread, once the run is called off.
+_called_off = os.eventfd(0)
+
+
+@dataclass(frozen=True)
+class Ending:
+    status: int | None  # None if it ran out of time
+    output: str
+
+
+def call_off() -> None:
+    os.eventfd_write(_called_off, 1)
+
+
+def run(
+    command: Sequence[str | Path],
+    folder: Path,
+    seconds: float,
+    variables: Mapping[str, str] | None = None,
+) -> Ending:
+    # A file rather than a pipe, which a stray descendant could hold open.
+    with tempfile.TemporaryFile("w+", errors="replace") as output:
+        try:
+            child = subprocess.Popen(
+                command,
+                cwd=folder,
+                env={**os.environ, **(variables or {})},
+                stdin=subprocess.DEVNULL,
+                stdout=output,
+                stderr=subprocess.STDOUT,
+                start_new_session=True,
+            )
+        except OSError as error:
+            return Ending(127, f"{error}\n")
+        exit_notice = os.pidfd_open(child.pid)
+        try:
+            ready = select.select([exit_notice, _called_off], [], [], seconds)[0]
+        finally:
+            # The leader is not yet reaped, so the group's id cannot have passed to a stranger.
+            os.killpg(child.pid, signal.SIGKILL)
+            child.wait()
+            os.close(exit_notice)
+        output.seek(0)
+        return Ending(child.returncode if exit_notice in ready else None, output.read())
