@@ -11,6 +11,7 @@ mpi_helpers = test/support/deny_single_copy
 mpi_test_support = test/support/harness.c test/support/deny.c
 
 # The areas.
+include test/comm/Makefile.mk
 include test/tools/Makefile.mk
 
 check_PROGRAMS += $(unit_tests)

@@ -37,6 +37,14 @@ static int slot_of(uint32_t context)
     return (int)(context / SLOT_CHANNELS % SLOTS);
 }
 
+static void forget_messages(const struct comm *comm)
+{
+    if (slot_of(comm->context) == WORLD_SLOT)
+        return;
+    for (uint32_t channel = 0; channel < COMM_CHANNELS; channel++)
+        pml_forget_context(runtime.engine, comm->context + channel);
+}
+
 static uint32_t claim_context(struct comm *comm)
 {
     pthread_mutex_lock(&comms.mutex);
@@ -103,16 +111,14 @@ int comm_new(const struct comm *parent, int size, int remote_size, struct comm *
         (*comm)->local = local;
         (*comm)->context = local->context + COMM_CHANNELS;
     }
+    forget_messages(*comm); /* generations do come round, and nobody has been told this one yet */
     return MPI_SUCCESS;
 }
 
 void comm_destroy(struct comm *comm)
 {
     struct comm *local = comm->local;
-    if (slot_of(comm->context) != WORLD_SLOT) {
-        for (uint32_t channel = 0; channel < COMM_CHANNELS; channel++)
-            pml_forget_context(runtime.engine, comm->context + channel);
-    }
+    forget_messages(comm);
     deallocate(comm);
     if (local)
         comm_release(local);

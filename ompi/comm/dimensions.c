@@ -1,9 +1,7 @@
 /* MPI_Dims_create: the factorisation whose largest and smallest factors are closest, found by a
- * pruned search over divisors. Among equals, the one with the smallest factors first wins. */
+ * pruned search over divisors. Among equals, the one whose smallest factors are largest wins. */
 #include "ompi/api/api.h"
 #include "ompi/core/argument.h"
-
-#include <stdbool.h>
 
 /* No int has more divisors, or this many factors above 1. */
 enum { MOST_DIVISORS = 1600, MOST_FACTORS = 31 };
@@ -38,16 +36,34 @@ static int64_t power(int base, int exponent)
     return result;
 }
 
+static int count_prime_factors(const struct search *search, int number)
+{
+    int count = 0;
+    for (int i = 1; i < search->divisor_count; i++) {
+        for (; number % search->divisors[i] == 0; number /= search->divisors[i])
+            count++;
+    }
+    return count;
+}
+
+static void keep_if_better(struct search *search)
+{
+    int last = search->length - 1, spread = search->trial[0] - search->trial[last];
+    while (last > 0 && search->trial[last] == search->best[last])
+        last--;
+    if (spread < search->best_spread ||
+        (spread == search->best_spread && search->trial[last] > search->best[last])) {
+        search->best_spread = spread;
+        memcpy(search->best, search->trial, sizeof search->best);
+    }
+}
+
 /* Tries the ways to write `rest` as the factors from `position` on, none above `limit`. */
 static void extend(struct search *search, int position, int rest, int limit)
 {
     int left = search->length - position;
     if (left == 0) {
-        int spread = search->trial[0] - search->trial[position - 1];
-        if (spread < search->best_spread) {
-            search->best_spread = spread;
-            memcpy(search->best, search->trial, sizeof search->best);
-        }
+        keep_if_better(search);
         return;
     }
     for (int i = 0; i < search->divisor_count && search->divisors[i] <= limit; i++) {
@@ -55,10 +71,9 @@ static void extend(struct search *search, int position, int rest, int limit)
         if (rest % factor || power(factor, left) < rest)
             continue;
         search->trial[position] = factor;
-        /* To do better, every later factor must be at least this. It only gets harder. */
-        int least = search->trial[0] - search->best_spread + 1;
+        int least = search->trial[0] - search->best_spread; /* for a later factor to compete */
         if (least > 1 && power(least, left - 1) > rest / factor)
-            return;
+            return; /* a larger factor would leave even less */
         extend(search, position + 1, rest / factor, factor);
     }
 }
@@ -85,13 +100,13 @@ int api_dims_create(int nnodes, int ndims, int dims[])
     if (open == 0 && rest != 1)
         return error_fail(MPI_ERR_DIMS, "the dimensions make %d nodes, not %d", nnodes / rest,
                           nnodes);
-    if (open == 0)
-        return MPI_SUCCESS;
 
-    struct search search = {.length = open < MOST_FACTORS ? open : MOST_FACTORS,
-                            .best_spread = INT_MAX};
+    struct search search = {.best_spread = INT_MAX};
     list_divisors(&search, rest);
-    extend(&search, 0, rest, rest);
+    int primes = count_prime_factors(&search, rest);
+    search.length = open < primes ? open : primes; /* any further dimensions are 1 */
+    if (search.length)
+        extend(&search, 0, rest, rest);
     for (int axis = 0, next = 0; axis < ndims; axis++) {
         if (dims[axis] == 0)
             dims[axis] = next < search.length ? search.best[next++] : 1;
