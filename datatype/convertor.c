@@ -2,21 +2,11 @@
  * between them, which go to a kernel. */
 #include "datatype/plan.h"
 
-enum {
-    TILE_BYTES = 4096, /* of records that are moved field by field, so as to stay in the cache */
-    COPY_BYTES = 8192, /* of stream that dt_copy holds at once */
-};
+/* How much of the stream dt_copy holds at once. */
+enum { COPY_BYTES = 8192 };
 
 static void move_range(enum dt_direction direction, const struct dt_layout *layout, char *base,
                        char *stream, size_t position, size_t bytes);
-
-static inline void move_bytes(enum dt_direction direction, char *memory, char *stream, size_t bytes)
-{
-    if (direction == DT_PACK)
-        copy_bytes(stream, memory, bytes);
-    else
-        copy_bytes(memory, stream, bytes);
-}
 
 static void move_units(enum dt_direction direction, const struct dt_plan *plan, char *memory,
                        char *stream, size_t position, size_t bytes)
@@ -25,14 +15,14 @@ static void move_units(enum dt_direction direction, const struct dt_plan *plan, 
     const uint32_t *offsets = plan->unit_offsets + position / unit;
     if (skip) {
         size_t head = size_min(bytes, unit - skip);
-        move_bytes(direction, memory + *offsets++ + skip, stream, head);
+        dt_move_bytes(direction, memory + *offsets++ + skip, stream, head);
         stream += head;
         bytes -= head;
     }
     size_t count = bytes / unit, tail = bytes % unit;
     dt_kernels->units(direction, memory, stream, offsets, count, unit);
     if (tail)
-        move_bytes(direction, memory + offsets[count], stream + count * unit, tail);
+        dt_move_bytes(direction, memory + offsets[count], stream + count * unit, tail);
 }
 
 static void move_entries(enum dt_direction direction, const struct dt_node *list, char *memory,
@@ -49,7 +39,7 @@ static void move_entries(enum dt_direction direction, const struct dt_node *list
         if (whole_blocks)
             dt_kernels->blocks(direction, memory, stream, list->offsets + i, starts + i, last - i);
         else if (list->offsets)
-            move_bytes(direction, memory + list->offsets[i] + skip, stream, size);
+            dt_move_bytes(direction, memory + list->offsets[i] + skip, stream, size);
         else
             move_range(direction, &list->entries[i], memory, stream, skip, size);
         stream += size;
@@ -62,7 +52,7 @@ static void move_part(enum dt_direction direction, const struct dt_node *node, c
                       char *stream, size_t position, size_t bytes)
 {
     if (!node)
-        move_bytes(direction, memory + position, stream, bytes);
+        dt_move_bytes(direction, memory + position, stream, bytes);
     else if (node->form == DT_STRIDED)
         move_range(direction, &node->inner, memory, stream, position, bytes);
     else if (dt_plan_of(node)->unit)
@@ -83,33 +73,19 @@ static NOINLINE void move_blocks(enum dt_direction direction, const struct dt_la
             dt_kernels->windows(direction, memory + (ptrdiff_t)row * pitch, stream, &window, 1,
                                 count, item->extent);
     } else {
-        struct dt_grid grid = {item->size, count, rows, item->size, item->extent, pitch};
+        struct dt_grid grid = {item->size, count, rows, item->extent, pitch};
         dt_kernels->grid(direction, memory, stream, &grid);
     }
 }
 
-static NOINLINE void move_records(enum dt_direction direction, const struct dt_layout *record,
-                                  char *memory, char *stream, size_t count)
+static void move_records(enum dt_direction direction, const struct dt_plan *plan, char *memory,
+                         char *stream, size_t count, ptrdiff_t stride)
 {
-    const struct dt_plan *plan = dt_plan_of(record->node);
-    if (dt_kernels->windows && plan->window_count && plan->window_count < plan->block_count) {
+    if (dt_kernels->windows && plan->window_count && plan->window_count < plan->record.count)
         dt_kernels->windows(direction, memory, stream, plan->windows, plan->window_count, count,
-                            record->extent);
-        return;
-    }
-    size_t tile = TILE_BYTES / (record->size + CACHE_LINE) + 1;
-    for (size_t done = 0; done < count; done += tile) {
-        char *first = memory + (ptrdiff_t)done * record->extent;
-        char *field = stream + done * record->size;
-        struct dt_grid grid = {.count = size_min(tile, count - done),
-                               .rows = 1,
-                               .step = record->size,
-                               .stride = record->extent};
-        for (size_t i = 0; i < plan->block_count; i++, field += grid.size) {
-            grid.size = plan->blocks[i].size;
-            dt_kernels->grid(direction, first + plan->blocks[i].offset, field, &grid);
-        }
-    }
+                            stride);
+    else
+        dt_kernels->records(direction, memory, stream, &plan->record, count, stride);
 }
 
 static void move_items(enum dt_direction direction, const struct dt_layout *item, char *memory,
@@ -117,11 +93,11 @@ static void move_items(enum dt_direction direction, const struct dt_layout *item
 {
     const struct dt_node *node = item->node;
     if (dt_layout_is_contiguous(item, count))
-        move_bytes(direction, memory, stream, count * item->size);
+        dt_move_bytes(direction, memory, stream, count * item->size);
     else if (!node)
         move_blocks(direction, item, memory, stream, count, 1, 0);
-    else if (dt_plan_of(node)->block_count && count > 1)
-        move_records(direction, item, memory, stream, count);
+    else if (dt_plan_of(node)->record.count && count > 1)
+        move_records(direction, dt_plan_of(node), memory, stream, count, item->extent);
     else if (node->form == DT_STRIDED && !node->inner.node)
         move_blocks(direction, &node->inner, memory + node->inner.offset, stream, node->count,
                     count, item->extent);

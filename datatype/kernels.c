@@ -13,14 +13,20 @@ static void move_grid(enum dt_direction direction, char *memory, char *stream,
     loop_grid(false, direction, memory, stream, grid);
 }
 
+static void move_records(enum dt_direction direction, char *memory, char *stream,
+                         const struct dt_record *record, size_t count, ptrdiff_t stride)
+{
+    loop_records(false, direction, memory, stream, record, count, stride);
+}
+
 static void move_units(enum dt_direction direction, char *memory, char *stream,
                        const uint32_t *offsets, size_t count, size_t size)
 {
     loop_units(false, direction, memory, stream, offsets, count, size);
 }
 
-void dt_move_blocks(enum dt_direction direction, char *memory, char *stream,
-                    const ptrdiff_t *offsets, const size_t *starts, size_t count)
+static ALWAYS_INLINE void loop_blocks(enum dt_direction direction, char *memory, char *stream,
+                                      const ptrdiff_t *offsets, const size_t *starts, size_t count)
 {
     for (size_t i = 0; i < count; i++) {
         size_t size = starts[i + 1] - starts[i];
@@ -29,7 +35,16 @@ void dt_move_blocks(enum dt_direction direction, char *memory, char *stream,
     }
 }
 
-static const struct dt_kernels baseline = {"baseline", always,         move_grid,
+void dt_move_blocks(enum dt_direction direction, char *memory, char *stream,
+                    const ptrdiff_t *offsets, const size_t *starts, size_t count)
+{
+    if (direction == DT_PACK)
+        loop_blocks(DT_PACK, memory, stream, offsets, starts, count);
+    else
+        loop_blocks(DT_UNPACK, memory, stream, offsets, starts, count);
+}
+
+static const struct dt_kernels baseline = {"baseline", always,         move_grid, move_records,
                                            move_units, dt_move_blocks, NULL};
 
 const struct dt_kernels *const dt_kernel_sets[] = {

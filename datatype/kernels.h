@@ -3,20 +3,35 @@
 #ifndef TERN_DATATYPE_KERNELS_H
 #define TERN_DATATYPE_KERNELS_H
 
-#include "opal/compiler.h"
+#include "datatype/index.h"
+#include "opal/copy.h"
 
 #include <stdbool.h>
 
 enum dt_direction { DT_PACK, DT_UNPACK };
 
-/* Rows of `count` blocks of `size` bytes. Blocks are `stride` apart in memory and `step` apart in
- * the stream. Rows are `pitch` apart in memory, and follow each other in the stream. */
+static inline void dt_move_bytes(enum dt_direction direction, char *memory, char *stream,
+                                 size_t bytes)
+{
+    if (direction == DT_PACK)
+        copy_bytes(stream, memory, bytes);
+    else
+        copy_bytes(memory, stream, bytes);
+}
+
+/* Rows of `count` blocks of `size` bytes. In memory, blocks are `stride` apart and rows `pitch`. */
 struct dt_grid {
-    size_t size, count, rows, step;
+    size_t size, count, rows;
     ptrdiff_t stride, pitch;
 };
 
-enum { DT_WINDOW = 64 };
+enum { DT_RECORD_BLOCKS = 8, DT_WINDOW = 64 };
+
+/* An item of so few blocks that its repetitions are best moved together. */
+struct dt_record {
+    size_t size, count;
+    struct dt_block blocks[DT_RECORD_BLOCKS];
+};
 
 /* Those of the DT_WINDOW bytes from `offset` whose bits are set, in ascending order. */
 struct dt_window {
@@ -37,6 +52,10 @@ struct dt_kernels {
     void (*grid)(enum dt_direction direction, char *memory, char *stream,
                  const struct dt_grid *grid);
 
+    /* `count` records, `stride` apart. */
+    void (*records)(enum dt_direction direction, char *memory, char *stream,
+                    const struct dt_record *record, size_t count, ptrdiff_t stride);
+
     /* `count` blocks of one size. */
     void (*units)(enum dt_direction direction, char *memory, char *stream, const uint32_t *offsets,
                   size_t count, size_t size);
@@ -45,7 +64,7 @@ struct dt_kernels {
     void (*blocks)(enum dt_direction direction, char *memory, char *stream,
                    const ptrdiff_t *offsets, const size_t *starts, size_t count);
 
-    /* `count` records, `stride` apart. Null where the processor has no masked moves. */
+    /* Records again, given as windows. Null where the processor has no masked moves. */
     void (*windows)(enum dt_direction direction, char *memory, char *stream,
                     const struct dt_window *windows, size_t window_count, size_t count,
                     ptrdiff_t stride);

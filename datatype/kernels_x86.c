@@ -33,19 +33,26 @@ AVX2 static void move_units(enum dt_direction direction, char *memory, char *str
     loop_units(true, direction, memory, stream, offsets, count, size);
 }
 
+AVX2 static void move_records(enum dt_direction direction, char *memory, char *stream,
+                              const struct dt_record *record, size_t count, ptrdiff_t stride)
+{
+    loop_records(true, direction, memory, stream, record, count, stride);
+}
+
 /* Returns the end of the window's bytes in the stream. */
 AVX512 static ALWAYS_INLINE char *move_window(enum dt_direction direction, char *memory,
                                               char *stream, uint64_t mask)
 {
     unsigned size = (unsigned)__builtin_popcountll(mask);
     uint64_t packed = _bzhi_u64(UINT64_MAX, size);
-    if (direction == DT_PACK)
-        _mm512_mask_storeu_epi8(
-            stream, packed,
-            _mm512_maskz_compress_epi8(mask, _mm512_maskz_loadu_epi8(mask, memory)));
-    else
-        _mm512_mask_storeu_epi8(
-            memory, mask, _mm512_maskz_expand_epi8(mask, _mm512_maskz_loadu_epi8(packed, stream)));
+    /* The merging forms, since on AMD the zeroing ones wait for their register's last value. */
+    if (direction == DT_PACK) {
+        __m512i bytes = _mm512_maskz_loadu_epi8(mask, memory);
+        _mm512_mask_storeu_epi8(stream, packed, _mm512_mask_compress_epi8(bytes, mask, bytes));
+    } else {
+        __m512i bytes = _mm512_maskz_loadu_epi8(packed, stream);
+        _mm512_mask_storeu_epi8(memory, mask, _mm512_mask_expand_epi8(bytes, mask, bytes));
+    }
     return stream + size;
 }
 
@@ -108,8 +115,8 @@ AVX512 static void move_blocks(enum dt_direction direction, char *memory, char *
     }
 }
 
-const struct dt_kernels dt_kernels_avx2 = {"avx2",     has_avx2,       move_grid,
+const struct dt_kernels dt_kernels_avx2 = {"avx2",     has_avx2,       move_grid, move_records,
                                            move_units, dt_move_blocks, NULL};
-const struct dt_kernels dt_kernels_avx512 = {"avx512",   has_avx512,  move_grid,
+const struct dt_kernels dt_kernels_avx512 = {"avx512",   has_avx512,  move_grid,   move_records,
                                              move_units, move_blocks, move_windows};
 #endif

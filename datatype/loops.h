@@ -4,17 +4,24 @@
 #define TERN_DATATYPE_LOOPS_H
 
 #include "datatype/kernels.h"
-#include "opal/copy.h"
 
 typedef uint32_t four_words __attribute__((vector_size(16), aligned(1), may_alias));
 typedef uint64_t two_longs __attribute__((vector_size(16), aligned(1), may_alias));
 typedef uint64_t four_longs __attribute__((vector_size(32), aligned(1), may_alias));
+
+enum {
+    LONGEST_MOVE = 64,    /* in bytes; a longer block takes a loop of these */
+    LONGEST_INLINE = 384, /* past this, memcpy is worth its call */
+    TILE = 8,             /* records: enough to pay for choosing a loop, too few to stall on */
+};
 
 /* What is constant within one loop. */
 struct variant {
     enum dt_direction direction;
     bool wide;    /* vectors have 32 bytes, not 16 */
     bool indexed; /* a table places the blocks, not a stride */
+    bool tiled;   /* a row has TILE blocks, with gaps between them in the stream */
+    size_t step;  /* from one block to the next in the stream */
     bool exact;   /* a block is one move, not two that overlap */
     size_t move;  /* bytes; 0 leaves a block to memcpy */
 };
@@ -40,6 +47,9 @@ static ALWAYS_INLINE void move_block(struct variant variant, char *memory, char 
         return;
     }
     move_fixed(variant, to, from);
+    if (variant.move == LONGEST_MOVE)
+        for (size_t at = LONGEST_MOVE; at + LONGEST_MOVE < size; at += LONGEST_MOVE)
+            move_fixed(variant, to + at, from + at);
     if (!variant.exact)
         move_fixed(variant, to + size - variant.move, from + size - variant.move);
 }
@@ -83,8 +93,13 @@ static ALWAYS_INLINE void move_row(struct variant variant, char *memory, char *s
                                    struct dt_grid grid, const uint32_t *offsets)
 {
     size_t i = 0;
-    if (variant.direction == DT_PACK && variant.exact && (variant.move == 4 || variant.move == 8) &&
-        grid.step == variant.move)
+    if (variant.tiled && variant.move && variant.move < LONGEST_MOVE)
+#pragma GCC unroll 8
+        for (; i < TILE; i++, stream += variant.step)
+            move_block(variant, block_at(variant, memory, grid.stride, offsets, i), stream,
+                       grid.size);
+    else if (variant.direction == DT_PACK && variant.exact &&
+             (variant.move == 4 || variant.move == 8))
         for (; i + 4 <= grid.count; i += 4, stream += 4 * variant.move)
             pack_four(variant, stream, block_at(variant, memory, grid.stride, offsets, i),
                       block_at(variant, memory, grid.stride, offsets, i + 1),
@@ -93,10 +108,10 @@ static ALWAYS_INLINE void move_row(struct variant variant, char *memory, char *s
     else if (variant.move && variant.move <= 16)
         for (; i + 4 <= grid.count; i += 4)
 #pragma GCC unroll 4
-            for (size_t k = 0; k < 4; k++, stream += grid.step)
+            for (size_t k = 0; k < 4; k++, stream += variant.step)
                 move_block(variant, block_at(variant, memory, grid.stride, offsets, i + k), stream,
                            grid.size);
-    for (; i < grid.count; i++, stream += grid.step)
+    for (; i < grid.count; i++, stream += variant.step)
         move_block(variant, block_at(variant, memory, grid.stride, offsets, i), stream, grid.size);
 }
 
@@ -105,7 +120,9 @@ static ALWAYS_INLINE void move_rows(struct variant variant, size_t move, bool ex
 {
     variant.move = move;
     variant.exact = exact;
-    for (size_t row = 0; row < grid.rows; row++, stream += grid.count * grid.step)
+    if (!variant.tiled)
+        variant.step = exact ? move : grid.size;
+    for (size_t row = 0; row < grid.rows; row++, stream += grid.count * variant.step)
         move_row(variant, memory + (ptrdiff_t)row * grid.pitch, stream, grid, offsets);
 }
 
@@ -134,8 +151,8 @@ static ALWAYS_INLINE void move_by_size(struct variant variant, char *memory, cha
         move_rows(variant, 16, false, memory, stream, grid, offsets);
     else if (grid.size <= 64)
         move_rows(variant, 32, false, memory, stream, grid, offsets);
-    else if (grid.size <= 128)
-        move_rows(variant, 64, false, memory, stream, grid, offsets);
+    else if (grid.size <= LONGEST_INLINE)
+        move_rows(variant, LONGEST_MOVE, false, memory, stream, grid, offsets);
     else
         move_rows(variant, 0, false, memory, stream, grid, offsets);
 }
@@ -153,13 +170,50 @@ static ALWAYS_INLINE void loop_units(bool wide, enum dt_direction direction, cha
                                      char *stream, const uint32_t *offsets, size_t count,
                                      size_t size)
 {
-    struct dt_grid row = {.size = size, .count = count, .rows = 1, .step = size};
+    struct dt_grid row = {.size = size, .count = count, .rows = 1};
     if (direction == DT_PACK)
         move_by_size((struct variant){DT_PACK, wide, .indexed = true}, memory, stream, row,
                      offsets);
     else
         move_by_size((struct variant){DT_UNPACK, wide, .indexed = true}, memory, stream, row,
                      offsets);
+}
+
+/* Moves a tile of records block by block, so that each block's size is looked at only once. */
+static ALWAYS_INLINE void move_tiles(struct variant variant, char *memory, char *stream,
+                                     const struct dt_record *record, size_t count, ptrdiff_t stride)
+{
+    const struct dt_block *end = record->blocks + record->count;
+    struct dt_grid column = {.count = TILE, .rows = 1, .stride = stride};
+    variant.step = record->size;
+    size_t done = 0;
+    for (; done + TILE <= count; done += TILE, stream += (TILE - 1) * variant.step) {
+        for (const struct dt_block *block = record->blocks; block < end; block++) {
+            column.size = block->size;
+            move_by_size(variant, memory + (ptrdiff_t)done * stride + block->offset, stream, column,
+                         NULL);
+            stream += column.size;
+        }
+    }
+    for (; done < count; done++) {
+        for (const struct dt_block *block = record->blocks; block < end; block++) {
+            char *at = memory + (ptrdiff_t)done * stride + block->offset;
+            dt_move_bytes(variant.direction, at, stream, block->size);
+            stream += block->size;
+        }
+    }
+}
+
+static ALWAYS_INLINE void loop_records(bool wide, enum dt_direction direction, char *memory,
+                                       char *stream, const struct dt_record *record, size_t count,
+                                       ptrdiff_t stride)
+{
+    if (direction == DT_PACK)
+        move_tiles((struct variant){DT_PACK, wide, .tiled = true}, memory, stream, record, count,
+                   stride);
+    else
+        move_tiles((struct variant){DT_UNPACK, wide, .tiled = true}, memory, stream, record, count,
+                   stride);
 }
 
 /* The one kernel that gains nothing from AVX2, as memcpy chooses its own instructions. */

@@ -5,17 +5,18 @@
 /* Past this many units in the mean block, moving block by block is the faster way. */
 enum { UNITS_PER_BLOCK = 6 };
 
-static void plan_blocks(struct dt_plan *plan, const struct dt_layout *layout)
+static void plan_record(struct dt_record *record, const struct dt_layout *layout)
 {
+    record->size = layout->size;
     for (size_t position = 0; position < layout->size;) {
         struct dt_block block = dt_locate(layout, position);
         block.offset -= layout->offset;
         position += block.size;
-        struct dt_block *last = plan->block_count ? &plan->blocks[plan->block_count - 1] : NULL;
+        struct dt_block *last = record->count ? &record->blocks[record->count - 1] : NULL;
         if (last && last->offset + (ptrdiff_t)last->size == block.offset)
             last->size += block.size;
         else
-            plan->blocks[plan->block_count++] = block;
+            record->blocks[record->count++] = block;
     }
 }
 
@@ -23,8 +24,8 @@ static void plan_windows(struct dt_plan *plan)
 {
     size_t count = 0;
     ptrdiff_t reached = 0;
-    for (size_t i = 0; i < plan->block_count; i++) {
-        for (struct dt_block rest = plan->blocks[i]; rest.size;) {
+    for (size_t i = 0; i < plan->record.count; i++) {
+        for (struct dt_block rest = plan->record.blocks[i]; rest.size;) {
             /* The bytes of a window must ascend. */
             if (!count || rest.offset < reached ||
                 rest.offset - plan->windows[count - 1].offset >= DT_WINDOW) {
@@ -75,7 +76,7 @@ void dt_plan(const struct dt_layout *layout)
 {
     struct dt_plan *plan = dt_plan_of(layout->node);
     if (plan->node.blocks <= DT_RECORD_BLOCKS) {
-        plan_blocks(plan, layout);
+        plan_record(&plan->record, layout);
         plan_windows(plan);
     } else if (plan->node.offsets) {
         plan_units(plan, layout);

@@ -8,17 +8,14 @@
 
 #include <stdatomic.h>
 
-/* A node of so few blocks is a record: its repetitions are moved together. */
-enum { DT_RECORD_BLOCKS = 8 };
-
 struct dt_plan {
     struct dt_node node;
     atomic_size_t references;
     struct dt_callbacks callbacks;
 
-    /* A record's blocks, and the same bytes as windows unless that takes too many. */
-    size_t block_count, window_count;
-    struct dt_block blocks[DT_RECORD_BLOCKS];
+    /* The node as a record, and that as windows. Either count is 0 if it would be too large. */
+    struct dt_record record;
+    size_t window_count;
     struct dt_window windows[DT_RECORD_BLOCKS];
 
     /* A list of short blocks, cut into equal units so that no branch depends on a length. */
