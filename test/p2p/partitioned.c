@@ -1,0 +1,104 @@
+/* Partitioned communication, from rank 0 to the last rank. */
+#include "test/p2p/message.h"
+
+enum { PARTS = 6 };
+
+static MPI_Request prepare_send(const struct message *out)
+{
+    MPI_Request request = MPI_REQUEST_NULL;
+    if (world_rank == 0)
+        MPI_Psend_init(out->data, PARTS, out->count / PARTS, MPI_BYTE, world_size - 1, 0, WORLD,
+                       MPI_INFO_NULL, &request);
+    return request;
+}
+
+static MPI_Request prepare_receive(const struct message *in, int parts)
+{
+    MPI_Request request = MPI_REQUEST_NULL;
+    if (world_rank == world_size - 1)
+        MPI_Precv_init(in->data, parts, in->count / parts, MPI_BYTE, 0, 0, WORLD, MPI_INFO_NULL,
+                       &request);
+    return request;
+}
+
+static void check_rounds(size_t bytes, int receive_parts)
+{
+    const bool receiving = world_rank == world_size - 1;
+    struct message out = message_blank(bytes, CONTIGUOUS);
+    struct message in = message_blank(bytes, CONTIGUOUS);
+    MPI_Request requests[] = {prepare_send(&out), prepare_receive(&in, receive_parts)};
+    for (int round = 0; round < 3; round++) {
+        test_context("%zu bytes into %d partitions, round %d", bytes, receive_parts, round);
+        if (receiving)
+            MPI_Start(&requests[1]);
+        if (world_rank == 0) {
+            MPI_Start(&requests[0]);
+            message_stamp(&out, round);
+            MPI_Pready_list(2, (int[]){4, 1}, requests[0]);
+            MPI_Pready_range(2, 3, requests[0]);
+            MPI_Pready(0, requests[0]);
+        }
+        MPI_Barrier(WORLD);
+        int arrived = 0;
+        if (receiving && bytes > 0) {
+            MPI_Parrived(requests[1], receive_parts - 1, &arrived);
+            CHECK(!arrived, "the last partition arrived before it was ready");
+            check_pending(requests[1]);
+        }
+        MPI_Barrier(WORLD);
+        if (world_rank == 0)
+            MPI_Pready(PARTS - 1, requests[0]);
+        for (int part = 0; part < receive_parts && receiving; part += arrived != 0)
+            MPI_Parrived(requests[1], part, &arrived);
+        if (receiving)
+            message_check(&in, round, bytes);
+        MPI_Status statuses[2];
+        MPI_Waitall(2, requests, statuses);
+        if (receiving)
+            check_status(&statuses[1], 0, 0, bytes);
+    }
+    finish(&requests[0]);
+    finish(&requests[1]);
+    message_free(&out);
+    message_free(&in);
+}
+
+static void partitions_may_differ_and_be_readied_in_any_order(void)
+{
+    static const int parts[] = {1, 4, PARTS, 12};
+    static const size_t sizes[] = {0, 12, 12 * 1001, 12 * 40001};
+    for (int i = 0; i < LENGTH(sizes); i++)
+        for (int j = 0; j < LENGTH(parts); j++)
+            check_rounds(sizes[i], parts[j]);
+}
+
+static void requests_pair_in_order_of_creation_and_apart_from_plain_messages(void)
+{
+    struct message messages[2];
+    MPI_Request requests[2];
+    struct message plain = message_blank(8, CONTIGUOUS);
+    MPI_Request wildcard = start_receive(&plain, NONBLOCKING, MPI_ANY_SOURCE, MPI_ANY_TAG);
+    for (int i = 0; i < 2; i++) {
+        messages[i] = message_stamped(PARTS * 100, CONTIGUOUS, world_rank == 0 ? i : 9);
+        requests[i] = world_rank ? prepare_receive(&messages[i], 2) : prepare_send(&messages[i]);
+    }
+    for (int i = 1; i >= 0; i--) {
+        MPI_Start(&requests[i]);
+        if (world_rank == 0)
+            MPI_Pready_range(0, PARTS - 1, requests[i]);
+        finish(&requests[i]);
+        message_check(&messages[i], i, messages[i].bytes);
+        message_free(&messages[i]);
+    }
+    send_stamped(plain.bytes, 5, 1 - world_rank, 0);
+    finish(&wildcard);
+    message_check(&plain, 5, plain.bytes);
+    message_free(&plain);
+}
+
+const struct test_case test_cases[] = {
+    TEST(partitions_may_differ_and_be_readied_in_any_order, 1),
+    TEST(partitions_may_differ_and_be_readied_in_any_order, 2),
+    TEST(requests_pair_in_order_of_creation_and_apart_from_plain_messages, 2),
+    {0},
+};
