@@ -98,13 +98,13 @@ static ALWAYS_INLINE void sweep(char *out, const char *left, const char *right, 
            {a.re * b.re - a.im * b.im, a.re * b.im + a.im * b.re})
 
 #define PAIR_KERNELS(name, value_type, index_type)                                                 \
-    struct __attribute__((packed)) name {                                                          \
+    struct __attribute__((packed)) pair_##name {                                                   \
         value_type value;                                                                          \
         index_type index;                                                                          \
     };                                                                                             \
-    KERNEL(minloc_##name, struct name,                                                             \
+    KERNEL(minloc_##name, struct pair_##name,                                                      \
            a.value < b.value || (a.value == b.value && a.index < b.index) ? a : b)                 \
-    KERNEL(maxloc_##name, struct name,                                                             \
+    KERNEL(maxloc_##name, struct pair_##name,                                                      \
            a.value > b.value || (a.value == b.value && a.index < b.index) ? a : b)
 
 KERNEL(band, uint8_t, (uint8_t)(a &b))
