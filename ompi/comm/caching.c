@@ -56,59 +56,61 @@ static int check_changeable(int keyval)
     return MPI_SUCCESS;
 }
 
-int api_comm_create_keyval(MPI_Comm_copy_attr_function *copy, MPI_Comm_delete_attr_function *delete,
-                           int *keyval, void *extra_state)
+int api_comm_create_keyval(MPI_Comm_copy_attr_function *comm_copy_attr_fn,
+                           MPI_Comm_delete_attr_function *comm_delete_attr_fn, int *comm_keyval,
+                           void *extra_state)
 {
-    struct attribute_callbacks callbacks = {
-        .copy_comm = copy, .delete_comm = delete, .extra_state = extra_state};
-    return attribute_create_key(ATTRIBUTE_COMM, callbacks, keyval);
+    struct attribute_callbacks callbacks = {.copy_comm = comm_copy_attr_fn,
+                                            .delete_comm = comm_delete_attr_fn,
+                                            .extra_state = extra_state};
+    return attribute_create_key(ATTRIBUTE_COMM, callbacks, comm_keyval);
 }
 
-int api_comm_free_keyval(int *keyval)
+int api_comm_free_keyval(int *comm_keyval)
 {
-    int error = check_changeable(*keyval);
-    return error ? error : attribute_free_key(ATTRIBUTE_COMM, keyval);
+    int error = check_changeable(*comm_keyval);
+    return error ? error : attribute_free_key(ATTRIBUTE_COMM, comm_keyval);
 }
 
-int api_comm_set_attr(MPI_Comm handle, int keyval, void *value)
+int api_comm_set_attr(MPI_Comm comm, int comm_keyval, void *attribute_val)
 {
-    struct comm *comm;
-    int error = comm_of(handle, &comm);
-    if (error || (error = check_changeable(keyval)))
+    struct comm *self;
+    int error = comm_of(comm, &self);
+    if (error || (error = check_changeable(comm_keyval)))
         return error;
-    return attribute_set(&comm->attributes, ATTRIBUTE_COMM, handle, keyval, value);
+    return attribute_set(&self->attributes, ATTRIBUTE_COMM, comm, comm_keyval, attribute_val);
 }
 
-int api_comm_get_attr(MPI_Comm handle, int keyval, void *value, int *flag)
+int api_comm_get_attr(MPI_Comm comm, int comm_keyval, void *attribute_val, int *flag)
 {
-    struct comm *comm;
-    int error = comm_of(handle, &comm);
+    struct comm *self;
+    int error = comm_of(comm, &self);
     if (error)
         return error;
-    if (!is_predefined(keyval))
-        return attribute_get(&comm->attributes, ATTRIBUTE_COMM, keyval, value, flag);
-    if ((error = argument_check_pointer("attribute_val", value)))
+    if (!is_predefined(comm_keyval))
+        return attribute_get(&self->attributes, ATTRIBUTE_COMM, comm_keyval, attribute_val, flag);
+    if ((error = argument_check_pointer("attribute_val", attribute_val)))
         return error;
-    int *found = predefined_value(keyval);
+    int *found = predefined_value(comm_keyval);
     if (found)
-        memcpy(value, (const void *)&found, sizeof found);
+        memcpy(attribute_val, (const void *)&found, sizeof found);
     *flag = found != NULL;
     return MPI_SUCCESS;
 }
 
-int api_comm_delete_attr(MPI_Comm handle, int keyval)
+int api_comm_delete_attr(MPI_Comm comm, int comm_keyval)
 {
-    struct comm *comm;
-    int error = comm_of(handle, &comm);
-    if (error || (error = check_changeable(keyval)))
+    struct comm *self;
+    int error = comm_of(comm, &self);
+    if (error || (error = check_changeable(comm_keyval)))
         return error;
-    return attribute_delete(&comm->attributes, ATTRIBUTE_COMM, handle, keyval);
+    return attribute_delete(&self->attributes, ATTRIBUTE_COMM, comm, comm_keyval);
 }
 
-int api_keyval_create(MPI_Copy_function *copy, MPI_Delete_function *delete, int *keyval,
+int api_keyval_create(MPI_Copy_function *copy_fn, MPI_Delete_function *delete_fn, int *keyval,
                       void *extra_state)
 {
-    return api_comm_create_keyval(copy, delete, keyval, extra_state);
+    return api_comm_create_keyval(copy_fn, delete_fn, keyval, extra_state);
 }
 
 int api_keyval_free(int *keyval)
@@ -116,14 +118,14 @@ int api_keyval_free(int *keyval)
     return api_comm_free_keyval(keyval);
 }
 
-int api_attr_put(MPI_Comm comm, int keyval, void *value)
+int api_attr_put(MPI_Comm comm, int keyval, void *attribute_val)
 {
-    return api_comm_set_attr(comm, keyval, value);
+    return api_comm_set_attr(comm, keyval, attribute_val);
 }
 
-int api_attr_get(MPI_Comm comm, int keyval, void *value, int *flag)
+int api_attr_get(MPI_Comm comm, int keyval, void *attribute_val, int *flag)
 {
-    return api_comm_get_attr(comm, keyval, value, flag);
+    return api_comm_get_attr(comm, keyval, attribute_val, flag);
 }
 
 int api_attr_delete(MPI_Comm comm, int keyval)

@@ -47,10 +47,10 @@ static struct topology *new_grid(int count, const int *sizes, const int *periodi
     return grid;
 }
 
-int api_cart_map(MPI_Comm handle, int ndims, const int dims[], const int periods[], int *newrank)
+int api_cart_map(MPI_Comm comm, int ndims, const int dims[], const int periods[], int *newrank)
 {
-    struct comm *comm;
-    int error = comm_of_intra(handle, &comm);
+    struct comm *self;
+    int error = comm_of_intra(comm, &self);
     if (error)
         return error;
     if (ndims < 0)
@@ -63,69 +63,69 @@ int api_cart_map(MPI_Comm handle, int ndims, const int dims[], const int periods
         if (dims[axis] <= 0)
             return error_fail(MPI_ERR_DIMS, "dimension %d has size %d", axis, dims[axis]);
         size *= dims[axis];
-        if (size > comm->size)
+        if (size > self->size)
             return error_fail(MPI_ERR_ARG,
                               "the grid needs at least %lld processes, and the communicator has %d",
-                              (long long)size, comm->size);
+                              (long long)size, self->size);
     }
-    *newrank = comm->rank < size ? comm->rank : MPI_UNDEFINED;
+    *newrank = self->rank < size ? self->rank : MPI_UNDEFINED;
     return MPI_SUCCESS;
 }
 
-int api_cart_create(MPI_Comm handle, int ndims, const int dims[], const int periods[], int reorder,
-                    MPI_Comm *comm_cart)
+int api_cart_create(MPI_Comm comm_old, int ndims, const int dims[], const int periods[],
+                    int reorder, MPI_Comm *comm_cart)
 {
     (void)reorder;
     *comm_cart = MPI_COMM_NULL;
-    int rank, error = api_cart_map(handle, ndims, dims, periods, &rank);
+    int rank, error = api_cart_map(comm_old, ndims, dims, periods, &rank);
     if (error)
         return error;
     if (rank == MPI_UNDEFINED)
-        return topology_attach(comm_find(handle), MPI_UNDEFINED, NULL, MPI_INFO_NULL, comm_cart);
-    return topology_attach(comm_find(handle), 0, new_grid(ndims, dims, periods, NULL, rank),
+        return topology_attach(comm_find(comm_old), MPI_UNDEFINED, NULL, MPI_INFO_NULL, comm_cart);
+    return topology_attach(comm_find(comm_old), 0, new_grid(ndims, dims, periods, NULL, rank),
                            MPI_INFO_NULL, comm_cart);
 }
 
-int api_cart_sub(MPI_Comm handle, const int remain_dims[], MPI_Comm *newcomm)
+int api_cart_sub(MPI_Comm comm, const int remain_dims[], MPI_Comm *newcomm)
 {
     *newcomm = MPI_COMM_NULL;
-    struct comm *comm;
-    int error = topology_comm_of(handle, MPI_CART, &comm);
+    struct comm *self;
+    int error = topology_comm_of(comm, MPI_CART, &self);
     if (error)
         return error;
-    const struct topology *grid = comm->topology;
+    const struct topology *grid = self->topology;
     if ((error = argument_check_array("remain_dims", remain_dims, grid->axes.count)))
         return error;
     /* The dropped coordinates pick the subgrid, and the others give the rank in it. */
-    int colour = 0, rank = 0, stride = comm->size;
+    int colour = 0, rank = 0, stride = self->size;
     for (int axis = 0; axis < grid->axes.count; axis++) {
         int size = grid->axes.sizes[axis], *number = remain_dims[axis] ? &rank : &colour;
         stride /= size;
-        *number = *number * size + comm->rank / stride % size;
+        *number = *number * size + self->rank / stride % size;
     }
     struct topology *subgrid =
         new_grid(grid->axes.count, grid->axes.sizes, grid->axes.periodic, remain_dims, rank);
-    return topology_attach(comm, colour, subgrid, MPI_INFO_NULL, newcomm);
+    return topology_attach(self, colour, subgrid, MPI_INFO_NULL, newcomm);
 }
 
-int api_cartdim_get(MPI_Comm handle, int *ndims)
+int api_cartdim_get(MPI_Comm comm, int *ndims)
 {
-    struct comm *comm;
-    int error = topology_comm_of(handle, MPI_CART, &comm);
+    struct comm *self;
+    int error = topology_comm_of(comm, MPI_CART, &self);
     if (!error)
-        *ndims = comm->topology->axes.count;
+        *ndims = self->topology->axes.count;
     return error;
 }
 
-int api_cart_coords(MPI_Comm handle, int rank, int maxdims, int coords[])
+int api_cart_coords(MPI_Comm comm, int rank, int maxdims, int coords[])
 {
-    struct comm *comm;
-    int error = topology_comm_of(handle, MPI_CART, &comm);
+    struct comm *self;
+    int error = topology_comm_of(comm, MPI_CART, &self);
     if (error)
         return error;
-    const struct topology *grid = comm->topology;
-    if (rank < 0 || rank >= comm->size)
-        return error_fail(MPI_ERR_RANK, "rank %d is not in a grid of %d", rank, comm->size);
+    const struct topology *grid = self->topology;
+    if (rank < 0 || rank >= self->size)
+        return error_fail(MPI_ERR_RANK, "rank %d is not in a grid of %d", rank, self->size);
     if (maxdims < grid->axes.count)
         return error_fail(MPI_ERR_ARG, "maxdims is %d, and the grid has %d dimensions", maxdims,
                           grid->axes.count);
@@ -138,25 +138,25 @@ int api_cart_coords(MPI_Comm handle, int rank, int maxdims, int coords[])
     return MPI_SUCCESS;
 }
 
-int api_cart_get(MPI_Comm handle, int maxdims, int dims[], int periods[], int coords[])
+int api_cart_get(MPI_Comm comm, int maxdims, int dims[], int periods[], int coords[])
 {
-    struct comm *comm;
-    int error = topology_comm_of(handle, MPI_CART, &comm);
-    if (error || (error = api_cart_coords(handle, comm->rank, maxdims, coords)))
+    struct comm *self;
+    int error = topology_comm_of(comm, MPI_CART, &self);
+    if (error || (error = api_cart_coords(comm, self->rank, maxdims, coords)))
         return error;
-    const struct topology *grid = comm->topology;
+    const struct topology *grid = self->topology;
     if ((error = topology_copy_out("dims", dims, maxdims, grid->axes.sizes, grid->axes.count)))
         return error;
     return topology_copy_out("periods", periods, maxdims, grid->axes.periodic, grid->axes.count);
 }
 
-int api_cart_rank(MPI_Comm handle, const int coords[], int *rank)
+int api_cart_rank(MPI_Comm comm, const int coords[], int *rank)
 {
-    struct comm *comm;
-    int error = topology_comm_of(handle, MPI_CART, &comm);
-    if (error || (error = argument_check_array("coords", coords, comm->topology->axes.count)))
+    struct comm *self;
+    int error = topology_comm_of(comm, MPI_CART, &self);
+    if (error || (error = argument_check_array("coords", coords, self->topology->axes.count)))
         return error;
-    const struct topology *grid = comm->topology;
+    const struct topology *grid = self->topology;
     int number = 0;
     for (int axis = 0; axis < grid->axes.count; axis++) {
         int size = grid->axes.sizes[axis], coordinate = wrap(grid, axis, coords[axis]);
@@ -170,20 +170,20 @@ int api_cart_rank(MPI_Comm handle, const int coords[], int *rank)
     return MPI_SUCCESS;
 }
 
-int api_cart_shift(MPI_Comm handle, int direction, int disp, int *rank_source, int *rank_dest)
+int api_cart_shift(MPI_Comm comm, int direction, int disp, int *rank_source, int *rank_dest)
 {
-    struct comm *comm;
-    int error = topology_comm_of(handle, MPI_CART, &comm);
+    struct comm *self;
+    int error = topology_comm_of(comm, MPI_CART, &self);
     if (error)
         return error;
-    const struct topology *grid = comm->topology;
+    const struct topology *grid = self->topology;
     if (direction < 0 || direction >= grid->axes.count)
         return error_fail(MPI_ERR_DIMS, "direction %d is not one of the grid's %d dimensions",
                           direction, grid->axes.count);
     int stride = 1;
     for (int axis = direction + 1; axis < grid->axes.count; axis++)
         stride *= grid->axes.sizes[axis];
-    *rank_source = shifted(grid, comm->rank, direction, stride, -(int64_t)disp);
-    *rank_dest = shifted(grid, comm->rank, direction, stride, disp);
+    *rank_source = shifted(grid, self->rank, direction, stride, -(int64_t)disp);
+    *rank_dest = shifted(grid, self->rank, direction, stride, disp);
     return MPI_SUCCESS;
 }

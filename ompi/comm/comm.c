@@ -238,33 +238,33 @@ static int freeable_comm_of(MPI_Comm handle, struct comm **comm)
                       handle == MPI_COMM_WORLD ? "MPI_COMM_WORLD" : "MPI_COMM_SELF");
 }
 
-int api_comm_free(MPI_Comm *handle)
+int api_comm_free(MPI_Comm *comm)
 {
-    struct comm *comm;
-    int error = freeable_comm_of(*handle, &comm);
+    struct comm *self;
+    int error = freeable_comm_of(*comm, &self);
     if (error)
         return error;
-    if ((error = attribute_delete_all(&comm->attributes, *handle))) {
-        error_blame(comm);
+    if ((error = attribute_delete_all(&self->attributes, *comm))) {
+        error_blame(self);
         return error;
     }
-    bsend_leave_comm(comm);
-    comm->freed = true;
-    *handle = MPI_COMM_NULL;
-    comm_release(comm);
+    bsend_leave_comm(self);
+    self->freed = true;
+    *comm = MPI_COMM_NULL;
+    comm_release(self);
     return MPI_SUCCESS;
 }
 
 /* All processes are of one job and stay connected, so only the synchronisation remains. */
-int api_comm_disconnect(MPI_Comm *handle)
+int api_comm_disconnect(MPI_Comm *comm)
 {
-    struct comm *comm;
-    int error = freeable_comm_of(*handle, &comm);
+    struct comm *self;
+    int error = freeable_comm_of(*comm, &self);
     if (error)
         return error;
-    if ((error = api_barrier(*handle))) {
-        error_blame(comm);
+    if ((error = api_barrier(*comm))) {
+        error_blame(self);
         return error;
     }
-    return api_comm_free(handle);
+    return api_comm_free(comm);
 }

@@ -69,15 +69,15 @@ static struct topology *new_graph(const struct end *ends, size_t count, bool wei
     return graph;
 }
 
-int api_dist_graph_create_adjacent(MPI_Comm handle, int indegree, const int sources[],
+int api_dist_graph_create_adjacent(MPI_Comm comm_old, int indegree, const int sources[],
                                    const int *sourceweights, int outdegree,
                                    const int destinations[], const int *destweights, MPI_Info info,
-                                   int reorder, MPI_Comm *made)
+                                   int reorder, MPI_Comm *comm_dist_graph)
 {
     (void)reorder;
-    *made = MPI_COMM_NULL;
+    *comm_dist_graph = MPI_COMM_NULL;
     struct comm *comm;
-    int error = comm_of_intra(handle, &comm);
+    int error = comm_of_intra(comm_old, &comm);
     if (error || (error = topology_check_ranks("sources", sources, indegree, comm->size)) ||
         (error = topology_check_ranks("destinations", destinations, outdegree, comm->size)) ||
         (error = check_weights("sourceweights", sourceweights, indegree)) ||
@@ -93,7 +93,7 @@ int api_dist_graph_create_adjacent(MPI_Comm handle, int indegree, const int sour
     struct topology *graph =
         new_graph(ends, count, sourceweights != MPI_UNWEIGHTED && destweights != MPI_UNWEIGHTED);
     free(ends);
-    return topology_attach(comm, 0, graph, info, made);
+    return topology_attach(comm, 0, graph, info, comm_dist_graph);
 }
 
 /* The arguments of MPI_Dist_graph_create. */
@@ -163,15 +163,15 @@ static int deliver(struct comm *comm, const struct edges *edges, struct shares *
                          comm_handle(comm));
 }
 
-int api_dist_graph_create(MPI_Comm handle, int n, const int sources[], const int degrees[],
+int api_dist_graph_create(MPI_Comm comm_old, int n, const int sources[], const int degrees[],
                           const int destinations[], const int *weights, MPI_Info info, int reorder,
-                          MPI_Comm *made)
+                          MPI_Comm *comm_dist_graph)
 {
     (void)reorder;
-    *made = MPI_COMM_NULL;
+    *comm_dist_graph = MPI_COMM_NULL;
     struct comm *comm;
     const struct edges edges = {n, sources, degrees, destinations, weights};
-    int error = comm_of_intra(handle, &comm);
+    int error = comm_of_intra(comm_old, &comm);
     if (error || (error = check_edges(&edges, comm->size)))
         return error;
     size_t size = (size_t)comm->size;
@@ -183,33 +183,33 @@ int api_dist_graph_create(MPI_Comm handle, int n, const int sources[], const int
     error = deliver(comm, &edges, &out, &in);
     if (!error)
         error = topology_attach(comm, 0, new_graph(in.ends, in.total, weights != MPI_UNWEIGHTED),
-                                info, made);
+                                info, comm_dist_graph);
     free(in.ends);
     free(out.ends);
     free(table);
     return error;
 }
 
-int api_dist_graph_neighbors_count(MPI_Comm handle, int *indegree, int *outdegree, int *weighted)
+int api_dist_graph_neighbors_count(MPI_Comm comm, int *indegree, int *outdegree, int *weighted)
 {
-    struct comm *comm;
-    int error = topology_comm_of(handle, MPI_DIST_GRAPH, &comm);
+    struct comm *self;
+    int error = topology_comm_of(comm, MPI_DIST_GRAPH, &self);
     if (error)
         return error;
-    *indegree = comm->topology->neighbours.source_count;
-    *outdegree = comm->topology->neighbours.destination_count;
-    *weighted = comm->topology->weights.given;
+    *indegree = self->topology->neighbours.source_count;
+    *outdegree = self->topology->neighbours.destination_count;
+    *weighted = self->topology->weights.given;
     return MPI_SUCCESS;
 }
 
-int api_dist_graph_neighbors(MPI_Comm handle, int maxindegree, int sources[], int *sourceweights,
+int api_dist_graph_neighbors(MPI_Comm comm, int maxindegree, int sources[], int *sourceweights,
                              int maxoutdegree, int destinations[], int *destweights)
 {
-    struct comm *comm;
-    int error = topology_comm_of(handle, MPI_DIST_GRAPH, &comm);
+    struct comm *self;
+    int error = topology_comm_of(comm, MPI_DIST_GRAPH, &self);
     if (error)
         return error;
-    const struct topology *graph = comm->topology;
+    const struct topology *graph = self->topology;
     int in = graph->neighbours.source_count, out = graph->neighbours.destination_count;
     error = topology_copy_out("sources", sources, maxindegree, graph->neighbours.sources, in);
     if (!error)

@@ -76,33 +76,33 @@ static int start(struct comm *parent, struct comm *copy, struct request *request
     return error;
 }
 
-int api_comm_idup_with_info(MPI_Comm handle, MPI_Info info, MPI_Comm *newcomm, MPI_Request *made)
+int api_comm_idup_with_info(MPI_Comm comm, MPI_Info info, MPI_Comm *newcomm, MPI_Request *request)
 {
     *newcomm = MPI_COMM_NULL;
-    *made = MPI_REQUEST_NULL;
+    *request = MPI_REQUEST_NULL;
     struct comm *parent, *copy;
     unsigned assertions = 0;
-    int error = comm_of(handle, &parent);
+    int error = comm_of(comm, &parent);
     if (error || (error = comm_read_assertions(info, &assertions)) ||
         (error = comm_new(parent, parent->size, parent->local ? parent->peer_count : 0, &copy)))
         return error;
     copy->assertions = assertions;
     copy->topology = topology_retain(parent->topology);
-    struct request *request = request_new(&duplication_class, parent);
-    if (!request) {
+    struct request *pending = request_new(&duplication_class, parent);
+    if (!pending) {
         comm_release(copy);
         return MPI_ERR_NO_MEM;
     }
-    request_begin(request);
+    request_begin(pending);
     /* The exchange goes first, so that a callback that fails here leaves no peer waiting. */
-    if ((error = start(parent, copy, request)) ||
-        (error = attribute_copy_all(&parent->attributes, handle, &copy->attributes, copy))) {
-        request_detach(request, NULL, NULL);
+    if ((error = start(parent, copy, pending)) ||
+        (error = attribute_copy_all(&parent->attributes, comm, &copy->attributes, copy))) {
+        request_detach(pending, NULL, NULL);
         comm_release(copy);
         return error;
     }
     *newcomm = comm_handle(copy);
-    *made = request_handle(request);
+    *request = request_handle(pending);
     return MPI_SUCCESS;
 }
 
@@ -111,16 +111,16 @@ int api_comm_idup(MPI_Comm comm, MPI_Comm *newcomm, MPI_Request *request)
     return api_comm_idup_with_info(comm, MPI_INFO_NULL, newcomm, request);
 }
 
-int api_comm_dup_with_info(MPI_Comm handle, MPI_Info info, MPI_Comm *newcomm)
+int api_comm_dup_with_info(MPI_Comm comm, MPI_Info info, MPI_Comm *newcomm)
 {
     *newcomm = MPI_COMM_NULL;
     struct comm *parent, *copy;
-    int error = comm_of(handle, &parent);
+    int error = comm_of(comm, &parent);
     if (error || (error = comm_split(parent, 0, 0, info, newcomm)) ||
         (error = comm_of(*newcomm, &copy)))
         return error;
     copy->topology = topology_retain(parent->topology);
-    error = attribute_copy_all(&parent->attributes, handle, &copy->attributes, copy);
+    error = attribute_copy_all(&parent->attributes, comm, &copy->attributes, copy);
     if (error)
         api_comm_free(newcomm);
     return error;

@@ -31,15 +31,15 @@ static struct topology *new_graph(int node_count, const int *ends, const int *ed
     return topology;
 }
 
-int api_graph_map(MPI_Comm handle, int nnodes, const int indx[], const int edges[], int *newrank)
+int api_graph_map(MPI_Comm comm, int nnodes, const int indx[], const int edges[], int *newrank)
 {
-    struct comm *comm;
-    int error = comm_of_intra(handle, &comm);
+    struct comm *self;
+    int error = comm_of_intra(comm, &self);
     if (error || (error = argument_check_array("index", indx, nnodes)))
         return error;
-    if (nnodes > comm->size)
+    if (nnodes > self->size)
         return error_fail(MPI_ERR_ARG, "the graph has %d nodes, and the communicator %d processes",
-                          nnodes, comm->size);
+                          nnodes, self->size);
     for (int node = 0; node < nnodes; node++) {
         if (indx[node] < first_edge(indx, node))
             return error_fail(MPI_ERR_ARG,
@@ -49,46 +49,46 @@ int api_graph_map(MPI_Comm handle, int nnodes, const int indx[], const int edges
     int edge_count = first_edge(indx, nnodes);
     if ((error = topology_check_ranks("edges", edges, edge_count, nnodes)))
         return error;
-    *newrank = comm->rank < nnodes ? comm->rank : MPI_UNDEFINED;
+    *newrank = self->rank < nnodes ? self->rank : MPI_UNDEFINED;
     return MPI_SUCCESS;
 }
 
-int api_graph_create(MPI_Comm handle, int nnodes, const int indx[], const int edges[], int reorder,
-                     MPI_Comm *comm_graph)
+int api_graph_create(MPI_Comm comm_old, int nnodes, const int indx[], const int edges[],
+                     int reorder, MPI_Comm *comm_graph)
 {
     (void)reorder;
     *comm_graph = MPI_COMM_NULL;
-    int rank, error = api_graph_map(handle, nnodes, indx, edges, &rank);
+    int rank, error = api_graph_map(comm_old, nnodes, indx, edges, &rank);
     if (error)
         return error;
     if (rank == MPI_UNDEFINED)
-        return topology_attach(comm_find(handle), MPI_UNDEFINED, NULL, MPI_INFO_NULL, comm_graph);
-    return topology_attach(comm_find(handle), 0, new_graph(nnodes, indx, edges, rank),
+        return topology_attach(comm_find(comm_old), MPI_UNDEFINED, NULL, MPI_INFO_NULL, comm_graph);
+    return topology_attach(comm_find(comm_old), 0, new_graph(nnodes, indx, edges, rank),
                            MPI_INFO_NULL, comm_graph);
 }
 
-int api_graphdims_get(MPI_Comm handle, int *nnodes, int *nedges)
+int api_graphdims_get(MPI_Comm comm, int *nnodes, int *nedges)
 {
-    struct comm *comm;
-    int error = topology_comm_of(handle, MPI_GRAPH, &comm);
+    struct comm *self;
+    int error = topology_comm_of(comm, MPI_GRAPH, &self);
     if (error)
         return error;
-    *nnodes = comm->size;
-    *nedges = first_edge(comm->topology->graph.ends, comm->size);
+    *nnodes = self->size;
+    *nedges = first_edge(self->topology->graph.ends, self->size);
     return MPI_SUCCESS;
 }
 
-int api_graph_get(MPI_Comm handle, int maxindex, int maxedges, int indx[], int edges[])
+int api_graph_get(MPI_Comm comm, int maxindex, int maxedges, int indx[], int edges[])
 {
-    struct comm *comm;
-    int error = topology_comm_of(handle, MPI_GRAPH, &comm);
+    struct comm *self;
+    int error = topology_comm_of(comm, MPI_GRAPH, &self);
     if (error)
         return error;
-    const int *ends = comm->topology->graph.ends;
-    if ((error = topology_copy_out("index", indx, maxindex, ends, comm->size)))
+    const int *ends = self->topology->graph.ends;
+    if ((error = topology_copy_out("index", indx, maxindex, ends, self->size)))
         return error;
-    return topology_copy_out("edges", edges, maxedges, comm->topology->graph.edges,
-                             first_edge(ends, comm->size));
+    return topology_copy_out("edges", edges, maxedges, self->topology->graph.edges,
+                             first_edge(ends, self->size));
 }
 
 static int find_node(MPI_Comm handle, int rank, struct neighbours *neighbours)

@@ -122,21 +122,21 @@ static int check_rank(const struct group *group, int64_t rank)
 
 /* ---- Inquiries ---- */
 
-int api_group_size(MPI_Group handle, int *size)
+int api_group_size(MPI_Group group, int *size)
 {
-    const struct group *group;
-    int error = group_of(handle, &group);
+    const struct group *self;
+    int error = group_of(group, &self);
     if (!error)
-        *size = group->size;
+        *size = self->size;
     return error;
 }
 
-int api_group_rank(MPI_Group handle, int *rank)
+int api_group_rank(MPI_Group group, int *rank)
 {
-    const struct group *group;
-    int error = group_of(handle, &group);
+    const struct group *self;
+    int error = group_of(group, &self);
     if (!error)
-        *rank = group_find(group, runtime.job->exchange.rank);
+        *rank = group_find(self, runtime.job->exchange.rank);
     return error;
 }
 
@@ -216,18 +216,18 @@ static int publish_peers(const struct comm *comm, MPI_Group *handle)
     return error;
 }
 
-int api_comm_group(MPI_Comm handle, MPI_Group *group)
+int api_comm_group(MPI_Comm comm, MPI_Group *group)
 {
-    struct comm *comm;
-    int error = comm_of(handle, &comm);
-    return error ? error : publish_peers(comm_local(comm), group);
+    struct comm *self;
+    int error = comm_of(comm, &self);
+    return error ? error : publish_peers(comm_local(self), group);
 }
 
-int api_comm_remote_group(MPI_Comm handle, MPI_Group *group)
+int api_comm_remote_group(MPI_Comm comm, MPI_Group *group)
 {
-    struct comm *comm;
-    int error = comm_of_inter(handle, &comm);
-    return error ? error : publish_peers(comm, group);
+    struct comm *self;
+    int error = comm_of_inter(comm, &self);
+    return error ? error : publish_peers(self, group);
 }
 
 /* Appends the members of `from` that are, or are not, in `filter`. */
@@ -344,13 +344,13 @@ int api_group_range_excl(MPI_Group group, int n, int ranges[][3], MPI_Group *new
     return select_ranks(group, n, (const int *)ranges, EXCLUDE | RANGES, newgroup);
 }
 
-int api_group_free(MPI_Group *handle)
+int api_group_free(MPI_Group *group)
 {
-    const struct group *group;
-    int error = group_of(*handle, &group);
+    const struct group *self;
+    int error = group_of(*group, &self);
     if (error)
         return error;
-    group_free(object_of(*handle, OBJECT_GROUP));
-    *handle = MPI_GROUP_NULL;
+    group_free(object_of(*group, OBJECT_GROUP));
+    *group = MPI_GROUP_NULL;
     return MPI_SUCCESS;
 }

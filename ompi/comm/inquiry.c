@@ -18,39 +18,39 @@ static const char *const assertion_keys[] = {
     "mpi_assert_strict_persistent_collective_ordering",
 };
 
-int api_comm_rank(MPI_Comm handle, int *rank)
+int api_comm_rank(MPI_Comm comm, int *rank)
 {
-    struct comm *comm;
-    int error = comm_of(handle, &comm);
+    struct comm *self;
+    int error = comm_of(comm, &self);
     if (!error)
-        *rank = comm->rank;
+        *rank = self->rank;
     return error;
 }
 
-int api_comm_size(MPI_Comm handle, int *size)
+int api_comm_size(MPI_Comm comm, int *size)
 {
-    struct comm *comm;
-    int error = comm_of(handle, &comm);
+    struct comm *self;
+    int error = comm_of(comm, &self);
     if (!error)
-        *size = comm->size;
+        *size = self->size;
     return error;
 }
 
-int api_comm_remote_size(MPI_Comm handle, int *size)
+int api_comm_remote_size(MPI_Comm comm, int *size)
 {
-    struct comm *comm;
-    int error = comm_of_inter(handle, &comm);
+    struct comm *self;
+    int error = comm_of_inter(comm, &self);
     if (!error)
-        *size = comm->peer_count;
+        *size = self->peer_count;
     return error;
 }
 
-int api_comm_test_inter(MPI_Comm handle, int *flag)
+int api_comm_test_inter(MPI_Comm comm, int *flag)
 {
-    struct comm *comm;
-    int error = comm_of(handle, &comm);
+    struct comm *self;
+    int error = comm_of(comm, &self);
     if (!error)
-        *flag = comm->local != NULL;
+        *flag = self->local != NULL;
     return error;
 }
 
@@ -60,28 +60,29 @@ int api_comm_get_parent(MPI_Comm *parent)
     return MPI_SUCCESS;
 }
 
-int api_comm_set_name(MPI_Comm handle, const char *name)
+int api_comm_set_name(MPI_Comm comm, const char *comm_name)
 {
-    struct comm *comm;
-    int error = comm_of(handle, &comm);
+    struct comm *self;
+    int error = comm_of(comm, &self);
     if (error)
         return error;
     pthread_mutex_lock(&mutex);
-    int length = argument_copy_text(comm->name, sizeof comm->name, name);
-    while (length && comm->name[length - 1] == ' ') /* the standard: not significant */
-        comm->name[--length] = '\0';
+    int length = argument_copy_text(self->name, sizeof self->name, comm_name);
+    while (length && self->name[length - 1] == ' ') /* the standard: not significant */
+        self->name[--length] = '\0';
     pthread_mutex_unlock(&mutex);
     return MPI_SUCCESS;
 }
 
-int api_comm_get_name(MPI_Comm handle, char *name, int *resultlen)
+int api_comm_get_name(MPI_Comm comm, char *comm_name, int *resultlen)
 {
-    struct comm *comm = NULL;
-    int error = handle == MPI_COMM_NULL ? MPI_SUCCESS : comm_of(handle, &comm);
+    struct comm *self = NULL;
+    int error = comm == MPI_COMM_NULL ? MPI_SUCCESS : comm_of(comm, &self);
     if (error)
         return error;
     pthread_mutex_lock(&mutex);
-    *resultlen = argument_copy_text(name, MPI_MAX_OBJECT_NAME, comm ? comm->name : "MPI_COMM_NULL");
+    *resultlen =
+        argument_copy_text(comm_name, MPI_MAX_OBJECT_NAME, self ? self->name : "MPI_COMM_NULL");
     pthread_mutex_unlock(&mutex);
     return MPI_SUCCESS;
 }
@@ -116,25 +117,25 @@ int comm_read_assertions(MPI_Info info, unsigned *assertions)
     return MPI_SUCCESS;
 }
 
-int api_comm_set_info(MPI_Comm handle, MPI_Info info)
+int api_comm_set_info(MPI_Comm comm, MPI_Info info)
 {
-    struct comm *comm;
-    int error = comm_of(handle, &comm);
+    struct comm *self;
+    int error = comm_of(comm, &self);
     if (error)
         return error;
-    unsigned assertions = comm->assertions;
+    unsigned assertions = self->assertions;
     error = comm_read_assertions(info, &assertions);
-    comm->assertions = assertions;
+    self->assertions = assertions;
     return error;
 }
 
-int api_comm_get_info(MPI_Comm handle, MPI_Info *info_used)
+int api_comm_get_info(MPI_Comm comm, MPI_Info *info_used)
 {
-    struct comm *comm;
-    int error = comm_of(handle, &comm);
+    struct comm *self;
+    int error = comm_of(comm, &self);
     if (error)
         return error;
-    unsigned assertions = comm->assertions;
+    unsigned assertions = self->assertions;
     struct info_pair pairs[1 + LENGTH_OF(assertion_keys)] = {
         {"mpi_memory_alloc_kinds", INFO_MEMORY_KINDS}};
     for (size_t i = 0; i < LENGTH_OF(assertion_keys); i++)

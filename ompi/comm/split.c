@@ -70,16 +70,16 @@ int comm_split(struct comm *parent, int colour, int key, MPI_Info hints, MPI_Com
     return MPI_SUCCESS;
 }
 
-int api_comm_split(MPI_Comm handle, int colour, int key, MPI_Comm *newcomm)
+int api_comm_split(MPI_Comm comm, int color, int key, MPI_Comm *newcomm)
 {
     *newcomm = MPI_COMM_NULL;
     struct comm *parent;
-    int error = comm_of(handle, &parent);
+    int error = comm_of(comm, &parent);
     if (error)
         return error;
-    if (colour < 0 && colour != MPI_UNDEFINED)
-        return error_fail(MPI_ERR_ARG, "the color is %d, negative but not MPI_UNDEFINED", colour);
-    return comm_split(parent, colour, key, MPI_INFO_NULL, newcomm);
+    if (color < 0 && color != MPI_UNDEFINED)
+        return error_fail(MPI_ERR_ARG, "the color is %d, negative but not MPI_UNDEFINED", color);
+    return comm_split(parent, color, key, MPI_INFO_NULL, newcomm);
 }
 
 static int by_value(const void *left, const void *right)
@@ -101,12 +101,12 @@ static bool spans_hosts(const struct comm *comm)
 
 /* The host is the only hardware resource that Tern knows. For any other, the standard's answer is
  * MPI_COMM_NULL. */
-int api_comm_split_type(MPI_Comm handle, int split_type, int key, MPI_Info info, MPI_Comm *newcomm)
+int api_comm_split_type(MPI_Comm comm, int split_type, int key, MPI_Info info, MPI_Comm *newcomm)
 {
     static const char resource_key[] = "mpi_hw_resource_type", host[] = "mpi_shared_memory";
     *newcomm = MPI_COMM_NULL;
     struct comm *parent;
-    int error = comm_of(handle, &parent);
+    int error = comm_of(comm, &parent);
     if (error || (error = info_check(info)))
         return error;
     char resource[MPI_MAX_INFO_VAL];
@@ -132,17 +132,17 @@ int api_comm_split_type(MPI_Comm handle, int split_type, int key, MPI_Info info,
     return error ? error : comm_split(parent, colour, key, info, newcomm);
 }
 
-int api_comm_create(MPI_Comm handle, MPI_Group members, MPI_Comm *newcomm)
+int api_comm_create(MPI_Comm comm, MPI_Group group, MPI_Comm *newcomm)
 {
     *newcomm = MPI_COMM_NULL;
     struct comm *parent;
-    const struct group *group;
-    int *ranks, error = comm_of(handle, &parent);
-    if (error || (error = group_of(members, &group)) ||
-        (error = group_ranks_in(group, comm_local(parent), &ranks)))
+    const struct group *members;
+    int *ranks, error = comm_of(comm, &parent);
+    if (error || (error = group_of(group, &members)) ||
+        (error = group_ranks_in(members, comm_local(parent), &ranks)))
         return error;
     /* The processes of an intracommunicator may name different groups, if disjoint. */
-    int rank = group_find(group, runtime.job->exchange.rank);
+    int rank = group_find(members, runtime.job->exchange.rank);
     int colour = rank == MPI_UNDEFINED ? MPI_UNDEFINED : parent->local ? 0 : ranks[0];
     free(ranks);
     return comm_split(parent, colour, rank, MPI_INFO_NULL, newcomm);
@@ -157,11 +157,11 @@ static void reverse(struct comm_peer *peers, int count)
     }
 }
 
-int api_intercomm_merge(MPI_Comm handle, int high, MPI_Comm *newintracomm)
+int api_intercomm_merge(MPI_Comm intercomm, int high, MPI_Comm *newintracomm)
 {
     *newintracomm = MPI_COMM_NULL;
     struct comm *parent, *comm;
-    int error = comm_of_inter(handle, &parent);
+    int error = comm_of_inter(intercomm, &parent);
     if (error || (error = comm_new(parent, parent->size + parent->peer_count, 0, &comm)))
         return error;
     struct offer own = {.key = high != 0, .rank = parent->rank, .peer = comm_own_peer(comm)};

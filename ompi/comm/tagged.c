@@ -71,18 +71,18 @@ static int gather_members(const struct comm *parent, const int *ranks, int rank,
     return error;
 }
 
-int api_comm_create_group(MPI_Comm handle, MPI_Group members, int tag, MPI_Comm *newcomm)
+int api_comm_create_group(MPI_Comm comm, MPI_Group group, int tag, MPI_Comm *newcomm)
 {
     *newcomm = MPI_COMM_NULL;
-    struct comm *parent, *comm;
-    const struct group *group;
-    int *ranks, error = comm_of_intra(handle, &parent);
-    if (error || (error = group_of(members, &group)) || (error = check_tag(tag)) ||
-        (error = group_ranks_in(group, parent, &ranks)))
+    struct comm *parent, *made;
+    const struct group *members;
+    int *ranks, error = comm_of_intra(comm, &parent);
+    if (error || (error = group_of(group, &members)) || (error = check_tag(tag)) ||
+        (error = group_ranks_in(members, parent, &ranks)))
         return error;
-    int rank = group_find(group, runtime.job->exchange.rank);
-    if (rank != MPI_UNDEFINED && !(error = comm_new(parent, group->size, 0, &comm)))
-        error = comm_publish(comm, gather_members(parent, ranks, rank, tag, comm), newcomm);
+    int rank = group_find(members, runtime.job->exchange.rank);
+    if (rank != MPI_UNDEFINED && !(error = comm_new(parent, members->size, 0, &made)))
+        error = comm_publish(made, gather_members(parent, ranks, rank, tag, made), newcomm);
     free(ranks);
     return error;
 }

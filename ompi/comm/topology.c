@@ -84,11 +84,11 @@ int topology_neighbours(const struct comm *comm, struct neighbours *neighbours)
     return MPI_SUCCESS;
 }
 
-int api_topo_test(MPI_Comm handle, int *status)
+int api_topo_test(MPI_Comm comm, int *status)
 {
-    struct comm *comm;
-    int error = comm_of(handle, &comm);
+    struct comm *self;
+    int error = comm_of(comm, &self);
     if (!error)
-        *status = comm->topology ? comm->topology->kind : MPI_UNDEFINED;
+        *status = self->topology ? self->topology->kind : MPI_UNDEFINED;
     return error;
 }

@@ -134,15 +134,16 @@ int error_raise(const char *call, MPI_Comm handle, int code)
     return code;
 }
 
-int api_comm_create_errhandler(MPI_Comm_errhandler_function *function, MPI_Errhandler *errhandler)
+int api_comm_create_errhandler(MPI_Comm_errhandler_function *comm_errhandler_fn,
+                               MPI_Errhandler *errhandler)
 {
-    if (!function)
+    if (!comm_errhandler_fn)
         return error_fail(MPI_ERR_ARG, "the argument 'comm_errhandler_fn' is a null pointer");
     struct errhandler *handler = malloc(sizeof *handler);
     if (!handler)
         return error_no_memory();
     object_init(&handler->object, OBJECT_ERRHANDLER);
-    handler->function = function;
+    handler->function = comm_errhandler_fn;
     *errhandler = (MPI_Errhandler)handler;
     return MPI_SUCCESS;
 }
@@ -157,38 +158,38 @@ int api_errhandler_free(MPI_Errhandler *errhandler)
     return MPI_SUCCESS;
 }
 
-int api_comm_set_errhandler(MPI_Comm handle, MPI_Errhandler errhandler)
+int api_comm_set_errhandler(MPI_Comm comm, MPI_Errhandler errhandler)
 {
-    struct comm *comm;
-    int error = comm_of(handle, &comm);
+    struct comm *self;
+    int error = comm_of(comm, &self);
     if (error || (error = check_errhandler(errhandler)))
         return error;
     pthread_mutex_lock(&mutex);
-    MPI_Errhandler old = comm->errhandler;
-    comm->errhandler = retained(errhandler);
+    MPI_Errhandler old = self->errhandler;
+    self->errhandler = retained(errhandler);
     pthread_mutex_unlock(&mutex);
     errhandler_release(old);
-    if (comm == &comm_self)
+    if (self == &comm_self)
         self_has_chosen_a_handler = true;
     return MPI_SUCCESS;
 }
 
-int api_comm_get_errhandler(MPI_Comm handle, MPI_Errhandler *errhandler)
+int api_comm_get_errhandler(MPI_Comm comm, MPI_Errhandler *errhandler)
 {
-    struct comm *comm;
-    int error = comm_of(handle, &comm);
+    struct comm *self;
+    int error = comm_of(comm, &self);
     if (!error)
-        *errhandler = errhandler_of_comm(comm);
+        *errhandler = errhandler_of_comm(self);
     return error;
 }
 
-int api_comm_call_errhandler(MPI_Comm handle, int errorcode)
+int api_comm_call_errhandler(MPI_Comm comm, int errorcode)
 {
-    struct comm *comm;
-    int error = comm_of(handle, &comm);
+    struct comm *self;
+    int error = comm_of(comm, &self);
     if (error)
         return error;
     status_describe("the program raised error code %d", errorcode);
-    invoke_handler("MPI_Comm_call_errhandler", comm, errorcode);
+    invoke_handler("MPI_Comm_call_errhandler", self, errorcode);
     return MPI_SUCCESS;
 }

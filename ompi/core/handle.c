@@ -51,35 +51,37 @@ static void *handle_of(int integer, enum object_kind kind, void *null)
     return object ? object : predefined_handle(integer, null);
 }
 
-#define CONVERSIONS(name, type, kind, null)                                                        \
-    int api_##name##_toint(type handle)                                                            \
+// NOLINTBEGIN(bugprone-macro-parentheses): the arguments are names in declarations
+#define CONVERSIONS(name, parameter, type, kind, null)                                             \
+    int api_##name##_toint(type parameter)                                                         \
     {                                                                                              \
-        return integer_of(handle, kind, null);                                                     \
+        return integer_of(parameter, kind, null);                                                  \
     }                                                                                              \
-    type api_##name##_fromint(int integer)                                                         \
+    type api_##name##_fromint(int parameter)                                                       \
     {                                                                                              \
-        return handle_of(integer, kind, null);                                                     \
+        return handle_of(parameter, kind, null);                                                   \
     }
 
 /* For the kinds of which Tern makes no objects. */
-#define PREDEFINED_CONVERSIONS(name, type, null)                                                   \
-    int api_##name##_toint(type handle)                                                            \
+#define PREDEFINED_CONVERSIONS(name, parameter, type, null)                                        \
+    int api_##name##_toint(type parameter)                                                         \
     {                                                                                              \
-        return predefined_integer(handle, null);                                                   \
+        return predefined_integer(parameter, null);                                                \
     }                                                                                              \
-    type api_##name##_fromint(int integer)                                                         \
+    type api_##name##_fromint(int parameter)                                                       \
     {                                                                                              \
-        return predefined_handle(integer, null);                                                   \
+        return predefined_handle(parameter, null);                                                 \
     }
+// NOLINTEND(bugprone-macro-parentheses)
 
-CONVERSIONS(comm, MPI_Comm, OBJECT_COMM, MPI_COMM_NULL)
-CONVERSIONS(errhandler, MPI_Errhandler, OBJECT_ERRHANDLER, MPI_ERRHANDLER_NULL)
-CONVERSIONS(group, MPI_Group, OBJECT_GROUP, MPI_GROUP_NULL)
-CONVERSIONS(info, MPI_Info, OBJECT_INFO, MPI_INFO_NULL)
-CONVERSIONS(message, MPI_Message, OBJECT_MESSAGE, MPI_MESSAGE_NULL)
-CONVERSIONS(op, MPI_Op, OBJECT_OP, MPI_OP_NULL)
-CONVERSIONS(request, MPI_Request, OBJECT_REQUEST, MPI_REQUEST_NULL)
-CONVERSIONS(type, MPI_Datatype, OBJECT_TYPE, MPI_DATATYPE_NULL)
-PREDEFINED_CONVERSIONS(file, MPI_File, MPI_FILE_NULL)
-PREDEFINED_CONVERSIONS(session, MPI_Session, MPI_SESSION_NULL)
-PREDEFINED_CONVERSIONS(win, MPI_Win, MPI_WIN_NULL)
+CONVERSIONS(comm, comm, MPI_Comm, OBJECT_COMM, MPI_COMM_NULL)
+CONVERSIONS(errhandler, errhandler, MPI_Errhandler, OBJECT_ERRHANDLER, MPI_ERRHANDLER_NULL)
+CONVERSIONS(group, group, MPI_Group, OBJECT_GROUP, MPI_GROUP_NULL)
+CONVERSIONS(info, info, MPI_Info, OBJECT_INFO, MPI_INFO_NULL)
+CONVERSIONS(message, message, MPI_Message, OBJECT_MESSAGE, MPI_MESSAGE_NULL)
+CONVERSIONS(op, op, MPI_Op, OBJECT_OP, MPI_OP_NULL)
+CONVERSIONS(request, request, MPI_Request, OBJECT_REQUEST, MPI_REQUEST_NULL)
+CONVERSIONS(type, datatype, MPI_Datatype, OBJECT_TYPE, MPI_DATATYPE_NULL)
+PREDEFINED_CONVERSIONS(file, file, MPI_File, MPI_FILE_NULL)
+PREDEFINED_CONVERSIONS(session, session, MPI_Session, MPI_SESSION_NULL)
+PREDEFINED_CONVERSIONS(win, win, MPI_Win, MPI_WIN_NULL)

@@ -150,32 +150,32 @@ int api_info_create(MPI_Info *info)
     return MPI_SUCCESS;
 }
 
-int api_info_free(MPI_Info *handle)
+int api_info_free(MPI_Info *info)
 {
-    struct info *info;
-    int error = changeable_info_of(*handle, &info);
+    struct info *self;
+    int error = changeable_info_of(*info, &self);
     if (error)
         return error;
-    while (info->first) {
-        struct entry *entry = info->first;
-        info->first = entry->next;
+    while (self->first) {
+        struct entry *entry = self->first;
+        self->first = entry->next;
         free(entry);
     }
-    object_end(&info->object);
-    free(info);
-    *handle = MPI_INFO_NULL;
+    object_end(&self->object);
+    free(self);
+    *info = MPI_INFO_NULL;
     return MPI_SUCCESS;
 }
 
-int api_info_dup(MPI_Info handle, MPI_Info *newinfo)
+int api_info_dup(MPI_Info info, MPI_Info *newinfo)
 {
-    struct info *info;
-    int error = info_of(handle, &info);
+    struct info *self;
+    int error = info_of(info, &self);
     if (error || (error = api_info_create(newinfo)))
         return error;
     struct entry **end = &((struct info *)*newinfo)->first;
     pthread_mutex_lock(&mutex);
-    for (const struct entry *entry = info->first; entry; entry = entry->next) {
+    for (const struct entry *entry = self->first; entry; entry = entry->next) {
         if ((error = store(end, entry->key, entry->value)))
             break;
         end = &(*end)->next;
@@ -186,29 +186,29 @@ int api_info_dup(MPI_Info handle, MPI_Info *newinfo)
     return error;
 }
 
-int api_info_set(MPI_Info handle, const char *key, const char *value)
+int api_info_set(MPI_Info info, const char *key, const char *value)
 {
-    struct info *info;
-    int error = changeable_info_of(handle, &info);
+    struct info *self;
+    int error = changeable_info_of(info, &self);
     if (error || (error = check_key(key)))
         return error;
     if (strnlen(value, MPI_MAX_INFO_VAL) == MPI_MAX_INFO_VAL)
         return error_fail(MPI_ERR_INFO_VALUE, "the value of '%s' is longer than %d characters", key,
                           MPI_MAX_INFO_VAL - 1);
     pthread_mutex_lock(&mutex);
-    error = store(link_to(info, key), key, value);
+    error = store(link_to(self, key), key, value);
     pthread_mutex_unlock(&mutex);
     return error;
 }
 
-int api_info_delete(MPI_Info handle, const char *key)
+int api_info_delete(MPI_Info info, const char *key)
 {
-    struct info *info;
-    int error = changeable_info_of(handle, &info);
+    struct info *self;
+    int error = changeable_info_of(info, &self);
     if (error || (error = check_key(key)))
         return error;
     pthread_mutex_lock(&mutex);
-    struct entry **link = link_to(info, key), *entry = *link;
+    struct entry **link = link_to(self, key), *entry = *link;
     if (entry)
         *link = entry->next;
     else
@@ -239,28 +239,28 @@ int api_info_get_valuelen(MPI_Info info, const char *key, int *valuelen, int *fl
     return fetch(info, key, NULL, 0, valuelen, flag);
 }
 
-int api_info_get_nkeys(MPI_Info handle, int *nkeys)
+int api_info_get_nkeys(MPI_Info info, int *nkeys)
 {
-    struct info *info;
-    int error = info_of(handle, &info);
+    struct info *self;
+    int error = info_of(info, &self);
     if (error)
         return error;
     *nkeys = 0;
     pthread_mutex_lock(&mutex);
-    for (const struct entry *entry = info->first; entry; entry = entry->next)
+    for (const struct entry *entry = self->first; entry; entry = entry->next)
         ++*nkeys;
     pthread_mutex_unlock(&mutex);
     return MPI_SUCCESS;
 }
 
-int api_info_get_nthkey(MPI_Info handle, int n, char *key)
+int api_info_get_nthkey(MPI_Info info, int n, char *key)
 {
-    struct info *info;
-    int error = info_of(handle, &info), passed = 0;
+    struct info *self;
+    int error = info_of(info, &self), passed = 0;
     if (error)
         return error;
     pthread_mutex_lock(&mutex);
-    const struct entry *entry = info->first;
+    const struct entry *entry = self->first;
     for (; entry && passed != n; entry = entry->next)
         passed++;
     if (entry)
