@@ -22,6 +22,7 @@ ADAPTATIONS = [
     ("dtpools/src/dtpools_custom.c", r"MPI_Type_(hvector|hindexed)\(", r"MPI_Type_create_\1("),
     ("coll/nonblocking2.c", r"\bint \*(send|recv)types", r"MPI_Datatype *\1types"),
     ("coll/nonblocking3.c", r"\bint \*(send|recv)types", r"MPI_Datatype *\1types"),
+    ("datatype/pack_external.c", r"(switch \(|case )(dt\.mpi_type|MPI_)", r"\1(long)\2"),
     ("pt2pt/mprobe.c", r"MPI_Fint", "int"),
     ("pt2pt/mprobe.c", r"Message_c2f", "Message_toint"),
     ("pt2pt/mprobe.c", r"Message_f2c", "Message_fromint"),
@@ -31,7 +32,7 @@ ADAPTATIONS = [
 # Without the TEST_ names, the neighbourhood and hindexed-block programs pass by doing nothing.
 FEATURES = """
     USE_STRICT_MPI TEST_NEIGHB_COLL TEST_HINDEXED_BLOCK HAVE_MPI_TYPE_CREATE_STRUCT
-    HAVE_MPI2_COMBINERS HAVE_LONG_DOUBLE HAVE_LONG_LONG HAVE__BOOL HAVE_FLOAT__COMPLEX
+    HAVE_LONG_DOUBLE HAVE_LONG_LONG HAVE__BOOL HAVE_FLOAT__COMPLEX
     HAVE_DOUBLE__COMPLEX HAVE_LONG_DOUBLE__COMPLEX USE_LONG_DOUBLE_COMPLEX HAVE_GETRUSAGE
     HAVE_PTHREAD_H HAVE_STDARG_H HAVE_STDINT_H HAVE_STDLIB_H HAVE_STRING_H HAVE_SYS_RESOURCE_H
     HAVE_SYS_TIME_H HAVE_UNISTD_H
