@@ -1,0 +1,86 @@
+/* An MPI program that behaves, or misbehaves, as its arguments say: rank BEHAVIOUR [ARGUMENT]. */
+#include <mpi.h>
+#include <signal.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+static int rank, size;
+
+static void wait_for_ever(void)
+{
+    for (;;)
+        pause();
+}
+
+/* Returns on the last rank, once the others are past MPI_Init. They never return. */
+static void single_out_the_last(void)
+{
+    MPI_Barrier(MPI_COMM_WORLD);
+    if (rank < size - 1)
+        wait_for_ever();
+}
+
+static void print_sum_of_ranks(void)
+{
+    int sum = 0;
+    MPI_Allreduce(&rank, &sum, 1, MPI_INT, MPI_SUM, MPI_COMM_WORLD);
+    if (rank == 0)
+        printf("size %d, sum %d\n", size, sum);
+    fflush(stdout);
+}
+
+static void print_application(void)
+{
+    int *application = NULL, found = 0;
+    MPI_Comm_get_attr(MPI_COMM_WORLD, MPI_APPNUM, &application, &found);
+    printf("rank %d, application %d\n", rank, found ? *application : -1);
+}
+
+static void abort_in_a_child(int code)
+{
+    pid_t child = fork();
+    if (child == 0)
+        MPI_Abort(MPI_COMM_WORLD, code);
+    int status = 0;
+    if (waitpid(child, &status, 0) != child || WEXITSTATUS(status) != code)
+        MPI_Abort(MPI_COMM_WORLD, EXIT_FAILURE);
+}
+
+int main(int argc, char **argv)
+{
+    const char *behaviour = argc > 1 ? argv[1] : "sum", *argument = argc > 2 ? argv[2] : "0";
+    int number = (int)strtol(argument, NULL, 10);
+    MPI_Init(NULL, NULL);
+    MPI_Comm_rank(MPI_COMM_WORLD, &rank);
+    MPI_Comm_size(MPI_COMM_WORLD, &size);
+
+    if (strcmp(behaviour, "abort") == 0) {
+        single_out_the_last();
+        printf("last words");
+        MPI_Abort(MPI_COMM_WORLD, number);
+    } else if (strcmp(behaviour, "exit") == 0) {
+        single_out_the_last();
+        _exit(number);
+    } else if (strcmp(behaviour, "raise") == 0) {
+        single_out_the_last();
+        raise(number);
+    } else if (strcmp(behaviour, "all_exit") == 0) {
+        print_sum_of_ranks();
+        _exit(number);
+    } else if (strcmp(behaviour, "hang") == 0) {
+        dprintf(STDOUT_FILENO, "%d\n", getpid());
+        wait_for_ever();
+    } else if (strcmp(behaviour, "application") == 0) {
+        print_application();
+    } else if (strcmp(behaviour, "child_aborts") == 0) {
+        abort_in_a_child(number);
+    } else if (strcmp(behaviour, "system") == 0 && system(argument) != 0) {
+        MPI_Abort(MPI_COMM_WORLD, EXIT_FAILURE);
+    }
+    print_sum_of_ranks();
+    MPI_Finalize();
+    return EXIT_SUCCESS;
+}

@@ -1,0 +1,95 @@
+"""mpicc, mpicxx and tern_info."""
+
+import shlex
+
+import pytest
+from support.staged import MPICC, MPIRUN, PREFIX, SOURCE, run
+
+TERN_INFO = PREFIX / "bin/tern_info"
+RANK_SOURCE = SOURCE / "test/tools/rank.c"
+INCLUDE = f"-I{PREFIX}/include"
+
+
+def assert_runs(program):
+    assert run(MPIRUN, "-n", 2, program).stdout == "size 2, sum 1\n"
+
+
+def query(*arguments, **options):
+    return shlex.split(run(MPICC, *arguments, **options).stdout)
+
+
+@pytest.mark.parametrize("wrapper, language", [("mpicc", "c"), ("mpicxx", "c++")])
+def test_a_wrapper_compiles_and_links_with_runpath(tmp_path, wrapper, language):
+    object_file, program = tmp_path / "a b.o", tmp_path / "program"
+    run(PREFIX / "bin" / wrapper, "-x", language, "-c", RANK_SOURCE, "-o", object_file)
+    run(PREFIX / "bin" / wrapper, object_file, "-o", program)
+    assert_runs(program)
+    dynamic = run("readelf", "-d", program).stdout
+    assert "(RUNPATH)" in dynamic and "(RPATH)" not in dynamic
+
+
+def test_show_prints_the_command_as_a_shell_would_read_it():
+    words = query("-show", '-DA="b c"', "x.c", variables={"TERN_CC": "my cc"})
+    assert words[:5] == ["my", "cc", INCLUDE, '-DA="b c"', "x.c"]
+    assert words[-1] == "-lmpi_abi"
+    done = run(PREFIX / "bin/mpicxx", "-showme:command", variables={"TERN_CXX": "mine"})
+    assert done.stdout == "mine\n"
+
+
+@pytest.mark.parametrize("arguments", ["-show -c x.c", "-showme -E x.c", "-compile-info"])
+def test_compiling_alone_gets_no_link_flags(arguments):
+    words = query(*arguments.split())
+    assert INCLUDE in words and "-lmpi_abi" not in words
+
+
+def test_mesons_queries_are_answered():
+    assert query("--showme:compile") == [INCLUDE]
+    assert query("--showme:link")[-1] == "-lmpi_abi"
+    assert query("--showme:version") == run(TERN_INFO, "--version").stdout.split()
+
+
+@pytest.mark.parametrize("unknown", ["-showme:moon", "--cray-print-opts=cflags"])
+def test_an_unknown_query_fails(unknown):
+    assert run(MPICC, unknown, status=None).returncode != 0
+
+
+def test_asking_the_compilers_version_links_nothing():
+    run(MPICC, "-v")
+
+
+def test_cmake_finds_tern(tmp_path):
+    (tmp_path / "CMakeLists.txt").write_text(f"""
+        cmake_minimum_required(VERSION 3.10)
+        project(user C)
+        find_package(MPI 5.0 REQUIRED)
+        add_executable(program "{RANK_SOURCE}")
+        target_link_libraries(program MPI::MPI_C)""")
+    run("cmake", ".", f"-DMPI_HOME={PREFIX}", folder=tmp_path)
+    run("cmake", "--build", tmp_path)
+    assert_runs(tmp_path / "program")
+
+
+def test_pkg_config_finds_tern(tmp_path):
+    variables = {"PKG_CONFIG_PATH": f"{PREFIX}/lib/pkgconfig"}
+    flags = shlex.split(
+        run("pkg-config", "--cflags", "--libs", "mpi-c", variables=variables).stdout
+    )
+    run("cc", RANK_SOURCE, *flags, "-o", tmp_path / "program")
+    assert_runs(tmp_path / "program")
+
+
+def test_tern_info_shows_each_value_with_its_source():
+    name = "btl_sm_eager_limit"
+    assert "(default)" in run(TERN_INFO, name).stdout
+    variables = {f"OMPI_MCA_{name}": "1k"}
+    assert f"{name} = 1k (OMPI_MCA_" in run(TERN_INFO, variables=variables).stdout
+    variables[f"TERN_MCA_{name}"] = "2k"
+    assert f"{name} = 2k (TERN_MCA_" in run(TERN_INFO, variables=variables).stdout
+
+
+def test_tern_info_reports_mistakes():
+    assert (
+        "lots" in run(TERN_INFO, variables={"TERN_MCA_btl_sm_eager_limit": "lots"}, status=1).stderr
+    )
+    assert "moon" in run(TERN_INFO, "moon", status=1).stderr
+    assert "Usage" in run(TERN_INFO, "--moon", status=2).stderr

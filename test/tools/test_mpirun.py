@@ -1,0 +1,298 @@
+import os
+import pty
+import re
+import select
+import signal
+import subprocess
+from contextlib import contextmanager
+
+import pytest
+from support.staged import BUILD, MPIRUN, PREFIX, run
+
+RANK = BUILD / "test/tools/rank"
+PROCESSORS = sorted(os.sched_getaffinity(0))
+SHOW_PROCESSORS = "echo $PMI_RANK $(grep Cpus_allowed_list /proc/self/status | cut -f2)"
+
+
+def mpirun(*arguments, **options):
+    return run(MPIRUN, *arguments, **options)
+
+
+def shell(ranks, script, *flags, **options):
+    return mpirun("-n", ranks, *flags, "sh", "-c", script, **options)
+
+
+def lines(done):
+    return sorted(done.stdout.splitlines())
+
+
+def only_line(done):
+    assert len(done.stderr.splitlines()) == 1, done.stderr
+    return done.stderr
+
+
+@contextmanager
+def started(ranks, *command):
+    """Yields mpirun once each rank has printed a pid. Afterwards all those must have ended."""
+    arguments = [MPIRUN, "--timeout", "60", "-n", str(ranks), *command]
+    with subprocess.Popen(arguments, stdout=subprocess.PIPE, text=True) as job:
+        try:
+            processes = [os.pidfd_open(int(job.stdout.readline())) for _ in range(ranks)]
+            yield job
+            for process in processes:
+                assert select.select([process], [], [], 20)[0], "a process outlived mpirun"
+                os.close(process)
+        finally:
+            job.kill()
+
+
+@pytest.mark.parametrize(
+    "flags", ["-n 3", "-np 3", "--np=3 --oversubscribe --allow-run-as-root --"]
+)
+def test_ranks_form_one_job_and_mpirun_says_nothing(flags):
+    done = run(PREFIX / "bin/mpiexec", *flags.split(), RANK)
+    assert (done.stdout, done.stderr) == ("size 3, sum 3\n", "")
+
+
+def test_72_ranks_need_no_flags():
+    assert mpirun("-n", 72, RANK).stdout == f"size 72, sum {sum(range(72))}\n"
+
+
+def test_a_low_limit_on_files_holds_for_the_ranks_but_not_for_mpirun():
+    done = run("sh", "-c", f"ulimit -Sn 20; exec {MPIRUN} -n 40 bash -c 'ulimit -Sn'")
+    assert lines(done) == ["20"] * 40
+
+
+def test_running_out_of_files_is_reported():
+    done = run("sh", "-c", f"ulimit -n 20; exec {MPIRUN} -n 40 sleep 100", status=1)
+    assert "cannot start rank" in only_line(done)
+
+
+def test_the_default_is_a_rank_for_each_allowed_processor():
+    assert len(lines(mpirun("echo"))) == len(PROCESSORS)
+    assert len(lines(run("taskset", "-c", PROCESSORS[0], MPIRUN, "echo"))) == 1
+
+
+def test_colons_join_programs_into_one_job():
+    done = mpirun("-n", 1, RANK, "application", ":", "-n", 2, RANK, "application")
+    expected = ["rank 0, application 0", "rank 1, application 1", "rank 2, application 1"]
+    assert lines(done) == [*expected, "size 3, sum 3"]
+
+
+def test_arguments_after_the_program_are_its_own():
+    assert mpirun("-n", 1, "printf", "%s|", "-n", "a b", "", "--help").stdout == "-n|a b||--help|"
+
+
+def test_a_program_is_found_in_the_working_folder():
+    assert mpirun("-n", 2, RANK.name, folder=RANK.parent).stdout == "size 2, sum 1\n"
+
+
+def test_options_set_variables_and_others_are_inherited():
+    flags = ["--mca", "btl", "^sm", "-x", "A=b=c", "-x", "B", "--bind-to", "core"]
+    script = "echo $TERN_MCA_btl $A $B $C ${HWLOC_PLUGINS_PATH-unset}"
+    done = shell(2, script, *flags, variables={"B": "2", "C": "3", "TERN_MCA_btl": "self"})
+    assert lines(done) == ["^sm b=c 2 3 unset"] * 2
+
+
+def test_input_reaches_only_rank_0_byte_for_byte(tmp_path):
+    text = "".join(map(chr, range(256))) * 1000
+    shell(3, "cat >$PMI_RANK", text=text, folder=tmp_path)
+    received = [(tmp_path / name).read_bytes() for name in "012"]
+    assert received == [text.encode("latin-1"), b"", b""]
+
+
+def test_closed_standard_streams_do_no_harm():
+    run("sh", "-c", f"exec {MPIRUN} -n 2 {RANK} <&- >&- 2>&-")
+
+
+def test_an_ignored_sigchld_loses_no_status():
+    run("env", "--ignore-signal=CHLD", MPIRUN, "-n", 2, "false", status=1)
+
+
+@pytest.mark.parametrize(
+    "behaviour, status, words",
+    [
+        ("exit 3", 3, "exited with status 3"),
+        ("exit 0", 1, "without calling MPI_Finalize"),
+        ("raise 9", 137, "signal 9"),
+        ("abort 7", 7, "code 7"),
+        ("abort 0", 0, "code 0"),
+        ("abort -1", 255, "code 255"),
+        ("abort 256", 1, "code 1"),
+    ],
+)
+def test_the_first_failure_ends_the_job_and_names_the_rank(behaviour, status, words):
+    done = mpirun("-n", 3, RANK, *behaviour.split(), status=status)
+    (line,) = re.findall("^mpirun: .*", done.stderr, re.MULTILINE)
+    assert "rank 2" in line and words in line
+
+
+def test_abort_flushes_standard_output():
+    assert mpirun("-n", 2, RANK, "abort", 5, status=5).stdout == "last words"
+
+
+def test_all_ranks_may_skip_finalize_together():
+    assert mpirun("-n", 3, RANK, "all_exit").stdout == "size 3, sum 3\n"
+
+
+@pytest.mark.parametrize("leave, join", [("exit", "sleep 0.2;"), ("sleep 0.2; exit", "")])
+def test_a_rank_that_never_joins_ends_the_job(leave, join):
+    done = shell(3, f"if [ $PMI_RANK = 1 ]; then {leave}; fi; {join} exec {RANK}", status=1)
+    assert "rank 1 exited while others wait" in only_line(done)
+
+
+def test_a_failure_after_finalize_lets_the_others_finish():
+    done = shell(2, f"{RANK}; [ $PMI_RANK = 0 ] || exit 4; sleep 0.2; echo finished", status=4)
+    assert done.stdout.endswith("finished\n")
+
+
+def test_ranks_that_are_not_mpi_programs_end_in_their_own_time():
+    assert lines(shell(2, "sleep 0.$((2 * PMI_RANK)); echo $PMI_RANK")) == ["0", "1"]
+
+
+def test_a_script_may_run_mpi_programs_in_turn():
+    assert lines(shell(3, f"{RANK} && {RANK}")) == ["size 3, sum 3"] * 2
+
+
+def test_two_mpi_programs_at_once_in_one_rank_are_refused():
+    done = shell(1, f"{RANK} hang | (read pid; {RANK})", status=1)
+    assert "rank 0 started a second MPI program" in done.stderr
+
+
+def test_a_forked_child_cannot_abort_the_job():
+    assert mpirun("-n", 2, RANK, "child_aborts", 9).stdout == "size 2, sum 1\n"
+
+
+def test_mpirun_nests_in_a_rank_that_is_a_script():
+    assert lines(mpirun("-n", 2, MPIRUN, "-n", 3, RANK)) == ["size 3, sum 3"] * 2
+
+
+@pytest.mark.parametrize("request_text", ["echo cmd=spawn", "echo cmd=barrier_in", "printf %3000s"])
+def test_a_request_that_is_not_served_ends_the_job(request_text):
+    done = mpirun("-n", 1, "bash", "-c", f"{request_text} >&$PMI_FD; sleep 100", status=1)
+    assert "rank 0 sent a PMI request" in only_line(done)
+
+
+def test_a_plain_pmi_client_is_served():
+    talk = {
+        "cmd=init pmi_version=1 pmi_subversion=1": "cmd=response_to_init rc=0",
+        "cmd=get_maxes": "vallen_max=1024",
+        "cmd=get_appnum": "appnum=0",
+        "cmd=get_universe_size": f"size={len(PROCESSORS)}",
+        "cmd=get_my_kvsname": "kvsname=tern-",
+        "cmd=get key=PMI_process_mapping": "value=(vector,(0,1,1))",
+        "cmd=put key=k value=old": "rc=0",
+        "cmd=put key=k value=new": "rc=0",
+        f"cmd=put key=k value={'x' * 1024}": "rc=1",
+        "cmd=barrier_in": "cmd=barrier_out",
+        "cmd=get key=k": "value=new",
+        "cmd=finalize": "cmd=finalize_ack",
+    }
+    script = 'for line; do echo "$line" >&$PMI_FD; read -ru $PMI_FD reply; echo "$reply"; done'
+    replies = mpirun("-n", 1, "bash", "-c", script, "-", *talk).stdout.splitlines()
+    for expected, reply in zip(talk.values(), replies, strict=True):
+        assert expected in reply
+
+
+@pytest.mark.parametrize("flags, limit", [([], "1"), (["--timeout", 1], "1000")])
+def test_a_timeout_ends_the_job(flags, limit):
+    done = mpirun(*flags, "-n", 2, RANK, "hang", status=124, variables={"MPIEXEC_TIMEOUT": limit})
+    assert "timed out after 1 s" in only_line(done)
+
+
+@pytest.mark.parametrize("wrapper", [[], ["sh", "-c", 'sh -c \'"$0" "$@"; :\' "$0" "$@"; :']])
+def test_no_rank_outlives_a_killed_mpirun(wrapper):
+    with started(3, *wrapper, RANK, "hang") as job:
+        job.kill()
+
+
+def test_no_plain_program_outlives_a_killed_mpirun():
+    with started(2, "sh", "-c", "echo $$; exec sleep 100") as job:
+        job.kill()
+
+
+def test_a_failed_job_leaves_no_descendants_even_if_they_ignore_sigterm():
+    script = "[ $PMI_RANK = 0 ] || trap '' TERM; sleep 100 & echo $!; wait"
+    with started(2, "sh", "-c", script) as job:
+        job.terminate()
+        assert job.wait(20) == 128 + signal.SIGTERM
+
+
+@pytest.mark.parametrize("name", ["HUP", "INT", "QUIT", "TERM", "USR1", "USR2"])
+def test_signals_are_forwarded_as_they_are(name):
+    script = f"trap 'echo caught; kill $!; exit 0' {name}; sleep 100 & echo $$; wait"
+    with started(2, "env", "--default-signal", "sh", "-c", script) as job:
+        job.send_signal(signal.Signals[f"SIG{name}"])
+        assert job.stdout.read() == "caught\n" * 2
+
+
+def test_rank_0_reads_the_terminal_and_ctrl_c_ends_the_job():
+    script = '[ $PMI_RANK = 1 ] || { read -r word; echo "got $word"; }; exec sleep 100'
+    pid, terminal = pty.fork()
+    if pid == 0:
+        signal.signal(signal.SIGINT, signal.SIG_DFL)
+        os.execl(MPIRUN, MPIRUN, "--timeout", "20", "-n", "2", "sh", "-c", script)
+    os.write(terminal, b"hello\n")
+    seen = b""
+    while b"got hello" not in seen:
+        seen += os.read(terminal, 100)
+    os.write(terminal, b"\x03")
+    assert os.waitstatus_to_exitcode(os.waitpid(pid, 0)[1]) == 128 + signal.SIGINT
+    os.close(terminal)
+
+
+def test_ranks_are_unbound_by_default():
+    mine = run("sh", "-c", SHOW_PROCESSORS).stdout.strip()
+    for flags in ([], ["--bind-to", "none"]):
+        assert lines(shell(2, SHOW_PROCESSORS, *flags)) == [f"0 {mine}", f"1 {mine}"]
+
+
+@pytest.mark.skipif(PROCESSORS[:2] != [0, 1], reason="needs processors 0 and 1")
+@pytest.mark.parametrize(
+    "machine, mask, unit, expected",
+    [
+        ("core:2 pu:1", "0,1", "core", ["0", "1", "0"]),
+        ("core:2 pu:1", "1", "core", ["1", "1", "1"]),
+        ("core:1 pu:2", "0,1", "core:overload-allowed", ["0-1", "0-1", "0-1"]),
+        ("core:1 pu:2", "1", "core", ["1", "1", "1"]),
+        ("core:1 pu:2", "0,1", "hwthread", ["0", "1", "0"]),
+        ("package:1 core:2 pu:1", "0,1", "package", ["0-1", "0-1", "0-1"]),
+    ],
+)
+def test_binding_wraps_round_within_the_inherited_mask(machine, mask, unit, expected):
+    command = [MPIRUN, "-n", 3, "--bind-to", unit, "sh", "-c", SHOW_PROCESSORS]
+    variables = {"HWLOC_SYNTHETIC": machine, "HWLOC_THISSYSTEM": "1"}
+    done = run("taskset", "-c", mask, *command, variables=variables)
+    assert lines(done) == [f"{rank} {place}" for rank, place in enumerate(expected)]
+
+
+def test_binding_works_on_this_machine():
+    done = shell(len(PROCESSORS), SHOW_PROCESSORS, "--bind-to", "hwthread")
+    assert sorted(int(line.split()[1]) for line in lines(done)) == PROCESSORS
+
+
+@pytest.mark.parametrize(
+    "arguments, status, words",
+    [
+        ("", 2, "no program"),
+        ("-n 2 true :", 2, "no program"),
+        ("-n", 2, "-n needs N"),
+        ("-n 0 true", 2, "not '0'"),
+        ("-n 2x true", 2, "not '2x'"),
+        ("-n 99999999999 true", 2, "not '99999999999'"),
+        ("--mca btl", 2, "--mca needs NAME VALUE"),
+        ("--mca a=b c true", 2, "TERN_MCA_a=b"),
+        ("--timeout soon true", 2, "not 'soon'"),
+        ("--bind-to moon true", 2, "not 'moon'"),
+        ("--frobnicate true", 2, "unknown option '--frobnicate'"),
+        ("-n 4 no-such-program", 127, "cannot run 'no-such-program'"),
+        ("-n 4 /dev/null", 126, "Permission denied"),
+    ],
+)
+def test_a_mistake_gets_one_clear_line(arguments, status, words):
+    assert words in only_line(mpirun(*arguments.split(), status=status))
+
+
+def test_help_and_version():
+    assert "--bind-to UNIT" in mpirun("--help").stdout
+    assert re.fullmatch(r"mpirun \(Tern\) [\d.]+\n", mpirun("--version").stdout)
