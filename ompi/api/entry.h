@@ -7,7 +7,7 @@
 #include "ompi/core/runtime.h"
 
 /* Weak, so that a profiling tool's own definition wins. */
-#define ALIAS(name, target) EXPORTED __typeof__(target) name __attribute__((weak, alias(#target)))
+#define ALIAS(name, target) EXPORTED __typeof__(target)(name) __attribute__((weak, alias(#target)))
 
 static inline int entry_result(const char *call, MPI_Comm comm, int code)
 {

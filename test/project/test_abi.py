@@ -1,4 +1,4 @@
-"""The library and its header against the standard ABI, for which MPICH's header is the reference."""
+"""The library and its header against the standard ABI, with MPICH's header as the reference."""
 
 import re
 import sys
@@ -144,7 +144,7 @@ def test_a_profiling_layer_sees_the_programs_calls_and_no_others(tmp_path):
         static int calls;
         int MPI_Comm_rank(MPI_Comm comm, int *rank) { calls++; return PMPI_Comm_rank(comm, rank); }
         int MPI_Barrier(MPI_Comm comm) { calls++; return PMPI_Barrier(comm); }
-        int MPI_Finalize(void) { int code = PMPI_Finalize(); printf("%d calls\n", calls); return code; }
+        int MPI_Finalize(void) { PMPI_Finalize(); printf("%d calls\n", calls); return 0; }
         """
     run(MPICC, "-shared", "-fPIC", "-xc", "-", "-o", tmp_path / "layer.so", text=layer)
     run(MPICC, SOURCE / "test/tools/rank.c", "-o", tmp_path / "program")
