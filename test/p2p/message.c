@@ -195,13 +195,14 @@ void check_pending(MPI_Request request)
 /* Messages don't overtake, so a leftover would match before the sender's last word. */
 void check_nothing_left(void)
 {
+    enum { LAST_WORD = 32767 };
     MPI_Barrier(WORLD);
     for (int step = 0; step < world_size; step++) {
         const int from = (world_rank + world_size - step) % world_size;
         MPI_Status status;
-        MPI_Sendrecv(NULL, 0, MPI_BYTE, (world_rank + step) % world_size, INT_MAX, NULL, 0,
+        MPI_Sendrecv(NULL, 0, MPI_BYTE, (world_rank + step) % world_size, LAST_WORD, NULL, 0,
                      MPI_BYTE, from, MPI_ANY_TAG, WORLD, &status);
-        check_status(&status, from, INT_MAX, 0);
+        check_status(&status, from, LAST_WORD, 0);
     }
     MPI_Barrier(WORLD);
 }
