@@ -16,10 +16,9 @@ static void check_words(int code, const char *function, const char *value)
 }
 
 struct arguments {
-    int error_class;
     const char *value;
     void *buffer;
-    int count;
+    int error_class, count;
     MPI_Datatype type;
     int rank, tag;
     MPI_Comm comm;
@@ -61,14 +60,14 @@ static void sends_and_receives_refuse_each_bad_argument(void)
     MPI_Datatype uncommitted;
     MPI_Type_contiguous(2, MPI_INT, &uncommitted);
     const struct arguments cases[] = {
-        {MPI_ERR_BUFFER, "", NULL, 1, MPI_INT, 0, 0, WORLD},
-        {MPI_ERR_COUNT, "-17", data, -17, MPI_INT, 0, 0, WORLD},
-        {MPI_ERR_TYPE, "MPI_DATATYPE_NULL", data, 1, MPI_DATATYPE_NULL, 0, 0, WORLD},
-        {MPI_ERR_TYPE, "commit", data, 1, uncommitted, 0, 0, WORLD},
-        {MPI_ERR_RANK, "2", data, 1, MPI_INT, 2, 0, WORLD},
-        {MPI_ERR_RANK, "-77", data, 1, MPI_INT, -77, 0, WORLD},
-        {MPI_ERR_TAG, "-99", data, 1, MPI_INT, 0, -99, WORLD},
-        {MPI_ERR_COMM, "MPI_COMM_NULL", data, 1, MPI_INT, 0, 0, MPI_COMM_NULL},
+        {"", NULL, MPI_ERR_BUFFER, 1, MPI_INT, 0, 0, WORLD},
+        {"-17", data, MPI_ERR_COUNT, -17, MPI_INT, 0, 0, WORLD},
+        {"MPI_DATATYPE_NULL", data, MPI_ERR_TYPE, 1, MPI_DATATYPE_NULL, 0, 0, WORLD},
+        {"commit", data, MPI_ERR_TYPE, 1, uncommitted, 0, 0, WORLD},
+        {"2", data, MPI_ERR_RANK, 1, MPI_INT, 2, 0, WORLD},
+        {"-77", data, MPI_ERR_RANK, 1, MPI_INT, -77, 0, WORLD},
+        {"-99", data, MPI_ERR_TAG, 1, MPI_INT, 0, -99, WORLD},
+        {"MPI_COMM_NULL", data, MPI_ERR_COMM, 1, MPI_INT, 0, 0, MPI_COMM_NULL},
     };
     attach_automatic_buffer();
     for (int i = 0; i < LENGTH(cases); i++) {

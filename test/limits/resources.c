@@ -23,36 +23,53 @@ static size_t bytes_in(const char *path, const char *name)
     return strtoull(line + strlen(name), NULL, 10) * KIB;
 }
 
+/* The block's size is odd, so that an offset can't wrap unseen. */
+enum { BLOCK = MIB + 1, BLOCKS = 4100 };
+static const size_t huge_bytes = (size_t)BLOCK * BLOCKS;
+
+static void receive_huge(unsigned char *in)
+{
+    MPI_Status status;
+    int count = 0;
+    MPI_Recv_c(in, (MPI_Count)huge_bytes + 1, MPI_BYTE, 0, 0, WORLD, &status);
+    check_status(&status, 0, 0, huge_bytes);
+    MPI_Get_count(&status, MPI_BYTE, &count);
+    CHECK_EQUAL(count, MPI_UNDEFINED);
+    CHECK_EQUAL(in[huge_bytes], 0);
+}
+
+/* Only the receiver needs the memory: the sender first repeats one block, and then sends pages
+ * that it has mostly never touched, with a number at the start of each block. */
 static void a_message_above_4_gib_arrives(void)
 {
-    /* The sender repeats one block, which is of an odd size so that an offset can't wrap unseen. */
-    enum { BLOCK = MIB + 1, BLOCKS = 4100 };
-    const size_t bytes = (size_t)BLOCK * BLOCKS;
-    int room = bytes_in("/proc/meminfo", "MemAvailable:") > bytes + bytes / 2;
+    int room = bytes_in("/proc/meminfo", "MemAvailable:") > huge_bytes + huge_bytes / 2;
     MPI_Bcast(&room, 1, MPI_INT, 0, WORLD);
     if (!room)
         test_skip("it needs 6 GiB of free memory");
 
     struct message block = message_stamped(BLOCK, CONTIGUOUS, 1);
+    unsigned char *huge = test_alloc(huge_bytes + 1);
     if (world_rank == 0) {
         MPI_Datatype repeated;
         MPI_Type_vector(BLOCKS, BLOCK, 0, MPI_BYTE, &repeated);
         MPI_Type_commit(&repeated);
         MPI_Send(block.data, 1, repeated, 1, 0, WORLD);
         MPI_Type_free(&repeated);
-    } else {
-        unsigned char *in = test_alloc(bytes + 1);
-        MPI_Status status;
-        int count = 0;
-        MPI_Recv_c(in, (MPI_Count)bytes + 1, MPI_BYTE, 0, 0, WORLD, &status);
-        check_status(&status, 0, 0, bytes);
-        MPI_Get_count(&status, MPI_BYTE, &count);
-        CHECK_EQUAL(count, MPI_UNDEFINED);
         for (size_t i = 0; i < BLOCKS; i++)
-            CHECK(memcmp(in + i * BLOCK, block.data, BLOCK) == 0, "block %zu is wrong", i);
-        CHECK_EQUAL(in[bytes], 0);
-        free(in);
+            memcpy(huge + i * BLOCK, &i, sizeof i);
+        MPI_Send_c(huge, (MPI_Count)huge_bytes, MPI_BYTE, 1, 0, WORLD);
+    } else {
+        receive_huge(huge);
+        for (size_t i = 0; i < BLOCKS; i++)
+            CHECK(memcmp(huge + i * BLOCK, block.data, BLOCK) == 0, "block %zu is wrong", i);
+        receive_huge(huge);
+        memset(block.data, 0, BLOCK);
+        for (size_t i = 0; i < BLOCKS; i++) {
+            memcpy(block.data, &i, sizeof i);
+            CHECK(memcmp(huge + i * BLOCK, block.data, BLOCK) == 0, "block %zu is wrong", i);
+        }
     }
+    free(huge);
     message_free(&block);
 }
 

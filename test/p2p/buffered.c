@@ -1,8 +1,6 @@
 /* Buffered sends. Each rank sends to the other, and receives only afterwards. */
 #include "test/p2p/message.h"
 
-#include <stdlib.h>
-
 enum { SENDS = 3 };
 enum owner { PROCESS, COMMUNICATOR, OWNERS };
 
@@ -89,7 +87,7 @@ static void a_send_that_does_not_fit_is_refused_and_not_sent(void)
 {
     enum { ROOM = 4 * KIB };
     struct message out = message_stamped(2 * ROOM, CONTIGUOUS, 0);
-    void *buffer = test_alloc(ROOM);
+    static char buffer[ROOM];
     CHECK_CLASS(MPI_Bsend(BUFFER(out), 1 - world_rank, 9, WORLD), MPI_ERR_BUFFER);
     attach(PROCESS, buffer, ROOM);
     CHECK_CLASS(MPI_Bsend(BUFFER(out), 1 - world_rank, 9, WORLD), MPI_ERR_BUFFER);
@@ -102,7 +100,6 @@ static void a_send_that_does_not_fit_is_refused_and_not_sent(void)
     check_detach(COMMUNICATOR, MPI_BUFFER_AUTOMATIC, 0);
     check_detach(PROCESS, buffer, ROOM);
     check_nothing_left();
-    free(buffer);
     message_free(&out);
 }
 

@@ -95,7 +95,7 @@ static void communicators_and_the_largest_tag_keep_messages_apart(void)
         MPI_Recv(&value, 1, MPI_INT, MPI_ANY_SOURCE, tags[i], comms[i], MPI_STATUS_IGNORE);
         CHECK_EQUAL(value, values[i]);
     }
-    MPI_Waitall(LENGTH(sends), sends, MPI_STATUSES_IGNORE);
+    MPI_Waitall(LENGTH(values), sends, MPI_STATUSES_IGNORE);
     MPI_Comm_free(&other);
 }
 
@@ -232,6 +232,25 @@ static void the_null_process_completes_everything_at_once(void)
     message_free(&message);
 }
 
+/* With every assertion made, messages may overtake, but each still finds its own receive. */
+static void assertions_about_matching_lose_nothing(void)
+{
+    static const char *const hints[] = {"mpi_assert_no_any_tag", "mpi_assert_no_any_source",
+                                        "mpi_assert_exact_length", "mpi_assert_allow_overtaking"};
+    MPI_Info info;
+    MPI_Info_create(&info);
+    for (int i = 0; i < LENGTH(hints); i++)
+        MPI_Info_set(info, hints[i], "true");
+    MPI_Comm_set_info(WORLD, info);
+    MPI_Info_free(&info);
+    for (int i = 0; i < TYPICAL_SIZES; i++) {
+        if (world_rank == 0)
+            send_stamped(typical_sizes[i], i, 1, i);
+        else
+            receive_stamped(typical_sizes[i], i, 0, i);
+    }
+}
+
 const struct test_case test_cases[] = {
     TEST(messages_match_in_order_under_every_wildcard, 1),
     TEST(messages_match_in_order_under_every_wildcard, 2),
@@ -245,5 +264,6 @@ const struct test_case test_cases[] = {
     TEST(a_synchronous_send_waits_for_its_receive, 1),
     TEST(a_synchronous_send_waits_for_its_receive, 2),
     TEST(the_null_process_completes_everything_at_once, 1),
+    TEST(assertions_about_matching_lose_nothing, 2),
     {0},
 };

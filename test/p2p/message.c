@@ -46,7 +46,7 @@ static unsigned char *guarded_memory(const struct message *message)
 
 struct message message_blank(size_t bytes, enum shape shape)
 {
-    struct message message = {NULL, (int)bytes, MPI_BYTE, bytes, shape};
+    struct message message = {NULL, MPI_BYTE, bytes, (int)bytes, shape};
     message.data = guarded_memory(&message) + GUARD_BYTES;
     if (shape != CONTIGUOUS) {
         message.count = 1;

@@ -23,9 +23,9 @@ extern const size_t typical_sizes[TYPICAL_SIZES];
 
 struct message {
     unsigned char *data;
-    int count;
     MPI_Datatype type;
     size_t bytes;
+    int count;
     enum shape shape;
 };
 

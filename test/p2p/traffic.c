@@ -5,8 +5,8 @@
 enum { MESSAGES = 150, ROUNDS = 6, TAGS = 3 };
 
 struct letter {
-    int from, to, tag;
     size_t bytes;
+    int from, to, tag;
     enum mode mode;
     enum form form;
     enum shape sent_shape, received_shape;
