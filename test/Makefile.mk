@@ -12,6 +12,7 @@ mpi_test_support = test/support/harness.c test/support/deny.c
 
 # The areas.
 include test/comm/Makefile.mk
+include test/datatype/Makefile.mk
 include test/limits/Makefile.mk
 include test/p2p/Makefile.mk
 include test/coll/Makefile.mk
