@@ -11,6 +11,8 @@ libengine_la_SOURCES += \
 	opal/exchange.h \
 	opal/job.c \
 	opal/job.h \
+	opal/job_bundle.c \
+	opal/job_bundle.h \
 	opal/job_client.h \
 	opal/job_pmi1.c \
 	opal/job_singleton.c \

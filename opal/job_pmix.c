@@ -2,6 +2,7 @@
  * loaded only under such a launcher. Its helper macros call into it and differ between versions,
  * so the few structures needed are filled in here. */
 #include "config.h"
+#include "opal/job_bundle.h"
 #include "opal/job_client.h"
 #include "opal/job_wire.h"
 
@@ -16,6 +17,8 @@
 struct pmix {
     struct job_client client;
     pmix_proc_t process;
+    struct bundle published;
+    uint32_t fences;
     __typeof__(PMIx_Init) *init;
     __typeof__(PMIx_Finalize) *finalize;
     __typeof__(PMIx_Abort) *abort;
@@ -64,7 +67,8 @@ static pmix_info_t flag(const char *key)
     return info;
 }
 
-/* Asks no further than this host's server, so an absent key fails at once. */
+/* A fact about the job. It asks no further than this host's server, so an absent one fails at once.
+ */
 static pmix_status_t look_up(const struct pmix *self, pmix_rank_t rank, const char *key,
                              pmix_value_t **value)
 {
@@ -98,47 +102,54 @@ static int32_t look_up_number(const struct pmix *self, pmix_rank_t rank, const c
     return number >= 0 && number <= INT32_MAX ? (int32_t)number : -1;
 }
 
-/* Keys that begin with "pmix" are reserved, and other libraries may share the store. */
-static void make_key(pmix_key_t full_key, const char *key)
+/* A get that may go to another host waits seconds for an absent key, and one that may not misses
+ * keys that exist. So each rank publishes one bundle at each fence, which is sure to be there. */
+static void name_bundle(const struct pmix *self, pmix_key_t name)
 {
-    snprintf(full_key, sizeof(pmix_key_t), "tern.%s", key);
+    snprintf(name, sizeof(pmix_key_t), "tern.bundle.%u", self->fences);
 }
 
 static enum tern_status pmix_exchange_put(struct exchange *exchange, const char *key,
                                           const void *value, size_t bytes)
 {
-    const struct pmix *self = pmix_of(exchange);
-    pmix_key_t full_key;
-    make_key(full_key, key);
-    pmix_value_t blob = {.type = PMIX_BYTE_OBJECT, .data.bo = {(char *)value, bytes}};
-    return checked(self, "PMIx_Put", self->put(PMIX_GLOBAL, full_key, &blob));
+    return bundle_put(&pmix_of(exchange)->published, key, value, bytes);
 }
 
 static enum tern_status pmix_exchange_fence(struct exchange *exchange)
 {
-    const struct pmix *self = pmix_of(exchange);
+    struct pmix *self = pmix_of(exchange);
+    self->fences++;
+    pmix_key_t name;
+    name_bundle(self, name);
+    pmix_value_t blob = {.type = PMIX_BYTE_OBJECT,
+                         .data.bo = {self->published.data, self->published.bytes}};
     pmix_info_t collect = flag(PMIX_COLLECT_DATA);
-    enum tern_status status = checked(self, "PMIx_Commit", self->commit());
-    return status != TERN_OK ? status
-                             : checked(self, "PMIx_Fence", self->fence(NULL, 0, &collect, 1));
+    enum tern_status status = checked(self, "PMIx_Put", self->put(PMIX_GLOBAL, name, &blob));
+    if (status == TERN_OK)
+        status = checked(self, "PMIx_Commit", self->commit());
+    if (status == TERN_OK)
+        status = checked(self, "PMIx_Fence", self->fence(NULL, 0, &collect, 1));
+    return status;
 }
 
 static enum tern_status pmix_exchange_get(struct exchange *exchange, uint32_t rank, const char *key,
                                           void *value, size_t *bytes)
 {
     const struct pmix *self = pmix_of(exchange);
-    pmix_key_t full_key;
-    make_key(full_key, key);
-    pmix_value_t *blob = NULL;
-    pmix_status_t result = look_up(self, rank, full_key, &blob);
-    if (result == PMIX_ERR_NOT_FOUND)
+    if (!self->fences)
         return job_key_not_found(rank, key);
-    if (result != PMIX_SUCCESS)
-        return checked(self, "PMIx_Get", result);
-    enum tern_status status =
-        blob->type == PMIX_BYTE_OBJECT
-            ? job_return_value(key, blob->data.bo.bytes, blob->data.bo.size, value, bytes)
-            : status_fail(TERN_FAILED, "PMIx changed the type of '%s'", key);
+    pmix_proc_t process = self->process;
+    process.rank = rank;
+    pmix_key_t name;
+    name_bundle(self, name);
+    pmix_value_t *blob = NULL;
+    enum tern_status status = checked(self, "PMIx_Get", self->get(&process, name, NULL, 0, &blob));
+    if (status != TERN_OK)
+        return status;
+    status = blob->type == PMIX_BYTE_OBJECT
+                 ? bundle_get((struct bundle){blob->data.bo.bytes, blob->data.bo.size}, rank, key,
+                              value, bytes)
+                 : status_fail(TERN_FAILED, "PMIx changed the type of '%s'", name);
     release(blob);
     return status;
 }
@@ -197,7 +208,9 @@ static enum tern_status pmix_join(struct job_client *client)
 
 static void pmix_leave(struct job_client *client)
 {
-    pmix_of(&client->job.exchange)->finalize(NULL, 0);
+    struct pmix *self = pmix_of(&client->job.exchange);
+    self->finalize(NULL, 0);
+    free(self->published.data);
 }
 
 static void pmix_abort(struct job_client *client, int code)

@@ -1,18 +1,12 @@
 /* A job of one process, with no launcher. It remembers what it puts. */
+#include "opal/job_bundle.h"
 #include "opal/job_client.h"
 
 #include <stdlib.h>
-#include <string.h>
-
-struct entry {
-    struct entry *older;
-    size_t bytes;
-    char value_then_key[];
-};
 
 struct singleton {
     struct job_client client;
-    struct entry *newest;
+    struct bundle published;
 };
 
 static struct singleton *singleton_of(struct exchange *exchange)
@@ -23,17 +17,7 @@ static struct singleton *singleton_of(struct exchange *exchange)
 static enum tern_status singleton_put(struct exchange *exchange, const char *key, const void *value,
                                       size_t bytes)
 {
-    struct singleton *self = singleton_of(exchange);
-    size_t key_bytes = strlen(key) + 1;
-    struct entry *entry = malloc(sizeof *entry + bytes + key_bytes);
-    if (!entry)
-        return status_fail(TERN_NO_MEMORY, "no memory to publish '%s'", key);
-    *entry = (struct entry){.older = self->newest, .bytes = bytes};
-    if (bytes)
-        memcpy(entry->value_then_key, value, bytes);
-    memcpy(entry->value_then_key + bytes, key, key_bytes);
-    self->newest = entry;
-    return TERN_OK;
+    return bundle_put(&singleton_of(exchange)->published, key, value, bytes);
 }
 
 static enum tern_status singleton_fence(struct exchange *exchange)
@@ -45,10 +29,7 @@ static enum tern_status singleton_fence(struct exchange *exchange)
 static enum tern_status singleton_get(struct exchange *exchange, uint32_t rank, const char *key,
                                       void *value, size_t *bytes)
 {
-    for (const struct entry *entry = singleton_of(exchange)->newest; entry; entry = entry->older)
-        if (rank == 0 && strcmp(entry->value_then_key + entry->bytes, key) == 0)
-            return job_return_value(key, entry->value_then_key, entry->bytes, value, bytes);
-    return job_key_not_found(rank, key);
+    return bundle_get(singleton_of(exchange)->published, rank, key, value, bytes);
 }
 
 static enum tern_status singleton_join(struct job_client *client)
@@ -67,12 +48,7 @@ static enum tern_status singleton_join(struct job_client *client)
 
 static void singleton_leave(struct job_client *client)
 {
-    struct singleton *self = singleton_of(&client->job.exchange);
-    while (self->newest) {
-        struct entry *entry = self->newest;
-        self->newest = entry->older;
-        free(entry);
-    }
+    free(singleton_of(&client->job.exchange)->published.data);
 }
 
 static void singleton_abort(struct job_client *client, int code)

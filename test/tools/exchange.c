@@ -57,6 +57,7 @@ int main(void)
 {
     require(job_join(&job) == TERN_OK, "joining works");
     struct exchange *exchange = &job->exchange;
+    require(exchange->fence(exchange) == TERN_OK, "a fence needs no put");
     for (size_t i = 0; i < LENGTH_OF(lengths); i++)
         check_round(exchange, lengths[i]);
     for (uint32_t rank = 0; rank < exchange->size; rank++) {

@@ -30,8 +30,7 @@ def launcher(request):
     if not HAS_PMIX:
         pytest.skip("built without PMIx")
     crowd = ["--map-by", ":OVERSUBSCRIBE"] if name == "prterun" else ["--oversubscribe"]
-    loopback = ["--prtemca" if name == "prterun" else "--mca", "oob_tcp_if_include", "lo"]
-    return [*WITH_PMIX, path, "--allow-run-as-root", *crowd, *loopback]
+    return [*WITH_PMIX, path, "--allow-run-as-root", *crowd]
 
 
 def test_the_exchange_keeps_its_contract(launcher):
