@@ -178,12 +178,13 @@ static int remove_code(int code, bool as_class)
         return not_added(code, as_class ? "class" : "code");
     if (user->members)
         return error_fail(MPI_ERR_ARG, "error class %d still has %d codes", code, user->members);
+    if (user->string)
+        return error_fail(MPI_ERR_ARG, "error code %d still has a string", code);
     numbering_remove(&user_codes, code - FIRST_USER_CODE);
     if (is_user_class(user->class))
         user_code_of(user->class)->members--;
     while (error_last_used_class > MPI_ERR_LASTCODE && !is_user_class(error_last_used_class))
         error_last_used_class--;
-    free(user->string);
     free(user);
     return MPI_SUCCESS;
 }

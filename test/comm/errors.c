@@ -117,6 +117,7 @@ static void user_codes_keep_their_class_and_string_until_removed(void)
     CHECK_CLASS(MPI_Add_error_string(MPI_ERR_RANK, "mine"), MPI_ERR_ARG);
     CHECK_CLASS(MPI_Remove_error_class(class), MPI_ERR_ARG);
     CHECK_CLASS(MPI_Remove_error_code(class), MPI_ERR_ARG);
+    CHECK_CLASS(MPI_Remove_error_code(code), MPI_ERR_ARG);
     MPI_Remove_error_string(code);
     CHECK_CLASS(MPI_Remove_error_string(code), MPI_ERR_ARG);
     MPI_Remove_error_code(code);
