@@ -5,7 +5,7 @@ AM_CFLAGS = $(TERN_CFLAGS) $(LTO_CFLAGS)
 BUILT_SOURCES =
 CLEANFILES =
 EXTRA_DIST = .ci/run .clang-format .clang-tidy .gitignore autogen.sh contrib docs pyproject.toml \
-	$(wildcard $(srcdir)/examples/*.c)
+	$(wildcard $(srcdir)/examples/*.c $(srcdir)/examples/*.py)
 bin_PROGRAMS =
 check_PROGRAMS =
 include_HEADERS =

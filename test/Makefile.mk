@@ -41,6 +41,9 @@ list-tests:
 	@printf 'mpi %s\n' $(mpi_tests)
 	@printf 'helper %s\n' $(mpi_helpers) $(filter-out $(unit_tests),$(check_PROGRAMS))
 
+check-local:
+	$(srcdir)/test/run
+
 CLEANFILES += $(mpi_programs) $(mpi_objects) $(mpi_objects:.o=.d) test/libsupport.a
 EXTRA_DIST += $(mpi_programs:=.c) $(mpi_test_support)
 EXTRA_DIST += test/lint test/run $(wildcard $(addprefix $(srcdir)/test/, \
