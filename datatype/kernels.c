@@ -58,7 +58,7 @@ const struct dt_kernels *dt_kernels = &baseline;
 __attribute__((constructor)) static void choose_kernels(void)
 {
     const struct dt_kernels *const *set = dt_kernel_sets;
-    while (!(*set)->usable())
+    while (set[1] && !(*set)->usable())
         set++;
     dt_kernels = *set;
 }

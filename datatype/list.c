@@ -91,7 +91,7 @@ static bool has_period(const struct dt_list_entry *entries, size_t count, size_t
     return true;
 }
 
-/* Trying the count's prime factors is enough, as any period divides count / p for one of them. */
+/* 0 if there is none. Any period divides count / p for a prime p, so only those are tried. */
 static size_t find_period(const struct dt_list_entry *entries, size_t count)
 {
     for (size_t rest = count, prime = 2; rest > 1; prime++) {
@@ -102,7 +102,7 @@ static size_t find_period(const struct dt_list_entry *entries, size_t count)
         while (rest % prime == 0)
             rest /= prime;
     }
-    return count;
+    return 0;
 }
 
 static enum tern_status make_list(const struct dt_list_entry *entries, size_t count,
@@ -149,10 +149,10 @@ static enum tern_status make_list(const struct dt_list_entry *entries, size_t co
 static enum tern_status normalise(const struct dt_list_entry *entries, size_t count,
                                   struct dt_layout *result)
 {
-    if (count == 1)
+    if (count < 2)
         return dt_layout_repeat(&entries->item, entries->count, result);
     size_t period = find_period(entries, count);
-    if (period == count)
+    if (!period)
         return make_list(entries, count, result);
     struct dt_layout item;
     enum tern_status status = normalise(entries, period, &item);

@@ -58,19 +58,19 @@ static int check_shape(int ndims, int order)
     return MPI_SUCCESS;
 }
 
-int api_type_create_subarray(int ndims, struct integers sizes, struct integers subsizes,
-                             struct integers starts, int order, MPI_Datatype old,
-                             MPI_Datatype *result)
+int api_type_create_subarray(int ndims, struct integers array_of_sizes,
+                             struct integers array_of_subsizes, struct integers array_of_starts,
+                             int order, MPI_Datatype oldtype, MPI_Datatype *newtype)
 {
     size_t dimensions = (size_t)ndims;
     struct type_call call = {MPI_COMBINER_SUBARRAY,
-                             type_is_large(sizes),
+                             type_is_large(array_of_sizes),
                              {{ARGUMENT_INTEGER, INTEGERS(&ndims), 1},
-                              {ARGUMENT_COUNT, sizes, dimensions},
-                              {ARGUMENT_COUNT, subsizes, dimensions},
-                              {ARGUMENT_COUNT, starts, dimensions},
+                              {ARGUMENT_COUNT, array_of_sizes, dimensions},
+                              {ARGUMENT_COUNT, array_of_subsizes, dimensions},
+                              {ARGUMENT_COUNT, array_of_starts, dimensions},
                               {ARGUMENT_INTEGER, INTEGERS(&order), 1}},
-                             &old,
+                             &oldtype,
                              1};
     struct type *type;
     int error = check_shape(ndims, order);
@@ -81,8 +81,9 @@ int api_type_create_subarray(int ndims, struct integers sizes, struct integers s
     struct type_map map = type_map_of(type->recipe.types[0]);
     for (size_t step = 0; step < dimensions && !error; step++) {
         size_t i = order == MPI_ORDER_C ? dimensions - 1 - step : step;
-        MPI_Count size = integers_get(sizes, i);
-        struct selection part = {integers_get(starts, i), .rest = integers_get(subsizes, i)};
+        MPI_Count size = integers_get(array_of_sizes, i);
+        struct selection part = {integers_get(array_of_starts, i),
+                                 .rest = integers_get(array_of_subsizes, i)};
         if (part.rest < 0 || part.rest > size || part.start < 0 || part.start > size - part.rest)
             error = error_fail(MPI_ERR_ARG,
                                "dimension %zu has %" PRId64 " items, so %" PRId64
@@ -91,7 +92,7 @@ int api_type_create_subarray(int ndims, struct integers sizes, struct integers s
         else
             error = add_dimension(&map, size, part);
     }
-    return type_finish(type, &map, error, result);
+    return type_finish(type, &map, error, newtype);
 }
 
 /* The share of one of `processes` along a dimension. Every distribution is a cyclic one. */
@@ -136,21 +137,22 @@ static int check_grid(int size, int rank, size_t dimensions, const int processes
     return MPI_SUCCESS;
 }
 
-int api_type_create_darray(int size, int rank, int ndims, struct integers gsizes,
-                           const int distribs[], const int dargs[], const int psizes[], int order,
-                           MPI_Datatype old, MPI_Datatype *result)
+int api_type_create_darray(int size, int rank, int ndims, struct integers array_of_gsizes,
+                           const int array_of_distribs[], const int array_of_dargs[],
+                           const int array_of_psizes[], int order, MPI_Datatype oldtype,
+                           MPI_Datatype *newtype)
 {
     size_t dimensions = (size_t)ndims;
     const int head[] = {size, rank, ndims};
     struct type_call call = {MPI_COMBINER_DARRAY,
-                             type_is_large(gsizes),
+                             type_is_large(array_of_gsizes),
                              {{ARGUMENT_INTEGER, INTEGERS(head), LENGTH_OF(head)},
-                              {ARGUMENT_COUNT, gsizes, dimensions},
-                              {ARGUMENT_INTEGER, INTEGERS(distribs), dimensions},
-                              {ARGUMENT_INTEGER, INTEGERS(dargs), dimensions},
-                              {ARGUMENT_INTEGER, INTEGERS(psizes), dimensions},
+                              {ARGUMENT_COUNT, array_of_gsizes, dimensions},
+                              {ARGUMENT_INTEGER, INTEGERS(array_of_distribs), dimensions},
+                              {ARGUMENT_INTEGER, INTEGERS(array_of_dargs), dimensions},
+                              {ARGUMENT_INTEGER, INTEGERS(array_of_psizes), dimensions},
                               {ARGUMENT_INTEGER, INTEGERS(&order), 1}},
-                             &old,
+                             &oldtype,
                              1};
     struct type *type;
     int error = check_shape(ndims, order);
@@ -159,17 +161,18 @@ int api_type_create_darray(int size, int rank, int ndims, struct integers gsizes
     if (error)
         return error;
     struct type_map map = type_map_of(type->recipe.types[0]);
-    error = check_grid(size, rank, dimensions, psizes);
+    error = check_grid(size, rank, dimensions, array_of_psizes);
     int passed = 1; /* processes in the dimensions so far; the grid is row-major in either order */
     for (size_t step = 0; step < dimensions && !error; step++) {
         size_t i = order == MPI_ORDER_C ? dimensions - 1 - step : step;
-        int later = order == MPI_ORDER_C ? passed : size / passed / psizes[i];
-        passed *= psizes[i];
+        int later = order == MPI_ORDER_C ? passed : size / passed / array_of_psizes[i];
+        passed *= array_of_psizes[i];
         struct selection share;
-        error = distribute(i, integers_get(gsizes, i), distribs[i], dargs[i], psizes[i],
-                           rank / later % psizes[i], &share);
+        error =
+            distribute(i, integers_get(array_of_gsizes, i), array_of_distribs[i], array_of_dargs[i],
+                       array_of_psizes[i], rank / later % array_of_psizes[i], &share);
         if (!error)
-            error = add_dimension(&map, integers_get(gsizes, i), share);
+            error = add_dimension(&map, integers_get(array_of_gsizes, i), share);
     }
-    return type_finish(type, &map, error, result);
+    return type_finish(type, &map, error, newtype);
 }

@@ -1,7 +1,6 @@
 #include "ompi/type/build.h"
 
 #include <inttypes.h>
-#include <stdlib.h>
 
 struct type_map type_map_of(const struct type *type)
 {
@@ -91,7 +90,7 @@ static void sum_parts(struct type *type)
         struct type_part part = type_part(type, i);
         if (!part.count)
             continue;
-        mixed |= type->elements && part.type->basic != model->basic;
+        mixed |= model && type->elements && part.type->basic != model->basic;
         model = part.type;
         type->alignment = size_max(type->alignment, part.type->alignment);
         type->elements += part.count * part.type->elements;
@@ -123,13 +122,14 @@ static int set_bounds(struct type *type, struct type_marks marks)
 
 int type_begin(const struct type_call *call, struct type **result)
 {
-    struct type *type = *result = calloc(1, sizeof *type);
+    struct type *type = *result = type_allocate();
     if (!type)
         return error_no_memory();
+    /* First, as a stale handle among the arguments may be this very memory. */
+    int error = type_recipe_init(&type->recipe, call);
     object_init(&type->object, OBJECT_TYPE);
     atomic_init(&type->handles, 1);
     type->handle = (MPI_Datatype)type;
-    int error = type_recipe_init(&type->recipe, call);
     for (size_t i = 0; i < type->recipe.type_count; i++)
         if (type->recipe.types[i]->depth >= type->depth)
             type->depth = type->recipe.types[i]->depth + 1;

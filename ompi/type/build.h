@@ -83,7 +83,11 @@ int type_finish(struct type *type, struct type_map *map, int error, MPI_Datatype
 /* The named type behind a handle; null if there is none. */
 struct type *type_named(MPI_Datatype handle);
 
-/* Frees the types that MPI_Type_create_f90_real and its kin have made. */
+/* A zeroed type, or null. */
+struct type *type_allocate(void);
+
+/* For type_close: these free the memory of freed types, and MPI_Type_create_f90_real's types. */
+void type_close_spares(void);
 void type_close_fortran(void);
 
 /* A type's signature is that of its parts in order, each repeated. A basic type has none. */

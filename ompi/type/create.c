@@ -46,37 +46,39 @@ static int create_strided(int combiner, bool large, MPI_Count count, MPI_Count l
     return type_finish(type, &map, error, result);
 }
 
-int api_type_contiguous(int count, MPI_Datatype old, MPI_Datatype *result)
+int api_type_contiguous(int count, MPI_Datatype oldtype, MPI_Datatype *newtype)
 {
-    return create_strided(MPI_COMBINER_CONTIGUOUS, false, count, 1, 1, old, result);
+    return create_strided(MPI_COMBINER_CONTIGUOUS, false, count, 1, 1, oldtype, newtype);
 }
 
-int api_type_contiguous_c(MPI_Count count, MPI_Datatype old, MPI_Datatype *result)
+int api_type_contiguous_c(MPI_Count count, MPI_Datatype oldtype, MPI_Datatype *newtype)
 {
-    return create_strided(MPI_COMBINER_CONTIGUOUS, true, count, 1, 1, old, result);
+    return create_strided(MPI_COMBINER_CONTIGUOUS, true, count, 1, 1, oldtype, newtype);
 }
 
-int api_type_vector(int count, int length, int stride, MPI_Datatype old, MPI_Datatype *result)
+int api_type_vector(int count, int blocklength, int stride, MPI_Datatype oldtype,
+                    MPI_Datatype *newtype)
 {
-    return create_strided(MPI_COMBINER_VECTOR, false, count, length, stride, old, result);
+    return create_strided(MPI_COMBINER_VECTOR, false, count, blocklength, stride, oldtype, newtype);
 }
 
-int api_type_vector_c(MPI_Count count, MPI_Count length, MPI_Count stride, MPI_Datatype old,
-                      MPI_Datatype *result)
+int api_type_vector_c(MPI_Count count, MPI_Count blocklength, MPI_Count stride,
+                      MPI_Datatype oldtype, MPI_Datatype *newtype)
 {
-    return create_strided(MPI_COMBINER_VECTOR, true, count, length, stride, old, result);
+    return create_strided(MPI_COMBINER_VECTOR, true, count, blocklength, stride, oldtype, newtype);
 }
 
-int api_type_create_hvector(int count, int length, MPI_Aint stride, MPI_Datatype old,
-                            MPI_Datatype *result)
+int api_type_create_hvector(int count, int blocklength, MPI_Aint stride, MPI_Datatype oldtype,
+                            MPI_Datatype *newtype)
 {
-    return create_strided(MPI_COMBINER_HVECTOR, false, count, length, stride, old, result);
+    return create_strided(MPI_COMBINER_HVECTOR, false, count, blocklength, stride, oldtype,
+                          newtype);
 }
 
-int api_type_create_hvector_c(MPI_Count count, MPI_Count length, MPI_Count stride, MPI_Datatype old,
-                              MPI_Datatype *result)
+int api_type_create_hvector_c(MPI_Count count, MPI_Count blocklength, MPI_Count stride,
+                              MPI_Datatype oldtype, MPI_Datatype *newtype)
 {
-    return create_strided(MPI_COMBINER_HVECTOR, true, count, length, stride, old, result);
+    return create_strided(MPI_COMBINER_HVECTOR, true, count, blocklength, stride, oldtype, newtype);
 }
 
 static int add_block(struct dt_list *list, struct type_marks *marks, const struct type *item,
@@ -131,47 +133,52 @@ static int create_listed(int combiner, bool large, MPI_Count count, struct integ
     return type_finish(type, &map, error, result);
 }
 
-int api_type_indexed(MPI_Count count, struct integers lengths, struct integers displacements,
-                     MPI_Datatype old, MPI_Datatype *result)
+int api_type_indexed(MPI_Count count, struct integers array_of_blocklengths,
+                     struct integers array_of_displacements, MPI_Datatype oldtype,
+                     MPI_Datatype *newtype)
 {
-    return create_listed(MPI_COMBINER_INDEXED, type_is_large(lengths), count, lengths,
-                         displacements, &old, result);
+    return create_listed(MPI_COMBINER_INDEXED, type_is_large(array_of_blocklengths), count,
+                         array_of_blocklengths, array_of_displacements, &oldtype, newtype);
 }
 
-int api_type_create_hindexed(MPI_Count count, struct integers lengths,
-                             struct integers displacements, MPI_Datatype old, MPI_Datatype *result)
+int api_type_create_hindexed(MPI_Count count, struct integers array_of_blocklengths,
+                             struct integers array_of_displacements, MPI_Datatype oldtype,
+                             MPI_Datatype *newtype)
 {
-    return create_listed(MPI_COMBINER_HINDEXED, type_is_large(lengths), count, lengths,
-                         displacements, &old, result);
+    return create_listed(MPI_COMBINER_HINDEXED, type_is_large(array_of_blocklengths), count,
+                         array_of_blocklengths, array_of_displacements, &oldtype, newtype);
 }
 
-int api_type_create_indexed_block(MPI_Count count, MPI_Count length, struct integers displacements,
-                                  MPI_Datatype old, MPI_Datatype *result)
+int api_type_create_indexed_block(MPI_Count count, MPI_Count blocklength,
+                                  struct integers array_of_displacements, MPI_Datatype oldtype,
+                                  MPI_Datatype *newtype)
 {
-    return create_listed(MPI_COMBINER_INDEXED_BLOCK, type_is_large(displacements), count,
-                         INTEGERS(&length), displacements, &old, result);
+    return create_listed(MPI_COMBINER_INDEXED_BLOCK, type_is_large(array_of_displacements), count,
+                         INTEGERS(&blocklength), array_of_displacements, &oldtype, newtype);
 }
 
-int api_type_create_hindexed_block(int count, int length, const MPI_Aint displacements[],
-                                   MPI_Datatype old, MPI_Datatype *result)
+int api_type_create_hindexed_block(int count, int blocklength,
+                                   const MPI_Aint array_of_displacements[], MPI_Datatype oldtype,
+                                   MPI_Datatype *newtype)
 {
-    return create_listed(MPI_COMBINER_HINDEXED_BLOCK, false, count, INTEGERS(&length),
-                         INTEGERS(displacements), &old, result);
+    return create_listed(MPI_COMBINER_HINDEXED_BLOCK, false, count, INTEGERS(&blocklength),
+                         INTEGERS(array_of_displacements), &oldtype, newtype);
 }
 
-int api_type_create_hindexed_block_c(MPI_Count count, MPI_Count length,
-                                     const MPI_Count displacements[], MPI_Datatype old,
-                                     MPI_Datatype *result)
+int api_type_create_hindexed_block_c(MPI_Count count, MPI_Count blocklength,
+                                     const MPI_Count array_of_displacements[], MPI_Datatype oldtype,
+                                     MPI_Datatype *newtype)
 {
-    return create_listed(MPI_COMBINER_HINDEXED_BLOCK, true, count, INTEGERS(&length),
-                         INTEGERS(displacements), &old, result);
+    return create_listed(MPI_COMBINER_HINDEXED_BLOCK, true, count, INTEGERS(&blocklength),
+                         INTEGERS(array_of_displacements), &oldtype, newtype);
 }
 
-int api_type_create_struct(MPI_Count count, struct integers lengths, struct integers displacements,
-                           const MPI_Datatype types[], MPI_Datatype *result)
+int api_type_create_struct(MPI_Count count, struct integers array_of_blocklengths,
+                           struct integers array_of_displacements,
+                           const MPI_Datatype array_of_types[], MPI_Datatype *newtype)
 {
-    return create_listed(MPI_COMBINER_STRUCT, type_is_large(lengths), count, lengths, displacements,
-                         types, result);
+    return create_listed(MPI_COMBINER_STRUCT, type_is_large(array_of_blocklengths), count,
+                         array_of_blocklengths, array_of_displacements, array_of_types, newtype);
 }
 
 static int create_resized(bool large, MPI_Datatype old, MPI_Count lb, MPI_Count extent,
@@ -192,20 +199,21 @@ static int create_resized(bool large, MPI_Datatype old, MPI_Count lb, MPI_Count 
     return type_finish(type, &map, error, result);
 }
 
-int api_type_create_resized(MPI_Datatype old, MPI_Aint lb, MPI_Aint extent, MPI_Datatype *result)
+int api_type_create_resized(MPI_Datatype oldtype, MPI_Aint lb, MPI_Aint extent,
+                            MPI_Datatype *newtype)
 {
-    return create_resized(false, old, lb, extent, result);
+    return create_resized(false, oldtype, lb, extent, newtype);
 }
 
-int api_type_create_resized_c(MPI_Datatype old, MPI_Count lb, MPI_Count extent,
-                              MPI_Datatype *result)
+int api_type_create_resized_c(MPI_Datatype oldtype, MPI_Count lb, MPI_Count extent,
+                              MPI_Datatype *newtype)
 {
-    return create_resized(true, old, lb, extent, result);
+    return create_resized(true, oldtype, lb, extent, newtype);
 }
 
-int api_type_dup(MPI_Datatype old, MPI_Datatype *result)
+int api_type_dup(MPI_Datatype oldtype, MPI_Datatype *newtype)
 {
-    struct type_call call = {MPI_COMBINER_DUP, .types = &old, .type_count = 1};
+    struct type_call call = {MPI_COMBINER_DUP, .types = &oldtype, .type_count = 1};
     struct type *type;
     int error = type_begin(&call, &type);
     if (error)
@@ -217,8 +225,8 @@ int api_type_dup(MPI_Datatype old, MPI_Datatype *result)
     if (error)
         return error;
     type->committed = original->committed;
-    error = attribute_copy_all(&original->attributes, old, &type->attributes, handle);
-    *result = error ? MPI_DATATYPE_NULL : handle;
+    error = attribute_copy_all(&original->attributes, oldtype, &type->attributes, handle);
+    *newtype = error ? MPI_DATATYPE_NULL : handle;
     if (error)
         type_release(type);
     return error;

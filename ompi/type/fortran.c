@@ -98,13 +98,13 @@ void type_close_fortran(void)
     }
 }
 
-int api_type_create_f90_integer(int range, MPI_Datatype *result)
+int api_type_create_f90_integer(int r, MPI_Datatype *newtype)
 {
     for (size_t i = 0; i < LENGTH_OF(integer_kinds); i++)
-        if (range <= integer_kinds[i].range)
-            return create_unnamed(MPI_COMBINER_F90_INTEGER, 0, range, integer_kinds[i].integer,
-                                  result);
-    return error_fail(MPI_ERR_ARG, "no Fortran integer has %d digits", range);
+        if (r <= integer_kinds[i].range)
+            return create_unnamed(MPI_COMBINER_F90_INTEGER, 0, r, integer_kinds[i].integer,
+                                  newtype);
+    return error_fail(MPI_ERR_ARG, "no Fortran integer has %d digits", r);
 }
 
 /* MPI_UNDEFINED is negative, so every kind satisfies it. */
@@ -122,14 +122,14 @@ static int create_floating(int combiner, int precision, int range, MPI_Datatype 
                       precision, range);
 }
 
-int api_type_create_f90_real(int precision, int range, MPI_Datatype *result)
+int api_type_create_f90_real(int p, int r, MPI_Datatype *newtype)
 {
-    return create_floating(MPI_COMBINER_F90_REAL, precision, range, result);
+    return create_floating(MPI_COMBINER_F90_REAL, p, r, newtype);
 }
 
-int api_type_create_f90_complex(int precision, int range, MPI_Datatype *result)
+int api_type_create_f90_complex(int p, int r, MPI_Datatype *newtype)
 {
-    return create_floating(MPI_COMBINER_F90_COMPLEX, precision, range, result);
+    return create_floating(MPI_COMBINER_F90_COMPLEX, p, r, newtype);
 }
 
 int api_type_match_size(int typeclass, int size, MPI_Datatype *datatype)

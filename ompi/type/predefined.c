@@ -33,7 +33,7 @@ static const struct scalar {
     NAMED(MPI_UNSIGNED, TYPE_UNSIGNED, int, 4),
     NAMED(MPI_LONG, TYPE_SIGNED, long, 4),
     NAMED(MPI_UNSIGNED_LONG, TYPE_UNSIGNED, long, 4),
-    NAMED(MPI_LONG_LONG, TYPE_SIGNED, long long, 8),
+    NAMED(MPI_LONG_LONG_INT, TYPE_SIGNED, long long, 8),
     NAMED(MPI_UNSIGNED_LONG_LONG, TYPE_UNSIGNED, long long, 8),
     NAMED(MPI_INT8_T, TYPE_SIGNED, int8_t, 1),
     NAMED(MPI_UINT8_T, TYPE_UNSIGNED, uint8_t, 1),
@@ -50,7 +50,7 @@ static const struct scalar {
     NAMED(MPI_DOUBLE, TYPE_REAL, double, 8),
     NAMED(MPI_DOUBLE_PRECISION, TYPE_REAL, double, 8),
     NAMED(MPI_LONG_DOUBLE, TYPE_LONG_DOUBLE, long double, 16),
-    NAMED(MPI_C_FLOAT_COMPLEX, TYPE_COMPLEX, float[2], 8),
+    NAMED(MPI_C_COMPLEX, TYPE_COMPLEX, float[2], 8),
     NAMED(MPI_CXX_FLOAT_COMPLEX, TYPE_COMPLEX, float[2], 8),
     NAMED(MPI_COMPLEX, TYPE_COMPLEX, float[2], 8),
     NAMED(MPI_C_DOUBLE_COMPLEX, TYPE_COMPLEX, double[2], 16),
@@ -169,6 +169,7 @@ void type_close(void)
         dt_layout_release(&type->layout);
         type->layout.node = NULL;
     }
+    type_close_spares();
 }
 
 /* The standard's answer for a pair that has no type is MPI_DATATYPE_NULL. */

@@ -128,9 +128,9 @@ static bool lacks_room(const char *what, const void *array, MPI_Count room, size
 }
 
 int api_type_get_contents_c(MPI_Datatype datatype, MPI_Count max_integers, MPI_Count max_addresses,
-                            MPI_Count max_large_counts, MPI_Count max_datatypes, int integers[],
-                            MPI_Aint addresses[], MPI_Count large_counts[],
-                            MPI_Datatype datatypes[])
+                            MPI_Count max_large_counts, MPI_Count max_datatypes,
+                            int array_of_integers[], MPI_Aint array_of_addresses[],
+                            MPI_Count array_of_large_counts[], MPI_Datatype array_of_datatypes[])
 {
     struct type *type;
     int error = type_of(datatype, &type);
@@ -139,31 +139,35 @@ int api_type_get_contents_c(MPI_Datatype datatype, MPI_Count max_integers, MPI_C
     const struct type_recipe *recipe = &type->recipe;
     if (recipe->combiner == MPI_COMBINER_NAMED)
         return error_fail(MPI_ERR_TYPE, "a named predefined datatype has no contents");
-    if (lacks_room("integers", integers, max_integers, recipe->integer_count) ||
-        lacks_room("addresses", addresses, max_addresses, recipe->address_count) ||
-        lacks_room("large counts", large_counts, max_large_counts, recipe->large_count) ||
-        lacks_room("datatypes", datatypes, max_datatypes, recipe->type_count))
+    if (lacks_room("integers", array_of_integers, max_integers, recipe->integer_count) ||
+        lacks_room("addresses", array_of_addresses, max_addresses, recipe->address_count) ||
+        lacks_room("large counts", array_of_large_counts, max_large_counts, recipe->large_count) ||
+        lacks_room("datatypes", array_of_datatypes, max_datatypes, recipe->type_count))
         return MPI_ERR_ARG;
-    copy_bytes(integers, recipe->integers, recipe->integer_count * sizeof *integers);
-    copy_bytes(addresses, recipe->addresses, recipe->address_count * sizeof *addresses);
-    copy_bytes(large_counts, recipe->larges, recipe->large_count * sizeof *large_counts);
+    copy_bytes(array_of_integers, recipe->integers,
+               recipe->integer_count * sizeof *array_of_integers);
+    copy_bytes(array_of_addresses, recipe->addresses,
+               recipe->address_count * sizeof *array_of_addresses);
+    copy_bytes(array_of_large_counts, recipe->larges,
+               recipe->large_count * sizeof *array_of_large_counts);
     for (size_t i = 0; i < recipe->type_count; i++) {
         struct type *part = recipe->types[i];
         if (!part->permanent)
             atomic_fetch_add(&part->handles, 1);
         type_retain(part);
-        datatypes[i] = part->handle;
+        array_of_datatypes[i] = part->handle;
     }
     return MPI_SUCCESS;
 }
 
 int api_type_get_contents(MPI_Datatype datatype, int max_integers, int max_addresses,
-                          int max_datatypes, int integers[], MPI_Aint addresses[],
-                          MPI_Datatype datatypes[])
+                          int max_datatypes, int array_of_integers[], MPI_Aint array_of_addresses[],
+                          MPI_Datatype array_of_datatypes[])
 {
     const struct type_recipe *recipe;
     int error = small_recipe_of(datatype, &recipe);
     return error ? error
                  : api_type_get_contents_c(datatype, max_integers, max_addresses, 0, max_datatypes,
-                                           integers, addresses, NULL, datatypes);
+                                           array_of_integers, array_of_addresses, NULL,
+                                           array_of_datatypes);
 }

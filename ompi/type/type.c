@@ -3,10 +3,34 @@
 #include "ompi/type/build.h"
 
 #include <inttypes.h>
+#include <pthread.h>
 #include <stdlib.h>
 
 /* No object lies this low, so data there comes from a null pointer and not from MPI_BOTTOM. */
 enum { NULL_PAGE_END = 4096 };
+
+/* Freed types are kept for reuse, so that a stale handle is checked against valid memory. */
+static struct type *spares;
+static pthread_mutex_t spares_mutex = PTHREAD_MUTEX_INITIALIZER;
+
+struct type *type_allocate(void)
+{
+    pthread_mutex_lock(&spares_mutex);
+    struct type *type = spares;
+    if (type)
+        spares = type->next_spare;
+    pthread_mutex_unlock(&spares_mutex);
+    return type ? memset(type, 0, sizeof *type) : calloc(1, sizeof *type);
+}
+
+void type_close_spares(void)
+{
+    while (spares) {
+        struct type *type = spares;
+        spares = type->next_spare;
+        free(type);
+    }
+}
 
 int type_of(MPI_Datatype handle, struct type **type)
 {
@@ -32,7 +56,10 @@ void type_release(struct type *type)
     dt_layout_release(&type->layout);
     type_recipe_clear(&type->recipe);
     object_end(&type->object);
-    free(type);
+    pthread_mutex_lock(&spares_mutex);
+    type->next_spare = spares;
+    spares = type;
+    pthread_mutex_unlock(&spares_mutex);
 }
 
 /* The constructors have already normalised the layout, each from those of its arguments. */

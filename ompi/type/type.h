@@ -63,6 +63,7 @@ struct type {
     size_t external_size; /* in external32 */
     struct type_recipe recipe;
     struct attributes attributes;
+    struct type *next_spare;
     char name[MPI_MAX_OBJECT_NAME];
 };
 

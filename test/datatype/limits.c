@@ -132,6 +132,10 @@ static void bad_constructor_arguments_are_refused(void)
     CHECK_CLASS(MPI_Type_create_darray(2, 2, 1, two, block, two, two, MPI_ORDER_C, MPI_INT, &type),
                 MPI_ERR_RANK);
     CHECK_CLASS(MPI_Type_free(&(MPI_Datatype){MPI_INT}), MPI_ERR_TYPE);
+    MPI_Type_dup(MPI_INT, &type);
+    MPI_Type_free(&(MPI_Datatype){type});
+    CHECK_CLASS(MPI_Type_commit(&type), MPI_ERR_TYPE);
+    CHECK_CLASS(MPI_Type_contiguous(1, type, &type), MPI_ERR_TYPE);
 }
 
 static void a_refused_pack_changes_nothing(void)

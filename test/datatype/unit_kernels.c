@@ -87,7 +87,9 @@ static void check_equal_blocks(void)
     for (size_t round = 0; round < SIZE_LARGEST + 200; round++) {
         begin_round(round);
         size_t size = round < SIZE_LARGEST ? round + 1 : (size_t)1 << round % 6;
-        struct job job = {run_grid, .grid = {size, (size_t)draw(1, 13), (size_t)draw(1, 3)}};
+        struct job job = {run_grid, .grid.size = size};
+        job.grid.count = (size_t)draw(1, 13);
+        job.grid.rows = (size_t)draw(1, 3);
         job.grid.stride = (ptrdiff_t)size + draw(0, 20);
         job.grid.pitch = (ptrdiff_t)job.grid.count * job.grid.stride + draw(0, 20);
         for (ptrdiff_t row = 0; row < (ptrdiff_t)job.grid.rows; row++)
