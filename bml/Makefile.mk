@@ -1,2 +1,5 @@
 libengine_la_SOURCES += \
+	bml/bml.h \
+	bml/queue.c \
+	bml/transports.c \
 	bml/work.h

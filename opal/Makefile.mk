@@ -5,10 +5,16 @@ libengine_la_SOURCES += opal/job_no_pmix.c
 endif
 
 libengine_la_SOURCES += \
+	opal/backoff.c \
+	opal/backoff.h \
 	opal/clock.h \
 	opal/compiler.h \
 	opal/copy.h \
+	opal/cpus.c \
+	opal/cpus.h \
 	opal/exchange.h \
+	opal/ids.c \
+	opal/ids.h \
 	opal/job.c \
 	opal/job.h \
 	opal/job_bundle.c \
@@ -21,8 +27,13 @@ libengine_la_SOURCES += \
 	opal/list.h \
 	opal/lock.c \
 	opal/lock.h \
+	opal/output.c \
+	opal/output.h \
+	opal/param.c \
 	opal/param.h \
 	opal/pool.c \
 	opal/pool.h \
+	opal/spans.c \
+	opal/spans.h \
 	opal/status.c \
 	opal/status.h

@@ -1,5 +1,31 @@
 libengine_la_SOURCES += \
+	pml/cancel.c \
+	pml/chooser.c \
+	pml/chooser.h \
+	pml/claim.h \
+	pml/deliver.c \
+	pml/engine.c \
+	pml/engine.h \
+	pml/index.c \
 	pml/index.h \
+	pml/map.c \
+	pml/map.h \
+	pml/match.c \
 	pml/match.h \
+	pml/peer.c \
 	pml/pml.h \
-	pml/request.h
+	pml/pull.c \
+	pml/receive.c \
+	pml/receive.h \
+	pml/request.h \
+	pml/send.c \
+	pml/send.h \
+	pml/serve.c \
+	pml/serve.h \
+	pml/ticket.h \
+	pml/transfer.c \
+	pml/transfer.h \
+	pml/unexpected.c \
+	pml/unexpected.h \
+	pml/wait.c \
+	pml/wire.h

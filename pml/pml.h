@@ -16,6 +16,10 @@ struct pml_message;
 /* Collective over the job. */
 enum tern_status pml_open(struct exchange *exchange, bool threaded, struct pml **engine);
 
+/* For the end of a job, once no process will post another receive: waits until each cancellable
+ * send has either been received or, if no receive wants it, been withdrawn. */
+void pml_resolve_sends(struct pml *engine);
+
 /* Delivers the packets still queued, then frees the engine. The caller has made sure, by a
  * barrier, that no process waits for a transfer from this one. */
 void pml_close(struct pml *engine);
@@ -53,8 +57,9 @@ void pml_forget_context(struct pml *engine, uint32_t context);
 /* ---- Completion ---- */
 
 /* Tries to withdraw a receive, or a send started as PML_CANCELLABLE, even one already done. The
- * request is then done, at once or later, and `result.cancelled` tells. */
-void pml_cancel(struct pml *engine, struct pml_request *request);
+ * request is then done, at once or later, and `result.cancelled` tells. False if it is known
+ * at once that this attempt changes nothing. */
+bool pml_cancel(struct pml *engine, struct pml_request *request);
 
 /* Has `callback` run when the request is done: once, inside a later pml_progress or wait of any
  * thread, outside the lock. It may start operations but not wait, and until it runs the request
@@ -66,8 +71,8 @@ bool pml_when_done(struct pml *engine, struct pml_request *request, pml_callback
 void pml_begin(struct pml_request *request);
 void pml_finish(struct pml *engine, struct pml_request *request);
 
-/* Moves whatever can move, without blocking. */
-void pml_progress(struct pml *engine);
+/* Moves what can move, without blocking. True if anything did. */
+bool pml_progress(struct pml *engine);
 
 /* As pml_progress, for a caller that polls in a loop: an idle call gives way to other processes
  * where they compete for the processor. */

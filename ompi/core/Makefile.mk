@@ -1,22 +1,22 @@
 libmpi_abi_la_SOURCES += \
 	ompi/core/argument.h \
 	ompi/core/attribute.c \
+	ompi/core/attribute.h \
 	ompi/core/environment.c \
 	ompi/core/errhandler.h \
 	ompi/core/error.c \
+	ompi/core/error.h \
 	ompi/core/error_code.c \
 	ompi/core/error_code.h \
 	ompi/core/handle.c \
 	ompi/core/info.c \
-	ompi/core/numbering.c \
-	ompi/core/numbering.h
-
-libmpi_abi_la_SOURCES += \
-	ompi/core/attribute.h \
-	ompi/core/error.h \
 	ompi/core/info.h \
 	ompi/core/integers.h \
+	ompi/core/numbering.c \
+	ompi/core/numbering.h \
 	ompi/core/object.h \
+	ompi/core/request.c \
 	ompi/core/request.h \
+	ompi/core/runtime.c \
 	ompi/core/runtime.h \
 	ompi/core/status.h

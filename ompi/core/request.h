@@ -5,6 +5,7 @@
 
 #include "ompi/core/error.h"
 #include "ompi/core/object.h"
+#include "ompi/core/status.h"
 
 struct request;
 struct type;
@@ -25,6 +26,7 @@ struct request_class {
 struct request {
     struct object object;
     bool active;
+    bool detached; /* its handle has been given up */
     int error;
     const struct request_class *class;
     struct comm *comm; /* referenced; may be null */
@@ -34,6 +36,14 @@ struct request {
     void (*after)(void *argument, int error); /* see request_detach */
     void *after_argument;
 };
+
+/* The class of nonblocking sends and receives, whose `pml` is the operation itself. */
+extern const struct request_class request_transfer_class;
+int request_cancel_transfer(struct request *request);
+int request_report_transfer(struct request *request, MPI_Status *status);
+
+/* What a done request has to say, with the error worded. */
+int request_report(struct request *request, MPI_Status *status);
 
 /* An inactive request that holds a reference to `comm`; null, worded, without memory. */
 struct request *request_new(const struct request_class *class, struct comm *comm);
@@ -61,6 +71,28 @@ static inline MPI_Request request_handle(struct request *request)
 static inline struct request *request_of(MPI_Request handle)
 {
     return object_of(handle, OBJECT_REQUEST);
+}
+
+/* A request that the user still holds. */
+static inline int request_check(MPI_Request handle, struct request **request)
+{
+    *request = request_of(handle);
+    if (LIKELY(*request && !(*request)->detached))
+        return MPI_SUCCESS;
+    if (handle == MPI_REQUEST_NULL)
+        return error_fail(MPI_ERR_REQUEST, "the request is MPI_REQUEST_NULL");
+    return error_fail(MPI_ERR_REQUEST, "%p is no request, or has been freed", (void *)handle);
+}
+
+COLD int request_describe_failure(const struct pml_request *transfer, MPI_Status *status);
+
+/* Fills a status from a send or receive that is done, and returns its error. */
+static inline int request_read_result(const struct pml_request *transfer, MPI_Status *status)
+{
+    const struct pml_result *result = &transfer->result;
+    status_fill(status, result->source, result->tag, result->bytes, result->cancelled);
+    return LIKELY(result->status == TERN_OK) ? MPI_SUCCESS
+                                             : request_describe_failure(transfer, status);
 }
 
 void request_open(void);

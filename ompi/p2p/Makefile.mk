@@ -1,2 +1,15 @@
 libmpi_abi_la_SOURCES += \
-	ompi/p2p/bsend.h
+	ompi/p2p/bsend.c \
+	ompi/p2p/bsend.h \
+	ompi/p2p/bsend_buffer.c \
+	ompi/p2p/complete.c \
+	ompi/p2p/control.c \
+	ompi/p2p/generalized.c \
+	ompi/p2p/operation.c \
+	ompi/p2p/operation.h \
+	ompi/p2p/partitioned.c \
+	ompi/p2p/probe.c \
+	ompi/p2p/receive.c \
+	ompi/p2p/send.c \
+	ompi/p2p/sendrecv.c \
+	ompi/p2p/status.c

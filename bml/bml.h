@@ -1,0 +1,77 @@
+/* Routes to peers: which transport reaches each, and the one queue of work that waits for it. */
+#ifndef TERN_BML_BML_H
+#define TERN_BML_BML_H
+
+#include "bml/work.h"
+#include "btl/btl.h"
+
+#include <poll.h>
+
+enum {
+    BML_MAX_TRANSPORTS = 8,
+    BML_WIRE_VERSION = 1, /* changes with the layout of any packet or shared structure */
+};
+
+struct bml {
+    size_t count;
+    struct btl *transports[BML_MAX_TRANSPORTS]; /* cheapest first */
+    struct link backlog;                        /* the routes that have work */
+};
+
+struct bml_route {
+    /* Messages shorter than this may bypass the queue. It is 0 while the queue has work, so that
+     * the fast path needs no second test. */
+    size_t bypass_limit;
+    struct btl_endpoint *endpoint;
+    size_t idle_limit; /* `bypass_limit` when the queue is empty */
+    struct link queue;
+    struct link in_backlog;
+    bool backlogged;
+};
+
+/* The BML's own table, then its built-in transports'; null past the last. */
+const struct param_table *bml_param_table(size_t index);
+
+/* Opens the transports that the parameters select. Collective over the job. */
+enum tern_status bml_open(struct bml *bml, struct btl_host *host);
+void bml_close(struct bml *bml);
+
+/* Finds the cheapest transport that reaches the process. */
+enum tern_status bml_connect(struct bml *bml, uint32_t process, struct bml_route *route);
+
+/* Runs the work at once if nothing is ahead of it, and queues it unless that finishes it. */
+void bml_submit(struct bml *bml, struct bml_route *route, struct bml_work *work);
+
+/* Queues the work for a later bml_progress. */
+void bml_enqueue(struct bml *bml, struct bml_route *route, struct bml_work *work);
+
+bool bml_run_backlog(struct bml *bml);
+
+/* Prepares every transport for sleep. Fills one descriptor for each, and returns how many
+ * nanoseconds the sleep may last. */
+uint64_t bml_arm(struct bml *bml, struct pollfd descriptors[BML_MAX_TRANSPORTS]);
+
+static inline void bml_set_bypass_limit(struct bml_route *route, size_t limit)
+{
+    route->idle_limit = limit;
+    route->bypass_limit = route->backlogged ? 0 : limit;
+}
+
+/* Takes work out of its queue. */
+static inline void bml_withdraw(struct bml_work *work)
+{
+    list_remove(&work->link);
+}
+
+/* True if anything moved. */
+static inline bool bml_progress(struct bml *bml)
+{
+    bool moved = false;
+    for (size_t i = 0; i < bml->count; i++)
+        moved |= bml->transports[i]->ops->poll(bml->transports[i]);
+    if (UNLIKELY(!list_is_empty(&bml->backlog)))
+        moved |= bml_run_backlog(bml);
+    return moved;
+}
+
+#endif

@@ -1,0 +1,56 @@
+/* The work that waits for a peer, in order. */
+#include "bml/bml.h"
+
+void bml_enqueue(struct bml *bml, struct bml_route *route, struct bml_work *work)
+{
+    list_append(&route->queue, &work->link);
+    if (!route->backlogged)
+        list_append(&bml->backlog, &route->in_backlog);
+    route->backlogged = true;
+    route->bypass_limit = 0;
+}
+
+static bool run_queue(struct bml_route *route)
+{
+    bool moved = false;
+    while (!list_is_empty(&route->queue)) {
+        struct bml_work *work = CONTAINER_OF(route->queue.next, struct bml_work, link);
+        list_remove(&work->link);
+        switch (work->run(work)) {
+        case BML_FINISHED:
+            moved = true;
+            break;
+        case BML_BLOCKED:
+            list_append(route->queue.next, &work->link);
+            return moved;
+        case BML_YIELDED:
+            list_append(&route->queue, &work->link);
+            return true;
+        }
+    }
+    list_remove(&route->in_backlog);
+    route->backlogged = false;
+    route->bypass_limit = route->idle_limit;
+    return moved;
+}
+
+void bml_submit(struct bml *bml, struct bml_route *route, struct bml_work *work)
+{
+    if (route->backlogged) {
+        /* A caller that only ever starts work must still push along what is ahead of it. */
+        bml_enqueue(bml, route, work);
+        run_queue(route);
+    } else if (work->run(work) != BML_FINISHED) {
+        bml_enqueue(bml, route, work);
+    }
+}
+
+bool bml_run_backlog(struct bml *bml)
+{
+    bool moved = false;
+    for (struct link *link = bml->backlog.next, *next; link != &bml->backlog; link = next) {
+        next = link->next;
+        moved |= run_queue(CONTAINER_OF(link, struct bml_route, in_backlog));
+    }
+    return moved;
+}

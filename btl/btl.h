@@ -1,0 +1,159 @@
+/* The transport interface. A transport moves packets, and optionally reads and writes a peer's
+ * memory. It never sees a tag or a datatype, and keeps no retry queue: when it is full, it says
+ * so. The engine never makes two calls into one transport at once. */
+#ifndef TERN_BTL_BTL_H
+#define TERN_BTL_BTL_H
+
+#include "opal/exchange.h"
+#include "opal/param.h"
+
+#include <stdatomic.h>
+#include <sys/uio.h>
+
+enum {
+    BTL_INTERFACE_VERSION = 1,
+    BTL_ADDRESS_MAX = 1024,
+    BTL_KEY_MAX = 128,
+    BTL_PACKET_MIN = 240, /* every transport carries packets at least this long */
+};
+
+/* ---- What the engine gives a transport ---- */
+
+enum btl_verdict {
+    BTL_TAKEN,
+    BTL_TAKEN_LAST, /* a caller is waiting for this one: end the poll if that is cheap */
+    BTL_REFUSED,    /* no memory: offer it again in a later poll, before the peer's later ones */
+};
+
+struct btl_host {
+    struct exchange *exchange;
+    /* Only from within poll. The packet is aligned to 8 bytes and valid during the call, which
+     * may itself connect, reserve, commit and register. */
+    enum btl_verdict (*deliver)(struct btl_host *host, uint32_t process, const void *packet,
+                                size_t bytes);
+    /* Only from within poll: nothing more will come from or reach this peer, for the reason in
+     * status_text(). Its gets and puts have all been completed. */
+    void (*lost)(struct btl_host *host, uint32_t process);
+};
+
+/* ---- Packets ---- */
+
+enum btl_order {
+    BTL_ORDERED,   /* delivered after every ordered packet committed before it */
+    BTL_UNORDERED, /* may be delivered at any time */
+};
+
+/* Words of memory that both ends can change atomically, zero at first. One direction's words may
+ * be used by its sender once it has reserved a packet, and by its receiver once one has come. */
+struct btl_words {
+    _Atomic uint64_t *at;
+    size_t count; /* BTL_WORDS_FIXED plus a power of two; or 0 */
+};
+enum { BTL_WORDS_FIXED = 64 };
+
+/* The way to one peer. The transport owns it, until close. */
+struct btl_endpoint {
+    /* Space for a packet of at most `max_packet` bytes, aligned to 8; or null when full. Without
+     * a commit, nothing is sent. */
+    void *(*reserve)(struct btl_endpoint *endpoint, size_t bytes, enum btl_order order);
+    /* Sends the first `bytes` of the space last reserved. */
+    void (*commit)(struct btl_endpoint *endpoint, size_t bytes);
+    struct btl *btl;
+    bool can_get, can_put; /* the transport clears these when it learns better */
+    struct btl_words outgoing, incoming;
+};
+
+/* ---- Remote memory ---- */
+
+/* Registered memory. The transport may put this at the start of something larger. */
+struct btl_region {
+    size_t key_bytes;
+    unsigned char key[BTL_KEY_MAX]; /* what a peer needs in order to reach it */
+};
+
+struct btl_segment {
+    uint64_t address, bytes;
+};
+
+struct btl_completion {
+    /* Only from within poll. A put's bytes are in the peer's memory by now. */
+    void (*done)(struct btl_completion *completion, enum tern_status status);
+};
+
+/* Both lists cover the same number of bytes. Only `completion` must outlive the call. */
+struct btl_access {
+    const struct iovec *local;
+    size_t local_count;
+    struct btl_region *local_region;
+    const struct btl_segment *remote; /* addresses as the peer sees them */
+    size_t remote_count;
+    const void *key;
+    size_t key_bytes;
+    struct btl_completion *completion;
+};
+
+/* ---- The transport ---- */
+
+/* A path's cost is latency + bytes / bandwidth + packets * overhead. */
+struct btl_cost {
+    double latency, overhead; /* microseconds */
+    double bandwidth;         /* bytes per microsecond */
+};
+
+struct btl_sleep {
+    int descriptor;       /* becomes readable when a poll may find something; or -1 */
+    uint64_t nanoseconds; /* poll again after at most this long */
+};
+
+/* Stores a peer's address, of at most BTL_ADDRESS_MAX bytes, and returns its length; 0 if none. */
+typedef size_t btl_address_of(struct btl *btl, uint32_t process, void *address);
+
+struct btl_ops {
+    /* Optional. Called once every process has published its address. It may still set limits. */
+    enum tern_status (*start)(struct btl *btl, btl_address_of *address_of);
+    /* Called at most once with success for each peer. TERN_UNREACHABLE is no failure: another
+     * transport may reach the peer. `bytes` is 0 if the peer published no address. */
+    enum tern_status (*connect)(struct btl *btl, uint32_t process, const void *address,
+                                size_t bytes, struct btl_endpoint **endpoint);
+    /* Delivers a bounded number of packets and completions, fairly among peers, without blocking.
+     * True if there were any. */
+    bool (*poll)(struct btl *btl);
+    /* Optional. The engine polls once more, retries what was refused, and then sleeps as told.
+     * Without this, it sleeps for a short time only. */
+    struct btl_sleep (*arm)(struct btl *btl);
+    void (*close)(struct btl *btl);
+
+    /* Optional, together. Null if the range cannot be registered now. */
+    struct btl_region *(*register_memory)(struct btl *btl, void *address, size_t bytes);
+    void (*deregister_memory)(struct btl *btl, struct btl_region *region);
+    /* Optional. TERN_OK: done. TERN_PENDING: the completion will be called. TERN_RETRY: nothing
+     * was done. Any other status, here or at completion: the engine moves the range another way. */
+    enum tern_status (*get)(struct btl_endpoint *endpoint, const struct btl_access *access);
+    enum tern_status (*put)(struct btl_endpoint *endpoint, const struct btl_access *access);
+};
+
+/* The transport may put this at the start of something larger. */
+struct btl {
+    const struct btl_ops *ops;
+    const struct btl_component *component; /* set by the engine */
+    struct btl_host *host;
+    struct btl_cost cost;
+    size_t eager_limit;  /* the longest message worth sending before its receive is known */
+    size_t max_packet;   /* at least BTL_PACKET_MIN */
+    size_t min_fragment; /* cutting data finer than this gains no overlap */
+    size_t max_segments; /* in each list of a get or put */
+    size_t max_access;   /* bytes in one get or put */
+    size_t address_bytes;
+    unsigned char address[BTL_ADDRESS_MAX];
+};
+
+/* A module, tern_btl_NAME.so, exports one of these under the name tern_btl_component. */
+struct btl_component {
+    uint32_t interface_version;
+    const char *name;
+    const struct param_table *params; /* may be null */
+    /* TERN_UNAVAILABLE: of no use here, for the reason in status_text(). */
+    enum tern_status (*open)(struct btl_host *host, struct btl **btl);
+};
+
+#endif

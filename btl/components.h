@@ -1,0 +1,17 @@
+/* The transports that exist: those built in, and modules loaded by name. */
+#ifndef TERN_BTL_COMPONENTS_H
+#define TERN_BTL_COMPONENTS_H
+
+#include "btl/btl.h"
+
+extern const struct btl_component btl_self_component, btl_sm_component;
+
+/* Null past the last. */
+const struct btl_component *btl_built_in(size_t index);
+
+/* A built-in transport, or tern_btl_NAME.so from a folder of `path`, which colons separate.
+ * A module stays loaded until the process ends. */
+enum tern_status btl_find_component(const char *name, const char *path,
+                                    const struct btl_component **component);
+
+#endif

@@ -1,0 +1,47 @@
+/* Single copy: the kernel moves bytes between two processes' own buffers. */
+#include "btl/sm/sm.h"
+
+#include <errno.h>
+#include <sys/prctl.h>
+#include <sys/stat.h>
+
+uint64_t sm_cma_open(void)
+{
+    /* Yama lets only ancestors in, and ranks are siblings. Other users stay out regardless. */
+    prctl(PR_SET_PTRACER, PR_SET_PTRACER_ANY, 0, 0, 0);
+
+    /* In another PID namespace, a peer's number would name some other process. */
+    struct stat file;
+    return stat("/proc/self/ns/pid", &file) == 0 ? file.st_ino : 0;
+}
+
+static enum tern_status move(struct btl_endpoint *endpoint, const struct btl_access *access,
+                             __typeof__(process_vm_readv) *call, bool *allowed)
+{
+    struct iovec remote[SM_CMA_SEGMENTS];
+    size_t bytes = 0;
+    for (size_t i = 0; i < access->remote_count; i++) {
+        remote[i] =
+            (struct iovec){(void *)(uintptr_t)access->remote[i].address, access->remote[i].bytes};
+        bytes += remote[i].iov_len;
+    }
+    ssize_t moved = call(((struct sm_endpoint *)endpoint)->pid, access->local, access->local_count,
+                         remote, access->remote_count, 0);
+    if (moved >= 0 && (size_t)moved == bytes)
+        return TERN_OK;
+
+    /* Some memory, such as a device's, cannot be pinned. That says nothing of the next buffer. */
+    if (moved < 0 && errno != EFAULT && errno != ENOMEM)
+        *allowed = false;
+    return TERN_UNAVAILABLE;
+}
+
+enum tern_status sm_cma_get(struct btl_endpoint *endpoint, const struct btl_access *access)
+{
+    return move(endpoint, access, process_vm_readv, &endpoint->can_get);
+}
+
+enum tern_status sm_cma_put(struct btl_endpoint *endpoint, const struct btl_access *access)
+{
+    return move(endpoint, access, process_vm_writev, &endpoint->can_put);
+}

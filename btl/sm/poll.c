@@ -1,0 +1,155 @@
+/* Reading the rings, and going to sleep.
+ *
+ * Only rings that have been busy lately are polled; the others' senders ring the doorbell. A
+ * sender has no fence between its commit and its look at `watched`, so for the moment that a
+ * store takes to become visible, it can miss that the flag was cleared while we miss its packet.
+ * We therefore keep polling a ring for one more review after clearing its flag, and keep the first
+ * sleep after that short. Should a store take longer still, the sweep finds it. */
+#include "btl/sm/sm.h"
+#include "opal/clock.h"
+
+enum {
+    PACKETS_PER_TURN = 256,
+    POLLS_PER_REVIEW = 4096,
+    ALWAYS_POLLED = 2, /* so few rings cost less than a doorbell would */
+    SHORT_SLEEP = 500 * MICROSECOND,
+    LONG_SLEEP = 200 * MILLISECOND,
+};
+
+static void watch(struct sm *sm, uint32_t place)
+{
+    struct sm_inlet *inlet = &sm->inlets[place];
+    if (!inlet->ring.base) {
+        inlet->channel = sm_channel_of(&sm->segment, place, sm->place);
+        inlet->ring = sm_ring_of(sm, inlet->channel);
+        inlet->process = sm->btl.host->exchange->local_ranks[place];
+    }
+    if (!inlet->polled)
+        sm->polled[sm->polled_count++] = inlet;
+    inlet->polled = true;
+    atomic_store_explicit(&inlet->channel->watched, true, memory_order_relaxed);
+}
+
+/* True if it was being watched. */
+static bool unwatch(struct sm_inlet *inlet)
+{
+    return atomic_load_explicit(&inlet->channel->watched, memory_order_relaxed) &&
+           atomic_exchange(&inlet->channel->watched, false);
+}
+
+static COLD void answer_doorbell(struct sm *sm)
+{
+    uint32_t processes = sm->segment.processes;
+    for (uint64_t summary = atomic_exchange(&sm->mailbox->summary, 0); summary;
+         summary &= summary - 1)
+        for (uint32_t word = (uint32_t)__builtin_ctzll(summary); word * 64 < processes; word += 64)
+            for (uint64_t bits = atomic_exchange(&sm->mailbox->rung[word], 0); bits;
+                 bits &= bits - 1) {
+                uint32_t place = word * 64 + (uint32_t)__builtin_ctzll(bits);
+                if (place < processes)
+                    watch(sm, place);
+            }
+}
+
+static void sweep(struct sm *sm, uint32_t place)
+{
+    struct sm_inlet *inlet = &sm->inlets[place];
+    uint32_t bytes;
+    if (inlet->ring.base && !inlet->polled && ring_peek(&inlet->ring, &bytes))
+        watch(sm, place);
+}
+
+/* Stops watching the rings that were idle for a whole review, and polling them after two. */
+static COLD void review(struct sm *sm)
+{
+    sm->polls_until_review = POLLS_PER_REVIEW;
+    for (uint32_t i = sm->polled_count; i-- > 0 && sm->polled_count > ALWAYS_POLLED;) {
+        struct sm_inlet *inlet = sm->polled[i];
+        uint64_t position = ring_position(&inlet->ring);
+        uint32_t bytes;
+        if (position == inlet->position_at_review && !unwatch(inlet) &&
+            !ring_peek(&inlet->ring, &bytes)) {
+            inlet->polled = false;
+            sm->polled[i] = sm->polled[--sm->polled_count];
+        }
+        inlet->position_at_review = position;
+    }
+    sweep(sm, sm->next_swept++ % sm->segment.processes);
+
+    /* An unread wake-up counts against its sender's socket buffer. */
+    if (sm->armed && !atomic_load(&sm->mailbox->asleep)) {
+        sm->armed = false;
+        sm_socket_drain(sm->socket);
+    }
+}
+
+static NOINLINE void offer_room(struct sm *sm, struct sm_inlet *inlet)
+{
+    atomic_fetch_add(&inlet->channel->consumed, 0);
+    if (atomic_load(&inlet->channel->wants_room) &&
+        atomic_exchange(&inlet->channel->wants_room, false))
+        sm_wake(sm, sm_mailbox_of(&sm->segment, (uint32_t)(inlet - sm->inlets)));
+}
+
+/* The verdict on the last packet that was taken, or BTL_REFUSED if none was. */
+static ALWAYS_INLINE enum btl_verdict take_turn(struct sm *sm, struct sm_inlet *inlet)
+{
+    struct btl_host *host = sm->btl.host;
+    enum btl_verdict last = BTL_REFUSED;
+    for (size_t taken = 0; taken < PACKETS_PER_TURN && last != BTL_TAKEN_LAST; taken++) {
+        uint32_t bytes;
+        const void *packet = ring_peek(&inlet->ring, &bytes);
+        if (!packet)
+            break;
+        enum btl_verdict verdict = host->deliver(host, inlet->process, packet, bytes);
+        if (UNLIKELY(verdict == BTL_REFUSED))
+            break;
+        if (UNLIKELY(ring_consume(&inlet->ring, bytes)))
+            offer_room(sm, inlet);
+        last = verdict;
+    }
+    return last;
+}
+
+bool sm_poll(struct btl *btl)
+{
+    struct sm *sm = sm_of(btl);
+    if (UNLIKELY(atomic_load(&sm->mailbox->summary)))
+        answer_doorbell(sm);
+    if (UNLIKELY(sm->polls_until_review-- == 0))
+        review(sm);
+
+    /* A poll that ends early resumes at the next ring, so that no sender is starved. */
+    bool delivered = false;
+    for (uint32_t left = sm->polled_count, at = sm->next_polled; left > 0; left--, at++) {
+        if (at >= sm->polled_count)
+            at = 0;
+        enum btl_verdict verdict = take_turn(sm, sm->polled[at]);
+        if (verdict == BTL_TAKEN_LAST) {
+            sm->next_polled = at + 1;
+            return true;
+        }
+        delivered |= verdict == BTL_TAKEN;
+    }
+    return delivered;
+}
+
+struct btl_sleep sm_arm(struct btl *btl)
+{
+    struct sm *sm = sm_of(btl);
+    sm_socket_drain(sm->socket);
+    sm->armed = true;
+    atomic_store(&sm->mailbox->asleep, true);
+
+    for (struct sm_endpoint *peer = sm->endpoints; peer; peer = peer->next)
+        if (peer->full) {
+            atomic_store(&peer->channel->wants_room, true);
+            atomic_fetch_add(&peer->channel->consumed, 0);
+        }
+    for (uint32_t place = 0; place < sm->segment.processes; place++)
+        sweep(sm, place);
+    bool any_was_watched = false;
+    for (uint32_t i = 0; i < sm->polled_count; i++)
+        any_was_watched |= unwatch(sm->polled[i]);
+    return (struct btl_sleep){sm->socket, any_was_watched ? SHORT_SLEEP : LONG_SLEEP};
+}

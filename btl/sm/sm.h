@@ -1,0 +1,86 @@
+/* The shared-memory transport's private state. */
+#ifndef TERN_BTL_SM_SM_H
+#define TERN_BTL_SM_SM_H
+
+#include "btl/ring.h"
+#include "btl/sm/segment.h"
+
+#include <sys/types.h>
+
+enum sm_single_copy { SM_CMA, SM_NO_SINGLE_COPY };
+
+struct sm_settings {
+    size_t eager_limit, ring_size, max_send_size;
+    enum sm_single_copy single_copy;
+};
+
+struct sm_endpoint {
+    struct btl_endpoint endpoint;
+    struct ring ring;
+    struct sm_channel *channel;
+    struct sm_mailbox *mailbox; /* the peer's */
+    pid_t pid;
+    bool reserved; /* the channel's memory is */
+    bool full;     /* the last reserve failed */
+    struct sm_endpoint *next;
+};
+
+/* The reading end of the ring from one peer. */
+struct sm_inlet {
+    struct ring ring; /* with no base until the peer first rings */
+    struct sm_channel *channel;
+    uint32_t process;
+    bool polled; /* it is in sm.polled */
+    uint64_t position_at_review;
+};
+
+struct sm {
+    struct btl btl;
+    struct sm_mailbox *mailbox;
+    struct sm_inlet **polled; /* the inlets that have been busy lately */
+    uint32_t polled_count, next_polled;
+    uint32_t polls_until_review;
+    uint32_t next_swept;
+    struct sm_inlet *inlets; /* by place */
+    uint32_t place;          /* this process's, among the host's ranks */
+    int socket;
+    bool armed, warned;
+    struct sm_endpoint *endpoints;
+    struct sm_segment segment;
+    struct sm_settings settings;
+    struct btl_region everything;
+};
+
+static inline struct sm *sm_of(struct btl *btl)
+{
+    return (struct sm *)btl;
+}
+
+static inline struct ring sm_ring_of(const struct sm *sm, struct sm_channel *channel)
+{
+    return ring_make((char *)channel + sm->segment.ring_at, sm->segment.ring_bytes,
+                     &channel->consumed);
+}
+
+/* Wakes the mailbox's owner if it sleeps. Follows a sequentially consistent write. */
+static inline void sm_wake(const struct sm *sm, struct sm_mailbox *mailbox)
+{
+    if (atomic_load(&mailbox->asleep) && atomic_exchange(&mailbox->asleep, false))
+        sm_socket_wake(sm->socket, mailbox->socket);
+}
+
+/* send.c */
+void *sm_reserve(struct btl_endpoint *endpoint, size_t bytes, enum btl_order order);
+void sm_commit(struct btl_endpoint *endpoint, size_t bytes);
+
+/* poll.c */
+bool sm_poll(struct btl *btl);
+struct btl_sleep sm_arm(struct btl *btl);
+
+/* cma.c. Opening gives the PID namespace, which peers must share; 0 if it is unknown. */
+uint64_t sm_cma_open(void);
+enum tern_status sm_cma_get(struct btl_endpoint *endpoint, const struct btl_access *access);
+enum tern_status sm_cma_put(struct btl_endpoint *endpoint, const struct btl_access *access);
+enum { SM_CMA_SEGMENTS = 256, SM_CMA_BYTES = 1 << 30 };
+
+#endif

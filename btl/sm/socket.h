@@ -1,0 +1,31 @@
+/* Each process's datagram socket in the abstract namespace, which leaves no file behind. It brings
+ * the shared segment's descriptor at start-up, where /proc or pidfd_getfd may be forbidden. After
+ * that it wakes its owner, and unlike a futex it can be waited on beside other transports. */
+#ifndef TERN_BTL_SM_SOCKET_H
+#define TERN_BTL_SM_SOCKET_H
+
+#include "opal/status.h"
+
+struct sm_socket_name {
+    uint8_t length;
+    char text[7]; /* the kernel chooses a zero byte and five digits */
+};
+
+/* What travels with the descriptor. */
+struct sm_grant {
+    uint64_t secret; /* the recipient's own, from its address: nobody else can forge a grant */
+    uint32_t ring_bytes, processes;
+};
+
+enum tern_status sm_socket_open(int *own, struct sm_socket_name *name);
+
+enum tern_status sm_socket_grant(int own, struct sm_socket_name to, struct sm_grant grant,
+                                 int descriptor);
+
+/* Waits, for a bounded time, for the grant that has `grant->secret`. */
+enum tern_status sm_socket_accept(int own, struct sm_grant *grant, int *descriptor);
+
+void sm_socket_wake(int own, struct sm_socket_name to);
+void sm_socket_drain(int own);
+
+#endif

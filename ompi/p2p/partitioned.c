@@ -1,0 +1,384 @@
+/* Partitioned communication.
+ *
+ * At initialisation the sender sends a greeting with the user's tag, which pairs the two requests
+ * in the order made. It says how the buffer is cut into messages, each of one or more partitions,
+ * and which tags they bear: negative ones, which no greeting has. Each message then leaves as soon
+ * as its partitions are ready. */
+#include "ompi/core/argument.h"
+#include "ompi/core/info.h"
+#include "ompi/p2p/operation.h"
+#include "opal/lock.h"
+
+#include <stdlib.h>
+
+enum { MOST_MESSAGES = 1024, TAGS = 1 << 30 };
+
+struct greeting {
+    uint64_t bytes, message_bytes;
+    uint32_t messages, first_tag;
+};
+
+struct part {
+    struct pml_request pml;
+    struct partitioned *whole;
+    size_t offset;
+    struct dt_buffer data;
+    struct dt_layout window; /* onto a buffer that is not contiguous */
+    atomic_int unready;      /* sender: partitions not yet marked */
+};
+
+struct partitioned {
+    struct operation operation; /* holds references, as the greeting may outlive the request */
+    bool sends;
+    int partitions, partitions_per_message;
+    struct part *parts;
+    atomic_bool *marked; /* sender: for each partition */
+    atomic_int unfinished;
+    atomic_bool posted; /* receiver: this round's receives are */
+    struct greeting greeting;
+    struct pml_request greeting_pml;
+
+    struct lock lock;        /* for the rest */
+    struct request *request; /* null once freed */
+    bool greeted, awaits_greeting;
+};
+
+/* ---- Parts ---- */
+
+static void pack_window(void *context, const void *base, size_t offset, void *to, size_t bytes)
+{
+    (void)base;
+    const struct part *part = context;
+    dt_pack(&part->whole->operation.data, part->offset + offset, to, bytes);
+}
+
+static void unpack_window(void *context, void *base, size_t offset, const void *from, size_t bytes)
+{
+    (void)base;
+    const struct part *part = context;
+    dt_unpack(&part->whole->operation.data, part->offset + offset, from, bytes);
+}
+
+static void free_parts(struct partitioned *whole)
+{
+    for (uint32_t i = 0; whole->parts && i < whole->greeting.messages; i++)
+        if (whole->parts[i].data.layout)
+            dt_layout_release(&whole->parts[i].window);
+    free(whole->parts);
+    whole->parts = NULL;
+}
+
+/* A part may begin in the middle of one of the receiver's elements. */
+static int cut_into_parts(struct partitioned *whole)
+{
+    const struct dt_buffer *data = &whole->operation.data;
+    whole->parts = calloc(whole->greeting.messages, sizeof *whole->parts);
+    for (uint32_t i = 0; whole->parts && i < whole->greeting.messages; i++) {
+        struct part *part = &whole->parts[i];
+        part->whole = whole;
+        part->offset = size_min(i * whole->greeting.message_bytes, data->bytes);
+        part->data =
+            dt_contiguous(address_add(data->base, (ptrdiff_t)part->offset),
+                          size_min(whole->greeting.message_bytes, data->bytes - part->offset));
+        if (data->layout &&
+            dt_layout_callbacks((struct dt_callbacks){pack_window, unpack_window, part},
+                                &part->window) != TERN_OK)
+            free_parts(whole);
+        else if (data->layout)
+            part->data.layout = &part->window;
+    }
+    return whole->parts ? MPI_SUCCESS : error_no_memory();
+}
+
+static void part_done(struct pml_request *done)
+{
+    struct partitioned *whole = CONTAINER_OF(done, struct part, pml)->whole;
+    if (atomic_fetch_sub(&whole->unfinished, 1) == 1)
+        request_finish(whole->request, MPI_SUCCESS);
+}
+
+static void launch(struct partitioned *whole, uint32_t index)
+{
+    struct part *part = &whole->parts[index];
+    struct operation operation = whole->operation;
+    operation.data = part->data;
+    operation.label.tag = MATCH_ANY - 1 - (int32_t)((whole->greeting.first_tag + index) % TAGS);
+    if (whole->sends)
+        operation_start_send(&operation, &part->pml, PML_STANDARD);
+    else
+        operation_start_receive(&operation, &part->pml);
+}
+
+static void follow(struct part *part)
+{
+    if (!pml_when_done(runtime.engine, &part->pml, part_done))
+        part_done(&part->pml);
+}
+
+static void post_receives(struct partitioned *whole)
+{
+    int error = whole->greeting_pml.result.status != TERN_OK
+                    ? error_class_of(whole->greeting_pml.result.status)
+                : whole->parts ? MPI_SUCCESS
+                               : cut_into_parts(whole);
+    if (error) {
+        request_finish(whole->request, error);
+        return;
+    }
+    uint32_t messages = whole->greeting.messages;
+    struct part *parts = whole->parts;
+    atomic_store(&whole->unfinished, (int)messages);
+    for (uint32_t i = 0; i < messages; i++)
+        launch(whole, i);
+    atomic_store(&whole->posted, true);
+    for (uint32_t i = 0; i < messages; i++)
+        follow(&parts[i]);
+}
+
+/* ---- The request ---- */
+
+static void free_whole(struct partitioned *whole)
+{
+    operation_let_go(&whole->operation);
+    free_parts(whole);
+    free(whole->marked);
+    free(whole);
+}
+
+static void on_greeting(struct pml_request *done)
+{
+    struct partitioned *whole = CONTAINER_OF(done, struct partitioned, greeting_pml);
+    lock_acquire(&whole->lock);
+    bool orphaned = !whole->request, awaited = whole->awaits_greeting;
+    whole->greeted = true;
+    lock_release(&whole->lock);
+    if (orphaned)
+        free_whole(whole);
+    else if (awaited)
+        post_receives(whole);
+}
+
+static int start(struct request *request)
+{
+    struct partitioned *whole = request->state;
+    request_begin(request);
+    if (whole->sends) {
+        int each = whole->partitions_per_message;
+        for (int i = 0; i < whole->partitions; i++)
+            atomic_init(&whole->marked[i], false);
+        for (int i = 0; i < (int)whole->greeting.messages; i++)
+            atomic_init(&whole->parts[i].unready,
+                        (int)size_min(each, whole->partitions - i * each));
+        atomic_store(&whole->unfinished, (int)whole->greeting.messages);
+        if (whole->partitions == 0) {
+            launch(whole, 0);
+            follow(whole->parts);
+        }
+        return MPI_SUCCESS;
+    }
+    atomic_store(&whole->posted, false);
+    lock_acquire(&whole->lock);
+    bool greeted = whole->greeted;
+    whole->awaits_greeting = !greeted;
+    lock_release(&whole->lock);
+    if (greeted)
+        post_receives(whole);
+    return MPI_SUCCESS;
+}
+
+static int report(struct request *request, MPI_Status *status)
+{
+    const struct partitioned *whole = request->state;
+    if (request->error)
+        return error_fail(request->error, "the partitioned receive could not be set up");
+    int error = MPI_SUCCESS;
+    size_t bytes = 0;
+    for (uint32_t i = 0; !error && i < whole->greeting.messages; i++) {
+        error = request_read_result(&whole->parts[i].pml, MPI_STATUS_IGNORE);
+        bytes += size_min(whole->parts[i].pml.result.bytes, whole->parts[i].data.bytes);
+    }
+    const struct pml_result *greeted = &whole->greeting_pml.result;
+    if (whole->sends)
+        status_fill(status, MPI_ANY_SOURCE, MPI_ANY_TAG, 0, false);
+    else
+        status_fill(status, greeted->source, greeted->tag, bytes, false);
+    if (error == MPI_ERR_TRUNCATE)
+        return error_fail(error, "the sender's partitions have %llu bytes, the receiver's only %zu",
+                          (unsigned long long)whole->greeting.bytes, whole->operation.data.bytes);
+    return error;
+}
+
+static int destroy(struct request *request)
+{
+    struct partitioned *whole = request->state;
+    lock_acquire(&whole->lock);
+    bool greeted = whole->greeted;
+    whole->request = NULL;
+    lock_release(&whole->lock);
+    if (greeted)
+        free_whole(whole);
+    return MPI_SUCCESS;
+}
+
+static const struct request_class partitioned_class = {
+    .start = start, .report = report, .destroy = destroy};
+
+static int plan_sending(struct partitioned *whole)
+{
+    static atomic_uint next_tag;
+    size_t partitions = size_max((size_t)whole->partitions, 1), bytes = whole->operation.data.bytes;
+    size_t each = (partitions - 1) / MOST_MESSAGES + 1;
+    uint32_t messages = (uint32_t)((partitions - 1) / each + 1);
+    whole->partitions_per_message = (int)each;
+    whole->greeting = (struct greeting){bytes, bytes / partitions * each, messages,
+                                        atomic_fetch_add(&next_tag, messages) % TAGS};
+    whole->marked = calloc(partitions, sizeof *whole->marked);
+    return whole->marked ? cut_into_parts(whole) : error_no_memory();
+}
+
+static int make_request(struct operation *operation, bool sends, int partitions,
+                        MPI_Request *handle)
+{
+    struct partitioned *whole = malloc(sizeof *whole);
+    if (!whole)
+        return error_no_memory();
+    operation->label.context += CHANNEL_PARTITIONED - CHANNEL_USER;
+    operation_hold(operation);
+    *whole = (struct partitioned){.operation = *operation,
+                                  .sends = sends,
+                                  .partitions = partitions,
+                                  .greeting.messages = 1, /* all that MPI_PROC_NULL has to say */
+                                  .lock.enabled = runtime.threaded};
+    int error = sends ? plan_sending(whole) : MPI_SUCCESS;
+    if (error || !(whole->request = request_new(&partitioned_class, operation->comm))) {
+        free_whole(whole);
+        return MPI_ERR_NO_MEM;
+    }
+    whole->request->state = whole;
+    *handle = request_handle(whole->request);
+
+    operation->data = dt_contiguous(&whole->greeting, sizeof whole->greeting);
+    if (sends)
+        operation_start_send(operation, &whole->greeting_pml, PML_CANCELLABLE);
+    else
+        operation_start_receive(operation, &whole->greeting_pml);
+    if (!pml_when_done(runtime.engine, &whole->greeting_pml, on_greeting))
+        on_greeting(&whole->greeting_pml);
+    return MPI_SUCCESS;
+}
+
+static int total_count(int partitions, MPI_Count count, MPI_Info info, MPI_Count *total)
+{
+    if (partitions < 0)
+        return error_fail(MPI_ERR_ARG, "the number of partitions is negative: %d", partitions);
+    if (count < 0 || __builtin_mul_overflow(count, partitions, total))
+        return error_fail(MPI_ERR_COUNT, "the count is %lld for each of %d partitions",
+                          (long long)count, partitions);
+    return info_check(info);
+}
+
+int api_psend_init(const void *buf, int partitions, MPI_Count count, MPI_Datatype datatype,
+                   int dest, int tag, MPI_Comm comm, MPI_Info info, MPI_Request *request)
+{
+    struct operation operation = {0};
+    int error = total_count(partitions, count, info, &count);
+    if (!error)
+        error = operation_check_send(&operation, buf, count, datatype, dest, tag, comm);
+    return error ? error : make_request(&operation, true, partitions, request);
+}
+
+int api_precv_init(void *buf, int partitions, MPI_Count count, MPI_Datatype datatype, int source,
+                   int tag, MPI_Comm comm, MPI_Info info, MPI_Request *request)
+{
+    struct operation operation = {0};
+    int error = total_count(partitions, count, info, &count);
+    if (!error)
+        error = operation_check_receive(&operation, buf, count, datatype, source, tag, comm);
+    if (!error && (source == MPI_ANY_SOURCE || tag == MPI_ANY_TAG))
+        error =
+            error_fail(source == MPI_ANY_SOURCE ? MPI_ERR_RANK : MPI_ERR_TAG,
+                       "a partitioned receive takes no wildcard (source %d, tag %d)", source, tag);
+    return error ? error : make_request(&operation, false, partitions, request);
+}
+
+/* ---- Partitions ---- */
+
+static int check_partitions(MPI_Request handle, bool sends, int low, int high,
+                            struct partitioned **whole)
+{
+    struct request *request;
+    int error = request_check(handle, &request);
+    if (error)
+        return error;
+    *whole = request->state;
+    if (request->class != &partitioned_class || (*whole)->sends != sends ||
+        (sends && !request->active))
+        error = error_fail(MPI_ERR_REQUEST, "the request is no %s",
+                           sends ? "active partitioned send" : "partitioned receive");
+    else if (low < 0 || high >= (*whole)->partitions || low > high)
+        error = error_fail(MPI_ERR_ARG, "the request has partitions 0 to %d, not %d to %d",
+                           (*whole)->partitions - 1, low, high);
+    if (error)
+        error_blame(request->comm);
+    return error;
+}
+
+int api_pready_range(int partition_low, int partition_high, MPI_Request request)
+{
+    struct partitioned *whole;
+    int error = check_partitions(request, true, partition_low, partition_high, &whole);
+    for (int i = partition_low; !error && i <= partition_high; i++) {
+        int index = i / whole->partitions_per_message;
+        if (atomic_exchange(&whole->marked[i], true)) {
+            error_blame(whole->operation.comm);
+            error = error_fail(MPI_ERR_REQUEST, "partition %d was marked ready already", i);
+        } else if (atomic_fetch_sub(&whole->parts[index].unready, 1) == 1) {
+            launch(whole, (uint32_t)index);
+            follow(&whole->parts[index]);
+        }
+    }
+    return error;
+}
+
+int api_pready(int partition, MPI_Request request)
+{
+    return api_pready_range(partition, partition, request);
+}
+
+int api_pready_list(int length, const int array_of_partitions[], MPI_Request request)
+{
+    int error = argument_check_array("array_of_partitions", array_of_partitions, length);
+    for (int i = 0; !error && i < length; i++)
+        error = api_pready(array_of_partitions[i], request);
+    return error;
+}
+
+static bool has_arrived(const struct partitioned *whole, int partition)
+{
+    if (!whole->request->active || pml_is_done(&whole->request->pml))
+        return true;
+    if (!atomic_load(&whole->posted))
+        return false;
+    size_t bytes = whole->operation.data.bytes / (size_t)whole->partitions;
+    size_t begin = (size_t)partition * bytes, each = size_max(whole->greeting.message_bytes, 1);
+    size_t last = whole->greeting.messages - 1;
+    for (size_t i = size_min(begin / each, last);
+         i <= size_min((begin + size_max(bytes, 1) - 1) / each, last); i++)
+        if (!pml_is_done(&whole->parts[i].pml))
+            return false;
+    return true;
+}
+
+int api_parrived(MPI_Request request, int partition, int *flag)
+{
+    struct partitioned *whole;
+    *flag = true;
+    if (request == MPI_REQUEST_NULL)
+        return MPI_SUCCESS;
+    int error = check_partitions(request, false, partition, partition, &whole);
+    if (!error && !has_arrived(whole, partition)) {
+        pml_poll(runtime.engine);
+        *flag = has_arrived(whole, partition);
+    }
+    return error;
+}

@@ -1,0 +1,120 @@
+/* Probes, matched probes, and the receives of matched messages. */
+#include "ompi/p2p/operation.h"
+
+#include <stdlib.h>
+
+struct message {
+    struct object object;
+    struct comm *comm; /* referenced */
+    struct pml_message *matched;
+};
+
+/* With `taken`, a matched probe. */
+static bool look(const struct operation *operation, bool block, MPI_Status *status,
+                 struct pml_message **taken)
+{
+    struct pml_result found = {.source = MPI_PROC_NULL, .tag = MPI_ANY_TAG};
+    comm_retain(operation->comm);
+    bool is_there =
+        operation->is_null || pml_probe(runtime.engine, operation->label, block, &found, taken);
+    comm_release(operation->comm);
+    if (is_there)
+        status_fill(status, found.source, found.tag, found.bytes, false);
+    return is_there;
+}
+
+static int probe(int source, int tag, MPI_Comm comm, bool block, int *flag, MPI_Status *status)
+{
+    struct operation operation;
+    int error = operation_check_source(&operation, source, tag, comm);
+    if (!error)
+        *flag = look(&operation, block, status, NULL);
+    return error;
+}
+
+int api_probe(int source, int tag, MPI_Comm comm, MPI_Status *status)
+{
+    return probe(source, tag, comm, true, &(int){0}, status);
+}
+
+int api_iprobe(int source, int tag, MPI_Comm comm, int *flag, MPI_Status *status)
+{
+    return probe(source, tag, comm, false, flag, status);
+}
+
+static void free_message(struct message *message)
+{
+    comm_release(message->comm);
+    object_end(&message->object);
+    free(message);
+}
+
+static int match(int source, int tag, MPI_Comm comm, bool block, int *flag, MPI_Message *handle,
+                 MPI_Status *status)
+{
+    struct operation operation;
+    int error = operation_check_source(&operation, source, tag, comm);
+    if (error)
+        return error;
+
+    /* Made first, since a message that has been taken cannot be put back. */
+    struct message *message = malloc(sizeof *message);
+    if (!message)
+        return error_no_memory();
+    object_init(&message->object, OBJECT_MESSAGE);
+    comm_retain(message->comm = operation.comm);
+    *flag = look(&operation, block, status, &message->matched);
+    *handle = operation.is_null ? MPI_MESSAGE_NO_PROC
+              : *flag           ? (MPI_Message)message
+                                : MPI_MESSAGE_NULL;
+    if (operation.is_null || !*flag)
+        free_message(message);
+    return MPI_SUCCESS;
+}
+
+int api_mprobe(int source, int tag, MPI_Comm comm, MPI_Message *message, MPI_Status *status)
+{
+    return match(source, tag, comm, true, &(int){0}, message, status);
+}
+
+int api_improbe(int source, int tag, MPI_Comm comm, int *flag, MPI_Message *message,
+                MPI_Status *status)
+{
+    return match(source, tag, comm, false, flag, message, status);
+}
+
+int api_imrecv(void *buf, MPI_Count count, MPI_Datatype datatype, MPI_Message *message,
+               MPI_Request *request)
+{
+    struct message *found = object_of(*message, OBJECT_MESSAGE);
+    if (!found && *message != MPI_MESSAGE_NO_PROC)
+        return error_fail(MPI_ERR_REQUEST, "%s is no matched message",
+                          *message == MPI_MESSAGE_NULL ? "MPI_MESSAGE_NULL" : "the handle");
+    struct operation operation = {.comm = found ? found->comm : NULL};
+    int error = type_buffer(buf, count, datatype, &operation.data, &operation.type);
+    struct request *made =
+        error ? NULL : operation_new_request(&operation, &request_transfer_class);
+    if (!made) {
+        error_blame(operation.comm);
+        return error ? error : MPI_ERR_NO_MEM;
+    }
+
+    made->active = true;
+    if (found) {
+        pml_receive_message(runtime.engine, &made->pml, found->matched, &operation.data);
+        free_message(found);
+    } else {
+        operation_start_null(&made->pml);
+    }
+    *message = MPI_MESSAGE_NULL;
+    *request = request_handle(made);
+    return MPI_SUCCESS;
+}
+
+int api_mrecv(void *buf, MPI_Count count, MPI_Datatype datatype, MPI_Message *message,
+              MPI_Status *status)
+{
+    MPI_Request request;
+    int error = api_imrecv(buf, count, datatype, message, &request);
+    return error ? error : api_wait(&request, status);
+}

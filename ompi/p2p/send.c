@@ -1,0 +1,125 @@
+/* Standard, synchronous and ready sends. A ready send is a standard one. */
+#include "ompi/p2p/operation.h"
+
+static NOINLINE int send_and_wait(const struct operation *operation, unsigned mode)
+{
+    struct pml_request request;
+    operation_hold(operation);
+    operation_start_send(operation, &request, mode);
+    pml_wait(runtime.engine, &request);
+    operation_let_go(operation);
+    return request_read_result(&request, MPI_STATUS_IGNORE);
+}
+
+FLATTEN int api_send(const void *buf, MPI_Count count, MPI_Datatype datatype, int dest, int tag,
+                     MPI_Comm comm)
+{
+    struct operation operation;
+    int error = operation_check_send(&operation, buf, count, datatype, dest, tag, comm);
+    if (UNLIKELY(error) || LIKELY(operation_send_now(&operation)))
+        return error;
+    return send_and_wait(&operation, PML_STANDARD);
+}
+
+int api_rsend(const void *buf, MPI_Count count, MPI_Datatype datatype, int dest, int tag,
+              MPI_Comm comm)
+{
+    return api_send(buf, count, datatype, dest, tag, comm);
+}
+
+int api_ssend(const void *buf, MPI_Count count, MPI_Datatype datatype, int dest, int tag,
+              MPI_Comm comm)
+{
+    struct operation operation;
+    int error = operation_check_send(&operation, buf, count, datatype, dest, tag, comm);
+    return error ? error : send_and_wait(&operation, PML_SYNCHRONOUS);
+}
+
+/* ---- Nonblocking ---- */
+
+static ALWAYS_INLINE int begin_send(const void *buf, MPI_Count count, MPI_Datatype datatype,
+                                    int dest, int tag, MPI_Comm comm, MPI_Request *handle,
+                                    unsigned mode)
+{
+    struct operation operation;
+    int error = operation_check_send(&operation, buf, count, datatype, dest, tag, comm);
+    if (UNLIKELY(error))
+        return error;
+    struct request *request = operation_new_request(&operation, &request_transfer_class);
+    if (UNLIKELY(!request))
+        return MPI_ERR_NO_MEM;
+    request->active = true;
+    *handle = request_handle(request);
+    operation_start_send(&operation, &request->pml, mode | PML_CANCELLABLE);
+    return MPI_SUCCESS;
+}
+
+FLATTEN int api_isend(const void *buf, MPI_Count count, MPI_Datatype datatype, int dest, int tag,
+                      MPI_Comm comm, MPI_Request *request)
+{
+    return begin_send(buf, count, datatype, dest, tag, comm, request, PML_STANDARD);
+}
+
+int api_irsend(const void *buf, MPI_Count count, MPI_Datatype datatype, int dest, int tag,
+               MPI_Comm comm, MPI_Request *request)
+{
+    return api_isend(buf, count, datatype, dest, tag, comm, request);
+}
+
+int api_issend(const void *buf, MPI_Count count, MPI_Datatype datatype, int dest, int tag,
+               MPI_Comm comm, MPI_Request *request)
+{
+    return begin_send(buf, count, datatype, dest, tag, comm, request, PML_SYNCHRONOUS);
+}
+
+/* ---- Persistent ---- */
+
+struct persistent_send {
+    struct operation operation;
+    unsigned mode;
+};
+
+static int start_send(struct request *request)
+{
+    const struct persistent_send *send = request->state;
+    request->active = true;
+    operation_start_send(&send->operation, &request->pml, send->mode | PML_CANCELLABLE);
+    return MPI_SUCCESS;
+}
+
+static const struct request_class persistent_class = {
+    start_send, request_cancel_transfer, request_report_transfer, operation_free_state};
+
+static int prepare_send(const void *buf, MPI_Count count, MPI_Datatype datatype, int dest, int tag,
+                        MPI_Comm comm, MPI_Request *handle, unsigned mode)
+{
+    struct operation operation = {0};
+    struct request *request;
+    int error = operation_check_send(&operation, buf, count, datatype, dest, tag, comm);
+    if (!error)
+        error =
+            operation_keep(&operation, &persistent_class, sizeof(struct persistent_send), &request);
+    if (error)
+        return error;
+    ((struct persistent_send *)request->state)->mode = mode;
+    *handle = request_handle(request);
+    return MPI_SUCCESS;
+}
+
+int api_send_init(const void *buf, MPI_Count count, MPI_Datatype datatype, int dest, int tag,
+                  MPI_Comm comm, MPI_Request *request)
+{
+    return prepare_send(buf, count, datatype, dest, tag, comm, request, PML_STANDARD);
+}
+
+int api_rsend_init(const void *buf, MPI_Count count, MPI_Datatype datatype, int dest, int tag,
+                   MPI_Comm comm, MPI_Request *request)
+{
+    return api_send_init(buf, count, datatype, dest, tag, comm, request);
+}
+
+int api_ssend_init(const void *buf, MPI_Count count, MPI_Datatype datatype, int dest, int tag,
+                   MPI_Comm comm, MPI_Request *request)
+{
+    return prepare_send(buf, count, datatype, dest, tag, comm, request, PML_SYNCHRONOUS);
+}

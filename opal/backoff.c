@@ -1,0 +1,101 @@
+#include "opal/backoff.h"
+
+#include "opal/clock.h"
+#include "opal/cpus.h"
+
+#include <sched.h>
+
+enum {
+    SPINS_PER_CLOCK = 64,
+    SLOW_YIELD = 1500, /* nanoseconds: about two context switches */
+    QUICK_YIELDS = 16, /* in a row, to believe that the processor is ours again */
+    POLLS_PER_YIELD = 256,
+    RATIONED_MICROSECONDS = 10,
+};
+
+#define AT(member) offsetof(struct backoff_policy, member)
+static const struct param params[] = {
+    {"mpi_spin_microseconds", PARAM_SIZE, AT(spin_microseconds), "50", .max = SECOND,
+     .help = "How long a blocked call spins before it starts to yield the processor."},
+    {"mpi_yield_microseconds", PARAM_SIZE, AT(yield_microseconds), "2000", .max = SECOND,
+     .help = "How long a blocked call then yields before it sleeps."},
+    {"mpi_yield_when_idle", PARAM_BOOL, AT(always_yield), "false",
+     .help = "Never spin. Without this, Tern stops spinning when it finds the processor shared."},
+};
+const struct param_table backoff_params = {params, LENGTH_OF(params)};
+
+enum tern_status backoff_open(struct backoff_policy *policy, size_t local_processes, bool threaded)
+{
+    enum tern_status status = param_read(&backoff_params, policy);
+    policy->threaded = threaded;
+
+    /* A mask of one processor is more likely a binding than a crowd; yields will tell. */
+    size_t allowed = cpus_allowed();
+    atomic_init(&policy->crowding, allowed > 1 && allowed < local_processes ? QUICK_YIELDS : 0);
+    atomic_init(&policy->idle_polls, 0);
+
+    size_t busy = allowed > 1 ? size_min(allowed, local_processes) : local_processes;
+    if (cpus_quota("") < (double)busy) {
+        policy->spin_microseconds = size_min(policy->spin_microseconds, RATIONED_MICROSECONDS);
+        policy->yield_microseconds = size_min(policy->yield_microseconds, RATIONED_MICROSECONDS);
+    }
+    return status;
+}
+
+static bool is_crowded(const struct backoff_policy *policy)
+{
+    return policy->always_yield || atomic_load_explicit(&policy->crowding, memory_order_relaxed);
+}
+
+/* Returns the time after it. */
+static uint64_t yield(struct backoff_policy *policy, uint64_t before)
+{
+    sched_yield();
+    uint64_t after = clock_nanoseconds();
+    unsigned crowding = atomic_load_explicit(&policy->crowding, memory_order_relaxed);
+    crowding = after - before > SLOW_YIELD ? QUICK_YIELDS : crowding - (crowding > 0);
+    atomic_store_explicit(&policy->crowding, crowding, memory_order_relaxed);
+    return after;
+}
+
+/* Whether to spin for another stretch. The first one reads no clock. */
+static bool keeps_spinning(struct backoff_policy *policy, struct backoff *backoff)
+{
+    enum { UNTIMED = 1 };
+    if (backoff->began == 0) {
+        backoff->began = UNTIMED;
+        /* Among threads, an answer that comes at once saves two context switches. */
+        return policy->spin_microseconds && (!is_crowded(policy) || policy->threaded);
+    }
+    if (is_crowded(policy))
+        return false;
+    uint64_t now = clock_nanoseconds();
+    if (backoff->began == UNTIMED)
+        backoff->began = now;
+    return now - backoff->began < policy->spin_microseconds * MICROSECOND;
+}
+
+enum backoff_phase backoff_advance(struct backoff_policy *policy, struct backoff *backoff)
+{
+    if (backoff->phase == BACKOFF_SLEEP)
+        return BACKOFF_SLEEP;
+    if (backoff->phase == BACKOFF_SPIN && keeps_spinning(policy, backoff)) {
+        backoff->spins_left = SPINS_PER_CLOCK;
+        return BACKOFF_SPIN;
+    }
+    uint64_t now = clock_nanoseconds();
+    if (backoff->phase == BACKOFF_SPIN)
+        backoff->began = now;
+    bool long_enough =
+        yield(policy, now) - backoff->began >= policy->yield_microseconds * MICROSECOND;
+    backoff->phase = long_enough ? BACKOFF_SLEEP : BACKOFF_YIELD;
+    return BACKOFF_YIELD;
+}
+
+void backoff_idle_poll(struct backoff_policy *policy)
+{
+    unsigned polls = atomic_load_explicit(&policy->idle_polls, memory_order_relaxed) + 1;
+    atomic_store_explicit(&policy->idle_polls, polls, memory_order_relaxed);
+    if (is_crowded(policy) || polls % POLLS_PER_YIELD == 0)
+        yield(policy, clock_nanoseconds());
+}

@@ -1,0 +1,10 @@
+/* Messages to the user about trouble that no call can return. */
+#ifndef TERN_OPAL_OUTPUT_H
+#define TERN_OPAL_OUTPUT_H
+
+#include "opal/compiler.h"
+
+/* One line on standard error, in one write, so that the ranks' lines never mix. */
+COLD PRINTF_LIKE(2, 3) void output_warning(uint32_t rank, const char *format, ...);
+
+#endif

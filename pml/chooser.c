@@ -1,0 +1,71 @@
+#include "pml/chooser.h"
+
+/* A trial is a few transfers, since the first finds the buffers in the wrong core's cache. */
+enum { TRIAL_LENGTH = 3, SMALLEST_CLASS = 32 << 10 };
+static const float TRIAL_SHARE = 0.01F; /* of the total time, that trials may lose */
+static const float RISE = 0.125F, FALL = 0.5F, OUTLIER = 4;
+
+static struct chooser_class *class_of(struct chooser *chooser, size_t bytes)
+{
+    size_t index = 0;
+    for (size_t limit = SMALLEST_CLASS; bytes > limit && index + 1 < CHOOSER_CLASSES; limit *= 4)
+        index++;
+    return &chooser->classes[index];
+}
+
+static enum way other(enum way way)
+{
+    return way == WAY_COPY ? WAY_DIRECT : WAY_COPY;
+}
+
+enum way chooser_pick(struct chooser *chooser, size_t bytes)
+{
+    struct chooser_class *class = class_of(chooser, bytes);
+    if (class->trials_to_start == 0)
+        return class->favourite;
+    class->trials_to_start--;
+    return other(class->favourite);
+}
+
+static void record_favourite(struct chooser_class *class, float cost)
+{
+    /* Interruptions only ever add time, so the estimate falls faster than it rises. */
+    float *estimate = &class->cost[class->favourite], rival = class->cost[other(class->favourite)];
+    if (*estimate == 0)
+        *estimate = cost;
+    cost = cost < OUTLIER * *estimate ? cost : OUTLIER * *estimate;
+    *estimate += (cost - *estimate) * (cost > *estimate ? RISE : FALL);
+    class->spent += cost;
+
+    /* The rival's figure may be old, so a trial is taken to lose between a little and a lot. */
+    float loss = rival - *estimate, least = *estimate / 8, most = *estimate * OUTLIER;
+    loss = loss < 0 ? 0 : loss < least ? least : loss > most ? most : loss;
+    if (!class->trials_to_record && class->spent >= TRIAL_LENGTH * (*estimate + loss / TRIAL_SHARE))
+        class->trials_to_start = class->trials_to_record = TRIAL_LENGTH;
+}
+
+static void record_trial(struct chooser_class *class, enum way way, float cost)
+{
+    if (class->trials_to_record == TRIAL_LENGTH || cost < class->cost[way])
+        class->cost[way] = cost;
+    if (--class->trials_to_record)
+        return;
+    class->trials_to_start = 0;
+    class->spent = 0;
+    if (class->cost[way] < class->cost[class->favourite])
+        class->favourite = way;
+}
+
+void chooser_record(struct chooser *chooser, enum way way, size_t bytes, uint64_t began,
+                    uint64_t finished)
+{
+    /* Transfers from one peer take turns, so time spent behind another is not this one's. */
+    uint64_t from = began > chooser->last_finish ? began : chooser->last_finish;
+    float cost = (float)(finished - from + 1) / (float)bytes;
+    struct chooser_class *class = class_of(chooser, bytes);
+    chooser->last_finish = finished;
+    if (way == class->favourite)
+        record_favourite(class, cost);
+    else if (class->trials_to_record)
+        record_trial(class, way, cost);
+}

@@ -1,0 +1,32 @@
+/* Which is faster from one peer: a pipelined copy through shared memory, or single copy?
+ *
+ * The first wins by two times between cores that share a cache, and loses by four between cores
+ * that do not; in a virtual machine that can change while a job runs. So transfers are timed, by
+ * class of size, and the slower way is tried again whenever that costs little overall. */
+#ifndef TERN_PML_CHOOSER_H
+#define TERN_PML_CHOOSER_H
+
+#include <stddef.h>
+#include <stdint.h>
+
+enum way { WAY_COPY, WAY_DIRECT, WAYS };
+enum { CHOOSER_CLASSES = 6 };
+
+struct chooser_class {
+    float cost[WAYS]; /* nanoseconds per byte; 0 until measured */
+    float spent;      /* the sum of the costs of transfers since the last trial */
+    enum way favourite;
+    uint8_t trials_to_start, trials_to_record;
+};
+
+/* Starts as all zeros. */
+struct chooser {
+    uint64_t last_finish;
+    struct chooser_class classes[CHOOSER_CLASSES];
+};
+
+enum way chooser_pick(struct chooser *chooser, size_t bytes);
+void chooser_record(struct chooser *chooser, enum way way, size_t bytes, uint64_t began,
+                    uint64_t finished);
+
+#endif

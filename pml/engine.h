@@ -1,0 +1,153 @@
+/* The engine's private state. Everything mutable hangs off struct pml and is guarded by its lock,
+ * which every function declared in pml/'s private headers expects to be held. */
+#ifndef TERN_PML_ENGINE_H
+#define TERN_PML_ENGINE_H
+
+#include "bml/bml.h"
+#include "opal/backoff.h"
+#include "opal/ids.h"
+#include "opal/lock.h"
+#include "opal/pool.h"
+#include "pml/chooser.h"
+#include "pml/pml.h"
+#include "pml/wire.h"
+
+enum pml_protocol { PML_AUTO, PML_EAGER, PML_COPY, PML_GET, PML_PUT };
+
+struct pml_settings {
+    enum pml_protocol protocol;
+    size_t unexpected_budget, pipeline_depth, rdma_chunk, rdma_min_block, free_list_inc;
+};
+
+/* The rest of an eager message that is arriving in several packets. */
+struct pml_inflow {
+    size_t offset, remaining;
+    uint64_t ticket;
+    struct pml_request *request; /* where it goes: a receive, an unexpected message, or nowhere */
+    struct pml_message *message;
+};
+
+struct pml_peer {
+    struct bml_route route;
+    ptrdiff_t allowance; /* bytes to send before looking out for a THROTTLE */
+    uint64_t tickets_sent, tickets_received;
+    bool usable; /* connected, and not failed */
+    struct pml_inflow inflow;
+    struct pml *engine;
+    uint32_t process;
+    bool must_announce; /* it has throttled us */
+    bool throttled;     /* we have throttled it */
+    struct pml_peer *next_throttled;
+    struct bml_work clean_up;
+    char failure[STATUS_TEXT_MAX]; /* why it is not usable */
+
+    /* Rendezvous, as the sender: what it asked for, in order. */
+    struct link asks;
+    struct bml_work serve;
+    bool serving; /* `serve` is queued */
+
+    /* Rendezvous, as the receiver. */
+    struct link pulls;      /* transfers with something left to get, in order */
+    struct link in_pulling; /* while there are any */
+    uint64_t counters_in_use;
+    uint64_t chunks_arrived, chunks_seen, quiet_since; /* whether the sender is at work */
+    struct chooser chooser;
+};
+
+struct pml {
+    struct lock lock;
+    bool has_sleepers;       /* unlocking may have to wake a thread */
+    atomic_uint completions; /* changes whenever a request is done */
+    atomic_uint arrivals;    /* changes whenever a message becomes unexpected */
+    struct pml_peer **peers; /* by process; `stranger` until first use */
+    struct link finished;    /* requests whose callbacks are due */
+    struct link pulling;     /* peers with pulls */
+    struct bml bml;
+    struct btl_host host;
+    struct matcher matcher;
+    struct pool messages;
+    size_t unexpected_bytes;
+    struct pml_peer *throttled;
+    struct ids sends, transfers;
+    struct pml_settings settings;
+    struct backoff_policy backoff;
+
+    /* Waiting threads: see wait.c. */
+    struct pml_waiter *watcher;
+    struct pml_waiter *successor; /* woken to become the watcher */
+    bool watcher_asleep;
+    struct link sleepers;
+    unsigned events_at_last_wake;
+    int wake_descriptor;
+
+    struct pml_peer stranger; /* not usable, with a bypass limit of 0 */
+};
+
+/* ---- peer.c ---- */
+
+/* Connects on first use. The result is not `usable` if the peer cannot be reached or has failed,
+ * and is null without memory. */
+COLD struct pml_peer *pml_connect(struct pml *engine, uint32_t process);
+
+/* Sets the size below which messages take the fast path. */
+void pml_update_bypass(struct pml_peer *peer);
+
+/* The longest message to send eagerly, and the payload per packet when `bytes` are streamed. */
+size_t pml_eager_limit(const struct pml_peer *peer);
+size_t pml_fragment_bytes(const struct pml_peer *peer, size_t bytes);
+
+/* Sends a copy of a packet that belongs to no request. */
+void pml_send_control(struct pml_peer *peer, const void *packet, size_t bytes);
+void pml_send_notice(struct pml_peer *peer, enum wire_kind kind, uint8_t flags, uint64_t send_id,
+                     uint64_t ticket);
+
+/* Gives up on a peer, and fails what is under way with it. */
+COLD PRINTF_LIKE(2, 3) void pml_fail_peer(struct pml_peer *peer, const char *format, ...);
+
+/* For a packet that breaks the protocol: fails the peer, and returns BTL_TAKEN. */
+COLD enum btl_verdict pml_reject(struct pml_peer *peer, const char *fault);
+
+/* ---- wait.c ---- */
+
+COLD void pml_unlock_and_wake(struct pml *engine);
+
+/* Takes in what has arrived and sends what is queued. True if anything moved. */
+bool pml_advance(struct pml *engine);
+
+static inline void pml_lock(struct pml *engine)
+{
+    lock_acquire(&engine->lock);
+}
+
+static inline void pml_unlock(struct pml *engine)
+{
+    if (UNLIKELY(engine->has_sleepers))
+        pml_unlock_and_wake(engine);
+    else
+        lock_release(&engine->lock);
+}
+
+/* Only the lock's holder writes an event counter; waiters read it without the lock. */
+static inline void pml_count_event(atomic_uint *counter)
+{
+    atomic_store_explicit(counter, atomic_load_explicit(counter, memory_order_relaxed) + 1,
+                          memory_order_release);
+}
+
+/* After this the request is its owner's, who may free it at once. */
+static inline void pml_complete(struct pml *engine, struct pml_request *request)
+{
+    if (UNLIKELY(request->callback))
+        list_append(&engine->finished, &request->finished);
+    atomic_store_explicit(&request->done, true, memory_order_release);
+    pml_count_event(&engine->completions);
+}
+
+/* The verdict on a packet that completed a request. Reading further would delay its owner, and
+ * with no receive posted would only copy messages to the unexpected queue. */
+static inline enum btl_verdict pml_verdict_after_completion(const struct pml *engine)
+{
+    return list_is_empty(&engine->matcher.posted) ? BTL_TAKEN_LAST : BTL_TAKEN;
+}
+
+#endif

@@ -1,0 +1,104 @@
+#include "pml/match.h"
+
+enum { ANY_TAG_BIT = 1, ANY_SOURCE_BIT = 2 };
+
+static unsigned kind_of(struct match_label pattern)
+{
+    return (pattern.tag == MATCH_ANY ? ANY_TAG_BIT : 0) |
+           (pattern.source == MATCH_ANY ? ANY_SOURCE_BIT : 0);
+}
+
+static size_t message_entry_offset(unsigned kind)
+{
+    return offsetof(struct match_message, entries) + kind * sizeof(struct index_entry);
+}
+
+void match_init(struct matcher *matcher)
+{
+    list_init(&matcher->posted);
+    list_init(&matcher->unexpected);
+    matcher->last_indexed_receive = &matcher->posted;
+    matcher->next_age = 0;
+    for (unsigned kind = 0; kind < MATCH_PATTERNS; kind++) {
+        bool any_source = kind & ANY_SOURCE_BIT, any_tag = kind & ANY_TAG_BIT;
+        matcher->last_indexed_message[kind] = &matcher->unexpected;
+        index_init(&matcher->receives[kind],
+                   (ptrdiff_t)offsetof(struct match_receive, pattern) -
+                       (ptrdiff_t)offsetof(struct match_receive, entry),
+                   any_source, any_tag);
+        index_init(&matcher->messages[kind],
+                   (ptrdiff_t)offsetof(struct match_message, label) -
+                       (ptrdiff_t)message_entry_offset(kind),
+                   any_source, any_tag);
+    }
+}
+
+void match_destroy(struct matcher *matcher)
+{
+    for (unsigned kind = 0; kind < MATCH_PATTERNS; kind++) {
+        index_destroy(&matcher->receives[kind]);
+        index_destroy(&matcher->messages[kind]);
+    }
+}
+
+struct match_receive *match_search_receives(struct matcher *matcher, struct match_label label)
+{
+    struct match_receive *oldest = NULL;
+    for (unsigned kind = 0; kind < MATCH_PATTERNS; kind++) {
+        struct index_entry *entry = index_oldest(&matcher->receives[kind], label);
+        struct match_receive *receive =
+            entry ? CONTAINER_OF(entry, struct match_receive, entry) : NULL;
+        if (receive && (!oldest || receive->age < oldest->age))
+            oldest = receive;
+    }
+    if (oldest)
+        return oldest;
+
+    for (struct link *link = matcher->last_indexed_receive->next; link != &matcher->posted;
+         link = link->next) {
+        struct match_receive *receive = CONTAINER_OF(link, struct match_receive, order);
+        if (match_fits(receive->pattern, label))
+            return receive;
+        receive->indexed = true;
+        receive->age = matcher->next_age++;
+        index_add(&matcher->receives[kind_of(receive->pattern)], &receive->entry);
+        matcher->last_indexed_receive = link;
+    }
+    return NULL;
+}
+
+struct match_message *match_search_messages(struct matcher *matcher, struct match_label pattern)
+{
+    unsigned kind = kind_of(pattern);
+    struct index_entry *entry = index_oldest(&matcher->messages[kind], pattern);
+    if (entry)
+        return address_add(entry, -(ptrdiff_t)message_entry_offset(kind));
+
+    for (struct link *link = matcher->last_indexed_message[kind]->next;
+         link != &matcher->unexpected; link = link->next) {
+        struct match_message *message = CONTAINER_OF(link, struct match_message, order);
+        if (match_fits(pattern, message->label))
+            return message;
+        message->indexed |= 1U << kind;
+        index_add(&matcher->messages[kind], &message->entries[kind]);
+        matcher->last_indexed_message[kind] = link;
+    }
+    return NULL;
+}
+
+void match_unindex_receive(struct matcher *matcher, struct match_receive *receive)
+{
+    index_remove(&matcher->receives[kind_of(receive->pattern)], &receive->entry);
+    if (matcher->last_indexed_receive == &receive->order)
+        matcher->last_indexed_receive = receive->order.previous;
+}
+
+void match_unindex_message(struct matcher *matcher, struct match_message *message)
+{
+    for (unsigned kinds = message->indexed; kinds; kinds &= kinds - 1) {
+        unsigned kind = (unsigned)__builtin_ctz(kinds);
+        index_remove(&matcher->messages[kind], &message->entries[kind]);
+        if (matcher->last_indexed_message[kind] == &message->order)
+            matcher->last_indexed_message[kind] = message->order.previous;
+    }
+}

@@ -1,0 +1,178 @@
+/* A peer's life: first contact, its limits, packets that belong to no request, and failure. */
+#include "opal/output.h"
+#include "pml/engine.h"
+#include "pml/send.h"
+#include "pml/transfer.h"
+#include "pml/unexpected.h"
+
+#include <inttypes.h>
+#include <stdarg.h>
+#include <stdio.h>
+#include <stdlib.h>
+
+/* Enough fragments that filling and draining the pipeline is a small part of the time. */
+enum { FRAGMENTS_PER_MESSAGE = 8 };
+
+struct pml_peer *pml_connect(struct pml *engine, uint32_t process)
+{
+    if (engine->peers[process] != &engine->stranger)
+        return engine->peers[process];
+    struct pml_peer *peer = calloc(1, sizeof *peer);
+    enum tern_status status =
+        peer ? bml_connect(&engine->bml, process, &peer->route) : TERN_NO_MEMORY;
+    if (status == TERN_NO_MEMORY) {
+        free(peer);
+        return NULL;
+    }
+    peer->engine = engine;
+    peer->process = process;
+    peer->usable = status == TERN_OK;
+    list_init(&peer->asks);
+    list_init(&peer->pulls);
+    if (peer->usable)
+        pml_update_bypass(peer);
+    else
+        snprintf(peer->failure, sizeof peer->failure, "%s", status_text());
+    return engine->peers[process] = peer;
+}
+
+size_t pml_eager_limit(const struct pml_peer *peer)
+{
+    enum pml_protocol protocol = peer->engine->settings.protocol;
+    return protocol == PML_AUTO    ? peer->route.endpoint->btl->eager_limit
+           : protocol == PML_EAGER ? SIZE_MAX
+                                   : 0;
+}
+
+size_t pml_fragment_bytes(const struct pml_peer *peer, size_t bytes)
+{
+    const struct btl *btl = peer->route.endpoint->btl;
+    size_t wanted = size_round_up(bytes / FRAGMENTS_PER_MESSAGE + 1, btl->min_fragment);
+    return size_min(wanted, btl->max_packet - WIRE_DATA_AT);
+}
+
+void pml_update_bypass(struct pml_peer *peer)
+{
+    bool open = peer->usable && !peer->must_announce;
+    bml_set_bypass_limit(
+        &peer->route, open ? size_min(pml_eager_limit(peer), pml_fragment_bytes(peer, 0)) + 1 : 0);
+}
+
+/* ---- Control packets ---- */
+
+struct control {
+    struct bml_work work;
+    struct pml_peer *peer;
+    size_t bytes;
+    char packet[];
+};
+
+static bool write_packet(const struct pml_peer *peer, const void *packet, size_t bytes)
+{
+    struct btl_endpoint *endpoint = peer->route.endpoint;
+    void *space = endpoint->reserve(endpoint, bytes, BTL_ORDERED);
+    if (!space)
+        return false;
+    copy_bytes(space, packet, bytes);
+    endpoint->commit(endpoint, bytes);
+    return true;
+}
+
+static enum bml_outcome run_control(struct bml_work *work)
+{
+    struct control *control = CONTAINER_OF(work, struct control, work);
+    if (control->peer->usable && !write_packet(control->peer, control->packet, control->bytes))
+        return BML_BLOCKED;
+    free(control);
+    return BML_FINISHED;
+}
+
+void pml_send_control(struct pml_peer *peer, const void *packet, size_t bytes)
+{
+    /* A DONE depends on nothing that is queued, and somebody waits for it. */
+    bool may_overtake =
+        !peer->route.backlogged || ((const struct wire_head *)packet)->kind == WIRE_DONE;
+    if (!peer->usable || (may_overtake && write_packet(peer, packet, bytes)))
+        return;
+    struct control *control = malloc(sizeof *control + bytes);
+    if (!control) {
+        pml_fail_peer(peer, "out of memory for a packet to it");
+        return;
+    }
+    *control = (struct control){.work.run = run_control, .peer = peer, .bytes = bytes};
+    memcpy(control->packet, packet, bytes);
+    bml_enqueue(&peer->engine->bml, &peer->route, &control->work);
+}
+
+void pml_send_notice(struct pml_peer *peer, enum wire_kind kind, uint8_t flags, uint64_t send_id,
+                     uint64_t ticket)
+{
+    struct wire_notice notice = {.head = {kind, flags, 0}, .send_id = send_id, .ticket = ticket};
+    pml_send_control(peer, &notice, sizeof notice);
+}
+
+/* ---- Failure ---- */
+
+/* What is under way is failed from the queue, as the caller may be in the middle of using it. */
+static enum bml_outcome run_clean_up(struct bml_work *work)
+{
+    struct pml_peer *peer = CONTAINER_OF(work, struct pml_peer, clean_up);
+    struct pml *engine = peer->engine;
+    if (peer->inflow.request) {
+        peer->inflow.request->result.status = TERN_UNREACHABLE;
+        pml_complete(engine, peer->inflow.request);
+    }
+    peer->inflow = (struct pml_inflow){0};
+
+    for (uint32_t i = 0; i < engine->sends.capacity; i++) {
+        struct pml_request *request = engine->sends.slots[i].item;
+        if (request && request->peer == peer && request->stage == PML_SENT)
+            send_fail(request, TERN_UNREACHABLE);
+    }
+    for (uint32_t i = 0; i < engine->transfers.capacity; i++) {
+        struct pml_transfer *transfer = engine->transfers.slots[i].item;
+        if (transfer && transfer->peer == peer && transfer->request)
+            transfer_settle(transfer);
+    }
+    return BML_FINISHED;
+}
+
+void pml_fail_peer(struct pml_peer *peer, const char *format, ...)
+{
+    if (!peer->usable)
+        return;
+    char reason[sizeof peer->failure / 2];
+    va_list arguments;
+    va_start(arguments, format);
+    vsnprintf(reason, sizeof reason, format, arguments);
+    va_end(arguments);
+    snprintf(peer->failure, sizeof peer->failure, "lost rank %" PRIu32 ": %s", peer->process,
+             reason);
+    output_warning(peer->engine->host.exchange->rank, "%s", peer->failure);
+
+    peer->usable = false;
+    pml_update_bypass(peer);
+    peer->clean_up.run = run_clean_up;
+    bml_enqueue(&peer->engine->bml, &peer->route, &peer->clean_up);
+}
+
+enum btl_verdict pml_reject(struct pml_peer *peer, const char *fault)
+{
+    pml_fail_peer(peer, "it sent %s", fault);
+    return BTL_TAKEN;
+}
+
+void pml_describe_error(struct pml *engine, const struct pml_request *request)
+{
+    const struct pml_result *result = &request->result;
+    pml_lock(engine);
+    if (result->status == TERN_TRUNCATED)
+        status_describe("a message of %zu bytes from rank %" PRId32 " with tag %" PRId32
+                        " does not fit a buffer of %zu bytes",
+                        result->bytes, result->source, result->tag, request->data.bytes);
+    else if (result->status == TERN_UNREACHABLE)
+        status_describe("%s", request->peer->failure);
+    else
+        status_describe("out of memory");
+    pml_unlock(engine);
+}

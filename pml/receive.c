@@ -1,0 +1,107 @@
+/* Posting a receive. */
+#include "pml/receive.h"
+
+#include "pml/ticket.h"
+
+struct pml_message *receive_find_message(struct pml *engine, struct match_label pattern,
+                                         bool redeem)
+{
+    for (struct match_message *match; (match = match_find_message(&engine->matcher, pattern));) {
+        struct pml_message *message = unexpected_of(match);
+        const struct pml_arrival *arrival = &message->arrival;
+        if (LIKELY(redeem ? ticket_redeem(arrival->peer, arrival->ticket)
+                          : !ticket_is_cancelled(arrival->peer, arrival->ticket)))
+            return message;
+        unexpected_drop(engine, message);
+    }
+    return NULL;
+}
+
+static inline void prepare(struct pml_request *request, const struct dt_buffer *data)
+{
+    atomic_init(&request->done, false);
+    request->callback = NULL;
+    request->data = *data;
+}
+
+static void take(struct pml *engine, struct pml_request *request, struct pml_message *message)
+{
+    receive_accept(engine, request, &message->arrival, message->match.label,
+                   unexpected_payload(message), message->present);
+    unexpected_free(engine, message);
+}
+
+static NOINLINE bool take_unexpected(struct pml *engine, struct pml_request *request,
+                                     struct match_label pattern)
+{
+    struct pml_message *message = receive_find_message(engine, pattern, true);
+    if (!message)
+        return false;
+    match_remove_message(&engine->matcher, &message->match);
+    take(engine, request, message);
+    return true;
+}
+
+void pml_receive(struct pml *engine, struct pml_request *request, struct match_label pattern,
+                 const struct dt_buffer *data)
+{
+    prepare(request, data);
+    pml_lock(engine);
+    if (list_is_empty(&engine->matcher.unexpected) || !take_unexpected(engine, request, pattern)) {
+        request->stage = PML_POSTED;
+        match_add_receive(&engine->matcher, &request->posted, pattern);
+    }
+    pml_unlock(engine);
+}
+
+void pml_receive_message(struct pml *engine, struct pml_request *request,
+                         struct pml_message *message, const struct dt_buffer *data)
+{
+    prepare(request, data);
+    pml_lock(engine);
+    take(engine, request, message);
+    pml_unlock(engine);
+}
+
+struct probe {
+    const struct pml *engine;
+    unsigned arrivals;
+};
+
+static bool something_arrived(const void *argument)
+{
+    const struct probe *probe = argument;
+    return atomic_load_explicit(&probe->engine->arrivals, memory_order_relaxed) != probe->arrivals;
+}
+
+static bool look(struct pml *engine, struct probe *probe, struct match_label pattern,
+                 struct pml_result *found, struct pml_message **taken)
+{
+    pml_lock(engine);
+    struct pml_message *message = receive_find_message(engine, pattern, taken != NULL);
+    probe->arrivals = atomic_load_explicit(&engine->arrivals, memory_order_relaxed);
+    if (message)
+        *found = (struct pml_result){.bytes = message->arrival.bytes,
+                                     .source = message->match.label.source,
+                                     .tag = message->match.label.tag};
+    if (message && taken) {
+        match_remove_message(&engine->matcher, &message->match);
+        *taken = message;
+    }
+    pml_unlock(engine);
+    return message != NULL;
+}
+
+bool pml_probe(struct pml *engine, struct match_label pattern, bool block, struct pml_result *found,
+               struct pml_message **taken)
+{
+    struct probe probe = {.engine = engine};
+    while (!look(engine, &probe, pattern, found, taken)) {
+        if (!block) {
+            pml_poll(engine);
+            return something_arrived(&probe) && look(engine, &probe, pattern, found, taken);
+        }
+        pml_wait_until(engine, something_arrived, &probe);
+    }
+    return true;
+}

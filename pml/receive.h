@@ -1,0 +1,50 @@
+/* Where packets come in, and where a message meets its receive. */
+#ifndef TERN_PML_RECEIVE_H
+#define TERN_PML_RECEIVE_H
+
+#include "pml/transfer.h"
+#include "pml/unexpected.h"
+
+enum btl_verdict pml_deliver(struct btl_host *host, uint32_t process, const void *packet,
+                             size_t bytes);
+
+/* The oldest message that fits and has not been cancelled, left in its queue; or null. If
+ * `redeem`, it can no longer be cancelled. */
+struct pml_message *receive_find_message(struct pml *engine, struct match_label pattern,
+                                         bool redeem);
+
+/* Gives a message, of which `present` bytes are at `payload`, to a receive that is in no queue.
+ * This is the one place where the length is clamped to the buffer. True if the receive is done. */
+static ALWAYS_INLINE bool receive_accept(struct pml *engine, struct pml_request *request,
+                                         const struct pml_arrival *arrival,
+                                         struct match_label label, const void *payload,
+                                         size_t present)
+{
+    struct pml_peer *peer = arrival->peer;
+    size_t room = request->data.bytes;
+    request->stage = PML_RECEIVING;
+    request->peer = peer;
+    request->result =
+        (struct pml_result){.bytes = arrival->bytes,
+                            .source = label.source,
+                            .tag = label.tag,
+                            .status = arrival->bytes > room ? TERN_TRUNCATED : TERN_OK};
+    if (arrival->transfer) {
+        transfer_start(arrival->transfer, request, size_min(arrival->bytes, room));
+        return false;
+    }
+    if (arrival->send_id)
+        pml_send_notice(peer, WIRE_DONE, 0, arrival->send_id, 0);
+    dt_unpack(&request->data, 0, payload, size_min(present, room));
+    if (UNLIKELY(present < arrival->bytes)) {
+        if (peer->usable) {
+            peer->inflow.request = request;
+            return false;
+        }
+        request->result.status = TERN_UNREACHABLE;
+    }
+    pml_complete(engine, request);
+    return true;
+}
+
+#endif

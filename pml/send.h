@@ -1,0 +1,28 @@
+/* The life of a send request, for the engine's other parts. */
+#ifndef TERN_PML_SEND_H
+#define TERN_PML_SEND_H
+
+#include "pml/engine.h"
+
+enum pml_answer { AWAITS_DONE = 1, AWAITS_CANCEL_ANSWER = 2 };
+
+/* Completes the send if it has nothing queued and awaits no answer. */
+void send_settle(struct pml_request *request);
+
+/* Completes a send that is in no queue with an error. */
+COLD void send_fail(struct pml_request *request, enum tern_status status);
+
+/* The peer's send that has this id and awaits `answer`; or null. */
+static inline struct pml_request *send_find(const struct pml_peer *peer, uint64_t id,
+                                            enum pml_answer answer)
+{
+    struct pml_request *request = ids_find(&peer->engine->sends, id);
+    return request && request->peer == peer && request->awaited & answer &&
+                   request->stage != PML_QUEUED
+               ? request
+               : NULL;
+}
+
+enum btl_verdict send_on_done(struct pml_peer *peer, const struct wire_notice *notice);
+
+#endif

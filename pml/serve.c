@@ -1,0 +1,187 @@
+/* A peer's asks are served in order by one piece of work in its queue, which steps aside every few
+ * fragments so that envelopes need not wait for bulk data. A put that fails becomes a copy. */
+#include "pml/serve.h"
+
+#include "pml/claim.h"
+#include "pml/map.h"
+#include "pml/send.h"
+
+#include <stdlib.h>
+
+enum { FRAGMENTS_PER_TURN = 8 };
+
+/* It names its send by id, since the receiver may finish a shared transfer alone. */
+struct ask {
+    struct link link;
+    uint64_t send_id, receive_id;
+    struct span range; /* still to be moved */
+    struct claim claim;
+    size_t fragment_bytes;
+    struct map map; /* empty: copy */
+    uint64_t map_memory[];
+};
+
+struct put {
+    struct btl_completion completion;
+    struct pml_peer *peer;
+    uint64_t send_id, receive_id;
+    struct span range;
+};
+
+enum step { STEP_MOVED, STEP_BLOCKED, STEP_EXHAUSTED };
+
+static enum bml_outcome run_asks(struct bml_work *work);
+
+static struct ask *add_ask(struct pml_peer *peer, uint64_t send_id, uint64_t receive_id,
+                           struct span range, size_t map_bytes)
+{
+    struct ask *ask = malloc(sizeof *ask + map_bytes);
+    if (!ask)
+        return NULL;
+    *ask = (struct ask){.send_id = send_id,
+                        .receive_id = receive_id,
+                        .range = range,
+                        .fragment_bytes = pml_fragment_bytes(peer, span_bytes(range))};
+    list_append(&peer->asks, &ask->link);
+    if (!peer->serving) {
+        peer->serving = true;
+        peer->serve.run = run_asks;
+        bml_enqueue(&peer->engine->bml, &peer->route, &peer->serve);
+    }
+    return ask;
+}
+
+/* Makes sure that the ask has a range to move. */
+static bool claim_range(struct ask *ask)
+{
+    if (!span_bytes(ask->range) && ask->claim.word)
+        ask->range = claim_take(&ask->claim, CLAIM_FRONT, 0);
+    return span_bytes(ask->range) > 0;
+}
+
+static enum step copy_fragment(struct pml_peer *peer, struct ask *ask, const struct dt_buffer *data)
+{
+    /* Space first: a chunk claimed and not sent would make the receiver wait for us. */
+    struct btl_endpoint *endpoint = peer->route.endpoint;
+    size_t bytes = ask->claim.word ? ask->fragment_bytes
+                                   : size_min(ask->fragment_bytes, span_bytes(ask->range));
+    struct wire_data *packet = endpoint->reserve(endpoint, sizeof *packet + bytes, BTL_UNORDERED);
+    if (!packet)
+        return STEP_BLOCKED;
+    if (!claim_range(ask))
+        return STEP_EXHAUSTED;
+    bytes = size_min(bytes, span_bytes(ask->range));
+    dt_pack(data, ask->range.begin, packet + 1, bytes);
+    *packet = (struct wire_data){.range = {.head.kind = WIRE_FRAGMENT,
+                                           .receive_id = ask->receive_id,
+                                           .offset = ask->range.begin,
+                                           .bytes = bytes}};
+    endpoint->commit(endpoint, sizeof *packet + bytes);
+    ask->range.begin += bytes;
+    return STEP_MOVED;
+}
+
+static void put_done(struct btl_completion *completion, enum tern_status status)
+{
+    struct put *put = CONTAINER_OF(completion, struct put, completion);
+    struct wire_range packet = {.head.kind = WIRE_PUT_DONE,
+                                .receive_id = put->receive_id,
+                                .offset = put->range.begin,
+                                .bytes = span_bytes(put->range)};
+    if (status == TERN_OK)
+        pml_send_control(put->peer, &packet, sizeof packet);
+    else if (!add_ask(put->peer, put->send_id, put->receive_id, put->range, 0))
+        pml_fail_peer(put->peer, "out of memory for a message to it");
+    free(put);
+}
+
+static enum step put_piece(struct pml_peer *peer, struct ask *ask, const struct pml_request *send)
+{
+    if (!claim_range(ask))
+        return STEP_EXHAUSTED;
+    struct btl_endpoint *endpoint = peer->route.endpoint;
+    struct put *put = endpoint->can_put && send->send.region ? malloc(sizeof *put) : NULL;
+    enum tern_status status = TERN_UNAVAILABLE;
+    struct map_move move;
+    if (put) {
+        map_plan(&move, peer, &send->data, &ask->map, ask->range);
+        *put = (struct put){{put_done},
+                            peer,
+                            ask->send_id,
+                            ask->receive_id,
+                            {ask->range.begin, ask->range.begin + move.local.bytes}};
+        move.access.local_region = send->send.region;
+        move.access.completion = &put->completion;
+        status = endpoint->btl->ops->put(endpoint, &move.access);
+    }
+    if (status == TERN_OK || status == TERN_PENDING) {
+        ask->range.begin += move.local.bytes;
+        if (status == TERN_OK)
+            put_done(&put->completion, TERN_OK);
+        return STEP_MOVED;
+    }
+    free(put);
+    if (status == TERN_RETRY)
+        return STEP_BLOCKED;
+    ask->map.count = 0;
+    return STEP_MOVED;
+}
+
+static enum bml_outcome run_asks(struct bml_work *work)
+{
+    struct pml_peer *peer = CONTAINER_OF(work, struct pml_peer, serve);
+    size_t spent = 0;
+    while (!list_is_empty(&peer->asks)) {
+        struct ask *ask = CONTAINER_OF(peer->asks.next, struct ask, link);
+        const struct pml_request *send = send_find(peer, ask->send_id, AWAITS_DONE);
+        enum step step = STEP_EXHAUSTED;
+        if (peer->usable && send && (span_bytes(ask->range) || ask->claim.word)) {
+            if (spent >= FRAGMENTS_PER_TURN)
+                return BML_YIELDED;
+            step =
+                ask->map.count ? put_piece(peer, ask, send) : copy_fragment(peer, ask, &send->data);
+        }
+        if (step == STEP_BLOCKED)
+            return spent ? BML_YIELDED : BML_BLOCKED;
+        if (step == STEP_MOVED) {
+            spent += ask->map.count ? FRAGMENTS_PER_TURN : 1;
+        } else {
+            list_remove(&ask->link);
+            free(ask);
+        }
+    }
+    peer->serving = false;
+    return BML_FINISHED;
+}
+
+enum btl_verdict serve_on_ask(struct pml_peer *peer, const struct wire_ask *packet, size_t bytes)
+{
+    /* A DONE may overtake the offer to share a transfer, which is then void. */
+    const struct wire_range *asked = &packet->range;
+    bool shared = asked->head.flags & WIRE_SHARED;
+    const struct pml_request *send = send_find(peer, packet->send_id, AWAITS_DONE);
+    if (!send)
+        return shared ? BTL_TAKEN : pml_reject(peer, "a request for the data of no send");
+
+    const struct btl_words *words = &peer->route.endpoint->outgoing;
+    struct span range = {asked->offset, asked->offset + asked->bytes};
+    if (range.begin >= range.end || range.end > send->data.bytes)
+        return pml_reject(peer, "a request for data outside the message");
+    if (shared && (!words->count || packet->counter >= BTL_WORDS_FIXED || range.begin != 0 ||
+                   packet->chunk_bytes == 0 || packet->chunk_bytes > SIZE_MAX >> CLAIM_BITS))
+        return pml_reject(peer, "a bad offer to share a transfer");
+
+    size_t map_bytes = bytes - sizeof *packet;
+    struct ask *ask = add_ask(peer, packet->send_id, asked->receive_id, range, map_bytes);
+    if (!ask)
+        return BTL_REFUSED;
+    memcpy(ask->map_memory, packet + 1, map_bytes);
+    if (!map_read(&ask->map, ask->map_memory, map_bytes, asked->head.key_bytes, range))
+        return pml_reject(peer, "a bad map of a buffer");
+    if (shared) {
+        ask->claim = (struct claim){&words->at[packet->counter], packet->generation,
+                                    packet->chunk_bytes, range.end};
+        ask->range = (struct span){0, 0};
+    }
+    return BTL_TAKEN_LAST;
+}

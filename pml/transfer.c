@@ -1,0 +1,212 @@
+#include "pml/transfer.h"
+
+#include "opal/clock.h"
+
+#include <stdlib.h>
+
+enum tern_status transfer_new(struct pml_peer *peer, const struct wire_long_envelope *packet,
+                              size_t bytes, struct pml_transfer **made)
+{
+    size_t map_bytes = bytes - sizeof *packet;
+    struct pml_transfer *transfer = malloc(sizeof *transfer + map_bytes);
+    uint64_t id = transfer ? ids_add(&peer->engine->transfers, transfer) : 0;
+    if (!id) {
+        free(transfer);
+        return TERN_NO_MEMORY;
+    }
+    *transfer = (struct pml_transfer){
+        .peer = peer, .id = id, .send_id = packet->send_id, .offers = packet->envelope.head.flags};
+    list_init(&transfer->pieces);
+    memcpy(transfer->map_memory, packet + 1, map_bytes);
+    if (!map_read(&transfer->map, transfer->map_memory, map_bytes, packet->envelope.head.key_bytes,
+                  (struct span){0, packet->bytes})) {
+        transfer_free(transfer);
+        return TERN_BAD_VALUE;
+    }
+    *made = transfer;
+    return TERN_OK;
+}
+
+/* Drops the pieces that have arrived, or all of them. */
+static void drop_pieces(struct pml_transfer *transfer, bool all)
+{
+    for (struct link *link = transfer->pieces.next, *next; link != &transfer->pieces; link = next) {
+        struct piece *piece = CONTAINER_OF(link, struct piece, link);
+        next = link->next;
+        if (all || (!piece->completion.done && spans_cover(&transfer->arrived, piece->range)))
+            transfer_drop_piece(piece);
+    }
+}
+
+void transfer_free(struct pml_transfer *transfer)
+{
+    pull_end(transfer);
+    drop_pieces(transfer, true);
+    map_deregister(transfer->peer, transfer->region);
+    spans_destroy(&transfer->unasked);
+    spans_destroy(&transfer->arrived);
+    ids_release(&transfer->peer->engine->transfers, transfer->id);
+    free(transfer);
+}
+
+void transfer_note(struct pml_transfer *transfer, struct spans *set, struct span range)
+{
+    if (!spans_add(set, range))
+        pml_fail_peer(transfer->peer, "out of memory for a message from it");
+}
+
+struct piece *transfer_add_piece(struct pml_transfer *transfer, size_t offset,
+                                 const struct map_part *part)
+{
+    struct piece *piece = malloc(sizeof *piece);
+    struct btl_region *region = piece ? map_register(transfer->peer, map_hull(part)) : NULL;
+    if (!region) {
+        free(piece);
+        return NULL;
+    }
+    *piece = (struct piece){
+        .transfer = transfer, .range = {offset, offset + part->bytes}, .region = region};
+    list_append(&transfer->pieces, &piece->link);
+    transfer->piece_count++;
+    return piece;
+}
+
+void transfer_drop_piece(struct piece *piece)
+{
+    map_deregister(piece->transfer->peer, piece->region);
+    piece->transfer->piece_count--;
+    list_remove(&piece->link);
+    free(piece);
+}
+
+void transfer_ask(const struct pml_transfer *transfer, struct span range,
+                  const struct map_part *part, const struct btl_region *region)
+{
+    struct {
+        struct wire_ask ask;
+        char map[MAP_MAX_BYTES];
+    } packet;
+    struct wire_head head = {WIRE_ASK, 0, region ? (uint16_t)region->key_bytes : 0};
+    packet.ask = (struct wire_ask){.range = {head, 0, transfer->id, range.begin, span_bytes(range)},
+                                   .send_id = transfer->send_id};
+    if (transfer->claim.word) {
+        packet.ask.range.head.flags = WIRE_SHARED;
+        packet.ask.chunk_bytes = transfer->claim.chunk_bytes;
+        packet.ask.counter =
+            (uint32_t)(transfer->claim.word - transfer->peer->route.endpoint->incoming.at);
+        packet.ask.generation = transfer->claim.generation;
+    }
+    if (region)
+        map_write(packet.map, part, region);
+    pml_send_control(transfer->peer, &packet,
+                     sizeof packet.ask + (region ? map_wire_bytes(part, region) : 0));
+}
+
+/* The pipelined put: registers and offers piece after piece while earlier ones fly. */
+static void offer_pieces(struct pml_transfer *transfer)
+{
+    struct pml_peer *peer = transfer->peer;
+    const struct pml_settings *settings = &peer->engine->settings;
+    while (transfer->unasked.count && transfer->piece_count < settings->pipeline_depth) {
+        struct span range = spans_first(&transfer->unasked);
+        struct iovec room[MAP_MAX_SEGMENTS];
+        range.end = size_min(range.end, range.begin + settings->rdma_chunk);
+        struct map_part part =
+            map_find(&transfer->request->data, range, map_segments_per_packet(peer), room);
+        const struct piece *piece = transfer_add_piece(transfer, range.begin, &part);
+        if (!piece) {
+            transfer->method = METHOD_COPY;
+            return;
+        }
+        spans_drop_first(&transfer->unasked, part.bytes);
+        transfer_ask(transfer, piece->range, &part, piece->region);
+    }
+}
+
+static void ask_for_copies(struct pml_transfer *transfer)
+{
+    while (transfer->unasked.count) {
+        struct span range = spans_first(&transfer->unasked);
+        spans_drop_first(&transfer->unasked, span_bytes(range));
+        transfer_ask(transfer, range, NULL, NULL);
+    }
+}
+
+enum btl_verdict transfer_settle(struct pml_transfer *transfer)
+{
+    struct pml_peer *peer = transfer->peer;
+    struct pml_request *request = transfer->request;
+    bool whole = spans_cover(&transfer->arrived, (struct span){0, transfer->bytes});
+    if (!whole && peer->usable) {
+        drop_pieces(transfer, false);
+        if (transfer->method == METHOD_PUT)
+            offer_pieces(transfer);
+        if (transfer->method == METHOD_COPY)
+            ask_for_copies(transfer);
+        return BTL_TAKEN;
+    }
+    if (transfer->gets_pending) {
+        pull_end(transfer);
+        return BTL_TAKEN;
+    }
+
+    pml_send_notice(peer, WIRE_DONE, 0, transfer->send_id, 0);
+    if (!whole)
+        request->result.status = TERN_UNREACHABLE;
+    if (transfer->began)
+        chooser_record(&peer->chooser, transfer->way, transfer->bytes, transfer->began,
+                       clock_nanoseconds());
+    transfer_free(transfer);
+    pml_complete(peer->engine, request);
+    return pml_verdict_after_completion(peer->engine);
+}
+
+static enum method choose_method(struct pml_transfer *transfer)
+{
+    struct pml_peer *peer = transfer->peer;
+    const struct btl_endpoint *endpoint = peer->route.endpoint;
+    const struct dt_buffer *data = &transfer->request->data;
+    enum pml_protocol protocol = peer->engine->settings.protocol;
+    bool can_get = transfer->map.count && endpoint->can_get && protocol != PML_PUT;
+    bool can_put = transfer->offers & WIRE_CAN_PUT;
+    if (protocol == PML_COPY || !(can_get || can_put) || !map_suits(peer, data))
+        return METHOD_COPY;
+
+    /* Where the two ends share memory, it is the processors that copy, whichever the way. */
+    transfer->way = WAY_DIRECT;
+    if (protocol == PML_AUTO && endpoint->incoming.count && !data->layout &&
+        transfer->offers & WIRE_CONTIGUOUS) {
+        transfer->way = chooser_pick(&peer->chooser, transfer->bytes);
+        transfer->began = clock_nanoseconds();
+    }
+    return can_get ? METHOD_GET : transfer->way == WAY_DIRECT ? METHOD_PUT : METHOD_COPY;
+}
+
+void transfer_start(struct pml_transfer *transfer, struct pml_request *request, size_t bytes)
+{
+    transfer->request = request;
+    transfer->bytes = bytes;
+    transfer_note(transfer, &transfer->unasked, (struct span){0, bytes});
+    transfer->method = bytes && transfer->peer->usable ? choose_method(transfer) : METHOD_COPY;
+    if (transfer->method == METHOD_GET)
+        pull_begin(transfer);
+    else
+        transfer_settle(transfer);
+}
+
+enum btl_verdict transfer_on_data(struct pml_peer *peer, const struct wire_range *packet,
+                                  const void *data)
+{
+    struct pml_transfer *transfer = ids_find(&peer->engine->transfers, packet->receive_id);
+    struct span range = {packet->offset, packet->offset + packet->bytes};
+    if (!transfer || transfer->peer != peer || !transfer->request)
+        return pml_reject(peer, "data for no receive");
+    if (range.begin >= range.end || range.end > transfer->bytes)
+        return pml_reject(peer, "data outside the receive buffer");
+    if (!spans_add(&transfer->arrived, range))
+        return BTL_REFUSED;
+    if (data)
+        dt_unpack(&transfer->request->data, range.begin, data, span_bytes(range));
+    peer->chunks_arrived++;
+    return transfer_settle(transfer);
+}

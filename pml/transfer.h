@@ -1,0 +1,82 @@
+/* The receiver's side of a rendezvous. It alone knows both layouts, so it chooses how the data
+ * moves, and it falls back from get to put to copy for whatever has not arrived. */
+#ifndef TERN_PML_TRANSFER_H
+#define TERN_PML_TRANSFER_H
+
+#include "pml/claim.h"
+#include "pml/map.h"
+
+enum method { METHOD_GET, METHOD_PUT, METHOD_COPY };
+
+/* Made when the announcement arrives, so that a match never fails for want of memory. */
+struct pml_transfer {
+    struct pml_peer *peer;
+    struct pml_request *request; /* null until matched */
+    uint64_t id, send_id;
+    uint8_t offers; /* the announcement's flags */
+    enum method method;
+    size_t bytes;         /* clamped to the receive buffer */
+    struct spans unasked; /* nobody is moving these yet, the chunks in `claim` aside */
+    struct spans arrived;
+    struct link pieces; /* gets in flight, and ranges offered for puts */
+    size_t piece_count, gets_pending;
+
+    /* With METHOD_GET: see pull.c. */
+    struct link in_pulls;
+    bool pulling;
+    bool shareable;            /* the sender may yet be asked to help */
+    struct claim claim;        /* once it has been */
+    struct btl_region *region; /* the whole buffer, for the sender's puts */
+
+    enum way way;
+    uint64_t began; /* if the chooser wants to hear how long it took; else 0 */
+    struct map map;
+    uint64_t map_memory[];
+};
+
+struct piece {
+    struct link link;
+    struct btl_completion completion; /* set for a get */
+    struct pml_transfer *transfer;
+    struct span range;
+    struct btl_region *region;
+};
+
+/* ---- transfer.c ---- */
+
+/* TERN_NO_MEMORY, or TERN_BAD_VALUE for a bad map. */
+enum tern_status transfer_new(struct pml_peer *peer, const struct wire_long_envelope *packet,
+                              size_t bytes, struct pml_transfer **made);
+void transfer_free(struct pml_transfer *transfer);
+
+/* Starts to move the first `bytes` of the message into the request's buffer. */
+void transfer_start(struct pml_transfer *transfer, struct pml_request *request, size_t bytes);
+
+/* Asks for what is unasked, or completes the receive and frees the transfer, as is due. */
+enum btl_verdict transfer_settle(struct pml_transfer *transfer);
+
+/* For FRAGMENT, with its bytes, and PUT_DONE, with null. */
+enum btl_verdict transfer_on_data(struct pml_peer *peer, const struct wire_range *packet,
+                                  const void *data);
+
+/* Adds to one of the transfer's sets; without memory, the peer fails. */
+void transfer_note(struct pml_transfer *transfer, struct spans *set, struct span range);
+
+/* Sends an ASK for a range: to be put if there is a `region`, and shared if there is a claim. */
+void transfer_ask(const struct pml_transfer *transfer, struct span range,
+                  const struct map_part *part, const struct btl_region *region);
+
+/* A registered part of the buffer that starts at `offset`; null if that cannot be had. */
+struct piece *transfer_add_piece(struct pml_transfer *transfer, size_t offset,
+                                 const struct map_part *part);
+void transfer_drop_piece(struct piece *piece);
+
+/* ---- pull.c ---- */
+
+void pull_begin(struct pml_transfer *transfer);
+void pull_end(struct pml_transfer *transfer);
+
+/* Issues one get for each peer that has any to issue. True if it did. */
+bool pull_progress(struct pml *engine);
+
+#endif

@@ -1,0 +1,110 @@
+#include "pml/unexpected.h"
+
+#include "pml/transfer.h"
+
+#include <stdlib.h>
+
+static void tell_throttled(struct pml_peer *peer, bool throttled)
+{
+    struct wire_head packet = {WIRE_THROTTLE, throttled ? WIRE_YES : 0, 0};
+    peer->throttled = throttled;
+    pml_send_control(peer, &packet, sizeof packet);
+}
+
+static COLD void throttle(struct pml *engine, struct pml_peer *peer)
+{
+    peer->next_throttled = engine->throttled;
+    engine->throttled = peer;
+    tell_throttled(peer, true);
+}
+
+static COLD void resume_all(struct pml *engine)
+{
+    for (; engine->throttled; engine->throttled = engine->throttled->next_throttled)
+        tell_throttled(engine->throttled, false);
+}
+
+static size_t stored_bytes(const struct pml_arrival *arrival)
+{
+    return arrival->transfer ? 0 : arrival->bytes;
+}
+
+struct pml_message *unexpected_add(struct pml *engine, const struct pml_arrival *arrival,
+                                   struct match_label label)
+{
+    struct pml_message *message = pool_take(&engine->messages);
+    size_t bytes = stored_bytes(arrival);
+    if (UNLIKELY(!message))
+        return NULL;
+    if (bytes > sizeof message->payload.inside && !(message->payload.outside = malloc(bytes))) {
+        pool_give(&engine->messages, message);
+        return NULL;
+    }
+    message->arrival = *arrival;
+    match_add_message(&engine->matcher, &message->match, label);
+    pml_count_event(&engine->arrivals);
+
+    engine->unexpected_bytes += unexpected_cost(bytes);
+    if (UNLIKELY(engine->unexpected_bytes > engine->settings.unexpected_budget) &&
+        !arrival->peer->throttled)
+        throttle(engine, arrival->peer);
+    return message;
+}
+
+void unexpected_free(struct pml *engine, struct pml_message *message)
+{
+    size_t bytes = stored_bytes(&message->arrival);
+    if (UNLIKELY(message->arrival.peer->inflow.message == message))
+        message->arrival.peer->inflow.message = NULL;
+    if (bytes > sizeof message->payload.inside)
+        free(message->payload.outside);
+    pool_give(&engine->messages, message);
+
+    engine->unexpected_bytes -= unexpected_cost(bytes);
+    if (UNLIKELY(engine->throttled) &&
+        2 * engine->unexpected_bytes < engine->settings.unexpected_budget)
+        resume_all(engine);
+}
+
+void unexpected_drop(struct pml *engine, struct pml_message *message)
+{
+    match_remove_message(&engine->matcher, &message->match);
+    if (message->arrival.transfer)
+        transfer_free(message->arrival.transfer);
+    unexpected_free(engine, message);
+}
+
+static struct pml_message *message_at(struct link *link)
+{
+    return unexpected_of(CONTAINER_OF(link, struct match_message, order));
+}
+
+void unexpected_drop_all(struct pml *engine)
+{
+    engine->throttled = NULL;
+    while (!list_is_empty(&engine->matcher.unexpected))
+        unexpected_drop(engine, message_at(engine->matcher.unexpected.next));
+}
+
+/* From both ends at once, as programs cancel in the order sent or in the opposite one. */
+struct pml_message *unexpected_find_ticket(const struct pml_peer *peer, uint64_t ticket)
+{
+    struct link *queue = &peer->engine->matcher.unexpected,
+                *ends[] = {queue->next, queue->previous};
+    for (; ends[0] != queue; ends[0] = ends[0]->next, ends[1] = ends[1]->previous)
+        for (size_t i = 0; i < LENGTH_OF(ends); i++) {
+            struct pml_message *message = message_at(ends[i]);
+            if (message->arrival.peer == peer && message->arrival.ticket == ticket)
+                return message;
+        }
+    return NULL;
+}
+
+void pml_forget_context(struct pml *engine, uint32_t context)
+{
+    struct match_label any = {context, MATCH_ANY, MATCH_ANY};
+    pml_lock(engine);
+    for (struct match_message *match; (match = match_find_message(&engine->matcher, any));)
+        unexpected_drop(engine, unexpected_of(match));
+    pml_unlock(engine);
+}

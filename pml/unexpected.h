@@ -1,0 +1,62 @@
+/* Messages that came before their receives, and the budget for them.
+ *
+ * Past the budget, whoever sends more data is told to announce its messages instead, until half
+ * the budget is free again. Nothing is ever left in a transport for the budget's sake, so a later
+ * message can always be matched before earlier ones. */
+#ifndef TERN_PML_UNEXPECTED_H
+#define TERN_PML_UNEXPECTED_H
+
+#include "pml/engine.h"
+
+/* What an envelope says, whichever packet brought it. */
+struct pml_arrival {
+    struct pml_peer *peer;
+    size_t bytes;
+    uint64_t ticket;               /* or 0 */
+    uint64_t send_id;              /* of an eager message whose match is to be acknowledged */
+    struct pml_transfer *transfer; /* of an announced one */
+};
+
+/* Laid out so that a short message matched by exact source and tag touches two cache lines. */
+struct pml_message {
+    struct pml_arrival arrival;
+    size_t present; /* bytes of the payload that have come */
+    union {
+        char inside[16];
+        char *outside;
+    } payload;
+    struct match_message match;
+};
+
+/* The memory that an eager message takes while it is unexpected. */
+static inline size_t unexpected_cost(size_t bytes)
+{
+    return sizeof(struct pml_message) + bytes;
+}
+
+static inline char *unexpected_payload(struct pml_message *message)
+{
+    return message->arrival.bytes <= sizeof message->payload.inside ? message->payload.inside
+                                                                    : message->payload.outside;
+}
+
+static inline struct pml_message *unexpected_of(struct match_message *match)
+{
+    return CONTAINER_OF(match, struct pml_message, match);
+}
+
+/* Queues a message with room for its payload; null without memory. */
+struct pml_message *unexpected_add(struct pml *engine, const struct pml_arrival *arrival,
+                                   struct match_label label);
+
+/* Frees a message that is out of the queue, but not its transfer. */
+void unexpected_free(struct pml *engine, struct pml_message *message);
+
+/* Removes and frees a message that will never be received. */
+void unexpected_drop(struct pml *engine, struct pml_message *message);
+void unexpected_drop_all(struct pml *engine);
+
+/* The queued message that has a peer's ticket; or null. */
+struct pml_message *unexpected_find_ticket(const struct pml_peer *peer, uint64_t ticket);
+
+#endif

@@ -1,0 +1,268 @@
+/* Progress, completion callbacks, and waiting.
+ *
+ * Every waiter first spins, polling for itself, since most waits are short. Of the threads that
+ * wait longer, one becomes the watcher: it goes on polling, yields, and at last sleeps on the
+ * transports' descriptors. The others sleep on futexes until whoever holds the lock sees that
+ * their condition has come true, or that the watcher has left. */
+#include "opal/clock.h"
+#include "pml/engine.h"
+#include "pml/transfer.h"
+
+#include <linux/futex.h>
+#include <sys/eventfd.h>
+#include <sys/syscall.h>
+#include <unistd.h>
+
+/* A transport that refused a get may have no descriptor to say that it is ready again. */
+enum { SLEEP_WITH_PULLS = 100 * MICROSECOND };
+
+struct pml_waiter {
+    bool (*ready)(const void *);
+    const void *argument;
+    bool waited_long; /* it has been the watcher or a sleeper */
+    struct link link;
+    atomic_uint woken; /* a futex */
+};
+
+static unsigned events_of(const struct pml *engine)
+{
+    return atomic_load_explicit(&engine->completions, memory_order_acquire) +
+           atomic_load_explicit(&engine->arrivals, memory_order_acquire);
+}
+
+/* ---- Progress ---- */
+
+bool pml_advance(struct pml *engine)
+{
+    bool moved = bml_progress(&engine->bml);
+    if (UNLIKELY(!list_is_empty(&engine->pulling)))
+        moved |= pull_progress(engine);
+    return moved;
+}
+
+static NOINLINE void run_callbacks(struct pml *engine)
+{
+    while (!list_is_empty(&engine->finished)) {
+        struct pml_request *request =
+            CONTAINER_OF(engine->finished.next, struct pml_request, finished);
+        pml_callback *callback = request->callback;
+        list_remove(&request->finished);
+        request->callback = NULL;
+        pml_unlock(engine);
+        callback(request);
+        pml_lock(engine);
+    }
+}
+
+static ALWAYS_INLINE bool progress_and_unlock(struct pml *engine)
+{
+    bool moved = pml_advance(engine);
+    if (UNLIKELY(!list_is_empty(&engine->finished))) {
+        run_callbacks(engine);
+        moved = true;
+    }
+    pml_unlock(engine);
+    return moved;
+}
+
+bool pml_progress(struct pml *engine)
+{
+    pml_lock(engine);
+    return progress_and_unlock(engine);
+}
+
+void pml_poll(struct pml *engine)
+{
+    if (!pml_progress(engine))
+        backoff_idle_poll(&engine->backoff);
+}
+
+bool pml_when_done(struct pml *engine, struct pml_request *request, pml_callback *callback)
+{
+    pml_lock(engine);
+    bool pending = !pml_is_done(request);
+    if (pending)
+        request->callback = callback;
+    pml_unlock(engine);
+    return pending;
+}
+
+void pml_begin(struct pml_request *request)
+{
+    request->result = (struct pml_result){0};
+    request->stage = PML_EXTERNAL;
+    request->callback = NULL;
+    atomic_init(&request->done, false);
+}
+
+void pml_finish(struct pml *engine, struct pml_request *request)
+{
+    pml_lock(engine);
+    pml_complete(engine, request);
+    pml_unlock(engine);
+}
+
+/* ---- Sleeping and waking ---- */
+
+static void futex(atomic_uint *word, int operation, unsigned value)
+{
+    syscall(SYS_futex, word, operation, value, NULL, NULL, 0);
+}
+
+void pml_unlock_and_wake(struct pml *engine)
+{
+    /* The watcher armed the transports before this call changed them, so it has to look again. */
+    bool wakes_watcher = engine->watcher_asleep;
+    engine->watcher_asleep = false;
+
+    struct link chosen;
+    list_init(&chosen);
+    bool needs_watcher = !engine->watcher && !engine->successor;
+    unsigned events = events_of(engine);
+    if (needs_watcher || events != engine->events_at_last_wake)
+        for (struct link *link = engine->sleepers.next, *next; link != &engine->sleepers;
+             link = next) {
+            struct pml_waiter *waiter = CONTAINER_OF(link, struct pml_waiter, link);
+            next = link->next;
+            if (!needs_watcher && !waiter->ready(waiter->argument))
+                continue;
+            if (needs_watcher)
+                engine->successor = waiter;
+            needs_watcher = false;
+            list_remove(link);
+            list_append(&chosen, link);
+        }
+    engine->events_at_last_wake = events;
+    engine->has_sleepers = !list_is_empty(&engine->sleepers);
+    lock_release(&engine->lock);
+
+    /* Outside the lock, since a woken thread may take this one's processor. */
+    if (wakes_watcher)
+        eventfd_write(engine->wake_descriptor, 1);
+    for (struct link *link = chosen.next, *next; link != &chosen; link = next) {
+        atomic_uint *woken = &CONTAINER_OF(link, struct pml_waiter, link)->woken;
+        next = link->next;
+        atomic_store_explicit(woken, 1, memory_order_release);
+        futex(woken, FUTEX_WAKE_PRIVATE, 1);
+    }
+}
+
+/* Becomes the watcher if there is none, and otherwise sleeps. True if it slept. */
+static bool watch_or_sleep(struct pml *engine, struct pml_waiter *waiter)
+{
+    pml_lock(engine);
+    waiter->waited_long = true;
+    if (!engine->watcher) {
+        engine->watcher = waiter;
+        engine->successor = NULL;
+    }
+    if (engine->successor == waiter)
+        engine->successor = NULL;
+    bool sleeps = engine->watcher != waiter && !waiter->ready(waiter->argument);
+    if (sleeps) {
+        atomic_init(&waiter->woken, 0);
+        list_append(&engine->sleepers, &waiter->link);
+        engine->has_sleepers = true;
+    }
+    pml_unlock(engine);
+    while (sleeps && !atomic_load_explicit(&waiter->woken, memory_order_acquire))
+        futex(&waiter->woken, FUTEX_WAIT_PRIVATE, 0);
+    return sleeps;
+}
+
+static COLD void stop_waiting(struct pml *engine, const struct pml_waiter *waiter)
+{
+    pml_lock(engine);
+    if (engine->watcher == waiter)
+        engine->watcher = NULL;
+    if (engine->successor == waiter)
+        engine->successor = NULL;
+    pml_unlock(engine);
+}
+
+/* True if there is reason to stay awake for a while. */
+static COLD bool sleep_on_transports(struct pml *engine, const struct pml_waiter *waiter)
+{
+    struct pollfd descriptors[BML_MAX_TRANSPORTS + 1];
+    pml_lock(engine);
+    size_t count = engine->bml.count;
+    uint64_t nanoseconds = bml_arm(&engine->bml, descriptors);
+    if (pml_advance(engine) || !list_is_empty(&engine->finished) ||
+        waiter->ready(waiter->argument)) {
+        pml_unlock(engine);
+        return true;
+    }
+    if (!list_is_empty(&engine->pulling))
+        nanoseconds = size_min(nanoseconds, SLEEP_WITH_PULLS);
+    engine->watcher_asleep = engine->has_sleepers = true;
+    lock_release(&engine->lock);
+
+    descriptors[count] = (struct pollfd){.fd = engine->wake_descriptor, .events = POLLIN};
+    struct timespec limit = {(time_t)(nanoseconds / SECOND), (long)(nanoseconds % SECOND)};
+    int woken = ppoll(descriptors, count + 1, &limit, NULL);
+    if (woken > 0 && descriptors[count].revents)
+        eventfd_read(engine->wake_descriptor, &(eventfd_t){0});
+
+    pml_lock(engine);
+    engine->watcher_asleep = false;
+    pml_unlock(engine);
+    return woken > 0;
+}
+
+/* ---- Waiting ---- */
+
+/* What follows a yield or the decision to sleep. True if the backoff should start again. */
+static NOINLINE bool wait_longer(struct pml *engine, struct pml_waiter *waiter,
+                                 enum backoff_phase phase)
+{
+    if (engine->lock.enabled && watch_or_sleep(engine, waiter))
+        return true;
+    return phase == BACKOFF_SLEEP && sleep_on_transports(engine, waiter);
+}
+
+/* A costly condition is evaluated only after an event. */
+static ALWAYS_INLINE void wait_for(struct pml *engine, bool (*ready)(const void *),
+                                   const void *argument, bool costly)
+{
+    struct pml_waiter waiter;
+    waiter.ready = ready;
+    waiter.argument = argument;
+    waiter.waited_long = false;
+    struct backoff backoff = {0};
+    for (unsigned seen = events_of(engine) - 1;;) {
+        unsigned events = costly ? events_of(engine) : 0;
+        if ((!costly || events != seen) && ready(argument))
+            break;
+        seen = events;
+        if (lock_try(&engine->lock) && progress_and_unlock(engine)) {
+            backoff = (struct backoff){0};
+            continue;
+        }
+        enum backoff_phase phase = backoff_pause(&engine->backoff, &backoff);
+        if (UNLIKELY(phase != BACKOFF_SPIN) && wait_longer(engine, &waiter, phase))
+            backoff = (struct backoff){0};
+    }
+    if (UNLIKELY(waiter.waited_long))
+        stop_waiting(engine, &waiter);
+}
+
+static bool request_is_done(const void *request)
+{
+    return pml_is_done(request);
+}
+
+static NOINLINE void wait_for_request(struct pml *engine, const struct pml_request *request)
+{
+    wait_for(engine, request_is_done, request, false);
+}
+
+void pml_wait(struct pml *engine, struct pml_request *request)
+{
+    if (!pml_is_done(request))
+        wait_for_request(engine, request);
+}
+
+void pml_wait_until(struct pml *engine, bool (*ready)(const void *), const void *argument)
+{
+    wait_for(engine, ready, argument, true);
+}
