@@ -8,23 +8,6 @@ enum { COPY_BYTES = 8192 };
 static void move_range(enum dt_direction direction, const struct dt_layout *layout, char *base,
                        char *stream, size_t position, size_t bytes);
 
-static void move_units(enum dt_direction direction, const struct dt_plan *plan, char *memory,
-                       char *stream, size_t position, size_t bytes)
-{
-    size_t unit = plan->unit, skip = position % unit;
-    const uint32_t *offsets = plan->unit_offsets + position / unit;
-    if (skip) {
-        size_t head = size_min(bytes, unit - skip);
-        dt_move_bytes(direction, memory + *offsets++ + skip, stream, head);
-        stream += head;
-        bytes -= head;
-    }
-    size_t count = bytes / unit, tail = bytes % unit;
-    dt_kernels->units(direction, memory, stream, offsets, count, unit);
-    if (tail)
-        dt_move_bytes(direction, memory + offsets[count], stream + count * unit, tail);
-}
-
 static void move_entries(enum dt_direction direction, const struct dt_node *list, char *memory,
                          char *stream, size_t position, size_t bytes)
 {
@@ -47,15 +30,60 @@ static void move_entries(enum dt_direction direction, const struct dt_node *list
     }
 }
 
+static void move_records(enum dt_direction direction, const struct dt_plan *plan, char *memory,
+                         char *stream, struct dt_places places)
+{
+    const struct dt_record *record = &plan->record;
+    if (record->count == 1 && places.offsets)
+        dt_kernels->units(direction, memory, stream, places.offsets, places.count, record->size);
+    else if (dt_kernels->windows && plan->window_count && plan->window_count < record->count)
+        dt_kernels->windows(direction, memory, stream, plan->windows, plan->window_count, &places);
+    else
+        dt_kernels->records(direction, memory, stream, record, &places);
+}
+
+static void move_record_part(enum dt_direction direction, const struct dt_block *block,
+                             char *memory, char *stream, size_t position, size_t bytes)
+{
+    for (; bytes; block++) {
+        size_t skip = size_min(position, block->size), size = size_min(bytes, block->size - skip);
+        dt_move_bytes(direction, memory + block->offset + skip, stream, size);
+        position -= skip;
+        stream += size;
+        bytes -= size;
+    }
+}
+
+static void move_units(enum dt_direction direction, const struct dt_plan *plan, char *memory,
+                       char *stream, size_t position, size_t bytes)
+{
+    size_t unit = plan->record.size, skip = position % unit;
+    const uint32_t *offsets = plan->unit_offsets + position / unit;
+    if (skip) {
+        size_t head = size_min(bytes, unit - skip);
+        move_record_part(direction, plan->record.blocks, memory + *offsets++, stream, skip, head);
+        stream += head;
+        bytes -= head;
+    }
+    size_t count = bytes / unit, tail = bytes % unit;
+    move_records(direction, plan, memory, stream, (struct dt_places){count, .offsets = offsets});
+    if (tail)
+        move_record_part(direction, plan->record.blocks, memory + offsets[count],
+                         stream + count * unit, 0, tail);
+}
+
 /* A range within the item whose lowest byte is at `memory`. */
 static void move_part(enum dt_direction direction, const struct dt_node *node, char *memory,
                       char *stream, size_t position, size_t bytes)
 {
     if (!node)
         dt_move_bytes(direction, memory + position, stream, bytes);
+    else if (node->blocks <= DT_RECORD_BLOCKS)
+        move_record_part(direction, dt_plan_of(node)->record.blocks, memory, stream, position,
+                         bytes);
     else if (node->form == DT_STRIDED)
         move_range(direction, &node->inner, memory, stream, position, bytes);
-    else if (dt_plan_of(node)->unit)
+    else if (dt_plan_of(node)->unit_offsets)
         move_units(direction, dt_plan_of(node), memory, stream, position, bytes);
     else
         move_entries(direction, node, memory, stream, position, bytes);
@@ -71,21 +99,11 @@ static NOINLINE void move_blocks(enum dt_direction direction, const struct dt_la
         struct dt_window window = {.mask = dt_low_bits(item->size)};
         for (size_t row = 0; row < rows; row++, stream += count * item->size)
             dt_kernels->windows(direction, memory + (ptrdiff_t)row * pitch, stream, &window, 1,
-                                count, item->extent);
+                                &(struct dt_places){count, item->extent, NULL});
     } else {
         struct dt_grid grid = {item->size, count, rows, item->extent, pitch};
         dt_kernels->grid(direction, memory, stream, &grid);
     }
-}
-
-static void move_records(enum dt_direction direction, const struct dt_plan *plan, char *memory,
-                         char *stream, size_t count, ptrdiff_t stride)
-{
-    if (dt_kernels->windows && plan->window_count && plan->window_count < plan->record.count)
-        dt_kernels->windows(direction, memory, stream, plan->windows, plan->window_count, count,
-                            stride);
-    else
-        dt_kernels->records(direction, memory, stream, &plan->record, count, stride);
 }
 
 static void move_items(enum dt_direction direction, const struct dt_layout *item, char *memory,
@@ -96,8 +114,9 @@ static void move_items(enum dt_direction direction, const struct dt_layout *item
         dt_move_bytes(direction, memory, stream, count * item->size);
     else if (!node)
         move_blocks(direction, item, memory, stream, count, 1, 0);
-    else if (dt_plan_of(node)->record.count && count > 1)
-        move_records(direction, dt_plan_of(node), memory, stream, count, item->extent);
+    else if (node->blocks <= DT_RECORD_BLOCKS && count > 1)
+        move_records(direction, dt_plan_of(node), memory, stream,
+                     (struct dt_places){count, item->extent, NULL});
     else if (node->form == DT_STRIDED && !node->inner.node)
         move_blocks(direction, &node->inner, memory + node->inner.offset, stream, node->count,
                     count, item->extent);

@@ -14,9 +14,9 @@ static void move_grid(enum dt_direction direction, char *memory, char *stream,
 }
 
 static void move_records(enum dt_direction direction, char *memory, char *stream,
-                         const struct dt_record *record, size_t count, ptrdiff_t stride)
+                         const struct dt_record *record, const struct dt_places *places)
 {
-    loop_records(false, direction, memory, stream, record, count, stride);
+    loop_records(false, direction, memory, stream, record, *places);
 }
 
 static void move_units(enum dt_direction direction, char *memory, char *stream,

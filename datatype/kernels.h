@@ -39,6 +39,13 @@ struct dt_window {
     uint64_t mask;
 };
 
+/* Where `count` records lie: at `offsets` or, if that is null, `stride` apart. */
+struct dt_places {
+    size_t count;
+    ptrdiff_t stride;
+    const uint32_t *offsets;
+};
+
 /* For a count from 1 to 64. */
 static inline uint64_t dt_low_bits(size_t count)
 {
@@ -52,9 +59,8 @@ struct dt_kernels {
     void (*grid)(enum dt_direction direction, char *memory, char *stream,
                  const struct dt_grid *grid);
 
-    /* `count` records, `stride` apart. */
     void (*records)(enum dt_direction direction, char *memory, char *stream,
-                    const struct dt_record *record, size_t count, ptrdiff_t stride);
+                    const struct dt_record *record, const struct dt_places *places);
 
     /* `count` blocks of one size. */
     void (*units)(enum dt_direction direction, char *memory, char *stream, const uint32_t *offsets,
@@ -66,8 +72,8 @@ struct dt_kernels {
 
     /* Records again, given as windows. Null where the processor has no masked moves. */
     void (*windows)(enum dt_direction direction, char *memory, char *stream,
-                    const struct dt_window *windows, size_t window_count, size_t count,
-                    ptrdiff_t stride);
+                    const struct dt_window *windows, size_t window_count,
+                    const struct dt_places *places);
 };
 
 /* Every set in this build, the fastest first, and then null. */

@@ -34,9 +34,9 @@ AVX2 static void move_units(enum dt_direction direction, char *memory, char *str
 }
 
 AVX2 static void move_records(enum dt_direction direction, char *memory, char *stream,
-                              const struct dt_record *record, size_t count, ptrdiff_t stride)
+                              const struct dt_record *record, const struct dt_places *places)
 {
-    loop_records(true, direction, memory, stream, record, count, stride);
+    loop_records(true, direction, memory, stream, record, *places);
 }
 
 /* Returns the end of the window's bytes in the stream. */
@@ -76,26 +76,31 @@ AVX512 static ALWAYS_INLINE void loop_window(enum dt_direction direction, char *
 
 AVX512 static ALWAYS_INLINE void loop_windows(enum dt_direction direction, char *memory,
                                               char *stream, const struct dt_window *windows,
-                                              size_t window_count, size_t count, ptrdiff_t stride)
+                                              size_t window_count, struct dt_places places)
 {
-    if (window_count == 1) {
-        loop_window(direction, memory + windows->offset, stream, windows->mask, count, stride);
+    struct dt_window first = *windows;
+    if (window_count == 1 && !places.offsets) {
+        loop_window(direction, memory + first.offset, stream, first.mask, places.count,
+                    places.stride);
         return;
     }
-    for (size_t i = 0; i < count; i++)
-        for (const struct dt_window *window = windows; window < windows + window_count; window++)
-            stream = move_window(direction, memory + (ptrdiff_t)i * stride + window->offset, stream,
-                                 window->mask);
+    for (size_t i = 0; i < places.count; i++) {
+        char *record =
+            memory + (places.offsets ? (ptrdiff_t)places.offsets[i] : (ptrdiff_t)i * places.stride);
+        stream = move_window(direction, record + first.offset, stream, first.mask);
+        for (size_t k = 1; k < window_count; k++)
+            stream = move_window(direction, record + windows[k].offset, stream, windows[k].mask);
+    }
 }
 
 AVX512 static void move_windows(enum dt_direction direction, char *memory, char *stream,
-                                const struct dt_window *windows, size_t window_count, size_t count,
-                                ptrdiff_t stride)
+                                const struct dt_window *windows, size_t window_count,
+                                const struct dt_places *places)
 {
     if (direction == DT_PACK)
-        loop_windows(DT_PACK, memory, stream, windows, window_count, count, stride);
+        loop_windows(DT_PACK, memory, stream, windows, window_count, *places);
     else
-        loop_windows(DT_UNPACK, memory, stream, windows, window_count, count, stride);
+        loop_windows(DT_UNPACK, memory, stream, windows, window_count, *places);
 }
 
 AVX512 static void move_blocks(enum dt_direction direction, char *memory, char *stream,

@@ -181,39 +181,45 @@ static ALWAYS_INLINE void loop_units(bool wide, enum dt_direction direction, cha
 
 /* Moves a tile of records block by block, so that each block's size is looked at only once. */
 static ALWAYS_INLINE void move_tiles(struct variant variant, char *memory, char *stream,
-                                     const struct dt_record *record, size_t count, ptrdiff_t stride)
+                                     const struct dt_record *record, struct dt_places places)
 {
     const struct dt_block *end = record->blocks + record->count;
-    struct dt_grid column = {.count = TILE, .rows = 1, .stride = stride};
+    struct dt_grid column = {.count = TILE, .rows = 1, .stride = places.stride};
+    variant.tiled = true;
     variant.step = record->size;
     size_t done = 0;
-    for (; done + TILE <= count; done += TILE, stream += (TILE - 1) * variant.step) {
+    for (; done + TILE <= places.count; done += TILE, stream += (TILE - 1) * variant.step) {
+        char *first = variant.indexed ? memory : memory + (ptrdiff_t)done * places.stride;
+        const uint32_t *offsets = variant.indexed ? places.offsets + done : NULL;
         for (const struct dt_block *block = record->blocks; block < end; block++) {
             column.size = block->size;
-            move_by_size(variant, memory + (ptrdiff_t)done * stride + block->offset, stream, column,
-                         NULL);
+            move_by_size(variant, first + block->offset, stream, column, offsets);
             stream += column.size;
         }
     }
-    for (; done < count; done++) {
+    for (; done < places.count; done++) {
+        char *at = block_at(variant, memory, places.stride, places.offsets, done);
         for (const struct dt_block *block = record->blocks; block < end; block++) {
-            char *at = memory + (ptrdiff_t)done * stride + block->offset;
-            dt_move_bytes(variant.direction, at, stream, block->size);
+            dt_move_bytes(variant.direction, at + block->offset, stream, block->size);
             stream += block->size;
         }
     }
 }
 
 static ALWAYS_INLINE void loop_records(bool wide, enum dt_direction direction, char *memory,
-                                       char *stream, const struct dt_record *record, size_t count,
-                                       ptrdiff_t stride)
+                                       char *stream, const struct dt_record *record,
+                                       struct dt_places places)
 {
-    if (direction == DT_PACK)
-        move_tiles((struct variant){DT_PACK, wide, .tiled = true}, memory, stream, record, count,
-                   stride);
+    if (direction == DT_PACK && places.offsets)
+        move_tiles((struct variant){DT_PACK, wide, .indexed = true}, memory, stream, record,
+                   places);
+    else if (direction == DT_PACK)
+        move_tiles((struct variant){DT_PACK, .wide = wide}, memory, stream, record, places);
+    else if (places.offsets)
+        move_tiles((struct variant){DT_UNPACK, wide, .indexed = true}, memory, stream, record,
+                   places);
     else
-        move_tiles((struct variant){DT_UNPACK, wide, .tiled = true}, memory, stream, record, count,
-                   stride);
+        move_tiles((struct variant){DT_UNPACK, .wide = wide}, memory, stream, record, places);
 }
 
 /* The one kernel that gains nothing from AVX2, as memcpy chooses its own instructions. */

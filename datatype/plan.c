@@ -54,21 +54,50 @@ static size_t common_divisor(size_t a, size_t b)
     return a;
 }
 
-/* Without memory for the units, the list is simply moved block by block. */
-static void plan_units(struct dt_plan *plan, const struct dt_layout *layout)
+static size_t block_size(const struct dt_node *list, size_t index)
+{
+    return list->starts[index + 1] - list->starts[index];
+}
+
+/* Whether every run of `period` blocks is the first run, moved. */
+static bool is_made_of_records(const struct dt_node *list, size_t period)
+{
+    if (list->count % period)
+        return false;
+    for (size_t first = period; first < list->count; first += period)
+        for (size_t i = 0; i < period; i++)
+            if (block_size(list, first + i) != block_size(list, i) ||
+                list->offsets[first + i] - list->offsets[first] !=
+                    list->offsets[i] - list->offsets[0])
+                return false;
+    return true;
+}
+
+/* Here and below: without memory for the units, a list is simply moved block by block. */
+static void cut_into_records(struct dt_plan *plan, size_t period)
 {
     const struct dt_node *list = &plan->node;
-    size_t unit = 0;
+    plan->unit_offsets = calloc(list->count / period, sizeof *plan->unit_offsets);
+    plan->record = (struct dt_record){list->starts[period], .count = period};
+    for (size_t i = 0; i < period; i++)
+        plan->record.blocks[i] =
+            (struct dt_block){list->offsets[i] - list->offsets[0], block_size(list, i)};
+    for (size_t i = 0; plan->unit_offsets && i < list->count; i += period)
+        plan->unit_offsets[i / period] = (uint32_t)list->offsets[i];
+}
+
+static void cut_into_blocks(struct dt_plan *plan)
+{
+    const struct dt_node *list = &plan->node;
+    size_t unit = 0, size = list->starts[list->count];
     for (size_t i = 0; i < list->count; i++)
-        unit = common_divisor(list->starts[i + 1] - list->starts[i], unit);
-    if (!unit || layout->span > UINT32_MAX || layout->size / unit > UNITS_PER_BLOCK * list->count)
+        unit = common_divisor(block_size(list, i), unit);
+    if (!unit || size / unit > UNITS_PER_BLOCK * list->count)
         return;
-    uint32_t *next = plan->unit_offsets = malloc(layout->size / unit * sizeof *next);
-    if (!next)
-        return;
-    plan->unit = unit;
-    for (size_t i = 0; i < list->count; i++)
-        for (size_t at = 0; at < list->starts[i + 1] - list->starts[i]; at += unit)
+    uint32_t *next = plan->unit_offsets = calloc(size / unit, sizeof *next);
+    plan->record = (struct dt_record){unit, 1, {{0, unit}}};
+    for (size_t i = 0; next && i < list->count; i++)
+        for (size_t at = 0; at < block_size(list, i); at += unit)
             *next++ = (uint32_t)((size_t)list->offsets[i] + at);
 }
 
@@ -77,8 +106,14 @@ void dt_plan(const struct dt_layout *layout)
     struct dt_plan *plan = dt_plan_of(layout->node);
     if (plan->node.blocks <= DT_RECORD_BLOCKS) {
         plan_record(&plan->record, layout);
-        plan_windows(plan);
-    } else if (plan->node.offsets) {
-        plan_units(plan, layout);
+    } else if (plan->node.offsets && layout->span <= UINT32_MAX) {
+        size_t period = 1;
+        while (period <= DT_RECORD_BLOCKS && !is_made_of_records(&plan->node, period))
+            period++;
+        if (period <= DT_RECORD_BLOCKS)
+            cut_into_records(plan, period);
+        else
+            cut_into_blocks(plan);
     }
+    plan_windows(plan);
 }

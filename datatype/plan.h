@@ -13,14 +13,14 @@ struct dt_plan {
     atomic_size_t references;
     struct dt_callbacks callbacks;
 
-    /* The node as a record, and that as windows. Either count is 0 if it would be too large. */
+    /* A node of few blocks is one record. A longer list may be cut into units that are all one
+     * record, at `unit_offsets`, so that no branch depends on a block's length. */
     struct dt_record record;
+    uint32_t *unit_offsets;
+
+    /* The record again, unless that takes too many windows. */
     size_t window_count;
     struct dt_window windows[DT_RECORD_BLOCKS];
-
-    /* A list of short blocks, cut into equal units so that no branch depends on a length. */
-    size_t unit;
-    uint32_t *unit_offsets;
 };
 
 static inline struct dt_plan *dt_plan_of(const struct dt_node *node)

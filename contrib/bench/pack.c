@@ -43,12 +43,13 @@ INLINE void nested(bool pack, char *memory, char *stream, long rows, long pitch,
 }
 
 /* Three fields, `scale` times as far apart as in a 64-byte particle. */
-INLINE void fields(bool pack, char *memory, char *stream, long count, long scale)
+INLINE void fields(bool pack, char *memory, char *stream, long count, long scale, bool picked)
 {
-    for (long i = 0; i < count; i++, memory += 64 * scale) {
-        stream = move(pack, memory, stream, 24);
-        stream = move(pack, memory + 32 * scale, stream, 4);
-        stream = move(pack, memory + 48 * scale, stream, 8);
+    for (long i = 0; i < count; i++) {
+        char *record = memory + (picked ? offsets[i] : 64 * scale * i);
+        stream = move(pack, record, stream, 24);
+        stream = move(pack, record + 32 * scale, stream, 4);
+        stream = move(pack, record + 48 * scale, stream, 8);
     }
 }
 
@@ -102,8 +103,9 @@ LOOP(loop_face_x, nested, EDGE, 8L * EDGE * EDGE, EDGE, 16, 8L * EDGE)
 LOOP(loop_face_y, strided, EDGE, 16L * EDGE, 8L * EDGE * EDGE)
 LOOP(loop_tiles, nested, 2048, 400, 12, 8, 24)
 LOOP(loop_transpose, nested, 250, 8, 250, 8, 2000)
-LOOP(loop_particles, fields, N, 1)
-LOOP(loop_wide_records, fields, N / 4, 4)
+LOOP(loop_particles, fields, N, 1, false)
+LOOP(loop_picked, fields, N / 4, 1, true)
+LOOP(loop_wide_records, fields, N / 4, 4, false)
 LOOP(loop_pairs, pairs, 4 * N)
 LOOP(loop_gather, listed, 8, false)
 LOOP(loop_gather_3, listed, 24, false)
@@ -177,16 +179,18 @@ static MPI_Datatype rows(int count, int pitch, int stride)
     return repeated(count, resized(vector(pitch > stride ? 12 : count, 8, stride), pitch));
 }
 
-static MPI_Datatype records(int count, int scale, int listed_flat)
+enum { REPEATED, LISTED, PICKED };
+
+static MPI_Datatype records(int count, int scale, int how)
 {
     MPI_Datatype type;
     MPI_Type_create_struct(3, (int[]){3, 1, 1}, (MPI_Aint[]){0, 32L * scale, 48L * scale},
                            (MPI_Datatype[]){MPI_DOUBLE, MPI_INT, MPI_DOUBLE}, &type);
-    if (!listed_flat)
+    if (how == REPEATED)
         return repeated(count, resized(type, 64L * scale));
     for (int i = 0; i < count; i++) {
         lengths[i] = 1;
-        offsets[i] = 64L * scale * i;
+        offsets[i] = 64L * scale * (how == PICKED ? 3 * i + i * i % 1009 % 3 : i);
     }
     MPI_Datatype list = from_blocks(count, type);
     MPI_Type_free(&type);
@@ -249,9 +253,10 @@ static const struct shape {
     {"face y, subarray", loop_face_y, subarray, EDGE, 2, EDGE},
     {"short rows", loop_tiles, rows, 2048, 400, 24},
     {"transpose", loop_transpose, rows, 250, 8, 2000},
-    {"particles", loop_particles, records, N, 1, false},
-    {"particles, hindexed", loop_particles, records, N, 1, true},
-    {"wide records", loop_wide_records, records, N / 4, 4, false},
+    {"particles", loop_particles, records, N, 1, REPEATED},
+    {"particles, hindexed", loop_particles, records, N, 1, LISTED},
+    {"particles, picked", loop_picked, records, N / 4, 1, PICKED},
+    {"wide records", loop_wide_records, records, N / 4, 4, REPEATED},
     {"short and int", loop_pairs, two_fields, 4 * N, 2, 4},
     {"gather of 1 double", loop_gather, irregular, 1, 1, 8},
     {"gather of 3 doubles", loop_gather_3, irregular, 3, 3, 8},

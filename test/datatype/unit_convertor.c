@@ -48,12 +48,12 @@ static void add_random_list(struct model *model, int depth)
     ptrdiff_t entries = draw(0, 3) ? draw(0, 6) : draw(7, 60), period = draw(1, 5), at = 0;
     ptrdiff_t odd = draw(0, 2 * entries), kinds = draw(0, 1), direction = draw(0, 4) ? 1 : -1;
     uint64_t pattern = unit_state;
-    bool periodic = draw(0, 1);
+    bool periodic = draw(0, 1), single = draw(0, 2) == 0;
     for (ptrdiff_t i = 0; i < entries; i++) {
         if (periodic && i % period == 0)
             unit_state = pattern;
         const struct model *item = &items[draw(0, kinds)];
-        size_t count = fitting(draw(0, 4), item->size, MODEL_MAX - model->size);
+        size_t count = fitting(single ? 1 : draw(0, 4), item->size, MODEL_MAX - model->size);
         at += direction * (draw(0, 2) * draw(0, 12) + (i == odd));
         EXPECT_EQUAL(dt_list_add(&list, &item->layout, count, at), TERN_OK);
         model_append(model, item, count, at);

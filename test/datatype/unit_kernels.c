@@ -13,7 +13,8 @@ enum { ARENA = 1 << 17, BLOCKS_MAX = 600, SIZE_LARGEST = 400 };
 /* One call of a kernel, and the blocks that it has to move, which ascend from offset 0. */
 struct job {
     void (*run)(const struct job *job, enum dt_direction direction, char *memory, char *stream);
-    size_t count, repetitions;
+    size_t count;
+    struct dt_places places;
     struct dt_block blocks[BLOCKS_MAX];
     struct dt_grid grid;
     const struct dt_plan *plan;
@@ -113,15 +114,14 @@ static void blocks_of_every_size_move_as_they_do_byte_by_byte(void **state)
 static void run_records(const struct job *job, enum dt_direction direction, char *memory,
                         char *stream)
 {
-    dt_kernels->records(direction, memory, stream, &job->plan->record, job->repetitions,
-                        job->grid.stride);
+    dt_kernels->records(direction, memory, stream, &job->plan->record, &job->places);
 }
 
 static void run_windows(const struct job *job, enum dt_direction direction, char *memory,
                         char *stream)
 {
     dt_kernels->windows(direction, memory, stream, job->plan->windows, job->plan->window_count,
-                        job->repetitions, job->grid.stride);
+                        &job->places);
 }
 
 static void check_records(void)
@@ -129,16 +129,20 @@ static void check_records(void)
     for (uint64_t round = 0; round < 600; round++) {
         begin_round(round);
         size_t fields = (size_t)draw(2, draw(2, DT_RECORD_BLOCKS));
-        struct job job = {run_records, .repetitions = (size_t)draw(1, 40)};
+        struct job job = {run_records, .places.count = (size_t)draw(1, 40)};
+        uint32_t offsets[40] = {0};
+        job.places.offsets = round % 2 ? offsets : NULL;
         ptrdiff_t longest = (ptrdiff_t)1 << draw(1, 7), end = 0;
         for (; job.count < fields; job.count++) {
             job.blocks[job.count] = (struct dt_block){end, (size_t)draw(1, longest)};
-            job.grid.stride = end + (ptrdiff_t)job.blocks[job.count].size + draw(0, 3);
-            end = job.grid.stride + draw(1, longest);
+            job.places.stride = end + (ptrdiff_t)job.blocks[job.count].size + draw(0, 3);
+            end = job.places.stride + draw(1, longest);
         }
-        for (; job.count < fields * job.repetitions; job.count++) {
-            job.blocks[job.count] = job.blocks[job.count - fields];
-            job.blocks[job.count].offset += job.grid.stride;
+        for (size_t i = 1; i < job.places.count; i++) {
+            offsets[i] = offsets[i - 1] + job.places.stride + (job.places.offsets ? draw(0, 9) : 0);
+            for (size_t k = 0; k < fields; k++)
+                job.blocks[job.count++] =
+                    (struct dt_block){job.blocks[k].offset + offsets[i], job.blocks[k].size};
         }
         struct dt_layout record = listed(job.blocks, fields);
         job.plan = dt_plan_of(record.node);
