@@ -17,7 +17,7 @@ libengine_la_SOURCES =
 lib_LTLIBRARIES = libmpi_abi.la
 libmpi_abi_la_SOURCES =
 libmpi_abi_la_LIBADD = libengine.la
-libmpi_abi_la_LDFLAGS = -version-info 1:0:0
+libmpi_abi_la_LDFLAGS = -version-info 1:0:0 $(LIBRARY_LDFLAGS)
 
 include opal/Makefile.mk
 include datatype/Makefile.mk

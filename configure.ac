@@ -27,6 +27,11 @@ AS_IF([test "$enable_lto" = yes], [LTO_CFLAGS=-flto=auto])
 AC_SUBST([TERN_CFLAGS])
 AC_SUBST([LTO_CFLAGS])
 
+# A function that nobody wrote should fail the build, not a program. Clang leaves a sanitizer's
+# own symbols for the program to bring.
+AS_CASE(["$CC $CFLAGS"], [*-fsanitize=*], [], [LIBRARY_LDFLAGS=-Wl,-z,defs])
+AC_SUBST([LIBRARY_LDFLAGS])
+
 AC_SEARCH_LIBS([dlopen], [dl])
 
 PKG_CHECK_MODULES([HWLOC], [hwloc >= 2.1], [],

@@ -102,6 +102,8 @@ function handle(form) {
 }
 
 BEGIN {
+    if (make == "absent")
+        print "# Functions not offered\n\nThese link, but raise `MPI_ERR_UNSUPPORTED_OPERATION` through the error handler. Those of `MPI_T`,\nwhich have no handler, return `MPI_T_ERR_NOT_SUPPORTED`."
     if (make == "api")
         print "#pragma once\n#include \"ompi/core/integers.h\"\n"
     if (make == "entries")

@@ -37,3 +37,17 @@ install-exec-hook:
 	cd '$(DESTDIR)$(bindir)' && rm -f mpiexec && $(LN_S) mpirun mpiexec
 uninstall-hook:
 	rm -f '$(DESTDIR)$(bindir)/mpiexec'
+
+bin_PROGRAMS += ompi/tools/tern_info
+ompi_tools_tern_info_LDADD = libengine.la
+
+# Pages of docs/ that are made from the code's own tables.
+generated_docs = generated/parameters.md generated/not-offered.md
+generated/parameters.md: ompi/tools/tern_info
+	$(AM_V_GEN)$(MKDIR_P) $(@D) && $< --markdown >$@
+generated/not-offered.md: $(function_table)
+	$(call generate,absent)
+.PHONY: update-docs
+update-docs: $(generated_docs)
+	cp $^ $(srcdir)/docs
+CLEANFILES += $(generated_docs)

@@ -41,7 +41,7 @@ static void print_allowed(const struct param *param)
 {
     switch (param->type) {
     case PARAM_SIZE:
-        if (param->max == SIZE_MAX)
+        if (param->max >= SIZE_MAX / 2)
             printf("%s or more", size_in_words(param->min).text);
         else
             printf("%s to %s", size_in_words(param->min).text, size_in_words(param->max).text);
