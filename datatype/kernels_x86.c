@@ -79,17 +79,22 @@ AVX512 static ALWAYS_INLINE void loop_windows(enum dt_direction direction, char 
                                               size_t window_count, struct dt_places places)
 {
     struct dt_window first = *windows;
-    if (window_count == 1 && !places.offsets) {
+    if (window_count == 1 && places.offsets) {
+        for (size_t i = 0; i < places.count; i++) {
+            stream = move_window(direction, memory + first.offset + places.offsets[i], stream,
+                                 first.mask);
+        }
+    } else if (window_count == 1) {
         loop_window(direction, memory + first.offset, stream, first.mask, places.count,
                     places.stride);
-        return;
-    }
-    for (size_t i = 0; i < places.count; i++) {
-        char *record =
-            memory + (places.offsets ? (ptrdiff_t)places.offsets[i] : (ptrdiff_t)i * places.stride);
-        stream = move_window(direction, record + first.offset, stream, first.mask);
-        for (size_t k = 1; k < window_count; k++)
-            stream = move_window(direction, record + windows[k].offset, stream, windows[k].mask);
+    } else {
+        for (size_t i = 0; i < places.count; i++) {
+            char *record = memory + (places.offsets ? (ptrdiff_t)places.offsets[i]
+                                                    : (ptrdiff_t)i * places.stride);
+            for (size_t k = 0; k < window_count; k++)
+                stream =
+                    move_window(direction, record + windows[k].offset, stream, windows[k].mask);
+        }
     }
 }
 
