@@ -151,7 +151,7 @@ static void check_nothing_named_is_mapped(void)
     fclose(maps);
 }
 
-/* Memory files that this process holds open count in full, whether touched or only reserved. */
+/* Pages that are reserved but untouched show only in the file that the job's ranks share. */
 static uint64_t largest_memory_file(void)
 {
     uint64_t largest = 0;
@@ -178,7 +178,8 @@ static void shared_memory_is_nameless_and_at_most_8_mib_a_rank(void)
     MPI_Allreduce(MPI_IN_PLACE, &touched, 1, MPI_UINT64_T, MPI_SUM, WORLD);
     CHECK(touched > 0 && touched / world_size <= 8 * MIB, "%zu bytes a rank",
           (size_t)touched / world_size);
-    CHECK(largest_memory_file() <= 8 * MIB, "%zu bytes reserved", (size_t)largest_memory_file());
+    const size_t reserved = largest_memory_file() / world_size;
+    CHECK(reserved > 0 && reserved <= 8 * MIB, "%zu bytes reserved for each rank", reserved);
 }
 
 static void many_more_ranks_than_cores_can_all_talk(void)
