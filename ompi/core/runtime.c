@@ -2,6 +2,7 @@
 #include "ompi/core/runtime.h"
 
 #include "ompi/api/api.h"
+#include "ompi/coll/scratch.h"
 #include "ompi/comm/comm.h"
 #include "ompi/core/request.h"
 #include "ompi/p2p/bsend.h"
@@ -76,6 +77,7 @@ int api_finalize(void)
     runtime.phase = RUNTIME_FINALIZED;
     bsend_close();
     comm_close();
+    scratch_close();
     type_close();
     request_close();
     job_leave(runtime.job);
