@@ -23,6 +23,8 @@ ADAPTATIONS = [
     ("coll/nonblocking2.c", r"\bint \*(send|recv)types", r"MPI_Datatype *\1types"),
     ("coll/nonblocking3.c", r"\bint \*(send|recv)types", r"MPI_Datatype *\1types"),
     ("datatype/pack_external.c", r"(switch \(|case )(dt\.mpi_type|MPI_)", r"\1(long)\2"),
+    # The count is of basic elements, as MPICH's later releases agree.
+    ("datatype/large_count.c", r"(set_elements(_x)?\(&status, \(type_\)), 1\)", r"\1, (elts_))"),
     ("pt2pt/mprobe.c", r"MPI_Fint", "int"),
     ("pt2pt/mprobe.c", r"Message_c2f", "Message_toint"),
     ("pt2pt/mprobe.c", r"Message_f2c", "Message_fromint"),
