@@ -7,6 +7,7 @@ libmpi_abi_la_SOURCES += \
 	ompi/comm/dimensions.c \
 	ompi/comm/distributed_graph.c \
 	ompi/comm/duplicate.c \
+	ompi/comm/from_group.c \
 	ompi/comm/graph.c \
 	ompi/comm/group.c \
 	ompi/comm/group.h \

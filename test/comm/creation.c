@@ -216,6 +216,26 @@ static void intercommunicators_duplicate_split_and_merge(void)
     MPI_Comm_free(&inter);
 }
 
+static void groups_alone_make_communicators(void)
+{
+    bool upper = world_rank >= 2;
+    struct members sides[] = {span(0, 2), span(2, world_size)};
+    MPI_Group local = group_of(sides[upper]), remote = group_of(sides[!upper]);
+    MPI_Comm comm;
+    MPI_Comm_create_from_group(local, "one", MPI_INFO_NULL, MPI_ERRORS_RETURN, &comm);
+    CHECK_EQUAL(MPI_Comm_set_errhandler(comm, MPI_ERRHANDLER_NULL), MPI_ERR_ERRHANDLER);
+    check_and_free(comm, true, sides[upper], sides[upper]);
+    MPI_Intercomm_create_from_groups(local, 1, remote, 1, "two", MPI_INFO_NULL, MPI_ERRORS_RETURN,
+                                     &comm);
+    check_and_free(comm, true, sides[upper], sides[!upper]);
+    /* Returned, so the world's handler, which fails the test, was not the one invoked. */
+    CHECK_EQUAL(MPI_Intercomm_create_from_groups(local, 0, remote, 9, "three", MPI_INFO_NULL,
+                                                 MPI_ERRORS_RETURN, &comm),
+                MPI_ERR_RANK);
+    MPI_Group_free(&local);
+    MPI_Group_free(&remote);
+}
+
 static void check_split_type(int type, const char *resource, bool exists)
 {
     test_context("type %d, resource %s", type, resource);
@@ -276,6 +296,7 @@ const struct test_case test_cases[] = {
     TEST(compare_tells_order_from_membership, 2),
     TEST(intercommunicators_duplicate_split_and_merge, 2),
     TEST(intercommunicators_duplicate_split_and_merge, 5),
+    TEST(groups_alone_make_communicators, 5),
     TEST(split_type_knows_the_host_and_nothing_smaller, 3),
     TEST(bad_arguments_fail_with_their_class, 2),
     TEST(a_leaders_error_reaches_its_whole_group, 3),
