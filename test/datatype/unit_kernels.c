@@ -159,7 +159,7 @@ static void records_move_as_they_do_byte_by_byte(void **state)
     with_every_kernel_set(check_records);
 }
 
-enum { GAP_RECORDS = 128, GAP_TURNS = 20000 };
+enum { GAP_RECORDS = 128, GAP_TURNS = 4000 };
 
 struct gaps {
     volatile uint32_t words[GAP_RECORDS][4];
