@@ -13,6 +13,7 @@ mpi_test_support = test/support/harness.c test/support/deny.c
 # The areas.
 include test/comm/Makefile.mk
 include test/datatype/Makefile.mk
+include test/engine/Makefile.mk
 include test/limits/Makefile.mk
 include test/p2p/Makefile.mk
 include test/coll/Makefile.mk
@@ -35,11 +36,11 @@ $(mpi_programs): %: %.mpi.o test/libsupport.a
 -include $(mpi_objects:.o=.d)
 
 .PHONY: test-programs list-tests
-test-programs: $(check_PROGRAMS) $(mpi_programs)
+test-programs: $(check_LTLIBRARIES) $(check_PROGRAMS) $(mpi_programs)
 list-tests:
 	@printf 'unit %s\n' $(unit_tests)
 	@printf 'mpi %s\n' $(mpi_tests)
-	@printf 'helper %s\n' $(mpi_helpers) $(filter-out $(unit_tests),$(check_PROGRAMS))
+	@printf 'helper %s\n' $(mpi_helpers) $(check_LTLIBRARIES) $(filter-out $(unit_tests),$(check_PROGRAMS))
 
 check-local:
 	$(srcdir)/test/run
