@@ -28,6 +28,7 @@ ADAPTATIONS = [
     ("pt2pt/mprobe.c", r"MPI_Fint", "int"),
     ("pt2pt/mprobe.c", r"Message_c2f", "Message_toint"),
     ("pt2pt/mprobe.c", r"Message_f2c", "Message_fromint"),
+    ("threads/pt2pt/mt_probe_impl.c", r"(\*message != MPI_)REQUEST", r"\1MESSAGE"),
     ("include/mtest_mpix.h", r"MPIX_Delete_error_", "MPI_Remove_error_"),
 ]
 
