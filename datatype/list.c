@@ -91,18 +91,18 @@ static bool has_period(const struct dt_list_entry *entries, size_t count, size_t
     return true;
 }
 
-/* 0 if there is none. Any period divides count / p for a prime p, so only those are tried. */
-static size_t find_period(const struct dt_list_entry *entries, size_t count)
+/* How many equal runs the entries form, or 1. Only primes are tried, as a run is searched again. */
+static size_t count_runs(const struct dt_list_entry *entries, size_t count)
 {
     for (size_t rest = count, prime = 2; rest > 1; prime++) {
         if (prime > rest / prime)
             prime = rest;
         if (rest % prime == 0 && has_period(entries, count, count / prime))
-            return count / prime;
+            return prime;
         while (rest % prime == 0)
             rest /= prime;
     }
-    return 0;
+    return 1;
 }
 
 static enum tern_status make_list(const struct dt_list_entry *entries, size_t count,
@@ -151,15 +151,16 @@ static enum tern_status normalise(const struct dt_list_entry *entries, size_t co
 {
     if (count < 2)
         return dt_layout_repeat(&entries->item, entries->count, result);
-    size_t period = find_period(entries, count);
-    if (!period)
+    size_t runs = count_runs(entries, count);
+    if (runs < 2)
         return make_list(entries, count, result);
+    size_t period = count / runs;
     struct dt_layout item;
     enum tern_status status = normalise(entries, period, &item);
     if (status != TERN_OK)
         return status;
     item.extent = entries[period].item.offset - entries[0].item.offset;
-    status = dt_layout_repeat(&item, count / period, result);
+    status = dt_layout_repeat(&item, runs, result);
     dt_layout_release(&item);
     return status;
 }

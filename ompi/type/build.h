@@ -75,7 +75,7 @@ int type_recipe_init(struct type_recipe *recipe, const struct type_call *call);
 void type_recipe_clear(struct type_recipe *recipe);
 
 /* A constructor begins a type, which has only its recipe, and must then finish it. */
-int type_begin(const struct type_call *call, struct type **type);
+int type_begin(const struct type_call *call, struct type **result);
 
 /* Takes over the map. If `error` is one, or another comes up, frees the type and returns that. */
 int type_finish(struct type *type, struct type_map *map, int error, MPI_Datatype *handle);
