@@ -1,7 +1,6 @@
 #include "ompi/core/request.h"
 
 #include "ompi/comm/comm.h"
-#include "ompi/type/type.h"
 #include "opal/lock.h"
 #include "opal/pool.h"
 
@@ -117,7 +116,7 @@ int request_cancel_transfer(struct request *request)
 
 int request_report_transfer(struct request *request, MPI_Status *status)
 {
-    return request_read_result(&request->pml, status);
+    return request_read_result(&request->pml, request->type, status);
 }
 
 const struct request_class request_transfer_class = {.cancel = request_cancel_transfer,

@@ -6,9 +6,9 @@
 #include "ompi/core/error.h"
 #include "ompi/core/object.h"
 #include "ompi/core/status.h"
+#include "ompi/type/type.h"
 
 struct request;
-struct type;
 
 /* Any member may be null. */
 struct request_class {
@@ -86,13 +86,16 @@ static inline int request_check(MPI_Request handle, struct request **request)
 
 COLD int request_describe_failure(const struct pml_request *transfer, MPI_Status *status);
 
-/* Fills a status from a send or receive that is done, and returns its error. */
-static inline int request_read_result(const struct pml_request *transfer, MPI_Status *status)
+/* Fills a status from a send or receive that is done, and returns its error. `type` is that of a
+ * non-contiguous receive, or null. */
+static inline int request_read_result(const struct pml_request *transfer, const struct type *type,
+                                      MPI_Status *status)
 {
     const struct pml_result *result = &transfer->result;
     status_fill(status, result->source, result->tag, result->bytes, result->cancelled);
-    return LIKELY(result->status == TERN_OK) ? MPI_SUCCESS
-                                             : request_describe_failure(transfer, status);
+    if (UNLIKELY(result->status != TERN_OK))
+        return request_describe_failure(transfer, status);
+    return UNLIKELY(type) ? type_check_received(type, result->bytes) : MPI_SUCCESS;
 }
 
 void request_open(void);

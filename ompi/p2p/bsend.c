@@ -72,7 +72,7 @@ static int send_buffered(const struct operation *operation, struct buffered **he
         pml_send(runtime.engine, &message->pml, operation->process, operation->label, &packed,
                  PML_CANCELLABLE);
         if (pml_is_done(&message->pml))
-            error = request_read_result(&message->pml, MPI_STATUS_IGNORE);
+            error = request_read_result(&message->pml, NULL, MPI_STATUS_IGNORE);
     }
     message->held = held && !error;
     if (message->held)

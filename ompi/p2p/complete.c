@@ -48,9 +48,10 @@ static NOINLINE int collect_slowly(struct request *request, MPI_Request *handle,
         error_blame(request->comm);
     if (manner == PEEK)
         return error;
-    request->active = false;
-    if (request->class->start)
+    if (request->class->start) {
+        request->active = false;
         return error;
+    }
     *handle = MPI_REQUEST_NULL;
     int destroyed = request_destroy(request);
     return error ? error : destroyed;
@@ -60,10 +61,10 @@ static NOINLINE int collect_slowly(struct request *request, MPI_Request *handle,
 static ALWAYS_INLINE int collect(struct request *request, MPI_Request *handle, MPI_Status *status,
                                  enum manner manner)
 {
-    if (UNLIKELY(manner == PEEK || request->class != &request_transfer_class ||
+    if (UNLIKELY(manner == PEEK || request->class != &request_transfer_class || request->type ||
                  request->pml.result.status != TERN_OK))
         return collect_slowly(request, handle, status, manner);
-    request_read_result(&request->pml, status);
+    request_read_result(&request->pml, NULL, status);
     *handle = MPI_REQUEST_NULL;
     return request_destroy(request);
 }

@@ -194,7 +194,7 @@ static int report(struct request *request, MPI_Status *status)
     int error = MPI_SUCCESS;
     size_t bytes = 0;
     for (uint32_t i = 0; !error && i < whole->greeting.messages; i++) {
-        error = request_read_result(&whole->parts[i].pml, MPI_STATUS_IGNORE);
+        error = request_read_result(&whole->parts[i].pml, NULL, MPI_STATUS_IGNORE);
         bytes += size_min(whole->parts[i].pml.result.bytes, whole->parts[i].data.bytes);
     }
     const struct pml_result *greeted = &whole->greeting_pml.result;

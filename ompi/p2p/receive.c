@@ -12,8 +12,9 @@ FLATTEN int api_recv(void *buf, MPI_Count count, MPI_Datatype datatype, int sour
     operation_hold(&operation);
     operation_start_receive(&operation, &request);
     pml_wait(runtime.engine, &request);
+    error = request_read_result(&request, operation.type, status);
     operation_let_go(&operation);
-    return request_read_result(&request, status);
+    return error;
 }
 
 FLATTEN int api_irecv(void *buf, MPI_Count count, MPI_Datatype datatype, int source, int tag,

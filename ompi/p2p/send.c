@@ -8,7 +8,7 @@ static NOINLINE int send_and_wait(const struct operation *operation, unsigned mo
     operation_start_send(operation, &request, mode);
     pml_wait(runtime.engine, &request);
     operation_let_go(operation);
-    return request_read_result(&request, MPI_STATUS_IGNORE);
+    return request_read_result(&request, NULL, MPI_STATUS_IGNORE);
 }
 
 FLATTEN int api_send(const void *buf, MPI_Count count, MPI_Datatype datatype, int dest, int tag,

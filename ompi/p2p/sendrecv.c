@@ -54,10 +54,10 @@ static int start(struct exchange_state *state, bool replaces)
 
 static int report(const struct exchange_state *state, MPI_Status *status)
 {
-    int error = request_read_result(&state->receiving.pml, status);
+    int error = request_read_result(&state->receiving.pml, state->receive.type, status);
     return error || state->send.is_null
                ? error
-               : request_read_result(&state->sending.pml, MPI_STATUS_IGNORE);
+               : request_read_result(&state->sending.pml, NULL, MPI_STATUS_IGNORE);
 }
 
 static void end(struct exchange_state *state)
@@ -79,8 +79,9 @@ static int run_blocking(struct exchange_state *state, bool replaces, MPI_Status 
             pml_cancel(runtime.engine, &state->receiving.pml);
     }
     pml_wait(runtime.engine, &state->receiving.pml);
+    error = report(state, status);
     end(state);
-    return report(state, status);
+    return error;
 }
 
 int api_sendrecv(const void *sendbuf, MPI_Count sendcount, MPI_Datatype sendtype, int dest,
@@ -109,10 +110,8 @@ static void half_done(struct pml_request *done)
     struct exchange_state *state = CONTAINER_OF(done, struct half, pml)->whole;
     if (done == &state->sending.pml && !state->send.is_null && done->result.status != TERN_OK)
         pml_cancel(runtime.engine, &state->receiving.pml);
-    if (atomic_fetch_sub(&state->unfinished, 1) > 1)
-        return;
-    end(state);
-    request_finish(state->request, MPI_SUCCESS);
+    if (atomic_fetch_sub(&state->unfinished, 1) == 1)
+        request_finish(state->request, MPI_SUCCESS);
 }
 
 static int report_request(struct request *request, MPI_Status *status)
@@ -120,8 +119,14 @@ static int report_request(struct request *request, MPI_Status *status)
     return report(request->state, status);
 }
 
-static const struct request_class exchange_class = {.report = report_request,
-                                                    .destroy = operation_free_state};
+static int destroy(struct request *request)
+{
+    if (request->active)
+        end(request->state);
+    return operation_free_state(request);
+}
+
+static const struct request_class exchange_class = {.report = report_request, .destroy = destroy};
 
 static int run_nonblocking(const struct exchange_state *checked, bool replaces, MPI_Request *handle)
 {

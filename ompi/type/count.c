@@ -40,6 +40,16 @@ static MPI_Count remeasure(const struct type *type, size_t amount, enum measure 
     return total;
 }
 
+int type_check_received(const struct type *type, size_t bytes)
+{
+    if (remeasure(type, bytes, IN_BYTES) != MPI_UNDEFINED)
+        return MPI_SUCCESS;
+    return error_fail(MPI_ERR_TYPE,
+                      "a message of %zu bytes ends inside an element of the receive's datatype: "
+                      "the two ends' datatypes do not match",
+                      bytes);
+}
+
 static int check(const MPI_Status *status, MPI_Datatype datatype, struct type **type)
 {
     if (status == MPI_STATUS_IGNORE)

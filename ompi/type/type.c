@@ -99,6 +99,8 @@ int type_buffer_general(const void *address, MPI_Count count, MPI_Datatype handl
 {
     if (count < 0)
         return error_fail(MPI_ERR_COUNT, "the count is negative: %" PRId64, count);
+    if (count == 0 && handle == MPI_DATATYPE_NULL) /* programs written for MPICH do this */
+        handle = MPI_BYTE;
     struct type *type;
     int error = type_of(handle, &type);
     if (error)

@@ -89,6 +89,10 @@ int type_of(MPI_Datatype handle, struct type **type);
 void type_retain(struct type *type);
 void type_release(struct type *type);
 
+/* Fails if a message of `bytes` ends inside one of the type's basic elements, which shows that it
+ * was sent with another signature. */
+int type_check_received(const struct type *type, size_t bytes);
+
 int type_buffer_general(const void *address, MPI_Count count, MPI_Datatype handle,
                         struct dt_buffer *buffer, struct type **owner);
 

@@ -136,7 +136,25 @@ static void a_call_that_is_not_offered_names_itself(void)
                   &window);
 }
 
+static void a_message_that_ends_inside_an_element_is_an_error(void)
+{
+    int out[2] = {0}, in[4];
+    MPI_Datatype strided;
+    MPI_Request request;
+    MPI_Type_vector(2, 1, 2, MPI_INT, &strided);
+    MPI_Type_commit(&strided);
+    MPI_Irecv(in, 1, strided, 0, 0, WORLD, &request);
+    MPI_Send(out, 7, MPI_CHAR, 0, 0, WORLD);
+    CHECK_REFUSED(MPI_ERR_TYPE, "7 bytes", MPI_Wait, &request, MPI_STATUS_IGNORE);
+    CHECK_REFUSED(MPI_ERR_TYPE, "3 bytes", MPI_Sendrecv, out, 3, MPI_CHAR, 0, 0, in, 1, strided, 0,
+                  0, WORLD, MPI_STATUS_IGNORE);
+    MPI_Sendrecv(out, 1, MPI_INT, 0, 0, in, 1, strided, 0, 0, WORLD, MPI_STATUS_IGNORE);
+    MPI_Sendrecv(NULL, 0, MPI_DATATYPE_NULL, 0, 0, in, 1, strided, 0, 0, WORLD, MPI_STATUS_IGNORE);
+    MPI_Type_free(&strided);
+}
+
 const struct test_case test_cases[] = {
+    TEST(a_message_that_ends_inside_an_element_is_an_error, 1),
     TEST(sends_and_receives_refuse_each_bad_argument, 2),
     TEST(probes_refuse_bad_patterns, 1),
     TEST(misused_requests_are_refused, 1),
