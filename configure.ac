@@ -22,6 +22,9 @@ AC_ARG_WITH([pmix], [AS_HELP_STRING([--without-pmix], [leave out the PMIx client
             [], [with_pmix=check])
 
 TERN_CFLAGS="-std=c11 -pthread -Wall -Wextra -Wshadow -Wmissing-prototypes -fvisibility=hidden"
+# Joining neighbouring fields into one vector load defeats store forwarding, and on the fast path
+# such a load then waits behind the stores to another core's cache lines.
+TERN_CFLAGS="$TERN_CFLAGS -fno-tree-slp-vectorize"
 AS_IF([test "$enable_werror" = yes], [TERN_CFLAGS="$TERN_CFLAGS -Werror"])
 AS_IF([test "$enable_lto" = yes], [LTO_CFLAGS=-flto=auto])
 AC_SUBST([TERN_CFLAGS])

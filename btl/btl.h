@@ -49,7 +49,7 @@ struct btl_words {
     _Atomic uint64_t *at;
     size_t count; /* BTL_WORDS_FIXED plus a power of two; or 0 */
 };
-enum { BTL_WORDS_FIXED = 64 };
+enum { BTL_WORDS_FIXED = 80 };
 
 /* The way to one peer. The transport owns it, until close. */
 struct btl_endpoint {

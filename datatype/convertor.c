@@ -153,7 +153,7 @@ static const struct dt_callbacks *callbacks_of(const struct dt_layout *layout)
     return node && node->form == DT_CALLBACKS ? &dt_plan_of(node)->callbacks : NULL;
 }
 
-void dt_pack_layout(const struct dt_buffer *from, size_t offset, void *to, size_t bytes)
+NOINLINE void dt_pack_layout(const struct dt_buffer *from, size_t offset, void *to, size_t bytes)
 {
     const struct dt_callbacks *callbacks = callbacks_of(from->layout);
     if (bytes && callbacks)
@@ -162,7 +162,8 @@ void dt_pack_layout(const struct dt_buffer *from, size_t offset, void *to, size_
         move_range(DT_PACK, from->layout, from->base, to, offset, bytes);
 }
 
-void dt_unpack_layout(const struct dt_buffer *to, size_t offset, const void *from, size_t bytes)
+NOINLINE void dt_unpack_layout(const struct dt_buffer *to, size_t offset, const void *from,
+                               size_t bytes)
 {
     const struct dt_callbacks *callbacks = callbacks_of(to->layout);
     if (bytes && callbacks)

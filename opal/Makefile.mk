@@ -7,6 +7,7 @@ endif
 libengine_la_SOURCES += \
 	opal/backoff.c \
 	opal/backoff.h \
+	opal/barrier.h \
 	opal/clock.h \
 	opal/compiler.h \
 	opal/copy.h \

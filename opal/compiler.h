@@ -41,6 +41,17 @@ static inline void *address_add(const void *base, ptrdiff_t offset)
     return (void *)((uintptr_t)base + (uintptr_t)offset);
 }
 
+/* Takes a cache line from the other cores ahead of a store. The builtin would only read it, on
+ * x86-64 without -mprfchw; processors that lack the instruction ignore it. */
+static inline void prefetch_to_write(const void *address)
+{
+#if defined(__x86_64__)
+    __asm__("prefetchw %0" : : "m"(*(const char *)address));
+#else
+    __builtin_prefetch(address, 1);
+#endif
+}
+
 /* One turn of a spin loop. */
 static inline void cpu_relax(void)
 {

@@ -13,8 +13,10 @@ static ALWAYS_INLINE void copy_ends(char *to, const char *from, size_t bytes, si
     memcpy(to + bytes - unit, from + bytes - unit, unit);
 }
 
-/* The pointers may be null when `bytes` is 0. */
-static ALWAYS_INLINE void copy_bytes(void *to, const void *from, size_t bytes)
+enum { COPY_INLINE_BYTES = 64 };
+
+/* For at most COPY_INLINE_BYTES. */
+static ALWAYS_INLINE void copy_short(void *to, const void *from, size_t bytes)
 {
     if (bytes <= 16) {
         if (bytes >= 8)
@@ -28,8 +30,17 @@ static ALWAYS_INLINE void copy_bytes(void *to, const void *from, size_t bytes)
     } else if (bytes <= 32) {
         copy_ends(to, from, bytes, 16);
     } else {
-        memcpy(to, from, bytes);
+        copy_ends(to, from, bytes, 32);
     }
+}
+
+/* The pointers may be null when `bytes` is 0. */
+static ALWAYS_INLINE void copy_bytes(void *to, const void *from, size_t bytes)
+{
+    if (bytes <= COPY_INLINE_BYTES)
+        copy_short(to, from, bytes);
+    else
+        memcpy(to, from, bytes);
 }
 
 #endif

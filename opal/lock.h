@@ -29,7 +29,8 @@ static inline void lock_acquire(struct lock *lock)
 
 static inline void lock_release(struct lock *lock)
 {
-    atomic_store_explicit(&lock->held, false, memory_order_release);
+    if (UNLIKELY(lock->enabled))
+        atomic_store_explicit(&lock->held, false, memory_order_release);
 }
 
 #endif

@@ -1,9 +1,15 @@
 /* Cancelling receives and sends. */
+#include "opal/barrier.h"
 #include "pml/send.h"
 #include "pml/ticket.h"
 #include "pml/unexpected.h"
 
 #include <sched.h>
+
+static bool swap(_Atomic uint64_t *word, uint64_t *seen, uint64_t value)
+{
+    return atomic_compare_exchange_strong(word, seen, value);
+}
 
 /* ---- At the destination ---- */
 
@@ -20,16 +26,19 @@ static bool withdraw(struct pml_peer *peer, uint64_t ticket)
     return message != NULL;
 }
 
-bool ticket_redeem_slowly(struct pml_peer *peer, uint64_t ticket)
+NOINLINE bool ticket_redeem_slowly(struct pml_peer *peer, uint64_t ticket)
 {
-    _Atomic uint64_t *word = ticket_word(&peer->route.endpoint->incoming, ticket);
+    const struct btl_words *words = &peer->route.endpoint->incoming;
+    _Atomic uint64_t *word = ticket_word(words, ticket), *rivalry = &words->at[WORD_RIVALRY];
+    if (peer->engine->joined_barriers && atomic_load(rivalry) == UNDECIDED)
+        swap(rivalry, &(uint64_t){UNDECIDED}, RECEIVER_ALONE);
     for (;;) {
         uint64_t seen = atomic_load_explicit(word, memory_order_relaxed);
         if (seen >= ticket << 1)
             return seen != (ticket << 1 | TICKET_CANCELLED);
         if (seen & TICKET_CANCELLED && seen >> 1)
             withdraw(peer, seen >> 1);
-        if (ticket_swap(word, &seen, ticket << 1))
+        if (swap(word, &seen, ticket << 1))
             return true;
     }
 }
@@ -54,15 +63,29 @@ enum btl_verdict cancel_on_request(struct pml_peer *peer, const struct wire_noti
 
 enum decision { CANCELLED, TOO_LATE, MUST_ASK };
 
-static enum decision cancel_ticket(const struct pml_peer *peer, uint64_t ticket)
+/* Ends the receiver's plain stores. False if that cannot be made sure of. */
+static bool contest(const struct btl_words *words)
+{
+    if (atomic_exchange(&words->at[WORD_RIVALRY], CONTESTED) == UNDECIDED)
+        return true;
+    if (!barrier_force())
+        return false;
+    while (atomic_load(&words->at[WORD_REDEEMING]))
+        sched_yield();
+    return true;
+}
+
+static enum decision cancel_ticket(struct pml_peer *peer, uint64_t ticket)
 {
     const struct btl_words *words = &peer->route.endpoint->outgoing;
-    if (!words->count)
+    if (words->count && !peer->contests_tickets)
+        peer->contests_tickets = contest(words);
+    if (!peer->contests_tickets)
         return MUST_ASK;
     _Atomic uint64_t *word = ticket_word(words, ticket);
     uint64_t seen = atomic_load_explicit(word, memory_order_relaxed);
     while (seen < ticket << 1 && !(seen & TICKET_CANCELLED))
-        if (ticket_swap(word, &seen, ticket << 1 | TICKET_CANCELLED))
+        if (swap(word, &seen, ticket << 1 | TICKET_CANCELLED))
             return CANCELLED;
     return seen == ticket << 1 ? TOO_LATE : MUST_ASK;
 }

@@ -9,6 +9,20 @@ static uint64_t ticket_of(const struct pml_peer *peer, const struct wire_envelop
     return envelope->head.flags & WIRE_TICKET ? peer->tickets_received + 1 : 0;
 }
 
+static bool is_whole_message(const struct pml_peer *peer, const struct wire_head *packet,
+                             size_t bytes)
+{
+    return bytes >= sizeof(struct wire_envelope) && packet->kind == WIRE_EAGER &&
+           !peer->inflow.remaining;
+}
+
+static struct pml_arrival arrival_of(struct pml_peer *peer, const struct wire_envelope *envelope,
+                                     size_t bytes)
+{
+    return (struct pml_arrival){
+        .peer = peer, .bytes = bytes - sizeof *envelope, .ticket = ticket_of(peer, envelope)};
+}
+
 static ALWAYS_INLINE enum btl_verdict arrive(struct pml *engine, const struct pml_arrival *arrival,
                                              struct match_label label, const void *payload,
                                              size_t present)
@@ -60,7 +74,7 @@ static enum btl_verdict on_long_envelope(struct pml_peer *peer,
             .offset = present, .remaining = arrival.bytes - present, .ticket = arrival.ticket};
     }
 
-    enum btl_verdict verdict = arrive(peer->engine, &arrival, envelope->label,
+    enum btl_verdict verdict = arrive(peer->engine, &arrival, wire_label(envelope),
                                       address_add(packet, (ptrdiff_t)header), present);
     if (verdict == BTL_REFUSED) {
         peer->inflow.remaining = 0;
@@ -151,22 +165,48 @@ static NOINLINE enum btl_verdict dispatch(struct pml_peer *peer, const void *pac
     return pml_reject(peer, "an envelope out of place");
 }
 
-enum btl_verdict pml_deliver(struct btl_host *host, uint32_t process, const void *packet,
-                             size_t bytes)
+static NOINLINE FLATTEN enum btl_verdict deliver_any(struct pml *engine, uint32_t process,
+                                                     const void *packet, size_t bytes)
 {
-    struct pml *engine = CONTAINER_OF(host, struct pml, host);
     struct pml_peer *peer = engine->peers[process];
     if (UNLIKELY(!peer->usable)) {
         peer = pml_connect(engine, process);
         if (!peer || !peer->usable)
             return peer ? BTL_TAKEN : BTL_REFUSED;
     }
-
-    const struct wire_envelope *envelope = packet;
-    if (bytes < sizeof *envelope || envelope->head.kind != WIRE_EAGER ||
-        UNLIKELY(peer->inflow.remaining))
+    if (!is_whole_message(peer, packet, bytes))
         return dispatch(peer, packet, bytes);
-    struct pml_arrival arrival = {
-        .peer = peer, .bytes = bytes - sizeof *envelope, .ticket = ticket_of(peer, envelope)};
-    return arrive(engine, &arrival, envelope->label, envelope + 1, arrival.bytes);
+    const struct wire_envelope *envelope = packet;
+    struct pml_arrival arrival = arrival_of(peer, envelope, bytes);
+    return arrive(engine, &arrival, wire_label(envelope), envelope + 1, arrival.bytes);
+}
+
+/* The fast path: a short message for the oldest receive. It calls nothing, so it saves nothing. */
+enum btl_verdict pml_deliver(struct btl_host *host, uint32_t process, const void *packet,
+                             size_t bytes)
+{
+    struct pml *engine = CONTAINER_OF(host, struct pml, host);
+    struct pml_peer *peer = engine->peers[process];
+    const struct wire_envelope *envelope = packet;
+    if (UNLIKELY(!peer->usable || !is_whole_message(peer, packet, bytes) ||
+                 bytes > sizeof *envelope + COPY_INLINE_BYTES))
+        return deliver_any(engine, process, packet, bytes);
+
+    struct pml_arrival arrival = arrival_of(peer, envelope, bytes);
+    struct match_label label = wire_label(envelope);
+    struct match_receive *posted = match_first_receive(&engine->matcher, label);
+    if (!posted || posted->indexed)
+        return deliver_any(engine, process, packet, bytes);
+    struct pml_request *request = CONTAINER_OF(posted, struct pml_request, posted);
+    struct dt_buffer data = request->data;
+    if (UNLIKELY(data.layout || data.bytes < arrival.bytes ||
+                 !ticket_redeem_quickly(peer, arrival.ticket)))
+        return deliver_any(engine, process, packet, bytes);
+
+    peer->tickets_received += arrival.ticket != 0;
+    list_remove(&posted->order);
+    receive_note_match(request, &arrival, label, TERN_OK);
+    copy_short(data.base, envelope + 1, arrival.bytes);
+    pml_complete(engine, request);
+    return pml_verdict_after_completion(engine);
 }

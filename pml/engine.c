@@ -1,6 +1,7 @@
 /* Opening and closing the engine. */
 #include "pml/engine.h"
 
+#include "opal/barrier.h"
 #include "pml/receive.h"
 #include "pml/transfer.h"
 #include "pml/unexpected.h"
@@ -63,6 +64,7 @@ static enum tern_status set_up(struct pml *engine, struct exchange *exchange, bo
     engine->lock.enabled = threaded;
     engine->host = (struct btl_host){exchange, pml_deliver, peer_lost};
     engine->wake_descriptor = threaded ? eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK) : -1;
+    engine->joined_barriers = exchange->local_count > 1 && barrier_join();
     list_init(&engine->finished);
     list_init(&engine->pulling);
     list_init(&engine->sleepers);

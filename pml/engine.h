@@ -12,6 +12,10 @@
 #include "pml/pml.h"
 #include "pml/wire.h"
 
+/* The first of a peer's shared words count chunks (see claim.h): one for each bit of
+ * `counters_in_use`. */
+enum { PML_COUNTERS = 64 };
+
 enum pml_protocol { PML_AUTO, PML_EAGER, PML_COPY, PML_GET, PML_PUT };
 
 struct pml_settings {
@@ -35,8 +39,9 @@ struct pml_peer {
     struct pml_inflow inflow;
     struct pml *engine;
     uint32_t process;
-    bool must_announce; /* it has throttled us */
-    bool throttled;     /* we have throttled it */
+    bool contests_tickets; /* we may cancel by changing their words */
+    bool must_announce;    /* it has throttled us */
+    bool throttled;        /* we have throttled it */
     struct pml_peer *next_throttled;
     struct bml_work clean_up;
     char failure[STATUS_TEXT_MAX]; /* why it is not usable */
@@ -69,6 +74,7 @@ struct pml {
     size_t unexpected_bytes;
     struct pml_peer *throttled;
     struct ids sends, transfers;
+    bool joined_barriers;
     struct pml_settings settings;
     struct backoff_policy backoff;
 

@@ -3,14 +3,23 @@
 #include "opal/compiler.h"
 
 #include <stdlib.h>
+#include <string.h>
+
+static struct index_key words_of(struct match_label label)
+{
+    struct index_key key;
+    _Static_assert(sizeof key == sizeof label, "a label has no padding");
+    memcpy(&key, &label, sizeof key);
+    return key;
+}
 
 void index_init(struct index *index, ptrdiff_t label_at, bool any_source, bool any_tag)
 {
-    *index = (struct index){.buckets = index->first_buckets,
-                            .bits = 1,
-                            .label_at = (int32_t)label_at,
-                            .any_source = any_source ? -1 : 0,
-                            .any_tag = any_tag ? -1 : 0};
+    *index = (struct index){
+        .buckets = index->first_buckets,
+        .shift = 64 - RUN_BITS,
+        .label_at = label_at,
+        .ignored = words_of((struct match_label){0, any_source ? -1 : 0, any_tag ? -1 : 0})};
 }
 
 void index_destroy(struct index *index)
@@ -19,33 +28,33 @@ void index_destroy(struct index *index)
         free(index->buckets);
 }
 
-static struct match_label key_of(const struct index *index, struct match_label label)
+static struct index_key key_of(const struct index *index, struct match_label label)
 {
-    return (struct match_label){label.context, label.source | index->any_source,
-                                label.tag | index->any_tag};
+    struct index_key key = words_of(label);
+    return (struct index_key){key.origin | index->ignored.origin, key.tag | index->ignored.tag};
 }
 
-static struct match_label key_at(const struct index *index, const struct index_entry *entry)
+static struct index_key key_at(const struct index *index, const struct index_entry *entry)
 {
     return key_of(index, *(const struct match_label *)address_add(entry, index->label_at));
 }
 
-/* Multiplying by the golden ratio spreads a run of tags or ranks evenly, with few collisions. */
-static struct index_entry **bucket_of(const struct index *index, struct match_label key)
+/* Multiplying by an irrational spreads a run of tags or ranks evenly, with few collisions.
+ * Neighbouring tags stay neighbours, so that a large index misses the cache less. */
+static inline struct index_entry **bucket_of(const struct index *index, struct index_key key)
 {
-    uint64_t hash = (uint32_t)key.tag * UINT64_C(0x9e3779b97f4a7c15) +
-                    (uint32_t)key.source * UINT64_C(0x6a09e667f3bcc909) +
-                    key.context * UINT64_C(0xbb67ae8584caa73b);
-    return &index->buckets[hash >> (64 - index->bits)];
+    uint64_t hash = (key.tag >> RUN_BITS) * UINT64_C(0x9e3779b97f4a7c15) +
+                    key.origin * UINT64_C(0xbb67ae856a09e667);
+    return &index->buckets[hash >> index->shift ^ key.tag % (1 << RUN_BITS)];
 }
 
 /* The pointer to the key's oldest entry, or to the null that ends its bucket. */
-static inline struct index_entry **place_of(const struct index *index, struct match_label key)
+static inline struct index_entry **place_of(const struct index *index, struct index_key key)
 {
     struct index_entry **place = bucket_of(index, key);
     for (; *place; place = &(*place)->chain) {
-        struct match_label found = key_at(index, *place);
-        if (found.tag == key.tag && found.source == key.source && found.context == key.context)
+        struct index_key found = key_at(index, *place);
+        if (found.tag == key.tag && found.origin == key.origin)
             break;
     }
     return place;
@@ -54,12 +63,13 @@ static inline struct index_entry **place_of(const struct index *index, struct ma
 static COLD void grow(struct index *index)
 {
     struct index_entry **old = index->buckets;
-    size_t old_count = (size_t)1 << index->bits;
+    size_t old_count = index_bucket_count(index);
     struct index_entry **buckets = calloc(4 * old_count, sizeof(struct index_entry *));
     if (!buckets)
         return;
     index->buckets = buckets;
-    index->bits += 2;
+    index->found = NULL;
+    index->shift -= 2;
     for (size_t i = 0; i < old_count; i++)
         for (struct index_entry *entry = old[i], *next; entry; entry = next) {
             struct index_entry **bucket = bucket_of(index, key_at(index, entry));
@@ -83,14 +93,17 @@ void index_add(struct index *index, struct index_entry *entry)
     entry->chain = NULL;
     list_init(&entry->same);
     *place = entry;
-    if (UNLIKELY(2 * ++index->labels > (size_t)1 << index->bits))
+    if (UNLIKELY(2 * ++index->labels > index_bucket_count(index)))
         grow(index);
 }
 
 void index_remove(struct index *index, struct index_entry *entry)
 {
     if (entry->chain != entry) {
-        struct index_entry **place = bucket_of(index, key_at(index, entry));
+        struct index_entry **place = index->found && *index->found == entry
+                                         ? index->found
+                                         : bucket_of(index, key_at(index, entry));
+        index->found = NULL;
         while (*place != entry)
             place = &(*place)->chain;
         if (list_is_empty(&entry->same)) {
@@ -104,7 +117,8 @@ void index_remove(struct index *index, struct index_entry *entry)
     list_remove(&entry->same);
 }
 
-struct index_entry *index_oldest(const struct index *index, struct match_label label)
+struct index_entry *index_oldest(struct index *index, struct match_label label)
 {
-    return index->labels ? *place_of(index, key_of(index, label)) : NULL;
+    index->found = place_of(index, key_of(index, label));
+    return *index->found;
 }

@@ -19,6 +19,7 @@ void match_init(struct matcher *matcher)
     list_init(&matcher->unexpected);
     matcher->last_indexed_receive = &matcher->posted;
     matcher->next_age = 0;
+    matcher->receive_kinds = 0;
     for (unsigned kind = 0; kind < MATCH_PATTERNS; kind++) {
         bool any_source = kind & ANY_SOURCE_BIT, any_tag = kind & ANY_TAG_BIT;
         matcher->last_indexed_message[kind] = &matcher->unexpected;
@@ -41,39 +42,42 @@ void match_destroy(struct matcher *matcher)
     }
 }
 
-struct match_receive *match_search_receives(struct matcher *matcher, struct match_label label)
+/* Searches past the indexed receives, and indexes those that it passes. */
+static NOINLINE FLATTEN struct match_receive *walk_receives(struct matcher *matcher,
+                                                            struct match_label label)
 {
-    struct match_receive *oldest = NULL;
-    for (unsigned kind = 0; kind < MATCH_PATTERNS; kind++) {
-        struct index_entry *entry = index_oldest(&matcher->receives[kind], label);
-        struct match_receive *receive =
-            entry ? CONTAINER_OF(entry, struct match_receive, entry) : NULL;
-        if (receive && (!oldest || receive->age < oldest->age))
-            oldest = receive;
-    }
-    if (oldest)
-        return oldest;
-
     for (struct link *link = matcher->last_indexed_receive->next; link != &matcher->posted;
          link = link->next) {
         struct match_receive *receive = CONTAINER_OF(link, struct match_receive, order);
         if (match_fits(receive->pattern, label))
             return receive;
+        unsigned kind = kind_of(receive->pattern);
         receive->indexed = true;
         receive->age = matcher->next_age++;
-        index_add(&matcher->receives[kind_of(receive->pattern)], &receive->entry);
+        index_add(&matcher->receives[kind], &receive->entry);
+        matcher->receive_kinds |= 1U << kind;
         matcher->last_indexed_receive = link;
     }
     return NULL;
 }
 
-struct match_message *match_search_messages(struct matcher *matcher, struct match_label pattern)
+struct match_receive *match_search_receives(struct matcher *matcher, struct match_label label)
+{
+    struct match_receive *oldest = NULL;
+    for (unsigned kinds = matcher->receive_kinds; kinds; kinds &= kinds - 1) {
+        struct index_entry *entry = index_oldest(&matcher->receives[__builtin_ctz(kinds)], label);
+        struct match_receive *receive =
+            entry ? CONTAINER_OF(entry, struct match_receive, entry) : NULL;
+        if (receive && (!oldest || receive->age < oldest->age))
+            oldest = receive;
+    }
+    return oldest ? oldest : walk_receives(matcher, label);
+}
+
+static NOINLINE FLATTEN struct match_message *walk_messages(struct matcher *matcher,
+                                                            struct match_label pattern)
 {
     unsigned kind = kind_of(pattern);
-    struct index_entry *entry = index_oldest(&matcher->messages[kind], pattern);
-    if (entry)
-        return address_add(entry, -(ptrdiff_t)message_entry_offset(kind));
-
     for (struct link *link = matcher->last_indexed_message[kind]->next;
          link != &matcher->unexpected; link = link->next) {
         struct match_message *message = CONTAINER_OF(link, struct match_message, order);
@@ -86,9 +90,20 @@ struct match_message *match_search_messages(struct matcher *matcher, struct matc
     return NULL;
 }
 
+struct match_message *match_search_messages(struct matcher *matcher, struct match_label pattern)
+{
+    unsigned kind = kind_of(pattern);
+    struct index_entry *entry = index_oldest(&matcher->messages[kind], pattern);
+    return entry ? address_add(entry, -(ptrdiff_t)message_entry_offset(kind))
+                 : walk_messages(matcher, pattern);
+}
+
 void match_unindex_receive(struct matcher *matcher, struct match_receive *receive)
 {
-    index_remove(&matcher->receives[kind_of(receive->pattern)], &receive->entry);
+    unsigned kind = kind_of(receive->pattern);
+    index_remove(&matcher->receives[kind], &receive->entry);
+    if (matcher->receives[kind].labels == 0)
+        matcher->receive_kinds &= ~(1U << kind);
     if (matcher->last_indexed_receive == &receive->order)
         matcher->last_indexed_receive = receive->order.previous;
 }

@@ -35,6 +35,7 @@ struct matcher {
     /* Indexed items are a prefix of their queue. These are the last of each, or the queue. */
     struct link *last_indexed_receive, *last_indexed_message[MATCH_PATTERNS];
     uint64_t next_age;
+    unsigned receive_kinds; /* a bit for each index of receives that is not empty */
     struct index receives[MATCH_PATTERNS], messages[MATCH_PATTERNS];
 };
 
@@ -69,14 +70,22 @@ static inline void match_add_message(struct matcher *matcher, struct match_messa
     list_append(&matcher->unexpected, &message->order);
 }
 
-/* The oldest receive that a message fits, left in its queue; or null. */
-static inline struct match_receive *match_find_receive(struct matcher *matcher,
-                                                       struct match_label label)
+/* The oldest receive of all, if a message fits it; or null. */
+static inline struct match_receive *match_first_receive(struct matcher *matcher,
+                                                        struct match_label label)
 {
     if (list_is_empty(&matcher->posted))
         return NULL;
     struct match_receive *head = CONTAINER_OF(matcher->posted.next, struct match_receive, order);
-    return LIKELY(match_fits(head->pattern, label)) ? head : match_search_receives(matcher, label);
+    return match_fits(head->pattern, label) ? head : NULL;
+}
+
+/* The oldest receive that a message fits, left in its queue; or null. */
+static inline struct match_receive *match_find_receive(struct matcher *matcher,
+                                                       struct match_label label)
+{
+    struct match_receive *head = match_first_receive(matcher, label);
+    return head || list_is_empty(&matcher->posted) ? head : match_search_receives(matcher, label);
 }
 
 /* The oldest message that fits a pattern, left in its queue; or null. */
@@ -92,7 +101,7 @@ static inline struct match_message *match_find_message(struct matcher *matcher,
 
 static inline void match_remove_receive(struct matcher *matcher, struct match_receive *receive)
 {
-    if (UNLIKELY(receive->indexed))
+    if (receive->indexed)
         match_unindex_receive(matcher, receive);
     list_remove(&receive->order);
 }

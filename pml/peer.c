@@ -104,8 +104,8 @@ void pml_send_control(struct pml_peer *peer, const void *packet, size_t bytes)
     bml_enqueue(&peer->engine->bml, &peer->route, &control->work);
 }
 
-void pml_send_notice(struct pml_peer *peer, enum wire_kind kind, uint8_t flags, uint64_t send_id,
-                     uint64_t ticket)
+NOINLINE void pml_send_notice(struct pml_peer *peer, enum wire_kind kind, uint8_t flags,
+                              uint64_t send_id, uint64_t ticket)
 {
     struct wire_notice notice = {.head = {kind, flags, 0}, .send_id = send_id, .ticket = ticket};
     pml_send_control(peer, &notice, sizeof notice);

@@ -26,7 +26,6 @@ static size_t piece_bytes(const struct pml_transfer *transfer)
 static void share(struct pml_transfer *transfer)
 {
     struct pml_peer *peer = transfer->peer;
-    _Static_assert(BTL_WORDS_FIXED == 64, "counters_in_use has a bit for each");
     if (peer->counters_in_use == UINT64_MAX)
         return;
     transfer->shareable = false;

@@ -31,8 +31,8 @@ static void take(struct pml *engine, struct pml_request *request, struct pml_mes
     unexpected_free(engine, message);
 }
 
-static NOINLINE bool take_unexpected(struct pml *engine, struct pml_request *request,
-                                     struct match_label pattern)
+static NOINLINE FLATTEN bool take_unexpected(struct pml *engine, struct pml_request *request,
+                                             struct match_label pattern)
 {
     struct pml_message *message = receive_find_message(engine, pattern, true);
     if (!message)

@@ -13,6 +13,16 @@ enum btl_verdict pml_deliver(struct btl_host *host, uint32_t process, const void
 struct pml_message *receive_find_message(struct pml *engine, struct match_label pattern,
                                          bool redeem);
 
+static ALWAYS_INLINE void receive_note_match(struct pml_request *request,
+                                             const struct pml_arrival *arrival,
+                                             struct match_label label, enum tern_status status)
+{
+    request->stage = PML_RECEIVING;
+    request->peer = arrival->peer;
+    request->result =
+        (struct pml_result){arrival->bytes, label.source, (int32_t)label.tag, status, false};
+}
+
 /* Gives a message, of which `present` bytes are at `payload`, to a receive that is in no queue.
  * This is the one place where the length is clamped to the buffer. True if the receive is done. */
 static ALWAYS_INLINE bool receive_accept(struct pml *engine, struct pml_request *request,
@@ -22,13 +32,7 @@ static ALWAYS_INLINE bool receive_accept(struct pml *engine, struct pml_request 
 {
     struct pml_peer *peer = arrival->peer;
     size_t room = request->data.bytes;
-    request->stage = PML_RECEIVING;
-    request->peer = peer;
-    request->result =
-        (struct pml_result){.bytes = arrival->bytes,
-                            .source = label.source,
-                            .tag = label.tag,
-                            .status = arrival->bytes > room ? TERN_TRUNCATED : TERN_OK};
+    receive_note_match(request, arrival, label, arrival->bytes > room ? TERN_TRUNCATED : TERN_OK);
     if (arrival->transfer) {
         transfer_start(arrival->transfer, request, size_min(arrival->bytes, room));
         return false;

@@ -33,7 +33,7 @@ static ALWAYS_INLINE bool send_bypassing(struct pml_peer *peer, struct match_lab
     if (UNLIKELY(!envelope))
         return false;
     dt_pack(data, 0, envelope + 1, bytes);
-    *envelope = (struct wire_envelope){{WIRE_EAGER, flags, 0}, label};
+    *envelope = wire_envelope_of((struct wire_head){WIRE_EAGER, flags, 0}, label);
     endpoint->commit(endpoint, sizeof *envelope + bytes);
     return true;
 }
@@ -93,7 +93,7 @@ static void commit_envelope(struct pml_request *request, struct wire_long_envelo
         head.flags |= WIRE_TICKET;
         request->send.ticket = ++peer->tickets_sent;
     }
-    *packet = (struct wire_long_envelope){{head, request->send.label},
+    *packet = (struct wire_long_envelope){wire_envelope_of(head, request->send.label),
                                           request->data.bytes,
                                           request->awaited & AWAITS_DONE ? request->send.id : 0};
     peer->route.endpoint->commit(peer->route.endpoint, bytes);

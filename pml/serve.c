@@ -131,12 +131,14 @@ static enum bml_outcome run_asks(struct bml_work *work)
 {
     struct pml_peer *peer = CONTAINER_OF(work, struct pml_peer, serve);
     size_t spent = 0;
-    while (!list_is_empty(&peer->asks)) {
-        struct ask *ask = CONTAINER_OF(peer->asks.next, struct ask, link);
+    for (struct link *link = peer->asks.next; link != &peer->asks;) {
+        struct ask *ask = CONTAINER_OF(link, struct ask, link);
         const struct pml_request *send = send_find(peer, ask->send_id, AWAITS_DONE);
         enum step step = STEP_EXHAUSTED;
         if (peer->usable && send && (span_bytes(ask->range) || ask->claim.word)) {
-            if (spent >= FRAGMENTS_PER_TURN)
+            /* Helping with puts gains nothing while this process has gets of its own to do. */
+            bool optional = ask->map.count && ask->claim.word && !span_bytes(ask->range);
+            if (spent >= FRAGMENTS_PER_TURN || (optional && !list_is_empty(&peer->engine->pulling)))
                 return BML_YIELDED;
             step =
                 ask->map.count ? put_piece(peer, ask, send) : copy_fragment(peer, ask, &send->data);
@@ -146,6 +148,7 @@ static enum bml_outcome run_asks(struct bml_work *work)
         if (step == STEP_MOVED) {
             spent += ask->map.count ? FRAGMENTS_PER_TURN : 1;
         } else {
+            link = link->next;
             list_remove(&ask->link);
             free(ask);
         }
@@ -167,7 +170,7 @@ enum btl_verdict serve_on_ask(struct pml_peer *peer, const struct wire_ask *pack
     struct span range = {asked->offset, asked->offset + asked->bytes};
     if (range.begin >= range.end || range.end > send->data.bytes)
         return pml_reject(peer, "a request for data outside the message");
-    if (shared && (!words->count || packet->counter >= BTL_WORDS_FIXED || range.begin != 0 ||
+    if (shared && (!words->count || packet->counter >= PML_COUNTERS || range.begin != 0 ||
                    packet->chunk_bytes == 0 || packet->chunk_bytes > SIZE_MAX >> CLAIM_BITS))
         return pml_reject(peer, "a bad offer to share a transfer");
 

@@ -38,7 +38,7 @@ static void drop_pieces(struct pml_transfer *transfer, bool all)
     }
 }
 
-void transfer_free(struct pml_transfer *transfer)
+NOINLINE void transfer_free(struct pml_transfer *transfer)
 {
     pull_end(transfer);
     drop_pieces(transfer, true);
@@ -182,7 +182,8 @@ static enum method choose_method(struct pml_transfer *transfer)
     return can_get ? METHOD_GET : transfer->way == WAY_DIRECT ? METHOD_PUT : METHOD_COPY;
 }
 
-void transfer_start(struct pml_transfer *transfer, struct pml_request *request, size_t bytes)
+NOINLINE void transfer_start(struct pml_transfer *transfer, struct pml_request *request,
+                             size_t bytes)
 {
     transfer->request = request;
     transfer->bytes = bytes;

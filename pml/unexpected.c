@@ -40,7 +40,12 @@ struct pml_message *unexpected_add(struct pml *engine, const struct pml_arrival 
         pool_give(&engine->messages, message);
         return NULL;
     }
-    message->arrival = *arrival;
+    /* Field by field: a copy of the whole would go through the stack, and stall. */
+    message->arrival.peer = arrival->peer;
+    message->arrival.bytes = arrival->bytes;
+    message->arrival.ticket = arrival->ticket;
+    message->arrival.send_id = arrival->send_id;
+    message->arrival.transfer = arrival->transfer;
     match_add_message(&engine->matcher, &message->match, label);
     pml_count_event(&engine->arrivals);
 
@@ -66,7 +71,7 @@ void unexpected_free(struct pml *engine, struct pml_message *message)
         resume_all(engine);
 }
 
-void unexpected_drop(struct pml *engine, struct pml_message *message)
+NOINLINE void unexpected_drop(struct pml *engine, struct pml_message *message)
 {
     match_remove_message(&engine->matcher, &message->match);
     if (message->arrival.transfer)
@@ -82,8 +87,11 @@ static struct pml_message *message_at(struct link *link)
 void unexpected_drop_all(struct pml *engine)
 {
     engine->throttled = NULL;
-    while (!list_is_empty(&engine->matcher.unexpected))
-        unexpected_drop(engine, message_at(engine->matcher.unexpected.next));
+    struct link *queue = &engine->matcher.unexpected;
+    for (struct link *link = queue->next, *next; link != queue; link = next) {
+        next = link->next;
+        unexpected_drop(engine, message_at(link));
+    }
 }
 
 /* From both ends at once, as programs cancel in the order sent or in the opposite one. */

@@ -42,7 +42,8 @@ struct wire_head {
 
 struct wire_envelope {
     struct wire_head head;
-    struct match_label label;
+    uint32_t context;
+    int32_t source, tag;
 };
 
 struct wire_long_envelope {
@@ -77,6 +78,16 @@ struct wire_notice {
     uint32_t unused;
     uint64_t send_id, ticket;
 };
+
+static inline struct match_label wire_label(const struct wire_envelope *envelope)
+{
+    return (struct match_label){envelope->context, envelope->source, envelope->tag};
+}
+
+static inline struct wire_envelope wire_envelope_of(struct wire_head head, struct match_label label)
+{
+    return (struct wire_envelope){head, label.context, label.source, (int32_t)label.tag};
+}
 
 _Static_assert(sizeof(struct wire_envelope) == 16, "a small payload shares its cache line");
 _Static_assert(sizeof(struct wire_long_envelope) == 32, "and so does a synchronous one");

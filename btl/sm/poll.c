@@ -21,6 +21,7 @@ static void watch(struct sm *sm, uint32_t place)
     struct sm_inlet *inlet = &sm->inlets[place];
     if (!inlet->ring.base) {
         inlet->channel = sm_channel_of(&sm->segment, place, sm->place);
+        sm_segment_touch(&sm->segment, inlet->channel);
         inlet->ring = sm_ring_of(sm, inlet->channel);
         inlet->process = sm->btl.host->exchange->local_ranks[place];
     }
@@ -118,6 +119,8 @@ bool sm_poll(struct btl *btl)
         answer_doorbell(sm);
     if (UNLIKELY(sm->polls_until_review-- == 0))
         review(sm);
+    if (UNLIKELY(sm->streaming))
+        sm_end_stream(sm);
 
     /* A poll that ends early resumes at the next ring, so that no sender is starved. */
     bool delivered = false;

@@ -97,3 +97,11 @@ bool sm_segment_reserve(const struct sm_segment *segment, const struct sm_channe
     return reserve(segment->descriptor, (size_t)((const char *)channel - segment->base),
                    segment->channel_bytes);
 }
+
+/* Kernels before 5.14 refuse, and channels so small that they share pages need no help. */
+void sm_segment_touch(const struct sm_segment *segment, struct sm_channel *channel)
+{
+    enum { POPULATE_WRITE = 23 }; /* MADV_POPULATE_WRITE, which older headers lack */
+    if (segment->channel_bytes % PAGE == 0)
+        madvise(channel, segment->channel_bytes, POPULATE_WRITE);
+}

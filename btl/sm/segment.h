@@ -52,6 +52,9 @@ void sm_segment_close(struct sm_segment *segment);
 /* False, with errno set, if the system has no memory for the channel. */
 bool sm_segment_reserve(const struct sm_segment *segment, const struct sm_channel *channel);
 
+/* Maps a reserved channel's pages in one call, which spares its first lap a fault on each. */
+void sm_segment_touch(const struct sm_segment *segment, struct sm_channel *channel);
+
 static inline struct sm_mailbox *sm_mailbox_of(const struct sm_segment *segment, uint32_t owner)
 {
     return (void *)(segment->base + owner * segment->mailbox_bytes);

@@ -5,6 +5,8 @@
 #include <errno.h>
 #include <string.h>
 
+enum { STRETCH = 8 * CACHE_LINE, AHEAD = 32 * CACHE_LINE };
+
 static struct sm_endpoint *endpoint_of(struct btl_endpoint *endpoint)
 {
     return (struct sm_endpoint *)endpoint;
@@ -13,7 +15,9 @@ static struct sm_endpoint *endpoint_of(struct btl_endpoint *endpoint)
 static bool reserve_memory(struct sm *sm, struct sm_endpoint *peer)
 {
     peer->reserved = sm_segment_reserve(&sm->segment, peer->channel);
-    if (!peer->reserved && !sm->warned) {
+    if (peer->reserved) {
+        sm_segment_touch(&sm->segment, peer->channel);
+    } else if (!sm->warned) {
         sm->warned = true;
         output_warning(sm->btl.host->exchange->rank,
                        "cannot reserve %zu KiB of shared memory (%s); messages wait until it can",
@@ -22,10 +26,10 @@ static bool reserve_memory(struct sm *sm, struct sm_endpoint *peer)
     return peer->reserved;
 }
 
-static NOINLINE void *reserve_slowly(struct sm_endpoint *peer, size_t bytes)
+static bool find_room(struct sm_endpoint *peer, size_t bytes)
 {
     if (!peer->reserved && !reserve_memory(sm_of(peer->endpoint.btl), peer))
-        return NULL;
+        return false;
     peer->full = !ring_find_room(&peer->ring, bytes);
     if (peer->full && atomic_load_explicit(&peer->mailbox->closed, memory_order_acquire)) {
         /* Nobody will read it any more, so what it holds may be overwritten. */
@@ -33,7 +37,41 @@ static NOINLINE void *reserve_slowly(struct sm_endpoint *peer, size_t bytes)
                               memory_order_relaxed);
         peer->full = !ring_find_room(&peer->ring, bytes);
     }
-    return peer->full ? NULL : ring_space(&peer->ring);
+    return !peer->full;
+}
+
+/* A store to a line that the reader has cached holds up every store behind it. So room is handed
+ * to the fast path a stretch at a time, and here the lines ahead are taken from the reader in
+ * parallel. */
+static void take_stretch(struct sm_endpoint *peer, size_t bytes)
+{
+    struct sm *sm = sm_of(peer->endpoint.btl);
+    struct ring *ring = &peer->ring;
+    size_t record = ring_record_bytes(bytes), room = ring->room;
+    bool streams = peer->polls_at_stretch == sm->polls_until_review;
+    peer->polls_at_stretch = sm->polls_until_review;
+    if (record > (streams ? AHEAD : STRETCH / 2))
+        return;
+
+    uint64_t position = ring_position(ring), end = position + size_min(room, AHEAD);
+    uint64_t at = size_max(position, peer->prefetched);
+    for (; at < end; at += CACHE_LINE)
+        prefetch_to_write(ring->base + (at - ring->lap_began));
+    peer->prefetched = at;
+    ring->room = (uint32_t)size_min(room, size_max(record, STRETCH));
+    peer->withheld = (uint32_t)room - ring->room;
+    if (streams)
+        sm->streaming = peer;
+}
+
+static NOINLINE void *reserve_slowly(struct sm_endpoint *peer, size_t bytes)
+{
+    peer->ring.room += peer->withheld;
+    peer->withheld = 0;
+    if (!ring_has_room(&peer->ring, bytes) && !find_room(peer, bytes))
+        return NULL;
+    take_stretch(peer, bytes);
+    return ring_space(&peer->ring);
 }
 
 void *sm_reserve(struct btl_endpoint *endpoint, size_t bytes, enum btl_order order)
@@ -60,4 +98,13 @@ void sm_commit(struct btl_endpoint *endpoint, size_t bytes)
     atomic_signal_fence(memory_order_seq_cst);
     if (UNLIKELY(!atomic_load_explicit(&peer->channel->watched, memory_order_relaxed)))
         ring_doorbell(peer);
+}
+
+void sm_end_stream(struct sm *sm)
+{
+    struct sm_endpoint *peer = sm->streaming;
+    peer->withheld += peer->ring.room;
+    peer->ring.room = 0;
+    peer->prefetched = 0;
+    sm->streaming = NULL;
 }

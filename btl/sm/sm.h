@@ -19,6 +19,9 @@ struct sm_endpoint {
     struct ring ring;
     struct sm_channel *channel;
     struct sm_mailbox *mailbox; /* the peer's */
+    uint32_t withheld;          /* room that is known of, but kept from the fast path */
+    uint32_t polls_at_stretch;
+    uint64_t prefetched; /* the position up to which lines have been taken from the reader */
     pid_t pid;
     bool reserved; /* the channel's memory is */
     bool full;     /* the last reserve failed */
@@ -37,7 +40,8 @@ struct sm_inlet {
 struct sm {
     struct btl btl;
     struct sm_mailbox *mailbox;
-    struct sm_inlet **polled; /* the inlets that have been busy lately */
+    struct sm_endpoint *streaming; /* it has been sent a whole stretch since the last poll */
+    struct sm_inlet **polled;      /* the inlets that have been busy lately */
     uint32_t polled_count, next_polled;
     uint32_t polls_until_review;
     uint32_t next_swept;
@@ -72,6 +76,9 @@ static inline void sm_wake(const struct sm *sm, struct sm_mailbox *mailbox)
 /* send.c */
 void *sm_reserve(struct btl_endpoint *endpoint, size_t bytes, enum btl_order order);
 void sm_commit(struct btl_endpoint *endpoint, size_t bytes);
+/* At a pause in a stream the reader catches up, and its prefetcher takes back the lines ahead. This
+ * makes the next send take them again. */
+void sm_end_stream(struct sm *sm);
 
 /* poll.c */
 bool sm_poll(struct btl *btl);

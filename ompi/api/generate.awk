@@ -69,7 +69,7 @@ function must_not_be_null(i) {
 
 function print_entry(form,    i, site) {
     site = "\"MPI_" name form "\", " first_communicator()
-    print "EXPORTED " result " PMPI_" name form parameters(form) "\n{"
+    print (kind == "hot" ? "FLATTEN " : "") "EXPORTED " result " PMPI_" name form parameters(form) "\n{"
     if (kind == "absent") {
         print "    return entry_not_offered(" site ");"
     } else if (kind == "tool") {
@@ -77,7 +77,7 @@ function print_entry(form,    i, site) {
     } else if (kind == "value") {
         print "    return " api_call() ";"
     } else {
-        if (kind == "offered")
+        if (kind != "anytime")
             print "    if (UNLIKELY(!runtime_is_running()))\n        return entry_not_running(" site ");"
         for (i = 1; i <= count; i++)
             if (must_not_be_null(i))

@@ -58,9 +58,9 @@ COLD void comm_describe_invalid(MPI_Comm handle);
 /* Null for what is no communicator. */
 static inline struct comm *comm_find(MPI_Comm handle)
 {
-    return handle == MPI_COMM_WORLD  ? &comm_world
-           : handle == MPI_COMM_SELF ? &comm_self
-                                     : object_of(handle, OBJECT_COMM);
+    return LIKELY(handle == MPI_COMM_WORLD) ? &comm_world
+           : handle == MPI_COMM_SELF        ? &comm_self
+                                            : object_of(handle, OBJECT_COMM);
 }
 
 static inline MPI_Comm comm_handle(struct comm *comm)

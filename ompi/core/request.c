@@ -30,28 +30,31 @@ struct request *request_new(const struct request_class *class, struct comm *comm
         return NULL;
     }
     object_init(&request->object, OBJECT_REQUEST);
-    request->active = request->detached = false;
-    request->error = MPI_SUCCESS;
+    request->active = request->plain = request->detached = false;
     request->class = class;
     request->comm = comm;
     request->type = NULL;
-    request->state = NULL;
     if (comm)
         comm_retain(comm);
     return request;
 }
 
-int request_destroy(struct request *request)
+void request_recycle(struct request *request)
 {
-    int error = UNLIKELY(request->class->destroy) ? request->class->destroy(request) : MPI_SUCCESS;
-    if (UNLIKELY(request->type))
-        type_release(request->type);
     if (request->comm)
         comm_release(request->comm);
     object_end(&request->object);
     lock_acquire(&pool_lock);
     pool_give(&pool, request);
     lock_release(&pool_lock);
+}
+
+int request_destroy(struct request *request)
+{
+    int error = request->class->destroy ? request->class->destroy(request) : MPI_SUCCESS;
+    if (request->type)
+        type_release(request->type);
+    request_recycle(request);
     return error;
 }
 
@@ -90,6 +93,7 @@ static void free_detached(struct pml_request *done)
 void request_detach(struct request *request, void (*after)(void *, int), void *argument)
 {
     request->detached = true;
+    request->plain = false;
     request->after = after;
     request->after_argument = argument;
     if (!pml_when_done(runtime.engine, &request->pml, free_detached))

@@ -3,7 +3,7 @@
 #ifndef TERN_OMPI_CORE_REQUEST_H
 #define TERN_OMPI_CORE_REQUEST_H
 
-#include "ompi/core/error.h"
+#include "ompi/core/argument.h"
 #include "ompi/core/object.h"
 #include "ompi/core/status.h"
 #include "ompi/type/type.h"
@@ -26,13 +26,14 @@ struct request_class {
 struct request {
     struct object object;
     bool active;
+    bool plain;    /* an active, contiguous send or receive that is not persistent */
     bool detached; /* its handle has been given up */
     int error;
     const struct request_class *class;
     struct comm *comm; /* referenced; may be null */
     struct type *type; /* referenced; may be null */
     struct pml_request pml;
-    void *state;
+    void *state;                              /* the class's own to set */
     void (*after)(void *argument, int error); /* see request_detach */
     void *after_argument;
 };
@@ -50,6 +51,9 @@ struct request *request_new(const struct request_class *class, struct comm *comm
 
 /* Frees a request that is inactive or done. */
 int request_destroy(struct request *request);
+
+/* The same for one that is `plain`. */
+void request_recycle(struct request *request);
 
 /* Makes the request active and pending. */
 void request_begin(struct request *request);
@@ -82,6 +86,13 @@ static inline int request_check(MPI_Request handle, struct request **request)
     if (handle == MPI_REQUEST_NULL)
         return error_fail(MPI_ERR_REQUEST, "the request is MPI_REQUEST_NULL");
     return error_fail(MPI_ERR_REQUEST, "%p is no request, or has been freed", (void *)handle);
+}
+
+static inline int request_check_array(int count, const MPI_Request handles[])
+{
+    if (UNLIKELY(count < 0))
+        return error_fail(MPI_ERR_COUNT, "the number of requests is negative: %d", count);
+    return argument_check_array("array_of_requests", handles, count);
 }
 
 COLD int request_describe_failure(const struct pml_request *transfer, MPI_Status *status);

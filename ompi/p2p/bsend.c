@@ -89,7 +89,7 @@ static int send_buffered(const struct operation *operation, struct buffered **he
 int api_bsend(const void *buf, MPI_Count count, MPI_Datatype datatype, int dest, int tag,
               MPI_Comm comm)
 {
-    struct operation operation = {0};
+    struct operation operation;
     int error = operation_check_send(&operation, buf, count, datatype, dest, tag, comm);
     return error ? error : send_buffered(&operation, NULL);
 }
@@ -146,7 +146,7 @@ static const struct request_class persistent_class = {
 static int make_request(const void *buf, MPI_Count count, MPI_Datatype datatype, int dest, int tag,
                         MPI_Comm comm, MPI_Request *handle, const struct request_class *class)
 {
-    struct operation operation = {0};
+    struct operation operation;
     struct request *request;
     int error = operation_check_send(&operation, buf, count, datatype, dest, tag, comm);
     if (!error)

@@ -25,9 +25,7 @@ static int check_handle(MPI_Request handle)
 
 static int check_set(struct request_set set)
 {
-    if (UNLIKELY(set.count < 0))
-        return error_fail(MPI_ERR_COUNT, "the number of requests is negative: %d", set.count);
-    int error = argument_check_array("array_of_requests", set.handles, set.count);
+    int error = request_check_array(set.count, set.handles);
     for (int i = 0; !error && i < set.count; i++)
         error = check_handle(set.handles[i]);
     return error;
@@ -57,16 +55,24 @@ static NOINLINE int collect_slowly(struct request *request, MPI_Request *handle,
     return error ? error : destroyed;
 }
 
+static ALWAYS_INLINE void collect_plain(struct request *request, MPI_Request *handle,
+                                        MPI_Status *status)
+{
+    const struct pml_result *result = &request->pml.result;
+    if (status != MPI_STATUS_IGNORE)
+        status_fill(status, result->source, result->tag, result->bytes, result->cancelled);
+    *handle = MPI_REQUEST_NULL;
+    request_recycle(request);
+}
+
 /* Reports on a request that is done and, unless peeking, frees or deactivates it. */
 static ALWAYS_INLINE int collect(struct request *request, MPI_Request *handle, MPI_Status *status,
                                  enum manner manner)
 {
-    if (UNLIKELY(manner == PEEK || request->class != &request_transfer_class || request->type ||
-                 request->pml.result.status != TERN_OK))
+    if (UNLIKELY(manner == PEEK || !request->plain || request->pml.result.status != TERN_OK))
         return collect_slowly(request, handle, status, manner);
-    request_read_result(&request->pml, NULL, status);
-    *handle = MPI_REQUEST_NULL;
-    return request_destroy(request);
+    collect_plain(request, handle, status);
+    return MPI_SUCCESS;
 }
 
 /* ---- One request ---- */
@@ -93,7 +99,7 @@ static ALWAYS_INLINE int complete_one(MPI_Request *handle, int *flag, MPI_Status
     return collect(request, handle, status, manner);
 }
 
-FLATTEN int api_wait(MPI_Request *request, MPI_Status *status)
+int api_wait(MPI_Request *request, MPI_Status *status)
 {
     return complete_one(request, &(int){0}, status, WAIT);
 }
@@ -161,11 +167,12 @@ static bool all_done(struct request_set set)
     return true;
 }
 
-static ALWAYS_INLINE int complete_all(struct request_set set, int *flag, MPI_Status *statuses,
-                                      enum manner manner)
+/* From position `first` on. The statuses before it are those of requests that succeeded. */
+static NOINLINE int complete_all(struct request_set set, int first, int *flag, MPI_Status *statuses,
+                                 enum manner manner)
 {
     int error = check_set(set);
-    if (UNLIKELY(error))
+    if (error)
         return error;
     if (manner != WAIT && !(*flag = all_done(set))) {
         pml_poll(runtime.engine);
@@ -175,7 +182,7 @@ static ALWAYS_INLINE int complete_all(struct request_set set, int *flag, MPI_Sta
     struct report report;
     report.statuses = statuses;
     report.failed = false;
-    for (int i = 0; i < set.count; i++) {
+    for (int i = first; i < set.count; i++) {
         struct request *request = active_request(set.handles[i]);
         if (request) {
             pml_wait(runtime.engine, &request->pml);
@@ -187,23 +194,36 @@ static ALWAYS_INLINE int complete_all(struct request_set set, int *flag, MPI_Sta
     return conclude(&report);
 }
 
-FLATTEN int api_waitall(int count, MPI_Request array_of_requests[], MPI_Status *array_of_statuses)
+/* Plain requests that succeed are finished in one pass, with no check of the handles ahead. */
+int api_waitall(int count, MPI_Request array_of_requests[], MPI_Status *array_of_statuses)
 {
-    return complete_all((struct request_set){count, array_of_requests}, &(int){0},
-                        array_of_statuses, WAIT);
+    int i = 0;
+    for (; array_of_requests && i < count; i++) {
+        struct request *request = request_of(array_of_requests[i]);
+        if (UNLIKELY(!request || !request->plain))
+            break;
+        pml_wait(runtime.engine, &request->pml);
+        if (UNLIKELY(request->pml.result.status != TERN_OK))
+            break;
+        collect_plain(request, &array_of_requests[i],
+                      array_of_statuses ? &array_of_statuses[i] : MPI_STATUS_IGNORE);
+    }
+    return i == count ? MPI_SUCCESS
+                      : complete_all((struct request_set){count, array_of_requests}, i, &(int){0},
+                                     array_of_statuses, WAIT);
 }
 
 int api_testall(int count, MPI_Request array_of_requests[], int *flag,
                 MPI_Status *array_of_statuses)
 {
-    return complete_all((struct request_set){count, array_of_requests}, flag, array_of_statuses,
+    return complete_all((struct request_set){count, array_of_requests}, 0, flag, array_of_statuses,
                         TEST);
 }
 
 int api_request_get_status_all(int count, const MPI_Request array_of_requests[], int *flag,
                                MPI_Status *array_of_statuses)
 {
-    return complete_all((struct request_set){count, (MPI_Request *)array_of_requests}, flag,
+    return complete_all((struct request_set){count, (MPI_Request *)array_of_requests}, 0, flag,
                         array_of_statuses, PEEK);
 }
 

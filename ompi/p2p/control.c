@@ -1,6 +1,5 @@
 /* Starting, cancelling and freeing requests. */
 #include "ompi/api/api.h"
-#include "ompi/core/argument.h"
 #include "ompi/core/request.h"
 
 static int blaming(const struct request *request, int error)
@@ -29,9 +28,7 @@ int api_start(MPI_Request *request)
 
 int api_startall(int count, MPI_Request array_of_requests[])
 {
-    if (count < 0)
-        return error_fail(MPI_ERR_COUNT, "the number of requests is negative: %d", count);
-    int error = argument_check_array("array_of_requests", array_of_requests, count);
+    int error = request_check_array(count, array_of_requests);
     for (int i = 0; !error && i < count; i++)
         error = check_startable(array_of_requests[i], &(struct request *){0});
     for (int i = 0; !error && i < count; i++)

@@ -17,57 +17,57 @@ struct operation {
     struct type *type; /* to be kept alive while the operation is pending; or null */
 };
 
-COLD int operation_bad_rank(const struct comm *comm, const char *role, int rank);
-COLD int operation_bad_tag(int tag);
+int operation_check_source(struct operation *operation, int source, int tag, MPI_Comm comm);
+int operation_check_send(struct operation *operation, const void *buf, MPI_Count count,
+                         MPI_Datatype datatype, int dest, int tag, MPI_Comm comm);
+int operation_check_receive(struct operation *operation, void *buf, MPI_Count count,
+                            MPI_Datatype datatype, int source, int tag, MPI_Comm comm);
 
-static ALWAYS_INLINE int operation_check_destination(struct operation *operation, int dest, int tag,
-                                                     MPI_Comm handle)
+static ALWAYS_INLINE void operation_address(struct operation *operation, int dest, int tag)
 {
-    int error = comm_of(handle, &operation->comm);
-    if (UNLIKELY(error))
-        return error;
-    const struct comm *comm = operation->comm;
-    if (UNLIKELY(tag < 0))
-        return operation_bad_tag(tag);
-    operation->is_null = (unsigned)dest >= (unsigned)comm->peer_count;
-    if (UNLIKELY(operation->is_null))
-        return dest == MPI_PROC_NULL ? MPI_SUCCESS : operation_bad_rank(comm, "destination", dest);
-    operation->label = comm_label(comm, CHANNEL_USER, dest, tag);
-    operation->process = comm->peers[dest].process;
-    return MPI_SUCCESS;
+    operation->label = comm_label(operation->comm, CHANNEL_USER, dest, tag);
+    operation->process = operation->comm->peers[dest].process;
 }
 
-static ALWAYS_INLINE int operation_check_source(struct operation *operation, int source, int tag,
-                                                MPI_Comm handle)
+static ALWAYS_INLINE void operation_expect(struct operation *operation, int source, int tag)
 {
     _Static_assert((int)MPI_ANY_SOURCE == (int)MATCH_ANY, "a source needs no translation");
-    int error = comm_of(handle, &operation->comm);
-    if (UNLIKELY(error))
-        return error;
-    const struct comm *comm = operation->comm;
-    if (UNLIKELY(tag < 0 && tag != MPI_ANY_TAG))
-        return operation_bad_tag(tag);
-    operation->is_null = source < MPI_ANY_SOURCE || source >= comm->peer_count;
-    if (UNLIKELY(operation->is_null && source != MPI_PROC_NULL))
-        return operation_bad_rank(comm, "source", source);
-    operation->label = comm_pattern(comm, CHANNEL_USER, source, tag < 0 ? MATCH_ANY : tag);
-    return MPI_SUCCESS;
+    operation->label =
+        comm_pattern(operation->comm, CHANNEL_USER, source, tag == MPI_ANY_TAG ? MATCH_ANY : tag);
 }
 
-static ALWAYS_INLINE int operation_check_send(struct operation *operation, const void *buf,
-                                              MPI_Count count, MPI_Datatype datatype, int dest,
-                                              int tag, MPI_Comm comm)
+/* The usual case of the checks: sound arguments, a real peer and a predefined type. These call
+ * nothing, so the operation can stay in registers. False decides nothing. */
+static ALWAYS_INLINE bool operation_is_plain(struct operation *operation, const void *buf,
+                                             MPI_Count count, MPI_Datatype datatype, MPI_Comm comm)
 {
-    int error = operation_check_destination(operation, dest, tag, comm);
-    return error ? error : type_buffer(buf, count, datatype, &operation->data, &operation->type);
+    operation->is_null = false;
+    operation->type = NULL;
+    operation->comm = comm_find(comm);
+    return LIKELY(operation->comm) && type_dense_buffer(buf, count, datatype, &operation->data);
 }
 
-static ALWAYS_INLINE int operation_check_receive(struct operation *operation, void *buf,
-                                                 MPI_Count count, MPI_Datatype datatype, int source,
-                                                 int tag, MPI_Comm comm)
+static ALWAYS_INLINE bool operation_is_plain_send(struct operation *operation, const void *buf,
+                                                  MPI_Count count, MPI_Datatype datatype, int dest,
+                                                  int tag, MPI_Comm comm)
 {
-    int error = operation_check_source(operation, source, tag, comm);
-    return error ? error : type_buffer(buf, count, datatype, &operation->data, &operation->type);
+    if (UNLIKELY(!operation_is_plain(operation, buf, count, datatype, comm) || tag < 0 ||
+                 (unsigned)dest >= (unsigned)operation->comm->peer_count))
+        return false;
+    operation_address(operation, dest, tag);
+    return true;
+}
+
+static ALWAYS_INLINE bool operation_is_plain_receive(struct operation *operation, void *buf,
+                                                     MPI_Count count, MPI_Datatype datatype,
+                                                     int source, int tag, MPI_Comm comm)
+{
+    if (UNLIKELY(!operation_is_plain(operation, buf, count, datatype, comm) ||
+                 (tag < 0 && tag != MPI_ANY_TAG) || source < MPI_ANY_SOURCE ||
+                 source >= operation->comm->peer_count))
+        return false;
+    operation_expect(operation, source, tag);
+    return true;
 }
 
 /* Makes a request that is done, as one with MPI_PROC_NULL is at once. */
@@ -106,6 +106,17 @@ static ALWAYS_INLINE struct request *operation_new_request(const struct operatio
     struct request *request = request_new(class, operation->comm);
     if (UNLIKELY(operation->type) && request)
         type_retain(request->type = operation->type);
+    return request;
+}
+
+/* An active request for a nonblocking send or receive; null without memory. */
+static ALWAYS_INLINE struct request *operation_new_transfer(const struct operation *operation)
+{
+    struct request *request = operation_new_request(operation, &request_transfer_class);
+    if (LIKELY(request)) {
+        request->active = true;
+        request->plain = !operation->type;
+    }
     return request;
 }
 

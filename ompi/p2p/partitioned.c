@@ -280,7 +280,7 @@ static int total_count(int partitions, MPI_Count count, MPI_Info info, MPI_Count
 int api_psend_init(const void *buf, int partitions, MPI_Count count, MPI_Datatype datatype,
                    int dest, int tag, MPI_Comm comm, MPI_Info info, MPI_Request *request)
 {
-    struct operation operation = {0};
+    struct operation operation;
     int error = total_count(partitions, count, info, &count);
     if (!error)
         error = operation_check_send(&operation, buf, count, datatype, dest, tag, comm);
@@ -290,7 +290,7 @@ int api_psend_init(const void *buf, int partitions, MPI_Count count, MPI_Datatyp
 int api_precv_init(void *buf, int partitions, MPI_Count count, MPI_Datatype datatype, int source,
                    int tag, MPI_Comm comm, MPI_Info info, MPI_Request *request)
 {
-    struct operation operation = {0};
+    struct operation operation;
     int error = total_count(partitions, count, info, &count);
     if (!error)
         error = operation_check_receive(&operation, buf, count, datatype, source, tag, comm);

@@ -92,14 +92,12 @@ int api_imrecv(void *buf, MPI_Count count, MPI_Datatype datatype, MPI_Message *m
                           *message == MPI_MESSAGE_NULL ? "MPI_MESSAGE_NULL" : "the handle");
     struct operation operation = {.comm = found ? found->comm : NULL};
     int error = type_buffer(buf, count, datatype, &operation.data, &operation.type);
-    struct request *made =
-        error ? NULL : operation_new_request(&operation, &request_transfer_class);
+    struct request *made = error ? NULL : operation_new_transfer(&operation);
     if (!made) {
         error_blame(operation.comm);
         return error ? error : MPI_ERR_NO_MEM;
     }
 
-    made->active = true;
     if (found) {
         pml_receive_message(runtime.engine, &made->pml, found->matched, &operation.data);
         free_message(found);

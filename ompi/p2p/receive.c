@@ -1,36 +1,59 @@
 /* Receives: blocking, nonblocking and persistent. */
 #include "ompi/p2p/operation.h"
 
-FLATTEN int api_recv(void *buf, MPI_Count count, MPI_Datatype datatype, int source, int tag,
-                     MPI_Comm comm, MPI_Status *status)
+static ALWAYS_INLINE int receive_and_wait(const struct operation *operation, MPI_Status *status)
 {
-    struct operation operation;
     struct pml_request request;
-    int error = operation_check_receive(&operation, buf, count, datatype, source, tag, comm);
-    if (UNLIKELY(error))
-        return error;
-    operation_hold(&operation);
-    operation_start_receive(&operation, &request);
+    operation_hold(operation);
+    operation_start_receive(operation, &request);
     pml_wait(runtime.engine, &request);
-    error = request_read_result(&request, operation.type, status);
-    operation_let_go(&operation);
+    int error = request_read_result(&request, operation->type, status);
+    operation_let_go(operation);
     return error;
 }
 
-FLATTEN int api_irecv(void *buf, MPI_Count count, MPI_Datatype datatype, int source, int tag,
-                      MPI_Comm comm, MPI_Request *request)
+static NOINLINE int check_and_receive(void *buf, MPI_Count count, MPI_Datatype datatype, int source,
+                                      int tag, MPI_Comm comm, MPI_Status *status)
 {
     struct operation operation;
     int error = operation_check_receive(&operation, buf, count, datatype, source, tag, comm);
-    if (UNLIKELY(error))
-        return error;
-    struct request *made = operation_new_request(&operation, &request_transfer_class);
-    if (UNLIKELY(!made))
+    return error ? error : receive_and_wait(&operation, status);
+}
+
+int api_recv(void *buf, MPI_Count count, MPI_Datatype datatype, int source, int tag, MPI_Comm comm,
+             MPI_Status *status)
+{
+    struct operation operation;
+    return operation_is_plain_receive(&operation, buf, count, datatype, source, tag, comm)
+               ? receive_and_wait(&operation, status)
+               : check_and_receive(buf, count, datatype, source, tag, comm, status);
+}
+
+static ALWAYS_INLINE int begin_receive(const struct operation *operation, MPI_Request *handle)
+{
+    struct request *request = operation_new_transfer(operation);
+    if (UNLIKELY(!request))
         return MPI_ERR_NO_MEM;
-    made->active = true;
-    *request = request_handle(made);
-    operation_start_receive(&operation, &made->pml);
+    *handle = request_handle(request);
+    operation_start_receive(operation, &request->pml);
     return MPI_SUCCESS;
+}
+
+static NOINLINE int check_and_begin(void *buf, MPI_Count count, MPI_Datatype datatype, int source,
+                                    int tag, MPI_Comm comm, MPI_Request *handle)
+{
+    struct operation operation;
+    int error = operation_check_receive(&operation, buf, count, datatype, source, tag, comm);
+    return error ? error : begin_receive(&operation, handle);
+}
+
+int api_irecv(void *buf, MPI_Count count, MPI_Datatype datatype, int source, int tag, MPI_Comm comm,
+              MPI_Request *request)
+{
+    struct operation operation;
+    return operation_is_plain_receive(&operation, buf, count, datatype, source, tag, comm)
+               ? begin_receive(&operation, request)
+               : check_and_begin(buf, count, datatype, source, tag, comm, request);
 }
 
 static int start_receive(struct request *request)
@@ -46,7 +69,7 @@ static const struct request_class persistent_class = {
 int api_recv_init(void *buf, MPI_Count count, MPI_Datatype datatype, int source, int tag,
                   MPI_Comm comm, MPI_Request *request)
 {
-    struct operation operation = {0};
+    struct operation operation;
     struct request *made;
     int error = operation_check_receive(&operation, buf, count, datatype, source, tag, comm);
     if (!error)

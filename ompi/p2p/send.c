@@ -1,24 +1,29 @@
 /* Standard, synchronous and ready sends. A ready send is a standard one. */
 #include "ompi/p2p/operation.h"
 
-static NOINLINE int send_and_wait(const struct operation *operation, unsigned mode)
+static NOINLINE int send_and_wait(const void *buf, MPI_Count count, MPI_Datatype datatype, int dest,
+                                  int tag, MPI_Comm comm, unsigned mode)
 {
+    struct operation operation;
     struct pml_request request;
-    operation_hold(operation);
-    operation_start_send(operation, &request, mode);
+    int error = operation_check_send(&operation, buf, count, datatype, dest, tag, comm);
+    if (error)
+        return error;
+    operation_hold(&operation);
+    operation_start_send(&operation, &request, mode);
     pml_wait(runtime.engine, &request);
-    operation_let_go(operation);
+    operation_let_go(&operation);
     return request_read_result(&request, NULL, MPI_STATUS_IGNORE);
 }
 
-FLATTEN int api_send(const void *buf, MPI_Count count, MPI_Datatype datatype, int dest, int tag,
-                     MPI_Comm comm)
+int api_send(const void *buf, MPI_Count count, MPI_Datatype datatype, int dest, int tag,
+             MPI_Comm comm)
 {
     struct operation operation;
-    int error = operation_check_send(&operation, buf, count, datatype, dest, tag, comm);
-    if (UNLIKELY(error) || LIKELY(operation_send_now(&operation)))
-        return error;
-    return send_and_wait(&operation, PML_STANDARD);
+    if (LIKELY(operation_is_plain_send(&operation, buf, count, datatype, dest, tag, comm) &&
+               operation_send_now(&operation)))
+        return MPI_SUCCESS;
+    return send_and_wait(buf, count, datatype, dest, tag, comm, PML_STANDARD);
 }
 
 int api_rsend(const void *buf, MPI_Count count, MPI_Datatype datatype, int dest, int tag,
@@ -30,34 +35,38 @@ int api_rsend(const void *buf, MPI_Count count, MPI_Datatype datatype, int dest,
 int api_ssend(const void *buf, MPI_Count count, MPI_Datatype datatype, int dest, int tag,
               MPI_Comm comm)
 {
-    struct operation operation;
-    int error = operation_check_send(&operation, buf, count, datatype, dest, tag, comm);
-    return error ? error : send_and_wait(&operation, PML_SYNCHRONOUS);
+    return send_and_wait(buf, count, datatype, dest, tag, comm, PML_SYNCHRONOUS);
 }
 
 /* ---- Nonblocking ---- */
 
-static ALWAYS_INLINE int begin_send(const void *buf, MPI_Count count, MPI_Datatype datatype,
+static ALWAYS_INLINE int begin_send(const struct operation *operation, MPI_Request *handle,
+                                    unsigned mode)
+{
+    struct request *request = operation_new_transfer(operation);
+    if (UNLIKELY(!request))
+        return MPI_ERR_NO_MEM;
+    *handle = request_handle(request);
+    operation_start_send(operation, &request->pml, mode | PML_CANCELLABLE);
+    return MPI_SUCCESS;
+}
+
+static NOINLINE int check_and_begin(const void *buf, MPI_Count count, MPI_Datatype datatype,
                                     int dest, int tag, MPI_Comm comm, MPI_Request *handle,
                                     unsigned mode)
 {
     struct operation operation;
     int error = operation_check_send(&operation, buf, count, datatype, dest, tag, comm);
-    if (UNLIKELY(error))
-        return error;
-    struct request *request = operation_new_request(&operation, &request_transfer_class);
-    if (UNLIKELY(!request))
-        return MPI_ERR_NO_MEM;
-    request->active = true;
-    *handle = request_handle(request);
-    operation_start_send(&operation, &request->pml, mode | PML_CANCELLABLE);
-    return MPI_SUCCESS;
+    return error ? error : begin_send(&operation, handle, mode);
 }
 
-FLATTEN int api_isend(const void *buf, MPI_Count count, MPI_Datatype datatype, int dest, int tag,
-                      MPI_Comm comm, MPI_Request *request)
+int api_isend(const void *buf, MPI_Count count, MPI_Datatype datatype, int dest, int tag,
+              MPI_Comm comm, MPI_Request *request)
 {
-    return begin_send(buf, count, datatype, dest, tag, comm, request, PML_STANDARD);
+    struct operation operation;
+    return operation_is_plain_send(&operation, buf, count, datatype, dest, tag, comm)
+               ? begin_send(&operation, request, PML_STANDARD)
+               : check_and_begin(buf, count, datatype, dest, tag, comm, request, PML_STANDARD);
 }
 
 int api_irsend(const void *buf, MPI_Count count, MPI_Datatype datatype, int dest, int tag,
@@ -69,7 +78,7 @@ int api_irsend(const void *buf, MPI_Count count, MPI_Datatype datatype, int dest
 int api_issend(const void *buf, MPI_Count count, MPI_Datatype datatype, int dest, int tag,
                MPI_Comm comm, MPI_Request *request)
 {
-    return begin_send(buf, count, datatype, dest, tag, comm, request, PML_SYNCHRONOUS);
+    return check_and_begin(buf, count, datatype, dest, tag, comm, request, PML_SYNCHRONOUS);
 }
 
 /* ---- Persistent ---- */
@@ -93,7 +102,7 @@ static const struct request_class persistent_class = {
 static int prepare_send(const void *buf, MPI_Count count, MPI_Datatype datatype, int dest, int tag,
                         MPI_Comm comm, MPI_Request *handle, unsigned mode)
 {
-    struct operation operation = {0};
+    struct operation operation;
     struct request *request;
     int error = operation_check_send(&operation, buf, count, datatype, dest, tag, comm);
     if (!error)

@@ -40,7 +40,7 @@ static MPI_Count remeasure(const struct type *type, size_t amount, enum measure 
     return total;
 }
 
-int type_check_received(const struct type *type, size_t bytes)
+NOINLINE int type_check_received(const struct type *type, size_t bytes)
 {
     if (remeasure(type, bytes, IN_BYTES) != MPI_UNDEFINED)
         return MPI_SUCCESS;

@@ -48,7 +48,7 @@ void type_retain(struct type *type)
         object_retain(&type->object);
 }
 
-void type_release(struct type *type)
+NOINLINE void type_release(struct type *type)
 {
     if (type->permanent || !object_release(&type->object))
         return;
@@ -94,8 +94,8 @@ int api_type_free(MPI_Datatype *datatype)
     return MPI_SUCCESS;
 }
 
-int type_buffer_general(const void *address, MPI_Count count, MPI_Datatype handle,
-                        struct dt_buffer *buffer, struct type **owner)
+NOINLINE int type_buffer_general(const void *address, MPI_Count count, MPI_Datatype handle,
+                                 struct dt_buffer *buffer, struct type **owner)
 {
     if (count < 0)
         return error_fail(MPI_ERR_COUNT, "the count is negative: %" PRId64, count);

@@ -96,21 +96,31 @@ int type_check_received(const struct type *type, size_t bytes);
 int type_buffer_general(const void *address, MPI_Count count, MPI_Datatype handle,
                         struct dt_buffer *buffer, struct type **owner);
 
+/* The usual case of type_buffer, which needs no owner. False decides nothing. */
+static ALWAYS_INLINE bool type_dense_buffer(const void *address, MPI_Count count,
+                                            MPI_Datatype handle, struct dt_buffer *buffer)
+{
+    uintptr_t index = (uintptr_t)handle - TYPE_PREDEFINED_FIRST;
+    /* No dense type is larger than 32 bytes, so this count cannot overflow. */
+    if (UNLIKELY(index >= TYPE_PREDEFINED_COUNT || !type_dense_sizes[index] ||
+                 (uint64_t)count > INT64_MAX / 32 ||
+                 ((uintptr_t)address <= (uintptr_t)MPI_IN_PLACE && count != 0)))
+        return false;
+    buffer->base = (void *)address;
+    buffer->layout = NULL;
+    buffer->bytes = (size_t)count * type_dense_sizes[index];
+    return true;
+}
+
 /* Checks a call's (address, count, datatype) and turns it into a buffer. `*owner` is the type to
  * retain if the buffer is to outlive the call, or null if there is no need. */
 static ALWAYS_INLINE int type_buffer(const void *address, MPI_Count count, MPI_Datatype handle,
                                      struct dt_buffer *buffer, struct type **owner)
 {
-    uintptr_t index = (uintptr_t)handle - TYPE_PREDEFINED_FIRST;
-    /* No dense type is larger than 32 bytes, so this count cannot overflow. */
-    if (LIKELY(index < TYPE_PREDEFINED_COUNT && type_dense_sizes[index] &&
-               (uint64_t)count <= INT64_MAX / 32 &&
-               ((uintptr_t)address > (uintptr_t)MPI_IN_PLACE || count == 0))) {
-        *buffer = dt_contiguous(address, (size_t)count * type_dense_sizes[index]);
-        *owner = NULL;
-        return MPI_SUCCESS;
-    }
-    return type_buffer_general(address, count, handle, buffer, owner);
+    *owner = NULL;
+    return LIKELY(type_dense_buffer(address, count, handle, buffer))
+               ? MPI_SUCCESS
+               : type_buffer_general(address, count, handle, buffer, owner);
 }
 
 #endif

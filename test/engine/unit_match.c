@@ -61,7 +61,7 @@ static size_t expect_found(const struct trial *trial, const struct model *model,
 {
     size_t at = model_find(model, label);
     if (found != (at < model->count ? model->items[at] : NULL))
-        fail_msg("seed %" PRIu64 ": (%u, %d, %d) should find item %zu of %zu", trial->seed,
+        fail_msg("seed %" PRIu64 ": (%u, %d, %" PRId64 ") should find item %zu of %zu", trial->seed,
                  label.context, label.source, label.tag, at, model->count);
     return at;
 }
@@ -139,7 +139,7 @@ static void the_matcher_agrees_with_a_naive_model(void **state)
 static double mean_chain(const struct index *index)
 {
     size_t passed = 0;
-    for (size_t bucket = 0; bucket < (size_t)1 << index->bits; bucket++) {
+    for (size_t bucket = 0; bucket < index_bucket_count(index); bucket++) {
         size_t length = 0;
         for (const struct index_entry *entry = index->buckets[bucket]; entry; entry = entry->chain)
             passed += ++length;

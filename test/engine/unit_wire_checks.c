@@ -66,7 +66,7 @@ static struct packet range(enum wire_kind kind, size_t packet_bytes, uint64_t id
 static struct packet envelope(enum wire_kind kind, size_t packet_bytes, uint8_t flags,
                               uint64_t bytes)
 {
-    return (struct packet){packet_bytes, .is.envelope = {{{kind, flags, 0}, {7, 0, 0}}, bytes, 0}};
+    return (struct packet){packet_bytes, .is.envelope = {{{kind, flags, 0}, 7, 0, 0}, bytes, 0}};
 }
 
 static void a_sound_packet_breaks_nothing(void **state)
