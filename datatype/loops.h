@@ -9,6 +9,12 @@ typedef uint32_t four_words __attribute__((vector_size(16), aligned(1), may_alia
 typedef uint64_t two_longs __attribute__((vector_size(16), aligned(1), may_alias));
 typedef uint64_t four_longs __attribute__((vector_size(32), aligned(1), may_alias));
 
+#if defined(__x86_64__)
+#define AVX2 __attribute__((target("avx2")))
+#else
+#define AVX2
+#endif
+
 enum {
     LONGEST_MOVE = 64,    /* in bytes; a longer block takes a loop of these */
     LONGEST_INLINE = 384, /* past this, memcpy is worth its call */
@@ -68,6 +74,12 @@ static ALWAYS_INLINE uint64_t load_long(const char *from)
     return value;
 }
 
+/* Outside a function for AVX2, even one that is inlined there, gcc stores this byte by byte. */
+AVX2 static inline void store_four_longs(char *to, uint64_t a, uint64_t b, uint64_t c, uint64_t d)
+{
+    *(four_longs *)to = (four_longs){a, b, c, d};
+}
+
 /* Packs four blocks of 4 or 8 bytes with vector stores. The fewer stores a line takes, the more
  * lines can be on their way from another core at once. */
 static ALWAYS_INLINE void pack_four(struct variant variant, char *to, const char *a, const char *b,
@@ -76,7 +88,7 @@ static ALWAYS_INLINE void pack_four(struct variant variant, char *to, const char
     if (variant.move == 4) {
         *(four_words *)to = (four_words){load_word(a), load_word(b), load_word(c), load_word(d)};
     } else if (variant.wide) {
-        *(four_longs *)to = (four_longs){load_long(a), load_long(b), load_long(c), load_long(d)};
+        store_four_longs(to, load_long(a), load_long(b), load_long(c), load_long(d));
     } else {
         *(two_longs *)to = (two_longs){load_long(a), load_long(b)};
         *(two_longs *)(to + sizeof(two_longs)) = (two_longs){load_long(c), load_long(d)};
