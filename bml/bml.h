@@ -45,6 +45,9 @@ void bml_submit(struct bml *bml, struct bml_route *route, struct bml_work *work)
 /* Queues the work for a later bml_progress. */
 void bml_enqueue(struct bml *bml, struct bml_route *route, struct bml_work *work);
 
+/* The same, ahead of all that is queued. */
+void bml_enqueue_first(struct bml *bml, struct bml_route *route, struct bml_work *work);
+
 bool bml_run_backlog(struct bml *bml);
 
 /* Prepares every transport for sleep. Fills one descriptor for each, and returns how many

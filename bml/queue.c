@@ -1,13 +1,24 @@
 /* The work that waits for a peer, in order. */
 #include "bml/bml.h"
 
-void bml_enqueue(struct bml *bml, struct bml_route *route, struct bml_work *work)
+static void note_backlog(struct bml *bml, struct bml_route *route)
 {
-    list_append(&route->queue, &work->link);
     if (!route->backlogged)
         list_append(&bml->backlog, &route->in_backlog);
     route->backlogged = true;
     route->bypass_limit = 0;
+}
+
+void bml_enqueue(struct bml *bml, struct bml_route *route, struct bml_work *work)
+{
+    list_append(&route->queue, &work->link);
+    note_backlog(bml, route);
+}
+
+void bml_enqueue_first(struct bml *bml, struct bml_route *route, struct bml_work *work)
+{
+    list_append(route->queue.next, &work->link);
+    note_backlog(bml, route);
 }
 
 static bool run_queue(struct bml_route *route)

@@ -140,7 +140,9 @@ static bool cancel_sent(struct pml *engine, struct pml_request *request, bool on
                (request->send.id || (request->send.id = ids_add(&engine->sends, request)))) {
         reopen(request);
         request->awaited |= AWAITS_CANCEL_ANSWER;
-        pml_send_notice(peer, WIRE_CANCEL, 0, request->send.id, ticket);
+        struct wire_notice question = {
+            .head.kind = WIRE_CANCEL, .send_id = request->send.id, .ticket = ticket};
+        pml_queue_control(peer, &question, sizeof question);
     } else {
         return false;
     }

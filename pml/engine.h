@@ -43,6 +43,8 @@ struct pml_peer {
     bool must_announce;    /* it has throttled us */
     bool throttled;        /* we have throttled it */
     struct pml_peer *next_throttled;
+    struct link controls;          /* packets that found the transport full, in order */
+    struct bml_work send_controls; /* first in the queue while there are any */
     struct bml_work clean_up;
     char failure[STATUS_TEXT_MAX]; /* why it is not usable */
 
@@ -102,10 +104,14 @@ void pml_update_bypass(struct pml_peer *peer);
 size_t pml_eager_limit(const struct pml_peer *peer);
 size_t pml_fragment_bytes(const struct pml_peer *peer, size_t bytes);
 
-/* Sends a copy of a packet that belongs to no request. */
+/* Send a copy of a packet that belongs to no request. These keep their own order, but go ahead of
+ * queued sends: the peer may be waiting for one, or need it to make sense of the next envelope. */
 void pml_send_control(struct pml_peer *peer, const void *packet, size_t bytes);
 void pml_send_notice(struct pml_peer *peer, enum wire_kind kind, uint8_t flags, uint64_t send_id,
                      uint64_t ticket);
+
+/* Sends it behind the queued sends instead. */
+void pml_queue_control(struct pml_peer *peer, const void *packet, size_t bytes);
 
 /* Gives up on a peer, and fails what is under way with it. */
 COLD PRINTF_LIKE(2, 3) void pml_fail_peer(struct pml_peer *peer, const char *format, ...);

@@ -27,6 +27,7 @@ struct pml_peer *pml_connect(struct pml *engine, uint32_t process)
     peer->engine = engine;
     peer->process = process;
     peer->usable = status == TERN_OK;
+    list_init(&peer->controls);
     list_init(&peer->asks);
     list_init(&peer->pulls);
     if (peer->usable)
@@ -87,21 +88,53 @@ static enum bml_outcome run_control(struct bml_work *work)
     return BML_FINISHED;
 }
 
-void pml_send_control(struct pml_peer *peer, const void *packet, size_t bytes)
+static enum bml_outcome run_controls(struct bml_work *work)
 {
-    /* A DONE depends on nothing that is queued, and somebody waits for it. */
-    bool may_overtake =
-        !peer->route.backlogged || ((const struct wire_head *)packet)->kind == WIRE_DONE;
-    if (!peer->usable || (may_overtake && write_packet(peer, packet, bytes)))
-        return;
+    struct link *controls = &CONTAINER_OF(work, struct pml_peer, send_controls)->controls;
+    for (struct link *link = controls->next, *next; link != controls; link = next) {
+        next = link->next;
+        list_remove(link);
+        if (run_control(CONTAINER_OF(link, struct bml_work, link)) == BML_BLOCKED) {
+            list_append(next, link);
+            return BML_BLOCKED;
+        }
+    }
+    return BML_FINISHED;
+}
+
+/* Without memory, the peer fails and the result is null. */
+static struct bml_work *keep_control(struct pml_peer *peer, const void *packet, size_t bytes)
+{
     struct control *control = malloc(sizeof *control + bytes);
     if (!control) {
         pml_fail_peer(peer, "out of memory for a packet to it");
-        return;
+        return NULL;
     }
     *control = (struct control){.work.run = run_control, .peer = peer, .bytes = bytes};
     memcpy(control->packet, packet, bytes);
-    bml_enqueue(&peer->engine->bml, &peer->route, &control->work);
+    return &control->work;
+}
+
+void pml_send_control(struct pml_peer *peer, const void *packet, size_t bytes)
+{
+    bool first = list_is_empty(&peer->controls);
+    if (!peer->usable || (first && write_packet(peer, packet, bytes)))
+        return;
+    struct bml_work *work = keep_control(peer, packet, bytes);
+    if (!work)
+        return;
+    list_append(&peer->controls, &work->link);
+    if (first) {
+        peer->send_controls.run = run_controls;
+        bml_enqueue_first(&peer->engine->bml, &peer->route, &peer->send_controls);
+    }
+}
+
+void pml_queue_control(struct pml_peer *peer, const void *packet, size_t bytes)
+{
+    struct bml_work *work = keep_control(peer, packet, bytes);
+    if (work)
+        bml_submit(&peer->engine->bml, &peer->route, work);
 }
 
 NOINLINE void pml_send_notice(struct pml_peer *peer, enum wire_kind kind, uint8_t flags,

@@ -97,9 +97,12 @@ static void put_done(struct btl_completion *completion, enum tern_status status)
 
 static enum step put_piece(struct pml_peer *peer, struct ask *ask, const struct pml_request *send)
 {
+    /* Space first here too, for the PUT_DONE. */
+    struct btl_endpoint *endpoint = peer->route.endpoint;
+    if (ask->claim.word && !endpoint->reserve(endpoint, sizeof(struct wire_range), BTL_ORDERED))
+        return STEP_BLOCKED;
     if (!claim_range(ask))
         return STEP_EXHAUSTED;
-    struct btl_endpoint *endpoint = peer->route.endpoint;
     struct put *put = endpoint->can_put && send->send.region ? malloc(sizeof *put) : NULL;
     enum tern_status status = TERN_UNAVAILABLE;
     struct map_move move;
@@ -136,9 +139,12 @@ static enum bml_outcome run_asks(struct bml_work *work)
         const struct pml_request *send = send_find(peer, ask->send_id, AWAITS_DONE);
         enum step step = STEP_EXHAUSTED;
         if (peer->usable && send && (span_bytes(ask->range) || ask->claim.word)) {
-            /* Helping with puts gains nothing while this process has gets of its own to do. */
-            bool optional = ask->map.count && ask->claim.word && !span_bytes(ask->range);
-            if (spent >= FRAGMENTS_PER_TURN || (optional && !list_is_empty(&peer->engine->pulling)))
+            /* Nobody else can move a claimed chunk, and this call may be the last for long. But
+             * helping with puts gains nothing while this process has gets of its own to do. */
+            bool claimed = ask->claim.word && span_bytes(ask->range);
+            bool futile =
+                ask->map.count && ask->claim.word && !list_is_empty(&peer->engine->pulling);
+            if (!claimed && (spent >= FRAGMENTS_PER_TURN || futile))
                 return BML_YIELDED;
             step =
                 ask->map.count ? put_piece(peer, ask, send) : copy_fragment(peer, ask, &send->data);
@@ -159,12 +165,11 @@ static enum bml_outcome run_asks(struct bml_work *work)
 
 enum btl_verdict serve_on_ask(struct pml_peer *peer, const struct wire_ask *packet, size_t bytes)
 {
-    /* A DONE may overtake the offer to share a transfer, which is then void. */
     const struct wire_range *asked = &packet->range;
     bool shared = asked->head.flags & WIRE_SHARED;
     const struct pml_request *send = send_find(peer, packet->send_id, AWAITS_DONE);
     if (!send)
-        return shared ? BTL_TAKEN : pml_reject(peer, "a request for the data of no send");
+        return pml_reject(peer, "a request for the data of no send");
 
     const struct btl_words *words = &peer->route.endpoint->outgoing;
     struct span range = {asked->offset, asked->offset + asked->bytes};

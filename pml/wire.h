@@ -4,7 +4,8 @@
  *   rendezvous  ANNOUNCE, then the receiver gets, or ASKs for FRAGMENTs or for puts and PUT_DONE;
  *               then DONE
  *
- * Envelopes, MORE and CANCEL keep their order. FRAGMENT and PUT_DONE may come in any. */
+ * Packets arrive in the order written, but for FRAGMENT and PUT_DONE, which may come in any. No
+ * envelope comes between an EAGER_LONG and its last MORE, or the CANCEL that cuts it short. */
 #ifndef TERN_PML_WIRE_H
 #define TERN_PML_WIRE_H
 

@@ -1,8 +1,6 @@
 /* An operation is either cancelled or carried out, and a cancel needs no help from the peer. */
+#include "test/engine/turns.h"
 #include "test/p2p/message.h"
-
-#include <signal.h>
-#include <unistd.h>
 
 static bool cancel(MPI_Request *request)
 {
@@ -14,26 +12,13 @@ static bool cancel(MPI_Request *request)
 /* Runs `work` on rank 0 while rank 1 waits for a signal, outside MPI. */
 static void with_peer_outside_mpi(void (*work)(void))
 {
-    sigset_t signals;
-    sigemptyset(&signals);
-    sigaddset(&signals, SIGUSR1);
-    sigprocmask(SIG_BLOCK, &signals, NULL);
-    const int self = getpid();
-    int processes[2];
-    MPI_Allgather(&self, 1, MPI_INT, processes, 1, MPI_INT, WORLD);
-    if (world_rank == 1) {
-        MPI_Ssend(NULL, 0, MPI_BYTE, 0, 0, WORLD);
-        kill(processes[0], SIGUSR1);
-        CHECK(sigtimedwait(&signals, NULL, &(struct timespec){.tv_sec = 30}) == SIGUSR1,
-              "rank 0 is stuck without this rank's help");
-    } else {
-        receive_stamped(0, 0, 1, 0);
-        for (int found; sigtimedwait(&signals, NULL, &(struct timespec){0, 100000}) != SIGUSR1;)
-            MPI_Iprobe(1, 0, WORLD, &found, MPI_STATUS_IGNORE);
+    const pid_t peer = begin_turns();
+    if (world_rank == 0) {
         work();
-        kill(processes[1], SIGUSR1);
+        give_turn(peer);
+    } else {
+        await_turn();
     }
-    check_nothing_left();
 }
 
 static void a_cancelled_receive_takes_no_message(void)
@@ -75,6 +60,7 @@ static void any_send_to_oneself_can_be_cancelled(void)
 static void any_send_can_be_cancelled_while_the_peer_is_outside_mpi(void)
 {
     with_peer_outside_mpi(cancel_each_kind_of_send);
+    check_nothing_left();
 }
 
 static void cancel_thousands(void)
@@ -94,6 +80,43 @@ static void cancel_thousands(void)
 static void thousands_of_sends_can_be_cancelled_at_once(void)
 {
     with_peer_outside_mpi(cancel_thousands);
+    check_nothing_left();
+}
+
+enum { QUEUED_SENDS = 40 };
+static struct message queued;
+static MPI_Request queued_sends[QUEUED_SENDS];
+static int half_written;
+
+/* The first send that is not done has found the ring full, most likely in the middle. */
+static void cancel_the_first_that_waits(void)
+{
+    half_written = -1;
+    for (int i = 0, done; i < QUEUED_SENDS; i++) {
+        queued_sends[i] = start_send(&queued, STANDARD, NONBLOCKING, 1, i);
+        MPI_Request_get_status(queued_sends[i], &done, MPI_STATUS_IGNORE);
+        if (!done && half_written < 0)
+            half_written = i;
+    }
+    CHECK(half_written >= 0, "every send was done at once");
+    CHECK(cancel(&queued_sends[half_written]), "send %d wasn't cancelled", half_written);
+}
+
+static void sends_queued_for_a_peer_outside_mpi_survive_the_cancel_of_the_first(void)
+{
+    for (size_t bytes = 32 * KIB; bytes > 20 * KIB; bytes -= 3001) {
+        test_context("%zu bytes", bytes);
+        queued = message_stamped(bytes, CONTIGUOUS, 0);
+        with_peer_outside_mpi(cancel_the_first_that_waits);
+        MPI_Bcast(&half_written, 1, MPI_INT, 0, WORLD);
+        for (int i = 0; i < QUEUED_SENDS; i++)
+            if (world_rank == 0)
+                finish(&queued_sends[i]);
+            else if (i != half_written)
+                receive_stamped(bytes, 0, 0, i);
+        check_nothing_left();
+        message_free(&queued);
+    }
 }
 
 static void a_send_that_has_arrived_can_be_cancelled_between_its_neighbours(void)
@@ -208,6 +231,7 @@ const struct test_case test_cases[] = {
     TEST(any_send_to_oneself_can_be_cancelled, 1),
     TEST(any_send_can_be_cancelled_while_the_peer_is_outside_mpi, 2),
     TEST(thousands_of_sends_can_be_cancelled_at_once, 2),
+    TEST(sends_queued_for_a_peer_outside_mpi_survive_the_cancel_of_the_first, 2),
     TEST(a_send_that_has_arrived_can_be_cancelled_between_its_neighbours, 2),
     TEST(a_send_that_was_received_is_not_cancelled, 2),
     TEST(a_persistent_request_starts_again_after_a_cancel, 2),
