@@ -68,6 +68,7 @@ static enum tern_status set_up(struct pml *engine, struct exchange *exchange, bo
     list_init(&engine->finished);
     list_init(&engine->pulling);
     list_init(&engine->sleepers);
+    list_init(&engine->abandoned);
     match_init(&engine->matcher);
     if (threaded && engine->wake_descriptor < 0)
         return status_fail(TERN_FAILED, "cannot make an eventfd: %s", strerror(errno));

@@ -72,6 +72,7 @@ struct pml {
     struct bml bml;
     struct btl_host host;
     struct matcher matcher;
+    struct link abandoned; /* see pml_forget_context */
     struct pool messages;
     size_t unexpected_bytes;
     struct pml_peer *throttled;

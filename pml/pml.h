@@ -51,7 +51,8 @@ bool pml_probe(struct pml *engine, struct match_label pattern, bool block, struc
 void pml_receive_message(struct pml *engine, struct pml_request *request,
                          struct pml_message *message, const struct dt_buffer *data);
 
-/* Drops the unreceived messages of a context, so that its id can be used again. */
+/* Takes a context's unreceived messages out of matching, so that its id can be used again. Their
+ * senders can still cancel them. */
 void pml_forget_context(struct pml *engine, uint32_t context);
 
 /* ---- Completion ---- */

@@ -84,21 +84,26 @@ static struct pml_message *message_at(struct link *link)
     return unexpected_of(CONTAINER_OF(link, struct match_message, order));
 }
 
-void unexpected_drop_all(struct pml *engine)
+static void drop_queue(struct pml *engine, struct link *queue)
 {
-    engine->throttled = NULL;
-    struct link *queue = &engine->matcher.unexpected;
     for (struct link *link = queue->next, *next; link != queue; link = next) {
         next = link->next;
         unexpected_drop(engine, message_at(link));
     }
 }
 
-/* From both ends at once, as programs cancel in the order sent or in the opposite one. */
-struct pml_message *unexpected_find_ticket(const struct pml_peer *peer, uint64_t ticket)
+void unexpected_drop_all(struct pml *engine)
 {
-    struct link *queue = &peer->engine->matcher.unexpected,
-                *ends[] = {queue->next, queue->previous};
+    engine->throttled = NULL;
+    drop_queue(engine, &engine->matcher.unexpected);
+    drop_queue(engine, &engine->abandoned);
+}
+
+/* From both ends at once, as programs cancel in the order sent or in the opposite one. */
+static struct pml_message *find_ticket(struct link *queue, const struct pml_peer *peer,
+                                       uint64_t ticket)
+{
+    struct link *ends[] = {queue->next, queue->previous};
     for (; ends[0] != queue; ends[0] = ends[0]->next, ends[1] = ends[1]->previous)
         for (size_t i = 0; i < LENGTH_OF(ends); i++) {
             struct pml_message *message = message_at(ends[i]);
@@ -108,11 +113,30 @@ struct pml_message *unexpected_find_ticket(const struct pml_peer *peer, uint64_t
     return NULL;
 }
 
+struct pml_message *unexpected_find_ticket(const struct pml_peer *peer, uint64_t ticket)
+{
+    struct pml_message *message = find_ticket(&peer->engine->matcher.unexpected, peer, ticket);
+    return message ? message : find_ticket(&peer->engine->abandoned, peer, ticket);
+}
+
+/* A sender that awaits an answer can only end by cancelling, which has to find the message. */
+static void abandon(struct pml *engine, struct pml_message *message)
+{
+    const struct pml_arrival *arrival = &message->arrival;
+    if (!arrival->ticket || !(arrival->transfer || arrival->send_id)) {
+        unexpected_drop(engine, message);
+        return;
+    }
+    match_remove_message(&engine->matcher, &message->match);
+    message->match.indexed = 0;
+    list_append(&engine->abandoned, &message->match.order);
+}
+
 void pml_forget_context(struct pml *engine, uint32_t context)
 {
     struct match_label any = {context, MATCH_ANY, MATCH_ANY};
     pml_lock(engine);
     for (struct match_message *match; (match = match_find_message(&engine->matcher, any));)
-        unexpected_drop(engine, unexpected_of(match));
+        abandon(engine, unexpected_of(match));
     pml_unlock(engine);
 }

@@ -119,6 +119,24 @@ static void sends_queued_for_a_peer_outside_mpi_survive_the_cancel_of_the_first(
     }
 }
 
+/* One send is cancelled by its owner, and the other by MPI_Finalize. */
+static void a_send_can_be_withdrawn_after_the_peer_freed_the_communicator(void)
+{
+    MPI_Comm comm;
+    MPI_Request sends[2];
+    MPI_Comm_dup(WORLD, &comm);
+    for (int i = 0; i < 2 && world_rank == 0; i++)
+        MPI_Issend(NULL, 0, MPI_BYTE, 1, i, comm, &sends[i]);
+    if (world_rank == 1)
+        MPI_Probe(0, 1, comm, MPI_STATUS_IGNORE);
+    MPI_Comm_free(&comm);
+    MPI_Barrier(WORLD);
+    if (world_rank == 0) {
+        CHECK(cancel(&sends[0]), "it wasn't cancelled");
+        MPI_Request_free(&sends[1]);
+    }
+}
+
 static void a_send_that_has_arrived_can_be_cancelled_between_its_neighbours(void)
 {
     const int peer = 1 - world_rank;
@@ -232,6 +250,7 @@ const struct test_case test_cases[] = {
     TEST(any_send_can_be_cancelled_while_the_peer_is_outside_mpi, 2),
     TEST(thousands_of_sends_can_be_cancelled_at_once, 2),
     TEST(sends_queued_for_a_peer_outside_mpi_survive_the_cancel_of_the_first, 2),
+    TEST(a_send_can_be_withdrawn_after_the_peer_freed_the_communicator, 2),
     TEST(a_send_that_has_arrived_can_be_cancelled_between_its_neighbours, 2),
     TEST(a_send_that_was_received_is_not_cancelled, 2),
     TEST(a_persistent_request_starts_again_after_a_cancel, 2),
