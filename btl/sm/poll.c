@@ -149,6 +149,10 @@ struct btl_sleep sm_arm(struct btl *btl)
             atomic_store(&peer->channel->wants_room, true);
             atomic_fetch_add(&peer->channel->consumed, 0);
         }
+    /* Left to the next poll, a doorbell that woke nobody would set `watched` for the whole sleep.
+     */
+    if (atomic_load(&sm->mailbox->summary))
+        answer_doorbell(sm);
     for (uint32_t place = 0; place < sm->segment.processes; place++)
         sweep(sm, place);
     bool any_was_watched = false;
