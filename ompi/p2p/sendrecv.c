@@ -29,7 +29,7 @@ static ALWAYS_INLINE int check(struct exchange_state *state, const void *sendbuf
 }
 
 /* Either starts both halves or fails having started none. */
-static int start(struct exchange_state *state, bool replaces)
+static int start(struct exchange_state *state, bool replaces, unsigned mode)
 {
     struct operation *send = &state->send;
     state->copy = NULL;
@@ -48,7 +48,7 @@ static int start(struct exchange_state *state, bool replaces)
     operation_start_receive(&state->receive, &state->receiving.pml);
     send->is_null = sent;
     if (!sent)
-        operation_start_send(send, &state->sending.pml, PML_STANDARD);
+        operation_start_send(send, &state->sending.pml, mode);
     return MPI_SUCCESS;
 }
 
@@ -69,7 +69,7 @@ static void end(struct exchange_state *state)
 
 static int run_blocking(struct exchange_state *state, bool replaces, MPI_Status *status)
 {
-    int error = start(state, replaces);
+    int error = start(state, replaces, PML_STANDARD);
     if (error)
         return error;
     if (!state->send.is_null) {
@@ -139,7 +139,8 @@ static int run_nonblocking(const struct exchange_state *checked, bool replaces, 
     state->request = request;
     state->sending.whole = state->receiving.whole = state;
     atomic_init(&state->unfinished, 2);
-    if ((error = start(state, replaces))) {
+    /* The request may be freed, and MPI_Finalize settles only cancellable sends. */
+    if ((error = start(state, replaces, PML_CANCELLABLE))) {
         request_destroy(request);
         return error;
     }

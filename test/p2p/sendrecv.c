@@ -65,10 +65,35 @@ static void a_truncated_exchange_still_sends(void)
     }
 }
 
+static void finalize_delivers_freed_exchanges(void)
+{
+    enum { EXCHANGES = 2 * TYPICAL_SIZES };
+    const int peer = 1 - world_rank;
+    struct message messages[EXCHANGES];
+    for (int i = 0; i < EXCHANGES; i++) {
+        messages[i] = message_stamped(4 * typical_sizes[i / 2], i % 2 ? BLOCKS_OF_13 : CONTIGUOUS,
+                                      2 * i + world_rank);
+    }
+    for (int i = 0; i < EXCHANGES; i++) {
+        MPI_Request request;
+        MPI_Isendrecv_replace(BUFFER(messages[i]), peer, i, peer, i, WORLD, &request);
+        MPI_Request_free(&request);
+        if (messages[i].type != MPI_BYTE)
+            MPI_Type_free(&messages[i].type);
+    }
+    MPI_Finalize();
+    for (int i = 0; i < EXCHANGES; i++) {
+        test_context("exchange %d", i);
+        message_check(&messages[i], 2 * i + peer, messages[i].bytes);
+        message_free(&messages[i]);
+    }
+}
+
 const struct test_case test_cases[] = {
     TEST(every_form_shifts_a_ring_without_deadlock, 1),
     TEST(every_form_shifts_a_ring_without_deadlock, 3),
     TEST(the_ends_of_a_chain_may_be_the_null_process, 3),
     TEST(a_truncated_exchange_still_sends, 2),
+    TEST(finalize_delivers_freed_exchanges, 2),
     {0},
 };
