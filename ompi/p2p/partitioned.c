@@ -9,6 +9,7 @@
 #include "ompi/p2p/operation.h"
 #include "opal/lock.h"
 
+#include <pthread.h>
 #include <stdlib.h>
 
 enum { MOST_MESSAGES = 1024, TAGS = 1 << 30 };
@@ -37,11 +38,52 @@ struct partitioned {
     atomic_bool posted; /* receiver: this round's receives are */
     struct greeting greeting;
     struct pml_request greeting_pml;
+    struct link tagged; /* sender: in `tags.owners` */
 
     struct lock lock;        /* for the rest */
     struct request *request; /* null once freed */
     bool greeted, awaits_greeting;
 };
+
+/* ---- Tags ---- */
+
+/* They are given out in a circle rather than reused at once, as the messages of a request that
+ * has been freed may still be waiting for their receives. */
+static struct {
+    pthread_mutex_t mutex;
+    struct link owners;
+    uint64_t given;
+} tags = {.mutex = PTHREAD_MUTEX_INITIALIZER, .owners = {&tags.owners, &tags.owners}};
+
+static bool tags_are_free(uint32_t first, uint32_t count)
+{
+    for (struct link *link = tags.owners.next; link != &tags.owners; link = link->next) {
+        const struct greeting *other = &CONTAINER_OF(link, struct partitioned, tagged)->greeting;
+        if ((first - other->first_tag) % TAGS < other->messages ||
+            (other->first_tag - first) % TAGS < count)
+            return false;
+    }
+    return true;
+}
+
+static void take_tags(struct partitioned *whole)
+{
+    struct greeting *greeting = &whole->greeting;
+    pthread_mutex_lock(&tags.mutex);
+    do {
+        greeting->first_tag = tags.given % TAGS;
+        tags.given += greeting->messages;
+    } while (tags.given > TAGS && !tags_are_free(greeting->first_tag, greeting->messages));
+    list_append(&tags.owners, &whole->tagged);
+    pthread_mutex_unlock(&tags.mutex);
+}
+
+static void give_up_tags(struct partitioned *whole)
+{
+    pthread_mutex_lock(&tags.mutex);
+    list_remove(&whole->tagged);
+    pthread_mutex_unlock(&tags.mutex);
+}
 
 /* ---- Parts ---- */
 
@@ -139,6 +181,8 @@ static void post_receives(struct partitioned *whole)
 
 static void free_whole(struct partitioned *whole)
 {
+    if (whole->sends)
+        give_up_tags(whole);
     operation_let_go(&whole->operation);
     free_parts(whole);
     free(whole->marked);
@@ -225,13 +269,12 @@ static const struct request_class partitioned_class = {
 
 static int plan_sending(struct partitioned *whole)
 {
-    static atomic_uint next_tag;
     size_t partitions = size_max((size_t)whole->partitions, 1), bytes = whole->operation.data.bytes;
     size_t each = (partitions - 1) / MOST_MESSAGES + 1;
     uint32_t messages = (uint32_t)((partitions - 1) / each + 1);
     whole->partitions_per_message = (int)each;
-    whole->greeting = (struct greeting){bytes, bytes / partitions * each, messages,
-                                        atomic_fetch_add(&next_tag, messages) % TAGS};
+    whole->greeting = (struct greeting){bytes, bytes / partitions * each, messages, 0};
+    take_tags(whole);
     whole->marked = calloc(partitions, sizeof *whole->marked);
     return whole->marked ? cut_into_parts(whole) : error_no_memory();
 }
@@ -347,7 +390,11 @@ int api_pready(int partition, MPI_Request request)
 
 int api_pready_list(int length, const int array_of_partitions[], MPI_Request request)
 {
-    int error = argument_check_array("array_of_partitions", array_of_partitions, length);
+    struct request *found;
+    int error = request_check(request, &found);
+    if (!error &&
+        (error = argument_check_array("array_of_partitions", array_of_partitions, length)))
+        error_blame(found->comm);
     for (int i = 0; !error && i < length; i++)
         error = api_pready(array_of_partitions[i], request);
     return error;

@@ -96,9 +96,54 @@ static void requests_pair_in_order_of_creation_and_apart_from_plain_messages(voi
     message_free(&plain);
 }
 
+/* The sender's partitions end inside the receiver's blocks, and the last message is a short one. */
+static void thousands_of_partitions_fill_any_layout(void)
+{
+    enum { MANY = 2051 };
+    for (int i = 0; i < SHAPES * 2; i++) {
+        const int each = i % 2 ? 3 : 211;
+        test_context("shape %d, %d bytes each", i / 2, each);
+        struct message message = world_rank ? message_blank((size_t)MANY * each, i / 2)
+                                            : message_stamped((size_t)MANY * each, CONTIGUOUS, i);
+        MPI_Request request;
+        if (world_rank == 0)
+            MPI_Psend_init(message.data, MANY, each, MPI_BYTE, 1, 0, WORLD, MPI_INFO_NULL,
+                           &request);
+        else
+            MPI_Precv_init(message.data, 1, message.count, message.type, 0, 0, WORLD, MPI_INFO_NULL,
+                           &request);
+        MPI_Start(&request);
+        for (int part = MANY - 1; part >= 0 && world_rank == 0; part--)
+            MPI_Pready(part, request);
+        finish(&request);
+        message_check(&message, i, message.bytes);
+        message_free(&message);
+    }
+}
+
+static void a_short_receive_is_filled_and_fails(void)
+{
+    for (int i = 1; i < TYPICAL_SIZES; i++) {
+        const size_t bytes = typical_sizes[i];
+        struct message message = world_rank ? message_blank(2 * bytes + 1, CONTIGUOUS)
+                                            : message_stamped(PARTS * bytes, CONTIGUOUS, i);
+        MPI_Request request = world_rank ? prepare_receive(&message, 1) : prepare_send(&message);
+        MPI_Start(&request);
+        if (world_rank == 0)
+            MPI_Pready_range(0, PARTS - 1, request);
+        CHECK_CLASS(MPI_Wait(&request, MPI_STATUS_IGNORE),
+                    world_rank ? MPI_ERR_TRUNCATE : MPI_SUCCESS);
+        MPI_Request_free(&request);
+        message_check(&message, i, message.bytes);
+        message_free(&message);
+    }
+}
+
 const struct test_case test_cases[] = {
     TEST(partitions_may_differ_and_be_readied_in_any_order, 1),
     TEST(partitions_may_differ_and_be_readied_in_any_order, 2),
     TEST(requests_pair_in_order_of_creation_and_apart_from_plain_messages, 2),
+    TEST(thousands_of_partitions_fill_any_layout, 2),
+    TEST(a_short_receive_is_filled_and_fails, 2),
     {0},
 };
