@@ -21,6 +21,8 @@ struct request_class {
     int (*report)(struct request *request, MPI_Status *status);
     /* Frees `state`. The request is done or inactive. */
     int (*destroy)(struct request *request);
+    /* Replaces what MPI_Request_free does with an active request. */
+    int (*abandon)(struct request *request);
 };
 
 struct request {

@@ -52,7 +52,7 @@ static NOINLINE int collect_slowly(struct request *request, MPI_Request *handle,
     }
     *handle = MPI_REQUEST_NULL;
     int destroyed = request_destroy(request);
-    return error ? error : destroyed;
+    return destroyed ? destroyed : error;
 }
 
 static ALWAYS_INLINE void collect_plain(struct request *request, MPI_Request *handle,
@@ -197,8 +197,10 @@ static NOINLINE int complete_all(struct request_set set, int first, int *flag, M
 /* Plain requests that succeed are finished in one pass, with no check of the handles ahead. */
 int api_waitall(int count, MPI_Request array_of_requests[], MPI_Status *array_of_statuses)
 {
+    if (UNLIKELY(!array_of_requests))
+        return request_check_array(count, array_of_requests);
     int i = 0;
-    for (; array_of_requests && i < count; i++) {
+    for (; i < count; i++) {
         struct request *request = request_of(array_of_requests[i]);
         if (UNLIKELY(!request || !request->plain))
             break;

@@ -55,6 +55,8 @@ int api_request_free(MPI_Request *request)
     if (error)
         return error;
     *request = MPI_REQUEST_NULL;
+    if (found->active && found->class->abandon)
+        return found->class->abandon(found);
     if (!found->active || pml_is_done(&found->pml))
         return request_destroy(found);
     request_detach(found, NULL, NULL);

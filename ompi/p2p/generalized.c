@@ -9,6 +9,7 @@ struct generalized {
     MPI_Grequest_free_function *free;
     MPI_Grequest_cancel_function *cancel;
     void *extra_state;
+    atomic_bool halfway; /* one of MPI_Request_free and MPI_Grequest_complete has been called */
 };
 
 static int outcome(const char *callback, int code)
@@ -38,13 +39,29 @@ static int report(struct request *request, MPI_Status *status)
 
 static int destroy(struct request *request)
 {
-    struct generalized user = *(struct generalized *)request->state;
-    free(request->state);
-    return user.free ? outcome("free", user.free(user.extra_state)) : MPI_SUCCESS;
+    struct generalized *user = request->state;
+    int code = user->free ? user->free(user->extra_state) : MPI_SUCCESS;
+    free(user);
+    return outcome("free", code);
+}
+
+/* The later of the two calls runs the free function, and returns its error. */
+static bool comes_second(struct request *request)
+{
+    return atomic_exchange(&((struct generalized *)request->state)->halfway, true);
+}
+
+static int abandon(struct request *request)
+{
+    request->detached = true;
+    if (!comes_second(request))
+        return MPI_SUCCESS;
+    pml_wait(runtime.engine, &request->pml); /* another thread may still be completing it */
+    return request_destroy(request);
 }
 
 static const struct request_class generalized_class = {
-    .cancel = cancel, .report = report, .destroy = destroy};
+    .cancel = cancel, .report = report, .destroy = destroy, .abandon = abandon};
 
 int api_grequest_start(MPI_Grequest_query_function *query_fn, MPI_Grequest_free_function *free_fn,
                        MPI_Grequest_cancel_function *cancel_fn, void *extra_state,
@@ -56,7 +73,7 @@ int api_grequest_start(MPI_Grequest_query_function *query_fn, MPI_Grequest_free_
         free(user);
         return error_no_memory();
     }
-    *user = (struct generalized){query_fn, free_fn, cancel_fn, extra_state};
+    *user = (struct generalized){query_fn, free_fn, cancel_fn, extra_state, false};
     made->state = user;
     request_begin(made);
     *request = request_handle(made);
@@ -69,7 +86,8 @@ int api_grequest_complete(MPI_Request request)
     if (!found || found->class != &generalized_class || pml_is_done(&found->pml))
         return error_fail(MPI_ERR_REQUEST, "%p is no generalized request that is pending",
                           (void *)request);
+    if (comes_second(found))
+        return request_destroy(found);
     request_finish(found, MPI_SUCCESS);
-    pml_progress(runtime.engine); /* if its handle was freed, its free function is due now */
     return MPI_SUCCESS;
 }

@@ -96,8 +96,10 @@ static int start_send(struct request *request)
     return MPI_SUCCESS;
 }
 
-static const struct request_class persistent_class = {
-    start_send, request_cancel_transfer, request_report_transfer, operation_free_state};
+static const struct request_class persistent_class = {.start = start_send,
+                                                      .cancel = request_cancel_transfer,
+                                                      .report = request_report_transfer,
+                                                      .destroy = operation_free_state};
 
 static int prepare_send(const void *buf, MPI_Count count, MPI_Datatype datatype, int dest, int tag,
                         MPI_Comm comm, MPI_Request *handle, unsigned mode)

@@ -1,6 +1,8 @@
 /* Completing, inspecting, restarting and freeing requests. */
 #include "test/p2p/message.h"
 
+#include <pthread.h>
+
 enum { COUNT = 4 };
 enum family { WAIT, TEST_CALL, GET_STATUS, FAMILIES };
 
@@ -292,6 +294,60 @@ static void a_generalized_request_follows_its_callbacks(void)
     CHECK_EQUAL(calls.frees, 2);
 }
 
+static int fail_query(void *state, MPI_Status *status)
+{
+    (void)state, (void)status;
+    return MPI_ERR_IO;
+}
+
+static int fail_free(void *state)
+{
+    (void)state;
+    return MPI_ERR_NO_SPACE;
+}
+
+static void the_error_of_a_free_function_is_that_of_the_call_that_ran_it(void)
+{
+    MPI_Request request;
+    MPI_Grequest_start(fail_query, fail_free, on_cancel, NULL, &request);
+    MPI_Grequest_complete(request);
+    CHECK_CLASS(MPI_Request_get_status(request, &(int){0}, MPI_STATUS_IGNORE), MPI_ERR_IO);
+    CHECK_CLASS(MPI_Wait(&request, MPI_STATUS_IGNORE), MPI_ERR_NO_SPACE);
+
+    MPI_Grequest_start(fail_query, fail_free, on_cancel, NULL, &request);
+    MPI_Grequest_complete(request);
+    CHECK_CLASS(MPI_Request_free(&request), MPI_ERR_NO_SPACE);
+
+    MPI_Grequest_start(fail_query, fail_free, on_cancel, NULL, &request);
+    MPI_Request copy = request;
+    MPI_Request_free(&request);
+    CHECK_CLASS(MPI_Grequest_complete(copy), MPI_ERR_NO_SPACE);
+}
+
+enum { RACERS = 2000 };
+
+static void *complete_each(void *requests)
+{
+    for (int i = 0; i < RACERS; i++)
+        MPI_Grequest_complete(((const MPI_Request *)requests)[i]);
+    return NULL;
+}
+
+static void freeing_may_race_with_completing(void)
+{
+    static struct callbacks calls[RACERS];
+    static MPI_Request requests[RACERS];
+    for (int i = 0; i < RACERS; i++)
+        MPI_Grequest_start(on_query, on_free, on_cancel, &calls[i], &requests[i]);
+    pthread_t completer;
+    CHECK_EQUAL(pthread_create(&completer, NULL, complete_each, (void *)requests), 0);
+    for (int i = RACERS - 1; i >= 0; i--)
+        MPI_Request_free(&(MPI_Request){requests[i]});
+    pthread_join(completer, NULL);
+    for (int i = 0; i < RACERS; i++)
+        CHECK_EQUAL(calls[i].frees, 1);
+}
+
 const struct test_case test_cases[] = {
     TEST(the_any_calls_report_the_one_that_completed, 2),
     TEST(the_some_calls_report_each_request_once, 2),
@@ -301,5 +357,7 @@ const struct test_case test_cases[] = {
     TEST(finalize_delivers_freed_sends, 2),
     TEST(a_freed_receive_still_takes_its_message, 2),
     TEST(a_generalized_request_follows_its_callbacks, 1),
+    TEST(the_error_of_a_free_function_is_that_of_the_call_that_ran_it, 1),
+    TEST_THREADED(freeing_may_race_with_completing, 1),
     {0},
 };
