@@ -189,6 +189,13 @@ int comm_open(void)
     return info_open((int)job->size);
 }
 
+void comm_seclude_world(void)
+{
+    comm_world.context = WORLD_SLOT * SLOT_CHANNELS + COMM_CHANNELS;
+    for (int rank = 0; rank < comm_world.size; rank++)
+        comm_world.peers[rank].context = comm_world.context;
+}
+
 void comm_close(void)
 {
     while (!list_is_empty(&comms.living))

@@ -47,9 +47,11 @@ struct comm {
 extern struct comm comm_world, comm_self;
 
 /* For MPI_Init and MPI_Finalize, in this order. The second runs the delete callbacks of the
- * predefined communicators' attributes, while MPI still works. */
+ * predefined communicators' attributes, while MPI still works. The third moves MPI_COMM_WORLD to
+ * unused contexts, away from the messages of collectives that only some processes carried out. */
 int comm_open(void);
 int comm_delete_predefined_attributes(void);
+void comm_seclude_world(void);
 void comm_close(void);
 
 COLD void comm_destroy(struct comm *comm);

@@ -111,11 +111,8 @@ int error_class_of(enum tern_status status)
 
 void error_blame(struct comm *comm)
 {
-    if (comm)
-        comm_retain(comm);
-    if (blamed)
-        comm_release(blamed);
-    blamed = comm;
+    if (comm && !blamed)
+        comm_retain(blamed = comm);
 }
 
 int error_raise(const char *call, MPI_Comm handle, int code)

@@ -22,7 +22,8 @@ static inline int error_no_memory(void)
 }
 
 /* For a call with no communicator argument: sends the error that it is about to return to this
- * communicator's handler rather than MPI_COMM_SELF's. Holds a reference until then. */
+ * communicator's handler rather than MPI_COMM_SELF's. Holds a reference until then. If a call
+ * blames several, the first counts. */
 COLD void error_blame(struct comm *comm);
 
 /* For the entry points. Invokes the handler of the blamed communicator, else of `comm` if that is

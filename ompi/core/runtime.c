@@ -54,6 +54,7 @@ int api_init(int *argc, char ***argv)
  * delivered or withdrawn. After the second, nobody needs this process. */
 static int settle_accounts(void)
 {
+    comm_seclude_world();
     int error = api_barrier(MPI_COMM_WORLD);
     pml_resolve_sends(runtime.engine);
     return error ? error : api_barrier(MPI_COMM_WORLD);

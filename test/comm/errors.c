@@ -147,6 +147,43 @@ static void a_fatal_error_names_the_call_the_class_and_the_cause(void)
     MPI_Init(NULL, NULL);
 }
 
+static void the_first_request_that_failed_chooses_the_handler(void)
+{
+    MPI_Comm comms[2];
+    MPI_Request requests[2];
+    for (int i = 0; i < 2; i++) {
+        MPI_Comm_dup(MPI_COMM_WORLD, &comms[i]);
+        set_noting_handler(comms[i]);
+        MPI_Irecv(NULL, 0, MPI_INT, 0, 0, comms[i], &requests[i]);
+        MPI_Send(&i, 1, MPI_INT, 0, 0, comms[i]);
+    }
+    MPI_Waitall(2, requests, MPI_STATUSES_IGNORE);
+    check_noted(comms[0], MPI_ERR_IN_STATUS);
+    check_contains(string_of(MPI_ERR_IN_STATUS), "request 0");
+
+    MPI_Psend_init(NULL, 1, 0, MPI_INT, MPI_PROC_NULL, 0, comms[1], MPI_INFO_NULL, requests);
+    MPI_Start(requests);
+    MPI_Pready_list(-1, NULL, requests[0]);
+    check_noted(comms[1], MPI_ERR_ARG);
+    MPI_Pready(0, requests[0]);
+    MPI_Wait(requests, MPI_STATUS_IGNORE);
+    MPI_Request_free(requests);
+    for (int i = 0; i < 2; i++)
+        MPI_Comm_free(&comms[i]);
+}
+
+/* Each leaves a message that nobody will receive. */
+static void finalize_is_not_misled_by_collectives_that_some_refused(void)
+{
+    int values[2] = {0};
+    const int count = world_rank == 0 ? 1 : -1;
+    CHECK_CLASS(MPI_Bcast(values, count, MPI_INT, 0, MPI_COMM_WORLD),
+                world_rank == 0 ? MPI_SUCCESS : MPI_ERR_COUNT);
+    CHECK_CLASS(MPI_Gather(values, -count, MPI_INT, values, 1, MPI_INT, 0, MPI_COMM_WORLD),
+                world_rank == 0 ? MPI_ERR_COUNT : MPI_SUCCESS);
+    CHECK_EQUAL(MPI_Finalize(), MPI_SUCCESS);
+}
+
 const struct test_case test_cases[] = {
     TEST(a_handler_is_inherited_and_outlives_its_handle, 1),
     TEST_BARE(errors_of_no_communicator_go_to_self_once_it_has_a_handler, 1),
@@ -154,5 +191,7 @@ const struct test_case test_cases[] = {
     TEST(predefined_strings_fit_in_256_bytes, 1),
     TEST(user_codes_keep_their_class_and_string_until_removed, 1),
     TEST_BARE(a_fatal_error_names_the_call_the_class_and_the_cause, 1),
+    TEST(the_first_request_that_failed_chooses_the_handler, 1),
+    TEST(finalize_is_not_misled_by_collectives_that_some_refused, 2),
     {0},
 };
