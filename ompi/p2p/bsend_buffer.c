@@ -58,8 +58,10 @@ int bsend_take_slot(const struct comm *comm, size_t bytes, struct bsend_slot *sl
 
     *slot = (struct bsend_slot){.buffer = buffer, .bytes = bytes, .number = buffer->slots_made};
     slot->on_heap = automatic || bytes == 0 || !place(buffer, slot);
-    if (slot->on_heap && bytes && !(slot->data = malloc(bytes)))
+    if (slot->on_heap && bytes && !(slot->data = malloc(bytes))) {
+        slot->buffer = NULL;
         return error_fail(MPI_ERR_NO_MEM, "no memory to buffer a message of %zu bytes", bytes);
+    }
     buffer->used += bytes;
     buffer->slot_count++;
     buffer->slots_made++;
