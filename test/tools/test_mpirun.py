@@ -94,6 +94,12 @@ def test_options_set_variables_and_others_are_inherited():
     assert lines(done) == ["^sm b=c 2 3 unset"] * 2
 
 
+def test_a_variable_holds_from_its_program_on():
+    show = ["-n", 1, "sh", "-c", "echo $PMI_RANK $A ${B-unset}"]
+    done = mpirun("-x", "A=1", *show, ":", "-x", "B=2", *show, ":", "-x", "A=3", *show)
+    assert lines(done) == ["0 1 unset", "1 1 2", "2 3 2"]
+
+
 def test_input_reaches_only_rank_0_byte_for_byte(tmp_path):
     text = "".join(map(chr, range(256))) * 1000
     shell(3, "cat >$PMI_RANK", text=text, folder=tmp_path)

@@ -110,5 +110,6 @@ int main(int argc, char **argv)
     server_free(&launch);
     free(launch.ranks);
     free(launch.options.programs);
+    free((void *)launch.options.assignments);
     return launch.status;
 }

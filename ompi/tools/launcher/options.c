@@ -23,17 +23,6 @@ static uint32_t number_for(const char *what, const char *text, int32_t min, int3
     return (uint32_t)number;
 }
 
-static void set_variable(const char *prefix, const char *name, size_t name_length,
-                         const char *value)
-{
-    char *variable = NULL;
-    if (asprintf(&variable, "%s%.*s", prefix, (int)name_length, name) < 0 ||
-        setenv(variable, value, 1) != 0)
-        report_fatal(EXIT_USAGE, "cannot set the variable '%s%s': %s", prefix, name,
-                     strerror(errno));
-    free(variable);
-}
-
 static void take_ranks(struct options *options, char **values)
 {
     options->programs[options->program_count].ranks = number_for("-n", values[0], 1, RANKS_MAX);
@@ -42,15 +31,19 @@ static void take_ranks(struct options *options, char **values)
 static void take_parameter(struct options *options, char **values)
 {
     (void)options;
-    set_variable("TERN_MCA_", values[0], strlen(values[0]), values[1]);
+    char *variable = NULL;
+    if (asprintf(&variable, "TERN_MCA_%s", values[0]) < 0 || setenv(variable, values[1], 1) != 0)
+        report_fatal(EXIT_USAGE, "cannot set the variable 'TERN_MCA_%s': %s", values[0],
+                     strerror(errno));
+    free(variable);
 }
 
 static void take_variable(struct options *options, char **values)
 {
-    (void)options;
-    const char *equals = strchr(values[0], '=');
-    if (equals)
-        set_variable("", values[0], (size_t)(equals - values[0]), equals + 1);
+    if (*values[0] == '=')
+        report_fatal(EXIT_USAGE, "-x needs a name before '%s'", values[0]);
+    if (strchr(values[0], '='))
+        options->assignments[options->assignment_count++] = values[0];
     else if (!getenv(values[0]))
         report("-x %s passes nothing, as that variable is not set", values[0]);
 }
@@ -163,6 +156,7 @@ static char **parse_program(struct options *options, char **words)
     if (!*words || strcmp(*words, ":") == 0)
         report_fatal(EXIT_USAGE, "no program to run; --help shows the usage");
     program->arguments = words;
+    program->assignment_count = options->assignment_count;
     options->program_count++;
     options->ranks += program->ranks;
     if (options->ranks > RANKS_MAX)
@@ -187,6 +181,8 @@ static uint32_t count_processors(void)
 struct options options_parse(int argc, char **argv)
 {
     struct options options = {.programs = allocate_or_exit((size_t)argc, sizeof *options.programs),
+                              .assignments =
+                                  allocate_or_exit((size_t)argc, sizeof *options.assignments),
                               .processors = count_processors()};
     const char *timeout = getenv("MPIEXEC_TIMEOUT");
     /* Hydra's users write -1 for no limit. */

@@ -19,6 +19,7 @@
 struct inheritance {
     pid_t launcher;
     const sigset_t *signal_mask;
+    char **assignments;
     struct rlimit open_files;
     int empty_input;
     struct binding *binding;
@@ -40,8 +41,9 @@ static _Noreturn void give_up(int socket, const char *step)
 }
 
 static _Noreturn void become_rank(const struct inheritance *inherited, const struct rank *rank,
-                                  int socket, char **arguments)
+                                  int socket, const struct program *program)
 {
+    char **arguments = program->arguments;
     prctl(PR_SET_PDEATHSIG, SIGKILL);
     if (getppid() != inherited->launcher)
         _exit(EXIT_FAILURE);
@@ -50,6 +52,9 @@ static _Noreturn void become_rank(const struct inheritance *inherited, const str
     if (fcntl(socket, F_SETFD, 0) != 0 ||
         (rank->number > 0 && dup2(inherited->empty_input, STDIN_FILENO) < 0))
         give_up(socket, "connect");
+    for (uint32_t i = 0; i < program->assignment_count; i++)
+        if (putenv(inherited->assignments[i]) != 0)
+            give_up(socket, "prepare");
     set_number("PMI_FD", socket);
     set_number("PMI_RANK", rank->number);
     setrlimit(RLIMIT_NOFILE, &inherited->open_files);
@@ -70,7 +75,7 @@ static void spawn_rank(struct launch *launch, const struct inheritance *inherite
         report_fatal(EXIT_FAILURE, "cannot start rank %u of %u: %s", rank->number,
                      launch->options.ranks, strerror(errno));
     if (rank->pid == 0)
-        become_rank(inherited, rank, ends[1], launch->options.programs[rank->program].arguments);
+        become_rank(inherited, rank, ends[1], &launch->options.programs[rank->program]);
     close(ends[1]);
     rank->socket = ends[0];
     launch->running++;
@@ -100,6 +105,7 @@ void spawn_ranks(struct launch *launch, const sigset_t *signal_mask)
     struct inheritance inherited = {
         .launcher = getpid(),
         .signal_mask = signal_mask,
+        .assignments = options->assignments,
         .empty_input = open("/dev/null", O_RDONLY | O_CLOEXEC),
         .binding = options->bind_to ? binding_plan(options->bind_to) : NULL,
     };
