@@ -4,19 +4,17 @@ libmpi_abi_la_SOURCES += \
 	ompi/coll/bcast.c \
 	ompi/coll/blocks.c \
 	ompi/coll/blocks.h \
+	ompi/coll/calls.c \
 	ompi/coll/coll.c \
 	ompi/coll/coll.h \
 	ompi/coll/gather.c \
 	ompi/coll/kernels.c \
 	ompi/coll/kernels.h \
-	ompi/coll/moving_calls.c \
-	ompi/coll/neighbour_calls.c \
 	ompi/coll/op.c \
 	ompi/coll/op.h \
 	ompi/coll/operands.h \
 	ompi/coll/reduce.c \
 	ompi/coll/reduce_scatter.c \
-	ompi/coll/reducing_calls.c \
 	ompi/coll/scan.c \
 	ompi/coll/schedule.c \
 	ompi/coll/schedule.h \
