@@ -12,6 +12,7 @@ libmpi_abi_la_SOURCES += \
 	ompi/coll/kernels.h \
 	ompi/coll/op.c \
 	ompi/coll/op.h \
+	ompi/coll/operands.c \
 	ompi/coll/operands.h \
 	ompi/coll/reduce.c \
 	ompi/coll/reduce_scatter.c \
@@ -21,4 +22,6 @@ libmpi_abi_la_SOURCES += \
 	ompi/coll/scratch.c \
 	ompi/coll/scratch.h \
 	ompi/coll/shares.c \
-	ompi/coll/shares.h
+	ompi/coll/shares.h \
+	ompi/coll/view.c \
+	ompi/coll/view.h

@@ -36,15 +36,13 @@ int coll_exscan(struct coll *coll, struct reduction call);
 int coll_reduce_scatter_block(struct coll *coll, struct reduction call);
 int coll_reduce_scatter(struct coll *coll, struct reduction call, struct integers counts);
 
-/* ---- Parts of other algorithms, on intracommunicators ---- */
+/* ---- Parts of other algorithms ---- */
 
+/* On an intracommunicator. */
 void bcast_within(struct coll *coll, struct dt_buffer data, int root);
 
-/* `out` matters only at the root, where it may be `in`. */
-void reduce_within(struct coll *coll, void *out, const void *in, size_t bytes, int root);
-
-/* On an intercommunicator: leaves the reduction of the remote group's `in` at rank 0's `out`, and
- * goes on with the local communicator. */
-void reduce_across(struct coll *coll, void *out, const void *in, size_t bytes);
+/* On an intercommunicator: leaves the reduction of the remote group's `given` in rank 0's `result`,
+ * and goes on with the local communicator. */
+void reduce_across(struct coll *coll, struct dt_buffer result, struct dt_buffer given);
 
 #endif

@@ -2,7 +2,7 @@
 #include "ompi/coll/algorithms.h"
 #include "ompi/comm/topology.h"
 
-enum { RELAY_RANKS_FROM = 12, RELAY_BLOCK_UP_TO = 256 };
+enum { RELAY_RANKS_FROM = 12, RELAY_BLOCK_UP_TO = 256, SWAP_BYTES = 512 * 1024 };
 
 /* Empty blocks of the v and w forms are not sent, so a sparse exchange connects few pairs. */
 static bool travels(const struct blocks *blocks, struct dt_buffer block)
@@ -34,20 +34,30 @@ static void alltoall_directly(struct coll *coll, const struct blocks *sent,
     coll_wait(coll);
 }
 
-/* In each round the processes pair off and swap a block, so one block of scratch is enough. */
+static void swap_block(struct coll *coll, int partner, struct dt_buffer block, void *spare)
+{
+    struct dt_buffer view = block.bytes > SWAP_BYTES ? coll_view(coll, block) : block;
+    size_t at = 0;
+    do {
+        struct dt_buffer piece = view_part(view, at, size_min(SWAP_BYTES, block.bytes - at));
+        coll_copy(coll, dt_contiguous(spare, piece.bytes), piece);
+        coll_send(coll, partner, dt_contiguous(spare, piece.bytes));
+        coll_receive(coll, partner, piece);
+        coll_wait(coll);
+        at += piece.bytes;
+    } while (at < block.bytes);
+}
+
+/* In each round the processes pair off and swap a block. */
 static void alltoall_in_place(struct coll *coll, const struct blocks *blocks)
 {
     const struct comm *comm = coll->comm;
-    void *spare = coll_scratch(coll, blocks->largest);
+    void *spare = coll_scratch(coll, size_min(blocks->largest, SWAP_BYTES));
     for (int round = 0; round < comm->size; round++) {
         int partner = coll_around(comm, round, -comm->rank);
         struct dt_buffer block = blocks_at(blocks, partner);
-        if (partner == comm->rank || !travels(blocks, block))
-            continue;
-        coll_copy(coll, dt_contiguous(spare, block.bytes), block);
-        coll_send(coll, partner, dt_contiguous(spare, block.bytes));
-        coll_receive(coll, partner, block);
-        coll_wait(coll);
+        if (partner != comm->rank && travels(blocks, block))
+            swap_block(coll, partner, block, spare);
     }
 }
 

@@ -24,13 +24,11 @@ static void bcast_by_tree(struct coll *coll, struct dt_buffer data, int root)
 /* Shares are cut by bytes, not elements, because the processes' datatypes may differ. */
 static void bcast_by_scatter(struct coll *coll, struct dt_buffer data, int root)
 {
-    bool leads = coll->comm->rank == root;
+    struct dt_buffer view = coll_view(coll, data);
     struct shares shares = shares_even(data.bytes, 1, coll->comm->size);
-    void *packed = leads ? coll_pack(coll, data) : coll_room_for(coll, data);
-    shares_tree(coll, FROM_ROOT, &shares, packed, root);
-    shares_allgather(coll, &shares, packed, root);
-    if (!leads)
-        coll_unpack(coll, data, packed);
+    shares.layout = view.layout;
+    shares_tree(coll, FROM_ROOT, &shares, view.base, root);
+    shares_allgather(coll, &shares, view.base, root);
 }
 
 void bcast_within(struct coll *coll, struct dt_buffer data, int root)

@@ -38,6 +38,7 @@ struct coll {
     struct schedule *recording; /* null while steps happen at once */
     size_t pending;
     struct transfer *transfers;
+    struct view *views;
     struct reducer reducer;
     struct transfer window[COLL_WINDOW];
     struct scratch scratch;
@@ -68,6 +69,7 @@ struct step {
 void schedule_record(struct schedule *schedule, const struct step *step);
 void schedule_keep(struct schedule *schedule, struct type *type);
 void coll_send_later(struct coll *coll, int peer, const struct dt_buffer *data);
+void views_release(struct view *views);
 COLD void coll_judge(struct coll *coll, const struct transfer *transfer);
 COLD void coll_lack_memory(struct coll *coll, size_t bytes);
 
@@ -79,7 +81,15 @@ static inline void coll_init(struct coll *coll, int tag, struct schedule *record
     coll->recording = recording;
     coll->pending = 0;
     coll->transfers = coll->window;
+    coll->views = NULL;
     scratch_init(&coll->scratch);
+}
+
+static inline void coll_release(struct coll *coll)
+{
+    if (UNLIKELY(coll->views))
+        views_release(coll->views);
+    scratch_end(&coll->scratch);
 }
 
 /* Begins a blocking collective. After success, coll_end must follow. */
@@ -92,7 +102,7 @@ static inline int coll_begin(struct coll *coll, MPI_Comm comm)
 /* `error` is that of the argument checks, which come before any step. */
 static inline int coll_end(struct coll *coll, int error)
 {
-    scratch_end(&coll->scratch);
+    coll_release(coll);
     return error ? error : coll->error;
 }
 
@@ -176,6 +186,13 @@ static ALWAYS_INLINE void coll_wait(struct coll *coll)
 
 /* A message from this process to itself, which is complete at once. */
 void coll_copy(struct coll *coll, struct dt_buffer to, struct dt_buffer from);
+
+static inline void coll_copy_unless_same(struct coll *coll, struct dt_buffer to,
+                                         struct dt_buffer from)
+{
+    if (to.base != from.base || to.layout != from.layout)
+        coll_copy(coll, to, from);
+}
 
 /* Applies the operation's reducer. */
 static ALWAYS_INLINE void coll_combine(struct coll *coll, void *out, const void *left,

@@ -4,7 +4,8 @@
 enum {
     TREE_RANKS_FROM = 9,
     TREE_BLOCK_UP_TO = 1024,
-    RING_BLOCK_FROM = 32 * 1024, /* the mean over the ranks */
+    RING_BLOCK_FROM = 32 * 1024,      /* the mean over the ranks */
+    SEPARATE_BLOCK_FROM = 128 * 1024, /* the same; these need no company in a broadcast */
 };
 
 /* The root's side of one message for each peer. An intracommunicator's root skips itself. */
@@ -25,9 +26,8 @@ static void serve_each(struct coll *coll, enum direction direction, const struct
 static void copy_own(struct coll *coll, enum direction direction, struct dt_buffer place,
                      struct dt_buffer own)
 {
-    if (own.base != place.base || own.layout != place.layout)
-        coll_copy(coll, direction == TOWARD_ROOT ? place : own,
-                  direction == TOWARD_ROOT ? own : place);
+    coll_copy_unless_same(coll, direction == TOWARD_ROOT ? place : own,
+                          direction == TOWARD_ROOT ? own : place);
 }
 
 static void rooted_by_tree(struct coll *coll, enum direction direction, struct dt_buffer own,
@@ -141,6 +141,11 @@ static void allgather_across(struct coll *coll, struct dt_buffer own, const stru
     coll_wait(coll);
 
     coll->comm = comm->local;
+    if (all->total / (size_t)comm->peer_count >= SEPARATE_BLOCK_FROM) {
+        for (int peer = 0; peer < comm->peer_count; peer++)
+            bcast_within(coll, blocks_at(all, peer), 0);
+        return;
+    }
     void *packed = blocks_room(coll, all, comm->peer_count);
     if (comm->rank == 0)
         blocks_pack(coll, all, comm->peer_count, packed);

@@ -1,4 +1,5 @@
-/* The checks that all reductions share, and their buffers in packed form. */
+/* The checks that all reductions share, and their buffers in packed form: whole where they are
+ * small, and otherwise a segment at a time. */
 #ifndef TERN_OMPI_COLL_OPERANDS_H
 #define TERN_OMPI_COLL_OPERANDS_H
 
@@ -6,13 +7,11 @@
 
 struct operands {
     struct dt_buffer given, result; /* the same buffer if the call is in place */
-    const void *in;                 /* `given`, packed */
-    void *out;                      /* room for `result`, packed; `in` if the call is in place */
 };
 
-/* Checks a reduction that reads `reads` elements and writes `writes`, binds its operation, and
- * takes the first steps. A buffer that this process doesn't use has a count of 0 and is null. */
-static ALWAYS_INLINE int operands_begin(struct coll *coll, const struct reduction *call,
+/* Checks a reduction that reads `reads` elements and writes `writes`, and binds its operation.
+ * A buffer that this process doesn't use has a count of 0 and is null. */
+static ALWAYS_INLINE int operands_check(struct coll *coll, const struct reduction *call,
                                         MPI_Count reads, MPI_Count writes,
                                         struct operands *operands)
 {
@@ -32,16 +31,36 @@ static ALWAYS_INLINE int operands_begin(struct coll *coll, const struct reductio
         if (!reducer_take_stages(&coll->reducer, &coll->scratch, operands->given.bytes))
             coll_lack_memory(coll, (size_t)type->true_extent);
     }
-    void *packed = coll_pack(coll, operands->given);
-    operands->in = packed;
-    operands->out = in_place && reads == writes ? packed : coll_room_for(coll, operands->result);
     return MPI_SUCCESS;
 }
 
-static inline int operands_end(struct coll *coll, const struct operands *operands)
+struct packed {
+    const void *in;
+    void *out; /* may be `in`; coll_unpack completes the result from it */
+};
+
+static ALWAYS_INLINE struct packed operands_pack(struct coll *coll, const struct operands *operands)
 {
-    coll_unpack(coll, operands->result, operands->out);
-    return MPI_SUCCESS;
+    const void *in = coll_pack(coll, operands->given);
+    return (struct packed){in, coll_room_for(coll, operands->result)};
 }
+
+/* A walk over operands of one length, or with no result. Where the segments end depends on no
+ * layout, so all processes agree on it. */
+struct segments {
+    const void *in; /* this segment of `given`, packed */
+    void *out;      /* room for its result, even if none is wanted; may be `in` */
+    size_t bytes;
+
+    size_t start, most;
+    struct dt_buffer given, result; /* views */
+    void *in_room, *out_room;
+};
+
+struct segments segments_of(struct coll *coll, const struct operands *operands, size_t most);
+
+/* Delivers the last segment's result and moves on; false at the end. A send from `out` may still be
+ * outstanding, but none from `in`. */
+bool segments_next(struct coll *coll, struct segments *segments);
 
 #endif

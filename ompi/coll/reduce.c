@@ -111,7 +111,7 @@ enum { EVERY_RANK = -1 };
 
 static bool is_worth_sharing(const struct coll *coll, size_t bytes)
 {
-    if (bytes < SHARES_FROM || coll->comm->size == 1)
+    if (bytes < SHARES_FROM)
         return false;
     size_t share = bytes / (size_t)coll->comm->size;
     return share >= coll->reducer.unit &&
@@ -119,88 +119,96 @@ static bool is_worth_sharing(const struct coll *coll, size_t bytes)
 }
 
 /* Segment by segment, each process reduces one share, and the shares are gathered. */
-static NOINLINE void reduce_by_shares(struct coll *coll, void *out, const void *in, size_t bytes,
-                                      int root)
+static NOINLINE void reduce_by_shares(struct coll *coll, const struct operands *operands, int root)
 {
     const struct comm *comm = coll->comm;
     size_t unit = coll->reducer.unit;
-    size_t segment = size_min(bytes, size_round_up(SHARE_BYTES, unit) * (size_t)comm->size);
-    bool has_out = root == EVERY_RANK || root == comm->rank;
-    void *spare = coll_scratch(coll, segment + unit);
-    void *work = has_out ? NULL : coll_scratch(coll, segment);
+    struct segments segments =
+        segments_of(coll, operands, size_round_up(SHARE_BYTES, unit) * (size_t)comm->size);
+    void *spare = coll_scratch(coll, segments.most + unit);
 
-    for (size_t at = 0; at < bytes; at += segment) {
-        struct shares shares = shares_even(size_min(segment, bytes - at), unit, comm->size);
-        void *vector = has_out ? packed_at(out, at) : work;
-        shares_reduce(coll, &shares, vector, packed_at(in, at), spare);
+    while (segments_next(coll, &segments)) {
+        struct shares shares = shares_even(segments.bytes, unit, comm->size);
+        shares_reduce(coll, &shares, segments.out, segments.in, spare);
         if (root == EVERY_RANK)
-            shares_allgather(coll, &shares, vector, MPI_PROC_NULL);
+            shares_allgather(coll, &shares, segments.out, MPI_PROC_NULL);
         else
-            shares_tree(coll, TOWARD_ROOT, &shares, vector, root);
+            shares_tree(coll, TOWARD_ROOT, &shares, segments.out, root);
     }
 }
 
 /* ---- The calls ---- */
 
-void reduce_within(struct coll *coll, void *out, const void *in, size_t bytes, int root)
+/* The result is empty but at the root, which may be EVERY_RANK. */
+static ALWAYS_INLINE void reduce_within(struct coll *coll, const struct operands *operands,
+                                        int root)
 {
-    if (is_worth_sharing(coll, bytes))
-        reduce_by_shares(coll, out, in, bytes, root);
+    const struct comm *comm = coll->comm;
+    size_t bytes = operands->given.bytes;
+    if (UNLIKELY(comm->size == 1)) {
+        coll_copy_unless_same(coll, operands->result, operands->given);
+        return;
+    }
+    if (is_worth_sharing(coll, bytes)) {
+        reduce_by_shares(coll, operands, root);
+        return;
+    }
+    struct packed packed = operands_pack(coll, operands);
+    if (root != EVERY_RANK)
+        reduce_by_tree(coll, packed.out, packed.in, bytes, root);
+    else if (comm->size == 2)
+        combine_with(coll, 1 - comm->rank, packed.out, packed.in, coll_scratch(coll, bytes), bytes);
     else
-        reduce_by_tree(coll, out, in, bytes, root);
+        allreduce_by_teams(coll, packed.out, packed.in, bytes);
+    coll_unpack(coll, operands->result, packed.out);
 }
 
 /* On an intercommunicator: rank 0 sends the reduction of the local group to a remote rank. */
-static void send_reduction(struct coll *coll, const void *in, size_t bytes, int peer)
+static void send_reduction(struct coll *coll, struct dt_buffer given, int peer)
 {
     struct comm *comm = coll->comm;
-    void *partial = comm->rank == 0 ? coll_scratch(coll, bytes) : NULL;
+    size_t bytes = comm->rank == 0 ? given.bytes : 0;
+    struct operands operands = {given, dt_contiguous(coll_scratch(coll, bytes), bytes)};
     coll->comm = comm->local;
-    reduce_within(coll, partial, in, bytes, 0);
+    reduce_within(coll, &operands, 0);
     coll->comm = comm;
     if (comm->rank == 0)
-        coll_send(coll, peer, dt_contiguous(partial, bytes));
+        coll_send(coll, peer, operands.result);
 }
 
-void reduce_across(struct coll *coll, void *out, const void *in, size_t bytes)
+void reduce_across(struct coll *coll, struct dt_buffer result, struct dt_buffer given)
 {
-    send_reduction(coll, in, bytes, 0);
+    send_reduction(coll, given, 0);
     if (coll->comm->rank == 0)
-        coll_receive(coll, 0, dt_contiguous(out, bytes));
+        coll_receive(coll, 0, result);
     coll_wait(coll);
     coll->comm = coll->comm->local;
 }
 
-static ALWAYS_INLINE void allreduce(struct coll *coll, void *out, const void *in, size_t bytes)
+static ALWAYS_INLINE void allreduce(struct coll *coll, const struct operands *operands)
 {
-    const struct comm *comm = coll->comm;
-    if (UNLIKELY(comm->local)) {
-        reduce_across(coll, out, in, bytes);
-        bcast_within(coll, dt_contiguous(out, bytes), 0);
-    } else if (is_worth_sharing(coll, bytes)) {
-        reduce_by_shares(coll, out, in, bytes, EVERY_RANK);
-    } else if (comm->size == 2) {
-        combine_with(coll, 1 - comm->rank, out, in, coll_scratch(coll, bytes), bytes);
+    if (UNLIKELY(coll->comm->local)) {
+        reduce_across(coll, operands->result, operands->given);
+        bcast_within(coll, operands->result, 0);
     } else {
-        allreduce_by_teams(coll, out, in, bytes);
+        reduce_within(coll, operands, EVERY_RANK);
     }
 }
 
 int coll_barrier(struct coll *coll)
 {
     coll->reducer.commutative = true;
-    allreduce(coll, NULL, NULL, 0);
+    allreduce(coll, &(struct operands){0});
     return MPI_SUCCESS;
 }
 
 int coll_allreduce(struct coll *coll, struct reduction call)
 {
     struct operands operands;
-    int error = operands_begin(coll, &call, call.count, call.count, &operands);
-    if (error)
-        return error;
-    allreduce(coll, operands.out, operands.in, operands.given.bytes);
-    return operands_end(coll, &operands);
+    int error = operands_check(coll, &call, call.count, call.count, &operands);
+    if (!error)
+        allreduce(coll, &operands);
+    return error;
 }
 
 int coll_reduce(struct coll *coll, struct reduction call, int root)
@@ -215,18 +223,18 @@ int coll_reduce(struct coll *coll, struct reduction call, int root)
     call.in = gives ? call.in : NULL;
     call.out = leads ? call.out : NULL;
     struct operands operands;
-    error = operands_begin(coll, &call, gives ? call.count : 0, leads ? call.count : 0, &operands);
+    error = operands_check(coll, &call, gives ? call.count : 0, leads ? call.count : 0, &operands);
     if (error)
         return error;
 
     if (!comm->local)
-        reduce_within(coll, operands.out, operands.in, operands.given.bytes, root);
+        reduce_within(coll, &operands, root);
     else if (gives)
-        send_reduction(coll, operands.in, operands.given.bytes, root);
+        send_reduction(coll, operands.given, root);
     else
-        coll_receive(coll, 0, dt_contiguous(operands.out, operands.result.bytes));
+        coll_receive(coll, 0, operands.result);
     coll_wait(coll);
-    return operands_end(coll, &operands);
+    return MPI_SUCCESS;
 }
 
 int coll_reduce_local(struct coll *coll, struct reduction call)
@@ -234,12 +242,18 @@ int coll_reduce_local(struct coll *coll, struct reduction call)
     if (call.in == MPI_IN_PLACE)
         return error_fail(MPI_ERR_BUFFER, "inbuf cannot be MPI_IN_PLACE");
     struct operands operands;
-    int error = operands_begin(coll, &call, call.count, call.count, &operands);
+    int error = operands_check(coll, &call, call.count, call.count, &operands);
     if (error)
         return error;
-    size_t bytes = operands.result.bytes;
-    if (operands.result.layout)
-        coll_copy(coll, dt_contiguous(operands.out, bytes), operands.result);
-    coll_combine(coll, operands.out, operands.in, operands.out, bytes);
-    return operands_end(coll, &operands);
+    struct dt_buffer given = operands.given, result = operands.result;
+    if (!given.layout) {
+        coll_combine(coll, result.base, given.base, result.base, given.bytes);
+        return MPI_SUCCESS;
+    }
+    size_t most = size_round_up(SHARE_BYTES, coll->reducer.unit);
+    struct segments left = segments_of(coll, &(struct operands){.given = given}, most);
+    struct segments right = segments_of(coll, &(struct operands){result, result}, most);
+    while (segments_next(coll, &right) && segments_next(coll, &left))
+        coll_combine(coll, right.out, left.in, right.in, right.bytes);
+    return MPI_SUCCESS;
 }

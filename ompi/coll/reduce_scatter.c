@@ -4,7 +4,7 @@
 /* From this mean share, scratch for the whole vector costs more than a round for each rank. */
 enum { IN_ORDER_SHARE_FROM = 64 * 1024 };
 
-static void reduce_scatter_within(struct coll *coll, const struct shares *shares,
+static void reduce_scatter_within(struct coll *coll, struct shares *shares,
                                   const struct operands *operands, bool in_place)
 {
     const struct comm *comm = coll->comm;
@@ -12,25 +12,27 @@ static void reduce_scatter_within(struct coll *coll, const struct shares *shares
     void *result;
     if (comm->size > 2 && coll->reducer.commutative &&
         total / (size_t)comm->size < IN_ORDER_SHARE_FROM) {
+        const void *in = coll_pack(coll, operands->given);
         void *vector = coll_scratch(coll, total);
-        shares_reduce(coll, shares, vector, operands->in, coll_scratch(coll, total));
+        shares_reduce(coll, shares, vector, in, coll_scratch(coll, total));
         result = shares_at(shares, vector, comm->rank).base;
     } else {
+        struct dt_buffer in = coll_view(coll, operands->given);
+        shares->layout = in.layout;
         /* In place, the result goes where another rank's share still lies. */
-        result = in_place ? coll_scratch(coll, own) : operands->out;
-        shares_reduce_in_order(coll, shares, result, operands->in, coll_scratch(coll, 2 * own));
+        result = in_place ? coll_scratch(coll, own) : coll_room_for(coll, operands->result);
+        shares_reduce_in_order(coll, shares, result, in.base, coll_scratch(coll, 2 * own));
     }
-    coll_move(coll, operands->out, result, own);
+    coll_copy_unless_same(coll, operands->result, dt_contiguous(result, own));
 }
 
 static void reduce_scatter_across(struct coll *coll, const struct shares *shares,
                                   const struct operands *operands)
 {
     void *vector = coll_scratch(coll, operands->given.bytes);
-    reduce_across(coll, vector, operands->in, operands->given.bytes);
+    reduce_across(coll, dt_contiguous(vector, operands->given.bytes), operands->given);
     shares_tree(coll, FROM_ROOT, shares, vector, 0);
-    coll_move(coll, operands->out, shares_at(shares, vector, coll->comm->rank).base,
-              operands->result.bytes);
+    coll_copy(coll, operands->result, shares_at(shares, vector, coll->comm->rank));
 }
 
 /* Each rank's share is `counts` elements if that is given, else `call->count`. */
@@ -48,7 +50,7 @@ static int reduce_scatter(struct coll *coll, const struct reduction *call,
     }
     struct operands operands;
     MPI_Count own = counts ? integers_get(*counts, (size_t)comm->rank) : call->count;
-    int error = operands_begin(coll, call, total, own, &operands);
+    int error = operands_check(coll, call, total, own, &operands);
     if (error)
         return error;
 
@@ -64,7 +66,7 @@ static int reduce_scatter(struct coll *coll, const struct reduction *call,
         reduce_scatter_across(coll, &shares, &operands);
     else
         reduce_scatter_within(coll, &shares, &operands, call->in == MPI_IN_PLACE);
-    return operands_end(coll, &operands);
+    return MPI_SUCCESS;
 }
 
 int coll_reduce_scatter_block(struct coll *coll, struct reduction call)

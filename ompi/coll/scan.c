@@ -1,5 +1,4 @@
-/* MPI_Scan and MPI_Exscan. An exclusive scan is an inclusive one of the inputs, shifted by a rank,
- * among the ranks from 1 up. */
+/* MPI_Scan and MPI_Exscan. */
 #include "ompi/coll/operands.h"
 
 /* A pipeline is used once there is a piece for each rank. */
@@ -31,65 +30,72 @@ static void scan_by_doubling(struct coll *coll, int first, void *out, const void
     coll_move(coll, out, in, bytes);
 }
 
-static void scan_by_pipeline(struct coll *coll, int first, void *out, const void *in, size_t bytes,
+/* An exclusive scan is an inclusive one of the inputs, shifted by a rank, among the ranks from 1
+ * up. */
+static void scan_whole(struct coll *coll, const struct operands *operands, bool exclusive)
+{
+    size_t bytes = operands->given.bytes;
+    struct packed packed = operands_pack(coll, operands);
+    if (exclusive) {
+        void *shifted = packed.in == packed.out ? coll_scratch(coll, bytes) : packed.out;
+        if (!pass_upward(coll, 0, 1, packed.in, shifted, bytes))
+            return;
+        packed.in = shifted;
+    }
+    scan_by_doubling(coll, exclusive, packed.out, packed.in, bytes);
+    coll_unpack(coll, operands->result, packed.out);
+}
+
+static void scan_by_pipeline(struct coll *coll, const struct operands *operands, bool exclusive,
                              size_t piece)
 {
     const struct comm *comm = coll->comm;
-    void *spare = coll_scratch(coll, piece);
-    for (size_t at = 0; at < bytes; at += piece) {
-        size_t length = size_min(piece, bytes - at);
-        if (comm->rank > first)
-            coll_receive(coll, comm->rank - 1, dt_contiguous(spare, length));
+    bool receives = comm->rank > 0, sends = comm->rank + 1 < comm->size;
+    struct segments segments = segments_of(coll, operands, piece);
+    void *lower = coll_scratch(coll, piece), *onward = exclusive ? coll_scratch(coll, piece) : NULL;
+    while (segments_next(coll, &segments)) {
+        void *inclusive = exclusive ? onward : segments.out;
+        if (receives)
+            coll_receive(coll, comm->rank - 1, dt_contiguous(lower, segments.bytes));
         coll_wait(coll);
-        if (comm->rank > first)
-            coll_combine(coll, packed_at(out, at), spare, packed_at(in, at), length);
-        else
-            coll_move(coll, packed_at(out, at), packed_at(in, at), length);
-        if (comm->rank + 1 < comm->size)
-            coll_send(coll, comm->rank + 1, dt_contiguous(packed_at(out, at), length));
+        if (!receives)
+            coll_move(coll, inclusive, segments.in, segments.bytes);
+        else if (sends || !exclusive)
+            coll_combine(coll, inclusive, lower, segments.in, segments.bytes);
+        if (sends)
+            coll_send(coll, comm->rank + 1, dt_contiguous(inclusive, segments.bytes));
+        if (exclusive && receives)
+            coll_move(coll, segments.out, lower, segments.bytes);
     }
     coll_wait(coll);
 }
 
-static void scan_from(struct coll *coll, int first, void *out, const void *in, size_t bytes)
+static int scan(struct coll *coll, const struct reduction *call, bool exclusive)
 {
-    size_t piece = size_round_up(PIECE_BYTES, coll->reducer.unit);
-    if (bytes / piece >= (size_t)coll->comm->size)
-        scan_by_pipeline(coll, first, out, in, bytes, piece);
-    else
-        scan_by_doubling(coll, first, out, in, bytes);
-}
-
-static int begin(struct coll *coll, const struct reduction *call, MPI_Count writes,
-                 struct operands *operands)
-{
-    if (coll->comm->local)
+    const struct comm *comm = coll->comm;
+    if (comm->local)
         return error_fail(MPI_ERR_COMM, "scans are not defined on an intercommunicator");
-    return operands_begin(coll, call, call->count, writes, operands);
+    /* Rank 0 of an exclusive scan has no result, but is refused one buffer for both like the rest.
+     */
+    bool checks_result = !exclusive || comm->rank > 0 || call->in == call->out;
+    struct operands operands;
+    int error = operands_check(coll, call, call->count, checks_result ? call->count : 0, &operands);
+    if (error)
+        return error;
+    size_t piece = size_round_up(PIECE_BYTES, coll->reducer.unit);
+    if (operands.given.bytes / piece >= (size_t)comm->size)
+        scan_by_pipeline(coll, &operands, exclusive, piece);
+    else
+        scan_whole(coll, &operands, exclusive);
+    return MPI_SUCCESS;
 }
 
 int coll_scan(struct coll *coll, struct reduction call)
 {
-    struct operands operands;
-    int error = begin(coll, &call, call.count, &operands);
-    if (error)
-        return error;
-    scan_from(coll, 0, operands.out, operands.in, operands.given.bytes);
-    return operands_end(coll, &operands);
+    return scan(coll, &call, false);
 }
 
 int coll_exscan(struct coll *coll, struct reduction call)
 {
-    bool has_result = coll->comm->rank > 0;
-    struct operands operands;
-    int error = begin(coll, &call, has_result || call.in == call.out ? call.count : 0, &operands);
-    if (error)
-        return error;
-    size_t bytes = operands.given.bytes;
-    void *shifted =
-        has_result && operands.in == operands.out ? coll_scratch(coll, bytes) : operands.out;
-    if (!pass_upward(coll, 0, 1, operands.in, shifted, bytes))
-        return MPI_SUCCESS;
-    scan_from(coll, 1, operands.out, shifted, bytes);
-    return operands_end(coll, &operands);
+    return scan(coll, &call, true);
 }

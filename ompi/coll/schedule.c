@@ -148,7 +148,7 @@ static int destroy(struct request *request)
         return MPI_SUCCESS;
     for (struct kept_type *kept = schedule->types; kept; kept = kept->next)
         type_release(kept->type);
-    scratch_end(&schedule->coll.scratch);
+    coll_release(&schedule->coll);
     free(schedule);
     return MPI_SUCCESS;
 }

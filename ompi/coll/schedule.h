@@ -1,5 +1,5 @@
 /* Nonblocking and persistent collectives: an algorithm's steps are recorded, and then played from
- * the engine's completion callbacks, inside any MPI call of any thread. */
+ * the engine's completion callbacks, in whichever thread makes progress. */
 #ifndef TERN_OMPI_COLL_SCHEDULE_H
 #define TERN_OMPI_COLL_SCHEDULE_H
 

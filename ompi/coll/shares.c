@@ -2,6 +2,7 @@
 
 /* The shares of consecutive ranks on the circle: two runs of bytes if they pass the last rank. */
 struct arc {
+    const struct dt_layout *layout;
     int count;
     struct run {
         size_t start, bytes;
@@ -14,27 +15,30 @@ static struct arc arc_of(const struct coll *coll, const struct shares *shares, i
     int size = coll->comm->size;
     size_t start = shares_start(shares, first);
     if (first + ranks <= size)
-        return (struct arc){1, {{start, shares_start(shares, (int)(first + ranks)) - start}}};
-    return (struct arc){2,
+        return (struct arc){
+            shares->layout, 1, {{start, shares_start(shares, (int)(first + ranks)) - start}}};
+    return (struct arc){shares->layout,
+                        2,
                         {{start, shares_start(shares, size) - start},
                          {0, shares_start(shares, (int)(first + ranks - size))}}};
 }
 
-static struct dt_buffer run_in(const void *vector, struct run run)
+static struct dt_buffer run_in(const void *vector, const struct arc *arc, int i)
 {
-    return dt_contiguous(packed_at(vector, run.start), run.bytes);
+    return (struct dt_buffer){packed_at(vector, arc->runs[i].start), arc->layout,
+                              arc->runs[i].bytes};
 }
 
 static void send_arc(struct coll *coll, int peer, const void *vector, struct arc arc)
 {
     for (int i = 0; i < arc.count; i++)
-        coll_send(coll, peer, run_in(vector, arc.runs[i]));
+        coll_send(coll, peer, run_in(vector, &arc, i));
 }
 
 static void receive_arc(struct coll *coll, int peer, void *vector, struct arc arc)
 {
     for (int i = 0; i < arc.count; i++)
-        coll_receive(coll, peer, run_in(vector, arc.runs[i]));
+        coll_receive(coll, peer, run_in(vector, &arc, i));
 }
 
 static int64_t smaller(int64_t a, int64_t b)
@@ -137,7 +141,7 @@ void shares_reduce_in_order(struct coll *coll, const struct shares *shares, void
 {
     const struct comm *comm = coll->comm;
     struct dt_buffer own = shares_at(shares, in, comm->rank);
-    const void *lower = own.base;
+    const void *lower = coll_pack(coll, own);
     void *upper = packed_at(spare, own.bytes);
 
     for (int distance = 1; distance < comm->size; distance++) {

@@ -1,5 +1,6 @@
 mpi_tests += \
 	test/coll/errors \
+	test/coll/memory \
 	test/coll/moving \
 	test/coll/neighbours \
 	test/coll/operations \

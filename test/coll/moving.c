@@ -147,7 +147,7 @@ static void alltoall(struct trial *t)
 
 static void run_all(MPI_Comm (*make)(void))
 {
-    int most = world_size > 12 ? 129 : world_size > 5 ? 4096 : 20000;
+    int most = world_size > 12 ? 129 : world_size > 5 ? 4096 : world_size > 2 ? 20000 : 100000;
     trials_run(make(), "bcast", world_size > 12 ? 20000 : 100000, bcast);
     trials_run(make(), "gather", most, gather);
     trials_run(make(), "scatter", most, scatter);
@@ -166,13 +166,9 @@ static void data_arrives_between_groups(void)
 }
 
 const struct test_case test_cases[] = {
-    TEST(data_arrives_within_a_group, 1),
-    TEST(data_arrives_within_a_group, 2),
-    TEST(data_arrives_within_a_group, 3),
-    TEST(data_arrives_within_a_group, 4),
-    TEST(data_arrives_within_a_group, 7),
-    TEST(data_arrives_within_a_group, 19),
-    TEST(data_arrives_between_groups, 2),
-    TEST(data_arrives_between_groups, 8),
-    {0},
+    TEST(data_arrives_within_a_group, 1), TEST(data_arrives_within_a_group, 2),
+    TEST(data_arrives_within_a_group, 3), TEST(data_arrives_within_a_group, 4),
+    TEST(data_arrives_within_a_group, 7), TEST(data_arrives_within_a_group, 19),
+    TEST(data_arrives_between_groups, 2), TEST(data_arrives_between_groups, 4),
+    TEST(data_arrives_between_groups, 8), {0},
 };

@@ -1,4 +1,5 @@
-/* The reductions against a model, with a predefined operation and with users' operations. */
+/* The reductions against a model, with a predefined operation and with users' operations.
+ * Every process has its own layout. */
 #include "test/coll/trial.h"
 
 #include <string.h>
@@ -55,8 +56,8 @@ static void prepare(struct trial *t, struct part part)
 {
     /* One datatype serves both buffers, so absolute addresses work only in place. */
     unsigned choices = operation != PREDEFINED ? LAYOUT_WORDS : LAYOUT_ABSOLUTE;
-    enum layout layout = (enum layout)(t->draw % choices);
-    if (operation == PREDEFINED && t->draw % 7 < 3)
+    enum layout layout = (enum layout)((t->draw + (unsigned)world_rank * (t->draw / 7)) % choices);
+    if (operation == PREDEFINED && (t->draw + (unsigned)world_rank) % 7 < 3)
         layout = LAYOUT_WORDS;
     if (part.in_place && t->draw % 11 < 3 && layout != LAYOUT_WORDS)
         layout = LAYOUT_ABSOLUTE;

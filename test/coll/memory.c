@@ -1,0 +1,110 @@
+/* Large collectives on non-contiguous data need no copy of all the data. */
+#include "test/coll/trial.h"
+
+#include <stdlib.h>
+#include <sys/resource.h>
+
+enum { WORDS = 6 * 1000 * 1000, BYTES = WORDS * sizeof(int) };
+
+static int *words;
+static MPI_Datatype spaced;
+static long peak_before;
+
+static long peak_bytes(void)
+{
+    struct rusage usage;
+    getrusage(RUSAGE_SELF, &usage);
+    return usage.ru_maxrss * 1024;
+}
+
+/* The even words are data, and the odd ones are gaps. */
+static void begin(void)
+{
+#ifdef __SANITIZE_THREAD__
+    test_skip("ThreadSanitizer's shadow memory would be measured too");
+#endif
+    MPI_Type_create_resized(MPI_INT, 0, 2 * sizeof(int), &spaced);
+    MPI_Type_commit(&spaced);
+    words = test_alloc(2 * (size_t)BYTES);
+    for (int i = 0; i < 2 * WORDS; i++)
+        words[i] = i % 2 ? -1 : i / 2 + world_rank;
+    peak_before = peak_bytes();
+}
+
+/* Word i of the data from `first` up to `end` should be slope * i + offset. */
+static void expect(int first, int end, int slope, int offset)
+{
+    for (int i = first; i < end; i++)
+        CHECK(words[2 * i] == slope * i + offset && words[2 * i + 1] == -1,
+              "word %d is %d, not %d, and its gap %d", i, words[2 * i], slope * i + offset,
+              words[2 * i + 1]);
+}
+
+static void end(void)
+{
+    long growth = peak_bytes() - peak_before;
+    CHECK(growth < BYTES / 2, "%ld more bytes for %d of data", growth, BYTES);
+    MPI_Type_free(&spaced);
+    free(words);
+}
+
+static int sum_below(int ranks)
+{
+    return ranks * (ranks - 1) / 2;
+}
+
+static void a_broadcast_is_not_packed_whole(void)
+{
+    begin();
+    MPI_Bcast(words, WORDS, spaced, 1, MPI_COMM_WORLD);
+    expect(0, WORDS, 1, 1);
+    end();
+}
+
+static void an_allreduce_is_not_packed_whole(void)
+{
+    begin();
+    MPI_Allreduce(MPI_IN_PLACE, words, WORDS, spaced, MPI_SUM, MPI_COMM_WORLD);
+    expect(0, WORDS, world_size, sum_below(world_size));
+    end();
+}
+
+static void an_exclusive_scan_is_not_packed_whole(void)
+{
+    begin();
+    MPI_Exscan(MPI_IN_PLACE, words, WORDS, spaced, MPI_SUM, MPI_COMM_WORLD);
+    expect(0, WORDS, world_rank ? world_rank : 1, sum_below(world_rank));
+    end();
+}
+
+static void an_alltoall_in_place_packs_no_whole_block(void)
+{
+    int each = WORDS / world_size;
+    begin();
+    MPI_Alltoall(MPI_IN_PLACE, 0, MPI_DATATYPE_NULL, words, each, spaced, MPI_COMM_WORLD);
+    for (int peer = 0; peer < world_size; peer++)
+        expect(peer * each, (peer + 1) * each, 1, (world_rank - peer) * each + peer);
+    end();
+}
+
+/* Rank 0 is a group by itself, and gives its words to the others. */
+static void an_allgather_between_groups_is_not_packed_whole(void)
+{
+    begin();
+    MPI_Comm inter = uneven_intercommunicator();
+    MPI_Allgather(words, world_rank ? 0 : WORDS, spaced, words, world_rank ? WORDS : 0, spaced,
+                  inter);
+    expect(0, WORDS, 1, 0);
+    end();
+    MPI_Comm_free(&inter);
+}
+
+const struct test_case test_cases[] = {
+    TEST(a_broadcast_is_not_packed_whole, 5),
+    TEST(an_allreduce_is_not_packed_whole, 1),
+    TEST(an_allreduce_is_not_packed_whole, 3),
+    TEST(an_exclusive_scan_is_not_packed_whole, 3),
+    TEST(an_alltoall_in_place_packs_no_whole_block, 2),
+    TEST(an_allgather_between_groups_is_not_packed_whole, 3),
+    {0},
+};
