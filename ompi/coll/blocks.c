@@ -22,7 +22,9 @@ static MPI_Datatype type_at(const struct blocks *blocks, int index)
 static int find_unit(struct blocks *blocks)
 {
     blocks->unit = blocks->form == BLOCKS_W;
-    if (blocks->form == BLOCKS_W || blocks->form == BLOCKS_SAME)
+    /* A null datatype is refused later, by the first block that is not empty. */
+    if (blocks->form == BLOCKS_W || blocks->form == BLOCKS_SAME ||
+        blocks->type == MPI_DATATYPE_NULL)
         return MPI_SUCCESS;
     struct type *type;
     int error = type_of(blocks->type, &type);
@@ -48,6 +50,15 @@ static int check_regular(struct coll *coll, struct blocks *blocks, int count)
     return MPI_SUCCESS;
 }
 
+/* From MPI_BOTTOM, a block's displacement may be its address. Otherwise the buffer's own address is
+ * checked, which may be null only if the datatype holds addresses. */
+static const void *address_to_check(const struct blocks *blocks, ptrdiff_t offset)
+{
+    return blocks->address == MPI_BOTTOM && offset >= NULL_PAGE_END
+               ? address_add(MPI_BOTTOM, offset)
+               : blocks->address;
+}
+
 static int check_irregular(struct coll *coll, struct blocks *blocks, int count)
 {
     if (count && (!blocks->counts.data || !blocks->displacements.data ||
@@ -58,14 +69,16 @@ static int check_irregular(struct coll *coll, struct blocks *blocks, int count)
         MPI_Count elements = integers_get(blocks->counts, (size_t)i);
         if (elements == 0)
             continue; /* programs leave the datatypes of empty blocks unset */
+        ptrdiff_t total, offset;
+        if (__builtin_mul_overflow(integers_get(blocks->displacements, (size_t)i), blocks->unit,
+                                   &offset))
+            return too_large();
         struct dt_buffer block;
-        int error = check_buffer(coll, blocks->address, elements, type_at(blocks, i), &block);
+        int error = check_buffer(coll, address_to_check(blocks, offset), elements,
+                                 type_at(blocks, i), &block);
         if (error)
             return error;
-        ptrdiff_t total, offset;
-        if (__builtin_add_overflow(blocks->total, block.bytes, &total) ||
-            __builtin_mul_overflow(integers_get(blocks->displacements, (size_t)i), blocks->unit,
-                                   &offset))
+        if (__builtin_add_overflow(blocks->total, block.bytes, &total))
             return too_large();
         blocks->total = (size_t)total;
         blocks->largest = size_max(blocks->largest, block.bytes);
@@ -93,9 +106,11 @@ struct dt_buffer blocks_at(const struct blocks *blocks, int index)
     MPI_Count count = integers_get(blocks->counts, (size_t)index);
     if (count) {
         struct type *owner;
-        type_buffer(blocks->address, count, type_at(blocks, index), &block, &owner);
-        block.base = address_add(block.base,
-                                 integers_get(blocks->displacements, (size_t)index) * blocks->unit);
+        ptrdiff_t offset = integers_get(blocks->displacements, (size_t)index) * blocks->unit;
+        const void *address = address_to_check(blocks, offset);
+        type_buffer(address, count, type_at(blocks, index), &block, &owner);
+        if (address == blocks->address)
+            block.base = address_add(block.base, offset);
     }
     return block;
 }

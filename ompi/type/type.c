@@ -6,9 +6,6 @@
 #include <pthread.h>
 #include <stdlib.h>
 
-/* No object lies this low, so data there comes from a null pointer and not from MPI_BOTTOM. */
-enum { NULL_PAGE_END = 4096 };
-
 /* Freed types are kept for reuse, so that a stale handle is checked against valid memory. */
 static struct type *spares;
 static pthread_mutex_t spares_mutex = PTHREAD_MUTEX_INITIALIZER;

@@ -93,6 +93,9 @@ void type_release(struct type *type);
  * was sent with another signature. */
 int type_check_received(const struct type *type, size_t bytes);
 
+/* No object lies this low, so data there comes from a null pointer and not from MPI_BOTTOM. */
+enum { NULL_PAGE_END = 4096 };
+
 int type_buffer_general(const void *address, MPI_Count count, MPI_Datatype handle,
                         struct dt_buffer *buffer, struct type **owner);
 

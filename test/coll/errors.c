@@ -80,6 +80,18 @@ static void a_block_sent_directly_may_be_shorter_than_its_room(void)
     CHECK_EQUAL(out[1], 9 * world_rank);
 }
 
+/* As in point-to-point. */
+static void only_empty_blocks_need_no_datatype(void)
+{
+    const int none[] = {0, 0};
+    MPI_Datatype unset = MPI_DATATYPE_NULL;
+    CHECK_CLASS(MPI_Gather(NULL, 0, unset, NULL, 0, unset, 0, WORLD), MPI_SUCCESS);
+    CHECK_CLASS(MPI_Alltoallv(NULL, none, none, unset, NULL, none, none, unset, WORLD),
+                MPI_SUCCESS);
+    CHECK_CLASS(MPI_Allgather(in, 1, MPI_INT, out, 1, unset, WORLD), MPI_ERR_TYPE);
+    check_still_usable();
+}
+
 static void never_called(void *left, void *right, int *count, MPI_Datatype *type)
 {
     CHECK(false, "called with %p, %p, %d, %p", left, right, *count, (void *)*type);
@@ -105,6 +117,7 @@ const struct test_case test_cases[] = {
     TEST(intercommunicators_refuse_scans_and_in_place, 2),
     TEST(a_wrong_length_fails_everyone_downstream, 4),
     TEST(a_block_sent_directly_may_be_shorter_than_its_room, 2),
+    TEST(only_empty_blocks_need_no_datatype, 2),
     TEST(a_lack_of_memory_hangs_nobody, 3),
     {0},
 };

@@ -86,9 +86,33 @@ static void repeated_edges_match_in_order(void)
     trials_run(graph, "graph", 2047, exchange);
 }
 
+/* Displacements of type MPI_Aint exist so that blocks can lie anywhere. */
+static void blocks_may_lie_at_absolute_addresses(void)
+{
+    MPI_Comm ring;
+    MPI_Cart_create(MPI_COMM_WORLD, 1, &world_size, &(int){true}, false, &ring);
+    int down = world_rank, up = 100 + world_rank, from_below = -1, from_above = -1;
+    const int counts[] = {1, 1};
+    const MPI_Datatype types[] = {MPI_INT, MPI_INT};
+    MPI_Aint sent[2], received[2];
+    MPI_Get_address(&down, &sent[0]);
+    MPI_Get_address(&up, &sent[1]);
+    MPI_Get_address(&from_below, &received[0]);
+    MPI_Get_address(&from_above, &received[1]);
+    MPI_Neighbor_alltoallw(MPI_BOTTOM, counts, sent, types, MPI_BOTTOM, counts, received, types,
+                           ring);
+    CHECK_EQUAL(from_below, 100 + (world_rank + world_size - 1) % world_size);
+    CHECK_EQUAL(from_above, (world_rank + 1) % world_size);
+    CHECK_CLASS(MPI_Neighbor_alltoallw(MPI_BOTTOM, counts, sent, types, NULL, counts,
+                                       ((MPI_Aint[]){8, 16}), types, ring),
+                MPI_ERR_BUFFER);
+    MPI_Comm_free(&ring);
+}
+
 const struct test_case test_cases[] = {
     TEST(a_block_sent_up_a_grid_arrives_from_below, 2),
     TEST(a_block_sent_up_a_grid_arrives_from_below, 6),
     TEST(repeated_edges_match_in_order, 4),
+    TEST(blocks_may_lie_at_absolute_addresses, 3),
     {0},
 };
