@@ -2,7 +2,7 @@
 #include "ompi/coll/operands.h"
 
 /* A pipeline is used once there is a piece for each rank. */
-enum { PIECE_BYTES = 32 * 1024 };
+enum { PIECE_BYTES = 32 * 1024, STRETCH_PIECES = 32 };
 
 /* Sends to the rank `distance` above, and receives from that far below; false if there is none. */
 static bool pass_upward(struct coll *coll, int first, int64_t distance, const void *leaving,
@@ -46,6 +46,20 @@ static void scan_whole(struct coll *coll, const struct operands *operands, bool 
     coll_unpack(coll, operands->result, packed.out);
 }
 
+/* Pieces may be sent eagerly, and would pile up at a slow rank. So a rank begins a stretch of them
+ * only once the next has begun the stretch before. */
+static void keep_in_step(struct coll *coll, const struct segments *segments)
+{
+    const struct comm *comm = coll->comm;
+    size_t stretch = STRETCH_PIECES * segments->most;
+    if (segments->start % stretch)
+        return;
+    if (comm->rank > 0 && segments->given.bytes - segments->start > stretch)
+        coll_send(coll, comm->rank - 1, dt_contiguous(NULL, 0));
+    if (comm->rank + 1 < comm->size && segments->start)
+        coll_receive(coll, comm->rank + 1, dt_contiguous(NULL, 0));
+}
+
 static void scan_by_pipeline(struct coll *coll, const struct operands *operands, bool exclusive,
                              size_t piece)
 {
@@ -55,6 +69,7 @@ static void scan_by_pipeline(struct coll *coll, const struct operands *operands,
     void *lower = coll_scratch(coll, piece), *onward = exclusive ? coll_scratch(coll, piece) : NULL;
     while (segments_next(coll, &segments)) {
         void *inclusive = exclusive ? onward : segments.out;
+        keep_in_step(coll, &segments);
         if (receives)
             coll_receive(coll, comm->rank - 1, dt_contiguous(lower, segments.bytes));
         coll_wait(coll);

@@ -77,6 +77,20 @@ static void an_exclusive_scan_is_not_packed_whole(void)
     end();
 }
 
+/* The last rank is inside MPI, and so takes in whatever is sent, long before it joins. */
+static void a_scan_does_not_pile_up_at_a_late_rank(void)
+{
+    begin();
+    MPI_Barrier(MPI_COMM_WORLD);
+    for (double until = MPI_Wtime() + 0.1; world_rank == world_size - 1 && MPI_Wtime() < until;)
+        MPI_Iprobe(0, 0, MPI_COMM_WORLD, &(int){0}, MPI_STATUS_IGNORE);
+    MPI_Request request;
+    MPI_Iscan(MPI_IN_PLACE, words, WORDS, spaced, MPI_SUM, MPI_COMM_WORLD, &request);
+    MPI_Wait(&request, MPI_STATUS_IGNORE);
+    expect(0, WORDS, world_rank + 1, sum_below(world_rank + 1));
+    end();
+}
+
 static void an_alltoall_in_place_packs_no_whole_block(void)
 {
     int each = WORDS / world_size;
@@ -104,6 +118,7 @@ const struct test_case test_cases[] = {
     TEST(an_allreduce_is_not_packed_whole, 1),
     TEST(an_allreduce_is_not_packed_whole, 3),
     TEST(an_exclusive_scan_is_not_packed_whole, 3),
+    TEST(a_scan_does_not_pile_up_at_a_late_rank, 3),
     TEST(an_alltoall_in_place_packs_no_whole_block, 2),
     TEST(an_allgather_between_groups_is_not_packed_whole, 3),
     {0},
