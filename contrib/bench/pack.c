@@ -11,7 +11,8 @@
 #include <stdlib.h>
 #include <string.h>
 
-enum { MEMORY = 16 << 20, STREAM = 4 << 20, N = 16384, EDGE = 128, ROUNDS = 200 };
+enum { MEMORY = 16 << 20, STREAM = 4 << 20, N = 16384, EDGE = 128 };
+enum { SWEEPS = 40, TURNS = 4, RUNS = 4 };
 static const double ratio_limit = 1.2;
 
 #define INLINE static inline __attribute__((always_inline))
@@ -51,6 +52,17 @@ INLINE void fields(bool pack, char *memory, char *stream, long count, long scale
         stream = move(pack, record + 32 * scale, stream, 4);
         stream = move(pack, record + 48 * scale, stream, 8);
     }
+}
+
+/* Too many fields for any kernel to have a loop of just their sizes. */
+static const int field_sizes[] = {8, 4, 24, 2, 8, 12}, field_starts[] = {0, 12, 24, 56, 72, 88};
+
+INLINE void six_fields(bool pack, char *memory, char *stream, long count, long stride)
+{
+    for (long i = 0; i < count; i++, memory += stride)
+#pragma GCC unroll 6
+        for (int k = 0; k < 6; k++)
+            stream = move(pack, memory + field_starts[k], stream, (size_t)field_sizes[k]);
 }
 
 INLINE void pairs(bool pack, char *memory, char *stream, long count)
@@ -106,6 +118,7 @@ LOOP(loop_transpose, nested, 250, 8, 250, 8, 2000)
 LOOP(loop_particles, fields, N, 1, false)
 LOOP(loop_picked, fields, N / 4, 1, true)
 LOOP(loop_wide_records, fields, N / 4, 4, false)
+LOOP(loop_six_fields, six_fields, N / 4, 104)
 LOOP(loop_pairs, pairs, 4 * N)
 LOOP(loop_gather, listed, 8, false)
 LOOP(loop_gather_3, listed, 24, false)
@@ -227,6 +240,13 @@ static MPI_Datatype two_fields(int count, int first, int second)
     return repeated(count, type);
 }
 
+static MPI_Datatype many_fields(int count, int fields, int stride)
+{
+    MPI_Datatype type;
+    MPI_Type_indexed(fields, field_sizes, field_starts, MPI_BYTE, &type);
+    return repeated(count, resized(type, stride));
+}
+
 static const struct shape {
     const char *name;
     void (*loop)(bool pack, char *memory, char *stream);
@@ -257,6 +277,7 @@ static const struct shape {
     {"particles, hindexed", loop_particles, records, N, 1, LISTED},
     {"particles, picked", loop_picked, records, N / 4, 1, PICKED},
     {"wide records", loop_wide_records, records, N / 4, 4, REPEATED},
+    {"six fields", loop_six_fields, many_fields, N / 4, 6, 104},
     {"short and int", loop_pairs, two_fields, 4 * N, 2, 4},
     {"gather of 1 double", loop_gather, irregular, 1, 1, 8},
     {"gather of 3 doubles", loop_gather_3, irregular, 3, 3, 8},
@@ -265,6 +286,8 @@ static const struct shape {
     {"strings of 1-40 bytes", loop_strings, irregular, 1, 40, 1},
     {"triangle", loop_triangle, growing, 400, 8, 3200},
 };
+
+enum { SHAPES = sizeof shapes / sizeof *shapes };
 
 /* ---- Comparing the two. ---- */
 
@@ -297,53 +320,94 @@ static uint64_t checksum_after(const struct shape *shape, MPI_Datatype type, boo
     return sum;
 }
 
-/* Takes turns, so that both ways see the same machine, and prints the best time of each. */
-static double print_ratio(const struct shape *shape, MPI_Datatype type, bool pack)
+static MPI_Datatype type_of(const struct shape *shape)
 {
-    double best[2] = {1, 1};
-    for (int round = 0; round < 2 * ROUNDS; round++) {
-        bool by_hand = round / 4 % 2;
-        double start = MPI_Wtime();
-        run(shape, type, by_hand, pack);
-        double time = MPI_Wtime() - start;
-        best[by_hand] = time < best[by_hand] ? time : best[by_hand];
+    MPI_Datatype type = shape->make(shape->a, shape->b, shape->c);
+    MPI_Type_commit(&type);
+    return type;
+}
+
+static bool agrees(const struct shape *shape)
+{
+    MPI_Datatype type = type_of(shape);
+    bool same = true;
+    for (int pack = 0; pack < 2; pack++)
+        same &= checksum_after(shape, type, true, pack) == checksum_after(shape, type, false, pack);
+    MPI_Type_free(&type);
+    return same;
+}
+
+/* The shortest run so far, in seconds, by [pack][by_hand]. */
+typedef double best_times[2][2];
+
+/* The two ways take turns, so that both see the same machine. A turn has several runs, as the first
+ * ones find the caches and the branch predictor trained for something else. */
+static void measure(const struct shape *shape, best_times best)
+{
+    MPI_Datatype type = type_of(shape);
+    for (int pack = 0; pack < 2; pack++) {
+        for (int i = 0; i < 2 * TURNS * RUNS; i++) {
+            bool by_hand = i / RUNS % 2;
+            double start = MPI_Wtime();
+            run(shape, type, by_hand, pack);
+            double time = MPI_Wtime() - start;
+            if (best[pack][by_hand] == 0 || time < best[pack][by_hand])
+                best[pack][by_hand] = time;
+        }
     }
-    printf("  %9.1f %7.1f %5.2f", best[false] * 1e6, best[true] * 1e6, best[false] / best[true]);
-    return best[false] / best[true];
+    MPI_Type_free(&type);
+}
+
+/* Each sweep visits every shape briefly, so a busy spell spoils only a few of any shape's runs.
+ * Returns whether all are within the limit. */
+static bool compare_times(const struct shape *const chosen[], size_t count)
+{
+    static best_times best[SHAPES];
+    for (int sweep = 0; sweep < SWEEPS; sweep++)
+        for (size_t i = 0; i < count; i++)
+            measure(chosen[i], best[i]);
+    bool fast = true;
+    printf("%-26s  %9s %7s %5s  %9s %7s %5s\n", "microseconds", "pack", "loop", "ratio", "unpack",
+           "loop", "ratio");
+    for (size_t i = 0; i < count; i++) {
+        printf("%-26s", chosen[i]->name);
+        for (int pack = 1; pack >= 0; pack--) {
+            double ours = best[i][pack][false], loop = best[i][pack][true];
+            printf("  %9.1f %7.1f %5.2f", ours * 1e6, loop * 1e6, ours / loop);
+            fast &= ours <= ratio_limit * loop;
+        }
+        printf("\n");
+    }
+    return fast;
 }
 
 int main(int argc, char **argv)
 {
     MPI_Init(&argc, &argv);
-    bool verify = argc > 1 && strcmp(argv[1], "--verify") == 0, wrong = false, slow = false;
+    bool verify = argc > 1 && strcmp(argv[1], "--verify") == 0;
     const char *word = argc > 1 + verify ? argv[1 + verify] : "";
     stream = malloc(STREAM + BELOW + MEMORY);
     if (!stream)
         return MPI_Abort(MPI_COMM_WORLD, 1);
     memory = stream + STREAM;
-    if (!verify)
-        printf("%-26s  %9s %7s %5s  %9s %7s %5s\n", "microseconds", "pack", "loop", "ratio",
-               "unpack", "loop", "ratio");
-    for (const struct shape *shape = shapes; shape < shapes + sizeof shapes / sizeof *shapes;
-         shape++) {
-        if (!strstr(shape->name, word))
-            continue;
-        MPI_Datatype type = shape->make(shape->a, shape->b, shape->c);
-        MPI_Type_commit(&type);
-        printf("%-26s", shape->name);
-        for (int pack = 1; pack >= 0; pack--) {
-            bool agree =
-                checksum_after(shape, type, true, pack) == checksum_after(shape, type, false, pack);
-            wrong |= !agree;
-            if (verify || !agree)
-                printf("  %s", agree ? "agrees" : "DIFFERS");
-            else
-                slow |= print_ratio(shape, type, pack) > ratio_limit;
-        }
-        printf("\n");
-        MPI_Type_free(&type);
+
+    const struct shape *chosen[SHAPES];
+    size_t count = 0;
+    for (size_t i = 0; i < SHAPES; i++)
+        if (strstr(shapes[i].name, word))
+            chosen[count++] = &shapes[i];
+    int status = count == 0;
+    if (status)
+        printf("no shape's name contains \"%s\"\n", word);
+    for (size_t i = 0; i < count; i++) {
+        bool same = agrees(chosen[i]);
+        status |= !same;
+        if (verify || !same)
+            printf("%-26s  %s\n", chosen[i]->name, same ? "agrees" : "DIFFERS");
     }
+    if (!status && !verify && !compare_times(chosen, count))
+        status = 2;
     free(stream);
     MPI_Finalize();
-    return wrong ? 1 : slow ? 2 : 0;
+    return status;
 }
