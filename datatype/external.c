@@ -57,6 +57,11 @@ static void decode(struct dt_scalar scalar, unsigned char *native, const unsigne
         long double value = (long double)wide;
         memset(native, 0, sizeof value);
         memcpy(native, &value, LONG_DOUBLE_BYTES);
+    } else if (scalar.encoding == DT_LOGICAL) {
+        unsigned char big[16] = {0};
+        for (size_t i = 0; i < scalar.external_size; i++)
+            big[scalar.size - 1] |= external[i] != 0;
+        reorder(native, big, scalar.size);
     } else {
         unsigned char big[16];
         memset(big, scalar.encoding == DT_SIGNED && external[0] & 0x80 ? 0xff : 0, sizeof big);
@@ -70,7 +75,8 @@ static void convert(enum dt_direction direction, struct dt_scalar scalar, unsign
 {
     unsigned char *to = direction == DT_PACK ? external : native;
     const unsigned char *from = direction == DT_PACK ? native : external;
-    bool only_order = scalar.encoding != DT_LONG_DOUBLE && scalar.size == scalar.external_size;
+    bool only_order = scalar.size == scalar.external_size && scalar.encoding != DT_LONG_DOUBLE &&
+                      (scalar.encoding != DT_LOGICAL || direction == DT_PACK);
     if (only_order && scalar.size == 8)
         reorder_all(to, from, 8, count);
     else if (only_order && scalar.size == 4)

@@ -10,6 +10,7 @@
 enum dt_encoding {
     DT_BITS,        /* unsigned integers, and floating point that is IEEE here too */
     DT_SIGNED,      /* two's complement */
+    DT_LOGICAL,     /* outside, any bit that is set means true */
     DT_LONG_DOUBLE, /* outside, IEEE binary128 */
 };
 

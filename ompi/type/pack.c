@@ -84,6 +84,8 @@ static void convert_scalars(struct dt_conversion *conversion, const struct type 
     struct dt_scalar scalar = {DT_BITS, type->size / parts, type->external_size / parts};
     if (kind == TYPE_SIGNED)
         scalar.encoding = DT_SIGNED;
+    else if (kind == TYPE_LOGICAL)
+        scalar.encoding = DT_LOGICAL;
     else if (kind == TYPE_LONG_DOUBLE || kind == TYPE_LONG_DOUBLE_COMPLEX)
         scalar.encoding = DT_LONG_DOUBLE;
     dt_convert(conversion, scalar, count * parts);

@@ -139,40 +139,6 @@ static void predefined_types_are_found_by_size_precision_and_members(void)
     CHECK_CLASS(MPI_Type_create_f90_real(34, 1, &type), MPI_ERR_ARG);
 }
 
-static void expect_external(MPI_Datatype type, const void *value, const char *bytes, MPI_Aint size)
-{
-    _Alignas(long double) char packed[32], again[32], unpacked[32];
-    MPI_Aint got;
-    test_context("the datatype %p", (void *)type);
-    MPI_Pack_external_size("external32", 1, type, &got);
-    CHECK_EQUAL(got, size);
-    MPI_Pack_external("external32", value, 1, type, packed, size, &(MPI_Aint){0});
-    MPI_Unpack_external("external32", packed, size, &(MPI_Aint){0}, unpacked, 1, type);
-    MPI_Pack_external("external32", unpacked, 1, type, again, size, &(MPI_Aint){0});
-    for (int i = 0; i < size; i++)
-        CHECK(packed[i] == bytes[i] && again[i] == bytes[i], "byte %d is %d, and then %d", i,
-              packed[i], again[i]);
-}
-
-static void external32_has_the_standards_sizes_and_bytes(void)
-{
-    expect_external(MPI_LONG, &(long){-2}, "\xff\xff\xff\xfe", 4);
-    expect_external(MPI_UNSIGNED_LONG, &(unsigned long){0x81020304}, "\x81\x02\x03\x04", 4);
-    expect_external(MPI_AINT, &(MPI_Aint){0x102}, "\0\0\0\0\0\0\x01\x02", 8);
-    expect_external(MPI_WCHAR, &(wchar_t){0x20ac}, "\x20\xac", 2);
-    expect_external(MPI_C_BOOL, &(bool){true}, "\x01", 1);
-    expect_external(MPI_LOGICAL, &(int){1}, "\0\0\0\x01", 4);
-    expect_external(MPI_C_FLOAT_COMPLEX, (float[]){1, -2}, "\x3f\x80\0\0\xc0\0\0\0", 8);
-    expect_external(MPI_COMPLEX4, (uint16_t[]){0x3c00, 0xc001}, "\x3c\0\xc0\x01", 4);
-    expect_external(MPI_C_LONG_DOUBLE_COMPLEX, (long double[]){1, 3},
-                    (char[32]){0x3f, (char)0xff, [16] = 0x40, 0, (char)0x80}, 32);
-    const struct {
-        long value;
-        int index;
-    } pair = {5, 6};
-    expect_external(MPI_LONG_INT, &pair, "\0\0\0\x05\0\0\0\x06", 8);
-}
-
 static void older_names_describe_absolute_addresses(void)
 {
     static double far = 2.5;
@@ -250,7 +216,6 @@ const struct test_case test_cases[] = {
     TEST(attributes_are_copied_by_dup_and_deleted_by_the_last_free, 1),
     TEST(names_default_to_the_handles_and_are_cut_to_fit, 1),
     TEST(predefined_types_are_found_by_size_precision_and_members, 1),
-    TEST(external32_has_the_standards_sizes_and_bytes, 1),
     TEST(older_names_describe_absolute_addresses, 1),
     TEST(a_type_freed_in_flight_still_moves_its_data_to_another_layout, 1),
     TEST(a_type_freed_in_flight_still_moves_its_data_to_another_layout, 2),

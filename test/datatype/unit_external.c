@@ -53,6 +53,19 @@ static void narrowed_integers_come_back_with_their_sign(void **state)
     expect_coded((struct dt_scalar){DT_BITS, 4, 2}, &(uint32_t){0xac01}, "\xac\x01");
 }
 
+static void any_bit_of_a_logical_comes_back_as_one(void **state)
+{
+    (void)state;
+    const struct dt_scalar scalar = {DT_LOGICAL, 4, 4};
+    expect_coded(scalar, &(uint32_t){0}, "\0\0\0\0");
+    expect_coded(scalar, &(uint32_t){1}, "\0\0\0\x01");
+    for (size_t bit = 0; bit < 32; bit++) {
+        uint32_t value;
+        convert(DT_UNPACK, scalar, &value, &(uint32_t){UINT32_C(1) << bit});
+        EXPECT_EQUAL(value, 1);
+    }
+}
+
 static void long_doubles_are_binary128(void **state)
 {
     (void)state;
@@ -114,6 +127,7 @@ int main(void)
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(integers_and_ieee_values_are_big_endian),
         cmocka_unit_test(narrowed_integers_come_back_with_their_sign),
+        cmocka_unit_test(any_bit_of_a_logical_comes_back_as_one),
         cmocka_unit_test(long_doubles_are_binary128),
         cmocka_unit_test(a_long_mixed_stream_converts_and_leaves_the_gaps),
     };
