@@ -11,6 +11,8 @@ libengine_la_SOURCES += \
 	datatype/layout.h \
 	datatype/list.c \
 	datatype/loops.h \
+	datatype/moves.c \
+	datatype/moves.h \
 	datatype/plan.c \
 	datatype/plan.h \
 	datatype/segments.c

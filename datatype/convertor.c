@@ -30,14 +30,26 @@ static void move_entries(enum dt_direction direction, const struct dt_node *list
     }
 }
 
+/* A masked move takes as long as about four plain ones, and a little longer at scattered places. */
+static bool window_pays(const struct dt_plan *plan, struct dt_places places)
+{
+    if (!dt_kernels->windows || !plan->window)
+        return false;
+    bool several_to_a_window = places.stride > 0 && places.stride <= DT_WINDOW / 2;
+    return several_to_a_window || !plan->moves.count ||
+           plan->moves.count >= (places.offsets ? 5U : 4U);
+}
+
 static void move_records(enum dt_direction direction, const struct dt_plan *plan, char *memory,
                          char *stream, struct dt_places places)
 {
     const struct dt_record *record = &plan->record;
     if (record->count == 1 && places.offsets)
         dt_kernels->units(direction, memory, stream, places.offsets, places.count, record->size);
-    else if (dt_kernels->windows && plan->window_count && plan->window_count < record->count)
-        dt_kernels->windows(direction, memory, stream, plan->windows, plan->window_count, &places);
+    else if (window_pays(plan, places))
+        dt_kernels->windows(direction, memory, stream, plan->window, &places);
+    else if (plan->moves.count)
+        dt_move_small_records(direction, memory, stream, &plan->moves, &places);
     else
         dt_kernels->records(direction, memory, stream, record, &places);
 }
@@ -96,9 +108,9 @@ static NOINLINE void move_blocks(enum dt_direction direction, const struct dt_la
     /* Windows pay when each holds several blocks, and there are several windows to a row. */
     if (dt_kernels->windows && item->extent > (ptrdiff_t)item->size &&
         item->extent <= DT_WINDOW / 4 && count >= DT_WINDOW) {
-        struct dt_window window = {.mask = dt_low_bits(item->size)};
         for (size_t row = 0; row < rows; row++, stream += count * item->size)
-            dt_kernels->windows(direction, memory + (ptrdiff_t)row * pitch, stream, &window, 1,
+            dt_kernels->windows(direction, memory + (ptrdiff_t)row * pitch, stream,
+                                dt_low_bits(item->size),
                                 &(struct dt_places){count, item->extent, NULL});
     } else {
         struct dt_grid grid = {item->size, count, rows, item->extent, pitch};

@@ -33,12 +33,6 @@ struct dt_record {
     struct dt_block blocks[DT_RECORD_BLOCKS];
 };
 
-/* Those of the DT_WINDOW bytes from `offset` whose bits are set, in ascending order. */
-struct dt_window {
-    ptrdiff_t offset;
-    uint64_t mask;
-};
-
 /* Where `count` records lie: at `offsets` or, if that is null, `stride` apart. */
 struct dt_places {
     size_t count;
@@ -70,9 +64,9 @@ struct dt_kernels {
     void (*blocks)(enum dt_direction direction, char *memory, char *stream,
                    const ptrdiff_t *offsets, const size_t *starts, size_t count);
 
-    /* Records again, given as windows. Null where the processor has no masked moves. */
-    void (*windows)(enum dt_direction direction, char *memory, char *stream,
-                    const struct dt_window *windows, size_t window_count,
+    /* Records again, each being those of its first DT_WINDOW bytes whose bits are set, in ascending
+     * order. Null where the processor has no masked moves. */
+    void (*windows)(enum dt_direction direction, char *memory, char *stream, uint64_t mask,
                     const struct dt_places *places);
 };
 

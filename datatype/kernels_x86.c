@@ -55,56 +55,34 @@ AVX512 static ALWAYS_INLINE char *move_window(enum dt_direction direction, char 
     return stream + size;
 }
 
-/* Records of one window, several at a time if they fit in it without overlapping. */
-AVX512 static ALWAYS_INLINE void loop_window(enum dt_direction direction, char *memory,
-                                             char *stream, uint64_t mask, size_t count,
-                                             ptrdiff_t stride)
+/* Takes several records at a time if they fit in a window without overlapping. */
+AVX512 static ALWAYS_INLINE void loop_windows(enum dt_direction direction, char *memory,
+                                              char *stream, uint64_t mask, struct dt_places places)
 {
     size_t done = 0;
-    if (stride > 0 && stride <= DT_WINDOW / 2 && !(mask >> stride)) {
+    ptrdiff_t stride = places.stride;
+    if (places.offsets) {
+        for (; done < places.count; done++)
+            stream = move_window(direction, memory + places.offsets[done], stream, mask);
+    } else if (stride > 0 && stride <= DT_WINDOW / 2 && !(mask >> stride)) {
         size_t group = DT_WINDOW / (unsigned)stride;
         uint64_t group_mask = 0;
         for (size_t i = 0; i < group; i++)
             group_mask = group_mask << stride | mask;
-        for (; done + group <= count; done += group)
+        for (; done + group <= places.count; done += group)
             stream = move_window(direction, memory + (ptrdiff_t)done * stride, stream, group_mask);
     }
-    for (; done < count; done++)
+    for (; done < places.count; done++)
         stream = move_window(direction, memory + (ptrdiff_t)done * stride, stream, mask);
 }
 
-AVX512 static ALWAYS_INLINE void loop_windows(enum dt_direction direction, char *memory,
-                                              char *stream, const struct dt_window *windows,
-                                              size_t window_count, struct dt_places places)
-{
-    struct dt_window first = *windows;
-    if (window_count == 1 && places.offsets) {
-        for (size_t i = 0; i < places.count; i++) {
-            stream = move_window(direction, memory + first.offset + places.offsets[i], stream,
-                                 first.mask);
-        }
-    } else if (window_count == 1) {
-        loop_window(direction, memory + first.offset, stream, first.mask, places.count,
-                    places.stride);
-    } else {
-        for (size_t i = 0; i < places.count; i++) {
-            char *record = memory + (places.offsets ? (ptrdiff_t)places.offsets[i]
-                                                    : (ptrdiff_t)i * places.stride);
-            for (size_t k = 0; k < window_count; k++)
-                stream =
-                    move_window(direction, record + windows[k].offset, stream, windows[k].mask);
-        }
-    }
-}
-
 AVX512 static void move_windows(enum dt_direction direction, char *memory, char *stream,
-                                const struct dt_window *windows, size_t window_count,
-                                const struct dt_places *places)
+                                uint64_t mask, const struct dt_places *places)
 {
     if (direction == DT_PACK)
-        loop_windows(DT_PACK, memory, stream, windows, window_count, *places);
+        loop_windows(DT_PACK, memory, stream, mask, *places);
     else
-        loop_windows(DT_UNPACK, memory, stream, windows, window_count, *places);
+        loop_windows(DT_UNPACK, memory, stream, mask, *places);
 }
 
 AVX512 static void move_blocks(enum dt_direction direction, char *memory, char *stream,

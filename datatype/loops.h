@@ -95,36 +95,47 @@ static ALWAYS_INLINE void pack_four(struct variant variant, char *to, const char
     }
 }
 
-static ALWAYS_INLINE char *block_at(struct variant variant, char *memory, ptrdiff_t stride,
-                                    const uint32_t *offsets, size_t index)
+/* The blocks of a row that are yet to be moved. */
+struct cursor {
+    char *memory;
+    ptrdiff_t stride;
+    const uint32_t *offsets;
+};
+
+/* Steps by adding, as gcc would otherwise multiply for each block. */
+static ALWAYS_INLINE char *next_block(struct variant variant, struct cursor *cursor)
 {
-    return memory + (variant.indexed ? (ptrdiff_t)offsets[index] : (ptrdiff_t)index * stride);
+    if (variant.indexed)
+        return cursor->memory + *cursor->offsets++;
+    char *block = cursor->memory;
+    cursor->memory = address_add(block, cursor->stride);
+    return block;
 }
 
 static ALWAYS_INLINE void move_row(struct variant variant, char *memory, char *stream,
                                    struct dt_grid grid, const uint32_t *offsets)
 {
-    size_t i = 0;
-    if (variant.tiled && variant.move && variant.move < LONGEST_MOVE)
+    struct cursor at = {memory, grid.stride, offsets};
+    size_t left = grid.count;
+    if (variant.tiled && variant.move && variant.move < LONGEST_MOVE) {
 #pragma GCC unroll 8
-        for (; i < TILE; i++, stream += variant.step)
-            move_block(variant, block_at(variant, memory, grid.stride, offsets, i), stream,
-                       grid.size);
-    else if (variant.direction == DT_PACK && variant.exact &&
-             (variant.move == 4 || variant.move == 8))
-        for (; i + 4 <= grid.count; i += 4, stream += 4 * variant.move)
-            pack_four(variant, stream, block_at(variant, memory, grid.stride, offsets, i),
-                      block_at(variant, memory, grid.stride, offsets, i + 1),
-                      block_at(variant, memory, grid.stride, offsets, i + 2),
-                      block_at(variant, memory, grid.stride, offsets, i + 3));
-    else if (variant.move && variant.move <= 16)
-        for (; i + 4 <= grid.count; i += 4)
+        for (; left; left--, stream += variant.step)
+            move_block(variant, next_block(variant, &at), stream, grid.size);
+    } else if (variant.direction == DT_PACK && variant.exact &&
+               (variant.move == 4 || variant.move == 8)) {
+        for (; left >= 4; left -= 4, stream += 4 * variant.move) {
+            const char *a = next_block(variant, &at), *b = next_block(variant, &at);
+            const char *c = next_block(variant, &at), *d = next_block(variant, &at);
+            pack_four(variant, stream, a, b, c, d);
+        }
+    } else if (variant.move && variant.move <= 16) {
+        for (; left >= 4; left -= 4)
 #pragma GCC unroll 4
             for (size_t k = 0; k < 4; k++, stream += variant.step)
-                move_block(variant, block_at(variant, memory, grid.stride, offsets, i + k), stream,
-                           grid.size);
-    for (; i < grid.count; i++, stream += variant.step)
-        move_block(variant, block_at(variant, memory, grid.stride, offsets, i), stream, grid.size);
+                move_block(variant, next_block(variant, &at), stream, grid.size);
+    }
+    for (; left; left--, stream += variant.step)
+        move_block(variant, next_block(variant, &at), stream, grid.size);
 }
 
 static ALWAYS_INLINE void move_rows(struct variant variant, size_t move, bool exact, char *memory,
@@ -210,7 +221,8 @@ static ALWAYS_INLINE void move_tiles(struct variant variant, char *memory, char 
         }
     }
     for (; done < places.count; done++) {
-        char *at = block_at(variant, memory, places.stride, places.offsets, done);
+        char *at = memory + (variant.indexed ? (ptrdiff_t)places.offsets[done]
+                                             : (ptrdiff_t)done * places.stride);
         for (const struct dt_block *block = record->blocks; block < end; block++) {
             dt_move_bytes(variant.direction, at + block->offset, stream, block->size);
             stream += block->size;

@@ -20,28 +20,19 @@ static void plan_record(struct dt_record *record, const struct dt_layout *layout
     }
 }
 
-static void plan_windows(struct dt_plan *plan)
+/* The blocks of a window must ascend. */
+static uint64_t window_of(const struct dt_record *record)
 {
-    size_t count = 0;
+    uint64_t mask = 0;
     ptrdiff_t reached = 0;
-    for (size_t i = 0; i < plan->record.count; i++) {
-        for (struct dt_block rest = plan->record.blocks[i]; rest.size;) {
-            /* The bytes of a window must ascend. */
-            if (!count || rest.offset < reached ||
-                rest.offset - plan->windows[count - 1].offset >= DT_WINDOW) {
-                if (count == LENGTH_OF(plan->windows))
-                    return;
-                plan->windows[count++].offset = rest.offset;
-            }
-            struct dt_window *window = &plan->windows[count - 1];
-            size_t at = (size_t)(rest.offset - window->offset);
-            size_t size = size_min(rest.size, DT_WINDOW - at);
-            window->mask |= dt_low_bits(size) << at;
-            rest.size -= size;
-            reached = rest.offset += (ptrdiff_t)size;
-        }
+    for (size_t i = 0; i < record->count; i++) {
+        struct dt_block block = record->blocks[i];
+        if (block.offset < reached || (size_t)block.offset + block.size > DT_WINDOW)
+            return 0;
+        mask |= dt_low_bits(block.size) << block.offset;
+        reached = block.offset + (ptrdiff_t)block.size;
     }
-    plan->window_count = count;
+    return mask;
 }
 
 static size_t common_divisor(size_t a, size_t b)
@@ -115,5 +106,6 @@ void dt_plan(const struct dt_layout *layout)
         else
             cut_into_blocks(plan);
     }
-    plan_windows(plan);
+    plan->moves = dt_moves_of(&plan->record);
+    plan->window = window_of(&plan->record);
 }

@@ -3,8 +3,8 @@
 #ifndef TERN_DATATYPE_PLAN_H
 #define TERN_DATATYPE_PLAN_H
 
-#include "datatype/kernels.h"
 #include "datatype/layout.h"
+#include "datatype/moves.h"
 
 #include <stdatomic.h>
 
@@ -18,9 +18,9 @@ struct dt_plan {
     struct dt_record record;
     uint32_t *unit_offsets;
 
-    /* The record again, unless that takes too many windows. */
-    size_t window_count;
-    struct dt_window windows[DT_RECORD_BLOCKS];
+    /* The record again: as moves, and as a window's mask, which is 0 if it doesn't fit one. */
+    struct dt_moves moves;
+    uint64_t window;
 };
 
 static inline struct dt_plan *dt_plan_of(const struct dt_node *node)

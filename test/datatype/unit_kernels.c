@@ -8,7 +8,12 @@
 #include <sys/mman.h>
 #include <unistd.h>
 
-enum { ARENA = 1 << 17, BLOCKS_MAX = 600, SIZE_LARGEST = 400 };
+enum {
+    ARENA = 1 << 17,
+    RECORDS_MAX = 200,
+    BLOCKS_MAX = RECORDS_MAX * DT_RECORD_BLOCKS,
+    SIZE_LARGEST = 400
+};
 
 /* One call of a kernel, and the blocks that it has to move, which ascend from offset 0. */
 struct job {
@@ -120,36 +125,55 @@ static void run_records(const struct job *job, enum dt_direction direction, char
 static void run_windows(const struct job *job, enum dt_direction direction, char *memory,
                         char *stream)
 {
-    dt_kernels->windows(direction, memory, stream, job->plan->windows, job->plan->window_count,
-                        &job->places);
+    dt_kernels->windows(direction, memory, stream, job->plan->window, &job->places);
+}
+
+static void run_moves(const struct job *job, enum dt_direction direction, char *memory,
+                      char *stream)
+{
+    dt_move_small_records(direction, memory, stream, &job->plan->moves, &job->places);
+}
+
+/* Checks each kernel that can move records of such fields. Returns whether they were small. */
+static bool check_record(const size_t *sizes, size_t fields, ptrdiff_t widest_gap, bool picked)
+{
+    struct job job = {.run = run_records};
+    uint32_t offsets[RECORDS_MAX] = {0};
+    job.places.offsets = picked ? offsets : NULL;
+    for (ptrdiff_t end = 0; job.count < fields; job.count++) {
+        job.blocks[job.count] = (struct dt_block){end, sizes[job.count]};
+        job.places.stride = end + (ptrdiff_t)sizes[job.count] + draw(0, 3);
+        end = job.places.stride + draw(1, widest_gap);
+    }
+    job.places.count = (size_t)draw(1, job.places.stride > 300 || draw(0, 3) ? 40 : RECORDS_MAX);
+    for (size_t i = 1; i < job.places.count; i++) {
+        offsets[i] = offsets[i - 1] + job.places.stride + (picked ? draw(0, 9) : 0);
+        for (size_t k = 0; k < fields; k++)
+            job.blocks[job.count++] =
+                (struct dt_block){job.blocks[k].offset + offsets[i], job.blocks[k].size};
+    }
+    struct dt_layout record = listed(job.blocks, fields);
+    job.plan = dt_plan_of(record.node);
+    check(&job);
+    job.run = dt_kernels->windows && job.plan->window ? run_windows : run_blocks;
+    check(&job);
+    bool small = job.plan->moves.count;
+    job.run = run_moves;
+    if (small)
+        check(&job);
+    dt_layout_release(&record);
+    return small;
 }
 
 static void check_records(void)
 {
     for (uint64_t round = 0; round < 600; round++) {
         begin_round(round);
-        size_t fields = (size_t)draw(2, draw(2, DT_RECORD_BLOCKS));
-        struct job job = {run_records, .places.count = (size_t)draw(1, 40)};
-        uint32_t offsets[40] = {0};
-        job.places.offsets = round % 2 ? offsets : NULL;
-        ptrdiff_t longest = (ptrdiff_t)1 << draw(1, 7), end = 0;
-        for (; job.count < fields; job.count++) {
-            job.blocks[job.count] = (struct dt_block){end, (size_t)draw(1, longest)};
-            job.places.stride = end + (ptrdiff_t)job.blocks[job.count].size + draw(0, 3);
-            end = job.places.stride + draw(1, longest);
-        }
-        for (size_t i = 1; i < job.places.count; i++) {
-            offsets[i] = offsets[i - 1] + job.places.stride + (job.places.offsets ? draw(0, 9) : 0);
-            for (size_t k = 0; k < fields; k++)
-                job.blocks[job.count++] =
-                    (struct dt_block){job.blocks[k].offset + offsets[i], job.blocks[k].size};
-        }
-        struct dt_layout record = listed(job.blocks, fields);
-        job.plan = dt_plan_of(record.node);
-        check(&job);
-        job.run = dt_kernels->windows && job.plan->window_count ? run_windows : run_blocks;
-        check(&job);
-        dt_layout_release(&record);
+        size_t fields = (size_t)draw(2, draw(2, DT_RECORD_BLOCKS)), sizes[DT_RECORD_BLOCKS];
+        ptrdiff_t longest = (ptrdiff_t)1 << draw(1, 7);
+        for (size_t i = 0; i < fields; i++)
+            sizes[i] = (size_t)draw(1, longest);
+        check_record(sizes, fields, longest, round % 2);
     }
 }
 
@@ -157,6 +181,23 @@ static void records_move_as_they_do_byte_by_byte(void **state)
 {
     (void)state;
     with_every_kernel_set(check_records);
+}
+
+static void every_combination_of_widths_has_a_loop_that_moves_its_bytes(void **state)
+{
+    (void)state;
+    enum { WIDTHS = 5 };
+    for (size_t fields = 2, choices = WIDTHS; fields <= DT_PASS_MOVES; fields++) {
+        choices *= WIDTHS;
+        for (size_t choice = 0; choice < choices; choice++) {
+            begin_round(choice);
+            size_t sizes[DT_PASS_MOVES];
+            for (size_t i = 0, rest = choice; i < fields; i++, rest /= WIDTHS)
+                sizes[i] = (size_t)1 << rest % WIDTHS;
+            EXPECT(check_record(sizes, fields, 9, false) && check_record(sizes, fields, 9, true),
+                   "%zu fields", fields);
+        }
+    }
 }
 
 enum { GAP_RECORDS = 128, GAP_TURNS = 4000 };
@@ -205,6 +246,7 @@ int main(void)
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(blocks_of_every_size_move_as_they_do_byte_by_byte),
         cmocka_unit_test(records_move_as_they_do_byte_by_byte),
+        cmocka_unit_test(every_combination_of_widths_has_a_loop_that_moves_its_bytes),
         cmocka_unit_test(another_threads_writes_between_the_blocks_survive_an_unpack),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
