@@ -51,8 +51,15 @@ struct copy {
 
 enum indexed_end { NEITHER, SOURCE, DESTINATION };
 
+/* Hundreds of instrumented or unoptimised loops would take a minute to compile. */
+#if defined(__OPTIMIZE__) && !defined(__SANITIZE_ADDRESS__) && !defined(__SANITIZE_THREAD__)
+#define SPECIALISED ALWAYS_INLINE
+#else
+#define SPECIALISED NOINLINE
+#endif
+
 /* Here and below, `widths` is a constant with a byte for each move, the last one lowest. */
-static ALWAYS_INLINE void loop(enum indexed_end indexed, uint32_t widths, const struct copy *copy)
+static SPECIALISED void loop(enum indexed_end indexed, uint32_t widths, const struct copy *copy)
 {
     ptrdiff_t to_at[DT_PASS_MOVES], from_at[DT_PASS_MOVES];
 #pragma GCC unroll 4
@@ -78,8 +85,8 @@ static ALWAYS_INLINE void loop(enum indexed_end indexed, uint32_t widths, const 
 /* Defines a function that makes one more width a constant. As the widths descend, the compiler
  * drops the branches for those wider than the last. */
 #define CHOOSE_WIDTH(name, move, next)                                                             \
-    static ALWAYS_INLINE void name(enum indexed_end indexed, uint32_t widths,                      \
-                                   const struct copy *copy)                                        \
+    static SPECIALISED void name(enum indexed_end indexed, uint32_t widths,                        \
+                                 const struct copy *copy)                                          \
     {                                                                                              \
         size_t last = widths & 0xff, width = copy->widths[move];                                   \
         if (last >= 16 && width == 16)                                                             \
