@@ -5,6 +5,10 @@ enum { TRIAL_LENGTH = 3, SMALLEST_CLASS = 32 << 10 };
 static const float TRIAL_SHARE = 0.01F; /* of the total time, that trials may lose */
 static const float RISE = 0.125F, FALL = 0.5F, OUTLIER = 4;
 
+/* A copy has to win clearly, since it also holds up whatever else the sender has to do, which the
+ * receiver's clock does not show. */
+static const float COPY_HANDICAP = 1.25F;
+
 static struct chooser_class *class_of(struct chooser *chooser, size_t bytes)
 {
     size_t index = 0;
@@ -18,13 +22,27 @@ static enum way other(enum way way)
     return way == WAY_COPY ? WAY_DIRECT : WAY_COPY;
 }
 
+static enum way next_way(const struct chooser_class *class)
+{
+    return class->trials_to_start ? other(class->favourite) : class->favourite;
+}
+
 enum way chooser_pick(struct chooser *chooser, size_t bytes)
 {
     struct chooser_class *class = class_of(chooser, bytes);
-    if (class->trials_to_start == 0)
-        return class->favourite;
-    class->trials_to_start--;
-    return other(class->favourite);
+    class->latest = next_way(class);
+    class->trials_to_start -= class->trials_to_start > 0;
+    class->busy = true;
+    return class->latest;
+}
+
+bool chooser_advise(struct chooser *chooser, size_t bytes, enum way *way)
+{
+    struct chooser_class *class = class_of(chooser, bytes);
+    bool lately = class->unadvised || class->busy;
+    *way = class->busy ? class->latest : next_way(class);
+    class->unadvised = false;
+    return lately;
 }
 
 static void record_favourite(struct chooser_class *class, float cost)
@@ -61,9 +79,12 @@ void chooser_record(struct chooser *chooser, enum way way, size_t bytes, uint64_
 {
     /* Transfers from one peer take turns, so time spent behind another is not this one's. */
     uint64_t from = began > chooser->last_finish ? began : chooser->last_finish;
-    float cost = (float)(finished - from + 1) / (float)bytes;
+    float cost =
+        (float)(finished - from + 1) / (float)bytes * (way == WAY_COPY ? COPY_HANDICAP : 1);
     struct chooser_class *class = class_of(chooser, bytes);
     chooser->last_finish = finished;
+    class->busy = false;
+    class->unadvised = true;
     if (way == class->favourite)
         record_favourite(class, cost);
     else if (class->trials_to_record)

@@ -2,10 +2,14 @@
  *
  * The first wins by two times between cores that share a cache, and loses by four between cores
  * that do not; in a virtual machine that can change while a job runs. So transfers are timed, by
- * class of size, and the slower way is tried again whenever that costs little overall. */
+ * class of size, and the slower way is tried again whenever that costs little overall.
+ *
+ * When data flows both ways, neither end gains by changing its way alone. So the lower rank then
+ * advises the higher, and its trials measure the two together. */
 #ifndef TERN_PML_CHOOSER_H
 #define TERN_PML_CHOOSER_H
 
+#include <stdbool.h>
 #include <stddef.h>
 #include <stdint.h>
 
@@ -16,6 +20,9 @@ struct chooser_class {
     float cost[WAYS]; /* nanoseconds per byte; 0 until measured */
     float spent;      /* the sum of the costs of transfers since the last trial */
     enum way favourite;
+    enum way latest;
+    bool busy;      /* the latest transfer is under way */
+    bool unadvised; /* there has been one since the last advice */
     uint8_t trials_to_start, trials_to_record;
 };
 
@@ -26,6 +33,10 @@ struct chooser {
 };
 
 enum way chooser_pick(struct chooser *chooser, size_t bytes);
+
+/* For a message to the peer: the way that ours from it are going, if any have come lately. */
+bool chooser_advise(struct chooser *chooser, size_t bytes, enum way *way);
+
 void chooser_record(struct chooser *chooser, enum way way, size_t bytes, uint64_t began,
                     uint64_t finished);
 

@@ -110,7 +110,7 @@ static bool write_eager(struct pml_request *request)
     char *packet = endpoint->reserve(endpoint, header + bytes, BTL_ORDERED);
     if (!packet)
         return false;
-    dt_pack(&request->data, 0, packet + header, bytes);
+    send_pack(&request->data, 0, packet + header, bytes);
     if (padded)
         memset(packet, 0, header);
     commit_envelope(request, (void *)packet,
@@ -130,7 +130,7 @@ static bool write_rest(struct pml_request *request)
         struct wire_data *packet = endpoint->reserve(endpoint, sizeof *packet + bytes, BTL_ORDERED);
         if (!packet)
             return false;
-        dt_pack(&request->data, request->send.written, packet + 1, bytes);
+        send_pack(&request->data, request->send.written, packet + 1, bytes);
         *packet = (struct wire_data){.range.head.kind = WIRE_MORE};
         endpoint->commit(endpoint, sizeof *packet + bytes);
         request->send.written += bytes;
@@ -163,6 +163,10 @@ static bool write_announcement(struct pml_request *request)
         endpoint->reserve(endpoint, sizeof *packet + map_bytes, BTL_ORDERED);
     if (!packet)
         return false;
+    enum way way;
+    if (peer->process > peer->engine->host.exchange->rank &&
+        chooser_advise(&peer->chooser, data->bytes, &way))
+        head.flags |= way == WAY_COPY ? WIRE_ADVISES_COPY : WIRE_ADVISES_DIRECT;
     if (map_bytes)
         map_write(packet + 1, &whole, request->send.region);
     commit_envelope(request, packet, head, sizeof *packet + map_bytes);

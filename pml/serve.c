@@ -71,7 +71,7 @@ static enum step copy_fragment(struct pml_peer *peer, struct ask *ask, const str
     if (!claim_range(ask))
         return STEP_EXHAUSTED;
     bytes = size_min(bytes, span_bytes(ask->range));
-    dt_pack(data, ask->range.begin, packet + 1, bytes);
+    send_pack(data, ask->range.begin, packet + 1, bytes);
     *packet = (struct wire_data){.range = {.head.kind = WIRE_FRAGMENT,
                                            .receive_id = ask->receive_id,
                                            .offset = ask->range.begin,

@@ -176,8 +176,12 @@ static enum method choose_method(struct pml_transfer *transfer)
     transfer->way = WAY_DIRECT;
     if (protocol == PML_AUTO && endpoint->incoming.count && !data->layout &&
         transfer->offers & WIRE_CONTIGUOUS) {
-        transfer->way = chooser_pick(&peer->chooser, transfer->bytes);
-        transfer->began = clock_nanoseconds();
+        if (transfer->offers & WIRE_ADVISES_COPY) {
+            transfer->way = WAY_COPY;
+        } else if (!(transfer->offers & WIRE_ADVISES_DIRECT)) {
+            transfer->way = chooser_pick(&peer->chooser, transfer->bytes);
+            transfer->began = clock_nanoseconds();
+        }
     }
     return can_get ? METHOD_GET : transfer->way == WAY_DIRECT ? METHOD_PUT : METHOD_COPY;
 }

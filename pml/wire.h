@@ -27,12 +27,14 @@ enum __attribute__((packed)) wire_kind {
 };
 
 enum wire_flag {
-    WIRE_TICKET = 1,     /* an envelope: it has the sender's next ticket; see ticket.h */
-    WIRE_CAN_PUT = 2,    /* ANNOUNCE */
-    WIRE_CONTIGUOUS = 4, /* ANNOUNCE */
-    WIRE_SHARED = 8,     /* ASK: move only the chunks that you can claim; see claim.h */
-    WIRE_YES = 16,       /* CANCEL_ANSWER and THROTTLE */
-    WIRE_PADDED = 32,    /* EAGER_LONG: the payload starts at WIRE_DATA_AT */
+    WIRE_TICKET = 1,        /* an envelope: it has the sender's next ticket; see ticket.h */
+    WIRE_CAN_PUT = 2,       /* ANNOUNCE */
+    WIRE_CONTIGUOUS = 4,    /* ANNOUNCE */
+    WIRE_SHARED = 8,        /* ASK: move only the chunks that you can claim; see claim.h */
+    WIRE_YES = 16,          /* CANCEL_ANSWER and THROTTLE */
+    WIRE_PADDED = 32,       /* EAGER_LONG: the payload starts at WIRE_DATA_AT */
+    WIRE_ADVISES_COPY = 64, /* ANNOUNCE; see chooser.h */
+    WIRE_ADVISES_DIRECT = 128,
 };
 
 struct wire_head {

@@ -111,6 +111,27 @@ static void the_chooser_follows_the_faster_way_as_it_changes(void **state)
     }
 }
 
+static void advice_is_the_way_of_the_transfer_that_crosses(void **state)
+{
+    (void)state;
+    enum { BYTES = 1 << 20 };
+    struct chooser chooser = {0};
+    enum way advice, picked;
+    size_t used[WAYS] = {0};
+    assert_false(chooser_advise(&chooser, BYTES, &advice));
+    for (uint64_t round = 0; round < 100; round++) {
+        bool sends_first = round % 2;
+        assert_true(!sends_first || chooser_advise(&chooser, BYTES, &advice));
+        used[picked = chooser_pick(&chooser, BYTES)]++;
+        assert_true(sends_first || chooser_advise(&chooser, BYTES, &advice));
+        assert_int_equal(advice, picked);
+        chooser_record(&chooser, picked, BYTES, round * 1000, round * 1000 + 500);
+    }
+    assert_true(used[WAY_COPY] && used[WAY_DIRECT]);
+    assert_true(chooser_advise(&chooser, BYTES, &advice));
+    assert_false(chooser_advise(&chooser, BYTES, &advice));
+}
+
 struct settings {
     size_t size;
     bool flag;
@@ -193,6 +214,7 @@ int main(void)
         cmocka_unit_test(a_released_id_finds_nothing),
         cmocka_unit_test(each_chunk_is_claimed_once),
         cmocka_unit_test(the_chooser_follows_the_faster_way_as_it_changes),
+        cmocka_unit_test(advice_is_the_way_of_the_transfer_that_crosses),
         cmocka_unit_test(parameters_parse_and_take_precedence),
         cmocka_unit_test(the_tightest_quota_above_the_process_counts)};
     return cmocka_run_group_tests(tests, NULL, NULL);
