@@ -1,5 +1,6 @@
 ACLOCAL_AMFLAGS = -I m4
-AM_CPPFLAGS = -D_GNU_SOURCE -I$(srcdir) -I$(builddir) -I$(builddir)/include $(PMIX_CFLAGS) $(HWLOC_CFLAGS)
+AM_CPPFLAGS = -D_GNU_SOURCE -DTERN_MODULE_DIR='"$(moduledir)"' \
+	-I$(srcdir) -I$(builddir) -I$(builddir)/include $(PMIX_CFLAGS) $(HWLOC_CFLAGS)
 AM_CFLAGS = $(TERN_CFLAGS) $(LTO_CFLAGS)
 
 BUILT_SOURCES =
@@ -18,6 +19,10 @@ lib_LTLIBRARIES = libmpi_abi.la
 libmpi_abi_la_SOURCES =
 libmpi_abi_la_LIBADD = libengine.la
 libmpi_abi_la_LDFLAGS = -version-info 1:0:0 $(LIBRARY_LDFLAGS)
+
+# Transports that are loaded at run time: tern_btl_NAME.la.
+moduledir = $(libdir)/tern
+module_LTLIBRARIES =
 
 include opal/Makefile.mk
 include datatype/Makefile.mk

@@ -1,5 +1,7 @@
 libengine_la_SOURCES += \
 	bml/bml.h \
 	bml/queue.c \
+	bml/selection.c \
+	bml/selection.h \
 	bml/transports.c \
 	bml/work.h

@@ -14,8 +14,10 @@ enum {
 
 struct bml {
     size_t count;
-    struct btl *transports[BML_MAX_TRANSPORTS]; /* cheapest first */
+    struct btl *transports[BML_MAX_TRANSPORTS]; /* in the order of polling: nearest first */
     struct link backlog;                        /* the routes that have work */
+    struct btl_host *host;
+    char unopened[STATUS_TEXT_MAX / 2]; /* why selected transports are not among them */
 };
 
 struct bml_route {
@@ -32,12 +34,22 @@ struct bml_route {
 /* The BML's own table, then its built-in transports'; null past the last. */
 const struct param_table *bml_param_table(size_t index);
 
-/* Opens the transports that the parameters select. Collective over the job. */
+/* The tables of the modules in the search path; null past the last. */
+const struct param_table *bml_module_param_table(size_t index);
+
+/* Opens the transports that the parameters select. Collective over the job. The caller has set
+ * the host's `exchange`, `deliver` and `lost`, and this sets the rest. */
 enum tern_status bml_open(struct bml *bml, struct btl_host *host);
 void bml_close(struct bml *bml);
 
 /* Finds the cheapest transport that reaches the process. */
 enum tern_status bml_connect(struct bml *bml, uint32_t process, struct bml_route *route);
+
+/* "rank 3 on node7", for a message. */
+struct bml_name {
+    char text[96];
+};
+struct bml_name bml_name_of(const struct bml *bml, uint32_t process);
 
 /* Runs the work at once if nothing is ahead of it, and queues it unless that finishes it. */
 void bml_submit(struct bml *bml, struct bml_route *route, struct bml_work *work);

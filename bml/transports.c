@@ -1,156 +1,89 @@
-/* Choosing, opening and ranking the transports, and finding the one that reaches a peer. */
-#include "bml/bml.h"
-#include "btl/components.h"
+/* Publishing the open transports' addresses, and finding the one that reaches a peer best. */
+#include "bml/selection.h"
 #include "opal/clock.h"
 
 #include <inttypes.h>
+#include <limits.h>
 #include <stdio.h>
 #include <string.h>
+#include <unistd.h>
 
-enum { NAME_MAX_BYTES = 24, TYPICAL_MESSAGE = 1024, UNARMED_SLEEP = MILLISECOND };
+enum { TYPICAL_MESSAGE = 1024, UNARMED_SLEEP = MILLISECOND, KEY_BYTES = 33 };
+static const char host_key[] = "tern.host";
 
-struct settings {
-    const char *selection, *module_path;
+/* What a process publishes for a transport. Both ends add their two costs, so they choose alike. */
+struct card {
+    double cost;
+    unsigned char address[BTL_ADDRESS_MAX];
 };
 
-static const struct param params[] = {
-    {"btl", PARAM_TEXT, offsetof(struct settings, selection), "",
-     .help = "The transports to use, separated by commas; or after a ^, those not to use. Empty "
-             "means all that are built in."},
-    {"btl_base_module_path", PARAM_TEXT, offsetof(struct settings, module_path), "",
-     .help = "Folders, separated by colons, that hold transports as tern_btl_NAME.so."},
-};
-static const struct param_table param_table = {params, LENGTH_OF(params)};
-
-const struct param_table *bml_param_table(size_t index)
+/* Of a typical message. A transport may not know its longest packet until it has started. */
+static double cost_of(const struct btl *btl)
 {
-    if (index == 0)
-        return &param_table;
-    return btl_built_in(index - 1) ? btl_built_in(index - 1)->params : NULL;
+    return btl->cost.latency + TYPICAL_MESSAGE / btl->cost.bandwidth + btl->cost.overhead;
 }
 
-/* Copies the list's next name and steps past it. False at the end. */
-static bool next_name(const char **list, char name[NAME_MAX_BYTES])
+/* The key holds the wire's version and byte order, so ranks that would misread each other never
+ * connect. */
+static const char *key_of(const struct btl *btl, char key[KEY_BYTES])
 {
-    *list += strspn(*list, ", ");
-    size_t length = strcspn(*list, ", ");
-    snprintf(name, NAME_MAX_BYTES, "%.*s", (int)length, *list);
-    *list += length;
-    if (strcmp(name, "vader") == 0) /* Open MPI 4's name */
-        snprintf(name, NAME_MAX_BYTES, "sm");
-    return length > 0;
-}
-
-static bool is_listed(const char *list, const char *wanted)
-{
-    for (char name[NAME_MAX_BYTES]; next_name(&list, name);)
-        if (strcmp(name, wanted) == 0)
-            return true;
-    return false;
-}
-
-static double cost_of(const struct btl *btl, size_t bytes)
-{
-    size_t packets = 1 + bytes / btl->max_packet;
-    return btl->cost.latency + (double)bytes / btl->cost.bandwidth +
-           (double)packets * btl->cost.overhead;
-}
-
-static void rank_by_cost(struct bml *bml)
-{
-    for (size_t i = 1; i < bml->count; i++) {
-        struct btl *btl = bml->transports[i];
-        size_t at = i;
-        for (; at > 0 &&
-               cost_of(bml->transports[at - 1], TYPICAL_MESSAGE) > cost_of(btl, TYPICAL_MESSAGE);
-             at--)
-            bml->transports[at] = bml->transports[at - 1];
-        bml->transports[at] = btl;
-    }
-}
-
-static enum tern_status open_one(struct bml *bml, struct btl_host *host,
-                                 const struct btl_component *component)
-{
-    for (size_t i = 0; i < bml->count; i++)
-        if (bml->transports[i]->component == component)
-            return TERN_OK;
-    if (bml->count == BML_MAX_TRANSPORTS)
-        return status_fail(TERN_BAD_VALUE, "parameter btl names more than %d transports",
-                           BML_MAX_TRANSPORTS);
-    enum tern_status status = component->open(host, &bml->transports[bml->count]);
-    if (status == TERN_OK)
-        bml->transports[bml->count++]->component = component;
-    return status == TERN_UNAVAILABLE ? TERN_OK : status;
-}
-
-static enum tern_status open_selected(struct bml *bml, struct btl_host *host)
-{
-    struct settings settings;
-    enum tern_status status = param_read(&param_table, &settings);
-    const char *list = settings.selection;
-    const struct btl_component *component;
-    if (*list && strchr(list + 1, '^'))
-        return status_fail(TERN_BAD_VALUE,
-                           "parameter btl is \"%.60s\"; a ^ may only come first, and then excludes "
-                           "every name after it",
-                           list);
-    if (!*list || *list == '^') {
-        for (size_t i = 0; status == TERN_OK && (component = btl_built_in(i)); i++)
-            if (!*list || !is_listed(list + 1, component->name))
-                status = open_one(bml, host, component);
-        return status;
-    }
-    for (char name[NAME_MAX_BYTES]; status == TERN_OK && next_name(&list, name);) {
-        status = btl_find_component(name, settings.module_path, &component);
-        if (status == TERN_OK)
-            status = open_one(bml, host, component);
-    }
-    return status;
-}
-
-/* The key holds the wire's version, so ranks that would misread each other never connect. */
-static const char *key_of(const struct btl *btl, char key[32])
-{
-    snprintf(key, 32, "tern.%d.%.24s", BML_WIRE_VERSION, btl->component->name);
+    snprintf(key, KEY_BYTES, "tern.%d%c.%.24s", BML_WIRE_VERSION,
+             __BYTE_ORDER__ == __ORDER_LITTLE_ENDIAN__ ? 'l' : 'b', btl->component->name);
     return key;
+}
+
+/* Returns the length of the address. */
+static size_t card_of(const struct btl *btl, uint32_t process, struct card *card)
+{
+    struct exchange *exchange = btl->host->exchange;
+    size_t bytes = sizeof *card;
+    char key[KEY_BYTES];
+    if (btl->address_bytes && process != exchange->rank &&
+        exchange->get(exchange, process, key_of(btl, key), card, &bytes) == TERN_OK &&
+        bytes > sizeof card->cost)
+        return bytes - sizeof card->cost;
+    card->cost = cost_of(btl);
+    memcpy(card->address, btl->address, btl->address_bytes);
+    return process == exchange->rank ? btl->address_bytes : 0;
 }
 
 static size_t address_of(struct btl *btl, uint32_t process, void *address)
 {
-    struct exchange *exchange = btl->host->exchange;
-    size_t bytes = BTL_ADDRESS_MAX;
-    char key[32];
-    if (btl->address_bytes == 0 || process == exchange->rank) {
-        memcpy(address, btl->address, btl->address_bytes);
-        return btl->address_bytes;
+    struct card card;
+    size_t bytes = card_of(btl, process, &card);
+    memcpy(address, card.address, bytes);
+    return bytes;
+}
+
+static enum tern_status publish(const struct bml *bml)
+{
+    struct exchange *exchange = bml->host->exchange;
+    enum tern_status status = TERN_OK;
+    char host[HOST_NAME_MAX + 1];
+    if (bml_spans_hosts(bml) && gethostname(host, sizeof host) == 0)
+        status = exchange->put(exchange, host_key, host, strlen(host) + 1);
+    for (size_t i = 0; status == TERN_OK && i < bml->count; i++) {
+        struct card card;
+        char key[KEY_BYTES];
+        size_t bytes = card_of(bml->transports[i], exchange->rank, &card);
+        if (bytes)
+            status = exchange->put(exchange, key_of(bml->transports[i], key), &card,
+                                   sizeof card.cost + bytes);
     }
-    return exchange->get(exchange, process, key_of(btl, key), address, &bytes) == TERN_OK ? bytes
-                                                                                          : 0;
+    return status == TERN_OK ? exchange->fence(exchange) : status;
 }
 
 enum tern_status bml_open(struct bml *bml, struct btl_host *host)
 {
-    struct exchange *exchange = host->exchange;
-    bml->count = 0;
+    *bml = (struct bml){.host = host};
     list_init(&bml->backlog);
-    enum tern_status status = open_selected(bml, host);
-
-    for (size_t i = 0; status == TERN_OK && i < bml->count; i++) {
-        const struct btl *btl = bml->transports[i];
-        char key[32];
-        if (btl->address_bytes)
-            status = exchange->put(exchange, key_of(btl, key), btl->address, btl->address_bytes);
-    }
+    enum tern_status status = bml_open_selected(bml);
     if (status == TERN_OK)
-        status = exchange->fence(exchange);
+        status = publish(bml);
     for (size_t i = 0; status == TERN_OK && i < bml->count; i++)
         if (bml->transports[i]->ops->start)
             status = bml->transports[i]->ops->start(bml->transports[i], address_of);
-
-    if (status == TERN_OK)
-        rank_by_cost(bml);
-    else
+    if (status != TERN_OK)
         bml_close(bml);
     return status;
 }
@@ -163,24 +96,73 @@ void bml_close(struct bml *bml)
     }
 }
 
+struct bml_name bml_name_of(const struct bml *bml, uint32_t process)
+{
+    struct exchange *exchange = bml->host->exchange;
+    char host[HOST_NAME_MAX + 1] = "";
+    size_t bytes = sizeof host;
+    if (!bml_spans_hosts(bml) || process == exchange->rank)
+        gethostname(host, sizeof host);
+    else if (exchange->get(exchange, process, host_key, host, &bytes) != TERN_OK)
+        *host = '\0';
+    struct bml_name name;
+    snprintf(name.text, sizeof name.text, "rank %" PRIu32 " on %.*s", process, HOST_NAME_MAX,
+             *host ? host : "an unknown host");
+    return name;
+}
+
+struct candidate {
+    struct btl *btl;
+    size_t bytes;
+    struct card card;
+};
+
+/* A nearer kind of transport always wins: its cost is no guess about a network. */
+static bool is_better(const struct candidate *one, const struct candidate *other)
+{
+    const struct btl_component *a = one->btl->component, *b = other->btl->component;
+    if (a->scope != b->scope)
+        return a->scope < b->scope;
+    if (one->card.cost != other->card.cost)
+        return one->card.cost < other->card.cost;
+    return strcmp(a->name, b->name) < 0;
+}
+
 enum tern_status bml_connect(struct bml *bml, uint32_t process, struct bml_route *route)
 {
-    char tried[BML_MAX_TRANSPORTS * (NAME_MAX_BYTES + 2)] = "none";
+    struct candidate candidates[BML_MAX_TRANSPORTS];
+    for (size_t i = 0; i < bml->count; i++) {
+        candidates[i].btl = bml->transports[i];
+        candidates[i].bytes = card_of(bml->transports[i], process, &candidates[i].card);
+        candidates[i].card.cost += cost_of(bml->transports[i]);
+    }
     *route = (struct bml_route){0};
     list_init(&route->queue);
-    for (size_t i = 0, used = 0; i < bml->count; i++, used = strlen(tried)) {
-        struct btl *btl = bml->transports[i];
-        _Alignas(8) unsigned char address[BTL_ADDRESS_MAX];
-        size_t bytes = address_of(btl, process, address);
-        enum tern_status status = btl->ops->connect(btl, process, address, bytes, &route->endpoint);
+
+    char tried[STATUS_TEXT_MAX / 2] = "none";
+    for (size_t left = bml->count, used = 0; left > 0; used = strlen(tried)) {
+        struct candidate *best = candidates;
+        for (size_t i = 1; i < left; i++)
+            best = is_better(&candidates[i], best) ? &candidates[i] : best;
+        struct btl *btl = best->btl;
+        enum tern_status status =
+            btl->ops->connect(btl, process, best->card.address, best->bytes, &route->endpoint);
+        if (status == TERN_OK && bml->host->verbose)
+            bml->host->note(bml->host, "reaches %s by %s", bml_name_of(bml, process).text,
+                            btl->component->name);
         if (status != TERN_UNREACHABLE)
             return status;
-        snprintf(tried + used, sizeof tried - used, "%s%s", i ? ", " : "", btl->component->name);
+        bool unpublished = btl->component->scope == BTL_NETWORK && !best->bytes;
+        snprintf(tried + used, sizeof tried - used, "%s%s%s", used ? ", " : "",
+                 btl->component->name,
+                 unpublished ? ", which it lacks or has in another version or byte order" : "");
+        if (best != &candidates[--left])
+            *best = candidates[left];
     }
     return status_fail(TERN_UNREACHABLE,
-                       "no transport reaches rank %" PRIu32 " (tried: %s). A rank needs self to "
-                       "reach itself and sm to reach its host's others; check parameter btl",
-                       process, tried);
+                       "no transport reaches %s (tried: %s%s). A rank needs self to reach itself, "
+                       "and sm or tcp to reach others; check parameter btl",
+                       bml_name_of(bml, process).text, tried, bml->unopened);
 }
 
 uint64_t bml_arm(struct bml *bml, struct pollfd descriptors[BML_MAX_TRANSPORTS])

@@ -2,6 +2,7 @@ libengine_la_SOURCES += \
 	btl/btl.h \
 	btl/components.c \
 	btl/components.h \
+	btl/rcache.h \
 	btl/ring.c \
 	btl/ring.h \
 	btl/self.c \

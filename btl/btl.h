@@ -1,6 +1,9 @@
 /* The transport interface. A transport moves packets, and optionally reads and writes a peer's
  * memory. It never sees a tag or a datatype, and keeps no retry queue: when it is full, it says
- * so. The engine never makes two calls into one transport at once. */
+ * so. The engine never makes two calls into one transport at once.
+ *
+ * A module cannot link to the functions that the headers below declare: it has `struct btl_host`.
+ */
 #ifndef TERN_BTL_BTL_H
 #define TERN_BTL_BTL_H
 
@@ -31,9 +34,21 @@ struct btl_host {
      * may itself connect, reserve, commit and register. */
     enum btl_verdict (*deliver)(struct btl_host *host, uint32_t process, const void *packet,
                                 size_t bytes);
-    /* Only from within poll: nothing more will come from or reach this peer, for the reason in
-     * status_text(). Its gets and puts have all been completed. */
-    void (*lost)(struct btl_host *host, uint32_t process);
+    /* Only from within poll: nothing more will come from or reach this peer. Its gets and puts
+     * have all been completed. The engine adds the rank and the host to the reason. */
+    void (*lost)(struct btl_host *host, uint32_t process, const char *reason);
+    /* Words the status that open, start or connect is about to return. */
+    PRINTF_LIKE(1, 2) void (*describe)(const char *format, ...);
+    /* A line for a user who has set btl_base_verbose. Any thread may call it. */
+    PRINTF_LIKE(2, 3) void (*note)(const struct btl_host *host, const char *format, ...);
+    /* Fills a table's settings, and words its own failure. */
+    enum tern_status (*read_params)(const struct param_table *table, void *settings);
+
+    /* Nanoseconds after which a peer that cannot be reached is lost. One that is merely outside
+     * MPI, for however long, is not. */
+    uint64_t timeout;
+    bool verbose;
+    bool hardware_only; /* nobody named this transport: do not open on a software stand-in */
 };
 
 /* ---- Packets ---- */
@@ -53,17 +68,26 @@ enum { BTL_WORDS_FIXED = 80 };
 
 /* The way to one peer. The transport owns it, until close. */
 struct btl_endpoint {
-    /* Space for a packet of at most `max_packet` bytes, aligned to 8; or null when full. Without
-     * a commit, nothing is sent. */
+    /* Space for a packet of at most `max_packet` bytes, aligned to 8; or null when full or not
+     * yet connected. Without a commit, nothing is sent. */
     void *(*reserve)(struct btl_endpoint *endpoint, size_t bytes, enum btl_order order);
-    /* Sends the first `bytes` of the space last reserved. */
+    /* Sends the first `bytes` of the space last reserved. The program may now stay outside MPI
+     * for long, so the packet should not depend on a later poll. */
     void (*commit)(struct btl_endpoint *endpoint, size_t bytes);
     struct btl *btl;
     bool can_get, can_put; /* the transport clears these when it learns better */
     struct btl_words outgoing, incoming;
+    /* Another way to the same peer, for unordered packets, gets and puts; or null. The transport
+     * may append rails during any call. Regions and keys hold for all of them. */
+    struct btl_endpoint *next_rail;
 };
 
 /* ---- Remote memory ---- */
+
+enum btl_use {
+    BTL_SOURCE, /* only read, by our puts or a peer's gets; it may be mapped read-only */
+    BTL_TARGET, /* written, by our gets or a peer's puts */
+};
 
 /* Registered memory. The transport may put this at the start of something larger. */
 struct btl_region {
@@ -121,10 +145,19 @@ struct btl_ops {
     /* Optional. The engine polls once more, retries what was refused, and then sleeps as told.
      * Without this, it sleeps for a short time only. */
     struct btl_sleep (*arm)(struct btl *btl);
+    /* Lets what was committed reach its peers, within the timeout. Peers may be closing too. */
     void (*close)(struct btl *btl);
 
+    /* Optional. Called about once a second while an operation waits for the peer: make sure
+     * that its death, or the loss of the link, would be noticed. */
+    void (*watch)(struct btl_endpoint *endpoint);
+    /* Optional. The engine has given up on the peer: touch no more memory on its behalf, fail its
+     * gets and puts in a later poll, and let it find out. */
+    void (*abandon)(struct btl_endpoint *endpoint);
+
     /* Optional, together. Null if the range cannot be registered now. */
-    struct btl_region *(*register_memory)(struct btl *btl, void *address, size_t bytes);
+    struct btl_region *(*register_memory)(struct btl *btl, void *address, size_t bytes,
+                                          enum btl_use use);
     void (*deregister_memory)(struct btl *btl, struct btl_region *region);
     /* Optional. TERN_OK: done. TERN_PENDING: the completion will be called. TERN_RETRY: nothing
      * was done. Any other status, here or at completion: the engine moves the range another way. */
@@ -147,12 +180,17 @@ struct btl {
     unsigned char address[BTL_ADDRESS_MAX];
 };
 
+/* How far a transport reaches. One for a network is not opened in a job that has no use for it. */
+enum btl_scope { BTL_PROCESS, BTL_HOST, BTL_NETWORK };
+
 /* A module, tern_btl_NAME.so, exports one of these under the name tern_btl_component. */
 struct btl_component {
     uint32_t interface_version;
+    enum btl_scope scope;
     const char *name;
     const struct param_table *params; /* may be null */
-    /* TERN_UNAVAILABLE: of no use here, for the reason in status_text(). */
+    /* TERN_UNAVAILABLE: of no use here, for the reason described. The engine puts the process's
+     * signal handlers back as they were before. */
     enum tern_status (*open)(struct btl_host *host, struct btl **btl);
 };
 

@@ -1,6 +1,7 @@
 #include "btl/components.h"
 
 #include <dlfcn.h>
+#include <glob.h>
 #include <limits.h>
 #include <stdio.h>
 #include <string.h>
@@ -26,6 +27,19 @@ static enum tern_status load(const char *file, const struct btl_component **comp
     return TERN_OK;
 }
 
+/* Names the module's file in the next folder, and steps past that. `*path` ends as null. */
+static bool next_file(const char **path, const char *name, char file[PATH_MAX])
+{
+    if (!*path)
+        return false;
+    *path += strspn(*path, ":");
+    const char *folder = **path ? *path : TERN_MODULE_DIR;
+    size_t length = **path ? strcspn(folder, ":") : strlen(folder);
+    snprintf(file, PATH_MAX, "%.*s/tern_btl_%s.so", (int)length, folder, name);
+    *path = **path ? *path + length : NULL;
+    return true;
+}
+
 enum tern_status btl_find_component(const char *name, const char *path,
                                     const struct btl_component **component)
 {
@@ -36,16 +50,25 @@ enum tern_status btl_find_component(const char *name, const char *path,
         size_t used = strlen(names);
         snprintf(names + used, sizeof names - used, "%s%s", i ? ", " : "", (*component)->name);
     }
-    while (*path) {
-        size_t length = strcspn(path, ":");
-        char file[PATH_MAX];
-        snprintf(file, sizeof file, "%.*s/tern_btl_%s.so", (int)length, path, name);
-        if (length && access(file, F_OK) == 0)
+    for (char file[PATH_MAX]; next_file(&path, name, file);)
+        if (access(file, F_OK) == 0)
             return load(file, component);
-        path += length + (path[length] == ':');
-    }
-    return status_fail(TERN_BAD_VALUE,
+    return status_fail(TERN_NOT_FOUND,
                        "parameter btl names the transport \"%s\", which is neither built in (%s) "
-                       "nor a module in btl_base_module_path",
-                       name, names);
+                       "nor a module in btl_base_module_path or %s",
+                       name, names, TERN_MODULE_DIR);
+}
+
+const struct btl_component *btl_module(size_t index, const char *path)
+{
+    const struct btl_component *found = NULL, *component;
+    for (char pattern[PATH_MAX]; !found && next_file(&path, "*", pattern);) {
+        glob_t files = {0};
+        glob(pattern, 0, NULL, &files);
+        for (size_t i = 0; !found && i < files.gl_pathc; i++)
+            if (load(files.gl_pathv[i], &component) == TERN_OK && index-- == 0)
+                found = component;
+        globfree(&files);
+    }
+    return found;
 }

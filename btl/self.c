@@ -89,9 +89,10 @@ static void self_close(struct btl *btl)
     free(self);
 }
 
-static struct btl_region *self_register(struct btl *btl, void *address, size_t bytes)
+static struct btl_region *self_register(struct btl *btl, void *address, size_t bytes,
+                                        enum btl_use use)
 {
-    (void)address, (void)bytes;
+    (void)address, (void)bytes, (void)use;
     return &((struct self *)btl)->everything;
 }
 
@@ -139,5 +140,5 @@ static enum tern_status self_open(struct btl_host *host, struct btl **btl)
     return status;
 }
 
-const struct btl_component btl_self_component = {BTL_INTERFACE_VERSION, "self", &param_table,
-                                                 self_open};
+const struct btl_component btl_self_component = {BTL_INTERFACE_VERSION, BTL_PROCESS, "self",
+                                                 &param_table, self_open};

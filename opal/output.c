@@ -7,7 +7,7 @@
 
 void output_warning(uint32_t rank, const char *format, ...)
 {
-    char text[600];
+    char text[800];
     va_list arguments;
     va_start(arguments, format);
     vsnprintf(text, sizeof text, format, arguments);

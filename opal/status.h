@@ -19,7 +19,7 @@ enum tern_status {
     TERN_FAILED,
 };
 
-enum { STATUS_TEXT_MAX = 400 };
+enum { STATUS_TEXT_MAX = 600 };
 
 /* Records the calling thread's description of an error. It may quote status_text(). */
 COLD PRINTF_LIKE(1, 2) void status_describe(const char *format, ...);

@@ -38,10 +38,16 @@ const struct param_table *pml_param_table(size_t index)
     return index == 0 ? &param_table : index == 1 ? &backoff_params : bml_param_table(index - 2);
 }
 
-static void peer_lost(struct btl_host *host, uint32_t process)
+const struct param_table *pml_module_param_table(size_t index)
 {
-    struct pml *engine = CONTAINER_OF(host, struct pml, host);
-    pml_fail_peer(engine->peers[process], "%s", status_text());
+    return bml_module_param_table(index);
+}
+
+static void peer_lost(struct btl_host *host, uint32_t process, const char *reason)
+{
+    struct pml_peer *peer = pml_connect(CONTAINER_OF(host, struct pml, host), process);
+    if (peer)
+        pml_fail_peer(peer, "%s", reason);
 }
 
 static void destroy(struct pml *engine)
@@ -62,7 +68,8 @@ static void destroy(struct pml *engine)
 static enum tern_status set_up(struct pml *engine, struct exchange *exchange, bool threaded)
 {
     engine->lock.enabled = threaded;
-    engine->host = (struct btl_host){exchange, pml_deliver, peer_lost};
+    engine->host =
+        (struct btl_host){.exchange = exchange, .deliver = pml_deliver, .lost = peer_lost};
     engine->wake_descriptor = threaded ? eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK) : -1;
     engine->joined_barriers = exchange->local_count > 1 && barrier_join();
     list_init(&engine->finished);

@@ -22,9 +22,9 @@ size_t map_segments_per_packet(const struct pml_peer *peer)
     return size_min(room / sizeof(struct btl_segment), MAP_MAX_SEGMENTS);
 }
 
-struct btl_region *map_register(const struct pml_peer *peer, struct iovec range)
+struct btl_region *map_register(const struct pml_peer *peer, struct iovec range, enum btl_use use)
 {
-    return btl_of(peer)->ops->register_memory(btl_of(peer), range.iov_base, range.iov_len);
+    return btl_of(peer)->ops->register_memory(btl_of(peer), range.iov_base, range.iov_len, use);
 }
 
 void map_deregister(const struct pml_peer *peer, struct btl_region *region)

@@ -31,7 +31,7 @@ bool map_suits(const struct pml_peer *peer, const struct dt_buffer *data);
 size_t map_segments_per_packet(const struct pml_peer *peer);
 
 /* Null if that is not possible now. Deregistering null does nothing. */
-struct btl_region *map_register(const struct pml_peer *peer, struct iovec range);
+struct btl_region *map_register(const struct pml_peer *peer, struct iovec range, enum btl_use use);
 void map_deregister(const struct pml_peer *peer, struct btl_region *region);
 
 /* Finds as much of `range` as lies in `most` segments, stored in `room`. */

@@ -151,6 +151,9 @@ static enum bml_outcome run_clean_up(struct bml_work *work)
 {
     struct pml_peer *peer = CONTAINER_OF(work, struct pml_peer, clean_up);
     struct pml *engine = peer->engine;
+    struct btl_endpoint *endpoint = peer->route.endpoint;
+    if (endpoint->btl->ops->abandon)
+        endpoint->btl->ops->abandon(endpoint);
     if (peer->inflow.request) {
         peer->inflow.request->result.status = TERN_UNREACHABLE;
         pml_complete(engine, peer->inflow.request);
@@ -174,13 +177,13 @@ void pml_fail_peer(struct pml_peer *peer, const char *format, ...)
 {
     if (!peer->usable)
         return;
-    char reason[sizeof peer->failure / 2];
+    char reason[sizeof peer->failure - sizeof(struct bml_name) - sizeof "lost : "];
     va_list arguments;
     va_start(arguments, format);
     vsnprintf(reason, sizeof reason, format, arguments);
     va_end(arguments);
-    snprintf(peer->failure, sizeof peer->failure, "lost rank %" PRIu32 ": %s", peer->process,
-             reason);
+    snprintf(peer->failure, sizeof peer->failure, "lost %s: %s",
+             bml_name_of(&peer->engine->bml, peer->process).text, reason);
     output_warning(peer->engine->host.exchange->rank, "%s", peer->failure);
 
     peer->usable = false;

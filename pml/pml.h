@@ -27,6 +27,9 @@ void pml_close(struct pml *engine);
 /* The parameter tables of the engine and its built-in transports; null past the last. */
 const struct param_table *pml_param_table(size_t index);
 
+/* The same for the modules that are installed, which this loads. */
+const struct param_table *pml_module_param_table(size_t index);
+
 /* ---- Sending. `process` is a rank of the job; `label.source` is what the receiver will see ----
  */
 

@@ -37,7 +37,7 @@ static void share(struct pml_transfer *transfer)
     if (transfer->way == WAY_DIRECT) {
         part = map_find(&transfer->request->data, whole, map_segments_per_packet(peer), room);
         if (part.bytes < transfer->bytes ||
-            !(transfer->region = map_register(peer, map_hull(&part))))
+            !(transfer->region = map_register(peer, map_hull(&part), BTL_TARGET)))
             return;
         chunk_bytes = piece_bytes(transfer);
     }

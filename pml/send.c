@@ -145,7 +145,7 @@ static bool write_announcement(struct pml_request *request)
     const struct dt_buffer *data = &request->data;
     enum pml_protocol protocol = peer->engine->settings.protocol;
     if (!request->send.region && protocol != PML_COPY && map_suits(peer, data))
-        request->send.region = map_register(peer, dt_hull(data));
+        request->send.region = map_register(peer, dt_hull(data), BTL_SOURCE);
 
     struct wire_head head = {WIRE_ANNOUNCE, data->layout ? 0 : WIRE_CONTIGUOUS, 0};
     struct iovec room[MAP_MAX_SEGMENTS];

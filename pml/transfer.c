@@ -59,7 +59,8 @@ struct piece *transfer_add_piece(struct pml_transfer *transfer, size_t offset,
                                  const struct map_part *part)
 {
     struct piece *piece = malloc(sizeof *piece);
-    struct btl_region *region = piece ? map_register(transfer->peer, map_hull(part)) : NULL;
+    struct btl_region *region =
+        piece ? map_register(transfer->peer, map_hull(part), BTL_TARGET) : NULL;
     if (!region) {
         free(piece);
         return NULL;

@@ -156,9 +156,10 @@ static void sm_close(struct btl *btl)
     free(sm);
 }
 
-static struct btl_region *sm_register(struct btl *btl, void *address, size_t bytes)
+static struct btl_region *sm_register(struct btl *btl, void *address, size_t bytes,
+                                      enum btl_use use)
 {
-    (void)address, (void)bytes;
+    (void)address, (void)bytes, (void)use;
     return &sm_of(btl)->everything;
 }
 
@@ -224,4 +225,5 @@ static enum tern_status sm_open(struct btl_host *host, struct btl **btl)
     return status;
 }
 
-const struct btl_component btl_sm_component = {BTL_INTERFACE_VERSION, "sm", &param_table, sm_open};
+const struct btl_component btl_sm_component = {BTL_INTERFACE_VERSION, BTL_HOST, "sm", &param_table,
+                                               sm_open};

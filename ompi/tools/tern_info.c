@@ -85,11 +85,22 @@ static bool print_in_force(const struct param *param)
     return false;
 }
 
+/* The reference page leaves modules out, so that it does not depend on which were built. */
+static const struct param_table *table_at(size_t index, bool with_modules)
+{
+    size_t built_in = 0;
+    while (pml_param_table(built_in))
+        built_in++;
+    if (index < built_in)
+        return pml_param_table(index);
+    return with_modules ? pml_module_param_table(index - built_in) : NULL;
+}
+
 static int print_parameters(const char *filter, bool markdown)
 {
     bool valid = true, found = false;
     const struct param_table *table = NULL;
-    for (size_t index = 0; (table = pml_param_table(index)); index++)
+    for (size_t index = 0; (table = table_at(index, !markdown)); index++)
         for (const struct param *param = table->params; param < table->params + table->count;
              param++) {
             if (!strstr(param->name, filter))

@@ -135,9 +135,10 @@ static enum btl_verdict deliver(struct btl_host *host, uint32_t process, const v
                           : chaos->btl.host->deliver(chaos->btl.host, process, packet, bytes);
 }
 
-/* ---- Remote memory. A key is the registered range, and 3 bytes that make its length odd ---- */
+/* ---- Remote memory. A key is the registered range, its use, and 2 bytes of padding ---- */
 
-static struct btl_region *register_memory(struct btl *btl, void *address, size_t bytes)
+static struct btl_region *register_memory(struct btl *btl, void *address, size_t bytes,
+                                          enum btl_use use)
 {
     struct chaos *chaos = (struct chaos *)btl;
     struct btl_segment range = {(uintptr_t)address, bytes};
@@ -145,6 +146,7 @@ static struct btl_region *register_memory(struct btl *btl, void *address, size_t
     if (region) {
         region->key_bytes = sizeof range + 3;
         memcpy(region->key, &range, sizeof range);
+        region->key[sizeof range] = (unsigned char)use;
         chaos->regions++;
     }
     return region;
@@ -171,6 +173,10 @@ static enum tern_status start_access(struct btl_endpoint *endpoint, const struct
     require(access->local_count <= MAX_SEGMENTS && access->remote_count <= MAX_SEGMENTS,
             "a list has at most max_segments");
     require(access->key_bytes == sizeof(struct btl_segment) + 3, "a key comes back whole");
+    const unsigned char *keys[] = {access->key, access->local_region->key};
+    require(keys[is_get][sizeof(struct btl_segment)] == BTL_TARGET &&
+                keys[!is_get][sizeof(struct btl_segment)] == BTL_SOURCE,
+            "memory is used as it was registered");
     size_t local = 0, remote = 0;
     for (size_t i = 0; i < access->local_count; local += access->local[i++].iov_len)
         require_inside(access->local_region->key, (uintptr_t)access->local[i].iov_base,
@@ -316,7 +322,8 @@ static enum tern_status open_chaos(struct btl_host *host, struct btl **btl)
     struct chaos *chaos = calloc(1, sizeof *chaos);
     if (!chaos)
         return TERN_NO_MEMORY;
-    chaos->host = (struct btl_host){host->exchange, deliver, NULL};
+    chaos->host = *host;
+    chaos->host.deliver = deliver;
     enum tern_status status = param_read(&param_table, &chaos->settings);
     if (status == TERN_OK)
         status = btl_sm_component.open(&chaos->host, &chaos->inner);
@@ -335,5 +342,5 @@ static enum tern_status open_chaos(struct btl_host *host, struct btl **btl)
     return TERN_OK;
 }
 
-EXPORTED const struct btl_component tern_btl_component = {BTL_INTERFACE_VERSION, "chaos",
+EXPORTED const struct btl_component tern_btl_component = {BTL_INTERFACE_VERSION, BTL_HOST, "chaos",
                                                           &param_table, open_chaos};

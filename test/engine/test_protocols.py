@@ -53,7 +53,7 @@ def test_small_blocks_are_packed(blocks):
 
 
 def test_an_unreachable_peer_is_an_error_that_names_the_remedy():
-    for selection in ("self", "^sm", "^vader,openib"):
+    for selection in ("self", "^sm,tcp", "^vader,openib,tcp"):
         program = [BUILD / "test/engine/one_message", 8, 8, 8]
         done = run(MPIRUN, "-n", 2, "--mca", "btl", selection, *program, status=None)
         assert done.returncode != 0

@@ -1,0 +1,240 @@
+#include "bml/selection.h"
+
+#include "btl/components.h"
+#include "opal/clock.h"
+#include "opal/output.h"
+
+#include <glob.h>
+#include <signal.h>
+#include <stdarg.h>
+#include <stdio.h>
+#include <string.h>
+
+enum { NAME_MAX_BYTES = 24, CLASSIC_SIGNALS = 32 };
+
+struct settings {
+    const char *selection, *module_path;
+    size_t verbosity, timeout_seconds;
+};
+
+/* The components to open. */
+struct choice {
+    size_t count;
+    const struct btl_component *components[BML_MAX_TRANSPORTS];
+    bool unnamed;
+};
+
+#define AT(member) offsetof(struct settings, member)
+static const struct param params[] = {
+    {"btl", PARAM_TEXT, AT(selection), "",
+     .help = "The transports to use, separated by commas; or after a ^, those not to use. Empty "
+             "means those built in, and where there is RDMA hardware, uct or else ofi."},
+    {"btl_base_module_path", PARAM_TEXT, AT(module_path), "",
+     .help = "Folders, separated by colons, that hold transports as tern_btl_NAME.so. They are "
+             "searched before the installation's lib/tern."},
+    {"btl_base_verbose", PARAM_SIZE, AT(verbosity), "0", .max = 100,
+     .help = "Above 0, each rank reports its transports, and the transport and protocols that it "
+             "uses for each peer."},
+    {"btl_base_timeout", PARAM_SIZE, AT(timeout_seconds), "30", .min = 1, .max = 1 << 15,
+     .help = "After how many seconds a peer that cannot be reached counts as lost. One that is "
+             "only busy never does."},
+};
+static const struct param_table param_table = {params, LENGTH_OF(params)};
+
+const struct param_table *bml_param_table(size_t index)
+{
+    if (index == 0)
+        return &param_table;
+    return btl_built_in(index - 1) ? btl_built_in(index - 1)->params : NULL;
+}
+
+const struct param_table *bml_module_param_table(size_t index)
+{
+    static const struct param_table none = {params, 0};
+    struct settings settings = {.module_path = ""};
+    param_read(&param_table, &settings);
+    const struct btl_component *module = btl_module(index, settings.module_path);
+    return !module ? NULL : module->params ? module->params : &none;
+}
+
+static PRINTF_LIKE(2, 3) void note(const struct btl_host *host, const char *format, ...)
+{
+    if (!host->verbose)
+        return;
+    char text[STATUS_TEXT_MAX];
+    va_list arguments;
+    va_start(arguments, format);
+    vsnprintf(text, sizeof text, format, arguments);
+    va_end(arguments);
+    output_warning(host->exchange->rank, "%s", text);
+}
+
+/* ---- Choosing ---- */
+
+/* Copies the list's next name and steps past it. False at the end. */
+static bool next_name(const char **list, char name[NAME_MAX_BYTES])
+{
+    *list += strspn(*list, ", ");
+    size_t length = strcspn(*list, ", ");
+    snprintf(name, NAME_MAX_BYTES, "%.*s", (int)length, *list);
+    *list += length;
+    if (strcmp(name, "vader") == 0) /* Open MPI 4's name */
+        snprintf(name, NAME_MAX_BYTES, "sm");
+    return length > 0;
+}
+
+static bool is_excluded(const char *list, const char *wanted)
+{
+    list += *list == '^';
+    for (char name[NAME_MAX_BYTES]; next_name(&list, name);)
+        if (strcmp(name, wanted) == 0)
+            return true;
+    return false;
+}
+
+static enum tern_status add(struct choice *choice, const char *name, const char *module_path)
+{
+    const struct btl_component *component;
+    enum tern_status status = btl_find_component(name, module_path, &component);
+    for (size_t i = 0; status == TERN_OK && i < choice->count; i++)
+        if (choice->components[i] == component)
+            return TERN_OK;
+    if (status == TERN_OK && choice->count == BML_MAX_TRANSPORTS)
+        return status_fail(TERN_BAD_VALUE, "parameter btl names more than %d transports",
+                           BML_MAX_TRANSPORTS);
+    if (status == TERN_OK)
+        choice->components[choice->count++] = component;
+    return status;
+}
+
+/* Loading libfabric or UCX only to ask would cost a large part of a second. */
+static bool has_rdma_devices(void)
+{
+    glob_t devices = {0};
+    bool any = glob("/sys/class/{infiniband,cxi}/*", GLOB_BRACE, NULL, &devices) == 0;
+    globfree(&devices);
+    return any;
+}
+
+static void choose_unnamed(const struct bml *bml, const struct settings *settings,
+                           struct choice *choice)
+{
+    static const char *const for_hardware[] = {"uct", "ofi"};
+    const struct btl_component *component;
+    choice->unnamed = true;
+    for (size_t i = 0; (component = btl_built_in(i)); i++)
+        if (!is_excluded(settings->selection, component->name))
+            choice->components[choice->count++] = component;
+    if (!bml_spans_hosts(bml) || !has_rdma_devices())
+        return;
+    for (size_t i = 0; i < LENGTH_OF(for_hardware); i++)
+        if (!is_excluded(settings->selection, for_hardware[i]) &&
+            add(choice, for_hardware[i], settings->module_path) != TERN_OK)
+            note(bml->host, "%s is not used: %s", for_hardware[i], status_text());
+}
+
+static enum tern_status choose(const struct bml *bml, const struct settings *settings,
+                               struct choice *choice)
+{
+    const char *list = settings->selection;
+    if (*list && strchr(list + 1, '^'))
+        return status_fail(TERN_BAD_VALUE,
+                           "parameter btl is \"%.60s\"; a ^ may only come first, and then excludes "
+                           "every name after it",
+                           list);
+    enum tern_status status = TERN_OK;
+    if (!*list || *list == '^')
+        choose_unnamed(bml, settings, choice);
+    else
+        for (char name[NAME_MAX_BYTES]; status == TERN_OK && next_name(&list, name);)
+            status = add(choice, name, settings->module_path);
+    return status == TERN_NOT_FOUND ? TERN_BAD_VALUE : status;
+}
+
+/* ---- Opening ---- */
+
+static bool is_built_in(const struct btl_component *component)
+{
+    size_t i = 0;
+    while (btl_built_in(i) && btl_built_in(i) != component)
+        i++;
+    return btl_built_in(i) != NULL;
+}
+
+/* Network libraries install handlers that turn a crash or a SIGTERM into a plain exit. */
+static enum tern_status open_keeping_handlers(const struct btl_component *component,
+                                              struct btl_host *host, struct btl **btl)
+{
+    struct sigaction before[CLASSIC_SIGNALS] = {0};
+    for (int signal = 1; signal < CLASSIC_SIGNALS; signal++)
+        sigaction(signal, NULL, &before[signal]);
+    enum tern_status status = component->open(host, btl);
+    for (int signal = 1; signal < CLASSIC_SIGNALS; signal++) {
+        struct sigaction now;
+        if (sigaction(signal, NULL, &now) == 0 && now.sa_handler != before[signal].sa_handler)
+            sigaction(signal, &before[signal], NULL);
+    }
+    return status;
+}
+
+static enum tern_status open_one(struct bml *bml, const struct btl_component *component)
+{
+    struct btl **btl = &bml->transports[bml->count];
+    status_describe("it gave no reason");
+    enum tern_status status = is_built_in(component)
+                                  ? component->open(bml->host, btl)
+                                  : open_keeping_handlers(component, bml->host, btl);
+    if (status == TERN_OK) {
+        (*btl)->component = component;
+        bml->count++;
+        note(bml->host, "%s is open", component->name);
+    } else if (status == TERN_UNAVAILABLE) {
+        note(bml->host, "%s is not used: %s", component->name, status_text());
+        size_t used = strlen(bml->unopened);
+        if (component->scope == BTL_NETWORK)
+            snprintf(bml->unopened + used, sizeof bml->unopened - used, "; %s did not open: %s",
+                     component->name, status_text());
+    }
+    return status == TERN_UNAVAILABLE ? TERN_OK : status;
+}
+
+static bool is_needed(const struct bml *bml, const struct choice *choice,
+                      const struct btl_component *component)
+{
+    if (component->scope != BTL_NETWORK)
+        return true;
+    const struct btl_component *last =
+        bml->count ? bml->transports[bml->count - 1]->component : NULL;
+    if (choice->unnamed && last && !is_built_in(last))
+        return false; /* one library is enough for the hardware */
+    if (bml_spans_hosts(bml))
+        return true;
+    for (size_t i = 0; i < bml->count; i++)
+        if (bml->transports[i]->component->scope == BTL_HOST)
+            return false;
+    return bml->host->exchange->size > 1;
+}
+
+enum tern_status bml_open_selected(struct bml *bml)
+{
+    struct settings settings;
+    enum tern_status status = param_read(&param_table, &settings);
+    if (status != TERN_OK)
+        return status;
+    struct btl_host *host = bml->host;
+    host->describe = status_describe;
+    host->note = note;
+    host->read_params = param_read;
+    host->timeout = settings.timeout_seconds * SECOND;
+    host->verbose = settings.verbosity > 0;
+
+    struct choice choice = {0};
+    status = choose(bml, &settings, &choice);
+    host->hardware_only = choice.unnamed;
+    for (enum btl_scope scope = BTL_PROCESS; scope <= BTL_NETWORK; scope++)
+        for (size_t i = 0; status == TERN_OK && i < choice.count; i++)
+            if (choice.components[i]->scope == scope &&
+                is_needed(bml, &choice, choice.components[i]))
+                status = open_one(bml, choice.components[i]);
+    return status;
+}
