@@ -27,6 +27,9 @@ module_LTLIBRARIES =
 include opal/Makefile.mk
 include datatype/Makefile.mk
 include btl/Makefile.mk
+include btl/rcache/Makefile.mk
+include btl/ofi/Makefile.mk
+include btl/uct/Makefile.mk
 include bml/Makefile.mk
 include pml/Makefile.mk
 include ompi/api/Makefile.mk
@@ -36,4 +39,5 @@ include ompi/type/Makefile.mk
 include ompi/p2p/Makefile.mk
 include ompi/coll/Makefile.mk
 include ompi/tools/Makefile.mk
+include contrib/kit/Makefile.mk
 include test/Makefile.mk

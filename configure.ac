@@ -54,6 +54,11 @@ AS_IF([test "$have_pmix" = yes],
       [AC_MSG_ERROR([PMIx was asked for but not found (Debian: libpmix-dev)])])
 AM_CONDITIONAL([HAVE_PMIX], [test "$have_pmix" = yes])
 
+m4_include([btl/ofi/configure.m4])
+m4_include([btl/uct/configure.m4])
+
 AC_CONFIG_FILES([Makefile])
 AC_OUTPUT
 AC_MSG_NOTICE([PMIx client: $have_pmix; link-time optimisation: $enable_lto])
+AC_MSG_NOTICE([transport ofi: $found_ofi])
+AC_MSG_NOTICE([transport uct: $found_uct])

@@ -18,6 +18,11 @@ include test/limits/Makefile.mk
 include test/p2p/Makefile.mk
 include test/coll/Makefile.mk
 include test/tools/Makefile.mk
+include test/tcp/Makefile.mk
+include test/ofi/Makefile.mk
+include test/uct/Makefile.mk
+include test/hosts/Makefile.mk
+include test/module/Makefile.mk
 
 check_PROGRAMS += $(unit_tests)
 LDADD = libengine.la $(CMOCKA_LIBS) -lm
