@@ -1,0 +1,209 @@
+#include "btl/rcache.h"
+#include "btl/rcache/watch.h"
+#include "opal/list.h"
+
+#include <search.h>
+#include <stdlib.h>
+
+struct pinned {
+    struct extent extent;
+    struct btl_region *region;
+    void **index; /* the one that offers it; or null, and it goes with its last user */
+    size_t users;
+    struct link idle;
+};
+
+struct rcache {
+    struct rcache_driver driver;
+    struct rcache_limits limits, kept;
+    bool watching;
+    struct watch_reader reader;
+    /* Trees of tsearch. In an index no extent covers another, so starts and ends sort alike. */
+    void *indexes[BTL_TARGET + 1], *by_region;
+    struct link idle; /* least recently used first */
+};
+
+/* ---- Searches: each finds an entry that stands in its relation to the key ---- */
+
+static int same_region(const void *key, const void *node)
+{
+    uintptr_t wanted = (uintptr_t)((const struct pinned *)key)->region;
+    uintptr_t found = (uintptr_t)((const struct pinned *)node)->region;
+    return (wanted > found) - (wanted < found);
+}
+
+static int covering(const void *key, const void *node)
+{
+    const struct extent *wanted = key, *found = node;
+    return wanted->start < found->start ? -1 : wanted->end > found->end;
+}
+
+static int within(const void *key, const void *node)
+{
+    return -covering(node, key);
+}
+
+static int overlapping(const void *key, const void *node)
+{
+    const struct extent *wanted = key, *found = node;
+    return wanted->end <= found->start ? -1 : wanted->start >= found->end;
+}
+
+typedef int relation(const void *key, const void *node);
+
+static struct pinned *find(void *const *tree, const void *key, relation *related)
+{
+    struct pinned *const *node = tfind(key, tree, related);
+    return node ? *node : NULL;
+}
+
+/* ---- Entries ---- */
+
+static size_t bytes_of(const struct pinned *entry)
+{
+    return entry->extent.end - entry->extent.start;
+}
+
+static void begin_idling(struct rcache *cache, struct pinned *entry)
+{
+    list_append(&cache->idle, &entry->idle);
+    cache->kept.regions++;
+    cache->kept.bytes += bytes_of(entry);
+}
+
+static void end_idling(struct rcache *cache, struct pinned *entry)
+{
+    list_remove(&entry->idle);
+    cache->kept.regions--;
+    cache->kept.bytes -= bytes_of(entry);
+}
+
+static void destroy(struct rcache *cache, struct pinned *entry)
+{
+    if (entry->index)
+        tdelete(entry, entry->index, covering);
+    tdelete(entry, &cache->by_region, same_region);
+    cache->driver.unpin(cache->driver.context, entry->region);
+    free(entry);
+}
+
+static void evict(struct rcache *cache, struct pinned *entry)
+{
+    end_idling(cache, entry);
+    destroy(cache, entry);
+}
+
+static void evict_oldest(struct rcache *cache)
+{
+    evict(cache, CONTAINER_OF(cache->idle.next, struct pinned, idle));
+}
+
+static void withdraw(struct rcache *cache, void **index, struct extent extent, relation *related)
+{
+    for (struct pinned *entry; (entry = find(index, &extent, related));) {
+        tdelete(entry, index, covering);
+        entry->index = NULL;
+        if (entry->users == 0)
+            evict(cache, entry);
+    }
+}
+
+static void withdraw_lost(struct rcache *cache)
+{
+    for (struct extent lost; watch_next(&cache->reader, &lost);)
+        for (size_t use = 0; use < LENGTH_OF(cache->indexes); use++)
+            withdraw(cache, &cache->indexes[use], lost, overlapping);
+}
+
+static struct pinned *reuse(struct rcache *cache, struct extent extent, enum btl_use use)
+{
+    struct pinned *entry = find(&cache->indexes[use], &extent, covering);
+    if (!entry && use == BTL_SOURCE)
+        entry = find(&cache->indexes[BTL_TARGET], &extent, covering);
+    if (entry && entry->users++ == 0)
+        end_idling(cache, entry);
+    return entry;
+}
+
+/* Idle registrations may hold what the driver lacks. Halving them bounds the failed tries. */
+static struct btl_region *pin(struct rcache *cache, void *address, size_t bytes, enum btl_use use)
+{
+    for (;;) {
+        struct btl_region *region = cache->driver.pin(cache->driver.context, address, bytes, use);
+        if (region || cache->kept.regions == 0)
+            return region;
+        for (size_t half = cache->kept.regions / 2; cache->kept.regions > half;)
+            evict_oldest(cache);
+    }
+}
+
+/* ---- The interface ---- */
+
+struct rcache *rcache_open(struct rcache_driver driver, struct rcache_limits limits)
+{
+    struct rcache *cache = malloc(sizeof *cache);
+    if (!cache)
+        return NULL;
+    *cache = (struct rcache){.driver = driver, .limits = limits};
+    list_init(&cache->idle);
+    cache->watching = limits.regions > 0 && limits.bytes > 0 && watch_open(&cache->reader);
+    return cache;
+}
+
+void rcache_close(struct rcache *cache)
+{
+    if (!cache)
+        return;
+    while (cache->by_region)
+        destroy(cache, *(struct pinned **)cache->by_region);
+    if (cache->watching)
+        watch_close();
+    free(cache);
+}
+
+struct btl_region *rcache_acquire(struct rcache *cache, void *address, size_t bytes,
+                                  enum btl_use use)
+{
+    struct extent extent = {(uintptr_t)address, (uintptr_t)address + bytes};
+    bool cacheable = cache->watching && extent.start < extent.end && watch_settle();
+    if (cacheable) {
+        withdraw_lost(cache);
+        const struct pinned *hit = reuse(cache, extent, use);
+        if (hit)
+            return hit->region;
+    }
+    /* Watched before it is pinned, so that no change falls between the two. */
+    cacheable = cacheable && bytes <= cache->limits.bytes && watch_add(extent);
+
+    struct btl_region *region = pin(cache, address, bytes, use);
+    if (!region)
+        return NULL;
+    struct pinned *entry = malloc(sizeof *entry);
+    if (entry)
+        *entry = (struct pinned){.extent = extent, .region = region, .users = 1};
+    if (!entry || !tsearch(entry, &cache->by_region, same_region)) {
+        cache->driver.unpin(cache->driver.context, region);
+        free(entry);
+        return NULL;
+    }
+    if (cacheable) {
+        void **index = &cache->indexes[use];
+        withdraw(cache, index, extent, within);
+        entry->index = tsearch(entry, index, covering) ? index : NULL;
+    }
+    return region;
+}
+
+void rcache_release(struct rcache *cache, struct btl_region *region)
+{
+    struct pinned *entry = find(&cache->by_region, &(struct pinned){.region = region}, same_region);
+    if (--entry->users > 0)
+        return;
+    if (!entry->index) {
+        destroy(cache, entry);
+        return;
+    }
+    begin_idling(cache, entry);
+    while (cache->kept.regions > cache->limits.regions || cache->kept.bytes > cache->limits.bytes)
+        evict_oldest(cache);
+}

@@ -1,0 +1,253 @@
+#include "btl/rcache/watch.h"
+
+#include "opal/compiler.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <linux/userfaultfd.h>
+#include <poll.h>
+#include <pthread.h>
+#include <signal.h>
+#include <stdatomic.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/eventfd.h>
+#include <sys/ioctl.h>
+#include <sys/mman.h>
+#include <sys/syscall.h>
+#include <time.h>
+#include <unistd.h>
+
+enum {
+    LOG_LENGTH = 1024,
+    /* Older headers lack these two. */
+    USER_MODE_ONLY = 1, /* needs no privilege */
+    /* Asked for only to refuse kernels before 5.18, some of which miscount pending events. */
+    FEATURE_EXACT_ADDRESS = 1 << 11,
+};
+
+static struct {
+    pthread_mutex_t lock; /* for opening and closing */
+    size_t readers;
+    pthread_t thread;
+    int events, stop;
+    bool follows_forks;
+    atomic_bool in_child; /* which has no thread, and whose descriptor acts on the parent */
+    _Atomic uint64_t forks;
+
+    /* Only the thread writes these. */
+    atomic_bool pending_events_show;
+    _Atomic uint64_t phase; /* odd while an event may have been read but not logged */
+    _Atomic uint64_t changes;
+    struct {
+        _Atomic uintptr_t start, end;
+    } log[LOG_LENGTH];
+} watch = {.lock = PTHREAD_MUTEX_INITIALIZER};
+
+/* An address is free for another thread to map before its event is even queued. The kernel counts
+ * such events, and refuses this empty request with EAGAIN rather than EINVAL while there are any.
+ */
+static bool event_is_pending(void)
+{
+    struct uffdio_writeprotect nothing = {0};
+    return ioctl(watch.events, UFFDIO_WRITEPROTECT, &nothing) != 0 && errno != EINVAL;
+}
+
+static void log_event(const struct uffd_msg *event)
+{
+    bool moved = event->event == UFFD_EVENT_REMAP;
+    size_t at = watch.changes % LOG_LENGTH;
+    watch.log[at].start = moved ? event->arg.remap.from : event->arg.remove.start;
+    watch.log[at].end =
+        moved ? event->arg.remap.from + event->arg.remap.len : event->arg.remove.end;
+    watch.changes++;
+}
+
+static void *read_events(void *unused)
+{
+    struct pollfd ready[] = {{watch.events, POLLIN, 0}, {watch.stop, POLLIN, 0}};
+    while (poll(ready, LENGTH_OF(ready), -1) < 0 || !ready[1].revents) {
+        if (!watch.pending_events_show)
+            watch.pending_events_show = event_is_pending();
+        struct uffd_msg event;
+        watch.phase++;
+        if (read(watch.events, &event, sizeof event) == sizeof event)
+            log_event(&event);
+        watch.phase++;
+    }
+    /* Before this thread's exit can unmap anything, and wait for itself. */
+    close(watch.events);
+    return unused;
+}
+
+/* No page is ever write-protected, so this mode brings the events and no faults. */
+static bool subscribe(struct extent extent)
+{
+    struct uffdio_register request = {.range = {extent.start, extent.end - extent.start},
+                                      .mode = UFFDIO_REGISTER_MODE_WP};
+    return ioctl(watch.events, UFFDIO_REGISTER, &request) == 0;
+}
+
+/* Steps to the next mapping of private, anonymous memory. Any other kind can lose its pages with no
+ * event, as when its file is truncated. */
+static bool next_anonymous(FILE *maps, struct extent *mapping)
+{
+    char range[40], inode[24], *dash;
+    while (fscanf(maps, "%39s %*s %*s %*s %23s%*[^\n]", range, inode) == 2) {
+        mapping->start = strtoull(range, &dash, 16);
+        mapping->end = strtoull(dash + 1, NULL, 16);
+        if (strcmp(inode, "0") == 0)
+            return true;
+    }
+    return false;
+}
+
+static FILE *open_maps(void)
+{
+    return fopen("/proc/thread-self/maps", "re");
+}
+
+/* Watches whole mappings: watching a part would split one, and make the program's mremap fail. */
+bool watch_add(struct extent extent)
+{
+    FILE *maps = open_maps();
+    if (!maps)
+        return false;
+    struct extent mapping;
+    while (extent.start < extent.end && next_anonymous(maps, &mapping)) {
+        if (mapping.end <= extent.start)
+            continue;
+        if (mapping.start > extent.start || !subscribe(mapping))
+            break;
+        extent.start = mapping.end;
+    }
+    fclose(maps);
+    return extent.start >= extent.end;
+}
+
+/* Closing the descriptor is not enough: while a child holds a copy, munmap would wait for ever. */
+static void unsubscribe_all(void)
+{
+    FILE *maps = open_maps();
+    if (!maps)
+        return;
+    for (struct extent mapping; next_anonymous(maps, &mapping);) {
+        struct uffdio_range range = {mapping.start, mapping.end - mapping.start};
+        if (subscribe(mapping)) /* so it is not another userfaultfd's */
+            ioctl(watch.events, UFFDIO_UNREGISTER, &range);
+    }
+    fclose(maps);
+}
+
+bool watch_settle(void)
+{
+    if (watch.in_child || event_is_pending())
+        return false;
+    for (uint64_t phase = watch.phase; phase % 2 && watch.phase == phase;)
+        nanosleep(&(struct timespec){.tv_nsec = 1000}, NULL);
+    return true;
+}
+
+bool watch_next(struct watch_reader *reader, struct extent *lost)
+{
+    if (reader->changes == watch.changes && reader->forks == watch.forks)
+        return false;
+    size_t at = reader->changes % LOG_LENGTH;
+    *lost = (struct extent){watch.log[at].start, watch.log[at].end};
+    bool overwritten = watch.changes - reader->changes++ >= LOG_LENGTH;
+    /* After a fork, a write may move either process to a copy of the page. */
+    if (overwritten || reader->forks != watch.forks) {
+        *reader = (struct watch_reader){watch.changes, watch.forks};
+        *lost = (struct extent){0, UINTPTR_MAX};
+    }
+    return true;
+}
+
+static void after_fork_in_parent(void)
+{
+    watch.forks++;
+}
+
+static void after_fork_in_child(void)
+{
+    watch.in_child = true;
+}
+
+/* Tries what this file relies on, since kernels and sandboxes differ. */
+static bool kernel_reports_unmapping(void)
+{
+    size_t bytes = (size_t)sysconf(_SC_PAGESIZE);
+    void *page = mmap(NULL, bytes, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+    if (page == MAP_FAILED)
+        return false;
+    uint64_t changes = watch.changes;
+    bool subscribed = subscribe((struct extent){(uintptr_t)page, (uintptr_t)page + bytes});
+    munmap(page, bytes);
+    return subscribed && watch_settle() && watch.changes > changes && watch.pending_events_show;
+}
+
+/* The program's signal handlers, which may unmap memory, must not run in the thread. */
+static bool start_thread(void)
+{
+    sigset_t all, before;
+    sigfillset(&all);
+    pthread_sigmask(SIG_SETMASK, &all, &before);
+    bool started = pthread_create(&watch.thread, NULL, read_events, NULL) == 0;
+    pthread_sigmask(SIG_SETMASK, &before, NULL);
+    return started;
+}
+
+static void stop(void)
+{
+    unsubscribe_all();
+    eventfd_write(watch.stop, 1);
+    pthread_join(watch.thread, NULL);
+    close(watch.stop);
+}
+
+static bool start(void)
+{
+    if (!watch.follows_forks && pthread_atfork(NULL, after_fork_in_parent, after_fork_in_child))
+        return false;
+    watch.follows_forks = true;
+    watch.events = (int)syscall(SYS_userfaultfd, O_CLOEXEC | O_NONBLOCK | USER_MODE_ONLY);
+    if (watch.events < 0)
+        return false;
+    struct uffdio_api api = {.api = UFFD_API,
+                             .features = UFFD_FEATURE_EVENT_UNMAP | UFFD_FEATURE_EVENT_REMOVE |
+                                         UFFD_FEATURE_EVENT_REMAP | FEATURE_EXACT_ADDRESS};
+    watch.stop = eventfd(0, EFD_CLOEXEC);
+    if (watch.stop < 0 || ioctl(watch.events, UFFDIO_API, &api) != 0 || !start_thread()) {
+        if (watch.stop >= 0)
+            close(watch.stop);
+        close(watch.events);
+        return false;
+    }
+    if (kernel_reports_unmapping())
+        return true;
+    stop();
+    return false;
+}
+
+bool watch_open(struct watch_reader *reader)
+{
+    if (watch.in_child)
+        return false;
+    pthread_mutex_lock(&watch.lock);
+    bool watching = watch.readers > 0 || start();
+    watch.readers += watching;
+    pthread_mutex_unlock(&watch.lock);
+    *reader = (struct watch_reader){watch.changes, watch.forks};
+    return watching;
+}
+
+void watch_close(void)
+{
+    if (watch.in_child)
+        return;
+    pthread_mutex_lock(&watch.lock);
+    if (--watch.readers == 0)
+        stop();
+    pthread_mutex_unlock(&watch.lock);
+}

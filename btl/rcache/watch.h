@@ -1,0 +1,35 @@
+/* Learns from the kernel which watched addresses have lost their pages. One thread, shared by all
+ * readers, copies userfaultfd's events into a log. The kernel holds an unmapping thread until its
+ * event is read, perhaps inside the allocator, so that thread takes no lock and allocates nothing.
+ *
+ * The kernel reports neither shmat(SHM_REMAP) nor MADV_GUARD_INSTALL. It reports MADV_DONTNEED
+ * just before it acts, so a program must not pass MPI a buffer that it is still discarding. */
+#ifndef TERN_BTL_RCACHE_WATCH_H
+#define TERN_BTL_RCACHE_WATCH_H
+
+#include <stdbool.h>
+#include <stdint.h>
+
+struct extent {
+    uintptr_t start, end;
+};
+
+/* How much of the log a reader has seen. */
+struct watch_reader {
+    uint64_t changes, forks;
+};
+
+/* False if this process cannot watch its memory. The reader is then not to be used or closed. */
+bool watch_open(struct watch_reader *reader);
+void watch_close(void);
+
+/* False unless every later loss of these pages will be logged. */
+bool watch_add(struct extent extent);
+
+/* True if the log holds every change made so far. */
+bool watch_settle(void);
+
+/* The next addresses whose pages are lost, or false if there are none. */
+bool watch_next(struct watch_reader *reader, struct extent *lost);
+
+#endif
