@@ -14,4 +14,18 @@ libengine_la_SOURCES += \
 	btl/sm/sm.c \
 	btl/sm/sm.h \
 	btl/sm/socket.c \
-	btl/sm/socket.h
+	btl/sm/socket.h \
+	btl/tcp/dial.c \
+	btl/tcp/handshake.c \
+	btl/tcp/input.c \
+	btl/tcp/keeper.c \
+	btl/tcp/keeper.h \
+	btl/tcp/output.c \
+	btl/tcp/peer.c \
+	btl/tcp/poll.c \
+	btl/tcp/ports.c \
+	btl/tcp/ports.h \
+	btl/tcp/remote.c \
+	btl/tcp/tcp.c \
+	btl/tcp/tcp.h \
+	btl/tcp/wire.h

@@ -7,7 +7,8 @@
 #include <string.h>
 #include <unistd.h>
 
-static const struct btl_component *const built_in[] = {&btl_self_component, &btl_sm_component};
+static const struct btl_component *const built_in[] = {&btl_self_component, &btl_sm_component,
+                                                       &btl_tcp_component};
 
 const struct btl_component *btl_built_in(size_t index)
 {

@@ -4,7 +4,7 @@
 
 #include "btl/btl.h"
 
-extern const struct btl_component btl_self_component, btl_sm_component;
+extern const struct btl_component btl_self_component, btl_sm_component, btl_tcp_component;
 
 /* Null past the last. */
 const struct btl_component *btl_built_in(size_t index);

@@ -34,4 +34,16 @@ static inline void list_remove(struct link *item)
     next->previous = previous;
 }
 
+/* Appends the items of `from`, which is then empty. */
+static inline void list_move_all(struct link *list, struct link *from)
+{
+    if (list_is_empty(from))
+        return;
+    from->next->previous = list->previous;
+    list->previous->next = from->next;
+    from->previous->next = list;
+    list->previous = from->previous;
+    list_init(from);
+}
+
 #endif

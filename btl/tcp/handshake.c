@@ -1,0 +1,181 @@
+/* Letting in only the job's own ranks, and agreeing which connections become rails.
+ *
+ *   knock    the caller sends the first secret that the called process published
+ *   answer   that process sends the second
+ *   verdict  the lower rank of the two gives the connection a rail's number, or turns it down
+ *
+ * As one end decides, both may call at once. It takes `btl_tcp_links` connections at most for each
+ * interface of either host, so that no two rails only seem to be separate. */
+#include "btl/tcp/tcp.h"
+#include "opal/clock.h"
+
+#include <errno.h>
+#include <stdlib.h>
+#include <unistd.h>
+
+enum { IS_BIG_ENDIAN = __BYTE_ORDER__ == __ORDER_BIG_ENDIAN__ };
+
+bool tcp_handshake_begin(struct tcp *tcp, int socket, struct tcp_dial *dial,
+                         struct tcp_candidate *candidate)
+{
+    struct tcp_handshake *handshake = malloc(sizeof *handshake);
+    if (!handshake) {
+        close(socket);
+        return false;
+    }
+    *handshake = (struct tcp_handshake){
+        .socket = socket,
+        .phase = dial ? TCP_CONNECTING : TCP_AWAITS_KNOCK,
+        .process = dial ? dial->process : 0,
+        .deadline = dial ? dial->deadline : clock_nanoseconds() + tcp->btl.host->timeout,
+        .dial = dial,
+        .candidate = candidate};
+    list_append(&tcp->keeper.handshakes, &handshake->link);
+    tcp->keeper.handshake_count++;
+    if (dial)
+        dial->pending++;
+    return true;
+}
+
+static void end(struct tcp *tcp, struct tcp_handshake *handshake)
+{
+    list_remove(&handshake->link);
+    tcp->keeper.handshake_count--;
+    if (handshake->dial)
+        handshake->dial->pending--;
+}
+
+void tcp_handshake_drop(struct tcp *tcp, struct tcp_handshake *handshake, int error,
+                        const char *fault)
+{
+    if (handshake->candidate) {
+        handshake->candidate->error = error;
+        handshake->candidate->fault = fault;
+    }
+    end(tcp, handshake);
+    close(handshake->socket);
+    free(handshake);
+}
+
+static uint8_t own_side(const struct tcp *tcp, const struct tcp_handshake *handshake)
+{
+    struct tcp_port own_end = tcp_own_end(handshake->socket);
+    const struct tcp_port *port = tcp_ports_find(&tcp->ports, &own_end);
+    return port ? port->side : TCP_NO_SIDE;
+}
+
+/* A new socket always has room for it. */
+static bool greet(const struct tcp *tcp, const struct tcp_handshake *handshake,
+                  struct tcp_secret secret, uint8_t rail)
+{
+    struct tcp_greeting greeting = {.secret = secret,
+                                    .version = TCP_WIRE_VERSION,
+                                    .is_big_endian = IS_BIG_ENDIAN,
+                                    .side = own_side(tcp, handshake),
+                                    .rail = rail,
+                                    .from = tcp->btl.host->exchange->rank,
+                                    .to = handshake->process};
+    return send(handshake->socket, &greeting, sizeof greeting, MSG_NOSIGNAL) == sizeof greeting;
+}
+
+static bool same_secret(struct tcp_secret a, struct tcp_secret b)
+{
+    return ((a.words[0] ^ b.words[0]) | (a.words[1] ^ b.words[1])) == 0;
+}
+
+/* What is wrong with a whole greeting; or null. */
+static const char *fault_of(const struct tcp *tcp, const struct tcp_handshake *handshake)
+{
+    const struct exchange *exchange = tcp->btl.host->exchange;
+    const struct tcp_greeting *greeting = &handshake->greeting;
+    bool knocks = handshake->phase == TCP_AWAITS_KNOCK;
+    if (handshake->phase != TCP_AWAITS_VERDICT &&
+        !same_secret(greeting->secret, knocks ? tcp->ports.address.knock : handshake->dial->answer))
+        return "a stranger answered";
+    if (greeting->version != TCP_WIRE_VERSION || greeting->is_big_endian != IS_BIG_ENDIAN) {
+        if (knocks)
+            greet(tcp, handshake, tcp->ports.address.answer, TCP_NO_RAIL); /* so it can say why */
+        return "it has another version of Tern, or another byte order";
+    }
+    bool from_peer = knocks ? greeting->from < exchange->size && greeting->from != exchange->rank
+                            : greeting->from == handshake->process;
+    return from_peer && greeting->to == exchange->rank && greeting->side <= TCP_NO_SIDE &&
+                   (greeting->rail < TCP_MAX_RAILS || greeting->rail == TCP_NO_RAIL)
+               ? NULL
+               : "its greeting made no sense";
+}
+
+/* Sends the verdict. False if that fails. */
+static bool decide(const struct tcp *tcp, struct tcp_handshake *handshake,
+                   struct tcp_contact *contact)
+{
+    uint8_t *own = &contact->at_own_side[own_side(tcp, handshake)];
+    uint8_t *far = &contact->at_far_side[handshake->greeting.side];
+    bool wanted =
+        contact->rails < TCP_MAX_RAILS && *own < tcp->settings.links && *far < tcp->settings.links;
+    handshake->rail = wanted ? contact->rails : TCP_NO_RAIL;
+    if (!greet(tcp, handshake, (struct tcp_secret){0}, handshake->rail))
+        return false;
+    contact->rails += wanted;
+    *own += wanted;
+    *far += wanted;
+    return true;
+}
+
+static void conclude(struct tcp *tcp, struct tcp_handshake *handshake, struct tcp_contact *contact)
+{
+    contact->reached = true; /* a connection is turned down only for another */
+    if (handshake->rail == TCP_NO_RAIL) {
+        tcp_handshake_drop(tcp, handshake, 0, NULL);
+        return;
+    }
+    end(tcp, handshake);
+    tcp_keeper_report(tcp, &tcp->keeper.agreed, &handshake->link);
+}
+
+static void on_greeting(struct tcp *tcp, struct tcp_handshake *handshake)
+{
+    const char *fault = fault_of(tcp, handshake);
+    if (fault) {
+        tcp_handshake_drop(tcp, handshake, 0, fault);
+        return;
+    }
+    handshake->process = handshake->greeting.from;
+    handshake->rail = handshake->greeting.rail;
+    handshake->received = 0;
+    struct tcp_contact **contact = &tcp->keeper.contacts[handshake->process];
+    bool decides = tcp->btl.host->exchange->rank < handshake->process;
+    if ((!*contact && !(*contact = calloc(1, sizeof **contact))) ||
+        (handshake->phase == TCP_AWAITS_KNOCK &&
+         !greet(tcp, handshake, tcp->ports.address.answer, TCP_NO_RAIL)) ||
+        (decides && !decide(tcp, handshake, *contact)))
+        tcp_handshake_drop(tcp, handshake, errno, NULL);
+    else if (decides || handshake->phase == TCP_AWAITS_VERDICT)
+        conclude(tcp, handshake, *contact);
+    else
+        handshake->phase = TCP_AWAITS_VERDICT;
+}
+
+static void on_connection(struct tcp *tcp, struct tcp_handshake *handshake)
+{
+    int error = 0;
+    getsockopt(handshake->socket, SOL_SOCKET, SO_ERROR, &error, &(socklen_t){sizeof error});
+    handshake->phase = TCP_AWAITS_ANSWER;
+    if (error || !greet(tcp, handshake, handshake->dial->knock, TCP_NO_RAIL))
+        tcp_handshake_drop(tcp, handshake, error ? error : errno, NULL);
+}
+
+void tcp_handshake_advance(struct tcp *tcp, struct tcp_handshake *handshake)
+{
+    if (handshake->phase == TCP_CONNECTING) {
+        on_connection(tcp, handshake);
+        return;
+    }
+    /* No further than the greeting: frames may follow it. */
+    ssize_t bytes = recv(handshake->socket, (char *)&handshake->greeting + handshake->received,
+                         sizeof handshake->greeting - handshake->received, 0);
+    if (bytes == 0 || (bytes < 0 && errno != EAGAIN))
+        tcp_handshake_drop(tcp, handshake, bytes ? errno : ECONNRESET, NULL);
+    else if (bytes > 0 && (handshake->received += (size_t)bytes) == sizeof handshake->greeting)
+        on_greeting(tcp, handshake);
+}

@@ -1,0 +1,192 @@
+/* Receiving. Frames are read into the rail's buffer and checked there; the bytes of a get or put
+ * go from the socket straight to their place. */
+#include "btl/tcp/tcp.h"
+
+#include <errno.h>
+#include <stdlib.h>
+#include <string.h>
+
+enum {
+    LONGEST_FRAME = sizeof(struct tcp_frame) + TCP_MAX_PACKET,
+    BUFFER_BYTES = 2 * LONGEST_FRAME,
+    SHORT_LOOK = 2 << 10, /* beyond the frame in hand, while bulk data may follow it */
+    READS_PER_TURN = 8,
+};
+
+enum step { STEP_ON, STEP_NEEDS_BYTES, STEP_ENOUGH, STEP_REFUSED };
+
+static enum step reject(struct tcp_rail *rail, const char *fault)
+{
+    tcp_fail(rail->peer, "it sent %s", fault);
+    return STEP_ENOUGH;
+}
+
+static enum step answer(struct tcp_rail *rail, enum tcp_kind kind, struct tcp_region *lender,
+                        struct iovec borrowed)
+{
+    struct tcp_frame frame = {.bytes = (uint32_t)borrowed.iov_len, .kind = kind};
+    if (!tcp_send(rail, &frame, sizeof frame, lender, borrowed))
+        tcp_fail(rail->peer, "out of memory for an answer to it");
+    return STEP_ON;
+}
+
+static void note_landed(struct tcp_rail *rail, size_t bytes)
+{
+    rail->landing.iov_base = address_add(rail->landing.iov_base, (ptrdiff_t)bytes);
+    rail->landing.iov_len -= bytes;
+    if (rail->landing.iov_len)
+        return;
+    if (!rail->target) {
+        tcp_complete_access(rail, TERN_OK);
+        return;
+    }
+    rail->target->writers--;
+    rail->target = NULL;
+    answer(rail, TCP_PUT_ACK, NULL, (struct iovec){0});
+}
+
+static void compact(struct tcp_rail *rail)
+{
+    memmove(rail->buffer, rail->buffer + rail->begin, rail->end - rail->begin);
+    rail->end -= rail->begin;
+    rail->begin = 0;
+}
+
+/* Takes the part that was read along with its header. */
+static enum step land(struct tcp_rail *rail, struct iovec place)
+{
+    size_t bytes = size_min(place.iov_len, rail->end - rail->begin);
+    memcpy(place.iov_base, rail->buffer + rail->begin, bytes);
+    rail->begin += bytes;
+    if (rail->begin % sizeof(struct tcp_frame))
+        compact(rail);
+    rail->landing = place;
+    note_landed(rail, bytes);
+    return STEP_ON;
+}
+
+static enum step on_request(struct tcp_rail *rail, const struct tcp_request *request)
+{
+    struct tcp_region *region = tcp_find_region(tcp_of(rail->endpoint.btl), request);
+    struct iovec place = {(void *)(uintptr_t)request->address, request->frame.bytes};
+    if (!region)
+        return reject(rail, "a get or put for memory that was not offered for it");
+    if (request->frame.kind == TCP_GET)
+        return answer(rail, TCP_GOT, region, place);
+    region->writers++;
+    rail->target = region;
+    return land(rail, place);
+}
+
+static enum step on_answer(struct tcp_rail *rail, const struct tcp_frame *frame)
+{
+    const struct tcp_access *access =
+        rail->access_count ? CONTAINER_OF(rail->accesses.next, struct tcp_access, link) : NULL;
+    if (!access || access->answer != frame->kind ||
+        frame->bytes != (frame->kind == TCP_GOT ? access->local.iov_len : 0))
+        return reject(rail, "an answer to no get or put");
+    if (frame->kind == TCP_GOT)
+        return land(rail, access->local);
+    tcp_complete_access(rail, TERN_OK);
+    return STEP_ON;
+}
+
+/* What has to be in the buffer to handle the next frame, as far as is known. */
+static size_t bytes_needed(const struct tcp_rail *rail)
+{
+    const struct tcp_frame *frame = (const void *)(rail->buffer + rail->begin);
+    if (rail->end - rail->begin < sizeof *frame)
+        return sizeof *frame;
+    if (frame->kind == TCP_PACKET && frame->bytes <= TCP_MAX_PACKET)
+        return sizeof *frame + size_round_up(frame->bytes, sizeof *frame);
+    return frame->kind == TCP_GET || frame->kind == TCP_PUT ? sizeof(struct tcp_request)
+                                                            : sizeof *frame;
+}
+
+static enum step take_frame(struct tcp_rail *rail)
+{
+    size_t needed = bytes_needed(rail);
+    if (rail->end - rail->begin < needed)
+        return STEP_NEEDS_BYTES;
+    const struct tcp_frame *frame = (const void *)(rail->buffer + rail->begin);
+    if (frame->kind == TCP_PACKET && frame->bytes <= TCP_MAX_PACKET) {
+        struct btl_host *host = rail->endpoint.btl->host;
+        enum btl_verdict verdict =
+            host->deliver(host, rail->peer->process, frame + 1, frame->bytes);
+        if (verdict == BTL_REFUSED)
+            return STEP_REFUSED;
+        rail->begin += needed;
+        return verdict == BTL_TAKEN ? STEP_ON : STEP_ENOUGH;
+    }
+    rail->begin += needed;
+    switch (frame->kind) {
+    case TCP_PACKET:
+        return reject(rail, "a packet that is too long");
+    case TCP_GET:
+    case TCP_PUT:
+        return on_request(rail, (const void *)frame);
+    case TCP_GOT:
+    case TCP_PUT_ACK:
+        return on_answer(rail, frame);
+    case TCP_GOODBYE:
+        tcp_end_rail(rail, TCP_LEFT);
+        return STEP_ENOUGH;
+    }
+    return reject(rail, "a frame of no known kind");
+}
+
+/* False if nothing came. `*drained` says that no more is likely to be there. */
+static bool read_more(struct tcp_rail *rail, bool *drained)
+{
+    size_t needed = bytes_needed(rail);
+    if (rail->begin == rail->end || rail->begin + LONGEST_FRAME > BUFFER_BYTES)
+        compact(rail);
+    size_t room = BUFFER_BYTES - rail->end;
+    if (tcp_of(rail->endpoint.btl)->region_count)
+        room = size_min(room, rail->begin + needed - rail->end + SHORT_LOOK);
+
+    struct iovec places[] = {rail->landing, {rail->buffer + rail->end, room}};
+    ssize_t got =
+        rail->landing.iov_len
+            ? recvmsg(rail->socket, &(struct msghdr){.msg_iov = places, .msg_iovlen = 2}, 0)
+            : recv(rail->socket, places[1].iov_base, room, 0);
+    if (got < 0 && (errno == EAGAIN || errno == EINTR || errno == ENOMEM))
+        return false;
+    if (got <= 0) {
+        tcp_fail_connection(rail, got ? errno : 0);
+        return false;
+    }
+    size_t landed = size_min((size_t)got, rail->landing.iov_len);
+    *drained = (size_t)got < rail->landing.iov_len + room;
+    rail->end += (size_t)got - landed;
+    if (landed)
+        note_landed(rail, landed);
+    return true;
+}
+
+static void set_stalled(struct tcp_rail *rail, bool stalled)
+{
+    if (stalled && !rail->stalled)
+        list_append(&tcp_of(rail->endpoint.btl)->stalled, &rail->in_stalled);
+    else if (!stalled && rail->stalled)
+        list_remove(&rail->in_stalled);
+    rail->stalled = stalled;
+}
+
+bool tcp_receive(struct tcp_rail *rail)
+{
+    bool moved = false, drained = false;
+    enum step step = STEP_ON;
+    if (!rail->buffer && !(rail->buffer = malloc(BUFFER_BYTES)))
+        return false;
+    for (size_t reads = 0; rail->state == TCP_OPEN && step == STEP_ON;) {
+        step = take_frame(rail);
+        if (step == STEP_NEEDS_BYTES && !drained && reads++ < READS_PER_TURN &&
+            read_more(rail, &drained))
+            step = STEP_ON;
+        moved |= step == STEP_ON || step == STEP_ENOUGH;
+    }
+    set_stalled(rail,
+                rail->state == TCP_OPEN && step != STEP_NEEDS_BYTES && rail->begin < rail->end);
+    return moved;
+}

@@ -1,0 +1,112 @@
+/* The keeper: a thread that does what must not wait for the program's next MPI call. It makes and
+ * accepts connections, sends what a full socket left behind, and watches idle sockets so that a
+ * poll needs no system call. It never reads a frame, and never calls the engine. */
+#ifndef TERN_BTL_TCP_KEEPER_H
+#define TERN_BTL_TCP_KEEPER_H
+
+#include "btl/tcp/ports.h"
+#include "opal/list.h"
+
+#include <poll.h>
+#include <pthread.h>
+
+struct tcp;
+
+/* One of a peer's ports, and how dialling it has gone. */
+struct tcp_candidate {
+    struct tcp_port port;
+    uint32_t merit;
+    bool is_direct; /* it is on one of our networks, and is not our own address */
+    uint8_t dialled, hang_ups;
+    int error;         /* from errno, or */
+    const char *fault; /* in words */
+};
+
+/* The attempt to reach a peer. The engine's thread makes it, and gets it back if it fails. */
+struct tcp_dial {
+    struct link link;
+    uint32_t process;
+    struct tcp_secret knock, answer;
+    uint64_t deadline, next_at;
+    size_t count, next, pending;
+    bool widened; /* the further rails have been dialled */
+    struct tcp_candidate candidates[];
+};
+
+enum tcp_phase { TCP_CONNECTING, TCP_AWAITS_KNOCK, TCP_AWAITS_ANSWER, TCP_AWAITS_VERDICT };
+
+/* A connection that is not yet a rail. The engine's thread gets it when it is. */
+struct tcp_handshake {
+    struct link link;
+    int socket;
+    enum tcp_phase phase;
+    uint32_t process;
+    uint8_t rail;
+    uint64_t deadline;
+    struct tcp_dial *dial; /* null if the peer called */
+    struct tcp_candidate *candidate;
+    size_t received;
+    struct tcp_greeting greeting;
+};
+
+/* The rails that have been agreed with a peer. */
+struct tcp_contact {
+    bool reached;
+    uint8_t rails, at_own_side[TCP_NO_SIDE + 1], at_far_side[TCP_NO_SIDE + 1];
+};
+
+struct tcp_keeper {
+    /* Under the transport's lock. */
+    struct link requested, failed; /* dials */
+    struct link agreed;            /* handshakes */
+    bool stopping;
+    bool ticking;  /* it looks for unsent output every few milliseconds */
+    bool watching; /* it raises `attention` when there is input */
+
+    /* Its own. */
+    struct link dials, handshakes;
+    size_t handshake_count;
+    struct tcp_contact **contacts; /* by process */
+    struct pollfd *descriptors;
+    size_t descriptor_room;
+    uint64_t deaf_until, tick, next_tick;
+    unsigned polls_at_tick;
+    bool warned;
+
+    /* Constant. */
+    int bell; /* an eventfd that wakes it */
+    int news; /* one that says that `failed` or `agreed` has something */
+    pthread_t thread;
+    bool running;
+};
+
+/* ---- keeper.c ---- */
+
+void tcp_keeper_init(struct tcp_keeper *keeper);
+enum tern_status tcp_keeper_start(struct tcp *tcp);
+/* Handshakes that were agreed stay in `agreed`. */
+void tcp_keeper_stop(struct tcp *tcp);
+
+/* Passes a dial or a handshake to the engine's thread. */
+void tcp_keeper_report(struct tcp *tcp, struct link *list, struct link *item);
+
+/* ---- dial.c ---- */
+
+/* Null without memory. */
+struct tcp_dial *tcp_dial_new(const struct tcp *tcp, uint32_t process,
+                              const struct tcp_address *address, size_t port_count);
+/* Starts what is due, and may end the dial. Returns when it next needs a call. */
+uint64_t tcp_dial_advance(struct tcp *tcp, struct tcp_dial *dial, uint64_t now);
+void tcp_dial_describe(const struct tcp_dial *dial, char *text, size_t room);
+
+/* ---- handshake.c ---- */
+
+/* Takes the socket. `dial` and `candidate` are null for a call that came in. */
+bool tcp_handshake_begin(struct tcp *tcp, int socket, struct tcp_dial *dial,
+                         struct tcp_candidate *candidate);
+/* For when its socket is ready. It may be gone afterwards. */
+void tcp_handshake_advance(struct tcp *tcp, struct tcp_handshake *handshake);
+void tcp_handshake_drop(struct tcp *tcp, struct tcp_handshake *handshake, int error,
+                        const char *fault);
+
+#endif

@@ -1,0 +1,239 @@
+/* Sending. A packet goes to the socket as it is committed, unless a poll is running: then all that
+ * the poll gives rise to goes in one call at its end. What the socket has no room for is queued. */
+#include "btl/tcp/tcp.h"
+
+#include <errno.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/eventfd.h>
+
+enum {
+    PACKET_CHUNK = sizeof(struct tcp_frame) + TCP_MAX_PACKET,
+    HEADER_CHUNK = 256,
+    MOST_QUEUED = 2 * TCP_FRAGMENT,
+    SEGMENTS_PER_CALL = 64,
+};
+
+static struct tcp_chunk *new_chunk(size_t capacity)
+{
+    struct tcp_chunk *chunk = malloc(sizeof *chunk + capacity);
+    if (chunk)
+        *chunk = (struct tcp_chunk){.capacity = capacity};
+    return chunk;
+}
+
+static struct tcp_chunk *chunk_at(struct link *link)
+{
+    return CONTAINER_OF(link, struct tcp_chunk, link);
+}
+
+/* ---- The queue, under the lock ---- */
+
+static void drop_chunk(struct tcp_rail *rail, struct tcp_chunk *chunk)
+{
+    rail->queued -= chunk->end - chunk->begin;
+    if (chunk->lender)
+        chunk->lender->readers--;
+    list_remove(&chunk->link);
+    free(chunk);
+    if (list_is_empty(&rail->chunks))
+        list_remove(&rail->in_sending);
+}
+
+void tcp_drop_output(struct tcp_rail *rail)
+{
+    for (struct link *link = rail->chunks.next, *next; link != &rail->chunks; link = next) {
+        next = link->next;
+        drop_chunk(rail, chunk_at(link));
+    }
+}
+
+static void add_chunk(struct tcp *tcp, struct tcp_rail *rail, struct tcp_chunk *chunk)
+{
+    if (list_is_empty(&rail->chunks))
+        list_append(&tcp->sending, &rail->in_sending);
+    list_append(&rail->chunks, &chunk->link);
+    rail->queued += chunk->end - chunk->begin;
+    tcp->has_queued = true;
+}
+
+/* Copies to the end of the queue. Null without memory. */
+static struct tcp_chunk *append(struct tcp *tcp, struct tcp_rail *rail, const void *from,
+                                size_t bytes)
+{
+    struct tcp_chunk *last = list_is_empty(&rail->chunks) ? NULL : chunk_at(rail->chunks.previous);
+    if (!last || last->lender || last->capacity - last->end < bytes) {
+        last = new_chunk(
+            size_max(bytes, size_max(size_min(rail->queued, PACKET_CHUNK), HEADER_CHUNK)));
+        if (!last)
+            return NULL;
+        add_chunk(tcp, rail, last);
+    }
+    memcpy(last->bytes + last->end, from, bytes);
+    last->end += bytes;
+    rail->queued += bytes;
+    return last;
+}
+
+static void consume(struct tcp_rail *rail, size_t bytes)
+{
+    for (struct link *link = rail->chunks.next, *next; link != &rail->chunks; link = next) {
+        struct tcp_chunk *chunk = chunk_at(link);
+        next = link->next;
+        size_t own = size_min(bytes, chunk->end - chunk->begin);
+        size_t borrowed = size_min(bytes - own, chunk->borrowed.iov_len);
+        bytes -= own + borrowed;
+        rail->queued -= own;
+        chunk->begin += own;
+        chunk->borrowed.iov_base = address_add(chunk->borrowed.iov_base, (ptrdiff_t)borrowed);
+        chunk->borrowed.iov_len -= borrowed;
+        if (chunk->begin < chunk->end || chunk->borrowed.iov_len)
+            return;
+        drop_chunk(rail, chunk);
+    }
+}
+
+/* A failure is left for the reading side to report: a goodbye may come before the end. */
+static void note_error(struct tcp_rail *rail)
+{
+    if (errno == EAGAIN || errno == EINTR || errno == ENOBUFS || errno == ENOMEM)
+        return;
+    rail->send_error = errno;
+    if (errno != EPIPE && errno != ECONNRESET)
+        shutdown(rail->socket, SHUT_RDWR);
+    tcp_drop_output(rail);
+}
+
+static bool flush(struct tcp_rail *rail)
+{
+    bool moved = false;
+    while (!list_is_empty(&rail->chunks)) {
+        struct iovec segments[SEGMENTS_PER_CALL];
+        size_t count = 0, bytes = 0;
+        for (struct link *link = rail->chunks.next;
+             link != &rail->chunks && count + 2 <= SEGMENTS_PER_CALL; link = link->next) {
+            struct tcp_chunk *chunk = chunk_at(link);
+            segments[count++] =
+                (struct iovec){chunk->bytes + chunk->begin, chunk->end - chunk->begin};
+            if (chunk->lender)
+                segments[count++] = chunk->borrowed;
+            bytes += chunk->end - chunk->begin + chunk->borrowed.iov_len;
+        }
+        struct msghdr message = {.msg_iov = segments, .msg_iovlen = count};
+        ssize_t sent = sendmsg(rail->socket, &message, MSG_NOSIGNAL);
+        if (sent < 0) {
+            note_error(rail);
+            break;
+        }
+        moved = true;
+        consume(rail, (size_t)sent);
+        if ((size_t)sent < bytes)
+            break;
+    }
+    return moved;
+}
+
+bool tcp_flush_all(struct tcp *tcp)
+{
+    bool moved = false;
+    for (struct link *link = tcp->sending.next, *next; link != &tcp->sending; link = next) {
+        next = link->next;
+        moved |= flush(CONTAINER_OF(link, struct tcp_rail, in_sending));
+    }
+    return moved;
+}
+
+/* ---- The engine's thread ---- */
+
+/* Outside a poll, this call may be the last for long: the keeper is to see to what is left. */
+static void unlock(struct tcp *tcp)
+{
+    tcp->has_queued = !list_is_empty(&tcp->sending);
+    bool rings = tcp->has_queued && !tcp->batching && !tcp->keeper.ticking;
+    tcp->keeper.ticking |= rings;
+    pthread_mutex_unlock(&tcp->lock);
+    if (rings)
+        eventfd_write(tcp->keeper.bell, 1);
+    tcp->warmth = TCP_WARM_POLLS;
+}
+
+bool tcp_push(struct tcp *tcp)
+{
+    pthread_mutex_lock(&tcp->lock);
+    bool moved = tcp_flush_all(tcp);
+    unlock(tcp);
+    return moved;
+}
+
+static bool has_room(struct tcp *tcp, struct tcp_rail *rail)
+{
+    pthread_mutex_lock(&tcp->lock);
+    if (rail->queued >= MOST_QUEUED)
+        flush(rail);
+    bool room = rail->queued < MOST_QUEUED && !rail->send_error;
+    unlock(tcp);
+    return room;
+}
+
+void *tcp_reserve(struct btl_endpoint *endpoint, size_t bytes, enum btl_order order)
+{
+    (void)bytes, (void)order;
+    struct tcp *tcp = tcp_of(endpoint->btl);
+    struct tcp_rail *rail = tcp_rail_of(endpoint);
+    if (rail->state == TCP_OPEN ? !has_room(tcp, rail) : rail->state != TCP_LEFT)
+        return NULL;
+    if (!tcp->spare && !(tcp->spare = new_chunk(PACKET_CHUNK)))
+        return NULL;
+    return tcp->spare->bytes + sizeof(struct tcp_frame);
+}
+
+/* Queues the spare chunk's bytes. Short ones are copied, so that many go in one segment. */
+static void queue_spare(struct tcp *tcp, struct tcp_rail *rail, size_t begin, size_t end)
+{
+    if (end - begin < PACKET_CHUNK / 4 && append(tcp, rail, tcp->spare->bytes + begin, end - begin))
+        return;
+    tcp->spare->begin = begin;
+    tcp->spare->end = end;
+    add_chunk(tcp, rail, tcp->spare);
+    tcp->spare = NULL;
+}
+
+void tcp_commit(struct btl_endpoint *endpoint, size_t bytes)
+{
+    struct tcp *tcp = tcp_of(endpoint->btl);
+    struct tcp_rail *rail = tcp_rail_of(endpoint);
+    if (rail->state != TCP_OPEN)
+        return;
+    struct tcp_frame frame = {.bytes = (uint32_t)bytes, .kind = TCP_PACKET};
+    size_t total = sizeof frame + size_round_up(bytes, sizeof frame);
+    memcpy(tcp->spare->bytes, &frame, sizeof frame);
+    memset(tcp->spare->bytes + sizeof frame + bytes, 0, total - sizeof frame - bytes);
+
+    pthread_mutex_lock(&tcp->lock);
+    bool direct = list_is_empty(&rail->chunks) && !tcp->batching;
+    ssize_t sent = direct ? send(rail->socket, tcp->spare->bytes, total, MSG_NOSIGNAL) : 0;
+    if (sent < 0)
+        note_error(rail);
+    if (sent < (ssize_t)total && !rail->send_error)
+        queue_spare(tcp, rail, sent < 0 ? 0 : (size_t)sent, total);
+    if (!direct && !tcp->batching)
+        flush(rail);
+    unlock(tcp);
+}
+
+bool tcp_send(struct tcp_rail *rail, const void *header, size_t header_bytes,
+              struct tcp_region *lender, struct iovec borrowed)
+{
+    struct tcp *tcp = tcp_of(rail->endpoint.btl);
+    pthread_mutex_lock(&tcp->lock);
+    struct tcp_chunk *chunk = append(tcp, rail, header, header_bytes);
+    if (chunk && lender) {
+        chunk->lender = lender;
+        chunk->borrowed = borrowed;
+        lender->readers++;
+    }
+    if (!tcp->batching)
+        flush(rail);
+    unlock(tcp);
+    return chunk != NULL;
+}

@@ -1,0 +1,124 @@
+/* Gets and puts, as requests that the peer's poll serves. They spare large messages the copies into
+ * and out of packets. */
+#include "btl/tcp/tcp.h"
+
+#include <stdlib.h>
+#include <string.h>
+
+enum { MOST_ACCESSES = 256 }; /* on a rail: bounds the answers that the peer has to queue */
+
+/* SplitMix64 from a random start. Only a rank of the job can try a key, and only once. */
+static uint64_t next_secret(struct tcp *tcp)
+{
+    uint64_t bits = tcp->next_secret += UINT64_C(0x9e3779b97f4a7c15);
+    bits = (bits ^ bits >> 30) * UINT64_C(0xbf58476d1ce4e5b9);
+    bits = (bits ^ bits >> 27) * UINT64_C(0x94d049bb133111eb);
+    return bits ^ bits >> 31;
+}
+
+struct btl_region *tcp_register(struct btl *btl, void *address, size_t bytes, enum btl_use use)
+{
+    struct tcp *tcp = tcp_of(btl);
+    struct tcp_region *region = malloc(sizeof *region);
+    uint64_t id = region ? ids_add(&tcp->regions, region) : 0;
+    if (!id) {
+        free(region);
+        return NULL;
+    }
+    *region = (struct tcp_region){.region.key_bytes = sizeof region->key,
+                                  .key = {id, next_secret(tcp)},
+                                  .base = address,
+                                  .bytes = bytes,
+                                  .use = use};
+    memcpy(region->region.key, &region->key, sizeof region->key);
+    tcp->region_count++;
+    return &region->region;
+}
+
+static bool uses(struct tcp *tcp, const struct tcp_rail *rail, const struct tcp_region *region)
+{
+    bool found = rail->target == region;
+    pthread_mutex_lock(&tcp->lock);
+    for (const struct link *link = rail->chunks.next; link != &rail->chunks; link = link->next)
+        found |= CONTAINER_OF(link, struct tcp_chunk, link)->lender == region;
+    pthread_mutex_unlock(&tcp->lock);
+    return found;
+}
+
+/* The memory is about to be the program's again, and a frame cannot be cut short. */
+static COLD void fail_users(struct tcp *tcp, const struct tcp_region *region)
+{
+    for (struct link *link = tcp->peers.next; link != &tcp->peers; link = link->next) {
+        struct tcp_peer *peer = CONTAINER_OF(link, struct tcp_peer, in_peers);
+        for (const struct tcp_rail *rail = &peer->first; rail; rail = tcp_next_rail(rail))
+            if (uses(tcp, rail, region))
+                tcp_fail(peer, "it ended a transfer that was still under way");
+    }
+}
+
+void tcp_deregister(struct btl *btl, struct btl_region *registered)
+{
+    struct tcp *tcp = tcp_of(btl);
+    struct tcp_region *region = (struct tcp_region *)registered;
+    pthread_mutex_lock(&tcp->lock);
+    bool busy = region->readers || region->writers;
+    pthread_mutex_unlock(&tcp->lock);
+    if (busy)
+        fail_users(tcp, region);
+    ids_release(&tcp->regions, region->key.id);
+    tcp->region_count--;
+    free(region);
+}
+
+struct tcp_region *tcp_find_region(const struct tcp *tcp, const struct tcp_request *request)
+{
+    struct tcp_region *region = ids_find(&tcp->regions, request->key.id);
+    if (!region || region->key.secret != request->key.secret ||
+        region->use != (request->frame.kind == TCP_GET ? BTL_SOURCE : BTL_TARGET))
+        return NULL;
+    uint64_t offset = request->address - (uintptr_t)region->base, bytes = request->frame.bytes;
+    return bytes > 0 && offset < region->bytes && bytes <= region->bytes - offset ? region : NULL;
+}
+
+/* Both lists have one segment, as max_segments says. */
+static enum tern_status begin(struct tcp_rail *rail, const struct btl_access *wanted,
+                              enum tcp_kind kind)
+{
+    struct tcp_request request = {.frame = {(uint32_t)wanted->local->iov_len, kind, {0}},
+                                  .address = wanted->remote->address};
+    if (rail->state != TCP_OPEN || wanted->key_bytes != sizeof request.key)
+        return TERN_UNAVAILABLE;
+    struct tcp_access *access = rail->access_count < MOST_ACCESSES ? malloc(sizeof *access) : NULL;
+    memcpy(&request.key, wanted->key, sizeof request.key);
+    struct tcp_region *lender = kind == TCP_PUT ? (struct tcp_region *)wanted->local_region : NULL;
+    if (!access || !tcp_send(rail, &request, sizeof request, lender, *wanted->local)) {
+        free(access);
+        return TERN_RETRY;
+    }
+    *access = (struct tcp_access){.answer = kind == TCP_GET ? TCP_GOT : TCP_PUT_ACK,
+                                  .local = *wanted->local,
+                                  .completion = wanted->completion};
+    list_append(&rail->accesses, &access->link);
+    rail->access_count++;
+    return TERN_PENDING;
+}
+
+enum tern_status tcp_get(struct btl_endpoint *endpoint, const struct btl_access *access)
+{
+    return begin(tcp_rail_of(endpoint), access, TCP_GET);
+}
+
+enum tern_status tcp_put(struct btl_endpoint *endpoint, const struct btl_access *access)
+{
+    return begin(tcp_rail_of(endpoint), access, TCP_PUT);
+}
+
+void tcp_complete_access(struct tcp_rail *rail, enum tern_status status)
+{
+    struct tcp_access *access = CONTAINER_OF(rail->accesses.next, struct tcp_access, link);
+    struct btl_completion *completion = access->completion;
+    list_remove(&access->link);
+    rail->access_count--;
+    free(access);
+    completion->done(completion, status);
+}

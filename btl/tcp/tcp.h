@@ -1,0 +1,172 @@
+/* The TCP transport's private state. A field belongs to the engine's thread, unless it is marked
+ * as being under the lock, which that thread shares with the keeper. */
+#ifndef TERN_BTL_TCP_TCP_H
+#define TERN_BTL_TCP_TCP_H
+
+#include "btl/tcp/keeper.h"
+#include "opal/ids.h"
+
+struct tcp_region {
+    struct btl_region region;
+    struct tcp_key key;
+    char *base;
+    size_t bytes;
+    enum btl_use use;
+    size_t readers; /* chunks that borrow from it; under the lock */
+    size_t writers; /* puts that are landing in it */
+};
+
+/* Output: bytes of its own, and then perhaps some of a registered buffer. */
+struct tcp_chunk {
+    struct link link;
+    size_t begin, end, capacity;
+    struct iovec borrowed;
+    struct tcp_region *lender;
+    _Alignas(8) char bytes[];
+};
+
+/* A get or put that awaits its answer. */
+struct tcp_access {
+    struct link link;
+    enum tcp_kind answer;
+    struct iovec local;
+    struct btl_completion *completion;
+};
+
+enum tcp_state {
+    TCP_UNCONNECTED,
+    TCP_OPEN,
+    TCP_LEFT, /* the peer said goodbye; what is sent is dropped */
+    TCP_DEAD,
+};
+
+/* One connection to a peer. */
+struct tcp_rail {
+    struct btl_endpoint endpoint;
+    struct tcp_peer *peer;
+    enum tcp_state state;
+    int socket;
+    bool awaits_room; /* epoll reports room in the socket too */
+
+    /* Output, under the lock. */
+    struct link chunks;
+    struct link in_sending; /* while there are any */
+    size_t queued;          /* of their own bytes */
+    int send_error;
+
+    /* Input. */
+    char *buffer;
+    size_t begin, end;
+    struct iovec landing;      /* where the rest of a put's or a get's bytes go */
+    struct tcp_region *target; /* of that put */
+    struct link in_stalled;
+    bool stalled; /* the buffer has frames that were not taken */
+    struct link accesses;
+    size_t access_count;
+};
+
+struct tcp_peer {
+    struct tcp_rail first; /* carries the ordered packets */
+    uint32_t process;
+    uint64_t dialled_at;
+    char *failure; /* why it is dead; null without memory */
+    struct link in_peers, in_failed;
+};
+
+struct tcp {
+    struct btl btl;
+    unsigned warmth;            /* idle polls left that still make a system call */
+    atomic_bool attention;      /* the keeper saw input: a hint, which guards no memory */
+    atomic_uint polls;          /* shows the keeper that the engine is at work */
+    bool batching;              /* a poll is running, and will send what is queued when it ends */
+    bool has_queued;            /* `sending` may not be empty */
+    struct tcp_rail *favourite; /* had the latest input */
+    unsigned streak;            /* this many times running */
+    unsigned direct_reads;      /* of it, since epoll was last asked */
+    int epoll;
+    struct tcp_chunk *spare; /* where the next packet is made */
+    struct link stalled, failed, peers;
+    struct tcp_peer **peer_of; /* by process */
+    struct ids regions;
+    size_t region_count;
+    uint64_t next_secret;
+
+    pthread_mutex_t lock;
+    struct link sending; /* rails with chunks; under the lock */
+    struct tcp_keeper keeper;
+
+    /* Constant. */
+    struct tcp_settings settings;
+    struct tcp_ports ports;
+};
+
+enum { TCP_WARM_POLLS = 4096 };
+
+static inline struct tcp *tcp_of(struct btl *btl)
+{
+    return (struct tcp *)btl;
+}
+
+static inline struct tcp_rail *tcp_rail_of(struct btl_endpoint *endpoint)
+{
+    return (struct tcp_rail *)endpoint;
+}
+
+static inline struct tcp_rail *tcp_next_rail(const struct tcp_rail *rail)
+{
+    return tcp_rail_of(rail->endpoint.next_rail);
+}
+
+/* ---- peer.c ---- */
+
+/* Made on first use; null without memory. */
+struct tcp_peer *tcp_peer_of(struct tcp *tcp, uint32_t process);
+/* Takes over the connections that the keeper has made, and hears of those that it could not. */
+void tcp_take_news(struct tcp *tcp);
+/* Closes one connection, and drops what it had to send and receive. */
+void tcp_end_rail(struct tcp_rail *rail, enum tcp_state state);
+/* Closes them all. A later poll tells the engine. */
+COLD PRINTF_LIKE(2, 3) void tcp_fail(struct tcp_peer *peer, const char *format, ...);
+/* For a read that failed, or with 0, found the end. */
+COLD void tcp_fail_connection(struct tcp_rail *rail, int error);
+void tcp_report_failures(struct tcp *tcp);
+void tcp_watch(struct btl_endpoint *endpoint);
+void tcp_abandon(struct btl_endpoint *endpoint);
+/* Says goodbye to every peer, and frees them. The keeper has stopped. */
+void tcp_leave_peers(struct tcp *tcp);
+
+/* ---- output.c ---- */
+
+void *tcp_reserve(struct btl_endpoint *endpoint, size_t bytes, enum btl_order order);
+void tcp_commit(struct btl_endpoint *endpoint, size_t bytes);
+/* Sends a header and then `borrowed`, however much is queued already. False without memory. */
+bool tcp_send(struct tcp_rail *rail, const void *header, size_t header_bytes,
+              struct tcp_region *lender, struct iovec borrowed);
+/* Sends what is queued and fits. True if anything went. */
+bool tcp_push(struct tcp *tcp);
+/* These two need the lock. */
+bool tcp_flush_all(struct tcp *tcp);
+void tcp_drop_output(struct tcp_rail *rail);
+
+/* ---- input.c ---- */
+
+/* Handles the frames that have come. True if there were any, or any bytes of one. */
+bool tcp_receive(struct tcp_rail *rail);
+
+/* ---- remote.c ---- */
+
+struct btl_region *tcp_register(struct btl *btl, void *address, size_t bytes, enum btl_use use);
+void tcp_deregister(struct btl *btl, struct btl_region *region);
+enum tern_status tcp_get(struct btl_endpoint *endpoint, const struct btl_access *access);
+enum tern_status tcp_put(struct btl_endpoint *endpoint, const struct btl_access *access);
+/* The region that a peer's request lies in, if it was registered for that; or null. */
+struct tcp_region *tcp_find_region(const struct tcp *tcp, const struct tcp_request *request);
+/* Completes the rail's oldest access. */
+void tcp_complete_access(struct tcp_rail *rail, enum tern_status status);
+
+/* ---- poll.c ---- */
+
+bool tcp_poll(struct btl *btl);
+struct btl_sleep tcp_arm(struct btl *btl);
+
+#endif

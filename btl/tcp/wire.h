@@ -1,0 +1,77 @@
+/* What the TCP transport publishes, and what it sends. A connection opens with greetings (see
+ * handshake.c) and then carries frames. Gets and puts are answered in the order asked. */
+#ifndef TERN_BTL_TCP_WIRE_H
+#define TERN_BTL_TCP_WIRE_H
+
+#include "btl/btl.h"
+
+enum {
+    TCP_WIRE_VERSION = 1,
+    TCP_MAX_PORTS = 32,
+    TCP_MAX_RAILS = 16,
+    TCP_FRAGMENT = 64 << 10,
+    TCP_MAX_PACKET = TCP_FRAGMENT + CACHE_LINE,
+    TCP_MAX_ACCESS = 1 << 30,
+};
+
+struct tcp_secret {
+    uint64_t words[2];
+};
+
+/* Where a process listens. */
+struct tcp_port {
+    uint8_t ip_version, prefix_bits;
+    uint8_t side; /* numbers its interface, below TCP_MAX_PORTS */
+    uint8_t is_loopback;
+    uint16_t number;
+    uint16_t speed; /* in 100 Mbit/s; 0 if unknown */
+    uint8_t ip[16];
+};
+
+/* Published only as far as there are ports. With two secrets, a stranger that is dialled by
+ * mistake cannot pass for the peer by echoing. */
+struct tcp_address {
+    struct tcp_secret knock, answer;
+    struct tcp_port ports[TCP_MAX_PORTS];
+};
+
+enum { TCP_NO_SIDE = TCP_MAX_PORTS, TCP_NO_RAIL = UINT8_MAX };
+
+struct tcp_greeting {
+    struct tcp_secret secret;
+    uint8_t version, is_big_endian;
+    uint8_t side; /* of the sender's end; or TCP_NO_SIDE */
+    uint8_t rail; /* in a verdict; or TCP_NO_RAIL */
+    uint32_t from, to;
+    uint32_t unused;
+};
+
+enum __attribute__((packed)) tcp_kind {
+    TCP_PACKET,  /* the packet, padded to 8 bytes */
+    TCP_GET,     /* the rest of a tcp_request */
+    TCP_PUT,     /* the rest of a tcp_request, then the bytes */
+    TCP_GOT,     /* the bytes */
+    TCP_PUT_ACK, /* nothing */
+    TCP_GOODBYE, /* nothing, ever again */
+};
+
+struct tcp_frame {
+    uint32_t bytes; /* of the packet, get or put */
+    enum tcp_kind kind;
+    uint8_t unused[3];
+};
+
+struct tcp_key {
+    uint64_t id, secret;
+};
+
+struct tcp_request {
+    struct tcp_frame frame;
+    struct tcp_key key;
+    uint64_t address;
+};
+
+_Static_assert(sizeof(struct tcp_address) <= BTL_ADDRESS_MAX, "");
+_Static_assert(sizeof(struct tcp_greeting) == 32 && sizeof(struct tcp_frame) == 8, "");
+
+#endif
