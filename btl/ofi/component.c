@@ -1,0 +1,204 @@
+/* The libfabric transport as a module: its parameters, opening and closing. */
+#include "btl/ofi/ofi.h"
+
+#include <rdma/fi_cm.h>
+#include <signal.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/random.h>
+
+enum { LEAST_PACKET = 512 }; /* room for a PING, and for BTL_PACKET_MIN */
+
+struct settings {
+    struct ofi_wishes wishes;
+    size_t eager_limit, packet_bytes, receives, sends;
+    struct rcache_limits cache;
+};
+
+#define AT(member) offsetof(struct settings, member)
+static const struct param params[] = {
+    {"btl_ofi_provider_include", PARAM_TEXT, AT(wishes.providers.include), "",
+     .help = "The libfabric providers to choose from, separated by commas. Empty means all but "
+             "those excluded."},
+    {"btl_ofi_provider_exclude", PARAM_TEXT, AT(wishes.providers.exclude), "shm,sm2,sockets,udp",
+     .help = "The providers not to choose, unless they are included."},
+    {"btl_ofi_domain_include", PARAM_TEXT, AT(wishes.domains.include), "",
+     .help = "The domains (devices or interfaces) to choose from. Empty means all but those "
+             "excluded."},
+    {"btl_ofi_domain_exclude", PARAM_TEXT, AT(wishes.domains.exclude), "docker0,virbr0",
+     .help = "The domains not to choose, unless they are included."},
+    {"btl_ofi_eager_limit", PARAM_SIZE, AT(eager_limit), "32k", .max = 1 << 30,
+     .help = "The longest message that is sent before its receive is posted."},
+    {"btl_ofi_max_send_size", PARAM_SIZE, AT(packet_bytes), "16k", .min = LEAST_PACKET,
+     .max = 1 << 20, .help = "The longest packet. It must be the same on all ranks."},
+    {"btl_ofi_receive_queue_size", PARAM_SIZE, AT(receives), "128", .min = 1, .max = 1 << 16,
+     .help = "How many packet buffers are posted for receiving, if the provider takes so many."},
+    {"btl_ofi_send_queue_size", PARAM_SIZE, AT(sends), "512", .min = 1, .max = 1 << 16,
+     .help = "How many packets, gets and puts may be under way, if the provider takes so many."},
+    {"btl_ofi_rcache_max_regions", PARAM_SIZE, AT(cache.regions), "256", .max = 1 << 20,
+     .help = "How many registrations are kept for reuse. 0 keeps none."},
+    {"btl_ofi_rcache_max_bytes", PARAM_SIZE, AT(cache.bytes), "1g", .max = SIZE_MAX / 2,
+     .help = "How much memory those may cover."},
+    {"btl_ofi_force_registration", PARAM_BOOL, AT(wishes.forces_registration), "false",
+     .help = "For tests: makes a software provider's memory be registered as hardware's is."},
+};
+static const struct param_table param_table = {params, LENGTH_OF(params)};
+
+static const struct btl_cost costs[] = {
+    [OFI_HARDWARE] = {.latency = 2, .overhead = 0.2, .bandwidth = 10000},
+    [OFI_SOCKETS] = {.latency = 20, .overhead = 5, .bandwidth = 1000},
+    [OFI_SHARED_MEMORY] = {.latency = 1, .overhead = 0.2, .bandwidth = 5000},
+};
+
+/* ---- Closing ---- */
+
+/* Providers differ on whether bound memory or its endpoint must be closed first. */
+static void destroy(struct ofi *ofi)
+{
+    ofi_stop_keeper(ofi);
+    ofi_close_endpoint(&ofi->fabric);
+    if (ofi->cache)
+        rcache_close(ofi->cache);
+    ofi_deregister_buffers(ofi);
+    ofi_close_fabric(&ofi->fabric);
+    ofi_free_peers(ofi);
+    ofi_free_buffers(ofi);
+    pthread_mutex_destroy(&ofi->lock);
+    free(ofi);
+}
+
+static void ofi_close(struct btl *btl)
+{
+    struct ofi *ofi = ofi_enter(btl);
+    ofi_take_leave(ofi);
+    ofi_leave(ofi);
+    destroy(ofi);
+}
+
+static const struct btl_ops ops = {.connect = ofi_connect,
+                                   .poll = ofi_poll,
+                                   .arm = ofi_arm,
+                                   .close = ofi_close,
+                                   .watch = ofi_watch,
+                                   .abandon = ofi_abandon,
+                                   .register_memory = ofi_register_memory,
+                                   .deregister_memory = ofi_deregister_memory,
+                                   .get = ofi_get,
+                                   .put = ofi_put};
+
+/* ---- Opening ---- */
+
+static void set_limits(struct ofi *ofi, const struct settings *settings)
+{
+    const struct fi_info *info = ofi->fabric.info;
+    const struct fi_tx_attr *transmit = info->tx_attr;
+    ofi->inject_bytes = transmit->inject_size;
+    ofi->packet_bytes = size_min(settings->packet_bytes, info->ep_attr->max_msg_size);
+    /* shm moves a longer packet by process_vm_readv, which may be denied. */
+    if (ofi->fabric.medium == OFI_SHARED_MEMORY)
+        ofi->packet_bytes = size_min(ofi->packet_bytes, size_max(ofi->inject_bytes, LEAST_PACKET));
+    ofi->most_receives = size_min(settings->receives, info->rx_attr->size);
+    ofi->most_outstanding = size_min(settings->sends, transmit->size);
+
+    struct btl *btl = &ofi->btl;
+    btl->cost = costs[ofi->fabric.medium];
+    btl->eager_limit = settings->eager_limit;
+    btl->max_packet = btl->min_fragment = ofi->packet_bytes - sizeof(struct ofi_header);
+    btl->max_segments =
+        size_min(size_min(transmit->iov_limit, transmit->rma_iov_limit), OFI_MAX_SEGMENTS);
+    btl->max_access = info->ep_attr->max_msg_size;
+}
+
+static bool make_address(struct ofi *ofi)
+{
+    const struct fi_info *info = ofi->fabric.info;
+    struct ofi_address address = {.packet_bytes = (uint32_t)ofi->packet_bytes,
+                                  .format = info->addr_format};
+    size_t name_bytes = sizeof address.name - 1;
+    if (getrandom(&address.secret, sizeof address.secret, 0) != sizeof address.secret ||
+        fi_getname(&ofi->fabric.endpoint->fid, address.name, &name_bytes) != 0)
+        return false;
+    snprintf(address.provider, sizeof address.provider, "%s", info->fabric_attr->prov_name);
+    ofi->secret = address.secret;
+    ofi->btl.address_bytes = offsetof(struct ofi_address, name) + name_bytes;
+    memcpy(ofi->btl.address, &address, ofi->btl.address_bytes);
+    return true;
+}
+
+/* Returns what went wrong, or null. */
+static const char *start_up(struct ofi *ofi, const struct settings *settings)
+{
+    set_limits(ofi, settings);
+    if (ofi->packet_bytes < LEAST_PACKET || !ofi->btl.max_segments || !ofi->most_outstanding)
+        return "its limits are too low";
+    if (!make_address(ofi))
+        return "cannot make an address";
+    ofi->peers = calloc(ofi->btl.host->exchange->size, sizeof(struct ofi_peer *));
+    ofi->cache = rcache_open(ofi_cache_driver(ofi), settings->cache);
+    if (!ofi->peers || !ofi->cache)
+        return "out of memory";
+    ofi_post_receives(ofi);
+    /* One buffer more, so that sending never depends on memory that may not come. */
+    if (!ofi->receives || !(ofi->reserved = ofi_take_buffer(ofi)))
+        return "cannot register or post buffers; check `ulimit -l` and btl_ofi_receive_queue_size";
+    return ofi_start_keeper(ofi) ? "cannot start a thread" : NULL;
+}
+
+static enum tern_status set_up(struct ofi *ofi, const struct settings *settings)
+{
+    const struct btl_host *host = ofi->btl.host;
+    /* Twice over, for the packets that pass outside the limits. */
+    size_t completions = 2 * (settings->receives + settings->sends);
+    enum tern_status status = ofi_open_fabric(&ofi->fabric, host, &settings->wishes, completions);
+    if (status != TERN_OK)
+        return status;
+    const struct fi_info *info = ofi->fabric.info;
+    const char *fault = start_up(ofi, settings);
+    if (fault) {
+        host->describe("provider %s: %s", info->fabric_attr->prov_name, fault);
+        return TERN_UNAVAILABLE;
+    }
+    host->note(host, "ofi uses provider %s, domain %s (registration modes %#x; %s)",
+               info->fabric_attr->prov_name, info->domain_attr->name, (unsigned)ofi->fabric.mr_mode,
+               ofi->fabric.descriptor < 0 ? "waits by naps" : "sleeps until woken");
+    return TERN_OK;
+}
+
+static enum tern_status ofi_open(struct btl_host *host, struct btl **btl)
+{
+    struct settings settings;
+    enum tern_status status = host->read_params(&param_table, &settings);
+    if (status != TERN_OK)
+        return status;
+    struct ofi *ofi = malloc(sizeof *ofi);
+    if (!ofi) {
+        host->describe("out of memory");
+        return TERN_NO_MEMORY;
+    }
+    *ofi = (struct ofi){.btl = {.ops = &ops, .host = host},
+                        .lock = PTHREAD_MUTEX_INITIALIZER,
+                        .stop_descriptor = -1};
+    struct link *lists[] = {&ofi->all, &ofi->stalled, &ofi->ready, &ofi->finished,
+                            &ofi->free_buffers};
+    for (size_t i = 0; i < LENGTH_OF(lists); i++)
+        list_init(lists[i]);
+
+    /* Threads that start now, ours and the provider's, must never take the program's signals. */
+    sigset_t all, before;
+    sigfillset(&all);
+    pthread_sigmask(SIG_SETMASK, &all, &before);
+    unsigned variables = ofi_set_environment();
+    status = set_up(ofi, &settings);
+    ofi_restore_environment(variables);
+    pthread_sigmask(SIG_SETMASK, &before, NULL);
+
+    if (status == TERN_OK)
+        *btl = &ofi->btl;
+    else
+        destroy(ofi);
+    return status;
+}
+
+EXPORTED const struct btl_component tern_btl_component = {BTL_INTERFACE_VERSION, BTL_NETWORK, "ofi",
+                                                          &param_table, ofi_open};

@@ -1,0 +1,32 @@
+/* One open RDM endpoint, with the objects that it needs. */
+#ifndef TERN_BTL_OFI_FABRIC_H
+#define TERN_BTL_OFI_FABRIC_H
+
+#include "btl/ofi/provider.h"
+
+#include <rdma/fi_domain.h>
+#include <rdma/fi_endpoint.h>
+
+struct ofi_fabric {
+    struct ofi_library library;
+    struct fi_info *info;
+    enum ofi_medium medium;
+    struct fid_fabric *fabric;
+    struct fid_domain *domain;
+    struct fid_av *addresses;
+    struct fid_cq *completions;
+    struct fid_ep *endpoint;
+    int descriptor;     /* to sleep on; or -1 */
+    int mr_mode;        /* the registration modes to obey */
+    int forced_mr_mode; /* those of them that the provider did not ask for */
+};
+
+/* After a failure too, the caller closes it. */
+enum tern_status ofi_open_fabric(struct ofi_fabric *fabric, const struct btl_host *host,
+                                 const struct ofi_wishes *wishes, size_t completions);
+
+/* Ends all operations. A provider may refuse while memory is bound to the endpoint. */
+void ofi_close_endpoint(struct ofi_fabric *fabric);
+void ofi_close_fabric(struct ofi_fabric *fabric);
+
+#endif

@@ -1,0 +1,27 @@
+/* libfabric, loaded at run time so that its environment can be set first. */
+#ifndef TERN_BTL_OFI_LIBRARY_H
+#define TERN_BTL_OFI_LIBRARY_H
+
+#include "btl/btl.h"
+
+#include <rdma/fabric.h>
+#include <rdma/fi_errno.h>
+
+/* The rest of its interface is inline. */
+struct ofi_library {
+    __typeof__(fi_getinfo) *getinfo;
+    __typeof__(fi_dupinfo) *dupinfo;
+    __typeof__(fi_freeinfo) *freeinfo;
+    __typeof__(fi_fabric) *fabric;
+    __typeof__(fi_strerror) *strerror;
+};
+
+/* Sets the variables that the user has not, and returns which, for ofi_restore_environment.
+ * Providers read them until an endpoint is open. */
+unsigned ofi_set_environment(void);
+void ofi_restore_environment(unsigned changed);
+
+/* It stays loaded, as its providers leave threads and exit handlers behind. */
+enum tern_status ofi_load(const struct btl_host *host, struct ofi_library *library);
+
+#endif

@@ -1,0 +1,236 @@
+/* The libfabric transport's state, and what its files ask of each other.
+ *
+ * Most providers move nothing unless they are called, so a rank outside MPI would look dead. A
+ * thread, the keeper, calls them meanwhile. It never calls the engine: what it finds waits for the
+ * next poll. One lock covers the provider and all that is not marked otherwise. */
+#ifndef TERN_BTL_OFI_OFI_H
+#define TERN_BTL_OFI_OFI_H
+
+#include "btl/ofi/fabric.h"
+#include "btl/ofi/wire.h"
+#include "btl/rcache.h"
+#include "opal/clock.h"
+#include "opal/list.h"
+
+#include <pthread.h>
+
+/* Silence is counted in the keeper's ticks, which stand still while a job is suspended. */
+enum { OFI_TICK = 50 * MILLISECOND, OFI_MAX_SEGMENTS = 4 };
+
+enum ofi_role { OFI_RECEIVE, OFI_SEND, OFI_GET, OFI_PUT };
+
+/* What a completion points to. */
+struct ofi_operation {
+    struct fi_context2 context; /* the provider's, under FI_CONTEXT and FI_CONTEXT2 */
+    struct link link;
+    struct ofi_peer *peer;
+    enum ofi_role role;
+};
+
+struct ofi_buffer {
+    struct ofi_operation operation;
+    void *descriptor;
+    size_t bytes; /* with the header */
+    bool is_copy; /* from malloc, and no longer than `bytes` */
+    struct ofi_header header;
+    unsigned char payload[];
+};
+
+struct ofi_access {
+    struct ofi_operation operation;
+    struct btl_completion *completion; /* null once failed, while the provider still has it */
+    int error;
+};
+
+enum ofi_state {
+    OFI_ALIVE,
+    OFI_DEPARTED, /* it has said BYE */
+    OFI_FAILING,  /* given up, with a moment left for a RESET to leave and accesses to end */
+    OFI_GONE,
+};
+
+struct ofi_peer {
+    struct btl_endpoint endpoint;
+    uint32_t process;
+    enum ofi_state state;
+    fi_addr_t address; /* FI_ADDR_NOTAVAIL until a connect or a PING brings it */
+    uint64_t secret;
+
+    uint32_t sent, acknowledged;
+    unsigned owed;        /* a bit for each kind of unnumbered packet to send */
+    size_t outstanding;   /* buffers and accesses */
+    struct link backlog;  /* buffers that the provider has not accepted yet */
+    struct link accesses; /* that it has */
+    bool said_bye;        /* we did */
+
+    uint32_t arrived, taken, announced; /* with no gap; by the engine; to the peer */
+    struct ofi_buffer *held[OFI_WINDOW];
+
+    bool suspected;
+    uint64_t since; /* the tick at which it became suspected, or failing */
+    uint64_t pinged; /* the tick of the last PING */
+    char reason[128];
+
+    struct link in_all;
+    struct link in_stalled, in_ready; /* each linked to itself when out of its list */
+};
+
+struct ofi {
+    struct btl btl;
+    struct ofi_fabric fabric;
+    struct rcache *cache;
+    uint64_t secret;
+    size_t packet_bytes, inject_bytes; /* with the header */
+
+    struct ofi_peer **peers; /* by rank; null before first use */
+    struct link all;
+    struct link stalled;  /* peers with something to send */
+    struct link ready;    /* peers with something for the engine */
+    struct link finished; /* accesses */
+    bool access_refused, closing;
+
+    struct link free_buffers;
+    struct ofi_slab *slabs;
+    struct ofi_buffer *reserved;
+    size_t receives, most_receives;
+    size_t outstanding, most_outstanding;
+
+    pthread_mutex_t lock;
+    unsigned depth; /* of the engine's calls, which alone use it */
+    pthread_t keeper;
+    int stop_descriptor;    /* -1 with no keeper */
+    atomic_bool polled;     /* a hint from the engine to the keeper, so relaxed */
+    _Atomic uint64_t ticks; /* written by the keeper; it guards no data, so relaxed */
+    uint64_t reviewed;      /* the last tick that was acted on */
+};
+
+static inline struct ofi *ofi_of(struct btl *btl)
+{
+    return CONTAINER_OF(btl, struct ofi, btl);
+}
+
+static inline struct ofi_peer *ofi_peer_of(struct btl_endpoint *endpoint)
+{
+    return CONTAINER_OF(endpoint, struct ofi_peer, endpoint);
+}
+
+/* Around each call from the engine. Those nest, within a poll. */
+static inline struct ofi *ofi_enter(struct btl *btl)
+{
+    struct ofi *ofi = ofi_of(btl);
+    if (ofi->depth++ == 0)
+        pthread_mutex_lock(&ofi->lock);
+    return ofi;
+}
+
+static inline void ofi_leave(struct ofi *ofi)
+{
+    if (--ofi->depth == 0)
+        pthread_mutex_unlock(&ofi->lock);
+}
+
+static inline void ofi_enlist(struct link *list, struct link *item)
+{
+    if (list_is_empty(item))
+        list_append(list, item);
+}
+
+static inline void ofi_delist(struct link *item)
+{
+    list_remove(item);
+    list_init(item);
+}
+
+static inline const char *ofi_error_text(const struct ofi *ofi, ssize_t error)
+{
+    return ofi->fabric.library.strerror((int)(error < 0 ? -error : error));
+}
+
+/* ---- buffers.c ---- */
+
+/* Null without memory. */
+struct ofi_buffer *ofi_take_buffer(struct ofi *ofi);
+void ofi_release_buffer(struct ofi *ofi, struct ofi_buffer *buffer);
+void ofi_deregister_buffers(struct ofi *ofi);
+void ofi_free_buffers(struct ofi *ofi);
+
+/* ---- memory.c ---- */
+
+/* Null if the provider refuses. */
+struct fid_mr *ofi_register(struct ofi *ofi, void *address, size_t bytes, uint64_t rights);
+struct rcache_driver ofi_cache_driver(struct ofi *ofi);
+struct btl_region *ofi_register_memory(struct btl *btl, void *address, size_t bytes,
+                                       enum btl_use use);
+void ofi_deregister_memory(struct btl *btl, struct btl_region *region);
+enum tern_status ofi_get(struct btl_endpoint *endpoint, const struct btl_access *access);
+enum tern_status ofi_put(struct btl_endpoint *endpoint, const struct btl_access *access);
+void ofi_access_ended(struct ofi *ofi, struct ofi_access *access, int error);
+
+/* These two call the engine. */
+void ofi_report_accesses(struct ofi *ofi);
+void ofi_fail_accesses(struct ofi_peer *peer);
+
+/* ---- send.c ---- */
+
+void *ofi_reserve(struct btl_endpoint *endpoint, size_t bytes, enum btl_order order);
+void ofi_commit(struct btl_endpoint *endpoint, size_t bytes);
+/* Does nothing while the window is full. */
+void ofi_say_bye(struct ofi *ofi, struct ofi_peer *peer);
+/* Sends an unnumbered packet, now or when the provider has room. */
+void ofi_signal(struct ofi *ofi, struct ofi_peer *peer, enum ofi_kind kind);
+/* True if anything left. */
+bool ofi_flush(struct ofi *ofi, struct ofi_peer *peer);
+void ofi_drop_backlog(struct ofi *ofi, struct ofi_peer *peer);
+void ofi_send_ended(struct ofi *ofi, struct ofi_buffer *buffer, int error);
+
+/* ---- receive.c ---- */
+
+void ofi_post_receives(struct ofi *ofi);
+/* Checks what has arrived, and takes over the buffer. */
+void ofi_accept(struct ofi *ofi, struct ofi_buffer *buffer, bool may_deliver);
+/* True if the engine took anything. */
+bool ofi_deliver_held(struct ofi *ofi, struct ofi_peer *peer);
+void ofi_drop_held(struct ofi *ofi, struct ofi_peer *peer);
+
+/* ---- peers.c ---- */
+
+/* Null without memory. */
+struct ofi_peer *ofi_find_peer(struct ofi *ofi, uint32_t process);
+/* Returns why the address is of no use, or null. */
+const char *ofi_introduce(struct ofi *ofi, struct ofi_peer *peer, const void *address,
+                          size_t bytes);
+enum tern_status ofi_connect(struct btl *btl, uint32_t process, const void *address, size_t bytes,
+                             struct btl_endpoint **endpoint);
+void ofi_watch(struct btl_endpoint *endpoint);
+void ofi_abandon(struct btl_endpoint *endpoint);
+COLD PRINTF_LIKE(3, 4) void ofi_give_up(struct ofi *ofi, struct ofi_peer *peer, const char *format,
+                                        ...);
+void ofi_review_peers(struct ofi *ofi);
+void ofi_free_peers(struct ofi *ofi);
+
+/* An operation begins or ends. */
+static inline void ofi_count(struct ofi *ofi, struct ofi_peer *peer, int change)
+{
+    if (peer->state == OFI_GONE)
+        return;
+    peer->outstanding += (size_t)change;
+    ofi->outstanding += (size_t)change;
+}
+
+/* ---- progress.c ---- */
+
+/* True if anything moved. */
+bool ofi_progress(struct ofi *ofi, bool may_deliver);
+struct btl_sleep ofi_plan_sleep(struct ofi *ofi);
+bool ofi_poll(struct btl *btl);
+struct btl_sleep ofi_arm(struct btl *btl);
+/* Lets what was committed reach its peers, within the timeout. */
+void ofi_take_leave(struct ofi *ofi);
+
+/* ---- keeper.c ---- */
+
+/* Returns an errno value. */
+int ofi_start_keeper(struct ofi *ofi);
+void ofi_stop_keeper(struct ofi *ofi);
+
+#endif

@@ -1,0 +1,131 @@
+#include "btl/ofi/provider.h"
+
+#include <netinet/in.h>
+#include <string.h>
+
+/* FI_MR_BASIC, whose name libfabric 2 deprecates. Unlike the bits that it stands for, a provider
+ * may not decline it. */
+enum { BASIC_REGISTRATION = 1 };
+
+enum merit { USELESS, LAST_RESORT, USABLE, BEST };
+
+static bool is_listed(const char *list, const char *name, size_t length)
+{
+    for (size_t span; *(list += strspn(list, ", ")); list += span) {
+        span = strcspn(list, ", ");
+        if (span == length && strncmp(list, name, length) == 0)
+            return true;
+    }
+    return false;
+}
+
+/* A layered provider, "verbs;ofi_rxm", goes by its whole name and by each part. */
+static bool is_named(const char *list, const char *name)
+{
+    size_t core = strcspn(name, ";");
+    return is_listed(list, name, strlen(name)) || is_listed(list, name, core) ||
+           (name[core] && is_named(list, name + core + 1));
+}
+
+static bool passes(struct ofi_filter filter, const char *name)
+{
+    return *filter.include ? is_named(filter.include, name) : !is_named(filter.exclude, name);
+}
+
+enum ofi_medium ofi_medium_of(const struct fi_info *info)
+{
+    const struct fi_fabric_attr *fabric = info->fabric_attr;
+    if (is_named("shm,sm2", fabric->prov_name))
+        return OFI_SHARED_MEMORY;
+    /* psm3 also runs on sockets, and says so in the fabric's name. */
+    bool sockets = is_named("tcp,net,udp,sockets", fabric->prov_name) ||
+                   strncmp(fabric->name, "TCP-", 4) == 0 || strncmp(fabric->name, "UDP-", 4) == 0;
+    return sockets ? OFI_SOCKETS : OFI_HARDWARE;
+}
+
+/* A job on one host stays on loopback, and any other must leave it. */
+static enum merit merit_of_socket(const struct fi_info *info, bool one_host)
+{
+    if (info->src_addr && info->addr_format == FI_SOCKADDR_IN) {
+        const struct sockaddr_in *address = info->src_addr;
+        bool loopback = ntohl(address->sin_addr.s_addr) >> IN_CLASSA_NSHIFT == IN_LOOPBACKNET;
+        return loopback == one_host ? USABLE : USELESS;
+    }
+    if (info->src_addr && info->addr_format == FI_SOCKADDR_IN6) {
+        const struct in6_addr *address = &((const struct sockaddr_in6 *)info->src_addr)->sin6_addr;
+        bool loopback = IN6_IS_ADDR_LOOPBACK(address);
+        return loopback == one_host && !IN6_IS_ADDR_LINKLOCAL(address) ? LAST_RESORT : USELESS;
+    }
+    return USELESS;
+}
+
+static enum merit merit_of(const struct fi_info *info, const struct btl_host *host,
+                           const struct ofi_wishes *wishes)
+{
+    if (!passes(wishes->providers, info->fabric_attr->prov_name) ||
+        !passes(wishes->domains, info->domain_attr->name) ||
+        info->domain_attr->mr_key_size > sizeof(uint64_t))
+        return USELESS;
+    enum ofi_medium medium = ofi_medium_of(info);
+    if (medium == OFI_HARDWARE)
+        return BEST;
+    if (host->hardware_only)
+        return USELESS;
+    bool one_host = host->exchange->local_count == host->exchange->size;
+    return medium == OFI_SOCKETS ? merit_of_socket(info, one_host)
+           : one_host            ? USABLE
+                                 : USELESS;
+}
+
+/* The modes are all those that this transport can obey. */
+static void state_needs(struct fi_info *hints, const struct ofi_wishes *wishes)
+{
+    hints->caps = FI_MSG | FI_RMA;
+    hints->mode = FI_CONTEXT | FI_CONTEXT2;
+    hints->ep_attr->type = FI_EP_RDM;
+    hints->tx_attr->op_flags = FI_DELIVERY_COMPLETE;
+    hints->domain_attr->threading = FI_THREAD_DOMAIN;
+    hints->domain_attr->resource_mgmt = FI_RM_ENABLED;
+    hints->domain_attr->mr_mode =
+        wishes->forces_registration
+            ? BASIC_REGISTRATION
+            : FI_MR_LOCAL | FI_MR_VIRT_ADDR | FI_MR_ALLOCATED | FI_MR_PROV_KEY | FI_MR_ENDPOINT;
+}
+
+enum tern_status ofi_choose(const struct btl_host *host, const struct ofi_library *library,
+                            const struct ofi_wishes *wishes, struct fi_info **chosen)
+{
+    struct fi_info *hints = library->dupinfo(NULL), *offers = NULL;
+    int error = -FI_ENOMEM;
+    if (hints) {
+        state_needs(hints, wishes);
+        error = library->getinfo(FI_VERSION(1, 9), NULL, NULL, 0, hints, &offers);
+        library->freeinfo(hints);
+    }
+    if (error && error != -FI_ENODATA) {
+        host->describe("fi_getinfo failed: %s", library->strerror(-error));
+        return TERN_UNAVAILABLE;
+    }
+
+    /* libfabric lists its own favourites first. */
+    const struct fi_info *best = NULL;
+    enum merit highest = USELESS;
+    for (const struct fi_info *offer = offers; offer; offer = offer->next) {
+        enum merit merit = merit_of(offer, host, wishes);
+        if (merit > highest) {
+            highest = merit;
+            best = offer;
+        }
+    }
+    *chosen = best ? library->dupinfo(best) : NULL;
+    library->freeinfo(offers);
+    if (*chosen)
+        return TERN_OK;
+    if (best)
+        host->describe("out of memory");
+    else
+        host->describe("no %s provider suits this job; compare `fi_info -t FI_EP_RDM` with "
+                       "btl_ofi_provider_include and btl_ofi_domain_include",
+                       host->hardware_only ? "hardware" : "libfabric");
+    return TERN_UNAVAILABLE;
+}

@@ -1,0 +1,25 @@
+/* Choosing one of libfabric's providers, and one of its domains. */
+#ifndef TERN_BTL_OFI_PROVIDER_H
+#define TERN_BTL_OFI_PROVIDER_H
+
+#include "btl/ofi/library.h"
+
+/* Names separated by commas. Where `include` has any, `exclude` does not count. */
+struct ofi_filter {
+    const char *include, *exclude;
+};
+
+struct ofi_wishes {
+    struct ofi_filter providers, domains;
+    bool forces_registration;
+};
+
+enum ofi_medium { OFI_HARDWARE, OFI_SOCKETS, OFI_SHARED_MEMORY };
+
+enum ofi_medium ofi_medium_of(const struct fi_info *info);
+
+/* The caller frees `*chosen`. */
+enum tern_status ofi_choose(const struct btl_host *host, const struct ofi_library *library,
+                            const struct ofi_wishes *wishes, struct fi_info **chosen);
+
+#endif
