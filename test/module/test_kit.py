@@ -1,0 +1,58 @@
+"""A third party's view: the installed headers, and the example transport built against them."""
+
+import shutil
+
+import pytest
+from support.staged import BUILD, MPICC, MPIRUN, PREFIX, SOURCE, run
+
+PKG_CONFIG = {"PKG_CONFIG_PATH": str(PREFIX / "lib/pkgconfig")}
+
+
+def pkg_config(option):
+    return run("pkg-config", option, "tern-btl", variables=PKG_CONFIG).stdout.split()
+
+
+@pytest.mark.parametrize("compiler", ["gcc", "clang"])
+def test_each_header_compiles_alone_in_strict_c11(compiler, tmp_path):
+    folder = PREFIX / "include/tern"
+    headers = [path.relative_to(folder) for path in folder.rglob("*.h")]
+    assert "btl/btl.h" in map(str, headers)
+    strict = ["-std=c11", "-pedantic-errors", "-Wall", "-Wextra", "-Werror", "-fsyntax-only"]
+    for header in headers:
+        command = [compiler, *strict, *pkg_config("--cflags"), "-xc", "-"]
+        run(*command, text=f"#include <{header}>\n", folder=tmp_path)
+
+
+@pytest.fixture(scope="module")
+def example(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("outside") / "transport"
+    shutil.copytree(SOURCE / "examples/transport", folder, ignore=shutil.ignore_patterns("*.so"))
+    flags = "CFLAGS=-O2 -Wall -Wextra -Werror -Wl,-z,defs"
+    run("make", flags, folder=folder, variables=PKG_CONFIG)
+    return folder
+
+
+def run_over(example, ranks, *command, status=0):
+    options = ["--mca", "btl", "self,unix", "--mca", "btl_base_module_path", example]
+    return run(MPIRUN, "--timeout", 100, "-n", ranks, *options, *command, status=status, seconds=110)
+
+
+def test_the_example_installs_where_tern_looks(example, tmp_path):
+    run("make", "install", f"DESTDIR={tmp_path}", folder=example, variables=PKG_CONFIG)
+    assert (tmp_path / PREFIX.relative_to("/") / "lib/tern/tern_btl_unix.so").exists()
+
+
+def test_the_example_carries_the_messages(example, tmp_path):
+    run(MPICC, SOURCE / "examples/ring.c", "-o", tmp_path / "ring")
+    done = run_over(example, 3, "--mca", "btl_base_verbose", 1, tmp_path / "ring")
+    assert done.stdout == "the token went round 3 ranks and came back as 3\n"
+    assert "by unix" in done.stderr
+
+
+@pytest.mark.parametrize("name", ["matching", "requests", "sendrecv", "threads", "transfer"])
+def test_the_example_passes_the_suite(example, name):
+    program = BUILD / "test/p2p" / name
+    for line in run(program, "--list").stdout.splitlines():
+        case, ranks, *_ = line.split()
+        done = run_over(example, ranks, program, case, status=None)
+        assert done.returncode in (0, 77), f"{case}:\n{done.stdout}{done.stderr}"
