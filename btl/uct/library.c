@@ -1,0 +1,155 @@
+#include "btl/uct/library.h"
+
+#include "config.h"
+#include "opal/clock.h"
+
+#include <dlfcn.h>
+#include <limits.h>
+#include <signal.h>
+#include <stdlib.h>
+#include <string.h>
+#include <unistd.h>
+
+struct ucx ucx;
+
+/* ---- Loading ---- */
+
+/* Each library is named in full, as LD_LIBRARY_PATH could otherwise mix two installations. Only
+ * libucp can tell the version. None is ever unloaded: UCX does not survive that. */
+static void *open_libraries(const char *folder)
+{
+    static const char *const names[] = {"libucs.so.0", "libuct.so.0", "libucp.so.0"};
+    bool loaded_already = dlopen("libucs.so.0", RTLD_NOW | RTLD_NOLOAD);
+    if (loaded_already || (!*folder && access(UCX_LIBDIR "/libuct.so.0", F_OK) != 0))
+        return dlopen("libucp.so.0", RTLD_NOW);
+    void *library = NULL;
+    for (size_t i = 0; i < LENGTH_OF(names) && (i == 0 || library); i++) {
+        char file[PATH_MAX];
+        snprintf(file, sizeof file, "%s/%s", *folder ? folder : UCX_LIBDIR, names[i]);
+        library = dlopen(file, RTLD_NOW);
+    }
+    return library;
+}
+
+static enum tern_status load(const struct btl_host *host, const char *folder)
+{
+#define UCX_SYMBOL(name) {#name, &ucx.name},
+    static const struct {
+        const char *name;
+        void *pointer;
+    } symbols[] = {UCX_FUNCTIONS(UCX_SYMBOL)};
+
+    void *library = open_libraries(folder);
+    void (*get_version)(unsigned *, unsigned *, unsigned *) =
+        library ? dlsym(library, "ucp_get_version") : NULL;
+    if (!get_version) {
+        host->describe("cannot load UCX: %s", dlerror());
+        return TERN_UNAVAILABLE;
+    }
+    /* UCT's inline functions and structures change between releases that share a soname. */
+    unsigned major, minor, release;
+    get_version(&major, &minor, &release);
+    if (major != UCT_VERNO_MAJOR || minor != UCT_VERNO_MINOR) {
+        host->describe("it was built for UCX %d.%d, and cannot run on UCX %u.%u; rebuild Tern or "
+                       "set btl_uct_library_dir",
+                       UCT_VERNO_MAJOR, UCT_VERNO_MINOR, major, minor);
+        return TERN_UNAVAILABLE;
+    }
+    for (size_t i = 0; i < LENGTH_OF(symbols); i++) {
+        void *function = dlsym(library, symbols[i].name);
+        if (!function) {
+            host->describe("UCX lacks %s", symbols[i].name);
+            return TERN_UNAVAILABLE;
+        }
+        memcpy(symbols[i].pointer, &function, sizeof function);
+    }
+    return TERN_OK;
+}
+
+/* ---- Settings ---- */
+
+struct variable {
+    const char *name;
+    char value[24];
+    bool overrides; /* the user's own value */
+    bool changed;
+    char *previous;
+};
+
+static struct variable number(const char *name, size_t value, const char *unit)
+{
+    struct variable variable = {.name = name};
+    snprintf(variable.value, sizeof variable.value, "%zu%s", size_max(value, 1), unit);
+    return variable;
+}
+
+/* How many repeats of a SYN, at doubling intervals, are over within this time. */
+static size_t syn_repeats(size_t seconds)
+{
+    size_t repeats = 1;
+    while (((size_t)4 << repeats) - 1 <= seconds)
+        repeats++;
+    return repeats;
+}
+
+static bool set_variable(struct variable *variable)
+{
+    const char *previous = getenv(variable->name);
+    if (previous && !variable->overrides)
+        return true;
+    if (previous && !(variable->previous = strdup(previous)))
+        return false;
+    return variable->changed = setenv(variable->name, variable->value, true) == 0;
+}
+
+static void restore_variable(const struct variable *variable)
+{
+    if (variable->previous)
+        setenv(variable->name, variable->previous, true);
+    else if (variable->changed)
+        unsetenv(variable->name);
+    free(variable->previous);
+}
+
+enum tern_status library_run(struct btl *btl, const char *folder,
+                             enum tern_status (*set_up)(struct btl *btl))
+{
+    /* After a failed keepalive UCX may try to connect again, so each gets half of the time that
+     * is left beside three calls of `watch`. */
+    size_t seconds = btl->host->timeout / SECOND, half = (size_max(seconds, 3) - 3) / 2;
+    struct variable variables[] = {
+        {"UCX_MEM_EVENTS", "no", .overrides = true},
+        {"UCX_ERROR_SIGNALS", "", .overrides = true},
+        {"UCX_DEBUG_SIGNO", "0", .overrides = true},
+        {"UCX_IB_REG_METHODS", "direct", .overrides = true}, /* its own cache needs the patches */
+        {"UCX_TCP_CONN_NB", "y", .overrides = true},
+        {"UCX_LOG_FILE", "stderr", .overrides = false},
+        {"UCX_TCP_TX_MAX_BUFS", "-1", .overrides = false}, /* 1.13 zeroes it on reading SYN_CNT */
+        number("UCX_TCP_KEEPIDLE", half / 2, "s"),
+        number("UCX_TCP_KEEPINTVL", 1, "s"),
+        number("UCX_TCP_KEEPCNT", half - half / 2, ""),
+        number("UCX_TCP_SYN_CNT", syn_repeats(half), ""),
+        number("UCX_UD_TIMEOUT", half, "s"),
+        number("UCX_RC_TIMEOUT", seconds * 1000 / 32, "ms"), /* 8 tries, each up to 4 times this */
+    };
+    enum tern_status status = TERN_OK;
+    for (size_t i = 0; status == TERN_OK && i < LENGTH_OF(variables); i++)
+        if (!set_variable(&variables[i])) {
+            btl->host->describe("out of memory");
+            status = TERN_NO_MEMORY;
+        }
+
+    /* UCX's thread inherits this mask, and so never takes a signal meant for the program. */
+    sigset_t all, before;
+    sigfillset(&all);
+    pthread_sigmask(SIG_BLOCK, &all, &before);
+    if (status == TERN_OK)
+        status = load(btl->host, folder);
+    if (status == TERN_OK)
+        status = set_up(btl);
+    pthread_sigmask(SIG_SETMASK, &before, NULL);
+
+    for (size_t i = 0; i < LENGTH_OF(variables); i++)
+        restore_variable(&variables[i]);
+    return status;
+}

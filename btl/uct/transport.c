@@ -1,0 +1,223 @@
+/* The module's face to the engine: parameters, opening, polling and closing. */
+#include "btl/uct/transport.h"
+
+#include "opal/clock.h"
+
+#include <poll.h>
+#include <stdlib.h>
+
+enum { HEADROOM = 64 }; /* for the engine's header, beside a fragment */
+
+#define AT(member) offsetof(struct settings, member)
+static const struct param params[] = {
+    {"btl_uct_transports", PARAM_TEXT, AT(transports), "posix,cma,dc,rc,ud,tcp",
+     .help = "The UCX transports that may be used, in order of preference. A name such as rc "
+             "stands for rc_mlx5 and rc_verbs."},
+    {"btl_uct_memory_domains", PARAM_TEXT, AT(memory_domains), "",
+     .help = "The UCX memory domains that may be used, such as mlx5_0. Empty means all."},
+    {"btl_uct_devices", PARAM_TEXT, AT(devices), "",
+     .help = "The network devices that may be used, such as mlx5_0:1 or eth1. Empty means all, "
+             "but for tcp only lo within one host, and never lo between hosts."},
+    {"btl_uct_eager_limit", PARAM_SIZE, AT(eager_limit), "16k", .max = 1 << 30,
+     .help = "The longest message that is sent before its receive is known."},
+    {"btl_uct_cache_regions", PARAM_SIZE, AT(cache.regions), "1024", .max = 1 << 20,
+     .help = "How many registrations are kept while not in use."},
+    {"btl_uct_cache_size", PARAM_SIZE, AT(cache.bytes), "1g", .max = SIZE_MAX / 2,
+     .help = "How much memory stays registered while not in use."},
+    {"btl_uct_library_dir", PARAM_TEXT, AT(library_dir), "",
+     .help = "The folder of UCX's libraries. Empty means the one that configure found."},
+    {"btl_uct_force_registration", PARAM_BOOL, AT(force_registration), "false",
+     .help = "For tests: register memory, check keys and confirm puts, as on RDMA hardware."},
+    {"btl_uct_force_connect_to_ep", PARAM_BOOL, AT(force_connect_to_ep), "false",
+     .help = "For tests: connect endpoint to endpoint by way of a second transport, as rc does."},
+};
+static const struct param_table param_table = {params, LENGTH_OF(params)};
+
+static enum tern_status transport_start(struct btl *btl, btl_address_of *address_of)
+{
+    ((struct transport *)btl)->address_of = address_of;
+    return TERN_OK;
+}
+
+/* A peer may also come by its first packet, so addresses are always looked up. */
+static enum tern_status transport_connect(struct btl *btl, uint32_t process, const void *address,
+                                          size_t bytes, struct btl_endpoint **endpoint)
+{
+    (void)address, (void)bytes;
+    struct transport *transport = (struct transport *)btl;
+    enum tern_status status = transport->peers[process] ? TERN_OK : peer_add(transport, process);
+    if (status == TERN_NO_MEMORY)
+        btl->host->describe("out of memory");
+    if (status != TERN_OK)
+        return status;
+    if (!transport->in_ucx)
+        peer_open_channels(transport->peers[process]);
+    *endpoint = &transport->peers[process]->endpoint;
+    return TERN_OK;
+}
+
+/* Each peer once: one that is still busy marks itself again. */
+static NOINLINE bool attend_to_peers(struct transport *transport)
+{
+    bool moved = false;
+    transport->choked = false;
+    for (const struct link *last = transport->busy.previous, *link = NULL; link != last;) {
+        link = transport->busy.next;
+        struct peer *peer = CONTAINER_OF(link, struct peer, in_busy);
+        list_remove(&peer->in_busy);
+        peer->busy = false;
+        moved |= peer_attend(peer);
+    }
+    return moved;
+}
+
+/* Peers come first too, so that one abandoned since the last poll is cut off before UCX runs. */
+static bool transport_poll(struct btl *btl)
+{
+    struct transport *transport = (struct transport *)btl;
+    bool moved = false;
+    if (UNLIKELY(!list_is_empty(&transport->busy))) {
+        moved = attend_to_peers(transport);
+        if (transport->choked)
+            return moved;
+    }
+    moved |= transport_progress(transport);
+    if (UNLIKELY(!list_is_empty(&transport->busy)))
+        moved |= attend_to_peers(transport);
+    return moved;
+}
+
+static struct btl_sleep transport_arm(struct btl *btl)
+{
+    struct transport *transport = (struct transport *)btl;
+    if (transport->choked)
+        return (struct btl_sleep){-1, MILLISECOND};
+    struct btl_sleep sleep = {transport->descriptor, lanes_arm(transport)};
+    if ((transport->starved || !list_is_empty(&transport->busy)) && sleep.nanoseconds > MILLISECOND)
+        sleep.nanoseconds = MILLISECOND;
+    transport->starved = false;
+    return sleep;
+}
+
+static void transport_watch(struct btl_endpoint *endpoint)
+{
+    struct peer *peer = (struct peer *)endpoint;
+    peer->watched = true;
+    peer_mark_busy(peer);
+}
+
+static void transport_abandon(struct btl_endpoint *endpoint)
+{
+    peer_dismiss((struct peer *)endpoint);
+}
+
+static bool take_leave(struct transport *transport, bool watches)
+{
+    bool done = true;
+    for (struct link *link = transport->all_peers.next; link != &transport->all_peers;
+         link = link->next) {
+        struct peer *peer = CONTAINER_OF(link, struct peer, in_all);
+        if (peer_take_leave(peer))
+            continue;
+        done = false;
+        if (watches)
+            transport_watch(&peer->endpoint);
+    }
+    return done;
+}
+
+static void flush(struct transport *transport)
+{
+    uint64_t now = clock_nanoseconds(), deadline = now + transport->btl.host->timeout;
+    uint64_t next_watch = now + SECOND;
+    while (!take_leave(transport, now >= next_watch) && now < deadline) {
+        if (now >= next_watch)
+            next_watch = now + SECOND;
+        if (!transport_poll(&transport->btl)) {
+            struct btl_sleep sleep = transport_arm(&transport->btl);
+            poll(&(struct pollfd){sleep.descriptor, POLLIN, 0}, 1, sleep.nanoseconds > 0);
+        }
+        now = clock_nanoseconds();
+    }
+}
+
+static void transport_close(struct btl *btl)
+{
+    struct transport *transport = (struct transport *)btl;
+    transport->closing = true;
+    flush(transport);
+    while (!list_is_empty(&transport->all_peers))
+        peer_free(CONTAINER_OF(transport->all_peers.next, struct peer, in_all));
+    lanes_close_interfaces(transport);
+    memory_free_orphans(transport);
+    if (transport->cache)
+        rcache_close(transport->cache);
+    lanes_close_domains(transport);
+    free(transport->peers);
+    free(transport);
+}
+
+static const struct btl_ops ops = {.start = transport_start,
+                                   .connect = transport_connect,
+                                   .poll = transport_poll,
+                                   .arm = transport_arm,
+                                   .close = transport_close,
+                                   .watch = transport_watch,
+                                   .abandon = transport_abandon,
+                                   .register_memory = memory_register,
+                                   .deregister_memory = memory_deregister,
+                                   .get = memory_get,
+                                   .put = memory_put};
+
+static enum tern_status set_up(struct btl *btl)
+{
+    struct transport *transport = (struct transport *)btl;
+    enum tern_status status = lanes_open(transport);
+    if (status != TERN_OK)
+        return status;
+    const struct lane *lane = transport->lane_for[MESSAGES];
+    const uct_iface_attr_t *attr = &lane->attr;
+    btl->cost = (struct btl_cost){.latency = attr->latency.c * 1e6,
+                                  .overhead = attr->overhead * 1e6,
+                                  .bandwidth = lane_bandwidth(lane) / 1e6 + 1};
+    btl->eager_limit = transport->settings.eager_limit;
+    btl->max_packet = size_min(attr->cap.am.max_bcopy - HEADER_BYTES, PACKET_MAX);
+    btl->min_fragment = btl->max_packet - HEADROOM;
+    if (lane_has(lane, UCT_IFACE_FLAG_AM_SHORT) && attr->cap.am.max_short >= HEADER_BYTES)
+        transport->short_limit = attr->cap.am.max_short - HEADER_BYTES + 1;
+    status = memory_open(transport);
+    return status == TERN_OK ? address_publish(transport) : status;
+}
+
+static enum tern_status transport_open(struct btl_host *host, struct btl **btl)
+{
+    struct transport *transport = calloc(1, sizeof *transport);
+    struct peer **peers = calloc(host->exchange->size, sizeof(struct peer *));
+    if (!transport || !peers) {
+        free(transport);
+        free(peers);
+        host->describe("out of memory");
+        return TERN_NO_MEMORY;
+    }
+    transport->btl.ops = &ops;
+    transport->btl.host = host;
+    transport->peers = peers;
+    transport->size = host->exchange->size;
+    transport->descriptor = transport->epoll = -1;
+    list_init(&transport->busy);
+    list_init(&transport->domains);
+    list_init(&transport->all_peers);
+    list_init(&transport->orphans);
+
+    enum tern_status status = host->read_params(&param_table, &transport->settings);
+    if (status == TERN_OK)
+        status = library_run(&transport->btl, transport->settings.library_dir, set_up);
+    if (status == TERN_OK)
+        *btl = &transport->btl;
+    else
+        transport_close(&transport->btl);
+    return status;
+}
+
+EXPORTED const struct btl_component tern_btl_component = {BTL_INTERFACE_VERSION, BTL_NETWORK, "uct",
+                                                          &param_table, transport_open};
