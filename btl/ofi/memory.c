@@ -63,7 +63,9 @@ static void unpin(void *context, struct btl_region *pinned)
 static struct btl_region *pin(void *context, void *address, size_t bytes, enum btl_use use)
 {
     struct ofi *ofi = context;
-    uint64_t rights = use == BTL_SOURCE ? FI_WRITE | FI_REMOTE_READ : FI_READ | FI_REMOTE_WRITE;
+    /* The cache also hands out a target as a source. */
+    uint64_t rights =
+        FI_WRITE | FI_REMOTE_READ | (use == BTL_TARGET ? FI_READ | FI_REMOTE_WRITE : 0);
     struct region *region = malloc(sizeof *region);
     if (!region || !(region->registration = ofi_register(ofi, address, bytes, rights))) {
         free(region);
