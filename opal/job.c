@@ -94,6 +94,7 @@ static void hide_launch_from_children(void)
     setenv(joined_variable, fingerprint, 1);
     unsetenv("PMI_FD");
     unsetenv(WIRE_LIFELINE_VARIABLE);
+    unsetenv(WIRE_PROGRAM_VARIABLE);
 }
 
 static bool names_open_file(const char *variable, mode_t type)
@@ -199,6 +200,8 @@ enum tern_status job_join(struct job **job)
         free_client(client);
         return status_fail(status, "cannot join the job: %s", status_text());
     }
+    if (getenv(WIRE_PROGRAM_VARIABLE))
+        client->job.application = job_variable(WIRE_PROGRAM_VARIABLE);
     if (protocol != &job_singleton)
         hide_launch_from_children();
     *job = &client->job;

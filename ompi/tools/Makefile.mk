@@ -20,6 +20,12 @@ bin_PROGRAMS += ompi/tools/mpirun
 ompi_tools_mpirun_SOURCES = \
 	ompi/tools/launcher/binding.c \
 	ompi/tools/launcher/binding.h \
+	ompi/tools/launcher/handover.c \
+	ompi/tools/launcher/handover.h \
+	ompi/tools/launcher/hostfile.c \
+	ompi/tools/launcher/hostfile.h \
+	ompi/tools/launcher/hosts.c \
+	ompi/tools/launcher/hosts.h \
 	ompi/tools/launcher/launch.c \
 	ompi/tools/launcher/launch.h \
 	ompi/tools/launcher/main.c \
@@ -27,6 +33,8 @@ ompi_tools_mpirun_SOURCES = \
 	ompi/tools/launcher/options.h \
 	ompi/tools/launcher/report.c \
 	ompi/tools/launcher/report.h \
+	ompi/tools/launcher/script.c \
+	ompi/tools/launcher/script.h \
 	ompi/tools/launcher/server.c \
 	ompi/tools/launcher/server.h \
 	ompi/tools/launcher/spawn.c \

@@ -31,6 +31,11 @@ static hwloc_obj_type_t type_named(const char *unit)
     report_fatal(EXIT_USAGE, "--bind-to needs none, " BINDING_UNITS ", not '%s'", unit);
 }
 
+void binding_check_unit(const char *unit)
+{
+    type_named(unit);
+}
+
 /* hwloc's plug-ins find devices, which binding does not need, and take tens of milliseconds to
  * load. Only a variable keeps them out, and the ranks must not inherit it. */
 static int init_without_plugins(hwloc_topology_t *topology)

@@ -10,6 +10,9 @@
 
 struct binding;
 
+/* Ends mpirun with a message if the unit is unknown. */
+void binding_check_unit(const char *unit);
+
 /* Ends mpirun with a message if the unit is unknown, or this machine has none. */
 struct binding *binding_plan(const char *unit);
 void binding_free(struct binding *binding);

@@ -1,5 +1,7 @@
 /* mpirun: starts the ranks of a job on this host, and watches over them until the last exits. */
+#include "ompi/tools/launcher/handover.h"
 #include "ompi/tools/launcher/report.h"
+#include "ompi/tools/launcher/script.h"
 #include "ompi/tools/launcher/server.h"
 #include "ompi/tools/launcher/spawn.h"
 #include "opal/clock.h"
@@ -94,8 +96,12 @@ static void watch(struct launch *launch, int signals)
 
 int main(int argc, char **argv)
 {
+    if (argc > 4 && strcmp(argv[1], SCRIPT_BIND_OPTION) == 0)
+        script_bind_and_run(argv + 2);
     open_closed_streams();
     struct launch launch = {.options = options_parse(argc, argv)};
+    if (launch.options.leaves_this_host)
+        handover_job(&launch.options);
     launch.ranks = allocate_or_exit(launch.options.ranks, sizeof *launch.ranks);
     if (launch.options.timeout)
         launch.time_out_at = clock_nanoseconds() + (uint64_t)launch.options.timeout * SECOND;
@@ -109,7 +115,6 @@ int main(int argc, char **argv)
 
     server_free(&launch);
     free(launch.ranks);
-    free(launch.options.programs);
-    free((void *)launch.options.assignments);
+    options_free(&launch.options);
     return launch.status;
 }

@@ -2,6 +2,7 @@
 
 #include "config.h"
 #include "ompi/tools/launcher/binding.h"
+#include "ompi/tools/launcher/hostfile.h"
 #include "ompi/tools/launcher/report.h"
 #include "opal/job_wire.h"
 
@@ -12,7 +13,7 @@
 #include <string.h>
 #include <unistd.h>
 
-enum { RANKS_MAX = 1 << 20 };
+enum { HELP_COLUMN = 24 };
 
 static uint32_t number_for(const char *what, const char *text, int32_t min, int32_t max)
 {
@@ -44,8 +45,37 @@ static void take_variable(struct options *options, char **values)
         report_fatal(EXIT_USAGE, "-x needs a name before '%s'", values[0]);
     if (strchr(values[0], '='))
         options->assignments[options->assignment_count++] = values[0];
-    else if (!getenv(values[0]))
+    else if (getenv(values[0]))
+        options->exports[options->export_count++] = values[0];
+    else
         report("-x %s passes nothing, as that variable is not set", values[0]);
+}
+
+/* A program that names hosts starts a list; one that doesn't shares the list before it. */
+static struct host_list *list_for(struct options *options, const char *option)
+{
+    /* Open MPI lets one filter the other, so adding them up would surprise. */
+    if (options->host_option && strcmp(options->host_option, option) != 0)
+        report_fatal(EXIT_USAGE, "give either --host or --hostfile, not both");
+    if (!options->host_option && options->program_count)
+        options->host_list_count++;
+    options->host_option = option;
+    return &options->host_lists[options->host_list_count - 1];
+}
+
+static void take_hosts(struct options *options, char **values)
+{
+    hostfile_parse_option(list_for(options, "--host"), values[0]);
+}
+
+static void take_hostfile(struct options *options, char **values)
+{
+    hostfile_read(list_for(options, "--hostfile"), values[0]);
+}
+
+static void take_launcher(struct options *options, char **values)
+{
+    options->launcher = values[0];
 }
 
 static void take_binding(struct options *options, char **values)
@@ -53,6 +83,8 @@ static void take_binding(struct options *options, char **values)
     /* Open MPI's qualifiers, as in core:overload-allowed, permit what is always permitted here. */
     values[0][strcspn(values[0], ":")] = '\0';
     options->bind_to = strcmp(values[0], "none") == 0 ? NULL : values[0];
+    if (options->bind_to)
+        binding_check_unit(options->bind_to);
 }
 
 static void take_timeout(struct options *options, char **values)
@@ -72,14 +104,21 @@ static void print_help(struct options *options, char **values);
 
 /* Any name may be written with one dash or two. */
 static const struct option {
-    const char *names[2];
+    const char *names[3];
     int value_count;
     const char *values, *help;
     void (*take)(struct options *options, char **values);
 } known_options[] = {
-    {{"-n", "-np"}, 1, "N", "start N ranks (default: one for each processor)", take_ranks},
+    {{"-n", "-np"}, 1, "N", "start N ranks (default: one for each slot or processor)", take_ranks},
+    {{"-H", "--host", "--hosts"}, 1, "HOST[:SLOTS],...", "run on these hosts", take_hosts},
+    {{"-f", "--hostfile", "--machinefile"}, 1, "FILE", "run on the hosts listed", take_hostfile},
+    {{"--launcher"},
+     1,
+     "PROGRAM",
+     "what reaches other hosts (default: TERN_LAUNCHER)",
+     take_launcher},
     {{"--mca"}, 2, "NAME VALUE", "set a parameter; tern_info lists them", take_parameter},
-    {{"-x"}, 1, "NAME[=VALUE]", "set a variable; ranks inherit all the others too", take_variable},
+    {{"-x"}, 1, "NAME[=VALUE]", "set a variable, or pass it to other hosts", take_variable},
     {{"--bind-to"}, 1, "UNIT", "none (default), " BINDING_UNITS, take_binding},
     {{"--timeout"}, 1, "SECONDS", "end the job then (default: MPIEXEC_TIMEOUT)", take_timeout},
     {{"--oversubscribe"}, 0, "", "accepted; always allowed", NULL},
@@ -93,14 +132,20 @@ static void print_help(struct options *options, char **values)
     (void)options;
     (void)values;
     printf("Usage: %s [OPTION]... PROGRAM [ARGUMENT]... [: -n N PROGRAM [ARGUMENT]...]...\n"
-           "Runs an MPI job on this host. Standard input goes to rank 0.\n\n",
+           "Runs an MPI job. Standard input goes to rank 0. A job with ranks on other hosts is\n"
+           "handed to srun, prterun, mpirun.openmpi, orterun or mpiexec.hydra.\n\n",
            program_invocation_short_name);
     for (size_t i = 0; i < LENGTH_OF(known_options); i++) {
         const struct option *option = &known_options[i];
-        const char *second = option->names[1];
-        int width = printf("  %s%s%s %s", option->names[0], second ? ", " : "",
-                           second ? second : "", option->values);
-        printf("%*s%s\n", 24 - width, "", option->help);
+        int width = 0;
+        for (size_t alias = 0; alias < LENGTH_OF(option->names) && option->names[alias]; alias++)
+            width += printf("%s %s", alias ? "," : " ", option->names[alias]);
+        width += printf(" %s", option->values);
+        if (width >= HELP_COLUMN) {
+            putchar('\n');
+            width = 0;
+        }
+        printf("%*s%s\n", HELP_COLUMN - width, "", option->help);
     }
     puts("\nThe exit status is that of the first failure: a rank's own, the code given to\n"
          "MPI_Abort, 128 plus the signal that killed a rank, or 124 after a timeout.");
@@ -148,19 +193,23 @@ static char **parse_option(struct options *options, char **words)
 static char **parse_program(struct options *options, char **words)
 {
     struct program *program = &options->programs[options->program_count];
-    program->ranks = options->processors;
+    options->host_option = NULL;
     while (*words && **words == '-' && strcmp(*words, "--") != 0)
         words = parse_option(options, words);
     if (*words && strcmp(*words, "--") == 0)
         words++;
     if (!*words || strcmp(*words, ":") == 0)
         report_fatal(EXIT_USAGE, "no program to run; --help shows the usage");
+    struct host_list *hosts = &options->host_lists[options->host_list_count - 1];
+    if (!program->ranks)
+        program->ranks = hosts->count ? hosts->slots : options->processors;
+    hosts->ranks += program->ranks;
     program->arguments = words;
     program->assignment_count = options->assignment_count;
     options->program_count++;
     options->ranks += program->ranks;
     if (options->ranks > RANKS_MAX)
-        report_fatal(EXIT_USAGE, "one host can have at most %d ranks", RANKS_MAX);
+        report_fatal(EXIT_USAGE, "a job can have at most %d ranks", RANKS_MAX);
 
     while (*words && strcmp(*words, ":") != 0)
         words++;
@@ -180,15 +229,32 @@ static uint32_t count_processors(void)
 
 struct options options_parse(int argc, char **argv)
 {
-    struct options options = {.programs = allocate_or_exit((size_t)argc, sizeof *options.programs),
-                              .assignments =
-                                  allocate_or_exit((size_t)argc, sizeof *options.assignments),
-                              .processors = count_processors()};
+    struct options options = {
+        .programs = allocate_or_exit((size_t)argc, sizeof *options.programs),
+        .assignments = allocate_or_exit((size_t)argc, sizeof *options.assignments),
+        .exports = allocate_or_exit((size_t)argc, sizeof *options.exports),
+        .host_lists = allocate_or_exit((size_t)argc, sizeof *options.host_lists),
+        .host_list_count = 1,
+        .processors = count_processors()};
+    const char *launcher = getenv("TERN_LAUNCHER");
+    options.launcher = launcher && *launcher ? launcher : NULL;
     const char *timeout = getenv("MPIEXEC_TIMEOUT");
     /* Hydra's users write -1 for no limit. */
     if (timeout && *timeout && strcmp(timeout, "-1") != 0)
         options.timeout = number_for("MPIEXEC_TIMEOUT", timeout, 0, INT32_MAX);
     for (char **words = argv + 1; words;)
         words = parse_program(&options, words);
+    for (uint32_t i = 0; i < options.host_list_count; i++)
+        options.leaves_this_host |= hosts_place(&options.host_lists[i]);
     return options;
+}
+
+void options_free(struct options *options)
+{
+    for (uint32_t i = 0; i < options->host_list_count; i++)
+        free(options->host_lists[i].hosts);
+    free(options->host_lists);
+    free(options->programs);
+    free((void *)options->assignments);
+    free((void *)options->exports);
 }

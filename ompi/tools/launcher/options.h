@@ -3,7 +3,7 @@
 #ifndef TERN_OMPI_TOOLS_LAUNCHER_OPTIONS_H
 #define TERN_OMPI_TOOLS_LAUNCHER_OPTIONS_H
 
-#include <stdint.h>
+#include "ompi/tools/launcher/hosts.h"
 
 struct program {
     uint32_t ranks;
@@ -16,13 +16,21 @@ struct options {
     uint32_t program_count;
     char **assignments; /* the NAME=VALUE of each -x, in order */
     uint32_t assignment_count;
-    uint32_t ranks;      /* of all programs */
-    uint32_t processors; /* that mpirun may run on */
-    const char *bind_to; /* null for no binding */
-    uint32_t timeout;    /* in seconds; 0 for none */
+    char **exports; /* the NAME of each -x that has no value */
+    uint32_t export_count;
+    struct host_list *host_lists; /* each serves one program, or several in a row */
+    uint32_t host_list_count;
+    const char *host_option; /* how the program being parsed has named hosts; else null */
+    bool leaves_this_host;
+    const char *launcher; /* for a job that does; null for the first installed */
+    uint32_t ranks;       /* of all programs */
+    uint32_t processors;  /* that mpirun may run on */
+    const char *bind_to;  /* null for no binding */
+    uint32_t timeout;     /* in seconds; 0 for none */
 };
 
-/* Cuts `argv` up in place. The caller frees `programs` and `assignments`. */
+/* Cuts `argv` up in place. */
 struct options options_parse(int argc, char **argv);
+void options_free(struct options *options);
 
 #endif

@@ -115,6 +115,7 @@ void spawn_ranks(struct launch *launch, const sigset_t *signal_mask)
               &(struct rlimit){inherited.open_files.rlim_max, inherited.open_files.rlim_max});
     adopt_orphans();
     offer_lifeline();
+    unsetenv(WIRE_PROGRAM_VARIABLE);
     set_number("PMI_SIZE", options->ranks);
 
     uint32_t number = 0;

@@ -1,0 +1,148 @@
+#include "ompi/tools/launcher/hostfile.h"
+
+#include "ompi/tools/launcher/report.h"
+#include "opal/job_wire.h"
+
+#include <ctype.h>
+#include <errno.h>
+#include <limits.h>
+#include <netdb.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <strings.h>
+
+static const char blanks[] = " \t";
+
+struct entry {
+    const char *where; /* for messages */
+    const char *name;
+    uint32_t slots, max_slots; /* 0 unless given */
+};
+
+static _Noreturn void refuse(const struct entry *entry, const char *text, const char *problem)
+{
+    report_fatal(EXIT_USAGE, "%s: '%.80s' %s", entry->where, text, problem);
+}
+
+static void take_count(const struct entry *entry, const char *text, uint32_t *count)
+{
+    int32_t number = wire_number(text);
+    if (number < 1 || number > RANKS_MAX)
+        report_fatal(EXIT_USAGE, "%s: slots need a whole number from 1 to %d, not '%.80s'",
+                     entry->where, RANKS_MAX, text);
+    if (*count)
+        refuse(entry, entry->name, "has its slots given twice");
+    *count = (uint32_t)number;
+}
+
+static bool is_ipv6_address(const char *text)
+{
+    const struct addrinfo hints = {.ai_flags = AI_NUMERICHOST, .ai_family = AF_INET6};
+    struct addrinfo *address = NULL;
+    if (getaddrinfo(text, NULL, &hints, &address) != 0)
+        return false;
+    freeaddrinfo(address);
+    return true;
+}
+
+/* A name ends up among ssh's arguments, so it must not pass for an option. */
+static bool is_host_name(const char *text)
+{
+    for (const char *at = text; *at; at++)
+        if (!isalnum((unsigned char)*at) && (at == text || !strchr("-._@", *at)))
+            return false;
+    return *text;
+}
+
+/* HOST, HOST:N, IPV6, [IPV6] or [IPV6]:N. */
+static void take_host(struct entry *entry, char *word)
+{
+    char *colon = strrchr(word, ':');
+    bool has_count = colon && colon > word && (colon == strchr(word, ':') || colon[-1] == ']');
+    if (has_count)
+        *colon = '\0';
+    size_t length = strlen(word);
+    if (*word == '[' && word[length - 1] == ']' && strchr(word, ':')) {
+        word[length - 1] = '\0';
+        word++;
+    }
+    if (length >= HOST_NAME_BYTES || !(is_host_name(word) || is_ipv6_address(word)))
+        refuse(entry, word, "is not a host's name or address");
+    entry->name = word;
+    if (has_count)
+        take_count(entry, colon + 1, &entry->slots);
+}
+
+static uint32_t *count_named(struct entry *entry, const char *key)
+{
+    if (!strcasecmp(key, "slots") || !strcasecmp(key, "cpu") || !strcasecmp(key, "count"))
+        return &entry->slots;
+    if (!strcasecmp(key, "max_slots") || !strcasecmp(key, "max-slots"))
+        return &entry->max_slots;
+    refuse(entry, key, "is not understood; write HOST, HOST:N or HOST slots=N max_slots=M");
+}
+
+static void parse_entry(struct host_list *list, char *text, const char *where)
+{
+    struct entry entry = {.where = where};
+    char *rest = NULL, *word = strtok_r(text, blanks, &rest);
+    if (!word)
+        return;
+    take_host(&entry, word);
+    while ((word = strtok_r(NULL, " \t=", &rest))) {
+        uint32_t *count = count_named(&entry, word);
+        const char *value = strtok_r(NULL, " \t=", &rest);
+        take_count(&entry, value ? value : "", count);
+    }
+    if (!entry.slots)
+        entry.slots = entry.max_slots ? entry.max_slots : 1;
+    if (entry.max_slots && entry.max_slots < entry.slots)
+        refuse(&entry, entry.name, "has more slots than max_slots");
+    hosts_add(list, entry.name, entry.slots, entry.max_slots ? entry.max_slots : RANKS_MAX);
+}
+
+void hostfile_parse_option(struct host_list *list, char *text)
+{
+    uint32_t slots_before = list->slots;
+    while (text)
+        parse_entry(list, strsep(&text, ","), "--host");
+    if (list->slots == slots_before)
+        report_fatal(EXIT_USAGE, "--host names no host");
+}
+
+static char *read_text(const char *path)
+{
+    char *text = NULL;
+    size_t room = 0;
+    FILE *file = fopen(path, "re");
+    ssize_t length = file ? getdelim(&text, &room, '\0', file) : -1;
+    if (!file || ferror(file))
+        report_fatal(EXIT_USAGE, "cannot read the hostfile %s: %s", path, strerror(errno));
+    fclose(file);
+    if (length < 0)
+        report_fatal(EXIT_USAGE, "the hostfile %s names no host", path);
+    if (!text[length - 1])
+        report_fatal(EXIT_USAGE, "the hostfile %s has a null byte; save it as UTF-8 text", path);
+    return text;
+}
+
+void hostfile_read(struct host_list *list, const char *path)
+{
+    static const char byte_order_mark[] = "\xef\xbb\xbf";
+    char *text = read_text(path), *line = text;
+    if (strncmp(line, byte_order_mark, strlen(byte_order_mark)) == 0)
+        line += strlen(byte_order_mark);
+    uint32_t slots_before = list->slots;
+    for (size_t number = 1; *line; number++) {
+        char where[PATH_MAX], *end = line + strcspn(line, "\r\n");
+        char *next = end + (strncmp(end, "\r\n", 2) == 0 ? 2 : *end != '\0');
+        snprintf(where, sizeof where, "%s:%zu", path, number);
+        line[strcspn(line, "#\r\n")] = '\0';
+        parse_entry(list, line, where);
+        line = next;
+    }
+    free(text);
+    if (list->slots == slots_before)
+        report_fatal(EXIT_USAGE, "the hostfile %s names no host", path);
+}

@@ -1,0 +1,19 @@
+/* The shell script that another launcher runs as every rank. It enters the working folder, sets
+ * the variables of -x, binds, and becomes the rank's program, as launchers disagree on all these.
+ */
+#ifndef TERN_OMPI_TOOLS_LAUNCHER_SCRIPT_H
+#define TERN_OMPI_TOOLS_LAUNCHER_SCRIPT_H
+
+#include "ompi/tools/launcher/options.h"
+
+/* `rank_variable` is where the launcher leaves a process's rank. With `keeps_time`, each rank ends
+ * itself at the job's timeout. The result is from malloc. */
+char *script_for_ranks(const struct options *options, const char *rank_variable, bool keeps_time);
+
+/* To bind, the script runs `mpirun SCRIPT_BIND_OPTION UNIT RANK_ON_THIS_HOST PROGRAM...`. */
+#define SCRIPT_BIND_OPTION "--bind-one-rank"
+
+/* Takes the words after that option; there are at least three. */
+_Noreturn void script_bind_and_run(char **words);
+
+#endif
