@@ -1,1 +1,2 @@
-EXTRA_DIST += test/support/twohost
+mpi_helpers += test/hosts/crowd test/hosts/spanning
+EXTRA_DIST += test/hosts/slurm test/support/twohost

@@ -6,11 +6,11 @@ import socket
 import subprocess
 
 import pytest
-from support.staged import BUILD, MPIRUN, conda_package, run
+from support.staged import BUILD, MPIRUN, run
+from tools.launchers import HAS_PMIX, fetch_prterun, path_of, why_unusable
 
 RANK = BUILD / "test/tools/rank"
 EXCHANGE = BUILD / "test/tools/exchange"
-HAS_PMIX = "#define HAVE_PMIX" in (BUILD / "config.h").read_text()
 
 # libpmix never frees some of its memory.
 WITH_PMIX = ["env", f"ASAN_OPTIONS={os.environ['ASAN_OPTIONS']} detect_leaks=0"]
@@ -22,15 +22,14 @@ def launcher(request):
     name = request.param
     if name == "mpirun":
         return [MPIRUN]
-    path = conda_package("prrte", "bin/prterun", "openmpi=5") if name == "prterun" else name
-    if not path or not shutil.which(path):
-        pytest.skip(f"{name} is not installed" if path else f"{name} is fetched by micromamba")
+    if name == "prterun":
+        fetch_prterun()
+    if reason := why_unusable(name):
+        pytest.skip(reason)
     if name == "mpiexec.hydra":
         return HYDRA
-    if not HAS_PMIX:
-        pytest.skip("built without PMIx")
     crowd = ["--map-by", ":OVERSUBSCRIBE"] if name == "prterun" else ["--oversubscribe"]
-    return [*WITH_PMIX, path, "--allow-run-as-root", *crowd]
+    return [*WITH_PMIX, path_of(name), "--allow-run-as-root", *crowd]
 
 
 def test_the_exchange_keeps_its_contract(launcher):

@@ -117,16 +117,25 @@ static const struct launcher *find_installed(struct command *command)
                           : "; the others need PMIx, which Tern was built without");
 }
 
-static void write_host(int file, const struct host *host, const struct launcher *launcher)
+static void write_host(int file, struct host host, const struct launcher *launcher)
 {
-    if (host->ranks && strchr(host->name, ':') && launcher->family != PRRTE)
+    if (!host.ranks)
+        return;
+    /* Open MPI's launchers know this host by its own name alone. */
+    bool open_mpi = launcher->family == PRRTE || launcher->family == ORTE;
+    if (open_mpi && (host.is_local || hosts_resolves_here(host.name)))
+        gethostname(host.name, sizeof host.name);
+    if (strchr(host.name, ':') && launcher->family != PRRTE)
         report_fatal(EXIT_USAGE, "%s cannot take the IPv6 address %s; give that host's name",
-                     launcher->name, host->name);
-    bool counted = launcher->family == HYDRA;
-    for (uint32_t left = host->ranks; left; left -= counted ? left : 1)
-        if ((counted ? dprintf(file, "%s:%u\n", host->name, left)
-                     : dprintf(file, "%s\n", host->name)) < 0)
-            report_fatal(EXIT_FAILURE, "cannot list the hosts: %s", strerror(errno));
+                     launcher->name, host.name);
+    int written = 0;
+    if (launcher->family == HYDRA)
+        written = dprintf(file, "%s:%u\n", host.name, host.ranks);
+    else
+        for (uint32_t i = 0; i < host.ranks && written >= 0; i++)
+            written = dprintf(file, "%s\n", host.name);
+    if (written < 0)
+        report_fatal(EXIT_FAILURE, "cannot list the hosts: %s", strerror(errno));
 }
 
 /* The hosts of the ranks, in order. The file has no name, as nobody would be left to remove it. */
@@ -138,7 +147,7 @@ static void add_hostfile(struct command *command, const struct options *options,
         report_fatal(EXIT_FAILURE, "cannot list the hosts: %s", strerror(errno));
     for (uint32_t i = 0; i < options->host_list_count; i++)
         for (uint32_t j = 0; j < options->host_lists[i].count; j++)
-            write_host(file, &options->host_lists[i].hosts[j], launcher);
+            write_host(file, options->host_lists[i].hosts[j], launcher);
     add(command, "/proc/self/fd/%d", file);
 }
 
@@ -161,14 +170,16 @@ static void add_exports(struct command *command, const struct options *options)
 }
 
 /* How to reach a host is the launcher's business, so those parameters are given to it as well. */
-static void add_launch_parameters(struct command *command, const char *option)
+static void add_launch_parameters(struct command *command, enum family family)
 {
     for (char **variable = environ; *variable; variable++)
         if (starts_with(*variable, "TERN_MCA_plm_") || starts_with(*variable, "TERN_MCA_oob_")) {
             const char *name = *variable + strlen("TERN_MCA_");
             int length = (int)strcspn(name, "=");
-            add(command, "%s", option);
+            add(command, family == PRRTE ? "--prtemca" : "--mca");
             add(command, "%.*s", length, name);
+            if (family == PRRTE && starts_with(name, "plm_rsh_"))
+                memcpy(command->words[command->count - 1], "plm_ssh_", strlen("plm_ssh_"));
             add(command, "%s", name + length + 1);
         }
 }
@@ -182,13 +193,13 @@ static void add_options(struct command *command, const struct options *options, 
                 "--export=ALL", "--cpu-bind=none", "--distribution=arbitrary", "--nodelist");
         break;
     case PRRTE:
-        add_launch_parameters(command, "--prtemca");
+        add_launch_parameters(command, family);
         add_exports(command, options);
         ADD_ALL(command, "--allow-run-as-root", "--bind-to", "none", "--map-by",
                 "seq:oversubscribe", "--hostfile");
         break;
     case ORTE:
-        add_launch_parameters(command, "--mca");
+        add_launch_parameters(command, family);
         add_exports(command, options);
         ADD_ALL(command, "--allow-run-as-root", "--bind-to", "none", "--oversubscribe", "--map-by",
                 "seq", "--hostfile");

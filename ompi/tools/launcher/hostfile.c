@@ -50,7 +50,7 @@ static bool is_ipv6_address(const char *text)
 static bool is_host_name(const char *text)
 {
     for (const char *at = text; *at; at++)
-        if (!isalnum((unsigned char)*at) && (at == text || !strchr("-._@", *at)))
+        if (!isalnum((unsigned char)*at) && (at == text || !strchr("-._", *at)))
             return false;
     return *text;
 }

@@ -22,10 +22,10 @@ static bool is_loopback(const char *name)
     return strcasecmp(name, "localhost") == 0;
 }
 
-static bool is_own_address(const char *name)
+static bool is_own_address(const char *name, int flags)
 {
     struct addrinfo *wanted = NULL;
-    if (getaddrinfo(name, NULL, &(struct addrinfo){.ai_flags = AI_NUMERICHOST}, &wanted) != 0)
+    if (getaddrinfo(name, NULL, &(struct addrinfo){.ai_flags = flags}, &wanted) != 0)
         return false;
     static struct ifaddrs *interfaces; /* kept, as a hostfile may hold thousands of addresses */
     if (!interfaces)
@@ -36,6 +36,11 @@ static bool is_own_address(const char *name)
                 memcmp(own->ifa_addr, wanted->ai_addr, wanted->ai_addrlen) == 0;
     freeaddrinfo(wanted);
     return found;
+}
+
+bool hosts_resolves_here(const char *name)
+{
+    return is_own_address(name, 0);
 }
 
 /* Either name may lack its domain. */
@@ -51,7 +56,8 @@ static struct host host_named(const char *name)
     struct host host = {0};
     gethostname(host.name, sizeof host.name);
     bool loopback = is_loopback(name);
-    host.is_local = loopback || is_same_name(name, host.name) || is_own_address(name);
+    host.is_local =
+        loopback || is_same_name(name, host.name) || is_own_address(name, AI_NUMERICHOST);
     /* Hydra would have the other hosts call back to a loopback name. */
     if (!loopback)
         snprintf(host.name, sizeof host.name, "%s", name);

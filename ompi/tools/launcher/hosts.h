@@ -1,5 +1,5 @@
-/* The hosts that a command line names, and how many ranks each gets. No name is looked up.
- * A mistake ends mpirun with a message. */
+/* The hosts that a command line names, and how many ranks each gets. Reading and placing look
+ * no name up. A mistake ends mpirun with a message. */
 #ifndef TERN_OMPI_TOOLS_LAUNCHER_HOSTS_H
 #define TERN_OMPI_TOOLS_LAUNCHER_HOSTS_H
 
@@ -32,5 +32,8 @@ struct host *hosts_find(const struct host_list *list, const struct host *host);
 /* Fills the slots in order, then deals out any further ranks evenly. A list with no hosts means
  * this one. Returns whether another host got ranks. */
 bool hosts_place(struct host_list *list);
+
+/* Whether the name leads to one of this host's addresses. This one may ask a name server. */
+bool hosts_resolves_here(const char *name);
 
 #endif

@@ -96,6 +96,8 @@ char *script_for_ranks(const struct options *options, const char *rank_variable,
         report_fatal(EXIT_FAILURE, "out of memory");
     write_folder(script);
     fprintf(script, "export PMI_RANK=$%s PMI_SIZE=%u; ", rank_variable, options->ranks);
+    /* Hydra leaves the other ranks an input that never ends. */
+    fputs("[ $PMI_RANK = 0 ] || exec </dev/null; ", script);
     write_programs(script, options);
     if (options->bind_to)
         write_binding(script, options);

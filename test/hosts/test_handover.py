@@ -1,0 +1,100 @@
+"""mpirun's options mean the same whichever launcher takes the job."""
+
+import os
+
+import pytest
+from support.staged import BUILD, MPIRUN, run
+
+RANK = BUILD / "test/tools/rank"
+ROOT_PERMITS = [name for name in os.environ if "ALLOW_RUN_AS_ROOT" in name]
+
+
+@pytest.fixture
+def mpirun(launcher, monkeypatch):
+    for name in ROOT_PERMITS:
+        monkeypatch.delenv(name)
+    allocation = ["salloc", "--quiet", "-N2"] if launcher.name == "srun" else []
+    return lambda *words, **options: run(
+        *allocation, MPIRUN, "--launcher", launcher, *words, **options
+    )
+
+
+def lines(done):
+    return sorted(done.stdout.splitlines())
+
+
+def test_programs_get_their_hosts_variables_arguments_and_folder(mpirun, shared_folder):
+    show = shared_folder / "show"
+    show.write_text('#!/bin/sh\necho "$PMI_RANK/$PMI_SIZE $(uname -n) $A $B $C $# $* $PWD"\n')
+    show.chmod(0o755)
+    (shared_folder / "hosts").write_text("hostB slots=2\nhostA\n")
+    done = mpirun(
+        *["-f", "hosts", "-x", "A=it's $1", "-x", "C", "-n", 1, "show", "", "--mca", "a", "*"],
+        *[":", "-x", "B=2", "-n", 2, "./show"],
+        *[":", "-x", "A=3", "-H", "localhost,hostB", show],
+        folder=shared_folder,
+        variables={"C": "c"},
+    )
+    assert lines(done) == [
+        f"0/5 hostB it's $1  c 4  --mca a * {shared_folder}",
+        f"1/5 hostB it's $1 2 c 0  {shared_folder}",
+        f"2/5 hostA it's $1 2 c 0  {shared_folder}",
+        f"3/5 hostA 3 2 c 0  {shared_folder}",
+        f"4/5 hostB 3 2 c 0  {shared_folder}",
+    ]
+
+
+def test_parameters_reach_the_ranks_and_do_not_upset_the_launcher(mpirun):
+    show = "echo $TERN_MCA_btl $TERN_MCA_pml $TERN_MCA_a $OMPI_MCA_btl"
+    done = mpirun(
+        *["-H", "hostB", "--mca", "btl", "self,uct", "--mca", "pml", "tern", "sh", "-c", show],
+        variables={"TERN_MCA_a": "b 'c' \"d\"", "OMPI_MCA_btl": "self,chaos"},
+    )
+    assert (done.stdout, done.stderr) == ("self,uct tern b 'c' \"d\" self,chaos\n", "")
+
+
+@pytest.mark.parametrize("launcher", ["prterun", "mpirun.openmpi"], indirect=True)
+def test_the_parameter_for_ssh_reaches_the_launcher(mpirun, monkeypatch):
+    monkeypatch.delenv("OMPI_MCA_plm_rsh_agent")
+    monkeypatch.delenv("PRTE_MCA_plm_ssh_agent")
+    agent = ["--mca", "plm_rsh_agent", os.environ["TWOHOST_AGENT"]]
+    assert mpirun("-H", "hostB", *agent, "uname", "-n").stdout == "hostB\n"
+
+
+@pytest.mark.parametrize("launcher", ["prterun", "mpirun.openmpi", "mpiexec.hydra"], indirect=True)
+def test_hosts_may_be_given_by_address(mpirun):
+    assert mpirun("-H", "10.77.0.2,10.77.0.1", RANK).stdout == "size 2, sum 1\n"
+
+
+def test_programs_form_one_job_and_know_their_numbers(mpirun):
+    done = mpirun("-H", "hostA,hostB", "-n", 1, RANK, "application", ":", RANK, "application")
+    numbers = [f"rank {rank}, application {number}" for rank, number in enumerate([0, 1, 1])]
+    assert lines(done) == [*numbers, "size 3, sum 3"]
+
+
+def test_only_rank_0_reads_the_input_and_ranks_may_outnumber_processors(mpirun):
+    done = mpirun("-H", "hostB,hostA", "-n", 20, "sh", "-c", 'sed "s/^/$PMI_RANK /"', text="in\n")
+    assert done.stdout == "0 in\n"
+
+
+def test_each_host_binds_its_ranks_from_its_first_processor(mpirun):
+    show = ["sh", "-c", "echo $PMI_RANK $(grep Cpus_allowed_list /proc/self/status | cut -f2)"]
+    here = [
+        line.split()[1] for line in lines(run(MPIRUN, "--bind-to", "hwthread", "-n", 2, *show))
+    ]
+    done = mpirun("--bind-to", "hwthread", "-H", "hostB,hostA:2", *show, ":", "-H", "hostB", *show)
+    assert lines(done) == [f"{rank} {here[place]}" for rank, place in enumerate([0, 0, 1, 1])]
+
+
+def test_the_timeout_ends_the_job(mpirun):
+    done = mpirun("--timeout", 1, "-H", "hostB", "sleep", 100, status=None, seconds=30)
+    assert done.returncode != 0
+
+
+def test_a_missing_program_is_named(mpirun):
+    assert "no-such-program" in mpirun("-H", "hostB", "no-such-program", status=127).stderr
+
+
+def test_this_host_by_its_address_needs_no_launcher():
+    done = run(MPIRUN, "-H", "10.77.0.1:2,HOSTA,hostA.example", RANK, variables={"PATH": ""})
+    assert done.stdout == "size 4, sum 6\n"

@@ -1,0 +1,152 @@
+"""How mpirun reads hosts and picks a launcher. These launchers only print their hosts."""
+
+import os
+
+import pytest
+from support.staged import BUILD, MPIRUN, run
+from tools.launchers import HAS_PMIX
+
+RANK = BUILD / "test/tools/rank"
+PRINT_HOSTS = """#!/bin/sh
+echo "${0##*/}"
+for word; do case $word in /proc/self/fd/*) exec /bin/cat "$word" ;; esac; done
+"""
+needs_pmix = pytest.mark.skipif(not HAS_PMIX, reason="built without PMIx")
+
+
+@pytest.fixture
+def mpirun(tmp_path, monkeypatch):
+    monkeypatch.delenv("SLURM_JOB_ID", raising=False)
+    monkeypatch.delenv("TERN_LAUNCHER", raising=False)
+
+    def call(arguments, hostfile="", installed="mpiexec.hydra", status=0, **variables):
+        (tmp_path / "hosts").write_bytes(hostfile.encode())
+        for name in installed.split():
+            (tmp_path / name).write_text(PRINT_HOSTS)
+            (tmp_path / name).chmod(0o755)
+        variables["PATH"] = str(tmp_path)
+        done = run(MPIRUN, *arguments.split(), variables=variables, folder=tmp_path, status=status)
+        assert len(done.stderr.splitlines()) == (status != 0), done.stderr
+        return done.stderr if status else " ".join(done.stdout.split())
+
+    return call
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "far1 slots=2\nfar2\n",
+        "far1:2\nfar2:1",
+        "far1\nfar2\nFAR1\n",
+        "\ufeff# two hosts\r\n\r\nfar1\tslots=2\tmax_slots=4 # big\r\n  far2#small\r\n",
+        "far1 Slots = 2 # old line ends\rfar2\r",
+        "far1 max-slots=2\nfar2 cpu=1\n",
+    ],
+)
+def test_a_hostfile_is_read_as_people_write_it(mpirun, text):
+    assert mpirun("--hostfile hosts true", text) == "mpiexec.hydra far1:2 far2:1"
+
+
+@pytest.mark.parametrize(
+    "arguments, placed",
+    [
+        ("-H far1:2,far2 true", "far1:2 far2:1"),
+        ("--host far1 -hosts far2,far1 true", "far1:2 far2:1"),
+        ("--host=far1:3,far2:3 -n 2 true", "far1:2"),
+        ("-H far1:2,far2:2 -n 7 true", "far1:4 far2:3"),
+        ("-machinefile hosts -n 6 true", "far1:2 far2:4"),
+        ("-f hosts -n 1 true : -n 1 true : -H far3 -n 2 true", "far1:1 far2:1 far3:2"),
+        ("-n 2 true : -H far1 true", f"{os.uname().nodename}:2 far1:1"),
+    ],
+)
+def test_ranks_fill_the_slots_and_the_rest_are_dealt_evenly(mpirun, arguments, placed):
+    assert mpirun(arguments, "far1 slots=1 max_slots=2\nfar2\n") == f"mpiexec.hydra {placed}"
+
+
+@needs_pmix
+def test_ipv6_addresses_are_read(mpirun):
+    text = "2001:db8::1 slots=2\n[2001:db8::2]:1\n[2001:db8::3]\n"
+    placed = "prterun 2001:db8::1 2001:db8::1 2001:db8::2 2001:db8::3"
+    assert mpirun("-f hosts true", text, "prterun") == placed
+
+
+@pytest.mark.parametrize(
+    "hosts, size",
+    [
+        ("-H localhost:2,127.0.0.1,::1,[::1]:2", 6),
+        (f"-H {os.uname().nodename} -n 3", 3),
+        ("-H localhost:2,far1 -n 2", 2),
+    ],
+)
+def test_a_job_on_this_host_needs_no_launcher(mpirun, hosts, size):
+    assert mpirun(f"{hosts} {RANK}", installed="").startswith(f"size {size},")
+
+
+@pytest.mark.parametrize(
+    "line, words",
+    [
+        ("far2 slots=0", "not '0'"),
+        ("far2 slots=", "not ''"),
+        ("far2:many", "not 'many'"),
+        ("far2:99999999999", "not '99999999999'"),
+        ("far2:2 slots=2", "given twice"),
+        ("far2 slots=3 max_slots=2", "more slots than max_slots"),
+        ("far2 slot=2", "'slot' is not understood"),
+        ("far2 far3", "'far3' is not understood"),
+        ("far2,far3", "not a host's name"),
+        ("far2:2:3", "not a host's name"),
+        ("far[2-3]", "not a host's name"),
+        ("me@far2", "not a host's name"),
+        ("-far2", "not a host's name"),
+        ("[::1", "not a host's name"),
+        (":2", "not a host's name"),
+        pytest.param("x" * 300, "not a host's name", id="long"),
+    ],
+)
+def test_a_bad_line_is_refused_with_its_place(mpirun, line, words):
+    message = mpirun("-f hosts true", f"far1\r\n\n{line}\n", status=2)
+    assert "hosts:3: " in message and words in message
+
+
+@pytest.mark.parametrize(
+    "arguments, text, words",
+    [
+        ("-f absent", "", "absent: No such file"),
+        ("-f .", "", "Is a directory"),
+        ("-f /dev/zero", "", "null byte"),
+        ("-f hosts", "", "names no host"),
+        ("-f hosts", "# far1\n", "names no host"),
+        ("-f hosts -n 3", "far1 max_slots=2", "the 2 that max_slots allows"),
+        ("-f hosts -H far1", "far1", "not both"),
+        ("-H ,", "", "--host names no host"),
+        ("-H far1:1048576,far2", "", "more than 1048576 slots"),
+        ("-H 2001:db8::1", "", "give that host's name"),
+        ("-H far1 --bind-to moon", "", "not 'moon'"),
+        (f"-H far1 --launcher {MPIRUN}", "", "the launcher must be"),
+    ],
+)
+def test_a_mistake_gets_one_clear_line(mpirun, arguments, text, words):
+    assert words in mpirun(f"{arguments} true", text, status=2)
+
+
+@needs_pmix
+@pytest.mark.parametrize(
+    "flags, installed, variables, chosen",
+    [
+        ("", "srun prterun orterun mpiexec.hydra", {}, "prterun"),
+        ("", "srun prterun", {"SLURM_JOB_ID": "1"}, "srun"),
+        ("", "orterun mpiexec.hydra", {"SLURM_JOB_ID": "1"}, "orterun"),
+        ("", "prterun orterun", {"TERN_LAUNCHER": "orterun"}, "orterun"),
+        ("--launcher ./srun", "srun orterun", {"TERN_LAUNCHER": "orterun"}, "srun"),
+    ],
+)
+def test_the_launcher_is_chosen(mpirun, flags, installed, variables, chosen):
+    # An address, as a name would be looked up for Open MPI's launchers.
+    assert mpirun(f"{flags} -H 192.0.2.1 true", "", installed, **variables) == f"{chosen} 192.0.2.1"
+
+
+def test_with_no_launcher_but_itself_mpirun_says_what_to_install(mpirun, tmp_path):
+    for name in ("mpirun", "mpiexec", "prterun", "mpiexec.hydra"):
+        (tmp_path / name).symlink_to(MPIRUN)
+    assert "install MPICH's mpiexec.hydra" in mpirun("-H far1 true", installed="", status=127)
+    assert "cannot find" in mpirun("-H far1 --launcher mpiexec.hydra true", "", "", 127)
