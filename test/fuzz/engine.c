@@ -177,7 +177,7 @@ static void meddle(struct link *arriving, enum action action, struct step step)
         return;
     struct packet *packet = (struct packet *)arriving->next;
     uint64_t *words = (uint64_t *)packet->data;
-    cable_meddled |= action != ADD || step.b != 0;
+    cable_meddled = true;
     if (action == SET_BYTE)
         packet->data[step.a % 96] = step.b;
     else if (action == ADD)
@@ -290,38 +290,51 @@ static void seed_step(enum action action, uint32_t rank, size_t a, size_t b, siz
     seed_add(&step, sizeof step);
 }
 
-/* Each packet in turn is the next one, with a harmless step beside it for a mutation to arm. */
-static void seed_exchange(size_t rounds)
+enum story { EXPECTED, UNEXPECTED, CANCELLED, STORIES };
+enum { TURNS = 6 };
+
+/* One message, and at the given turn, a fault in the packet that is next. */
+static void seed_story(const struct setting *setting, enum story story, size_t length,
+                       size_t variety, uint32_t faulty_turn, struct step fault)
 {
-    for (uint32_t turn = 1; turn <= 2 * rounds; turn++) {
-        seed_step(ADD, turn % 2, 1 + turn % 5, 0, 0);
-        seed_step(PROGRESS, turn % 2, 1, 0, 0);
+    size_t mode = (story == CANCELLED ? PML_CANCELLABLE : 0) | (variety % 2 ? PML_SYNCHRONOUS : 0);
+    seed_add(setting, sizeof *setting);
+    if (story == EXPECTED)
+        seed_step(RECEIVE, 1, length, variety / 2, 0);
+    seed_step(SEND, 0, length, variety / 3, 2 * mode);
+    for (uint32_t turn = 1; turn <= TURNS; turn++) {
+        if (turn == faulty_turn)
+            seed_step(fault.action, turn % 2, fault.a, fault.b, fault.c);
+        seed_step(PROGRESS, turn % 2, story == UNEXPECTED && turn == 1 ? 7 : 1, 0, 0);
+        if (turn == 2 && story == CANCELLED)
+            seed_step(CANCEL, 0, 0, 0, 0);
+        if (turn == 2 && story == UNEXPECTED)
+            seed_step(RECEIVE, 1, length - variety % 2, variety / 2, 4);
     }
+    seed_step(EXCHANGE, 0, 50, 0, 0);
+    seed_finish();
 }
 
 void write_seeds(void)
 {
-    enum { DIRECT = CABLE_GETS | CABLE_PUTS };
+    enum { DIRECT = CABLE_GETS | CABLE_PUTS, MIDDLING = 4 };
     static const struct setting settings[] = {
         {0, PML_EAGER, 0, 1},
-        {0, PML_AUTO, 0, 0},
+        {0, PML_COPY, 0, 0},
         {DIRECT | CABLE_DEFERS, PML_GET, 1, 0},
         {DIRECT | CABLE_DEFERS, PML_PUT, 1, 0},
         {DIRECT | CABLE_SHARES_WORDS, PML_AUTO, 3, 0},
         {DIRECT | CABLE_SHARES_WORDS | CABLE_DEFERS, PML_GET, 3, 1}};
-    for (size_t i = 0; i < LENGTH_OF(settings) * LENGTH_OF(lengths) * 3; i++) {
-        size_t length = i / 3 % LENGTH_OF(lengths), story = i % 3, layout = i / 2 % 4;
-        seed_add(&settings[i / 3 / LENGTH_OF(lengths)], sizeof *settings);
-        if (story == 0)
-            seed_step(RECEIVE, 1, length, layout, 0);
-        seed_step(SEND, 0, length, i / 5, 2 * (story == 2 ? PML_CANCELLABLE | i % 2 : i % 2));
-        seed_exchange(1);
-        if (story == 2)
-            seed_step(CANCEL, 0, 0, 0, 0);
-        if (story == 1)
-            seed_step(RECEIVE, 1, length - i % 2, layout, 4);
-        seed_exchange(3);
-        seed_step(EXCHANGE, 0, 50, 0, 0);
-        seed_finish();
-    }
+    /* Lengths, offsets and ids that are a little too small or too large. */
+    static const struct step faults[] = {{ADD, 1, 1, 0}, {ADD, 2, 0xf0, 0}, {ADD, 2, 12, 1},
+                                         {ADD, 3, 1, 0}, {ADD, 5, 1, 0},    {REPEAT, 0, 0, 0}};
+    size_t variety = 0;
+    for (const struct setting *at = settings; at < settings + LENGTH_OF(settings); at++)
+        for (enum story story = 0; story < STORIES; story++) {
+            for (size_t length = 0; length < LENGTH_OF(lengths); length++)
+                seed_story(at, story, length, variety++ % 11, 0, (struct step){0});
+            for (uint32_t i = 0; i < TURNS * LENGTH_OF(faults); i++)
+                seed_story(at, story, MIDDLING, i % 2, 1 + i / LENGTH_OF(faults),
+                           faults[i % LENGTH_OF(faults)]);
+        }
 }
