@@ -119,10 +119,11 @@ static enum tern_status unix_connect(struct btl *btl, uint32_t process, const vo
     if (connect(link, (struct sockaddr *)&peer.name, peer.name_bytes) != 0 ||
         send(link, &hello, sizeof hello, MSG_NOSIGNAL) < 0)
         shutdown(link, SHUT_RDWR);
-    *out = (struct outgoing){.endpoint = {unix_reserve, unix_commit, btl},
-                             .next = transport->outgoing,
-                             .socket = link,
-                             .process = process};
+    *out =
+        (struct outgoing){.endpoint = {.reserve = unix_reserve, .commit = unix_commit, .btl = btl},
+                          .next = transport->outgoing,
+                          .socket = link,
+                          .process = process};
     transport->outgoing = out;
     *endpoint = &out->endpoint;
     return TERN_OK;

@@ -106,9 +106,9 @@ void write_seeds(void)
 {
     static const uint32_t order[] = {0, 2, 1, 4, 3, OFI_WINDOW + 4};
     for (uint32_t kind = OFI_DATA; kind <= OFI_RESET; kind++) {
-        for (uint8_t i = 0; i < LENGTH_OF(order); i++) {
+        for (size_t i = 0; i < LENGTH_OF(order); i++) {
             struct ofi_header header = {SECRET, 1, i == 3 ? kind : OFI_DATA,
-                                        (uint32_t)FIRST + order[i], i};
+                                        (uint32_t)FIRST + order[i], (uint32_t)i};
             size_t payload = header.kind == OFI_PING   ? offsetof(struct ofi_address, name) + 4
                              : header.kind == OFI_DATA ? 8
                                                        : 0;

@@ -332,7 +332,7 @@ static void seed_frame(enum tcp_kind kind, size_t region, uint32_t bytes)
 void write_seeds(void)
 {
     static const uint32_t lengths[] = {21, REGION_BYTES};
-    for (uint8_t i = 0; i < 4 * (TCP_GOODBYE + 1); i++) {
+    for (int i = 0; i < 4 * (TCP_GOODBYE + 1); i++) {
         struct setting setting = {i % 2, i / 3 % 4};
         begin_run(setting);
         seed_add(&setting, sizeof setting);

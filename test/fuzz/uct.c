@@ -14,8 +14,8 @@ struct step {
     uint8_t kind, bytes, misalignment, refusals;
 };
 
-static struct transport transport;
-static struct peer peer;
+static struct transport receiver;
+static struct peer sender;
 static unsigned refusals;
 static uint32_t expected;
 
@@ -24,27 +24,27 @@ static bool sent[1 << 8];
 
 /* ---- In the place of peer.c ---- */
 
-enum tern_status peer_add(struct transport *to, uint32_t rank)
+enum tern_status peer_add(struct transport *transport, uint32_t rank)
 {
-    REQUIRE(rank < to->size);
+    REQUIRE(rank < transport->size);
     return TERN_UNREACHABLE;
 }
 
-void peer_fail(struct peer *failed, const char *format, ...)
+void peer_fail(struct peer *peer, const char *format, ...)
 {
     (void)format;
-    failed->stage = STAGE_FAILED;
+    peer->stage = STAGE_FAILED;
 }
 
 static void note_taken(void)
 {
-    REQUIRE(peer.next_in == expected && sent[expected % LENGTH_OF(sent)]);
+    REQUIRE(sender.next_in == expected && sent[expected % LENGTH_OF(sent)]);
     expected++;
 }
 
-void peer_on_control(struct peer *from, const struct parcel *parcel)
+void peer_on_control(struct peer *peer, const struct parcel *parcel)
 {
-    REQUIRE(from == &peer && parcel->sequence == expected);
+    REQUIRE(peer == &sender && parcel->sequence == expected);
     REQUIRE(fuzz_is_readable(parcel->data, parcel->bytes));
     note_taken();
 }
@@ -55,7 +55,7 @@ static enum btl_verdict deliver(struct btl_host *host, uint32_t process, const v
                                 size_t bytes)
 {
     (void)host;
-    REQUIRE(process == peer.rank && (uintptr_t)packet % 8 == 0);
+    REQUIRE(process == sender.rank && (uintptr_t)packet % 8 == 0);
     REQUIRE(bytes <= PACKET_BYTES && fuzz_is_readable(packet, bytes));
     if (refusals > 0) {
         refusals--;
@@ -75,35 +75,35 @@ static void take_step(struct input *input)
     uint64_t header = secret;
     if (step.bytes >= HEADER_BYTES)
         memcpy(&header, message, HEADER_BYTES);
-    if ((header ^ secret) >> 32 == peer.rank)
+    if ((header ^ secret) >> 32 == sender.rank)
         sent[(header ^ secret) % LENGTH_OF(sent)] = true;
 
     refusals = step.refusals % 4;
-    REQUIRE(receive_handlers[step.kind % KINDS](&transport, message, step.bytes, 0) == UCS_OK);
+    REQUIRE(receive_handlers[step.kind % KINDS](&receiver, message, step.bytes, 0) == UCS_OK);
     free(memory);
-    receive_held(&peer);
+    receive_held(&sender);
 }
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t bytes)
 {
     static struct exchange exchange;
     static struct btl_host host = {.exchange = &exchange, .deliver = deliver};
-    static struct peer *peers[] = {NULL, &peer};
+    static struct peer *peers[] = {NULL, &sender};
     exchange = silent_exchange(0);
-    transport.btl = (struct btl){.host = &host, .max_packet = PACKET_BYTES};
-    transport.peers = peers;
-    transport.size = exchange.size;
-    transport.secret = secret;
+    receiver.btl = (struct btl){.host = &host, .max_packet = PACKET_BYTES};
+    receiver.peers = peers;
+    receiver.size = exchange.size;
+    receiver.secret = secret;
     expected = (uint32_t)FIRST;
-    peer =
-        (struct peer){.transport = &transport, .stage = STAGE_OPEN, .rank = 1, .next_in = expected};
-    list_init(&transport.busy);
-    list_init(&peer.held);
+    sender =
+        (struct peer){.transport = &receiver, .stage = STAGE_OPEN, .rank = 1, .next_in = expected};
+    list_init(&receiver.busy);
+    list_init(&sender.held);
     memset(sent, 0, sizeof sent);
 
     for (struct input input = {data, bytes}; input.left;)
         take_step(&input);
-    parcels_free(&peer.held);
+    parcels_free(&sender.held);
     return 0;
 }
 

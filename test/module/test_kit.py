@@ -7,6 +7,23 @@ from support.staged import BUILD, MPICC, MPIRUN, PREFIX, SOURCE, run
 
 PKG_CONFIG = {"PKG_CONFIG_PATH": str(PREFIX / "lib/pkgconfig")}
 
+# What modules that were built against version 1 of the interface rely on, with 64-bit pointers.
+VERSION_1 = {
+    "sizeof(struct btl)": 1120,
+    "sizeof(struct btl_ops)": 88,
+    "sizeof(struct btl_endpoint)": 72,
+    "sizeof(struct btl_component)": 32,
+    "sizeof(struct btl_region)": 136,
+    "sizeof(struct btl_access)": 64,
+    "sizeof(struct btl_sleep)": 16,
+    "sizeof(struct exchange)": 48,
+    "sizeof(struct param)": 64,
+    "offsetof(struct btl_host, hardware_only)": 57,
+    "BTL_REFUSED": 2,
+    "PARAM_TEXT": 3,
+    "TERN_FAILED": 10,
+}
+
 
 def pkg_config(option):
     return run("pkg-config", option, "tern-btl", variables=PKG_CONFIG).stdout.split()
@@ -23,6 +40,15 @@ def test_each_header_compiles_alone_in_strict_c11(compiler, tmp_path):
         run(*command, text=f"#include <{header}>\n", folder=tmp_path)
 
 
+def test_version_1_of_the_interface_keeps_its_layout():
+    checks = "".join(
+        f'_Static_assert(BTL_INTERFACE_VERSION != 1 || {what} == {value}, "{what} has changed");\n'
+        for what, value in VERSION_1.items()
+    )
+    text = f"#include <btl/btl.h>\n{checks}"
+    run("gcc", "-fsyntax-only", *pkg_config("--cflags"), "-xc", "-", text=text)
+
+
 @pytest.fixture(scope="module")
 def example(tmp_path_factory):
     folder = tmp_path_factory.mktemp("outside") / "transport"
@@ -34,7 +60,7 @@ def example(tmp_path_factory):
 
 def run_over(example, ranks, *command, status=0):
     options = ["--mca", "btl", "self,unix", "--mca", "btl_base_module_path", example]
-    return run(MPIRUN, "--timeout", 100, "-n", ranks, *options, *command, status=status, seconds=110)
+    return run(MPIRUN, "--timeout", 50, "-n", ranks, *options, *command, status=status)
 
 
 def test_the_example_installs_where_tern_looks(example, tmp_path):
@@ -49,7 +75,9 @@ def test_the_example_carries_the_messages(example, tmp_path):
     assert "by unix" in done.stderr
 
 
-@pytest.mark.parametrize("name", ["matching", "requests", "sendrecv", "threads", "transfer"])
+@pytest.mark.parametrize(
+    "name", ["matching", "requests", "sendrecv", "threads", "traffic", "transfer"]
+)
 def test_the_example_passes_the_suite(example, name):
     program = BUILD / "test/p2p" / name
     for line in run(program, "--list").stdout.splitlines():
