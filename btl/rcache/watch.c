@@ -93,13 +93,33 @@ static bool subscribe(struct extent extent)
  * event, as when its file is truncated. */
 static bool next_anonymous(FILE *maps, struct extent *mapping)
 {
-    char range[40], inode[24], *dash;
-    while (fscanf(maps, "%39s %*s %*s %*s %23s%*[^\n]", range, inode) == 2) {
+    char range[40], device[24], *dash;
+    while (fscanf(maps, "%39s %*s %*s %23s%*[^\n]", range, device) == 2) {
         mapping->start = strtoull(range, &dash, 16);
         mapping->end = strtoull(dash + 1, NULL, 16);
-        if (strcmp(inode, "0") == 0)
+        if (strcmp(device, "00:00") == 0)
             return true;
     }
+    return false;
+}
+
+/* Linux 6.11's PROCMAP_QUERY, which spares reading a line for every mapping below the address. */
+struct mapping_query {
+    uint64_t size, flags, address, start, end, unused[4];
+    uint32_t device_major, device_minor;
+    uint64_t more_unused[3];
+};
+
+static bool find_anonymous(FILE *maps, uintptr_t address, struct extent *mapping)
+{
+    struct mapping_query query = {.size = sizeof query, .address = address};
+    if (ioctl(fileno(maps), _IOWR('f', 17, struct mapping_query), &query) == 0) {
+        *mapping = (struct extent){query.start, query.end};
+        return query.device_major == 0 && query.device_minor == 0;
+    }
+    while (next_anonymous(maps, mapping))
+        if (mapping->end > address)
+            return mapping->start <= address;
     return false;
 }
 
@@ -115,13 +135,9 @@ bool watch_add(struct extent extent)
     if (!maps)
         return false;
     struct extent mapping;
-    while (extent.start < extent.end && next_anonymous(maps, &mapping)) {
-        if (mapping.end <= extent.start)
-            continue;
-        if (mapping.start > extent.start || !subscribe(mapping))
-            break;
+    while (extent.start < extent.end && find_anonymous(maps, extent.start, &mapping) &&
+           subscribe(mapping))
         extent.start = mapping.end;
-    }
     fclose(maps);
     return extent.start >= extent.end;
 }

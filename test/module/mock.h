@@ -5,7 +5,11 @@
 #include "btl/rcache.h"
 #include "test/engine/unit.h"
 
+#include <errno.h>
+#include <linux/filter.h>
+#include <linux/seccomp.h>
 #include <sys/mman.h>
+#include <sys/prctl.h>
 #include <sys/syscall.h>
 #include <sys/utsname.h>
 #include <unistd.h>
@@ -80,6 +84,20 @@ static inline char *map(void *address, size_t bytes)
                         MAP_PRIVATE | MAP_ANONYMOUS | (address ? MAP_FIXED : 0), -1, 0);
     assert_ptr_not_equal(memory, MAP_FAILED);
     return memory;
+}
+
+/* Fails this thread's system calls whose struct seccomp_data has `value` at `offset`. */
+static inline bool deny(uint32_t offset, uint32_t value)
+{
+    struct sock_filter steps[] = {
+        BPF_STMT(BPF_LD | BPF_W | BPF_ABS, offset),
+        BPF_JUMP(BPF_JMP | BPF_JEQ | BPF_K, value, 0, 1),
+        BPF_STMT(BPF_RET | BPF_K, SECCOMP_RET_ERRNO | EPERM),
+        BPF_STMT(BPF_RET | BPF_K, SECCOMP_RET_ALLOW),
+    };
+    const struct sock_fprog program = {.len = LENGTH_OF(steps), .filter = steps};
+    return prctl(PR_SET_NO_NEW_PRIVS, 1L, 0L, 0L, 0L) == 0 &&
+           prctl(PR_SET_SECCOMP, (long)SECCOMP_MODE_FILTER, &program) == 0;
 }
 
 /* Asks the kernel, not the cache: a cache that never kept anything must fail, not be skipped. */

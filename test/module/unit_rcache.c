@@ -1,13 +1,9 @@
 /* What the registration cache keeps, shares and gives up. */
 #include "test/module/mock.h"
 
-#include <errno.h>
 #include <inttypes.h>
-#include <linux/filter.h>
-#include <linux/seccomp.h>
 #include <pthread.h>
 #include <stdio.h>
-#include <sys/prctl.h>
 
 static char *memory;
 enum { PAGES = 64 };
@@ -80,15 +76,7 @@ static void idle_regions_make_way_when_the_driver_is_full(void **state)
 /* In a thread, since the filter lasts as long as that does. */
 static void *open_while_denied(void *mock)
 {
-    struct sock_filter steps[] = {
-        BPF_STMT(BPF_LD | BPF_W | BPF_ABS, offsetof(struct seccomp_data, nr)),
-        BPF_JUMP(BPF_JMP | BPF_JEQ | BPF_K, SYS_userfaultfd, 0, 1),
-        BPF_STMT(BPF_RET | BPF_K, SECCOMP_RET_ERRNO | EPERM),
-        BPF_STMT(BPF_RET | BPF_K, SECCOMP_RET_ALLOW),
-    };
-    const struct sock_fprog program = {.len = LENGTH_OF(steps), .filter = steps};
-    if (prctl(PR_SET_NO_NEW_PRIVS, 1L, 0L, 0L, 0L) != 0 ||
-        prctl(PR_SET_SECCOMP, (long)SECCOMP_MODE_FILTER, &program) != 0)
+    if (!deny(offsetof(struct seccomp_data, nr), SYS_userfaultfd))
         return NULL;
     mock_open(mock, 8, SIZE_MAX);
     return mock;

@@ -6,6 +6,8 @@
 #include <sched.h>
 #include <signal.h>
 #include <stdio.h>
+#include <sys/ioctl.h>
+#include <sys/shm.h>
 #include <sys/wait.h>
 
 static struct mock mock;
@@ -118,6 +120,14 @@ static void memory_that_others_can_drop_is_not_kept(void **state)
         assert_int_equal(mock.regions, 0);
     }
     close(file);
+
+    /* The first of these has the inode number 0, as private memory has. */
+    int id = shmget(IPC_PRIVATE, PAGE, 0600);
+    void *segment = shmat(id, NULL, 0);
+    assert_int_equal(shmctl(id, IPC_RMID, NULL), 0);
+    hits(&mock, segment, PAGE, BTL_SOURCE);
+    assert_int_equal(mock.regions, 0);
+    assert_int_equal(shmdt(segment), 0);
 }
 
 static void changes_beyond_the_log_are_not_missed(void **state)
@@ -261,6 +271,15 @@ static void allocators_and_caches_do_not_deadlock(void **state)
     }
 }
 
+/* Last, since the filter stays. */
+static void mappings_are_found_without_procmap_query(void **state)
+{
+    uint32_t low_half = __BYTE_ORDER__ == __ORDER_BIG_ENDIAN__ ? sizeof(uint32_t) : 0;
+    assert_true(deny(offsetof(struct seccomp_data, args[1]) + low_half, _IOWR('f', 17, char[104])));
+    memory_that_others_can_drop_is_not_kept(state);
+    a_lost_page_ends_its_regions_only_even_those_in_use(state);
+}
+
 #define WITH_CACHE(test) cmocka_unit_test_setup_teardown(test, set_up, tear_down)
 
 int main(void)
@@ -279,6 +298,7 @@ int main(void)
         WITH_CACHE(a_fork_ends_every_region_on_both_sides),
         WITH_CACHE(a_child_does_not_stall_unmapping_after_close),
         WITH_CACHE(a_change_counts_before_its_call_returns),
-        WITH_CACHE(allocators_and_caches_do_not_deadlock)};
+        WITH_CACHE(allocators_and_caches_do_not_deadlock),
+        WITH_CACHE(mappings_are_found_without_procmap_query)};
     return cmocka_run_group_tests(tests, NULL, NULL);
 }
