@@ -1,6 +1,8 @@
 libengine_la_SOURCES += \
 	bml/bml.h \
 	bml/queue.c \
+	bml/rails.c \
+	bml/rails.h \
 	bml/selection.c \
 	bml/selection.h \
 	bml/transports.c \

@@ -147,9 +147,6 @@ enum tern_status bml_connect(struct bml *bml, uint32_t process, struct bml_route
         struct btl *btl = best->btl;
         enum tern_status status =
             btl->ops->connect(btl, process, best->card.address, best->bytes, &route->endpoint);
-        if (status == TERN_OK && bml->host->verbose)
-            bml->host->note(bml->host, "reaches %s by %s", bml_name_of(bml, process).text,
-                            btl->component->name);
         if (status != TERN_UNREACHABLE)
             return status;
         bool unpublished = btl->component->scope == BTL_NETWORK && !best->bytes;

@@ -78,7 +78,8 @@ struct btl_endpoint {
     bool can_get, can_put; /* the transport clears these when it learns better */
     struct btl_words outgoing, incoming;
     /* Another way to the same peer, for unordered packets, gets and puts; or null. The transport
-     * may append rails during any call. Regions and keys hold for all of them. */
+     * may add rails during any call, and keeps them in the same order at both ends. Regions and
+     * keys hold for all of them. */
     struct btl_endpoint *next_rail;
 };
 

@@ -14,4 +14,12 @@ static inline uint64_t clock_nanoseconds(void)
     return (uint64_t)now.tv_sec * SECOND + (uint64_t)now.tv_nsec;
 }
 
+/* Several times cheaper to read, and a few milliseconds behind. */
+static inline uint64_t clock_coarse_nanoseconds(void)
+{
+    struct timespec now;
+    clock_gettime(CLOCK_MONOTONIC_COARSE, &now);
+    return (uint64_t)now.tv_sec * SECOND + (uint64_t)now.tv_nsec;
+}
+
 #endif

@@ -12,6 +12,8 @@ libengine_la_SOURCES += \
 	pml/map.h \
 	pml/match.c \
 	pml/match.h \
+	pml/patrol.c \
+	pml/patrol.h \
 	pml/peer.c \
 	pml/pml.h \
 	pml/pull.c \

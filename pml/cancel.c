@@ -155,6 +155,7 @@ bool pml_cancel(struct pml *engine, struct pml_request *request)
     pml_lock(engine);
     switch (request->stage) {
     case PML_POSTED:
+    case PML_OVERDUE:
         match_remove_receive(&engine->matcher, &request->posted);
         request->stage = PML_RECEIVING;
         request->result = (struct pml_result){.cancelled = true};

@@ -2,6 +2,7 @@
 #include "pml/engine.h"
 
 #include "opal/barrier.h"
+#include "opal/clock.h"
 #include "pml/receive.h"
 #include "pml/transfer.h"
 #include "pml/unexpected.h"
@@ -52,9 +53,11 @@ static void peer_lost(struct btl_host *host, uint32_t process, const char *reaso
 
 static void destroy(struct pml *engine)
 {
-    for (uint32_t process = 0; engine->peers && process < engine->host.exchange->size; process++)
-        if (engine->peers[process] != &engine->stranger)
-            free(engine->peers[process]);
+    for (struct pml_peer *peer = engine->first_peer, *next; peer; peer = next) {
+        next = peer->next;
+        free(peer->rails);
+        free(peer);
+    }
     if (engine->wake_descriptor >= 0)
         close(engine->wake_descriptor);
     match_destroy(&engine->matcher);
@@ -72,6 +75,7 @@ static enum tern_status set_up(struct pml *engine, struct exchange *exchange, bo
         (struct btl_host){.exchange = exchange, .deliver = pml_deliver, .lost = peer_lost};
     engine->wake_descriptor = threaded ? eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK) : -1;
     engine->joined_barriers = exchange->local_count > 1 && barrier_join();
+    atomic_init(&engine->next_patrol, clock_coarse_nanoseconds() + SECOND);
     list_init(&engine->finished);
     list_init(&engine->pulling);
     list_init(&engine->sleepers);

@@ -4,6 +4,7 @@
 #define TERN_PML_ENGINE_H
 
 #include "bml/bml.h"
+#include "bml/rails.h"
 #include "opal/backoff.h"
 #include "opal/ids.h"
 #include "opal/lock.h"
@@ -47,6 +48,8 @@ struct pml_peer {
     struct bml_work send_controls; /* first in the queue while there are any */
     struct bml_work clean_up;
     char failure[STATUS_TEXT_MAX]; /* why it is not usable */
+    uint64_t watched_in;           /* the patrol that last did so */
+    struct pml_peer *next;
 
     /* Rendezvous, as the sender: what it asked for, in order. */
     struct link asks;
@@ -59,6 +62,8 @@ struct pml_peer {
     uint64_t counters_in_use;
     uint64_t chunks_arrived, chunks_seen, quiet_since; /* whether the sender is at work */
     struct chooser chooser;
+    struct bml_rails *rails; /* once there are several */
+    uint8_t methods_noted;   /* for btl_base_verbose: a bit for each enum method */
 };
 
 struct pml {
@@ -80,6 +85,13 @@ struct pml {
     bool joined_barriers;
     struct pml_settings settings;
     struct backoff_policy backoff;
+
+    /* Lost peers: see patrol.h. */
+    size_t losses, losses_swept;
+    _Atomic uint64_t next_patrol;
+    uint64_t patrols;
+    size_t probes_to_watch;
+    struct pml_peer *first_peer;
 
     /* Waiting threads: see wait.c. */
     struct pml_waiter *watcher;

@@ -1,6 +1,7 @@
 /* A peer's life: first contact, its limits, packets that belong to no request, and failure. */
 #include "opal/output.h"
 #include "pml/engine.h"
+#include "pml/patrol.h"
 #include "pml/send.h"
 #include "pml/transfer.h"
 #include "pml/unexpected.h"
@@ -30,10 +31,18 @@ struct pml_peer *pml_connect(struct pml *engine, uint32_t process)
     list_init(&peer->controls);
     list_init(&peer->asks);
     list_init(&peer->pulls);
-    if (peer->usable)
+    if (peer->usable) {
         pml_update_bypass(peer);
-    else
+        if (engine->host.verbose)
+            engine->host.note(&engine->host, "reaches %s by %s, eagerly up to %zu bytes",
+                              bml_name_of(&engine->bml, process).text,
+                              peer->route.endpoint->btl->component->name, pml_eager_limit(peer));
+    } else {
         snprintf(peer->failure, sizeof peer->failure, "%s", status_text());
+        engine->losses++;
+    }
+    peer->next = engine->first_peer;
+    engine->first_peer = peer;
     return engine->peers[process] = peer;
 }
 
@@ -170,6 +179,7 @@ static enum bml_outcome run_clean_up(struct bml_work *work)
         if (transfer && transfer->peer == peer && transfer->request)
             transfer_settle(transfer);
     }
+    patrol_sweep(engine);
     return BML_FINISHED;
 }
 
@@ -187,6 +197,7 @@ void pml_fail_peer(struct pml_peer *peer, const char *format, ...)
     output_warning(peer->engine->host.exchange->rank, "%s", peer->failure);
 
     peer->usable = false;
+    peer->engine->losses++;
     pml_update_bypass(peer);
     peer->clean_up.run = run_clean_up;
     bml_enqueue(&peer->engine->bml, &peer->route, &peer->clean_up);

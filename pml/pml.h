@@ -43,13 +43,16 @@ void pml_send(struct pml *engine, struct pml_request *request, uint32_t process,
 
 /* ---- Receiving. The source and the tag of `pattern` may each be MATCH_ANY ---- */
 
-void pml_receive(struct pml *engine, struct pml_request *request, struct match_label pattern,
-                 const struct dt_buffer *data);
+/* With no message there, it fails as soon as a process of `group` that it could match is lost. */
+void pml_receive(struct pml *engine, struct pml_request *request, const struct pml_group *group,
+                 struct match_label pattern, const struct dt_buffer *data);
 
 /* Looks for the message that a receive would get, and waits for one if `block`. With `taken`,
- * it also removes the message from matching, for pml_receive_message. */
-bool pml_probe(struct pml *engine, struct match_label pattern, bool block, struct pml_result *found,
-               struct pml_message **taken);
+ * it also removes the message from matching, for pml_receive_message. TERN_PENDING: there is none
+ * yet. An error has been worded. */
+enum tern_status pml_probe(struct pml *engine, const struct pml_group *group,
+                           struct match_label pattern, bool block, struct pml_result *found,
+                           struct pml_message **taken);
 
 void pml_receive_message(struct pml *engine, struct pml_request *request,
                          struct pml_message *message, const struct dt_buffer *data);

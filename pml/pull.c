@@ -46,7 +46,7 @@ static void share(struct pml_transfer *transfer)
         claim_begin(&words[__builtin_ctzll(~peer->counters_in_use)], transfer->bytes, chunk_bytes);
     peer->counters_in_use |= counter_bit(transfer);
     spans_drop_first(&transfer->unasked, transfer->bytes);
-    transfer_ask(transfer, whole, &part, transfer->region);
+    transfer_ask(transfer, whole, 0, &part, transfer->region);
 }
 
 void pull_begin(struct pml_transfer *transfer)
@@ -88,7 +88,7 @@ static void fall_back(struct pml_transfer *transfer, struct span range)
                       claim_take(&transfer->claim, CLAIM_BACK, SIZE_MAX));
     pull_end(transfer);
     if (transfer->method == METHOD_GET)
-        transfer->method = transfer->offers & WIRE_CAN_PUT ? METHOD_PUT : METHOD_COPY;
+        transfer_set_method(transfer, transfer->offers & WIRE_CAN_PUT ? METHOD_PUT : METHOD_COPY);
 }
 
 static void get_done(struct btl_completion *completion, enum tern_status status)
@@ -99,7 +99,7 @@ static void get_done(struct btl_completion *completion, enum tern_status status)
         transfer_note(transfer, &transfer->arrived, piece->range);
     else
         fall_back(transfer, piece->range);
-    transfer_drop_piece(piece);
+    transfer_drop_piece(piece, status == TERN_OK);
     transfer->gets_pending--;
     transfer_settle(transfer);
 }
@@ -107,14 +107,16 @@ static void get_done(struct btl_completion *completion, enum tern_status status)
 /* False if the transport is busy. The transfer may be gone afterwards. */
 static bool get_piece(struct pml_transfer *transfer)
 {
-    struct btl_endpoint *endpoint = transfer->peer->route.endpoint;
-    struct span range = spans_first(&transfer->unasked);
+    struct bml_flight flight;
+    struct span range;
+    if (!transfer_plan_piece(transfer, &flight, &range))
+        return false;
+    struct btl_endpoint *endpoint = flight.endpoint;
     struct map_move move;
-    range.end = size_min(range.end, range.begin + transfer->peer->engine->settings.rdma_chunk);
     map_plan(&move, transfer->peer, &transfer->request->data, &transfer->map, range);
 
     struct piece *piece =
-        endpoint->can_get ? transfer_add_piece(transfer, range.begin, &move.local) : NULL;
+        endpoint->can_get ? transfer_add_piece(transfer, range, &move.local, &flight) : NULL;
     if (!piece) {
         fall_back(transfer, range);
         transfer_settle(transfer);
@@ -125,7 +127,7 @@ static bool get_piece(struct pml_transfer *transfer)
     move.access.completion = &piece->completion;
     enum tern_status status = endpoint->btl->ops->get(endpoint, &move.access);
     if (status == TERN_RETRY) {
-        transfer_drop_piece(piece);
+        transfer_drop_piece(piece, false);
         return false;
     }
     spans_drop_first(&transfer->unasked, move.local.bytes);
@@ -151,7 +153,8 @@ static bool sender_is_at_work(struct pml_peer *peer)
 static bool pull(struct pml_transfer *transfer)
 {
     struct pml_peer *peer = transfer->peer;
-    if (!peer->usable || transfer->piece_count >= peer->engine->settings.pipeline_depth)
+    if (!peer->usable ||
+        (!peer->rails && transfer->piece_count >= peer->engine->settings.pipeline_depth))
         return false;
     if (transfer->shareable)
         share(transfer);

@@ -1,6 +1,7 @@
 /* Posting a receive. */
 #include "pml/receive.h"
 
+#include "pml/patrol.h"
 #include "pml/ticket.h"
 
 struct pml_message *receive_find_message(struct pml *engine, struct match_label pattern,
@@ -42,14 +43,17 @@ static NOINLINE FLATTEN bool take_unexpected(struct pml *engine, struct pml_requ
     return true;
 }
 
-void pml_receive(struct pml *engine, struct pml_request *request, struct match_label pattern,
-                 const struct dt_buffer *data)
+void pml_receive(struct pml *engine, struct pml_request *request, const struct pml_group *group,
+                 struct match_label pattern, const struct dt_buffer *data)
 {
     prepare(request, data);
+    request->group = group;
     pml_lock(engine);
     if (list_is_empty(&engine->matcher.unexpected) || !take_unexpected(engine, request, pattern)) {
         request->stage = PML_POSTED;
         match_add_receive(&engine->matcher, &request->posted, pattern);
+        if (UNLIKELY(engine->losses))
+            patrol_check_receive(engine, request);
     }
     pml_unlock(engine);
 }
@@ -65,6 +69,7 @@ void pml_receive_message(struct pml *engine, struct pml_request *request,
 
 struct probe {
     const struct pml *engine;
+    const struct pml_group *group;
     unsigned arrivals;
 };
 
@@ -74,8 +79,17 @@ static bool something_arrived(const void *argument)
     return atomic_load_explicit(&probe->engine->arrivals, memory_order_relaxed) != probe->arrivals;
 }
 
-static bool look(struct pml *engine, struct probe *probe, struct match_label pattern,
-                 struct pml_result *found, struct pml_message **taken)
+static enum tern_status judge_absence(struct pml *engine, const struct pml_group *group,
+                                      int32_t source)
+{
+    if (UNLIKELY(engine->probes_to_watch))
+        patrol_for_probe(engine, group, source);
+    const struct pml_peer *lost = engine->losses ? patrol_find_lost(engine, group, source) : NULL;
+    return lost ? status_fail(TERN_UNREACHABLE, "%s", lost->failure) : TERN_PENDING;
+}
+
+static enum tern_status look(struct pml *engine, struct probe *probe, struct match_label pattern,
+                             struct pml_result *found, struct pml_message **taken)
 {
     pml_lock(engine);
     struct pml_message *message = receive_find_message(engine, pattern, taken != NULL);
@@ -88,20 +102,26 @@ static bool look(struct pml *engine, struct probe *probe, struct match_label pat
         match_remove_message(&engine->matcher, &message->match);
         *taken = message;
     }
+    enum tern_status status =
+        message ? TERN_OK : judge_absence(engine, probe->group, pattern.source);
     pml_unlock(engine);
-    return message != NULL;
+    return status;
 }
 
-bool pml_probe(struct pml *engine, struct match_label pattern, bool block, struct pml_result *found,
-               struct pml_message **taken)
+enum tern_status pml_probe(struct pml *engine, const struct pml_group *group,
+                           struct match_label pattern, bool block, struct pml_result *found,
+                           struct pml_message **taken)
 {
-    struct probe probe = {.engine = engine};
-    while (!look(engine, &probe, pattern, found, taken)) {
-        if (!block) {
-            pml_poll(engine);
-            return something_arrived(&probe) && look(engine, &probe, pattern, found, taken);
-        }
-        pml_wait_until(engine, something_arrived, &probe);
+    struct probe probe = {.engine = engine, .group = group};
+    enum tern_status status = look(engine, &probe, pattern, found, taken);
+    if (!block && status != TERN_OK) {
+        pml_poll(engine);
+        bool news = status != TERN_PENDING || something_arrived(&probe);
+        return news ? look(engine, &probe, pattern, found, taken) : TERN_PENDING;
     }
-    return true;
+    while (status == TERN_PENDING) {
+        pml_wait_until(engine, something_arrived, &probe);
+        status = look(engine, &probe, pattern, found, taken);
+    }
+    return status;
 }

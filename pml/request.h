@@ -25,10 +25,17 @@ struct pml_result {
 enum __attribute__((packed)) pml_stage {
     PML_EXTERNAL,  /* not a send or receive: see pml_begin */
     PML_POSTED,    /* a receive that waits for a message */
+    PML_OVERDUE,   /* the same, since before the last patrol */
     PML_RECEIVING, /* a receive that has been matched or cancelled */
     PML_QUEUED,    /* a send whose envelope has not left */
     PML_STREAMING, /* an eager send, partly written */
     PML_SENT,      /* a send that has nothing queued */
+};
+
+/* Who the sources of a context's messages are, so that a receive can fail if they are lost. */
+struct pml_group {
+    /* False past the last source. It may be called under the engine's lock, from any thread. */
+    bool (*process_of)(const struct pml_group *group, int32_t source, uint32_t *process);
 };
 
 struct pml_request;
@@ -42,7 +49,10 @@ struct pml_request {
     uint8_t awaited; /* a send's answers still to come: enum pml_answer */
     pml_callback *callback;
     struct dt_buffer data;
-    struct pml_peer *peer;
+    union {
+        struct pml_peer *peer;
+        const struct pml_group *group; /* of a receive, until it is matched */
+    };
     union {
         struct match_receive posted;
         struct link finished; /* while its callback is due */

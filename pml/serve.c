@@ -15,6 +15,7 @@ struct ask {
     struct link link;
     uint64_t send_id, receive_id;
     struct span range; /* still to be moved */
+    struct btl_endpoint *rail;
     struct claim claim;
     size_t fragment_bytes;
     struct map map; /* empty: copy */
@@ -24,6 +25,7 @@ struct ask {
 struct put {
     struct btl_completion completion;
     struct pml_peer *peer;
+    struct btl_endpoint *rail;
     uint64_t send_id, receive_id;
     struct span range;
 };
@@ -41,6 +43,7 @@ static struct ask *add_ask(struct pml_peer *peer, uint64_t send_id, uint64_t rec
     *ask = (struct ask){.send_id = send_id,
                         .receive_id = receive_id,
                         .range = range,
+                        .rail = peer->route.endpoint,
                         .fragment_bytes = pml_fragment_bytes(peer, span_bytes(range))};
     list_append(&peer->asks, &ask->link);
     if (!peer->serving) {
@@ -59,10 +62,10 @@ static bool claim_range(struct ask *ask)
     return span_bytes(ask->range) > 0;
 }
 
-static enum step copy_fragment(struct pml_peer *peer, struct ask *ask, const struct dt_buffer *data)
+static enum step copy_fragment(struct ask *ask, const struct dt_buffer *data)
 {
     /* Space first: a chunk claimed and not sent would make the receiver wait for us. */
-    struct btl_endpoint *endpoint = peer->route.endpoint;
+    struct btl_endpoint *endpoint = ask->rail;
     size_t bytes = ask->claim.word ? ask->fragment_bytes
                                    : size_min(ask->fragment_bytes, span_bytes(ask->range));
     struct wire_data *packet = endpoint->reserve(endpoint, sizeof *packet + bytes, BTL_UNORDERED);
@@ -81,15 +84,30 @@ static enum step copy_fragment(struct pml_peer *peer, struct ask *ask, const str
     return STEP_MOVED;
 }
 
-static void put_done(struct btl_completion *completion, enum tern_status status)
+/* By the put's own rail: behind another's data, it would spoil the receiver's timing of both. */
+static void report_put(const struct put *put)
 {
-    struct put *put = CONTAINER_OF(completion, struct put, completion);
     struct wire_range packet = {.head.kind = WIRE_PUT_DONE,
                                 .receive_id = put->receive_id,
                                 .offset = put->range.begin,
                                 .bytes = span_bytes(put->range)};
-    if (status == TERN_OK)
+    struct btl_endpoint *rail = put->rail;
+    void *space = put->peer->usable && rail != put->peer->route.endpoint
+                      ? rail->reserve(rail, sizeof packet, BTL_UNORDERED)
+                      : NULL;
+    if (space) {
+        memcpy(space, &packet, sizeof packet);
+        rail->commit(rail, sizeof packet);
+    } else {
         pml_send_control(put->peer, &packet, sizeof packet);
+    }
+}
+
+static void put_done(struct btl_completion *completion, enum tern_status status)
+{
+    struct put *put = CONTAINER_OF(completion, struct put, completion);
+    if (status == TERN_OK)
+        report_put(put);
     else if (!add_ask(put->peer, put->send_id, put->receive_id, put->range, 0))
         pml_fail_peer(put->peer, "out of memory for a message to it");
     free(put);
@@ -98,7 +116,7 @@ static void put_done(struct btl_completion *completion, enum tern_status status)
 static enum step put_piece(struct pml_peer *peer, struct ask *ask, const struct pml_request *send)
 {
     /* Space first here too, for the PUT_DONE. */
-    struct btl_endpoint *endpoint = peer->route.endpoint;
+    struct btl_endpoint *endpoint = ask->rail;
     if (ask->claim.word && !endpoint->reserve(endpoint, sizeof(struct wire_range), BTL_ORDERED))
         return STEP_BLOCKED;
     if (!claim_range(ask))
@@ -108,11 +126,10 @@ static enum step put_piece(struct pml_peer *peer, struct ask *ask, const struct 
     struct map_move move;
     if (put) {
         map_plan(&move, peer, &send->data, &ask->map, ask->range);
-        *put = (struct put){{put_done},
-                            peer,
-                            ask->send_id,
-                            ask->receive_id,
-                            {ask->range.begin, ask->range.begin + move.local.bytes}};
+        *put =
+            (struct put){{put_done},      peer,
+                         endpoint,        ask->send_id,
+                         ask->receive_id, {ask->range.begin, ask->range.begin + move.local.bytes}};
         move.access.local_region = send->send.region;
         move.access.completion = &put->completion;
         status = endpoint->btl->ops->put(endpoint, &move.access);
@@ -130,10 +147,22 @@ static enum step put_piece(struct pml_peer *peer, struct ask *ask, const struct 
     return STEP_MOVED;
 }
 
+/* A full rail holds up no other. */
+static struct link *next_on_other_rail(struct pml_peer *peer, const struct ask *ask,
+                                       size_t times_blocked)
+{
+    if (!peer->route.endpoint->next_rail || times_blocked > BML_MAX_RAILS)
+        return &peer->asks;
+    struct link *link = ask->link.next;
+    while (link != &peer->asks && CONTAINER_OF(link, struct ask, link)->rail == ask->rail)
+        link = link->next;
+    return link;
+}
+
 static enum bml_outcome run_asks(struct bml_work *work)
 {
     struct pml_peer *peer = CONTAINER_OF(work, struct pml_peer, serve);
-    size_t spent = 0;
+    size_t spent = 0, blocked = 0;
     for (struct link *link = peer->asks.next; link != &peer->asks;) {
         struct ask *ask = CONTAINER_OF(link, struct ask, link);
         const struct pml_request *send = send_find(peer, ask->send_id, AWAITS_DONE);
@@ -146,12 +175,11 @@ static enum bml_outcome run_asks(struct bml_work *work)
                 ask->map.count && ask->claim.word && !list_is_empty(&peer->engine->pulling);
             if (!claimed && (spent >= FRAGMENTS_PER_TURN || futile))
                 return BML_YIELDED;
-            step =
-                ask->map.count ? put_piece(peer, ask, send) : copy_fragment(peer, ask, &send->data);
+            step = ask->map.count ? put_piece(peer, ask, send) : copy_fragment(ask, &send->data);
         }
-        if (step == STEP_BLOCKED)
-            return spent ? BML_YIELDED : BML_BLOCKED;
-        if (step == STEP_MOVED) {
+        if (step == STEP_BLOCKED) {
+            link = next_on_other_rail(peer, ask, ++blocked);
+        } else if (step == STEP_MOVED) {
             spent += ask->map.count ? FRAGMENTS_PER_TURN : 1;
         } else {
             link = link->next;
@@ -159,6 +187,8 @@ static enum bml_outcome run_asks(struct bml_work *work)
             free(ask);
         }
     }
+    if (blocked)
+        return spent ? BML_YIELDED : BML_BLOCKED;
     peer->serving = false;
     return BML_FINISHED;
 }
@@ -183,6 +213,7 @@ enum btl_verdict serve_on_ask(struct pml_peer *peer, const struct wire_ask *pack
     struct ask *ask = add_ask(peer, packet->send_id, asked->receive_id, range, map_bytes);
     if (!ask)
         return BTL_REFUSED;
+    ask->rail = bml_rail_at(peer->route.endpoint, shared ? 0 : asked->rail);
     memcpy(ask->map_memory, packet + 1, map_bytes);
     if (!map_read(&ask->map, ask->map_memory, map_bytes, asked->head.key_bytes, range))
         return pml_reject(peer, "a bad map of a buffer");

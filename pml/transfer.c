@@ -34,7 +34,7 @@ static void drop_pieces(struct pml_transfer *transfer, bool all)
         struct piece *piece = CONTAINER_OF(link, struct piece, link);
         next = link->next;
         if (all || (!piece->completion.done && spans_cover(&transfer->arrived, piece->range)))
-            transfer_drop_piece(piece);
+            transfer_drop_piece(piece, !all || spans_cover(&transfer->arrived, piece->range));
     }
 }
 
@@ -55,32 +55,72 @@ void transfer_note(struct pml_transfer *transfer, struct spans *set, struct span
         pml_fail_peer(transfer->peer, "out of memory for a message from it");
 }
 
-struct piece *transfer_add_piece(struct pml_transfer *transfer, size_t offset,
-                                 const struct map_part *part)
+void transfer_set_method(struct pml_transfer *transfer, enum method method)
+{
+    static const char *const names[] = {"get", "pipelined put", "copy"};
+    struct pml_peer *peer = transfer->peer;
+    const struct btl_host *host = &peer->engine->host;
+    transfer->method = method;
+    if (LIKELY(!host->verbose) || peer->methods_noted & 1 << method)
+        return;
+    peer->methods_noted |= 1 << method;
+    host->note(host, "receives %zu bytes from rank %u by %s", transfer->bytes,
+               (unsigned)peer->process, names[method]);
+}
+
+static bool has_rails(struct pml_peer *peer)
+{
+    return UNLIKELY(peer->route.endpoint->next_rail) &&
+           (peer->rails || (peer->rails = calloc(1, sizeof *peer->rails)));
+}
+
+bool transfer_plan_piece(struct pml_transfer *transfer, struct bml_flight *flight,
+                         struct span *range)
+{
+    struct pml_peer *peer = transfer->peer;
+    const struct pml_settings *settings = &peer->engine->settings;
+    *range = spans_first(&transfer->unasked);
+    *flight = (struct bml_flight){.endpoint = peer->route.endpoint, .bytes = settings->rdma_chunk};
+    /* Gets are tried again at every poll, but the others only when a piece of theirs arrives. */
+    struct bml_demand demand = {span_bytes(*range), settings->rdma_chunk, settings->pipeline_depth,
+                                transfer->method != METHOD_GET && !transfer->piece_count};
+    bool goes = has_rails(peer) ? bml_rails_plan(peer->rails, flight->endpoint, demand, flight)
+                                : transfer->piece_count < settings->pipeline_depth;
+    range->end = size_min(range->end, range->begin + flight->bytes);
+    return goes;
+}
+
+struct piece *transfer_add_piece(struct pml_transfer *transfer, struct span range,
+                                 const struct map_part *part, const struct bml_flight *flight)
 {
     struct piece *piece = malloc(sizeof *piece);
     struct btl_region *region =
-        piece ? map_register(transfer->peer, map_hull(part), BTL_TARGET) : NULL;
-    if (!region) {
+        piece && part ? map_register(transfer->peer, map_hull(part), BTL_TARGET) : NULL;
+    if (!piece || (part && !region)) {
         free(piece);
         return NULL;
     }
-    *piece = (struct piece){
-        .transfer = transfer, .range = {offset, offset + part->bytes}, .region = region};
+    range.end = part ? range.begin + part->bytes : range.end;
+    *piece =
+        (struct piece){.transfer = transfer, .range = range, .region = region, .flight = *flight};
+    if (flight->rail)
+        bml_flight_begin(&piece->flight, span_bytes(range), clock_nanoseconds());
     list_append(&transfer->pieces, &piece->link);
     transfer->piece_count++;
     return piece;
 }
 
-void transfer_drop_piece(struct piece *piece)
+void transfer_drop_piece(struct piece *piece, bool arrived)
 {
+    if (piece->flight.rail)
+        bml_flight_end(&piece->flight, arrived, clock_nanoseconds());
     map_deregister(piece->transfer->peer, piece->region);
     piece->transfer->piece_count--;
     list_remove(&piece->link);
     free(piece);
 }
 
-void transfer_ask(const struct pml_transfer *transfer, struct span range,
+void transfer_ask(const struct pml_transfer *transfer, struct span range, uint32_t rail,
                   const struct map_part *part, const struct btl_region *region)
 {
     struct {
@@ -88,8 +128,9 @@ void transfer_ask(const struct pml_transfer *transfer, struct span range,
         char map[MAP_MAX_BYTES];
     } packet;
     struct wire_head head = {WIRE_ASK, 0, region ? (uint16_t)region->key_bytes : 0};
-    packet.ask = (struct wire_ask){.range = {head, 0, transfer->id, range.begin, span_bytes(range)},
-                                   .send_id = transfer->send_id};
+    packet.ask =
+        (struct wire_ask){.range = {head, rail, transfer->id, range.begin, span_bytes(range)},
+                          .send_id = transfer->send_id};
     if (transfer->claim.word) {
         packet.ask.range.head.flags = WIRE_SHARED;
         packet.ask.chunk_bytes = transfer->claim.chunk_bytes;
@@ -106,30 +147,37 @@ void transfer_ask(const struct pml_transfer *transfer, struct span range,
 /* The pipelined put: registers and offers piece after piece while earlier ones fly. */
 static void offer_pieces(struct pml_transfer *transfer)
 {
-    struct pml_peer *peer = transfer->peer;
-    const struct pml_settings *settings = &peer->engine->settings;
-    while (transfer->unasked.count && transfer->piece_count < settings->pipeline_depth) {
-        struct span range = spans_first(&transfer->unasked);
+    struct bml_flight flight;
+    struct span range;
+    while (transfer->unasked.count && transfer_plan_piece(transfer, &flight, &range)) {
         struct iovec room[MAP_MAX_SEGMENTS];
-        range.end = size_min(range.end, range.begin + settings->rdma_chunk);
-        struct map_part part =
-            map_find(&transfer->request->data, range, map_segments_per_packet(peer), room);
-        const struct piece *piece = transfer_add_piece(transfer, range.begin, &part);
+        struct map_part part = map_find(&transfer->request->data, range,
+                                        map_segments_per_packet(transfer->peer), room);
+        const struct piece *piece = transfer_add_piece(transfer, range, &part, &flight);
         if (!piece) {
-            transfer->method = METHOD_COPY;
+            transfer_set_method(transfer, METHOD_COPY);
             return;
         }
         spans_drop_first(&transfer->unasked, part.bytes);
-        transfer_ask(transfer, piece->range, &part, piece->region);
+        transfer_ask(transfer, piece->range, flight.place, &part, piece->region);
     }
 }
 
+/* A ring bounds what is in flight by itself. A network may have rails, or gain some meanwhile. */
 static void ask_for_copies(struct pml_transfer *transfer)
 {
+    bool in_pieces = transfer->peer->route.endpoint->btl->component->scope == BTL_NETWORK;
     while (transfer->unasked.count) {
+        struct bml_flight flight = {0};
         struct span range = spans_first(&transfer->unasked);
+        if (in_pieces) {
+            if (!transfer_plan_piece(transfer, &flight, &range))
+                return;
+            transfer_add_piece(transfer, range, NULL,
+                               &flight); /* without memory, it goes uncounted */
+        }
         spans_drop_first(&transfer->unasked, span_bytes(range));
-        transfer_ask(transfer, range, NULL, NULL);
+        transfer_ask(transfer, range, flight.place, NULL, NULL);
     }
 }
 
@@ -193,7 +241,9 @@ NOINLINE void transfer_start(struct pml_transfer *transfer, struct pml_request *
     transfer->request = request;
     transfer->bytes = bytes;
     transfer_note(transfer, &transfer->unasked, (struct span){0, bytes});
-    transfer->method = bytes && transfer->peer->usable ? choose_method(transfer) : METHOD_COPY;
+    transfer->method = METHOD_COPY;
+    if (bytes && transfer->peer->usable)
+        transfer_set_method(transfer, choose_method(transfer));
     if (transfer->method == METHOD_GET)
         pull_begin(transfer);
     else

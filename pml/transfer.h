@@ -18,7 +18,7 @@ struct pml_transfer {
     size_t bytes;         /* clamped to the receive buffer */
     struct spans unasked; /* nobody is moving these yet, the chunks in `claim` aside */
     struct spans arrived;
-    struct link pieces; /* gets in flight, and ranges offered for puts */
+    struct link pieces; /* gets in flight, ranges offered for puts, and copies by a network */
     size_t piece_count, gets_pending;
 
     /* With METHOD_GET: see pull.c. */
@@ -39,7 +39,8 @@ struct piece {
     struct btl_completion completion; /* set for a get */
     struct pml_transfer *transfer;
     struct span range;
-    struct btl_region *region;
+    struct btl_region *region; /* null for a copy */
+    struct bml_flight flight;
 };
 
 /* ---- transfer.c ---- */
@@ -63,13 +64,19 @@ enum btl_verdict transfer_on_data(struct pml_peer *peer, const struct wire_range
 void transfer_note(struct pml_transfer *transfer, struct spans *set, struct span range);
 
 /* Sends an ASK for a range: to be put if there is a `region`, and shared if there is a claim. */
-void transfer_ask(const struct pml_transfer *transfer, struct span range,
+void transfer_ask(const struct pml_transfer *transfer, struct span range, uint32_t rail,
                   const struct map_part *part, const struct btl_region *region);
 
-/* A registered part of the buffer that starts at `offset`; null if that cannot be had. */
-struct piece *transfer_add_piece(struct pml_transfer *transfer, size_t offset,
-                                 const struct map_part *part);
-void transfer_drop_piece(struct piece *piece);
+void transfer_set_method(struct pml_transfer *transfer, enum method method);
+
+/* The rail and the range of the next piece of what is unasked. False if enough are in flight. */
+bool transfer_plan_piece(struct pml_transfer *transfer, struct bml_flight *flight,
+                         struct span *range);
+
+/* Registers `part` unless it is null. Null if that or memory cannot be had. */
+struct piece *transfer_add_piece(struct pml_transfer *transfer, struct span range,
+                                 const struct map_part *part, const struct bml_flight *flight);
+void transfer_drop_piece(struct piece *piece, bool arrived);
 
 /* ---- pull.c ---- */
 

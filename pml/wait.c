@@ -5,7 +5,7 @@
  * transports' descriptors. The others sleep on futexes until whoever holds the lock sees that
  * their condition has come true, or that the watcher has left. */
 #include "opal/clock.h"
-#include "pml/engine.h"
+#include "pml/patrol.h"
 #include "pml/transfer.h"
 
 #include <linux/futex.h>
@@ -15,6 +15,7 @@
 
 /* A transport that refused a get may have no descriptor to say that it is ready again. */
 enum { SLEEP_WITH_PULLS = 100 * MICROSECOND };
+enum { LONGEST_SLEEP = SECOND / 4 }; /* keeps patrols about on time */
 
 struct pml_waiter {
     bool (*ready)(const void *);
@@ -68,6 +69,8 @@ static ALWAYS_INLINE bool progress_and_unlock(struct pml *engine)
 bool pml_progress(struct pml *engine)
 {
     pml_lock(engine);
+    if (UNLIKELY(patrol_is_due(engine)))
+        patrol(engine);
     return progress_and_unlock(engine);
 }
 
@@ -186,7 +189,7 @@ static COLD bool sleep_on_transports(struct pml *engine, const struct pml_waiter
     struct pollfd descriptors[BML_MAX_TRANSPORTS + 1];
     pml_lock(engine);
     size_t count = engine->bml.count;
-    uint64_t nanoseconds = bml_arm(&engine->bml, descriptors);
+    uint64_t nanoseconds = size_min(bml_arm(&engine->bml, descriptors), LONGEST_SLEEP);
     if (pml_advance(engine) || !list_is_empty(&engine->finished) ||
         waiter->ready(waiter->argument)) {
         pml_unlock(engine);
@@ -215,6 +218,8 @@ static COLD bool sleep_on_transports(struct pml *engine, const struct pml_waiter
 static NOINLINE bool wait_longer(struct pml *engine, struct pml_waiter *waiter,
                                  enum backoff_phase phase)
 {
+    if (UNLIKELY(patrol_is_due(engine)))
+        return pml_progress(engine);
     if (engine->lock.enabled && watch_or_sleep(engine, waiter))
         return true;
     return phase == BACKOFF_SLEEP && sleep_on_transports(engine, waiter);

@@ -57,7 +57,7 @@ struct wire_long_envelope {
 
 struct wire_range {
     struct wire_head head;
-    uint32_t unused;
+    uint32_t rail; /* ASK: the place of the rail to use; see rails.h */
     uint64_t receive_id, offset, bytes;
 };
 

@@ -60,10 +60,48 @@ static void sweep(struct sm *sm, uint32_t place)
         watch(sm, place);
 }
 
+void sm_watch(struct btl_endpoint *endpoint)
+{
+    struct sm *sm = sm_of(endpoint->btl);
+    struct sm_endpoint *peer = (struct sm_endpoint *)endpoint;
+    if (peer->gone || !sm_socket_is_gone(peer->socket))
+        return;
+    peer->gone = sm->has_losses = true;
+    endpoint->can_get = endpoint->can_put = false; /* its number may soon be another process's */
+    sm->polls_until_review = 0;
+}
+
+/* What a peer sent before it went is delivered first. */
+static void report_losses(struct sm *sm)
+{
+    struct btl_host *host = sm->btl.host;
+    sm->has_losses = false;
+    for (struct sm_endpoint *peer = sm->endpoints; peer; peer = peer->next) {
+        struct sm_inlet *inlet = &sm->inlets[peer->place];
+        uint32_t bytes;
+        if (!peer->gone || peer->reported)
+            continue;
+        if (inlet->ring.base && ring_peek(&inlet->ring, &bytes)) {
+            watch(sm, peer->place);
+            sm->has_losses = true;
+            sm->polls_until_review = 0;
+            continue;
+        }
+        peer->reported = true;
+        host->lost(host, host->exchange->local_ranks[peer->place],
+                   atomic_load(&peer->mailbox->closed) ? "it has left MPI"
+                                                       : "it ended before MPI_Finalize");
+    }
+}
+
 /* Stops watching the rings that were idle for a whole review, and polling them after two. */
 static COLD void review(struct sm *sm)
 {
     sm->polls_until_review = POLLS_PER_REVIEW;
+    if (sm->has_losses) {
+        report_losses(sm);
+        return;
+    }
     for (uint32_t i = sm->polled_count; i-- > 0 && sm->polled_count > ALWAYS_POLLED;) {
         struct sm_inlet *inlet = sm->polled[i];
         uint64_t position = ring_position(&inlet->ring);

@@ -80,6 +80,8 @@ static enum tern_status sm_connect(struct btl *btl, uint32_t process, const void
                                  .channel = out,
                                  .mailbox = sm_mailbox_of(&sm->segment, place),
                                  .pid = (pid_t)theirs.pid,
+                                 .place = place,
+                                 .socket = theirs.socket,
                                  .next = sm->endpoints};
     sm->endpoints = peer;
     *endpoint = &peer->endpoint;
@@ -173,6 +175,7 @@ static const struct btl_ops ops = {.start = sm_start,
                                    .poll = sm_poll,
                                    .arm = sm_arm,
                                    .close = sm_close,
+                                   .watch = sm_watch,
                                    .register_memory = sm_register,
                                    .deregister_memory = sm_deregister,
                                    .get = sm_cma_get,

@@ -25,6 +25,9 @@ struct sm_endpoint {
     pid_t pid;
     bool reserved; /* the channel's memory is */
     bool full;     /* the last reserve failed */
+    bool gone, reported;
+    uint32_t place;
+    struct sm_socket_name socket;
     struct sm_endpoint *next;
 };
 
@@ -49,6 +52,7 @@ struct sm {
     uint32_t place;          /* this process's, among the host's ranks */
     int socket;
     bool armed, warned;
+    bool has_losses; /* some peer is gone, and that has not been reported */
     struct sm_endpoint *endpoints;
     struct sm_segment segment;
     struct sm_settings settings;
@@ -83,6 +87,7 @@ void sm_end_stream(struct sm *sm);
 /* poll.c */
 bool sm_poll(struct btl *btl);
 struct btl_sleep sm_arm(struct btl *btl);
+void sm_watch(struct btl_endpoint *endpoint);
 
 /* cma.c. Opening gives the PID namespace, which peers must share; 0 if it is unknown. */
 uint64_t sm_cma_open(void);

@@ -111,6 +111,18 @@ void sm_socket_wake(int own, struct sm_socket_name to)
     sendto(own, "", 1, MSG_DONTWAIT | MSG_NOSIGNAL, (struct sockaddr *)&address, length);
 }
 
+bool sm_socket_is_gone(struct sm_socket_name name)
+{
+    struct sockaddr_un address = {0};
+    socklen_t length = address_of(name, &address);
+    int probe = socket(AF_UNIX, SOCK_DGRAM | SOCK_CLOEXEC, 0);
+    if (probe < 0)
+        return false;
+    bool gone = connect(probe, (struct sockaddr *)&address, length) != 0 && errno == ECONNREFUSED;
+    close(probe);
+    return gone;
+}
+
 void sm_socket_drain(int own)
 {
     char byte;

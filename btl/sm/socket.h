@@ -6,6 +6,8 @@
 
 #include "opal/status.h"
 
+#include <stdbool.h>
+
 struct sm_socket_name {
     uint8_t length;
     char text[7]; /* the kernel chooses a zero byte and five digits */
@@ -26,6 +28,9 @@ enum tern_status sm_socket_grant(int own, struct sm_socket_name to, struct sm_gr
 enum tern_status sm_socket_accept(int own, struct sm_grant *grant, int *descriptor);
 
 void sm_socket_wake(int own, struct sm_socket_name to);
+/* Whether its owner has closed it or died. This wakes nobody. */
+bool sm_socket_is_gone(struct sm_socket_name name);
+
 void sm_socket_drain(int own);
 
 #endif

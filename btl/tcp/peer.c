@@ -76,11 +76,13 @@ static void adopt(struct tcp *tcp, const struct tcp_handshake *handshake)
         return;
     }
     if (rail != &peer->first) {
-        struct btl_endpoint **last = &peer->first.endpoint.next_rail;
-        while (*last)
-            last = &(*last)->next_rail;
+        struct btl_endpoint **place = &peer->first.endpoint.next_rail;
+        while (*place && tcp_rail_of(*place)->number < handshake->rail)
+            place = &(*place)->next_rail;
         init_rail(tcp, peer, rail);
-        *last = &rail->endpoint;
+        rail->number = handshake->rail;
+        rail->endpoint.next_rail = *place;
+        *place = &rail->endpoint;
     }
     rail->socket = handshake->socket;
     rail->state = TCP_OPEN;

@@ -46,6 +46,7 @@ struct tcp_rail {
     struct tcp_peer *peer;
     enum tcp_state state;
     int socket;
+    uint8_t number;
     bool awaits_room; /* epoll reports room in the socket too */
 
     /* Output, under the lock. */

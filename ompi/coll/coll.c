@@ -23,19 +23,19 @@ void coll_send_later(struct coll *coll, int peer, const struct dt_buffer *data)
 
 static void judge_length(struct coll *coll, int source, size_t bytes, size_t expected)
 {
+    static const char or_failed[] = ", or the operation has failed in that process";
     if (coll->error)
         return;
     if (bytes > expected)
         coll->error = error_fail(MPI_ERR_TRUNCATE,
                                  "rank %d sent %zu bytes where there is room for %zu: the "
-                                 "processes' counts and datatypes disagree",
-                                 source, bytes, expected);
+                                 "processes' counts and datatypes disagree%s",
+                                 source, bytes, expected, bytes == 1 ? or_failed : "");
     else if (bytes < expected && !coll->direct)
         coll->error = error_fail(MPI_ERR_COUNT,
                                  "rank %d sent %zu bytes where %zu were expected: the processes' "
                                  "counts and datatypes disagree%s",
-                                 source, bytes, expected,
-                                 bytes ? "" : ", or the operation has failed in that process");
+                                 source, bytes, expected, bytes ? "" : or_failed);
 }
 
 void coll_judge(struct coll *coll, const struct transfer *transfer)

@@ -6,9 +6,9 @@
  * match sends in order.
  *
  * Steps return nothing. After a failure the algorithm runs on to its end, so that no other process
- * is left waiting: it no longer touches memory, and sends empty messages, which make their
- * receivers fail in turn. So memory that could not be had may be used as if it were there, but
- * only through steps and address_add. */
+ * is left waiting: it no longer touches memory, and sends messages of the wrong length,
+ * which make their receivers fail in turn. So memory that could not be had may be used as if it
+ * were there, but only through steps and address_add. */
 #ifndef TERN_OMPI_COLL_COLL_H
 #define TERN_OMPI_COLL_COLL_H
 
@@ -138,7 +138,7 @@ static ALWAYS_INLINE void coll_send(struct coll *coll, int peer, struct dt_buffe
         return;
     }
     if (coll_is_spoiled(coll))
-        data = dt_contiguous(NULL, 0);
+        data = dt_contiguous("", data.bytes == 0);
     if (!pml_send_now(runtime.engine, comm->peers[peer].process,
                       comm_label(comm, CHANNEL_COLLECTIVE, peer, coll->tag), &data))
         coll_send_later(coll, peer, &data);
@@ -157,7 +157,7 @@ static ALWAYS_INLINE void coll_receive(struct coll *coll, int peer, struct dt_bu
     struct transfer *transfer = &coll->transfers[coll->pending++];
     transfer->expected = data.bytes;
     transfer->receiving = true;
-    pml_receive(runtime.engine, &transfer->request,
+    pml_receive(runtime.engine, &transfer->request, &comm->sources,
                 comm_pattern(comm, CHANNEL_COLLECTIVE, peer, coll->tag), &data);
 }
 

@@ -56,9 +56,21 @@ static uint32_t claim_context(struct comm *comm)
     return (generation * SLOTS + slot) * SLOT_CHANNELS;
 }
 
+static bool process_of(const struct pml_group *group, int32_t source, uint32_t *process)
+{
+    const struct comm *comm = CONTAINER_OF(group, struct comm, sources);
+    if (source < comm->peer_count)
+        *process = comm->peers[source].process;
+    return source < comm->peer_count;
+}
+
 static void initialise(struct comm *comm, struct comm_peer *peers, int size, MPI_Errhandler handler)
 {
-    *comm = (struct comm){.size = size, .peer_count = size, .peers = peers, .errhandler = handler};
+    *comm = (struct comm){.size = size,
+                          .peer_count = size,
+                          .peers = peers,
+                          .sources = {process_of},
+                          .errhandler = handler};
     object_init(&comm->object, OBJECT_COMM);
 }
 

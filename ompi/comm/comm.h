@@ -27,12 +27,13 @@ struct comm_peer {
 
 struct comm {
     struct object object;
-    int rank, size;          /* in the local group */
-    int peer_count;          /* `size`, or the remote group's for an intercommunicator */
-    uint32_t context;        /* the first of this process's contexts */
-    struct comm_peer *peers; /* what ranks in sends and receives name */
-    struct comm *local;      /* an intercommunicator's local group as a communicator; else null */
-    uint32_t collectives;    /* how many have been started: the source of their tags */
+    int rank, size;           /* in the local group */
+    int peer_count;           /* `size`, or the remote group's for an intercommunicator */
+    uint32_t context;         /* the first of this process's contexts */
+    struct comm_peer *peers;  /* what ranks in sends and receives name */
+    struct pml_group sources; /* the same, for the engine */
+    struct comm *local;       /* an intercommunicator's local group as a communicator; else null */
+    uint32_t collectives;     /* how many have been started: the source of their tags */
     struct bsend_buffer *bsend_buffer; /* owned by ompi/p2p/bsend.c */
 
     MPI_Errhandler errhandler; /* owned by ompi/core/error.c */

@@ -32,7 +32,7 @@ static int swap_peers(struct line line, const struct comm_peer *out, int out_cou
     struct dt_buffer outgoing = dt_contiguous(out, (size_t)out_count * sizeof *out);
     struct dt_buffer incoming = dt_contiguous(in, (size_t)*in_count * sizeof *in);
     struct pml_request send, receive;
-    pml_receive(runtime.engine, &receive,
+    pml_receive(runtime.engine, &receive, &line.comm->sources,
                 comm_pattern(line.comm, CHANNEL_CREATION, line.from, line.tag), &incoming);
     pml_send(runtime.engine, &send, line.comm->peers[line.to].process,
              comm_label(line.comm, CHANNEL_CREATION, line.to, line.tag), &outgoing, PML_STANDARD);

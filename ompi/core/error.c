@@ -19,6 +19,7 @@ static pthread_mutex_t mutex = PTHREAD_MUTEX_INITIALIZER;
 
 static atomic_bool self_has_chosen_a_handler;
 static _Thread_local struct comm *blamed;
+static _Thread_local bool raised_early;
 
 static int check_errhandler(MPI_Errhandler handle)
 {
@@ -104,6 +105,8 @@ int error_class_of(enum tern_status status)
         return MPI_ERR_TRUNCATE;
     case TERN_UNAVAILABLE:
         return MPI_ERR_UNSUPPORTED_OPERATION;
+    case TERN_UNREACHABLE:
+        return MPI_ERR_PROC_ABORTED;
     default:
         return MPI_ERR_OTHER;
     }
@@ -115,8 +118,18 @@ void error_blame(struct comm *comm)
         comm_retain(blamed = comm);
 }
 
+void error_raise_early(const char *call, int code)
+{
+    error_raise(call, MPI_COMM_WORLD, code);
+    raised_early = true;
+}
+
 int error_raise(const char *call, MPI_Comm handle, int code)
 {
+    if (raised_early) {
+        raised_early = false;
+        return code;
+    }
     if (!runtime_is_running())
         end_job(call, code);
     error_code_remember(code, call);

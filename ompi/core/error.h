@@ -31,4 +31,8 @@ COLD void error_blame(struct comm *comm);
  * are fatal. */
 COLD int error_raise(const char *call, MPI_Comm comm, int code);
 
+/* For MPI_Finalize, which has to raise an error while there are still handlers, and then return
+ * it. The next error_raise only returns the code. */
+COLD void error_raise_early(const char *call, int code);
+
 #endif

@@ -80,7 +80,7 @@ static const struct {
     CLASS(MPI_ERR_UNSUPPORTED_OPERATION, "operation not supported"),
     CLASS(MPI_ERR_WIN, "invalid window"),
     CLASS(MPI_ERR_RMA_FLAVOR, "wrong flavour of window"),
-    CLASS(MPI_ERR_PROC_ABORTED, "a peer has aborted"),
+    CLASS(MPI_ERR_PROC_ABORTED, "a peer has ended, or cannot be reached"),
     CLASS(MPI_ERR_VALUE_TOO_LARGE, "value too large to store"),
     CLASS(MPI_ERR_SESSION, "invalid session"),
     CLASS(MPI_ERR_ERRHANDLER, "invalid error handler"),

@@ -51,13 +51,19 @@ int api_init(int *argc, char ***argv)
 }
 
 /* After the first barrier no new receive can appear, so the sends that are still owed can all be
- * delivered or withdrawn. After the second, nobody needs this process. */
+ * delivered or withdrawn. After the second, nobody needs this process. A lost peer is an error,
+ * but no reason to stop half way. */
 static int settle_accounts(void)
 {
     comm_seclude_world();
     int error = api_barrier(MPI_COMM_WORLD);
+    if (error)
+        error_raise_early("MPI_Finalize", error);
     pml_resolve_sends(runtime.engine);
-    return error ? error : api_barrier(MPI_COMM_WORLD);
+    int second_error = api_barrier(MPI_COMM_WORLD);
+    if (second_error && !error)
+        error_raise_early("MPI_Finalize", second_error);
+    return error ? error : second_error;
 }
 
 int api_finalize(void)
@@ -66,13 +72,12 @@ int api_finalize(void)
         return error_fail(MPI_ERR_OTHER, "called again from within MPI_Finalize");
     finalizing = true;
     int error = comm_delete_predefined_attributes();
-    if (!error)
-        error = settle_accounts();
     if (error) {
         finalizing = false;
         return error;
     }
 
+    error = settle_accounts();
     pml_close(runtime.engine);
     runtime.engine = NULL;
     runtime.phase = RUNTIME_FINALIZED;
@@ -83,7 +88,7 @@ int api_finalize(void)
     request_close();
     job_leave(runtime.job);
     runtime.job = NULL;
-    return MPI_SUCCESS;
+    return error;
 }
 
 int api_abort(MPI_Comm comm, int errorcode)

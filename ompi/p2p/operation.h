@@ -89,7 +89,8 @@ static ALWAYS_INLINE void operation_start_receive(const struct operation *operat
     if (UNLIKELY(operation->is_null))
         operation_start_null(request);
     else
-        pml_receive(runtime.engine, request, operation->label, &operation->data);
+        pml_receive(runtime.engine, request, &operation->comm->sources, operation->label,
+                    &operation->data);
 }
 
 /* True if the send needed no request and is complete. */

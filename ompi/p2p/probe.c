@@ -10,26 +10,28 @@ struct message {
 };
 
 /* With `taken`, a matched probe. */
-static bool look(const struct operation *operation, bool block, MPI_Status *status,
-                 struct pml_message **taken)
+static int look(const struct operation *operation, bool block, int *flag, MPI_Status *status,
+                struct pml_message **taken)
 {
+    struct comm *comm = operation->comm;
     struct pml_result found = {.source = MPI_PROC_NULL, .tag = MPI_ANY_TAG};
-    comm_retain(operation->comm);
-    bool is_there =
-        operation->is_null || pml_probe(runtime.engine, operation->label, block, &found, taken);
-    comm_release(operation->comm);
-    if (is_there)
+    comm_retain(comm);
+    enum tern_status outcome =
+        operation->is_null
+            ? TERN_OK
+            : pml_probe(runtime.engine, &comm->sources, operation->label, block, &found, taken);
+    comm_release(comm);
+    *flag = outcome == TERN_OK;
+    if (*flag)
         status_fill(status, found.source, found.tag, found.bytes, false);
-    return is_there;
+    return *flag || outcome == TERN_PENDING ? MPI_SUCCESS : error_class_of(outcome);
 }
 
 static int probe(int source, int tag, MPI_Comm comm, bool block, int *flag, MPI_Status *status)
 {
     struct operation operation;
     int error = operation_check_source(&operation, source, tag, comm);
-    if (!error)
-        *flag = look(&operation, block, status, NULL);
-    return error;
+    return error ? error : look(&operation, block, flag, status, NULL);
 }
 
 int api_probe(int source, int tag, MPI_Comm comm, MPI_Status *status)
@@ -63,13 +65,13 @@ static int match(int source, int tag, MPI_Comm comm, bool block, int *flag, MPI_
         return error_no_memory();
     object_init(&message->object, OBJECT_MESSAGE);
     comm_retain(message->comm = operation.comm);
-    *flag = look(&operation, block, status, &message->matched);
+    error = look(&operation, block, flag, status, &message->matched);
     *handle = operation.is_null ? MPI_MESSAGE_NO_PROC
               : *flag           ? (MPI_Message)message
                                 : MPI_MESSAGE_NULL;
     if (operation.is_null || !*flag)
         free_message(message);
-    return MPI_SUCCESS;
+    return error;
 }
 
 int api_mprobe(int source, int tag, MPI_Comm comm, MPI_Message *message, MPI_Status *status)

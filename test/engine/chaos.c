@@ -135,6 +135,18 @@ static enum btl_verdict deliver(struct btl_host *host, uint32_t process, const v
                           : chaos->btl.host->deliver(chaos->btl.host, process, packet, bytes);
 }
 
+static void lost(struct btl_host *host, uint32_t process, const char *reason)
+{
+    struct btl_host *engine = CONTAINER_OF(host, struct chaos, host)->btl.host;
+    engine->lost(engine, process, reason);
+}
+
+static void watch(struct btl_endpoint *endpoint)
+{
+    struct btl_endpoint *inner = ((struct endpoint *)endpoint)->inner;
+    inner->btl->ops->watch(inner);
+}
+
 /* ---- Remote memory. A key is the registered range, its use, and 2 bytes of padding ---- */
 
 static struct btl_region *register_memory(struct btl *btl, void *address, size_t bytes,
@@ -312,6 +324,7 @@ static const struct btl_ops ops = {.start = start,
                                    .connect = connect_to,
                                    .poll = poll_all,
                                    .close = close_all,
+                                   .watch = watch,
                                    .register_memory = register_memory,
                                    .deregister_memory = deregister_memory,
                                    .get = get,
@@ -324,6 +337,7 @@ static enum tern_status open_chaos(struct btl_host *host, struct btl **btl)
         return TERN_NO_MEMORY;
     chaos->host = *host;
     chaos->host.deliver = deliver;
+    chaos->host.lost = lost;
     enum tern_status status = param_read(&param_table, &chaos->settings);
     if (status == TERN_OK)
         status = btl_sm_component.open(&chaos->host, &chaos->inner);

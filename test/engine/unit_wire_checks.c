@@ -21,6 +21,14 @@ struct packet {
     } is;
 };
 
+static bool process_of(const struct pml_group *group, int32_t source, uint32_t *process)
+{
+    (void)group;
+    *process = 0;
+    return source == 0;
+}
+static const struct pml_group alone = {process_of};
+
 static void deliver(struct pml *engine, const struct packet *packet)
 {
     /* An exact copy, so that a sanitizer sees any read past its end. */
@@ -42,8 +50,10 @@ static bool breaks_the_peer(const struct packet *packet)
     assert_int_equal(pml_open(&job->exchange, false, &engine), TERN_OK);
 
     pml_send(engine, &send, 0, (struct match_label){0}, &from, PML_STANDARD);
-    assert_true(pml_probe(engine, (struct match_label){0}, true, &(struct pml_result){0}, NULL));
-    pml_receive(engine, &receive, (struct match_label){0}, &to);
+    assert_int_equal(
+        pml_probe(engine, &alone, (struct match_label){0}, true, &(struct pml_result){0}, NULL),
+        TERN_OK);
+    pml_receive(engine, &receive, &alone, (struct match_label){0}, &to);
     deliver(engine, packet);
     pml_wait(engine, &send);
     pml_wait(engine, &receive);

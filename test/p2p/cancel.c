@@ -2,6 +2,9 @@
 #include "test/engine/turns.h"
 #include "test/p2p/message.h"
 
+#include <stdlib.h>
+#include <string.h>
+
 static bool cancel(MPI_Request *request)
 {
     MPI_Cancel(request);
@@ -12,6 +15,9 @@ static bool cancel(MPI_Request *request)
 /* Runs `work` on rank 0 while rank 1 waits for a signal, outside MPI. */
 static void with_peer_outside_mpi(void (*work)(void))
 {
+    const char *transports = getenv("TERN_MCA_btl");
+    if (transports && strcmp(transports, "self,tcp") == 0)
+        test_skip("over a network, a cancel needs the destination to be inside MPI");
     const pid_t peer = begin_turns();
     if (world_rank == 0) {
         work();

@@ -1,0 +1,1 @@
+mpi_helpers += test/tcp/bulk test/tcp/faults test/tcp/manners

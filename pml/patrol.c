@@ -1,0 +1,137 @@
+#include "pml/patrol.h"
+
+#include "pml/transfer.h"
+
+/* A wait for any source of a larger group watches only the peers that it is connected to, since
+ * connecting all to all would not scale. Probes of many sources take turns. */
+enum { MOST_STRANGERS = 64, PROBES_PER_PATROL = 64 };
+
+static void watch(struct pml_peer *peer)
+{
+    struct pml *engine = peer->engine;
+    if (!peer->usable || peer->watched_in == engine->patrols)
+        return;
+    peer->watched_in = engine->patrols;
+    struct btl_endpoint *endpoint = peer->route.endpoint;
+    if (endpoint->btl->ops->watch)
+        endpoint->btl->ops->watch(endpoint);
+}
+
+static void watch_process(struct pml *engine, uint32_t process, bool connects)
+{
+    if (process == engine->host.exchange->rank ||
+        (!connects && engine->peers[process] == &engine->stranger))
+        return;
+    struct pml_peer *peer = pml_connect(engine, process);
+    if (peer)
+        watch(peer);
+}
+
+static void watch_sources(struct pml *engine, const struct pml_group *group, int32_t source)
+{
+    uint32_t process;
+    if (source != MATCH_ANY) {
+        if (group->process_of(group, source, &process))
+            watch_process(engine, process, true);
+        return;
+    }
+    bool is_small = !group->process_of(group, MOST_STRANGERS, &process);
+    for (source = 0; group->process_of(group, source, &process); source++)
+        watch_process(engine, process, is_small);
+}
+
+static struct pml_request *posted_at(struct link *link)
+{
+    return CONTAINER_OF(link, struct pml_request, posted.order);
+}
+
+/* Only those that have waited since the last patrol, as watching may connect. */
+static void watch_for_receives(struct pml *engine)
+{
+    const struct pml_group *all_watched = NULL;
+    const struct link *posted = &engine->matcher.posted;
+    for (struct link *link = posted->next; link != posted; link = link->next) {
+        struct pml_request *request = posted_at(link);
+        if (request->stage == PML_OVERDUE && request->group != all_watched) {
+            watch_sources(engine, request->group, request->posted.pattern.source);
+            if (request->posted.pattern.source == MATCH_ANY)
+                all_watched = request->group;
+        }
+        request->stage = PML_OVERDUE;
+    }
+}
+
+void patrol(struct pml *engine)
+{
+    atomic_store_explicit(&engine->next_patrol, clock_coarse_nanoseconds() + SECOND,
+                          memory_order_relaxed);
+    engine->patrols++;
+    engine->probes_to_watch = PROBES_PER_PATROL;
+    pml_count_event(&engine->arrivals);
+
+    watch_for_receives(engine);
+    for (struct pml_peer *peer = engine->first_peer; peer; peer = peer->next)
+        if (peer->route.backlogged || peer->inflow.remaining)
+            watch(peer);
+    for (uint32_t i = 0; i < engine->sends.capacity; i++) {
+        const struct pml_request *request = engine->sends.slots[i].item;
+        if (request)
+            watch(request->peer);
+    }
+    for (uint32_t i = 0; i < engine->transfers.capacity; i++) {
+        const struct pml_transfer *transfer = engine->transfers.slots[i].item;
+        if (transfer && transfer->request)
+            watch(transfer->peer);
+    }
+    if (engine->losses != engine->losses_swept)
+        patrol_sweep(engine);
+}
+
+void patrol_for_probe(struct pml *engine, const struct pml_group *group, int32_t source)
+{
+    engine->probes_to_watch -= source == MATCH_ANY ? engine->probes_to_watch / 2 + 1 : 1;
+    watch_sources(engine, group, source);
+}
+
+static struct pml_peer *lost_peer(const struct pml *engine, uint32_t process)
+{
+    struct pml_peer *peer = engine->peers[process];
+    return peer != &engine->stranger && !peer->usable ? peer : NULL;
+}
+
+struct pml_peer *patrol_find_lost(const struct pml *engine, const struct pml_group *group,
+                                  int32_t source)
+{
+    struct pml_peer *lost = NULL;
+    uint32_t process;
+    if (source != MATCH_ANY)
+        return group->process_of(group, source, &process) ? lost_peer(engine, process) : NULL;
+    for (source = 0; !lost && group->process_of(group, source, &process); source++)
+        lost = process == engine->host.exchange->rank ? NULL : lost_peer(engine, process);
+    return lost;
+}
+
+void patrol_check_receive(struct pml *engine, struct pml_request *request)
+{
+    struct match_label pattern = request->posted.pattern;
+    struct pml_peer *lost = patrol_find_lost(engine, request->group, pattern.source);
+    if (!lost)
+        return;
+    match_remove_receive(&engine->matcher, &request->posted);
+    request->stage = PML_RECEIVING;
+    request->peer = lost;
+    request->result = (struct pml_result){
+        .source = pattern.source, .tag = (int32_t)pattern.tag, .status = TERN_UNREACHABLE};
+    pml_complete(engine, request);
+}
+
+void patrol_sweep(struct pml *engine)
+{
+    const struct link *posted = &engine->matcher.posted;
+    engine->losses_swept = engine->losses;
+    pml_count_event(&engine->arrivals);
+    for (struct link *link = posted->next, *next; link != posted; link = next) {
+        next = link->next;
+        patrol_check_receive(engine, posted_at(link));
+    }
+}

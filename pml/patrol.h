@@ -1,0 +1,32 @@
+/* Nothing waits for ever for a peer that is gone. Once a second, each peer that some operation
+ * waits for is pointed out to its transport, which looks for its death or the loss of the link.
+ * A receive or probe then fails if a lost peer is its source, or may be. */
+#ifndef TERN_PML_PATROL_H
+#define TERN_PML_PATROL_H
+
+#include "opal/clock.h"
+#include "pml/engine.h"
+
+/* Needs no lock. */
+static inline bool patrol_is_due(const struct pml *engine)
+{
+    return clock_coarse_nanoseconds() >=
+           atomic_load_explicit(&engine->next_patrol, memory_order_relaxed);
+}
+
+COLD void patrol(struct pml *engine);
+
+/* For a probe that found nothing: it is in no queue, so it reports itself after each patrol. */
+COLD void patrol_for_probe(struct pml *engine, const struct pml_group *group, int32_t source);
+
+/* A peer that is not usable and that the source names, or may name; or null. */
+COLD struct pml_peer *patrol_find_lost(const struct pml *engine, const struct pml_group *group,
+                                       int32_t source);
+
+/* Fails a posted receive if it depends on a lost peer. */
+COLD void patrol_check_receive(struct pml *engine, struct pml_request *request);
+
+/* The same for all of them; and has probes look again. */
+COLD void patrol_sweep(struct pml *engine);
+
+#endif
