@@ -29,6 +29,16 @@ static double speed_of(const struct bml_rail *rail)
     return is_measured(rail) ? rail->bytes / rail->nanoseconds : 0;
 }
 
+/* What is in flight, less the part of the oldest piece that should have come by now. */
+static double backlog_of(const struct bml_rail *rail, uint64_t now)
+{
+    if (!rail->pieces || !is_measured(rail))
+        return 0;
+    double come = speed_of(rail) * (double)(now - rail->oldest_began);
+    double piece = (double)rail->in_flight / (double)rail->pieces;
+    return (double)rail->in_flight - (come < piece ? come : piece);
+}
+
 static struct bml_rail *needs_probe(struct bml_rails *rails)
 {
     for (struct bml_rail *rail = rails->rails; rail < rails->rails + rails->count; rail++)
@@ -40,12 +50,12 @@ static struct bml_rail *needs_probe(struct bml_rails *rails)
 /* Of the rails with room that would not finish last, the one that runs dry first. `*full` says that
  * some rail has no room. */
 static struct bml_rail *choose_share(struct bml_rails *rails, struct bml_demand demand,
-                                     size_t *bytes, bool *full)
+                                     uint64_t now, size_t *bytes, bool *full)
 {
     struct bml_rail *end = rails->rails + rails->count, *best = NULL;
     double work = (double)demand.remaining, total_speed = 0, top_speed = 0;
     for (const struct bml_rail *rail = rails->rails; rail < end; rail++) {
-        work += is_measured(rail) ? (double)rail->in_flight : 0;
+        work += backlog_of(rail, now);
         total_speed += speed_of(rail);
         top_speed = speed_of(rail) > top_speed ? speed_of(rail) : top_speed;
     }
@@ -54,9 +64,9 @@ static struct bml_rail *choose_share(struct bml_rails *rails, struct bml_demand 
             *full = true;
             continue;
         }
-        double speed = speed_of(rail), share = work * speed / total_speed - (double)rail->in_flight;
+        double speed = speed_of(rail), share = work * speed / total_speed - backlog_of(rail, now);
         if (share < (double)size_min(LEAST_PIECE, demand.remaining) ||
-            (best && (double)rail->in_flight / speed >= (double)best->in_flight / speed_of(best)))
+            (best && backlog_of(rail, now) / speed >= backlog_of(best, now) / speed_of(best)))
             continue;
         best = rail;
         size_t trusted = size_max((size_t)rail->bytes, FIRST_PIECE);
@@ -79,14 +89,14 @@ static struct bml_rail *choose_soonest(struct bml_rails *rails, size_t bytes)
 }
 
 bool bml_rails_plan(struct bml_rails *rails, struct btl_endpoint *first, struct bml_demand demand,
-                    struct bml_flight *flight)
+                    uint64_t now, struct bml_flight *flight)
 {
     discover(rails, first);
     size_t bytes = FIRST_PIECE;
     bool full = false;
     struct bml_rail *rail = needs_probe(rails);
     if (!rail)
-        rail = choose_share(rails, demand, &bytes, &full);
+        rail = choose_share(rails, demand, now, &bytes, &full);
     if (!rail && full && !demand.insistent)
         return false;
     if (!rail)
@@ -108,8 +118,8 @@ void bml_flight_begin(struct bml_flight *flight, size_t bytes, uint64_t now)
 {
     struct bml_rail *rail = flight->rail;
     flight->bytes = bytes;
-    flight->began = now;
-    rail->pieces++;
+    if (rail->pieces++ == 0)
+        rail->oldest_began = now;
     rail->in_flight += bytes;
     if (rail->passed_over > PROBE_AFTER + bytes)
         rail->bytes = rail->nanoseconds = 0;
@@ -123,8 +133,7 @@ void bml_flight_end(const struct bml_flight *flight, bool arrived, uint64_t now)
     rail->in_flight -= flight->bytes;
     if (!arrived)
         return;
-    uint64_t from = flight->began > rail->last_finish ? flight->began : rail->last_finish;
     rail->bytes = rail->bytes * FADE + (double)flight->bytes;
-    rail->nanoseconds = rail->nanoseconds * FADE + (double)(now - from + 1);
-    rail->last_finish = now;
+    rail->nanoseconds = rail->nanoseconds * FADE + (double)(now - rail->oldest_began + 1);
+    rail->oldest_began = now;
 }

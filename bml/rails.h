@@ -13,8 +13,8 @@ struct bml_rail {
     struct btl_endpoint *endpoint;
     size_t pieces, in_flight;
     double bytes, nanoseconds; /* of recent pieces, with older ones fading; 0 until measured */
-    uint64_t last_finish;
-    size_t passed_over; /* bytes that others have carried since it last did */
+    uint64_t oldest_began;     /* when its oldest piece started, or the one before it ended */
+    size_t passed_over;        /* bytes that others have carried since it last did */
 };
 
 /* Starts as all zeros. */
@@ -29,7 +29,6 @@ struct bml_flight {
     uint32_t place;        /* of the endpoint in the list of rails */
     struct bml_rail *rail; /* null if there is only one, and nothing to measure */
     size_t bytes;
-    uint64_t began;
 };
 
 struct bml_demand {
@@ -41,7 +40,7 @@ struct bml_demand {
 
 /* Chooses the next piece's rail and length. False if it is better to wait for one to finish. */
 bool bml_rails_plan(struct bml_rails *rails, struct btl_endpoint *first, struct bml_demand demand,
-                    struct bml_flight *flight);
+                    uint64_t now, struct bml_flight *flight);
 
 /* The piece may have become shorter than planned. */
 void bml_flight_begin(struct bml_flight *flight, size_t bytes, uint64_t now);

@@ -84,7 +84,8 @@ bool transfer_plan_piece(struct pml_transfer *transfer, struct bml_flight *fligh
     /* Gets are tried again at every poll, but the others only when a piece of theirs arrives. */
     struct bml_demand demand = {span_bytes(*range), settings->rdma_chunk, settings->pipeline_depth,
                                 transfer->method != METHOD_GET && !transfer->piece_count};
-    bool goes = has_rails(peer) ? bml_rails_plan(peer->rails, flight->endpoint, demand, flight)
+    bool goes = has_rails(peer) ? bml_rails_plan(peer->rails, flight->endpoint, demand,
+                                                 clock_nanoseconds(), flight)
                                 : transfer->piece_count < settings->pipeline_depth;
     range->end = size_min(range->end, range->begin + flight->bytes);
     return goes;

@@ -40,7 +40,8 @@ static double move(struct network *network, size_t bytes)
     for (size_t remaining = bytes; remaining || network->count;) {
         struct bml_flight flight;
         struct bml_demand demand = {remaining, LONGEST, DEPTH, false};
-        if (!remaining || !bml_rails_plan(&network->rails, network->endpoints, demand, &flight)) {
+        if (!remaining ||
+            !bml_rails_plan(&network->rails, network->endpoints, demand, network->now, &flight)) {
             finish_one(network);
             continue;
         }
