@@ -24,6 +24,38 @@ VERSION_1 = {
     "TERN_FAILED": 10,
 }
 
+QUITTER = """
+#include <mpi.h>
+#include <stdio.h>
+#include <unistd.h>
+
+int main(void)
+{
+    int rank, length, item = 0;
+    char text[MPI_MAX_ERROR_STRING];
+    MPI_Init(NULL, NULL);
+    MPI_Comm_set_errhandler(MPI_COMM_WORLD, MPI_ERRORS_RETURN);
+    MPI_Comm_rank(MPI_COMM_WORLD, &rank);
+    MPI_Barrier(MPI_COMM_WORLD);
+    if (rank == 1) {
+        /* Gone for its peer, but not for mpirun, which would end the job. */
+        for (int descriptor = 3; descriptor < 256; descriptor++) {
+            int type;
+            socklen_t bytes = sizeof type;
+            if (!getsockopt(descriptor, SOL_SOCKET, SO_TYPE, &type, &bytes) &&
+                type == SOCK_SEQPACKET)
+                close(descriptor);
+        }
+        pause();
+    }
+    int code = MPI_Recv(&item, 1, MPI_INT, 1, 0, MPI_COMM_WORLD, MPI_STATUS_IGNORE);
+    MPI_Error_string(code, text, &length);
+    puts(text);
+    fflush(stdout);
+    MPI_Abort(MPI_COMM_WORLD, code == MPI_SUCCESS ? 1 : 7);
+}
+"""
+
 
 def pkg_config(option):
     return run("pkg-config", option, "tern-btl", variables=PKG_CONFIG).stdout.split()
@@ -73,6 +105,12 @@ def test_the_example_carries_the_messages(example, tmp_path):
     done = run_over(example, 3, "--mca", "btl_base_verbose", 1, tmp_path / "ring")
     assert done.stdout == "the token went round 3 ranks and came back as 3\n"
     assert "by unix" in done.stderr
+
+
+def test_the_example_reports_a_peer_that_has_gone(example, tmp_path):
+    program = tmp_path / "quitter"
+    run(MPICC, "-include", "sys/socket.h", "-xc", "-", "-o", program, text=QUITTER)
+    assert "lost rank 1" in run_over(example, 2, program, status=7).stdout
 
 
 @pytest.mark.parametrize(
