@@ -263,6 +263,8 @@ static enum tern_status open_end(struct btl_host *host, struct btl **btl)
     return TERN_OK;
 }
 
+static struct btl_component cable = {BTL_INTERFACE_VERSION, BTL_HOST, "cable", NULL, open_end};
+
 void cable_reset(unsigned new_traits)
 {
     static const struct btl_ops ops = {.connect = connect_end,
@@ -276,6 +278,7 @@ void cable_reset(unsigned new_traits)
     traits = new_traits;
     cable_meddled = false;
     size_t words = traits & CABLE_SHARES_WORDS ? CABLE_WORDS : 0;
+    cable.scope = words ? BTL_HOST : BTL_NETWORK;
     for (struct cable_end *end = cable_ends; end < cable_ends + 2; end++) {
         *end = (struct cable_end){.btl = {.ops = &ops,
                                           .cost = {1, 1, 1000},
@@ -291,6 +294,9 @@ void cable_reset(unsigned new_traits)
                                                .can_put = traits & CABLE_PUTS,
                                                .outgoing = {other(end)->words, words},
                                                .incoming = {end->words, words}}};
+        end->second_rail = end->endpoint;
+        if (traits & CABLE_TWO_RAILS && !words)
+            end->endpoint.next_rail = &end->second_rail;
         list_init(&end->arriving);
         list_init(&end->regions);
         list_init(&end->accesses);
@@ -298,9 +304,6 @@ void cable_reset(unsigned new_traits)
 }
 
 /* ---- In place of btl/components.c ---- */
-
-static const struct btl_component cable = {BTL_INTERFACE_VERSION, BTL_HOST, "cable", NULL,
-                                           open_end};
 
 const struct btl_component *btl_built_in(size_t index)
 {

@@ -12,7 +12,8 @@ enum cable_trait {
     CABLE_GETS = 1,
     CABLE_PUTS = 2,
     CABLE_SHARES_WORDS = 4,
-    CABLE_DEFERS = 8, /* gets and puts complete in a poll */
+    CABLE_DEFERS = 8,     /* gets and puts complete in a poll */
+    CABLE_TWO_RAILS = 16, /* unless it shares words */
 };
 
 enum cable_trouble {
@@ -31,7 +32,7 @@ struct packet {
 
 struct cable_end {
     struct btl btl;
-    struct btl_endpoint endpoint;
+    struct btl_endpoint endpoint, second_rail;
     unsigned trouble;
     size_t deliveries; /* how many packets the next polls may deliver */
     struct link arriving;

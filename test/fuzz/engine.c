@@ -142,8 +142,16 @@ static void start_send(uint32_t rank, struct step step)
                  (struct match_label){0, (int32_t)rank, step.c % 2}, &buffer, step.c / 2 % 4);
 }
 
+static bool process_of(const struct pml_group *group, int32_t source, uint32_t *process)
+{
+    (void)group;
+    *process = (uint32_t)source;
+    return *process < LENGTH_OF(engines);
+}
+
 static void start_receive(uint32_t rank, struct step step)
 {
+    static const struct pml_group both = {process_of};
     struct match_label pattern = {0, !rank, step.c % 2};
     if (step.c & 2)
         pattern = (struct match_label){0, MATCH_ANY, MATCH_ANY};
@@ -153,10 +161,10 @@ static void start_receive(uint32_t rank, struct step step)
     if (!operation)
         return;
     if (step.c & 4 && !list_is_empty(&engines[rank]->matcher.unexpected) &&
-        pml_probe(engines[rank], pattern, false, &(struct pml_result){0}, &taken))
+        pml_probe(engines[rank], &both, pattern, false, &(struct pml_result){0}, &taken) == TERN_OK)
         pml_receive_message(engines[rank], &operation->request, taken, &buffer);
     else
-        pml_receive(engines[rank], &operation->request, pattern, &buffer);
+        pml_receive(engines[rank], &operation->request, &both, pattern, &buffer);
 }
 
 static void progress(uint32_t rank, size_t packets)
@@ -253,13 +261,8 @@ static void end_operations(uint32_t rank)
     cable_ends[rank].trouble = CABLE_LOSES_PEER;
     while (pml_progress(engines[rank]))
         continue;
-    for (size_t i = 0; i < OPERATIONS; i++) {
-        struct operation *operation = operations[rank][i];
-        if (operation && operation->request.stage == PML_POSTED &&
-            !pml_is_done(&operation->request))
-            pml_cancel(engines[rank], &operation->request);
-        REQUIRE(!operation || pml_is_done(&operation->request));
-    }
+    for (size_t i = 0; i < OPERATIONS; i++)
+        REQUIRE(!operations[rank][i] || pml_is_done(&operations[rank][i]->request));
     reap(rank, true);
 }
 
@@ -320,8 +323,9 @@ void write_seeds(void)
     enum { DIRECT = CABLE_GETS | CABLE_PUTS, MIDDLING = 4 };
     static const struct setting settings[] = {
         {0, PML_EAGER, 0, 1},
-        {0, PML_COPY, 0, 0},
-        {DIRECT | CABLE_DEFERS, PML_GET, 1, 0},
+        {CABLE_TWO_RAILS, PML_COPY, 0, 0},
+        {DIRECT | CABLE_DEFERS | CABLE_TWO_RAILS, PML_GET, 1, 0},
+        {DIRECT | CABLE_DEFERS | CABLE_TWO_RAILS, PML_PUT, 1, 0},
         {DIRECT | CABLE_DEFERS, PML_PUT, 1, 0},
         {DIRECT | CABLE_SHARES_WORDS, PML_AUTO, 3, 0},
         {DIRECT | CABLE_SHARES_WORDS | CABLE_DEFERS, PML_GET, 3, 1}};
