@@ -1,7 +1,7 @@
 if HAVE_UCT
-module_LTLIBRARIES += tern_btl_uct.la
+module_LTLIBRARIES += btl/uct/tern_btl_uct.la
 endif
-tern_btl_uct_la_SOURCES = \
+uct_sources = \
 	btl/uct/address.c \
 	btl/uct/lanes.c \
 	btl/uct/library.c \
@@ -12,6 +12,7 @@ tern_btl_uct_la_SOURCES = \
 	btl/uct/send.c \
 	btl/uct/transport.c \
 	btl/uct/transport.h
-tern_btl_uct_la_CPPFLAGS = $(AM_CPPFLAGS) $(UCT_CPPFLAGS)
-tern_btl_uct_la_LIBADD = librcache.la
-tern_btl_uct_la_LDFLAGS = -module -avoid-version $(LIBRARY_LDFLAGS)
+btl_uct_tern_btl_uct_la_SOURCES = $(uct_sources)
+btl_uct_tern_btl_uct_la_CPPFLAGS = $(AM_CPPFLAGS) $(UCT_CPPFLAGS)
+btl_uct_tern_btl_uct_la_LIBADD = librcache.la
+btl_uct_tern_btl_uct_la_LDFLAGS = -module -avoid-version $(LIBRARY_LDFLAGS)
