@@ -72,8 +72,11 @@ static ucs_status_t open_channel(struct peer *peer, enum role role, const struct
     uct_ep_h ep;
     ucs_status_t status = ucx.uct_ep_create(&params, &ep);
     if (status == UCS_OK)
-        peer->channels[role] =
-            (struct channel){.ep = ep, .lane = lane, .shares_memory = lane_shares_memory(lane)};
+        peer->channels[role] = (struct channel){
+            .ep = ep,
+            .lane = lane,
+            .max_short = lane_has(lane, UCT_IFACE_FLAG_AM_SHORT) ? lane->attr.cap.am.max_short : 0,
+            .shares_memory = lane_shares_memory(lane)};
     return status;
 }
 

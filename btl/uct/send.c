@@ -61,10 +61,19 @@ static size_t pack(void *to, void *argument)
     return HEADER_BYTES + message->bytes;
 }
 
-static NOINLINE ucs_status_t send_copy(uct_ep_h ep, enum kind kind, struct message message)
+static NOINLINE ucs_status_t transmit_long(uct_ep_h ep, enum kind kind, uint64_t header,
+                                           const void *data, size_t bytes)
 {
-    ssize_t result = uct_ep_am_bcopy(ep, kind, pack, &message, 0);
+    ssize_t result = uct_ep_am_bcopy(ep, kind, pack, &(struct message){header, data, bytes}, 0);
     return result < 0 ? (ucs_status_t)result : UCS_OK;
+}
+
+static inline ucs_status_t transmit(const struct channel *channel, enum kind kind, uint64_t header,
+                                    const void *data, size_t bytes)
+{
+    if (LIKELY(HEADER_BYTES + bytes <= channel->max_short))
+        return uct_ep_am_short(channel->ep, kind, header, data, (unsigned)bytes);
+    return transmit_long(channel->ep, kind, header, data, bytes);
 }
 
 static void note_error(struct peer *peer, ucs_status_t status)
@@ -90,9 +99,8 @@ bool send_outbox(struct peer *peer)
         next = link->next;
         if (peer->stage == STAGE_FAILED || !has_room(parcel->channel))
             break;
-        ucs_status_t status =
-            send_copy(parcel->channel->ep, parcel->kind,
-                      (struct message){peer->mask ^ parcel->sequence, parcel->data, parcel->bytes});
+        ucs_status_t status = transmit(parcel->channel, parcel->kind, peer->mask ^ parcel->sequence,
+                                       parcel->data, parcel->bytes);
         if (status == UCS_ERR_NO_RESOURCE)
             break;
         if (status != UCS_OK)
@@ -146,15 +154,10 @@ static COLD void keep_or_fail(struct peer *peer, size_t bytes, ucs_status_t stat
 void send_commit(struct btl_endpoint *endpoint, size_t bytes)
 {
     struct peer *peer = (struct peer *)endpoint;
-    const struct transport *transport = peer->transport;
     if (UNLIKELY(peer->stage != STAGE_OPEN))
         return;
-    uct_ep_h ep = peer->channels[MESSAGES].ep;
-    uint64_t header = peer->mask ^ peer->next_out++;
-    ucs_status_t status =
-        LIKELY(bytes < transport->short_limit)
-            ? uct_ep_am_short(ep, KIND_PACKET, header, transport->outgoing, (unsigned)bytes)
-            : send_copy(ep, KIND_PACKET, (struct message){header, transport->outgoing, bytes});
+    ucs_status_t status = transmit(&peer->channels[MESSAGES], KIND_PACKET,
+                                   peer->mask ^ peer->next_out++, peer->transport->outgoing, bytes);
     if (UNLIKELY(status != UCS_OK))
         keep_or_fail(peer, bytes, status);
 }

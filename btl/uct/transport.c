@@ -183,8 +183,6 @@ static enum tern_status set_up(struct btl *btl)
     btl->eager_limit = transport->settings.eager_limit;
     btl->max_packet = size_min(attr->cap.am.max_bcopy - HEADER_BYTES, PACKET_MAX);
     btl->min_fragment = btl->max_packet - HEADROOM;
-    if (lane_has(lane, UCT_IFACE_FLAG_AM_SHORT) && attr->cap.am.max_short >= HEADER_BYTES)
-        transport->short_limit = attr->cap.am.max_short - HEADER_BYTES + 1;
     status = memory_open(transport);
     return status == TERN_OK ? address_publish(transport) : status;
 }

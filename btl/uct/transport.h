@@ -65,6 +65,7 @@ struct lane {
 struct channel {
     uct_ep_h ep;
     const struct lane *lane;
+    size_t max_short; /* with the header */
     bool shares_memory;
     bool broken;  /* UCX has reported an error */
     bool waiting; /* UCX holds `request` until there is room */
@@ -117,7 +118,6 @@ struct transport {
     struct peer **peers; /* by rank; null until first use */
     uint64_t secret;
     uint32_t size;
-    size_t short_limit; /* shorter packets go as am_short */
     bool in_ucx, closing;
     bool starved; /* since the last sleep, something found no room */
     bool choked;  /* a peer has HELD_MAX packets behind a refused one */

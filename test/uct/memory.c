@@ -88,7 +88,8 @@ void a_put_does_not_land_after_its_target_has_abandoned_it(void **state)
 void abandoning_ends_pending_accesses(void **state)
 {
     (void)state;
-    char *local = map_filled(TOO_LONG_FOR_A_SOCKET, 0), *remote = map_filled(TOO_LONG_FOR_A_SOCKET, 0);
+    char *local = map_filled(TOO_LONG_FOR_A_SOCKET, 0),
+         *remote = map_filled(TOO_LONG_FOR_A_SOCKET, 0);
     struct move move;
     begin(&move, true, local, remote, TOO_LONG_FOR_A_SOCKET, 0);
     nodes[0].btl->ops->abandon(nodes[0].endpoint);

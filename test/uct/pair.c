@@ -66,16 +66,16 @@ enum tern_status node_open(uint32_t rank, bool hardware_only)
     static const uint32_t both[] = {0, 1};
     struct node *node = &nodes[rank];
     deadline = clock_nanoseconds() + PATIENCE_SECONDS * (uint64_t)SECOND;
-    *node = (struct node){
-        .host = {.exchange = &node->exchange,
-                 .deliver = deliver,
-                 .lost = lost,
-                 .describe = status_describe,
-                 .note = note,
-                 .read_params = param_read,
-                 .timeout = 10 * (uint64_t)SECOND,
-                 .hardware_only = hardware_only},
-        .exchange = {.rank = rank, .size = 2, .local_count = 2, .local_ranks = both}};
+    *node =
+        (struct node){.host = {.exchange = &node->exchange,
+                               .deliver = deliver,
+                               .lost = lost,
+                               .describe = status_describe,
+                               .note = note,
+                               .read_params = param_read,
+                               .timeout = 10 * (uint64_t)SECOND,
+                               .hardware_only = hardware_only},
+                      .exchange = {.rank = rank, .size = 2, .local_count = 2, .local_ranks = both}};
     enum tern_status status = tern_btl_component.open(&node->host, &node->btl);
     if (status != TERN_OK)
         return status;
