@@ -132,6 +132,7 @@ void peer_on_control(struct peer *peer, const struct parcel *parcel)
     if (parcel->kind == KIND_GOODBYE) {
         peer_dismiss(peer);
         peer->departed = true;
+        peer->watched = false; /* its last packets may have ended the wait */
     } else if (parcel->kind == KIND_OFFER && peer->stage == STAGE_OFFERED &&
                parcel->bytes == ENDPOINT_ADDRESS_MAX) {
         join(peer, (const void *)parcel->data);

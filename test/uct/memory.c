@@ -62,6 +62,10 @@ void bytes_are_in_place_when_an_access_completes(void **state)
         char *local = map_filled(BYTES, 'l'), *remote = map_filled(BYTES, 'r');
         struct move move;
         begin(&move, put, local, remote, BYTES, 0);
+        for (int i = 0; i < 100; i++)
+            node_poll(&nodes[0]);
+        if (move.status != TERN_PENDING) /* without the target's help */
+            assert_memory_equal(local, remote, BYTES);
         assert_int_equal(finish(&move), TERN_OK);
         assert_int_equal(*local, put ? 'l' : 'r');
         assert_memory_equal(local, remote, BYTES);
