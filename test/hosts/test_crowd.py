@@ -46,7 +46,10 @@ def run_rank(rank, size, store, barrier):
     server, client = socket.socketpair()
     settings = [f"PMI_FD={client.fileno()}", f"PMI_RANK={rank}", f"PMI_SIZE={size}"]
     command = [*host, "timeout", str(SECONDS), "env", *settings, BUILD / "test/hosts/crowd"]
-    with server, subprocess.Popen(command, pass_fds=[client.fileno()], stdout=subprocess.PIPE) as job:
+    with (
+        server,
+        subprocess.Popen(command, pass_fds=[client.fileno()], stdout=subprocess.PIPE) as job,
+    ):
         client.close()
         asked = serve(server, size, store, barrier)
         memory = [int(word) for word in job.stdout.read().split()]

@@ -79,9 +79,7 @@ def test_only_rank_0_reads_the_input_and_ranks_may_outnumber_processors(mpirun):
 
 def test_each_host_binds_its_ranks_from_its_first_processor(mpirun):
     show = ["sh", "-c", "echo $PMI_RANK $(grep Cpus_allowed_list /proc/self/status | cut -f2)"]
-    here = [
-        line.split()[1] for line in lines(run(MPIRUN, "--bind-to", "hwthread", "-n", 2, *show))
-    ]
+    here = [line.split()[1] for line in lines(run(MPIRUN, "--bind-to", "hwthread", "-n", 2, *show))]
     done = mpirun("--bind-to", "hwthread", "-H", "hostB,hostA:2", *show, ":", "-H", "hostB", *show)
     assert lines(done) == [f"{rank} {here[place]}" for rank, place in enumerate([0, 0, 1, 1])]
 
