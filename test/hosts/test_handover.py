@@ -50,7 +50,9 @@ def test_parameters_reach_the_ranks_and_do_not_upset_the_launcher(mpirun):
         *["-H", "hostB", "--mca", "btl", "self,uct", "--mca", "pml", "tern", "sh", "-c", show],
         variables={"TERN_MCA_a": "b 'c' \"d\"", "OMPI_MCA_btl": "self,chaos"},
     )
-    assert (done.stdout, done.stderr) == ("self,uct tern b 'c' \"d\" self,chaos\n", "")
+    assert done.stdout == "self,uct tern b 'c' \"d\" self,chaos\n"
+    # Whatever its parameters, Open MPI 4 warns when its agent starts faster than it expects.
+    assert [line for line in done.stderr.splitlines() if "Warning: setpgid(" not in line] == []
 
 
 @pytest.mark.parametrize("launcher", ["prterun", "mpirun.openmpi"], indirect=True)
