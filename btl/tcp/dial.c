@@ -12,20 +12,23 @@
 
 enum { STAGGER = 25 * MILLISECOND };
 
-static struct tcp_candidate assess(const struct tcp_ports *ports, const struct tcp_port *port)
+/* The least merits of an address that this host does not have, and of one on our networks. */
+enum { FOREIGN = 2, DIRECT = 3 };
+
+static struct tcp_candidate assess(const struct tcp_ports *ports, const struct tcp_port *port,
+                                   bool is_local)
 {
-    enum { FOREIGN = 1 << 18, DIRECT = 1 << 17 };
     struct tcp_candidate candidate = {.port = *port};
-    /* An address that this host has too is docker0's or the like, unless the launcher has only
-     * pretended that there are two hosts. */
-    if (port->is_loopback || tcp_ports_find(ports, port))
+    if (port->is_loopback || tcp_ports_find(ports, port)) {
+        candidate.merit = port->is_loopback == is_local;
         return candidate;
+    }
     candidate.merit = FOREIGN;
     for (const struct tcp_port *own = ports->address.ports;
          own < ports->address.ports + ports->count; own++)
         if (tcp_same_network(own, port)) {
             candidate.is_direct = true;
-            candidate.merit = FOREIGN + DIRECT + (uint32_t)size_min(own->speed, port->speed);
+            candidate.merit = DIRECT + (uint32_t)size_min(own->speed, port->speed);
         }
     return candidate;
 }
@@ -52,16 +55,17 @@ struct tcp_dial *tcp_dial_new(const struct tcp *tcp, uint32_t process,
     for (const struct tcp_port *port = address->ports; port < address->ports + port_count; port++) {
         if (port->side >= TCP_MAX_PORTS || port->ip_version == tcp->settings.disabled_version)
             continue;
-        struct tcp_candidate candidate = assess(&tcp->ports, port);
-        if (port->is_loopback)
-            candidate.merit = local ? UINT32_MAX : 0;
-        else
-            candidate.merit++;
+        struct tcp_candidate candidate = assess(&tcp->ports, port, local);
         size_t at = dial->count++;
         for (; at > 0 && dial->candidates[at - 1].merit < candidate.merit; at--)
             dial->candidates[at] = dial->candidates[at - 1];
         dial->candidates[at] = candidate;
     }
+    /* An address such as docker0's would only show the secret to some process of this host. But if
+     * the peer has no others, the launcher may have pretended that there are two hosts. */
+    for (size_t i = 1; i < dial->count && dial->candidates[0].merit >= FOREIGN; i++)
+        if (dial->candidates[i].merit < FOREIGN)
+            dial->candidates[i].fault = "this host has it too";
     return dial;
 }
 
@@ -121,7 +125,9 @@ uint64_t tcp_dial_advance(struct tcp *tcp, struct tcp_dial *dial, uint64_t now)
     if (!reached && now < dial->deadline) {
         call_again(tcp, dial);
         while (dial->next < dial->count && (!dial->pending || now >= dial->next_at)) {
-            call(tcp, dial, &dial->candidates[dial->next++]);
+            struct tcp_candidate *candidate = &dial->candidates[dial->next++];
+            if (!has_failed(candidate))
+                call(tcp, dial, candidate);
             dial->next_at = now + STAGGER;
         }
     }

@@ -55,6 +55,11 @@ def test_addresses_that_lead_nowhere_do_no_harm():
     assert rails_of(on_two_hosts(set_up, BULK, 1, btl_base_timeout=2)) == ["10.77.0.2"]
 
 
+def test_hosts_that_the_launcher_only_pretends_reach_each_other():
+    job = f"exec mpiexec.hydra -launcher fork -hosts a,b -n 2 {BULK} 1"
+    assert rails_of(on_two_hosts(job)) == ["10.77.0.1"]
+
+
 SECOND_CABLE = "cable eth1 10.78.0.1/24 10.78.0.2/24"
 IPV6_CABLE = """
     on_both sh -c 'echo 0 >/proc/sys/net/ipv6/conf/default/accept_dad'
@@ -102,7 +107,7 @@ def test_if_no_address_works_the_error_lists_them():
     done = on_two_hosts(set_up, BULK, 1, status=1, btl_tcp_if_exclude="eth0", btl_base_timeout=1)
     assert re.search(
         r"lost rank \d on host[AB]: tcp cannot connect.* 192.168.122.[12]:\d+ \(no answer within "
-        r"btl_base_timeout\), 127.0.0.1:\d+ \(Connection refused\)",
+        r"btl_base_timeout\), 127.0.0.1:\d+ \(this host has it too\)",
         done.stderr,
     )
 
