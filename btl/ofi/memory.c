@@ -159,9 +159,11 @@ static enum tern_status post_access(struct ofi *ofi, struct ofi_peer *peer,
                                        .rma_iov = remote,
                                        .rma_iov_count = wanted->remote_count,
                                        .context = &access->operation};
-    ssize_t error = role == OFI_GET ? fi_readmsg(ofi->fabric.endpoint, &message, FI_COMPLETION)
-                                    : fi_writemsg(ofi->fabric.endpoint, &message,
-                                                  FI_COMPLETION | FI_DELIVERY_COMPLETE);
+    /* A read is always delivered when it ends. But the flag keeps shm off a short cut that checks
+     * no key, and reports a failure without its context. */
+    const uint64_t flags = FI_COMPLETION | FI_DELIVERY_COMPLETE;
+    ssize_t error = role == OFI_GET ? fi_readmsg(ofi->fabric.endpoint, &message, flags)
+                                    : fi_writemsg(ofi->fabric.endpoint, &message, flags);
     if (!error) {
         list_append(&peer->accesses, &access->operation.link);
         ofi_count(ofi, peer, 1);
