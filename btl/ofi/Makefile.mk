@@ -1,25 +1,23 @@
-# What works on an open endpoint. The unit tests run it on a mock provider.
+# The unit test runs these on a mock provider, and with no thread.
 ofi_core_sources = \
 	btl/ofi/buffers.c \
+	btl/ofi/component.c \
+	btl/ofi/fabric.c \
 	btl/ofi/fabric.h \
-	btl/ofi/keeper.c \
+	btl/ofi/library.h \
 	btl/ofi/memory.c \
 	btl/ofi/ofi.h \
 	btl/ofi/peers.c \
 	btl/ofi/progress.c \
+	btl/ofi/provider.c \
+	btl/ofi/provider.h \
 	btl/ofi/receive.c \
 	btl/ofi/send.c \
 	btl/ofi/wire.h
 
 if HAVE_OFI
 module_LTLIBRARIES += btl/ofi/tern_btl_ofi.la
-btl_ofi_tern_btl_ofi_la_SOURCES = $(ofi_core_sources) \
-	btl/ofi/component.c \
-	btl/ofi/fabric.c \
-	btl/ofi/library.c \
-	btl/ofi/library.h \
-	btl/ofi/provider.c \
-	btl/ofi/provider.h
+btl_ofi_tern_btl_ofi_la_SOURCES = $(ofi_core_sources) btl/ofi/keeper.c btl/ofi/library.c
 btl_ofi_tern_btl_ofi_la_CPPFLAGS = $(AM_CPPFLAGS) $(OFI_CFLAGS)
 btl_ofi_tern_btl_ofi_la_LIBADD = librcache.la
 btl_ofi_tern_btl_ofi_la_LDFLAGS = -module -avoid-version $(LIBRARY_LDFLAGS)

@@ -66,7 +66,7 @@ static struct btl_region *pin(void *context, void *address, size_t bytes, enum b
     /* The cache also hands out a target as a source. */
     uint64_t rights =
         FI_WRITE | FI_REMOTE_READ | (use == BTL_TARGET ? FI_READ | FI_REMOTE_WRITE : 0);
-    struct region *region = malloc(sizeof *region);
+    struct region *region = bytes ? malloc(sizeof *region) : NULL;
     if (!region || !(region->registration = ofi_register(ofi, address, bytes, rights))) {
         free(region);
         return NULL;
@@ -100,6 +100,10 @@ void ofi_deregister_memory(struct btl *btl, struct btl_region *region)
 {
     struct ofi *ofi = ofi_enter(btl);
     rcache_release(ofi->cache, region);
+    /* A lost peer may come back, and use a key to memory that the program has got back. So none is
+     * kept any more: a range that cannot be pinned empties the cache. */
+    if (ofi->has_lost_a_peer)
+        rcache_acquire(ofi->cache, NULL, 0, BTL_SOURCE);
     ofi_leave(ofi);
 }
 

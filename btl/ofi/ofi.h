@@ -67,7 +67,7 @@ struct ofi_peer {
     struct ofi_buffer *held[OFI_WINDOW];
 
     bool suspected;
-    uint64_t since; /* the tick at which it became suspected, or failing */
+    uint64_t since;  /* the tick at which it became suspected, or failing */
     uint64_t pinged; /* the tick of the last PING */
     char reason[128];
 
@@ -87,7 +87,7 @@ struct ofi {
     struct link stalled;  /* peers with something to send */
     struct link ready;    /* peers with something for the engine */
     struct link finished; /* accesses */
-    bool access_refused, closing;
+    bool access_refused, has_lost_a_peer, closing;
 
     struct link free_buffers;
     struct ofi_slab *slabs;

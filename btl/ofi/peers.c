@@ -97,6 +97,7 @@ void ofi_give_up(struct ofi *ofi, struct ofi_peer *peer, const char *format, ...
     va_start(arguments, format);
     vsnprintf(peer->reason, sizeof peer->reason, format, arguments);
     va_end(arguments);
+    ofi->has_lost_a_peer = true;
     peer->state = OFI_FAILING;
     peer->since = now(ofi);
     peer->owed = 1U << OFI_RESET;

@@ -72,9 +72,7 @@ static enum merit merit_of(const struct fi_info *info, const struct btl_host *ho
     if (host->hardware_only)
         return USELESS;
     bool one_host = host->exchange->local_count == host->exchange->size;
-    return medium == OFI_SOCKETS ? merit_of_socket(info, one_host)
-           : one_host            ? USABLE
-                                 : USELESS;
+    return medium == OFI_SOCKETS ? merit_of_socket(info, one_host) : one_host ? USABLE : USELESS;
 }
 
 /* The modes are all those that this transport can obey. */

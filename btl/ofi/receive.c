@@ -149,8 +149,8 @@ static const char *fault_of(const struct ofi_peer *peer, const struct ofi_buffer
         return "a packet of the wrong length";
     if (is_after(header->taken, peer->sent))
         return "an acknowledgement of packets that were never sent";
-    if (header->kind <= OFI_BYE && (header->sequence - peer->taken >= OFI_WINDOW ||
-                                    peer->held[header->sequence % OFI_WINDOW]))
+    if (header->kind <= OFI_BYE &&
+        (header->sequence - peer->taken >= OFI_WINDOW || peer->held[header->sequence % OFI_WINDOW]))
         return "a packet twice, or outside the window";
     return NULL;
 }
