@@ -26,9 +26,6 @@ LEAST = {
 pytestmark = pytest.mark.skipif(
     not (PREFIX / "lib/tern/tern_btl_ofi.so").exists(), reason="built without libfabric"
 )
-default_only = pytest.mark.skipif(
-    bool(os.environ.get("TERN_SANITIZER_FLAGS")), reason="the default variant covers it"
-)
 
 
 def job(settings, *program, ranks=2, status=0):
@@ -81,12 +78,11 @@ def sample():
     yield on("tcp", "put") | STRICT, *layouts
     yield on("shm", "get") | STRICT, *layouts
     yield on("tcp"), "threads", "threads_converse_independently", 2
-    if not os.environ.get("TERN_SANITIZER_FLAGS"):
-        yield on("tcp", "get") | STRICT, *layouts
-        yield on("tcp"), "traffic", "random_traffic_matches_as_the_model_says", 5
-        yield on("tcp", "copy") | LEAST, "requests", "finalize_delivers_freed_sends", 2
-        yield on("shm", "eager"), "matching", "any_source_starves_no_sender", 3
-        yield on("shm"), "transfer", "reads_then_writes_may_be_denied_in_mid_run", 2
+    yield on("tcp", "get") | STRICT, *layouts
+    yield on("tcp"), "traffic", "random_traffic_matches_as_the_model_says", 5
+    yield on("tcp", "copy") | LEAST, "requests", "finalize_delivers_freed_sends", 2
+    yield on("shm", "eager"), "matching", "any_source_starves_no_sender", 3
+    yield on("shm"), "transfer", "reads_then_writes_may_be_denied_in_mid_run", 2
 
 
 def name_of(value):
@@ -106,7 +102,6 @@ def test_the_suite_passes(settings, program, case, ranks):
 # ---- Choosing a provider ----
 
 
-@default_only
 def test_one_host_gets_loopback_and_working_reads_by_default():
     report = job({"btl_base_verbose": 1}, *ONE_MESSAGE).stderr
     assert "ofi uses provider tcp" in report
@@ -114,14 +109,12 @@ def test_one_host_gets_loopback_and_working_reads_by_default():
     assert "no more gets" not in report
 
 
-@default_only
 def test_two_hosts_get_their_network_by_default():
     done = job_on_two_hosts({"btl_base_verbose": 1}, *ONE_MESSAGE)
     assert done.returncode == 0, done.stderr
     assert "domain eth0 " in done.stderr
 
 
-@default_only
 def test_the_lack_of_a_provider_is_explained():
     done = job(on("nonesuch"), *ONE_MESSAGE, status=None)
     assert done.returncode != 0
@@ -135,26 +128,23 @@ def test_the_module_does_not_link_libfabric():
 # ---- Conduct ----
 
 
-@default_only
 @pytest.mark.parametrize("provider", PROVIDERS)
 def test_the_process_is_left_as_it_was(provider):
     job(on(provider), CONDUCT, "the_process_is_left_as_it_was")
 
 
-@default_only
 @pytest.mark.parametrize("provider", PROVIDERS)
 def test_a_rank_outside_mpi_is_awaited_asleep_and_never_lost(provider):
     job(on(provider) | IMPATIENT, CONDUCT, "an_absent_rank_is_awaited_asleep")
 
 
-@pytest.mark.parametrize("provider", ["tcp", pytest.param("shm", marks=default_only)])
+@pytest.mark.parametrize("provider", PROVIDERS)
 def test_a_silent_rank_is_lost_in_time_and_finds_out(provider):
     done = job(on(provider) | IMPATIENT, CONDUCT, "a_silent_rank_is_lost", status=None)
     assert done.stdout.count("as expected") == 2, done.stderr
     assert "lost rank 1 on " in done.stderr
 
 
-@default_only
 @pytest.mark.parametrize("protocol", ["get", "put"])
 def test_a_lost_link_fails_a_transfer_for_good(protocol):
     done = job_on_two_hosts(on("tcp", protocol) | IMPATIENT, CONDUCT, "a_lost_link_ends_a_transfer")
