@@ -15,6 +15,8 @@ static const struct {
     {"IPATH_NO_BACKTRACE", "1"},
     {"IPATH_NO_CPUAFFINITY", "1"},
     {"HFI_NO_CPUAFFINITY", "1"},
+    /* rxm would keep the connection to a lost peer, and its transfers could resume. */
+    {"FI_AV_REMOVE_CLEANUP", "1"},
     /* Over tcp, rxm would touch 64 MiB of buffers in every process. */
     {"FI_OFI_RXM_MSG_RX_SIZE", "128"},
 };

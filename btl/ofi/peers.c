@@ -112,7 +112,7 @@ void ofi_abandon(struct btl_endpoint *endpoint)
     ofi_leave(ofi);
 }
 
-/* libfabric cannot cancel a read or a write. Removing the address closes the connection, so that
+/* libfabric cannot cancel a read or a write. Removing the address closes rxm's connection, so that
  * none resumes if the link comes back. But shm would unmap memory that it still uses. */
 static void cut_off(struct ofi *ofi, struct ofi_peer *peer)
 {
@@ -145,7 +145,7 @@ void ofi_watch(struct btl_endpoint *endpoint)
 /* Less than the timeout, by the time that it takes to begin watching and to finish failing. */
 static uint64_t patience_in_ticks(const struct ofi *ofi)
 {
-    uint64_t timeout = ofi->btl.host->timeout, margin = SECOND + SECOND / 2;
+    uint64_t timeout = ofi->btl.host->timeout, margin = UINT64_C(2500) * MILLISECOND;
     return (timeout - (timeout / 2 < margin ? timeout / 2 : margin)) / OFI_TICK;
 }
 

@@ -7,7 +7,8 @@
  * may not decline it. */
 enum { BASIC_REGISTRATION = 1 };
 
-enum merit { USELESS, LAST_RESORT, USABLE, BEST };
+/* Of an offer. The parts add up. */
+enum { USELESS = 0, USABLE = 1, OVER_IPV4 = 2, CAN_DISCONNECT = 4, HARDWARE = 8 };
 
 static bool is_listed(const char *list, const char *name, size_t length)
 {
@@ -44,23 +45,23 @@ enum ofi_medium ofi_medium_of(const struct fi_info *info)
 }
 
 /* A job on one host stays on loopback, and any other must leave it. */
-static enum merit merit_of_socket(const struct fi_info *info, bool one_host)
+static unsigned merit_of_socket(const struct fi_info *info, bool one_host)
 {
     if (info->src_addr && info->addr_format == FI_SOCKADDR_IN) {
         const struct sockaddr_in *address = info->src_addr;
         bool loopback = ntohl(address->sin_addr.s_addr) >> IN_CLASSA_NSHIFT == IN_LOOPBACKNET;
-        return loopback == one_host ? USABLE : USELESS;
+        return loopback == one_host ? USABLE + OVER_IPV4 : USELESS;
     }
     if (info->src_addr && info->addr_format == FI_SOCKADDR_IN6) {
         const struct in6_addr *address = &((const struct sockaddr_in6 *)info->src_addr)->sin6_addr;
         bool loopback = IN6_IS_ADDR_LOOPBACK(address);
-        return loopback == one_host && !IN6_IS_ADDR_LINKLOCAL(address) ? LAST_RESORT : USELESS;
+        return loopback == one_host && !IN6_IS_ADDR_LINKLOCAL(address) ? USABLE : USELESS;
     }
     return USELESS;
 }
 
-static enum merit merit_of(const struct fi_info *info, const struct btl_host *host,
-                           const struct ofi_wishes *wishes)
+static unsigned merit_of(const struct fi_info *info, const struct btl_host *host,
+                         const struct ofi_wishes *wishes)
 {
     if (!passes(wishes->providers, info->fabric_attr->prov_name) ||
         !passes(wishes->domains, info->domain_attr->name) ||
@@ -68,11 +69,16 @@ static enum merit merit_of(const struct fi_info *info, const struct btl_host *ho
         return USELESS;
     enum ofi_medium medium = ofi_medium_of(info);
     if (medium == OFI_HARDWARE)
-        return BEST;
+        return HARDWARE;
     if (host->hardware_only)
         return USELESS;
     bool one_host = host->exchange->local_count == host->exchange->size;
-    return medium == OFI_SOCKETS ? merit_of_socket(info, one_host) : one_host ? USABLE : USELESS;
+    if (medium == OFI_SHARED_MEMORY)
+        return one_host ? USABLE : USELESS;
+    /* Only rxm closes the connection to a peer whose address is removed. */
+    unsigned merit = merit_of_socket(info, one_host);
+    return merit && is_named("ofi_rxm", info->fabric_attr->prov_name) ? merit + CAN_DISCONNECT
+                                                                      : merit;
 }
 
 /* The modes are all those that this transport can obey. */
@@ -107,9 +113,9 @@ enum tern_status ofi_choose(const struct btl_host *host, const struct ofi_librar
 
     /* libfabric lists its own favourites first. */
     const struct fi_info *best = NULL;
-    enum merit highest = USELESS;
+    unsigned highest = USELESS;
     for (const struct fi_info *offer = offers; offer; offer = offer->next) {
-        enum merit merit = merit_of(offer, host, wishes);
+        unsigned merit = merit_of(offer, host, wishes);
         if (merit > highest) {
             highest = merit;
             best = offer;

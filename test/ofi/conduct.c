@@ -140,17 +140,14 @@ static void a_silent_rank_is_lost(void)
     MPI_Request request;
     MPI_Irecv(NULL, 0, MPI_BYTE, 1 - world_rank, 1, WORLD, &request);
     if (world_rank == 1) {
-        give_turn(peer);
         await_turn();
+        raise(SIGSTOP);
     } else {
-        await_turn();
-        kill(peer, SIGSTOP);
+        give_turn(peer);
     }
     check_fails_in_time(&request);
-    if (world_rank == 0) {
+    if (world_rank == 0)
         kill(peer, SIGCONT);
-        give_turn(peer);
-    }
     end_together(peer);
 }
 
