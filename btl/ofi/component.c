@@ -93,6 +93,7 @@ static void set_limits(struct ofi *ofi, const struct settings *settings)
 {
     const struct fi_info *info = ofi->fabric.info;
     const struct fi_tx_attr *transmit = info->tx_attr;
+    ofi->can_get = !ofi_reads_are_unsafe(info);
     ofi->inject_bytes = transmit->inject_size;
     ofi->packet_bytes = size_min(settings->packet_bytes, info->ep_attr->max_msg_size);
     /* shm moves a longer packet by process_vm_readv, which may be denied. */
@@ -159,8 +160,9 @@ static enum tern_status set_up(struct ofi *ofi, const struct settings *settings)
         host->describe("provider %s: %s", info->fabric_attr->prov_name, fault);
         return TERN_UNAVAILABLE;
     }
-    host->note(host, "ofi uses provider %s, domain %s (registration modes %#x; %s)",
+    host->note(host, "ofi uses provider %s, domain %s (registration modes %#x; %s; %s)",
                info->fabric_attr->prov_name, info->domain_attr->name, (unsigned)ofi->fabric.mr_mode,
+               ofi->can_get ? "gets and puts" : "puts only",
                ofi->fabric.descriptor < 0 ? "waits by naps" : "sleeps until woken");
     return TERN_OK;
 }

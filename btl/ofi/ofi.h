@@ -79,6 +79,7 @@ struct ofi {
     struct btl btl;
     struct ofi_fabric fabric;
     struct rcache *cache;
+    bool can_get;
     uint64_t secret;
     size_t packet_bytes, inject_bytes; /* with the header */
 

@@ -21,7 +21,7 @@ static COLD struct ofi_peer *add_peer(struct ofi *ofi, uint32_t process)
     *peer = (struct ofi_peer){.endpoint = {.reserve = ofi_reserve,
                                            .commit = ofi_commit,
                                            .btl = &ofi->btl,
-                                           .can_get = true,
+                                           .can_get = ofi->can_get,
                                            .can_put = true},
                               .process = process,
                               .address = FI_ADDR_NOTAVAIL};

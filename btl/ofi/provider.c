@@ -44,6 +44,13 @@ enum ofi_medium ofi_medium_of(const struct fi_info *info)
     return sockets ? OFI_SOCKETS : OFI_HARDWARE;
 }
 
+bool ofi_reads_are_unsafe(const struct fi_info *info)
+{
+    /* A provider's version is 100 * major + minor, then the revision. */
+    return is_named("tcp", info->fabric_attr->prov_name) &&
+           FI_MAJOR(info->fabric_attr->prov_version) < 118;
+}
+
 /* A job on one host stays on loopback, and any other must leave it. */
 static unsigned merit_of_socket(const struct fi_info *info, bool one_host)
 {

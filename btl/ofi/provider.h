@@ -18,6 +18,9 @@ enum ofi_medium { OFI_HARDWARE, OFI_SOCKETS, OFI_SHARED_MEMORY };
 
 enum ofi_medium ofi_medium_of(const struct fi_info *info);
 
+/* Before libfabric 1.18, tcp crashes if a connection ends in the middle of a read. */
+bool ofi_reads_are_unsafe(const struct fi_info *info);
+
 /* The caller frees `*chosen`. */
 enum tern_status ofi_choose(const struct btl_host *host, const struct ofi_library *library,
                             const struct ofi_wishes *wishes, struct fi_info **chosen);

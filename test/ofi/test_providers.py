@@ -8,6 +8,9 @@ import pytest
 from support.staged import BUILD, MPIRUN, PREFIX, SOURCE, run
 
 PROVIDERS = ("tcp", "shm")
+# The transport makes no gets on the tcp provider of libfabric 1.17, where net is its successor.
+VERSION = run("pkg-config", "--modversion", "libfabric", status=None).stdout
+SOCKETS_WITH_GETS = "net" if VERSION.startswith("1.17.") else "tcp"
 PROTOCOLS = ("auto", "eager", "copy", "get", "put")
 PROGRAMS = "buffered cancel matching partitioned requests sendrecv threads traffic transfer"
 CONDUCT = BUILD / "test/ofi/conduct"
@@ -65,7 +68,7 @@ def every_case():
 
 
 def everything():
-    for provider in PROVIDERS:
+    for provider in dict.fromkeys((*PROVIDERS, SOCKETS_WITH_GETS)):
         variations = [on(provider, protocol) for protocol in PROTOCOLS]
         variations += [on(provider, protocol) | STRICT for protocol in ("get", "put")]
         for settings in (*variations, on(provider) | LEAST):
@@ -77,8 +80,8 @@ def sample():
     layouts = "transfer", "layouts_may_differ_at_the_two_ends", 2
     yield on("tcp", "put") | STRICT, *layouts
     yield on("shm", "get") | STRICT, *layouts
-    yield on("tcp"), "threads", "threads_converse_independently", 2
-    yield on("tcp", "get") | STRICT, *layouts
+    yield on(SOCKETS_WITH_GETS), "threads", "threads_converse_independently", 2
+    yield on(SOCKETS_WITH_GETS, "get") | STRICT, *layouts
     yield on("tcp"), "traffic", "random_traffic_matches_as_the_model_says", 5
     yield on("tcp", "copy") | LEAST, "requests", "finalize_delivers_freed_sends", 2
     yield on("shm", "eager"), "matching", "any_source_starves_no_sender", 3
@@ -102,11 +105,11 @@ def test_the_suite_passes(settings, program, case, ranks):
 # ---- Choosing a provider ----
 
 
-def test_one_host_gets_loopback_and_working_reads_by_default():
+def test_one_host_gets_loopback_by_default():
     report = job({"btl_base_verbose": 1}, *ONE_MESSAGE).stderr
     assert "ofi uses provider tcp" in report
     assert "domain lo " in report
-    assert "no more gets" not in report
+    assert "makes no more" not in report
 
 
 def test_two_hosts_get_their_network_by_default():
@@ -145,8 +148,8 @@ def test_a_silent_rank_is_lost_in_time_and_finds_out(provider):
     assert "lost rank 1 on " in done.stderr
 
 
-@pytest.mark.parametrize("protocol", ["get", "put"])
-def test_a_lost_link_fails_a_transfer_for_good(protocol):
-    done = job_on_two_hosts(on("tcp", protocol) | IMPATIENT, CONDUCT, "a_lost_link_ends_a_transfer")
+@pytest.mark.parametrize("provider", sorted({"tcp", SOCKETS_WITH_GETS}))
+def test_a_lost_link_fails_a_transfer_for_good(provider):
+    done = job_on_two_hosts(on(provider) | IMPATIENT, CONDUCT, "a_lost_link_ends_a_transfer")
     assert done.stdout.count("as expected") == 2, done.stderr
     assert "lost rank 1 on hostB" in done.stderr
