@@ -41,7 +41,7 @@ static COLD bool add_slab(struct ofi *ofi)
     for (size_t i = 0; i < BUFFERS_PER_SLAB; i++) {
         struct ofi_buffer *buffer = (void *)(slab->buffers + i * stride_of(ofi));
         buffer->descriptor = slab->registration ? fi_mr_desc(slab->registration) : NULL;
-        ofi_release_buffer(ofi, buffer);
+        list_append(&ofi->free_buffers, &buffer->operation.link);
     }
     return true;
 }
