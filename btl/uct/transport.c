@@ -87,10 +87,23 @@ static bool transport_poll(struct btl *btl)
     return moved;
 }
 
+/* UCX's tcp keeps its descriptor ready for as long as a peer has yet to answer a connection. */
+static bool awaits_tcp_connection(const struct transport *transport)
+{
+    for (const struct link *link = transport->busy.next; link != &transport->busy;
+         link = link->next) {
+        const struct channel *channel =
+            &CONTAINER_OF(link, struct peer, in_busy)->channels[WIRE_UP];
+        if (channel->waiting && lane_is_tcp(channel->lane))
+            return true;
+    }
+    return false;
+}
+
 static struct btl_sleep transport_arm(struct btl *btl)
 {
     struct transport *transport = (struct transport *)btl;
-    if (transport->choked)
+    if (transport->choked || awaits_tcp_connection(transport))
         return (struct btl_sleep){-1, MILLISECOND};
     struct btl_sleep sleep = {transport->descriptor, lanes_arm(transport)};
     if ((transport->starved || !list_is_empty(&transport->busy)) && sleep.nanoseconds > MILLISECOND)
