@@ -69,8 +69,12 @@ AVX512 static ALWAYS_INLINE void loop_windows(enum dt_direction direction, char 
         uint64_t group_mask = 0;
         for (size_t i = 0; i < group; i++)
             group_mask = group_mask << stride | mask;
-        for (; done + group <= places.count; done += group)
-            stream = move_window(direction, memory + (ptrdiff_t)done * stride, stream, group_mask);
+        for (; done + group <= places.count; done += group) {
+            char *window = memory + (ptrdiff_t)done * stride;
+            __builtin_prefetch(address_add(window, (ptrdiff_t)BLOCKS_AHEAD * DT_WINDOW));
+            __builtin_prefetch(address_add(stream, (ptrdiff_t)BLOCKS_AHEAD * DT_WINDOW / 2));
+            stream = move_window(direction, window, stream, group_mask);
+        }
     }
     for (; done < places.count; done++)
         stream = move_window(direction, memory + (ptrdiff_t)done * stride, stream, mask);

@@ -19,6 +19,8 @@ enum {
     LONGEST_MOVE = 64,    /* in bytes; a longer block takes a loop of these */
     LONGEST_INLINE = 384, /* past this, memcpy is worth its call */
     TILE = 8,             /* records: enough to pay for choosing a loop, too few to stall on */
+    FAR_STRIDE = 512,
+    BLOCKS_AHEAD = 32,
 };
 
 /* What is constant within one loop. */
@@ -112,6 +114,14 @@ static ALWAYS_INLINE char *next_block(struct variant variant, struct cursor *cur
     return block;
 }
 
+/* With few blocks to a page, the processor's own prefetcher never gets going, and each store waits
+ * its turn for its page and its line. */
+static inline bool is_far_flung(struct dt_grid grid)
+{
+    return grid.count >= 4 * (size_t)BLOCKS_AHEAD && grid.stride >= FAR_STRIDE &&
+           grid.stride <= PTRDIFF_MAX / BLOCKS_AHEAD;
+}
+
 static ALWAYS_INLINE void move_row(struct variant variant, char *memory, char *stream,
                                    struct dt_grid grid, const uint32_t *offsets)
 {
@@ -121,6 +131,12 @@ static ALWAYS_INLINE void move_row(struct variant variant, char *memory, char *s
 #pragma GCC unroll 8
         for (; left; left--, stream += variant.step)
             move_block(variant, next_block(variant, &at), stream, grid.size);
+    } else if (!variant.indexed && !variant.tiled && variant.move && is_far_flung(grid)) {
+        for (; left; left--, stream += variant.step) {
+            __builtin_prefetch(address_add(at.memory, BLOCKS_AHEAD * grid.stride), 0, 2);
+            __builtin_prefetch(address_add(stream, BLOCKS_AHEAD * (ptrdiff_t)variant.step));
+            move_block(variant, next_block(variant, &at), stream, grid.size);
+        }
     } else if (variant.direction == DT_PACK && variant.exact &&
                (variant.move == 4 || variant.move == 8)) {
         for (; left >= 4; left -= 4, stream += 4 * variant.move) {
