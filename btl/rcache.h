@@ -32,4 +32,8 @@ struct btl_region *rcache_acquire(struct rcache *cache, void *address, size_t by
                                   enum btl_use use);
 void rcache_release(struct rcache *cache, struct btl_region *region);
 
+/* From now on every key ends with its last use. For when a peer has been given up on: it may come
+ * back, and reach for memory that the program has got back. */
+void rcache_keep_nothing(struct rcache *cache);
+
 #endif

@@ -108,11 +108,10 @@ static void withdraw(struct rcache *cache, void **index, struct extent extent, r
     }
 }
 
-static void withdraw_lost(struct rcache *cache)
+static void withdraw_all(struct rcache *cache, struct extent extent)
 {
-    for (struct extent lost; watch_next(&cache->reader, &lost);)
-        for (size_t use = 0; use < LENGTH_OF(cache->indexes); use++)
-            withdraw(cache, &cache->indexes[use], lost, overlapping);
+    for (size_t use = 0; use < LENGTH_OF(cache->indexes); use++)
+        withdraw(cache, &cache->indexes[use], extent, overlapping);
 }
 
 static struct pinned *reuse(struct rcache *cache, struct extent extent, enum btl_use use)
@@ -167,7 +166,8 @@ struct btl_region *rcache_acquire(struct rcache *cache, void *address, size_t by
     struct extent extent = {(uintptr_t)address, (uintptr_t)address + bytes};
     bool cacheable = cache->watching && extent.start < extent.end && watch_settle();
     if (cacheable) {
-        withdraw_lost(cache);
+        for (struct extent lost; watch_next(&cache->reader, &lost);)
+            withdraw_all(cache, lost);
         const struct pinned *hit = reuse(cache, extent, use);
         if (hit)
             return hit->region;
@@ -206,4 +206,10 @@ void rcache_release(struct rcache *cache, struct btl_region *region)
     begin_idling(cache, entry);
     while (cache->kept.regions > cache->limits.regions || cache->kept.bytes > cache->limits.bytes)
         evict_oldest(cache);
+}
+
+void rcache_keep_nothing(struct rcache *cache)
+{
+    cache->limits = (struct rcache_limits){0, 0};
+    withdraw_all(cache, (struct extent){0, UINTPTR_MAX});
 }

@@ -20,7 +20,7 @@ enum tern_status address_publish(struct transport *transport)
     struct btl *btl = &transport->btl;
     if (getrandom(&transport->secret, sizeof transport->secret, 0) != sizeof transport->secret) {
         btl->host->describe("uct cannot draw a secret: %s", strerror(errno));
-        return TERN_FAILED;
+        return TERN_UNAVAILABLE;
     }
     struct head head;
     memset(&head, 0, sizeof head);

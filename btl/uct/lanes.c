@@ -186,11 +186,14 @@ static bool can_play(const struct transport *transport, const struct lane *lane,
     return to_ep || (to_iface && !transport->settings.force_connect_to_ep);
 }
 
-/* UCX gives priority 0 to the tcp device that has the default route. */
+/* UCX gives priority 0 to the tcp device that has the default route. On one adapter, it is their
+ * overhead that tells rc_mlx5 from rc_verbs. */
 static bool is_better(const struct lane *one, const struct lane *other)
 {
     if (lane_is_tcp(one) && one->attr.priority != other->attr.priority)
         return one->attr.priority < other->attr.priority;
+    if (strcmp(one->resource.dev_name, other->resource.dev_name) == 0)
+        return one->attr.overhead < other->attr.overhead;
     return lane_bandwidth(one) > lane_bandwidth(other);
 }
 
@@ -339,7 +342,7 @@ enum tern_status lanes_open(struct transport *transport)
         return status;
     if (!gather_descriptors(transport)) {
         host->describe("uct cannot make an epoll set: %s", strerror(errno));
-        return TERN_FAILED;
+        return TERN_UNAVAILABLE;
     }
     for (enum role role = MESSAGES; role < LOOKOUT; role++) {
         const struct lane *lane = transport->lane_for[role];

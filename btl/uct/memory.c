@@ -128,6 +128,12 @@ void memory_deregister(struct btl *btl, struct btl_region *region)
         rcache_release(transport->cache, region);
 }
 
+void memory_keep_nothing(const struct transport *transport)
+{
+    if (transport->cache)
+        rcache_keep_nothing(transport->cache);
+}
+
 static bool key_covers(const void *key, uint64_t address, uint64_t bytes)
 {
     struct bounds bounds;
@@ -259,6 +265,8 @@ bool memory_attend(struct peer *peer)
             continue;
         if (failed)
             *(access->is_put ? &peer->endpoint.can_put : &peer->endpoint.can_get) = false;
+        /* A peer that has given up may have reused the memory that a get then read. */
+        failed |= peer->stage >= STAGE_FAILED;
         struct btl_completion *completion = access->completion;
         free_access(peer->transport, access);
         if (!peer->transport->closing)

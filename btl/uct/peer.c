@@ -151,17 +151,27 @@ static struct channel *control_channel(struct peer *peer)
 
 /* ---- Watching ---- */
 
-/* Both ways are answered by the peer's kernel, adapter or UCX's thread, even outside MPI. */
+/* A channel that waits for credit may have nothing in flight to fail, so it is checked too. Newer
+ * releases have no check for dc. A put of no bytes, which needs no key, is what the check was; and
+ * dc itself keeps asking for the credit that it waits for. */
+static ucs_status_t knock(const struct channel *channel)
+{
+    if (lane_has(channel->lane, UCT_IFACE_FLAG_EP_CHECK))
+        return ucx.uct_ep_check(channel->ep, 0, NULL);
+    if (lane_is_hardware(channel->lane) && lane_has(channel->lane, UCT_IFACE_FLAG_PUT_SHORT) &&
+        !channel->waiting)
+        return uct_ep_put_short(channel->ep, "", 0, 0, 0);
+    return UCS_OK;
+}
+
+/* Every way is answered by the peer's kernel, adapter or UCX's thread, even outside MPI. */
 static void probe(struct peer *peer)
 {
     const struct lane *lookout = peer->transport->lane_for[LOOKOUT];
     struct address address;
     if (!lookout) {
-        const struct channel *channel =
-            peer->stage == STAGE_OPEN ? &peer->channels[MESSAGES] : control_channel(peer);
-        ucs_status_t status = lane_has(channel->lane, UCT_IFACE_FLAG_EP_CHECK) && !channel->waiting
-                                  ? ucx.uct_ep_check(channel->ep, 0, NULL)
-                                  : UCS_OK;
+        ucs_status_t status =
+            knock(peer->stage == STAGE_OPEN ? &peer->channels[MESSAGES] : control_channel(peer));
         if (UCS_STATUS_IS_ERR(status) && status != UCS_ERR_NO_RESOURCE)
             peer_fail(peer, "it does not answer: %s", ucx.ucs_status_string(status));
     } else if (peer->channels[LOOKOUT].ep) {
@@ -234,8 +244,12 @@ static void begin_ending(struct peer *peer)
     peer->held_count = 0;
     peer->stage = STAGE_ENDING;
     peer->deadline = clock_nanoseconds() + transport->btl.host->timeout / 4;
+    if (!peer->departed)
+        memory_keep_nothing(transport);
+    /* A closing peer needs an answer only if it is to be cut off. It may be gone, and dc would
+     * retry for seconds, holding up the other peers meanwhile. */
     struct channel *channel = control_channel(peer);
-    bool listens = !(peer->departed && channel->shares_memory);
+    bool listens = !peer->departed || transport->connects_to_ep;
     if (channel->ep && !channel->broken && listens)
         send_control(peer, channel, KIND_DISMISSAL, "", 0);
 }

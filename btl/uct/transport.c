@@ -20,10 +20,10 @@ static const struct param params[] = {
              "but for tcp only lo within one host, and never lo between hosts."},
     {"btl_uct_eager_limit", PARAM_SIZE, AT(eager_limit), "16k", .max = 1 << 30,
      .help = "The longest message that is sent before its receive is known."},
-    {"btl_uct_cache_regions", PARAM_SIZE, AT(cache.regions), "1024", .max = 1 << 20,
-     .help = "How many registrations are kept while not in use."},
-    {"btl_uct_cache_size", PARAM_SIZE, AT(cache.bytes), "1g", .max = SIZE_MAX / 2,
-     .help = "How much memory stays registered while not in use."},
+    {"btl_uct_rcache_max_regions", PARAM_SIZE, AT(cache.regions), "1024", .max = 1 << 20,
+     .help = "How many registrations are kept for reuse. 0 keeps none."},
+    {"btl_uct_rcache_max_bytes", PARAM_SIZE, AT(cache.bytes), "1g", .max = SIZE_MAX / 2,
+     .help = "How much memory those may cover."},
     {"btl_uct_library_dir", PARAM_TEXT, AT(library_dir), "",
      .help = "The folder of UCX's libraries. Empty means the one that configure found."},
     {"btl_uct_force_registration", PARAM_BOOL, AT(force_registration), "false",
@@ -122,6 +122,7 @@ static void transport_watch(struct btl_endpoint *endpoint)
 static void transport_abandon(struct btl_endpoint *endpoint)
 {
     peer_dismiss((struct peer *)endpoint);
+    memory_keep_nothing((struct transport *)endpoint->btl);
 }
 
 static bool take_leave(struct transport *transport, bool watches)

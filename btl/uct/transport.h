@@ -235,6 +235,8 @@ bool receive_held(struct peer *peer);
 enum tern_status memory_open(struct transport *transport);
 struct btl_region *memory_register(struct btl *btl, void *address, size_t bytes, enum btl_use use);
 void memory_deregister(struct btl *btl, struct btl_region *region);
+/* For when a peer is lost. */
+void memory_keep_nothing(const struct transport *transport);
 enum tern_status memory_get(struct btl_endpoint *endpoint, const struct btl_access *access);
 enum tern_status memory_put(struct btl_endpoint *endpoint, const struct btl_access *access);
 /* Moves the peer's gets and puts on, and reports those that are over. */

@@ -59,6 +59,21 @@ static void what_cannot_be_kept_evicts_nothing(void **state)
     mock_close(&mock);
 }
 
+static void once_told_to_keep_nothing_no_region_outlives_its_users(void **state)
+{
+    (void)state;
+    struct mock mock;
+    mock_open(&mock, 8, SIZE_MAX);
+    hits(&mock, memory, 100, BTL_SOURCE);
+    struct btl_region *in_use = rcache_acquire(mock.cache, memory + 100, 100, BTL_TARGET);
+    rcache_keep_nothing(mock.cache);
+    assert_false(hits(&mock, memory + 100, 100, BTL_TARGET));
+    assert_int_equal(mock.regions, 1);
+    rcache_release(mock.cache, in_use);
+    assert_int_equal(mock.regions, 0);
+    mock_close(&mock);
+}
+
 static void idle_regions_make_way_when_the_driver_is_full(void **state)
 {
     (void)state;
@@ -200,6 +215,7 @@ int main(void)
         cmocka_unit_test(a_region_serves_what_it_covers_and_allows),
         cmocka_unit_test(the_least_recently_used_goes_first),
         cmocka_unit_test(what_cannot_be_kept_evicts_nothing),
+        cmocka_unit_test(once_told_to_keep_nothing_no_region_outlives_its_users),
         cmocka_unit_test(idle_regions_make_way_when_the_driver_is_full),
         cmocka_unit_test(random_use_agrees_with_a_model)};
     return cmocka_run_group_tests(tests, NULL, NULL);

@@ -89,6 +89,20 @@ void a_put_does_not_land_after_its_target_has_abandoned_it(void **state)
     munmap(remote, BYTES);
 }
 
+void a_get_fails_if_its_source_has_given_up(void **state)
+{
+    (void)state;
+    char *local = map_filled(BYTES, 'l'), *remote = map_filled(BYTES, 'r');
+    struct move move;
+    begin(&move, false, local, remote, BYTES, 0);
+    nodes[1].btl->ops->abandon(nodes[1].endpoint);
+    node_poll(&nodes[1]);
+    memset(remote, 'x', BYTES);
+    assert_int_not_equal(finish(&move), TERN_OK);
+    munmap(local, BYTES);
+    munmap(remote, BYTES);
+}
+
 void abandoning_ends_pending_accesses(void **state)
 {
     (void)state;
@@ -243,4 +257,17 @@ void hardware_gets_handles_keys_and_a_read_after_each_put(void **state)
     pair_close(state);
     assert_int_equal(adapter.keys, 0);
     assert_int_equal(adapter.pins, 0);
+}
+
+void no_key_outlives_its_use_once_a_peer_is_lost(void **state)
+{
+    (void)state;
+    struct btl *btl = nodes[0].btl;
+    install_adapter((struct transport *)btl);
+    char *memory = map_filled(BYTES, 0);
+    struct btl_region *region = btl->ops->register_memory(btl, memory, BYTES, BTL_TARGET);
+    btl->ops->abandon(nodes[0].endpoint);
+    btl->ops->deregister_memory(btl, region);
+    assert_int_equal(adapter.pins, 0);
+    munmap(memory, BYTES);
 }

@@ -16,7 +16,7 @@ NEEDS_SHARED_WORDS = ("outside_mpi", "thousands_of_sends")
 PROTOCOLS = ("auto", "eager", "copy", "get", "put")
 TRANSPORTS = {
     "posix": {},
-    "posix-registered": {"btl_uct_force_registration": 1, "btl_uct_cache_regions": 4},
+    "posix-registered": {"btl_uct_force_registration": 1, "btl_uct_rcache_max_regions": 4},
     "posix-denied": {},
     "tcp": {"btl_uct_transports": "tcp"},
     "tcp-as-rc": {

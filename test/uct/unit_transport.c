@@ -245,6 +245,64 @@ static void a_watched_peer_is_lost_when_dead_and_not_when_away(void **state)
     assert_string_not_equal(sender->loss, "");
 }
 
+/* ---- A stand-in for an adapter whose peer has died ---- */
+
+static ucs_status_t fail_check(uct_ep_h ep, unsigned flags, uct_completion_t *completion)
+{
+    (void)flags, (void)completion;
+    return peer_on_error(sender->btl, ep, UCS_ERR_ENDPOINT_TIMEOUT);
+}
+
+static ucs_status_t fail_put(uct_ep_h ep, const void *data, unsigned bytes, uint64_t address,
+                             uct_rkey_t key)
+{
+    (void)data, (void)address, (void)key;
+    assert_int_equal(bytes, 0);
+    return fail_check(ep, 0, NULL);
+}
+
+static struct lane *pretend_hardware(const struct node *node)
+{
+    struct lane *lane = &((struct transport *)node->btl)->lanes[MESSAGES];
+    lane->resource.dev_type = UCT_DEVICE_TYPE_NET;
+    lane->iface->ops.ep_check = fail_check;
+    lane->iface->ops.ep_put_short = fail_put;
+    ((struct peer *)node->endpoint)->channels[MESSAGES].shares_memory = false;
+    return lane;
+}
+
+static void hardware_without_an_endpoint_check_is_still_probed(void **state)
+{
+    (void)state;
+    pretend_hardware(sender)->attr.cap.flags &= ~UCT_IFACE_FLAG_EP_CHECK;
+    watch_for(sender, 2);
+    assert_non_null(strstr(sender->loss, "it has ended"));
+}
+
+static void hardware_that_waits_for_credit_is_still_probed(void **state)
+{
+    (void)state;
+    pretend_hardware(sender);
+    while (node_send(sender, 8))
+        continue;
+    assert_true(((struct peer *)sender->endpoint)->channels[MESSAGES].waiting);
+    sender->btl->ops->watch(sender->endpoint);
+    node_poll(sender);
+    assert_non_null(strstr(sender->loss, "it has ended"));
+}
+
+static void dc_sends_nothing_to_a_peer_that_has_closed(void **state)
+{
+    (void)state;
+    pretend_hardware(receiver);
+    const struct peer *peer = (const struct peer *)receiver->endpoint;
+    uint32_t sent = peer->next_out;
+    node_close(sender);
+    while (peer->stage != STAGE_ENDED)
+        pair_poll();
+    assert_int_equal(peer->next_out, sent);
+}
+
 // clang-format off
 #define ON(transports, test) {#test "/" transports, test, pair_open, pair_close, transports}
 #define ON_BOTH(test) ON("posix,cma", test), ON("tcp", test)
@@ -268,6 +326,11 @@ int main(void)
         ON_BOTH(a_watched_peer_is_lost_when_dead_and_not_when_away),
         ON_BOTH(bytes_are_in_place_when_an_access_completes),
         ON("posix,cma", hardware_gets_handles_keys_and_a_read_after_each_put),
+        ON("posix", hardware_without_an_endpoint_check_is_still_probed),
+        ON("posix", hardware_that_waits_for_credit_is_still_probed),
+        ON("posix", dc_sends_nothing_to_a_peer_that_has_closed),
+        ON("posix,cma", a_get_fails_if_its_source_has_given_up),
+        ON("posix,cma", no_key_outlives_its_use_once_a_peer_is_lost),
         ON("tcp", a_put_does_not_land_after_its_target_has_abandoned_it),
         ON("tcp", abandoning_ends_pending_accesses),
     };
