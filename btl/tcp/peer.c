@@ -166,15 +166,21 @@ void tcp_fail(struct tcp_peer *peer, const char *format, ...)
 void tcp_fail_connection(struct tcp_rail *rail, int error)
 {
     struct tcp *tcp = tcp_of(rail->endpoint.btl);
+    struct tcp_rail *first = &rail->peer->first;
     pthread_mutex_lock(&tcp->lock);
     error = error ? error : rail->send_error;
     pthread_mutex_unlock(&tcp->lock);
-    if (error == 0 || error == ECONNRESET || error == EPIPE)
-        tcp_fail(rail->peer, "its connection ended before MPI_Finalize");
-    else if (error == EFAULT)
+    if (error == EFAULT) {
         tcp_fail(rail->peer, "a buffer of a message to or from it is not valid memory");
-    else
+    } else if (error && error != ECONNRESET && error != EPIPE) {
         tcp_fail(rail->peer, "the connection to it failed: %s", strerror(error));
+    } else if (rail == first || first->state != TCP_OPEN) {
+        tcp_fail(rail->peer, "its connection ended before MPI_Finalize");
+    } else {
+        /* The first rail may still hold whole messages. It ends when they have been read. */
+        tcp_end_rail(rail, TCP_DEAD);
+        shutdown(first->socket, SHUT_RD);
+    }
 }
 
 void tcp_report_failures(struct tcp *tcp)
@@ -203,6 +209,8 @@ void tcp_watch(struct btl_endpoint *endpoint)
 {
     struct tcp_peer *peer = tcp_rail_of(endpoint)->peer;
     uint64_t timeout = endpoint->btl->host->timeout;
+    if (peer->first.state == TCP_UNCONNECTED) /* it may have come while nobody polled */
+        tcp_take_news(tcp_of(endpoint->btl));
     if (peer->first.state == TCP_LEFT)
         tcp_fail(peer, "it has left MPI");
     else if (peer->first.state == TCP_UNCONNECTED &&
