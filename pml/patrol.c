@@ -89,7 +89,8 @@ void patrol(struct pml *engine)
 
 void patrol_for_probe(struct pml *engine, const struct pml_group *group, int32_t source)
 {
-    engine->probes_to_watch -= source == MATCH_ANY ? engine->probes_to_watch / 2 + 1 : 1;
+    if (engine->probes_to_watch)
+        engine->probes_to_watch -= source == MATCH_ANY ? engine->probes_to_watch / 2 + 1 : 1;
     watch_sources(engine, group, source);
 }
 
@@ -111,7 +112,7 @@ struct pml_peer *patrol_find_lost(const struct pml *engine, const struct pml_gro
     return lost;
 }
 
-void patrol_check_receive(struct pml *engine, struct pml_request *request)
+static void fail_if_lost(struct pml *engine, struct pml_request *request)
 {
     struct match_label pattern = request->posted.pattern;
     struct pml_peer *lost = patrol_find_lost(engine, request->group, pattern.source);
@@ -125,6 +126,15 @@ void patrol_check_receive(struct pml *engine, struct pml_request *request)
     pml_complete(engine, request);
 }
 
+void patrol_check_receive(struct pml *engine, struct pml_request *request)
+{
+    /* Else a program that only tries again would never see what the others have sent. */
+    if (patrol_find_lost(engine, request->group, request->posted.pattern.source))
+        pml_advance(engine);
+    if (request->stage == PML_POSTED)
+        fail_if_lost(engine, request);
+}
+
 void patrol_sweep(struct pml *engine)
 {
     const struct link *posted = &engine->matcher.posted;
@@ -132,6 +142,6 @@ void patrol_sweep(struct pml *engine)
     pml_count_event(&engine->arrivals);
     for (struct link *link = posted->next, *next; link != posted; link = next) {
         next = link->next;
-        patrol_check_receive(engine, posted_at(link));
+        fail_if_lost(engine, posted_at(link));
     }
 }

@@ -23,10 +23,10 @@ COLD void patrol_for_probe(struct pml *engine, const struct pml_group *group, in
 COLD struct pml_peer *patrol_find_lost(const struct pml *engine, const struct pml_group *group,
                                        int32_t source);
 
-/* Fails a posted receive if it depends on a lost peer. */
+/* Fails a receive that was just posted, if it depends on a lost peer and a poll brings nothing. */
 COLD void patrol_check_receive(struct pml *engine, struct pml_request *request);
 
-/* The same for all of them; and has probes look again. */
+/* Fails all that depend on one, and has probes look again. */
 COLD void patrol_sweep(struct pml *engine);
 
 #endif

@@ -183,3 +183,13 @@ bool pull_progress(struct pml *engine)
     }
     return moved;
 }
+
+bool pull_needs_polling(const struct pml *engine)
+{
+    for (struct link *link = engine->pulling.next; link != &engine->pulling; link = link->next) {
+        const struct pml_peer *peer = CONTAINER_OF(link, struct pml_peer, in_pulling);
+        if (!CONTAINER_OF(peer->pulls.next, struct pml_transfer, in_pulls)->gets_pending)
+            return true;
+    }
+    return false;
+}

@@ -71,6 +71,8 @@ struct probe {
     const struct pml *engine;
     const struct pml_group *group;
     unsigned arrivals;
+    bool blocks;
+    uint64_t patrols; /* at its last look */
 };
 
 static bool something_arrived(const void *argument)
@@ -79,11 +81,13 @@ static bool something_arrived(const void *argument)
     return atomic_load_explicit(&probe->engine->arrivals, memory_order_relaxed) != probe->arrivals;
 }
 
-static enum tern_status judge_absence(struct pml *engine, const struct pml_group *group,
-                                      int32_t source)
+static enum tern_status judge_absence(struct pml *engine, struct probe *probe, int32_t source)
 {
-    if (UNLIKELY(engine->probes_to_watch))
+    /* One that blocks has a turn after every patrol, however many others there are. */
+    const struct pml_group *group = probe->group;
+    if (UNLIKELY(probe->blocks ? probe->patrols < engine->patrols : engine->probes_to_watch > 0))
         patrol_for_probe(engine, group, source);
+    probe->patrols = engine->patrols;
     const struct pml_peer *lost = engine->losses ? patrol_find_lost(engine, group, source) : NULL;
     return lost ? status_fail(TERN_UNREACHABLE, "%s", lost->failure) : TERN_PENDING;
 }
@@ -102,8 +106,7 @@ static enum tern_status look(struct pml *engine, struct probe *probe, struct mat
         match_remove_message(&engine->matcher, &message->match);
         *taken = message;
     }
-    enum tern_status status =
-        message ? TERN_OK : judge_absence(engine, probe->group, pattern.source);
+    enum tern_status status = message ? TERN_OK : judge_absence(engine, probe, pattern.source);
     pml_unlock(engine);
     return status;
 }
@@ -112,9 +115,9 @@ enum tern_status pml_probe(struct pml *engine, const struct pml_group *group,
                            struct match_label pattern, bool block, struct pml_result *found,
                            struct pml_message **taken)
 {
-    struct probe probe = {.engine = engine, .group = group};
+    struct probe probe = {.engine = engine, .group = group, .blocks = block, .patrols = UINT64_MAX};
     enum tern_status status = look(engine, &probe, pattern, found, taken);
-    if (!block && status != TERN_OK) {
+    if (status != TERN_OK && (!block || status != TERN_PENDING)) {
         pml_poll(engine);
         bool news = status != TERN_PENDING || something_arrived(&probe);
         return news ? look(engine, &probe, pattern, found, taken) : TERN_PENDING;

@@ -86,4 +86,7 @@ void pull_end(struct pml_transfer *transfer);
 /* Issues one get for each peer that has any to issue. True if it did. */
 bool pull_progress(struct pml *engine);
 
+/* Whether some peer has gets to issue, and none under way whose end would wake a sleeper. */
+bool pull_needs_polling(const struct pml *engine);
+
 #endif

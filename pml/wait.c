@@ -16,6 +16,7 @@
 /* A transport that refused a get may have no descriptor to say that it is ready again. */
 enum { SLEEP_WITH_PULLS = 100 * MICROSECOND };
 enum { LONGEST_SLEEP = SECOND / 4 }; /* keeps patrols about on time */
+enum { BUSY_POLLS_PER_CLOCK = 256 };  /* the same, while other messages keep a waiter busy */
 
 struct pml_waiter {
     bool (*ready)(const void *);
@@ -195,7 +196,7 @@ static COLD bool sleep_on_transports(struct pml *engine, const struct pml_waiter
         pml_unlock(engine);
         return true;
     }
-    if (!list_is_empty(&engine->pulling))
+    if (pull_needs_polling(engine))
         nanoseconds = size_min(nanoseconds, SLEEP_WITH_PULLS);
     engine->watcher_asleep = engine->has_sleepers = true;
     lock_release(&engine->lock);
@@ -234,13 +235,15 @@ static ALWAYS_INLINE void wait_for(struct pml *engine, bool (*ready)(const void 
     waiter.argument = argument;
     waiter.waited_long = false;
     struct backoff backoff = {0};
-    for (unsigned seen = events_of(engine) - 1;;) {
+    for (unsigned seen = events_of(engine) - 1, busy_polls = 0;;) {
         unsigned events = costly ? events_of(engine) : 0;
         if ((!costly || events != seen) && ready(argument))
             break;
         seen = events;
         if (lock_try(&engine->lock) && progress_and_unlock(engine)) {
             backoff = (struct backoff){0};
+            if (UNLIKELY(++busy_polls % BUSY_POLLS_PER_CLOCK == 0))
+                pml_progress(engine);
             continue;
         }
         enum backoff_phase phase = backoff_pause(&engine->backoff, &backoff);
