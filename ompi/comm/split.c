@@ -61,8 +61,10 @@ int comm_split(struct comm *parent, int colour, int key, MPI_Info hints, MPI_Com
         return error;
     comm->assertions = assertions;
     error = gather_peers(parent, colour, key, comm);
-    if (!error && parent->local)
-        error = gather_peers(parent->local, colour, key, comm->local);
+    /* Even after an error, as others may not have had it. */
+    int local_error =
+        parent->local ? gather_peers(parent->local, colour, key, comm->local) : MPI_SUCCESS;
+    error = local_error ? local_error : error;
     if (error || (colour != MPI_UNDEFINED && comm->peer_count))
         return comm_publish(comm, error, made);
     comm_release(comm);
@@ -166,10 +168,11 @@ int api_intercomm_merge(MPI_Comm intercomm, int high, MPI_Comm *newintracomm)
         return error;
     struct offer own = {.key = high != 0, .rank = parent->rank, .peer = comm_own_peer(comm)};
     struct comm_peer *local = comm->peers, *remote = local + parent->size;
-    int count, local_high, remote_high;
-    if ((error = gather(parent, own, remote, &count, &remote_high)) ||
-        (error = gather(parent->local, own, local, &count, &local_high)))
-        return comm_publish(comm, error, newintracomm);
+    int count, local_high = 0, remote_high = 0;
+    error = gather(parent, own, remote, &count, &remote_high);
+    int local_error = gather(parent->local, own, local, &count, &local_high);
+    if (error || local_error)
+        return comm_publish(comm, local_error ? local_error : error, newintracomm);
     if (local_high != remote_high ? local_high : local->process > remote->process) {
         /* Three reversals swap the groups in place. */
         reverse(local, parent->size);

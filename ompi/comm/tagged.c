@@ -25,11 +25,12 @@ static int result_of(const struct pml_request *request)
     return error_class_of(request->result.status);
 }
 
-/* Sends one list and receives another. `*in_count` is the room, and then the length. */
-static int swap_peers(struct line line, const struct comm_peer *out, int out_count,
+/* Sends one list and receives another. `*in_count` is the room, and then the length. After an
+ * `error` it still takes part, as the other end waits, and says so with an empty list. */
+static int swap_peers(int error, struct line line, const struct comm_peer *out, int out_count,
                       struct comm_peer *in, int *in_count)
 {
-    struct dt_buffer outgoing = dt_contiguous(out, (size_t)out_count * sizeof *out);
+    struct dt_buffer outgoing = dt_contiguous(out, error ? 0 : (size_t)out_count * sizeof *out);
     struct dt_buffer incoming = dt_contiguous(in, (size_t)*in_count * sizeof *in);
     struct pml_request send, receive;
     pml_receive(runtime.engine, &receive, &line.comm->sources,
@@ -39,8 +40,9 @@ static int swap_peers(struct line line, const struct comm_peer *out, int out_cou
     pml_wait(runtime.engine, &send);
     pml_wait(runtime.engine, &receive);
     *in_count = (int)(receive.result.bytes / sizeof *in);
-    int error = result_of(&send);
-    return error ? error : result_of(&receive);
+    if (error || (error = result_of(&send)) || (error = result_of(&receive)) || *in_count)
+        return error;
+    return error_fail(MPI_ERR_OTHER, "the operation has failed in rank %d", line.from);
 }
 
 /* Bruck's allgather among the parent's `ranks`: after each round, a member knows twice as many of
@@ -54,11 +56,11 @@ static int gather_members(const struct comm *parent, const int *ranks, int rank,
         return error_no_memory();
     known[0] = comm_own_peer(comm);
     int error = MPI_SUCCESS;
-    for (int64_t have = 1; have < size && !error; have *= 2) {
+    for (int64_t have = 1; have < size; have *= 2) {
         struct line line = {parent, tag, ranks[(rank + size - have) % size],
                             ranks[(rank + have) % size]};
         int count = (int)(have < size - have ? have : size - have);
-        error = swap_peers(line, known, count, known + have, &count);
+        error = swap_peers(error, line, known, count, known + have, &count);
     }
     for (int64_t i = 0; i < size && !error; i++) {
         int64_t member = (rank + i) % size;
@@ -109,14 +111,14 @@ static int check_disjoint(const struct comm *local, const struct comm_peer *remo
 }
 
 /* The leaders' part: swaps the two groups' members, with the contexts of their local groups. */
-static int meet(struct comm *comm, MPI_Comm peer_comm, int remote_leader, int tag)
+static int meet(struct comm *comm, MPI_Comm peer_comm, int remote_leader, int tag, int local_error)
 {
     struct comm *bridge;
     int error = comm_of(peer_comm, &bridge);
     if (error || (error = check_leader("remote", remote_leader, bridge)) ||
         (error = check_tag(tag)) ||
-        (error = check_disjoint(comm->local, &bridge->peers[remote_leader], 1)) ||
-        (error = swap_peers((struct line){bridge, tag, remote_leader, remote_leader},
+        (!local_error && (error = check_disjoint(comm->local, &bridge->peers[remote_leader], 1))) ||
+        (error = swap_peers(local_error, (struct line){bridge, tag, remote_leader, remote_leader},
                             comm->local->peers, comm->local->size, comm->peers, &comm->peer_count)))
         return error;
     for (int rank = 0; rank < comm->peer_count; rank++)
@@ -155,10 +157,9 @@ int api_intercomm_create(MPI_Comm local_comm, int local_leader, MPI_Comm peer_co
     struct comm_peer own = comm_own_peer(comm->local);
     error = api_allgather(&own, sizeof own, MPI_BYTE, comm->local->peers, sizeof own, MPI_BYTE,
                           local_comm);
-    if (!error) {
-        if (parent->rank == local_leader)
-            error = meet(comm, peer_comm, remote_leader, tag);
-        error = spread(comm, local_comm, local_leader, error);
-    }
-    return comm_publish(comm, error, newintercomm);
+    /* Even after an error, as others may not have had it. */
+    if (parent->rank == local_leader)
+        error = meet(comm, peer_comm, remote_leader, tag, error);
+    int told = spread(comm, local_comm, local_leader, error);
+    return comm_publish(comm, told ? told : error, newintercomm);
 }

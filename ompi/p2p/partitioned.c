@@ -230,11 +230,18 @@ static int start(struct request *request)
     return MPI_SUCCESS;
 }
 
+static int setup_error(const struct partitioned *whole)
+{
+    int error = request_read_result(&whole->greeting_pml, NULL, MPI_STATUS_IGNORE);
+    return error ? error
+                 : error_fail(whole->request->error, "the partitioned receive could not be set up");
+}
+
 static int report(struct request *request, MPI_Status *status)
 {
     const struct partitioned *whole = request->state;
     if (request->error)
-        return error_fail(request->error, "the partitioned receive could not be set up");
+        return setup_error(whole);
     int error = MPI_SUCCESS;
     size_t bytes = 0;
     for (uint32_t i = 0; !error && i < whole->greeting.messages; i++) {
@@ -400,20 +407,28 @@ int api_pready_list(int length, const int array_of_partitions[], MPI_Request req
     return error;
 }
 
-static bool has_arrived(const struct partitioned *whole, int partition)
+/* A partition whose sender was lost is an error, and has not arrived. */
+static int check_arrival(const struct partitioned *whole, int partition, int *arrived)
 {
-    if (!whole->request->active || pml_is_done(&whole->request->pml))
-        return true;
+    *arrived = !whole->request->active;
+    if (*arrived)
+        return MPI_SUCCESS;
     if (!atomic_load(&whole->posted))
-        return false;
+        return pml_is_done(&whole->request->pml) && whole->request->error ? setup_error(whole)
+                                                                          : MPI_SUCCESS;
     size_t bytes = whole->operation.data.bytes / (size_t)whole->partitions;
     size_t begin = (size_t)partition * bytes, each = size_max(whole->greeting.message_bytes, 1);
     size_t last = whole->greeting.messages - 1;
     for (size_t i = size_min(begin / each, last);
-         i <= size_min((begin + size_max(bytes, 1) - 1) / each, last); i++)
-        if (!pml_is_done(&whole->parts[i].pml))
-            return false;
-    return true;
+         i <= size_min((begin + size_max(bytes, 1) - 1) / each, last); i++) {
+        const struct pml_request *part = &whole->parts[i].pml;
+        if (!pml_is_done(part))
+            return MPI_SUCCESS;
+        if (part->result.status == TERN_UNREACHABLE)
+            return request_read_result(part, NULL, MPI_STATUS_IGNORE);
+    }
+    *arrived = true;
+    return MPI_SUCCESS;
 }
 
 int api_parrived(MPI_Request request, int partition, int *flag)
@@ -423,9 +438,13 @@ int api_parrived(MPI_Request request, int partition, int *flag)
     if (request == MPI_REQUEST_NULL)
         return MPI_SUCCESS;
     int error = check_partitions(request, false, partition, partition, &whole);
-    if (!error && !has_arrived(whole, partition)) {
+    if (error)
+        return error;
+    if (!(error = check_arrival(whole, partition, flag)) && !*flag) {
         pml_poll(runtime.engine);
-        *flag = has_arrived(whole, partition);
+        error = check_arrival(whole, partition, flag);
     }
+    if (error)
+        error_blame(whole->operation.comm);
     return error;
 }

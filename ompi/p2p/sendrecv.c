@@ -67,6 +67,14 @@ static void end(struct exchange_state *state)
     free(state->copy);
 }
 
+/* The receive may depend on a send that never left, and wait for ever. But if the destination is
+ * lost, the source may well be alive, and waiting for this receive. */
+static void after_send(struct exchange_state *state)
+{
+    if (UNLIKELY(state->sending.pml.result.status == TERN_NO_MEMORY))
+        pml_cancel(runtime.engine, &state->receiving.pml);
+}
+
 static int run_blocking(struct exchange_state *state, bool replaces, MPI_Status *status)
 {
     int error = start(state, replaces, PML_STANDARD);
@@ -74,9 +82,7 @@ static int run_blocking(struct exchange_state *state, bool replaces, MPI_Status 
         return error;
     if (!state->send.is_null) {
         pml_wait(runtime.engine, &state->sending.pml);
-        /* The receive may depend on the send, so it could wait for ever. */
-        if (UNLIKELY(state->sending.pml.result.status != TERN_OK))
-            pml_cancel(runtime.engine, &state->receiving.pml);
+        after_send(state);
     }
     pml_wait(runtime.engine, &state->receiving.pml);
     error = report(state, status);
@@ -108,8 +114,8 @@ int api_sendrecv_replace(void *buf, MPI_Count count, MPI_Datatype datatype, int 
 static void half_done(struct pml_request *done)
 {
     struct exchange_state *state = CONTAINER_OF(done, struct half, pml)->whole;
-    if (done == &state->sending.pml && !state->send.is_null && done->result.status != TERN_OK)
-        pml_cancel(runtime.engine, &state->receiving.pml);
+    if (done == &state->sending.pml && !state->send.is_null)
+        after_send(state);
     if (atomic_fetch_sub(&state->unfinished, 1) == 1)
         request_finish(state->request, MPI_SUCCESS);
 }
