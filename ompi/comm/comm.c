@@ -30,6 +30,7 @@ static struct {
     struct link living;
     struct numbering slots;
     uint32_t generation;
+    struct comm last; /* see comm_last */
 } comms = {.mutex = PTHREAD_MUTEX_INITIALIZER};
 
 static int slot_of(uint32_t context)
@@ -59,9 +60,10 @@ static uint32_t claim_context(struct comm *comm)
 static bool process_of(const struct pml_group *group, int32_t source, uint32_t *process)
 {
     const struct comm *comm = CONTAINER_OF(group, struct comm, sources);
-    if (source < comm->peer_count)
-        *process = comm->peers[source].process;
-    return source < comm->peer_count;
+    if (source >= comm->peer_count || (comms.last.peers && comm != &comms.last))
+        return false;
+    *process = comm->peers[source].process;
+    return true;
 }
 
 static void initialise(struct comm *comm, struct comm_peer *peers, int size, MPI_Errhandler handler)
@@ -206,6 +208,12 @@ void comm_seclude_world(void)
     comm_world.context = WORLD_SLOT * SLOT_CHANNELS + COMM_CHANNELS;
     for (int rank = 0; rank < comm_world.size; rank++)
         comm_world.peers[rank].context = comm_world.context;
+}
+
+MPI_Comm comm_last(void)
+{
+    comms.last = comm_world;
+    return comm_handle(&comms.last);
 }
 
 void comm_close(void)

@@ -55,6 +55,10 @@ int comm_delete_predefined_attributes(void);
 void comm_seclude_world(void);
 void comm_close(void);
 
+/* A copy of the secluded world for the last barrier. Receives that are left on the others then
+ * watch nobody, so that a process that leaves first is not reported lost. */
+MPI_Comm comm_last(void);
+
 COLD void comm_destroy(struct comm *comm);
 COLD void comm_describe_invalid(MPI_Comm handle);
 

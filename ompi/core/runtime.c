@@ -10,6 +10,7 @@
 #include "opal/output.h"
 
 #include <pthread.h>
+#include <stdlib.h>
 
 struct runtime runtime;
 
@@ -50,6 +51,37 @@ int api_init(int *argc, char ***argv)
     return api_init_thread(argc, argv, MPI_THREAD_SINGLE, &provided);
 }
 
+/* Lets the others go when each has reported, or is lost. */
+static void lead_survivors(void)
+{
+    MPI_Request *reports = malloc((size_t)comm_world.size * sizeof(MPI_Request));
+    int count = 0;
+    for (int rank = 0; reports && rank < comm_world.size; rank++)
+        if (rank != comm_world.rank)
+            count += !api_irecv(NULL, 0, MPI_BYTE, rank, 0, MPI_COMM_WORLD, &reports[count]);
+    api_waitall(count, reports, MPI_STATUSES_IGNORE);
+    free(reports);
+    for (int rank = 0; rank < comm_world.size; rank++)
+        if (rank != comm_world.rank)
+            api_send(NULL, 0, MPI_BYTE, rank, 1, MPI_COMM_WORLD);
+}
+
+/* A barrier that failed has not waited for those whom only the lost process spoke for. Each leader
+ * that is lost too may cost a timeout, so they are few, and far apart. */
+static void await_survivors(void)
+{
+    const int leaders[] = {0, comm_world.size - 1, comm_world.size / 2};
+    for (size_t i = 0; i < LENGTH_OF(leaders); i++) {
+        if (leaders[i] == comm_world.rank) {
+            lead_survivors();
+            return;
+        }
+        if (!api_send(NULL, 0, MPI_BYTE, leaders[i], 0, MPI_COMM_WORLD) &&
+            !api_recv(NULL, 0, MPI_BYTE, leaders[i], 1, MPI_COMM_WORLD, MPI_STATUS_IGNORE))
+            return;
+    }
+}
+
 /* After the first barrier no new receive can appear, so the sends that are still owed can all be
  * delivered or withdrawn. After the second, nobody needs this process. A lost peer is an error,
  * but no reason to stop half way. */
@@ -57,13 +89,15 @@ static int settle_accounts(void)
 {
     comm_seclude_world();
     int error = api_barrier(MPI_COMM_WORLD);
-    if (error)
+    if (error) {
         error_raise_early("MPI_Finalize", error);
+        api_barrier(MPI_COMM_WORLD); /* for any process whose first one passed */
+        await_survivors();
+    }
     pml_resolve_sends(runtime.engine);
-    int second_error = api_barrier(MPI_COMM_WORLD);
-    if (second_error && !error)
-        error_raise_early("MPI_Finalize", second_error);
-    return error ? error : second_error;
+    if (!error && (error = api_barrier(comm_last())))
+        error_raise_early("MPI_Finalize", error);
+    return error;
 }
 
 int api_finalize(void)
