@@ -90,6 +90,50 @@ static void a_blocked_rank_sleeps(void)
     CHECK(sleeps() > before && sleeps() - before < 100, "it slept %ld times", sleeps() - before);
 }
 
+static pid_t rank_1_by_way_of_rank_2(void)
+{
+    int process = getpid();
+    if (world_rank != 1)
+        MPI_Recv(&process, 1, MPI_INT, world_rank ? 1 : 2, 0, MPI_COMM_WORLD, MPI_STATUS_IGNORE);
+    if (world_rank != 0)
+        MPI_Send(&process, 1, MPI_INT, world_rank == 1 ? 2 : 0, 0, MPI_COMM_WORLD);
+    return process;
+}
+
+/* Run with a btl_base_timeout of 2. The connection is made while rank 0 is outside MPI. */
+static void a_slow_connection_survives_a_long_absence(void)
+{
+    const pid_t slow = rank_1_by_way_of_rank_2();
+    if (world_rank == 0) {
+        MPI_Request request;
+        kill(slow, SIGSTOP);
+        usleep(100000);
+        MPI_Isend(NULL, 0, MPI_BYTE, 1, 0, MPI_COMM_WORLD, &request);
+        kill(slow, SIGCONT);
+        usleep(3100000);
+        for (int done = 0; !done;)
+            MPI_Test(&request, &done, MPI_STATUS_IGNORE);
+    } else if (world_rank == 1) {
+        MPI_Recv(NULL, 0, MPI_BYTE, 0, 0, MPI_COMM_WORLD, MPI_STATUS_IGNORE);
+    }
+}
+
+static void a_rank_sleeps_while_its_gets_wait(void)
+{
+    static char data[16 << 20];
+    MPI_Request request;
+    MPI_Barrier(MPI_COMM_WORLD);
+    const long before = sleeps();
+    if (world_rank == 0) {
+        MPI_Isend(data, sizeof data, MPI_BYTE, 1, 0, MPI_COMM_WORLD, &request);
+        sleep(1);
+        MPI_Wait(&request, MPI_STATUS_IGNORE);
+    } else {
+        MPI_Recv(data, sizeof data, MPI_BYTE, 0, 0, MPI_COMM_WORLD, MPI_STATUS_IGNORE);
+        CHECK(sleeps() - before < 500, "it slept %ld times", sleeps() - before);
+    }
+}
+
 /* The test connects to the ports meanwhile, and then gives rank 0 a line. */
 static void a_job_waits_for_its_input(void)
 {
@@ -104,6 +148,8 @@ const struct test_case test_cases[] = {
     TEST(all_may_call_each_other_at_once, 8),
     TEST(what_was_sent_needs_no_later_call, 2),
     TEST(a_blocked_rank_sleeps, 2),
+    TEST(a_slow_connection_survives_a_long_absence, 3),
+    TEST(a_rank_sleeps_while_its_gets_wait, 2),
     TEST(a_job_waits_for_its_input, 2),
     {0},
 };

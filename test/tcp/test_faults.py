@@ -6,7 +6,7 @@ import pytest
 from support.staged import BUILD, MPIRUN, run
 
 FAULTS = BUILD / "test/tcp/faults"
-CASES = dict(line.split() for line in run(FAULTS, "--list").stdout.splitlines())
+CASES = dict(line.split()[:2] for line in run(FAULTS, "--list").stdout.splitlines())
 BUSY = "a_busy_peer_is_not_lost"
 # mpirun would end the job at a rank's death, so a shell stands in front of each.
 SHIELD = ["sh", "-c", '"$@"; echo ended; exec sleep 60', "sh"]

@@ -47,6 +47,11 @@ def test_what_was_sent_needs_no_later_call():
 
 def test_a_blocked_rank_sleeps():
     run(*mpirun(2), MANNERS, "a_blocked_rank_sleeps")
+    run(*mpirun(2), MANNERS, "a_rank_sleeps_while_its_gets_wait")
+
+
+def test_a_slow_connection_survives_a_long_absence():
+    run(*mpirun(3, btl_base_timeout=2), MANNERS, "a_slow_connection_survives_a_long_absence")
 
 
 @pytest.mark.parametrize(
