@@ -16,7 +16,7 @@
 /* A transport that refused a get may have no descriptor to say that it is ready again. */
 enum { SLEEP_WITH_PULLS = 100 * MICROSECOND };
 enum { LONGEST_SLEEP = SECOND / 4 }; /* keeps patrols about on time */
-enum { BUSY_POLLS_PER_CLOCK = 256 };  /* the same, while other messages keep a waiter busy */
+enum { BUSY_POLLS_PER_CLOCK = 256 }; /* the same, while other messages keep a waiter busy */
 
 struct pml_waiter {
     bool (*ready)(const void *);

@@ -264,7 +264,8 @@ static void free_peer(struct tcp_peer *peer)
 static bool visit_open_rails(struct tcp *tcp, bool first_time)
 {
     bool waiting = false;
-    for (struct link *link = tcp->peers.next; link != &tcp->peers; link = link->next)
+    for (struct link *link = tcp->peers.next, *next; link != &tcp->peers; link = next) {
+        next = link->next;
         for (struct tcp_rail *rail = &CONTAINER_OF(link, struct tcp_peer, in_peers)->first; rail;
              rail = tcp_next_rail(rail)) {
             struct tcp_frame goodbye = {.kind = TCP_GOODBYE};
@@ -274,6 +275,7 @@ static bool visit_open_rails(struct tcp *tcp, bool first_time)
                 tcp_end_rail(rail, TCP_LEFT);
             waiting |= rail->state == TCP_OPEN;
         }
+    }
     return waiting;
 }
 

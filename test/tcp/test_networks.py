@@ -64,6 +64,9 @@ SECOND_CABLE = "cable eth1 10.78.0.1/24 10.78.0.2/24"
 IPV6_CABLE = """
     on_both sh -c 'echo 0 >/proc/sys/net/ipv6/conf/default/accept_dad'
     cable eth1 fd77::1/64 fd77::2/64 nodad
+    # A first solicitation that goes unheard is repeated only after the job has ended.
+    on_both sh -c 'until ip -6 maddr show eth1 | grep -q ff02::1:ff00: &&
+        ip -6 route show table local dev eth1 | grep -q "local fe80"; do sleep 0.01; done'
 """
 
 
