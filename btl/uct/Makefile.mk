@@ -2,6 +2,7 @@ if HAVE_UCT
 module_LTLIBRARIES += btl/uct/tern_btl_uct.la
 endif
 uct_sources = \
+	btl/environment.h \
 	btl/uct/address.c \
 	btl/uct/lanes.c \
 	btl/uct/library.c \

@@ -1,12 +1,11 @@
 #include "btl/uct/library.h"
 
+#include "btl/environment.h"
 #include "config.h"
 #include "opal/clock.h"
 
 #include <dlfcn.h>
 #include <limits.h>
-#include <signal.h>
-#include <stdlib.h>
 #include <string.h>
 #include <unistd.h>
 
@@ -68,14 +67,6 @@ static enum tern_status load(const struct btl_host *host, const char *folder)
 
 /* ---- Settings ---- */
 
-struct variable {
-    const char *name;
-    char value[24];
-    bool overrides; /* the user's own value */
-    bool changed;
-    char *previous;
-};
-
 static struct variable number(const char *name, size_t value, const char *unit)
 {
     struct variable variable = {.name = name};
@@ -90,25 +81,6 @@ static size_t syn_repeats(size_t seconds)
     while (((size_t)4 << repeats) - 1 <= seconds)
         repeats++;
     return repeats;
-}
-
-static bool set_variable(struct variable *variable)
-{
-    const char *previous = getenv(variable->name);
-    if (previous && !variable->overrides)
-        return true;
-    if (previous && !(variable->previous = strdup(previous)))
-        return false;
-    return variable->changed = setenv(variable->name, variable->value, true) == 0;
-}
-
-static void restore_variable(const struct variable *variable)
-{
-    if (variable->previous)
-        setenv(variable->name, variable->previous, true);
-    else if (variable->changed)
-        unsetenv(variable->name);
-    free(variable->previous);
 }
 
 enum tern_status library_run(struct btl *btl, const char *folder,
@@ -132,24 +104,12 @@ enum tern_status library_run(struct btl *btl, const char *folder,
         number("UCX_UD_TIMEOUT", half, "s"),
         number("UCX_RC_TIMEOUT", seconds * 1000 / 32, "ms"), /* 8 tries, each up to 4 times this */
     };
-    enum tern_status status = TERN_OK;
-    for (size_t i = 0; status == TERN_OK && i < LENGTH_OF(variables); i++)
-        if (!set_variable(&variables[i])) {
-            btl->host->describe("out of memory");
-            status = TERN_NO_MEMORY;
-        }
-
-    /* UCX's thread inherits this mask, and so never takes a signal meant for the program. */
-    sigset_t all, before;
-    sigfillset(&all);
-    pthread_sigmask(SIG_BLOCK, &all, &before);
-    if (status == TERN_OK)
-        status = load(btl->host, folder);
-    if (status == TERN_OK)
+    struct environment environment = {.variables = variables, .count = LENGTH_OF(variables)};
+    enum tern_status status = TERN_NO_MEMORY;
+    if (!environment_enter(&environment))
+        btl->host->describe("out of memory");
+    else if ((status = load(btl->host, folder)) == TERN_OK)
         status = set_up(btl);
-    pthread_sigmask(SIG_SETMASK, &before, NULL);
-
-    for (size_t i = 0; i < LENGTH_OF(variables); i++)
-        restore_variable(&variables[i]);
+    environment_leave(&environment);
     return status;
 }
