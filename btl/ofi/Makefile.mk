@@ -1,5 +1,6 @@
 # The unit test runs these on a mock provider, and with no thread.
 ofi_core_sources = \
+	btl/environment.h \
 	btl/ofi/buffers.c \
 	btl/ofi/component.c \
 	btl/ofi/fabric.c \

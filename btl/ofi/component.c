@@ -1,8 +1,9 @@
 /* The libfabric transport as a module: its parameters, opening and closing. */
 #include "btl/ofi/ofi.h"
 
+#include "btl/environment.h"
+
 #include <rdma/fi_cm.h>
-#include <signal.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
@@ -167,6 +168,32 @@ static enum tern_status set_up(struct ofi *ofi, const struct settings *settings)
     return TERN_OK;
 }
 
+/* Providers read their variables until an endpoint is open. */
+static enum tern_status set_up_in_environment(struct ofi *ofi, const struct settings *settings)
+{
+    struct variable variables[] = {
+        /* libfabric's own registration cache would patch the allocator. */
+        {"FI_MR_CACHE_MONITOR", "disabled", .overrides = false},
+        {"FI_MR_CACHE_MAX_COUNT", "0", .overrides = false},
+        /* The PSM libraries would take over signals, and pin the process to a core. */
+        {"IPATH_NO_BACKTRACE", "1", .overrides = false},
+        {"IPATH_NO_CPUAFFINITY", "1", .overrides = false},
+        {"HFI_NO_CPUAFFINITY", "1", .overrides = false},
+        /* rxm would keep the connection to a lost peer, and its transfers could resume. */
+        {"FI_AV_REMOVE_CLEANUP", "1", .overrides = false},
+        /* Over tcp, rxm would touch 64 MiB of buffers in every process. */
+        {"FI_OFI_RXM_MSG_RX_SIZE", "128", .overrides = false},
+    };
+    struct environment environment = {.variables = variables, .count = LENGTH_OF(variables)};
+    enum tern_status status = TERN_NO_MEMORY;
+    if (environment_enter(&environment))
+        status = set_up(ofi, settings);
+    else
+        ofi->btl.host->describe("out of memory");
+    environment_leave(&environment);
+    return status;
+}
+
 static enum tern_status ofi_open(struct btl_host *host, struct btl **btl)
 {
     struct settings settings;
@@ -186,15 +213,7 @@ static enum tern_status ofi_open(struct btl_host *host, struct btl **btl)
     for (size_t i = 0; i < LENGTH_OF(lists); i++)
         list_init(lists[i]);
 
-    /* Threads that start now, ours and the provider's, must never take the program's signals. */
-    sigset_t all, before;
-    sigfillset(&all);
-    pthread_sigmask(SIG_SETMASK, &all, &before);
-    unsigned variables = ofi_set_environment();
-    status = set_up(ofi, &settings);
-    ofi_restore_environment(variables);
-    pthread_sigmask(SIG_SETMASK, &before, NULL);
-
+    status = set_up_in_environment(ofi, &settings);
     if (status == TERN_OK)
         *btl = &ofi->btl;
     else

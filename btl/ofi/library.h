@@ -16,11 +16,6 @@ struct ofi_library {
     __typeof__(fi_strerror) *strerror;
 };
 
-/* Sets the variables that the user has not, and returns which, for ofi_restore_environment.
- * Providers read them until an endpoint is open. */
-unsigned ofi_set_environment(void);
-void ofi_restore_environment(unsigned changed);
-
 /* It stays loaded, as its providers leave threads and exit handlers behind. */
 enum tern_status ofi_load(const struct btl_host *host, struct ofi_library *library);
 

@@ -100,10 +100,6 @@ void ofi_deregister_memory(struct btl *btl, struct btl_region *region)
 {
     struct ofi *ofi = ofi_enter(btl);
     rcache_release(ofi->cache, region);
-    /* A lost peer may come back, and use a key to memory that the program has got back. So none is
-     * kept any more: a range that cannot be pinned empties the cache. */
-    if (ofi->has_lost_a_peer)
-        rcache_acquire(ofi->cache, NULL, 0, BTL_SOURCE);
     ofi_leave(ofi);
 }
 

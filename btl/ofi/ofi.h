@@ -88,7 +88,7 @@ struct ofi {
     struct link stalled;  /* peers with something to send */
     struct link ready;    /* peers with something for the engine */
     struct link finished; /* accesses */
-    bool access_refused, has_lost_a_peer, closing;
+    bool access_refused, closing;
 
     struct link free_buffers;
     struct ofi_slab *slabs;

@@ -88,7 +88,7 @@ static uint64_t now(const struct ofi *ofi)
     return atomic_load_explicit(&ofi->ticks, memory_order_relaxed);
 }
 
-/* It only makes notes, since its callers may be in the middle of anything. */
+/* It leaves the peer's operations alone, since its callers may be in the middle of any. */
 void ofi_give_up(struct ofi *ofi, struct ofi_peer *peer, const char *format, ...)
 {
     if (peer->state >= OFI_FAILING)
@@ -97,7 +97,7 @@ void ofi_give_up(struct ofi *ofi, struct ofi_peer *peer, const char *format, ...
     va_start(arguments, format);
     vsnprintf(peer->reason, sizeof peer->reason, format, arguments);
     va_end(arguments);
-    ofi->has_lost_a_peer = true;
+    rcache_keep_nothing(ofi->cache);
     peer->state = OFI_FAILING;
     peer->since = now(ofi);
     peer->owed = 1U << OFI_RESET;

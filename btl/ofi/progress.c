@@ -47,6 +47,17 @@ static bool read_completions(struct ofi *ofi, bool may_deliver)
     return count > 0 || (count == -FI_EAVAIL && read_error(ofi));
 }
 
+/* A PING or its answer may lie behind a window of packets from every peer, which a program that
+ * polls only now and then would not get through in time. */
+static COLD bool catch_up(struct ofi *ofi)
+{
+    size_t reads = 0, most = (size_t)ofi->btl.host->exchange->size * OFI_WINDOW;
+    do
+        ofi_post_receives(ofi);
+    while (read_completions(ofi, false) && ++reads < most);
+    return reads > 0;
+}
+
 bool ofi_progress(struct ofi *ofi, bool may_deliver)
 {
     /* Receives are replaced one call late, when the answer to a message has already left. */
@@ -59,6 +70,7 @@ bool ofi_progress(struct ofi *ofi, bool may_deliver)
     uint64_t ticks = atomic_load_explicit(&ofi->ticks, memory_order_relaxed);
     if (UNLIKELY(ticks != ofi->reviewed)) {
         ofi->reviewed = ticks;
+        moved |= catch_up(ofi);
         ofi_review_peers(ofi);
     }
     return moved;

@@ -501,16 +501,6 @@ enum tern_status ofi_load(const struct btl_host *host, struct ofi_library *libra
     return TERN_OK;
 }
 
-unsigned ofi_set_environment(void)
-{
-    return 0;
-}
-
-void ofi_restore_environment(unsigned changed)
-{
-    (void)changed;
-}
-
 int ofi_start_keeper(struct ofi *ofi)
 {
     (void)ofi;

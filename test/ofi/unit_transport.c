@@ -252,6 +252,19 @@ static void an_absent_rank_holds_one_window_and_is_never_lost(void **state)
     assert_true(send_next(&ranks[0]) && !*ranks[0].lost);
 }
 
+/* Or a PING would wait behind them until its sender gave up. */
+static void a_rank_that_seldom_polls_reads_all_that_came_at_each_tick(void **state)
+{
+    (void)state;
+    begin(0);
+    for (size_t i = 0; i < SETTLING_POLLS; i++)
+        if (ranks[0].sent == MOCK_QUEUE || !send_next(&ranks[0]))
+            ofi_poll(ranks[0].btl);
+    ofi_of(ranks[1].btl)->ticks++;
+    ofi_poll(ranks[1].btl);
+    assert_int_equal(ranks[1].received, MOCK_QUEUE);
+}
+
 static void poll_rank_1(void)
 {
     ofi_poll(ranks[1].btl);
@@ -422,7 +435,10 @@ static void no_key_outlives_its_use_once_a_peer_is_lost(void **state)
     begin(0);
     const size_t before = mock.open_objects;
     struct btl_region *region = ofi_register_memory(ranks[0].btl, areas[0], AREA, BTL_TARGET);
+    ofi_deregister_memory(ranks[0].btl,
+                          ofi_register_memory(ranks[0].btl, areas[1], AREA, BTL_TARGET));
     ofi_abandon(ranks[0].to_peer);
+    assert_int_equal(mock.open_objects, before + 1);
     ofi_deregister_memory(ranks[0].btl, region);
     assert_int_equal(mock.open_objects, before);
 }
@@ -436,6 +452,7 @@ int main(void)
         cmocka_unit_test_teardown(packets_keep_their_order_through_shuffles_refusals_and_wrapping,
                                   end),
         cmocka_unit_test_teardown(an_absent_rank_holds_one_window_and_is_never_lost, end),
+        cmocka_unit_test_teardown(a_rank_that_seldom_polls_reads_all_that_came_at_each_tick, end),
         cmocka_unit_test_teardown(closing_delivers_what_was_committed, end),
         cmocka_unit_test_teardown(closing_gives_up_at_the_timeout, end),
         cmocka_unit_test_teardown(packets_from_outside_the_job_are_dropped, end),
