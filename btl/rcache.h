@@ -27,7 +27,7 @@ struct rcache *rcache_open(struct rcache_driver driver, struct rcache_limits lim
 void rcache_close(struct rcache *cache);
 
 /* A region that covers the range, and perhaps more. Null if pinning fails even with the cache
- * emptied. */
+ * emptied. One that was pinned as a target may be handed out as a source. */
 struct btl_region *rcache_acquire(struct rcache *cache, void *address, size_t bytes,
                                   enum btl_use use);
 void rcache_release(struct rcache *cache, struct btl_region *region);

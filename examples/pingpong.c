@@ -1,5 +1,5 @@
-/* Prints the one-way latency and the bandwidth between ranks 0 and 1, from 1 byte to 4 MiB. Each
- * figure is the median of several batches of round trips.
+/* Prints the one-way latency and the bandwidth between ranks 0 and 1, from 1 byte to 4 MiB or to
+ * the size given. Each figure is the median of several batches of round trips.
  *
  *     mpicc -O2 pingpong.c -o pingpong && mpirun -n 2 --bind-to core ./pingpong */
 #include <mpi.h>
@@ -63,7 +63,8 @@ int main(int argc, char **argv)
     }
     if (rank == 0)
         printf("%10s %14s %18s\n", "bytes", "latency (us)", "bandwidth (MB/s)");
-    for (int bytes = 1; bytes <= LARGEST && rank < 2; bytes *= 2)
+    const long last = argc > 1 ? strtol(argv[1], NULL, 10) : LARGEST;
+    for (int bytes = 1; bytes <= LARGEST && bytes <= last && rank < 2; bytes *= 2)
         measure(rank, bytes);
     MPI_Finalize();
     return 0;

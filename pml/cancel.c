@@ -1,5 +1,6 @@
 /* Cancelling receives and sends. */
 #include "opal/barrier.h"
+#include "opal/clock.h"
 #include "pml/send.h"
 #include "pml/ticket.h"
 #include "pml/unexpected.h"
@@ -70,8 +71,11 @@ static bool contest(const struct btl_words *words)
         return true;
     if (!barrier_force())
         return false;
-    while (atomic_load(&words->at[WORD_REDEEMING]))
-        sched_yield();
+    /* The receiver may have died just there. */
+    for (uint64_t deadline = clock_nanoseconds() + SECOND; atomic_load(&words->at[WORD_REDEEMING]);
+         sched_yield())
+        if (clock_nanoseconds() > deadline)
+            return false;
     return true;
 }
 
@@ -105,6 +109,8 @@ enum btl_verdict cancel_on_answer(struct pml_peer *peer, const struct wire_notic
     struct pml_request *request = send_find(peer, notice->send_id, AWAITS_CANCEL_ANSWER);
     if (!request)
         return pml_reject(peer, "an answer to no cancellation");
+    if (notice->head.flags & WIRE_YES && request->awaited & AWAITS_DONE && request->send.puts)
+        return pml_reject(peer, "a cancellation of a message that it is receiving");
     request->awaited &= ~AWAITS_CANCEL_ANSWER;
     if (notice->head.flags & WIRE_YES)
         stop_cancelled(request);

@@ -62,6 +62,7 @@ struct pml_request {
             uint64_t ticket; /* names a cancellable send's envelope; 0 for others */
             uint64_t id;     /* names the request on the wire while an answer is awaited */
             size_t written;
+            size_t puts;               /* in flight */
             struct btl_region *region; /* the buffer, registered for gets and puts */
         } send;
     };

@@ -78,6 +78,8 @@ enum btl_verdict send_on_done(struct pml_peer *peer, const struct wire_notice *n
     struct pml_request *request = send_find(peer, notice->send_id, AWAITS_DONE);
     if (!request)
         return pml_reject(peer, "an acknowledgement of no send");
+    if (request->send.puts)
+        return pml_reject(peer, "an acknowledgement of data that is still on its way");
     request->awaited &= ~AWAITS_DONE;
     send_settle(request);
     return pml_verdict_after_completion(peer->engine);
@@ -220,6 +222,7 @@ static NOINLINE void send_queued(struct pml *engine, struct pml_request *request
     atomic_init(&request->done, false);
     request->stage = PML_QUEUED;
     request->send.label = label;
+    request->send.puts = 0;
     request->send.work.run = run_send;
     bml_submit(&engine->bml, &peer->route, &request->send.work);
     if (bytes <= pml_eager_limit(peer))

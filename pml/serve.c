@@ -106,6 +106,9 @@ static void report_put(const struct put *put)
 static void put_done(struct btl_completion *completion, enum tern_status status)
 {
     struct put *put = CONTAINER_OF(completion, struct put, completion);
+    struct pml_request *send = send_find(put->peer, put->send_id, AWAITS_DONE);
+    if (send)
+        send->send.puts--;
     if (status == TERN_OK)
         report_put(put);
     else if (!add_ask(put->peer, put->send_id, put->receive_id, put->range, 0))
@@ -113,7 +116,7 @@ static void put_done(struct btl_completion *completion, enum tern_status status)
     free(put);
 }
 
-static enum step put_piece(struct pml_peer *peer, struct ask *ask, const struct pml_request *send)
+static enum step put_piece(struct pml_peer *peer, struct ask *ask, struct pml_request *send)
 {
     /* Space first here too, for the PUT_DONE. */
     struct btl_endpoint *endpoint = ask->rail;
@@ -136,6 +139,7 @@ static enum step put_piece(struct pml_peer *peer, struct ask *ask, const struct 
     }
     if (status == TERN_OK || status == TERN_PENDING) {
         ask->range.begin += move.local.bytes;
+        send->send.puts++;
         if (status == TERN_OK)
             put_done(&put->completion, TERN_OK);
         return STEP_MOVED;
@@ -165,7 +169,7 @@ static enum bml_outcome run_asks(struct bml_work *work)
     size_t spent = 0, blocked = 0;
     for (struct link *link = peer->asks.next; link != &peer->asks;) {
         struct ask *ask = CONTAINER_OF(link, struct ask, link);
-        const struct pml_request *send = send_find(peer, ask->send_id, AWAITS_DONE);
+        struct pml_request *send = send_find(peer, ask->send_id, AWAITS_DONE);
         enum step step = STEP_EXHAUSTED;
         if (peer->usable && send && (span_bytes(ask->range) || ask->claim.word)) {
             /* Nobody else can move a claimed chunk, and this call may be the last for long. But

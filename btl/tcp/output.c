@@ -180,6 +180,8 @@ void *tcp_reserve(struct btl_endpoint *endpoint, size_t bytes, enum btl_order or
     (void)bytes, (void)order;
     struct tcp *tcp = tcp_of(endpoint->btl);
     struct tcp_rail *rail = tcp_rail_of(endpoint);
+    if (UNLIKELY(rail->state == TCP_UNCONNECTED))
+        tcp_await_connection(tcp, rail->peer);
     if (rail->state == TCP_OPEN ? !has_room(tcp, rail) : rail->state != TCP_LEFT)
         return NULL;
     if (!tcp->spare && !(tcp->spare = new_chunk(PACKET_CHUNK)))

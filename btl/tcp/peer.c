@@ -17,6 +17,9 @@
 
 enum { RTO_MAX_MS_OPTION = 44 }; /* TCP_RTO_MAX_MS, since Linux 6.15 */
 
+/* How long a first message waits for its connection, so that it need not wait for a later call. */
+enum { CONNECT_PATIENCE = 250 * MILLISECOND };
+
 static void init_rail(struct tcp *tcp, struct tcp_peer *peer, struct tcp_rail *rail)
 {
     *rail = (struct tcp_rail){.endpoint = {.reserve = tcp_reserve,
@@ -123,6 +126,17 @@ void tcp_take_news(struct tcp *tcp)
         if (tcp->peer_of[dial->process]->first.state == TCP_UNCONNECTED)
             tcp_fail(tcp->peer_of[dial->process], "%s", text);
         free(dial);
+    }
+}
+
+void tcp_await_connection(struct tcp *tcp, const struct tcp_peer *peer)
+{
+    uint64_t deadline = peer->dialled_at + CONNECT_PATIENCE;
+    for (uint64_t now;
+         peer->first.state == TCP_UNCONNECTED && (now = clock_nanoseconds()) < deadline;) {
+        struct pollfd news = {.fd = tcp->keeper.news, .events = POLLIN};
+        if (poll(&news, 1, (int)((deadline - now) / MILLISECOND) + 1) > 0)
+            tcp_take_news(tcp);
     }
 }
 

@@ -12,9 +12,6 @@
 #include <sys/random.h>
 #include <unistd.h>
 
-/* How long a first message waits for its connection, so that it need not wait for a later call. */
-enum { CONNECT_PATIENCE = 250 * MILLISECOND };
-
 #define AT(member) offsetof(struct tcp_settings, member)
 static const struct param params[] = {
     {"btl_tcp_if_include", PARAM_TEXT, AT(include), "",
@@ -43,17 +40,6 @@ static const struct param params[] = {
 };
 static const struct param_table param_table = {params, LENGTH_OF(params)};
 
-static void await_connection(struct tcp *tcp, const struct tcp_peer *peer)
-{
-    uint64_t deadline = peer->dialled_at + CONNECT_PATIENCE;
-    for (uint64_t now;
-         peer->first.state == TCP_UNCONNECTED && (now = clock_nanoseconds()) < deadline;) {
-        struct pollfd news = {.fd = tcp->keeper.news, .events = POLLIN};
-        if (poll(&news, 1, (int)((deadline - now) / MILLISECOND) + 1) > 0)
-            tcp_take_news(tcp);
-    }
-}
-
 static enum tern_status tcp_connect(struct btl *btl, uint32_t process, const void *published,
                                     size_t bytes, struct btl_endpoint **endpoint)
 {
@@ -79,7 +65,6 @@ static enum tern_status tcp_connect(struct btl *btl, uint32_t process, const voi
         list_append(&tcp->keeper.requested, &dial->link);
         pthread_mutex_unlock(&tcp->lock);
         eventfd_write(tcp->keeper.bell, 1);
-        await_connection(tcp, peer);
     }
     *endpoint = &peer->first.endpoint;
     return TERN_OK;

@@ -124,6 +124,8 @@ static inline struct tcp_rail *tcp_next_rail(const struct tcp_rail *rail)
 struct tcp_peer *tcp_peer_of(struct tcp *tcp, uint32_t process);
 /* Takes over the connections that the keeper has made, and hears of those that it could not. */
 void tcp_take_news(struct tcp *tcp);
+/* Waits a short while after dialling, once. */
+void tcp_await_connection(struct tcp *tcp, const struct tcp_peer *peer);
 /* Closes one connection, and drops what it had to send and receive. */
 void tcp_end_rail(struct tcp_rail *rail, enum tcp_state state);
 /* Closes them all. A later poll tells the engine. */

@@ -150,12 +150,8 @@ static enum tern_status perform(struct cable_end *end, const struct access *acce
     bool puts = access->local_use == BTL_SOURCE;
     if (end->abandoned)
         return TERN_UNREACHABLE;
-    /* A peer that ends a send too early has its region deregistered under a put. That fails, as
-     * it does on hardware. */
-    bool registered =
-        allows(end, access->local_key, access->local_use, access->local, access->local_count);
-    REQUIRE(registered || (cable_meddled && puts && traits & CABLE_DEFERS));
-    if (!registered || end->trouble & CABLE_ACCESS_FAILS || other(end)->abandoned ||
+    REQUIRE(allows(end, access->local_key, access->local_use, access->local, access->local_count));
+    if (end->trouble & CABLE_ACCESS_FAILS || other(end)->abandoned ||
         !allows(other(end), access->remote_key, puts ? BTL_TARGET : BTL_SOURCE, access->remote,
                 access->remote_count))
         return TERN_FAILED;
