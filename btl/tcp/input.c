@@ -116,6 +116,7 @@ static enum step take_frame(struct tcp_rail *rail)
         if (verdict == BTL_REFUSED)
             return STEP_REFUSED;
         rail->begin += needed;
+        rail->owes_ack = frame->wants_ack;
         return verdict == BTL_TAKEN ? STEP_ON : STEP_ENOUGH;
     }
     rail->begin += needed;
@@ -185,6 +186,11 @@ bool tcp_receive(struct tcp_rail *rail)
             read_more(rail, &drained))
             step = STEP_ON;
         moved |= step == STEP_ON || step == STEP_ENOUGH;
+    }
+    if (rail->owes_ack && rail->state == TCP_OPEN &&
+        (step == STEP_NEEDS_BYTES || rail->begin == rail->end)) {
+        tcp_set_option(rail->socket, TCP_QUICKACK, true);
+        rail->owes_ack = false;
     }
     set_stalled(rail,
                 rail->state == TCP_OPEN && step != STEP_NEEDS_BYTES && rail->begin < rail->end);

@@ -1,5 +1,9 @@
 /* Sending. A packet goes to the socket as it is committed, unless a poll is running: then all that
- * the poll gives rise to goes in one call at its end. What the socket has no room for is queued. */
+ * the poll gives rise to goes in one call at its end. What the socket has no room for is queued.
+ *
+ * A burst of short packets turns on Nagle's algorithm, so that the kernel joins those that come
+ * while one is unacknowledged. The receiver acknowledges as soon as it wants more, so nothing waits
+ * for a timer or for this process. */
 #include "btl/tcp/tcp.h"
 
 #include <errno.h>
@@ -12,6 +16,8 @@ enum {
     HEADER_CHUNK = 256,
     MOST_QUEUED = 2 * TCP_FRAGMENT,
     SEGMENTS_PER_CALL = 64,
+    LEAST_BURST = 4,
+    SHORT_PACKET = 4 << 10,
 };
 
 static struct tcp_chunk *new_chunk(size_t capacity)
@@ -200,13 +206,32 @@ static void queue_spare(struct tcp *tcp, struct tcp_rail *rail, size_t begin, si
     tcp->spare = NULL;
 }
 
+void tcp_end_burst(struct tcp *tcp)
+{
+    if (tcp->burst > LEAST_BURST && tcp->bursting->state == TCP_OPEN)
+        tcp_set_option(tcp->bursting->socket, TCP_NODELAY, true);
+    tcp->burst = 0;
+}
+
+/* Returns whether a later packet may be held behind this one. */
+static bool join_burst(struct tcp *tcp, struct tcp_rail *rail, size_t bytes)
+{
+    if (rail != tcp->bursting || bytes > SHORT_PACKET || tcp->batching)
+        tcp_end_burst(tcp);
+    tcp->bursting = rail;
+    if (tcp->burst++ == LEAST_BURST)
+        tcp_set_option(rail->socket, TCP_NODELAY, false);
+    return tcp->burst >= LEAST_BURST;
+}
+
 void tcp_commit(struct btl_endpoint *endpoint, size_t bytes)
 {
     struct tcp *tcp = tcp_of(endpoint->btl);
     struct tcp_rail *rail = tcp_rail_of(endpoint);
     if (rail->state != TCP_OPEN)
         return;
-    struct tcp_frame frame = {.bytes = (uint32_t)bytes, .kind = TCP_PACKET};
+    struct tcp_frame frame = {
+        .bytes = (uint32_t)bytes, .kind = TCP_PACKET, .wants_ack = join_burst(tcp, rail, bytes)};
     size_t total = sizeof frame + size_round_up(bytes, sizeof frame);
     memcpy(tcp->spare->bytes, &frame, sizeof frame);
     memset(tcp->spare->bytes + sizeof frame + bytes, 0, total - sizeof frame - bytes);
@@ -227,6 +252,7 @@ bool tcp_send(struct tcp_rail *rail, const void *header, size_t header_bytes,
               struct tcp_region *lender, struct iovec borrowed)
 {
     struct tcp *tcp = tcp_of(rail->endpoint.btl);
+    tcp_end_burst(tcp);
     pthread_mutex_lock(&tcp->lock);
     struct tcp_chunk *chunk = append(tcp, rail, header, header_bytes);
     if (chunk && lender) {

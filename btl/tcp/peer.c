@@ -5,7 +5,6 @@
 #include <errno.h>
 #include <inttypes.h>
 #include <linux/sockios.h>
-#include <netinet/tcp.h>
 #include <stdarg.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -46,24 +45,19 @@ struct tcp_peer *tcp_peer_of(struct tcp *tcp, uint32_t process)
 
 /* ---- New connections ---- */
 
-static void set_tcp_option(int socket, int option, uint64_t value)
-{
-    setsockopt(socket, IPPROTO_TCP, option, &(int){(int)value}, sizeof(int));
-}
-
 /* Keep-alive probes find a dead link while we are silent, and tcp_watch while we are not.
  * TCP_USER_TIMEOUT would do both, but also ends a connection whose reader is only busy. */
 static void tune(int socket, uint64_t timeout)
 {
     uint64_t seconds = timeout / SECOND, interval = size_max(seconds / 8, 1);
-    set_tcp_option(socket, TCP_NODELAY, 1);
-    set_tcp_option(socket, TCP_KEEPIDLE, size_max(seconds / 2, 1));
-    set_tcp_option(socket, TCP_KEEPINTVL, interval);
-    set_tcp_option(socket, TCP_KEEPCNT, size_max(seconds / 2 / interval, 1));
+    tcp_set_option(socket, TCP_NODELAY, 1);
+    tcp_set_option(socket, TCP_KEEPIDLE, size_max(seconds / 2, 1));
+    tcp_set_option(socket, TCP_KEEPINTVL, interval);
+    tcp_set_option(socket, TCP_KEEPCNT, size_max(seconds / 2 / interval, 1));
     setsockopt(socket, SOL_SOCKET, SO_KEEPALIVE, &(int){1}, sizeof(int));
     /* Else probes of a full window back off to two minutes. The kernel's 15 retries still have to
      * outlast the timeout. */
-    set_tcp_option(socket, RTO_MAX_MS_OPTION, size_min(size_max(seconds / 4, 1), 120) * 1000);
+    tcp_set_option(socket, RTO_MAX_MS_OPTION, size_min(size_max(seconds / 4, 1), 120) * 1000);
 }
 
 static void adopt(struct tcp *tcp, const struct tcp_handshake *handshake)

@@ -76,6 +76,8 @@ static NOINLINE bool poll_sockets(struct tcp *tcp)
     unsigned polls = atomic_load_explicit(&tcp->polls, memory_order_relaxed);
     atomic_store_explicit(&tcp->polls, polls + 1, memory_order_relaxed);
 
+    if (tcp->burst)
+        tcp_end_burst(tcp);
     tcp->batching = true;
     bool moved = take_input(tcp);
     if (!list_is_empty(&tcp->failed)) {

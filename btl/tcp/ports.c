@@ -4,6 +4,7 @@
 #include <errno.h>
 #include <ifaddrs.h>
 #include <net/if.h>
+#include <netinet/tcp.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
@@ -167,6 +168,9 @@ int tcp_socket_for(const struct tcp_port *port, const struct tcp_settings *setti
         setsockopt(made, SOL_SOCKET, SO_SNDBUF, &(int){(int)settings->send_buffer}, sizeof(int));
     if (made >= 0 && settings->receive_buffer)
         setsockopt(made, SOL_SOCKET, SO_RCVBUF, &(int){(int)settings->receive_buffer}, sizeof(int));
+    /* Loopback has no network to share, so another algorithm's modelling and pacing only cost. */
+    if (made >= 0 && port->is_loopback)
+        setsockopt(made, IPPROTO_TCP, TCP_CONGESTION, "reno", strlen("reno"));
     return made;
 }
 

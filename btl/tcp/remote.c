@@ -84,8 +84,9 @@ struct tcp_region *tcp_find_region(const struct tcp *tcp, const struct tcp_reque
 static enum tern_status begin(struct tcp_rail *rail, const struct btl_access *wanted,
                               enum tcp_kind kind)
 {
-    struct tcp_request request = {.frame = {(uint32_t)wanted->local->iov_len, kind, {0}},
-                                  .address = wanted->remote->address};
+    struct tcp_request request = {
+        .frame = {.bytes = (uint32_t)wanted->local->iov_len, .kind = kind},
+        .address = wanted->remote->address};
     if (rail->state != TCP_OPEN || wanted->key_bytes != sizeof request.key)
         return TERN_UNAVAILABLE;
     struct tcp_access *access = rail->access_count < MOST_ACCESSES ? malloc(sizeof *access) : NULL;

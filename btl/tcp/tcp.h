@@ -6,6 +6,8 @@
 #include "btl/tcp/keeper.h"
 #include "opal/ids.h"
 
+#include <netinet/tcp.h>
+
 struct tcp_region {
     struct btl_region region;
     struct tcp_key key;
@@ -61,6 +63,7 @@ struct tcp_rail {
     struct iovec landing;      /* where the rest of a put's or a get's bytes go */
     struct tcp_region *target; /* of that put */
     struct link in_stalled;
+    bool owes_ack;
     bool stalled; /* the buffer has frames that were not taken */
     struct link accesses;
     size_t access_count;
@@ -84,6 +87,8 @@ struct tcp {
     struct tcp_rail *favourite; /* had the latest input */
     unsigned streak;            /* this many times running */
     unsigned direct_reads;      /* of it, since epoll was last asked */
+    struct tcp_rail *bursting;  /* was sent the latest short packets, with no poll between */
+    size_t burst;               /* how many */
     int epoll;
     struct tcp_chunk *spare; /* where the next packet is made */
     struct link stalled, failed, peers;
@@ -118,6 +123,11 @@ static inline struct tcp_rail *tcp_next_rail(const struct tcp_rail *rail)
     return tcp_rail_of(rail->endpoint.next_rail);
 }
 
+static inline void tcp_set_option(int socket, int option, uint64_t value)
+{
+    setsockopt(socket, IPPROTO_TCP, option, &(int){(int)value}, sizeof(int));
+}
+
 /* ---- peer.c ---- */
 
 /* Made on first use; null without memory. */
@@ -145,6 +155,8 @@ void tcp_commit(struct btl_endpoint *endpoint, size_t bytes);
 /* Sends a header and then `borrowed`, however much is queued already. False without memory. */
 bool tcp_send(struct tcp_rail *rail, const void *header, size_t header_bytes,
               struct tcp_region *lender, struct iovec borrowed);
+/* Has the kernel send what it holds of a burst. */
+void tcp_end_burst(struct tcp *tcp);
 /* Sends what is queued and fits. True if anything went. */
 bool tcp_push(struct tcp *tcp);
 /* These two need the lock. */

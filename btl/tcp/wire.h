@@ -58,7 +58,8 @@ enum __attribute__((packed)) tcp_kind {
 struct tcp_frame {
     uint32_t bytes; /* of the packet, get or put */
     enum tcp_kind kind;
-    uint8_t unused[3];
+    uint8_t wants_ack; /* what follows it may be held until TCP has acknowledged it */
+    uint8_t unused[2];
 };
 
 struct tcp_key {
