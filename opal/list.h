@@ -34,6 +34,15 @@ static inline void list_remove(struct link *item)
     next->previous = previous;
 }
 
+/* The list is not empty. */
+static inline struct link *list_take_first(struct link *list)
+{
+    struct link *first = list->next;
+    list->next = first->next;
+    first->next->previous = list;
+    return first;
+}
+
 /* Appends the items of `from`, which is then empty. */
 static inline void list_move_all(struct link *list, struct link *from)
 {

@@ -35,12 +35,12 @@ static struct tcp_chunk *chunk_at(struct link *link)
 
 /* ---- The queue, under the lock ---- */
 
-static void drop_chunk(struct tcp_rail *rail, struct tcp_chunk *chunk)
+static void drop_first(struct tcp_rail *rail)
 {
+    struct tcp_chunk *chunk = chunk_at(list_take_first(&rail->chunks));
     rail->queued -= chunk->end - chunk->begin;
     if (chunk->lender)
         chunk->lender->readers--;
-    list_remove(&chunk->link);
     free(chunk);
     if (list_is_empty(&rail->chunks))
         list_remove(&rail->in_sending);
@@ -48,10 +48,8 @@ static void drop_chunk(struct tcp_rail *rail, struct tcp_chunk *chunk)
 
 void tcp_drop_output(struct tcp_rail *rail)
 {
-    for (struct link *link = rail->chunks.next, *next; link != &rail->chunks; link = next) {
-        next = link->next;
-        drop_chunk(rail, chunk_at(link));
-    }
+    while (!list_is_empty(&rail->chunks))
+        drop_first(rail);
 }
 
 static void add_chunk(struct tcp *tcp, struct tcp_rail *rail, struct tcp_chunk *chunk)
@@ -67,8 +65,8 @@ static void add_chunk(struct tcp *tcp, struct tcp_rail *rail, struct tcp_chunk *
 static struct tcp_chunk *append(struct tcp *tcp, struct tcp_rail *rail, const void *from,
                                 size_t bytes)
 {
-    struct tcp_chunk *last = list_is_empty(&rail->chunks) ? NULL : chunk_at(rail->chunks.previous);
-    if (!last || last->lender || last->capacity - last->end < bytes) {
+    struct tcp_chunk *last = chunk_at(rail->chunks.previous);
+    if (list_is_empty(&rail->chunks) || last->lender || last->capacity - last->end < bytes) {
         last = new_chunk(
             size_max(bytes, size_max(size_min(rail->queued, PACKET_CHUNK), HEADER_CHUNK)));
         if (!last)
@@ -83,9 +81,8 @@ static struct tcp_chunk *append(struct tcp *tcp, struct tcp_rail *rail, const vo
 
 static void consume(struct tcp_rail *rail, size_t bytes)
 {
-    for (struct link *link = rail->chunks.next, *next; link != &rail->chunks; link = next) {
-        struct tcp_chunk *chunk = chunk_at(link);
-        next = link->next;
+    while (!list_is_empty(&rail->chunks)) {
+        struct tcp_chunk *chunk = chunk_at(rail->chunks.next);
         size_t own = size_min(bytes, chunk->end - chunk->begin);
         size_t borrowed = size_min(bytes - own, chunk->borrowed.iov_len);
         bytes -= own + borrowed;
@@ -95,7 +92,7 @@ static void consume(struct tcp_rail *rail, size_t bytes)
         chunk->borrowed.iov_len -= borrowed;
         if (chunk->begin < chunk->end || chunk->borrowed.iov_len)
             return;
-        drop_chunk(rail, chunk);
+        drop_first(rail);
     }
 }
 

@@ -48,8 +48,9 @@ static bool uses(struct tcp *tcp, const struct tcp_rail *rail, const struct tcp_
 /* The memory is about to be the program's again, and a frame cannot be cut short. */
 static COLD void fail_users(struct tcp *tcp, const struct tcp_region *region)
 {
-    for (struct link *link = tcp->peers.next; link != &tcp->peers; link = link->next) {
+    for (struct link *link = tcp->peers.next, *next; link != &tcp->peers; link = next) {
         struct tcp_peer *peer = CONTAINER_OF(link, struct tcp_peer, in_peers);
+        next = link->next;
         for (const struct tcp_rail *rail = &peer->first; rail; rail = tcp_next_rail(rail))
             if (uses(tcp, rail, region))
                 tcp_fail(peer, "it ended a transfer that was still under way");

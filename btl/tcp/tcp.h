@@ -171,7 +171,7 @@ bool tcp_receive(struct tcp_rail *rail);
 /* ---- remote.c ---- */
 
 struct btl_region *tcp_register(struct btl *btl, void *address, size_t bytes, enum btl_use use);
-void tcp_deregister(struct btl *btl, struct btl_region *region);
+void tcp_deregister(struct btl *btl, struct btl_region *registered);
 enum tern_status tcp_get(struct btl_endpoint *endpoint, const struct btl_access *access);
 enum tern_status tcp_put(struct btl_endpoint *endpoint, const struct btl_access *access);
 /* The region that a peer's request lies in, if it was registered for that; or null. */

@@ -10,6 +10,15 @@ static int *words;
 static MPI_Datatype spaced;
 static long peak_before;
 
+#ifdef __SANITIZE_ADDRESS__
+/* Else the freed memory that AddressSanitizer holds back would be measured too. */
+__attribute__((visibility("default"))) const char *__asan_default_options(void);
+const char *__asan_default_options(void)
+{
+    return "quarantine_size_mb=0";
+}
+#endif
+
 static long peak_bytes(void)
 {
     struct rusage usage;

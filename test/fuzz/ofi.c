@@ -20,7 +20,7 @@ static uint32_t expected[2];
 static struct ofi_peer **peers;
 static unsigned refusals;
 
-/* ---- In the place of buffers.c, send.c and the provider ---- */
+/* ---- In the place of buffers.c, send.c, the cache and the provider ---- */
 
 void ofi_release_buffer(struct ofi *ofi, struct ofi_buffer *buffer)
 {
@@ -32,6 +32,11 @@ void ofi_signal(struct ofi *ofi, struct ofi_peer *peer, enum ofi_kind kind)
 {
     (void)ofi, (void)peer;
     REQUIRE(kind == OFI_ACK || kind == OFI_PONG);
+}
+
+void rcache_keep_nothing(struct rcache *cache)
+{
+    (void)cache;
 }
 
 static int insert_address(struct fid_av *table, const void *name, size_t count, fi_addr_t *inserted,

@@ -316,7 +316,7 @@ static void seed_handshake(struct setting setting, uint8_t connection)
 /* A request reaches the region's very end, and every kind is tried on every use. */
 static void seed_frame(enum tcp_kind kind, size_t region, uint32_t bytes)
 {
-    struct tcp_request request = {{bytes, kind, {0}},
+    struct tcp_request request = {{.bytes = bytes, .kind = kind},
                                   .address = (uintptr_t)arena[region] + REGION_BYTES - bytes};
     memcpy(&request.key, run.regions[region]->key, sizeof request.key);
     if (kind == TCP_GOT || kind == TCP_PUT_ACK)

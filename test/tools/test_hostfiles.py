@@ -4,6 +4,7 @@ import os
 
 import pytest
 from support.staged import BUILD, MPIRUN, run
+
 from tools.launchers import HAS_PMIX
 
 RANK = BUILD / "test/tools/rank"

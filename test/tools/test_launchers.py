@@ -7,6 +7,7 @@ import subprocess
 
 import pytest
 from support.staged import BUILD, MPIRUN, run
+
 from tools.launchers import HAS_PMIX, fetch_prterun, path_of, why_unusable
 
 RANK = BUILD / "test/tools/rank"

@@ -235,8 +235,11 @@ _Noreturn void handover_job(const struct options *options)
     add(&command, "-n");
     add(&command, "%u", options->ranks);
     /* srun's own limit is in whole minutes. */
-    char *script =
-        script_for_ranks(options, family == HYDRA ? "PMI_RANK" : "PMIX_RANK", family == SLURM);
+    /* prterun 3.0 hangs if a rank ends before its host has reported the launch. */
+    struct script_duties duties = {.rank_variable = family == HYDRA ? "PMI_RANK" : "PMIX_RANK",
+                                   .keeps_time = family == SLURM,
+                                   .lingers = family == PRRTE};
+    char *script = script_for_ranks(options, duties);
     ADD_ALL(&command, "/bin/sh", "-c", script, "mpirun");
     free(script);
     prepare_environment(options);

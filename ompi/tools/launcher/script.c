@@ -87,22 +87,24 @@ static void write_binding(FILE *script, const struct options *options)
             options->bind_to);
 }
 
-char *script_for_ranks(const struct options *options, const char *rank_variable, bool keeps_time)
+char *script_for_ranks(const struct options *options, struct script_duties duties)
 {
     char *text = NULL;
     size_t bytes = 0;
     FILE *script = open_memstream(&text, &bytes);
     if (!script)
         report_fatal(EXIT_FAILURE, "out of memory");
+    if (duties.lingers)
+        fputs("(sleep 1 </dev/null &); ", script);
     write_folder(script);
-    fprintf(script, "export PMI_RANK=$%s PMI_SIZE=%u; ", rank_variable, options->ranks);
+    fprintf(script, "export PMI_RANK=$%s PMI_SIZE=%u; ", duties.rank_variable, options->ranks);
     /* Hydra leaves the other ranks an input that never ends. */
     fputs("[ $PMI_RANK = 0 ] || exec </dev/null; ", script);
     write_programs(script, options);
     if (options->bind_to)
         write_binding(script, options);
     fputs("exec ", script);
-    if (keeps_time && options->timeout)
+    if (duties.keeps_time && options->timeout)
         fprintf(script, "timeout --foreground -k 1 %u ", options->timeout);
     fputs("\"$@\"", script);
     if (fclose(script) != 0)

@@ -6,9 +6,14 @@
 
 #include "ompi/tools/launcher/options.h"
 
-/* `rank_variable` is where the launcher leaves a process's rank. With `keeps_time`, each rank ends
- * itself at the job's timeout. The result is from malloc. */
-char *script_for_ranks(const struct options *options, const char *rank_variable, bool keeps_time);
+struct script_duties {
+    const char *rank_variable; /* where the launcher leaves a process's rank */
+    bool keeps_time;           /* each rank ends itself at the job's timeout */
+    bool lingers;              /* each rank's output stays open for its first second */
+};
+
+/* The result is from malloc. */
+char *script_for_ranks(const struct options *options, struct script_duties duties);
 
 /* To bind, the script runs `mpirun SCRIPT_BIND_OPTION UNIT RANK_ON_THIS_HOST PROGRAM...`. */
 #define SCRIPT_BIND_OPTION "--bind-one-rank"
