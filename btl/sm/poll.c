@@ -172,6 +172,8 @@ bool sm_poll(struct btl *btl)
         }
         delivered |= verdict == BTL_TAKEN;
     }
+    if (UNLIKELY(sm->warming) && !delivered)
+        sm_warm(sm);
     return delivered;
 }
 

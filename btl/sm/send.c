@@ -6,6 +6,7 @@
 #include <string.h>
 
 enum { STRETCH = 8 * CACHE_LINE, AHEAD = 32 * CACHE_LINE };
+enum { LONG_PACKET = 512, MOST_WARMED = 32 << 10, WARMED_PER_POLL = 8 * CACHE_LINE };
 
 static struct sm_endpoint *endpoint_of(struct btl_endpoint *endpoint)
 {
@@ -94,10 +95,31 @@ static NOINLINE void ring_doorbell(struct sm_endpoint *peer)
 void sm_commit(struct btl_endpoint *endpoint, size_t bytes)
 {
     struct sm_endpoint *peer = endpoint_of(endpoint);
+    if (UNLIKELY(bytes >= LONG_PACKET)) {
+        struct sm *sm = sm_of(endpoint->btl);
+        sm->bytes_to_warm = size_min(sm->bytes_to_warm + bytes, MOST_WARMED);
+        sm->warming = peer;
+    }
     ring_commit(&peer->ring, bytes);
     atomic_signal_fence(memory_order_seq_cst);
     if (UNLIKELY(!atomic_load_explicit(&peer->channel->watched, memory_order_relaxed)))
         ring_doorbell(peer);
+}
+
+void sm_warm(struct sm *sm)
+{
+    struct sm_endpoint *peer = sm->warming;
+    const struct ring *ring = &peer->ring;
+    uint64_t position = ring_position(ring); /* the reader is watching this line */
+    uint64_t end = position + size_min(ring->room + peer->withheld, sm->bytes_to_warm);
+    uint64_t at = size_max(position + CACHE_LINE, peer->prefetched);
+    for (uint64_t stop = size_min(end, at + WARMED_PER_POLL); at < stop; at += CACHE_LINE)
+        prefetch_to_write(ring->base + (at - ring->lap_began));
+    peer->prefetched = at;
+    if (at >= end) {
+        sm->warming = NULL;
+        sm->bytes_to_warm = 0;
+    }
 }
 
 void sm_end_stream(struct sm *sm)

@@ -44,7 +44,9 @@ struct sm {
     struct btl btl;
     struct sm_mailbox *mailbox;
     struct sm_endpoint *streaming; /* it has been sent a whole stretch since the last poll */
-    struct sm_inlet **polled;      /* the inlets that have been busy lately */
+    struct sm_endpoint *warming;   /* it was last sent long packets */
+    size_t bytes_to_warm;
+    struct sm_inlet **polled; /* the inlets that have been busy lately */
     uint32_t polled_count, next_polled;
     uint32_t polls_until_review;
     uint32_t next_swept;
@@ -83,6 +85,8 @@ void sm_commit(struct btl_endpoint *endpoint, size_t bytes);
 /* At a pause in a stream the reader catches up, and its prefetcher takes back the lines ahead. This
  * makes the next send take them again. */
 void sm_end_stream(struct sm *sm);
+/* For an idle poll: takes a few of the lines that the next long message will fill. */
+void sm_warm(struct sm *sm);
 
 /* poll.c */
 bool sm_poll(struct btl *btl);
