@@ -8,6 +8,7 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/ioctl.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
@@ -216,13 +217,29 @@ void job_leave(struct job *job)
     free_client(client);
 }
 
+/* Once told to abort, Hydra drops what it has not yet read, which is the reason for the abort. */
+static void let_launcher_read(int stream)
+{
+    enum { MOST_MILLISECONDS = 250 };
+    struct stat file;
+    if (fstat(stream, &file) != 0 || !S_ISFIFO(file.st_mode))
+        return;
+    for (int waited = 0, unread = 0;
+         waited < MOST_MILLISECONDS && ioctl(stream, FIONREAD, &unread) == 0 && unread > 0;
+         waited++)
+        usleep(1000);
+}
+
 _Noreturn void job_abort(struct job *job, int code)
 {
     /* Not every stream: a thread that waits for input holds that stream's lock. */
     fflush(stdout);
     fflush(stderr);
     struct job_client *client = job ? CONTAINER_OF(job, struct job_client, job) : NULL;
-    if (client && client->owner == getpid())
+    if (client && client->owner == getpid()) {
+        let_launcher_read(STDOUT_FILENO);
+        let_launcher_read(STDERR_FILENO);
         client->protocol->abort(client, wire_exit_status(code));
+    }
     _exit(wire_exit_status(code));
 }
