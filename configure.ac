@@ -56,6 +56,8 @@ AM_CONDITIONAL([HAVE_PMIX], [test "$have_pmix" = yes])
 
 m4_include([btl/ofi/configure.m4])
 m4_include([btl/uct/configure.m4])
+m4_include([btl/cuda/configure.m4])
+m4_include([contrib/openmpi/configure.m4])
 
 AC_CONFIG_FILES([Makefile])
 AC_OUTPUT

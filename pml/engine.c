@@ -3,6 +3,8 @@
 
 #include "opal/barrier.h"
 #include "opal/clock.h"
+#include "pml/hangs/hangs.h"
+#include "pml/observer/observer.h"
 #include "pml/receive.h"
 #include "pml/transfer.h"
 #include "pml/unexpected.h"
@@ -36,7 +38,9 @@ static const struct param_table param_table = {params, LENGTH_OF(params)};
 
 const struct param_table *pml_param_table(size_t index)
 {
-    return index == 0 ? &param_table : index == 1 ? &backoff_params : bml_param_table(index - 2);
+    static const struct param_table *const own[] = {&param_table, &backoff_params, &hangs_params,
+                                                    &observer_params};
+    return index < LENGTH_OF(own) ? own[index] : bml_param_table(index - LENGTH_OF(own));
 }
 
 const struct param_table *pml_module_param_table(size_t index)
@@ -106,6 +110,10 @@ enum tern_status pml_open(struct exchange *exchange, bool threaded, struct pml *
     if (status != TERN_OK) {
         destroy(*engine);
         *engine = NULL;
+    } else if ((status = observer_open(*engine)) != TERN_OK ||
+               (status = hangs_open(*engine)) != TERN_OK) {
+        pml_close(*engine);
+        *engine = NULL;
     }
     return status;
 }
@@ -115,6 +123,8 @@ void pml_close(struct pml *engine)
     for (bool moved; (moved = pml_progress(engine)) || !list_is_empty(&engine->bml.backlog);)
         if (!moved)
             sched_yield();
+    hangs_close(engine);
+    observer_close(engine);
     unexpected_drop_all(engine);
     for (uint32_t i = 0; i < engine->transfers.capacity; i++)
         if (engine->transfers.slots[i].item)

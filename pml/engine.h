@@ -101,6 +101,9 @@ struct pml {
     unsigned events_at_last_wake;
     int wake_descriptor;
 
+    struct hangs *hangs;
+    struct observer *observer;
+
     struct pml_peer stranger; /* not usable, with a bypass limit of 0 */
 };
 

@@ -23,6 +23,13 @@ include test/ofi/Makefile.mk
 include test/uct/Makefile.mk
 include test/hosts/Makefile.mk
 include test/module/Makefile.mk
+include test/cuda/Makefile.mk
+include test/hangs/Makefile.mk
+include test/mpit/Makefile.mk
+include test/tuning/Makefile.mk
+include test/io/Makefile.mk
+include test/dune/Makefile.mk
+include test/openmpi/Makefile.mk
 
 check_PROGRAMS += $(unit_tests)
 LDADD = libengine.la $(CMOCKA_LIBS) -lm

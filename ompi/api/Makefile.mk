@@ -1,4 +1,5 @@
-function_table = $(srcdir)/ompi/api/generate.awk $(srcdir)/ompi/api/functions.txt
+function_table = $(srcdir)/ompi/api/generate.awk $(srcdir)/ompi/api/functions.txt \
+	$(srcdir)/ompi/mpit/functions.txt
 generate = $(AM_V_GEN)$(MKDIR_P) $(@D) && $(AWK) -v make=$(1) -f $^ >$@.new && mv $@.new $@
 generated_api = include/mpi.h ompi/api/api.h ompi/api/entries.c
 

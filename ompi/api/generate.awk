@@ -110,7 +110,7 @@ BEGIN {
         print "#include \"ompi/api/entry.h\"\n#pragma GCC diagnostic ignored \"-Wunused-parameter\"\n"
 }
 
-NR != FNR {
+FILENAME ~ /\.in$/ {
     if (/@FUNCTIONS@/)
         printf "%s", prototypes
     else

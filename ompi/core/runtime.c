@@ -5,6 +5,9 @@
 #include "ompi/coll/scratch.h"
 #include "ompi/comm/comm.h"
 #include "ompi/core/request.h"
+#include "ompi/diagnosis/diagnosis.h"
+#include "ompi/io/io.h"
+#include "ompi/mpit/attach.h"
 #include "ompi/p2p/bsend.h"
 #include "ompi/type/type.h"
 #include "opal/output.h"
@@ -40,6 +43,10 @@ int api_init_thread(int *argc, char ***argv, int required, int *provided)
     int error = type_open();
     if (!error)
         error = comm_open();
+    if (!error)
+        error = diagnosis_open();
+    if (!error)
+        error = mpit_attach();
     if (!error)
         runtime.phase = RUNTIME_RUNNING;
     return error;
@@ -111,7 +118,12 @@ int api_finalize(void)
         return error;
     }
 
+    io_close();
+    diagnosis_begin_finalize();
+    mpit_begin_finalize();
     error = settle_accounts();
+    diagnosis_close();
+    mpit_detach();
     pml_close(runtime.engine);
     runtime.engine = NULL;
     runtime.phase = RUNTIME_FINALIZED;

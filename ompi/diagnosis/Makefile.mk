@@ -1,0 +1,3 @@
+libmpi_abi_la_SOURCES += \
+	ompi/diagnosis/diagnosis.c \
+	ompi/diagnosis/diagnosis.h

@@ -1,0 +1,13 @@
+#ifndef TERN_OMPI_DIAGNOSIS_DIAGNOSIS_H
+#define TERN_OMPI_DIAGNOSIS_DIAGNOSIS_H
+
+/* At the end of MPI_Init. */
+int diagnosis_open(void);
+
+/* In MPI_Finalize, once no code of the program's will run. */
+void diagnosis_begin_finalize(void);
+
+/* Once every message has come, and before the engine closes. */
+void diagnosis_close(void);
+
+#endif

@@ -1,0 +1,3 @@
+libmpi_abi_la_SOURCES += \
+	ompi/io/io.c \
+	ompi/io/io.h

@@ -1,0 +1,5 @@
+#include "ompi/io/io.h"
+
+void io_close(void)
+{
+}

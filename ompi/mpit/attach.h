@@ -1,0 +1,13 @@
+#ifndef TERN_OMPI_MPIT_ATTACH_H
+#define TERN_OMPI_MPIT_ATTACH_H
+
+/* At the end of MPI_Init. */
+int mpit_attach(void);
+
+/* In MPI_Finalize, while messages can still be sent. */
+void mpit_begin_finalize(void);
+
+/* Before the engine closes. */
+void mpit_detach(void);
+
+#endif

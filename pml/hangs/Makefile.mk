@@ -1,0 +1,3 @@
+libengine_la_SOURCES += \
+	pml/hangs/hangs.c \
+	pml/hangs/hangs.h
