@@ -2,6 +2,7 @@
 
 #include <ctype.h>
 #include <errno.h>
+#include <stdatomic.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
@@ -10,8 +11,31 @@
 static const char *const PREFIXES[] = {"TERN_MCA_", "OMPI_MCA_"};
 static const char DEFAULT_SOURCE[] = "default";
 
+/* Newest first, and never freed: settings may point into them. */
+static struct override {
+    struct override *next;
+    const char *text;
+    char name[];
+} * _Atomic overrides;
+
+bool param_override(const char *name, const char *text)
+{
+    struct override *override = malloc(sizeof *override + strlen(name) + strlen(text) + 2);
+    if (!override)
+        return false;
+    override->text = strcpy(stpcpy(override->name, name) + 1, text);
+    override->next = overrides;
+    while (!atomic_compare_exchange_weak(&overrides, &override->next, override)) {
+    }
+    return true;
+}
+
 const char *param_text(const struct param *param, const char **source)
 {
+    *source = "MPI_T";
+    for (const struct override *override = overrides; override; override = override->next)
+        if (strcmp(override->name, param->name) == 0)
+            return override->text;
     for (size_t i = 0; i < LENGTH_OF(PREFIXES); i++) {
         char variable[128];
         snprintf(variable, sizeof variable, "%s%s", PREFIXES[i], param->name);
@@ -77,6 +101,15 @@ static bool parse(const struct param *param, const char *text, void *value, char
         return true;
     }
     return false;
+}
+
+enum tern_status param_parse(const struct param *param, const char *text, void *value)
+{
+    char allowed[160];
+    if (parse(param, text, value, allowed, sizeof allowed))
+        return TERN_OK;
+    return status_fail(TERN_BAD_VALUE, "parameter %s is \"%.60s\"; it must be %s", param->name,
+                       text, allowed);
 }
 
 enum tern_status param_read(const struct param_table *table, void *settings)

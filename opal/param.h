@@ -37,4 +37,10 @@ enum tern_status param_read(const struct param_table *table, void *settings);
 /* The text in force for a parameter, and where it came from (a variable's prefix, or "default"). */
 const char *param_text(const struct param *param, const char **source);
 
+/* Stores what `text` means at `value`, which has the parameter's type; or gives TERN_BAD_VALUE. */
+enum tern_status param_parse(const struct param *param, const char *text, void *value);
+
+/* Outranks every other source in later reads, as "MPI_T". Copies both; false if out of memory. */
+bool param_override(const char *name, const char *text);
+
 #endif
