@@ -1,0 +1,15 @@
+/* Asking running ranks, from outside, what they wait for. pending.c is one of mpirun's sources. */
+#ifndef TERN_OMPI_DIAGNOSIS_PENDING_H
+#define TERN_OMPI_DIAGNOSIS_PENDING_H
+
+#include <stdio.h>
+#include <sys/types.h>
+
+/* Prints the view of each of these processes, or of its descendants if it is a wrapper. An entry
+ * of 0 is passed over. Takes at most about 1.5 seconds. */
+void pending_print(const pid_t *ranks, size_t count, FILE *to);
+
+/* Prints the view of every rank below a launcher of any kind, and returns an exit status. */
+int pending_command(pid_t launcher);
+
+#endif
