@@ -17,6 +17,14 @@ DEBIAN_RELEASE = "bookworm"
 DEBIAN_KEYRING = "/usr/share/keyrings/debian-archive-keyring.gpg"
 POOL_TYPES = "MPI_INT,MPI_INT:4+MPI_DOUBLE:8"
 
+HANDLES_AS_INTEGERS = """\
+#ifdef MPI_ABI_VERSION
+#define MPI_Fint int
+#define MPI_Message_c2f MPI_Message_toint
+#define MPI_Message_f2c MPI_Message_fromint
+#endif
+"""
+
 # File, pattern and replacement, for what the suite assumes of MPICH's own header.
 ADAPTATIONS = [
     ("dtpools/src/dtpools_custom.c", r"MPI_Type_(hvector|hindexed)\(", r"MPI_Type_create_\1("),
@@ -25,9 +33,7 @@ ADAPTATIONS = [
     ("datatype/pack_external.c", r"(switch \(|case )(dt\.mpi_type|MPI_)", r"\1(long)\2"),
     # The count is of basic elements, as MPICH's later releases agree.
     ("datatype/large_count.c", r"(set_elements(_x)?\(&status, \(type_\)), 1\)", r"\1, (elts_))"),
-    ("pt2pt/mprobe.c", r"MPI_Fint", "int"),
-    ("pt2pt/mprobe.c", r"Message_c2f", "Message_toint"),
-    ("pt2pt/mprobe.c", r"Message_f2c", "Message_fromint"),
+    ("pt2pt/mprobe.c", r'#include "mpitest.h"\n', rf"\g<0>{HANDLES_AS_INTEGERS}"),
     ("threads/pt2pt/mt_probe_impl.c", r"(\*message != MPI_)REQUEST", r"\1MESSAGE"),
     ("include/mtest_mpix.h", r"MPIX_Delete_error_", "MPI_Remove_error_"),
 ]
@@ -60,14 +66,14 @@ def debian_mirror() -> str:
     for address in addresses:
         if address.rstrip("/").endswith("/debian"):
             return address
-    raise SystemExit("apt names no Debian mirror, so MPICH's source package can't be fetched")
+    raise SystemExit("apt names no Debian mirror, so no source package can be fetched")
 
 
-def download(scratch: Path) -> Path:
-    """Fetches the source package with private lists, leaving the machine's own alone."""
+def download(scratch: Path, release: str, package: str) -> Path:
+    """Fetches a source package with private lists, leaving the machine's own alone."""
     (scratch / "lists/partial").mkdir(parents=True)
     (scratch / "sources.list").write_text(
-        f"deb-src [signed-by={DEBIAN_KEYRING}] {debian_mirror()} {DEBIAN_RELEASE} main\n"
+        f"deb-src [signed-by={DEBIAN_KEYRING}] {debian_mirror()} {release} main\n"
     )
     apt = ["apt-get", "-qq"]
     for option in (
@@ -79,8 +85,8 @@ def download(scratch: Path) -> Path:
     ):
         apt += ["-o", option]
     subprocess.run([*apt, "update"], check=True)
-    subprocess.run([*apt, "source", "--download-only", "mpich"], cwd=scratch, check=True)
-    return scratch / f"mpich_{VERSION}.orig.tar.xz"
+    subprocess.run([*apt, "source", "--download-only", package], cwd=scratch, check=True)
+    return next(scratch.glob(f"{package}_*.orig.tar.?z"))
 
 
 def adapt(root: Path) -> None:
@@ -104,7 +110,7 @@ def fetch(root: Path) -> None:
         return
     with tempfile.TemporaryDirectory(dir=root.parent) as scratch:
         inside = f"mpich-{VERSION}/test/mpi"
-        archive = download(Path(scratch))
+        archive = download(Path(scratch), DEBIAN_RELEASE, "mpich")
         subprocess.run(["tar", "-xf", archive, "-C", scratch, inside], check=True)
         adapt(Path(scratch, inside))
         shutil.move(Path(scratch, inside), root)
@@ -129,7 +135,7 @@ def rule(root: Path, program: str) -> str:
     return f"{program}: {' '.join(sources)} {support} ; {command}\n"
 
 
-def build(root: Path, mpicc: Path, programs: Iterable[str]) -> None:
+def build(root: Path, mpicc: str, programs: Iterable[str]) -> None:
     """Builds what is missing. A program that doesn't compile is left missing."""
     targets = sorted(set(programs))
     (root / "tern.mk").write_text(MAKEFILE + "".join(rule(root, name) for name in targets))
