@@ -16,3 +16,14 @@ libengine_la_SOURCES += \
 	datatype/plan.c \
 	datatype/plan.h \
 	datatype/segments.c
+
+# The PTX is kept in the repository, so that a build without the CUDA toolkit has the kernels too.
+datatype/device_kernels.inc: $(srcdir)/datatype/device_kernels.ptx
+	$(AM_V_GEN)$(MKDIR_P) $(@D) && sed -e 's/["\\]/\\&/g' -e 's/.*/"&\\n"/' $< >$@
+BUILT_SOURCES += datatype/device_kernels.inc
+CLEANFILES += datatype/device_kernels.inc
+EXTRA_DIST += datatype/device_kernels.cu datatype/device_kernels.h datatype/device_kernels.ptx
+.PHONY: update-ptx
+update-ptx:
+	NVCC='$(NVCC)' $(srcdir)/contrib/make-ptx >device_kernels.new
+	mv device_kernels.new $(srcdir)/datatype/device_kernels.ptx

@@ -6,6 +6,12 @@
 #include <stddef.h>
 #include <stdint.h>
 
+#ifdef __CUDACC__
+#define DT_SHARED static inline __device__
+#else
+#define DT_SHARED static inline
+#endif
+
 /* An item of `size` bytes of stream, repeated without end. Repetition i lies in the `span` bytes
  * from address offset + i * extent, and selects the first and the last of them. */
 struct dt_layout {
@@ -14,7 +20,8 @@ struct dt_layout {
     struct dt_node *node; /* how an item's bytes are arranged; null: in one block */
 };
 
-enum dt_form { DT_STRIDED, DT_LIST, DT_CALLBACKS };
+/* The last three have no addresses that this processor could use. */
+enum dt_form { DT_STRIDED, DT_LIST, DT_CALLBACKS, DT_VIEW, DT_DEVICE };
 
 /* Never changes once built. Its offsets count from the item's lowest byte. */
 struct dt_node {
@@ -38,13 +45,13 @@ struct dt_block {
 };
 
 /* Where an item's repetition begins. Wraps rather than overflows, like an address. */
-static inline ptrdiff_t dt_item_offset(const struct dt_layout *layout, size_t index)
+DT_SHARED ptrdiff_t dt_item_offset(const struct dt_layout *layout, size_t index)
 {
     return (ptrdiff_t)((size_t)layout->offset + index * (size_t)layout->extent);
 }
 
 /* The entry of a list that holds a byte of its stream. No branch depends on the data. */
-static inline size_t dt_list_find(const struct dt_node *list, size_t position)
+DT_SHARED size_t dt_list_find(const struct dt_node *list, size_t position)
 {
     size_t first = 0;
     for (size_t left = list->count; left > 1; left -= left / 2)
@@ -53,8 +60,8 @@ static inline size_t dt_list_find(const struct dt_node *list, size_t position)
 }
 
 /* Where a byte of the stream lies, and how many follow in its block, itself included. The layout
- * is neither empty nor made of callbacks. */
-static inline struct dt_block dt_locate(const struct dt_layout *layout, size_t position)
+ * is not empty, and has addresses. */
+DT_SHARED struct dt_block dt_locate(const struct dt_layout *layout, size_t position)
 {
     for (size_t origin = 0;;) {
         const struct dt_node *node = layout->node;
