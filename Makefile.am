@@ -6,7 +6,7 @@ AM_CFLAGS = $(TERN_CFLAGS) $(LTO_CFLAGS)
 BUILT_SOURCES =
 CLEANFILES =
 EXTRA_DIST = .ci/run .clang-format .clang-tidy .gitignore autogen.sh contrib docs pyproject.toml \
-	$(wildcard $(srcdir)/examples/*.c $(srcdir)/examples/*.py)
+	$(wildcard $(srcdir)/examples/*.c $(srcdir)/examples/*.cc $(srcdir)/examples/*.py)
 bin_PROGRAMS =
 check_PROGRAMS =
 include_HEADERS =
@@ -46,5 +46,6 @@ include ompi/mpit/Makefile.mk
 include ompi/diagnosis/Makefile.mk
 include ompi/tools/Makefile.mk
 include contrib/openmpi/Makefile.mk
+include contrib/bench/Makefile.mk
 include contrib/kit/Makefile.mk
 include test/Makefile.mk

@@ -1,0 +1,5 @@
+# The source is installed too, to be built against any other MPI.
+bin_PROGRAMS += contrib/bench/tern_bench
+contrib_bench_tern_bench_LDADD = libmpi_abi.la
+contrib_bench_tern_bench_LDFLAGS = -Wl,--enable-new-dtags
+pkgdata_DATA = contrib/bench/tern_bench.c
