@@ -80,23 +80,11 @@ int type_begin(const struct type_call *call, struct type **result);
 /* Takes over the map. If `error` is one, or another comes up, frees the type and returns that. */
 int type_finish(struct type *type, struct type_map *map, int error, MPI_Datatype *handle);
 
-/* The named type behind a handle; null if there is none. */
-struct type *type_named(MPI_Datatype handle);
-
 /* A zeroed type, or null. */
 struct type *type_allocate(void);
 
 /* For type_close: these free the memory of freed types, and MPI_Type_create_f90_real's types. */
 void type_close_spares(void);
 void type_close_fortran(void);
-
-/* A type's signature is that of its parts in order, each repeated. A basic type has none. */
-struct type_part {
-    const struct type *type;
-    size_t count;
-};
-
-size_t type_part_count(const struct type *type);
-struct type_part type_part(const struct type *type, size_t index);
 
 #endif

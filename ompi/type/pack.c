@@ -77,7 +77,7 @@ int api_unpack(const void *inbuf, MPI_Count insize, struct integers position, vo
     return move_native(DT_UNPACK, outbuf, outcount, datatype, inbuf, insize, position, comm);
 }
 
-static void convert_scalars(struct dt_conversion *conversion, const struct type *type, size_t count)
+void type_convert_scalars(struct dt_conversion *conversion, const struct type *type, size_t count)
 {
     enum type_kind kind = type->element.kind;
     size_t parts = kind == TYPE_COMPLEX || kind == TYPE_LONG_DOUBLE_COMPLEX ? 2 : 1;
@@ -96,7 +96,7 @@ static void convert(struct dt_conversion *conversion, const struct type *type, s
     if (!count || !type->size)
         return;
     if (type->element.kind != TYPE_DERIVED && type->element.kind != TYPE_PAIR) {
-        convert_scalars(conversion, type_named(type->basic), count * type->elements);
+        type_convert_scalars(conversion, type_named(type->basic), count * type->elements);
         return;
     }
     for (size_t parts = type_part_count(type); count; count--) {

@@ -85,6 +85,9 @@ void type_close(void);
 /* The type behind any valid handle, committed or not. */
 int type_of(MPI_Datatype handle, struct type **type);
 
+/* The named type behind a handle; null if there is none. */
+struct type *type_named(MPI_Datatype handle);
+
 /* References keep a type, its layout and its handle alive past MPI_Type_free. */
 void type_retain(struct type *type);
 void type_release(struct type *type);
@@ -92,6 +95,19 @@ void type_release(struct type *type);
 /* Fails if a message of `bytes` ends inside one of the type's basic elements, which shows that it
  * was sent with another signature. */
 int type_check_received(const struct type *type, size_t bytes);
+
+/* A type's signature is that of its parts in order, each repeated. A basic type has none. */
+struct type_part {
+    const struct type *type;
+    size_t count;
+};
+
+size_t type_part_count(const struct type *type);
+struct type_part type_part(const struct type *type, size_t index);
+
+/* Converts `count` elements of a named type, not a pair, to or from external32. */
+struct dt_conversion;
+void type_convert_scalars(struct dt_conversion *conversion, const struct type *type, size_t count);
 
 /* No object lies this low, so data there comes from a null pointer and not from MPI_BOTTOM. */
 enum { NULL_PAGE_END = 4096 };
