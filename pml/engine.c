@@ -64,6 +64,7 @@ static void destroy(struct pml *engine)
     }
     if (engine->wake_descriptor >= 0)
         close(engine->wake_descriptor);
+    observer_close(engine);
     match_destroy(&engine->matcher);
     pool_destroy(&engine->messages);
     ids_destroy(&engine->sends);
@@ -98,6 +99,8 @@ static enum tern_status set_up(struct pml *engine, struct exchange *exchange, bo
     pool_init(&engine->messages, sizeof(struct pml_message), engine->settings.free_list_inc);
     if (status == TERN_OK)
         status = backoff_open(&engine->backoff, exchange->local_count, threaded);
+    if (status == TERN_OK)
+        status = observer_open(engine);
     return status == TERN_OK ? bml_open(&engine->bml, &engine->host) : status;
 }
 
@@ -110,8 +113,7 @@ enum tern_status pml_open(struct exchange *exchange, bool threaded, struct pml *
     if (status != TERN_OK) {
         destroy(*engine);
         *engine = NULL;
-    } else if ((status = observer_open(*engine)) != TERN_OK ||
-               (status = hangs_open(*engine)) != TERN_OK) {
+    } else if ((status = hangs_open(*engine)) != TERN_OK) {
         pml_close(*engine);
         *engine = NULL;
     }
@@ -124,7 +126,6 @@ void pml_close(struct pml *engine)
         if (!moved)
             sched_yield();
     hangs_close(engine);
-    observer_close(engine);
     unexpected_drop_all(engine);
     for (uint32_t i = 0; i < engine->transfers.capacity; i++)
         if (engine->transfers.slots[i].item)
