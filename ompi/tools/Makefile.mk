@@ -41,10 +41,13 @@ ompi_tools_mpirun_SOURCES = \
 	ompi/tools/launcher/spawn.h
 ompi_tools_mpirun_LDADD = libengine.la $(HWLOC_LIBS)
 
+# Meson tries every usual name of the C++ wrapper, and would prefer another MPI's under any of them.
 install-exec-hook:
 	cd '$(DESTDIR)$(bindir)' && rm -f mpiexec && $(LN_S) mpirun mpiexec
+	cd '$(DESTDIR)$(bindir)' && rm -f mpic++ && $(LN_S) mpicxx mpic++
+	cd '$(DESTDIR)$(bindir)' && { test -e mpiCC || $(LN_S) mpicxx mpiCC; }
 uninstall-hook:
-	rm -f '$(DESTDIR)$(bindir)/mpiexec'
+	rm -f $(foreach name,mpiexec mpic++ mpiCC,'$(DESTDIR)$(bindir)/$(name)')
 
 bin_PROGRAMS += ompi/tools/tern_info
 ompi_tools_tern_info_LDADD = libengine.la
