@@ -20,6 +20,8 @@ AC_ARG_ENABLE([lto], [AS_HELP_STRING([--disable-lto], [build without link-time o
 AC_ARG_ENABLE([werror], [AS_HELP_STRING([--enable-werror], [make warnings errors])])
 AC_ARG_WITH([pmix], [AS_HELP_STRING([--without-pmix], [leave out the PMIx client])],
             [], [with_pmix=check])
+AC_ARG_WITH([hwloc], [AS_HELP_STRING([--without-hwloc], [bind ranks by the affinity mask alone])],
+            [], [with_hwloc=check])
 
 TERN_CFLAGS="-std=c11 -pthread -Wall -Wextra -Wshadow -Wmissing-prototypes -fvisibility=hidden"
 # Joining neighbouring fields into one vector load defeats store forwarding, and on the fast path
@@ -37,8 +39,14 @@ AC_SUBST([LIBRARY_LDFLAGS])
 
 AC_SEARCH_LIBS([dlopen], [dl])
 
-PKG_CHECK_MODULES([HWLOC], [hwloc >= 2.1], [],
-                  [AC_MSG_ERROR([mpirun needs hwloc 2.1 or later (Debian: libhwloc-dev)])])
+have_hwloc=no
+AS_IF([test "$with_hwloc" != no], [PKG_CHECK_MODULES([HWLOC], [hwloc >= 2.1], [have_hwloc=yes], [:])])
+AS_IF([test "$have_hwloc" = yes],
+      [AC_DEFINE([HAVE_HWLOC], [1], [Whether mpirun binds by hwloc.])],
+      [test "$with_hwloc" = yes],
+      [AC_MSG_ERROR([hwloc 2.1 or later was asked for but not found (Debian: libhwloc-dev)])])
+AM_CONDITIONAL([HAVE_HWLOC], [test "$have_hwloc" = yes])
+
 PKG_CHECK_MODULES([CMOCKA], [cmocka], [],
                   [AC_MSG_NOTICE([the unit tests need cmocka (Debian: libcmocka-dev)])])
 
@@ -59,8 +67,21 @@ m4_include([btl/uct/configure.m4])
 m4_include([btl/cuda/configure.m4])
 m4_include([contrib/openmpi/configure.m4])
 
+# TERN_RECORD(NAME, TEXT): a fact for tern_info.
+AC_DEFUN([TERN_RECORD],
+         [fact=$(printf %s "$2" | tr '\n' ' ' | sed 's/^ *//; s/[["\\]]/\\&/g')
+          AC_DEFINE_UNQUOTED([BUILT_$1], ["$fact"], [For tern_info.])])
+TERN_RECORD([FOR], [$host])
+TERN_RECORD([BY], [$CC])
+TERN_RECORD([WITH], [$ac_configure_args])
+TERN_RECORD([LTO], [$enable_lto])
+TERN_RECORD([PMIX], [$have_pmix])
+TERN_RECORD([HWLOC], [$have_hwloc])
+TERN_RECORD([OFI], [$found_ofi])
+TERN_RECORD([UCT], [$found_uct])
+
 AC_CONFIG_FILES([Makefile])
 AC_OUTPUT
-AC_MSG_NOTICE([PMIx client: $have_pmix; link-time optimisation: $enable_lto])
+AC_MSG_NOTICE([PMIx client: $have_pmix; hwloc: $have_hwloc; link-time optimisation: $enable_lto])
 AC_MSG_NOTICE([transport ofi: $found_ofi])
 AC_MSG_NOTICE([transport uct: $found_uct])

@@ -24,6 +24,8 @@ struct choice {
     bool unnamed;
 };
 
+static const char *const for_hardware[] = {"uct", "ofi"};
+
 #define AT(member) offsetof(struct settings, member)
 static const struct param params[] = {
     {"btl", PARAM_TEXT, AT(selection), "",
@@ -48,12 +50,16 @@ const struct param_table *bml_param_table(size_t index)
     return btl_built_in(index - 1) ? btl_built_in(index - 1)->params : NULL;
 }
 
+const char *bml_module_path(void)
+{
+    const char *source;
+    return param_text(&params[1], &source);
+}
+
 const struct param_table *bml_module_param_table(size_t index)
 {
     static const struct param_table none = {params, 0};
-    struct settings settings = {.module_path = ""};
-    param_read(&param_table, &settings);
-    const struct btl_component *module = btl_module(index, settings.module_path);
+    const struct btl_component *module = btl_module(index, bml_module_path());
     return !module ? NULL : module->params ? module->params : &none;
 }
 
@@ -83,7 +89,7 @@ static bool next_name(const char **list, char name[NAME_MAX_BYTES])
     return length > 0;
 }
 
-static bool is_excluded(const char *list, const char *wanted)
+static bool is_listed(const char *list, const char *wanted)
 {
     list += *list == '^';
     for (char name[NAME_MAX_BYTES]; next_name(&list, name);)
@@ -116,21 +122,24 @@ static bool has_rdma_devices(void)
     return any;
 }
 
-static void choose_unnamed(const struct bml *bml, const struct settings *settings,
-                           struct choice *choice)
+/* What Tern uses of its own accord, from `scope` outwards, less what the list `excluded` names. */
+static enum tern_status add_unnamed(const struct bml *bml, enum btl_scope scope,
+                                    const char *excluded, const char *module_path,
+                                    struct choice *choice)
 {
-    static const char *const for_hardware[] = {"uct", "ofi"};
     const struct btl_component *component;
+    enum tern_status status = TERN_OK;
     choice->unnamed = true;
-    for (size_t i = 0; (component = btl_built_in(i)); i++)
-        if (!is_excluded(settings->selection, component->name))
-            choice->components[choice->count++] = component;
-    if (!bml_spans_hosts(bml) || !has_rdma_devices())
-        return;
+    for (size_t i = 0; status == TERN_OK && (component = btl_built_in(i)); i++)
+        if (component->scope >= scope && !is_listed(excluded, component->name))
+            status = add(choice, component->name, module_path);
+    if (status != TERN_OK || !bml_spans_hosts(bml) || !has_rdma_devices())
+        return status;
     for (size_t i = 0; i < LENGTH_OF(for_hardware); i++)
-        if (!is_excluded(settings->selection, for_hardware[i]) &&
-            add(choice, for_hardware[i], settings->module_path) != TERN_OK)
+        if (!is_listed(excluded, for_hardware[i]) &&
+            add(choice, for_hardware[i], module_path) != TERN_OK)
             note(bml->host, "%s is not used: %s", for_hardware[i], status_text());
+    return TERN_OK;
 }
 
 static enum tern_status choose(const struct bml *bml, const struct settings *settings,
@@ -142,12 +151,15 @@ static enum tern_status choose(const struct bml *bml, const struct settings *set
                            "parameter btl is \"%.60s\"; a ^ may only come first, and then excludes "
                            "every name after it",
                            list);
-    enum tern_status status = TERN_OK;
     if (!*list || *list == '^')
-        choose_unnamed(bml, settings, choice);
-    else
-        for (char name[NAME_MAX_BYTES]; status == TERN_OK && next_name(&list, name);)
-            status = add(choice, name, settings->module_path);
+        return add_unnamed(bml, BTL_PROCESS, list, settings->module_path, choice);
+    /* Open MPI's transports that Tern lacks stand for its own choice of the same reach. */
+    enum tern_status status = TERN_OK;
+    for (char name[NAME_MAX_BYTES]; status == TERN_OK && next_name(&list, name);)
+        if (is_listed("openib,portals4,ugni,usnic", name))
+            status = add_unnamed(bml, BTL_NETWORK, "", settings->module_path, choice);
+        else
+            status = add(choice, strcmp(name, "smcuda") ? name : "sm", settings->module_path);
     return status == TERN_NOT_FOUND ? TERN_BAD_VALUE : status;
 }
 
@@ -159,6 +171,21 @@ static bool is_built_in(const struct btl_component *component)
     while (btl_built_in(i) && btl_built_in(i) != component)
         i++;
     return btl_built_in(i) != NULL;
+}
+
+const char *bml_why_passed_over(const struct btl_component *component)
+{
+    const char *source, *list = param_text(&params[0], &source);
+    if (*list && is_listed(list, component->name) == (*list == '^'))
+        return "parameter btl leaves it out";
+    if ((*list && *list != '^') || is_built_in(component) || component->scope != BTL_NETWORK)
+        return NULL;
+    for (size_t i = 0; i < LENGTH_OF(for_hardware); i++)
+        if (strcmp(component->name, for_hardware[i]) == 0)
+            return has_rdma_devices()
+                       ? NULL
+                       : "with no RDMA device here, it is used only if parameter btl names it";
+    return "it is used only if parameter btl names it";
 }
 
 /* Network libraries install handlers that turn a crash or a SIGTERM into a plain exit. */
@@ -194,6 +221,8 @@ static enum tern_status open_one(struct bml *bml, const struct btl_component *co
         if (component->scope == BTL_NETWORK)
             snprintf(bml->unopened + used, sizeof bml->unopened - used, "; %s did not open: %s",
                      component->name, status_text());
+    } else if (status == TERN_BAD_VALUE) {
+        param_blame(component->params);
     }
     return status == TERN_UNAVAILABLE ? TERN_OK : status;
 }
@@ -230,6 +259,8 @@ enum tern_status bml_open_selected(struct bml *bml)
 
     struct choice choice = {0};
     status = choose(bml, &settings, &choice);
+    if (status != TERN_OK)
+        param_blame(&param_table);
     host->hardware_only = choice.unnamed;
     for (enum btl_scope scope = BTL_PROCESS; scope <= BTL_NETWORK; scope++)
         for (size_t i = 0; status == TERN_OK && i < choice.count; i++)

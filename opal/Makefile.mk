@@ -1,3 +1,5 @@
+AM_CPPFLAGS += -DTERN_SYSCONF_DIR='"$(sysconfdir)"'
+
 if HAVE_PMIX
 libengine_la_SOURCES += opal/job_pmix.c
 else
@@ -32,9 +34,17 @@ libengine_la_SOURCES += \
 	opal/output.h \
 	opal/param.c \
 	opal/param.h \
+	opal/param_file.c \
+	opal/param_file.h \
+	opal/param_names.c \
+	opal/param_names.h \
+	opal/param_sources.c \
+	opal/param_sources.h \
 	opal/pool.c \
 	opal/pool.h \
 	opal/spans.c \
 	opal/spans.h \
 	opal/status.c \
-	opal/status.h
+	opal/status.h \
+	opal/text_file.c \
+	opal/text_file.h

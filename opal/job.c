@@ -239,7 +239,7 @@ _Noreturn void job_abort(struct job *job, int code)
     if (client && client->owner == getpid()) {
         let_launcher_read(STDOUT_FILENO);
         let_launcher_read(STDERR_FILENO);
-        client->protocol->abort(client, wire_exit_status(code));
+        client->protocol->abort(client, job->reports_aborts ? code : wire_exit_status(code));
     }
     _exit(wire_exit_status(code));
 }

@@ -4,10 +4,13 @@
 
 #include "opal/exchange.h"
 
+#include <stdbool.h>
+
 struct job {
     struct exchange exchange;
     int32_t application; /* which program of the launch this is; -1 if unknown */
     int32_t universe;    /* how many processes could usefully run; -1 if unknown */
+    bool reports_aborts; /* the launcher names the rank and the code by itself */
 };
 
 /* Fails under a launcher that cannot be joined, rather than make each process a job of its own. */

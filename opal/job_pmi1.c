@@ -220,6 +220,7 @@ static enum tern_status pmi1_join(struct job_client *client)
     memcpy(greeting, self->reply, sizeof greeting);
     if (!learn(self, greeting, "my_kvsname", "kvsname", self->store, sizeof self->store))
         return status_fail(TERN_FAILED, "the launcher does not name its PMI store");
+    job->reports_aborts = wire_field_is(greeting, WIRE_ABORTS_KEY, "1");
     job->application = learn_number(self, greeting, "appnum", "appnum");
     job->universe = learn_number(self, greeting, "universe_size", "size");
     return learn_locality(self, greeting);

@@ -13,6 +13,7 @@
 #define WIRE_LIFELINE_VARIABLE "TERN_LIFELINE_FD"
 /* The number of a rank's program, where mpirun has shown another launcher only one. */
 #define WIRE_PROGRAM_VARIABLE "TERN_APPNUM"
+#define WIRE_ABORTS_KEY "reports_aborts"
 #define WIRE_MAPPING_KEY "PMI_process_mapping"
 
 /* Each counts the terminating null. */

@@ -1,53 +1,13 @@
 #include "opal/param.h"
 
+#include "opal/param_sources.h"
+
 #include <ctype.h>
 #include <errno.h>
-#include <stdatomic.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 #include <strings.h>
-
-static const char *const PREFIXES[] = {"TERN_MCA_", "OMPI_MCA_"};
-static const char DEFAULT_SOURCE[] = "default";
-
-/* Newest first, and never freed: settings may point into them. */
-static struct override {
-    struct override *next;
-    const char *text;
-    char name[];
-} * _Atomic overrides;
-
-bool param_override(const char *name, const char *text)
-{
-    struct override *override = malloc(sizeof *override + strlen(name) + strlen(text) + 2);
-    if (!override)
-        return false;
-    override->text = strcpy(stpcpy(override->name, name) + 1, text);
-    override->next = overrides;
-    while (!atomic_compare_exchange_weak(&overrides, &override->next, override)) {
-    }
-    return true;
-}
-
-const char *param_text(const struct param *param, const char **source)
-{
-    *source = "MPI_T";
-    for (const struct override *override = overrides; override; override = override->next)
-        if (strcmp(override->name, param->name) == 0)
-            return override->text;
-    for (size_t i = 0; i < LENGTH_OF(PREFIXES); i++) {
-        char variable[128];
-        snprintf(variable, sizeof variable, "%s%s", PREFIXES[i], param->name);
-        const char *text = getenv(variable);
-        if (text) {
-            *source = PREFIXES[i];
-            return text;
-        }
-    }
-    *source = DEFAULT_SOURCE;
-    return param->fallback;
-}
 
 /* The position of `word` in a list separated by commas, in any case; or -1. */
 static int position_in(const char *list, const char *word)
@@ -88,7 +48,7 @@ static bool parse(const struct param *param, const char *text, void *value, char
                *(size_t *)value <= param->max;
     case PARAM_BOOL:
         snprintf(allowed, room, "true or false");
-        position = position_in("0,1,false,true,no,yes,off,on", text);
+        position = position_in("0,1,false,true,no,yes,off,on,f,t,n,y,disabled,enabled", text);
         *(bool *)value = position % 2 == 1;
         return position >= 0;
     case PARAM_CHOICE:
@@ -112,16 +72,41 @@ enum tern_status param_parse(const struct param *param, const char *text, void *
                        text, allowed);
 }
 
+static enum tern_status read_one(const struct param *param, void *value)
+{
+    const char *source, *text = param_text(param, &source);
+    char allowed[160];
+    if (parse(param, text, value, allowed, sizeof allowed))
+        return TERN_OK;
+    return status_fail(TERN_BAD_VALUE, "parameter %s is \"%.60s\" (from %s); it must be %s",
+                       param->name, text, source, allowed);
+}
+
 enum tern_status param_read(const struct param_table *table, void *settings)
 {
-    for (size_t i = 0; i < table->count; i++) {
+    enum tern_status status = TERN_OK;
+    for (size_t i = 0; status == TERN_OK && i < table->count; i++)
+        status = read_one(&table->params[i], (char *)settings + table->params[i].offset);
+    return status == TERN_OK ? param_sources_load() : status;
+}
+
+enum tern_status param_check(param_tables *tables)
+{
+    enum tern_status status = param_sources_load();
+    const struct param_table *table;
+    for (size_t index = 0; status == TERN_OK && (table = tables(index)); index++)
+        for (size_t i = 0; status == TERN_OK && i < table->count; i++)
+            status = read_one(&table->params[i], &(max_align_t){0});
+    return status;
+}
+
+void param_blame(const struct param_table *table)
+{
+    for (size_t i = 0; table && i < table->count; i++) {
         const struct param *param = &table->params[i];
-        const char *source, *text = param_text(param, &source);
-        char allowed[160];
-        if (!parse(param, text, (char *)settings + param->offset, allowed, sizeof allowed))
-            return status_fail(TERN_BAD_VALUE,
-                               "parameter %s is \"%.60s\" (from %s%s); it must be %s", param->name,
-                               text, source, param->name, allowed);
+        const char *source, *named = strstr(status_text(), param->name);
+        if (named && named[strlen(param->name)] == ' ' &&
+            param_text(param, &source) != param->fallback && !strstr(status_text(), source))
+            status_describe("%s (%s is from %s)", status_text(), param->name, source);
     }
-    return TERN_OK;
 }

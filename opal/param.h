@@ -1,6 +1,6 @@
 /* MCA parameters. A module describes its settings structure in one table, which drives parsing,
- * help and the reference in docs/. A value comes from TERN_MCA_<name>, else from OMPI_MCA_<name>,
- * else from the table; `mpirun --mca` sets the first. */
+ * help and the reference in docs/. A value comes from `mpirun --mca`, the environment, a file, or
+ * else the table. */
 #ifndef TERN_OPAL_PARAM_H
 #define TERN_OPAL_PARAM_H
 
@@ -34,7 +34,18 @@ struct param_table {
  */
 enum tern_status param_read(const struct param_table *table, void *settings);
 
-/* The text in force for a parameter, and where it came from (a variable's prefix, or "default"). */
+/* Gives table after table, and null past the last. */
+typedef const struct param_table *param_tables(size_t index);
+
+/* Fails as param_read would for any of the tables. */
+enum tern_status param_check(param_tables *tables);
+
+/* Adds to status_text() where the table's parameters that it names were set. `table` may be null.
+ */
+void param_blame(const struct param_table *table);
+
+/* The text in force for a parameter, and where it came from: "--mca", a variable, PATH:LINE or
+ * "default". `*source` is valid until this thread next looks a parameter up. */
 const char *param_text(const struct param *param, const char **source);
 
 /* Stores what `text` means at `value`, which has the parameter's type; or gives TERN_BAD_VALUE. */

@@ -16,8 +16,9 @@ $(pkgconfig_DATA): ompi/tools/mpi.pc.in Makefile
 CLEANFILES += $(bin_SCRIPTS) $(pkgconfig_DATA)
 EXTRA_DIST += ompi/tools/wrapper.in ompi/tools/mpi.pc.in
 
-bin_PROGRAMS += ompi/tools/mpirun
-ompi_tools_mpirun_SOURCES = \
+launcher_sources = \
+	ompi/diagnosis/pending.c \
+	ompi/diagnosis/pending.h \
 	ompi/tools/launcher/binding.c \
 	ompi/tools/launcher/binding.h \
 	ompi/tools/launcher/handover.c \
@@ -31,14 +32,27 @@ ompi_tools_mpirun_SOURCES = \
 	ompi/tools/launcher/main.c \
 	ompi/tools/launcher/options.c \
 	ompi/tools/launcher/options.h \
+	ompi/tools/launcher/relay.c \
+	ompi/tools/launcher/relay.h \
 	ompi/tools/launcher/report.c \
 	ompi/tools/launcher/report.h \
 	ompi/tools/launcher/script.c \
 	ompi/tools/launcher/script.h \
 	ompi/tools/launcher/server.c \
 	ompi/tools/launcher/server.h \
+	ompi/tools/launcher/settings.c \
+	ompi/tools/launcher/settings.h \
 	ompi/tools/launcher/spawn.c \
-	ompi/tools/launcher/spawn.h
+	ompi/tools/launcher/spawn.h \
+	ompi/tools/launcher/streams.c \
+	ompi/tools/launcher/streams.h
+bin_PROGRAMS += ompi/tools/mpirun
+ompi_tools_mpirun_SOURCES = $(launcher_sources)
+if HAVE_HWLOC
+ompi_tools_mpirun_SOURCES += ompi/tools/launcher/binding_hwloc.c
+else
+ompi_tools_mpirun_SOURCES += ompi/tools/launcher/binding_mask.c
+endif
 ompi_tools_mpirun_LDADD = libengine.la $(HWLOC_LIBS)
 
 # Meson tries every usual name of the C++ wrapper, and would prefer another MPI's under any of them.
@@ -50,7 +64,43 @@ uninstall-hook:
 	rm -f $(foreach name,mpiexec mpic++ mpiCC,'$(DESTDIR)$(bindir)/$(name)')
 
 bin_PROGRAMS += ompi/tools/tern_info
+ompi_tools_tern_info_SOURCES = \
+	bml/survey.c \
+	bml/survey.h \
+	ompi/tools/info/json.c \
+	ompi/tools/info/json.h \
+	ompi/tools/info/main.c \
+	ompi/tools/info/parameters.c \
+	ompi/tools/info/parameters.h \
+	pml/survey.h
 ompi_tools_tern_info_LDADD = libengine.la
+
+# Each function of mpi.h, and whether it is missing from the page of those not offered.
+ompi/tools/info/functions.inc: generated/not-offered.md include/mpi.h
+	$(AM_V_GEN)$(MKDIR_P) $(@D) && $(AWK) -F '[`( ]+' '/^- `MPI_/ { absent[$$2] } \
+		$$2 ~ /^PMPI_/ { name = substr($$2, 2); printf "{\"%s\", %d},\n", name, !(name in absent) }' \
+		$^ >$@.new && mv $@.new $@
+# `make install` would otherwise compile while config.h is being remade.
+BUILT_SOURCES += config.h ompi/tools/info/functions.inc
+CLEANFILES += ompi/tools/info/functions.inc
+
+bin_PROGRAMS += ompi/tools/tern_tune
+ompi_tools_tern_tune_SOURCES = \
+	ompi/tools/launcher/report.c \
+	ompi/tools/tuner/exercise.c \
+	ompi/tools/tuner/exercise.h \
+	ompi/tools/tuner/main.c \
+	ompi/tools/tuner/verdict.c \
+	ompi/tools/tuner/verdict.h
+ompi_tools_tern_tune_LDADD = libmpi_abi.la libengine.la -lm
+
+dist_man1_MANS = \
+	ompi/tools/man/mpicc.1 \
+	ompi/tools/man/mpicxx.1 \
+	ompi/tools/man/mpiexec.1 \
+	ompi/tools/man/mpirun.1 \
+	ompi/tools/man/tern_info.1 \
+	ompi/tools/man/tern_tune.1
 
 # Pages of docs/ that are made from the code's own tables.
 generated_docs = generated/parameters.md generated/not-offered.md

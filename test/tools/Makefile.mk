@@ -2,3 +2,6 @@ unit_tests += test/tools/unit_wire
 mpi_helpers += test/tools/rank
 check_PROGRAMS += test/tools/exchange
 test_tools_exchange_LDADD = libengine.la
+check_PROGRAMS += test/tools/mpirun_without_hwloc
+test_tools_mpirun_without_hwloc_SOURCES = $(launcher_sources) ompi/tools/launcher/binding_mask.c
+test_tools_mpirun_without_hwloc_LDADD = libengine.la

@@ -49,10 +49,51 @@ static void abort_in_a_child(int code)
         MPI_Abort(MPI_COMM_WORLD, EXIT_FAILURE);
 }
 
+/* The child scribbles over its copy of a buffer that the parent is receiving into. */
+static void fork_during_a_receive(void)
+{
+    static char incoming[1 << 20], outgoing[sizeof incoming];
+    MPI_Request request;
+    memset(outgoing, 7, sizeof outgoing);
+    MPI_Irecv(incoming, sizeof incoming, MPI_CHAR, MPI_ANY_SOURCE, 0, MPI_COMM_WORLD, &request);
+    pid_t child = fork();
+    if (child == 0)
+        exit(*(char *)memset(incoming, 0, sizeof incoming));
+    MPI_Send(outgoing, sizeof outgoing, MPI_CHAR, (rank + 1) % size, 0, MPI_COMM_WORLD);
+    MPI_Wait(&request, MPI_STATUS_IGNORE);
+    int status = 0;
+    if (waitpid(child, &status, 0) != child || status ||
+        memcmp(incoming, outgoing, sizeof incoming) != 0)
+        MPI_Abort(MPI_COMM_WORLD, EXIT_FAILURE);
+}
+
+/* A letter for each signal: handled, ignored or neither; in capitals if it is blocked. */
+static void describe_signals(char letters[NSIG])
+{
+    sigset_t blocked;
+    sigprocmask(SIG_BLOCK, NULL, &blocked);
+    for (int number = 1; number < NSIG; number++) {
+        struct sigaction action = {0};
+        sigaction(number, NULL, &action);
+        int kind = action.sa_handler == SIG_DFL ? 0 : action.sa_handler == SIG_IGN ? 1 : 2;
+        letters[number - 1] = (sigismember(&blocked, number) == 1 ? "NIH" : "nih")[kind];
+    }
+}
+
+static void print_signals(const char *before)
+{
+    char now[NSIG] = "";
+    fork_during_a_receive();
+    describe_signals(now);
+    printf("%s\n%s\n", before, now);
+}
+
 int main(int argc, char **argv)
 {
     const char *behaviour = argc > 1 ? argv[1] : "sum", *argument = argc > 2 ? argv[2] : "0";
     int number = (int)strtol(argument, NULL, 10);
+    char signals[NSIG] = "";
+    describe_signals(signals);
     MPI_Init(NULL, NULL);
     MPI_Comm_rank(MPI_COMM_WORLD, &rank);
     MPI_Comm_size(MPI_COMM_WORLD, &size);
@@ -75,6 +116,15 @@ int main(int argc, char **argv)
         wait_for_ever();
     } else if (strcmp(behaviour, "application") == 0) {
         print_application();
+    } else if (strcmp(behaviour, "receive") == 0) {
+        dprintf(STDOUT_FILENO, "%d\n", getpid());
+        if (rank == 0)
+            MPI_Recv(NULL, 0, MPI_INT, 1, number, MPI_COMM_WORLD, MPI_STATUS_IGNORE);
+        wait_for_ever();
+    } else if (strcmp(behaviour, "fork") == 0) {
+        fork_during_a_receive();
+    } else if (strcmp(behaviour, "signals") == 0) {
+        print_signals(signals);
     } else if (strcmp(behaviour, "child_aborts") == 0) {
         abort_in_a_child(number);
     } else if (strcmp(behaviour, "system") == 0 && system(argument) != 0) {

@@ -1,6 +1,8 @@
-"""mpicc, mpicxx and tern_info."""
+"""mpicc, mpicxx and the man pages."""
 
+import re
 import shlex
+import shutil
 
 import pytest
 from support.staged import MPICC, MPIRUN, PREFIX, SOURCE, run
@@ -78,18 +80,17 @@ def test_pkg_config_finds_tern(tmp_path):
     assert_runs(tmp_path / "program")
 
 
-def test_tern_info_shows_each_value_with_its_source():
-    name = "btl_sm_eager_limit"
-    assert "(default)" in run(TERN_INFO, name).stdout
-    variables = {f"OMPI_MCA_{name}": "1k"}
-    assert f"{name} = 1k (OMPI_MCA_" in run(TERN_INFO, variables=variables).stdout
-    variables[f"TERN_MCA_{name}"] = "2k"
-    assert f"{name} = 2k (TERN_MCA_" in run(TERN_INFO, variables=variables).stdout
+@pytest.mark.parametrize("command", ["mpirun", "tern_info", "tern_tune"])
+def test_a_man_page_has_every_option(command):
+    page = (PREFIX / f"share/man/man1/{command}.1").read_text().replace("\\-", "-")
+    pattern = r"(?:^ |, )(--?\w[\w-]*)"
+    options = set(re.findall(pattern, run(PREFIX / "bin" / command, "--help").stdout, re.M))
+    assert "--help" in options and options <= set(re.findall(r"--?\w[\w-]*", page))
 
 
-def test_tern_info_reports_mistakes():
-    assert (
-        "lots" in run(TERN_INFO, variables={"TERN_MCA_btl_sm_eager_limit": "lots"}, status=1).stderr
-    )
-    assert "moon" in run(TERN_INFO, "moon", status=1).stderr
-    assert "Usage" in run(TERN_INFO, "--moon", status=2).stderr
+@pytest.mark.skipif(not shutil.which("groff"), reason="groff is not installed")
+def test_every_command_has_a_man_page_that_renders():
+    for command in (PREFIX / "bin").iterdir():
+        flags = ["-s", "-ww", "-man", "-Tascii", "-P-cbou"]
+        done = run("groff", *flags, f"man1/{command.name}.1", folder=PREFIX / "share/man")
+        assert command.name in done.stdout and not done.stderr

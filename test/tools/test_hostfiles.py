@@ -42,6 +42,7 @@ def mpirun(tmp_path, monkeypatch):
         "\ufeff# two hosts\r\n\r\nfar1\tslots=2\tmax_slots=4 # big\r\n  far2#small\r\n",
         "far1 Slots = 2 # old line ends\rfar2\r",
         "far1 max-slots=2\nfar2 cpu=1\n",
+        "\"far1\" slots=\"2\"\n'far2':1\n",
     ],
 )
 def test_a_hostfile_is_read_as_people_write_it(mpirun, text):
@@ -99,6 +100,7 @@ def test_a_job_on_this_host_needs_no_launcher(mpirun, hosts, size):
         ("far[2-3]", "not a host's name"),
         ("me@far2", "not a host's name"),
         ("-far2", "not a host's name"),
+        ('"far2', "quote that is not closed"),
         ("[::1", "not a host's name"),
         (":2", "not a host's name"),
         pytest.param("x" * 300, "not a host's name", id="long"),

@@ -2,15 +2,20 @@ import os
 import pty
 import re
 import select
+import shutil
 import signal
 import subprocess
+import time
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
+from pathlib import Path
 
 import pytest
 from support.staged import BUILD, MPIRUN, PREFIX, run
 
 RANK = BUILD / "test/tools/rank"
 PROCESSORS = sorted(os.sched_getaffinity(0))
+HAS_HWLOC = "#define HAVE_HWLOC" in (BUILD / "config.h").read_text()
 SHOW_PROCESSORS = "echo $PMI_RANK $(grep Cpus_allowed_list /proc/self/status | cut -f2)"
 
 
@@ -123,13 +128,13 @@ def test_an_ignored_sigchld_loses_no_status():
         ("raise 9", 137, "signal 9"),
         ("abort 7", 7, "code 7"),
         ("abort 0", 0, "code 0"),
-        ("abort -1", 255, "code 255"),
-        ("abort 256", 1, "code 1"),
+        ("abort -1", 255, "code -1"),
+        ("abort 256", 1, "code 256"),
     ],
 )
 def test_the_first_failure_ends_the_job_and_names_the_rank(behaviour, status, words):
     done = mpirun("-n", 3, RANK, *behaviour.split(), status=status)
-    (line,) = re.findall("^mpirun: .*", done.stderr, re.MULTILINE)
+    line = only_line(done)
     assert "rank 2" in line and words in line
 
 
@@ -203,7 +208,7 @@ def test_a_plain_pmi_client_is_served():
 @pytest.mark.parametrize("flags, limit", [([], "1"), (["--timeout", 1], "1000")])
 def test_a_timeout_ends_the_job(flags, limit):
     done = mpirun(*flags, "-n", 2, RANK, "hang", status=124, variables={"MPIEXEC_TIMEOUT": limit})
-    assert "timed out after 1 s" in only_line(done)
+    assert done.stderr.startswith("mpirun: timed out after 1 s")
 
 
 @pytest.mark.parametrize("wrapper", [[], ["sh", "-c", 'sh -c \'"$0" "$@"; :\' "$0" "$@"; :']])
@@ -224,12 +229,64 @@ def test_a_failed_job_leaves_no_descendants_even_if_they_ignore_sigterm():
         assert job.wait(20) == 128 + signal.SIGTERM
 
 
-@pytest.mark.parametrize("name", ["HUP", "INT", "QUIT", "TERM", "USR1", "USR2"])
+@pytest.mark.parametrize("name", "HUP INT QUIT TERM USR1 USR2 ABRT ALRM CONT URG XCPU RTMIN".split())
 def test_signals_are_forwarded_as_they_are(name):
     script = f"trap 'echo caught; kill $!; exit 0' {name}; sleep 100 & echo $$; wait"
     with started(2, "env", "--default-signal", "sh", "-c", script) as job:
         job.send_signal(signal.Signals[f"SIG{name}"])
         assert job.stdout.read() == "caught\n" * 2
+
+
+def test_a_job_is_stopped_and_continued_as_one():
+    command = [MPIRUN, "--timeout", "60", "-n", "2", "sh", "-c", "echo $$; exec sleep 100"]
+    with subprocess.Popen(command, stdout=subprocess.PIPE, text=True, process_group=0) as job:
+        try:
+            pids = [job.pid, int(job.stdout.readline()), int(job.stdout.readline())]
+            for number, state in ((signal.SIGTSTP, "T"), (signal.SIGCONT, "S")):
+                job.send_signal(number)
+                deadline = time.monotonic() + 20
+                while {Path(f"/proc/{pid}/stat").read_text().split()[2] for pid in pids} != {state}:
+                    assert time.monotonic() < deadline
+                    time.sleep(0.01)
+        finally:
+            job.kill()
+
+
+@pytest.mark.parametrize("transports", ["self,sm", "self,tcp"])
+def test_tern_handles_ignores_and_blocks_no_signal(transports):
+    done = mpirun("-n", 2, "--mca", "btl", transports, RANK, "signals")
+    alone = run(RANK, "signals").stdout.split()[0]
+    assert lines(done) == [alone] * 4 + ["size 2, sum 1"]
+
+
+@pytest.mark.parametrize("transports", ["self,sm", "self,tcp"])
+def test_a_rank_may_fork_while_it_receives(transports):
+    assert mpirun("-n", 2, "--mca", "btl", transports, RANK, "fork").stdout == "size 2, sum 1\n"
+
+
+def test_several_jobs_run_at_once():
+    with started(2, RANK, "hang") as first, ThreadPoolExecutor() as pool:
+        jobs = pool.map(lambda ranks: mpirun("-n", ranks, RANK, "fork").stdout, [2, 3, 4])
+        assert list(jobs) == ["size 2, sum 1\n", "size 3, sum 3\n", "size 4, sum 6\n"]
+        assert first.poll() is None
+        first.kill()
+
+
+def test_each_program_may_have_its_own_folder(tmp_path):
+    (tmp_path / "a b").mkdir()
+    (tmp_path / "a b/show").symlink_to(shutil.which("printenv"))
+    physical = ["-n", 1, "readlink", "/proc/self/cwd"]
+    done = mpirun(
+        *["-n", 1, "-wdir", "a b", "./show", "PWD", ":", *physical, ":", "-wdir", "/", *physical],
+        folder=tmp_path,
+    )
+    assert lines(done) == ["/", f"{tmp_path}", f"{tmp_path}/a b"]
+
+
+def test_flags_set_their_parameters(tmp_path):
+    script = "echo $TERN_MCA_pml_summary $TERN_MCA_pml_no_buffering $TERN_MCA_pml_trace_file"
+    done = shell(1, script, "--summary", "--no-buffering", "--trace", "t.json", folder=tmp_path)
+    assert done.stdout == f"true true {tmp_path}/t.json\n"
 
 
 def test_rank_0_reads_the_terminal_and_ctrl_c_ends_the_job():
@@ -247,12 +304,13 @@ def test_rank_0_reads_the_terminal_and_ctrl_c_ends_the_job():
     os.close(terminal)
 
 
-def test_ranks_are_unbound_by_default():
+def test_ranks_are_unbound_by_default_so_threads_may_use_every_processor():
     mine = run("sh", "-c", SHOW_PROCESSORS).stdout.strip()
     for flags in ([], ["--bind-to", "none"]):
         assert lines(shell(2, SHOW_PROCESSORS, *flags)) == [f"0 {mine}", f"1 {mine}"]
 
 
+@pytest.mark.skipif(not HAS_HWLOC, reason="built without hwloc")
 @pytest.mark.skipif(PROCESSORS[:2] != [0, 1], reason="needs processors 0 and 1")
 @pytest.mark.parametrize(
     "machine, mask, unit, expected",
@@ -272,9 +330,24 @@ def test_binding_wraps_round_within_the_inherited_mask(machine, mask, unit, expe
     assert lines(done) == [f"{rank} {place}" for rank, place in enumerate(expected)]
 
 
-def test_binding_works_on_this_machine():
-    done = shell(len(PROCESSORS), SHOW_PROCESSORS, "--bind-to", "hwthread")
+@pytest.mark.parametrize("launcher", [MPIRUN, BUILD / "test/tools/mpirun_without_hwloc"])
+def test_binding_works_on_this_machine_and_is_reported(launcher):
+    flags = ["-n", len(PROCESSORS), "--bind-to", "hwthread", "--report-bindings"]
+    done = run(launcher, *flags, "sh", "-c", SHOW_PROCESSORS)
     assert sorted(int(line.split()[1]) for line in lines(done)) == PROCESSORS
+    reported = re.findall(r"rank (\d+) on \S+ is bound to hwthread: processors (.*)", done.stderr)
+    assert sorted(map(" ".join, reported)) == lines(done)
+
+
+def test_without_hwloc_a_larger_unit_keeps_the_mask_and_says_so():
+    flags = ["-n", 1, "--bind-to", "numa", "sh", "-c", SHOW_PROCESSORS]
+    done = run(BUILD / "test/tools/mpirun_without_hwloc", *flags)
+    assert done.stdout == shell(1, SHOW_PROCESSORS).stdout and "needs hwloc" in only_line(done)
+
+
+def test_an_unbound_rank_is_reported_too():
+    done = shell(1, SHOW_PROCESSORS, "--report-bindings")
+    assert only_line(done).endswith(f"is not bound: processors {done.stdout.split()[1]}\n")
 
 
 @pytest.mark.parametrize(
@@ -291,6 +364,9 @@ def test_binding_works_on_this_machine():
         ("--timeout soon true", 2, "not 'soon'"),
         ("--bind-to moon true", 2, "not 'moon'"),
         ("--frobnicate true", 2, "unknown option '--frobnicate'"),
+        ("-n 2 -wdir /absent true", 126, "cannot enter '/absent'"),
+        ("--pending me", 2, "not 'me'"),
+        ("--trace= true", 2, "--trace names no file"),
         ("-n 4 no-such-program", 127, "cannot run 'no-such-program'"),
         ("-n 4 /dev/null", 126, "Permission denied"),
     ],

@@ -3,7 +3,9 @@
 #include "config.h"
 #include "ompi/tools/launcher/report.h"
 #include "ompi/tools/launcher/script.h"
+#include "ompi/tools/launcher/settings.h"
 #include "opal/job_wire.h"
+#include "opal/param_sources.h"
 
 #include <errno.h>
 #include <limits.h>
@@ -13,6 +15,8 @@
 #include <sys/mman.h>
 #include <sys/stat.h>
 #include <unistd.h>
+
+enum { REPORT_LEAD = 5 }; /* seconds; the ranks start later than the launcher's clock */
 
 enum family { SLURM, PRRTE, ORTE, HYDRA };
 
@@ -163,7 +167,9 @@ static void add_exports(struct command *command, const struct options *options)
         ADD_ALL(command, "-x", options->exports[i]);
     for (char **variable = environ; *variable; variable++)
         if (starts_with(*variable, "TERN_MCA_") || starts_with(*variable, "OMPI_MCA_") ||
-            starts_with(*variable, "PATH=") || starts_with(*variable, "LD_LIBRARY_PATH=")) {
+            starts_with(*variable, PARAM_OPTION_PREFIX) ||
+            starts_with(*variable, PARAM_TUNE_VARIABLE "=") || starts_with(*variable, "PATH=") ||
+            starts_with(*variable, "LD_LIBRARY_PATH=")) {
             add(command, "-x");
             add(command, "%.*s", (int)strcspn(*variable, "="), *variable);
         }
@@ -187,6 +193,12 @@ static void add_launch_parameters(struct command *command, enum family family)
 /* One rank for each line of the hostfile, unbound. Ends with the option that takes that file. */
 static void add_options(struct command *command, const struct options *options, enum family family)
 {
+    static const char *const tagging[][3] = {[SLURM] = {"--label"},
+                                             [PRRTE] = {"--output", "tag"},
+                                             [ORTE] = {"--tag-output"},
+                                             [HYDRA] = {"-prepend-rank"}};
+    if (options->tags_output)
+        add_all(command, tagging[family]);
     switch (family) {
     case SLURM:
         ADD_ALL(command, "--mpi=pmix", "--overcommit", "--kill-on-bad-exit", "--input=0",
@@ -222,6 +234,12 @@ static void prepare_environment(const struct options *options)
         setenv("MPIEXEC_TIMEOUT", seconds, 1);
     else
         unsetenv("MPIEXEC_TIMEOUT");
+    /* mpirun will not be there to ask, so the ranks say by themselves what they wait for. */
+    if (options->timeout && !getenv(PARAM_PREFIX "pml_report_after")) {
+        uint32_t early = options->timeout > 2 * REPORT_LEAD ? REPORT_LEAD : options->timeout / 2;
+        snprintf(seconds, sizeof seconds, "%u", options->timeout - early);
+        settings_set("pml_report_after", seconds);
+    }
 }
 
 _Noreturn void handover_job(const struct options *options)
@@ -230,6 +248,7 @@ _Noreturn void handover_job(const struct options *options)
     const struct launcher *launcher =
         options->launcher ? find_chosen(options->launcher, &command) : find_installed(&command);
     enum family family = launcher->family;
+    prepare_environment(options);
     add_options(&command, options, family);
     add_hostfile(&command, options, launcher);
     add(&command, "-n");
@@ -242,7 +261,6 @@ _Noreturn void handover_job(const struct options *options)
     char *script = script_for_ranks(options, duties);
     ADD_ALL(&command, "/bin/sh", "-c", script, "mpirun");
     free(script);
-    prepare_environment(options);
     execv(command.words[0], command.words);
     report_fatal(EXIT_CANNOT_RUN, "cannot run %s: %s", command.words[0], strerror(errno));
 }

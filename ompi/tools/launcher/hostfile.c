@@ -2,9 +2,9 @@
 
 #include "ompi/tools/launcher/report.h"
 #include "opal/job_wire.h"
+#include "opal/text_file.h"
 
 #include <ctype.h>
-#include <errno.h>
 #include <limits.h>
 #include <netdb.h>
 #include <stdio.h>
@@ -12,7 +12,7 @@
 #include <string.h>
 #include <strings.h>
 
-static const char blanks[] = " \t";
+#define BLANKS " \t"
 
 struct entry {
     const char *where; /* for messages */
@@ -83,16 +83,29 @@ static uint32_t *count_named(struct entry *entry, const char *key)
     refuse(entry, key, "is not understood; write HOST, HOST:N or HOST slots=N max_slots=M");
 }
 
+/* No name or number holds a blank, so quotes change nothing. */
+static void drop_quotes(const struct entry *entry, char *text)
+{
+    for (char *open; (open = strpbrk(text, "\"'"));) {
+        char *close = strchr(open + 1, *open);
+        if (!close)
+            refuse(entry, open, "has a quote that is not closed");
+        memmove(close, close + 1, strlen(close));
+        memmove(open, open + 1, strlen(open));
+    }
+}
+
 static void parse_entry(struct host_list *list, char *text, const char *where)
 {
     struct entry entry = {.where = where};
-    char *rest = NULL, *word = strtok_r(text, blanks, &rest);
+    drop_quotes(&entry, text);
+    char *rest = NULL, *word = strtok_r(text, BLANKS, &rest);
     if (!word)
         return;
     take_host(&entry, word);
-    while ((word = strtok_r(NULL, " \t=", &rest))) {
+    while ((word = strtok_r(NULL, BLANKS "=", &rest))) {
         uint32_t *count = count_named(&entry, word);
-        const char *value = strtok_r(NULL, " \t=", &rest);
+        const char *value = strtok_r(NULL, BLANKS "=", &rest);
         take_count(&entry, value ? value : "", count);
     }
     if (!entry.slots)
@@ -111,38 +124,19 @@ void hostfile_parse_option(struct host_list *list, char *text)
         report_fatal(EXIT_USAGE, "--host names no host");
 }
 
-static char *read_text(const char *path)
-{
-    char *text = NULL;
-    size_t room = 0;
-    FILE *file = fopen(path, "re");
-    ssize_t length = file ? getdelim(&text, &room, '\0', file) : -1;
-    if (!file || ferror(file))
-        report_fatal(EXIT_USAGE, "cannot read the hostfile %s: %s", path, strerror(errno));
-    fclose(file);
-    if (length < 0)
-        report_fatal(EXIT_USAGE, "the hostfile %s names no host", path);
-    if (!text[length - 1])
-        report_fatal(EXIT_USAGE, "the hostfile %s has a null byte; save it as UTF-8 text", path);
-    return text;
-}
-
 void hostfile_read(struct host_list *list, const char *path)
 {
-    static const char byte_order_mark[] = "\xef\xbb\xbf";
-    char *text = read_text(path), *line = text;
-    if (strncmp(line, byte_order_mark, strlen(byte_order_mark)) == 0)
-        line += strlen(byte_order_mark);
+    struct text_file file;
+    if (text_file_read(&file, "hostfile", path) != TERN_OK)
+        report_fatal(EXIT_USAGE, "%s", status_text());
     uint32_t slots_before = list->slots;
-    for (size_t number = 1; *line; number++) {
-        char where[PATH_MAX], *end = line + strcspn(line, "\r\n");
-        char *next = end + (strncmp(end, "\r\n", 2) == 0 ? 2 : *end != '\0');
-        snprintf(where, sizeof where, "%s:%zu", path, number);
-        line[strcspn(line, "#\r\n")] = '\0';
+    for (char *line; (line = text_file_line(&file));) {
+        char where[PATH_MAX];
+        snprintf(where, sizeof where, "%s:%zu", path, file.line_number);
+        line[strcspn(line, "#")] = '\0';
         parse_entry(list, line, where);
-        line = next;
     }
-    free(text);
+    free(file.text);
     if (list->slots == slots_before)
         report_fatal(EXIT_USAGE, "the hostfile %s names no host", path);
 }

@@ -1,5 +1,6 @@
 #include "ompi/tools/launcher/launch.h"
 
+#include "ompi/diagnosis/pending.h"
 #include "ompi/tools/launcher/report.h"
 #include "opal/clock.h"
 
@@ -96,6 +97,25 @@ void launch_check_fence(struct launch *launch)
                     launch->absentee->number);
 }
 
+static void time_out(struct launch *launch)
+{
+    launch->interrupted = true;
+    if (launch->ending)
+        return;
+    const struct options *options = &launch->options;
+    report("timed out after %u s with %u of %u ranks running", options->timeout, launch->running,
+           options->ranks);
+    if (!launch->failed)
+        launch->status = EXIT_TIMED_OUT;
+    launch->failed = true;
+    pid_t *pids = allocate_or_exit(options->ranks, sizeof *pids);
+    for (uint32_t i = 0; i < options->ranks; i++)
+        pids[i] = launch->ranks[i].pid;
+    pending_print(pids, options->ranks, report_stream ? report_stream : stderr);
+    free(pids);
+    end_job(launch);
+}
+
 static bool expires(uint64_t *deadline, uint64_t now)
 {
     if (!*deadline || *deadline > now)
@@ -110,8 +130,7 @@ int launch_keep_time(struct launch *launch)
     if (expires(&launch->give_up_at, now))
         fail_for_deserter(launch);
     if (expires(&launch->time_out_at, now))
-        launch_fail(launch, EXIT_TIMED_OUT, "timed out after %u s with %u of %u ranks running",
-                    launch->options.timeout, launch->running, launch->options.ranks);
+        time_out(launch);
     if (expires(&launch->kill_at, now))
         launch_signal(launch, SIGKILL);
 

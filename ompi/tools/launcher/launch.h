@@ -3,7 +3,7 @@
 #ifndef TERN_OMPI_TOOLS_LAUNCHER_LAUNCH_H
 #define TERN_OMPI_TOOLS_LAUNCHER_LAUNCH_H
 
-#include "ompi/tools/launcher/options.h"
+#include "ompi/tools/launcher/streams.h"
 #include "opal/compiler.h"
 #include "opal/job_wire.h"
 
@@ -28,12 +28,14 @@ struct rank {
 
 struct launch {
     struct options options;
+    struct streams streams;
     struct rank *ranks;
     uint32_t running, fencing;
     void *store;                 /* the server's keys and values */
     const struct rank *absentee; /* the first that exited, and so can come to no fence */
     const struct rank *deserter; /* the first that exited with 0 but without MPI_Finalize */
     bool failed, ending;
+    bool interrupted; /* by a signal or the timeout: somebody wants mpirun gone */
     int status;
     /* On the monotonic clock; 0 for never. */
     uint64_t time_out_at, give_up_at, kill_at;

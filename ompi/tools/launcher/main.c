@@ -9,6 +9,7 @@
 #include <errno.h>
 #include <fcntl.h>
 #include <poll.h>
+#include <pthread.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/signalfd.h>
@@ -26,12 +27,14 @@ static void open_closed_streams(void)
 /* Returns a descriptor that delivers the signals to forward, and news of exits. */
 static int catch_signals(sigset_t *original_mask)
 {
-    static const int caught[] = {SIGCHLD, SIGHUP,  SIGINT,  SIGQUIT,
-                                 SIGTERM, SIGUSR1, SIGUSR2, SIGPIPE};
+    static const int caught[] = {SIGCHLD, SIGPIPE, SIGHUP,  SIGINT,  SIGQUIT, SIGTERM, SIGUSR1,
+                                 SIGUSR2, SIGABRT, SIGALRM, SIGTSTP, SIGCONT, SIGURG,  SIGXCPU};
     sigset_t set;
     sigemptyset(&set);
     for (size_t i = 0; i < LENGTH_OF(caught); i++)
         sigaddset(&set, caught[i]);
+    for (int number = SIGRTMIN; number <= SIGRTMAX; number++)
+        sigaddset(&set, number);
     /* If the caller ignores SIGCHLD, the kernel would discard the ranks' statuses. */
     signal(SIGCHLD, SIG_DFL);
     sigprocmask(SIG_BLOCK, &set, original_mask);
@@ -57,6 +60,15 @@ static void reap(struct launch *launch, pid_t pid)
         }
 }
 
+/* Lets the signal do to mpirun what it does to any program, if it is pending or comes. */
+static void set_blocked(int number, bool blocked)
+{
+    sigset_t set;
+    sigemptyset(&set);
+    sigaddset(&set, number);
+    pthread_sigmask(blocked ? SIG_BLOCK : SIG_UNBLOCK, &set, NULL);
+}
+
 static void take_signal(struct launch *launch, int signals)
 {
     struct signalfd_siginfo info;
@@ -64,13 +76,20 @@ static void take_signal(struct launch *launch, int signals)
         return;
     int number = (int)info.ssi_signo;
     /* A terminal sends its signals to the whole process group, so the ranks have them already. */
-    bool typed = info.ssi_code == SI_KERNEL && (number == SIGINT || number == SIGQUIT);
+    bool typed =
+        info.ssi_code == SI_KERNEL && (number == SIGINT || number == SIGQUIT || number == SIGTSTP);
     if (number == SIGCHLD) {
         /* Exits that pile up share one signal, which names the earliest. */
         reap(launch, (pid_t)info.ssi_pid);
         reap(launch, -1);
     } else if (number != SIGPIPE && !typed) {
         launch_signal(launch, number);
+    }
+    launch->interrupted |= number == SIGINT || number == SIGTERM || number == SIGQUIT;
+    if (number == SIGTSTP) {
+        raise(number);
+        set_blocked(number, false);
+        set_blocked(number, true);
     }
 }
 
@@ -96,7 +115,7 @@ static void watch(struct launch *launch, int signals)
 
 int main(int argc, char **argv)
 {
-    if (argc > 4 && strcmp(argv[1], SCRIPT_BIND_OPTION) == 0)
+    if (argc > 5 && strcmp(argv[1], SCRIPT_BIND_OPTION) == 0)
         script_bind_and_run(argv + 2);
     open_closed_streams();
     struct launch launch = {.options = options_parse(argc, argv)};
@@ -112,6 +131,13 @@ int main(int argc, char **argv)
     watch(&launch, signals);
     if (launch.ending)
         spawn_kill_orphans();
+    /* The rest of the output may wait long for its reader. */
+    if (!launch.interrupted) {
+        set_blocked(SIGINT, false);
+        set_blocked(SIGTERM, false);
+    }
+    if (!streams_close(&launch.streams, launch.interrupted) && !launch.failed)
+        launch.status = EXIT_FAILURE;
 
     server_free(&launch);
     free(launch.ranks);

@@ -1,17 +1,18 @@
 #include "ompi/tools/launcher/options.h"
 
 #include "config.h"
+#include "ompi/diagnosis/pending.h"
 #include "ompi/tools/launcher/binding.h"
 #include "ompi/tools/launcher/hostfile.h"
 #include "ompi/tools/launcher/report.h"
+#include "ompi/tools/launcher/settings.h"
+#include "opal/cpus.h"
 #include "opal/job_wire.h"
 
 #include <errno.h>
-#include <sched.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
-#include <unistd.h>
 
 enum { HELP_COLUMN = 24 };
 
@@ -29,14 +30,49 @@ static void take_ranks(struct options *options, char **values)
     options->programs[options->program_count].ranks = number_for("-n", values[0], 1, RANKS_MAX);
 }
 
+static void take_folder(struct options *options, char **values)
+{
+    struct program *program = &options->programs[options->program_count];
+    free(program->folder);
+    program->folder = absolute_or_exit(values[0]);
+}
+
 static void take_parameter(struct options *options, char **values)
 {
     (void)options;
-    char *variable = NULL;
-    if (asprintf(&variable, "TERN_MCA_%s", values[0]) < 0 || setenv(variable, values[1], 1) != 0)
-        report_fatal(EXIT_USAGE, "cannot set the variable 'TERN_MCA_%s': %s", values[0],
-                     strerror(errno));
-    free(variable);
+    settings_set(values[0], values[1]);
+}
+
+static void take_tune_files(struct options *options, char **values)
+{
+    (void)options;
+    settings_add_files(values[0]);
+}
+
+static void take_trace(struct options *options, char **values)
+{
+    (void)options;
+    if (!*values[0])
+        report_fatal(EXIT_USAGE, "--trace names no file");
+    settings_set_path("pml_trace_file", values[0]);
+}
+
+static void take_tagging(struct options *options, char **values)
+{
+    (void)values;
+    options->tags_output = true;
+}
+
+static void take_binding_report(struct options *options, char **values)
+{
+    (void)values;
+    options->reports_bindings = true;
+}
+
+static void print_pending(struct options *options, char **values)
+{
+    options_free(options);
+    exit(pending_command((pid_t)number_for("--pending", values[0], 1, INT32_MAX)));
 }
 
 static void take_variable(struct options *options, char **values)
@@ -108,23 +144,60 @@ static const struct option {
     int value_count;
     const char *values, *help;
     void (*take)(struct options *options, char **values);
+    const char *switches_on; /* a parameter */
 } known_options[] = {
-    {{"-n", "-np"}, 1, "N", "start N ranks (default: one for each slot or processor)", take_ranks},
-    {{"-H", "--host", "--hosts"}, 1, "HOST[:SLOTS],...", "run on these hosts", take_hosts},
-    {{"-f", "--hostfile", "--machinefile"}, 1, "FILE", "run on the hosts listed", take_hostfile},
+    {{"-n", "-np"},
+     1,
+     "N",
+     "start N ranks (default: one for each slot or processor)",
+     .take = take_ranks},
+    {{"-wdir", "-wd"}, 1, "FOLDER", "start the program there", .take = take_folder},
+    {{"-x"}, 1, "NAME[=VALUE]", "set a variable, or pass it to other hosts", .take = take_variable},
+    {{"-H", "--host", "--hosts"}, 1, "HOST[:SLOTS],...", "run on these hosts", .take = take_hosts},
+    {{"-f", "--hostfile", "--machinefile"},
+     1,
+     "FILE",
+     "run on the hosts listed",
+     .take = take_hostfile},
     {{"--launcher"},
      1,
      "PROGRAM",
      "what reaches other hosts (default: TERN_LAUNCHER)",
-     take_launcher},
-    {{"--mca"}, 2, "NAME VALUE", "set a parameter; tern_info lists them", take_parameter},
-    {{"-x"}, 1, "NAME[=VALUE]", "set a variable, or pass it to other hosts", take_variable},
-    {{"--bind-to"}, 1, "UNIT", "none (default), " BINDING_UNITS, take_binding},
-    {{"--timeout"}, 1, "SECONDS", "end the job then (default: MPIEXEC_TIMEOUT)", take_timeout},
-    {{"--oversubscribe"}, 0, "", "accepted; always allowed", NULL},
-    {{"--allow-run-as-root"}, 0, "", "accepted; always allowed", NULL},
-    {{"-V", "--version"}, 0, "", "print the version", print_version},
-    {{"-h", "--help"}, 0, "", "print this", print_help},
+     .take = take_launcher},
+    {{"--mca", "--gmca"},
+     2,
+     "NAME VALUE",
+     "set a parameter; tern_info lists them",
+     .take = take_parameter},
+    {{"--tune"}, 1, "FILE,...", "set parameters from files", .take = take_tune_files},
+    {{"--bind-to"}, 1, "UNIT", "none (default), " BINDING_UNITS, .take = take_binding},
+    {{"--report-bindings"}, 0, "", "say where each rank may run", .take = take_binding_report},
+    {{"--tag-output"}, 0, "", "begin each line with its rank and stream", .take = take_tagging},
+    {{"--timeout"},
+     1,
+     "SECONDS",
+     "say what the ranks wait for then, and end the job",
+     .take = take_timeout},
+    {{"--pending"},
+     1,
+     "PID",
+     "say what the ranks of that launcher wait for",
+     .take = print_pending},
+    {{"--no-buffering"},
+     0,
+     "",
+     "make every standard send wait for its receive",
+     .switches_on = "pml_no_buffering"},
+    {{"--summary"},
+     0,
+     "",
+     "print a summary of the messages at the end",
+     .switches_on = "pml_summary"},
+    {{"--trace"}, 1, "FILE", "write a trace for Perfetto", .take = take_trace},
+    {{"--oversubscribe"}, 0, "", "accepted; always allowed", .take = NULL},
+    {{"--allow-run-as-root"}, 0, "", "accepted; always allowed", .take = NULL},
+    {{"-V", "--version"}, 0, "", "print the version", .take = print_version},
+    {{"-h", "--help"}, 0, "", "print this", .take = print_help},
 };
 
 static void print_help(struct options *options, char **values)
@@ -186,6 +259,8 @@ static char **parse_option(struct options *options, char **words)
             report_fatal(EXIT_USAGE, "%s needs %s", words[0], option->values);
     if (option->take)
         option->take(options, words + 1);
+    if (option->switches_on)
+        settings_set(option->switches_on, "true");
     return words + 1 + option->value_count;
 }
 
@@ -219,23 +294,34 @@ static char **parse_program(struct options *options, char **words)
     return words + 1;
 }
 
-static uint32_t count_processors(void)
+/* -x is a way to set the environment, which --mca outranks. */
+static void settle_parameters(struct options *options)
 {
-    cpu_set_t allowed;
-    if (sched_getaffinity(0, sizeof allowed, &allowed) == 0)
-        return (uint32_t)CPU_COUNT(&allowed);
-    return (uint32_t)sysconf(_SC_NPROCESSORS_ONLN);
+    bool per_program = false;
+    uint32_t kept = 0, next = 0;
+    for (uint32_t i = 0; i < options->program_count; i++) {
+        for (; next < options->programs[i].assignment_count; next++) {
+            char *assignment = options->assignments[next];
+            if (settings_outrank(assignment))
+                continue;
+            options->assignments[kept++] = assignment;
+            per_program |= strstr(assignment, "_MCA_") != NULL;
+        }
+        options->programs[i].assignment_count = kept;
+    }
+    options->assignment_count = kept;
+    settings_check(!per_program);
 }
 
 struct options options_parse(int argc, char **argv)
 {
     struct options options = {
-        .programs = allocate_or_exit((size_t)argc, sizeof *options.programs),
+        .programs = allocate_or_exit((size_t)argc + 1, sizeof *options.programs),
         .assignments = allocate_or_exit((size_t)argc, sizeof *options.assignments),
         .exports = allocate_or_exit((size_t)argc, sizeof *options.exports),
         .host_lists = allocate_or_exit((size_t)argc, sizeof *options.host_lists),
         .host_list_count = 1,
-        .processors = count_processors()};
+        .processors = (uint32_t)cpus_allowed()};
     const char *launcher = getenv("TERN_LAUNCHER");
     options.launcher = launcher && *launcher ? launcher : NULL;
     const char *timeout = getenv("MPIEXEC_TIMEOUT");
@@ -246,6 +332,7 @@ struct options options_parse(int argc, char **argv)
         words = parse_program(&options, words);
     for (uint32_t i = 0; i < options.host_list_count; i++)
         options.leaves_this_host |= hosts_place(&options.host_lists[i]);
+    settle_parameters(&options);
     return options;
 }
 
@@ -253,6 +340,8 @@ void options_free(struct options *options)
 {
     for (uint32_t i = 0; i < options->host_list_count; i++)
         free(options->host_lists[i].hosts);
+    for (uint32_t i = 0; i <= options->program_count; i++)
+        free(options->programs[i].folder);
     free(options->host_lists);
     free(options->programs);
     free((void *)options->assignments);

@@ -1,5 +1,4 @@
-/* mpirun's command line. --mca acts on mpirun's own environment, which all the ranks
- * inherit. A mistake ends mpirun with a message. */
+/* mpirun's command line. A mistake ends mpirun with a message. */
 #ifndef TERN_OMPI_TOOLS_LAUNCHER_OPTIONS_H
 #define TERN_OMPI_TOOLS_LAUNCHER_OPTIONS_H
 
@@ -8,6 +7,7 @@
 struct program {
     uint32_t ranks;
     char **arguments;          /* ends with a null */
+    char *folder;              /* absolute; null for mpirun's own */
     uint32_t assignment_count; /* how many of the job's hold for it */
 };
 
@@ -27,6 +27,7 @@ struct options {
     uint32_t processors;  /* that mpirun may run on */
     const char *bind_to;  /* null for no binding */
     uint32_t timeout;     /* in seconds; 0 for none */
+    bool tags_output, reports_bindings;
 };
 
 /* Cuts `argv` up in place. */

@@ -1,16 +1,23 @@
 #include "ompi/tools/launcher/report.h"
 
 #include <errno.h>
-#include <stdio.h>
 #include <stdlib.h>
+#include <string.h>
 #include <unistd.h>
 
-void report_list(const char *format, va_list arguments)
+FILE *report_stream;
+
+static PRINTF_LIKE(2, 0) void print(FILE *stream, const char *format, va_list arguments)
 {
     /* One write, so that the ranks' output cannot split the line. */
     char text[1024];
     vsnprintf(text, sizeof text, format, arguments);
-    fprintf(stderr, "%s: %s\n", program_invocation_short_name, text);
+    fprintf(stream, "%s: %s\n", program_invocation_short_name, text);
+}
+
+void report_list(const char *format, va_list arguments)
+{
+    print(report_stream ? report_stream : stderr, format, arguments);
 }
 
 void report(const char *format, ...)
@@ -25,7 +32,7 @@ _Noreturn void report_fatal(int status, const char *format, ...)
 {
     va_list arguments;
     va_start(arguments, format);
-    report_list(format, arguments);
+    print(stderr, format, arguments);
     va_end(arguments);
     _exit(status);
 }
@@ -36,4 +43,27 @@ void *allocate_or_exit(size_t count, size_t bytes)
     if (!memory)
         report_fatal(EXIT_FAILURE, "out of memory");
     return memory;
+}
+
+char *format_or_exit(const char *format, ...)
+{
+    char *text = NULL;
+    va_list arguments;
+    va_start(arguments, format);
+    if (vasprintf(&text, format, arguments) < 0)
+        report_fatal(EXIT_FAILURE, "out of memory");
+    va_end(arguments);
+    return text;
+}
+
+char *absolute_or_exit(const char *path)
+{
+    if (*path == '/')
+        return format_or_exit("%s", path);
+    char *folder = get_current_dir_name();
+    if (!folder)
+        report_fatal(EXIT_FAILURE, "cannot name the working folder: %s", strerror(errno));
+    char *absolute = format_or_exit("%s%s%s", folder, *path && folder[1] ? "/" : "", path);
+    free(folder);
+    return absolute;
 }

@@ -5,6 +5,7 @@
 #include "opal/compiler.h"
 
 #include <stdarg.h>
+#include <stdio.h>
 
 /* As the shell and timeout(1) use them. */
 enum {
@@ -15,6 +16,9 @@ enum {
     EXIT_SIGNAL_BASE = 128,
 };
 
+/* Where reports go, but for a fatal one, if not to standard error. */
+extern FILE *report_stream;
+
 PRINTF_LIKE(1, 0) void report_list(const char *format, va_list arguments);
 PRINTF_LIKE(1, 2) void report(const char *format, ...);
 
@@ -23,5 +27,11 @@ _Noreturn PRINTF_LIKE(2, 3) void report_fatal(int status, const char *format, ..
 
 /* Zeroed memory. */
 void *allocate_or_exit(size_t count, size_t bytes);
+
+/* Text from malloc. */
+PRINTF_LIKE(1, 2) char *format_or_exit(const char *format, ...);
+
+/* From malloc. By the names that the user knows: where links lead may differ between hosts. */
+char *absolute_or_exit(const char *path);
 
 #endif

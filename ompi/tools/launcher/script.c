@@ -21,19 +21,8 @@ static void write_word(FILE *script, const char *word)
     fputc('\'', script);
 }
 
-static void write_folder(FILE *script)
-{
-    /* By the name that the user knows: where its links lead may differ between hosts. */
-    char *folder = get_current_dir_name();
-    if (!folder)
-        report_fatal(EXIT_FAILURE, "cannot name the working folder: %s", strerror(errno));
-    fputs("cd", script);
-    write_word(script, folder);
-    fputs(" || exit; ", script);
-    free(folder);
-}
-
-/* Leaves the rank's command in "$@". The last program that starts at or before the rank wins. */
+/* Enters the rank's folder and leaves its command in "$@". The last program that starts at or
+ * before the rank wins. */
 static void write_programs(FILE *script, const struct options *options)
 {
     for (uint32_t i = 0, first_rank = 0, assigned = 0; i < options->program_count; i++) {
@@ -42,12 +31,16 @@ static void write_programs(FILE *script, const struct options *options)
                 first_rank, i);
         while (assigned < program->assignment_count)
             write_word(script, options->assignments[assigned++]);
+        char *folder = absolute_or_exit(program->folder ? program->folder : "");
         fputs("; set --", script);
+        write_word(script, folder);
+        free(folder);
         for (char *const *word = program->arguments; *word; word++)
             write_word(script, *word);
         fputs("; fi; ", script);
         first_rank += program->ranks;
     }
+    fputs("cd \"$1\" || exit; shift; ", script);
     /* As on one host, a program that is not on PATH may be in the working folder. */
     fputs("command -v \"$1\" >/dev/null || [ ! -f \"./$1\" ] || "
           "{ tern_file=./$1; shift; set -- \"$tern_file\" \"$@\"; }; ",
@@ -83,8 +76,8 @@ static void write_binding(FILE *script, const struct options *options)
         report_fatal(EXIT_FAILURE, "cannot find mpirun's own file: %s", strerror(errno));
     write_word(script, self);
     free(self);
-    fprintf(script, " " SCRIPT_BIND_OPTION " %s $((PMI_RANK - tern_away)) \"$@\"; ",
-            options->bind_to);
+    fprintf(script, " " SCRIPT_BIND_OPTION " %s $((PMI_RANK - tern_away)) %d \"$@\"; ",
+            options->bind_to ? options->bind_to : "none", options->reports_bindings);
 }
 
 char *script_for_ranks(const struct options *options, struct script_duties duties)
@@ -96,12 +89,11 @@ char *script_for_ranks(const struct options *options, struct script_duties dutie
         report_fatal(EXIT_FAILURE, "out of memory");
     if (duties.lingers)
         fputs("(sleep 1 </dev/null &); ", script);
-    write_folder(script);
     fprintf(script, "export PMI_RANK=$%s PMI_SIZE=%u; ", duties.rank_variable, options->ranks);
     /* Hydra leaves the other ranks an input that never ends. */
     fputs("[ $PMI_RANK = 0 ] || exec </dev/null; ", script);
     write_programs(script, options);
-    if (options->bind_to)
+    if (options->bind_to || options->reports_bindings)
         write_binding(script, options);
     fputs("exec ", script);
     if (duties.keeps_time && options->timeout)
@@ -114,9 +106,12 @@ char *script_for_ranks(const struct options *options, struct script_duties dutie
 
 _Noreturn void script_bind_and_run(char **words)
 {
-    if (!binding_apply(binding_plan(words[0]), (uint32_t)wire_number(words[1])))
-        report_fatal(EXIT_CANNOT_RUN, "cannot bind to %s: %s", words[0], strerror(errno));
-    execvp(words[2], words + 2);
+    const char *unit = strcmp(words[0], "none") ? words[0] : NULL;
+    if (unit && !binding_apply(binding_plan(unit), (uint32_t)wire_number(words[1])))
+        report_fatal(EXIT_CANNOT_RUN, "cannot bind to %s: %s", unit, strerror(errno));
+    if (wire_number(words[2]))
+        binding_report((uint32_t)wire_number(getenv("PMI_RANK")), unit);
+    execvp(words[3], words + 3);
     report_fatal(errno == ENOENT ? EXIT_NOT_FOUND : EXIT_CANNOT_RUN, "cannot run '%s': %s",
-                 words[2], strerror(errno));
+                 words[3], strerror(errno));
 }

@@ -15,10 +15,11 @@ struct script_duties {
 /* The result is from malloc. */
 char *script_for_ranks(const struct options *options, struct script_duties duties);
 
-/* To bind, the script runs `mpirun SCRIPT_BIND_OPTION UNIT RANK_ON_THIS_HOST PROGRAM...`. */
+/* To bind, the script runs `mpirun SCRIPT_BIND_OPTION UNIT RANK_ON_THIS_HOST REPORT PROGRAM...`.
+ * UNIT may be none, and REPORT is 0 or 1. */
 #define SCRIPT_BIND_OPTION "--bind-one-rank"
 
-/* Takes the words after that option; there are at least three. */
+/* Takes the words after that option; there are at least four. */
 _Noreturn void script_bind_and_run(char **words);
 
 #endif

@@ -56,7 +56,7 @@ static void serve_init(struct launch *launch, struct rank *rank)
     rank->joins++;
     answer(rank,
            "cmd=response_to_init rc=0 pmi_version=1 pmi_subversion=1 kvsname=" STORE_NAME
-           " appnum=%u size=%u " WIRE_MAPPING_KEY "=" ONE_HOST "\n",
+           " appnum=%u size=%u " WIRE_ABORTS_KEY "=1 " WIRE_MAPPING_KEY "=" ONE_HOST "\n",
            getpid(), rank->joins, rank->program, universe(launch), launch->options.ranks);
 }
 
@@ -134,9 +134,11 @@ static void serve_start_failed(struct launch *launch, const struct rank *rank, c
     int error = (int)number_field(line, "errno");
     char step[WIRE_KEY_MAX] = "";
     wire_field(line, "step", step, sizeof step);
-    launch_fail(
-        launch, error == ENOENT ? EXIT_NOT_FOUND : EXIT_CANNOT_RUN, "cannot %s '%s' as rank %u: %s",
-        step, launch->options.programs[rank->program].arguments[0], rank->number, strerror(error));
+    const struct program *program = &launch->options.programs[rank->program];
+    bool is_folder = strcmp(step, "enter") == 0;
+    launch_fail(launch, error == ENOENT && !is_folder ? EXIT_NOT_FOUND : EXIT_CANNOT_RUN,
+                "cannot %s '%s' as rank %u: %s", step,
+                is_folder ? program->folder : program->arguments[0], rank->number, strerror(error));
 }
 
 static void serve_request(struct launch *launch, struct rank *rank, const char *line)

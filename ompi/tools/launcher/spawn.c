@@ -19,7 +19,7 @@
 struct inheritance {
     pid_t launcher;
     const sigset_t *signal_mask;
-    char **assignments;
+    const struct options *options;
     struct rlimit open_files;
     int empty_input;
     struct binding *binding;
@@ -41,19 +41,26 @@ static _Noreturn void give_up(int socket, const char *step)
 }
 
 static _Noreturn void become_rank(const struct inheritance *inherited, const struct rank *rank,
-                                  int socket, const struct program *program)
+                                  int socket, const int output[STREAMS])
 {
+    const struct options *options = inherited->options;
+    const struct program *program = &options->programs[rank->program];
     char **arguments = program->arguments;
     prctl(PR_SET_PDEATHSIG, SIGKILL);
     if (getppid() != inherited->launcher)
         _exit(EXIT_FAILURE);
     if (inherited->binding && !binding_apply(inherited->binding, rank->number))
         give_up(socket, "bind");
-    if (fcntl(socket, F_SETFD, 0) != 0 ||
+    if (fcntl(socket, F_SETFD, 0) != 0 || dup2(output[STREAM_OUTPUT], STDOUT_FILENO) < 0 ||
+        dup2(output[STREAM_ERRORS], STDERR_FILENO) < 0 ||
         (rank->number > 0 && dup2(inherited->empty_input, STDIN_FILENO) < 0))
         give_up(socket, "connect");
+    if (options->reports_bindings)
+        binding_report(rank->number, options->bind_to);
+    if (program->folder && (chdir(program->folder) != 0 || setenv("PWD", program->folder, 1) != 0))
+        give_up(socket, "enter");
     for (uint32_t i = 0; i < program->assignment_count; i++)
-        if (putenv(inherited->assignments[i]) != 0)
+        if (putenv(options->assignments[i]) != 0)
             give_up(socket, "prepare");
     set_number("PMI_FD", socket);
     set_number("PMI_RANK", rank->number);
@@ -70,12 +77,15 @@ static _Noreturn void become_rank(const struct inheritance *inherited, const str
 static void spawn_rank(struct launch *launch, const struct inheritance *inherited,
                        struct rank *rank)
 {
-    int ends[2];
-    if (socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, ends) != 0 || (rank->pid = fork()) < 0)
+    int ends[2], output[STREAMS];
+    if (socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, ends) != 0 ||
+        !streams_add_rank(&launch->streams, rank->number, output) || (rank->pid = fork()) < 0)
         report_fatal(EXIT_FAILURE, "cannot start rank %u of %u: %s", rank->number,
                      launch->options.ranks, strerror(errno));
     if (rank->pid == 0)
-        become_rank(inherited, rank, ends[1], &launch->options.programs[rank->program]);
+        become_rank(inherited, rank, ends[1], output);
+    close(output[STREAM_OUTPUT]);
+    close(output[STREAM_ERRORS]);
     close(ends[1]);
     rank->socket = ends[0];
     launch->running++;
@@ -105,14 +115,15 @@ void spawn_ranks(struct launch *launch, const sigset_t *signal_mask)
     struct inheritance inherited = {
         .launcher = getpid(),
         .signal_mask = signal_mask,
-        .assignments = options->assignments,
+        .options = options,
         .empty_input = open("/dev/null", O_RDONLY | O_CLOEXEC),
         .binding = options->bind_to ? binding_plan(options->bind_to) : NULL,
     };
-    /* mpirun holds a socket for each rank. */
+    /* mpirun holds a socket and pipes for each rank. */
     getrlimit(RLIMIT_NOFILE, &inherited.open_files);
     setrlimit(RLIMIT_NOFILE,
               &(struct rlimit){inherited.open_files.rlim_max, inherited.open_files.rlim_max});
+    launch->streams = streams_open(options);
     adopt_orphans();
     offer_lifeline();
     unsetenv(WIRE_PROGRAM_VARIABLE);
@@ -127,6 +138,7 @@ void spawn_ranks(struct launch *launch, const sigset_t *signal_mask)
             spawn_rank(launch, &inherited, rank);
         }
     close(inherited.empty_input);
+    streams_start(&launch->streams);
     if (inherited.binding)
         binding_free(inherited.binding);
 }

@@ -1,5 +1,5 @@
-/* Starting the ranks, so that none can outlive mpirun. They stay in mpirun's process group and
- * write straight to its output, so terminals and pipelines treat the job as one program. */
+/* Starting the ranks, so that none can outlive mpirun. They stay in mpirun's process group, so
+ * terminals and pipelines treat the job as one program. */
 #ifndef TERN_OMPI_TOOLS_LAUNCHER_SPAWN_H
 #define TERN_OMPI_TOOLS_LAUNCHER_SPAWN_H
 

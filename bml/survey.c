@@ -1,0 +1,86 @@
+#include "bml/survey.h"
+
+#include "bml/selection.h"
+#include "btl/components.h"
+#include "opal/clock.h"
+
+#include <stdio.h>
+#include <string.h>
+
+static PRINTF_LIKE(2, 3) void ignore_note(const struct btl_host *host, const char *format, ...)
+{
+    (void)host, (void)format;
+}
+
+/* As the first of two ranks, which share this host unless `between_hosts`. */
+static bool opens(const struct btl_component *component, bool between_hosts)
+{
+    struct exchange exchange = {
+        .size = 2, .local_count = between_hosts ? 1 : 2, .local_ranks = (uint32_t[]){0, 1}};
+    struct btl_host host = {.exchange = &exchange,
+                            .describe = status_describe,
+                            .note = ignore_note,
+                            .read_params = param_read,
+                            .timeout = SECOND};
+    struct btl *btl;
+    status_describe("it gave no reason");
+    if (component->open(&host, &btl) != TERN_OK)
+        return false;
+    btl->component = component;
+    btl->ops->close(btl);
+    return true;
+}
+
+static void try_out(const struct btl_component *component, struct survey_finding *finding)
+{
+    bool is_network = component->scope == BTL_NETWORK;
+    finding->is_available = opens(component, is_network);
+    if (!finding->is_available) {
+        char why[STATUS_TEXT_MAX];
+        snprintf(why, sizeof why, "%s", status_text());
+        finding->is_available = is_network && opens(component, false);
+        snprintf(finding->reason, sizeof finding->reason, "%s%.500s",
+                 finding->is_available ? "only within this host: " : "", why);
+    }
+    const char *passed_over = bml_why_passed_over(component);
+    finding->is_selected = finding->is_available && !passed_over;
+    size_t used = strlen(finding->reason);
+    if (finding->is_available && passed_over)
+        snprintf(finding->reason + used, sizeof finding->reason - used, "%s%s", used ? "; " : "",
+                 passed_over);
+}
+
+static void survey(const char *name, void (*found)(const struct survey_finding *))
+{
+    struct survey_finding finding = {.name = name};
+    const struct btl_component *component;
+    enum tern_status status = btl_find_component(name, bml_module_path(), &component);
+    if (status == TERN_OK)
+        try_out(component, &finding);
+    else
+        snprintf(finding.reason, sizeof finding.reason, "%s",
+                 status == TERN_NOT_FOUND ? "its module was not built, or is not installed"
+                                          : status_text());
+    found(&finding);
+}
+
+static bool is_among(const char *const *names, const char *name)
+{
+    while (*names && strcmp(*names, name) != 0)
+        names++;
+    return *names != NULL;
+}
+
+void survey_transports(const char *const *expected,
+                       void (*found)(const struct survey_finding *finding))
+{
+    const struct btl_component *component;
+    for (size_t i = 0; (component = btl_built_in(i)); i++)
+        if (!is_among(expected, component->name))
+            survey(component->name, found);
+    for (const char *const *name = expected; *name; name++)
+        survey(*name, found);
+    for (size_t i = 0; (component = btl_module(i, bml_module_path())); i++)
+        if (!is_among(expected, component->name))
+            survey(component->name, found);
+}

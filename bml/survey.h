@@ -1,0 +1,22 @@
+/* Which transports would work on this host, found by opening each as a job would. No peer is
+ * contacted. Only tern_info links this. */
+#ifndef TERN_BML_SURVEY_H
+#define TERN_BML_SURVEY_H
+
+#include "opal/status.h"
+
+#include <stdbool.h>
+
+struct survey_finding {
+    const char *name;
+    bool is_available;
+    bool is_selected;             /* with parameter btl as it is, by a job that has use for it */
+    char reason[STATUS_TEXT_MAX]; /* why it is not available, or not selected; else "" */
+};
+
+/* Calls `found` for each transport that is built in or installed, and for each of `expected`,
+ * which ends with a null. */
+void survey_transports(const char *const *expected,
+                       void (*found)(const struct survey_finding *finding));
+
+#endif

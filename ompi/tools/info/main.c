@@ -1,0 +1,172 @@
+/* tern_info: the build, the functions, the transports and the parameters. */
+#include "config.h"
+#include "ompi/tools/info/json.h"
+#include "ompi/tools/info/parameters.h"
+#include "opal/param_sources.h"
+#include "pml/survey.h"
+
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+
+enum { EXIT_USAGE = 2 };
+
+static const char usage[] =
+    "Usage: tern_info [OPTION]... [TEXT]\n"
+    "Describes this Tern. With TEXT, only the parameters whose names hold it.\n\n"
+    " --build        how it was built, and the parameter files that it reads\n"
+    " --functions    each function of the ABI, and whether it is offered\n"
+    " --transports   each transport, and why it is unavailable here\n"
+    " --parameters   each parameter, with its value, source and help\n"
+    " --json         print JSON\n"
+    " --tune FILES   take parameters from these files, as mpirun does\n"
+    " --value NAME   print only that parameter's value\n"
+    " --markdown     print the reference page of the parameters\n"
+    " --version      print the version\n"
+    " --help         print this\n";
+
+static const struct function {
+    const char *name;
+    bool is_offered;
+} functions[] = {
+#include "ompi/tools/info/functions.inc"
+};
+
+static enum form form = FORM_TEXT;
+
+static void print_fact(const char *key, const char *label, const char *text)
+{
+    if (form == FORM_JSON)
+        json_text(key, text);
+    else
+        printf("  %-24s%s\n", label, text);
+}
+
+static void print_build(void)
+{
+    struct param_paths paths = param_paths();
+    print_fact("standard", "MPI standard", "5.0, with its standard ABI");
+    print_fact("modules", "Modules", TERN_MODULE_DIR);
+    print_fact("system", "System", BUILT_FOR);
+    print_fact("compiler", "Compiler", BUILT_BY " " __VERSION__);
+    print_fact("configure", "Configured with", BUILT_WITH);
+    print_fact("lto", "Link-time optimisation", BUILT_LTO);
+    print_fact("pmix", "PMIx client", BUILT_PMIX);
+    print_fact("hwloc", "hwloc", BUILT_HWLOC);
+    print_fact("ofi", "libfabric", BUILT_OFI);
+    print_fact("uct", "UCX", BUILT_UCT);
+    print_fact("user_file", "User's parameters", paths.user);
+    print_fact("system_file", "System's parameters", paths.system);
+}
+
+static void print_functions(bool each)
+{
+    size_t offered = 0;
+    for (size_t i = 0; i < LENGTH_OF(functions); i++) {
+        offered += functions[i].is_offered;
+        if (form == FORM_JSON)
+            json_bool(functions[i].name, functions[i].is_offered);
+        else if (each)
+            printf("  %-40s%soffered\n", functions[i].name, functions[i].is_offered ? "" : "not ");
+    }
+    if (form != FORM_JSON)
+        printf("  %zu of the ABI's %zu are offered%s\n", offered, LENGTH_OF(functions),
+               each ? "" : "; --functions lists them");
+}
+
+static void print_transport(const struct survey_finding *finding)
+{
+    if (form != FORM_JSON) {
+        printf("  %-8s%savailable%s%s\n", finding->name, finding->is_available ? "" : "un",
+               *finding->reason ? ": " : "", finding->reason);
+        return;
+    }
+    json_open(finding->name, '{');
+    json_bool("available", finding->is_available);
+    json_bool("selected", finding->is_selected);
+    json_text("reason", finding->reason);
+    json_close('}');
+}
+
+enum part { BUILD, FUNCTIONS, TRANSPORTS, PARAMETERS, PARTS };
+static const char *const part_options[] = {"--build", "--functions", "--transports",
+                                           "--parameters"};
+
+/* `parts` has a bit for each; 0 means all. */
+static bool print_parts(unsigned parts, const char *filter)
+{
+    static const char *const titles[] = {"Build", "Functions", "Transports", "Parameters"};
+    static const char *const modules[] = {"ofi", "uct", "cuda", NULL};
+    bool valid = true;
+    for (enum part part = BUILD; part < PARTS; part++) {
+        if (parts && !(parts & 1U << part))
+            continue;
+        if (form == FORM_JSON)
+            json_open(part_options[part] + 2, '{');
+        else
+            printf("\n%s\n", titles[part]);
+        if (part == BUILD)
+            print_build();
+        else if (part == FUNCTIONS)
+            print_functions(parts != 0);
+        else if (part == TRANSPORTS)
+            survey_transports(modules, print_transport);
+        else
+            valid = parameters_print(filter, form);
+        if (form == FORM_JSON)
+            json_close('}');
+    }
+    return valid;
+}
+
+static int describe(unsigned parts, const char *filter)
+{
+    bool valid = true;
+    if (form == FORM_MARKDOWN || form == FORM_VALUE) {
+        valid = parameters_print(filter, form);
+    } else if (form == FORM_JSON) {
+        json_open(NULL, '{');
+        json_text("version", PACKAGE_VERSION);
+        valid = print_parts(parts, filter);
+        json_close('}');
+    } else {
+        puts(PACKAGE_STRING);
+        valid = print_parts(parts, filter);
+    }
+    return valid && fflush(stdout) == 0 ? EXIT_SUCCESS : EXIT_FAILURE;
+}
+
+int main(int argc, char **argv)
+{
+    unsigned parts = 0;
+    const char *filter = NULL;
+    bool tuned = false;
+    for (int i = 1; i < argc; i++) {
+        const char *word = argv[i];
+        enum part part = BUILD;
+        while (part < PARTS && strcmp(word, part_options[part]) != 0)
+            part++;
+        if (part < PARTS) {
+            parts |= 1U << part;
+        } else if (strcmp(word, "--json") == 0) {
+            form = FORM_JSON;
+        } else if (strcmp(word, "--markdown") == 0) {
+            form = FORM_MARKDOWN;
+        } else if (strcmp(word, "--value") == 0) {
+            form = FORM_VALUE;
+        } else if (strcmp(word, "--tune") == 0 && argv[i + 1] && !tuned) {
+            tuned = setenv(PARAM_TUNE_VARIABLE, argv[++i], 1) == 0;
+        } else if (strcmp(word, "--version") == 0) {
+            return puts(PACKAGE_STRING) < 0;
+        } else if (strcmp(word, "--help") == 0 || strcmp(word, "-h") == 0) {
+            return fputs(usage, stdout) < 0;
+        } else if (*word != '-' && !filter) {
+            filter = word;
+            parts |= 1U << PARAMETERS;
+        } else {
+            fprintf(stderr, "tern_info: '%s' is out of place\n%s", word, usage);
+            return EXIT_USAGE;
+        }
+    }
+    return describe(parts, filter ? filter : "");
+}

@@ -1,0 +1,23 @@
+/* Parameters from mpirun's command line. They go into its own environment, which all the ranks
+ * inherit. A mistake ends mpirun with a message. */
+#ifndef TERN_OMPI_TOOLS_LAUNCHER_SETTINGS_H
+#define TERN_OMPI_TOOLS_LAUNCHER_SETTINGS_H
+
+#include <stdbool.h>
+
+/* As --mca does. */
+void settings_set(const char *name, const char *text);
+
+/* The same for a file's path, which must hold in any working folder. */
+void settings_set_path(const char *name, const char *path);
+
+/* Whether NAME=VALUE would replace what --mca has set. */
+bool settings_outrank(const char *assignment);
+
+/* Adds files, separated by commas, after those of earlier calls. Cuts `paths` up in place. */
+void settings_add_files(char *paths);
+
+/* Refuses, once, what every rank would. With `values`, not only a bad file but a bad value. */
+void settings_check(bool values);
+
+#endif

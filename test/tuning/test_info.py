@@ -1,0 +1,87 @@
+"""tern_info."""
+
+import json
+import os
+import re
+
+import pytest
+from support.staged import BUILD, LIBRARY, PREFIX, run
+
+TERN_INFO = PREFIX / "bin/tern_info"
+LIMIT = "btl_sm_eager_limit"
+
+
+def facts(*flags, **options):
+    return json.loads(run(TERN_INFO, "--json", *flags, **options).stdout.encode("latin-1"))
+
+
+def test_the_text_has_every_part_and_all_that_the_json_has():
+    text, whole = run(TERN_INFO).stdout, facts()
+    assert text.startswith(f"Tern {whole['version']}\n")
+    assert all(fact in text for fact in whole["build"].values())
+    assert f"{sum(whole['functions'].values())} of the ABI's {len(whole['functions'])}" in text
+    for name, transport in whole["transports"].items():
+        assert re.search(rf"{name} +{'' if transport['available'] else 'un'}available", text)
+        assert transport["reason"] in text
+    for name, parameter in whole["parameters"].items():
+        assert f"{name} = {parameter['text']} ({parameter['source']})" in text
+        assert parameter["help"] and parameter["help"] in text
+
+
+def test_the_build_is_this_one():
+    build, configuration = facts("--build")["build"], (BUILD / "config.h").read_text()
+    assert f"--prefix={PREFIX}" in build["configure"]
+    assert build["system_file"] == f"{PREFIX}/etc/tern-mca-params.conf"
+    for library in ("pmix", "hwloc"):
+        assert (build[library] == "yes") == (f"#define HAVE_{library.upper()}" in configuration)
+
+
+def test_the_functions_are_the_librarys():
+    functions = facts("--functions")["functions"]
+    assert set(functions) == set(re.findall(r" P(MPI_\w+)", run("nm", "-D", LIBRARY).stdout))
+    assert functions["MPI_Send_c"] and not functions["MPI_Comm_spawn"]
+    assert re.search("MPI_Comm_spawn +not offered", run(TERN_INFO, "--functions").stdout)
+
+
+def test_each_transport_says_why_it_is_not_used():
+    settings = {"btl": "^sm", "btl_ofi_provider_include": "moon", "btl_uct_library_dir": "/absent"}
+    variables = {f"TERN_MCA_{name}": value for name, value in settings.items()}
+    transports = facts("--transports", variables=variables)["transports"]
+    assert transports["self"] == {"available": True, "selected": True, "reason": ""}
+    assert transports["sm"]["available"] and not transports["sm"]["selected"]
+    assert "parameter btl" in transports["sm"]["reason"]
+    for name, words in (("ofi", "btl_ofi_provider_include"), ("uct", "/absent")):
+        built = (PREFIX / f"lib/tern/tern_btl_{name}.so").exists()
+        assert not transports[name]["available"]
+        assert (words if built else "not built") in transports[name]["reason"]
+
+
+def test_with_no_network_interface_tcp_says_so():
+    confine = ["unshare", "--net", *(["--map-root-user"] if os.getuid() else [])]
+    if run(*confine, "true", status=None).returncode:
+        pytest.skip("cannot make a network namespace")
+    text = run(*confine, TERN_INFO, "--transports").stdout
+    assert re.search("sm +available\n", text) and re.search("tcp +unavailable: .*interface", text)
+
+
+def test_json_has_typed_values_and_survives_any_text():
+    odd = 'a"\\\t\né'
+    variables = {f"OMPI_MCA_{LIMIT}": "8k", "TERN_MCA_btl_tcp_if_include": odd + "\udcff"}
+    parameters = facts("--parameters", variables=variables)["parameters"]
+    expected = {"value": 8192, "text": "8k", "source": f"OMPI_MCA_{LIMIT}", "max": 1 << 30}
+    assert expected.items() <= parameters[LIMIT].items()
+    assert parameters["btl_tcp_if_include"]["value"] == odd + "\ufffd"
+
+
+def test_the_reference_has_the_tables_defaults():
+    page = run(TERN_INFO, "--markdown", variables={f"TERN_MCA_{LIMIT}": "1"}).stdout
+    parameter = facts(LIMIT)["parameters"][LIMIT]
+    assert f"| `{LIMIT}` | `{parameter['default']}` | 0 to 1g | {parameter['help']} |" in page
+
+
+def test_mistakes_are_reported():
+    assert "lots" in run(TERN_INFO, LIMIT, variables={f"TERN_MCA_{LIMIT}": "lots"}, status=1).stderr
+    assert "is unknown" in run(TERN_INFO, LIMIT, variables={"TERN_MCA_moon": "1"}).stderr
+    assert "moon" in run(TERN_INFO, "moon", status=1).stderr
+    assert "btl_sm" in run(TERN_INFO, "--value", "btl_sm", status=1).stderr
+    assert "Usage" in run(TERN_INFO, "--moon", status=2).stderr
