@@ -11,6 +11,7 @@
 #include "ompi/p2p/bsend.h"
 #include "ompi/type/type.h"
 #include "opal/output.h"
+#include "opal/param_names.h"
 
 #include <pthread.h>
 #include <stdlib.h>
@@ -20,6 +21,11 @@ struct runtime runtime;
 static int thread_level;
 static pthread_t main_thread;
 static bool finalizing;
+
+static void warn_once_for_the_job(const char *line)
+{
+    output_warning(0, "%s", line);
+}
 
 int api_init_thread(int *argc, char ***argv, int required, int *provided)
 {
@@ -34,6 +40,10 @@ int api_init_thread(int *argc, char ***argv, int required, int *provided)
     runtime.threaded = required == MPI_THREAD_MULTIPLE;
 
     enum tern_status status = job_join(&runtime.job);
+    if (status == TERN_OK && runtime.job->exchange.rank == 0)
+        param_report_unknown(pml_param_table, pml_module_param_table, warn_once_for_the_job);
+    if (status == TERN_OK)
+        status = param_check(pml_param_table);
     if (status == TERN_OK)
         status = pml_open(&runtime.job->exchange, runtime.threaded, &runtime.engine);
     if (status != TERN_OK)
@@ -140,7 +150,7 @@ int api_finalize(void)
 int api_abort(MPI_Comm comm, int errorcode)
 {
     (void)comm; /* the whole job ends, as the standard allows */
-    if (runtime.job)
+    if (runtime.job && !runtime.job->reports_aborts)
         output_warning(runtime.job->exchange.rank, "MPI_Abort was called with code %d", errorcode);
     job_abort(runtime.job, errorcode);
 }

@@ -98,3 +98,18 @@ def test_a_missing_program_is_named(mpirun):
 def test_this_host_by_its_address_needs_no_launcher():
     done = run(MPIRUN, "-H", "10.77.0.1:2,HOSTA,hostA.example", RANK, variables={"PATH": ""})
     assert done.stdout == "size 4, sum 6\n"
+
+
+def test_tune_files_folders_tags_and_binding_reports_work(mpirun, shared_folder):
+    (shared_folder / "inner").mkdir()
+    (shared_folder / "tune").write_text("btl_tcp_links = 3")
+    show = ["sh", "-c", 'echo "$PWD $("$0" --value btl_tcp_links)"', MPIRUN.with_name("tern_info")]
+    done = mpirun(
+        *["--tune", "tune", "--tag-output", "--report-bindings"],
+        *["-H", "hostA", *show, ":", "-H", "hostB", "-wdir", "inner", *show],
+        folder=shared_folder,
+    )
+    for rank, (line, folder) in enumerate(zip(lines(done), ["", "/inner"], strict=True)):
+        tag, _, rest = line.partition(f"{shared_folder}")
+        assert str(rank) in tag and rest == f"{folder} 3"
+    assert "rank 1 on hostB is not bound" in done.stderr
