@@ -25,6 +25,7 @@ moduledir = $(libdir)/tern
 module_LTLIBRARIES =
 
 include opal/Makefile.mk
+include opal/accelerator/Makefile.mk
 include datatype/Makefile.mk
 include btl/Makefile.mk
 include btl/rcache/Makefile.mk
@@ -33,6 +34,7 @@ include btl/uct/Makefile.mk
 include btl/cuda/Makefile.mk
 include bml/Makefile.mk
 include pml/Makefile.mk
+include pml/staging/Makefile.mk
 include pml/hangs/Makefile.mk
 include pml/observer/Makefile.mk
 include ompi/api/Makefile.mk

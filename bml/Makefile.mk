@@ -1,5 +1,7 @@
 libengine_la_SOURCES += \
 	bml/bml.h \
+	bml/devices.c \
+	bml/devices.h \
 	bml/queue.c \
 	bml/rails.c \
 	bml/rails.h \

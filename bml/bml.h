@@ -9,7 +9,7 @@
 
 enum {
     BML_MAX_TRANSPORTS = 8,
-    BML_WIRE_VERSION = 1, /* changes with the layout of any packet or shared structure */
+    BML_WIRE_VERSION = 2, /* changes with the layout of any packet or shared structure */
 };
 
 struct bml {
@@ -17,6 +17,8 @@ struct bml {
     struct btl *transports[BML_MAX_TRANSPORTS]; /* in the order of polling: nearest first */
     struct link backlog;                        /* the routes that have work */
     struct btl_host *host;
+    struct btl *for_devices; /* joins the others, as the last, once it is used */
+    struct link device_regions;
     char unopened[STATUS_TEXT_MAX / 2]; /* why selected transports are not among them */
 };
 
@@ -29,6 +31,8 @@ struct bml_route {
     struct link queue;
     struct link in_backlog;
     bool backlogged;
+    bool sought_device;
+    struct btl_endpoint *device; /* see devices.h */
 };
 
 /* The BML's own table, then its built-in transports'; null past the last. */

@@ -267,5 +267,9 @@ enum tern_status bml_open_selected(struct bml *bml)
             if (choice.components[i]->scope == scope &&
                 is_needed(bml, &choice, choice.components[i]))
                 status = open_one(bml, choice.components[i]);
+    for (size_t i = 0; status == TERN_OK && i < choice.count; i++)
+        if (choice.components[i] == &btl_cuda_component &&
+            (status = btl_cuda_component.open(host, &bml->for_devices)) == TERN_OK)
+            bml->for_devices->component = &btl_cuda_component;
     return status;
 }

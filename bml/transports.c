@@ -1,4 +1,5 @@
 /* Publishing the open transports' addresses, and finding the one that reaches a peer best. */
+#include "bml/devices.h"
 #include "bml/selection.h"
 #include "opal/clock.h"
 
@@ -77,6 +78,7 @@ enum tern_status bml_open(struct bml *bml, struct btl_host *host)
 {
     *bml = (struct bml){.host = host};
     list_init(&bml->backlog);
+    list_init(&bml->device_regions);
     enum tern_status status = bml_open_selected(bml);
     if (status == TERN_OK)
         status = publish(bml);
@@ -88,8 +90,17 @@ enum tern_status bml_open(struct bml *bml, struct btl_host *host)
     return status;
 }
 
+static size_t count_for_packets(const struct bml *bml)
+{
+    return bml->count - (bml->count && bml->transports[bml->count - 1] == bml->for_devices);
+}
+
 void bml_close(struct bml *bml)
 {
+    bml_drop_device_regions(bml);
+    bml->count = count_for_packets(bml);
+    if (bml->for_devices)
+        bml->for_devices->ops->close(bml->for_devices);
     while (bml->count) {
         struct btl *btl = bml->transports[--bml->count];
         btl->ops->close(btl);
@@ -131,7 +142,8 @@ static bool is_better(const struct candidate *one, const struct candidate *other
 enum tern_status bml_connect(struct bml *bml, uint32_t process, struct bml_route *route)
 {
     struct candidate candidates[BML_MAX_TRANSPORTS];
-    for (size_t i = 0; i < bml->count; i++) {
+    size_t count = count_for_packets(bml);
+    for (size_t i = 0; i < count; i++) {
         candidates[i].btl = bml->transports[i];
         candidates[i].bytes = card_of(bml->transports[i], process, &candidates[i].card);
         candidates[i].card.cost += cost_of(bml->transports[i]);
@@ -140,7 +152,7 @@ enum tern_status bml_connect(struct bml *bml, uint32_t process, struct bml_route
     list_init(&route->queue);
 
     char tried[STATUS_TEXT_MAX / 2] = "none";
-    for (size_t left = bml->count, used = 0; left > 0; used = strlen(tried)) {
+    for (size_t left = count, used = 0; left > 0; used = strlen(tried)) {
         struct candidate *best = candidates;
         for (size_t i = 1; i < left; i++)
             best = is_better(&candidates[i], best) ? &candidates[i] : best;

@@ -14,7 +14,7 @@
 #include <sys/uio.h>
 
 enum {
-    BTL_INTERFACE_VERSION = 1,
+    BTL_INTERFACE_VERSION = 2, /* a module built for an earlier one still works */
     BTL_ADDRESS_MAX = 1024,
     BTL_KEY_MAX = 128,
     BTL_PACKET_MIN = 240, /* every transport carries packets at least this long */
@@ -96,6 +96,15 @@ struct btl_region {
     unsigned char key[BTL_KEY_MAX]; /* what a peer needs in order to reach it */
 };
 
+/* A whole allocation in a GPU's memory. */
+struct btl_device_memory {
+    void *address;
+    size_t bytes;
+    uint64_t id; /* CUDA's buffer id */
+    int device;  /* CUDA's ordinal */
+    bool plain;  /* from cuMemAlloc: not managed, from a pool or mapped by hand */
+};
+
 struct btl_segment {
     uint64_t address, bytes;
 };
@@ -164,6 +173,13 @@ struct btl_ops {
      * was done. Any other status, here or at completion: the engine moves the range another way. */
     enum tern_status (*get)(struct btl_endpoint *endpoint, const struct btl_access *access);
     enum tern_status (*put)(struct btl_endpoint *endpoint, const struct btl_access *access);
+
+    /* Since version 2. Optional, together: gets and puts also work between two such regions. Null
+     * if this one cannot be registered; an empty key if it can only be the local end. The engine
+     * keeps these regions for reuse, and may deregister one after its memory was freed. */
+    struct btl_region *(*register_device_memory)(struct btl *btl,
+                                                 const struct btl_device_memory *memory);
+    void (*deregister_device_memory)(struct btl *btl, struct btl_region *region);
 };
 
 /* The transport may put this at the start of something larger. */
@@ -181,8 +197,9 @@ struct btl {
     unsigned char address[BTL_ADDRESS_MAX];
 };
 
-/* How far a transport reaches. One for a network is not opened in a job that has no use for it. */
-enum btl_scope { BTL_PROCESS, BTL_HOST, BTL_NETWORK };
+/* How far a transport reaches. One for a network is not opened in a job that has no use for it.
+ * BTL_DEVICE is for the built-in `cuda`, which carries no packets. */
+enum btl_scope { BTL_PROCESS, BTL_HOST, BTL_NETWORK, BTL_DEVICE };
 
 /* A module, tern_btl_NAME.so, exports one of these under the name tern_btl_component. */
 struct btl_component {

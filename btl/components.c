@@ -8,7 +8,7 @@
 #include <unistd.h>
 
 static const struct btl_component *const built_in[] = {&btl_self_component, &btl_sm_component,
-                                                       &btl_tcp_component};
+                                                       &btl_tcp_component, &btl_cuda_component};
 
 const struct btl_component *btl_built_in(size_t index)
 {
@@ -21,10 +21,10 @@ static enum tern_status load(const char *file, const struct btl_component **comp
     *component = module ? dlsym(module, "tern_btl_component") : NULL;
     if (!*component)
         return status_fail(TERN_FAILED, "cannot load a transport: %s", dlerror());
-    if ((*component)->interface_version != BTL_INTERFACE_VERSION)
+    if (!(*component)->interface_version || (*component)->interface_version > BTL_INTERFACE_VERSION)
         return status_fail(TERN_FAILED,
-                           "%s was built for version %u of the transport interface, not %d", file,
-                           (unsigned)(*component)->interface_version, BTL_INTERFACE_VERSION);
+                           "%s was built for version %u of the transport interface, not 1 to %d",
+                           file, (unsigned)(*component)->interface_version, BTL_INTERFACE_VERSION);
     return TERN_OK;
 }
 

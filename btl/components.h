@@ -4,7 +4,11 @@
 
 #include "btl/btl.h"
 
-extern const struct btl_component btl_self_component, btl_sm_component, btl_tcp_component;
+extern const struct btl_component btl_self_component, btl_sm_component, btl_tcp_component,
+    btl_cuda_component;
+
+/* From now on, every mapping ends with its use. */
+void btl_cuda_keep_nothing(struct btl *btl);
 
 /* Null past the last. */
 const struct btl_component *btl_built_in(size_t index);

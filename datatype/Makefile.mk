@@ -1,6 +1,10 @@
 libengine_la_SOURCES += \
 	datatype/convertor.c \
 	datatype/convertor.h \
+	datatype/device.c \
+	datatype/device.h \
+	datatype/device_kernels.h \
+	datatype/device_upload.c \
 	datatype/external.c \
 	datatype/external.h \
 	datatype/index.h \
@@ -15,14 +19,16 @@ libengine_la_SOURCES += \
 	datatype/moves.h \
 	datatype/plan.c \
 	datatype/plan.h \
-	datatype/segments.c
+	datatype/segments.c \
+	datatype/view.c \
+	datatype/view.h
 
 # The PTX is kept in the repository, so that a build without the CUDA toolkit has the kernels too.
 datatype/device_kernels.inc: $(srcdir)/datatype/device_kernels.ptx
 	$(AM_V_GEN)$(MKDIR_P) $(@D) && sed -e 's/["\\]/\\&/g' -e 's/.*/"&\\n"/' $< >$@
 BUILT_SOURCES += datatype/device_kernels.inc
 CLEANFILES += datatype/device_kernels.inc
-EXTRA_DIST += datatype/device_kernels.cu datatype/device_kernels.h datatype/device_kernels.ptx
+EXTRA_DIST += datatype/device_kernels.cu datatype/device_kernels.ptx
 .PHONY: update-ptx
 update-ptx:
 	NVCC='$(NVCC)' $(srcdir)/contrib/make-ptx >device_kernels.new

@@ -1,5 +1,6 @@
 /* Cuts a range of the stream into partial items at its ends, which are cut again, and whole items
  * between them, which go to a kernel. */
+#include "datatype/device.h"
 #include "datatype/plan.h"
 
 /* How much of the stream dt_copy holds at once. */
@@ -159,43 +160,59 @@ static void move_range(enum dt_direction direction, const struct dt_layout *layo
     }
 }
 
-static const struct dt_callbacks *callbacks_of(const struct dt_layout *layout)
+static NOINLINE bool move_without_addresses(enum dt_direction direction,
+                                            const struct dt_buffer *buffer, size_t offset,
+                                            char *stream, size_t bytes)
 {
-    const struct dt_node *node = layout->node;
-    return node && node->form == DT_CALLBACKS ? &dt_plan_of(node)->callbacks : NULL;
+    if (dt_is_on_device(buffer))
+        return dt_device_move(direction, buffer, offset, stream, bytes);
+    if (dt_has_form(buffer, DT_VIEW)) {
+        struct dt_buffer whole = dt_view_resolve(buffer, &offset);
+        return direction == DT_PACK ? dt_pack(&whole, offset, stream, bytes)
+                                    : dt_unpack(&whole, offset, stream, bytes);
+    }
+    const struct dt_callbacks *callbacks = &dt_plan_of(buffer->layout->node)->callbacks;
+    if (direction == DT_PACK)
+        callbacks->pack(callbacks->context, buffer->base, offset, stream, bytes);
+    else
+        callbacks->unpack(callbacks->context, buffer->base, offset, stream, bytes);
+    return true;
 }
 
-NOINLINE void dt_pack_layout(const struct dt_buffer *from, size_t offset, void *to, size_t bytes)
+static bool move(enum dt_direction direction, const struct dt_buffer *buffer, size_t offset,
+                 char *stream, size_t bytes)
 {
-    const struct dt_callbacks *callbacks = callbacks_of(from->layout);
-    if (bytes && callbacks)
-        callbacks->pack(callbacks->context, from->base, offset, to, bytes);
-    else if (bytes)
-        move_range(DT_PACK, from->layout, from->base, to, offset, bytes);
+    if (bytes && !dt_has_addresses(buffer))
+        return move_without_addresses(direction, buffer, offset, stream, bytes);
+    if (bytes)
+        move_range(direction, buffer->layout, buffer->base, stream, offset, bytes);
+    return true;
 }
 
-NOINLINE void dt_unpack_layout(const struct dt_buffer *to, size_t offset, const void *from,
+NOINLINE bool dt_pack_layout(const struct dt_buffer *from, size_t offset, void *to, size_t bytes)
+{
+    return move(DT_PACK, from, offset, to, bytes);
+}
+
+NOINLINE bool dt_unpack_layout(const struct dt_buffer *to, size_t offset, const void *from,
                                size_t bytes)
 {
-    const struct dt_callbacks *callbacks = callbacks_of(to->layout);
-    if (bytes && callbacks)
-        callbacks->unpack(callbacks->context, to->base, offset, from, bytes);
-    else if (bytes)
-        move_range(DT_UNPACK, to->layout, to->base, (char *)from, offset, bytes);
+    return move(DT_UNPACK, to, offset, (char *)from, bytes);
 }
 
-void dt_copy(const struct dt_buffer *to, const struct dt_buffer *from, size_t bytes)
+bool dt_copy(const struct dt_buffer *to, const struct dt_buffer *from, size_t bytes)
 {
-    if (!to->layout) {
-        dt_pack(from, 0, to->base, bytes);
-    } else if (!from->layout) {
-        dt_unpack_layout(to, 0, from->base, bytes);
-    } else {
-        _Alignas(CACHE_LINE) char staged[COPY_BYTES];
-        for (size_t done = 0; done < bytes; done += sizeof staged) {
-            size_t size = size_min(sizeof staged, bytes - done);
-            dt_pack_layout(from, done, staged, size);
-            dt_unpack_layout(to, done, staged, size);
-        }
+    if (!to->layout)
+        return dt_pack(from, 0, to->base, bytes);
+    if (!from->layout)
+        return dt_unpack_layout(to, 0, from->base, bytes);
+    if (bytes && (dt_is_on_device(to) || dt_is_on_device(from)))
+        return dt_device_copy(to, from, bytes);
+    _Alignas(CACHE_LINE) char staged[COPY_BYTES];
+    for (size_t done = 0; done < bytes; done += sizeof staged) {
+        size_t size = size_min(sizeof staged, bytes - done);
+        dt_pack_layout(from, done, staged, size);
+        dt_unpack_layout(to, done, staged, size);
     }
+    return true;
 }

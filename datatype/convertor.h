@@ -6,6 +6,7 @@
 #include "opal/compiler.h"
 #include "opal/copy.h"
 
+#include <stdbool.h>
 #include <sys/uio.h>
 
 struct dt_layout;
@@ -17,43 +18,44 @@ struct dt_buffer {
     size_t bytes;
 };
 
-void dt_pack_layout(const struct dt_buffer *from, size_t offset, void *to, size_t bytes);
-void dt_unpack_layout(const struct dt_buffer *to, size_t offset, const void *from, size_t bytes);
+/* Packing, unpacking and copying fail only for a buffer on a GPU, and have then worded it. */
+bool dt_pack_layout(const struct dt_buffer *from, size_t offset, void *to, size_t bytes);
+bool dt_unpack_layout(const struct dt_buffer *to, size_t offset, const void *from, size_t bytes);
 
 static inline struct dt_buffer dt_contiguous(const void *base, size_t bytes)
 {
     return (struct dt_buffer){.base = (void *)base, .bytes = bytes};
 }
 
-static ALWAYS_INLINE void dt_pack(const struct dt_buffer *from, size_t offset, void *to,
+static ALWAYS_INLINE bool dt_pack(const struct dt_buffer *from, size_t offset, void *to,
                                   size_t bytes)
 {
-    if (LIKELY(!from->layout))
-        copy_bytes(to, address_add(from->base, (ptrdiff_t)offset), bytes);
-    else
-        dt_pack_layout(from, offset, to, bytes);
+    if (UNLIKELY(from->layout))
+        return dt_pack_layout(from, offset, to, bytes);
+    copy_bytes(to, address_add(from->base, (ptrdiff_t)offset), bytes);
+    return true;
 }
 
 /* Writes only the bytes that the layout selects. */
-static ALWAYS_INLINE void dt_unpack(const struct dt_buffer *to, size_t offset, const void *from,
+static ALWAYS_INLINE bool dt_unpack(const struct dt_buffer *to, size_t offset, const void *from,
                                     size_t bytes)
 {
-    if (LIKELY(!to->layout))
-        copy_bytes(address_add(to->base, (ptrdiff_t)offset), from, bytes);
-    else
-        dt_unpack_layout(to, offset, from, bytes);
+    if (UNLIKELY(to->layout))
+        return dt_unpack_layout(to, offset, from, bytes);
+    copy_bytes(address_add(to->base, (ptrdiff_t)offset), from, bytes);
+    return true;
 }
 
 /* Copies the first `bytes` of one buffer's stream into another's, in bounded memory. */
-void dt_copy(const struct dt_buffer *to, const struct dt_buffer *from, size_t bytes);
+bool dt_copy(const struct dt_buffer *to, const struct dt_buffer *from, size_t bytes);
 
 /* Lists where a range of the stream lies, in stream order, in at most `*count` segments. Sets
- * `*count` to the number used and returns the bytes that they cover. A layout made of callbacks
- * has no addresses, and covers nothing. */
+ * `*count` to the number used and returns the bytes that they cover. Callbacks, views and a
+ * GPU's buffers have no addresses, and cover nothing. */
 size_t dt_segments(const struct dt_buffer *buffer, size_t offset, size_t bytes,
                    struct iovec *segments, size_t *count);
 
-/* The mean length of the buffer's contiguous blocks, in constant time; 0 for callbacks. */
+/* The mean length of the buffer's contiguous blocks, in constant time; 0 without addresses. */
 size_t dt_mean_block(const struct dt_buffer *buffer);
 
 /* The smallest range of addresses that holds the whole buffer, in constant time. */

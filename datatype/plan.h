@@ -21,11 +21,20 @@ struct dt_plan {
     /* The record again: as moves, and as a window's mask, which is 0 if it doesn't fit one. */
     struct dt_moves moves;
     uint64_t window;
+
+    /* Its copy in a GPU's arena, if that is still of this generation. */
+    struct dt_node *on_device;
+    uint64_t generation;
 };
 
 static inline struct dt_plan *dt_plan_of(const struct dt_node *node)
 {
     return CONTAINER_OF(node, struct dt_plan, node);
+}
+
+static inline bool dt_has_addresses(const struct dt_buffer *buffer)
+{
+    return !buffer->layout || !buffer->layout->node || buffer->layout->node->form < DT_CALLBACKS;
 }
 
 /* A blank node with one reference; null without memory. */

@@ -58,11 +58,6 @@ static bool list_range(struct listing *listing, const struct dt_layout *layout, 
     return room;
 }
 
-static bool has_addresses(const struct dt_buffer *buffer)
-{
-    return !buffer->layout || !buffer->layout->node || buffer->layout->node->form != DT_CALLBACKS;
-}
-
 static size_t count_items(const struct dt_buffer *buffer)
 {
     return (buffer->bytes - 1) / buffer->layout->size + 1;
@@ -73,7 +68,7 @@ size_t dt_segments(const struct dt_buffer *buffer, size_t offset, size_t bytes,
 {
     struct listing listing = {.segments = segments, .capacity = *count};
     struct dt_layout contiguous = dt_layout_block(1);
-    if (bytes && has_addresses(buffer))
+    if (bytes && dt_has_addresses(buffer))
         list_range(&listing, buffer->layout ? buffer->layout : &contiguous, buffer->base, offset,
                    bytes);
     *count = listing.count;
@@ -82,7 +77,7 @@ size_t dt_segments(const struct dt_buffer *buffer, size_t offset, size_t bytes,
 
 size_t dt_mean_block(const struct dt_buffer *buffer)
 {
-    if (!has_addresses(buffer))
+    if (!dt_has_addresses(buffer))
         return 0;
     if (!buffer->layout || !buffer->bytes)
         return buffer->bytes;
@@ -93,7 +88,7 @@ size_t dt_mean_block(const struct dt_buffer *buffer)
 
 struct iovec dt_hull(const struct dt_buffer *buffer)
 {
-    if (!has_addresses(buffer))
+    if (!dt_has_addresses(buffer))
         return (struct iovec){0};
     if (!buffer->layout || !buffer->bytes)
         return (struct iovec){buffer->base, buffer->bytes};

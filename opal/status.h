@@ -17,6 +17,7 @@ enum tern_status {
     TERN_TRUNCATED,
     TERN_UNREACHABLE,
     TERN_FAILED,
+    TERN_DEVICE, /* a GPU's driver failed */
 };
 
 enum { STATUS_TEXT_MAX = 600 };

@@ -1,4 +1,5 @@
 /* Cancelling receives and sends. */
+#include "bml/devices.h"
 #include "opal/barrier.h"
 #include "opal/clock.h"
 #include "pml/send.h"
@@ -109,7 +110,8 @@ enum btl_verdict cancel_on_answer(struct pml_peer *peer, const struct wire_notic
     struct pml_request *request = send_find(peer, notice->send_id, AWAITS_CANCEL_ANSWER);
     if (!request)
         return pml_reject(peer, "an answer to no cancellation");
-    if (notice->head.flags & WIRE_YES && request->awaited & AWAITS_DONE && request->send.puts)
+    if (notice->head.flags & WIRE_YES && request->awaited & AWAITS_DONE &&
+        (request->send.puts || request->send.chunks))
         return pml_reject(peer, "a cancellation of a message that it is receiving");
     request->awaited &= ~AWAITS_CANCEL_ANSWER;
     if (notice->head.flags & WIRE_YES)
@@ -200,4 +202,7 @@ void pml_resolve_sends(struct pml *engine)
         if (!pml_progress(engine) && pending)
             sched_yield();
     }
+    pml_lock(engine);
+    bml_let_go_of_devices(&engine->bml);
+    pml_unlock(engine);
 }

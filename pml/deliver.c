@@ -2,6 +2,7 @@
 #include "pml/receive.h"
 #include "pml/send.h"
 #include "pml/serve.h"
+#include "pml/staging/staging.h"
 #include "pml/ticket.h"
 
 static uint64_t ticket_of(const struct pml_peer *peer, const struct wire_envelope *envelope)
@@ -65,6 +66,8 @@ static enum btl_verdict on_long_envelope(struct pml_peer *peer,
         if (status != TERN_OK)
             return status == TERN_NO_MEMORY ? BTL_REFUSED
                                             : pml_reject(peer, "a bad map of a buffer");
+        if (UNLIKELY(envelope->head.flags & WIRE_CHUNK))
+            return staging_on_chunk(arrival.transfer, packet);
     } else if (bytes < header || bytes - header > arrival.bytes) {
         return pml_reject(peer, "more data than its envelope says");
     } else {
@@ -91,8 +94,8 @@ static enum btl_verdict on_more(struct pml_peer *peer, const void *data, size_t 
     if (bytes == 0 || bytes > inflow->remaining)
         return pml_reject(peer, "more data than its envelope says");
     if (request && inflow->offset < request->data.bytes) {
-        dt_unpack(&request->data, inflow->offset, data,
-                  size_min(bytes, request->data.bytes - inflow->offset));
+        receive_unpack(request, inflow->offset, data,
+                       size_min(bytes, request->data.bytes - inflow->offset));
     } else if (inflow->message) {
         memcpy(unexpected_payload(inflow->message) + inflow->offset, data, bytes);
         inflow->message->present += bytes;
@@ -131,6 +134,7 @@ static NOINLINE enum btl_verdict dispatch(struct pml_peer *peer, const void *pac
         [WIRE_CANCEL] = sizeof(struct wire_notice),
         [WIRE_CANCEL_ANSWER] = sizeof(struct wire_notice),
         [WIRE_THROTTLE] = sizeof(struct wire_head),
+        [WIRE_FAULT] = sizeof(struct wire_range),
     };
     const struct wire_head *head = packet;
     if (bytes < sizeof *head || head->kind >= LENGTH_OF(least_bytes) ||
@@ -157,6 +161,8 @@ static NOINLINE enum btl_verdict dispatch(struct pml_peer *peer, const void *pac
         return cancel_on_request(peer, packet);
     case WIRE_CANCEL_ANSWER:
         return cancel_on_answer(peer, packet);
+    case WIRE_FAULT:
+        return staging_on_fault(peer, packet, bytes);
     case WIRE_THROTTLE:
         peer->must_announce = head->flags & WIRE_YES;
         pml_update_bypass(peer);

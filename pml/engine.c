@@ -1,12 +1,13 @@
 /* Opening and closing the engine. */
 #include "pml/engine.h"
 
+#include "opal/accelerator/accelerator.h"
 #include "opal/barrier.h"
 #include "opal/clock.h"
 #include "pml/hangs/hangs.h"
 #include "pml/observer/observer.h"
 #include "pml/receive.h"
-#include "pml/transfer.h"
+#include "pml/staging/staging.h"
 #include "pml/unexpected.h"
 
 #include <errno.h>
@@ -39,7 +40,7 @@ static const struct param_table param_table = {params, LENGTH_OF(params)};
 const struct param_table *pml_param_table(size_t index)
 {
     static const struct param_table *const own[] = {&param_table, &backoff_params, &hangs_params,
-                                                    &observer_params};
+                                                    &observer_params, &accelerator_params};
     return index < LENGTH_OF(own) ? own[index] : bml_param_table(index - LENGTH_OF(own));
 }
 
@@ -86,6 +87,7 @@ static enum tern_status set_up(struct pml *engine, struct exchange *exchange, bo
     list_init(&engine->sleepers);
     list_init(&engine->abandoned);
     match_init(&engine->matcher);
+    staging_open(engine);
     if (threaded && engine->wake_descriptor < 0)
         return status_fail(TERN_FAILED, "cannot make an eventfd: %s", strerror(errno));
 
@@ -130,6 +132,7 @@ void pml_close(struct pml *engine)
     for (uint32_t i = 0; i < engine->transfers.capacity; i++)
         if (engine->transfers.slots[i].item)
             transfer_free(engine->transfers.slots[i].item);
+    staging_close(engine);
     bml_close(&engine->bml);
     destroy(engine);
 }

@@ -32,6 +32,15 @@ struct pml_inflow {
     struct pml_message *message;
 };
 
+/* See staging/staging.h. */
+struct pml_staging {
+    struct link outbound, inbound; /* chunks */
+    struct link unasked;           /* messages that may ask for more */
+    struct ids ids;                /* of inbound chunks */
+    uint64_t last_taken[2][2];     /* when a buffer was, by direction and place */
+    char fault[STATUS_TEXT_MAX];   /* the last TERN_DEVICE */
+};
+
 struct pml_peer {
     struct bml_route route;
     ptrdiff_t allowance; /* bytes to send before looking out for a THROTTLE */
@@ -64,6 +73,7 @@ struct pml_peer {
     struct chooser chooser;
     struct bml_rails *rails; /* once there are several */
     uint8_t methods_noted;   /* for btl_base_verbose: a bit for each enum method */
+    uint8_t paths_noted;     /* and for each enum bml_path */
 };
 
 struct pml {
@@ -74,6 +84,7 @@ struct pml {
     struct pml_peer **peers; /* by process; `stranger` until first use */
     struct link finished;    /* requests whose callbacks are due */
     struct link pulling;     /* peers with pulls */
+    size_t device_work;      /* items in the lists of `staging` */
     struct bml bml;
     struct btl_host host;
     struct matcher matcher;
@@ -101,6 +112,7 @@ struct pml {
     unsigned events_at_last_wake;
     int wake_descriptor;
 
+    struct pml_staging staging;
     struct hangs *hangs;
     struct observer *observer;
 

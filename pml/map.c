@@ -1,5 +1,7 @@
 #include "pml/map.h"
 
+#include "bml/devices.h"
+
 static struct btl *btl_of(const struct pml_peer *peer)
 {
     return peer->route.endpoint->btl;
@@ -12,6 +14,9 @@ static size_t padded(size_t key_bytes)
 
 bool map_suits(const struct pml_peer *peer, const struct dt_buffer *data)
 {
+    const struct btl_endpoint *device = peer->route.device;
+    if (UNLIKELY(dt_is_device_contiguous(data)))
+        return device && (device->can_get || device->can_put);
     return btl_of(peer)->ops->register_memory && data->bytes > 0 &&
            (!data->layout || dt_mean_block(data) >= peer->engine->settings.rdma_min_block);
 }
@@ -22,14 +27,17 @@ size_t map_segments_per_packet(const struct pml_peer *peer)
     return size_min(room / sizeof(struct btl_segment), MAP_MAX_SEGMENTS);
 }
 
-struct btl_region *map_register(const struct pml_peer *peer, struct iovec range, enum btl_use use)
+struct btl_region *map_register(const struct pml_peer *peer, const struct dt_buffer *data,
+                                struct iovec range, enum btl_use use)
 {
+    if (UNLIKELY(dt_is_device_contiguous(data)))
+        return bml_acquire_device_region(&peer->engine->bml, peer->route.device->btl, range);
     return btl_of(peer)->ops->register_memory(btl_of(peer), range.iov_base, range.iov_len, use);
 }
 
 void map_deregister(const struct pml_peer *peer, struct btl_region *region)
 {
-    if (region)
+    if (region && !bml_release_device_region(&peer->engine->bml, region))
         btl_of(peer)->ops->deregister_memory(btl_of(peer), region);
 }
 
@@ -37,7 +45,8 @@ struct map_part map_find(const struct dt_buffer *data, struct span range, size_t
                          struct iovec room[MAP_MAX_SEGMENTS])
 {
     struct map_part part = {.count = most, .segments = room};
-    part.bytes = dt_segments(data, range.begin, span_bytes(range), room, &part.count);
+    struct dt_buffer addresses = dt_addresses(data);
+    part.bytes = dt_segments(&addresses, range.begin, span_bytes(range), room, &part.count);
     return part;
 }
 
@@ -108,7 +117,7 @@ static size_t slice(const struct map *map, struct span range, size_t most, struc
 void map_plan(struct map_move *move, const struct pml_peer *peer, const struct dt_buffer *data,
               const struct map *remote, struct span range)
 {
-    const struct btl *btl = btl_of(peer);
+    const struct btl *btl = map_endpoint(peer, data)->btl;
     size_t most = size_min(btl->max_segments, MAP_MAX_SEGMENTS), count;
     range.end = range.begin + size_min(span_bytes(range), btl->max_access);
     range.end = range.begin + slice(remote, range, most, move->remote_room, &count);

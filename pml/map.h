@@ -3,6 +3,7 @@
 #ifndef TERN_PML_MAP_H
 #define TERN_PML_MAP_H
 
+#include "datatype/view.h"
 #include "opal/spans.h"
 #include "pml/engine.h"
 
@@ -26,12 +27,21 @@ struct map_part {
     struct iovec *segments;
 };
 
-/* Whether a buffer is worth reaching in place over this peer's transport. */
+/* The endpoint for a buffer's gets and puts. For one on a GPU, it has been sought and may be null.
+ */
+static inline struct btl_endpoint *map_endpoint(const struct pml_peer *peer,
+                                                const struct dt_buffer *data)
+{
+    return UNLIKELY(dt_is_device_contiguous(data)) ? peer->route.device : peer->route.endpoint;
+}
+
+/* Whether a buffer is worth reaching in place over that. */
 bool map_suits(const struct pml_peer *peer, const struct dt_buffer *data);
 size_t map_segments_per_packet(const struct pml_peer *peer);
 
 /* Null if that is not possible now. Deregistering null does nothing. */
-struct btl_region *map_register(const struct pml_peer *peer, struct iovec range, enum btl_use use);
+struct btl_region *map_register(const struct pml_peer *peer, const struct dt_buffer *data,
+                                struct iovec range, enum btl_use use);
 void map_deregister(const struct pml_peer *peer, struct btl_region *region);
 
 /* Finds as much of `range` as lies in `most` segments, stored in `room`. */

@@ -219,6 +219,8 @@ void pml_describe_error(struct pml *engine, const struct pml_request *request)
                         result->bytes, result->source, result->tag, request->data.bytes);
     else if (result->status == TERN_UNREACHABLE)
         status_describe("%s", request->peer->failure);
+    else if (result->status == TERN_DEVICE)
+        status_describe("%s", engine->staging.fault);
     else
         status_describe("out of memory");
     pml_unlock(engine);

@@ -37,7 +37,8 @@ static void share(struct pml_transfer *transfer)
     if (transfer->way == WAY_DIRECT) {
         part = map_find(&transfer->request->data, whole, map_segments_per_packet(peer), room);
         if (part.bytes < transfer->bytes ||
-            !(transfer->region = map_register(peer, map_hull(&part), BTL_TARGET)))
+            !(transfer->region =
+                  map_register(peer, &transfer->request->data, map_hull(&part), BTL_TARGET)))
             return;
         chunk_bytes = piece_bytes(transfer);
     }
@@ -58,7 +59,7 @@ void pull_begin(struct pml_transfer *transfer)
     }
     list_append(&peer->pulls, &transfer->in_pulls);
     transfer->pulling = true;
-    transfer->shareable = peer->route.endpoint->incoming.count &&
+    transfer->shareable = peer->route.endpoint->incoming.count && !transfer->on_device &&
                           (transfer->way == WAY_COPY ||
                            (transfer->offers & WIRE_CAN_PUT && transfer->bytes / 2 >= LEAST_PUT));
     if (transfer->shareable)
@@ -87,8 +88,10 @@ static void fall_back(struct pml_transfer *transfer, struct span range)
         transfer_note(transfer, &transfer->unasked,
                       claim_take(&transfer->claim, CLAIM_BACK, SIZE_MAX));
     pull_end(transfer);
+    /* What failed between two devices would fail the other way round too. */
+    bool puts = transfer->offers & WIRE_CAN_PUT && !transfer->on_device;
     if (transfer->method == METHOD_GET)
-        transfer_set_method(transfer, transfer->offers & WIRE_CAN_PUT ? METHOD_PUT : METHOD_COPY);
+        transfer_set_method(transfer, puts ? METHOD_PUT : METHOD_COPY);
 }
 
 static void get_done(struct btl_completion *completion, enum tern_status status)

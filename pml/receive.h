@@ -2,7 +2,7 @@
 #ifndef TERN_PML_RECEIVE_H
 #define TERN_PML_RECEIVE_H
 
-#include "pml/transfer.h"
+#include "pml/staging/staging.h"
 #include "pml/unexpected.h"
 
 enum btl_verdict pml_deliver(struct btl_host *host, uint32_t process, const void *packet,
@@ -23,6 +23,13 @@ static ALWAYS_INLINE void receive_note_match(struct pml_request *request,
         (struct pml_result){arrival->bytes, label.source, (int32_t)label.tag, status, false};
 }
 
+static ALWAYS_INLINE void receive_unpack(struct pml_request *request, size_t offset,
+                                         const void *from, size_t bytes)
+{
+    if (UNLIKELY(!dt_unpack(&request->data, offset, from, bytes)))
+        staging_fail(request);
+}
+
 /* Gives a message, of which `present` bytes are at `payload`, to a receive that is in no queue.
  * This is the one place where the length is clamped to the buffer. True if the receive is done. */
 static ALWAYS_INLINE bool receive_accept(struct pml *engine, struct pml_request *request,
@@ -39,7 +46,7 @@ static ALWAYS_INLINE bool receive_accept(struct pml *engine, struct pml_request 
     }
     if (arrival->send_id)
         pml_send_notice(peer, WIRE_DONE, 0, arrival->send_id, 0);
-    dt_unpack(&request->data, 0, payload, size_min(present, room));
+    receive_unpack(request, 0, payload, size_min(present, room));
     if (UNLIKELY(present < arrival->bytes)) {
         if (peer->usable) {
             peer->inflow.request = request;

@@ -13,6 +13,7 @@ enum pml_send_mode {
     PML_STANDARD = 0,
     PML_SYNCHRONOUS = 1, /* done only once a receive has matched it */
     PML_CANCELLABLE = 2,
+    PML_CHUNK = 128, /* the engine's own: see staging.h */
 };
 
 struct pml_result {
@@ -62,7 +63,7 @@ struct pml_request {
             uint64_t ticket; /* names a cancellable send's envelope; 0 for others */
             uint64_t id;     /* names the request on the wire while an answer is awaited */
             size_t written;
-            size_t puts;               /* in flight */
+            uint32_t puts, chunks;     /* in flight */
             struct btl_region *region; /* the buffer, registered for gets and puts */
         } send;
     };

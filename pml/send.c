@@ -1,7 +1,7 @@
 /* Starting a send: the fast path, eager messages in several packets, and announcements. */
 #include "pml/send.h"
 
-#include "pml/map.h"
+#include "pml/staging/staging.h"
 #include "pml/unexpected.h"
 
 /* A sender that never waits would never see a THROTTLE, so it looks once per this many bytes. */
@@ -30,9 +30,8 @@ static ALWAYS_INLINE bool send_bypassing(struct pml_peer *peer, struct match_lab
     struct btl_endpoint *endpoint = peer->route.endpoint;
     struct wire_envelope *envelope =
         endpoint->reserve(endpoint, sizeof *envelope + bytes, BTL_ORDERED);
-    if (UNLIKELY(!envelope))
+    if (UNLIKELY(!envelope || !dt_pack(data, 0, envelope + 1, bytes)))
         return false;
-    dt_pack(data, 0, envelope + 1, bytes);
     *envelope = wire_envelope_of((struct wire_head){WIRE_EAGER, flags, 0}, label);
     endpoint->commit(endpoint, sizeof *envelope + bytes);
     return true;
@@ -101,18 +100,23 @@ static void commit_envelope(struct pml_request *request, struct wire_long_envelo
     peer->route.endpoint->commit(peer->route.endpoint, bytes);
 }
 
-/* Each of these returns false if the transport is full. */
+/* Each of these returns false if it is to be tried again. */
 static bool write_eager(struct pml_request *request)
 {
     struct btl_endpoint *endpoint = request->peer->route.endpoint;
     size_t total = request->data.bytes;
-    size_t bytes = size_min(total, pml_fragment_bytes(request->peer, total));
+    size_t bytes = dt_is_on_device(&request->data)
+                       ? total
+                       : size_min(total, pml_fragment_bytes(request->peer, total));
     bool padded = bytes >= 16 * (size_t)CACHE_LINE;
     size_t header = padded ? WIRE_DATA_AT : sizeof(struct wire_long_envelope);
     char *packet = endpoint->reserve(endpoint, header + bytes, BTL_ORDERED);
     if (!packet)
         return false;
-    send_pack(&request->data, 0, packet + header, bytes);
+    if (UNLIKELY(!send_pack(&request->data, 0, packet + header, bytes))) {
+        staging_fail_send(request, 0, (struct span){0});
+        return false;
+    }
     if (padded)
         memset(packet, 0, header);
     commit_envelope(request, (void *)packet,
@@ -146,18 +150,25 @@ static bool write_announcement(struct pml_request *request)
     struct btl_endpoint *endpoint = peer->route.endpoint;
     const struct dt_buffer *data = &request->data;
     enum pml_protocol protocol = peer->engine->settings.protocol;
-    if (!request->send.region && protocol != PML_COPY && map_suits(peer, data))
-        request->send.region = map_register(peer, dt_hull(data), BTL_SOURCE);
-
     struct wire_head head = {WIRE_ANNOUNCE, data->layout ? 0 : WIRE_CONTIGUOUS, 0};
+    head.flags |= request->mode & PML_CHUNK ? WIRE_CHUNK : 0;
+    if (UNLIKELY(dt_is_on_device(data)))
+        head.flags |= staging_announce(request);
+    struct dt_buffer addresses = dt_addresses(data);
+    if (UNLIKELY(request->result.status != TERN_OK))
+        request->awaited = 0; /* the announcement only fails the receive */
+    else if (!request->send.region && protocol != PML_COPY && map_suits(peer, data))
+        request->send.region = map_register(peer, data, dt_hull(&addresses), BTL_SOURCE);
+
     struct iovec room[MAP_MAX_SEGMENTS];
     struct map_part whole = {0};
     size_t map_bytes = 0;
     if (request->send.region) {
-        head.flags |= endpoint->can_put ? WIRE_CAN_PUT : 0;
+        head.flags |= map_endpoint(peer, data)->can_put ? WIRE_CAN_PUT : 0;
         head.key_bytes = (uint16_t)request->send.region->key_bytes;
         whole = map_find(data, (struct span){0, data->bytes}, map_segments_per_packet(peer), room);
-        if (protocol != PML_PUT && whole.bytes == data->bytes)
+        bool is_local_only = head.flags & WIRE_ON_DEVICE && !head.key_bytes;
+        if (protocol != PML_PUT && whole.bytes == data->bytes && !is_local_only)
             map_bytes = map_wire_bytes(&whole, request->send.region);
     }
 
@@ -176,6 +187,17 @@ static bool write_announcement(struct pml_request *request)
     return true;
 }
 
+/* Reading a GPU's memory takes a wait, so only one packet's worth is read on the spot. */
+static bool goes_eagerly(const struct pml_request *request)
+{
+    const struct pml_peer *peer = request->peer;
+    size_t bytes = request->data.bytes;
+    if (peer->must_announce || bytes > pml_eager_limit(peer) || request->mode & PML_CHUNK)
+        return false;
+    return !dt_is_on_device(&request->data) ||
+           (bytes <= pml_fragment_bytes(peer, SIZE_MAX) && request->result.status == TERN_OK);
+}
+
 static enum bml_outcome run_send(struct bml_work *work)
 {
     struct pml_request *request = CONTAINER_OF(work, struct pml_request, send.work);
@@ -187,7 +209,7 @@ static enum bml_outcome run_send(struct bml_work *work)
 
     /* The protocol is chosen only now, as a THROTTLE may have come while the send was queued. */
     if (request->stage == PML_QUEUED) {
-        bool eager = !peer->must_announce && request->data.bytes <= pml_eager_limit(peer);
+        bool eager = goes_eagerly(request);
         request->awaited = !eager || request->mode & PML_SYNCHRONOUS ? AWAITS_DONE : 0;
         if (request->awaited && !request->send.id &&
             !(request->send.id = ids_add(&peer->engine->sends, request))) {
@@ -222,11 +244,19 @@ static NOINLINE void send_queued(struct pml *engine, struct pml_request *request
     atomic_init(&request->done, false);
     request->stage = PML_QUEUED;
     request->send.label = label;
-    request->send.puts = 0;
+    request->send.puts = request->send.chunks = 0;
     request->send.work.run = run_send;
     bml_submit(&engine->bml, &peer->route, &request->send.work);
     if (bytes <= pml_eager_limit(peer))
         spend_allowance(peer, bytes);
+}
+
+void send_chunk(struct pml_request *request, struct match_label label)
+{
+    request->stage = PML_QUEUED;
+    request->send.label = label;
+    request->send.work.run = run_send;
+    bml_submit(&request->peer->engine->bml, &request->peer->route, &request->send.work);
 }
 
 void pml_send(struct pml *engine, struct pml_request *request, uint32_t process,

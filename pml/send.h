@@ -4,18 +4,21 @@
 
 #include "pml/engine.h"
 
-enum pml_answer { AWAITS_DONE = 1, AWAITS_CANCEL_ANSWER = 2 };
+enum pml_answer { AWAITS_DONE = 1, AWAITS_CANCEL_ANSWER = 2, AWAITS_CHUNKS = 4 };
 
 /* Packs bulk data into a transport's memory. A kernel's narrow stores would fetch each line from
  * the reader's cache only to overwrite it; memset takes whole lines without that. Between cores
  * that share no cache, this halves the time. */
-static inline void send_pack(const struct dt_buffer *data, size_t offset, void *to, size_t bytes)
+static inline bool send_pack(const struct dt_buffer *data, size_t offset, void *to, size_t bytes)
 {
     enum { WORTH_CLEARING = 2048 };
     if (data->layout && bytes >= WORTH_CLEARING)
         memset(to, 0, bytes);
-    dt_pack(data, offset, to, bytes);
+    return dt_pack(data, offset, to, bytes);
 }
+
+/* Announces a chunk, whose request has its peer, data and result. */
+void send_chunk(struct pml_request *request, struct match_label label);
 
 /* Completes the send if it has nothing queued and awaits no answer. */
 void send_settle(struct pml_request *request);

@@ -5,6 +5,7 @@
 #include "pml/claim.h"
 #include "pml/map.h"
 #include "pml/send.h"
+#include "pml/staging/staging.h"
 
 #include <stdlib.h>
 
@@ -62,7 +63,7 @@ static bool claim_range(struct ask *ask)
     return span_bytes(ask->range) > 0;
 }
 
-static enum step copy_fragment(struct ask *ask, const struct dt_buffer *data)
+static enum step copy_fragment(struct ask *ask, struct pml_request *send)
 {
     /* Space first: a chunk claimed and not sent would make the receiver wait for us. */
     struct btl_endpoint *endpoint = ask->rail;
@@ -74,7 +75,11 @@ static enum step copy_fragment(struct ask *ask, const struct dt_buffer *data)
     if (!claim_range(ask))
         return STEP_EXHAUSTED;
     bytes = size_min(bytes, span_bytes(ask->range));
-    send_pack(data, ask->range.begin, packet + 1, bytes);
+    if (UNLIKELY(!send_pack(&send->data, ask->range.begin, packet + 1, bytes))) {
+        staging_fail_send(send, ask->receive_id, ask->range);
+        ask->range.begin = ask->range.end;
+        return STEP_MOVED;
+    }
     *packet = (struct wire_data){.range = {.head.kind = WIRE_FRAGMENT,
                                            .receive_id = ask->receive_id,
                                            .offset = ask->range.begin,
@@ -124,14 +129,16 @@ static enum step put_piece(struct pml_peer *peer, struct ask *ask, struct pml_re
         return STEP_BLOCKED;
     if (!claim_range(ask))
         return STEP_EXHAUSTED;
-    struct put *put = endpoint->can_put && send->send.region ? malloc(sizeof *put) : NULL;
+    if (UNLIKELY(dt_is_device_contiguous(&send->data)))
+        endpoint = peer->route.device;
+    struct put *put = send->send.region && endpoint->can_put ? malloc(sizeof *put) : NULL;
     enum tern_status status = TERN_UNAVAILABLE;
     struct map_move move;
     if (put) {
         map_plan(&move, peer, &send->data, &ask->map, ask->range);
         *put =
             (struct put){{put_done},      peer,
-                         endpoint,        ask->send_id,
+                         ask->rail,       ask->send_id,
                          ask->receive_id, {ask->range.begin, ask->range.begin + move.local.bytes}};
         move.access.local_region = send->send.region;
         move.access.completion = &put->completion;
@@ -179,7 +186,7 @@ static enum bml_outcome run_asks(struct bml_work *work)
                 ask->map.count && ask->claim.word && !list_is_empty(&peer->engine->pulling);
             if (!claimed && (spent >= FRAGMENTS_PER_TURN || futile))
                 return BML_YIELDED;
-            step = ask->map.count ? put_piece(peer, ask, send) : copy_fragment(ask, &send->data);
+            step = ask->map.count ? put_piece(peer, ask, send) : copy_fragment(ask, send);
         }
         if (step == STEP_BLOCKED) {
             link = next_on_other_rail(peer, ask, ++blocked);
@@ -201,7 +208,7 @@ enum btl_verdict serve_on_ask(struct pml_peer *peer, const struct wire_ask *pack
 {
     const struct wire_range *asked = &packet->range;
     bool shared = asked->head.flags & WIRE_SHARED;
-    const struct pml_request *send = send_find(peer, packet->send_id, AWAITS_DONE);
+    struct pml_request *send = send_find(peer, packet->send_id, AWAITS_DONE);
     if (!send)
         return pml_reject(peer, "a request for the data of no send");
 
@@ -209,6 +216,9 @@ enum btl_verdict serve_on_ask(struct pml_peer *peer, const struct wire_ask *pack
     struct span range = {asked->offset, asked->offset + asked->bytes};
     if (range.begin >= range.end || range.end > send->data.bytes)
         return pml_reject(peer, "a request for data outside the message");
+    if (UNLIKELY(asked->head.flags & WIRE_CHUNK))
+        return send->mode & PML_CHUNK ? pml_reject(peer, "a request for a chunk of a chunk")
+                                      : staging_on_ask(send, asked);
     if (shared && (!words->count || packet->counter >= PML_COUNTERS || range.begin != 0 ||
                    packet->chunk_bytes == 0 || packet->chunk_bytes > SIZE_MAX >> CLAIM_BITS))
         return pml_reject(peer, "a bad offer to share a transfer");

@@ -1,6 +1,7 @@
 #include "pml/transfer.h"
 
 #include "opal/clock.h"
+#include "pml/receive.h"
 
 #include <stdlib.h>
 
@@ -41,6 +42,8 @@ static void drop_pieces(struct pml_transfer *transfer, bool all)
 NOINLINE void transfer_free(struct pml_transfer *transfer)
 {
     pull_end(transfer);
+    if (UNLIKELY(transfer->inbound))
+        staging_forget(transfer);
     drop_pieces(transfer, true);
     map_deregister(transfer->peer, transfer->region);
     spans_destroy(&transfer->unasked);
@@ -81,6 +84,11 @@ bool transfer_plan_piece(struct pml_transfer *transfer, struct bml_flight *fligh
     const struct pml_settings *settings = &peer->engine->settings;
     *range = spans_first(&transfer->unasked);
     *flight = (struct bml_flight){.endpoint = peer->route.endpoint, .bytes = settings->rdma_chunk};
+    if (UNLIKELY(transfer->on_device) && transfer->method != METHOD_COPY) {
+        /* One piece: its allocation is registered whole, and each copy has a cost. */
+        *flight = (struct bml_flight){.endpoint = peer->route.device, .bytes = span_bytes(*range)};
+        return transfer->piece_count < settings->pipeline_depth;
+    }
     /* Gets are tried again at every poll, but the others only when a piece of theirs arrives. */
     struct bml_demand demand = {span_bytes(*range), settings->rdma_chunk, settings->pipeline_depth,
                                 transfer->method != METHOD_GET && !transfer->piece_count};
@@ -96,7 +104,9 @@ struct piece *transfer_add_piece(struct pml_transfer *transfer, struct span rang
 {
     struct piece *piece = malloc(sizeof *piece);
     struct btl_region *region =
-        piece && part ? map_register(transfer->peer, map_hull(part), BTL_TARGET) : NULL;
+        piece && part
+            ? map_register(transfer->peer, &transfer->request->data, map_hull(part), BTL_TARGET)
+            : NULL;
     if (!piece || (part && !region)) {
         free(piece);
         return NULL;
@@ -191,7 +201,9 @@ enum btl_verdict transfer_settle(struct pml_transfer *transfer)
         drop_pieces(transfer, false);
         if (transfer->method == METHOD_PUT)
             offer_pieces(transfer);
-        if (transfer->method == METHOD_COPY)
+        if (transfer->method == METHOD_COPY && transfer->inbound)
+            staging_receive(transfer);
+        else if (transfer->method == METHOD_COPY)
             ask_for_copies(transfer);
         return BTL_TAKEN;
     }
@@ -200,7 +212,8 @@ enum btl_verdict transfer_settle(struct pml_transfer *transfer)
         return BTL_TAKEN;
     }
 
-    pml_send_notice(peer, WIRE_DONE, 0, transfer->send_id, 0);
+    if (transfer->send_id)
+        pml_send_notice(peer, WIRE_DONE, 0, transfer->send_id, 0);
     if (!whole)
         request->result.status = TERN_UNREACHABLE;
     if (transfer->began)
@@ -214,8 +227,10 @@ enum btl_verdict transfer_settle(struct pml_transfer *transfer)
 static enum method choose_method(struct pml_transfer *transfer)
 {
     struct pml_peer *peer = transfer->peer;
-    const struct btl_endpoint *endpoint = peer->route.endpoint;
     const struct dt_buffer *data = &transfer->request->data;
+    if (staging_concerns(transfer) && !(staging_plan(transfer) && map_suits(peer, data)))
+        return METHOD_COPY;
+    const struct btl_endpoint *endpoint = map_endpoint(peer, data);
     enum pml_protocol protocol = peer->engine->settings.protocol;
     bool can_get = transfer->map.count && endpoint->can_get && protocol != PML_PUT;
     bool can_put = transfer->offers & WIRE_CAN_PUT;
@@ -239,7 +254,12 @@ static enum method choose_method(struct pml_transfer *transfer)
 NOINLINE void transfer_start(struct pml_transfer *transfer, struct pml_request *request,
                              size_t bytes)
 {
+    if (UNLIKELY(!transfer->send_id)) {
+        request->result.status = TERN_DEVICE;
+        bytes = 0;
+    }
     transfer->request = request;
+    transfer->on_device = dt_is_on_device(&request->data);
     transfer->bytes = bytes;
     transfer_note(transfer, &transfer->unasked, (struct span){0, bytes});
     transfer->method = METHOD_COPY;
@@ -263,7 +283,7 @@ enum btl_verdict transfer_on_data(struct pml_peer *peer, const struct wire_range
     if (!spans_add(&transfer->arrived, range))
         return BTL_REFUSED;
     if (data)
-        dt_unpack(&transfer->request->data, range.begin, data, span_bytes(range));
+        receive_unpack(transfer->request, range.begin, data, span_bytes(range));
     peer->chunks_arrived++;
     return transfer_settle(transfer);
 }

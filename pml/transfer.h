@@ -13,13 +13,16 @@ struct pml_transfer {
     struct pml_peer *peer;
     struct pml_request *request; /* null until matched */
     uint64_t id, send_id;
-    uint8_t offers; /* the announcement's flags */
+    uint8_t offers;          /* the announcement's flags */
+    bool on_device;          /* the receive buffer is */
+    struct inbound *inbound; /* if it may be staged */
     enum method method;
     size_t bytes;         /* clamped to the receive buffer */
     struct spans unasked; /* nobody is moving these yet, the chunks in `claim` aside */
     struct spans arrived;
     struct link pieces; /* gets in flight, ranges offered for puts, and copies by a network */
-    size_t piece_count, gets_pending;
+    size_t piece_count;
+    size_t gets_pending; /* and chunks: both may yet write to the buffer */
 
     /* With METHOD_GET: see pull.c. */
     struct link in_pulls;

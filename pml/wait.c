@@ -6,7 +6,7 @@
  * their condition has come true, or that the watcher has left. */
 #include "opal/clock.h"
 #include "pml/patrol.h"
-#include "pml/transfer.h"
+#include "pml/staging/staging.h"
 
 #include <linux/futex.h>
 #include <sys/eventfd.h>
@@ -39,6 +39,8 @@ bool pml_advance(struct pml *engine)
     bool moved = bml_progress(&engine->bml);
     if (UNLIKELY(!list_is_empty(&engine->pulling)))
         moved |= pull_progress(engine);
+    if (UNLIKELY(engine->device_work))
+        moved |= staging_progress(engine);
     return moved;
 }
 
@@ -196,7 +198,7 @@ static COLD bool sleep_on_transports(struct pml *engine, const struct pml_waiter
         pml_unlock(engine);
         return true;
     }
-    if (pull_needs_polling(engine))
+    if (pull_needs_polling(engine) || engine->device_work)
         nanoseconds = size_min(nanoseconds, SLEEP_WITH_PULLS);
     engine->watcher_asleep = engine->has_sleepers = true;
     lock_release(&engine->lock);

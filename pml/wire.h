@@ -3,6 +3,7 @@
  *   eager       EAGER; or EAGER_LONG, MORE..., answered by DONE if synchronous
  *   rendezvous  ANNOUNCE, then the receiver gets, or ASKs for FRAGMENTs or for puts and PUT_DONE;
  *               then DONE
+ *   staged      ANNOUNCE; for each chunk an ASK, and a rendezvous of its own; then DONE
  *
  * Packets arrive in the order written, but for FRAGMENT and PUT_DONE, which may come in any. No
  * envelope comes between an EAGER_LONG and its last MORE, or the CANCEL that cuts it short. */
@@ -24,6 +25,7 @@ enum __attribute__((packed)) wire_kind {
     WIRE_CANCEL,        /* wire_notice: with an id it is a question, without it is news */
     WIRE_CANCEL_ANSWER, /* wire_notice */
     WIRE_THROTTLE,      /* wire_head: announce every message, or no longer */
+    WIRE_FAULT,         /* wire_range, a text: why that range, or with no id a message, fails */
 };
 
 enum wire_flag {
@@ -35,6 +37,11 @@ enum wire_flag {
     WIRE_PADDED = 32,       /* EAGER_LONG: the payload starts at WIRE_DATA_AT */
     WIRE_ADVISES_COPY = 64, /* ANNOUNCE; see chooser.h */
     WIRE_ADVISES_DIRECT = 128,
+
+    /* For staging.h, in bits that ANNOUNCE and ASK have free. */
+    WIRE_DEVICE_PATH = 8, /* ANNOUNCE: the sender has a device endpoint for the receiver */
+    WIRE_CHUNK = 16,      /* both; the announcement's label is the ask's id */
+    WIRE_ON_DEVICE = 32,  /* ANNOUNCE: the buffer is. ASK: the chunk should be */
 };
 
 struct wire_head {
@@ -52,7 +59,7 @@ struct wire_envelope {
 struct wire_long_envelope {
     struct wire_envelope envelope;
     uint64_t bytes;
-    uint64_t send_id; /* 0 if the sender wants no DONE */
+    uint64_t send_id; /* 0 if the sender wants no DONE; in an ANNOUNCE, as it has failed */
 };
 
 struct wire_range {
@@ -90,6 +97,16 @@ static inline struct match_label wire_label(const struct wire_envelope *envelope
 static inline struct wire_envelope wire_envelope_of(struct wire_head head, struct match_label label)
 {
     return (struct wire_envelope){head, label.context, label.source, (int32_t)label.tag};
+}
+
+static inline struct match_label wire_label_of_chunk(uint64_t id)
+{
+    return (struct match_label){(uint32_t)(id >> 32), (int32_t)id, 0};
+}
+
+static inline uint64_t wire_chunk_of(const struct wire_envelope *envelope)
+{
+    return (uint64_t)envelope->context << 32 | (uint32_t)envelope->source;
 }
 
 _Static_assert(sizeof(struct wire_envelope) == 16, "a small payload shares its cache line");

@@ -3,6 +3,7 @@
 
 #include "btl/environment.h"
 
+#include <dlfcn.h>
 #include <rdma/fi_cm.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -41,6 +42,10 @@ static const struct param params[] = {
      .help = "How many registrations are kept for reuse. 0 keeps none."},
     {"btl_ofi_rcache_max_bytes", PARAM_SIZE, AT(cache.bytes), "1g", .max = SIZE_MAX / 2,
      .help = "How much memory those may cover."},
+    {"btl_ofi_device_memory", PARAM_CHOICE, AT(wishes.devices), "auto",
+     .choices = "auto,true,false",
+     .help = "Whether to ask a hardware provider to take a GPU's memory, which may slow its short "
+             "messages. With auto, only a program that has loaded CUDA before MPI_Init does."},
     {"btl_ofi_force_registration", PARAM_BOOL, AT(wishes.forces_registration), "false",
      .help = "For tests: makes a software provider's memory be registered as hardware's is."},
 };
@@ -104,6 +109,12 @@ static void set_limits(struct ofi *ofi, const struct settings *settings)
     ofi->most_outstanding = size_min(settings->sends, transmit->size);
 
     struct btl *btl = &ofi->btl;
+    ofi->ops = ops;
+    if (info->caps & FI_HMEM) {
+        ofi->ops.register_device_memory = ofi_register_device_memory;
+        ofi->ops.deregister_device_memory = ofi_deregister_device_memory;
+    }
+    btl->ops = &ofi->ops;
     btl->cost = costs[ofi->fabric.medium];
     btl->eager_limit = settings->eager_limit;
     btl->max_packet = btl->min_fragment = ofi->packet_bytes - sizeof(struct ofi_header);
@@ -200,14 +211,15 @@ static enum tern_status ofi_open(struct btl_host *host, struct btl **btl)
     enum tern_status status = host->read_params(&param_table, &settings);
     if (status != TERN_OK)
         return status;
+    if (settings.wishes.devices == OFI_DEVICES_IF_USED &&
+        dlopen("libcuda.so.1", RTLD_LAZY | RTLD_NOLOAD))
+        settings.wishes.devices = OFI_DEVICES_ALWAYS;
     struct ofi *ofi = malloc(sizeof *ofi);
     if (!ofi) {
         host->describe("out of memory");
         return TERN_NO_MEMORY;
     }
-    *ofi = (struct ofi){.btl = {.ops = &ops, .host = host},
-                        .lock = PTHREAD_MUTEX_INITIALIZER,
-                        .stop_descriptor = -1};
+    *ofi = (struct ofi){.btl.host = host, .lock = PTHREAD_MUTEX_INITIALIZER, .stop_descriptor = -1};
     struct link *lists[] = {&ofi->all, &ofi->stalled, &ofi->ready, &ofi->finished,
                             &ofi->free_buffers};
     for (size_t i = 0; i < LENGTH_OF(lists); i++)

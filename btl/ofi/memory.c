@@ -6,7 +6,7 @@
 #include <string.h>
 #include <sys/random.h>
 
-enum { KEY_ATTEMPTS = 16 };
+enum { KEY_ATTEMPTS = 16, ON_HOST = -1 };
 
 struct region {
     struct btl_region region;
@@ -17,7 +17,7 @@ struct region {
 
 /* Where keys are ours to choose, they are random, and a short one may be in use already. */
 static int register_with_key(const struct ofi_fabric *fabric, void *address, size_t bytes,
-                             uint64_t rights, struct fid_mr **registration)
+                             uint64_t rights, int device, struct fid_mr **registration)
 {
     size_t key_bytes = fabric->info->domain_attr->mr_key_size;
     int error = -FI_ENOKEY;
@@ -27,7 +27,15 @@ static int register_with_key(const struct ofi_fabric *fabric, void *address, siz
             continue;
         if (key_bytes < sizeof key)
             key &= (UINT64_C(1) << 8 * key_bytes) - 1;
-        error = fi_mr_reg(fabric->domain, address, bytes, rights, 0, key, 0, registration, NULL);
+        const struct fi_mr_attr on_device = {.mr_iov = &(struct iovec){address, bytes},
+                                             .iov_count = 1,
+                                             .access = rights,
+                                             .requested_key = key,
+                                             .iface = FI_HMEM_CUDA,
+                                             .device.cuda = device};
+        error = device == ON_HOST ? fi_mr_reg(fabric->domain, address, bytes, rights, 0, key, 0,
+                                              registration, NULL)
+                                  : fi_mr_regattr(fabric->domain, &on_device, 0, registration);
     }
     return error;
 }
@@ -41,15 +49,21 @@ static bool bind_to_endpoint(const struct ofi_fabric *fabric, struct fid_mr *reg
     return !error || fabric->forced_mr_mode & FI_MR_ENDPOINT;
 }
 
-struct fid_mr *ofi_register(struct ofi *ofi, void *address, size_t bytes, uint64_t rights)
+static struct fid_mr *register_on(struct ofi *ofi, void *address, size_t bytes, uint64_t rights,
+                                  int device)
 {
     struct fid_mr *registration;
-    if (register_with_key(&ofi->fabric, address, bytes, rights, &registration) != 0)
+    if (register_with_key(&ofi->fabric, address, bytes, rights, device, &registration) != 0)
         return NULL;
     if (!(ofi->fabric.mr_mode & FI_MR_ENDPOINT) || bind_to_endpoint(&ofi->fabric, registration))
         return registration;
     fi_close(&registration->fid);
     return NULL;
+}
+
+struct fid_mr *ofi_register(struct ofi *ofi, void *address, size_t bytes, uint64_t rights)
+{
+    return register_on(ofi, address, bytes, rights, ON_HOST);
 }
 
 static void unpin(void *context, struct btl_region *pinned)
@@ -60,14 +74,14 @@ static void unpin(void *context, struct btl_region *pinned)
     free(region);
 }
 
-static struct btl_region *pin(void *context, void *address, size_t bytes, enum btl_use use)
+static struct btl_region *pin_on(struct ofi *ofi, void *address, size_t bytes, enum btl_use use,
+                                 int device)
 {
-    struct ofi *ofi = context;
     /* The cache also hands out a target as a source. */
     uint64_t rights =
         FI_WRITE | FI_REMOTE_READ | (use == BTL_TARGET ? FI_READ | FI_REMOTE_WRITE : 0);
     struct region *region = bytes ? malloc(sizeof *region) : NULL;
-    if (!region || !(region->registration = ofi_register(ofi, address, bytes, rights))) {
+    if (!region || !(region->registration = register_on(ofi, address, bytes, rights, device))) {
         free(region);
         return NULL;
     }
@@ -80,6 +94,11 @@ static struct btl_region *pin(void *context, void *address, size_t bytes, enum b
     region->region.key_bytes = sizeof key;
     memcpy(region->region.key, &key, sizeof key);
     return &region->region;
+}
+
+static struct btl_region *pin(void *ofi, void *address, size_t bytes, enum btl_use use)
+{
+    return pin_on(ofi, address, bytes, use, ON_HOST);
 }
 
 struct rcache_driver ofi_cache_driver(struct ofi *ofi)
@@ -100,6 +119,24 @@ void ofi_deregister_memory(struct btl *btl, struct btl_region *region)
 {
     struct ofi *ofi = ofi_enter(btl);
     rcache_release(ofi->cache, region);
+    ofi_leave(ofi);
+}
+
+struct btl_region *ofi_register_device_memory(struct btl *btl,
+                                              const struct btl_device_memory *memory)
+{
+    struct ofi *ofi = ofi_enter(btl);
+    struct btl_region *region =
+        memory->plain ? pin_on(ofi, memory->address, memory->bytes, BTL_TARGET, memory->device)
+                      : NULL;
+    ofi_leave(ofi);
+    return region;
+}
+
+void ofi_deregister_device_memory(struct btl *btl, struct btl_region *region)
+{
+    struct ofi *ofi = ofi_enter(btl);
+    unpin(ofi, region);
     ofi_leave(ofi);
 }
 

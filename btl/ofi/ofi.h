@@ -77,6 +77,7 @@ struct ofi_peer {
 
 struct ofi {
     struct btl btl;
+    struct btl_ops ops;
     struct ofi_fabric fabric;
     struct rcache *cache;
     bool can_get;
@@ -163,6 +164,9 @@ struct rcache_driver ofi_cache_driver(struct ofi *ofi);
 struct btl_region *ofi_register_memory(struct btl *btl, void *address, size_t bytes,
                                        enum btl_use use);
 void ofi_deregister_memory(struct btl *btl, struct btl_region *region);
+struct btl_region *ofi_register_device_memory(struct btl *btl,
+                                              const struct btl_device_memory *memory);
+void ofi_deregister_device_memory(struct btl *btl, struct btl_region *region);
 enum tern_status ofi_get(struct btl_endpoint *endpoint, const struct btl_access *access);
 enum tern_status ofi_put(struct btl_endpoint *endpoint, const struct btl_access *access);
 void ofi_access_ended(struct ofi *ofi, struct ofi_access *access, int error);

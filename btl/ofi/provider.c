@@ -103,14 +103,18 @@ static void state_needs(struct fi_info *hints, const struct ofi_wishes *wishes)
             : FI_MR_LOCAL | FI_MR_VIRT_ADDR | FI_MR_ALLOCATED | FI_MR_PROV_KEY | FI_MR_ENDPOINT;
 }
 
-enum tern_status ofi_choose(const struct btl_host *host, const struct ofi_library *library,
-                            const struct ofi_wishes *wishes, struct fi_info **chosen)
+static enum tern_status choose(const struct btl_host *host, const struct ofi_library *library,
+                               const struct ofi_wishes *wishes, bool for_devices,
+                               struct fi_info **chosen)
 {
     struct fi_info *hints = library->dupinfo(NULL), *offers = NULL;
     int error = -FI_ENOMEM;
     if (hints) {
         state_needs(hints, wishes);
-        error = library->getinfo(FI_VERSION(1, 9), NULL, NULL, 0, hints, &offers);
+        hints->caps |= for_devices ? FI_HMEM : 0;
+        hints->domain_attr->mr_mode |= for_devices ? FI_MR_HMEM : 0;
+        error =
+            library->getinfo(FI_VERSION(1, for_devices ? 10 : 9), NULL, NULL, 0, hints, &offers);
         library->freeinfo(hints);
     }
     if (error && error != -FI_ENODATA) {
@@ -139,4 +143,24 @@ enum tern_status ofi_choose(const struct btl_host *host, const struct ofi_librar
                        "btl_ofi_provider_include and btl_ofi_domain_include",
                        host->hardware_only ? "hardware" : "libfabric");
     return TERN_UNAVAILABLE;
+}
+
+/* Device memory is no reason to take another provider or domain than the other ranks. */
+enum tern_status ofi_choose(const struct btl_host *host, const struct ofi_library *library,
+                            const struct ofi_wishes *wishes, struct fi_info **chosen)
+{
+    enum tern_status status = choose(host, library, wishes, false, chosen);
+    if (status != TERN_OK)
+        return status;
+    struct fi_info *plain = *chosen, *capable;
+    plain->caps &= ~FI_HMEM;
+    if (wishes->devices != OFI_DEVICES_ALWAYS || ofi_medium_of(plain) != OFI_HARDWARE ||
+        choose(host, library, wishes, true, &capable) != TERN_OK)
+        return TERN_OK;
+    bool is_same = capable->caps & FI_HMEM &&
+                   strcmp(capable->fabric_attr->prov_name, plain->fabric_attr->prov_name) == 0 &&
+                   strcmp(capable->domain_attr->name, plain->domain_attr->name) == 0;
+    *chosen = is_same ? capable : plain;
+    library->freeinfo(is_same ? plain : capable);
+    return TERN_OK;
 }

@@ -9,9 +9,12 @@ struct ofi_filter {
     const char *include, *exclude;
 };
 
+enum ofi_devices { OFI_DEVICES_IF_USED, OFI_DEVICES_ALWAYS, OFI_DEVICES_NEVER };
+
 struct ofi_wishes {
     struct ofi_filter providers, domains;
     bool forces_registration;
+    enum ofi_devices devices;
 };
 
 enum ofi_medium { OFI_HARDWARE, OFI_SOCKETS, OFI_SHARED_MEMORY };
@@ -21,7 +24,7 @@ enum ofi_medium ofi_medium_of(const struct fi_info *info);
 /* Before libfabric 1.18, tcp crashes if a connection ends in the middle of a read. */
 bool ofi_reads_are_unsafe(const struct fi_info *info);
 
-/* The caller frees `*chosen`. */
+/* The caller frees `*chosen`. It has FI_HMEM only if it is to be given a GPU's memory. */
 enum tern_status ofi_choose(const struct btl_host *host, const struct ofi_library *library,
                             const struct ofi_wishes *wishes, struct fi_info **chosen);
 

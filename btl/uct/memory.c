@@ -81,6 +81,17 @@ static struct btl_region *pin(void *transport, void *address, size_t bytes, enum
     return NULL;
 }
 
+static struct btl_region *register_on_device(struct btl *btl,
+                                             const struct btl_device_memory *memory)
+{
+    return memory->plain ? pin(btl, memory->address, memory->bytes, BTL_TARGET) : NULL;
+}
+
+static void deregister_on_device(struct btl *btl, struct btl_region *region)
+{
+    unpin(btl, region);
+}
+
 enum tern_status memory_open(struct transport *transport)
 {
     const struct lane *lane = transport->lane_for[MEMORY];
@@ -109,6 +120,11 @@ enum tern_status memory_open(struct transport *transport)
             btl->host->describe("out of memory");
             return TERN_NO_MEMORY;
         }
+    }
+    if (needed && transport->cache && attr->cap.reg_mem_types & UCS_BIT(UCS_MEMORY_TYPE_CUDA)) {
+        btl->host->note(btl->host, "uct takes a GPU's memory");
+        transport->ops.register_device_memory = register_on_device;
+        transport->ops.deregister_device_memory = deregister_on_device;
     }
     return TERN_OK;
 }

@@ -211,7 +211,8 @@ static enum tern_status transport_open(struct btl_host *host, struct btl **btl)
         host->describe("out of memory");
         return TERN_NO_MEMORY;
     }
-    transport->btl.ops = &ops;
+    transport->ops = ops;
+    transport->btl.ops = &transport->ops;
     transport->btl.host = host;
     transport->peers = peers;
     transport->size = host->exchange->size;

@@ -113,6 +113,7 @@ struct peer {
 
 struct transport {
     struct btl btl;
+    struct btl_ops ops;
     uct_worker_h worker;
     struct link busy;
     struct peer **peers; /* by rank; null until first use */

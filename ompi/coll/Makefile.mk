@@ -22,6 +22,4 @@ libmpi_abi_la_SOURCES += \
 	ompi/coll/scratch.c \
 	ompi/coll/scratch.h \
 	ompi/coll/shares.c \
-	ompi/coll/shares.h \
-	ompi/coll/view.c \
-	ompi/coll/view.h
+	ompi/coll/shares.h

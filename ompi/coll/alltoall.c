@@ -39,7 +39,7 @@ static void swap_block(struct coll *coll, int partner, struct dt_buffer block, v
     struct dt_buffer view = block.bytes > SWAP_BYTES ? coll_view(coll, block) : block;
     size_t at = 0;
     do {
-        struct dt_buffer piece = view_part(view, at, size_min(SWAP_BYTES, block.bytes - at));
+        struct dt_buffer piece = dt_view_part(view, at, size_min(SWAP_BYTES, block.bytes - at));
         coll_copy(coll, dt_contiguous(spare, piece.bytes), piece);
         coll_send(coll, partner, dt_contiguous(spare, piece.bytes));
         coll_receive(coll, partner, piece);

@@ -50,13 +50,13 @@ static int check_regular(struct coll *coll, struct blocks *blocks, int count)
     return MPI_SUCCESS;
 }
 
-/* From MPI_BOTTOM, a block's displacement may be its address. Otherwise the buffer's own address is
- * checked, which may be null only if the datatype holds addresses. */
+/* A block's own address tells what memory it is in. From MPI_BOTTOM, that may be its displacement;
+ * otherwise the buffer may be null only if the datatype holds addresses, which is to be checked. */
 static const void *address_to_check(const struct blocks *blocks, ptrdiff_t offset)
 {
-    return blocks->address == MPI_BOTTOM && offset >= NULL_PAGE_END
-               ? address_add(MPI_BOTTOM, offset)
-               : blocks->address;
+    const void *address = blocks->address;
+    bool is_special = address == MPI_BOTTOM ? offset < NULL_PAGE_END : address == MPI_IN_PLACE;
+    return is_special ? address : address_add(address, offset);
 }
 
 static int check_irregular(struct coll *coll, struct blocks *blocks, int count)

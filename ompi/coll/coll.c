@@ -60,8 +60,16 @@ void coll_copy(struct coll *coll, struct dt_buffer to, struct dt_buffer from)
     size_t bytes = size_min(to.bytes, from.bytes);
     if (!to.layout && !from.layout)
         copy_bytes(to.base, from.base, bytes);
-    else if (bytes)
-        dt_copy(&to, &from, bytes);
+    else if (!dt_copy(&to, &from, bytes) && !coll->error)
+        coll->error = error_class_of(TERN_DEVICE);
     if (UNLIKELY(to.bytes != from.bytes))
         judge_length(coll, coll->comm->rank, from.bytes, to.bytes);
+}
+
+struct dt_buffer coll_view(struct coll *coll, struct dt_buffer buffer)
+{
+    if (!buffer.layout)
+        return buffer;
+    struct dt_view *room = coll_scratch(coll, sizeof *room);
+    return room ? dt_view(room, buffer) : dt_contiguous(NULL, buffer.bytes);
 }

@@ -38,7 +38,6 @@ struct coll {
     struct schedule *recording; /* null while steps happen at once */
     size_t pending;
     struct transfer *transfers;
-    struct view *views;
     struct reducer reducer;
     struct transfer window[COLL_WINDOW];
     struct scratch scratch;
@@ -69,7 +68,6 @@ struct step {
 void schedule_record(struct schedule *schedule, const struct step *step);
 void schedule_keep(struct schedule *schedule, struct type *type);
 void coll_send_later(struct coll *coll, int peer, const struct dt_buffer *data);
-void views_release(struct view *views);
 COLD void coll_judge(struct coll *coll, const struct transfer *transfer);
 COLD void coll_lack_memory(struct coll *coll, size_t bytes);
 
@@ -81,14 +79,11 @@ static inline void coll_init(struct coll *coll, int tag, struct schedule *record
     coll->recording = recording;
     coll->pending = 0;
     coll->transfers = coll->window;
-    coll->views = NULL;
     scratch_init(&coll->scratch);
 }
 
 static inline void coll_release(struct coll *coll)
 {
-    if (UNLIKELY(coll->views))
-        views_release(coll->views);
     scratch_end(&coll->scratch);
 }
 
@@ -121,6 +116,9 @@ static inline void *coll_scratch(struct coll *coll, size_t bytes)
         coll_lack_memory(coll, bytes);
     return memory;
 }
+
+/* dt_view, for as long as the operation lasts. */
+struct dt_buffer coll_view(struct coll *coll, struct dt_buffer buffer);
 
 /* Allows `transfers` sends and receives between waits. Without memory, no step may follow. */
 bool coll_reserve(struct coll *coll, size_t transfers);

@@ -112,7 +112,7 @@ static struct dt_buffer laid_out(const struct reducer *reducer, void *address, s
 {
     struct dt_buffer buffer = {0};
     struct type *owner;
-    type_buffer(address, (MPI_Count)count, type_handle(reducer->type), &buffer, &owner);
+    type_host_buffer(address, (MPI_Count)count, type_handle(reducer->type), &buffer, &owner);
     return buffer;
 }
 

@@ -1,5 +1,4 @@
 #include "ompi/coll/operands.h"
-#include "ompi/coll/view.h"
 
 struct segments segments_of(struct coll *coll, const struct operands *operands, size_t most)
 {
@@ -18,13 +17,13 @@ bool segments_next(struct coll *coll, struct segments *segments)
 {
     struct dt_buffer result = segments->result;
     if (segments->bytes)
-        coll_unpack(coll, view_part(result, segments->start, segments->bytes), segments->out);
+        coll_unpack(coll, dt_view_part(result, segments->start, segments->bytes), segments->out);
     segments->start += segments->bytes;
     segments->bytes = size_min(segments->most, segments->given.bytes - segments->start);
     if (!segments->bytes)
         return false;
 
-    struct dt_buffer given = view_part(segments->given, segments->start, segments->bytes);
+    struct dt_buffer given = dt_view_part(segments->given, segments->start, segments->bytes);
     if (given.layout)
         coll_copy(coll, dt_contiguous(segments->in_room, given.bytes), given);
     segments->in = given.layout ? segments->in_room : given.base;

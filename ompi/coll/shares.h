@@ -5,7 +5,7 @@
 #ifndef TERN_OMPI_COLL_SHARES_H
 #define TERN_OMPI_COLL_SHARES_H
 
-#include "ompi/coll/view.h"
+#include "ompi/coll/coll.h"
 
 struct shares {
     const size_t *starts; /* the offset of each share, and of the end; or null, and then: */

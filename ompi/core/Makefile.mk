@@ -1,3 +1,4 @@
+include_HEADERS += ompi/api/mpi-ext.h
 libmpi_abi_la_SOURCES += \
 	ompi/core/argument.h \
 	ompi/core/attribute.c \
@@ -8,6 +9,7 @@ libmpi_abi_la_SOURCES += \
 	ompi/core/error.h \
 	ompi/core/error_code.c \
 	ompi/core/error_code.h \
+	ompi/core/extensions.c \
 	ompi/core/handle.c \
 	ompi/core/info.c \
 	ompi/core/info.h \

@@ -3,6 +3,7 @@
 #include "ompi/api/api.h"
 #include "ompi/core/argument.h"
 #include "ompi/core/info.h"
+#include "opal/accelerator/accelerator.h"
 #include "opal/clock.h"
 
 #include <errno.h>
@@ -89,7 +90,7 @@ static void read_own_arguments(char joined[static MPI_MAX_INFO_VAL])
     }
 }
 
-int api_info_create_env(int argc, char *argv[], MPI_Info *info)
+int info_describe_process(int argc, char *argv[], MPI_Info *info)
 {
     char command[MPI_MAX_INFO_VAL], arguments[MPI_MAX_INFO_VAL] = "", directory[MPI_MAX_INFO_VAL];
     bool given = argc > 0 && argv && argv[0];
@@ -106,9 +107,21 @@ int api_info_create_env(int argc, char *argv[], MPI_Info *info)
         {"host", system.nodename},
         {"arch", system.machine},
         {"wdir", getcwd(directory, sizeof directory)},
-        {"mpi_memory_alloc_kinds", INFO_MEMORY_KINDS},
     };
     return info_from_pairs(pairs, LENGTH_OF(pairs), info);
+}
+
+const char *info_memory_kinds(void)
+{
+    return accelerator_is_present() ? "mpi,system,cuda" : "mpi,system";
+}
+
+int api_info_create_env(int argc, char *argv[], MPI_Info *info)
+{
+    int error = info_describe_process(argc, argv, info);
+    if (!error && (error = api_info_set(*info, "mpi_memory_alloc_kinds", info_memory_kinds())))
+        api_info_free(info);
+    return error;
 }
 
 double api_wtime(void)

@@ -24,8 +24,17 @@ static pthread_mutex_t mutex = PTHREAD_MUTEX_INITIALIZER;
 
 static struct info *environment;
 
+/* Put off until somebody looks, so that starting does not load a GPU's driver. */
+static void add_memory_kinds(void)
+{
+    api_info_set((MPI_Info)environment, "mpi_memory_alloc_kinds", info_memory_kinds());
+}
+
 static int info_of(MPI_Info handle, struct info **info)
 {
+    static pthread_once_t once = PTHREAD_ONCE_INIT;
+    if (handle == MPI_INFO_ENV && environment)
+        pthread_once(&once, add_memory_kinds);
     *info = handle == MPI_INFO_ENV ? environment : object_of(handle, OBJECT_INFO);
     if (*info)
         return MPI_SUCCESS;
@@ -124,7 +133,7 @@ int info_from_pairs(const struct info_pair *pairs, int count, MPI_Info *info)
 int info_open(int process_count)
 {
     MPI_Info made;
-    int error = api_info_create_env(0, NULL, &made);
+    int error = info_describe_process(0, NULL, &made);
     if (error)
         return error;
     environment = object_of(made, OBJECT_INFO);

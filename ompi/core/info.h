@@ -18,8 +18,12 @@ struct info_pair {
 /* A new object with these pairs, but for those whose value is null. */
 int info_from_pairs(const struct info_pair *pairs, int count, MPI_Info *info);
 
-/* The kinds of memory that buffers may be in, as "mpi_memory_alloc_kinds" reports them. */
-#define INFO_MEMORY_KINDS "mpi,system"
+/* The kinds of memory that buffers may be in, as "mpi_memory_alloc_kinds" reports them. To know,
+ * this loads the GPU's driver. */
+const char *info_memory_kinds(void);
+
+/* MPI_Info_create_env, but for that key. */
+int info_describe_process(int argc, char *argv[], MPI_Info *info);
 
 /* Make and free what MPI_INFO_ENV stands for. */
 int info_open(int process_count);

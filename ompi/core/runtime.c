@@ -10,6 +10,7 @@
 #include "ompi/mpit/attach.h"
 #include "ompi/p2p/bsend.h"
 #include "ompi/type/type.h"
+#include "opal/accelerator/accelerator.h"
 #include "opal/output.h"
 #include "opal/param_names.h"
 
@@ -39,6 +40,7 @@ int api_init_thread(int *argc, char ***argv, int required, int *provided)
     main_thread = pthread_self();
     runtime.threaded = required == MPI_THREAD_MULTIPLE;
 
+    accelerator_open();
     enum tern_status status = job_join(&runtime.job);
     if (status == TERN_OK && runtime.job->exchange.rank == 0)
         param_report_unknown(pml_param_table, pml_module_param_table, warn_once_for_the_job);
@@ -48,6 +50,7 @@ int api_init_thread(int *argc, char ***argv, int required, int *provided)
         status = pml_open(&runtime.job->exchange, runtime.threaded, &runtime.engine);
     if (status != TERN_OK)
         return error_class_of(status);
+    accelerator_ignore_own_libraries();
     request_open();
     bsend_open();
     int error = type_open();
@@ -135,6 +138,7 @@ int api_finalize(void)
     diagnosis_close();
     mpit_detach();
     pml_close(runtime.engine);
+    accelerator_close();
     runtime.engine = NULL;
     runtime.phase = RUNTIME_FINALIZED;
     bsend_close();

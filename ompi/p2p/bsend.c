@@ -68,11 +68,15 @@ static int send_buffered(const struct operation *operation, struct buffered **he
         moved = pml_progress(runtime.engine);
     if (!error) {
         struct dt_buffer packed = dt_contiguous(message->slot.data, message->slot.bytes);
-        dt_pack(&operation->data, 0, packed.base, packed.bytes);
-        pml_send(runtime.engine, &message->pml, operation->process, operation->label, &packed,
-                 PML_CANCELLABLE);
-        if (pml_is_done(&message->pml))
-            error = request_read_result(&message->pml, NULL, MPI_STATUS_IGNORE);
+        if (!dt_pack(&operation->data, 0, packed.base, packed.bytes)) {
+            operation_start_null(&message->pml);
+            error = error_class_of(TERN_DEVICE);
+        } else {
+            pml_send(runtime.engine, &message->pml, operation->process, operation->label, &packed,
+                     PML_CANCELLABLE);
+            if (pml_is_done(&message->pml))
+                error = request_read_result(&message->pml, NULL, MPI_STATUS_IGNORE);
+        }
     }
     message->held = held && !error;
     if (message->held)

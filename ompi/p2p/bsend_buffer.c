@@ -110,6 +110,12 @@ static int attach(struct bsend_buffer **holder, void *base, MPI_Count size)
     if (!base && size > 0)
         return error_fail(MPI_ERR_BUFFER, "the buffer of %lld bytes is a null pointer",
                           (long long)size);
+    struct accelerator_memory memory;
+    if (!automatic && size > 0 && accelerator_inspect(base, &memory) == TERN_OK && memory.on_device)
+        return error_fail(MPI_ERR_BUFFER,
+                          "the buffer at %p is on a GPU; attach host memory, which serves for "
+                          "messages from a GPU too",
+                          base);
     struct bsend_buffer *buffer = malloc(sizeof *buffer);
     if (!buffer)
         return error_no_memory();

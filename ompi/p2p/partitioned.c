@@ -22,10 +22,8 @@ struct greeting {
 struct part {
     struct pml_request pml;
     struct partitioned *whole;
-    size_t offset;
     struct dt_buffer data;
-    struct dt_layout window; /* onto a buffer that is not contiguous */
-    atomic_int unready;      /* sender: partitions not yet marked */
+    atomic_int unready; /* sender: partitions not yet marked */
 };
 
 struct partitioned {
@@ -33,6 +31,7 @@ struct partitioned {
     bool sends;
     int partitions, partitions_per_message;
     struct part *parts;
+    struct dt_view view;
     atomic_bool *marked; /* sender: for each partition */
     atomic_int unfinished;
     atomic_bool posted; /* receiver: this round's receives are */
@@ -87,47 +86,16 @@ static void give_up_tags(struct partitioned *whole)
 
 /* ---- Parts ---- */
 
-static void pack_window(void *context, const void *base, size_t offset, void *to, size_t bytes)
-{
-    (void)base;
-    const struct part *part = context;
-    dt_pack(&part->whole->operation.data, part->offset + offset, to, bytes);
-}
-
-static void unpack_window(void *context, void *base, size_t offset, const void *from, size_t bytes)
-{
-    (void)base;
-    const struct part *part = context;
-    dt_unpack(&part->whole->operation.data, part->offset + offset, from, bytes);
-}
-
-static void free_parts(struct partitioned *whole)
-{
-    for (uint32_t i = 0; whole->parts && i < whole->greeting.messages; i++)
-        if (whole->parts[i].data.layout)
-            dt_layout_release(&whole->parts[i].window);
-    free(whole->parts);
-    whole->parts = NULL;
-}
-
 /* A part may begin in the middle of one of the receiver's elements. */
 static int cut_into_parts(struct partitioned *whole)
 {
-    const struct dt_buffer *data = &whole->operation.data;
+    struct dt_buffer data = dt_view(&whole->view, whole->operation.data);
     whole->parts = calloc(whole->greeting.messages, sizeof *whole->parts);
     for (uint32_t i = 0; whole->parts && i < whole->greeting.messages; i++) {
-        struct part *part = &whole->parts[i];
-        part->whole = whole;
-        part->offset = size_min(i * whole->greeting.message_bytes, data->bytes);
-        part->data =
-            dt_contiguous(address_add(data->base, (ptrdiff_t)part->offset),
-                          size_min(whole->greeting.message_bytes, data->bytes - part->offset));
-        if (data->layout &&
-            dt_layout_callbacks((struct dt_callbacks){pack_window, unpack_window, part},
-                                &part->window) != TERN_OK)
-            free_parts(whole);
-        else if (data->layout)
-            part->data.layout = &part->window;
+        size_t offset = size_min(i * whole->greeting.message_bytes, data.bytes);
+        whole->parts[i].whole = whole;
+        whole->parts[i].data = dt_view_part(
+            data, offset, size_min(whole->greeting.message_bytes, data.bytes - offset));
     }
     return whole->parts ? MPI_SUCCESS : error_no_memory();
 }
@@ -184,7 +152,7 @@ static void free_whole(struct partitioned *whole)
     if (whole->sends)
         give_up_tags(whole);
     operation_let_go(&whole->operation);
-    free_parts(whole);
+    free(whole->parts);
     free(whole->marked);
     free(whole);
 }

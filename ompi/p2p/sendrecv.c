@@ -40,7 +40,10 @@ static int start(struct exchange_state *state, bool replaces, unsigned mode)
             return error_fail(MPI_ERR_NO_MEM,
                               "no memory for a copy of the %zu bytes to be replaced",
                               send->data.bytes);
-        dt_pack(&send->data, 0, state->copy, send->data.bytes);
+        if (!dt_pack(&send->data, 0, state->copy, send->data.bytes)) {
+            free(state->copy);
+            return error_class_of(TERN_DEVICE);
+        }
         send->data = dt_contiguous(state->copy, send->data.bytes);
     }
     operation_hold(send);

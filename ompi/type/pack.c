@@ -5,6 +5,7 @@
 #include "ompi/type/build.h"
 
 #include <inttypes.h>
+#include <stdlib.h>
 
 static int check_comm(MPI_Comm handle)
 {
@@ -23,7 +24,7 @@ static int check_representation(const char *name)
 
 /* Finds `bytes` at the position in the packed buffer, and moves the position past them. */
 static int claim(const void *packed, MPI_Count size, struct integers position, size_t bytes,
-                 void **at)
+                 struct dt_buffer *at)
 {
     MPI_Count start = integers_get(position, 0);
     if (size < 0)
@@ -39,9 +40,18 @@ static int claim(const void *packed, MPI_Count size, struct integers position, s
                           bytes, size - start, start);
     if (bytes && (!packed || packed == MPI_IN_PLACE))
         return error_fail(MPI_ERR_BUFFER, "the packed buffer is null or MPI_IN_PLACE");
-    *at = address_add(packed, start);
     integers_set(position, 0, start + (MPI_Count)bytes);
-    return MPI_SUCCESS;
+    struct type *owner;
+    return type_buffer(address_add(packed, start), (MPI_Count)bytes, MPI_BYTE, at, &owner);
+}
+
+static int move(enum dt_direction direction, const struct dt_buffer *data,
+                const struct dt_buffer *packed)
+{
+    bool packs = direction == DT_PACK;
+    return dt_copy(packs ? packed : data, packs ? data : packed, data->bytes)
+               ? MPI_SUCCESS
+               : error_class_of(TERN_DEVICE);
 }
 
 static int move_native(enum dt_direction direction, const void *data, MPI_Count count,
@@ -50,19 +60,13 @@ static int move_native(enum dt_direction direction, const void *data, MPI_Count 
 {
     struct dt_buffer buffer;
     struct type *owner;
-    void *at;
+    struct dt_buffer at;
     int error = check_comm(comm);
     if (!error)
         error = type_buffer(data, count, datatype, &buffer, &owner);
     if (!error)
         error = claim(packed, size, position, buffer.bytes, &at);
-    if (error)
-        return error;
-    if (direction == DT_PACK)
-        dt_pack(&buffer, 0, at, buffer.bytes);
-    else
-        dt_unpack(&buffer, 0, at, buffer.bytes);
-    return MPI_SUCCESS;
+    return error ? error : move(direction, &buffer, &at);
 }
 
 int api_pack(const void *inbuf, MPI_Count incount, MPI_Datatype datatype, void *outbuf,
@@ -107,13 +111,41 @@ static void convert(struct dt_conversion *conversion, const struct type *type, s
     }
 }
 
+static void convert_all(enum dt_direction direction, const struct dt_buffer *data, void *external,
+                        const struct type *type, size_t count)
+{
+    struct dt_conversion conversion;
+    dt_convert_begin(&conversion, direction, data, external);
+    convert(&conversion, type, count);
+    dt_convert_end(&conversion);
+}
+
+static int convert_through_host(enum dt_direction direction, const struct dt_buffer *data,
+                                const struct dt_buffer *packed, const struct type *type,
+                                size_t count)
+{
+    char *host = malloc(data->bytes + packed->bytes);
+    if (!host)
+        return error_no_memory();
+    struct dt_buffer native = dt_contiguous(host, data->bytes);
+    struct dt_buffer external = dt_contiguous(host + data->bytes, packed->bytes);
+    bool packs = direction == DT_PACK;
+    int error = packs ? move(direction, data, &native) : move(direction, &external, packed);
+    if (!error) {
+        convert_all(direction, &native, external.base, type, count);
+        error = packs ? move(direction, &external, packed) : move(direction, data, &native);
+    }
+    free(host);
+    return error;
+}
+
 static int move_external(enum dt_direction direction, const char *representation, const void *data,
                          MPI_Count count, MPI_Datatype datatype, const void *packed, MPI_Count size,
                          struct integers position)
 {
     struct dt_buffer buffer;
     struct type *type, *owner;
-    void *at;
+    struct dt_buffer at;
     int error = check_representation(representation);
     if (!error)
         error = type_buffer(data, count, datatype, &buffer, &owner);
@@ -123,10 +155,9 @@ static int move_external(enum dt_direction direction, const char *representation
         error = claim(packed, size, position, (size_t)count * type->external_size, &at);
     if (error)
         return error;
-    struct dt_conversion conversion;
-    dt_convert_begin(&conversion, direction, &buffer, at);
-    convert(&conversion, type, (size_t)count);
-    dt_convert_end(&conversion);
+    if (dt_is_on_device(&buffer) || dt_is_on_device(&at))
+        return convert_through_host(direction, &buffer, &at, type, (size_t)count);
+    convert_all(direction, &buffer, at.base, type, (size_t)count);
     return MPI_SUCCESS;
 }
 

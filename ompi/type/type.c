@@ -1,4 +1,5 @@
 /* A type's life from commit to free, and its use as a buffer. */
+#include "datatype/device.h"
 #include "ompi/api/api.h"
 #include "ompi/type/build.h"
 
@@ -91,8 +92,8 @@ int api_type_free(MPI_Datatype *datatype)
     return MPI_SUCCESS;
 }
 
-NOINLINE int type_buffer_general(const void *address, MPI_Count count, MPI_Datatype handle,
-                                 struct dt_buffer *buffer, struct type **owner)
+int type_host_buffer(const void *address, MPI_Count count, MPI_Datatype handle,
+                     struct dt_buffer *buffer, struct type **owner)
 {
     if (count < 0)
         return error_fail(MPI_ERR_COUNT, "the count is negative: %" PRId64, count);
@@ -123,4 +124,33 @@ NOINLINE int type_buffer_general(const void *address, MPI_Count count, MPI_Datat
         *owner = type->permanent ? NULL : type;
     }
     return MPI_SUCCESS;
+}
+
+static NOINLINE int mark_if_on_device(struct dt_buffer *buffer)
+{
+    bool on_device;
+    enum tern_status status = dt_device_classify(buffer, &on_device);
+    if (status != TERN_OK)
+        return status == TERN_BAD_VALUE ? MPI_ERR_BUFFER : error_class_of(status);
+    if (on_device && !buffer->layout) {
+        *buffer = dt_device_contiguous(buffer->base, buffer->bytes);
+    } else if (on_device) {
+        static pthread_mutex_t mutex = PTHREAD_MUTEX_INITIALIZER;
+        struct type *type = CONTAINER_OF(buffer->layout, struct type, layout);
+        pthread_mutex_lock(&mutex);
+        if (type->on_device.layout != &type->layout)
+            type->on_device = dt_on_device(&type->layout);
+        pthread_mutex_unlock(&mutex);
+        buffer->layout = &type->on_device.mark;
+    }
+    return MPI_SUCCESS;
+}
+
+NOINLINE int type_buffer_general(const void *address, MPI_Count count, MPI_Datatype handle,
+                                 struct dt_buffer *buffer, struct type **owner)
+{
+    int error = type_host_buffer(address, count, handle, buffer, owner);
+    return !error && UNLIKELY(accelerator_may_be_used()) && buffer->bytes
+               ? mark_if_on_device(buffer)
+               : error;
 }

@@ -2,10 +2,11 @@
 #ifndef TERN_OMPI_TYPE_TYPE_H
 #define TERN_OMPI_TYPE_TYPE_H
 
-#include "datatype/layout.h"
+#include "datatype/view.h"
 #include "ompi/core/attribute.h"
 #include "ompi/core/error.h"
 #include "ompi/core/object.h"
+#include "opal/accelerator/accelerator.h"
 
 /* The classes of predefined type that the standard's reductions tell apart. */
 enum type_kind {
@@ -53,6 +54,7 @@ struct type {
     struct type_element element; /* that of `basic`; TYPE_DERIVED if there is none */
 
     struct dt_layout layout;
+    struct dt_on_device on_device; /* set when it is first used so */
     bool committed;
     bool permanent;     /* predefined, with or without a name */
     bool marked;        /* the bounds were set by a resize, and don't follow from the data */
@@ -112,8 +114,11 @@ void type_convert_scalars(struct dt_conversion *conversion, const struct type *t
 /* No object lies this low, so data there comes from a null pointer and not from MPI_BOTTOM. */
 enum { NULL_PAGE_END = 4096 };
 
+/* type_buffer for any case, and for memory that is known to be the host's. */
 int type_buffer_general(const void *address, MPI_Count count, MPI_Datatype handle,
                         struct dt_buffer *buffer, struct type **owner);
+int type_host_buffer(const void *address, MPI_Count count, MPI_Datatype handle,
+                     struct dt_buffer *buffer, struct type **owner);
 
 /* The usual case of type_buffer, which needs no owner. False decides nothing. */
 static ALWAYS_INLINE bool type_dense_buffer(const void *address, MPI_Count count,
@@ -122,7 +127,7 @@ static ALWAYS_INLINE bool type_dense_buffer(const void *address, MPI_Count count
     uintptr_t index = (uintptr_t)handle - TYPE_PREDEFINED_FIRST;
     /* No dense type is larger than 32 bytes, so this count cannot overflow. */
     if (UNLIKELY(index >= TYPE_PREDEFINED_COUNT || !type_dense_sizes[index] ||
-                 (uint64_t)count > INT64_MAX / 32 ||
+                 (uint64_t)count > INT64_MAX / 32 || accelerator_may_be_used() ||
                  ((uintptr_t)address <= (uintptr_t)MPI_IN_PLACE && count != 0)))
         return false;
     buffer->base = (void *)address;

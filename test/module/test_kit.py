@@ -10,7 +10,7 @@ PKG_CONFIG = {"PKG_CONFIG_PATH": str(PREFIX / "lib/pkgconfig")}
 # What modules that were built against version 1 of the interface rely on, with 64-bit pointers.
 VERSION_1 = {
     "sizeof(struct btl)": 1120,
-    "sizeof(struct btl_ops)": 88,
+    "offsetof(struct btl_ops, put)": 80,
     "sizeof(struct btl_endpoint)": 72,
     "sizeof(struct btl_component)": 32,
     "sizeof(struct btl_region)": 136,
@@ -74,7 +74,7 @@ def test_each_header_compiles_alone_in_strict_c11(compiler, tmp_path):
 
 def test_version_1_of_the_interface_keeps_its_layout():
     checks = "".join(
-        f'_Static_assert(BTL_INTERFACE_VERSION != 1 || {what} == {value}, "{what} has changed");\n'
+        f'_Static_assert({what} == {value}, "{what} has changed");\n'
         for what, value in VERSION_1.items()
     )
     text = f"#include <btl/btl.h>\n{checks}"
@@ -105,6 +105,19 @@ def test_the_example_carries_the_messages(example, tmp_path):
     done = run_over(example, 3, "--mca", "btl_base_verbose", 1, tmp_path / "ring")
     assert done.stdout == "the token went round 3 ranks and came back as 3\n"
     assert "by unix" in done.stderr
+
+
+@pytest.mark.parametrize("version, works", [(1, True), (99, False)])
+def test_an_earlier_interface_is_loaded_and_a_later_one_refused(version, works, tmp_path):
+    text = (SOURCE / "examples/transport/unix.c").read_text()
+    assert "BTL_INTERFACE_VERSION" in text
+    (tmp_path / "unix.c").write_text(text.replace("BTL_INTERFACE_VERSION", str(version)))
+    shutil.copy(SOURCE / "examples/transport/Makefile", tmp_path)
+    run("make", "CFLAGS=-O0", folder=tmp_path, variables=PKG_CONFIG)
+    run(MPICC, SOURCE / "examples/ring.c", "-o", tmp_path / "ring")
+    done = run_over(tmp_path, 2, tmp_path / "ring", status=None)
+    assert (done.returncode == 0) == works
+    assert ("built for version 99" in done.stderr) != works
 
 
 def test_the_example_reports_a_peer_that_has_gone(example, tmp_path):

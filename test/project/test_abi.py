@@ -48,7 +48,7 @@ def test_exactly_the_standards_functions_and_their_twins_are_exported():
     plain = {name for name in declared if name.startswith("MPI_")}
     assert len(plain) == FUNCTION_COUNT
     exported = run("nm", "-D", "--defined-only", "--format=just-symbols", LIBRARY).stdout.split()
-    assert set(exported) == plain | {f"P{name}" for name in plain}
+    assert set(exported) == plain | {f"P{name}" for name in plain} | {"MPIX_Query_cuda_support"}
 
 
 def test_the_soname_is_the_standards():

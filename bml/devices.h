@@ -1,0 +1,38 @@
+/* Ways to a peer for a GPU's memory, and the choice among them. */
+#ifndef TERN_BML_DEVICES_H
+#define TERN_BML_DEVICES_H
+
+#include "bml/bml.h"
+
+/* An endpoint that gets and puts between this process's device memory and the peer's; or null. */
+struct btl_endpoint *bml_device_endpoint(struct bml *bml, struct bml_route *route,
+                                         uint32_t process);
+
+/* The region of the whole allocation that holds a range; or null. Regions are kept for reuse under
+ * the allocation's id, so one that was freed is never taken for its successor at that address. */
+struct btl_region *bml_acquire_device_region(struct bml *bml, struct btl *btl, struct iovec range);
+
+/* False if it is no such region. */
+bool bml_release_device_region(struct bml *bml, struct btl_region *region);
+void bml_drop_device_regions(struct bml *bml);
+
+/* Stops keeping peers' device memory mapped, as they are about to free it. */
+void bml_let_go_of_devices(struct bml *bml);
+
+enum bml_path {
+    BML_IN_PLACE,  /* by the device endpoint, from buffer to buffer */
+    BML_BY_DEVICE, /* the same, with a staging buffer on the device for an end that needs one */
+    BML_BY_HOST,   /* by the route's own endpoint, with a pinned buffer for an end on a device */
+};
+
+struct bml_end {
+    bool on_device;
+    bool in_place; /* the device endpoint can use the buffer as it is */
+};
+
+/* The cheapest path. `device` is null unless both processes have such an endpoint, and a staged
+ * message goes in `chunks`. */
+enum bml_path bml_plan(const struct bml_route *route, const struct btl_endpoint *device,
+                       const struct bml_end ends[2], size_t bytes, size_t chunks);
+
+#endif

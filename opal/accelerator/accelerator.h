@@ -1,0 +1,65 @@
+/* Whether the program uses a GPU, and what kind of memory an address is in.
+ *
+ * Tern follows the program: it calls CUDA's driver only once that is in the process, which may be
+ * long after start-up, and it works only in contexts that hold the program's buffers. The driver
+ * belongs to the process, so this state does too. Any thread may call. */
+#ifndef TERN_OPAL_ACCELERATOR_ACCELERATOR_H
+#define TERN_OPAL_ACCELERATOR_ACCELERATOR_H
+
+#include "opal/param.h"
+
+enum accelerator_choice { ACCELERATOR_AUTO, ACCELERATOR_NONE };
+
+struct accelerator_settings {
+    enum accelerator_choice choice;
+    bool synchronizes;
+    size_t staging_buffers, staging_bytes;
+};
+
+extern struct accelerator_settings accelerator_settings;
+extern const struct param_table accelerator_params;
+
+/* Before and after the library loads whatever it needs itself. Without the first, all memory is
+ * the host's; so it is with a bad parameter, which is for the caller to check. */
+void accelerator_open(void);
+void accelerator_ignore_own_libraries(void);
+void accelerator_close(void);
+
+/* Points to a word that is null for as long as the driver cannot be in the process. */
+extern void *const *accelerator_alarm;
+
+static ALWAYS_INLINE bool accelerator_may_be_used(void)
+{
+    return __atomic_load_n(__atomic_load_n(&accelerator_alarm, __ATOMIC_RELAXED), __ATOMIC_RELAXED);
+}
+
+/* Whether there is a driver that Tern can use, and no sign that it lacks a device. This loads it.
+ */
+bool accelerator_is_present(void);
+
+/* The same for certain, with a no worded. This also initialises the driver, but makes no context.
+ */
+bool accelerator_is_usable(void);
+
+struct accelerator_memory {
+    bool on_device;  /* or otherwise best left to the driver; the rest is set only then */
+    bool exportable; /* a plain device allocation, which other processes and adapters can reach */
+    bool copies_are_synchronous;
+    int device;
+    void *context; /* the driver's; null for pools and mapped memory */
+    uint64_t id;   /* of the allocation: unlike its address, never used again */
+    char *base;
+    size_t bytes;
+};
+
+/* TERN_DEVICE if neither the driver nor the processor can make sense of the address. */
+enum tern_status accelerator_inspect(const void *address, struct accelerator_memory *memory);
+
+static inline bool accelerator_holds(const struct accelerator_memory *memory, const void *address,
+                                     size_t bytes)
+{
+    size_t offset = (uintptr_t)address - (uintptr_t)memory->base;
+    return offset <= memory->bytes && bytes <= memory->bytes - offset;
+}
+
+#endif

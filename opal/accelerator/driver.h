@@ -1,0 +1,119 @@
+/* The part of CUDA's driver interface that Tern calls, declared here so that building needs no
+ * toolkit. A test compares it with cuda.h. Device addresses are pointers, as Tern needs unified
+ * addressing anyway. Private to this folder. */
+#ifndef TERN_OPAL_ACCELERATOR_DRIVER_H
+#define TERN_OPAL_ACCELERATOR_DRIVER_H
+
+#include "opal/accelerator/context.h"
+
+enum {
+    DRIVER_OUT_OF_MEMORY = 2,
+    DRIVER_NOT_INITIALIZED = 3,
+    DRIVER_NOT_READY = 600,
+
+    DRIVER_MEMORYTYPE_HOST = 1,
+    DRIVER_MEMORYTYPE_UNIFIED = 4,
+
+    DRIVER_POINTER_CONTEXT = 1,
+    DRIVER_POINTER_MEMORY_TYPE = 2,
+    DRIVER_POINTER_SYNC_MEMOPS = 6,
+    DRIVER_POINTER_BUFFER_ID = 7,
+    DRIVER_POINTER_IS_MANAGED = 8,
+    DRIVER_POINTER_DEVICE_ORDINAL = 9,
+    DRIVER_POINTER_IS_LEGACY_CUDA_IPC_CAPABLE = 10,
+    DRIVER_POINTER_RANGE_START_ADDR = 11,
+    DRIVER_POINTER_RANGE_SIZE = 12,
+    DRIVER_POINTER_MEMPOOL_HANDLE = 17,
+
+    DRIVER_STREAM_NON_BLOCKING = 1,
+    DRIVER_EVENT_DISABLE_TIMING = 2,
+    DRIVER_MEMHOSTALLOC_PORTABLE = 1,
+    DRIVER_MEMHOSTALLOC_DEVICEMAP = 2,
+    DRIVER_IPC_MEM_LAZY_ENABLE_PEER_ACCESS = 1,
+};
+
+struct driver_copy_side {
+    size_t x, y, z, level;
+    int memory_type;
+    const void *host, *device, *array, *reserved;
+    size_t pitch, height;
+};
+
+struct driver_copy_3d {
+    struct driver_copy_side from, to;
+    size_t width, height, depth;
+};
+
+/* Each is named as the library exports it: without _v2, some would be an older interface. */
+#define DRIVER_FUNCTIONS(F)                                                                        \
+    F(cuPointerGetAttributes, unsigned, const int *, void **, const void *)                        \
+    F(cuGetErrorName, int, const char **)                                                          \
+    F(cuGetErrorString, int, const char **)                                                        \
+    F(cuInit, unsigned)                                                                            \
+    F(cuDeviceGetCount, int *)                                                                     \
+    F(cuDeviceGet, int *, int)                                                                     \
+    F(cuDevicePrimaryCtxRetain, void **, int)                                                      \
+    F(cuDevicePrimaryCtxRelease_v2, int)                                                           \
+    F(cuDevicePrimaryCtxGetState, int, unsigned *, int *)                                          \
+    F(cuCtxGetCurrent, void **)                                                                    \
+    F(cuCtxGetId, void *, uint64_t *)                                                              \
+    F(cuCtxPushCurrent_v2, void *)                                                                 \
+    F(cuCtxPopCurrent_v2, void **)                                                                 \
+    F(cuCtxSynchronize, void)                                                                      \
+    F(cuCtxGetStreamPriorityRange, int *, int *)                                                   \
+    F(cuPointerSetAttribute, const void *, int, const void *)                                      \
+    F(cuMemRetainAllocationHandle, uint64_t *, const void *)                                       \
+    F(cuMemRelease, uint64_t)                                                                      \
+    F(cuMemAlloc_v2, char **, size_t)                                                              \
+    F(cuMemFree_v2, void *)                                                                        \
+    F(cuMemHostAlloc, char **, size_t, unsigned)                                                   \
+    F(cuMemFreeHost, void *)                                                                       \
+    F(cuMemcpyAsync, void *, const void *, size_t, void *)                                         \
+    F(cuMemcpy3DAsync_v2, const struct driver_copy_3d *, void *)                                   \
+    F(cuStreamCreateWithPriority, void **, unsigned, int)                                          \
+    F(cuStreamDestroy_v2, void *)                                                                  \
+    F(cuStreamSynchronize, void *)                                                                 \
+    F(cuEventCreate, void **, unsigned)                                                            \
+    F(cuEventRecord, void *, void *)                                                               \
+    F(cuEventQuery, void *)                                                                        \
+    F(cuEventDestroy_v2, void *)                                                                   \
+    F(cuIpcGetMemHandle, struct accelerator_handle *, const void *)                                \
+    F(cuIpcOpenMemHandle_v2, char **, struct accelerator_handle, unsigned)                         \
+    F(cuIpcCloseMemHandle, void *)                                                                 \
+    F(cuModuleLoadData, void **, const void *)                                                     \
+    F(cuModuleGetFunction, void **, void *, const char *)                                          \
+    F(cuModuleUnload, void *)                                                                      \
+    F(cuLaunchKernel, void *, unsigned, unsigned, unsigned, unsigned, unsigned, unsigned,          \
+      unsigned, void *, void **, void **)
+
+#define DRIVER_MEMBER(name, ...) int (*(name))(__VA_ARGS__);
+struct driver {
+    DRIVER_FUNCTIONS(DRIVER_MEMBER)
+    const char *missing; /* a function that this driver is too old for; or null */
+};
+#undef DRIVER_MEMBER
+
+/* Valid once driver_is_loaded has been true. */
+extern struct driver driver;
+
+bool driver_is_loaded(void);
+
+/* TERN_OK for success, else TERN_DEVICE in the driver's own words. */
+enum tern_status driver_check(int result, const char *call);
+
+#define DRIVER_CALL(name, ...) driver_check(driver.name(__VA_ARGS__), #name)
+
+/* Fails for a driver that lacks a function. */
+enum tern_status driver_check_age(void);
+
+struct accelerator_event {
+    struct accelerator_event *next;
+    struct accelerator_context *context;
+    void *handle;
+    enum accelerator_stream stream;
+};
+
+/* Not between enter and leave. */
+void accelerator_spare_event(struct accelerator_event *event);
+
+#endif
