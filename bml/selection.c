@@ -158,8 +158,10 @@ static enum tern_status choose(const struct bml *bml, const struct settings *set
     for (char name[NAME_MAX_BYTES]; status == TERN_OK && next_name(&list, name);)
         if (is_listed("openib,portals4,ugni,usnic", name))
             status = add_unnamed(bml, BTL_NETWORK, "", settings->module_path, choice);
-        else
-            status = add(choice, strcmp(name, "smcuda") ? name : "sm", settings->module_path);
+        else if (strcmp(name, "smcuda") != 0)
+            status = add(choice, name, settings->module_path);
+        else if ((status = add(choice, "sm", "")) == TERN_OK)
+            status = add(choice, "cuda", "");
     return status == TERN_NOT_FOUND ? TERN_BAD_VALUE : status;
 }
 

@@ -157,6 +157,15 @@ static int register_region(struct fid *fid, const void *address, size_t bytes, u
     return 0;
 }
 
+static int register_on_device(struct fid *fid, const struct fi_mr_attr *wanted, uint64_t flags,
+                              struct fid_mr **mr)
+{
+    assert_true(mock.has_devices && wanted->iface == FI_HMEM_CUDA && wanted->iov_count == 1);
+    mock.last_device = wanted->device.cuda;
+    return register_region(fid, wanted->mr_iov->iov_base, wanted->mr_iov->iov_len, wanted->access,
+                           wanted->offset, wanted->requested_key, flags, mr, NULL);
+}
+
 static void check_inside(const struct region *region, uintptr_t address, size_t bytes,
                          uint64_t right)
 {
@@ -410,7 +419,7 @@ static int open_domain(struct fid_fabric *fabric, struct fi_info *info, struct f
 {
     static struct fi_ops_domain ops = {
         .av_open = open_av, .cq_open = open_cq, .endpoint = open_endpoint};
-    static struct fi_ops_mr memory = {.reg = register_region};
+    static struct fi_ops_mr memory = {.reg = register_region, .regattr = register_on_device};
     (void)info, (void)context;
     *domain = opened(&CONTAINER_OF(fabric, struct port, fabric)->domain.fid, &object_ops);
     (*domain)->ops = &ops;
@@ -444,7 +453,8 @@ static struct fi_info *duplicate_info(const struct fi_info *info)
 {
     struct offer *offer = malloc(sizeof *offer);
     *offer = info ? *CONTAINER_OF(info, struct offer, info) : (struct offer){0};
-    offer->info = (struct fi_info){.addr_format = FI_SOCKADDR_IN,
+    offer->info = (struct fi_info){.caps = offer->info.caps,
+                                   .addr_format = FI_SOCKADDR_IN,
                                    .src_addr = &offer->address,
                                    .tx_attr = &offer->transmit,
                                    .rx_attr = &offer->receive,
@@ -485,6 +495,10 @@ static int get_info(uint32_t version, const char *node, const char *service, uin
     if (mock.has_hardware) {
         (*offers)->next = make_offer("verbs;ofi_rxm", "mlx5_0");
         (*offers)->next->next = make_offer("verbs;ofi_rxm", "mlx5_1");
+    }
+    if (hints->caps & FI_HMEM && mock.has_devices) {
+        assert_true(hints->domain_attr->mr_mode & FI_MR_HMEM);
+        (*offers)->next->caps = FI_HMEM;
     }
     return 0;
 }

@@ -19,6 +19,7 @@ enum {
 struct mock {
     /* Set before an endpoint is opened. A software provider on loopback is always offered too. */
     bool has_hardware;
+    bool has_devices; /* its first domain takes a GPU's memory */
     int mr_mode;
     size_t key_bytes;
 
@@ -28,6 +29,7 @@ struct mock {
     int access_error;
     void (*meanwhile)(void); /* called whenever completions are read */
 
+    int last_device;
     size_t open_objects, removed_addresses;
 };
 

@@ -355,6 +355,38 @@ static void accesses_obey_every_mix_of_registration_modes(void **state)
     }
 }
 
+static void device_memory_is_taken_only_where_wanted_and_offered(void **state)
+{
+    static const struct {
+        const char *wish, *excluded;
+        bool offered, taken;
+    } trials[] = {{"true", "", true, true},
+                  {"true", "", false, false},
+                  {"true", "mlx5_0", true, false},
+                  {"auto", "", true, false},
+                  {"false", "", true, false}};
+    for (size_t i = 0; i < LENGTH_OF(trials); i++) {
+        mock_reset(MOCK_HARDWARE_MODES);
+        mock.has_devices = trials[i].offered;
+        setenv("TERN_MCA_btl_ofi_device_memory", trials[i].wish, 1);
+        setenv("TERN_MCA_btl_ofi_domain_exclude", trials[i].excluded, 1);
+        assert_int_equal(open_rank(0, true), TERN_OK);
+        unsetenv("TERN_MCA_btl_ofi_device_memory");
+        unsetenv("TERN_MCA_btl_ofi_domain_exclude");
+        struct btl *btl = ranks[0].btl;
+        assert_int_equal(btl->ops->register_device_memory != NULL, trials[i].taken);
+        if (btl->ops->register_device_memory) {
+            struct btl_device_memory memory = {areas[0], AREA, 1, 3, .plain = false};
+            assert_null(btl->ops->register_device_memory(btl, &memory));
+            memory.plain = true;
+            struct btl_region *region = btl->ops->register_device_memory(btl, &memory);
+            assert_true(region && region->key_bytes && mock.last_device == 3);
+            btl->ops->deregister_device_memory(btl, region);
+        }
+        assert_int_equal(end(state), 0);
+    }
+}
+
 static void short_keys_are_drawn_until_one_is_free(void **state)
 {
     (void)state;
@@ -458,6 +490,7 @@ int main(void)
         cmocka_unit_test_teardown(packets_from_outside_the_job_are_dropped, end),
         cmocka_unit_test_teardown(a_peer_that_breaks_the_protocol_is_lost, end),
         cmocka_unit_test_teardown(accesses_obey_every_mix_of_registration_modes, end),
+        cmocka_unit_test_teardown(device_memory_is_taken_only_where_wanted_and_offered, end),
         cmocka_unit_test_teardown(short_keys_are_drawn_until_one_is_free, end),
         cmocka_unit_test_teardown(an_access_outside_its_region_never_starts, end),
         cmocka_unit_test_teardown(a_failed_access_is_reported_and_not_offered_again, end),

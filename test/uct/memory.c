@@ -259,6 +259,25 @@ void hardware_gets_handles_keys_and_a_read_after_each_put(void **state)
     assert_int_equal(adapter.pins, 0);
 }
 
+void device_memory_is_taken_only_where_the_domain_registers_it(void **state)
+{
+    (void)state;
+    const struct domain *domain = ((struct transport *)nodes[1].btl)->lanes[MEMORY].domain;
+    ((uct_md_attr_t *)&domain->attr)->cap.reg_mem_types |= UCS_BIT(UCS_MEMORY_TYPE_CUDA);
+    install_adapter((struct transport *)nodes[0].btl);
+    install_adapter((struct transport *)nodes[1].btl);
+    assert_null(nodes[0].btl->ops->register_device_memory);
+
+    struct btl *btl = nodes[1].btl;
+    struct btl_device_memory memory = {(void *)PAGE, PAGE, .plain = false};
+    assert_null(btl->ops->register_device_memory(btl, &memory));
+    memory.plain = true;
+    struct btl_region *region = btl->ops->register_device_memory(btl, &memory);
+    assert_true(region && region->key_bytes && adapter.pins == 1);
+    btl->ops->deregister_device_memory(btl, region);
+    assert_int_equal(adapter.pins, 0);
+}
+
 void no_key_outlives_its_use_once_a_peer_is_lost(void **state)
 {
     (void)state;

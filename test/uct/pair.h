@@ -37,6 +37,7 @@ void bytes_are_in_place_when_an_access_completes(void **state);
 void hardware_gets_handles_keys_and_a_read_after_each_put(void **state);
 void a_put_does_not_land_after_its_target_has_abandoned_it(void **state);
 void a_get_fails_if_its_source_has_given_up(void **state);
+void device_memory_is_taken_only_where_the_domain_registers_it(void **state);
 void no_key_outlives_its_use_once_a_peer_is_lost(void **state);
 void abandoning_ends_pending_accesses(void **state);
 

@@ -326,6 +326,7 @@ int main(void)
         ON_BOTH(a_watched_peer_is_lost_when_dead_and_not_when_away),
         ON_BOTH(bytes_are_in_place_when_an_access_completes),
         ON("posix,cma", hardware_gets_handles_keys_and_a_read_after_each_put),
+        ON("posix,cma", device_memory_is_taken_only_where_the_domain_registers_it),
         ON("posix", hardware_without_an_endpoint_check_is_still_probed),
         ON("posix", hardware_that_waits_for_credit_is_still_probed),
         ON("posix", dc_sends_nothing_to_a_peer_that_has_closed),
