@@ -26,15 +26,17 @@ static struct pml_arrival arrival_of(struct pml_peer *peer, const struct wire_en
 
 static ALWAYS_INLINE enum btl_verdict arrive(struct pml *engine, const struct pml_arrival *arrival,
                                              struct match_label label, const void *payload,
-                                             size_t present)
+                                             size_t present, bool observed)
 {
     struct pml_peer *peer = arrival->peer;
+    OBSERVE(observed, observer_arrive(arrival, label));
     struct match_receive *posted = match_find_receive(&engine->matcher, label);
     enum btl_verdict verdict = BTL_TAKEN;
     if (!posted) {
         struct pml_message *message = unexpected_add(engine, arrival, label);
         if (UNLIKELY(!message))
             return BTL_REFUSED;
+        OBSERVE(observed, observer_queue(message));
         message->present = present;
         copy_bytes(unexpected_payload(message), payload, present);
         if (!arrival->transfer && present < arrival->bytes)
@@ -42,12 +44,13 @@ static ALWAYS_INLINE enum btl_verdict arrive(struct pml *engine, const struct pm
     } else if (LIKELY(ticket_redeem(peer, arrival->ticket))) {
         match_remove_receive(&engine->matcher, posted);
         if (receive_accept(engine, CONTAINER_OF(posted, struct pml_request, posted), arrival, label,
-                           payload, present))
+                           payload, present, observed))
             verdict = pml_verdict_after_completion(engine);
     } else if (arrival->transfer) {
         transfer_free(arrival->transfer);
     }
     peer->tickets_received += arrival->ticket != 0;
+    peer->envelopes_received += observed;
     return verdict;
 }
 
@@ -77,8 +80,9 @@ static enum btl_verdict on_long_envelope(struct pml_peer *peer,
             .offset = present, .remaining = arrival.bytes - present, .ticket = arrival.ticket};
     }
 
-    enum btl_verdict verdict = arrive(peer->engine, &arrival, wire_label(envelope),
-                                      address_add(packet, (ptrdiff_t)header), present);
+    enum btl_verdict verdict =
+        arrive(peer->engine, &arrival, wire_label(envelope), address_add(packet, (ptrdiff_t)header),
+               present, peer->engine->observed);
     if (verdict == BTL_REFUSED) {
         peer->inflow.remaining = 0;
         if (arrival.transfer)
@@ -94,6 +98,7 @@ static enum btl_verdict on_more(struct pml_peer *peer, const void *data, size_t 
     if (bytes == 0 || bytes > inflow->remaining)
         return pml_reject(peer, "more data than its envelope says");
     if (request && inflow->offset < request->data.bytes) {
+        OBSERVE(peer->engine->observed, observer_move(request, inflow->offset, bytes));
         receive_unpack(request, inflow->offset, data,
                        size_min(bytes, request->data.bytes - inflow->offset));
     } else if (inflow->message) {
@@ -171,8 +176,8 @@ static NOINLINE enum btl_verdict dispatch(struct pml_peer *peer, const void *pac
     return pml_reject(peer, "an envelope out of place");
 }
 
-static NOINLINE FLATTEN enum btl_verdict deliver_any(struct pml *engine, uint32_t process,
-                                                     const void *packet, size_t bytes)
+static enum btl_verdict deliver(struct pml *engine, uint32_t process, const void *packet,
+                                size_t bytes, bool observed)
 {
     struct pml_peer *peer = engine->peers[process];
     if (UNLIKELY(!peer->usable)) {
@@ -184,7 +189,19 @@ static NOINLINE FLATTEN enum btl_verdict deliver_any(struct pml *engine, uint32_
         return dispatch(peer, packet, bytes);
     const struct wire_envelope *envelope = packet;
     struct pml_arrival arrival = arrival_of(peer, envelope, bytes);
-    return arrive(engine, &arrival, wire_label(envelope), envelope + 1, arrival.bytes);
+    return arrive(engine, &arrival, wire_label(envelope), envelope + 1, arrival.bytes, observed);
+}
+
+static NOINLINE FLATTEN enum btl_verdict deliver_any(struct pml *engine, uint32_t process,
+                                                     const void *packet, size_t bytes)
+{
+    return deliver(engine, process, packet, bytes, false);
+}
+
+enum btl_verdict pml_deliver_observed(struct btl_host *host, uint32_t process, const void *packet,
+                                      size_t bytes)
+{
+    return deliver(CONTAINER_OF(host, struct pml, host), process, packet, bytes, true);
 }
 
 /* The fast path: a short message for the oldest receive. It calls nothing, so it saves nothing. */
@@ -213,6 +230,6 @@ enum btl_verdict pml_deliver(struct btl_host *host, uint32_t process, const void
     list_remove(&posted->order);
     receive_note_match(request, &arrival, label, TERN_OK);
     copy_short(data.base, envelope + 1, arrival.bytes);
-    pml_complete(engine, request);
+    pml_complete_as(engine, request, false);
     return pml_verdict_after_completion(engine);
 }

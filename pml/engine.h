@@ -10,6 +10,7 @@
 #include "opal/lock.h"
 #include "opal/pool.h"
 #include "pml/chooser.h"
+#include "pml/observer/hooks.h"
 #include "pml/pml.h"
 #include "pml/wire.h"
 
@@ -74,11 +75,13 @@ struct pml_peer {
     struct bml_rails *rails; /* once there are several */
     uint8_t methods_noted;   /* for btl_base_verbose: a bit for each enum method */
     uint8_t paths_noted;     /* and for each enum bml_path */
+
+    uint64_t envelopes_sent, envelopes_received; /* while observed */
 };
 
 struct pml {
     struct lock lock;
-    bool has_sleepers;       /* unlocking may have to wake a thread */
+    bool has_sleepers;       /* unlocking may have to wake a thread, or to tell of events */
     atomic_uint completions; /* changes whenever a request is done */
     atomic_uint arrivals;    /* changes whenever a message becomes unexpected */
     struct pml_peer **peers; /* by process; `stranger` until first use */
@@ -88,6 +91,7 @@ struct pml {
     struct bml bml;
     struct btl_host host;
     struct matcher matcher;
+    bool (*take_unexpected)(struct pml *, struct pml_request *, struct match_label pattern);
     struct link abandoned; /* see pml_forget_context */
     struct pool messages;
     size_t unexpected_bytes;
@@ -97,8 +101,16 @@ struct pml {
     struct pml_settings settings;
     struct backoff_policy backoff;
 
+    union {
+        struct {
+            uint32_t losses;   /* of peers */
+            uint32_t observed; /* a boolean: see observer/hooks.h */
+        };
+        uint64_t is_unusual; /* both in one test */
+    };
+
     /* Lost peers: see patrol.h. */
-    size_t losses, losses_swept;
+    size_t losses_swept;
     _Atomic uint64_t next_patrol;
     uint64_t patrols;
     size_t probes_to_watch;
@@ -115,6 +127,9 @@ struct pml {
     struct pml_staging staging;
     struct hangs *hangs;
     struct observer *observer;
+    void (*wait)(struct pml *, struct pml_request *); /* for a request that is not done */
+    bool times_waits;    /* both fixed at opening, so read without the lock */
+    uint8_t forced_mode; /* enum pml_send_mode: of every send */
 
     struct pml_peer stranger; /* not usable, with a bypass limit of 0 */
 };
@@ -162,7 +177,7 @@ static inline void pml_lock(struct pml *engine)
 static inline void pml_unlock(struct pml *engine)
 {
     if (UNLIKELY(engine->has_sleepers))
-        pml_unlock_and_wake(engine);
+        observer_unlock(engine);
     else
         lock_release(&engine->lock);
 }
@@ -175,12 +190,19 @@ static inline void pml_count_event(atomic_uint *counter)
 }
 
 /* After this the request is its owner's, who may free it at once. */
-static inline void pml_complete(struct pml *engine, struct pml_request *request)
+static ALWAYS_INLINE void pml_complete_as(struct pml *engine, struct pml_request *request,
+                                          bool observed)
 {
+    OBSERVE(observed, observer_complete(engine, request));
     if (UNLIKELY(request->callback))
         list_append(&engine->finished, &request->finished);
     atomic_store_explicit(&request->done, true, memory_order_release);
     pml_count_event(&engine->completions);
+}
+
+static inline void pml_complete(struct pml *engine, struct pml_request *request)
+{
+    pml_complete_as(engine, request, engine->observed);
 }
 
 /* The verdict on a packet that completed a request. Reading further would delay its owner, and

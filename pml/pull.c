@@ -102,6 +102,8 @@ static void get_done(struct btl_completion *completion, enum tern_status status)
         transfer_note(transfer, &transfer->arrived, piece->range);
     else
         fall_back(transfer, piece->range);
+    OBSERVE(transfer->peer->engine->observed && status == TERN_OK,
+            observer_move(transfer->request, piece->range.begin, span_bytes(piece->range)));
     transfer_drop_piece(piece, status == TERN_OK);
     transfer->gets_pending--;
     transfer_settle(transfer);

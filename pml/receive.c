@@ -25,22 +25,43 @@ static inline void prepare(struct pml_request *request, const struct dt_buffer *
     request->data = *data;
 }
 
-static void take(struct pml *engine, struct pml_request *request, struct pml_message *message)
+static void take(struct pml *engine, struct pml_request *request, struct pml_message *message,
+                 bool observed)
 {
+    OBSERVE(observed, observer_take(request, message));
     receive_accept(engine, request, &message->arrival, message->match.label,
-                   unexpected_payload(message), message->present);
+                   unexpected_payload(message), message->present, observed);
     unexpected_free(engine, message);
 }
 
-static NOINLINE FLATTEN bool take_unexpected(struct pml *engine, struct pml_request *request,
-                                             struct match_label pattern)
+static bool take_unexpected(struct pml *engine, struct pml_request *request,
+                            struct match_label pattern, bool observed)
 {
     struct pml_message *message = receive_find_message(engine, pattern, true);
     if (!message)
         return false;
     match_remove_message(&engine->matcher, &message->match);
-    take(engine, request, message);
+    take(engine, request, message, observed);
     return true;
+}
+
+FLATTEN bool receive_take(struct pml *engine, struct pml_request *request,
+                          struct match_label pattern)
+{
+    return take_unexpected(engine, request, pattern, false);
+}
+
+bool receive_take_observed(struct pml *engine, struct pml_request *request,
+                           struct match_label pattern)
+{
+    return take_unexpected(engine, request, pattern, true);
+}
+
+static COLD void review_posted(struct pml *engine, struct pml_request *request)
+{
+    OBSERVE(engine->observed, observer_post(engine, request));
+    if (engine->losses)
+        patrol_check_receive(engine, request);
 }
 
 void pml_receive(struct pml *engine, struct pml_request *request, const struct pml_group *group,
@@ -49,11 +70,12 @@ void pml_receive(struct pml *engine, struct pml_request *request, const struct p
     prepare(request, data);
     request->group = group;
     pml_lock(engine);
-    if (list_is_empty(&engine->matcher.unexpected) || !take_unexpected(engine, request, pattern)) {
+    if (list_is_empty(&engine->matcher.unexpected) ||
+        !engine->take_unexpected(engine, request, pattern)) {
         request->stage = PML_POSTED;
         match_add_receive(&engine->matcher, &request->posted, pattern);
-        if (UNLIKELY(engine->losses))
-            patrol_check_receive(engine, request);
+        if (UNLIKELY(engine->is_unusual))
+            review_posted(engine, request);
     }
     pml_unlock(engine);
 }
@@ -63,7 +85,7 @@ void pml_receive_message(struct pml *engine, struct pml_request *request,
 {
     prepare(request, data);
     pml_lock(engine);
-    take(engine, request, message);
+    take(engine, request, message, engine->observed);
     pml_unlock(engine);
 }
 
@@ -104,6 +126,7 @@ static enum tern_status look(struct pml *engine, struct probe *probe, struct mat
                                      .tag = message->match.label.tag};
     if (message && taken) {
         match_remove_message(&engine->matcher, &message->match);
+        OBSERVE(engine->observed, observer_dequeue(message, false));
         *taken = message;
     }
     enum tern_status status = message ? TERN_OK : judge_absence(engine, probe, pattern.source);

@@ -7,6 +7,13 @@
 
 enum btl_verdict pml_deliver(struct btl_host *host, uint32_t process, const void *packet,
                              size_t bytes);
+enum btl_verdict pml_deliver_observed(struct btl_host *host, uint32_t process, const void *packet,
+                                      size_t bytes);
+
+/* The engine's `take_unexpected`: gives a receive the message that waits for it, if one does. */
+bool receive_take(struct pml *engine, struct pml_request *request, struct match_label pattern);
+bool receive_take_observed(struct pml *engine, struct pml_request *request,
+                           struct match_label pattern);
 
 /* The oldest message that fits and has not been cancelled, left in its queue; or null. If
  * `redeem`, it can no longer be cancelled. */
@@ -35,11 +42,12 @@ static ALWAYS_INLINE void receive_unpack(struct pml_request *request, size_t off
 static ALWAYS_INLINE bool receive_accept(struct pml *engine, struct pml_request *request,
                                          const struct pml_arrival *arrival,
                                          struct match_label label, const void *payload,
-                                         size_t present)
+                                         size_t present, bool observed)
 {
     struct pml_peer *peer = arrival->peer;
     size_t room = request->data.bytes;
     receive_note_match(request, arrival, label, arrival->bytes > room ? TERN_TRUNCATED : TERN_OK);
+    OBSERVE(observed, observer_match(request, arrival, label, present));
     if (arrival->transfer) {
         transfer_start(arrival->transfer, request, size_min(arrival->bytes, room));
         return false;
@@ -54,7 +62,7 @@ static ALWAYS_INLINE bool receive_accept(struct pml *engine, struct pml_request 
         }
         request->result.status = TERN_UNREACHABLE;
     }
-    pml_complete(engine, request);
+    pml_complete_as(engine, request, observed);
     return true;
 }
 

@@ -79,6 +79,7 @@ enum btl_verdict send_on_done(struct pml_peer *peer, const struct wire_notice *n
         return pml_reject(peer, "an acknowledgement of no send");
     if (request->send.puts)
         return pml_reject(peer, "an acknowledgement of data that is still on its way");
+    OBSERVE(peer->engine->observed, observer_settle(request, notice->head.flags));
     request->awaited &= ~AWAITS_DONE;
     send_settle(request);
     return pml_verdict_after_completion(peer->engine);
@@ -97,6 +98,7 @@ static void commit_envelope(struct pml_request *request, struct wire_long_envelo
     *packet = (struct wire_long_envelope){wire_envelope_of(head, request->send.label),
                                           request->data.bytes,
                                           request->awaited & AWAITS_DONE ? request->send.id : 0};
+    OBSERVE(peer->engine->observed, observer_depart(request, head.kind != WIRE_ANNOUNCE));
     peer->route.endpoint->commit(peer->route.endpoint, bytes);
 }
 
@@ -139,6 +141,8 @@ static bool write_rest(struct pml_request *request)
         send_pack(&request->data, request->send.written, packet + 1, bytes);
         *packet = (struct wire_data){.range.head.kind = WIRE_MORE};
         endpoint->commit(endpoint, sizeof *packet + bytes);
+        OBSERVE(request->peer->engine->observed,
+                observer_move(request, request->send.written, bytes));
         request->send.written += bytes;
     }
     return true;
@@ -246,6 +250,8 @@ static NOINLINE void send_queued(struct pml *engine, struct pml_request *request
     request->send.label = label;
     request->send.puts = request->send.chunks = 0;
     request->send.work.run = run_send;
+    request->mode |= engine->forced_mode;
+    OBSERVE(engine->observed, observer_send(request));
     bml_submit(&engine->bml, &peer->route, &request->send.work);
     if (bytes <= pml_eager_limit(peer))
         spend_allowance(peer, bytes);

@@ -85,6 +85,7 @@ static enum step copy_fragment(struct ask *ask, struct pml_request *send)
                                            .offset = ask->range.begin,
                                            .bytes = bytes}};
     endpoint->commit(endpoint, sizeof *packet + bytes);
+    OBSERVE(send->peer->engine->observed, observer_move(send, ask->range.begin, bytes));
     ask->range.begin += bytes;
     return STEP_MOVED;
 }
@@ -145,6 +146,7 @@ static enum step put_piece(struct pml_peer *peer, struct ask *ask, struct pml_re
         status = endpoint->btl->ops->put(endpoint, &move.access);
     }
     if (status == TERN_OK || status == TERN_PENDING) {
+        OBSERVE(peer->engine->observed, observer_move(send, ask->range.begin, move.local.bytes));
         ask->range.begin += move.local.bytes;
         send->send.puts++;
         if (status == TERN_OK)

@@ -114,6 +114,7 @@ struct piece *transfer_add_piece(struct pml_transfer *transfer, struct span rang
     range.end = part ? range.begin + part->bytes : range.end;
     *piece =
         (struct piece){.transfer = transfer, .range = range, .region = region, .flight = *flight};
+    OBSERVE(transfer->peer->engine->observed && part, observer_expose(transfer->request, range));
     if (flight->rail)
         bml_flight_begin(&piece->flight, span_bytes(range), clock_nanoseconds());
     list_append(&transfer->pieces, &piece->link);
@@ -192,6 +193,14 @@ static void ask_for_copies(struct pml_transfer *transfer)
     }
 }
 
+/* For the counts at both ends. A chunk is only a part of a message. */
+static uint8_t protocol_of(const struct pml_transfer *transfer)
+{
+    static const uint8_t protocols[] = {
+        [METHOD_GET] = PML_GET, [METHOD_PUT] = PML_PUT, [METHOD_COPY] = PML_COPY};
+    return transfer->offers & WIRE_CHUNK ? PML_AUTO : protocols[transfer->method];
+}
+
 enum btl_verdict transfer_settle(struct pml_transfer *transfer)
 {
     struct pml_peer *peer = transfer->peer;
@@ -212,8 +221,10 @@ enum btl_verdict transfer_settle(struct pml_transfer *transfer)
         return BTL_TAKEN;
     }
 
+    uint8_t protocol = protocol_of(transfer);
     if (transfer->send_id)
-        pml_send_notice(peer, WIRE_DONE, 0, transfer->send_id, 0);
+        pml_send_notice(peer, WIRE_DONE, protocol, transfer->send_id, 0);
+    OBSERVE(peer->engine->observed && whole, observer_settle(request, protocol));
     if (!whole)
         request->result.status = TERN_UNREACHABLE;
     if (transfer->began)
@@ -282,6 +293,7 @@ enum btl_verdict transfer_on_data(struct pml_peer *peer, const struct wire_range
         return pml_reject(peer, "data outside the receive buffer");
     if (!spans_add(&transfer->arrived, range))
         return BTL_REFUSED;
+    OBSERVE(peer->engine->observed, observer_move(transfer->request, range.begin, packet->bytes));
     if (data)
         receive_unpack(transfer->request, range.begin, data, span_bytes(range));
     peer->chunks_arrived++;

@@ -73,6 +73,7 @@ void unexpected_free(struct pml *engine, struct pml_message *message)
 
 NOINLINE void unexpected_drop(struct pml *engine, struct pml_message *message)
 {
+    OBSERVE(engine->observed, observer_dequeue(message, true));
     match_remove_message(&engine->matcher, &message->match);
     if (message->arrival.transfer)
         transfer_free(message->arrival.transfer);

@@ -5,6 +5,13 @@
 #include <sys/prctl.h>
 #include <sys/stat.h>
 
+#if __has_include(<valgrind/valgrind.h>)
+#include <valgrind/valgrind.h>
+#else
+#define VALGRIND_DISABLE_ERROR_REPORTING (void)0
+#define VALGRIND_ENABLE_ERROR_REPORTING (void)0
+#endif
+
 uint64_t sm_cma_open(void)
 {
     /* Yama lets only ancestors in, and ranks are siblings. Other users stay out regardless. */
@@ -43,5 +50,10 @@ enum tern_status sm_cma_get(struct btl_endpoint *endpoint, const struct btl_acce
 
 enum tern_status sm_cma_put(struct btl_endpoint *endpoint, const struct btl_access *access)
 {
-    return move(endpoint, access, process_vm_writev, &endpoint->can_put);
+    /* A message may hold bytes that were never set, such as padding. To Memcheck, handing those to
+     * the kernel is an error, although copying them through a ring is not. */
+    VALGRIND_DISABLE_ERROR_REPORTING;
+    enum tern_status status = move(endpoint, access, process_vm_writev, &endpoint->can_put);
+    VALGRIND_ENABLE_ERROR_REPORTING;
+    return status;
 }
