@@ -127,7 +127,7 @@ struct pml {
     struct pml_staging staging;
     struct hangs *hangs;
     struct observer *observer;
-    void (*wait)(struct pml *, struct pml_request *); /* for a request that is not done */
+    void (*wait)(struct pml *, const struct pml_request *); /* for a request that is not done */
     bool times_waits;    /* both fixed at opening, so read without the lock */
     uint8_t forced_mode; /* enum pml_send_mode: of every send */
 
@@ -165,6 +165,9 @@ COLD enum btl_verdict pml_reject(struct pml_peer *peer, const char *fault);
 /* ---- wait.c ---- */
 
 COLD void pml_unlock_and_wake(struct pml *engine);
+
+/* Without the lock: the engine's `wait`, unless waits are timed. */
+void pml_wait_for_request(struct pml *engine, const struct pml_request *request);
 
 /* Takes in what has arrived and sends what is queued. True if anything moved. */
 bool pml_advance(struct pml *engine);

@@ -261,7 +261,7 @@ static bool request_is_done(const void *request)
     return pml_is_done(request);
 }
 
-static NOINLINE void wait_for_request(struct pml *engine, const struct pml_request *request)
+void pml_wait_for_request(struct pml *engine, const struct pml_request *request)
 {
     wait_for(engine, request_is_done, request, false);
 }
@@ -269,10 +269,13 @@ static NOINLINE void wait_for_request(struct pml *engine, const struct pml_reque
 void pml_wait(struct pml *engine, struct pml_request *request)
 {
     if (!pml_is_done(request))
-        wait_for_request(engine, request);
+        engine->wait(engine, request);
 }
 
 void pml_wait_until(struct pml *engine, bool (*ready)(const void *), const void *argument)
 {
+    struct observer_wait wait;
+    OBSERVE(engine->times_waits, observer_block(engine, &wait, NULL));
     wait_for(engine, ready, argument, true);
+    OBSERVE(engine->times_waits, observer_unblock(engine, &wait));
 }

@@ -68,6 +68,14 @@ static void forget_all(struct observer *observer)
 
 /* ---- On and off ---- */
 
+static void wait_timed(struct pml *engine, const struct pml_request *request)
+{
+    struct observer_wait wait;
+    observer_block(engine, &wait, request);
+    pml_wait_for_request(engine, request);
+    observer_unblock(engine, &wait);
+}
+
 void observer_reroute(struct pml *engine)
 {
     struct observer *observer = engine->observer;
@@ -99,6 +107,7 @@ enum tern_status observer_open(struct pml *engine)
         status = report_open(engine);
     engine->forced_mode = observer->settings.no_buffering ? PML_SYNCHRONOUS : PML_STANDARD;
     engine->times_waits = observer->report;
+    engine->wait = engine->times_waits ? wait_timed : pml_wait_for_request;
     observer_reroute(engine);
     return status;
 }
