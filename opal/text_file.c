@@ -34,12 +34,17 @@ enum tern_status text_file_read(struct text_file *file, const char *kind, const 
 
 char *text_file_line(struct text_file *file)
 {
+    static const char no_break_space[] = "\xc2\xa0"; /* as pasted from a web page */
     char *line = file->rest;
     if (!line || !*line)
         return NULL;
     char *end = line + strcspn(line, "\r\n");
     file->rest = end + (strncmp(end, "\r\n", 2) == 0 ? 2 : *end != '\0');
     *end = '\0';
+    for (char *space = line; (space = strstr(space, no_break_space));) {
+        *space++ = ' ';
+        memmove(space, space + 1, strlen(space));
+    }
     file->line_number++;
     return line;
 }

@@ -1,5 +1,5 @@
-/* A short text file as people save it: with or without a byte-order mark, and with the line ends
- * of any system. */
+/* A short text file as people save it: with or without a byte-order mark, with the line ends of any
+ * system, and with no-break spaces for spaces. */
 #ifndef TERN_OPAL_TEXT_FILE_H
 #define TERN_OPAL_TEXT_FILE_H
 

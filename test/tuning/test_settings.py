@@ -81,7 +81,7 @@ def test_open_mpis_own_file_is_not_read(folder):
         f'{LIMIT} = "8KiB"  # why',
         f"'{LIMIT}' = '8kb'#why\n\n",
         f"{LIMIT}\t0x2000#why\n",
-        "btl_vader_eager_limit = 8192\n",
+        "btl_vader_eager_limit =\u00a08192\n",
         f'--mca btl self,vader -mca {LIMIT} "8k" # as in Open MPI\n',
     ],
 )
