@@ -32,6 +32,13 @@ struct dt_conversion {
 
 void dt_convert_begin(struct dt_conversion *conversion, enum dt_direction direction,
                       const struct dt_buffer *buffer, void *external);
+
+/* Begins further into the stream. It comes before any dt_convert. */
+static inline void dt_convert_skip(struct dt_conversion *conversion, size_t bytes)
+{
+    conversion->position += bytes;
+}
+
 void dt_convert(struct dt_conversion *conversion, struct dt_scalar scalar, size_t count);
 void dt_convert_end(struct dt_conversion *conversion);
 

@@ -1,5 +1,7 @@
 #include "ompi/api/entry.h"
 
+#include "ompi/core/argument.h"
+
 int entry_not_offered(const char *call, MPI_Comm comm)
 {
     return error_raise(
@@ -15,6 +17,17 @@ int entry_not_running(const char *call, MPI_Comm comm)
 
 int entry_null(const char *call, MPI_Comm comm, const char *parameter)
 {
-    return error_raise(call, comm,
-                       error_fail(MPI_ERR_ARG, "the argument '%s' is a null pointer", parameter));
+    return error_raise(call, comm, argument_check_pointer(parameter, NULL));
+}
+
+int entry_file_result(const char *call, MPI_File file, int code)
+{
+    if (code != MPI_SUCCESS)
+        error_blame_file(file);
+    return entry_result(call, MPI_COMM_NULL, code);
+}
+
+int entry_file_null(const char *call, MPI_File file, const char *parameter)
+{
+    return entry_file_result(call, file, argument_check_pointer(parameter, NULL));
 }

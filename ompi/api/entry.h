@@ -14,6 +14,9 @@ static inline int entry_result(const char *call, MPI_Comm comm, int code)
     return LIKELY(code == MPI_SUCCESS) ? MPI_SUCCESS : error_raise(call, comm, code);
 }
 
+int entry_file_result(const char *call, MPI_File file, int code);
+
+COLD int entry_file_null(const char *call, MPI_File file, const char *parameter);
 COLD int entry_not_offered(const char *call, MPI_Comm comm);
 COLD int entry_not_running(const char *call, MPI_Comm comm);
 COLD int entry_null(const char *call, MPI_Comm comm, const char *parameter);

@@ -56,19 +56,24 @@ function api_call(    i, list) {
     return "api_" tolower(name) "(" list ")"
 }
 
-function first_communicator(    i) {
+function first_handle(type,    i) {
     for (i = 1; i <= count; i++)
-        if (narrow[i] == "MPI_Comm" && variable[i] == declarator[i])
+        if (narrow[i] == type && variable[i] == declarator[i])
             return variable[i]
-    return "MPI_COMM_NULL"
+    return toupper(type) "_NULL"
 }
 
 function must_not_be_null(i) {
     return declarator[i] ~ /^\*+[a-z_]+$/ && !optional[i] && narrow[i] !~ /^void$|^MPI_Status$|_function/
 }
 
-function print_entry(form,    i, site) {
-    site = "\"MPI_" name form "\", " first_communicator()
+function print_entry(form,    i, site, entry, owner) {
+    owner = site = "\"MPI_" name form "\", " first_handle("MPI_Comm")
+    entry = "entry_"
+    if (kind == "file") {
+        owner = "\"MPI_" name form "\", " first_handle("MPI_File")
+        entry = "entry_file_"
+    }
     print (kind == "hot" ? "FLATTEN " : "") "EXPORTED " result " PMPI_" name form parameters(form) "\n{"
     if (kind == "absent") {
         print "    return entry_not_offered(" site ");"
@@ -81,8 +86,8 @@ function print_entry(form,    i, site) {
             print "    if (UNLIKELY(!runtime_is_running()))\n        return entry_not_running(" site ");"
         for (i = 1; i <= count; i++)
             if (must_not_be_null(i))
-                print "    if (UNLIKELY(!" variable[i] "))\n        return entry_null(" site ", \"" variable[i] "\");"
-        print "    return entry_result(" site ", " api_call() ");"
+                print "    if (UNLIKELY(!" variable[i] "))\n        return " entry "null(" owner ", \"" variable[i] "\");"
+        print "    return " entry "result(" owner ", " api_call() ");"
     }
     print "}\nALIAS(MPI_" name form ", PMPI_" name form ");\n"
 }

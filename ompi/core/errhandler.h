@@ -1,4 +1,4 @@
-/* The error handlers that communicators hold. Any thread may change one at any time. */
+/* The error handlers that communicators and files hold. Any thread may change one at any time. */
 #ifndef TERN_OMPI_CORE_ERRHANDLER_H
 #define TERN_OMPI_CORE_ERRHANDLER_H
 
@@ -6,6 +6,15 @@
 
 /* A new reference to the communicator's handler. */
 MPI_Errhandler errhandler_of_comm(const struct comm *comm);
+
+/* What a file begins with. */
+struct file_head {
+    struct object object;
+    MPI_Errhandler errhandler; /* owned by ompi/core/error.c */
+};
+
+/* A new reference to the file's handler; that of MPI_FILE_NULL for what is no open file. */
+MPI_Errhandler errhandler_of_file(MPI_File file);
 
 void errhandler_release(MPI_Errhandler handle);
 

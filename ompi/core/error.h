@@ -21,12 +21,22 @@ static inline int error_no_memory(void)
     return error_fail(MPI_ERR_NO_MEM, "out of memory");
 }
 
+static inline int error_no_file(MPI_File handle)
+{
+    if (handle == MPI_FILE_NULL)
+        return error_fail(MPI_ERR_FILE, "the file is MPI_FILE_NULL");
+    return error_fail(MPI_ERR_FILE, "%p is not a file, or was closed", (void *)handle);
+}
+
 /* For a call with no communicator argument: sends the error that it is about to return to this
  * communicator's handler rather than MPI_COMM_SELF's. Holds a reference until then. If a call
  * blames several, the first counts. */
 COLD void error_blame(struct comm *comm);
 
-/* For the entry points. Invokes the handler of the blamed communicator, else of `comm` if that is
+/* The same for a file, or for MPI_FILE_NULL. The file may be closed before the error is raised. */
+COLD void error_blame_file(MPI_File file);
+
+/* For the entry points. Invokes the handler of what was blamed, else of `comm` if that is
  * valid, else of MPI_COMM_SELF, and returns the code. Outside MPI_Init and MPI_Finalize, errors
  * are fatal. */
 COLD int error_raise(const char *call, MPI_Comm comm, int code);

@@ -19,6 +19,7 @@ enum object_kind {
     OBJECT_ERRHANDLER,
     OBJECT_REQUEST,
     OBJECT_MESSAGE,
+    OBJECT_FILE,
 };
 
 struct object {

@@ -1,0 +1,131 @@
+/* The side of a shuffle that has the file. */
+#include "ompi/io/shuffle.h"
+
+#include <stdlib.h>
+
+enum stage { LISTEN, AWAIT_HEADERS, AWAIT_RUNS, AWAIT_PREVIOUS };
+
+static void listen_to_clients(struct side *side, struct round *round)
+{
+    const uint64_t number = side_next_round(side);
+    if (number == NO_ROUND)
+        return;
+    round->range = shuffle_window(side->shuffle, side->shuffle->index, number);
+    for (int rank = 0; rank < (int)side->peer_count; rank++) {
+        if (side->next_rounds[rank] != number)
+            continue;
+        struct part *part = &round->parts[round->count++];
+        part->peer = rank;
+        side_receive(side, part, rank, TAG_HEADER,
+                     dt_contiguous(&part->header, sizeof part->header));
+    }
+}
+
+static void read_header(struct side *side, struct part *part)
+{
+    struct header *header = &part->header;
+    if (part->messages[TAG_HEADER].request.result.status != TERN_OK ||
+        header->next_round <= side->next_rounds[part->peer])
+        *header = (struct header){.next_round = NO_ROUND};
+    side->next_rounds[part->peer] = header->next_round;
+    if (header->run_count <= LENGTH_OF(header->runs))
+        return;
+    if (!(part->runs = calloc(header->run_count, sizeof *part->runs))) {
+        failure_note(&side->failure, error_no_memory());
+        header->run_count = 0;
+    }
+    side_receive(side, part, part->peer, TAG_RUNS,
+                 dt_contiguous(part->runs, header->run_count * sizeof *part->runs));
+}
+
+static int lay_out(struct part *part, size_t window)
+{
+    struct dt_list list = {0};
+    enum tern_status status = TERN_OK;
+    const struct run *runs = part_runs(part);
+    for (const struct run *run = runs; status == TERN_OK && run < runs + part->header.run_count;
+         run++) {
+        struct dt_layout block = dt_layout_block(run->size);
+        block.extent = run->stride;
+        if (run->size && run->count &&
+            run->offset + (uint64_t)(run->count - 1) * run->stride + run->size <= window)
+            status = dt_list_add(&list, &block, run->count, run->offset);
+        else
+            status = status_fail(TERN_FAILED, "rank %d named bytes outside a stripe", part->peer);
+    }
+    if (status == TERN_OK)
+        status = dt_list_finish(&list, &part->layout);
+    dt_list_discard(&list);
+    return status == TERN_OK ? MPI_SUCCESS : error_class_of(status);
+}
+
+/* A part's bytes that lie before `reached` in the window. */
+static struct dt_buffer place_of(const struct round *round, const struct part *part, size_t reached)
+{
+    const struct dt_layout *layout = &part->layout;
+    size_t bytes = layout_position(layout, (struct span){0, layout->size}, reached);
+    return layout->node ? (struct dt_buffer){round->window, layout, bytes}
+                        : dt_contiguous(round->window + layout->offset, bytes);
+}
+
+static void begin_transfers(struct side *side, struct round *round)
+{
+    struct shuffle *shuffle = side->shuffle;
+    size_t reached = span_bytes(round->range);
+    for (size_t i = 0; i < round->count; i++)
+        failure_note(&side->failure, lay_out(&round->parts[i], reached));
+    if (!shuffle->writes && !side->failure.error)
+        failure_note(&side->failure, window_move(shuffle, round, &reached));
+    if (!shuffle->writes && side->failure.error)
+        reached = 0;
+    for (size_t i = 0; i < round->count; i++) {
+        struct part *part = &round->parts[i];
+        if (part->header.bytes)
+            (shuffle->writes ? side_receive : side_send)(side, part, part->peer, TAG_DATA,
+                                                         place_of(round, part, reached));
+    }
+}
+
+/* A round's data travels while the previous window is written, or the next is read. */
+static void run(struct side *side)
+{
+    for (;; side->stage = (side->stage + 1) % (AWAIT_PREVIOUS + 1)) {
+        struct round *round = &side->rounds[side->turn], *previous = &side->rounds[!side->turn];
+        if (side_awaits(side, side->stage == AWAIT_PREVIOUS ? previous : round))
+            return;
+        switch ((enum stage)side->stage) {
+        case LISTEN:
+            listen_to_clients(side, round);
+            break;
+        case AWAIT_HEADERS:
+            for (size_t i = 0; i < round->count; i++)
+                read_header(side, &round->parts[i]);
+            break;
+        case AWAIT_RUNS:
+            begin_transfers(side, round);
+            break;
+        case AWAIT_PREVIOUS:
+            if (side->shuffle->writes && !side->failure.error)
+                failure_note(&side->failure, window_move(side->shuffle, previous, &(size_t){0}));
+            round_clear(previous);
+            if (!round->count) {
+                side_finish(side);
+                return;
+            }
+            side->turn ^= 1;
+            break;
+        }
+    }
+}
+
+void aggregator_start(struct side *side)
+{
+    const struct shuffle *shuffle = side->shuffle;
+    side->resume = run;
+    for (size_t i = 0; i < side->peer_count; i++) {
+        const struct summary *client = &shuffle->file->summaries[i];
+        side->next_rounds[client->rank] =
+            shuffle_first_round(shuffle, shuffle->index, client->range);
+    }
+    run(side);
+}

@@ -1,5 +1,0 @@
-#include "ompi/io/io.h"
-
-void io_close(void)
-{
-}

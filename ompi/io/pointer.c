@@ -1,0 +1,138 @@
+#include "ompi/io/pointer.h"
+
+#include "ompi/api/api.h"
+#include "ompi/io/file.h"
+#include "opal/clock.h"
+
+#include <fcntl.h>
+#include <inttypes.h>
+#include <stdio.h>
+#include <sys/mman.h>
+#include <unistd.h>
+
+enum { NAME_ROOM = 64, ANSWER_TAGS = 1 << 30 };
+
+static void name_memory(char name[static NAME_ROOM], const char *prefix, uint64_t token)
+{
+    (void)snprintf(name, NAME_ROOM, "%stern-file-%016" PRIx64, prefix, token);
+}
+
+static _Atomic MPI_Offset *map(int descriptor)
+{
+    void *memory =
+        mmap(NULL, sizeof(MPI_Offset), PROT_READ | PROT_WRITE, MAP_SHARED, descriptor, 0);
+    return memory == MAP_FAILED ? NULL : memory;
+}
+
+struct pointer_address pointer_create(struct shared_pointer *pointer, struct comm *comm)
+{
+    struct pointer_address address = {clock_nanoseconds() ^ (uintptr_t)pointer << 16, getpid(), -1};
+    char name[NAME_ROOM];
+    name_memory(name, "", address.token);
+    pointer->comm = comm;
+    if (comm->size > 1 && (address.descriptor = memfd_create(name, MFD_CLOEXEC)) >= 0 &&
+        (posix_fallocate(address.descriptor, 0, sizeof(MPI_Offset)) ||
+         !(pointer->value = map(address.descriptor)))) {
+        close(address.descriptor);
+        address.descriptor = -1;
+    }
+    if (!pointer->value)
+        pointer->value = &pointer->unshared;
+    return address;
+}
+
+/* In another PID namespace the path leads elsewhere, which the token shows before it is opened. */
+void pointer_join(struct shared_pointer *pointer, struct comm *comm, struct pointer_address address)
+{
+    char path[NAME_ROOM], wanted[NAME_ROOM], found[NAME_ROOM] = "";
+    pointer->comm = comm;
+    (void)snprintf(path, sizeof path, "/proc/%d/fd/%d", address.process_id, address.descriptor);
+    name_memory(wanted, "/memfd:", address.token);
+    if (!file_is_neighbour(comm, 0) || readlink(path, found, sizeof found - 1) < 0 ||
+        strncmp(found, wanted, strlen(wanted)) != 0)
+        return;
+    int descriptor = open(path, O_RDWR | O_CLOEXEC);
+    if (descriptor >= 0) {
+        pointer->value = map(descriptor);
+        close(descriptor);
+    }
+}
+
+/* Naming no sources keeps the service going when one of them is lost. */
+// NOLINTNEXTLINE(readability-non-const-parameter): the engine fixes the signature
+static bool no_process(const struct pml_group *group, int32_t source, uint32_t *process)
+{
+    (void)group, (void)source, (void)process;
+    return false;
+}
+
+/* Runs when a question has come, or an answer has left. */
+static void serve(struct pml_request *transfer)
+{
+    static const struct pml_group anyone = {no_process};
+    struct shared_pointer *pointer = CONTAINER_OF(transfer, struct shared_pointer, transfer);
+    struct pointer_question *question = &pointer->question;
+    const struct comm *comm = pointer->comm;
+    do {
+        if (question->tag == TAG_QUESTION) {
+            pml_finish(runtime.engine, &pointer->service);
+            return;
+        }
+        if (question->tag >= TAG_ANSWER && transfer->result.status == TERN_OK) {
+            int rank = transfer->result.source;
+            struct dt_buffer answer = dt_contiguous(&pointer->answer, sizeof pointer->answer);
+            struct match_label label = comm_label(comm, CHANNEL_USER, rank, (int)question->tag);
+            pointer->answer = atomic_fetch_add(pointer->value, question->step);
+            question->tag = 0;
+            pml_send(runtime.engine, transfer, comm->peers[rank].process, label, &answer,
+                     PML_STANDARD);
+        } else {
+            struct dt_buffer room = dt_contiguous(question, sizeof *question);
+            pml_receive(runtime.engine, transfer, &anyone,
+                        comm_pattern(comm, CHANNEL_USER, MATCH_ANY, TAG_QUESTION), &room);
+        }
+    } while (!pml_when_done(runtime.engine, transfer, serve));
+}
+
+void pointer_serve(struct shared_pointer *pointer)
+{
+    pointer->serving = true;
+    pml_begin(&pointer->service);
+    serve(&pointer->transfer);
+}
+
+static int ask(const struct shared_pointer *pointer, struct pointer_question question)
+{
+    return api_send(&question, sizeof question, MPI_BYTE, 0, TAG_QUESTION,
+                    comm_handle(pointer->comm));
+}
+
+void pointer_destroy(struct shared_pointer *pointer)
+{
+    if (pointer->serving && !ask(pointer, (struct pointer_question){.tag = TAG_QUESTION}))
+        pml_wait(runtime.engine, &pointer->service);
+    if (pointer->value && pointer->value != &pointer->unshared)
+        munmap((void *)pointer->value, sizeof(MPI_Offset));
+}
+
+int pointer_advance(struct shared_pointer *pointer, MPI_Offset step, MPI_Offset *before)
+{
+    if (step)
+        pointer->moved = true;
+    if (pointer->value) {
+        *before = atomic_fetch_add(pointer->value, step);
+        return MPI_SUCCESS;
+    }
+    int tag = TAG_ANSWER + (int)(pointer->questions++ % ANSWER_TAGS);
+    int error = ask(pointer, (struct pointer_question){step, tag});
+    return error ? error
+                 : api_recv(before, 1, MPI_OFFSET, 0, tag, comm_handle(pointer->comm),
+                            MPI_STATUS_IGNORE);
+}
+
+void pointer_reset(struct shared_pointer *pointer, MPI_Offset value)
+{
+    pointer->moved = value != 0;
+    if (pointer->comm->rank == 0)
+        *pointer->value = value;
+}

@@ -1,0 +1,50 @@
+/* The shared file pointer is a counter in the memory of rank 0, so it leaves nothing in any file
+ * system. The processes that can map it change it themselves. The others ask rank 0, which answers
+ * while it is inside MPI. */
+#ifndef TERN_OMPI_IO_POINTER_H
+#define TERN_OMPI_IO_POINTER_H
+
+#include "ompi/comm/comm.h"
+
+/* The tags on a file's communicator. Each answer about the pointer has one from TAG_ANSWER up. */
+enum file_tag { TAG_HEADER, TAG_RUNS, TAG_DATA, TAG_QUESTION, TAG_ANSWER };
+
+struct pointer_address {
+    uint64_t token;
+    int32_t process_id, descriptor;
+};
+
+struct pointer_question {
+    int64_t step;
+    int64_t tag; /* of the answer; TAG_QUESTION ends the service */
+};
+
+/* Starts as all zeros. */
+struct shared_pointer {
+    struct comm *comm;
+    _Atomic MPI_Offset *value; /* in etypes; null in a process that has to ask */
+    _Atomic MPI_Offset unshared;
+    atomic_bool moved; /* by this process, since the last reset */
+    atomic_uint questions;
+
+    bool serving;
+    struct pml_request transfer, service;
+    struct pointer_question question;
+    MPI_Offset answer;
+};
+
+/* In rank 0. The caller closes the address's descriptor, if not -1, once the others have joined. */
+struct pointer_address pointer_create(struct shared_pointer *pointer, struct comm *comm);
+void pointer_join(struct shared_pointer *pointer, struct comm *comm,
+                  struct pointer_address address);
+
+/* In rank 0, if any process has to ask. */
+void pointer_serve(struct shared_pointer *pointer);
+void pointer_destroy(struct shared_pointer *pointer);
+
+int pointer_advance(struct shared_pointer *pointer, MPI_Offset step, MPI_Offset *before);
+
+/* For all processes, while none uses the pointer. */
+void pointer_reset(struct shared_pointer *pointer, MPI_Offset value);
+
+#endif

@@ -1,0 +1,171 @@
+/* Independent access. A batch moves in steps that each span at most the sieve's buffer, or one
+ * block. A step of close blocks is read whole, and for a write changed and written back; any other
+ * goes block by block. */
+#include "ompi/io/access.h"
+
+#include <limits.h>
+#include <stdlib.h>
+
+/* Shorter blocks of memory are packed faster than the kernel can walk a list of them. */
+enum { LISTED_BLOCK = 1024 };
+
+enum { FILE_SEGMENTS = 64, COPY_BYTES = 16 << 10 };
+
+struct sieve {
+    struct storage *storage;
+    bool writes;
+    const struct dt_buffer *memory;
+    struct dt_buffer view; /* with offsets for addresses */
+    size_t first;          /* the position of the memory's first byte */
+    size_t done;           /* bytes of the batch */
+    bool at_end;           /* of the file */
+    size_t room;
+    char *buffer; /* made when first needed */
+};
+
+static int need_buffer(struct sieve *sieve)
+{
+    if (!sieve->buffer && !(sieve->buffer = malloc(sieve->room)))
+        return error_fail(MPI_ERR_NO_MEM, "no memory for a buffer of %zu bytes", sieve->room);
+    return MPI_SUCCESS;
+}
+
+/* Moves the batch's next bytes to or from one block of the file. */
+static int move_block(struct sieve *sieve, size_t offset, size_t bytes)
+{
+    const struct dt_buffer *memory = sieve->memory;
+    bool listed = !memory->layout || dt_mean_block(memory) >= LISTED_BLOCK;
+    int error = MPI_SUCCESS;
+    while (bytes && !error && !sieve->at_end) {
+        struct iovec segments[IOV_MAX];
+        size_t count = LENGTH_OF(segments), moved = 0;
+        size_t size = listed ? dt_segments(memory, sieve->done, bytes, segments, &count) : 0;
+        bool packs = !size;
+        if (packs) {
+            if ((error = need_buffer(sieve)))
+                break;
+            size = size_min(bytes, sieve->room);
+            segments[0] = (struct iovec){sieve->buffer, size};
+            count = 1;
+        }
+        if (packs && sieve->writes)
+            dt_pack(memory, sieve->done, sieve->buffer, size);
+        error = storage_move(sieve->storage, sieve->writes, offset, segments, count, &moved);
+        if (packs && !sieve->writes)
+            dt_unpack(memory, sieve->done, sieve->buffer, moved);
+        sieve->at_end = moved < size;
+        sieve->done += moved;
+        offset += moved;
+        bytes -= moved;
+    }
+    return error;
+}
+
+static int move_blocks(struct sieve *sieve, size_t end)
+{
+    int error = MPI_SUCCESS;
+    for (size_t at; !error && !sieve->at_end && (at = sieve->first + sieve->done) < end;) {
+        struct iovec blocks[FILE_SEGMENTS];
+        size_t count = LENGTH_OF(blocks);
+        dt_segments(&sieve->view, at, end - at, blocks, &count);
+        for (size_t i = 0; i < count && !error; i++)
+            error = move_block(sieve, (uintptr_t)blocks[i].iov_base, blocks[i].iov_len);
+    }
+    return error;
+}
+
+static void copy(const struct dt_buffer *to, size_t to_at, const struct dt_buffer *from,
+                 size_t from_at, size_t bytes)
+{
+    if (!to->layout) {
+        dt_pack(from, from_at, (char *)to->base + to_at, bytes);
+    } else if (!from->layout) {
+        dt_unpack(to, to_at, (const char *)from->base + from_at, bytes);
+    } else {
+        _Alignas(CACHE_LINE) char staged[COPY_BYTES];
+        for (size_t done = 0, size; (size = size_min(sizeof staged, bytes - done)); done += size) {
+            dt_pack(from, from_at + done, staged, size);
+            dt_unpack(to, to_at + done, staged, size);
+        }
+    }
+}
+
+static int move_whole(struct sieve *sieve, struct span positions, struct span range)
+{
+    int error = need_buffer(sieve);
+    if (error)
+        return error;
+    struct dt_buffer image = sieve->view;
+    image.base = address_add(sieve->buffer, -(ptrdiff_t)range.begin);
+    struct iovec whole = {sieve->buffer, span_bytes(range)};
+    size_t moved = 0;
+    if (sieve->writes) {
+        if ((error = storage_read_padded(sieve->storage, range, sieve->buffer)))
+            return error;
+        copy(&image, positions.begin, sieve->memory, sieve->done, span_bytes(positions));
+    }
+    error = storage_move(sieve->storage, sieve->writes, range.begin, &whole, 1, &moved);
+    if ((sieve->at_end = moved < span_bytes(range)))
+        positions.end = layout_position(image.layout, positions, range.begin + moved);
+    if (!sieve->writes)
+        copy(sieve->memory, sieve->done, &image, positions.begin, span_bytes(positions));
+    sieve->done += span_bytes(positions);
+    return error;
+}
+
+/* Counts only as many blocks as it takes to know. */
+static bool sieving_pays(const struct sieve *sieve, struct span positions, struct span range)
+{
+    for (size_t blocks = 0; span_bytes(positions);) {
+        struct iovec segments[FILE_SEGMENTS];
+        size_t count = LENGTH_OF(segments);
+        positions.begin +=
+            dt_segments(&sieve->view, positions.begin, span_bytes(positions), segments, &count);
+        if (storage_favours_sieving(sieve->storage, span_bytes(range), blocks += count))
+            return true;
+    }
+    return false;
+}
+
+int sieve_move(struct file *file, bool writes, bool locked, const struct batch *batch,
+               size_t *moved)
+{
+    const struct file_view *view = &file->view;
+    const struct span all = batch_positions(batch);
+    if (!span_bytes(all))
+        return MPI_SUCCESS;
+    const bool ascends = file_view_ascends(view, all);
+    const bool locks = writes && !locked && file_locks_writes(file);
+    const bool may_sieve = ascends && file->hints.sieve[writes] != HINT_DISABLE &&
+                           (!writes || ((locks || locked) && file->storage.readable));
+    struct sieve sieve = {&file->storage,
+                          writes,
+                          &batch->memory,
+                          {NULL, &view->layout, all.end},
+                          all.begin,
+                          .room = size_min((size_t)file->hints.sieve_bytes[writes],
+                                           span_bytes(file_view_hull(view, all)))};
+    int error = MPI_SUCCESS;
+    while (!error && !sieve.at_end && sieve.done < span_bytes(all)) {
+        struct span step = {all.begin + sieve.done, all.end};
+        if (may_sieve) {
+            struct dt_block block = dt_locate(&view->layout, step.begin);
+            step.end =
+                block.size >= size_min(sieve.room, span_bytes(step))
+                    ? size_min(step.end, step.begin + block.size)
+                    : layout_position(&view->layout, step, (size_t)block.offset + sieve.room);
+        }
+        struct span range = file_view_hull(view, step);
+        bool whole =
+            may_sieve && span_bytes(range) > span_bytes(step) &&
+            (file->hints.sieve[writes] == HINT_ENABLE || sieving_pays(&sieve, step, range));
+        if (locks && (error = storage_lock(&file->storage, range, whole)))
+            break;
+        error = whole ? move_whole(&sieve, step, range) : move_blocks(&sieve, step.end);
+        if (locks)
+            storage_unlock(&file->storage);
+    }
+    free(sieve.buffer);
+    *moved = sieve.done;
+    return error;
+}
