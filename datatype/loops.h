@@ -133,7 +133,7 @@ static ALWAYS_INLINE void move_row(struct variant variant, char *memory, char *s
             move_block(variant, next_block(variant, &at), stream, grid.size);
     } else if (!variant.indexed && !variant.tiled && variant.move && is_far_flung(grid)) {
         for (; left; left--, stream += variant.step) {
-            __builtin_prefetch(address_add(at.memory, BLOCKS_AHEAD * grid.stride), 0, 2);
+            __builtin_prefetch(address_add(at.memory, BLOCKS_AHEAD * grid.stride));
             __builtin_prefetch(address_add(stream, BLOCKS_AHEAD * (ptrdiff_t)variant.step));
             move_block(variant, next_block(variant, &at), stream, grid.size);
         }
