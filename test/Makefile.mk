@@ -59,5 +59,6 @@ check-local:
 
 CLEANFILES += $(mpi_programs) $(mpi_objects) $(mpi_objects:.o=.d) test/libsupport.a
 EXTRA_DIST += $(mpi_programs:=.c) $(mpi_test_support)
+EXTRA_DIST += test/speed/counted.c
 EXTRA_DIST += test/lint test/run $(wildcard $(addprefix $(srcdir)/test/, \
 	*.py */*.h */*.py */check-* */configurations */left-out */run))
