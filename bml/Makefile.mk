@@ -5,6 +5,7 @@ libengine_la_SOURCES += \
 	bml/queue.c \
 	bml/rails.c \
 	bml/rails.h \
+	bml/ring.h \
 	bml/selection.c \
 	bml/selection.h \
 	bml/transports.c \

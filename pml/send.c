@@ -1,6 +1,7 @@
 /* Starting a send: the fast path, eager messages in several packets, and announcements. */
 #include "pml/send.h"
 
+#include "bml/ring.h"
 #include "pml/staging/staging.h"
 #include "pml/unexpected.h"
 
@@ -20,7 +21,21 @@ static inline void spend_allowance(struct pml_peer *peer, size_t bytes)
         listen_for_throttle(peer);
 }
 
-/* The fast path. A limit of 0 stands for a peer that is unconnected, backlogged or throttled. */
+static NOINLINE bool send_whole(struct btl_endpoint *endpoint, struct wire_envelope head,
+                                struct dt_buffer data)
+{
+    struct wire_envelope *envelope =
+        endpoint->reserve(endpoint, sizeof *envelope + data.bytes, BTL_ORDERED);
+    if (UNLIKELY(!envelope || !dt_pack(&data, 0, envelope + 1, data.bytes)))
+        return false;
+    *envelope = head;
+    endpoint->commit(endpoint, sizeof *envelope + data.bytes);
+    return true;
+}
+
+/* The fast path. A limit of 0 stands for a peer that is unconnected, backlogged or throttled.
+ * Nothing here takes an address or, for a short message, makes a call: each value that had to go to
+ * the stack would queue behind the store to the ring. */
 static ALWAYS_INLINE bool send_bypassing(struct pml_peer *peer, struct match_label label,
                                          const struct dt_buffer *data, uint8_t flags)
 {
@@ -28,12 +43,15 @@ static ALWAYS_INLINE bool send_bypassing(struct pml_peer *peer, struct match_lab
     if (UNLIKELY(bytes >= peer->route.bypass_limit))
         return false;
     struct btl_endpoint *endpoint = peer->route.endpoint;
-    struct wire_envelope *envelope =
-        endpoint->reserve(endpoint, sizeof *envelope + bytes, BTL_ORDERED);
-    if (UNLIKELY(!envelope || !dt_pack(data, 0, envelope + 1, bytes)))
-        return false;
-    *envelope = wire_envelope_of((struct wire_head){WIRE_EAGER, flags, 0}, label);
-    endpoint->commit(endpoint, sizeof *envelope + bytes);
+    struct wire_head head = {WIRE_EAGER, flags, 0};
+    if (UNLIKELY(data->layout || bytes > COPY_INLINE_BYTES ||
+                 !bml_has_ring_room(endpoint, sizeof(struct wire_envelope) + bytes)))
+        return send_whole(endpoint, wire_envelope_of(head, label),
+                          (struct dt_buffer){data->base, data->layout, bytes});
+    struct wire_envelope *envelope = bml_ring_space(endpoint);
+    copy_short(envelope + 1, data->base, bytes);
+    *envelope = wire_envelope_of(head, label);
+    bml_commit_to_ring(endpoint, sizeof *envelope + bytes);
     return true;
 }
 
