@@ -67,7 +67,7 @@ int hints_report(const struct hints *hints, const char *filename, MPI_Info *info
     char numbers[LENGTH_OF(known)][24];
     struct info_pair pairs[LENGTH_OF(known) + 2] = {
         {"filename", strlen(filename) < MPI_MAX_INFO_VAL ? filename : NULL},
-        {"mpi_memory_alloc_kinds", INFO_MEMORY_KINDS}};
+        {"mpi_memory_alloc_kinds", info_memory_kinds()}};
     for (size_t i = 0; i < LENGTH_OF(known); i++) {
         int64_t value = *(const int64_t *)address_add(hints, (ptrdiff_t)known[i].place);
         (void)snprintf(numbers[i], sizeof numbers[i],

@@ -8,7 +8,7 @@ from support.staged import BUILD, MPICC, MPIRUN, SOURCE, run
 
 # For each 8-byte message, the caller's loop included; the nonblocking ones include MPI_Waitall.
 # They are about 5% above what gcc 12 gives. Lower one when you have gained.
-BUDGETS = {"send": 1, "recv": 1, "isend": 1, "irecv": 1}
+BUDGETS = {"send": 178, "recv": 450, "isend": 267, "irecv": 355}
 
 
 @pytest.fixture(scope="module")
