@@ -24,8 +24,6 @@ struct choice {
     bool unnamed;
 };
 
-static const char *const for_hardware[] = {"uct", "ofi"};
-
 #define AT(member) offsetof(struct settings, member)
 static const struct param params[] = {
     {"btl", PARAM_TEXT, AT(selection), "",
@@ -122,16 +120,19 @@ static bool has_rdma_devices(void)
     return any;
 }
 
-/* What Tern uses of its own accord, from `scope` outwards, less what the list `excluded` names. */
+/* What Tern uses of its own accord, less what the list `excluded` names. With BTL_NETWORK for
+ * `scope`, only the networks. */
 static enum tern_status add_unnamed(const struct bml *bml, enum btl_scope scope,
                                     const char *excluded, const char *module_path,
                                     struct choice *choice)
 {
+    static const char *const for_hardware[] = {"uct", "ofi"};
     const struct btl_component *component;
     enum tern_status status = TERN_OK;
     choice->unnamed = true;
     for (size_t i = 0; status == TERN_OK && (component = btl_built_in(i)); i++)
-        if (component->scope >= scope && !is_listed(excluded, component->name))
+        if ((scope == BTL_PROCESS || component->scope == scope) &&
+            !is_listed(excluded, component->name))
             status = add(choice, component->name, module_path);
     if (status != TERN_OK || !bml_spans_hosts(bml) || !has_rdma_devices())
         return status;
@@ -175,19 +176,21 @@ static bool is_built_in(const struct btl_component *component)
     return btl_built_in(i) != NULL;
 }
 
-const char *bml_why_passed_over(const struct btl_component *component)
+const char *bml_why_passed_over(struct btl_host *host, const struct btl_component *component)
 {
-    const char *source, *list = param_text(&params[0], &source);
-    if (*list && is_listed(list, component->name) == (*list == '^'))
+    struct settings settings;
+    struct choice choice = {0};
+    if (param_read(&param_table, &settings) != TERN_OK ||
+        choose(&(struct bml){.host = host}, &settings, &choice) != TERN_OK)
+        return status_text();
+    for (size_t i = 0; i < choice.count; i++)
+        if (choice.components[i] == component)
+            return NULL;
+    if (!choice.unnamed || is_built_in(component) || is_listed(settings.selection, component->name))
         return "parameter btl leaves it out";
-    if ((*list && *list != '^') || is_built_in(component) || component->scope != BTL_NETWORK)
-        return NULL;
-    for (size_t i = 0; i < LENGTH_OF(for_hardware); i++)
-        if (strcmp(component->name, for_hardware[i]) == 0)
-            return has_rdma_devices()
-                       ? NULL
-                       : "with no RDMA device here, it is used only if parameter btl names it";
-    return "it is used only if parameter btl names it";
+    return has_rdma_devices()
+               ? "it is used only if parameter btl names it"
+               : "with no RDMA device here, it is used only if parameter btl names it";
 }
 
 /* Network libraries install handlers that turn a crash or a SIGTERM into a plain exit. */

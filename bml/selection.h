@@ -7,8 +7,8 @@
 /* Completes `bml->host` from the parameters, and opens what they select and the job can use. */
 enum tern_status bml_open_selected(struct bml *bml);
 
-/* Why no job would open the transport, with parameter btl as it is; null if one might. */
-const char *bml_why_passed_over(const struct btl_component *component);
+/* Why that host would not open the transport, with parameter btl as it is; null if it would. */
+const char *bml_why_passed_over(struct btl_host *host, const struct btl_component *component);
 
 /* The value of btl_base_module_path. */
 const char *bml_module_path(void);

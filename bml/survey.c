@@ -2,6 +2,7 @@
 
 #include "bml/selection.h"
 #include "btl/components.h"
+#include "opal/accelerator/accelerator.h"
 #include "opal/clock.h"
 
 #include <stdio.h>
@@ -12,19 +13,27 @@ static PRINTF_LIKE(2, 3) void ignore_note(const struct btl_host *host, const cha
     (void)host, (void)format;
 }
 
-/* As the first of two ranks, which share this host unless `between_hosts`. */
+/* The first of two ranks, which are on two hosts or on this one. */
+static struct btl_host *host_for(bool between_hosts)
+{
+    static const uint32_t ranks[] = {0, 1};
+    static struct exchange exchange = {.size = 2, .local_ranks = ranks};
+    static struct btl_host host = {.exchange = &exchange,
+                                   .describe = status_describe,
+                                   .note = ignore_note,
+                                   .read_params = param_read,
+                                   .timeout = SECOND};
+    exchange.local_count = between_hosts ? 1 : 2;
+    return &host;
+}
+
 static bool opens(const struct btl_component *component, bool between_hosts)
 {
-    struct exchange exchange = {
-        .size = 2, .local_count = between_hosts ? 1 : 2, .local_ranks = (uint32_t[]){0, 1}};
-    struct btl_host host = {.exchange = &exchange,
-                            .describe = status_describe,
-                            .note = ignore_note,
-                            .read_params = param_read,
-                            .timeout = SECOND};
     struct btl *btl;
+    if (component->scope == BTL_DEVICE && !accelerator_is_usable())
+        return false;
     status_describe("it gave no reason");
-    if (component->open(&host, &btl) != TERN_OK)
+    if (component->open(host_for(between_hosts), &btl) != TERN_OK)
         return false;
     btl->component = component;
     btl->ops->close(btl);
@@ -42,7 +51,7 @@ static void try_out(const struct btl_component *component, struct survey_finding
         snprintf(finding->reason, sizeof finding->reason, "%s%.500s",
                  finding->is_available ? "only within this host: " : "", why);
     }
-    const char *passed_over = bml_why_passed_over(component);
+    const char *passed_over = bml_why_passed_over(host_for(true), component);
     finding->is_selected = finding->is_available && !passed_over;
     size_t used = strlen(finding->reason);
     if (finding->is_available && passed_over)
@@ -76,8 +85,7 @@ void survey_transports(const char *const *expected,
 {
     const struct btl_component *component;
     for (size_t i = 0; (component = btl_built_in(i)); i++)
-        if (!is_among(expected, component->name))
-            survey(component->name, found);
+        survey(component->name, found);
     for (const char *const *name = expected; *name; name++)
         survey(*name, found);
     for (size_t i = 0; (component = btl_module(i, bml_module_path())); i++)

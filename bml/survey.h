@@ -14,8 +14,8 @@ struct survey_finding {
     char reason[STATUS_TEXT_MAX]; /* why it is not available, or not selected; else "" */
 };
 
-/* Calls `found` for each transport that is built in or installed, and for each of `expected`,
- * which ends with a null. */
+/* Calls `found` for each transport that is built in or installed, and for each module of
+ * `expected`, which ends with a null. */
 void survey_transports(const char *const *expected,
                        void (*found)(const struct survey_finding *finding));
 

@@ -47,6 +47,9 @@ struct param_name param_name_former(const char *name)
 
 const char *param_value_current(const char *name, const char *text)
 {
+    /* To Open MPI 5 this is a list of components, to use or to leave out. */
+    if (strcmp(name, "accelerator") == 0 && (strpbrk(text, "^,") || !strcmp(text, "rocm")))
+        return (strstr(text, "cuda") != NULL) != (*text == '^') ? "cuda" : "null";
     if (strcmp(name, "btl_vader_single_copy_mechanism") != 0)
         return text;
     if (strcasecmp(text, "xpmem") == 0 || strcasecmp(text, "knem") == 0)

@@ -17,7 +17,7 @@ struct param_name param_name_current(const char *name);
 /* The reverse; "" for a parameter that has had no other name. */
 struct param_name param_name_former(const char *name);
 
-/* The text that means to Tern what `text` meant to Open MPI 4's parameter `name`. */
+/* The text that means to Tern what `text` meant to Open MPI's parameter `name`. */
 const char *param_value_current(const char *name, const char *text);
 
 /* Says a line for each name that is set, is in none of the tables, and is not Open MPI's own.

@@ -45,11 +45,13 @@ def test_the_functions_are_the_librarys():
 
 def test_each_transport_says_why_it_is_not_used():
     settings = {"btl": "^sm", "btl_ofi_provider_include": "moon", "btl_uct_library_dir": "/absent"}
+    settings["accelerator"] = "null"
     variables = {f"TERN_MCA_{name}": value for name, value in settings.items()}
     transports = facts("--transports", variables=variables)["transports"]
     assert transports["self"] == {"available": True, "selected": True, "reason": ""}
     assert transports["sm"]["available"] and not transports["sm"]["selected"]
     assert "parameter btl" in transports["sm"]["reason"]
+    assert not transports["cuda"]["available"] and "accelerator" in transports["cuda"]["reason"]
     for name, words in (("ofi", "btl_ofi_provider_include"), ("uct", "/absent")):
         built = (PREFIX / f"lib/tern/tern_btl_{name}.so").exists()
         assert not transports[name]["available"]

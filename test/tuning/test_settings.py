@@ -221,5 +221,10 @@ def test_vaders_parameters_take_effect(monkeypatch):
     assert shown("btl_sm_single_copy_mechanism")[0] == "none"
 
 
+@pytest.mark.parametrize("text, meaning", [("^cuda", "null"), ("^rocm", "cuda"), ("rocm", "null")])
+def test_open_mpis_choice_of_accelerator_is_understood(text, meaning):
+    assert shown("accelerator", "--mca", "accelerator", text) == (meaning, "--mca")
+
+
 def test_a_network_that_tern_lacks_stands_for_its_own():
     assert " by tcp" in job("--mca", "btl", "self,openib", "--mca", "btl_base_verbose", 1).stderr

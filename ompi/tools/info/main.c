@@ -2,6 +2,7 @@
 #include "config.h"
 #include "ompi/tools/info/json.h"
 #include "ompi/tools/info/parameters.h"
+#include "opal/accelerator/accelerator.h"
 #include "opal/param_sources.h"
 #include "pml/survey.h"
 
@@ -55,6 +56,11 @@ static void print_build(void)
     print_fact("hwloc", "hwloc", BUILT_HWLOC);
     print_fact("ofi", "libfabric", BUILT_OFI);
     print_fact("uct", "UCX", BUILT_UCT);
+    bool has_gpu = accelerator_is_usable();
+    char cuda[STATUS_TEXT_MAX + 32];
+    snprintf(cuda, sizeof cuda, "yes, %s%s",
+             has_gpu ? "and usable here" : "but not usable here: ", has_gpu ? "" : status_text());
+    print_fact("cuda", "CUDA", cuda);
     print_fact("user_file", "User's parameters", paths.user);
     print_fact("system_file", "System's parameters", paths.system);
 }
@@ -96,7 +102,7 @@ static const char *const part_options[] = {"--build", "--functions", "--transpor
 static bool print_parts(unsigned parts, const char *filter)
 {
     static const char *const titles[] = {"Build", "Functions", "Transports", "Parameters"};
-    static const char *const modules[] = {"ofi", "uct", "cuda", NULL};
+    static const char *const modules[] = {"ofi", "uct", NULL};
     bool valid = true;
     for (enum part part = BUILD; part < PARTS; part++) {
         if (parts && !(parts & 1U << part))

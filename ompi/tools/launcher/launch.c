@@ -126,11 +126,11 @@ static bool expires(uint64_t *deadline, uint64_t now)
 
 int launch_keep_time(struct launch *launch)
 {
+    if (expires(&launch->time_out_at, clock_nanoseconds()))
+        time_out(launch); /* which takes a while */
     uint64_t now = clock_nanoseconds();
     if (expires(&launch->give_up_at, now))
         fail_for_deserter(launch);
-    if (expires(&launch->time_out_at, now))
-        time_out(launch);
     if (expires(&launch->kill_at, now))
         launch_signal(launch, SIGKILL);
 
@@ -138,6 +138,6 @@ int launch_keep_time(struct launch *launch)
     size_t wait = SIZE_MAX;
     for (size_t i = 0; i < LENGTH_OF(deadlines); i++)
         if (deadlines[i])
-            wait = size_min(wait, (deadlines[i] - now) / MILLISECOND + 1);
+            wait = size_min(wait, (size_max(deadlines[i], now) - now) / MILLISECOND + 1);
     return wait == SIZE_MAX ? -1 : (int)size_min(wait, INT32_MAX);
 }
