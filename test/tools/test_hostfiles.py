@@ -42,7 +42,7 @@ def mpirun(tmp_path, monkeypatch):
         "\ufeff# two hosts\r\n\r\nfar1\tslots=2\tmax_slots=4 # big\r\n  far2#small\r\n",
         "far1 Slots = 2 # old line ends\rfar2\r",
         "far1 max-slots=2\nfar2 cpu=1\n",
-        "\"far1\" slots=\"2\"\n'far2':1\n",
+        '"far1" slots="2"\n\'far2\':1\n',
     ],
 )
 def test_a_hostfile_is_read_as_people_write_it(mpirun, text):

@@ -229,7 +229,9 @@ def test_a_failed_job_leaves_no_descendants_even_if_they_ignore_sigterm():
         assert job.wait(20) == 128 + signal.SIGTERM
 
 
-@pytest.mark.parametrize("name", "HUP INT QUIT TERM USR1 USR2 ABRT ALRM CONT URG XCPU RTMIN".split())
+@pytest.mark.parametrize(
+    "name", "HUP INT QUIT TERM USR1 USR2 ABRT ALRM CONT URG XCPU RTMIN".split()
+)
 def test_signals_are_forwarded_as_they_are(name):
     script = f"trap 'echo caught; kill $!; exit 0' {name}; sleep 100 & echo $$; wait"
     with started(2, "env", "--default-signal", "sh", "-c", script) as job:

@@ -61,7 +61,9 @@ def test_a_real_run_keeps_its_time_limit_and_writes_a_file_that_mpirun_takes(tmp
 
 @pytest.mark.parametrize("exercise", ["sizes", "bulk", "blocks"])
 def test_each_exercise_gives_a_time(exercise):
-    assert float(run(MPIRUN, "--timeout", 50, "-n", 2, TERN_TUNE, "--exercise", exercise).stdout) > 0
+    assert (
+        float(run(MPIRUN, "--timeout", 50, "-n", 2, TERN_TUNE, "--exercise", exercise).stdout) > 0
+    )
 
 
 @pytest.mark.parametrize(
