@@ -2,6 +2,7 @@
 
 #include "btl/components.h"
 #include "opal/clock.h"
+#include "opal/names.h"
 #include "opal/output.h"
 
 #include <glob.h>
@@ -78,8 +79,7 @@ static PRINTF_LIKE(2, 3) void note(const struct btl_host *host, const char *form
 /* Copies the list's next name and steps past it. False at the end. */
 static bool next_name(const char **list, char name[NAME_MAX_BYTES])
 {
-    *list += strspn(*list, ", ");
-    size_t length = strcspn(*list, ", ");
+    size_t length = names_next(list, 0);
     snprintf(name, NAME_MAX_BYTES, "%.*s", (int)length, *list);
     *list += length;
     if (strcmp(name, "vader") == 0) /* Open MPI 4's name */

@@ -4,7 +4,8 @@
 #ifndef TERN_BTL_ENVIRONMENT_H
 #define TERN_BTL_ENVIRONMENT_H
 
-#include <signal.h>
+#include "opal/thread.h"
+
 #include <stdbool.h>
 #include <stdlib.h>
 #include <string.h>
@@ -37,9 +38,7 @@ static inline bool variable_set(struct variable *variable)
  * memory; the caller leaves in either case. */
 static inline bool environment_enter(struct environment *environment)
 {
-    sigset_t all;
-    sigfillset(&all);
-    pthread_sigmask(SIG_SETMASK, &all, &environment->program_mask);
+    thread_block_signals(&environment->program_mask);
     for (size_t i = 0; i < environment->count; i++)
         if (!variable_set(&environment->variables[i]))
             return false;

@@ -30,6 +30,7 @@ libengine_la_SOURCES += \
 	opal/list.h \
 	opal/lock.c \
 	opal/lock.h \
+	opal/names.h \
 	opal/output.c \
 	opal/output.h \
 	opal/param.c \
@@ -46,5 +47,6 @@ libengine_la_SOURCES += \
 	opal/spans.h \
 	opal/status.c \
 	opal/status.h \
+	opal/thread.h \
 	opal/text_file.c \
 	opal/text_file.h

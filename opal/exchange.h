@@ -5,6 +5,8 @@
 
 #include "opal/status.h"
 
+#include <stdbool.h>
+
 struct exchange {
     uint32_t rank, size;
     uint32_t local_count;        /* processes on this host, this one included */
@@ -20,5 +22,15 @@ struct exchange {
     enum tern_status (*get)(struct exchange *self, uint32_t rank, const char *key, void *value,
                             size_t *bytes);
 };
+
+/* Finds a process among `local_ranks`. False for one of another host. */
+static inline bool exchange_find_local(const struct exchange *exchange, uint32_t process,
+                                       uint32_t *place)
+{
+    *place = 0;
+    for (uint32_t left = exchange->local_count; left > 1; left -= left / 2)
+        *place += exchange->local_ranks[*place + left / 2] <= process ? left / 2 : 0;
+    return exchange->local_count && exchange->local_ranks[*place] == process;
+}
 
 #endif

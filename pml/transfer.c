@@ -34,8 +34,9 @@ static void drop_pieces(struct pml_transfer *transfer, bool all)
     for (struct link *link = transfer->pieces.next, *next; link != &transfer->pieces; link = next) {
         struct piece *piece = CONTAINER_OF(link, struct piece, link);
         next = link->next;
-        if (all || (!piece->completion.done && spans_cover(&transfer->arrived, piece->range)))
-            transfer_drop_piece(piece, !all || spans_cover(&transfer->arrived, piece->range));
+        bool arrived = spans_cover(&transfer->arrived, piece->range);
+        if (all || (arrived && !piece->completion.done))
+            transfer_drop_piece(piece, arrived);
     }
 }
 

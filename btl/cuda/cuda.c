@@ -43,11 +43,7 @@ static enum tern_status cuda_connect(struct btl *btl, uint32_t process, const vo
                                      size_t bytes, struct btl_endpoint **endpoint)
 {
     (void)address, (void)bytes;
-    const struct exchange *exchange = btl->host->exchange;
-    bool is_here = false;
-    for (uint32_t i = 0; i < exchange->local_count; i++)
-        is_here |= exchange->local_ranks[i] == process;
-    if (!is_here)
+    if (!exchange_find_local(btl->host->exchange, process, &(uint32_t){0}))
         return TERN_UNREACHABLE;
     struct cuda_peer *peer = calloc(1, sizeof *peer);
     if (!peer)

@@ -1,4 +1,5 @@
 #include "btl/ofi/provider.h"
+#include "opal/names.h"
 
 #include <netinet/in.h>
 #include <string.h>
@@ -12,11 +13,9 @@ enum { USELESS = 0, USABLE = 1, OVER_IPV4 = 2, CAN_DISCONNECT = 4, HARDWARE = 8 
 
 static bool is_listed(const char *list, const char *name, size_t length)
 {
-    for (size_t span; *(list += strspn(list, ", ")); list += span) {
-        span = strcspn(list, ", ");
+    for (size_t span = 0; (span = names_next(&list, span));)
         if (span == length && strncmp(list, name, length) == 0)
             return true;
-    }
     return false;
 }
 

@@ -1,4 +1,5 @@
 #include "btl/rcache/watch.h"
+#include "opal/thread.h"
 
 #include "opal/compiler.h"
 
@@ -7,7 +8,6 @@
 #include <linux/userfaultfd.h>
 #include <poll.h>
 #include <pthread.h>
-#include <signal.h>
 #include <stdatomic.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -203,17 +203,6 @@ static bool kernel_reports_unmapping(void)
     return subscribed && watch_settle() && watch.changes > changes && watch.pending_events_show;
 }
 
-/* The program's signal handlers, which may unmap memory, must not run in the thread. */
-static bool start_thread(void)
-{
-    sigset_t all, before;
-    sigfillset(&all);
-    pthread_sigmask(SIG_SETMASK, &all, &before);
-    bool started = pthread_create(&watch.thread, NULL, read_events, NULL) == 0;
-    pthread_sigmask(SIG_SETMASK, &before, NULL);
-    return started;
-}
-
 static void stop(void)
 {
     unsubscribe_all();
@@ -234,7 +223,8 @@ static bool start(void)
                              .features = UFFD_FEATURE_EVENT_UNMAP | UFFD_FEATURE_EVENT_REMOVE |
                                          UFFD_FEATURE_EVENT_REMAP | FEATURE_EXACT_ADDRESS};
     watch.stop = eventfd(0, EFD_CLOEXEC);
-    if (watch.stop < 0 || ioctl(watch.events, UFFDIO_API, &api) != 0 || !start_thread()) {
+    if (watch.stop < 0 || ioctl(watch.events, UFFDIO_API, &api) != 0 ||
+        !(thread_start(&watch.thread, read_events, NULL) == 0)) {
         if (watch.stop >= 0)
             close(watch.stop);
         close(watch.events);

@@ -33,14 +33,6 @@ static struct tcp_candidate assess(const struct tcp_ports *ports, const struct t
     return candidate;
 }
 
-static bool shares_host(const struct exchange *exchange, uint32_t process)
-{
-    for (uint32_t i = 0; i < exchange->local_count; i++)
-        if (exchange->local_ranks[i] == process)
-            return true;
-    return false;
-}
-
 struct tcp_dial *tcp_dial_new(const struct tcp *tcp, uint32_t process,
                               const struct tcp_address *address, size_t port_count)
 {
@@ -51,7 +43,7 @@ struct tcp_dial *tcp_dial_new(const struct tcp *tcp, uint32_t process,
                               .knock = address->knock,
                               .answer = address->answer,
                               .deadline = clock_nanoseconds() + tcp->btl.host->timeout};
-    bool local = shares_host(tcp->btl.host->exchange, process);
+    bool local = exchange_find_local(tcp->btl.host->exchange, process, &(uint32_t){0});
     for (const struct tcp_port *port = address->ports; port < address->ports + port_count; port++) {
         if (port->side >= TCP_MAX_PORTS || port->ip_version == tcp->settings.disabled_version)
             continue;

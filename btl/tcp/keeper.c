@@ -1,9 +1,9 @@
 #include "btl/tcp/tcp.h"
 #include "opal/clock.h"
 #include "opal/output.h"
+#include "opal/thread.h"
 
 #include <errno.h>
-#include <signal.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/eventfd.h>
@@ -202,11 +202,7 @@ enum tern_status tcp_keeper_start(struct tcp *tcp)
     if (!keeper->contacts || !keeper->descriptors)
         return status_fail(TERN_NO_MEMORY, "out of memory");
 
-    sigset_t all, before; /* the program's signals are for its own threads */
-    sigfillset(&all);
-    pthread_sigmask(SIG_SETMASK, &all, &before);
-    int error = pthread_create(&keeper->thread, NULL, keep, tcp);
-    pthread_sigmask(SIG_SETMASK, &before, NULL);
+    int error = thread_start(&keeper->thread, keep, tcp);
     keeper->running = error == 0;
     return error ? status_fail(TERN_FAILED, "tcp cannot start its thread: %s", strerror(error))
                  : TERN_OK;

@@ -1,4 +1,5 @@
 #include "btl/tcp/ports.h"
+#include "opal/names.h"
 
 #include <arpa/inet.h>
 #include <errno.h>
@@ -108,7 +109,7 @@ static enum tern_status list_covers(const char *parameter, const char *list, con
                                     const struct tcp_port *port, bool *covers)
 {
     *covers = false;
-    for (size_t length; (length = strcspn(list += strspn(list, ", "), ", ")); list += length) {
+    for (size_t length = 0; (length = names_next(&list, length));) {
         char item[64];
         struct tcp_port network;
         snprintf(item, sizeof item, "%.*s", (int)length, list);

@@ -1,6 +1,7 @@
 /* For each role, the first transport in the user's list that can play it, on its best device. */
 #include "btl/uct/transport.h"
 #include "opal/clock.h"
+#include "opal/names.h"
 
 #include <errno.h>
 #include <stdlib.h>
@@ -8,14 +9,6 @@
 #include <unistd.h>
 
 static const char separators[] = ", ";
-
-/* Steps to the list's next name, and returns its length. */
-static size_t next_name(const char **list, size_t previous_length)
-{
-    *list += previous_length;
-    *list += strspn(*list, separators);
-    return strcspn(*list, separators);
-}
 
 /* A name also stands for its family: rc for rc_verbs, mlx5_0 for mlx5_0:1. */
 static bool name_covers(const char *name, size_t length, const char *full)
@@ -25,11 +18,11 @@ static bool name_covers(const char *name, size_t length, const char *full)
 
 static bool list_allows(const char *list, const char *full)
 {
-    size_t length = next_name(&list, 0);
+    size_t length = names_next(&list, 0);
     if (!length)
         return true;
     while (length && !name_covers(list, length, full))
-        length = next_name(&list, length);
+        length = names_next(&list, length);
     return length > 0;
 }
 
@@ -212,7 +205,7 @@ static void consider(struct transport *transport, struct lane candidate, enum ro
 static const struct lane *choose(struct transport *transport, enum role role)
 {
     const char *name = transport->settings.transports;
-    for (size_t length = 0; (length = next_name(&name, length));) {
+    for (size_t length = 0; (length = names_next(&name, length));) {
         for (struct link *link = transport->domains.next; link != &transport->domains;
              link = link->next) {
             const struct domain *domain = CONTAINER_OF(link, struct domain, link);
