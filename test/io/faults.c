@@ -1,0 +1,232 @@
+/* Which system calls an access makes, and what follows when they fail. */
+#include "test/io/files.h"
+#include "test/io/spy.h"
+
+#include <stdarg.h>
+#include <sys/stat.h>
+#include <sys/vfs.h>
+#include <sys/xattr.h>
+
+enum { BYTES = 8192 };
+
+static char data[BYTES];
+
+/* ---- A file system that passes for Lustre, and one without locks ---- */
+
+static bool poses_as_lustre, refuses_locks;
+static uint32_t layout[8] = {0x0bd10bd0, 1, [6] = 65536, [7] = 3};
+
+static int disguise(long result, struct statfs *system)
+{
+    if (poses_as_lustre)
+        system->f_type = 0x0bd00bd0;
+    return (int)result;
+}
+
+// NOLINTBEGIN(readability-inconsistent-declaration-parameter-name)
+INTERPOSED int statfs(const char *name, struct statfs *system)
+{
+    return disguise(syscall(SYS_statfs, name, system), system);
+}
+
+INTERPOSED int fstatfs(int descriptor, struct statfs *system)
+{
+    return disguise(syscall(SYS_fstatfs, descriptor, system), system);
+}
+
+INTERPOSED int setxattr(const char *file, const char *name, const void *value, size_t bytes,
+                        int flags)
+{
+    CHECK(!flags && strcmp(name, "lustre.lov") == 0 && bytes == sizeof layout, "%s of %s", name,
+          file);
+    memcpy(layout, value, bytes);
+    return 0;
+}
+
+INTERPOSED ssize_t fgetxattr(int descriptor, const char *name, void *value, size_t room)
+{
+    CHECK(strcmp(name, "lustre.lov") == 0 && room >= sizeof layout, "%s of %d", name, descriptor);
+    memcpy(value, layout, sizeof layout);
+    return sizeof layout;
+}
+
+INTERPOSED int fcntl(int descriptor, int command, ...)
+{
+    va_list arguments;
+    va_start(arguments, command);
+    void *argument = va_arg(arguments, void *);
+    va_end(arguments);
+    if (!refuses_locks || command < F_OFD_GETLK || command > F_OFD_SETLKW)
+        return (int)syscall(SYS_fcntl, descriptor, command, argument);
+    errno = ENOSYS;
+    return -1;
+}
+// NOLINTEND(readability-inconsistent-declaration-parameter-name)
+
+static void stripes_come_from_the_file_system(void)
+{
+    MPI_File file = new_file("");
+    struct stat status;
+    CHECK_EQUAL(stat(path, &status), 0);
+    char unit[32];
+    (void)snprintf(unit, sizeof unit, "%ld",
+                   (((1L << 20) - 1) / status.st_blksize + 1) * status.st_blksize);
+    check_hint(file, "striping_unit", unit);
+    MPI_File_close(&file);
+
+    poses_as_lustre = true;
+    file = new_file("");
+    check_hint(file, "striping_unit", "65536");
+    check_hint(file, "striping_factor", "3");
+    check_hint(file, "cb_nodes", "3");
+    MPI_File_close(&file);
+    file =
+        open_on(MPI_COMM_WORLD, NEW_FILE | MPI_MODE_EXCL, "striping_unit=131072 striping_factor=2");
+    CHECK(world_rank || layout[6] == 131072, "the new file's stripes have %u bytes", layout[6]);
+    check_hint(file, "striping_unit", "131072");
+    check_hint(file, "cb_nodes", "2");
+    MPI_File_close(&file);
+}
+
+/* ---- Calls ---- */
+
+typedef int writer(MPI_File, const void *, int, MPI_Datatype, MPI_Status *);
+
+/* Two ranks write `count` blocks each; rank 0 must make these reads and writes. */
+static void check_calls(const char *hints, writer *write, int block, int period, int count,
+                        size_t reads, size_t writes)
+{
+    test_context("%d blocks of %d every %d, %s", count, block, period, hints);
+    MPI_File file = new_file(hints);
+    MPI_File_set_size(file, (MPI_Offset)count * period + 2L * block);
+    view_every(file, (MPI_Offset)world_rank * block, block, period);
+    spy.calls[0] = spy.calls[1] = 0;
+    write(file, data, count * block, MPI_BYTE, MPI_STATUS_IGNORE);
+    if (world_rank == 0) {
+        CHECK_EQUAL(spy.calls[0], reads);
+        CHECK_EQUAL(spy.calls[1], writes);
+    }
+    MPI_File_close(&file);
+}
+
+static void holes_are_rewritten_only_where_that_pays_and_is_allowed(void)
+{
+    check_calls("", MPI_File_write_all, 8, 16, 50, 0, 1);
+    check_calls("", MPI_File_write_all, 8, 24, 50, 1, 1);
+    check_calls("", MPI_File_write_all, 8, 400000, 3, 0, 3);
+    check_calls("romio_lustre_ds_in_coll=enable", MPI_File_write_all, 8, 400000, 3, 1, 1);
+    check_calls("romio_lustre_ds_in_coll=disable", MPI_File_write_all, 8, 24, 50, 0, 50);
+    check_calls("romio_cb_write=disable", MPI_File_write_all, 8, 16, 50, 1, 1);
+    check_calls("", MPI_File_write, 8, 24, 50, 1, 1);
+    check_calls("ind_wr_buffer_size=240", MPI_File_write, 8, 24, 50, 5, 5);
+    check_calls("", MPI_File_write, 8, 250000, 2, 0, 2);
+    check_calls("romio_ds_write=disable", MPI_File_write, 8, 24, 50, 0, 50);
+}
+
+static void without_locks_no_hole_is_rewritten(void)
+{
+    refuses_locks = world_rank == 1;
+    check_calls("romio_ds_write=enable", MPI_File_write, 8, 24, 50, 0, 50);
+    check_calls("romio_lustre_ds_in_coll=enable", MPI_File_write_all, 8, 24, 50, 0, 50);
+    MPI_File file = new_file("");
+    CHECK_CLASS(MPI_File_set_atomicity(file, true), MPI_ERR_UNSUPPORTED_OPERATION);
+    MPI_File_close(&file);
+}
+
+static void large_accesses_that_lie_apart_skip_the_exchange(void)
+{
+    MPI_File file = new_file("striping_unit=1024 cb_nodes=1");
+    for (int bytes = 100; bytes < BYTES; bytes *= 50) {
+        spy.calls[1] = 0;
+        MPI_File_write_at_all(file, (MPI_Offset)(1 - world_rank) * bytes, data, bytes, MPI_BYTE,
+                              MPI_STATUS_IGNORE);
+        CHECK_EQUAL(spy.calls[1], bytes > 1024 || world_rank == 0);
+    }
+    MPI_File_close(&file);
+}
+
+/* Both write bytes 0 and 3, so their sizes add up to the range although it has a hole. */
+static void ranks_that_overlap_do_not_hide_a_hole(void)
+{
+    MPI_File file = new_file("");
+    MPI_File_write_all(file, "....", 4, MPI_BYTE, MPI_STATUS_IGNORE);
+    view_every(file, 0, 1, 3);
+    MPI_File_write_all(file, "ab", 2, MPI_BYTE, MPI_STATUS_IGNORE);
+    check_file("a..b", 4);
+    MPI_File_close(&file);
+}
+
+static void invite_a_rival(void)
+{
+    spy.after_read = NULL;
+    MPI_Send(NULL, 0, MPI_INT, 1, 0, MPI_COMM_WORLD);
+    usleep(100000);
+}
+
+static void a_write_into_a_hole_waits_for_the_rank_that_is_sieving(void)
+{
+    MPI_File file = new_file("");
+    MPI_File_set_size(file, 3);
+    view_every(file, world_rank, 1, 2 - world_rank);
+    if (world_rank == 0)
+        spy.after_read = invite_a_rival;
+    else
+        MPI_Recv(NULL, 0, MPI_INT, 0, 0, MPI_COMM_WORLD, MPI_STATUS_IGNORE);
+    MPI_File_write(file, world_rank ? "b" : "ac", 2 - world_rank, MPI_BYTE, MPI_STATUS_IGNORE);
+    MPI_Barrier(MPI_COMM_WORLD);
+    check_file("abc", 3);
+    MPI_File_close(&file);
+}
+
+/* ---- Errors ---- */
+
+static void an_error_on_one_rank_is_returned_on_all(void)
+{
+    static const struct {
+        int number, error_class;
+    } faults[] = {{ENOSPC, MPI_ERR_NO_SPACE},
+                  {EACCES, MPI_ERR_ACCESS},
+                  {EDQUOT, MPI_ERR_QUOTA},
+                  {EIO, MPI_ERR_IO}};
+    for (int i = 0; i < 4; i++) {
+        MPI_File file = new_file(i < 3 ? "striping_unit=512" : "romio_cb_write=disable");
+        view_round_robin(file, 16);
+        spy.write_failure = world_rank == i % world_size ? faults[i].number : 0;
+        CHECK_CLASS(MPI_File_write_all(file, data, BYTES, MPI_BYTE, MPI_STATUS_IGNORE),
+                    faults[i].error_class);
+        MPI_Request request;
+        MPI_File_iwrite_at_all(file, 0, data, BYTES, MPI_BYTE, &request);
+        CHECK_CLASS(MPI_Wait(&request, MPI_STATUS_IGNORE), faults[i].error_class);
+        spy.write_failure = 0;
+        CHECK_CLASS(MPI_File_read_all(file, data, world_rank - 1, MPI_BYTE, MPI_STATUS_IGNORE),
+                    MPI_ERR_COUNT);
+        CHECK_CLASS(MPI_File_write_ordered(file, data, world_rank - 1, MPI_BYTE, MPI_STATUS_IGNORE),
+                    MPI_ERR_COUNT);
+        CHECK_CLASS(MPI_File_iread_at_all(file, world_rank - 1, data, 1, MPI_BYTE, &request),
+                    world_rank ? MPI_SUCCESS : MPI_ERR_ARG);
+        CHECK_CLASS(MPI_Wait(&request, MPI_STATUS_IGNORE), world_rank ? MPI_ERR_ARG : MPI_SUCCESS);
+        MPI_File_write_at_all(file, 0, data, BYTES, MPI_BYTE, MPI_STATUS_IGNORE);
+        MPI_File_close(&file);
+    }
+}
+
+static void reading_while_others_write_is_an_error(void)
+{
+    MPI_File file = new_file("");
+    CHECK_CLASS(world_rank ? MPI_File_read_all(file, data, 1, MPI_BYTE, MPI_STATUS_IGNORE)
+                           : MPI_File_write_all(file, data, 1, MPI_BYTE, MPI_STATUS_IGNORE),
+                MPI_ERR_NOT_SAME);
+    MPI_File_close(&file);
+}
+
+const struct test_case test_cases[] = {
+    TEST(stripes_come_from_the_file_system, 4),
+    TEST(holes_are_rewritten_only_where_that_pays_and_is_allowed, 2),
+    TEST(without_locks_no_hole_is_rewritten, 2),
+    TEST(large_accesses_that_lie_apart_skip_the_exchange, 2),
+    TEST(ranks_that_overlap_do_not_hide_a_hole, 2),
+    TEST(a_write_into_a_hole_waits_for_the_rank_that_is_sieving, 2),
+    TEST(an_error_on_one_rank_is_returned_on_all, 3),
+    TEST(reading_while_others_write_is_an_error, 2),
+    {0},
+};
