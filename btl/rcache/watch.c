@@ -224,7 +224,7 @@ static bool start(void)
                                          UFFD_FEATURE_EVENT_REMAP | FEATURE_EXACT_ADDRESS};
     watch.stop = eventfd(0, EFD_CLOEXEC);
     if (watch.stop < 0 || ioctl(watch.events, UFFDIO_API, &api) != 0 ||
-        !(thread_start(&watch.thread, read_events, NULL) == 0)) {
+        thread_start(&watch.thread, read_events, NULL) != 0) {
         if (watch.stop >= 0)
             close(watch.stop);
         close(watch.events);

@@ -8,8 +8,6 @@
 #include <sys/epoll.h>
 #include <unistd.h>
 
-static const char separators[] = ", ";
-
 /* A name also stands for its family: rc for rc_verbs, mlx5_0 for mlx5_0:1. */
 static bool name_covers(const char *name, size_t length, const char *full)
 {
