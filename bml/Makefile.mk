@@ -1,5 +1,6 @@
 libengine_la_SOURCES += \
 	bml/bml.h \
+	bml/board.h \
 	bml/devices.c \
 	bml/devices.h \
 	bml/queue.c \

@@ -6,6 +6,7 @@ libengine_la_SOURCES += \
 	btl/ring.c \
 	btl/ring.h \
 	btl/self.c \
+	btl/sm/board.h \
 	btl/sm/cma.c \
 	btl/sm/poll.c \
 	btl/sm/segment.c \

@@ -33,3 +33,12 @@ void *pool_grow_and_take(struct pool *pool)
         pool_give(pool, items + i * pool->item_bytes);
     return items;
 }
+
+size_t pool_count(const struct pool *pool, bool (*test)(const void *item))
+{
+    size_t count = 0;
+    for (const struct pool_item *slab = pool->slabs; slab; slab = slab->next)
+        for (size_t i = 0; i < pool->items_per_slab; i++)
+            count += test((const char *)slab + CACHE_LINE + i * pool->item_bytes);
+    return count;
+}

@@ -6,6 +6,8 @@
 
 #include "opal/compiler.h"
 
+#include <stdbool.h>
+
 struct pool_item {
     struct pool_item *next;
 };
@@ -18,6 +20,9 @@ struct pool {
 void pool_init(struct pool *pool, size_t item_bytes, size_t items_per_slab);
 void pool_destroy(struct pool *pool);
 COLD void *pool_grow_and_take(struct pool *pool);
+
+/* How many items, taken or idle, pass the test. */
+size_t pool_count(const struct pool *pool, bool (*test)(const void *item));
 
 /* Null when the system has no memory. */
 static inline void *pool_take(struct pool *pool)

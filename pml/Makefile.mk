@@ -30,4 +30,5 @@ libengine_la_SOURCES += \
 	pml/unexpected.c \
 	pml/unexpected.h \
 	pml/wait.c \
+	pml/wait.h \
 	pml/wire.h

@@ -169,6 +169,10 @@ COLD void pml_unlock_and_wake(struct pml *engine);
 /* Without the lock: the engine's `wait`, unless waits are timed. */
 void pml_wait_for_request(struct pml *engine, const struct pml_request *request);
 
+/* Without the lock, for a probe: waits until the count of arrivals is no longer `seen`. */
+void pml_wait_for_arrival(struct pml *engine, const struct pml_group *group,
+                          struct match_label pattern, unsigned seen);
+
 /* Takes in what has arrived and sends what is queued. True if anything moved. */
 bool pml_advance(struct pml *engine);
 

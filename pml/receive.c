@@ -146,7 +146,7 @@ enum tern_status pml_probe(struct pml *engine, const struct pml_group *group,
         return news ? look(engine, &probe, pattern, found, taken) : TERN_PENDING;
     }
     while (status == TERN_PENDING) {
-        pml_wait_until(engine, something_arrived, &probe);
+        pml_wait_for_arrival(engine, group, pattern, probe.arrivals);
         status = look(engine, &probe, pattern, found, taken);
     }
     return status;

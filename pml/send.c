@@ -249,6 +249,11 @@ static enum bml_outcome run_send(struct bml_work *work)
     return BML_FINISHED;
 }
 
+struct pml_request *send_of_work(struct bml_work *work)
+{
+    return work->run == run_send ? CONTAINER_OF(work, struct pml_request, send.work) : NULL;
+}
+
 static NOINLINE void send_queued(struct pml *engine, struct pml_request *request, uint32_t process,
                                  struct match_label label)
 {

@@ -37,6 +37,9 @@ static inline struct pml_request *send_find(const struct pml_peer *peer, uint64_
                : NULL;
 }
 
+/* The send that a piece of queued work belongs to; null for other work. */
+struct pml_request *send_of_work(struct bml_work *work);
+
 enum btl_verdict send_on_done(struct pml_peer *peer, const struct wire_notice *notice);
 
 #endif

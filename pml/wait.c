@@ -4,6 +4,8 @@
  * wait longer, one becomes the watcher: it goes on polling, yields, and at last sleeps on the
  * transports' descriptors. The others sleep on futexes until whoever holds the lock sees that
  * their condition has come true, or that the watcher has left. */
+#include "pml/wait.h"
+
 #include "opal/clock.h"
 #include "pml/patrol.h"
 #include "pml/staging/staging.h"
@@ -278,4 +280,18 @@ void pml_wait_until(struct pml *engine, bool (*ready)(const void *), const void 
     OBSERVE(engine->times_waits, observer_block(engine, &wait, NULL));
     wait_for(engine, ready, argument, true);
     OBSERVE(engine->times_waits, observer_unblock(engine, &wait));
+}
+
+static bool something_arrived(const void *argument)
+{
+    const struct pml_blocked_probe *probe = argument;
+    return atomic_load_explicit(&probe->engine->arrivals, memory_order_relaxed) !=
+           atomic_load_explicit(&probe->seen, memory_order_relaxed);
+}
+
+void pml_wait_for_arrival(struct pml *engine, const struct pml_group *group,
+                          struct match_label pattern, unsigned seen)
+{
+    pml_wait_until(engine, something_arrived,
+                   &(struct pml_blocked_probe){engine, group, pattern, seen});
 }

@@ -5,6 +5,7 @@
  * store takes to become visible, it can miss that the flag was cleared while we miss its packet.
  * We therefore keep polling a ring for one more review after clearing its flag, and keep the first
  * sleep after that short. Should a store take longer still, the sweep finds it. */
+#include "btl/sm/board.h"
 #include "btl/sm/sm.h"
 #include "opal/clock.h"
 
@@ -199,4 +200,15 @@ struct btl_sleep sm_arm(struct btl *btl)
     for (uint32_t i = 0; i < sm->polled_count; i++)
         any_was_watched |= unwatch(sm->polled[i]);
     return (struct btl_sleep){sm->socket, any_was_watched ? SHORT_SLEEP : LONG_SLEEP};
+}
+
+/* A ring with no base has never been written to, or its doorbell is still unanswered. */
+bool sm_is_drained(struct btl *btl)
+{
+    struct sm *sm = sm_of(btl);
+    uint32_t bytes;
+    for (uint32_t place = 0; place < sm->segment.processes; place++)
+        if (sm->inlets[place].ring.base && ring_peek(&sm->inlets[place].ring, &bytes))
+            return false;
+    return !sm->has_losses && !atomic_load(&sm->mailbox->summary);
 }

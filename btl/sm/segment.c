@@ -1,5 +1,8 @@
 #include "btl/sm/segment.h"
 
+#include "btl/sm/board.h"
+#include "btl/sm/sm.h"
+
 #include <errno.h>
 #include <fcntl.h>
 #include <string.h>
@@ -27,7 +30,9 @@ static void lay_out(struct sm_segment *segment)
     segment->mailbox_bytes = size_round_up(
         offsetof(struct sm_mailbox, rung) + size_round_up(processes, 64) / 8, SM_APART);
     segment->channels_at = size_round_up(processes * segment->mailbox_bytes, PAGE);
-    segment->bytes = segment->channels_at + processes * processes * segment->channel_bytes;
+    segment->board_at =
+        size_round_up(segment->channels_at + processes * processes * segment->channel_bytes, PAGE);
+    segment->bytes = segment->board_at + (processes + 1) * SM_BOARD_PAGE;
 }
 
 uint32_t sm_ring_bytes(uint32_t processes, size_t wanted)
@@ -96,6 +101,14 @@ bool sm_segment_reserve(const struct sm_segment *segment, const struct sm_channe
 {
     return reserve(segment->descriptor, (size_t)((const char *)channel - segment->base),
                    segment->channel_bytes);
+}
+
+void *sm_board(struct btl *btl)
+{
+    const struct sm_segment *segment = &sm_of(btl)->segment;
+    return reserve(segment->descriptor, segment->board_at, segment->bytes - segment->board_at)
+               ? segment->base + segment->board_at
+               : NULL;
 }
 
 /* Kernels before 5.14 refuse, and channels so small that they share pages need no help. */

@@ -1,6 +1,6 @@
 /* The memory that the processes of one host share: a nameless file with a mailbox for each
- * process and a channel for each ordered pair. The file is sparse; a channel's pages are reserved
- * by its sender before first use, so that no access can fault for want of memory. */
+ * process, a channel for each ordered pair, and the board. The file is sparse; a channel's pages
+ * are reserved by its sender before first use, so that no access can fault for want of memory. */
 #ifndef TERN_BTL_SM_SEGMENT_H
 #define TERN_BTL_SM_SEGMENT_H
 
@@ -38,7 +38,7 @@ struct sm_segment {
     char *base;
     size_t bytes;
     uint32_t processes, ring_bytes;
-    size_t word_count, mailbox_bytes, channels_at, ring_at, channel_bytes;
+    size_t word_count, mailbox_bytes, channels_at, ring_at, channel_bytes, board_at;
 };
 
 /* The ring size at which a process that sends to every other stays within its share of memory. */

@@ -100,8 +100,27 @@ static void free_parts(struct comm *comm)
     object_end(&comm->object);
 }
 
+static void set_settled(struct comm *comm, bool settled)
+{
+    pthread_mutex_lock(&comms.mutex);
+    comm->settled = settled;
+    pthread_mutex_unlock(&comms.mutex);
+}
+
+void comm_each(void (*visit)(struct comm *comm, void *argument), void *argument)
+{
+    pthread_mutex_lock(&comms.mutex);
+    visit(&comm_world, argument);
+    visit(&comm_self, argument);
+    for (struct link *link = comms.living.next; link != &comms.living; link = link->next)
+        if (CONTAINER_OF(link, struct comm, living)->settled)
+            visit(CONTAINER_OF(link, struct comm, living), argument);
+    pthread_mutex_unlock(&comms.mutex);
+}
+
 static void deallocate(struct comm *comm)
 {
+    set_settled(comm, false);
     free_parts(comm);
     pthread_mutex_lock(&comms.mutex);
     if (!comm->local && slot_of(comm->context) != WORLD_SLOT)
@@ -164,6 +183,8 @@ int comm_settle(struct comm *comm)
     comm->rank = local->rank;
     comm->size = local->peer_count;
     local->size = local->peer_count;
+    set_settled(local, !error);
+    set_settled(comm, !error);
     return error;
 }
 

@@ -41,6 +41,7 @@ struct comm {
     struct attributes attributes;
     atomic_uint assertions; /* a bit for each mpi_assert_ hint that is true */
     bool freed;             /* by the user; pending operations keep it alive */
+    bool settled;           /* its peers are final, and it is not being destroyed */
     struct link living;
     char name[MPI_MAX_OBJECT_NAME];
 };
@@ -58,6 +59,9 @@ void comm_close(void);
 /* A copy of the secluded world for the last barrier. Receives that are left on the others then
  * watch nobody, so that a process that leaves first is not reported lost. */
 MPI_Comm comm_last(void);
+
+/* For reports: every settled communicator, none of which is destroyed meanwhile. */
+COLD void comm_each(void (*visit)(struct comm *comm, void *argument), void *argument);
 
 COLD void comm_destroy(struct comm *comm);
 COLD void comm_describe_invalid(MPI_Comm handle);

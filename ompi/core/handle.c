@@ -6,6 +6,8 @@
 
 #include <pthread.h>
 
+struct object_census object_census;
+
 static pthread_mutex_t mutex = PTHREAD_MUTEX_INITIALIZER;
 static struct numbering objects;
 

@@ -28,6 +28,20 @@ struct object {
     enum object_kind kind;
 };
 
+/* For the report of leaks: once it is on, how many more objects of each kind have been made than
+ * ended. Requests are left out, to spare the fast path. */
+enum { OBJECT_MOST_KINDS = 16 };
+extern struct object_census {
+    bool is_on;
+    atomic_int living[OBJECT_MOST_KINDS]; /* by the kind's distance from OBJECT_FREED */
+} object_census;
+
+static inline void object_tally(enum object_kind kind, int change)
+{
+    if (kind != OBJECT_REQUEST && UNLIKELY(object_census.is_on))
+        atomic_fetch_add(&object_census.living[kind % OBJECT_MOST_KINDS], change);
+}
+
 /* Frees the object's number for MPI_*_fromint. */
 COLD void object_forget_integer(struct object *object);
 
@@ -48,14 +62,21 @@ static inline void object_init(struct object *object, enum object_kind kind)
     atomic_init(&object->references, 1);
     object->integer = 0;
     object->kind = kind;
+    object_tally(kind, 1);
+}
+
+static inline void object_end_as(struct object *object, enum object_kind kind)
+{
+    object_tally(kind, -1);
+    if (UNLIKELY(object->integer))
+        object_forget_integer(object);
+    *(volatile enum object_kind *)&object->kind = OBJECT_FREED; /* must survive a free() */
 }
 
 /* Call before freeing the object's memory. */
 static inline void object_end(struct object *object)
 {
-    if (UNLIKELY(object->integer))
-        object_forget_integer(object);
-    *(volatile enum object_kind *)&object->kind = OBJECT_FREED; /* must survive a free() */
+    object_end_as(object, object->kind);
 }
 
 static inline int object_count(struct object *object, int change)

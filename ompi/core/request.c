@@ -20,6 +20,19 @@ void request_close(void)
     pool_destroy(&pool);
 }
 
+static bool is_held(const void *item)
+{
+    const struct request *request = item;
+    return request->object.kind == OBJECT_REQUEST && !request->detached;
+}
+
+size_t request_count_held(void)
+{
+    for (struct pool_item *item = pool.idle; item; item = item->next)
+        ((struct request *)(void *)item)->object.kind = OBJECT_FREED; /* some were never used */
+    return pool_count(&pool, is_held);
+}
+
 struct request *request_new(const struct request_class *class, struct comm *comm)
 {
     lock_acquire(&pool_lock);
@@ -43,7 +56,7 @@ void request_recycle(struct request *request)
 {
     if (request->comm)
         comm_release(request->comm);
-    object_end(&request->object);
+    object_end_as(&request->object, OBJECT_REQUEST);
     lock_acquire(&pool_lock);
     pool_give(&pool, request);
     lock_release(&pool_lock);

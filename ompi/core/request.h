@@ -111,6 +111,9 @@ static inline int request_read_result(const struct pml_request *transfer, const 
     return UNLIKELY(type) ? type_check_received(type, result->bytes) : MPI_SUCCESS;
 }
 
+/* For MPI_Finalize: how many the program has not freed. */
+COLD size_t request_count_held(void);
+
 void request_open(void);
 void request_close(void);
 

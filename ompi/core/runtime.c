@@ -40,6 +40,7 @@ int api_init_thread(int *argc, char ***argv, int required, int *provided)
     main_thread = pthread_self();
     runtime.threaded = required == MPI_THREAD_MULTIPLE;
 
+    diagnosis_begin_init();
     accelerator_open();
     enum tern_status status = job_join(&runtime.job);
     if (status == TERN_OK && runtime.job->exchange.rank == 0)

@@ -1,6 +1,15 @@
 #ifndef TERN_OMPI_DIAGNOSIS_DIAGNOSIS_H
 #define TERN_OMPI_DIAGNOSIS_DIAGNOSIS_H
 
+#include <stdatomic.h>
+
+/* Operations under way that the program itself completes. While there are any, this rank is never
+ * taken for deadlocked. */
+extern atomic_int diagnosis_outside_work;
+
+/* In MPI_Init, before anything can start a thread. */
+void diagnosis_begin_init(void);
+
 /* At the end of MPI_Init. */
 int diagnosis_open(void);
 

@@ -1,6 +1,7 @@
 /* Generalized requests: operations that the user carries out and completes. */
 #include "ompi/api/api.h"
 #include "ompi/core/request.h"
+#include "ompi/diagnosis/diagnosis.h"
 
 #include <stdlib.h>
 
@@ -76,6 +77,7 @@ int api_grequest_start(MPI_Grequest_query_function *query_fn, MPI_Grequest_free_
     *user = (struct generalized){query_fn, free_fn, cancel_fn, extra_state, false};
     made->state = user;
     request_begin(made);
+    diagnosis_outside_work++;
     *request = request_handle(made);
     return MPI_SUCCESS;
 }
@@ -86,8 +88,11 @@ int api_grequest_complete(MPI_Request request)
     if (!found || found->class != &generalized_class || pml_is_done(&found->pml))
         return error_fail(MPI_ERR_REQUEST, "%p is no generalized request that is pending",
                           (void *)request);
+    int error = MPI_SUCCESS;
     if (comes_second(found))
-        return request_destroy(found);
-    request_finish(found, MPI_SUCCESS);
-    return MPI_SUCCESS;
+        error = request_destroy(found);
+    else
+        request_finish(found, MPI_SUCCESS);
+    diagnosis_outside_work--;
+    return error;
 }

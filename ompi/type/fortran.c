@@ -63,6 +63,7 @@ static int find_or_add(int combiner, int precision, int range, MPI_Datatype mode
                                            .elements = 1,
                                            .external_size = like->external_size}};
         object_init(&entry->type.object, OBJECT_TYPE);
+        object_tally(OBJECT_TYPE, -1); /* the program cannot free it */
         struct type_call call = {combiner, .arguments = {{ARGUMENT_INTEGER, INTEGERS(&precision),
                                                           combiner != MPI_COMBINER_F90_INTEGER},
                                                          {ARGUMENT_INTEGER, INTEGERS(&range), 1}}};
