@@ -1,0 +1,2 @@
+mpi_tests += test/mpit/variables test/mpit/events
+mpi_helpers += test/mpit/scenes
