@@ -125,27 +125,24 @@ int api_t_enum_get_item(MPI_T_enum enumtype, int indx, int *value, char *name, i
 
 /* ---- Categories ---- */
 
-/* Empty for a name of one word. Only transports and ob1 are components with a word to themselves.
- */
+/* A name of one word is its own. Only transports and ob1 have a second word to themselves. */
 static struct param_name category_of(const char *name)
 {
-    const char *end = strchr(name, '_');
-    if ((!strncmp(name, "btl_", 4) || !strncmp(name, "pml_ob1_", 8)) && strchr(end + 1, '_'))
-        end = strchr(end + 1, '_');
+    size_t length = strcspn(name, "_");
+    if ((!strncmp(name, "btl_", 4) || !strncmp(name, "pml_ob1_", 8)) && strchr(name + 4, '_'))
+        length = 4 + strcspn(name + 4, "_");
     struct param_name category;
-    snprintf(category.text, sizeof category.text, "%.*s", end ? (int)(end - name) : 0, name);
+    snprintf(category.text, sizeof category.text, "%.*s", (int)length, name);
     return category;
 }
 
 static void note_category(struct param_name category)
 {
-    for (; *category.text; category = category_of(category.text)) {
-        int place = 0;
-        while (place < category_count && strcmp(categories[place].text, category.text) != 0)
-            place++;
-        if (place == category_count && place < MOST_CATEGORIES)
-            categories[category_count++] = category;
-    }
+    int place = 0;
+    while (place < category_count && strcmp(categories[place].text, category.text) != 0)
+        place++;
+    if (place == category_count && place < MOST_CATEGORIES)
+        categories[category_count++] = category;
 }
 
 /* The number of items that have categories. It grows if MPI_Init opens a transport of a new name.
@@ -156,8 +153,10 @@ static int update_categories(void)
     static int noted[LENGTH_OF(kinds)];
     int total = 0;
     for (size_t kind = 0; kind < LENGTH_OF(kinds); total += noted[kind++])
-        for (const char *name; (name = kinds[kind](noted[kind])); noted[kind]++)
+        for (const char *name; (name = kinds[kind](noted[kind])); noted[kind]++) {
+            note_category(category_of(category_of(name).text));
             note_category(category_of(name));
+        }
     return total;
 }
 
@@ -172,7 +171,8 @@ static int find_members(int category, mpit_names *names, int room, int indices[]
 {
     int count = 0;
     for (int i = 0; names(i); i++)
-        if (strcmp(category_of(names(i)).text, categories[category].text) == 0 && count++ < room)
+        if ((names != category_name || i != category) &&
+            strcmp(category_of(names(i)).text, categories[category].text) == 0 && count++ < room)
             indices[count - 1] = i;
     return count;
 }
