@@ -12,7 +12,9 @@ pytestmark = pytest.mark.skipif(not shutil.which("valgrind"), reason="valgrind i
 def reports(ranks, scene, **settings):
     """The kind of each report, and the function that it is in."""
     options = [word for name, value in settings.items() for word in ("--mca", name, value)]
-    valgrind = ["valgrind", "-q", "--read-inline-info=no", BUILD / "test/mpit/scenes", scene]
+    # Chasing would put a report down to the caller of a short function.
+    valgrind = ["valgrind", "-q", "--read-inline-info=no", "--vex-guest-chase=no"]
+    valgrind += [BUILD / "test/mpit/scenes", scene]
     errors = run(MPIRUN, "-n", ranks, *options, *valgrind, seconds=200).stderr
     found = re.findall(r"== (\w+ \w+).*\n==\d+== +at \w+: (\w+)", errors)
     assert found or not errors, errors
