@@ -1,5 +1,6 @@
 #include "pml/patrol.h"
 
+#include "pml/hangs/state.h"
 #include "pml/transfer.h"
 
 /* A wait for any source of a larger group watches only the peers that it is connected to, since
@@ -61,14 +62,29 @@ static void watch_for_receives(struct pml *engine)
     }
 }
 
+/* Other probes are woken to report themselves. One that sleeps is spared that, as it would look
+ * like progress. */
+static void watch_for_probes(struct pml *engine)
+{
+    unsigned arrivals = atomic_load_explicit(&engine->arrivals, memory_order_relaxed);
+    pml_count_event(&engine->arrivals);
+    for (struct pml_waiter *waiter = NULL; (waiter = pml_next_waiter(engine, waiter));) {
+        struct pml_blocked_probe *probe = pml_probe_of(waiter);
+        if (probe && probe->seen == arrivals) {
+            probe->seen++;
+            watch_sources(engine, probe->group, probe->pattern.source);
+        }
+    }
+}
+
 void patrol(struct pml *engine)
 {
     atomic_store_explicit(&engine->next_patrol, clock_coarse_nanoseconds() + SECOND,
                           memory_order_relaxed);
     engine->patrols++;
     engine->probes_to_watch = PROBES_PER_PATROL;
-    pml_count_event(&engine->arrivals);
 
+    watch_for_probes(engine);
     watch_for_receives(engine);
     for (struct pml_peer *peer = engine->first_peer; peer; peer = peer->next)
         if (peer->route.backlogged || peer->inflow.remaining)
@@ -85,6 +101,7 @@ void patrol(struct pml *engine)
     }
     if (engine->losses != engine->losses_swept)
         patrol_sweep(engine);
+    hangs_attend(engine);
 }
 
 void patrol_for_probe(struct pml *engine, const struct pml_group *group, int32_t source)

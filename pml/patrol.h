@@ -14,6 +14,7 @@ static inline bool patrol_is_due(const struct pml *engine)
            atomic_load_explicit(&engine->next_patrol, memory_order_relaxed);
 }
 
+/* It may let go of the lock for a while. */
 COLD void patrol(struct pml *engine);
 
 /* For a probe that found nothing: it is in no queue, so it reports itself after each patrol. */

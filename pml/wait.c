@@ -7,6 +7,7 @@
 #include "pml/wait.h"
 
 #include "opal/clock.h"
+#include "pml/hangs/state.h"
 #include "pml/patrol.h"
 #include "pml/staging/staging.h"
 
@@ -20,19 +21,7 @@ enum { SLEEP_WITH_PULLS = 100 * MICROSECOND };
 enum { LONGEST_SLEEP = SECOND / 4 }; /* keeps patrols about on time */
 enum { BUSY_POLLS_PER_CLOCK = 256 }; /* the same, while other messages keep a waiter busy */
 
-struct pml_waiter {
-    bool (*ready)(const void *);
-    const void *argument;
-    bool waited_long; /* it has been the watcher or a sleeper */
-    struct link link;
-    atomic_uint woken; /* a futex */
-};
-
-static unsigned events_of(const struct pml *engine)
-{
-    return atomic_load_explicit(&engine->completions, memory_order_acquire) +
-           atomic_load_explicit(&engine->arrivals, memory_order_acquire);
-}
+enum { ASLEEP, WOKEN, NUDGED }; /* a sleeper's futex. One that is nudged stays a sleeper */
 
 /* ---- Progress ---- */
 
@@ -126,7 +115,7 @@ void pml_unlock_and_wake(struct pml *engine)
     struct link chosen;
     list_init(&chosen);
     bool needs_watcher = !engine->watcher && !engine->successor;
-    unsigned events = events_of(engine);
+    unsigned events = pml_events(engine);
     if (needs_watcher || events != engine->events_at_last_wake)
         for (struct link *link = engine->sleepers.next, *next; link != &engine->sleepers;
              link = next) {
@@ -150,16 +139,41 @@ void pml_unlock_and_wake(struct pml *engine)
     for (struct link *link = chosen.next, *next; link != &chosen; link = next) {
         atomic_uint *woken = &CONTAINER_OF(link, struct pml_waiter, link)->woken;
         next = link->next;
-        atomic_store_explicit(woken, 1, memory_order_release);
+        atomic_store_explicit(woken, WOKEN, memory_order_release);
         futex(woken, FUTEX_WAKE_PRIVATE, 1);
+    }
+}
+
+void pml_ask_for_name(const struct pml *engine, struct pml_waiter *waiter)
+{
+    atomic_compare_exchange_strong(&waiter->naming, &(enum pml_naming){NAMING_UNASKED},
+                                   NAMING_ASKED);
+    if (waiter == engine->watcher) /* unlocking wakes it */
+        return;
+    waiter->woken = NUDGED;
+    futex(&waiter->woken, FUTEX_WAKE_PRIVATE, 1);
+}
+
+static void give_name(const struct pml *engine, struct pml_waiter *waiter)
+{
+    if (waiter->naming == NAMING_ASKED) {
+        engine->hangs->owner->name_call(waiter->name);
+        waiter->naming = NAMING_DONE;
     }
 }
 
 /* Becomes the watcher if there is none, and otherwise sleeps. True if it slept. */
 static bool watch_or_sleep(struct pml *engine, struct pml_waiter *waiter)
 {
+    if (!waiter->waited_long) {
+        waiter->waited_long = true;
+        waiter->stall_told = false;
+        waiter->thread = hangs_thread_id();
+        waiter->since = clock_coarse_nanoseconds();
+        atomic_init(&waiter->naming, NAMING_UNASKED);
+    }
+    give_name(engine, waiter);
     pml_lock(engine);
-    waiter->waited_long = true;
     if (!engine->watcher) {
         engine->watcher = waiter;
         engine->successor = NULL;
@@ -168,13 +182,15 @@ static bool watch_or_sleep(struct pml *engine, struct pml_waiter *waiter)
         engine->successor = NULL;
     bool sleeps = engine->watcher != waiter && !waiter->ready(waiter->argument);
     if (sleeps) {
-        atomic_init(&waiter->woken, 0);
+        atomic_init(&waiter->woken, ASLEEP);
         list_append(&engine->sleepers, &waiter->link);
         engine->has_sleepers = true;
     }
     pml_unlock(engine);
-    while (sleeps && !atomic_load_explicit(&waiter->woken, memory_order_acquire))
-        futex(&waiter->woken, FUTEX_WAIT_PRIVATE, 0);
+    for (unsigned state; sleeps && (state = waiter->woken) != WOKEN;) {
+        give_name(engine, waiter);
+        futex(&waiter->woken, FUTEX_WAIT_PRIVATE, state);
+    }
     return sleeps;
 }
 
@@ -189,10 +205,12 @@ static COLD void stop_waiting(struct pml *engine, const struct pml_waiter *waite
 }
 
 /* True if there is reason to stay awake for a while. */
-static COLD bool sleep_on_transports(struct pml *engine, const struct pml_waiter *waiter)
+static COLD bool sleep_on_transports(struct pml *engine, const struct pml_waiter *waiter,
+                                     uint64_t idle_since)
 {
     struct pollfd descriptors[BML_MAX_TRANSPORTS + 1];
     pml_lock(engine);
+    hangs_attend(engine);
     size_t count = engine->bml.count;
     uint64_t nanoseconds = size_min(bml_arm(&engine->bml, descriptors), LONGEST_SLEEP);
     if (pml_advance(engine) || !list_is_empty(&engine->finished) ||
@@ -200,6 +218,7 @@ static COLD bool sleep_on_transports(struct pml *engine, const struct pml_waiter
         pml_unlock(engine);
         return true;
     }
+    hangs_vote(engine, idle_since);
     if (pull_needs_polling(engine) || engine->device_work)
         nanoseconds = size_min(nanoseconds, SLEEP_WITH_PULLS);
     engine->watcher_asleep = engine->has_sleepers = true;
@@ -221,16 +240,17 @@ static COLD bool sleep_on_transports(struct pml *engine, const struct pml_waiter
 
 /* What follows a yield or the decision to sleep. True if the backoff should start again. */
 static NOINLINE bool wait_longer(struct pml *engine, struct pml_waiter *waiter,
-                                 enum backoff_phase phase)
+                                 enum backoff_phase phase, uint64_t idle_since)
 {
     if (UNLIKELY(patrol_is_due(engine)))
         return pml_progress(engine);
-    if (engine->lock.enabled && watch_or_sleep(engine, waiter))
+    if ((engine->lock.enabled || phase == BACKOFF_SLEEP) && watch_or_sleep(engine, waiter))
         return true;
-    return phase == BACKOFF_SLEEP && sleep_on_transports(engine, waiter);
+    return phase == BACKOFF_SLEEP && sleep_on_transports(engine, waiter, idle_since);
 }
 
-/* A costly condition is evaluated only after an event. */
+/* A costly condition is evaluated only after an event. Whatever moves must restart the backoff:
+ * the vote on a deadlock relies on that. */
 static ALWAYS_INLINE void wait_for(struct pml *engine, bool (*ready)(const void *),
                                    const void *argument, bool costly)
 {
@@ -239,8 +259,8 @@ static ALWAYS_INLINE void wait_for(struct pml *engine, bool (*ready)(const void 
     waiter.argument = argument;
     waiter.waited_long = false;
     struct backoff backoff = {0};
-    for (unsigned seen = events_of(engine) - 1, busy_polls = 0;;) {
-        unsigned events = costly ? events_of(engine) : 0;
+    for (unsigned seen = pml_events(engine) - 1, busy_polls = 0;;) {
+        unsigned events = costly ? pml_events(engine) : 0;
         if ((!costly || events != seen) && ready(argument))
             break;
         seen = events;
@@ -251,7 +271,7 @@ static ALWAYS_INLINE void wait_for(struct pml *engine, bool (*ready)(const void 
             continue;
         }
         enum backoff_phase phase = backoff_pause(&engine->backoff, &backoff);
-        if (UNLIKELY(phase != BACKOFF_SPIN) && wait_longer(engine, &waiter, phase))
+        if (UNLIKELY(phase != BACKOFF_SPIN) && wait_longer(engine, &waiter, phase, backoff.began))
             backoff = (struct backoff){0};
     }
     if (UNLIKELY(waiter.waited_long))
@@ -294,4 +314,22 @@ void pml_wait_for_arrival(struct pml *engine, const struct pml_group *group,
 {
     pml_wait_until(engine, something_arrived,
                    &(struct pml_blocked_probe){engine, group, pattern, seen});
+}
+
+const struct pml_request *pml_request_of(const struct pml_waiter *waiter)
+{
+    return waiter->ready == request_is_done ? waiter->argument : NULL;
+}
+
+struct pml_blocked_probe *pml_probe_of(const struct pml_waiter *waiter)
+{
+    return waiter->ready == something_arrived ? (void *)waiter->argument : NULL;
+}
+
+struct pml_waiter *pml_next_waiter(const struct pml *engine, const struct pml_waiter *last)
+{
+    if (!last && engine->watcher)
+        return engine->watcher;
+    struct link *link = last && last != engine->watcher ? last->link.next : engine->sleepers.next;
+    return link == &engine->sleepers ? NULL : CONTAINER_OF(link, struct pml_waiter, link);
 }

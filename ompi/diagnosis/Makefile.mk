@@ -1,3 +1,8 @@
 libmpi_abi_la_SOURCES += \
+	ompi/diagnosis/deadlock.c \
 	ompi/diagnosis/diagnosis.c \
-	ompi/diagnosis/diagnosis.h
+	ompi/diagnosis/diagnosis.h \
+	ompi/diagnosis/door.h \
+	ompi/diagnosis/leaks.c \
+	ompi/diagnosis/view.c \
+	ompi/diagnosis/view.h

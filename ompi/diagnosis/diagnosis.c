@@ -1,20 +1,104 @@
+/* Owns the engine's watch for hangs, and delivers each report to whoever is to read it. */
 #include "ompi/diagnosis/diagnosis.h"
+
+#include "ompi/comm/comm.h"
+#include "ompi/diagnosis/door.h"
+#include "ompi/diagnosis/view.h"
+
+#include <unistd.h>
+#if __has_include(<sys/single_threaded.h>)
+#include <sys/single_threaded.h>
+#endif
+
+enum { MOST_ASKERS = 16 };
 
 atomic_int diagnosis_outside_work;
 
+static int door = -1;
+static bool finalizing;
+
+/* A rank that cannot be asked works all the same. */
+static void open_door(void)
+{
+    struct sockaddr_un address;
+    socklen_t length = door_address(getpid(), &address);
+    door = door_socket();
+    if (door >= 0 &&
+        (bind(door, (struct sockaddr *)&address, length) || listen(door, MOST_ASKERS))) {
+        close(door);
+        door = -1;
+    }
+}
+
+static void answer_door(struct pml *engine)
+{
+    for (int i = 0, asker; door >= 0 && i < MOST_ASKERS &&
+                           (asker = accept4(door, NULL, NULL, SOCK_CLOEXEC | SOCK_NONBLOCK)) >= 0;
+         i++) {
+        uid_t user = door_other_end(asker).uid;
+        if (user == geteuid() || user == 0) {
+            struct view view = {0};
+            view_make(engine, &view);
+            send(asker, view.text.bytes, view.text.length, MSG_NOSIGNAL);
+        }
+        close(asker);
+    }
+}
+
+static void attend(struct pml *engine, enum hangs_occasion occasion)
+{
+    if (occasion != HANGS_ROUTINE) {
+        const struct hangs_settings *settings = hangs_settings_of(engine);
+        struct view view = {.finalizing = finalizing};
+        if (occasion == HANGS_STALLED)
+            text_add(&view.text, "tern: stalled for %zu s (pml_stall_timeout):\n",
+                     settings->stall_seconds);
+        else if (occasion == HANGS_TIME_IS_UP)
+            text_add(&view.text, "tern: still running after %zu s:\n", settings->report_seconds);
+        view_make(engine, &view);
+        if (occasion == HANGS_DEADLOCKED)
+            deadlock_report(engine, &view);
+        else
+            dprintf(STDERR_FILENO, "%s", view.text.bytes);
+    }
+    answer_door(engine);
+}
+
+static struct hangs_owner owner = {attend, view_name_call, &diagnosis_outside_work, false};
+
 void diagnosis_begin_init(void)
 {
+#if __has_include(<sys/single_threaded.h>)
+    owner.started_all_threads = __libc_single_threaded;
+#endif
 }
 
 int diagnosis_open(void)
 {
-    return 0;
+    object_census.is_on = hangs_settings_of(runtime.engine)->shows_leaks;
+    open_door();
+    hangs_enable(runtime.engine, &owner);
+    return MPI_SUCCESS;
 }
 
 void diagnosis_begin_finalize(void)
 {
+    finalizing = true;
+    hangs_begin_leaving(runtime.engine, COMM_CHANNELS, COMM_CHANNELS); /* see comm_seclude_world */
 }
 
 void diagnosis_close(void)
 {
+    hangs_enable(runtime.engine, NULL);
+    if (door >= 0)
+        close(door);
+    if (!object_census.is_on)
+        return;
+    while (pml_progress(runtime.engine))
+        continue;
+    struct text text = {0};
+    leaks_list(runtime.engine, &text);
+    if (text.length)
+        dprintf(STDERR_FILENO, "tern: rank %d left these at MPI_Finalize:\n%s", comm_world.rank,
+                text.bytes);
 }

@@ -1,12 +1,202 @@
+/* Finds the ranks among processes, asks all of them at once, and prints the answers by rank. */
 #include "ompi/diagnosis/pending.h"
+
+#include "ompi/diagnosis/door.h"
+#include "opal/clock.h"
+
+#include <dirent.h>
+#include <errno.h>
+#include <poll.h>
+#include <signal.h>
+#include <stdbool.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/resource.h>
+#include <unistd.h>
+
+/* A rank that polls looks at its door once a second. */
+enum { PATIENCE = 1500 * MILLISECOND, MOST_GENERATIONS = 64 };
+
+struct process {
+    pid_t pid, parent;
+    bool is_rank;
+    int connection; /* -1 if it could not be asked */
+    long rank;      /* as its launcher numbers it; -1 if unknown */
+};
+
+struct census {
+    struct process *processes;
+    size_t count;
+};
+
+static FILE *open_about(pid_t pid, const char *name)
+{
+    char path[64];
+    snprintf(path, sizeof path, "/proc/%d/%s", pid, name);
+    return fopen(path, "re");
+}
+
+/* The number after the first record of a file that begins with one of two prefixes; or -1. */
+static long find_number(FILE *file, char separator, const char *prefix, const char *other_prefix)
+{
+    const char *const prefixes[] = {prefix, other_prefix};
+    char *record = NULL;
+    size_t room = 0;
+    long number = -1;
+    while (file && number < 0 && getdelim(&record, &room, separator, file) > 0)
+        for (size_t i = 0; i < 2; i++)
+            if (prefixes[i] && strncmp(record, prefixes[i], strlen(prefixes[i])) == 0)
+                number = strtol(record + strlen(prefixes[i]), NULL, 10);
+    free(record);
+    if (file)
+        fclose(file);
+    return number;
+}
+
+static bool add(struct census *census, pid_t pid, pid_t parent)
+{
+    if (!(census->count & (census->count - 1))) {
+        void *more = reallocarray(census->processes, 2 * census->count + 1, sizeof(struct process));
+        if (!more)
+            return false;
+        census->processes = more;
+    }
+    census->processes[census->count++] = (struct process){pid, parent, false, -1, -1};
+    return true;
+}
+
+static struct census take_census(void)
+{
+    struct census census = {0};
+    DIR *folder = opendir("/proc");
+    for (const struct dirent *entry; folder && (entry = readdir(folder));) {
+        pid_t pid = (pid_t)strtol(entry->d_name, NULL, 10);
+        if (pid > 0 &&
+            !add(&census, pid, (pid_t)find_number(open_about(pid, "status"), '\n', "PPid:", NULL)))
+            break;
+    }
+    if (folder)
+        closedir(folder);
+    return census;
+}
+
+/* A door that is crowded with earlier askers still shows a rank. */
+static void knock(struct process *process)
+{
+    struct sockaddr_un address;
+    socklen_t length = door_address(process->pid, &address);
+    int connection = door_socket();
+    if (connection < 0)
+        return;
+    if (connect(connection, (struct sockaddr *)&address, length) != 0)
+        process->is_rank = errno == EAGAIN;
+    else if ((process->is_rank = door_other_end(connection).pid == process->pid))
+        process->connection = connection;
+    if (process->connection < 0)
+        close(connection);
+    if (process->is_rank)
+        process->rank =
+            find_number(open_about(process->pid, "environ"), '\0', "PMI_RANK=", "PMIX_RANK=");
+}
+
+/* How many ranks there are at or below a process. Those below a rank are of another job. */
+static size_t ask_below(const struct census *census, pid_t pid, int generation)
+{
+    size_t found = 0;
+    for (size_t i = 0; i < census->count; i++)
+        if (census->processes[i].pid == pid) {
+            if (!census->processes[i].is_rank)
+                knock(&census->processes[i]);
+            found = census->processes[i].is_rank;
+        }
+    if (found || generation == MOST_GENERATIONS)
+        return found;
+    for (size_t i = 0; i < census->count; i++)
+        if (census->processes[i].parent == pid)
+            found += ask_below(census, census->processes[i].pid, generation + 1);
+    return found;
+}
+
+static int by_rank(const void *a, const void *b)
+{
+    const struct process *first = a, *second = b;
+    return first->rank != second->rank ? (first->rank > second->rank ? 1 : -1)
+                                       : first->pid - second->pid;
+}
+
+/* False if the rank refused. The view comes in one piece. */
+static bool print_answer(const struct process *process, uint64_t deadline, FILE *to)
+{
+    char view[8 << 10];
+    ssize_t bytes = -1;
+    for (uint64_t now; process->connection >= 0 &&
+                       (bytes = read(process->connection, view, sizeof view)) < 0 &&
+                       errno == EAGAIN && (now = clock_nanoseconds()) < deadline;)
+        poll(&(struct pollfd){.fd = process->connection, .events = POLLIN}, 1,
+             (int)((deadline - now) / MILLISECOND) + 1);
+    if (bytes > 0) {
+        fwrite(view, 1, (size_t)bytes, to);
+        return true;
+    }
+    if (process->rank >= 0)
+        fprintf(to, "rank %ld (pid %d) ", process->rank, process->pid);
+    else
+        fprintf(to, "the rank with pid %d ", process->pid);
+    fputs(bytes == 0 ? "would not answer: it is another user's, or has ended\n"
+                     : "is not inside MPI, or is stopped, or never waits there for long\n",
+          to);
+    return bytes != 0;
+}
+
+/* Frees the census. False if some rank refused. */
+static bool print_answers(struct census census, FILE *to)
+{
+    uint64_t deadline = clock_nanoseconds() + PATIENCE;
+    bool all_willing = true;
+    if (census.count)
+        qsort(census.processes, census.count, sizeof *census.processes, by_rank);
+    for (size_t i = 0; i < census.count; i++) {
+        if (census.processes[i].is_rank)
+            all_willing &= print_answer(&census.processes[i], deadline, to);
+        if (census.processes[i].connection >= 0)
+            close(census.processes[i].connection);
+    }
+    free(census.processes);
+    fflush(to);
+    return all_willing;
+}
+
+/* Each rank takes a descriptor. */
+static struct census prepare(void)
+{
+    struct rlimit limit;
+    if (getrlimit(RLIMIT_NOFILE, &limit) == 0)
+        setrlimit(RLIMIT_NOFILE, &(struct rlimit){limit.rlim_max, limit.rlim_max});
+    return take_census();
+}
 
 void pending_print(const pid_t *ranks, size_t count, FILE *to)
 {
-    (void)ranks, (void)count, (void)to;
+    struct census census = prepare();
+    for (size_t i = 0; i < count; i++)
+        if (ranks[i] && !ask_below(&census, ranks[i], 0))
+            fprintf(to,
+                    "rank %zu (pid %d) is not inside MPI: it is before MPI_Init or after "
+                    "MPI_Finalize\n",
+                    i, ranks[i]);
+    print_answers(census, to);
 }
 
 int pending_command(pid_t launcher)
 {
-    (void)launcher;
-    return 1;
+    struct census census = prepare();
+    size_t found = ask_below(&census, launcher, 0);
+    if (!found && kill(launcher, 0) != 0 && errno == ESRCH)
+        fprintf(stderr, "mpirun: there is no process %d\n", launcher);
+    else if (!found)
+        fprintf(stderr,
+                "mpirun: no rank that is between MPI_Init and MPI_Finalize runs below process "
+                "%d on this host\n",
+                launcher);
+    return print_answers(census, stdout) && found ? EXIT_SUCCESS : EXIT_FAILURE;
 }

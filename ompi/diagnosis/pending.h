@@ -5,7 +5,7 @@
 #include <stdio.h>
 #include <sys/types.h>
 
-/* Prints the view of each of these processes, or of its descendants if it is a wrapper. An entry
+/* Prints the view of each rank, or of its descendants if it is a wrapper. An entry
  * of 0 is passed over. Takes at most about 1.5 seconds. */
 void pending_print(const pid_t *ranks, size_t count, FILE *to);
 

@@ -1,14 +1,114 @@
-#include "pml/hangs/hangs.h"
+/* The parameters, and when the owner has something to say. */
+#include "opal/clock.h"
+#include "pml/hangs/state.h"
 
-const struct param_table hangs_params;
+#include <stdlib.h>
+
+enum { ATTEND_EVERY = 100 * MILLISECOND, MOST_SECONDS = INT32_MAX };
+
+/* A rank that polls has a patrol every second. After a longer gap it has been computing. */
+static const uint64_t longest_gap = 2 * (uint64_t)SECOND;
+
+#define AT(member) offsetof(struct hangs_settings, member)
+static const struct param params[] = {
+    {"pml_detect_deadlock", PARAM_BOOL, AT(detects_deadlock), "true",
+     .help = "Ends the job, with a report, when a host's ranks are certain to wait for ever."},
+    {"pml_stall_timeout", PARAM_SIZE, AT(stall_seconds), "0", .max = MOST_SECONDS,
+     .help = "After this many seconds in one wait, or of polling in vain, a rank prints its "
+             "pending operations and goes on. 0 is never."},
+    {"pml_report_after", PARAM_SIZE, AT(report_seconds), "0", .max = MOST_SECONDS,
+     .help = "This many seconds after MPI_Init, each rank prints its pending operations once. 0 is "
+             "never."},
+    {"mpi_show_handle_leaks", PARAM_BOOL, AT(shows_leaks), "false",
+     .help = "Has MPI_Finalize list the handles that were not freed and the messages that were not "
+             "received."},
+};
+const struct param_table hangs_params = {params, LENGTH_OF(params)};
 
 enum tern_status hangs_open(struct pml *engine)
 {
-    (void)engine;
-    return TERN_OK;
+    engine->hangs = calloc(1, sizeof *engine->hangs);
+    return engine->hangs ? param_read(&hangs_params, &engine->hangs->settings)
+                         : status_fail(TERN_NO_MEMORY, "out of memory");
 }
 
 void hangs_close(struct pml *engine)
 {
-    (void)engine;
+    if (engine->hangs && engine->host.exchange->local_count == 1)
+        free(engine->hangs->ballot);
+    free(engine->hangs);
+    engine->hangs = NULL;
+}
+
+const struct hangs_settings *hangs_settings_of(const struct pml *engine)
+{
+    return &engine->hangs->settings;
+}
+
+void hangs_enable(struct pml *engine, const struct hangs_owner *owner)
+{
+    struct hangs *hangs = engine->hangs;
+    hangs->owner = owner;
+    hangs->attended_at = hangs->quiet_since = clock_coarse_nanoseconds();
+    size_t seconds = hangs->settings.report_seconds;
+    hangs->report_at = seconds ? hangs->attended_at + seconds * SECOND : UINT64_MAX;
+    if (owner && owner->started_all_threads && engine->lock.enabled)
+        hangs_note_helpers(hangs);
+}
+
+void hangs_begin_leaving(struct pml *engine, uint32_t first_context, uint32_t contexts)
+{
+    engine->hangs->leaving_context = first_context;
+    engine->hangs->leaving_contexts = contexts;
+}
+
+static bool is_message(const struct hangs_operation *operation, void *unused)
+{
+    (void)unused;
+    return operation->kind == HANGS_MESSAGE;
+}
+
+/* True once for each stall. */
+static bool stalls(struct pml *engine, uint64_t now)
+{
+    struct hangs *hangs = engine->hangs;
+    uint64_t limit = hangs->settings.stall_seconds * SECOND;
+    unsigned completions = atomic_load_explicit(&engine->completions, memory_order_relaxed);
+    if (engine->watcher || completions != hangs->completions ||
+        now - hangs->attended_at > longest_gap || hangs_each_operation(engine, is_message, NULL)) {
+        hangs->completions = completions;
+        hangs->quiet_since = now;
+        hangs->stall_told = false;
+    }
+    bool stalled = !hangs->stall_told && now - hangs->quiet_since >= limit;
+    hangs->stall_told |= stalled;
+    for (struct pml_waiter *waiter = NULL; (waiter = pml_next_waiter(engine, waiter));)
+        if (!waiter->stall_told && now - waiter->since >= limit)
+            stalled = waiter->stall_told = true;
+    return stalled;
+}
+
+void hangs_attend(struct pml *engine)
+{
+    struct hangs *hangs = engine->hangs;
+    uint64_t now = clock_coarse_nanoseconds();
+    if (!hangs || !hangs->owner || hangs->attending ||
+        (now - hangs->attended_at < ATTEND_EVERY && now < hangs->report_at))
+        return;
+    enum hangs_occasion occasion = HANGS_ROUTINE;
+    if (!hangs->verdict_told && hangs_is_deadlocked(hangs)) {
+        hangs->verdict_told = true;
+        occasion = HANGS_DEADLOCKED;
+    } else if (now >= hangs->report_at) {
+        hangs->report_at = UINT64_MAX;
+        occasion = HANGS_TIME_IS_UP;
+    } else if (hangs->settings.stall_seconds && stalls(engine, now)) {
+        occasion = HANGS_STALLED;
+    }
+    if (hangs->report_at < atomic_load_explicit(&engine->next_patrol, memory_order_relaxed))
+        atomic_store_explicit(&engine->next_patrol, hangs->report_at, memory_order_relaxed);
+    hangs->attended_at = now;
+    hangs->attending = true;
+    hangs->owner->attend(engine, occasion);
+    hangs->attending = false;
 }

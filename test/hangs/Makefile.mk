@@ -1,0 +1,1 @@
+mpi_helpers += test/hangs/stuck

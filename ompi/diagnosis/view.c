@@ -1,0 +1,286 @@
+/* Puts the engine's operations into the program's terms: calls, ranks, tags and communicators. */
+#include "ompi/diagnosis/view.h"
+
+#include "ompi/api/api.h"
+#include "ompi/comm/comm.h"
+
+#include <dlfcn.h>
+#include <execinfo.h>
+#include <inttypes.h>
+#include <link.h>
+#include <stdarg.h>
+#include <stdio.h>
+#include <string.h>
+#include <unistd.h>
+
+enum { MOST_LISTED = 8, MOST_HINTS = 2, MOST_FRAMES = 48 };
+
+void text_add(struct text *text, const char *format, ...)
+{
+    size_t room = sizeof text->bytes - text->length;
+    va_list arguments;
+    va_start(arguments, format);
+    size_t length = (size_t)vsnprintf(text->bytes + text->length, room, format, arguments);
+    va_end(arguments);
+    text->length += size_min(length, room - 1);
+    if (length >= room)
+        memcpy(text->bytes + text->length - 4, "...\n", 4);
+}
+
+void text_add_comm(struct text *text, struct comm *comm)
+{
+    if (*comm->name)
+        text_add(text, "%.*s", MPI_MAX_OBJECT_NAME, comm->name);
+    else
+        text_add(text, "an unnamed %scommunicator of size %d", comm->local ? "inter" : "",
+                 comm->size);
+}
+
+/* The call is read off the stack, so that no entry point has to store its name. */
+void view_name_call(char name[HANGS_NAME_MAX])
+{
+    void *frames[MOST_FRAMES];
+    const char *call = NULL;
+    int count = backtrace(frames, MOST_FRAMES);
+    snprintf(name, HANGS_NAME_MAX, "an MPI call");
+    for (int i = 0; i < count; i++) {
+        const char *address = (const char *)frames[i] - 1; /* within the calling instruction */
+        Dl_info symbol;
+        struct link_map *file;
+        if (!dladdr1(address, &symbol, (void **)&file, RTLD_DL_LINKMAP))
+            continue;
+        const char *function =
+            symbol.dli_sname ? symbol.dli_sname + (*symbol.dli_sname == 'P') : "";
+        if (strncmp(function, "MPI_", 4) == 0) { /* a profiling tool's may follow Tern's */
+            call = call ? call : function;
+            snprintf(name, HANGS_NAME_MAX, "%s", call);
+        } else if (call) {
+            snprintf(name, HANGS_NAME_MAX, "%s, called from %s+%#" PRIxPTR, call,
+                     basename(symbol.dli_fname), (uintptr_t)address - file->l_addr);
+            return;
+        }
+    }
+}
+
+/* ---- One operation ---- */
+
+static enum comm_channel channel_of(const struct hangs_operation *operation)
+{
+    return operation->label.context % COMM_CHANNELS;
+}
+
+/* MPI_Finalize moves the world to the contexts after its own, and the engine's own messages have
+ * the last context and no communicator. */
+static bool is_terns_own(const struct hangs_operation *operation)
+{
+    return operation->label.context / COMM_CHANNELS == 1 || operation->label.context == UINT32_MAX;
+}
+
+struct wording {
+    struct text *text;
+    const struct hangs_operation *operation;
+    bool done;
+};
+
+static void word_on(struct wording *wording, struct comm *comm, int peer)
+{
+    static const char *const purposes[COMM_CHANNELS] = {[CHANNEL_COLLECTIVE] = "for a collective",
+                                                        [CHANNEL_CREATION] =
+                                                            "to make a communicator",
+                                                        [CHANNEL_PARTITIONED] = "partitioned"};
+    struct text *text = wording->text;
+    const struct hangs_operation *operation = wording->operation;
+    enum comm_channel channel = channel_of(operation);
+    if (peer == MATCH_ANY)
+        text_add(text, "any rank");
+    else if (!comm)
+        text_add(text, "world rank %" PRIu32, operation->process);
+    else if (comm->peers[peer].process == (uint32_t)peer)
+        text_add(text, "rank %d", peer);
+    else
+        text_add(text, "rank %d (world rank %" PRIu32 ")", peer, comm->peers[peer].process);
+
+    if (channel != CHANNEL_USER)
+        text_add(text, ", %s", purposes[channel]);
+    if (operation->label.tag == MATCH_ANY)
+        text_add(text, ", any tag");
+    else if (channel != CHANNEL_COLLECTIVE && operation->label.tag >= 0)
+        text_add(text, ", tag %" PRId64, operation->label.tag);
+    if (comm) {
+        text_add(text, ", on ");
+        text_add_comm(text, comm);
+    }
+    wording->done = true;
+}
+
+static void word_if_on(struct comm *comm, void *argument)
+{
+    struct wording *wording = argument;
+    const struct hangs_operation *operation = wording->operation;
+    uint32_t context = operation->label.context - channel_of(operation);
+    bool is_world = comm == &comm_world && context == 0; /* even once it has been moved */
+    if (operation->kind == HANGS_MESSAGE) {
+        int source = operation->label.source;
+        if (!wording->done && (is_world || comm->context == context) && source >= 0 &&
+            source < comm->peer_count)
+            word_on(wording, comm, source);
+        return;
+    }
+    for (int peer = 0; !wording->done && peer < comm->peer_count; peer++)
+        if (comm->peers[peer].process == operation->process &&
+            (is_world || comm->peers[peer].context == context))
+            word_on(wording, comm, peer);
+}
+
+/* "rank 1, tag 7, on MPI_COMM_WORLD". */
+static void add_envelope(struct text *text, const struct hangs_operation *operation)
+{
+    struct wording wording = {text, operation, false};
+    if (operation->group)
+        word_on(&wording, CONTAINER_OF(operation->group, struct comm, sources),
+                operation->label.source);
+    else if (operation->kind != HANGS_TRANSFER)
+        comm_each(word_if_on, &wording);
+    if (!wording.done)
+        word_on(&wording, NULL, 0);
+}
+
+struct search {
+    struct text *text;
+    const struct hangs_operation *wanted;
+    int hints;
+};
+
+/* A message that differs from what is wanted in just one of source, tag and communicator. */
+static bool hint_if_near(const struct hangs_operation *message, void *argument)
+{
+    struct search *search = argument;
+    if (message->kind != HANGS_MESSAGE || channel_of(message) != CHANNEL_USER)
+        return true;
+    const struct pml_group *group = search->wanted->group;
+    struct match_label wanted = search->wanted->label, sent = message->label;
+    const struct comm *comm = CONTAINER_OF(group, struct comm, sources);
+    bool source_fits =
+        wanted.source == MATCH_ANY || comm->peers[wanted.source].process == message->process;
+    bool tag_fits = wanted.tag == MATCH_ANY || wanted.tag == sent.tag;
+    if (source_fits + tag_fits + (wanted.context == sent.context) != 2)
+        return true;
+    if (!tag_fits)
+        text_add(search->text,
+                 "    rank %" PRId32 " sent tag %" PRId64 "; you wait for tag %" PRId64 "\n",
+                 sent.source, sent.tag, wanted.tag);
+    else if (!source_fits)
+        text_add(search->text,
+                 "    rank %" PRId32 " sent tag %" PRId64 "; you wait for rank %" PRId32 "\n",
+                 sent.source, sent.tag, wanted.source);
+    else
+        text_add(search->text,
+                 "    world rank %" PRIu32 " sent tag %" PRId64 " on another communicator\n",
+                 message->process, sent.tag);
+    return ++search->hints < MOST_HINTS;
+}
+
+static void add_operation(const struct pml *engine, struct text *text, const char *state,
+                          const struct hangs_operation *operation)
+{
+    static const char *const kinds[] = {[HANGS_RECEIVE] = "receive from",
+                                        [HANGS_PROBE] = "probe for",
+                                        [HANGS_SEND] = "send to",
+                                        [HANGS_MESSAGE] = "message from",
+                                        [HANGS_TRANSFER] = "matched receive from"};
+    static const char *const holds[] = {
+        [HELD_IN_QUEUE] = "the transport has not taken it yet",
+        [HELD_AS_SYNCHRONOUS] = "it is synchronous, so it needs its receive",
+        [HELD_BY_MODE] = "pml_no_buffering is set, so it needs its receive",
+        [HELD_BY_SIZE] = "it is too long to be buffered, so it needs its receive",
+        [HELD_BY_BUDGET] = "the receiver's budget for unexpected data (pml_ob1_unexpected_budget) "
+                           "was spent, so it needs its receive"};
+    text_add(text, "  %s: %s ", state, kinds[operation->kind]);
+    add_envelope(text, operation);
+    if (operation->kind != HANGS_PROBE)
+        text_add(text, ", %zu bytes", operation->bytes);
+    text_add(text, "\n");
+    if (operation->kind == HANGS_SEND)
+        text_add(text, "    %s\n", holds[operation->hold]);
+    else if (operation->group && channel_of(operation) == CHANNEL_USER)
+        hangs_each_operation(engine, hint_if_near, &(struct search){text, operation, 0});
+}
+
+/* ---- All of them ---- */
+
+struct listing {
+    const struct pml *engine;
+    struct text *text;
+    bool of_messages;
+    size_t calls, count;
+    uint32_t awaited;
+    size_t told_count;
+    const void *told[MOST_LISTED * 8]; /* under their calls */
+};
+
+/* Of several that could end the wait, the first other than this process. */
+static void note_awaited(struct listing *listing, const struct hangs_operation *operation)
+{
+    if (listing->awaited != NO_PROCESS || operation->kind == HANGS_MESSAGE)
+        return;
+    listing->awaited = operation->process;
+    if (operation->group) {
+        const struct comm *comm = CONTAINER_OF(operation->group, struct comm, sources);
+        int first_other = comm->rank == 0 && !comm->local && comm->size > 1;
+        int source = operation->label.source;
+        listing->awaited = comm->peers[source == MATCH_ANY ? first_other : source].process;
+    }
+}
+
+static void list_call(const struct hangs_call *call, void *argument)
+{
+    struct listing *listing = argument;
+    text_add(listing->text, "%s in %s\n", listing->calls++ ? "  another thread is" : "is",
+             call->name ? call->name : "an MPI call");
+    if (!call->awaited || is_terns_own(call->awaited))
+        return;
+    add_operation(listing->engine, listing->text, "waiting", call->awaited);
+    note_awaited(listing, call->awaited);
+    if (listing->told_count < LENGTH_OF(listing->told))
+        listing->told[listing->told_count++] = call->awaited->identity;
+}
+
+static bool list_operation(const struct hangs_operation *operation, void *argument)
+{
+    struct listing *listing = argument;
+    if ((operation->kind == HANGS_MESSAGE) != listing->of_messages || is_terns_own(operation))
+        return true;
+    for (size_t i = 0; i < listing->told_count; i++)
+        if (listing->told[i] == operation->identity)
+            return true;
+    note_awaited(listing, operation);
+    if (listing->count++ < MOST_LISTED)
+        add_operation(listing->engine, listing->text,
+                      listing->of_messages ? "unreceived" : "pending", operation);
+    return true;
+}
+
+static void list_all(struct listing *listing)
+{
+    hangs_each_operation(listing->engine, list_operation, listing);
+    if (listing->count > MOST_LISTED)
+        text_add(listing->text, "  %s: %zu more\n", listing->of_messages ? "unreceived" : "pending",
+                 listing->count - MOST_LISTED);
+}
+
+void view_list_messages(const struct pml *engine, struct text *text)
+{
+    list_all(&(struct listing){.engine = engine, .text = text, .of_messages = true});
+}
+
+void view_make(struct pml *engine, struct view *view)
+{
+    char host[MPI_MAX_PROCESSOR_NAME];
+    api_get_processor_name(host, &(int){0});
+    text_add(&view->text, "rank %d (pid %d on %s) ", comm_world.rank, getpid(), host);
+    struct listing listing = {.engine = engine, .text = &view->text, .awaited = NO_PROCESS};
+    hangs_each_call(engine, list_call, &listing);
+    list_all(&listing);
+    view_list_messages(engine, &view->text);
+    view->awaited = listing.awaited;
+}

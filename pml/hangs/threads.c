@@ -1,0 +1,92 @@
+/* Whether some thread outside the engine could yet make a call. In any doubt, one could. */
+#include "pml/hangs/state.h"
+
+#include <dirent.h>
+#include <fcntl.h>
+#include <linux/futex.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <sys/stat.h>
+#include <sys/syscall.h>
+#include <unistd.h>
+
+static const char tasks[] = "/proc/self/task";
+
+pid_t hangs_thread_id(void)
+{
+    static _Thread_local pid_t id;
+    return id ? id : (id = (pid_t)syscall(SYS_gettid));
+}
+
+/* 0 past the last. */
+static pid_t next_thread(DIR *folder)
+{
+    for (const struct dirent *entry; (entry = readdir(folder));)
+        if (entry->d_name[0] != '.')
+            return (pid_t)strtol(entry->d_name, NULL, 10);
+    return 0;
+}
+
+void hangs_note_helpers(struct hangs *hangs)
+{
+    DIR *folder = opendir(tasks);
+    if (!folder)
+        return;
+    for (pid_t thread; hangs->helper_count < MOST_HELPERS && (thread = next_thread(folder));)
+        if (thread != hangs_thread_id())
+            hangs->helpers[hangs->helper_count++] = thread;
+    closedir(folder);
+}
+
+static bool is_helper(const struct hangs *hangs, pid_t thread)
+{
+    for (size_t i = 0; i < hangs->helper_count; i++)
+        if (hangs->helpers[i] == thread)
+            return true;
+    return false;
+}
+
+static bool is_waiter(const struct pml *engine, unsigned long thread)
+{
+    for (struct pml_waiter *waiter = NULL; (waiter = pml_next_waiter(engine, waiter));)
+        if ((unsigned long)waiter->thread == thread)
+            return true;
+    return false;
+}
+
+/* pthread_join sleeps, with no timeout, on a futex that holds the other thread's id. The futex is
+ * not private, since the kernel wakes it; those of locks, conditions and barriers are. */
+static bool joins_a_waiter(const struct pml *engine, pid_t thread)
+{
+    enum { CALL, WORD, OPERATION, VALUE, TIMEOUT, FIELDS };
+    char text[256] = "", path[64], *at = text;
+    snprintf(path, sizeof path, "%s/%d/syscall", tasks, thread);
+    int file = open(path, O_RDONLY | O_CLOEXEC);
+    if (file < 0)
+        return false;
+    bool is_read = read(file, text, sizeof text - 1) > 0;
+    close(file);
+    unsigned long fields[FIELDS];
+    for (size_t i = 0; i < FIELDS; i++)
+        fields[i] = strtoul(at, &at, 0);
+    unsigned long operation = fields[OPERATION] & ~(unsigned long)FUTEX_CLOCK_REALTIME;
+    return is_read && fields[CALL] == SYS_futex && !fields[TIMEOUT] &&
+           (operation == FUTEX_WAIT || operation == FUTEX_WAIT_BITSET) &&
+           is_waiter(engine, fields[VALUE]);
+}
+
+bool hangs_all_threads_wait(const struct pml *engine)
+{
+    DIR *folder = opendir(tasks);
+    if (!folder)
+        return false;
+    bool all_wait = true;
+    size_t count = 0;
+    for (pid_t thread; all_wait && (thread = next_thread(folder)); count++)
+        all_wait = is_helper(engine->hangs, thread) || is_waiter(engine, (unsigned long)thread) ||
+                   joins_a_waiter(engine, thread);
+    closedir(folder);
+    /* A listing may miss threads while others end. The count of links is taken at one moment. */
+    struct stat status;
+    return all_wait && stat(tasks, &status) == 0 && status.st_nlink == count + 2;
+}

@@ -1,0 +1,427 @@
+/* stuck SCENE: programs that hang, and programs that only seem to. */
+#include <mpi.h>
+
+#include <pthread.h>
+#include <signal.h>
+#include <stdbool.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+#define WORLD MPI_COMM_WORLD
+
+/* Twice what it takes to find a deadlock. */
+enum { PAUSE = 3, LONG = 1 << 20 };
+
+static int rank, size;
+static char buffer[LONG];
+
+static void receive(int from, int tag)
+{
+    MPI_Recv(&(int){0}, 1, MPI_INT, from, tag, WORLD, MPI_STATUS_IGNORE);
+}
+
+static void send_to(int to, int tag)
+{
+    MPI_Send(&tag, 1, MPI_INT, to, tag, WORLD);
+}
+
+static MPI_Request post(int from, int tag)
+{
+    MPI_Request request;
+    MPI_Irecv(buffer + tag * sizeof(int), 1, MPI_INT, from, tag, WORLD, &request);
+    return request;
+}
+
+static pthread_t start(void *(*body)(void *), void *argument)
+{
+    pthread_t thread;
+    if (pthread_create(&thread, NULL, body, argument) != 0)
+        abort();
+    return thread;
+}
+
+/* ---- Deadlocks ---- */
+
+static void ring(void)
+{
+    printf("rank %d got this far\n", rank);
+    receive((rank + 1) % size, 5);
+}
+
+static void wrong_tag(void)
+{
+    if (rank == 0)
+        send_to(1, 7);
+    receive(1 - rank, 8);
+}
+
+static void wrong_source(void)
+{
+    if (rank == 2)
+        send_to(0, 7);
+    if (rank == 0)
+        receive(1, 7);
+}
+
+static void wrong_comm(void)
+{
+    MPI_Comm reversed;
+    MPI_Comm_split(WORLD, 0, -rank, &reversed);
+    if (rank == 1) {
+        MPI_Comm_set_name(reversed, "halo");
+        send_to(0, 3);
+        MPI_Ssend(buffer, 8, MPI_BYTE, 1, 4, reversed);
+    } else {
+        MPI_Recv(buffer, 8, MPI_BYTE, 0, 3, reversed, MPI_STATUS_IGNORE);
+    }
+}
+
+static void head_to_head(int bytes, int count)
+{
+    for (int i = 0; i < count; i++)
+        MPI_Send(buffer, bytes, MPI_BYTE, 1 - rank, 1, WORLD);
+    for (int i = 0; i < count; i++)
+        MPI_Recv(buffer, bytes, MPI_BYTE, 1 - rank, 1, WORLD, MPI_STATUS_IGNORE);
+}
+
+static void long_sends(void)
+{
+    head_to_head(LONG, 1);
+}
+
+static void many_sends(void)
+{
+    head_to_head(1024, 5000);
+}
+
+static void every_call(void)
+{
+    MPI_Request requests[2];
+    MPI_Message message;
+    if (rank == 0 || rank == 1) {
+        requests[0] = post(2, 1);
+        requests[1] = post(3, 2);
+    }
+    if (rank == 0) {
+        MPI_Waitall(2, requests, MPI_STATUSES_IGNORE);
+    } else if (rank == 1) {
+        MPI_Waitany(2, requests, &(int){0}, MPI_STATUS_IGNORE);
+    } else if (rank == 2) {
+        MPI_Probe(MPI_ANY_SOURCE, MPI_ANY_TAG, WORLD, MPI_STATUS_IGNORE);
+    } else if (rank == 3) {
+        MPI_Mprobe(4, 9, WORLD, &message, MPI_STATUS_IGNORE);
+    } else if (rank == 4) {
+        MPI_Allreduce(MPI_IN_PLACE, buffer, 1, MPI_INT, MPI_SUM, WORLD);
+    } else if (rank == 5) {
+        MPI_Ibcast(buffer, 1, MPI_INT, 0, WORLD, requests);
+        MPI_Wait(requests, MPI_STATUS_IGNORE);
+    } else if (rank == 6) {
+        MPI_Sendrecv(buffer, 1, MPI_INT, 7, 0, buffer + 8, 1, MPI_INT, 7, 6, WORLD,
+                     MPI_STATUS_IGNORE);
+    }
+}
+
+static void *receive_from_other(void *unused)
+{
+    MPI_Probe(1 - rank, 2, WORLD, MPI_STATUS_IGNORE);
+    return unused;
+}
+
+static void *idle(void *unused)
+{
+    pause();
+    return unused;
+}
+
+static void threads_all_wait(void)
+{
+    pthread_t other = start(receive_from_other, NULL);
+    if (rank == 0)
+        receive(1, 1);
+    pthread_join(other, NULL);
+}
+
+static void funneled_thread_idles(void)
+{
+    pthread_detach(start(idle, NULL));
+    ring();
+}
+
+static void first_two(void)
+{
+    if (rank < 2)
+        receive(1 - rank, 5);
+}
+
+/* ---- No deadlocks. Rank 0 waits for rank 1 in each. ---- */
+
+static void release_all(void)
+{
+    if (rank == 1)
+        send_to(0, 1);
+    else if (rank == 0)
+        receive(1, 1);
+}
+
+static void computes(void)
+{
+    if (rank == 1)
+        sleep(PAUSE);
+    release_all();
+}
+
+static void polls(void)
+{
+    MPI_Request request = rank == 1 ? post(0, 2) : MPI_REQUEST_NULL;
+    for (double end = MPI_Wtime() + PAUSE; rank == 1 && MPI_Wtime() < end; usleep(1000)) {
+        MPI_Test(&request, &(int){0}, MPI_STATUS_IGNORE);
+        MPI_Iprobe(0, 3, WORLD, &(int){0}, MPI_STATUS_IGNORE);
+    }
+    release_all();
+    if (rank == 0)
+        send_to(1, 2);
+    MPI_Wait(&request, MPI_STATUS_IGNORE);
+}
+
+/* Rank 1 votes, is stopped inside its wait, and is only then sent what it waits for. */
+static void stopped(void)
+{
+    pid_t pid = getpid();
+    MPI_Bcast(&pid, sizeof pid, MPI_BYTE, 1, WORLD);
+    if (rank == 0) {
+        sleep(1);
+        kill(pid, SIGSTOP);
+        usleep(100000);
+        send_to(1, 2);
+        if (fork() == 0) {
+            sleep(PAUSE);
+            _exit(kill(pid, SIGCONT));
+        }
+    } else {
+        receive(0, 2);
+    }
+    release_all();
+    wait(NULL);
+}
+
+/* Each waits long enough to vote, and then in the same call from the same place again. */
+static void takes_turns(void)
+{
+    for (int turn = 0; turn < 5; turn++) {
+        if (turn % 2 == rank) {
+            usleep(800000);
+            send_to(1 - rank, 1);
+        } else {
+            receive(1 - rank, 1);
+        }
+    }
+}
+
+static void *send_late(void *unused)
+{
+    sleep(PAUSE);
+    send_to(0, 1);
+    return unused;
+}
+
+static void thread_sends_late(void)
+{
+    pthread_t helper = rank == 1 ? start(send_late, NULL) : 0;
+    if (rank == 1) {
+        receive(0, 2);
+        pthread_join(helper, NULL);
+    } else {
+        receive(1, 1);
+        send_to(1, 2);
+    }
+}
+
+static void *wait_for_go(void *unused)
+{
+    receive(0, 2);
+    return unused;
+}
+
+/* A join that will time out is no wait for ever. */
+static void thread_joins_with_a_timeout(void)
+{
+    if (rank == 0) {
+        receive(1, 1);
+        send_to(1, 2);
+        return;
+    }
+    pthread_t waiter = start(wait_for_go, NULL);
+    if (pthread_timedjoin_np(waiter, NULL, &(struct timespec){time(NULL) + PAUSE + 1, 0}) == 0)
+        abort();
+    send_to(0, 1);
+    pthread_join(waiter, NULL);
+}
+
+static void *complete_late(void *request)
+{
+    sleep(PAUSE);
+    MPI_Grequest_complete(*(MPI_Request *)request);
+    return NULL;
+}
+
+static void thread_completes_a_request(void)
+{
+    if (rank == 1) {
+        MPI_Request request;
+        MPI_Grequest_start(NULL, NULL, NULL, NULL, &request);
+        MPI_Request copy = request;
+        pthread_t helper = start(complete_late, &copy);
+        MPI_Wait(&request, MPI_STATUS_IGNORE);
+        pthread_join(helper, NULL);
+    }
+    release_all();
+}
+
+/* Ranks 0 and 1 wait for the last, which is on another host. */
+static void last_is_slow(void)
+{
+    if (rank == size - 1) {
+        sleep(PAUSE);
+        send_to(1, 2);
+    } else if (rank == 1) {
+        receive(MPI_ANY_SOURCE, 2);
+    }
+    release_all();
+}
+
+/* ---- Hangs that are not certain ---- */
+
+static void generalized(void)
+{
+    MPI_Request request;
+    MPI_Grequest_start(NULL, NULL, NULL, NULL, &request);
+    MPI_Wait(&request, MPI_STATUS_IGNORE);
+}
+
+/* One rank waits, one polls, and one never comes back to MPI. */
+static void mixed(void)
+{
+    if (rank == 1)
+        send_to(0, 7);
+    MPI_Barrier(WORLD);
+    if (rank == 0) {
+        puts("ready");
+        fflush(stdout);
+        receive(1, 8);
+    } else if (rank == 1) {
+        for (MPI_Request request = post(2, 9);; usleep(1000))
+            MPI_Test(&request, &(int){0}, MPI_STATUS_IGNORE);
+    }
+    pause();
+}
+
+/* ---- At the end ---- */
+
+static void ignore(MPI_Comm *comm, int *code, ...)
+{
+    (void)comm, (void)code;
+}
+
+static void add_nothing(void *in, void *out, int *count, MPI_Datatype *type)
+{
+    (void)in, (void)out, (void)count, (void)type;
+}
+
+static void make_everything(bool frees)
+{
+    /* Static, so that a leak checker has nothing to say. */
+    static MPI_Comm copy, inter;
+    static MPI_Datatype types[2], real;
+    static MPI_Group group;
+    static MPI_Info info;
+    static MPI_Op op;
+    static MPI_Errhandler handler;
+    static MPI_Request request;
+    MPI_Comm_dup(WORLD, &copy);
+    MPI_Comm_set_name(copy, "halo");
+    MPI_Intercomm_create(MPI_COMM_SELF, 0, WORLD, 1 - rank, 0, &inter);
+    MPI_Type_contiguous(2, MPI_INT, &types[0]);
+    MPI_Type_contiguous(3, MPI_INT, &types[1]);
+    MPI_Type_create_f90_real(6, 30, &real);
+    MPI_Comm_group(WORLD, &group);
+    MPI_Info_create(&info);
+    MPI_Op_create(add_nothing, 1, &op);
+    MPI_Comm_create_errhandler(ignore, &handler);
+    MPI_Comm_set_errhandler(MPI_COMM_SELF, handler);
+    request = post(1 - rank, 4);
+    if (rank == 1)
+        send_to(0, 7);
+    if (!frees && rank == 0)
+        return;
+    if (rank == 0)
+        receive(1, 7);
+    MPI_Cancel(&request);
+    MPI_Wait(&request, MPI_STATUS_IGNORE);
+    MPI_Errhandler_free(&handler);
+    MPI_Op_free(&op);
+    MPI_Info_free(&info);
+    MPI_Group_free(&group);
+    MPI_Type_free(&types[0]);
+    MPI_Type_free(&types[1]);
+    MPI_Comm_free(&inter);
+    MPI_Comm_free(&copy);
+}
+
+static void leaks(void)
+{
+    make_everything(false);
+}
+
+static void tidy(void)
+{
+    make_everything(true);
+}
+
+#define SCENE(function)                                                                            \
+    {                                                                                              \
+#function, function                                                                        \
+    }
+static const struct scene {
+    const char *name;
+    void (*play)(void);
+} scenes[] = {SCENE(ring),
+              SCENE(wrong_tag),
+              SCENE(wrong_source),
+              SCENE(wrong_comm),
+              SCENE(long_sends),
+              SCENE(many_sends),
+              SCENE(every_call),
+              SCENE(threads_all_wait),
+              SCENE(funneled_thread_idles),
+              SCENE(first_two),
+              SCENE(computes),
+              SCENE(polls),
+              SCENE(stopped),
+              SCENE(takes_turns),
+              SCENE(thread_sends_late),
+              SCENE(thread_joins_with_a_timeout),
+              SCENE(thread_completes_a_request),
+              SCENE(last_is_slow),
+              SCENE(generalized),
+              SCENE(mixed),
+              SCENE(leaks),
+              SCENE(tidy)};
+
+int main(int argc, char **argv)
+{
+    for (size_t i = 0; argc == 2 && i < sizeof scenes / sizeof *scenes; i++)
+        if (strcmp(argv[1], scenes[i].name) == 0) {
+            bool threaded = strncmp(argv[1], "thread", 6) == 0;
+            MPI_Init_thread(NULL, NULL, threaded ? MPI_THREAD_MULTIPLE : MPI_THREAD_FUNNELED,
+                            &(int){0});
+            MPI_Comm_rank(WORLD, &rank);
+            MPI_Comm_size(WORLD, &size);
+            scenes[i].play();
+            return MPI_Finalize();
+        }
+    fputs("usage: stuck SCENE\n", stderr);
+    return EXIT_FAILURE;
+}
