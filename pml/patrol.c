@@ -77,10 +77,8 @@ static void watch_for_probes(struct pml *engine)
     }
 }
 
-void patrol(struct pml *engine)
+static void watch_all(struct pml *engine)
 {
-    atomic_store_explicit(&engine->next_patrol, clock_coarse_nanoseconds() + SECOND,
-                          memory_order_relaxed);
     engine->patrols++;
     engine->probes_to_watch = PROBES_PER_PATROL;
 
@@ -101,6 +99,21 @@ void patrol(struct pml *engine)
     }
     if (engine->losses != engine->losses_swept)
         patrol_sweep(engine);
+}
+
+/* While hangs are looked for, the turns come oftener, so that a rank that polls answers soon. */
+void patrol(struct pml *engine)
+{
+    uint64_t now = clock_coarse_nanoseconds(), next = now + SECOND;
+    struct hangs *hangs = engine->hangs && engine->hangs->owner ? engine->hangs : NULL;
+    bool watches = !hangs || now >= hangs->watch_at;
+    if (hangs) {
+        hangs->watch_at = watches ? next : hangs->watch_at;
+        next = size_min(hangs->watch_at, now + SECOND / 4);
+    }
+    atomic_store_explicit(&engine->next_patrol, next, memory_order_relaxed);
+    if (watches)
+        watch_all(engine);
     hangs_attend(engine);
 }
 

@@ -14,7 +14,7 @@
 #include <sys/resource.h>
 #include <unistd.h>
 
-/* A rank that polls looks at its door once a second. */
+/* A rank looks at its door a few times a second, from its first second on. */
 enum { PATIENCE = 1500 * MILLISECOND, MOST_GENERATIONS = 64 };
 
 struct process {

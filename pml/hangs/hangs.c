@@ -6,7 +6,7 @@
 
 enum { ATTEND_EVERY = 100 * MILLISECOND, MOST_SECONDS = INT32_MAX };
 
-/* A rank that polls has a patrol every second. After a longer gap it has been computing. */
+/* A rank that polls is attended at every patrol. After a longer gap it has been computing. */
 static const uint64_t longest_gap = 2 * (uint64_t)SECOND;
 
 #define AT(member) offsetof(struct hangs_settings, member)
@@ -92,8 +92,7 @@ void hangs_attend(struct pml *engine)
 {
     struct hangs *hangs = engine->hangs;
     uint64_t now = clock_coarse_nanoseconds();
-    if (!hangs || !hangs->owner || hangs->attending ||
-        (now - hangs->attended_at < ATTEND_EVERY && now < hangs->report_at))
+    if (!hangs || !hangs->owner || hangs->attending || now - hangs->attended_at < ATTEND_EVERY)
         return;
     enum hangs_occasion occasion = HANGS_ROUTINE;
     if (!hangs->verdict_told && hangs_is_deadlocked(hangs)) {
@@ -105,8 +104,6 @@ void hangs_attend(struct pml *engine)
     } else if (hangs->settings.stall_seconds && stalls(engine, now)) {
         occasion = HANGS_STALLED;
     }
-    if (hangs->report_at < atomic_load_explicit(&engine->next_patrol, memory_order_relaxed))
-        atomic_store_explicit(&engine->next_patrol, hangs->report_at, memory_order_relaxed);
     hangs->attended_at = now;
     hangs->attending = true;
     hangs->owner->attend(engine, occasion);

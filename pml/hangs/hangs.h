@@ -14,7 +14,7 @@ struct hangs_settings {
 };
 
 enum hangs_occasion {
-    HANGS_ROUTINE, /* about once a second or oftener, while the rank waits or polls */
+    HANGS_ROUTINE, /* a few times a second, while the rank waits or polls */
     HANGS_STALLED,
     HANGS_TIME_IS_UP,
     HANGS_DEADLOCKED, /* comes to every rank of the host */

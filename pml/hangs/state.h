@@ -18,6 +18,7 @@ struct hangs {
     const struct hangs_owner *owner;
     bool attending;
     uint64_t attended_at, report_at;
+    uint64_t watch_at; /* of the next patrol that looks at the peers too */
 
     /* For a stall of a rank that polls. */
     unsigned completions;
