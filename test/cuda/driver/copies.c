@@ -154,9 +154,11 @@ static CUresult describe(struct shape *shape, int side, const struct description
         : given->type == CU_MEMORYTYPE_DEVICE ? !region_at(start)
                                               : given->type != CU_MEMORYTYPE_UNIFIED)
         return misuse(CUDA_ERROR_INVALID_VALUE, "%#llx is not of type %d", start, given->type);
-    if (given->pitch < shape->width + given->x || given->pitch > (size_t)max_pitch())
+    if (given->pitch < shape->width + given->x)
         return misuse(CUDA_ERROR_INVALID_VALUE, "a pitch of %zu is wrong for a width of %zu",
                       given->pitch, shape->width);
+    if (given->pitch > (size_t)max_pitch())
+        return CUDA_ERROR_INVALID_VALUE;
     if (given->height < shape->height + given->y && (shape->depth > 1 || given->height))
         return misuse(CUDA_ERROR_INVALID_VALUE, "a slice of %zu rows cannot hold %zu",
                       given->height, shape->height);

@@ -1,0 +1,14 @@
+# The test programs, for both builds. They need gpu_mpicc, and what driver.mk needs. They are
+# linked with the stand-in but not bound to it: LD_LIBRARY_PATH chooses the driver.
+gpu_programs = $(addprefix test/cuda/,standin messages collectives conduct failures)
+gpu_support = test/cuda/gpu.gpu.o test/cuda/buffer.gpu.o test/support/harness.gpu.o
+
+%.gpu.o: %.c $(srcdir)/test/cuda/gpu.h $(srcdir)/test/support/harness.h
+	$(AM_V_CC)mkdir -p $(@D) && $(gpu_mpicc) $(CUDA_CFLAGS) -D_GNU_SOURCE -I$(srcdir) -c $< -o $@
+$(gpu_programs): %: %.gpu.o $(gpu_support) $(standin)
+	$(AM_V_CCLD)$(gpu_mpicc) $(LDFLAGS) $^ $(gpu_mpi_libraries) -ldl -o $@
+test/cuda/late: test/cuda/late.gpu.o test/support/harness.gpu.o
+	$(AM_V_CCLD)$(gpu_mpicc) $(LDFLAGS) $^ $(gpu_mpi_libraries) -ldl -o $@
+
+.PHONY: gpu-programs
+gpu-programs: $(gpu_programs) test/cuda/late
