@@ -246,7 +246,7 @@ int coll_reduce_local(struct coll *coll, struct reduction call)
     if (error)
         return error;
     struct dt_buffer given = operands.given, result = operands.result;
-    if (!given.layout) {
+    if (!given.layout && !result.layout) {
         coll_combine(coll, result.base, given.base, result.base, given.bytes);
         return MPI_SUCCESS;
     }

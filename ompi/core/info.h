@@ -19,7 +19,7 @@ struct info_pair {
 int info_from_pairs(const struct info_pair *pairs, int count, MPI_Info *info);
 
 /* The kinds of memory that buffers may be in, as "mpi_memory_alloc_kinds" reports them. To know,
- * this loads the GPU's driver. */
+ * this may load the GPU's driver. */
 const char *info_memory_kinds(void);
 
 /* MPI_Info_create_env, but for that key. */

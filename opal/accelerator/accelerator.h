@@ -33,13 +33,13 @@ static ALWAYS_INLINE bool accelerator_may_be_used(void)
     return __atomic_load_n(__atomic_load_n(&accelerator_alarm, __ATOMIC_RELAXED), __ATOMIC_RELAXED);
 }
 
-/* Whether there is a driver that Tern can use, and no sign that it lacks a device. This loads it.
- */
-bool accelerator_is_present(void);
-
-/* The same for certain, with a no worded. This also initialises the driver, but makes no context.
- */
+/* Whether there is a GPU that Tern can use, with a no worded. This loads and initialises the
+ * driver, but makes no context. */
 bool accelerator_is_usable(void);
+
+/* The same, but a program that has not loaded the driver is spared a GPU's slow start: the
+ * device's file then decides. */
+bool accelerator_is_present(void);
 
 struct accelerator_memory {
     bool on_device;  /* or otherwise best left to the driver; the rest is set only then */

@@ -186,30 +186,26 @@ enum tern_status driver_check_age(void)
 }
 
 /* The parameter is read anew, as a program may ask before it starts the library. */
-static bool has_driver(void)
+static bool is_allowed(void)
 {
     struct accelerator_settings settings;
     if (param_read(&accelerator_params, &settings) != TERN_OK)
         return false;
-    if (settings.choice == ACCELERATOR_NONE) {
-        status_describe("parameter accelerator is null");
-        return false;
-    }
-    return (driver_is_loaded() || load(LIBRARY)) && driver_check_age() == TERN_OK;
-}
-
-bool accelerator_is_present(void)
-{
-    int count = 0;
-    return has_driver() && (driver.cuDeviceGetCount(&count) == DRIVER_NOT_INITIALIZED || count > 0);
+    status_describe("parameter accelerator is null");
+    return settings.choice != ACCELERATOR_NONE;
 }
 
 bool accelerator_is_usable(void)
 {
     int count = 0;
-    if (!has_driver() || DRIVER_CALL(cuInit, 0) != TERN_OK ||
-        DRIVER_CALL(cuDeviceGetCount, &count) != TERN_OK)
+    if (!is_allowed() || !(driver_is_loaded() || load(LIBRARY)) || driver_check_age() != TERN_OK ||
+        DRIVER_CALL(cuInit, 0) != TERN_OK || DRIVER_CALL(cuDeviceGetCount, &count) != TERN_OK)
         return false;
     status_describe("there is no GPU");
     return count > 0;
+}
+
+bool accelerator_is_present(void)
+{
+    return machine_has_gpu() && !driver_is_loaded() ? is_allowed() : accelerator_is_usable();
 }
