@@ -15,7 +15,7 @@
 #include <unistd.h>
 
 /* A rank looks at its door a few times a second, from its first second on. */
-enum { PATIENCE = 1500 * MILLISECOND, MOST_GENERATIONS = 64 };
+enum { PATIENCE = 1500 * MILLISECOND, SERVE_EVERY_MS = 5, MOST_GENERATIONS = 64 };
 
 struct process {
     pid_t pid, parent;
@@ -27,6 +27,8 @@ struct process {
 struct census {
     struct process *processes;
     size_t count;
+    void (*serve)(void *argument); /* may be null */
+    void *argument;
 };
 
 static FILE *open_about(pid_t pid, const char *name)
@@ -125,15 +127,17 @@ static int by_rank(const void *a, const void *b)
 }
 
 /* False if the rank refused. The view comes in one piece. */
-static bool print_answer(const struct process *process, uint64_t deadline, FILE *to)
+static bool print_answer(const struct census *census, const struct process *process,
+                         uint64_t deadline, FILE *to)
 {
     char view[8 << 10];
     ssize_t bytes = -1;
-    for (uint64_t now; process->connection >= 0 &&
-                       (bytes = read(process->connection, view, sizeof view)) < 0 &&
-                       errno == EAGAIN && (now = clock_nanoseconds()) < deadline;)
-        poll(&(struct pollfd){.fd = process->connection, .events = POLLIN}, 1,
-             (int)((deadline - now) / MILLISECOND) + 1);
+    while (process->connection >= 0 && (bytes = read(process->connection, view, sizeof view)) < 0 &&
+           errno == EAGAIN && clock_nanoseconds() < deadline) {
+        if (census->serve)
+            census->serve(census->argument);
+        poll(&(struct pollfd){.fd = process->connection, .events = POLLIN}, 1, SERVE_EVERY_MS);
+    }
     if (bytes > 0) {
         fwrite(view, 1, (size_t)bytes, to);
         return true;
@@ -157,7 +161,7 @@ static bool print_answers(struct census census, FILE *to)
         qsort(census.processes, census.count, sizeof *census.processes, by_rank);
     for (size_t i = 0; i < census.count; i++) {
         if (census.processes[i].is_rank)
-            all_willing &= print_answer(&census.processes[i], deadline, to);
+            all_willing &= print_answer(&census, &census.processes[i], deadline, to);
         if (census.processes[i].connection >= 0)
             close(census.processes[i].connection);
     }
@@ -175,9 +179,12 @@ static struct census prepare(void)
     return take_census();
 }
 
-void pending_print(const pid_t *ranks, size_t count, FILE *to)
+void pending_print(const pid_t *ranks, size_t count, FILE *to, void (*serve)(void *),
+                   void *argument)
 {
     struct census census = prepare();
+    census.serve = serve;
+    census.argument = argument;
     for (size_t i = 0; i < count; i++)
         if (ranks[i] && !ask_below(&census, ranks[i], 0))
             fprintf(to,

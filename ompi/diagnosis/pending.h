@@ -6,8 +6,10 @@
 #include <sys/types.h>
 
 /* Prints the view of each rank, or of its descendants if it is a wrapper. An entry
- * of 0 is passed over. Takes at most about 1.5 seconds. */
-void pending_print(const pid_t *ranks, size_t count, FILE *to);
+ * of 0 is passed over. Takes at most about 1.5 seconds, and calls `serve` all the while, as a rank
+ * may first need an answer from its launcher. */
+void pending_print(const pid_t *ranks, size_t count, FILE *to, void (*serve)(void *),
+                   void *argument);
 
 /* Prints the view of every rank below a launcher of any kind, and returns an exit status. */
 int pending_command(pid_t launcher);

@@ -2,6 +2,7 @@
 
 #include "ompi/diagnosis/pending.h"
 #include "ompi/tools/launcher/report.h"
+#include "ompi/tools/launcher/server.h"
 #include "opal/clock.h"
 
 #include <signal.h>
@@ -97,6 +98,13 @@ void launch_check_fence(struct launch *launch)
                     launch->absentee->number);
 }
 
+static void serve_all(void *argument)
+{
+    struct launch *launch = argument;
+    for (uint32_t i = 0; i < launch->options.ranks; i++)
+        server_serve(launch, &launch->ranks[i]);
+}
+
 static void time_out(struct launch *launch)
 {
     launch->interrupted = true;
@@ -111,7 +119,7 @@ static void time_out(struct launch *launch)
     pid_t *pids = allocate_or_exit(options->ranks, sizeof *pids);
     for (uint32_t i = 0; i < options->ranks; i++)
         pids[i] = launch->ranks[i].pid;
-    pending_print(pids, options->ranks, report_stream ? report_stream : stderr);
+    pending_print(pids, options->ranks, report_stream ? report_stream : stderr, serve_all, launch);
     free(pids);
     end_job(launch);
 }
