@@ -97,13 +97,15 @@ static void convert(enum dt_direction direction, struct dt_scalar scalar, unsign
 static void advance(struct dt_conversion *conversion)
 {
     if (conversion->direction == DT_UNPACK)
-        dt_unpack(&conversion->buffer, conversion->position, conversion->staged, conversion->used);
+        conversion->failed |= !dt_unpack(&conversion->buffer, conversion->position,
+                                         conversion->staged, conversion->used);
     conversion->position += conversion->used;
     conversion->used = 0;
     conversion->filled =
         size_min(sizeof conversion->staged, conversion->buffer.bytes - conversion->position);
     if (conversion->direction == DT_PACK)
-        dt_pack(&conversion->buffer, conversion->position, conversion->staged, conversion->filled);
+        conversion->failed |= !dt_pack(&conversion->buffer, conversion->position,
+                                       conversion->staged, conversion->filled);
 }
 
 void dt_convert_begin(struct dt_conversion *conversion, enum dt_direction direction,
@@ -112,6 +114,7 @@ void dt_convert_begin(struct dt_conversion *conversion, enum dt_direction direct
     conversion->direction = direction;
     conversion->buffer = *buffer;
     conversion->external = external;
+    conversion->failed = false;
     conversion->position = conversion->used = conversion->filled = 0;
 }
 

@@ -27,6 +27,7 @@ struct dt_conversion {
     unsigned char *external; /* the next byte there */
     size_t position;         /* in the stream, of staged[0] */
     size_t used, filled;     /* bytes of `staged` that are converted, and that may be */
+    bool failed;             /* as dt_pack may */
     unsigned char staged[4096];
 };
 

@@ -5,40 +5,15 @@
 
 enum { SEGMENTS = 256 };
 
-static void pack_slice(void *context, const void *base, size_t offset, void *to, size_t bytes)
+/* The user's bytes at some positions. The engine can copy them only once if they are one block. */
+static struct dt_buffer slice(const struct shuffle *shuffle, struct span positions)
 {
-    (void)context;
-    const struct part *part = base;
-    dt_pack(part->whole, part->skip + offset, to, bytes);
-}
-
-static void unpack_slice(void *context, void *base, size_t offset, const void *from, size_t bytes)
-{
-    (void)context;
-    const struct part *part = base;
-    dt_unpack(part->whole, part->skip + offset, from, bytes);
-}
-
-int client_prepare(struct shuffle *shuffle)
-{
-    if (!shuffle->batch.memory.layout)
-        return MPI_SUCCESS;
-    enum tern_status status = dt_layout_callbacks(
-        (struct dt_callbacks){pack_slice, unpack_slice, NULL}, &shuffle->slices);
-    return status == TERN_OK ? MPI_SUCCESS : error_class_of(status);
-}
-
-/* The user's bytes at some positions, as a buffer. */
-static struct dt_buffer slice(const struct shuffle *shuffle, struct part *part,
-                              struct span positions)
-{
-    part->whole = &shuffle->batch.memory;
-    part->skip = positions.begin - shuffle->batch.position;
+    const struct batch *batch = &shuffle->batch;
+    const size_t skip = positions.begin - batch->position, bytes = span_bytes(positions);
     struct iovec block = {0};
-    if (dt_segments(part->whole, part->skip, span_bytes(positions), &block, &(size_t){1}) ==
-        span_bytes(positions))
-        return dt_contiguous(block.iov_base, block.iov_len);
-    return (struct dt_buffer){part, &shuffle->slices, span_bytes(positions)};
+    if (dt_segments(&batch->memory, skip, bytes, &block, &(size_t){1}) == bytes)
+        return dt_contiguous(block.iov_base, bytes);
+    return dt_view_part(shuffle->stream, skip, bytes);
 }
 
 /* False without memory. */
@@ -116,7 +91,7 @@ static void begin_part(struct side *side, struct part *part, size_t aggregator, 
                   dt_contiguous(part->runs, header->run_count * sizeof *part->runs));
     if (header->bytes)
         (shuffle->writes ? side_send : side_receive)(side, part, rank, TAG_DATA,
-                                                     slice(shuffle, part, positions));
+                                                     slice(shuffle, positions));
 }
 
 static void run(struct side *side)

@@ -207,10 +207,9 @@ static int call_user(const struct datarep *datarep, const struct datarep_stream 
         return error_fail(MPI_ERR_CONVERSION,
                           "\"%s\" changes sizes, but has no function to convert with",
                           datarep->name);
-    else if (writes)
-        dt_pack(&stream->memory, stream->bytes, packed, bytes);
-    else
-        dt_unpack(&stream->memory, stream->bytes, packed, bytes);
+    else if (!(writes ? dt_pack(&stream->memory, stream->bytes, packed, bytes)
+                      : dt_unpack(&stream->memory, stream->bytes, packed, bytes)))
+        return error_class_of(TERN_DEVICE);
     return code ? error_fail(MPI_ERR_CONVERSION, "the %s function of \"%s\" returned %d",
                              writes ? "write" : "read", datarep->name, code)
                 : MPI_SUCCESS;
@@ -226,6 +225,8 @@ int datarep_convert(const struct datarep *datarep, struct datarep_stream *stream
         dt_convert_skip(&conversion, stream->bytes);
         walk = walk_on(datarep, stream, &conversion, bytes);
         dt_convert_end(&conversion);
+        if (conversion.failed)
+            return error_class_of(TERN_DEVICE);
     } else {
         walk = walk_on(datarep, stream, NULL, bytes);
         if (!walk.error && walk.elements)

@@ -27,6 +27,7 @@ int shuffle_new(struct file *file, bool writes, const struct batch *batch, struc
     self->file = file;
     self->writes = writes;
     self->batch = *batch;
+    self->stream = dt_view(&self->stream_room, batch->memory);
     self->stripe = (size_t)file->hints.striping_unit;
     self->window =
         size_min(size_min(self->stripe, WINDOW_MOST), (size_t)(file->hints.cb_buffer_size + 1) / 2);
@@ -43,7 +44,7 @@ int shuffle_new(struct file *file, bool writes, const struct batch *batch, struc
             MPI_ERR_NO_MEM,
             "no memory for collective buffers of %zu bytes; lower the hint cb_buffer_size",
             2 * self->window);
-    return client_prepare(self);
+    return MPI_SUCCESS;
 }
 
 static void side_free(struct side *side)
@@ -61,7 +62,6 @@ void shuffle_free(struct shuffle *shuffle)
         return;
     side_free(&shuffle->client);
     side_free(&shuffle->aggregator);
-    dt_layout_release(&shuffle->slices);
     free(shuffle->covered);
     free(shuffle->old_bytes);
     free(shuffle);

@@ -35,13 +35,11 @@ struct message {
 
 /* A client's and an aggregator's business in a round, as one of them sees it. */
 struct part {
-    int peer; /* the client's rank, or the aggregator's index */
+    int peer; /* an aggregator's: the client's rank */
     struct header header;
-    struct run *runs;              /* if not in the header */
-    struct message messages[3];    /* indexed by tag */
-    struct dt_layout layout;       /* an aggregator's: the runs */
-    const struct dt_buffer *whole; /* a client's: the batch's memory, and where the part begins */
-    size_t skip;
+    struct run *runs;           /* if not in the header */
+    struct message messages[3]; /* indexed by tag */
+    struct dt_layout layout;    /* an aggregator's: the runs */
 };
 
 struct round {
@@ -69,7 +67,8 @@ struct shuffle {
     size_t stripe, window, windows_per_stripe, aggregator_count;
     size_t index; /* of this process among the aggregators, if it is one */
     struct side client, aggregator;
-    struct dt_layout slices; /* makes a buffer of a client's part */
+    struct dt_buffer stream; /* the batch's memory, in a form that can be cut */
+    struct dt_view stream_room;
     size_t moved;
     uint64_t *covered; /* an aggregator's: a bit for each byte of a window */
     char *old_bytes;
@@ -89,7 +88,6 @@ void shuffle_start(struct shuffle *shuffle, void (*then)(void *, int, size_t), v
 
 /* ---- For the two sides ---- */
 
-int client_prepare(struct shuffle *shuffle);
 void client_start(struct side *side);
 void aggregator_start(struct side *side);
 

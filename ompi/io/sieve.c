@@ -9,7 +9,7 @@
 /* Shorter blocks of memory are packed faster than the kernel can walk a list of them. */
 enum { LISTED_BLOCK = 1024 };
 
-enum { FILE_SEGMENTS = 64, COPY_BYTES = 16 << 10 };
+enum { FILE_SEGMENTS = 64 };
 
 struct sieve {
     struct storage *storage;
@@ -30,6 +30,16 @@ static int need_buffer(struct sieve *sieve)
     return MPI_SUCCESS;
 }
 
+/* Copies the batch's next bytes to a buffer for a write, or from it for a read. */
+static int copy_next(const struct sieve *sieve, struct dt_buffer other)
+{
+    struct dt_view room;
+    struct dt_buffer own = dt_view_part(dt_view(&room, *sieve->memory), sieve->done, other.bytes);
+    bool copied = !other.bytes || (sieve->writes ? dt_copy(&other, &own, other.bytes)
+                                                 : dt_copy(&own, &other, other.bytes));
+    return copied ? MPI_SUCCESS : error_class_of(TERN_DEVICE);
+}
+
 /* Moves the batch's next bytes to or from one block of the file. */
 static int move_block(struct sieve *sieve, size_t offset, size_t bytes)
 {
@@ -48,11 +58,12 @@ static int move_block(struct sieve *sieve, size_t offset, size_t bytes)
             segments[0] = (struct iovec){sieve->buffer, size};
             count = 1;
         }
-        if (packs && sieve->writes)
-            dt_pack(memory, sieve->done, sieve->buffer, size);
+        if (packs && sieve->writes &&
+            (error = copy_next(sieve, dt_contiguous(sieve->buffer, size))))
+            break;
         error = storage_move(sieve->storage, sieve->writes, offset, segments, count, &moved);
-        if (packs && !sieve->writes)
-            dt_unpack(memory, sieve->done, sieve->buffer, moved);
+        if (packs && !sieve->writes && !error)
+            error = copy_next(sieve, dt_contiguous(sieve->buffer, moved));
         sieve->at_end = moved < size;
         sieve->done += moved;
         offset += moved;
@@ -74,22 +85,6 @@ static int move_blocks(struct sieve *sieve, size_t end)
     return error;
 }
 
-static void copy(const struct dt_buffer *to, size_t to_at, const struct dt_buffer *from,
-                 size_t from_at, size_t bytes)
-{
-    if (!to->layout) {
-        dt_pack(from, from_at, (char *)to->base + to_at, bytes);
-    } else if (!from->layout) {
-        dt_unpack(to, to_at, (const char *)from->base + from_at, bytes);
-    } else {
-        _Alignas(CACHE_LINE) char staged[COPY_BYTES];
-        for (size_t done = 0, size; (size = size_min(sizeof staged, bytes - done)); done += size) {
-            dt_pack(from, from_at + done, staged, size);
-            dt_unpack(to, to_at + done, staged, size);
-        }
-    }
-}
-
 static int move_whole(struct sieve *sieve, struct span positions, struct span range)
 {
     int error = need_buffer(sieve);
@@ -97,19 +92,21 @@ static int move_whole(struct sieve *sieve, struct span positions, struct span ra
         return error;
     struct dt_buffer image = sieve->view;
     image.base = address_add(sieve->buffer, -(ptrdiff_t)range.begin);
+    struct dt_view room;
+    struct dt_buffer blocks =
+        dt_view_part(dt_view(&room, image), positions.begin, span_bytes(positions));
     struct iovec whole = {sieve->buffer, span_bytes(range)};
     size_t moved = 0;
-    if (sieve->writes) {
-        if ((error = storage_read_padded(sieve->storage, range, sieve->buffer)))
-            return error;
-        copy(&image, positions.begin, sieve->memory, sieve->done, span_bytes(positions));
-    }
+    if (sieve->writes && ((error = storage_read_padded(sieve->storage, range, sieve->buffer)) ||
+                          (error = copy_next(sieve, blocks))))
+        return error;
     error = storage_move(sieve->storage, sieve->writes, range.begin, &whole, 1, &moved);
     if ((sieve->at_end = moved < span_bytes(range)))
-        positions.end = layout_position(image.layout, positions, range.begin + moved);
-    if (!sieve->writes)
-        copy(sieve->memory, sieve->done, &image, positions.begin, span_bytes(positions));
-    sieve->done += span_bytes(positions);
+        blocks.bytes =
+            layout_position(image.layout, positions, range.begin + moved) - positions.begin;
+    if (!sieve->writes && !error)
+        error = copy_next(sieve, blocks);
+    sieve->done += blocks.bytes;
     return error;
 }
 

@@ -156,6 +156,34 @@ static void ranks_that_overlap_do_not_hide_a_hole(void)
     MPI_File_close(&file);
 }
 
+enum { STRIPE = 1024 };
+
+/* The aggregator has two windows, so the next stripe goes where the last one was. */
+static void await_next_stripe(size_t offset, const char *window, size_t bytes)
+{
+    static const volatile char *other;
+    CHECK_EQUAL(bytes, STRIPE);
+    const size_t next = offset / STRIPE + 1;
+    const double deadline = MPI_Wtime() + 30;
+    while (other && next < 2 * BYTES / STRIPE && other[STRIPE - 1] != (char)next) {
+        CHECK(MPI_Wtime() < deadline, "stripe %zu has not come", next);
+        MPI_Iprobe(0, 0, MPI_COMM_SELF, &(int){0}, MPI_STATUS_IGNORE);
+    }
+    other = window;
+}
+
+static void the_next_round_arrives_in_place_during_a_write(void)
+{
+    MPI_File file = new_file("striping_unit=1024 cb_nodes=1");
+    view_round_robin(file, 16);
+    for (int i = 0; i < BYTES; i++)
+        data[i] = (char)(2 * i / STRIPE);
+    spy.on_write = await_next_stripe;
+    MPI_File_write_all(file, data, BYTES, MPI_BYTE, MPI_STATUS_IGNORE);
+    CHECK_EQUAL(spy.calls[1], world_rank ? 0 : 2 * BYTES / STRIPE);
+    MPI_File_close(&file);
+}
+
 static void invite_a_rival(void)
 {
     spy.after_read = NULL;
@@ -225,6 +253,7 @@ const struct test_case test_cases[] = {
     TEST(without_locks_no_hole_is_rewritten, 2),
     TEST(large_accesses_that_lie_apart_skip_the_exchange, 2),
     TEST(ranks_that_overlap_do_not_hide_a_hole, 2),
+    TEST(the_next_round_arrives_in_place_during_a_write, 2),
     TEST(a_write_into_a_hole_waits_for_the_rank_that_is_sieving, 2),
     TEST(an_error_on_one_rank_is_returned_on_all, 3),
     TEST(reading_while_others_write_is_an_error, 2),

@@ -88,8 +88,9 @@ static MPI_File open_with_random_hints(void)
     return open_on(trial.comm, MPI_MODE_RDWR, hints);
 }
 
-static void check_stripe_is_own(size_t offset, size_t bytes)
+static void check_stripe_is_own(size_t offset, const char *data, size_t bytes)
 {
+    (void)data;
     size_t stripe = offset / (size_t)trial.stripe;
     CHECK_EQUAL((offset + bytes - 1) / (size_t)trial.stripe, stripe);
     CHECK_EQUAL(stripe % (size_t)trial.aggregators, trial.rank);

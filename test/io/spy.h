@@ -14,7 +14,7 @@
 static struct {
     bool stutters;     /* calls are interrupted and cut short */
     int write_failure; /* an errno */
-    void (*on_write)(size_t offset, size_t bytes);
+    void (*on_write)(size_t offset, const char *data, size_t bytes);
     void (*after_read)(void);
     size_t calls[2]; /* reads, and writes */
 } spy;
@@ -37,7 +37,7 @@ static inline ssize_t spy_on(bool writes, int descriptor, const struct iovec *se
     ssize_t bytes =
         syscall(writes ? SYS_pwritev : SYS_preadv, descriptor, segments, count, offset, 0L);
     if (writes && spy.on_write && bytes > 0)
-        spy.on_write((size_t)offset, (size_t)bytes);
+        spy.on_write((size_t)offset, segments->iov_base, (size_t)bytes);
     if (!writes && spy.after_read)
         spy.after_read();
     return bytes;

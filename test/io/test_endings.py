@@ -37,6 +37,7 @@ def test_a_crash_leaves_only_the_users_bytes(tmp_path):
         ("truncate_fatally", 2, "MPI_Recv|from rank 0|tag 77|40 bytes|12 bytes|as large as the data"),
         ("open_fatally", 1, "MPI_File_open|'absent'|MPI_ERR_NO_SUCH_FILE|Check the file's path"),
     ],
+    ids=["truncation", "file"],
 )
 def test_a_fatal_error_gives_rank_host_call_values_and_remedy(case, ranks, facts, tmp_path):
     done = run(*LAUNCH, ranks, ENDINGS, case, folder=tmp_path, status=None)

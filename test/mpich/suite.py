@@ -46,11 +46,10 @@ FEATURES = """
     HAVE_DOUBLE__COMPLEX HAVE_LONG_DOUBLE__COMPLEX USE_LONG_DOUBLE_COMPLEX HAVE_GETRUSAGE
     HAVE_PTHREAD_H HAVE_STDARG_H HAVE_STDINT_H HAVE_STDLIB_H HAVE_STRING_H HAVE_SYS_RESOURCE_H
     HAVE_SYS_TIME_H HAVE_UNISTD_H HAVE_PTHREAD_BARRIER_INIT HAVE_MPI_INTEGER16
-    MPIO_USES_MPI_REQUEST
 """.split()
 
 MAKEFILE = """\
-FLAGS = -O1 -w -pthread -Iinclude -Idtpools/include $(CFLAGS)
+FLAGS = -O1 -w -pthread -Iinclude -Idtpools/include -DMPIO_USES_MPI_REQUEST $(CFLAGS)
 SUPPORT = $(patsubst %.c,%.o,$(wildcard dtpools/src/*.c)) util/mtest.o util/mtest_common.o \\
           util/dtypes.o
 %.o: %.c ; $(MPICC) $(FLAGS) -c $< -o $@
