@@ -115,7 +115,7 @@ def test_no_file_is_made_so_none_is_left_after_sigkill(public, tmp_path):
 
 @needs_root
 def test_another_user_can_open_nothing_of_a_job_and_cannot_join_it(public):
-    command = [*as_user(OWNER), *public, "./mpirun", "--timeout", 50, "-n", 2, "./rank", "hang"]
+    command = [*as_user(OWNER), *public, "./mpirun", "--timeout", 50, "-n", 2, "./rank", "receive"]
     with running(*command, pids=2) as (job, ranks):
         for pid in (job.pid, *ranks):
             assert not any(sockets_of(pid, family) for family in ("tcp", "udp"))
@@ -123,6 +123,8 @@ def test_another_user_can_open_nothing_of_a_job_and_cannot_join_it(public):
             files = [process / "mem", process / "environ", *(process / "fd").iterdir()]
             done = run(*as_user(STRANGER), "head", "-c0", *files, status=1)
             assert done.stderr.count("Permission denied") == len(files)
+        asked = run(*as_user(STRANGER), *public, "./mpirun", "--pending", job.pid, status=None)
+        assert "MPI_Recv" not in asked.stdout + asked.stderr
         # Even knowing the rank's variables is of no use.
         variables = re.findall(r"PMI_\w+=\d+", Path(f"/proc/{ranks[1]}/environ").read_text())
         done = run(*as_user(STRANGER), *public, *variables, "./rank", status=None)

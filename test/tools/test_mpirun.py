@@ -211,6 +211,14 @@ def test_a_timeout_ends_the_job(flags, limit):
     assert done.stderr.startswith("mpirun: timed out after 1 s")
 
 
+def test_what_ranks_wait_for_is_printed_on_request_and_at_the_timeout():
+    waiting = "receive from rank 1, tag 42"
+    with started(2, RANK, "receive", "42") as job:
+        assert waiting in mpirun("--pending", job.pid).stdout
+        job.kill()
+    assert waiting in mpirun("-n", 2, "--timeout", 2, RANK, "receive", 42, status=124).stderr
+
+
 @pytest.mark.parametrize("wrapper", [[], ["sh", "-c", 'sh -c \'"$0" "$@"; :\' "$0" "$@"; :']])
 def test_no_rank_outlives_a_killed_mpirun(wrapper):
     with started(3, *wrapper, RANK, "hang") as job:
