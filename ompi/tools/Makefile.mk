@@ -95,10 +95,13 @@ ompi_tools_tern_tune_SOURCES = \
 ompi_tools_tern_tune_LDADD = libmpi_abi.la libengine.la -lm
 
 dist_man1_MANS = \
+	ompi/tools/man/mpiCC.1 \
+	ompi/tools/man/mpic++.1 \
 	ompi/tools/man/mpicc.1 \
 	ompi/tools/man/mpicxx.1 \
 	ompi/tools/man/mpiexec.1 \
 	ompi/tools/man/mpirun.1 \
+	ompi/tools/man/tern_bench.1 \
 	ompi/tools/man/tern_info.1 \
 	ompi/tools/man/tern_tune.1
 
