@@ -50,9 +50,9 @@ enum tern_status dt_device_open(struct dt_device *device, const struct dt_buffer
 enum tern_status dt_device_prepare(struct dt_device *device, const struct dt_buffer *buffer)
 {
     enum tern_status status = dt_device_open(device, buffer);
-    return status == TERN_OK ? accelerator_prepare(device->context, &device->memory,
-                                                   dt_hull(&device->addresses).iov_base)
-                             : status;
+    return status == TERN_OK
+               ? accelerator_prepare(device->context, &device->memory, dt_hull(&device->addresses))
+               : status;
 }
 
 /* ---- Issuing work ---- */

@@ -8,6 +8,8 @@
 
 #include "opal/accelerator/accelerator.h"
 
+#include <sys/uio.h>
+
 /* One for each direction, so that both copy engines work; and one that is waited for. */
 enum accelerator_stream { STREAM_OUT, STREAM_IN, STREAM_NOW, STREAM_COUNT };
 
@@ -49,9 +51,9 @@ enum tern_status accelerator_context_of(const struct accelerator_memory *memory,
 /* False also where the driver cannot say: for one that the program made, unless it is current. */
 bool accelerator_is_alive(const struct accelerator_context *context);
 
-/* Waits for what must come before a message touches the memory. */
+/* Waits for what must come before a message touches a range, which begins in `memory`. */
 enum tern_status accelerator_prepare(struct accelerator_context *context,
-                                     const struct accelerator_memory *memory, const void *address);
+                                     const struct accelerator_memory *memory, struct iovec range);
 
 /* A buffer of `staging_bytes` for STREAM_OUT or STREAM_IN. TERN_RETRY while all are taken, and
  * TERN_UNAVAILABLE if there are none to be had. */

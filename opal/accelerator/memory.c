@@ -65,18 +65,21 @@ enum tern_status accelerator_inspect(const void *address, struct accelerator_mem
 }
 
 /* A blocking copy to the device may return before its data has landed, unless the allocation is
- * marked. Where marking is refused, waiting for the default stream does the same. */
+ * marked. Where marking is refused, or the range reaches into other allocations, waiting for the
+ * default stream does the same. */
 enum tern_status accelerator_prepare(struct accelerator_context *context,
-                                     const struct accelerator_memory *memory, const void *address)
+                                     const struct accelerator_memory *memory, struct iovec range)
 {
-    if (memory->copies_are_synchronous && !accelerator_settings.synchronizes)
+    bool is_whole = accelerator_holds(memory, range.iov_base, range.iov_len);
+    if (is_whole && memory->copies_are_synchronous && !accelerator_settings.synchronizes)
         return TERN_OK;
     enum tern_status status = DRIVER_CALL(cuCtxPushCurrent_v2, context->handle);
     if (status != TERN_OK)
         return status;
     if (accelerator_settings.synchronizes)
         status = driver_check(driver.cuCtxSynchronize(), "cuCtxSynchronize");
-    else if (driver.cuPointerSetAttribute(&(unsigned){1}, DRIVER_POINTER_SYNC_MEMOPS, address))
+    else if (!is_whole || driver.cuPointerSetAttribute(&(unsigned){1}, DRIVER_POINTER_SYNC_MEMOPS,
+                                                       range.iov_base))
         status = DRIVER_CALL(cuStreamSynchronize, NULL);
     driver.cuCtxPopCurrent_v2(&(void *){NULL});
     return status;
