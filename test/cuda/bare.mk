@@ -9,7 +9,7 @@ AWK = awk
 NVCC = nvcc
 CUDA_CFLAGS := -isystem $(dir $(realpath $(shell command -v $(NVCC))))../include
 TERN_CFLAGS = -std=c11 -pthread -fvisibility=hidden
-VERSION := $(shell sed -n 's/^AC_INIT(.Tern., .\([0-9.]*\).*/\1/p' $(srcdir)/configure.ac)
+VERSION := $(shell sed -n 's/^AC_INIT..Tern., .\([0-9.]*\).*/\1/p' $(srcdir)/configure.ac)
 MKDIR_P = mkdir -p
 stage = $(CURDIR)/stage
 sysconfdir = $(stage)/etc
