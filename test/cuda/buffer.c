@@ -213,3 +213,24 @@ void pass_message(struct end from, struct end to, size_t least)
     }
     buffer_destroy(&buffer);
 }
+
+void exchange_messages(int peer, int tag, const enum kind kinds[2], const enum shape shapes[2],
+                     size_t least)
+{
+    if (!gpu_offers(kinds[0]) || !gpu_offers(kinds[1]))
+        return;
+    struct buffer out = buffer_create(kinds[0], shapes[0], least);
+    struct buffer in = buffer_create(kinds[1], shapes[1], out.bytes);
+    CUcontext before = NULL, after = NULL;
+    test_context("%zu bytes, kinds %d and %d, shapes %d and %d", out.bytes, kinds[0], kinds[1],
+                 shapes[0], shapes[1]);
+    buffer_fill(&out, (unsigned)(2 * tag + world_rank), out.bytes);
+    CU(cuCtxGetCurrent(&before));
+    MPI_Sendrecv(out.address, out.count, out.type, peer, tag, in.address, in.count, in.type, peer,
+                 tag, MPI_COMM_WORLD, MPI_STATUS_IGNORE);
+    CU(cuCtxGetCurrent(&after));
+    CHECK_EQUAL(after, before);
+    buffer_check(&in, (unsigned)(2 * tag + peer), out.bytes);
+    buffer_destroy(&out);
+    buffer_destroy(&in);
+}

@@ -2,8 +2,10 @@
 #include "test/cuda/gpu.h"
 
 #include <mpi-ext.h>
+#include <signal.h>
 #include <stdlib.h>
 #include <string.h>
+#include <unistd.h>
 
 static const struct end plain = {DEVICE, LINE};
 
@@ -299,6 +301,63 @@ static void staged_copies_overlap_within_a_bounded_pool(void)
         buffer_destroy(&buffers[i]);
 }
 
+/* Rank 1 matches messages that want every buffer, and then stays away until rank 2 has its own. */
+static void a_rank_outside_mpi_does_not_starve_the_others(void)
+{
+    enum { MESSAGES = 4 };
+    sigset_t release;
+    sigemptyset(&release);
+    sigaddset(&release, SIGUSR1);
+    pthread_sigmask(SIG_BLOCK, &release, NULL);
+    INIT_WITH("TERN_MCA_btl", "^cuda", "TERN_MCA_accelerator_staging_buffers", "2",
+              "TERN_MCA_accelerator_staging_size", "16k");
+    gpu_start();
+    int absent = getpid();
+    MPI_Bcast(&absent, 1, MPI_INT, 1, MPI_COMM_WORLD);
+    struct buffer buffers[MESSAGES];
+    MPI_Request requests[MESSAGES];
+    for (int i = 0; i < MESSAGES; i++) {
+        const int receiver = i < MESSAGES - 1 ? 1 : 2;
+        struct buffer *buffer = &buffers[i];
+        *buffer = buffer_create(DEVICE, LINE, 200 * KIB);
+        requests[i] = MPI_REQUEST_NULL;
+        if (world_rank == 0) {
+            buffer_fill(buffer, (unsigned)i, buffer->bytes);
+            if (receiver == 2)
+                MPI_Recv(NULL, 0, MPI_BYTE, 1, 0, MPI_COMM_WORLD, MPI_STATUS_IGNORE);
+            MPI_Isend(buffer->address, buffer->count, MPI_BYTE, receiver, i, MPI_COMM_WORLD,
+                      &requests[i]);
+        } else if (world_rank == receiver) {
+            MPI_Probe(0, i, MPI_COMM_WORLD, MPI_STATUS_IGNORE);
+            MPI_Irecv(buffer->address, buffer->count, MPI_BYTE, 0, i, MPI_COMM_WORLD, &requests[i]);
+            MPI_Test(&requests[i], &(int){0}, MPI_STATUS_IGNORE);
+        }
+    }
+    if (world_rank == 1) {
+        MPI_Send(NULL, 0, MPI_BYTE, 0, 0, MPI_COMM_WORLD);
+        sigwait(&release, &(int){0});
+    }
+    MPI_Waitall(MESSAGES, requests, MPI_STATUSES_IGNORE);
+    if (world_rank == 2)
+        kill(absent, SIGUSR1);
+    for (int i = 0; i < MESSAGES; i++) {
+        if (world_rank == (i < MESSAGES - 1 ? 1 : 2))
+            buffer_check(&buffers[i], (unsigned)i, buffers[i].bytes);
+        buffer_destroy(&buffers[i]);
+    }
+}
+
+static void ranks_may_differ_in_their_staging_size(void)
+{
+    const char *rank = getenv("PMI_RANK");
+    CHECK(rank, "the launcher is not Tern's");
+    INIT_WITH("TERN_MCA_accelerator_staging_size", *rank == '0' ? "8k" : "64k");
+    gpu_start();
+    for (int i = 0; i < 4; i++)
+        exchange_messages(1 - world_rank, i, (enum kind[]){DEVICE, i % 2 ? HOST : DEVICE},
+                          (enum shape[]){i / 2 ? LINE : COLUMN, ROWS}, 300 * KIB);
+}
+
 /* Both ranks leave a write to their buffer pending when they call MPI. */
 static void pass_after_pending_writes(bool blocking)
 {
@@ -453,6 +512,8 @@ const struct test_case test_cases[] = {
     TEST(devices_of_one_host_exchange_without_the_host, 2),
     TEST(no_layout_moves_block_by_block, 2),
     TEST_BARE(staged_copies_overlap_within_a_bounded_pool, 2),
+    TEST_BARE(a_rank_outside_mpi_does_not_starve_the_others, 3),
+    TEST_BARE(ranks_may_differ_in_their_staging_size, 2),
     TEST(a_blocking_copy_needs_no_synchronisation, 2),
     TEST_BARE(the_synchronize_parameter_waits_for_every_stream, 2),
     TEST(a_type_may_span_several_allocations, 2),

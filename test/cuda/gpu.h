@@ -76,4 +76,8 @@ struct end {
 /* Rank 0 sends to rank 1 twice from one allocation, and both check every byte. */
 void pass_message(struct end from, struct end to, size_t least);
 
+/* Sends and receives at once. Each pair describes the send's buffer and then the receive's. */
+void exchange_messages(int peer, int tag, const enum kind kinds[2], const enum shape shapes[2],
+                       size_t least);
+
 #endif

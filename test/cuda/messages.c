@@ -255,37 +255,6 @@ static void a_buffer_is_replaced_by_its_peers(void)
     }
 }
 
-static void exchange(int peer, int tag, const enum kind kinds[2], const enum shape shapes[2],
-                     size_t least)
-{
-    if (!gpu_offers(kinds[0]) || !gpu_offers(kinds[1]))
-        return;
-    struct buffer out = buffer_create(kinds[0], shapes[0], least);
-    struct buffer in = buffer_create(kinds[1], shapes[1], out.bytes);
-    CUcontext before = NULL, after = NULL;
-    test_context("%zu bytes, kinds %d and %d, shapes %d and %d", out.bytes, kinds[0], kinds[1],
-                 shapes[0], shapes[1]);
-    buffer_fill(&out, (unsigned)(2 * tag + world_rank), out.bytes);
-    CU(cuCtxGetCurrent(&before));
-    MPI_Sendrecv(out.address, out.count, out.type, peer, tag, in.address, in.count, in.type, peer,
-                 tag, MPI_COMM_WORLD, MPI_STATUS_IGNORE);
-    CU(cuCtxGetCurrent(&after));
-    CHECK_EQUAL(after, before);
-    buffer_check(&in, (unsigned)(2 * tag + peer), out.bytes);
-    buffer_destroy(&out);
-    buffer_destroy(&in);
-}
-
-static void a_rank_sends_to_itself(void)
-{
-    gpu_start();
-    for (int i = 0; i < KINDS * KINDS; i++) {
-        const enum shape shapes[] = {i % 3 ? any_shape() : LINE, i % 3 ? any_shape() : LINE};
-        exchange(0, i, (enum kind[]){i / KINDS, i % KINDS}, shapes,
-                 test_random() % 3 ? LONG : SHORT);
-    }
-}
-
 enum { THREADS = 3 };
 
 static void *exchange_many(void *argument)
@@ -294,7 +263,7 @@ static void *exchange_many(void *argument)
     test_random_stream((uint64_t)tag);
     for (int i = 0; i < 4 * PAIRS; i++) {
         const enum shape shapes[] = {i % 3 ? any_shape() : LINE, i % 3 ? any_shape() : LINE};
-        exchange(1 - world_rank, tag, pairs[i % PAIRS], shapes, i % 4 ? LONG : SHORT);
+        exchange_messages(1 - world_rank, tag, pairs[i % PAIRS], shapes, i % 4 ? LONG : SHORT);
     }
     return NULL;
 }
@@ -349,7 +318,6 @@ const struct test_case test_cases[] = {
     TEST(every_send_mode_takes_device_memory, 2),
     TEST(partitions_leave_and_reach_devices, 2),
     TEST(a_buffer_is_replaced_by_its_peers, 2),
-    TEST(a_rank_sends_to_itself, 1),
     TEST_THREADED(threads_need_no_current_context, 2),
     TEST(a_crowd_of_messages_does_not_deadlock, 2),
     {0},

@@ -1,6 +1,6 @@
 # The test programs, for both builds. They need gpu_mpicc, and what driver.mk needs. They are
 # linked with the stand-in but not bound to it: LD_LIBRARY_PATH chooses the driver.
-gpu_programs = $(addprefix test/cuda/,standin messages collectives conduct failures)
+gpu_programs = $(addprefix test/cuda/,standin messages loopback collectives conduct failures)
 gpu_support = test/cuda/gpu.gpu.o test/cuda/buffer.gpu.o test/support/harness.gpu.o
 
 %.gpu.o: %.c $(srcdir)/test/cuda/gpu.h $(srcdir)/test/support/harness.h
@@ -9,6 +9,9 @@ $(gpu_programs): %: %.gpu.o $(gpu_support) $(standin)
 	$(AM_V_CCLD)$(gpu_mpicc) $(LDFLAGS) $^ $(gpu_mpi_libraries) -ldl -o $@
 test/cuda/late: test/cuda/late.gpu.o test/support/harness.gpu.o
 	$(AM_V_CCLD)$(gpu_mpicc) $(LDFLAGS) $^ $(gpu_mpi_libraries) -ldl -o $@
+test/cuda/tern_btl_adapter.so: test/cuda/adapter.c $(srcdir)/btl/btl.h $(standin)
+	$(AM_V_CCLD)$(CC) $(TERN_CFLAGS) $(CFLAGS) $(CUDA_CFLAGS) -D_GNU_SOURCE -I$(srcdir) -fPIC -shared \
+		$(LDFLAGS) $< $(standin) -o $@
 
 .PHONY: gpu-programs
-gpu-programs: $(gpu_programs) test/cuda/late
+gpu-programs: $(gpu_programs) test/cuda/late test/cuda/tern_btl_adapter.so

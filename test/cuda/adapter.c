@@ -1,0 +1,191 @@
+/* A transport from a process to itself that acts as a network adapter which takes device memory.
+ * Its gets and puts are short, late and sometimes refused, and it aborts unless both ends lie in
+ * live registered allocations. */
+#include "btl/btl.h"
+
+#include <cuda.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+
+enum { PACKET_BYTES = 4096, QUEUE_LENGTH = 32, ACCESS_BYTES = 10000, RETRY_EVERY = 7 };
+
+struct region {
+    struct btl_region region;
+    struct btl_device_memory memory;
+};
+
+struct entry {
+    size_t bytes;
+    struct btl_completion *completion; /* null for a packet */
+    CUdeviceptr to, from;
+    _Alignas(8) char packet[PACKET_BYTES];
+};
+
+static struct {
+    struct btl btl;
+    struct btl_endpoint endpoint;
+    struct entry queue[QUEUE_LENGTH];
+    size_t head, tail, accesses, regions;
+} adapter;
+
+static void require(bool condition, const char *what)
+{
+    if (!condition) {
+        fprintf(stderr, "adapter: %s\n", what);
+        abort();
+    }
+}
+
+static struct entry *next_entry(void)
+{
+    return adapter.tail - adapter.head < QUEUE_LENGTH ? &adapter.queue[adapter.tail % QUEUE_LENGTH]
+                                                      : NULL;
+}
+
+static void *reserve(struct btl_endpoint *endpoint, size_t bytes, enum btl_order order)
+{
+    (void)endpoint, (void)bytes, (void)order;
+    return next_entry() ? next_entry()->packet : NULL;
+}
+
+static void commit(struct btl_endpoint *endpoint, size_t bytes)
+{
+    (void)endpoint;
+    next_entry()->bytes = bytes;
+    next_entry()->completion = NULL;
+    adapter.tail++;
+}
+
+static enum tern_status connect_to(struct btl *btl, uint32_t process, const void *address,
+                                   size_t bytes, struct btl_endpoint **endpoint)
+{
+    (void)address, (void)bytes;
+    *endpoint = &adapter.endpoint;
+    return process == btl->host->exchange->rank ? TERN_OK : TERN_UNREACHABLE;
+}
+
+static struct btl_region *register_device(struct btl *btl, const struct btl_device_memory *memory)
+{
+    (void)btl;
+    struct region *region = memory->plain ? calloc(1, sizeof *region) : NULL;
+    if (!region)
+        return NULL;
+    region->memory = *memory;
+    memcpy(region->region.key, memory, region->region.key_bytes = sizeof *memory);
+    adapter.regions++;
+    return &region->region;
+}
+
+static void deregister_device(struct btl *btl, struct btl_region *region)
+{
+    (void)btl;
+    adapter.regions--;
+    free(region);
+}
+
+static void check_inside(const struct btl_device_memory *memory, CUdeviceptr address, size_t bytes)
+{
+    const size_t offset = address - (CUdeviceptr)memory->address;
+    unsigned long long id = 0;
+    require(offset < memory->bytes && bytes <= memory->bytes - offset, "a range leaves its region");
+    require(!cuPointerGetAttribute(&id, CU_POINTER_ATTRIBUTE_BUFFER_ID, address) &&
+                id == memory->id,
+            "a region is stale");
+}
+
+static enum tern_status start(const struct btl_access *access, bool gets)
+{
+    const CUdeviceptr local = (CUdeviceptr)access->local->iov_base;
+    const CUdeviceptr remote = access->remote->address;
+    const size_t bytes = access->local->iov_len;
+    struct btl_device_memory theirs;
+    require(access->local_count == 1 && access->remote_count == 1 && bytes <= ACCESS_BYTES &&
+                access->key_bytes == sizeof theirs && access->local_region,
+            "an access passes the limits, or lacks a region");
+    memcpy(&theirs, access->key, sizeof theirs);
+    check_inside(&((const struct region *)access->local_region)->memory, local, bytes);
+    check_inside(&theirs, remote, bytes);
+    struct entry *entry = next_entry();
+    if (!entry || ++adapter.accesses % RETRY_EVERY == 0)
+        return TERN_RETRY;
+    entry->bytes = bytes;
+    entry->completion = access->completion;
+    entry->to = gets ? local : remote;
+    entry->from = gets ? remote : local;
+    adapter.tail++;
+    return TERN_PENDING;
+}
+
+static enum tern_status get(struct btl_endpoint *endpoint, const struct btl_access *access)
+{
+    (void)endpoint;
+    return start(access, true);
+}
+
+static enum tern_status put(struct btl_endpoint *endpoint, const struct btl_access *access)
+{
+    (void)endpoint;
+    return start(access, false);
+}
+
+static void copy(const struct entry *entry)
+{
+    CUcontext context = NULL;
+    CUstream stream = NULL;
+    require(!cuPointerGetAttribute(&context, CU_POINTER_ATTRIBUTE_CONTEXT, entry->to) &&
+                !cuCtxPushCurrent(context) && !cuStreamCreate(&stream, CU_STREAM_NON_BLOCKING) &&
+                !cuMemcpyAsync(entry->to, entry->from, entry->bytes, stream) &&
+                !cuStreamSynchronize(stream) && !cuStreamDestroy(stream) &&
+                !cuCtxPopCurrent(&context),
+            "a copy failed");
+}
+
+static bool poll_one(struct btl *btl)
+{
+    if (adapter.head == adapter.tail)
+        return false;
+    const struct entry *entry = &adapter.queue[adapter.head % QUEUE_LENGTH];
+    struct btl_host *host = btl->host;
+    if (entry->completion) {
+        copy(entry);
+        entry->completion->done(entry->completion, TERN_OK);
+    } else if (host->deliver(host, host->exchange->rank, entry->packet, entry->bytes) ==
+               BTL_REFUSED) {
+        return false;
+    }
+    adapter.head++;
+    return true;
+}
+
+static void close_adapter(struct btl *btl)
+{
+    (void)btl;
+    require(adapter.regions == 0, "regions outlive the transport");
+}
+
+static enum tern_status open_adapter(struct btl_host *host, struct btl **btl)
+{
+    static const struct btl_ops ops = {.connect = connect_to,
+                                       .poll = poll_one,
+                                       .close = close_adapter,
+                                       .get = get,
+                                       .put = put,
+                                       .register_device_memory = register_device,
+                                       .deregister_device_memory = deregister_device};
+    adapter.btl = (struct btl){.ops = &ops,
+                               .host = host,
+                               .cost = {.latency = 2, .overhead = 0.2, .bandwidth = 25000},
+                               .eager_limit = PACKET_BYTES,
+                               .max_packet = PACKET_BYTES,
+                               .min_fragment = PACKET_BYTES / 2,
+                               .max_segments = 1,
+                               .max_access = ACCESS_BYTES};
+    adapter.endpoint = (struct btl_endpoint){
+        .reserve = reserve, .commit = commit, .btl = &adapter.btl, .can_get = true, .can_put = true};
+    *btl = &adapter.btl;
+    return TERN_OK;
+}
+
+__attribute__((visibility("default"))) const struct btl_component tern_btl_component = {
+    BTL_INTERFACE_VERSION, BTL_PROCESS, "adapter", NULL, open_adapter};
