@@ -145,10 +145,11 @@ static void strided(char *device, int largest)
             MPI_Datatype type;
             MPI_Type_vector(count / width, width, 2 * width, MPI_DOUBLE, &type);
             MPI_Type_commit(&type);
-            double typed = latency(spread, 1, type), round_trip = timed([=] {
-                pass_by_hand(0, packed, spread, count, width);
-                pass_by_hand(1, packed, spread, count, width);
-            });
+            double typed = latency(spread, 1, type),
+                   round_trip = timed([=] {
+                       pass_by_hand(0, packed, spread, count, width);
+                       pass_by_hand(1, packed, spread, count, width);
+                   });
             MPI_Type_free(&type);
             if (rank == 0)
                 printf("%10ld %8zu %12.2f %12.2f %6.2f\n", bytes, width * sizeof(double),

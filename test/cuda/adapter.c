@@ -181,8 +181,11 @@ static enum tern_status open_adapter(struct btl_host *host, struct btl **btl)
                                .min_fragment = PACKET_BYTES / 2,
                                .max_segments = 1,
                                .max_access = ACCESS_BYTES};
-    adapter.endpoint = (struct btl_endpoint){
-        .reserve = reserve, .commit = commit, .btl = &adapter.btl, .can_get = true, .can_put = true};
+    adapter.endpoint = (struct btl_endpoint){.reserve = reserve,
+                                             .commit = commit,
+                                             .btl = &adapter.btl,
+                                             .can_get = true,
+                                             .can_put = true};
     *btl = &adapter.btl;
     return TERN_OK;
 }

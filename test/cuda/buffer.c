@@ -40,8 +40,8 @@ static MPI_Datatype listed_type(const struct buffer *buffer)
     MPI_Aint *places = test_alloc(buffer->block_count * sizeof *places);
     for (size_t i = 0; i < buffer->block_count; i++) {
         lengths[i] = (int)buffer->blocks[i].size;
-        places[i] = buffer->memory + buffer->blocks[i].offset - (char *)NULL -
-                    (MPI_Aint)buffer->address;
+        places[i] =
+            buffer->memory + buffer->blocks[i].offset - (char *)NULL - (MPI_Aint)buffer->address;
     }
     MPI_Datatype type;
     MPI_Type_create_hindexed((int)buffer->block_count, lengths, places, MPI_BYTE, &type);
@@ -215,7 +215,7 @@ void pass_message(struct end from, struct end to, size_t least)
 }
 
 void exchange_messages(int peer, int tag, const enum kind kinds[2], const enum shape shapes[2],
-                     size_t least)
+                       size_t least)
 {
     if (!gpu_offers(kinds[0]) || !gpu_offers(kinds[1]))
         return;

@@ -92,7 +92,8 @@ static void reduce(int which, struct call c)
     MPI_Request request = MPI_REQUEST_NULL;
     switch (which) {
     case 0:
-        MPI_Reduce(in_place && !root ? c.out : c.in, root ? c.out : NULL, n, c.type, c.op, 1, world);
+        MPI_Reduce(in_place && !root ? c.out : c.in, root ? c.out : NULL, n, c.type, c.op, 1,
+                   world);
         break;
     case 1:
         MPI_Allreduce(c.in, c.out, n, c.type, c.op, world);
@@ -153,9 +154,9 @@ static void compare_with_host(void (*function)(int which, struct call call), int
             struct twin in = twin_create(kinds[way / 4][world_rank][0], ints, 3);
             struct twin out = twin_create(kinds[way / 4][world_rank][1], ints, 5);
             for (int side = 0; side < 2; side++)
-                function(which, (struct call){in_place ? MPI_IN_PLACE : in.on[side], out.on[side],
-                                              count, has_gaps ? gapped : MPI_INT,
-                                              has_gaps ? adding : MPI_SUM});
+                function(which,
+                         (struct call){in_place ? MPI_IN_PLACE : in.on[side], out.on[side], count,
+                                       has_gaps ? gapped : MPI_INT, has_gaps ? adding : MPI_SUM});
             twin_check(&in);
             twin_check(&out);
         }

@@ -52,8 +52,8 @@ static bool attempt(const struct buffer *buffer, int victim, const char *calls, 
     } else {
         MPI_Request request = MPI_REQUEST_NULL;
         MPI_Status status;
-        code = MPI_Irecv(buffer->address, buffer->count, buffer->type, 0, 0, MPI_COMM_WORLD,
-                         &request);
+        code =
+            MPI_Irecv(buffer->address, buffer->count, buffer->type, 0, 0, MPI_COMM_WORLD, &request);
         void *bin = test_alloc(buffer->bytes);
         if (code != MPI_SUCCESS)
             MPI_Recv(bin, (int)buffer->bytes, MPI_BYTE, 0, 0, MPI_COMM_WORLD, &status);
@@ -83,7 +83,8 @@ static int strikes(const char *calls, const char *how, bool fresh)
     for (int i = 0; i < 16; i++) {
         const struct end end = ends[i / 4];
         struct buffer buffer = buffer_create(end.kind, end.shape, i & 2 ? LONG : SHORT);
-        for (int nth = 1; nth < 100 && attempt(&buffer, i % 2, calls, nth, how); nth += 1 + nth / 6) {
+        for (int nth = 1; nth < 100 && attempt(&buffer, i % 2, calls, nth, how);
+             nth += 1 + nth / 6) {
             count++;
             if (fresh) {
                 buffer_destroy(&buffer);
@@ -113,8 +114,8 @@ static void a_copy_that_fails_late_is_an_error(void)
 static void any_call_may_fail(void)
 {
     start();
-    const char *const calls[] = {"cuStreamCreate", "cuMemHostAlloc", "cuMemAlloc",   "cuEventCreate",
-                                 "cuEventRecord",  "cuCtxPush",      "cuCtxGetId",   "cuPointer",
+    const char *const calls[] = {"cuStreamCreate", "cuMemHostAlloc", "cuMemAlloc", "cuEventCreate",
+                                 "cuEventRecord",  "cuCtxPush",      "cuCtxGetId", "cuPointer",
                                  "cuModuleGet",    "cuIpcGet",       "cuIpcOpen"};
     int count = 0;
     for (size_t i = 0; i < sizeof calls / sizeof *calls; i++)
@@ -173,7 +174,8 @@ static void packing_and_reducing_report_the_drivers_error(void)
     check_text(MPI_Pack(buffer.address, SHORT, MPI_BYTE, host, SHORT, &(int){0}, MPI_COMM_WORLD));
     check_text(MPI_Unpack(host, SHORT, &(int){0}, buffer.address, SHORT, MPI_BYTE, MPI_COMM_WORLD));
     check_text(MPI_Reduce_local(host, buffer.address, SHORT, MPI_BYTE, MPI_BOR));
-    check_text(MPI_Allreduce(MPI_IN_PLACE, buffer.address, SHORT, MPI_BYTE, MPI_BOR, MPI_COMM_WORLD));
+    check_text(
+        MPI_Allreduce(MPI_IN_PLACE, buffer.address, SHORT, MPI_BYTE, MPI_BOR, MPI_COMM_WORLD));
     gpu_fail("");
     buffer_destroy(&buffer);
 }

@@ -40,8 +40,8 @@ void gpu_fail(const char *text)
 
 static void check_leaks(void)
 {
-    static const char *const before[] = {"misuses", "events",      "modules",      "allocations",
-                                         "imports", "handles",     "pinned bytes", "in flight"};
+    static const char *const before[] = {"misuses", "events",  "modules",      "allocations",
+                                         "imports", "handles", "pinned bytes", "in flight"};
     static const char *const after[] = {"contexts", "retains", "pushed contexts"};
     const bool damaged = gpu_count("failures injected") > 0;
     /* No library can tell whether such a context still exists, so none can tidy it. */
@@ -143,7 +143,8 @@ static size_t lead_for(size_t size)
 static CUdeviceptr map_pieces(enum kind kind, size_t size)
 {
     const CUmemAllocationProp wanted = properties(kind);
-    const CUmemAccessDesc access = {properties(MAPPED).location, CU_MEM_ACCESS_FLAGS_PROT_READWRITE};
+    const CUmemAccessDesc access = {properties(MAPPED).location,
+                                    CU_MEM_ACCESS_FLAGS_PROT_READWRITE};
     const size_t piece = piece_for(size + 512);
     CUdeviceptr range = 0;
     CU(cuMemAddressReserve(&range, 3 * piece, 0, 0, 0));

@@ -39,7 +39,7 @@ struct buffer {
     size_t size;
     struct block {
         size_t offset, size;
-    } *blocks; /* where the stream lies in it, worked out without MPI */
+    } * blocks; /* where the stream lies in it, worked out without MPI */
     size_t block_count;
 };
 

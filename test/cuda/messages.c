@@ -6,8 +6,8 @@
 
 enum { SHORT = 700, LONG = 90 * KIB + 5 };
 
-static const enum kind pairs[][2] = {{DEVICE, DEVICE}, {DEVICE, HOST},  {HOST, DEVICE},
-                                     {POOL, DEVICE},   {DEVICE, MAPPED}};
+static const enum kind pairs[][2] = {
+    {DEVICE, DEVICE}, {DEVICE, HOST}, {HOST, DEVICE}, {POOL, DEVICE}, {DEVICE, MAPPED}};
 enum { PAIRS = sizeof pairs / sizeof *pairs };
 
 static enum shape any_shape(void)
@@ -206,8 +206,8 @@ static void every_send_mode_takes_device_memory(void)
 {
     gpu_start();
     MPI_Buffer_attach(MPI_BUFFER_AUTOMATIC, 0);
-    void (*const modes[])(struct trial *) = {synchronously, buffered,          when_ready,
-                                             persistently,  by_probe,          with_a_freed_type,
+    void (*const modes[])(struct trial *) = {synchronously, buffered,      when_ready,
+                                             persistently,  by_probe,      with_a_freed_type,
                                              truncated,     after_a_cancel};
     for (size_t i = 0; i < sizeof modes / sizeof *modes; i++)
         try_pairs(modes[i]);
@@ -245,8 +245,7 @@ static void a_buffer_is_replaced_by_its_peers(void)
     gpu_start();
     for (int i = 0; i < 2 * SHAPES; i++) {
         const int peer = 1 - world_rank;
-        struct buffer buffer =
-            buffer_create(pairs[i % 3][world_rank], i / 2, i % 2 ? LONG : SHORT);
+        struct buffer buffer = buffer_create(pairs[i % 3][world_rank], i / 2, i % 2 ? LONG : SHORT);
         buffer_fill(&buffer, (unsigned)world_rank, buffer.bytes);
         MPI_Sendrecv_replace(buffer.address, buffer.count, buffer.type, peer, 0, peer, 0,
                              MPI_COMM_WORLD, MPI_STATUS_IGNORE);

@@ -83,10 +83,10 @@ struct region {
     CUcontext context; /* null for POOLED, MAPPED and RESERVED */
     CUdevice device;
     bool sync_memops;
-    bool exposed;            /* to the kernel that is running */
-    unsigned flags;          /* REGISTERED: as given; MAPPED: a bit for each device with access */
-    int fd;                  /* PLAIN */
-    struct sharing *sharing; /* PLAIN, IMPORTED */
+    bool exposed;              /* to the kernel that is running */
+    unsigned flags;            /* REGISTERED: as given; MAPPED: a bit for each device with access */
+    int fd;                    /* PLAIN */
+    struct sharing *sharing;   /* PLAIN, IMPORTED */
     struct physical *physical; /* MAPPED */
     struct {
         int pid;

@@ -68,7 +68,8 @@ auto launcher(Kernel kernel, unsigned blocks, unsigned threads, int = 0, CUstrea
     return [=](auto... arguments) {
         const auto body = [=] { (expose(arguments), ...), kernel(arguments...); };
         const auto thread = [](const void *copy) { (*static_cast<decltype(&body)>(copy))(); };
-        launch_error = (CUresult)standin_launch(thread, &body, sizeof body, blocks, threads, stream);
+        launch_error =
+            (CUresult)standin_launch(thread, &body, sizeof body, blocks, threads, stream);
     };
 }
 
