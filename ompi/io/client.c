@@ -20,13 +20,15 @@ static struct dt_buffer slice(const struct shuffle *shuffle, struct span positio
 static bool add_block(struct part *part, uint32_t offset, uint32_t size)
 {
     const uint32_t count = part->header.run_count;
-    struct run *runs = part->runs ? part->runs : part->header.runs,
-               *last = count ? &runs[count - 1] : NULL;
-    if (last && last->size == size && last->count == 1)
-        last->stride = offset - last->offset;
-    if (last && last->size == size && offset == last->offset + last->count * last->stride) {
-        last->count++;
-        return true;
+    struct run *runs = part->runs ? part->runs : part->header.runs;
+    if (count && runs[count - 1].size == size) {
+        struct run *last = &runs[count - 1];
+        if (last->count == 1)
+            last->stride = offset - last->offset;
+        if (offset == last->offset + last->count * last->stride) {
+            last->count++;
+            return true;
+        }
     }
     if (count >= LENGTH_OF(part->header.runs) && !(count & (count - 1))) {
         if (!(runs = reallocarray(part->runs, 2 * (size_t)count, sizeof *runs)))

@@ -145,8 +145,9 @@ struct walk {
 /* These return whether the walk goes on. */
 static bool take_elements(struct walk *walk, const struct type *named, size_t count)
 {
-    size_t size;
-    if ((walk->error = datarep_size(walk->datarep, named, &size)))
+    size_t size = named->external_size;
+    if (walk->datarep->kind == DATAREP_USER &&
+        (walk->error = ask_extent(walk->datarep, named, &size)))
         return false;
     size_t taken = size_min(count - walk->skip, walk->room / size);
     bool all = walk->skip + taken == count;

@@ -170,8 +170,9 @@ static int open_everywhere(struct file *file, const char *name)
         pointer_join(&file->shared, comm, news.pointer);
         error = storage_open(&file->storage, name, file->amode, false, &file->hints);
     }
+    file->position = (MPI_Offset)news.end;
     if (file->shared.comm)
-        pointer_reset(&file->shared, file->position = (MPI_Offset)news.end);
+        pointer_reset(&file->shared, (MPI_Offset)news.end);
 
     int64_t hosts = 0;
     lost = meet(file, &hosts);

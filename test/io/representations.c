@@ -146,10 +146,10 @@ static int read_digits(void *user, MPI_Datatype type, MPI_Count count, void *fil
 static void a_registered_representation_converts_through_a_bounded_buffer(void)
 {
     static int values[ITEMS], got[ITEMS];
-    static char want[2 * ITEMS * DIGITS + 1];
+    static char want[2 * ITEMS * DIGITS + 16];
     static bool fails;
     for (int i = 0; i < 2 * ITEMS; i++) {
-        (void)snprintf(want + (ptrdiff_t)i * DIGITS, DIGITS + 1, "%05d", i);
+        (void)snprintf(want + (ptrdiff_t)i * DIGITS, 16, "%05d", i);
         if (i % 2 == world_rank)
             values[i / 2] = i;
     }
@@ -172,7 +172,7 @@ static void a_registered_representation_converts_through_a_bounded_buffer(void)
                 MPI_ERR_CONVERSION);
     fails = false;
     MPI_File_write_all(file, values, ITEMS, MPI_INT, MPI_STATUS_IGNORE);
-    check_file(want, sizeof want - 1);
+    check_file(want, sizeof want - 16);
     CHECK_CLASS(MPI_File_read_at(file, 0, got, 1, MPI_INT, MPI_STATUS_IGNORE), MPI_ERR_CONVERSION);
 
     set_view(file, (MPI_Offset)DIGITS * world_rank, MPI_INT, every_other, "digits back");

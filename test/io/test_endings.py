@@ -27,14 +27,18 @@ def test_permissions_are_heeded_and_holes_kept_without_reading(tmp_path):
 
 
 def test_a_crash_leaves_only_the_users_bytes(tmp_path):
-    assert run(*LAUNCH, 2, ENDINGS, "crash_with_a_shared_pointer", folder=tmp_path, status=None).returncode
+    run(*LAUNCH, 2, ENDINGS, "crash_with_a_shared_pointer", folder=tmp_path, status=128 + 9)
     assert {file.name: file.read_text() for file in tmp_path.iterdir()} == {"log": "line\n" * 2}
 
 
 @pytest.mark.parametrize(
     ("case", "ranks", "facts"),
     [
-        ("truncate_fatally", 2, "MPI_Recv|from rank 0|tag 77|40 bytes|12 bytes|as large as the data"),
+        (
+            "truncate_fatally",
+            2,
+            "MPI_Recv|from rank 0|tag 77|40 bytes|12 bytes|as large as the data",
+        ),
         ("open_fatally", 1, "MPI_File_open|'absent'|MPI_ERR_NO_SUCH_FILE|Check the file's path"),
     ],
     ids=["truncation", "file"],
