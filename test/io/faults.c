@@ -206,6 +206,21 @@ static void a_write_into_a_hole_waits_for_the_rank_that_is_sieving(void)
     MPI_File_close(&file);
 }
 
+static void dawdle(void)
+{
+    usleep(200000);
+}
+
+static void no_rank_returns_before_the_data_is_written(void)
+{
+    MPI_File file = new_file("cb_nodes=1");
+    view_round_robin(file, 1);
+    spy.before_write = dawdle;
+    MPI_File_write_all(file, world_rank ? "bd" : "ac", 2, MPI_BYTE, MPI_STATUS_IGNORE);
+    check_file("abcd", 4);
+    MPI_File_close(&file);
+}
+
 /* ---- Errors ---- */
 
 static void an_error_on_one_rank_is_returned_on_all(void)
@@ -219,13 +234,15 @@ static void an_error_on_one_rank_is_returned_on_all(void)
     for (int i = 0; i < 4; i++) {
         MPI_File file = new_file(i < 3 ? "striping_unit=512" : "romio_cb_write=disable");
         view_round_robin(file, 16);
-        spy.write_failure = world_rank == i % world_size ? faults[i].number : 0;
+        spy.failure = world_rank == i % world_size ? faults[i].number : 0;
         CHECK_CLASS(MPI_File_write_all(file, data, BYTES, MPI_BYTE, MPI_STATUS_IGNORE),
                     faults[i].error_class);
         MPI_Request request;
         MPI_File_iwrite_at_all(file, 0, data, BYTES, MPI_BYTE, &request);
         CHECK_CLASS(MPI_Wait(&request, MPI_STATUS_IGNORE), faults[i].error_class);
-        spy.write_failure = 0;
+        CHECK_CLASS(MPI_File_read_at_all(file, 0, data, BYTES, MPI_BYTE, MPI_STATUS_IGNORE),
+                    faults[i].error_class);
+        spy.failure = 0;
         CHECK_CLASS(MPI_File_read_all(file, data, world_rank - 1, MPI_BYTE, MPI_STATUS_IGNORE),
                     MPI_ERR_COUNT);
         CHECK_CLASS(MPI_File_write_ordered(file, data, world_rank - 1, MPI_BYTE, MPI_STATUS_IGNORE),
@@ -255,6 +272,7 @@ const struct test_case test_cases[] = {
     TEST(ranks_that_overlap_do_not_hide_a_hole, 2),
     TEST(the_next_round_arrives_in_place_during_a_write, 2),
     TEST(a_write_into_a_hole_waits_for_the_rank_that_is_sieving, 2),
+    TEST(no_rank_returns_before_the_data_is_written, 2),
     TEST(an_error_on_one_rank_is_returned_on_all, 3),
     TEST(reading_while_others_write_is_an_error, 2),
     {0},

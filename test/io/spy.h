@@ -12,10 +12,10 @@
 #define INTERPOSED __attribute__((visibility("default")))
 
 static struct {
-    bool stutters;     /* calls are interrupted and cut short */
-    int write_failure; /* an errno */
+    bool stutters; /* calls are interrupted and cut short */
+    int failure;   /* an errno */
     void (*on_write)(size_t offset, const char *data, size_t bytes);
-    void (*after_read)(void);
+    void (*before_write)(void), (*after_read)(void);
     size_t calls[2]; /* reads, and writes */
 } spy;
 
@@ -24,7 +24,7 @@ static inline ssize_t spy_on(bool writes, int descriptor, const struct iovec *se
 {
     struct iovec part = segments[0];
     size_t call = ++spy.calls[writes];
-    int failure = spy.stutters && call % 3 == 0 ? EINTR : writes ? spy.write_failure : 0;
+    int failure = spy.stutters && call % 3 == 0 ? EINTR : spy.failure;
     if (failure) {
         errno = failure;
         return -1;
@@ -34,6 +34,8 @@ static inline ssize_t spy_on(bool writes, int descriptor, const struct iovec *se
         segments = &part;
         count = 1;
     }
+    if (writes && spy.before_write)
+        spy.before_write();
     ssize_t bytes =
         syscall(writes ? SYS_pwritev : SYS_preadv, descriptor, segments, count, offset, 0L);
     if (writes && spy.on_write && bytes > 0)
