@@ -250,26 +250,6 @@ static void nonblocking_collectives_start_alone_and_advance_in_any_call(void)
     MPI_File_close(&file);
 }
 
-static void atomic_accesses_are_never_mixed(void)
-{
-    enum { BLOCKS = 100 };
-    MPI_File file = new_file("romio_ds_read=disable romio_ds_write=disable");
-    view_every(file, 0, 1, 2);
-    MPI_File_set_atomicity(file, true);
-    int atomic;
-    MPI_File_get_atomicity(file, &atomic);
-    CHECK(atomic, "the mode was not kept");
-    for (int round = 0; round < 150; round++) {
-        char data[BLOCKS];
-        memset(data, world_rank + 3 * round, sizeof data);
-        (round % 8 ? MPI_File_write_at : MPI_File_write_at_all)(file, 0, data, BLOCKS, MPI_BYTE,
-                                                                MPI_STATUS_IGNORE);
-        MPI_File_read_at(file, 0, data, BLOCKS, MPI_BYTE, MPI_STATUS_IGNORE);
-        check_bytes(data, data + 1, BLOCKS - 1);
-    }
-    MPI_File_close(&file);
-}
-
 static void offsets_pass_4_gib_and_empty_stripes_cost_nothing(void)
 {
     const MPI_Offset far = (MPI_Offset)5 << 30;
@@ -422,7 +402,6 @@ const struct test_case test_cases[] = {
     TEST(the_shared_pointer_works_without_shared_memory, 3),
     TEST(a_sequential_file_has_only_the_shared_pointer, 2),
     TEST(nonblocking_collectives_start_alone_and_advance_in_any_call, 2),
-    TEST(atomic_accesses_are_never_mixed, 3),
     TEST(offsets_pass_4_gib_and_empty_stripes_cost_nothing, 2),
     TEST(memory_does_not_grow_with_the_access, 2),
     TEST(errors_go_to_the_handler_of_the_file, 1),

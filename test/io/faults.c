@@ -206,6 +206,33 @@ static void a_write_into_a_hole_waits_for_the_rank_that_is_sieving(void)
     MPI_File_close(&file);
 }
 
+static void pause_after_one_block(size_t offset, const char *block, size_t bytes)
+{
+    (void)offset, (void)block, (void)bytes;
+    spy.on_write = NULL;
+    invite_a_rival();
+}
+
+static void an_atomic_write_is_never_seen_half_done(void)
+{
+    MPI_File file = new_file("romio_ds_write=disable");
+    view_every(file, 0, 1, 2);
+    MPI_File_set_atomicity(file, true);
+    int atomic;
+    MPI_File_get_atomicity(file, &atomic);
+    CHECK(atomic, "the mode was not kept");
+    MPI_File_write_at_all(file, 0, "old", 3, MPI_BYTE, MPI_STATUS_IGNORE);
+    if (world_rank == 0) {
+        spy.on_write = pause_after_one_block;
+        MPI_File_write_at(file, 0, "new", 3, MPI_BYTE, MPI_STATUS_IGNORE);
+    } else {
+        MPI_Recv(NULL, 0, MPI_INT, 0, 0, MPI_COMM_WORLD, MPI_STATUS_IGNORE);
+        MPI_File_read_at(file, 0, data, 3, MPI_BYTE, MPI_STATUS_IGNORE);
+        check_bytes(data, "new", 3);
+    }
+    MPI_File_close(&file);
+}
+
 static void dawdle(void)
 {
     usleep(200000);
@@ -272,6 +299,7 @@ const struct test_case test_cases[] = {
     TEST(ranks_that_overlap_do_not_hide_a_hole, 2),
     TEST(the_next_round_arrives_in_place_during_a_write, 2),
     TEST(a_write_into_a_hole_waits_for_the_rank_that_is_sieving, 2),
+    TEST(an_atomic_write_is_never_seen_half_done, 2),
     TEST(no_rank_returns_before_the_data_is_written, 2),
     TEST(an_error_on_one_rank_is_returned_on_all, 3),
     TEST(reading_while_others_write_is_an_error, 2),
