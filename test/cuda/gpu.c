@@ -4,6 +4,8 @@
 #include <stdlib.h>
 #include <string.h>
 
+enum { LARGEST_PAGE = 64 * KIB };
+
 static struct place {
     CUcontext context;
     CUstream stream;
@@ -162,7 +164,9 @@ void *gpu_allocate(enum kind kind, size_t size)
 {
     CUstream stream = enter(kind)->stream;
     CUdeviceptr address = 0;
-    void *host = kind == HOST || kind == REGISTERED ? test_alloc(size) : NULL;
+    void *host = kind == HOST ? test_alloc(size) : NULL;
+    if (kind == REGISTERED) /* on pages of its own, as a driver locks whole ones */
+        host = aligned_alloc(LARGEST_PAGE, (size / LARGEST_PAGE + 1) * LARGEST_PAGE);
     if (kind == REGISTERED)
         CU(cuMemHostRegister(host, size, 0));
     else if (kind == PINNED)

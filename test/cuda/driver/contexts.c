@@ -107,7 +107,7 @@ CUresult cuDeviceGet(CUdevice *device, int ordinal)
     return refusal;
 }
 
-CUresult cuDeviceGetUuid(CUuuid *uuid, CUdevice dev)
+CUresult cuDeviceGetUuid_v2(CUuuid *uuid, CUdevice dev)
 {
     ENTERED refusal = enter_for_device(__func__, dev);
     if (refusal)
@@ -144,7 +144,9 @@ CUresult cuDeviceGetAttribute(int *pi, CUdevice_attribute attrib, CUdevice dev)
         {CU_DEVICE_ATTRIBUTE_CONCURRENT_MANAGED_ACCESS, 1},
         {CU_DEVICE_ATTRIBUTE_MEMORY_POOLS_SUPPORTED, 1},
         {CU_DEVICE_ATTRIBUTE_VIRTUAL_MEMORY_MANAGEMENT_SUPPORTED, 1},
+#if CUDA_VERSION >= 12090
         {CU_DEVICE_ATTRIBUTE_HOST_NUMA_VIRTUAL_MEMORY_MANAGEMENT_SUPPORTED, 1},
+#endif
     };
     *pi = 0;
     for (size_t i = 0; i < sizeof values / sizeof *values; i++)
