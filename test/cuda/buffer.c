@@ -22,10 +22,10 @@ static const struct unit {
 
 static size_t unit_bytes(enum shape shape)
 {
-    size_t bytes = shape == LINE;
+    size_t bytes = 0;
     for (size_t i = 0; i < units[shape].count; i++)
         bytes += units[shape].blocks[i].size;
-    return bytes;
+    return bytes ? bytes : 1; /* a line's */
 }
 
 size_t shape_bytes(enum shape shape, size_t least)
@@ -41,7 +41,7 @@ static MPI_Datatype listed_type(const struct buffer *buffer)
     for (size_t i = 0; i < buffer->block_count; i++) {
         lengths[i] = (int)buffer->blocks[i].size;
         places[i] =
-            buffer->memory + buffer->blocks[i].offset - (char *)NULL - (MPI_Aint)buffer->address;
+            (MPI_Aint)(buffer->memory + buffer->blocks[i].offset) - (MPI_Aint)buffer->address;
     }
     MPI_Datatype type;
     MPI_Type_create_hindexed((int)buffer->block_count, lengths, places, MPI_BYTE, &type);

@@ -144,7 +144,9 @@ CUresult cuLaunchKernel(CUfunction f, unsigned gridDimX, unsigned gridDimY, unsi
                         void **extra)
 {
     ENTERED refusal = enter(__func__, NEEDS_CONTEXT);
-    const CUresult result = refusal ? refusal : object_check(f ? f->module : NULL, "modules");
+    if (!f)
+        return misuse(CUDA_ERROR_INVALID_HANDLE, "the function is null");
+    const CUresult result = refusal ? refusal : object_check(f->module, "modules");
     if (result)
         return result;
     if (f->module->object.context != current_context())
