@@ -1,0 +1,24 @@
+# Open MPI fixes the file's name, so each series gets a folder.
+componentdir = $(moduledir)/openmpi-$(OPENMPI_SERIES)
+if HAVE_OPENMPI
+component_LTLIBRARIES = contrib/openmpi/mca_pml_tern.la
+endif
+contrib_openmpi_mca_pml_tern_la_SOURCES = \
+	contrib/openmpi/adapter.h \
+	contrib/openmpi/component.c \
+	contrib/openmpi/exchange.c \
+	contrib/openmpi/host.h \
+	contrib/openmpi/params.c \
+	contrib/openmpi/progress.c \
+	contrib/openmpi/receive.c \
+	contrib/openmpi/request.c \
+	contrib/openmpi/request.h \
+	contrib/openmpi/send.c \
+	contrib/openmpi/types.c \
+	contrib/openmpi/types.h
+# Not AM_CPPFLAGS, which would find Tern's mpi.h.
+contrib_openmpi_mca_pml_tern_la_CPPFLAGS = -D_GNU_SOURCE -I$(srcdir) $(OPENMPI_CPPFLAGS)
+contrib_openmpi_mca_pml_tern_la_LIBADD = libengine.la
+# Lazy: see host.h. Never unloaded: a datatype that has a layout may outlive the component.
+contrib_openmpi_mca_pml_tern_la_LDFLAGS = -module -avoid-version -Wl,-z,lazy -Wl,-z,nodelete \
+	-Wl,--no-as-needed $(OPENMPI_LDFLAGS)

@@ -1,0 +1,94 @@
+/* Tern's engine as a PML component of Open MPI: the state and the functions that its files share.
+ * Functions that return int return what the host expects: OMPI_SUCCESS or an error code. */
+#ifndef TERN_OPENMPI_ADAPTER_H
+#define TERN_OPENMPI_ADAPTER_H
+
+#include "contrib/openmpi/host.h"
+#include "opal/lock.h"
+#include "pml/pml.h"
+
+extern struct adapter {
+    struct pml *engine;
+    struct lock lock; /* for the requests; taken before the engine's */
+    struct request *idle_requests;
+    bool ending; /* the host is destroying its objects, whoever holds them */
+    struct exchange exchange;
+} adapter __attribute__((visibility("hidden")));
+
+/* Gives the sum. Without threads it needs no atomic instruction. */
+static ALWAYS_INLINE int adapter_add(atomic_int *count, int step)
+{
+    if (UNLIKELY(adapter.lock.enabled))
+        return atomic_fetch_add_explicit(count, step, memory_order_acq_rel) + step;
+    int sum = atomic_load_explicit(count, memory_order_relaxed) + step;
+    atomic_store_explicit(count, sum, memory_order_relaxed);
+    return sum;
+}
+
+/* A communicator's c_pml_comm. The host leaves the type to the PML. */
+struct mca_pml_comm_t {
+    struct pml_group sources;
+    struct mca_pml_comm_t *next_ended;
+    uint32_t context;
+    int32_t count;
+    uint32_t processes[]; /* by rank in the remote group */
+};
+
+/* The negative tags, which the host uses for itself, have a context of their own, where
+ * MPI_ANY_TAG cannot match them. */
+static inline struct match_label adapter_label(const ompi_communicator_t *comm, int source, int tag)
+{
+    _Static_assert(MPI_ANY_SOURCE == MATCH_ANY && MPI_ANY_TAG == MATCH_ANY, "no translation");
+    return (struct match_label){comm->c_pml_comm->context + (tag < MPI_ANY_TAG), source, tag};
+}
+
+/* ---- component.c ---- */
+
+/* The code for an error of the engine. As a code carries no words, this prints them. */
+COLD int adapter_report(enum tern_status status);
+
+/* ---- params.c ---- */
+
+/* Shows the engine's parameters to the host, and hands their values to the engine. */
+enum tern_status adapter_register_params(const mca_base_component_t *component);
+
+/* ---- exchange.c ---- */
+
+enum tern_status adapter_open_exchange(struct exchange *exchange);
+void adapter_close_exchange(struct exchange *exchange);
+
+/* ---- progress.c ---- */
+
+int adapter_progress(void);
+
+/* ---- send.c and receive.c: the operations of the host's pml.h ---- */
+
+int adapter_send(const void *buf, size_t count, ompi_datatype_t *type, int dest, int tag,
+                 mca_pml_base_send_mode_t mode, ompi_communicator_t *comm);
+int adapter_isend(const void *buf, size_t count, ompi_datatype_t *type, int dest, int tag,
+                  mca_pml_base_send_mode_t mode, ompi_communicator_t *comm,
+                  ompi_request_t **handle);
+int adapter_isend_init(const void *buf, size_t count, ompi_datatype_t *type, int dest, int tag,
+                       mca_pml_base_send_mode_t mode, ompi_communicator_t *comm,
+                       ompi_request_t **handle);
+
+int adapter_recv(void *buf, size_t count, ompi_datatype_t *type, int source, int tag,
+                 ompi_communicator_t *comm, ompi_status_public_t *status);
+int adapter_irecv(void *buf, size_t count, ompi_datatype_t *type, int source, int tag,
+                  ompi_communicator_t *comm, ompi_request_t **handle);
+int adapter_irecv_init(void *buf, size_t count, ompi_datatype_t *type, int source, int tag,
+                       ompi_communicator_t *comm, ompi_request_t **handle);
+
+int adapter_iprobe(int source, int tag, ompi_communicator_t *comm, int *matched,
+                   ompi_status_public_t *status);
+int adapter_probe(int source, int tag, ompi_communicator_t *comm, ompi_status_public_t *status);
+int adapter_improbe(int source, int tag, ompi_communicator_t *comm, int *matched,
+                    struct ompi_message_t **handle, ompi_status_public_t *status);
+int adapter_mprobe(int source, int tag, ompi_communicator_t *comm, struct ompi_message_t **handle,
+                   ompi_status_public_t *status);
+int adapter_imrecv(void *buf, size_t count, ompi_datatype_t *type, struct ompi_message_t **message,
+                   ompi_request_t **handle);
+int adapter_mrecv(void *buf, size_t count, ompi_datatype_t *type, struct ompi_message_t **message,
+                  ompi_status_public_t *status);
+
+#endif

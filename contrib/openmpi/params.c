@@ -1,0 +1,96 @@
+/* Each parameter of the engine is the host's pml_tern_NAME, less any pml_ob1_ before it.
+ *
+ * On its own, the engine also reads OMPI_MCA_NAME. Here that sets a parameter of ob1 or of the
+ * host's transports, whose values may mean nothing to Tern, and so it is masked. */
+#include "contrib/openmpi/adapter.h"
+
+#include <opal/mca/base/mca_base_var.h>
+
+static bool begins_with(const char *text, const char *start)
+{
+    return strncmp(text, start, strlen(start)) == 0;
+}
+
+/* Which networks and ports a site allows holds for any PML. */
+static bool is_site_rule(const char *name)
+{
+    return begins_with(name, "btl_tcp_if_") || begins_with(name, "btl_tcp_port_") ||
+           begins_with(name, "btl_tcp_disable_");
+}
+
+/* Null unless somebody set it. */
+static const char *hosts_value(const char *name, char number[16])
+{
+    const mca_base_var_t *variable;
+    void *value = NULL;
+    mca_base_var_source_t source;
+    int index;
+    if (mca_base_var_find_by_name(name, &index) || mca_base_var_get(index, &variable) ||
+        mca_base_var_get_value(index, &value, &source, NULL) || !value ||
+        source == MCA_BASE_VAR_SOURCE_DEFAULT)
+        return NULL;
+    if (variable->mbv_type == MCA_BASE_VAR_TYPE_STRING)
+        return *(const char *const *)value;
+    snprintf(number, 16, "%d", *(const int *)value);
+    return number;
+}
+
+/* The host reads and frees each text through its address, for as long as it likes. */
+static struct stored_text {
+    struct stored_text *next;
+    char *text;
+} * stored_texts;
+
+static enum tern_status register_param(const mca_base_component_t *component,
+                                       const struct param *param)
+{
+    static const char ob1[] = "pml_ob1_";
+    const char *name = param->name + (begins_with(param->name, ob1) ? strlen(ob1) : 0);
+    const char *source, *engines = param_text(param, &source), *initial = engines;
+    char number[16], help[STATUS_TEXT_MAX], full_name[128];
+    const char *sites = is_site_rule(name) ? hosts_value(name, number) : NULL;
+    if (sites && strcmp(source, "default") == 0)
+        initial = sites;
+    if (!is_site_rule(name) && begins_with(source, "OMPI_MCA_"))
+        initial = param->fallback;
+    snprintf(help, sizeof help, "%s%s%s", param->help, param->choices ? " One of: " : "",
+             param->choices ? param->choices : "");
+    snprintf(full_name, sizeof full_name, "pml_tern_%s", name);
+
+    struct stored_text *stored = malloc(sizeof *stored);
+    if (!stored)
+        return status_fail(TERN_NO_MEMORY, "out of memory");
+    *stored = (struct stored_text){stored_texts, (char *)initial};
+    stored_texts = stored;
+    if (mca_base_component_var_register(component, name, help, MCA_BASE_VAR_TYPE_STRING, NULL, 0, 0,
+                                        OPAL_INFO_LVL_1, MCA_BASE_VAR_SCOPE_READONLY,
+                                        &stored->text) < 0)
+        return status_fail(TERN_FAILED, "cannot register parameter %s", full_name);
+
+    const char *text = stored->text ? stored->text : "";
+    struct param renamed = *param;
+    renamed.name = full_name;
+    enum tern_status status = param_parse(&renamed, text, &(max_align_t){0});
+    if (status == TERN_OK && strcmp(text, engines) != 0 && !param_override(param->name, text))
+        return status_fail(TERN_NO_MEMORY, "out of memory");
+    return status;
+}
+
+/* A bad value does not keep the rest from showing. The modules come last, as a parameter says
+ * where they are. */
+enum tern_status adapter_register_params(const mca_base_component_t *component)
+{
+    const struct param_table *(*const lists[])(size_t) = {pml_param_table, pml_module_param_table};
+    enum tern_status result = TERN_OK;
+    const struct param_table *table;
+    for (size_t list = 0; list < LENGTH_OF(lists); list++)
+        for (size_t index = 0; (table = lists[list](index)); index++)
+            for (size_t i = 0; i < table->count; i++) {
+                enum tern_status status = register_param(component, &table->params[i]);
+                if (status != TERN_OK) {
+                    fprintf(stderr, "pml tern: %s\n", status_text());
+                    result = status;
+                }
+            }
+    return result;
+}
