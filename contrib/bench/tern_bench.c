@@ -105,7 +105,7 @@ static _Noreturn void refuse(const char *format, ...)
 
 static void *allocated(void *memory)
 {
-    if (memory && memory != MAP_FAILED)
+    if (memory)
         return memory;
     fprintf(stderr, "tern_bench: rank %d is out of memory; lower -m or -M\n", rank);
     MPI_Abort(WORLD, 1);
@@ -244,8 +244,9 @@ static void map_buffers(struct work *w, long steps)
         if (w->memory)
             munmap(w->memory, w->mapped);
         w->mapped = 2 * half;
-        w->memory = allocated(
-            mmap(NULL, w->mapped, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0));
+        void *pages =
+            mmap(NULL, w->mapped, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+        w->memory = allocated(pages == MAP_FAILED ? NULL : pages);
         memset(w->memory, 1, w->mapped);
     }
     w->out = w->memory + w->options->offset;
