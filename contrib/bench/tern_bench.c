@@ -224,13 +224,15 @@ static bool lay_out(struct work *w)
     if (w->pitch > (size_t)o->memory / 2 / w->slots)
         return false;
 
+    MPI_Datatype type = MPI_BYTE;
     w->count = o->shape == CONTIGUOUS ? w->bytes : 1;
     if (o->shape == VECTOR && w->bytes % o->block == 0)
-        MPI_Type_vector(w->blocks, (int)o->block, (int)o->stride, MPI_BYTE, &w->type);
+        MPI_Type_vector(w->blocks, (int)o->block, (int)o->stride, MPI_BYTE, &type);
     else if (o->shape != CONTIGUOUS)
-        MPI_Type_create_hindexed(w->blocks, w->lengths, w->starts, MPI_BYTE, &w->type);
-    if (w->type != MPI_BYTE)
-        MPI_Type_commit(&w->type);
+        MPI_Type_create_hindexed(w->blocks, w->lengths, w->starts, MPI_BYTE, &type);
+    if (type != MPI_BYTE)
+        MPI_Type_commit(&type);
+    w->type = type;
     return true;
 }
 
@@ -369,7 +371,6 @@ static bool run_size(const struct options *o, long size)
                           : kind == BANDWIDTH ? o->window
                                               : 1),
         .bytes = (int)(kind == MATCHING ? 8 : size),
-        .type = MPI_BYTE,
     };
     w.slots = o->buffers == SINGLE && kind != MATCHING ? 1 : (size_t)w.messages;
     if (!lay_out(&w))
