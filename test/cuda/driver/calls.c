@@ -133,7 +133,7 @@ void standin_fail(const char *text)
     pthread_mutex_unlock(&lock);
 }
 
-bool work_is_lost(void)
+static bool work_is_lost(void)
 {
     return failure.struck && failure.how >= STICKY;
 }
@@ -172,6 +172,8 @@ CUresult enter(const char *function, enum need need)
     if (!fails(function, need))
         return CUDA_SUCCESS;
     tally("failures injected", 1);
+    if (work_is_lost())
+        lose_all_work();
     return failure.error;
 }
 

@@ -28,7 +28,6 @@ _Noreturn void undefined(const char *format, ...) __attribute__((format(printf, 
 long setting(const char *name, long otherwise);
 void tally(const char *name, long change);
 void *zeroed(size_t size) __attribute__((returns_nonnull));
-bool work_is_lost(void);
 
 /* contexts.c */
 
@@ -138,6 +137,7 @@ struct work {
 CUresult stream_resolve(CUstream *stream);
 /* Takes the work, which came from `zeroed`. Returns whether nothing stands before it. */
 bool stream_append(CUstream stream, struct work *work);
+void lose_all_work(void);
 void stream_finish(CUstream stream);
 void context_finish(CUcontext context);
 void finish_blocking_calls(const struct region *region);

@@ -47,10 +47,17 @@ static void perform(struct work *work)
     *link = work->next;
     if (work->run) {
         tally("in flight", -1);
-        if (!work_is_lost())
-            work->run(work);
+        work->run(work);
     }
     free(work);
+}
+
+void lose_all_work(void)
+{
+    for (struct work *work; (work = queue); free(work)) {
+        queue = work->next;
+        tally("in flight", work->run ? -1 : 0);
+    }
 }
 
 static struct work *numbered(uint64_t number)
