@@ -49,8 +49,8 @@ static void put_name(const struct trace *trace, const char name[NAME_BYTES])
 
 static void open_event(const struct trace *trace, char phase, unsigned thread)
 {
-    fprintf(trace->file, ",\n{\"ph\":\"%c\",\"pid\":%" PRIu32 ",\"tid\":%u", phase,
-            trace->process + 1, thread);
+    fprintf(trace->file, ",\n{\"ph\":\"%c\",\"pid\":%" PRIu32 ",\"tid\":%u", phase, trace->process,
+            thread);
 }
 
 static void put_slice(const struct trace *trace, const struct record *record, const char *name,
@@ -138,7 +138,7 @@ void trace_add(struct trace *trace, const struct record *record)
 void trace_begin(const struct trace *trace)
 {
     fputs("{\"displayTimeUnit\":\"ns\",\"traceEvents\":[\n"
-          "{\"ph\":\"M\",\"pid\":1,\"name\":\"process_sort_index\",\"args\":{\"sort_index\":0}}",
+          "{\"ph\":\"M\",\"pid\":0,\"name\":\"process_sort_index\",\"args\":{\"sort_index\":0}}",
           trace->file);
 }
 
@@ -153,13 +153,13 @@ void trace_begin_process(struct trace *trace, uint32_t process, const struct dig
 
 void trace_end_process(const struct trace *trace, uint64_t records_lost)
 {
-    open_event(trace, 'M', trace->process + 1);
-    fprintf(trace->file, ",\"name\":\"process_name\",\"args\":{\"name\":\"rank %" PRIu32 " on ",
+    open_event(trace, 'M', 0);
+    fprintf(trace->file, ",\"name\":\"process_name\",\"args\":{\"name\":\"rank %" PRIu32 " (",
             trace->process);
     put_name(trace, trace->digest->host);
     if (records_lost)
-        fprintf(trace->file, " (%" PRIu64 " records lost)", records_lost);
-    fputs("\"}}", trace->file);
+        fprintf(trace->file, ", %" PRIu64 " records lost", records_lost);
+    fputs(")\"}}", trace->file);
 }
 
 bool trace_end(struct trace *trace, uint64_t records_lost)

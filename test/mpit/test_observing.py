@@ -86,12 +86,12 @@ def arrows_of(path):
 def check_ring(path, ranks, messages):
     arrows = arrows_of(path)
     assert sorted((send["pid"], send["args"]["tag"]) for send, _ in arrows) == [
-        (rank + 1, tag) for rank in range(ranks) for tag in range(messages)
+        (rank, tag) for rank in range(ranks) for tag in range(messages)
     ]
     for send, receive in arrows:
         assert send["args"] == receive["args"] and send["ts"] < receive["ts"]
-        assert send["name"] == f"send to {receive['pid'] - 1}"
-        assert receive["name"] == f"receive from {send['pid'] - 1}"
+        assert send["name"] == f"send to {receive['pid']}"
+        assert receive["name"] == f"receive from {send['pid']}"
     return arrows
 
 
@@ -102,7 +102,7 @@ def test_each_send_has_an_arrow_to_its_own_receive(tmp_path, ranks, mode):
 
 
 @pytest.mark.skipif(not shutil.which("mpiexec.hydra"), reason="mpiexec.hydra is not installed")
-def test_arrows_point_forward_between_hosts_whose_clocks_differ(tmp_path):
+def test_arrows_point_forward_between_hosts_whose_clocks_differ():
     trace, twohost = BUILD / "test/mpit/hosts.json", SOURCE / "test/support/twohost"
     ahead = ["unshare", "--time", "--monotonic", 1000]
     if run(twohost, *ahead, "true", status=None).returncode:
@@ -111,9 +111,10 @@ def test_arrows_point_forward_between_hosts_whose_clocks_differ(tmp_path):
     on_b = ["-n", 2, *ahead, SCENES, "ring", 40]
     hydra = ["mpiexec.hydra", "-hosts", "hostA:1,hostB:2", "-genv", "TERN_MCA_pml_trace_file"]
     run(twohost, *hydra, trace, *on_a, ":", *on_b)
-    arrows = check_ring(shutil.move(trace, tmp_path) and tmp_path / trace.name, 3, 40)
+    arrows = check_ring(trace, 3, 40)
     assert {send["args"]["transport"] for send, _ in arrows} == {"sm", "tcp"}
     assert max(receive["ts"] for _, receive in arrows) < 100e6
+    trace.unlink()
 
 
 @pytest.mark.parametrize(
