@@ -12,7 +12,7 @@
 #include <stdlib.h>
 #include <unistd.h>
 
-enum { PINGS = 32, RECORDS_PER_MESSAGE = 512 };
+enum { PINGS = 64, RECORDS_PER_MESSAGE = 512 };
 enum wish { WISHES_SUMMARY = 1, WISHES_TRACE = 2 };
 static const char CARD_KEY[] = "report";
 static const struct match_label LINE = {.context = UINT32_MAX};
@@ -173,22 +173,23 @@ static size_t hear(struct pml *engine, uint32_t process, void *data, size_t room
     return request.result.status == TERN_OK ? request.result.bytes : 0;
 }
 
-/* The quickest round trip bounds the error best, at half its time. */
+/* Their clock is read between two readings of ours, which bounds the difference from both sides.
+ * The quickest passage each way gives the closest bound. */
 static void compare_clocks(struct pml *engine, uint32_t process, struct clock_fit *fit, int when)
 {
-    uint64_t quickest = UINT64_MAX, theirs = 0;
+    int64_t least = INT64_MIN, most = INT64_MAX;
+    uint64_t theirs = 0;
     for (int ping = 0; ping < PINGS; ping++) {
         uint64_t asked = clock_nanoseconds();
         say(engine, process, &theirs, sizeof theirs, PML_STANDARD);
         if (!hear(engine, process, &theirs, sizeof theirs))
             return;
-        uint64_t trip = clock_nanoseconds() - asked;
-        if (trip < quickest) {
-            quickest = trip;
-            fit->at[when] = theirs;
-            fit->ahead[when] = (int64_t)(theirs - asked - trip / 2);
-        }
+        int64_t low = (int64_t)(theirs - clock_nanoseconds()), high = (int64_t)(theirs - asked);
+        least = low > least ? low : least;
+        most = high < most ? high : most;
     }
+    fit->at[when] = theirs;
+    fit->ahead[when] = least / 2 + most / 2;
 }
 
 /* Rank 0 reads the clock of each other host if there is a trace, and lets each process go on. */
