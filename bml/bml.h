@@ -41,6 +41,9 @@ const struct param_table *bml_param_table(size_t index);
 /* The tables of the modules in the search path; null past the last. */
 const struct param_table *bml_module_param_table(size_t index);
 
+/* The same, for only the modules that bml_open would load for this job. */
+const struct param_table *bml_chosen_module_param_table(struct exchange *exchange, size_t index);
+
 /* Opens the transports that the parameters select. Collective over the job. The caller has set
  * the host's `exchange`, `deliver` and `lost`, and this sets the rest. */
 enum tern_status bml_open(struct bml *bml, struct btl_host *host);

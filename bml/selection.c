@@ -176,6 +176,20 @@ static bool is_built_in(const struct btl_component *component)
     return btl_built_in(i) != NULL;
 }
 
+const struct param_table *bml_chosen_module_param_table(struct exchange *exchange, size_t index)
+{
+    struct settings settings;
+    struct choice choice = {0};
+    struct btl_host host = {.exchange = exchange};
+    if (param_read(&param_table, &settings) != TERN_OK ||
+        choose(&(struct bml){.host = &host}, &settings, &choice) != TERN_OK)
+        return NULL;
+    for (size_t i = 0; i < choice.count; i++)
+        if (!is_built_in(choice.components[i]) && choice.components[i]->params && index-- == 0)
+            return choice.components[i]->params;
+    return NULL;
+}
+
 const char *bml_why_passed_over(struct btl_host *host, const struct btl_component *component)
 {
     struct settings settings;

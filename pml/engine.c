@@ -49,6 +49,11 @@ const struct param_table *pml_module_param_table(size_t index)
     return bml_module_param_table(index);
 }
 
+const struct param_table *pml_chosen_module_param_table(struct exchange *exchange, size_t index)
+{
+    return bml_chosen_module_param_table(exchange, index);
+}
+
 static void peer_lost(struct btl_host *host, uint32_t process, const char *reason)
 {
     struct pml_peer *peer = pml_connect(CONTAINER_OF(host, struct pml, host), process);

@@ -30,6 +30,9 @@ const struct param_table *pml_param_table(size_t index);
 /* The same for the modules that are installed, which this loads. */
 const struct param_table *pml_module_param_table(size_t index);
 
+/* The same for only those that pml_open would load for this job. */
+const struct param_table *pml_chosen_module_param_table(struct exchange *exchange, size_t index);
+
 /* ---- Sending. `process` is a rank of the job; `label.source` is what the receiver will see ----
  */
 
