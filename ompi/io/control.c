@@ -109,6 +109,17 @@ int api_file_get_group(MPI_File fh, MPI_Group *group)
     return error ? error : api_comm_group(comm_handle(file->comm), group);
 }
 
+/* On Lustre the stripes are the file's own, and no hint changes them once it is open. */
+static int revise_hints(const struct file *file, MPI_Info info, struct hints *hints)
+{
+    int error = hints_read(hints, info);
+    if (file->storage.kind == STORAGE_LUSTRE) {
+        hints->striping_unit = file->hints.striping_unit;
+        hints->striping_factor = file->hints.striping_factor;
+    }
+    return error;
+}
+
 int api_file_set_info(MPI_File fh, MPI_Info info)
 {
     struct file *file;
@@ -116,7 +127,7 @@ int api_file_set_info(MPI_File fh, MPI_Info info)
     if (error)
         return error;
     struct ballot ballot = {.hints = file->hints};
-    if (!(error = file_vote(file, hints_read(&ballot.hints, info), &ballot, "", 0)))
+    if (!(error = file_vote(file, revise_hints(file, info, &ballot.hints), &ballot, "", 0)))
         file_adopt_hints(file, &ballot.hints);
     return error;
 }
@@ -154,7 +165,8 @@ int api_file_set_view(MPI_File fh, MPI_Offset disp, MPI_Datatype etype, MPI_Data
         return error;
     struct file_view view = {0};
     struct ballot ballot = {.moved_pointer = file->shared.moved, .hints = file->hints};
-    if (!(error = find_displacement(file, &disp)) && !(error = hints_read(&ballot.hints, info)))
+    if (!(error = find_displacement(file, &disp)) &&
+        !(error = revise_hints(file, info, &ballot.hints)))
         error =
             file_view_make(&view, disp, etype, filetype, datarep, !(file->amode & MPI_MODE_RDONLY));
     ballot.has_holes = view.layout.size && !dt_layout_is_contiguous(&view.layout, SIZE_MAX);

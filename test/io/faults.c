@@ -79,6 +79,12 @@ static void stripes_come_from_the_file_system(void)
     check_hint(file, "striping_unit", "65536");
     check_hint(file, "striping_factor", "3");
     check_hint(file, "cb_nodes", "3");
+    MPI_Info wishes = hints_from("striping_unit=1000 striping_factor=1");
+    MPI_File_set_info(file, wishes);
+    check_hint(file, "striping_factor", "3");
+    MPI_File_set_view(file, 0, MPI_BYTE, MPI_BYTE, "native", wishes);
+    check_hint(file, "striping_unit", "65536");
+    MPI_Info_free(&wishes);
     MPI_File_close(&file);
     file =
         open_on(MPI_COMM_WORLD, NEW_FILE | MPI_MODE_EXCL, "striping_unit=131072 striping_factor=2");
