@@ -48,14 +48,24 @@ static void parse(enum form form, const char *text, int64_t *value)
         *value = number < LARGEST_NUMBER ? number : LARGEST_NUMBER;
 }
 
+/* The standard's hint collective_buffering is another name for both of ROMIO's. */
+static bool buffers_collectively(const struct hints *hints)
+{
+    return hints->exchange[0] != HINT_DISABLE || hints->exchange[1] != HINT_DISABLE;
+}
+
 int hints_read(struct hints *hints, MPI_Info info)
 {
     char text[MPI_MAX_INFO_VAL];
     int error = info_check(info);
     if (error || info == MPI_INFO_NULL)
         return error;
-    if (info_find(info, "collective_buffering", text) && strcmp(text, "false") == 0)
-        hints->exchange[0] = hints->exchange[1] = HINT_DISABLE;
+    if (info_find(info, "collective_buffering", text)) {
+        if (strcmp(text, "false") == 0)
+            hints->exchange[0] = hints->exchange[1] = HINT_DISABLE;
+        else if (strcmp(text, "true") == 0 && !buffers_collectively(hints))
+            hints->exchange[0] = hints->exchange[1] = HINT_AUTOMATIC;
+    }
     for (const struct hint *hint = known; hint < known + LENGTH_OF(known); hint++)
         if (info_find(info, hint->key, text))
             parse(hint->form, text, address_add(hints, (ptrdiff_t)hint->place));
@@ -65,15 +75,16 @@ int hints_read(struct hints *hints, MPI_Info info)
 int hints_report(const struct hints *hints, const char *filename, MPI_Info *info)
 {
     char numbers[LENGTH_OF(known)][24];
-    struct info_pair pairs[LENGTH_OF(known) + 2] = {
+    struct info_pair pairs[LENGTH_OF(known) + 3] = {
         {"filename", strlen(filename) < MPI_MAX_INFO_VAL ? filename : NULL},
-        {"mpi_memory_alloc_kinds", info_memory_kinds()}};
+        {"mpi_memory_alloc_kinds", info_memory_kinds()},
+        {"collective_buffering", buffers_collectively(hints) ? "true" : "false"}};
     for (size_t i = 0; i < LENGTH_OF(known); i++) {
         int64_t value = *(const int64_t *)address_add(hints, (ptrdiff_t)known[i].place);
         (void)snprintf(numbers[i], sizeof numbers[i],
                        known[i].form == OCTAL ? "%04" PRIo64 : "%" PRId64, value);
-        pairs[2 + i].key = known[i].key;
-        pairs[2 + i].value = known[i].form == SWITCH ? switches[value] : value ? numbers[i] : NULL;
+        pairs[3 + i].key = known[i].key;
+        pairs[3 + i].value = known[i].form == SWITCH ? switches[value] : value ? numbers[i] : NULL;
     }
     return info_from_pairs(pairs, LENGTH_OF(pairs), info);
 }

@@ -108,6 +108,16 @@ static void hints_are_reported_and_bad_values_ignored(void)
     check_hint(file, "striping_unit", "512");
     check_hint(file, "romio_cb_read", "disable");
     MPI_File_close(&file);
+
+    file = new_file("collective_buffering=false");
+    check_hint(file, "collective_buffering", "false");
+    check_hint(file, "romio_cb_write", "disable");
+    info = hints_from("collective_buffering=true");
+    MPI_File_set_info(file, info);
+    MPI_Info_free(&info);
+    check_hint(file, "collective_buffering", "true");
+    check_hint(file, "romio_cb_write", "automatic");
+    MPI_File_close(&file);
 }
 
 static void pointers_count_etypes_of_the_view(void)
