@@ -9,6 +9,7 @@
 #include "ompi/io/io.h"
 #include "ompi/mpit/attach.h"
 #include "ompi/p2p/bsend.h"
+#include "ompi/p2p/probe.h"
 #include "ompi/type/type.h"
 #include "opal/accelerator/accelerator.h"
 #include "opal/output.h"
@@ -133,6 +134,7 @@ int api_finalize(void)
     }
 
     io_close();
+    probe_drop_unreceived();
     diagnosis_begin_finalize();
     mpit_begin_finalize();
     error = settle_accounts();

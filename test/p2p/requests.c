@@ -223,6 +223,23 @@ static void finalize_delivers_freed_sends(void)
         message_free(&out[i]);
 }
 
+/* A matched message can no longer be withdrawn, so only its destination can release the sender. */
+static void finalize_drops_matched_messages_that_nobody_received(void)
+{
+    enum { SENDS = READY * TYPICAL_SIZES };
+    struct message out[SENDS];
+    attach_automatic_buffer();
+    for (int i = 0; i < SENDS; i++) {
+        out[i] = message_stamped(typical_sizes[i / READY], CONTIGUOUS, i);
+        MPI_Request send = start_send(&out[i], i % READY, NONBLOCKING, 1 - world_rank, i);
+        MPI_Request_free(&send);
+        MPI_Mprobe(1 - world_rank, i, WORLD, &(MPI_Message){0}, MPI_STATUS_IGNORE);
+    }
+    CHECK_EQUAL(MPI_Finalize(), MPI_SUCCESS);
+    for (int i = 0; i < SENDS; i++)
+        message_free(&out[i]);
+}
+
 static void a_freed_receive_still_takes_its_message(void)
 {
     struct message in[TYPICAL_SIZES];
@@ -355,6 +372,7 @@ const struct test_case test_cases[] = {
     TEST(each_status_carries_its_own_error, 2),
     TEST(a_persistent_request_sends_what_its_buffer_holds_at_each_start, 2),
     TEST(finalize_delivers_freed_sends, 2),
+    TEST(finalize_drops_matched_messages_that_nobody_received, 2),
     TEST(a_freed_receive_still_takes_its_message, 2),
     TEST(a_generalized_request_follows_its_callbacks, 1),
     TEST(the_error_of_a_free_function_is_that_of_the_call_that_ran_it, 1),
