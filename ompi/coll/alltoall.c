@@ -114,6 +114,8 @@ int coll_alltoall(struct coll *coll, struct blocks sent, struct blocks received)
     if (error)
         return error;
 
+    if (!blocks_are_regular(&received))
+        coll_set_apart(coll);
     if (!comm->local && blocks_are_regular(&received) && comm->size >= RELAY_RANKS_FROM &&
         received.largest <= RELAY_BLOCK_UP_TO)
         alltoall_by_relay(coll, in_place ? &received : &sent, &received);

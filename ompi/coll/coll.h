@@ -18,8 +18,23 @@
 /* The most sends and receives between two waits, unless coll_reserve allows more. */
 enum { COLL_WINDOW = 16 };
 
-/* Blocking collectives happen one after another, so they can share a tag. */
-enum { COLL_TAG_BLOCKING = 0 };
+/* A tag is these flags, below the operation's number on its communicator. Blocking collectives
+ * happen one after another, so most share the tag 0. The numbers wrap round, so persistent
+ * operations, which keep theirs, have a flag. So do an intercommunicator's, which also travel on
+ * its local communicator. */
+enum coll_tag_flag {
+    COLL_TAG_BLOCKING = 0,
+    COLL_TAG_SCHEDULED = 1,
+    COLL_TAG_PERSISTENT = 2,
+    COLL_TAG_INTER = 4,
+    COLL_TAG_APART = 8, /* see coll_set_apart */
+    COLL_TAG_FLAG_BITS = 4
+};
+
+static inline int coll_tag(uint32_t number, unsigned flags)
+{
+    return (int)((number << COLL_TAG_FLAG_BITS | flags) & INT32_MAX);
+}
 
 struct transfer {
     struct pml_request request;
@@ -99,6 +114,15 @@ static inline int coll_end(struct coll *coll, int error)
 {
     coll_release(coll);
     return error ? error : coll->error;
+}
+
+/* For a collective in which a process whose counts are wrong may send more messages than another
+ * receives, with neither waiting: gives it a tag that no later collective has. Every process calls
+ * this, between its checks and its first step. */
+static inline void coll_set_apart(struct coll *coll)
+{
+    if (!coll->recording)
+        coll->tag = coll_tag(coll->comm->collectives_apart++, COLL_TAG_APART);
 }
 
 /* Keeps a type, which may be null, alive for as long as the steps need it. */

@@ -97,6 +97,7 @@ static int scan(struct coll *coll, const struct reduction *call, bool exclusive)
     int error = operands_check(coll, call, call->count, checks_result ? call->count : 0, &operands);
     if (error)
         return error;
+    coll_set_apart(coll);
     size_t piece = size_round_up(PIECE_BYTES, coll->reducer.unit);
     if (operands.given.bytes / piece >= (size_t)comm->size)
         scan_by_pipeline(coll, &operands, exclusive, piece);

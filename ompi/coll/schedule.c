@@ -6,11 +6,6 @@
 #include <stdio.h>
 #include <stdlib.h>
 
-/* A tag is the operation's number on its communicator, above these bits. The numbers wrap round,
- * so persistent operations, which keep theirs, have tags of their own. So do an
- * intercommunicator's, which also travel on its local communicator. */
-enum { TAG_SCHEDULED = 1, TAG_PERSISTENT = 2, TAG_INTER = 4, TAG_FLAG_BITS = 3 };
-
 struct kept_type {
     struct kept_type *next;
     struct type *type;
@@ -177,10 +172,10 @@ static int begin(struct coll **coll, MPI_Comm handle, const struct request_class
     schedule->length = 0;
     schedule->capacity = LENGTH_OF(schedule->first_steps);
 
-    uint32_t tag = comm->collectives << TAG_FLAG_BITS | TAG_SCHEDULED |
-                   (class == &persistent ? TAG_PERSISTENT : 0) | (comm->local ? TAG_INTER : 0);
+    unsigned flags = COLL_TAG_SCHEDULED | (class == &persistent ? COLL_TAG_PERSISTENT : 0) |
+                     (comm->local ? COLL_TAG_INTER : 0);
     *coll = &schedule->coll;
-    coll_init(*coll, (int)(tag & INT32_MAX), schedule);
+    coll_init(*coll, coll_tag(comm->collectives, flags), schedule);
     (*coll)->comm = comm;
     return MPI_SUCCESS;
 }

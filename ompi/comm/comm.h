@@ -33,7 +33,8 @@ struct comm {
     struct comm_peer *peers;  /* what ranks in sends and receives name */
     struct pml_group sources; /* the same, for the engine */
     struct comm *local;       /* an intercommunicator's local group as a communicator; else null */
-    uint32_t collectives;     /* how many have been started: the source of their tags */
+    uint32_t collectives;     /* how many have been scheduled: the source of their tags */
+    uint32_t collectives_apart;        /* the same for blocking ones: see coll_set_apart */
     struct bsend_buffer *bsend_buffer; /* owned by ompi/p2p/bsend.c */
 
     MPI_Errhandler errhandler; /* owned by ompi/core/error.c */

@@ -80,6 +80,32 @@ static void a_block_sent_directly_may_be_shorter_than_its_room(void)
     CHECK_EQUAL(out[1], 9 * world_rank);
 }
 
+/* Rank 1 expects nothing, so it cannot know of the block. */
+static void a_block_that_nobody_expects_reaches_no_later_collective(void)
+{
+    const int none[] = {0, 0}, ones[] = {1, 1}, to_second[] = {0, 1}, places[] = {0, 1};
+    in[1] = -1;
+    MPI_Alltoallv(in, world_rank ? none : to_second, places, MPI_INT, out, none, places, MPI_INT,
+                  WORLD);
+    in[0] = in[1] = 10 + world_rank;
+    MPI_Alltoallv(in, ones, places, MPI_INT, out, ones, places, MPI_INT, WORLD);
+    CHECK_EQUAL(out[0], 10);
+    CHECK_EQUAL(out[1], 11);
+    check_still_usable();
+}
+
+/* Rank 0 has one int more than two pieces of the pipeline, and rank 1 only the two. */
+static void the_surplus_of_a_scan_reaches_no_later_collective(void)
+{
+    enum { COUNT = 16 * 1024 };
+    static int values[COUNT + 1];
+    MPI_Scan(MPI_IN_PLACE, values, COUNT + (world_rank == 0), MPI_INT, MPI_SUM, WORLD);
+    int sum = 1;
+    MPI_Scan(MPI_IN_PLACE, &sum, 1, MPI_INT, MPI_SUM, WORLD);
+    CHECK_EQUAL(sum, world_rank + 1);
+    check_still_usable();
+}
+
 /* As in point-to-point. */
 static void only_empty_blocks_need_no_datatype(void)
 {
@@ -117,6 +143,8 @@ const struct test_case test_cases[] = {
     TEST(intercommunicators_refuse_scans_and_in_place, 2),
     TEST(a_wrong_length_fails_everyone_downstream, 4),
     TEST(a_block_sent_directly_may_be_shorter_than_its_room, 2),
+    TEST(a_block_that_nobody_expects_reaches_no_later_collective, 2),
+    TEST(the_surplus_of_a_scan_reaches_no_later_collective, 2),
     TEST(only_empty_blocks_need_no_datatype, 2),
     TEST(a_lack_of_memory_hangs_nobody, 3),
     {0},
