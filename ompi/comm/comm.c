@@ -6,6 +6,7 @@
 #include "ompi/core/info.h"
 #include "ompi/core/numbering.h"
 #include "ompi/p2p/bsend.h"
+#include "ompi/p2p/pairing.h"
 #include "opal/pool.h"
 
 #include <pthread.h>
@@ -151,6 +152,7 @@ int comm_new(const struct comm *parent, int size, int remote_size, struct comm *
 void comm_destroy(struct comm *comm)
 {
     struct comm *local = comm->local;
+    pairing_leave_comm(comm);
     forget_messages(comm);
     deallocate(comm);
     if (local)

@@ -9,6 +9,7 @@
 #include "ompi/io/io.h"
 #include "ompi/mpit/attach.h"
 #include "ompi/p2p/bsend.h"
+#include "ompi/p2p/pairing.h"
 #include "ompi/p2p/probe.h"
 #include "ompi/type/type.h"
 #include "opal/accelerator/accelerator.h"
@@ -138,6 +139,7 @@ int api_finalize(void)
     diagnosis_begin_finalize();
     mpit_begin_finalize();
     error = settle_accounts();
+    pairing_leave_comm(NULL);
     diagnosis_close();
     mpit_detach();
     pml_close(runtime.engine);

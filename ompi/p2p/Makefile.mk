@@ -7,6 +7,8 @@ libmpi_abi_la_SOURCES += \
 	ompi/p2p/generalized.c \
 	ompi/p2p/operation.c \
 	ompi/p2p/operation.h \
+	ompi/p2p/pairing.c \
+	ompi/p2p/pairing.h \
 	ompi/p2p/partitioned.c \
 	ompi/p2p/probe.c \
 	ompi/p2p/probe.h \

@@ -1,23 +1,12 @@
-/* Partitioned communication.
- *
- * At initialisation the sender sends a greeting with the user's tag, which pairs the two requests
- * in the order made. It says how the buffer is cut into messages, each of one or more partitions,
- * and which tags they bear: negative ones, which no greeting has. Each message then leaves as soon
- * as its partitions are ready. */
+/* Partitioned communication. The sender cuts its buffer into messages, each of one or more
+ * partitions, and each leaves as soon as its partitions are ready. */
 #include "ompi/core/argument.h"
 #include "ompi/core/info.h"
-#include "ompi/p2p/operation.h"
-#include "opal/lock.h"
+#include "ompi/p2p/pairing.h"
 
-#include <pthread.h>
 #include <stdlib.h>
 
-enum { MOST_MESSAGES = 1024, TAGS = 1 << 30 };
-
-struct greeting {
-    uint64_t bytes, message_bytes;
-    uint32_t messages, first_tag;
-};
+enum { MOST_MESSAGES = 1024 };
 
 struct part {
     struct pml_request pml;
@@ -27,7 +16,9 @@ struct part {
 };
 
 struct partitioned {
-    struct operation operation; /* holds references, as the greeting may outlive the request */
+    struct operation operation;
+    struct request *request;
+    struct pairing *pairing;
     bool sends;
     int partitions, partitions_per_message;
     struct part *parts;
@@ -35,54 +26,7 @@ struct partitioned {
     atomic_bool *marked; /* sender: for each partition */
     atomic_int unfinished;
     atomic_bool posted; /* receiver: this round's receives are */
-    struct greeting greeting;
-    struct pml_request greeting_pml;
-    struct link tagged; /* sender: in `tags.owners` */
-
-    struct lock lock;        /* for the rest */
-    struct request *request; /* null once freed */
-    bool greeted, awaits_greeting;
 };
-
-/* ---- Tags ---- */
-
-/* They are given out in a circle rather than reused at once, as the messages of a request that
- * has been freed may still be waiting for their receives. */
-static struct {
-    pthread_mutex_t mutex;
-    struct link owners;
-    uint64_t given;
-} tags = {.mutex = PTHREAD_MUTEX_INITIALIZER, .owners = {&tags.owners, &tags.owners}};
-
-static bool tags_are_free(uint32_t first, uint32_t count)
-{
-    for (struct link *link = tags.owners.next; link != &tags.owners; link = link->next) {
-        const struct greeting *other = &CONTAINER_OF(link, struct partitioned, tagged)->greeting;
-        if ((first - other->first_tag) % TAGS < other->messages ||
-            (other->first_tag - first) % TAGS < count)
-            return false;
-    }
-    return true;
-}
-
-static void take_tags(struct partitioned *whole)
-{
-    struct greeting *greeting = &whole->greeting;
-    pthread_mutex_lock(&tags.mutex);
-    do {
-        greeting->first_tag = tags.given % TAGS;
-        tags.given += greeting->messages;
-    } while (tags.given > TAGS && !tags_are_free(greeting->first_tag, greeting->messages));
-    list_append(&tags.owners, &whole->tagged);
-    pthread_mutex_unlock(&tags.mutex);
-}
-
-static void give_up_tags(struct partitioned *whole)
-{
-    pthread_mutex_lock(&tags.mutex);
-    list_remove(&whole->tagged);
-    pthread_mutex_unlock(&tags.mutex);
-}
 
 /* ---- Parts ---- */
 
@@ -90,12 +34,12 @@ static void give_up_tags(struct partitioned *whole)
 static int cut_into_parts(struct partitioned *whole)
 {
     struct dt_buffer data = dt_view(&whole->view, whole->operation.data);
-    whole->parts = calloc(whole->greeting.messages, sizeof *whole->parts);
-    for (uint32_t i = 0; whole->parts && i < whole->greeting.messages; i++) {
-        size_t offset = size_min(i * whole->greeting.message_bytes, data.bytes);
+    whole->parts = calloc(whole->pairing->greeting.messages, sizeof *whole->parts);
+    for (uint32_t i = 0; whole->parts && i < whole->pairing->greeting.messages; i++) {
+        size_t offset = size_min(i * whole->pairing->greeting.message_bytes, data.bytes);
         whole->parts[i].whole = whole;
         whole->parts[i].data = dt_view_part(
-            data, offset, size_min(whole->greeting.message_bytes, data.bytes - offset));
+            data, offset, size_min(whole->pairing->greeting.message_bytes, data.bytes - offset));
     }
     return whole->parts ? MPI_SUCCESS : error_no_memory();
 }
@@ -112,7 +56,7 @@ static void launch(struct partitioned *whole, uint32_t index)
     struct part *part = &whole->parts[index];
     struct operation operation = whole->operation;
     operation.data = part->data;
-    operation.label.tag = MATCH_ANY - 1 - (int32_t)((whole->greeting.first_tag + index) % TAGS);
+    operation.label.tag = pairing_tag(whole->pairing, index);
     if (whole->sends)
         operation_start_send(&operation, &part->pml, PML_STANDARD);
     else
@@ -125,17 +69,18 @@ static void follow(struct part *part)
         part_done(&part->pml);
 }
 
-static void post_receives(struct partitioned *whole)
+static void post_receives(void *argument)
 {
-    int error = whole->greeting_pml.result.status != TERN_OK
-                    ? error_class_of(whole->greeting_pml.result.status)
+    struct partitioned *whole = argument;
+    int error = whole->pairing->pml.result.status != TERN_OK
+                    ? error_class_of(whole->pairing->pml.result.status)
                 : whole->parts ? MPI_SUCCESS
                                : cut_into_parts(whole);
     if (error) {
         request_finish(whole->request, error);
         return;
     }
-    uint32_t messages = whole->greeting.messages;
+    uint32_t messages = whole->pairing->greeting.messages;
     struct part *parts = whole->parts;
     atomic_store(&whole->unfinished, (int)messages);
     for (uint32_t i = 0; i < messages; i++)
@@ -147,29 +92,6 @@ static void post_receives(struct partitioned *whole)
 
 /* ---- The request ---- */
 
-static void free_whole(struct partitioned *whole)
-{
-    if (whole->sends)
-        give_up_tags(whole);
-    operation_let_go(&whole->operation);
-    free(whole->parts);
-    free(whole->marked);
-    free(whole);
-}
-
-static void on_greeting(struct pml_request *done)
-{
-    struct partitioned *whole = CONTAINER_OF(done, struct partitioned, greeting_pml);
-    lock_acquire(&whole->lock);
-    bool orphaned = !whole->request, awaited = whole->awaits_greeting;
-    whole->greeted = true;
-    lock_release(&whole->lock);
-    if (orphaned)
-        free_whole(whole);
-    else if (awaited)
-        post_receives(whole);
-}
-
 static int start(struct request *request)
 {
     struct partitioned *whole = request->state;
@@ -178,10 +100,10 @@ static int start(struct request *request)
         int each = whole->partitions_per_message;
         for (int i = 0; i < whole->partitions; i++)
             atomic_init(&whole->marked[i], false);
-        for (int i = 0; i < (int)whole->greeting.messages; i++)
+        for (int i = 0; i < (int)whole->pairing->greeting.messages; i++)
             atomic_init(&whole->parts[i].unready,
                         (int)size_min(each, whole->partitions - i * each));
-        atomic_store(&whole->unfinished, (int)whole->greeting.messages);
+        atomic_store(&whole->unfinished, (int)whole->pairing->greeting.messages);
         if (whole->partitions == 0) {
             launch(whole, 0);
             follow(whole->parts);
@@ -189,18 +111,13 @@ static int start(struct request *request)
         return MPI_SUCCESS;
     }
     atomic_store(&whole->posted, false);
-    lock_acquire(&whole->lock);
-    bool greeted = whole->greeted;
-    whole->awaits_greeting = !greeted;
-    lock_release(&whole->lock);
-    if (greeted)
-        post_receives(whole);
+    pairing_await(whole->pairing, post_receives, whole);
     return MPI_SUCCESS;
 }
 
 static int setup_error(const struct partitioned *whole)
 {
-    int error = request_read_result(&whole->greeting_pml, NULL, MPI_STATUS_IGNORE);
+    int error = request_read_result(&whole->pairing->pml, NULL, MPI_STATUS_IGNORE);
     return error ? error
                  : error_fail(whole->request->error, "the partitioned receive could not be set up");
 }
@@ -212,31 +129,29 @@ static int report(struct request *request, MPI_Status *status)
         return setup_error(whole);
     int error = MPI_SUCCESS;
     size_t bytes = 0;
-    for (uint32_t i = 0; !error && i < whole->greeting.messages; i++) {
+    for (uint32_t i = 0; !error && i < whole->pairing->greeting.messages; i++) {
         error = request_read_result(&whole->parts[i].pml, NULL, MPI_STATUS_IGNORE);
         bytes += size_min(whole->parts[i].pml.result.bytes, whole->parts[i].data.bytes);
     }
-    const struct pml_result *greeted = &whole->greeting_pml.result;
+    const struct pml_result *greeted = &whole->pairing->pml.result;
     if (whole->sends)
         status_fill(status, MPI_ANY_SOURCE, MPI_ANY_TAG, 0, false);
     else
         status_fill(status, greeted->source, greeted->tag, bytes, false);
     if (error == MPI_ERR_TRUNCATE)
         return error_fail(error, "the sender's partitions have %llu bytes, the receiver's only %zu",
-                          (unsigned long long)whole->greeting.bytes, whole->operation.data.bytes);
+                          (unsigned long long)whole->pairing->greeting.bytes,
+                          whole->operation.data.bytes);
     return error;
 }
 
 static int destroy(struct request *request)
 {
     struct partitioned *whole = request->state;
-    lock_acquire(&whole->lock);
-    bool greeted = whole->greeted;
-    whole->request = NULL;
-    lock_release(&whole->lock);
-    if (greeted)
-        free_whole(whole);
-    return MPI_SUCCESS;
+    pairing_free(whole->pairing);
+    free(whole->parts);
+    free(whole->marked);
+    return operation_free_state(request);
 }
 
 static const struct request_class partitioned_class = {
@@ -248,40 +163,37 @@ static int plan_sending(struct partitioned *whole)
     size_t each = (partitions - 1) / MOST_MESSAGES + 1;
     uint32_t messages = (uint32_t)((partitions - 1) / each + 1);
     whole->partitions_per_message = (int)each;
-    whole->greeting = (struct greeting){bytes, bytes / partitions * each, messages, 0};
-    take_tags(whole);
+    whole->pairing =
+        pairing_new(true, (struct greeting){bytes, bytes / partitions * each, messages, 0});
     whole->marked = calloc(partitions, sizeof *whole->marked);
-    return whole->marked ? cut_into_parts(whole) : error_no_memory();
+    return whole->pairing && whole->marked ? cut_into_parts(whole) : error_no_memory();
+}
+
+/* One empty message is all that MPI_PROC_NULL has to say. */
+static int plan_receiving(struct partitioned *whole)
+{
+    whole->pairing = pairing_new(false, (struct greeting){.messages = 1});
+    return whole->pairing ? MPI_SUCCESS : error_no_memory();
 }
 
 static int make_request(struct operation *operation, bool sends, int partitions,
                         MPI_Request *handle)
 {
-    struct partitioned *whole = malloc(sizeof *whole);
-    if (!whole)
-        return error_no_memory();
+    struct request *request;
     operation->label.context += CHANNEL_PARTITIONED - CHANNEL_USER;
-    operation_hold(operation);
-    *whole = (struct partitioned){.operation = *operation,
-                                  .sends = sends,
-                                  .partitions = partitions,
-                                  .greeting.messages = 1, /* all that MPI_PROC_NULL has to say */
-                                  .lock.enabled = runtime.threaded};
-    int error = sends ? plan_sending(whole) : MPI_SUCCESS;
-    if (error || !(whole->request = request_new(&partitioned_class, operation->comm))) {
-        free_whole(whole);
-        return MPI_ERR_NO_MEM;
+    int error = operation_keep(operation, &partitioned_class, sizeof(struct partitioned), &request);
+    if (error)
+        return error;
+    struct partitioned *whole = request->state;
+    whole->request = request;
+    whole->sends = sends;
+    whole->partitions = partitions;
+    if ((error = sends ? plan_sending(whole) : plan_receiving(whole))) {
+        request_destroy(request);
+        return error;
     }
-    whole->request->state = whole;
-    *handle = request_handle(whole->request);
-
-    operation->data = dt_contiguous(&whole->greeting, sizeof whole->greeting);
-    if (sends)
-        operation_start_send(operation, &whole->greeting_pml, PML_CANCELLABLE);
-    else
-        operation_start_receive(operation, &whole->greeting_pml);
-    if (!pml_when_done(runtime.engine, &whole->greeting_pml, on_greeting))
-        on_greeting(&whole->greeting_pml);
+    *handle = request_handle(request);
+    pairing_start(whole->pairing, *operation);
     return MPI_SUCCESS;
 }
 
@@ -385,8 +297,9 @@ static int check_arrival(const struct partitioned *whole, int partition, int *ar
         return pml_is_done(&whole->request->pml) && whole->request->error ? setup_error(whole)
                                                                           : MPI_SUCCESS;
     size_t bytes = whole->operation.data.bytes / (size_t)whole->partitions;
-    size_t begin = (size_t)partition * bytes, each = size_max(whole->greeting.message_bytes, 1);
-    size_t last = whole->greeting.messages - 1;
+    size_t begin = (size_t)partition * bytes,
+           each = size_max(whole->pairing->greeting.message_bytes, 1);
+    size_t last = whole->pairing->greeting.messages - 1;
     for (size_t i = size_min(begin / each, last);
          i <= size_min((begin + size_max(bytes, 1) - 1) / each, last); i++) {
         const struct pml_request *part = &whole->parts[i].pml;

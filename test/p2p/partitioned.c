@@ -139,11 +139,60 @@ static void a_short_receive_is_filled_and_fails(void)
     }
 }
 
+/* Rank 1 frees its first receive, and the communicator, before rank 0 has made a send. */
+static void a_request_freed_unpaired_keeps_its_turn(void)
+{
+    MPI_Comm comm;
+    MPI_Request requests[2];
+    int values[] = {0, world_rank ? 0 : 7};
+    MPI_Comm_dup(WORLD, &comm);
+    if (world_rank == 0)
+        MPI_Barrier(WORLD);
+    for (int i = 0; i < 2; i++)
+        if (world_rank == 0)
+            MPI_Psend_init(&values[i], 1, 1, MPI_INT, 1, 0, comm, MPI_INFO_NULL, &requests[i]);
+        else
+            MPI_Precv_init(&values[i], 1, 1, MPI_INT, 0, 0, comm, MPI_INFO_NULL, &requests[i]);
+    MPI_Request_free(&requests[0]);
+    MPI_Comm_free(&comm);
+    if (world_rank == 1)
+        MPI_Barrier(WORLD);
+    MPI_Start(&requests[1]);
+    if (world_rank == 0)
+        MPI_Pready(0, requests[1]);
+    finish(&requests[1]);
+    CHECK_EQUAL(values[1], 7);
+}
+
+/* A communicator's integer stands for it until it is destroyed. The receive on the world is left
+ * to MPI_Finalize. */
+static void a_request_that_is_never_paired_keeps_nothing_alive(void)
+{
+    MPI_Comm comms[] = {MPI_COMM_NULL, WORLD};
+    MPI_Datatype type;
+    int values[3];
+    MPI_Comm_dup(WORLD, &comms[0]);
+    MPI_Type_vector(2, 1, 2, MPI_INT, &type);
+    MPI_Type_commit(&type);
+    const int comm_integer = MPI_Comm_toint(comms[0]), type_integer = MPI_Type_toint(type);
+    for (int i = 0; i < LENGTH(comms); i++) {
+        MPI_Request request;
+        MPI_Precv_init(values, 1, 1, type, 0, 0, comms[i], MPI_INFO_NULL, &request);
+        MPI_Request_free(&request);
+    }
+    MPI_Type_free(&type);
+    MPI_Comm_free(&comms[0]);
+    CHECK_EQUAL(MPI_Type_fromint(type_integer), MPI_DATATYPE_NULL);
+    CHECK_EQUAL(MPI_Comm_fromint(comm_integer), MPI_COMM_NULL);
+}
+
 const struct test_case test_cases[] = {
     TEST(partitions_may_differ_and_be_readied_in_any_order, 1),
     TEST(partitions_may_differ_and_be_readied_in_any_order, 2),
     TEST(requests_pair_in_order_of_creation_and_apart_from_plain_messages, 2),
     TEST(thousands_of_partitions_fill_any_layout, 2),
     TEST(a_short_receive_is_filled_and_fails, 2),
+    TEST(a_request_freed_unpaired_keeps_its_turn, 2),
+    TEST(a_request_that_is_never_paired_keeps_nothing_alive, 1),
     {0},
 };
