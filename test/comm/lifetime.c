@@ -193,6 +193,42 @@ static void threads_create_communicators_at_once(void)
     }
 }
 
+/* Each thread leaves out another rank, so the groups overlap, and it has a tag of its own. */
+static void *create_from_a_group(void *argument)
+{
+    const struct worker *worker = argument;
+    const char name[] = {(char)('a' + worker->number), '\0'};
+    MPI_Group world, group;
+    MPI_Comm_group(MPI_COMM_WORLD, &world);
+    MPI_Group_excl(world, worker->number < world_size, &worker->number, &group);
+    for (int round = 0; round < 20 && world_rank != worker->number; round++) {
+        MPI_Comm comm;
+        if (round % 2)
+            MPI_Comm_create_group(MPI_COMM_WORLD, group, worker->number, &comm);
+        else
+            MPI_Comm_create_from_group(group, name, MPI_INFO_NULL, MPI_ERRORS_ARE_FATAL, &comm);
+        int size, value = round * THREADS + worker->number, sum;
+        MPI_Group_size(group, &size);
+        MPI_Allreduce(&value, &sum, 1, MPI_INT, MPI_SUM, comm);
+        CHECK_EQUAL(sum, size * value);
+        MPI_Comm_free(&comm);
+    }
+    MPI_Group_free(&group);
+    MPI_Group_free(&world);
+    return NULL;
+}
+
+static void tags_keep_creations_from_overlapping_groups_apart(void)
+{
+    struct worker workers[THREADS];
+    for (int i = 0; i < THREADS; i++) {
+        workers[i].number = i;
+        CHECK_EQUAL(pthread_create(&workers[i].thread, NULL, create_from_a_group, &workers[i]), 0);
+    }
+    for (int i = 0; i < THREADS; i++)
+        pthread_join(workers[i].thread, NULL);
+}
+
 const struct test_case test_cases[] = {
     TEST(a_message_may_arrive_before_its_communicator_is_ready, 2),
     TEST(pending_requests_outlive_their_communicator, 2),
@@ -201,5 +237,6 @@ const struct test_case test_cases[] = {
     TEST(tens_of_thousands_of_communicators_keep_their_messages_apart, 1),
     TEST(all_fail_together_when_one_has_no_context_left, 2),
     TEST_THREADED(threads_create_communicators_at_once, 3),
+    TEST_THREADED(tags_keep_creations_from_overlapping_groups_apart, 3),
     {0},
 };
