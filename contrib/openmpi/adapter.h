@@ -49,8 +49,12 @@ COLD int adapter_report(enum tern_status status);
 
 /* ---- params.c ---- */
 
-/* Shows the engine's parameters to the host, and hands their values to the engine. */
-enum tern_status adapter_register_params(const mca_base_component_t *component);
+/* Shows the engine's parameters to the host, and hands their values to the engine. False if one is
+ * bad, which has been printed. */
+bool adapter_register_params(const mca_base_component_t *component);
+
+/* The same for the modules that the job will use. */
+bool adapter_register_module_params(const mca_base_component_t *component, struct exchange *job);
 
 /* ---- exchange.c ---- */
 

@@ -2,11 +2,13 @@
 #include "contrib/openmpi/request.h"
 
 #include "opal/output.h"
+#include "pml/observer/inspect.h"
 
 #include <ompi/mca/bml/base/base.h>
 #include <ompi/mca/pml/base/base.h>
 
-/* A context id of the host takes two of the engine. The last two are the component's own. */
+/* A context id of the host takes two of the engine. Of the last two, the component has the
+ * first, and the engine's reports the second. */
 enum { MAX_CONTEXT_ID = INT32_MAX - 1, PRIORITY = 50 };
 static const uint32_t OWN_CONTEXT = 2 * (MAX_CONTEXT_ID + 1U);
 
@@ -169,8 +171,13 @@ static int register_params(void)
 {
     if (!host_is_right())
         return OMPI_ERR_NOT_AVAILABLE;
-    params_are_valid = adapter_register_params(&mca_pml_tern_component.pmlm_version) == TERN_OK;
+    params_are_valid = adapter_register_params(&mca_pml_tern_component.pmlm_version);
     return OMPI_SUCCESS;
+}
+
+static bool is_internal(uint32_t context)
+{
+    return context % 2 || context == OWN_CONTEXT;
 }
 
 static enum tern_status open_engine(bool threaded)
@@ -179,7 +186,14 @@ static enum tern_status open_engine(bool threaded)
     if (host_tolerates_faults())
         return status_fail(TERN_UNAVAILABLE, "pml tern does not work with --with-ft");
     enum tern_status status = adapter_open_exchange(&adapter.exchange);
-    return status == TERN_OK ? pml_open(&adapter.exchange, threaded, &adapter.engine) : status;
+    if (status != TERN_OK)
+        return status;
+    if (!adapter_register_module_params(&mca_pml_tern_component.pmlm_version, &adapter.exchange))
+        return status_fail(TERN_BAD_VALUE, "pml tern cannot start with that value");
+    status = pml_open(&adapter.exchange, threaded, &adapter.engine);
+    if (status == TERN_OK)
+        pml_report_begin(adapter.engine, is_internal);
+    return status;
 }
 
 /* The host calls this only if the user named the component. The engine's fence comes here, before
@@ -235,9 +249,11 @@ static int finalize(void)
     if (!adapter.engine)
         return OMPI_SUCCESS;
     adapter.ending = true;
+    pml_report_stop(adapter.engine);
     barrier();
     pml_resolve_sends(adapter.engine);
     barrier();
+    pml_report_end(adapter.engine);
     pml_close(adapter.engine);
     adapter.engine = NULL;
     for (struct mca_pml_comm_t *group; (group = ended_groups); free(group))

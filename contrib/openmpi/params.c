@@ -4,6 +4,7 @@
  * host's transports, whose values may mean nothing to Tern, and so it is masked. */
 #include "contrib/openmpi/adapter.h"
 
+#include <ompi/runtime/mpiruntime.h>
 #include <opal/mca/base/mca_base_var.h>
 
 static bool begins_with(const char *text, const char *start)
@@ -16,6 +17,17 @@ static bool is_site_rule(const char *name)
 {
     return begins_with(name, "btl_tcp_if_") || begins_with(name, "btl_tcp_port_") ||
            begins_with(name, "btl_tcp_disable_");
+}
+
+/* The host does the waiting and owns the handles, and buffers are taken for host memory. */
+static bool has_no_effect(const char *name)
+{
+    static const char *const starts[] = {"mpi_",        "pml_detect_deadlock", "pml_stall_timeout",
+                                         "accelerator", "pml_report_after",    "btl_cuda_"};
+    for (size_t i = 0; i < LENGTH_OF(starts); i++)
+        if (begins_with(name, starts[i]))
+            return true;
+    return false;
 }
 
 /* Null unless somebody set it. */
@@ -53,8 +65,8 @@ static enum tern_status register_param(const mca_base_component_t *component,
         initial = sites;
     if (!is_site_rule(name) && begins_with(source, "OMPI_MCA_"))
         initial = param->fallback;
-    snprintf(help, sizeof help, "%s%s%s", param->help, param->choices ? " One of: " : "",
-             param->choices ? param->choices : "");
+    snprintf(help, sizeof help, "%s%s%s%s", has_no_effect(name) ? "No effect in Open MPI. " : "",
+             param->help, param->choices ? " One of: " : "", param->choices ? param->choices : "");
     snprintf(full_name, sizeof full_name, "pml_tern_%s", name);
 
     struct stored_text *stored = malloc(sizeof *stored);
@@ -68,6 +80,8 @@ static enum tern_status register_param(const mca_base_component_t *component,
         return status_fail(TERN_FAILED, "cannot register parameter %s", full_name);
 
     const char *text = stored->text ? stored->text : "";
+    if (has_no_effect(name) && strcmp(text, initial) != 0)
+        fprintf(stderr, "pml tern: %s has no effect in Open MPI\n", full_name);
     struct param renamed = *param;
     renamed.name = full_name;
     enum tern_status status = param_parse(&renamed, text, &(max_align_t){0});
@@ -76,21 +90,40 @@ static enum tern_status register_param(const mca_base_component_t *component,
     return status;
 }
 
-/* A bad value does not keep the rest from showing. The modules come last, as a parameter says
- * where they are. */
-enum tern_status adapter_register_params(const mca_base_component_t *component)
+/* A bad value does not keep the rest from showing. */
+static bool register_table(const mca_base_component_t *component, const struct param_table *table)
 {
-    const struct param_table *(*const lists[])(size_t) = {pml_param_table, pml_module_param_table};
-    enum tern_status result = TERN_OK;
+    bool valid = true;
+    for (size_t i = 0; i < table->count; i++)
+        if (register_param(component, &table->params[i]) != TERN_OK) {
+            fprintf(stderr, "pml tern: %s\n", status_text());
+            valid = false;
+        }
+    return valid;
+}
+
+/* Loading a module is slow, and its library takes over signals. Every job comes here, whatever its
+ * PML, so only a tool that lists parameters loads them all. */
+static bool has_all_modules;
+
+bool adapter_register_params(const mca_base_component_t *component)
+{
+    bool valid = true;
     const struct param_table *table;
-    for (size_t list = 0; list < LENGTH_OF(lists); list++)
-        for (size_t index = 0; (table = lists[list](index)); index++)
-            for (size_t i = 0; i < table->count; i++) {
-                enum tern_status status = register_param(component, &table->params[i]);
-                if (status != TERN_OK) {
-                    fprintf(stderr, "pml tern: %s\n", status_text());
-                    result = status;
-                }
-            }
-    return result;
+    for (size_t index = 0; (table = pml_param_table(index)); index++)
+        valid &= register_table(component, table);
+    has_all_modules = ompi_mpi_state == OMPI_MPI_STATE_NOT_INITIALIZED;
+    for (size_t index = 0; has_all_modules && (table = pml_module_param_table(index)); index++)
+        valid &= register_table(component, table);
+    return valid;
+}
+
+bool adapter_register_module_params(const mca_base_component_t *component, struct exchange *job)
+{
+    bool valid = true;
+    const struct param_table *table;
+    for (size_t index = 0; !has_all_modules && (table = pml_chosen_module_param_table(job, index));
+         index++)
+        valid &= register_table(component, table);
+    return valid;
 }

@@ -1,6 +1,7 @@
 """The PML component, in Open MPI."""
 
 import functools
+import json
 import os
 import re
 from pathlib import Path
@@ -19,6 +20,7 @@ LEFT_OUT = {
     "p2p/transfer": "denied",
     "openmpi/conduct": "spawn",
 }
+ALONE = "only_a_type_with_gaps_is_translated_and_only_once"
 VERBOSE = {"pml_tern_btl_base_verbose": 1}
 
 
@@ -120,8 +122,7 @@ def test_the_hosts_exchange_may_run_in_the_background():
 
 def test_a_program_runs_without_a_launcher():
     variables = VARIABLES | {"OMPI_MCA_pml": "tern", "OMPI_MCA_btl_tcp_if_include": "lo"}
-    case = "only_a_type_with_gaps_is_translated_and_only_once"
-    run(program("openmpi/conduct"), case, variables=variables)
+    run(program("openmpi/conduct"), ALONE, variables=variables)
 
 
 def test_spawning_gets_a_clear_error():
@@ -192,6 +193,44 @@ def test_a_bad_value_is_refused_by_its_name():
 
 def test_a_peer_out_of_reach_is_an_error_in_words():
     assert "no transport reaches rank" in failure(pml_tern_btl="self")
+
+
+def test_a_parameter_that_can_have_no_effect_says_so():
+    done = run_case("collectives_work", pml_tern_pml_stall_timeout=5)
+    assert set(re.findall(r"(\w+) has no effect", done.stderr)) == {"pml_tern_pml_stall_timeout"}
+
+
+def test_the_summary_and_the_trace_tell_the_programs_messages_from_the_hosts(tmp_path):
+    trace = tmp_path / "trace.json"
+    case = "any_tag_never_matches_a_collectives_message"
+    done = run_case(case, pml_tern_pml_summary=1, pml_tern_pml_trace_file=trace)
+    total, internal = re.findall(r"(\d+) messages .* of which (\d+) ", done.stderr)[0]
+    assert int(total) - int(internal) == 1
+    assert {event["pid"] for event in json.loads(trace.read_text())["traceEvents"]} == {0, 1}
+
+
+# ---- Modules ----
+
+needs_ofi = pytest.mark.skipif(
+    not (PREFIX / "lib/tern/tern_btl_ofi.so").exists(), reason="the ofi module was not built"
+)
+
+
+@needs_ofi
+def test_a_job_loads_no_module_that_it_does_not_use():
+    loaded = job(1, "env", "LD_DEBUG=files", program("openmpi/conduct"), ALONE).stderr
+    assert "mca_pml_tern.so" in loaded
+    assert "tern_btl_" not in loaded
+
+
+@needs_ofi
+def test_mca_sets_the_parameters_of_a_module_that_is_used():
+    ofi = {"btl": "self,ofi", "btl_ofi_provider_include": "tcp", "btl_ofi_domain_include": "lo"}
+    settings = {f"pml_tern_{name}": value for name, value in ofi.items()}
+    done = run_case("collectives_work", **settings, **VERBOSE)
+    assert re.search(r"rank 1.*\bofi\b", done.stderr)
+    words = failure(**settings, pml_tern_btl_ofi_eager_limit="much")
+    assert 'pml_tern_btl_ofi_eager_limit is "much"' in words
 
 
 # ---- The other series ----
