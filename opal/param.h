@@ -51,7 +51,7 @@ const char *param_text(const struct param *param, const char **source);
 /* Stores what `text` means at `value`, which has the parameter's type; or gives TERN_BAD_VALUE. */
 enum tern_status param_parse(const struct param *param, const char *text, void *value);
 
-/* Outranks every other source in later reads, as "MPI_T". Copies both; false if out of memory. */
-bool param_override(const char *name, const char *text);
+/* Outranks every other source in later reads, as `source`. Copies all; false if out of memory. */
+bool param_override(const char *name, const char *text, const char *source);
 
 #endif

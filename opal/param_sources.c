@@ -25,9 +25,9 @@ static struct param_entry *from_files;
 static enum tern_status load_status;
 static char load_failure[STATUS_TEXT_MAX];
 
-bool param_override(const char *name, const char *text)
+bool param_override(const char *name, const char *text, const char *source)
 {
-    struct param_entry *entry = param_entry_new(name, text, "MPI_T");
+    struct param_entry *entry = param_entry_new(name, text, source);
     if (!entry)
         return false;
     while (!atomic_compare_exchange_weak(&overrides, &entry->next, entry))

@@ -85,7 +85,8 @@ static enum tern_status register_param(const mca_base_component_t *component,
     struct param renamed = *param;
     renamed.name = full_name;
     enum tern_status status = param_parse(&renamed, text, &(max_align_t){0});
-    if (status == TERN_OK && strcmp(text, engines) != 0 && !param_override(param->name, text))
+    if (status == TERN_OK && strcmp(text, engines) != 0 &&
+        !param_override(param->name, text, full_name))
         return status_fail(TERN_NO_MEMORY, "out of memory");
     return status;
 }

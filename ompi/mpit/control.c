@@ -182,7 +182,7 @@ static int write_value(const struct param *param, const void *buf)
         return MPI_T_ERR_INVALID;
     if (param_parse(param, text, &(union value){0}) != TERN_OK)
         return MPI_T_ERR_INVALID;
-    return param_override(param->name, text) ? MPI_SUCCESS : MPI_T_ERR_MEMORY;
+    return param_override(param->name, text, "MPI_T") ? MPI_SUCCESS : MPI_T_ERR_MEMORY;
 }
 
 int api_t_cvar_write(MPI_T_cvar_handle handle, const void *buf)

@@ -191,6 +191,10 @@ def test_a_bad_value_is_refused_by_its_name():
     assert re.search('pml_tern_protocol is "fast".*one of', failure(pml_tern_protocol="fast"))
 
 
+def test_a_value_that_fails_later_is_traced_to_its_name():
+    assert "(btl is from pml_tern_btl)" in failure(ranks=1, pml_tern_btl="pigeon")
+
+
 def test_a_peer_out_of_reach_is_an_error_in_words():
     assert "no transport reaches rank" in failure(pml_tern_btl="self")
 
