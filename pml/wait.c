@@ -169,6 +169,7 @@ static bool watch_or_sleep(struct pml *engine, struct pml_waiter *waiter)
         waiter->waited_long = true;
         waiter->stall_told = false;
         waiter->thread = hangs_thread_id();
+        waiter->self = pthread_self();
         waiter->since = clock_coarse_nanoseconds();
         atomic_init(&waiter->naming, NAMING_UNASKED);
     }

@@ -6,6 +6,7 @@
 #include "pml/engine.h"
 #include "pml/hangs/hangs.h"
 
+#include <pthread.h>
 #include <sys/types.h>
 
 enum pml_naming { NAMING_UNASKED, NAMING_ASKED, NAMING_DONE };
@@ -17,6 +18,7 @@ struct pml_waiter {
     struct link link;
     atomic_uint woken; /* a futex */
     pid_t thread;
+    pthread_t self;
     uint64_t since;
     bool stall_told;
     _Atomic enum pml_naming naming;
