@@ -33,10 +33,12 @@ static void watch(struct sm *sm, uint32_t place)
 }
 
 /* True if it was being watched. */
-static bool unwatch(struct sm_inlet *inlet)
+static bool unwatch(struct sm *sm, struct sm_inlet *inlet)
 {
-    return atomic_load_explicit(&inlet->channel->watched, memory_order_relaxed) &&
-           atomic_exchange(&inlet->channel->watched, false);
+    bool was = atomic_load_explicit(&inlet->channel->watched, memory_order_relaxed) &&
+               atomic_exchange(&inlet->channel->watched, false);
+    sm->has_unwatched |= was;
+    return was;
 }
 
 static COLD void answer_doorbell(struct sm *sm)
@@ -107,7 +109,7 @@ static COLD void review(struct sm *sm)
         struct sm_inlet *inlet = sm->polled[i];
         uint64_t position = ring_position(&inlet->ring);
         uint32_t bytes;
-        if (position == inlet->position_at_review && !unwatch(inlet) &&
+        if (position == inlet->position_at_review && !unwatch(sm, inlet) &&
             !ring_peek(&inlet->ring, &bytes)) {
             inlet->polled = false;
             sm->polled[i] = sm->polled[--sm->polled_count];
@@ -116,11 +118,11 @@ static COLD void review(struct sm *sm)
     }
     sweep(sm, sm->next_swept++ % sm->segment.processes);
 
-    /* An unread wake-up counts against its sender's socket buffer. */
-    if (sm->armed && !atomic_load(&sm->mailbox->asleep)) {
-        sm->armed = false;
+    /* An unread wake-up counts against its sender's socket buffer. The first review after sm_arm
+     * may come before the sleep, which needs it. */
+    if (sm->reviews_until_drain && !atomic_load(&sm->mailbox->asleep) &&
+        --sm->reviews_until_drain == 0)
         sm_socket_drain(sm->socket);
-    }
 }
 
 static NOINLINE void offer_room(struct sm *sm, struct sm_inlet *inlet)
@@ -182,24 +184,20 @@ struct btl_sleep sm_arm(struct btl *btl)
 {
     struct sm *sm = sm_of(btl);
     sm_socket_drain(sm->socket);
-    sm->armed = true;
+    sm->reviews_until_drain = 2;
     atomic_store(&sm->mailbox->asleep, true);
 
-    for (struct sm_endpoint *peer = sm->endpoints; peer; peer = peer->next)
-        if (peer->full) {
-            atomic_store(&peer->channel->wants_room, true);
-            atomic_fetch_add(&peer->channel->consumed, 0);
-        }
     /* Left to the next poll, a doorbell that woke nobody would set `watched` for the whole sleep.
      */
     if (atomic_load(&sm->mailbox->summary))
         answer_doorbell(sm);
     for (uint32_t place = 0; place < sm->segment.processes; place++)
         sweep(sm, place);
-    bool any_was_watched = false;
     for (uint32_t i = 0; i < sm->polled_count; i++)
-        any_was_watched |= unwatch(sm->polled[i]);
-    return (struct btl_sleep){sm->socket, any_was_watched ? SHORT_SLEEP : LONG_SLEEP};
+        unwatch(sm, sm->polled[i]);
+    uint64_t nanoseconds = sm->has_unwatched ? SHORT_SLEEP : LONG_SLEEP;
+    sm->has_unwatched = false;
+    return (struct btl_sleep){sm->socket, nanoseconds};
 }
 
 /* A ring with no base has never been written to, or its doorbell is still unanswered. */

@@ -27,18 +27,31 @@ static bool reserve_memory(struct sm *sm, struct sm_endpoint *peer)
     return peer->reserved;
 }
 
+/* After sm_arm, the engine retries what was refused, and so comes here before it sleeps. True if
+ * the request is new: the reader may have made room just before it. */
+static bool ask_for_room(struct sm_endpoint *peer)
+{
+    if (!atomic_load_explicit(&sm_of(peer->endpoint.btl)->mailbox->asleep, memory_order_relaxed) ||
+        atomic_load(&peer->channel->wants_room))
+        return false;
+    atomic_store(&peer->channel->wants_room, true);
+    atomic_fetch_add(&peer->channel->consumed, 0);
+    return true;
+}
+
 static bool find_room(struct sm_endpoint *peer, size_t bytes)
 {
     if (!peer->reserved && !reserve_memory(sm_of(peer->endpoint.btl), peer))
         return false;
-    peer->full = !ring_find_room(&peer->ring, bytes);
-    if (peer->full && atomic_load_explicit(&peer->mailbox->closed, memory_order_acquire)) {
+    if (ring_find_room(&peer->ring, bytes))
+        return true;
+    if (atomic_load_explicit(&peer->mailbox->closed, memory_order_acquire)) {
         /* Nobody will read it any more, so what it holds may be overwritten. */
         atomic_store_explicit(peer->ring.consumed, ring_position(&peer->ring),
                               memory_order_relaxed);
-        peer->full = !ring_find_room(&peer->ring, bytes);
+        return ring_find_room(&peer->ring, bytes);
     }
-    return !peer->full;
+    return ask_for_room(peer) && ring_find_room(&peer->ring, bytes);
 }
 
 /* A store to a line that the reader has cached holds up every store behind it. So room is handed

@@ -24,7 +24,6 @@ struct sm_endpoint {
     uint64_t prefetched; /* the position up to which lines have been taken from the reader */
     pid_t pid;
     bool reserved; /* the channel's memory is */
-    bool full;     /* the last reserve failed */
     bool gone, reported;
     uint32_t place;
     struct sm_socket_name socket;
@@ -53,7 +52,9 @@ struct sm {
     struct sm_inlet *inlets; /* by place */
     uint32_t place;          /* this process's, among the host's ranks */
     int socket;
-    bool armed, warned;
+    uint8_t reviews_until_drain; /* of the socket, once woken */
+    bool has_unwatched;          /* some ring, since the last sm_arm */
+    bool warned;
     bool has_losses; /* some peer is gone, and that has not been reported */
     struct sm_endpoint *endpoints;
     struct sm_segment segment;
