@@ -1,0 +1,2 @@
+mpi_helpers += test/soak/soak
+EXTRA_DIST += $(wildcard $(srcdir)/test/models/*.pml)
