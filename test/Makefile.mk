@@ -30,6 +30,7 @@ include test/tuning/Makefile.mk
 include test/io/Makefile.mk
 include test/dune/Makefile.mk
 include test/openmpi/Makefile.mk
+include test/soak/Makefile.mk
 
 check_PROGRAMS += $(unit_tests)
 LDADD = libengine.la $(CMOCKA_LIBS) -lm
