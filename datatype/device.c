@@ -15,6 +15,15 @@ static const char ptx[] =
 static const struct accelerator_kernel kernels[] = {
     [DT_PACK] = {ptx, "tern_pack", 0}, [DT_UNPACK] = {ptx, "tern_unpack", 1}};
 
+/* Whether one kernel can reach both. */
+static bool lie_together(const struct accelerator_memory *one,
+                         const struct accelerator_memory *other)
+{
+    return (one->managed && other->managed) ||
+           (one->device == other->device &&
+            (!one->context || !other->context || one->context == other->context));
+}
+
 enum tern_status dt_device_classify(const struct dt_buffer *addresses, bool *on_device)
 {
     struct iovec hull = dt_hull(addresses);
@@ -25,11 +34,13 @@ enum tern_status dt_device_classify(const struct dt_buffer *addresses, bool *on_
     bool is_whole = low.on_device ? accelerator_holds(&low, last, 1) : !addresses->layout;
     if (status != TERN_OK || is_whole || (status = accelerator_inspect(last, &high)) != TERN_OK)
         return status;
-    if (low.on_device == high.on_device && (!low.on_device || low.device == high.device))
+    *on_device = low.on_device && high.on_device;
+    if (*on_device ? lie_together(&low, &high)
+                   : accelerator_host_reaches(&low) && accelerator_host_reaches(&high))
         return TERN_OK;
     return status_fail(TERN_BAD_VALUE,
                        "the buffer reaches from %p to %p, which are not both on the host or both "
-                       "on one GPU; check its count and datatype",
+                       "in one context of a GPU; check its count and datatype",
                        hull.iov_base, last);
 }
 

@@ -42,8 +42,9 @@ bool accelerator_is_usable(void);
 bool accelerator_is_present(void);
 
 struct accelerator_memory {
-    bool on_device;  /* or otherwise best left to the driver; the rest is set only then */
+    bool on_device;  /* or otherwise best left to the driver */
     bool exportable; /* a plain device allocation, which other processes and adapters can reach */
+    bool managed;    /* the host's processor and every context reach it too */
     bool copies_are_synchronous;
     int device;
     void *context; /* the driver's; null for pools and mapped memory */
@@ -54,6 +55,11 @@ struct accelerator_memory {
 
 /* TERN_DEVICE if neither the driver nor the processor can make sense of the address. */
 enum tern_status accelerator_inspect(const void *address, struct accelerator_memory *memory);
+
+static inline bool accelerator_host_reaches(const struct accelerator_memory *memory)
+{
+    return !memory->on_device || memory->managed;
+}
 
 static inline bool accelerator_holds(const struct accelerator_memory *memory, const void *address,
                                      size_t bytes)

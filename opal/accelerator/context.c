@@ -1,12 +1,16 @@
 /* The life of contexts, and their staging buffers. */
 #include "opal/accelerator/driver.h"
 
+#include "opal/clock.h"
+
 #include <pthread.h>
 #include <stdlib.h>
 
 /* A smaller allocation may share its pages with the program's, and an export would expose those. */
 enum { DEVICE_PAGE = 2 << 20 };
 enum { PINNED_FLAGS = DRIVER_MEMHOSTALLOC_PORTABLE | DRIVER_MEMHOSTALLOC_DEVICEMAP };
+/* Memory may be short only for a moment, but asking at every chunk would be slow. */
+enum { POOL_RETRY = 100 * MILLISECOND };
 
 static pthread_mutex_t mutex = PTHREAD_MUTEX_INITIALIZER;
 static struct accelerator_context *contexts;
@@ -36,30 +40,15 @@ void accelerator_spare_event(struct accelerator_event *event)
 
 /* ---- Finding a context ---- */
 
-static bool primary_is_active(int device)
-{
-    int active = 0;
-    return driver.cuDevicePrimaryCtxGetState(device, &(unsigned){0}, &active) == 0 && active;
-}
-
-/* Retaining one that is not active would make it. */
-static bool is_primary(const void *handle, int device)
-{
-    void *primary;
-    if (!primary_is_active(device) || driver.cuDevicePrimaryCtxRetain(&primary, device) != 0)
-        return false;
-    driver.cuDevicePrimaryCtxRelease_v2(device);
-    return primary == handle;
-}
-
+/* A dead context's handle must not be used, even to ask. But its memory dies with it, and any
+ * address may be asked about. The id then tells it from a successor with the same handle. */
 bool accelerator_is_alive(const struct accelerator_context *context)
 {
-    void *current = NULL;
+    struct accelerator_memory bounce;
     uint64_t id;
-    bool has_valid_handle =
-        context->is_primary ? primary_is_active(context->device)
-                            : driver.cuCtxGetCurrent(&current) == 0 && current == context->handle;
-    return has_valid_handle && driver.cuCtxGetId(context->handle, &id) == 0 && id == context->id;
+    return context->bounce && accelerator_inspect(context->bounce, &bounce) == TERN_OK &&
+           bounce.context == context->handle && driver.cuCtxGetId(context->handle, &id) == 0 &&
+           id == context->id;
 }
 
 static struct accelerator_context *find_or_add(void *handle, uint64_t id, int device)
@@ -68,18 +57,14 @@ static struct accelerator_context *find_or_add(void *handle, uint64_t id, int de
     while (context && context->id != id)
         context = context->next;
     if (!context && (context = malloc(sizeof *context))) {
-        *context = (struct accelerator_context){.next = contexts,
-                                                .handle = handle,
-                                                .id = id,
-                                                .device = device,
-                                                .is_primary = is_primary(handle, device)};
+        *context = (struct accelerator_context){
+            .next = contexts, .handle = handle, .id = id, .device = device};
         contexts = context;
     }
     return context;
 }
 
-/* Makes what is missing. The streams neither wait for the program's nor queue behind its kernels.
- */
+/* Makes what is missing. The streams don't wait for the program's, nor queue behind its kernels. */
 static enum tern_status furnish(struct accelerator_context *context)
 {
     enum tern_status status = DRIVER_CALL(cuCtxPushCurrent_v2, context->handle);
@@ -141,18 +126,19 @@ static size_t buffer_spacing(void)
 }
 
 /* One allocation, so that a peer or an adapter maps it once. */
-static bool make_pool(struct accelerator_context *context, enum accelerator_place place)
+static void make_pool(struct accelerator_context *context, enum accelerator_place place)
 {
     size_t bytes = 2 * buffers_each_way() * buffer_spacing();
     char *base = NULL;
-    if (driver.cuCtxPushCurrent_v2(context->handle) != 0)
-        return false;
+    if (clock_coarse_nanoseconds() < context->pools[place].next_attempt ||
+        driver.cuCtxPushCurrent_v2(context->handle) != 0)
+        return;
     int result = place == PLACE_PINNED
                      ? driver.cuMemHostAlloc(&base, bytes, PINNED_FLAGS)
                      : driver.cuMemAlloc_v2(&base, size_round_up(bytes, DEVICE_PAGE));
     driver.cuCtxPopCurrent_v2(&(void *){NULL});
     context->pools[place].base = result ? NULL : base;
-    return !result;
+    context->pools[place].next_attempt = clock_coarse_nanoseconds() + POOL_RETRY;
 }
 
 enum tern_status accelerator_take_buffer(struct accelerator_context *context,
@@ -160,11 +146,11 @@ enum tern_status accelerator_take_buffer(struct accelerator_context *context,
                                          enum accelerator_stream direction, char **buffer)
 {
     pthread_mutex_lock(&mutex);
-    if (!context->pools[place].base && !context->pools[place].refused)
-        context->pools[place].refused = !make_pool(context, place);
+    if (!context->pools[place].base)
+        make_pool(context, place);
     uint64_t *taken = &context->pools[place].taken[direction];
     size_t index = (size_t)__builtin_ffsll((long long)~*taken) - 1;
-    enum tern_status status = context->pools[place].refused ? TERN_UNAVAILABLE
+    enum tern_status status = !context->pools[place].base   ? TERN_UNAVAILABLE
                               : index >= buffers_each_way() ? TERN_RETRY
                                                             : TERN_OK;
     if (status == TERN_OK) {

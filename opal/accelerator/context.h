@@ -30,14 +30,14 @@ struct accelerator_context {
     void *handle;
     uint64_t id;
     int device;
-    bool is_primary, retained;
+    bool retained;
     void *streams[STREAM_COUNT];
     struct accelerator_event *spare_events;
     char *bounce; /* pinned, for STREAM_NOW */
     struct {
         char *base;
         uint64_t taken[STREAM_NOW]; /* a bit for each buffer, by direction */
-        bool refused;
+        uint64_t next_attempt;      /* to allocate it */
     } pools[PLACE_COUNT];
     struct accelerator_arena arena;
     void *module, *kernels[ACCELERATOR_KERNELS];
@@ -48,7 +48,7 @@ struct accelerator_context {
 enum tern_status accelerator_context_of(const struct accelerator_memory *memory,
                                         struct accelerator_context **context);
 
-/* False also where the driver cannot say: for one that the program made, unless it is current. */
+/* False also if the driver no longer answers. */
 bool accelerator_is_alive(const struct accelerator_context *context);
 
 /* Waits for what must come before a message touches a range, which begins in `memory`. */

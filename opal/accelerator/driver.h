@@ -54,8 +54,6 @@ struct driver_copy_3d {
     F(cuDeviceGet, int *, int)                                                                     \
     F(cuDevicePrimaryCtxRetain, void **, int)                                                      \
     F(cuDevicePrimaryCtxRelease_v2, int)                                                           \
-    F(cuDevicePrimaryCtxGetState, int, unsigned *, int *)                                          \
-    F(cuCtxGetCurrent, void **)                                                                    \
     F(cuCtxGetId, void *, uint64_t *)                                                              \
     F(cuCtxPushCurrent_v2, void *)                                                                 \
     F(cuCtxPopCurrent_v2, void **)                                                                 \

@@ -4,14 +4,13 @@
 #include <errno.h>
 #include <linux/futex.h>
 #include <sys/syscall.h>
-#include <time.h>
 #include <unistd.h>
 
-/* A futex wait reads a word, and reports a fault where a load would raise one. */
+/* This compares a word and wakes nobody, and reports a fault where a load would raise one. */
 static bool host_can_read(const void *address)
 {
     uintptr_t word = (uintptr_t)address / sizeof(int) * sizeof(int);
-    return syscall(SYS_futex, word, FUTEX_WAIT_PRIVATE, 0, &(struct timespec){0}, NULL, 0) == 0 ||
+    return syscall(SYS_futex, word, FUTEX_CMP_REQUEUE_PRIVATE, 0, NULL, word, 0) == 0 ||
            errno != EFAULT;
 }
 
@@ -60,8 +59,22 @@ enum tern_status accelerator_inspect(const void *address, struct accelerator_mem
     memory->on_device = managed || (type && !on_host) ||
                         (on_host && !memory->context && (pool || is_mapped_by_hand(address)));
     memory->exportable = capable && !managed && !pool && !on_host;
+    memory->managed = managed;
     memory->copies_are_synchronous = synchronous;
     return memory->on_device ? driver_check_age() : TERN_OK;
+}
+
+static enum tern_status wait_in_current_context(void)
+{
+    return accelerator_settings.synchronizes
+               ? driver_check(driver.cuCtxSynchronize(), "cuCtxSynchronize")
+               : DRIVER_CALL(cuStreamSynchronize, NULL);
+}
+
+static bool is_in_other_context(const struct accelerator_context *context)
+{
+    uint64_t id;
+    return driver.cuCtxGetId(NULL, &id) == 0 && id != context->id;
 }
 
 /* A blocking copy to the device may return before its data has landed, unless the allocation is
@@ -70,19 +83,24 @@ enum tern_status accelerator_inspect(const void *address, struct accelerator_mem
 enum tern_status accelerator_prepare(struct accelerator_context *context,
                                      const struct accelerator_memory *memory, struct iovec range)
 {
-    bool is_whole = accelerator_holds(memory, range.iov_base, range.iov_len);
-    if (is_whole && memory->copies_are_synchronous && !accelerator_settings.synchronizes)
+    bool may_mark = !accelerator_settings.synchronizes &&
+                    accelerator_holds(memory, range.iov_base, range.iov_len);
+    if (may_mark && memory->copies_are_synchronous)
         return TERN_OK;
     enum tern_status status = DRIVER_CALL(cuCtxPushCurrent_v2, context->handle);
     if (status != TERN_OK)
         return status;
-    if (accelerator_settings.synchronizes)
-        status = driver_check(driver.cuCtxSynchronize(), "cuCtxSynchronize");
-    else if (!is_whole || driver.cuPointerSetAttribute(&(unsigned){1}, DRIVER_POINTER_SYNC_MEMOPS,
-                                                       range.iov_base))
-        status = DRIVER_CALL(cuStreamSynchronize, NULL);
+    bool marked = may_mark && driver.cuPointerSetAttribute(
+                                  &(unsigned){1}, DRIVER_POINTER_SYNC_MEMOPS, range.iov_base) == 0;
+    if (!marked)
+        status = wait_in_current_context();
     driver.cuCtxPopCurrent_v2(&(void *){NULL});
-    return status;
+
+    /* The program may work on such memory in a context that is not the one that Tern takes. */
+    bool is_shared = memory->managed || !memory->context;
+    return status == TERN_OK && !marked && is_shared && is_in_other_context(context)
+               ? wait_in_current_context()
+               : status;
 }
 
 enum tern_status accelerator_export(const void *base, struct accelerator_handle *handle)

@@ -98,7 +98,10 @@ void accelerator_await(struct accelerator_event *event)
 {
     if (!event)
         return;
-    driver.cuStreamSynchronize(event->context->streams[event->stream]);
+    if (driver.cuCtxPushCurrent_v2(event->context->handle) == 0) {
+        driver.cuStreamSynchronize(event->context->streams[event->stream]);
+        driver.cuCtxPopCurrent_v2(&(void *){NULL});
+    }
     accelerator_spare_event(event);
 }
 
