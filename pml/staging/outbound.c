@@ -80,6 +80,8 @@ static bool pack(struct chunk *chunk, struct pml_request *send)
 static void retire(struct chunk *chunk, struct pml_request *send)
 {
     enum tern_status status = chunk->request.result.status;
+    if (status == TERN_NO_MEMORY) /* it was never announced, and the receiver would wait for ever */
+        pml_fail_peer(chunk->peer, "out of memory for a message to it");
     chunk_free(chunk);
     if (!send)
         return;
