@@ -33,13 +33,18 @@ struct pml_inflow {
     struct pml_message *message;
 };
 
+/* How long chunks have asked in vain for a staging buffer. */
+struct pml_dearth {
+    uint64_t nanoseconds, last_asked;
+};
+
 /* See staging/staging.h. */
 struct pml_staging {
-    struct link outbound, inbound; /* chunks */
-    struct link unasked;           /* messages that may ask for more */
-    struct ids ids;                /* of inbound chunks */
-    uint64_t last_taken[2][2];     /* when a buffer was, by direction and place */
-    char fault[STATUS_TEXT_MAX];   /* the last TERN_DEVICE */
+    struct link outbound, inbound;   /* chunks */
+    struct link unasked;             /* messages that may ask for more */
+    struct ids ids;                  /* of inbound chunks */
+    struct pml_dearth dearths[2][2]; /* by direction and place */
+    char fault[STATUS_TEXT_MAX];     /* the last TERN_DEVICE */
 };
 
 struct pml_peer {

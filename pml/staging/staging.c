@@ -4,7 +4,8 @@
 #include <stdio.h>
 #include <stdlib.h>
 
-enum { PATIENCE = 50 * MILLISECOND };
+/* No buffer can come back while this process is outside MPI, so a pause counts for little. */
+enum { PATIENCE = 50 * MILLISECOND, LONGEST_PAUSE = PATIENCE / 5 };
 
 struct chunk *chunk_new(struct pml_peer *peer, struct link *list, struct span range,
                         enum accelerator_place place)
@@ -37,12 +38,13 @@ enum tern_status staging_take_buffer(struct pml *engine, struct accelerator_cont
                                      enum accelerator_stream direction, bool is_alone,
                                      char **buffer)
 {
-    uint64_t *last = &engine->staging.last_taken[direction == STREAM_IN][place == PLACE_DEVICE];
+    struct pml_dearth *dearth =
+        &engine->staging.dearths[direction == STREAM_IN][place == PLACE_DEVICE];
     uint64_t now = clock_coarse_nanoseconds();
     enum tern_status status = accelerator_take_buffer(context, place, direction, buffer);
-    if (status == TERN_OK)
-        *last = now;
-    return status == TERN_RETRY && is_alone && now - *last > PATIENCE ? TERN_UNAVAILABLE : status;
+    uint64_t waited = dearth->nanoseconds + size_min(now - dearth->last_asked, LONGEST_PAUSE);
+    *dearth = (struct pml_dearth){status == TERN_RETRY ? waited : 0, now};
+    return is_alone && dearth->nanoseconds > PATIENCE ? TERN_UNAVAILABLE : status;
 }
 
 void chunk_aim(struct chunk *chunk, const struct dt_buffer *whole)
