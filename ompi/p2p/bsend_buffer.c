@@ -111,7 +111,8 @@ static int attach(struct bsend_buffer **holder, void *base, MPI_Count size)
         return error_fail(MPI_ERR_BUFFER, "the buffer of %lld bytes is a null pointer",
                           (long long)size);
     struct accelerator_memory memory;
-    if (!automatic && size > 0 && accelerator_inspect(base, &memory) == TERN_OK && memory.on_device)
+    if (!automatic && size > 0 && accelerator_inspect(base, &memory) == TERN_OK &&
+        !accelerator_host_reaches(&memory))
         return error_fail(MPI_ERR_BUFFER,
                           "the buffer at %p is on a GPU; attach host memory, which serves for "
                           "messages from a GPU too",

@@ -287,7 +287,7 @@ int api_pready_list(int length, const int array_of_partitions[], MPI_Request req
     return error;
 }
 
-/* A partition whose sender was lost is an error, and has not arrived. */
+/* A partition whose message failed is an error, and has not arrived. */
 static int check_arrival(const struct partitioned *whole, int partition, int *arrived)
 {
     *arrived = !whole->request->active;
@@ -305,7 +305,7 @@ static int check_arrival(const struct partitioned *whole, int partition, int *ar
         const struct pml_request *part = &whole->parts[i].pml;
         if (!pml_is_done(part))
             return MPI_SUCCESS;
-        if (part->result.status == TERN_UNREACHABLE)
+        if (part->result.status != TERN_OK && part->result.status != TERN_TRUNCATED)
             return request_read_result(part, NULL, MPI_STATUS_IGNORE);
     }
     *arrived = true;
