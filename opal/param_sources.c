@@ -40,9 +40,12 @@ bool param_override(const char *name, const char *text, const char *source)
 struct param_paths param_paths(void)
 {
     struct param_paths paths = {0};
-    const char *home = getenv("HOME"), *folder = getenv("TERN_SYSCONFDIR");
-    if (home && *home)
+    const char *home = getenv("HOME"), *folder = getenv(PARAM_USER_FOLDER_VARIABLE);
+    if (folder && *folder)
+        snprintf(paths.user, sizeof paths.user, "%s/mca-params.conf", folder);
+    else if (home && *home)
         snprintf(paths.user, sizeof paths.user, "%s/.tern/mca-params.conf", home);
+    folder = getenv(PARAM_SYSTEM_FOLDER_VARIABLE);
     snprintf(paths.system, sizeof paths.system, "%s/tern-mca-params.conf",
              folder && *folder ? folder : TERN_SYSCONF_DIR);
     return paths;

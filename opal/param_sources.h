@@ -11,6 +11,9 @@
 #define PARAM_OPTION_PREFIX "TERN_GIVEN_"
 /* The --tune files, separated by commas. Two commas stand for one in a path. */
 #define PARAM_TUNE_VARIABLE "TERN_TUNE"
+/* Other folders for the user's file and for the system's. */
+#define PARAM_USER_FOLDER_VARIABLE "TERN_USERCONFDIR"
+#define PARAM_SYSTEM_FOLDER_VARIABLE "TERN_SYSCONFDIR"
 
 /* The user's file and the system's, whether they exist or not. The first is "" with no HOME. */
 struct param_paths {

@@ -1,6 +1,7 @@
 """Runs commands so that nothing they start outlasts them, their time limit or the runner."""
 
 import os
+import re
 import select
 import signal
 import subprocess
@@ -8,6 +9,12 @@ import tempfile
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
+
+# What the person who runs the tests has set for jobs of their own, or has got from a launcher.
+_HIDDEN = re.compile(
+    r"(TERN|OMPI|PRTE|PMIX)_MCA_|OMPI_COMM_WORLD_|PMIX?_|SLURM_|MPIEXEC_TIMEOUT$"
+    r"|TERN_(GIVEN_.*|TUNE|SYSCONFDIR|LAUNCHER|CC|CXX|JOINED|APPNUM|LIFELINE_FD)$"
+)
 
 # Becomes readable, for every thread, once the run is called off.
 _called_off = os.eventfd(0)
@@ -23,6 +30,12 @@ def call_off() -> None:
     os.eventfd_write(_called_off, 1)
 
 
+def _inherited() -> dict[str, str]:
+    """HOME stays, as package clients need it. So the user's parameters are sought elsewhere."""
+    kept = {name: value for name, value in os.environ.items() if not _HIDDEN.match(name)}
+    return kept | {"TERN_USERCONFDIR": os.devnull}
+
+
 def run(
     command: Sequence[str | Path],
     folder: Path,
@@ -35,7 +48,7 @@ def run(
             child = subprocess.Popen(
                 command,
                 cwd=folder,
-                env={**os.environ, **(variables or {})},
+                env={**_inherited(), **(variables or {})},
                 stdin=subprocess.DEVNULL,
                 stdout=output,
                 stderr=subprocess.STDOUT,
