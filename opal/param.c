@@ -28,6 +28,7 @@ static bool parse_size(const char *text, size_t *value)
     char *suffix;
     errno = 0;
     unsigned long long number = strtoull(text, &suffix, strncasecmp(text, "0x", 2) ? 10 : 16);
+    suffix += strspn(suffix, " ");
     int unit = position_in("k,kb,kib,m,mb,mib,g,gb,gib", suffix);
     if (errno || (*suffix && unit < 0))
         return false;

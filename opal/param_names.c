@@ -17,9 +17,11 @@ static const char former_prefix[] = "btl_vader_", current_prefix[] = "btl_sm_";
  * that Tern has no use for. Each also stands for the names that go on after an underscore. */
 static const char open_mpis[] =
     " accelerator allocator backtrace bml coll common compress cpu_type crcp crs dl errmgr ess "
-    "event fbtl fcoll filem fs grpcomm hook hwloc if initial io iof mca memchecker memcpy memory "
-    "mpool mtl num_procs odls ompi oob op opal orte osc part patcher plm pmix prte pstat ras "
-    "rcache reachable regx rmaps rml routed rtc rte schizo scoll sharedfp shmem smsc snapc spml "
+    "event fbtl fcoll filem fs gds grpcomm hook hwloc if initial io iof mca memchecker memcpy "
+    "memory "
+    "mpool mtl num_procs odls ompi oob op opal orte osc part patcher plm pmix prte psec "
+    "pstat ptl ras rcache reachable regx rmaps rml routed rtc rte schizo scoll sharedfp shmem smsc "
+    "snapc spml "
     "sshmem sstore state threads timer topo vprotocol btl_openib btl_portals4 btl_smcuda btl_ugni "
     "btl_usnic btl_vader btl_sm_backing_directory btl_base_warn_component_unused pml_base pml_cm "
     "pml_monitoring pml_ob1_priority pml_tern pml_ucx pml_v pml_yalla mpi_add_procs_cutoff "

@@ -1,14 +1,12 @@
 #include "opal/text_file.h"
 
 #include <errno.h>
-#include <stdbool.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 
 enum tern_status text_file_read(struct text_file *file, const char *kind, const char *path)
 {
-    static const char byte_order_mark[] = "\xef\xbb\xbf";
     *file = (struct text_file){0};
     size_t room = 0;
     FILE *stream = fopen(path, "re");
@@ -27,17 +25,20 @@ enum tern_status text_file_read(struct text_file *file, const char *kind, const 
         file->text = NULL;
         return status;
     }
-    bool marked = strncmp(file->text, byte_order_mark, strlen(byte_order_mark)) == 0;
-    file->rest = file->text + (marked ? strlen(byte_order_mark) : 0);
+    file->rest = file->text;
     return TERN_OK;
 }
 
 char *text_file_line(struct text_file *file)
 {
+    static const char byte_order_mark[] = "\xef\xbb\xbf";
     static const char no_break_space[] = "\xc2\xa0"; /* as pasted from a web page */
     char *line = file->rest;
     if (!line || !*line)
         return NULL;
+    /* On any line, as files get joined with cat. */
+    if (strncmp(line, byte_order_mark, strlen(byte_order_mark)) == 0)
+        line += strlen(byte_order_mark);
     char *end = line + strcspn(line, "\r\n");
     file->rest = end + (strncmp(end, "\r\n", 2) == 0 ? 2 : *end != '\0');
     *end = '\0';
