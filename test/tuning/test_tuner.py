@@ -52,8 +52,15 @@ def test_a_failed_run_leaves_an_earlier_file_alone(tmp_path):
     assert (tmp_path / "tern.tune").read_text() == "earlier"
 
 
+def test_a_failed_run_shows_what_the_command_said(tmp_path):
+    done = run(TERN_TUNE, tmp_path / "file", variables={f"TERN_MCA_{LIMIT}": "lots"}, status=1)
+    assert '"lots" (from' in done.stderr and list(tmp_path.iterdir()) == []
+
+
 def test_a_real_run_keeps_its_time_limit_and_writes_a_file_that_mpirun_takes(tmp_path):
-    done = run(TERN_TUNE, "--seconds", 1, tmp_path / "file")
+    variables = {"TERN_MCA_moon": "1", "TERN_MCA_pml_trace_file": str(tmp_path / "trace")}
+    done = run(TERN_TUNE, "--seconds", 1, tmp_path / "file", variables=variables)
+    assert "moon" not in done.stderr and not (tmp_path / "trace").exists()
     assert "measuring 4 thresholds" in done.stderr and "round 21 " not in done.stderr
     assert len(settings_in(tmp_path / "file")) == 4
     assert run(MPIRUN, "--tune", tmp_path / "file", "-n", 2, BUILD / "test/tools/rank").stderr == ""

@@ -23,7 +23,7 @@ static const char usage[] =
     "Measures this host's protocol thresholds, and writes FILE (default: tern.tune) for\n"
     "mpirun --tune. Nothing else should be running.\n\n"
     " --seconds N   measure for at most this long (default: 45)\n"
-    " --help        print this\n";
+    " -h, --help    print this\n";
 
 static const struct threshold {
     const char *name, *exercise;
@@ -42,13 +42,17 @@ static struct trial {
     struct timings timings;
 } trials[THRESHOLDS];
 
-/* Takes a shell command from malloc, and keeps the first line that it prints. */
+/* Takes a shell command from malloc, and keeps the first line that it prints. Its standard error
+ * is shown only if it fails: a warning would otherwise come from each of hundreds of jobs. */
 static void ask(char *command, char answer[VALUE_BYTES])
 {
-    FILE *output = popen(command, "re");
+    char *script = format_or_exit(
+        "exec 3>&1; said=$(%s 2>&1 >&3) || { printf '%%s\\n' \"$said\" >&2; exit 1; }", command);
+    FILE *output = popen(script, "re");
     bool answered = output && fgets(answer, VALUE_BYTES, output);
     if (!output || pclose(output) != 0 || !answered)
         report_fatal(EXIT_FAILURE, "this failed, so nothing is written: %s", command);
+    free(script);
     answer[strcspn(answer, "\n")] = '\0';
     free(command);
 }
@@ -85,6 +89,7 @@ static double measure(const struct threshold *threshold, const char *value)
     char answer[VALUE_BYTES];
     ask(format_or_exit(
             "exec \"$TERN_BIN/mpirun\" -n 2 --bind-to core --timeout 10 --mca btl self,sm "
+            "--mca pml_summary 0 --mca pml_trace_file '' --mca pml_no_buffering 0 "
             "--mca pml_ob1_protocol %s --mca %s %s \"$TERN_TUNER\" " EXERCISE_OPTION
             " %s </dev/null",
             threshold->protocol, threshold->name, value, threshold->exercise),
