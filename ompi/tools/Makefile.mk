@@ -30,8 +30,12 @@ launcher_sources = \
 	ompi/tools/launcher/launch.c \
 	ompi/tools/launcher/launch.h \
 	ompi/tools/launcher/main.c \
+	ompi/tools/launcher/option_table.c \
+	ompi/tools/launcher/option_table.h \
 	ompi/tools/launcher/options.c \
 	ompi/tools/launcher/options.h \
+	ompi/tools/launcher/placement.c \
+	ompi/tools/launcher/placement.h \
 	ompi/tools/launcher/relay.c \
 	ompi/tools/launcher/relay.h \
 	ompi/tools/launcher/report.c \
@@ -45,13 +49,15 @@ launcher_sources = \
 	ompi/tools/launcher/spawn.c \
 	ompi/tools/launcher/spawn.h \
 	ompi/tools/launcher/streams.c \
-	ompi/tools/launcher/streams.h
+	ompi/tools/launcher/streams.h \
+	ompi/tools/launcher/topology.c \
+	ompi/tools/launcher/topology.h
 bin_PROGRAMS += ompi/tools/mpirun
 ompi_tools_mpirun_SOURCES = $(launcher_sources)
 if HAVE_HWLOC
-ompi_tools_mpirun_SOURCES += ompi/tools/launcher/binding_hwloc.c
+ompi_tools_mpirun_SOURCES += ompi/tools/launcher/topology_hwloc.c
 else
-ompi_tools_mpirun_SOURCES += ompi/tools/launcher/binding_mask.c
+ompi_tools_mpirun_SOURCES += ompi/tools/launcher/topology_mask.c
 endif
 ompi_tools_mpirun_LDADD = libengine.la $(HWLOC_LIBS)
 
@@ -72,6 +78,8 @@ ompi_tools_tern_info_SOURCES = \
 	ompi/tools/info/main.c \
 	ompi/tools/info/parameters.c \
 	ompi/tools/info/parameters.h \
+	ompi/tools/launcher/report.c \
+	ompi/tools/launcher/settings.c \
 	pml/survey.h
 ompi_tools_tern_info_LDADD = libengine.la
 

@@ -80,12 +80,32 @@ def test_pkg_config_finds_tern(tmp_path):
     assert_runs(tmp_path / "program")
 
 
+def options_in(text):
+    return set(re.findall(r"(?<![\w-])--?[a-zA-Z][\w-]*", text))
+
+
+def options_of(command):
+    usage = run(PREFIX / "bin" / command, "--help").stdout
+    return options_in(" ".join(re.findall(r"^ ((?:-[\w-]+(?:, )?)+)", usage, re.M)))
+
+
 @pytest.mark.parametrize("command", ["mpirun", "tern_info", "tern_tune"])
-def test_a_man_page_has_every_option(command):
+def test_a_man_page_has_the_same_options_as_the_help(command):
     page = (PREFIX / f"share/man/man1/{command}.1").read_text().replace("\\-", "-")
-    pattern = r"(?:^ |, )(--?\w[\w-]*)"
-    options = set(re.findall(pattern, run(PREFIX / "bin" / command, "--help").stdout, re.M))
-    assert "--help" in options and options <= set(re.findall(r"--?\w[\w-]*", page))
+    headings = " ".join(re.findall(r"^\.TP\n(.*)", page, re.M))
+    assert "--help" in headings and options_in(headings) == options_of(command)
+
+
+def test_the_manual_has_every_option_of_mpirun():
+    named = {name.lstrip("-") for name in options_in((SOURCE / "docs/running.md").read_text())}
+    assert {name.lstrip("-") for name in options_of("mpirun")} - named == set()
+
+
+def test_the_options_of_the_first_release_remain():
+    released = """-n -np -H --host --hosts -f --hostfile --machinefile --launcher --mca -x --bind-to
+                  --timeout --oversubscribe --allow-run-as-root -V --version -h --help"""
+    assert set(released.split()) <= options_of("mpirun")
+    assert {"--markdown", "--version", "--help"} <= options_of("tern_info")
 
 
 @pytest.mark.skipif(not shutil.which("groff"), reason="groff is not installed")

@@ -20,15 +20,15 @@ def mpirun(tmp_path, monkeypatch):
     monkeypatch.delenv("SLURM_JOB_ID", raising=False)
     monkeypatch.delenv("TERN_LAUNCHER", raising=False)
 
-    def call(arguments, hostfile="", installed="mpiexec.hydra", status=0, **variables):
+    def call(arguments, hostfile="", installed="mpiexec.hydra", status=0, warns=False, **variables):
         (tmp_path / "hosts").write_bytes(hostfile.encode())
         for name in installed.split():
             (tmp_path / name).write_text(PRINT_HOSTS)
             (tmp_path / name).chmod(0o755)
         variables["PATH"] = str(tmp_path)
         done = run(MPIRUN, *arguments.split(), variables=variables, folder=tmp_path, status=status)
-        assert len(done.stderr.splitlines()) == (status != 0), done.stderr
-        return done.stderr if status else " ".join(done.stdout.split())
+        assert len(done.stderr.splitlines()) == (status != 0 or warns), done.stderr
+        return done.stderr if status or warns else " ".join(done.stdout.split())
 
     return call
 
@@ -42,6 +42,7 @@ def mpirun(tmp_path, monkeypatch):
         "\ufeff# two hosts\r\n\r\nfar1\tslots=2\tmax_slots=4 # big\r\n  far2#small\r\n",
         "far1 Slots = 2 # old line ends\rfar2\r",
         "far1 max-slots=2\nfar2 cpu=1\n",
+        "\ufefffar1:2\n\ufefffar2\n",
         '"far1" slots="2"\n\'far2\':1\n',
     ],
 )
@@ -63,6 +64,51 @@ def test_a_hostfile_is_read_as_people_write_it(mpirun, text):
 )
 def test_ranks_fill_the_slots_and_the_rest_are_dealt_evenly(mpirun, arguments, placed):
     assert mpirun(arguments, "far1 slots=1 max_slots=2\nfar2\n") == f"mpiexec.hydra {placed}"
+
+
+@pytest.mark.parametrize(
+    "flags, placed",
+    [
+        ("-N 2", "far1:2 far2:2"),
+        ("--npernode 5 -n 6", "far1:5 far2:1"),
+        ("-pernode", "far1:1 far2:1"),
+        ("--map-by PPR:3:Node:PE=2", "far1:3 far2:3"),
+        ("--map-by slot -n 3", "far1:3"),
+        ("--byslot --map-by :OVERSUBSCRIBE -n 8", "far1:5 far2:3"),
+        ("--map-by node -n 2", "far1:1 far2:1"),
+        ("--bynode --rank-by slot -n 3", "far1:2 far2:1"),
+        ("--map-by node --rank-by core", "far1:4 far2:2"),
+        ("--map-by slot:PE=2", "far1:2 far2:1"),
+        ("--cpus-per-proc 4 --bind-to none", "far1:1 far2:1"),
+        ("--map-by node -n 1 true : --map-by node -n 1", "far1:1 far2:1"),
+    ],
+)
+def test_open_mpis_mappings_give_each_host_its_ranks(mpirun, flags, placed):
+    assert mpirun(f"-H far1:4,far2:2 {flags} true") == f"mpiexec.hydra {placed}"
+
+
+@pytest.mark.parametrize("flags", ["--map-by node", "--rank-by node"])
+def test_ranks_that_do_not_alternate_are_warned_of(mpirun, flags):
+    assert "do not alternate" in mpirun(f"-H far1:2,far2:2 {flags} true", warns=True)
+
+
+def test_a_job_that_counts_on_an_allocation_is_told_that_it_stays_here(mpirun):
+    slurm = {"SLURM_JOB_NUM_NODES": "4"}
+    assert "the allocation's 4" in mpirun("-N 1 /bin/true", warns=True, **slurm)
+    assert mpirun("-n 1 /bin/echo a", **slurm) == mpirun("-N 1 -H ::1 /bin/echo a", **slurm) == "a"
+
+
+def test_a_rank_under_another_launcher_knows_its_place_on_its_host(mpirun, tmp_path):
+    (tmp_path / "mpiexec.hydra").write_text("""#!/bin/sh
+        while [ "$1" != -n ]; do shift; done; shift 2
+        for rank in 0 1 2 3 4 5 6; do PMI_RANK=$rank "$@"; done""")
+    (tmp_path / "show").write_text("""#!/bin/sh
+        echo $OMPI_COMM_WORLD_RANK/$OMPI_COMM_WORLD_SIZE:$OMPI_COMM_WORLD_LOCAL_RANK/\\
+$OMPI_COMM_WORLD_LOCAL_SIZE""")
+    for name in ("mpiexec.hydra", "show"):
+        (tmp_path / name).chmod(0o755)
+    places = mpirun("-H far1:2,far2:2,far3:2 show : -H far3,far4 -n 1 show", installed="")
+    assert places == "0/7:0/2 1/7:1/2 2/7:0/2 3/7:1/2 4/7:0/3 5/7:1/3 6/7:2/3"
 
 
 @needs_pmix
@@ -120,6 +166,10 @@ def test_a_bad_line_is_refused_with_its_place(mpirun, line, words):
         ("-f hosts", "", "names no host"),
         ("-f hosts", "# far1\n", "names no host"),
         ("-f hosts -n 3", "far1 max_slots=2", "the 2 that max_slots allows"),
+        ("-f hosts -N 3", "far1 max_slots=2", "far1 may have at most 2 ranks, not 3"),
+        ("-H far1,far2 -N 2 -n 5", "", "the 4 that the count for each host allows"),
+        ("-H far1:2 --nooversubscribe -n 3", "", "the 2 that --nooversubscribe allows"),
+        ("-H far1,far2 -N 1048576", "", "at most 1048576 ranks"),
         ("-f hosts -H far1", "far1", "not both"),
         ("-H ,", "", "--host names no host"),
         ("-H far1:1048576,far2", "", "more than 1048576 slots"),

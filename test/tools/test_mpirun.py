@@ -59,6 +59,37 @@ def test_ranks_form_one_job_and_mpirun_says_nothing(flags):
     assert (done.stdout, done.stderr) == ("size 3, sum 3\n", "")
 
 
+@pytest.mark.parametrize(
+    "flags",
+    [
+        "-c 2 --map-by core --rank-by core --bind-to CORE -q --prefix /opt/openmpi --noprefix",
+        "-N 2 --map-by socket --bind-to-core --report-state-on-timeout --prtemca plm ssh",
+        "--map-by ppr:2:node:PE=1 --use-hwthread-cpus --pmixmca gds hash --omca pml ob1",
+        "-np 2 --map-by node:OVERSUBSCRIBE --bind-to-socket --stdin 0 -am /dev/null",
+    ],
+)
+@pytest.mark.skipif(not HAS_HWLOC, reason="built without hwloc")
+def test_open_mpis_usual_options_run_in_silence(flags):
+    done = mpirun(*flags.split(), RANK)
+    assert (done.stdout, done.stderr) == ("size 2, sum 1\n", "")
+
+
+def test_an_option_that_is_only_for_show_is_ignored_with_a_warning():
+    done = mpirun("-n", 1, "--timestamp-output", "echo", "a")
+    assert done.stdout == "a\n" and "--timestamp-output has no effect" in only_line(done)
+
+
+def test_ranks_have_the_variables_that_scripts_for_open_mpi_read():
+    names = ["RANK", "LOCAL_RANK", "NODE_RANK", "SIZE", "LOCAL_SIZE"]
+    done = shell(2, "echo" + "".join(f" $OMPI_COMM_WORLD_{name}" for name in names))
+    assert lines(done) == ["0 0 0 2 2", "1 1 1 2 2"]
+
+
+def test_input_can_be_withheld_and_errors_merged_with_the_output():
+    done = shell(1, "cat; echo b >&2", "--stdin", "none", "--output", "TAG,merge", text="a\n")
+    assert (done.stdout, done.stderr) == ("[1,0]<stderr>:b\n", "")
+
+
 def test_72_ranks_need_no_flags():
     assert mpirun("-n", 72, RANK).stdout == f"size 72, sum {sum(range(72))}\n"
 
@@ -340,6 +371,26 @@ def test_binding_wraps_round_within_the_inherited_mask(machine, mask, unit, expe
     assert lines(done) == [f"{rank} {place}" for rank, place in enumerate(expected)]
 
 
+@pytest.mark.skipif(not HAS_HWLOC, reason="built without hwloc")
+@pytest.mark.skipif(PROCESSORS[:2] != [0, 1], reason="needs processors 0 and 1")
+@pytest.mark.parametrize(
+    "flags, expected",
+    [
+        ("--npersocket 2", ["0", "0", "1", "1"]),
+        ("--map-by socket -n 3", ["0", "1", "0"]),
+        ("--map-by socket --bind-to none", ["0-1", "0-1"]),
+        ("--map-by core", ["0-1", "0-1"]),
+        ("--map-by slot:PE=2", ["0-1"]),
+        ("--cpus-per-rank 1", ["0", "1"]),
+    ],
+)
+def test_a_mapping_counts_and_binds_ranks(flags, expected):
+    command = [MPIRUN, *flags.split(), "sh", "-c", SHOW_PROCESSORS]
+    variables = {"HWLOC_SYNTHETIC": "package:2 core:1 pu:1", "HWLOC_THISSYSTEM": "1"}
+    done = run("taskset", "-c", "0,1", *command, variables=variables)
+    assert lines(done) == [f"{rank} {place}" for rank, place in enumerate(expected)]
+
+
 @pytest.mark.parametrize("launcher", [MPIRUN, BUILD / "test/tools/mpirun_without_hwloc"])
 def test_binding_works_on_this_machine_and_is_reported(launcher):
     flags = ["-n", len(PROCESSORS), "--bind-to", "hwthread", "--report-bindings"]
@@ -373,6 +424,19 @@ def test_an_unbound_rank_is_reported_too():
         ("--mca a=b c true", 2, "TERN_MCA_a=b"),
         ("--timeout soon true", 2, "not 'soon'"),
         ("--bind-to moon true", 2, "not 'moon'"),
+        ("--map-by moon true", 2, "not 'moon'"),
+        ("--map-by ppr true", 2, "ppr needs a whole number"),
+        ("--map-by ppr:2 true", 2, "ppr:N: and then node"),
+        ("--map-by core:PE=0 true", 2, "PE needs a whole number"),
+        ("--map-by core:NOLOCAL true", 2, "'NOLOCAL' is not offered"),
+        ("--map-by :PE=2 --bind-to numa true", 2, "cannot be bound to numa"),
+        ("--rank-by moon true", 2, "not 'moon'"),
+        ("-N x true", 2, "-N needs a whole number"),
+        ("-N 1 true : -N 2 true", 2, "one mapping"),
+        ("--stdin all true", 2, "not 'all'"),
+        ("--output xml true", 2, "not 'xml'"),
+        ("--cpu-set 0 true", 2, "under taskset"),
+        ("- true", 2, "unknown option '-'"),
         ("--frobnicate true", 2, "unknown option '--frobnicate'"),
         ("-n 2 -wdir /absent true", 126, "cannot enter '/absent'"),
         ("--pending me", 2, "not 'me'"),

@@ -69,9 +69,11 @@ def test_with_no_network_interface_tcp_says_so():
 def test_json_has_typed_values_and_survives_any_text():
     odd = 'a"\\\t\né'
     variables = {f"OMPI_MCA_{LIMIT}": "8k", "TERN_MCA_btl_tcp_if_include": odd + "\udcff"}
+    variables["TERN_MCA_pml_ob1_protocol"] = "COPY"
     parameters = facts("--parameters", variables=variables)["parameters"]
     expected = {"value": 8192, "text": "8k", "source": f"OMPI_MCA_{LIMIT}", "max": 1 << 30}
     assert expected.items() <= parameters[LIMIT].items()
+    assert parameters["pml_ob1_protocol"]["value"] == "copy"
     assert parameters["btl_tcp_if_include"]["value"] == odd + "\ufffd"
 
 
@@ -87,3 +89,20 @@ def test_mistakes_are_reported():
     assert "moon" in run(TERN_INFO, "moon", status=1).stderr
     assert "btl_sm" in run(TERN_INFO, "--value", "btl_sm", status=1).stderr
     assert "Usage" in run(TERN_INFO, "--moon", status=2).stderr
+    assert "needs NAME" in run(TERN_INFO, "--value", status=2).stderr
+    assert "/absent" in run(TERN_INFO, "--tune", "/absent", "--functions", status=1).stderr
+    assert "No space" in run("sh", "-c", f"{TERN_INFO} --functions >/dev/full", status=1).stderr
+
+
+def test_the_parameters_of_the_first_release_remain():
+    released = {
+        "pml_ob1_": "protocol unexpected_budget recv_pipeline_depth rdma_chunk rdma_min_block "
+        "free_list_inc",
+        "mpi_": "spin_microseconds yield_microseconds yield_when_idle",
+        "": "btl btl_base_module_path btl_base_verbose btl_base_timeout btl_self_eager_limit",
+        "btl_sm_": "eager_limit ring_size max_send_size single_copy_mechanism",
+        "btl_tcp_": "if_include if_exclude links disable_family port_min_v4 port_range_v4 "
+        "port_min_v6 port_range_v6 eager_limit sndbuf rcvbuf",
+    }
+    names = {prefix + name for prefix, rest in released.items() for name in rest.split()}
+    assert names <= set(facts("--parameters")["parameters"])

@@ -16,6 +16,7 @@ LIMIT = "btl_sm_eager_limit"
 def folder(tmp_path, monkeypatch):
     (tmp_path / ".tern").mkdir()
     monkeypatch.setenv("HOME", str(tmp_path))
+    monkeypatch.delenv("TERN_USERCONFDIR", raising=False)
     monkeypatch.setenv("TERN_SYSCONFDIR", str(tmp_path))
     monkeypatch.setenv("MPIEXEC_TIMEOUT", "50")
     monkeypatch.chdir(tmp_path)
@@ -67,6 +68,22 @@ def test_tune_files_add_up_and_are_found_from_any_folder(folder):
     assert "by sm, eagerly up to 1 bytes" in done.stderr
 
 
+def test_tern_info_adds_up_tune_files_as_mpirun_does(folder, monkeypatch):
+    names = [LIMIT, "btl_tcp_links", "btl_base_timeout"]
+    for count in (1, 2, 3):
+        (folder / str(count)).write_text("".join(f"{name} = {count}\n" for name in names[:count]))
+    monkeypatch.setenv("TERN_TUNE", "3")
+    for count, name in enumerate(names, 1):
+        assert run(TERN_INFO, "--tune", 1, "--tune", 2, "--value", name).stdout == f"{count}\n"
+
+
+def test_the_users_file_may_be_in_another_folder(folder, monkeypatch):
+    (folder / ".tern/mca-params.conf").write_text("no setting!")
+    (folder / "mca-params.conf").write_text(f"{LIMIT} = 1")
+    monkeypatch.setenv("TERN_USERCONFDIR", str(folder))
+    assert shown(LIMIT) == ("1", f"{folder}/mca-params.conf:1")
+
+
 def test_open_mpis_own_file_is_not_read(folder):
     (folder / ".openmpi").mkdir()
     (folder / ".openmpi/mca-params.conf").write_text(f"{LIMIT} = 1")
@@ -79,6 +96,7 @@ def test_open_mpis_own_file_is_not_read(folder):
         f"\ufeff{LIMIT}=8k\r\n",
         f"# mine\r\r// old\r\t{LIMIT}\t=\t8K\t\r",
         f'{LIMIT} = "8KiB"  # why',
+        f"\ufeff# joined to another file\n\ufeff{LIMIT} = 8 KiB\n",
         f"'{LIMIT}' = '8kb'#why\n\n",
         f"{LIMIT}\t0x2000#why\n",
         "btl_vader_eager_limit =\u00a08192\n",

@@ -2,15 +2,17 @@
 #include "config.h"
 #include "ompi/tools/info/json.h"
 #include "ompi/tools/info/parameters.h"
+#include "ompi/tools/launcher/report.h"
+#include "ompi/tools/launcher/settings.h"
 #include "opal/accelerator/accelerator.h"
 #include "opal/param_sources.h"
+#include "pml/pml.h"
 #include "pml/survey.h"
 
+#include <errno.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
-
-enum { EXIT_USAGE = 2 };
 
 static const char usage[] =
     "Usage: tern_info [OPTION]... [TEXT]\n"
@@ -24,7 +26,7 @@ static const char usage[] =
     " --value NAME   print only that parameter's value\n"
     " --markdown     print the reference page of the parameters\n"
     " --version      print the version\n"
-    " --help         print this\n";
+    " -h, --help     print this\n";
 
 static const struct function {
     const char *name;
@@ -139,14 +141,19 @@ static int describe(unsigned parts, const char *filter)
         puts(PACKAGE_STRING);
         valid = print_parts(parts, filter);
     }
-    return valid && fflush(stdout) == 0 ? EXIT_SUCCESS : EXIT_FAILURE;
+    if (fflush(stdout) != 0 || ferror(stdout))
+        report_fatal(EXIT_FAILURE, "cannot write the output: %s", strerror(errno));
+    /* The part on parameters has spoken for itself. */
+    if (form != FORM_MARKDOWN && parts && !(parts & 1U << PARAMETERS) &&
+        param_check(pml_param_table) != TERN_OK)
+        report_fatal(EXIT_FAILURE, "%s", status_text());
+    return valid ? EXIT_SUCCESS : EXIT_FAILURE;
 }
 
 int main(int argc, char **argv)
 {
     unsigned parts = 0;
     const char *filter = NULL;
-    bool tuned = false;
     for (int i = 1; i < argc; i++) {
         const char *word = argv[i];
         enum part part = BUILD;
@@ -160,8 +167,8 @@ int main(int argc, char **argv)
             form = FORM_MARKDOWN;
         } else if (strcmp(word, "--value") == 0) {
             form = FORM_VALUE;
-        } else if (strcmp(word, "--tune") == 0 && argv[i + 1] && !tuned) {
-            tuned = setenv(PARAM_TUNE_VARIABLE, argv[++i], 1) == 0;
+        } else if (strcmp(word, "--tune") == 0 && argv[i + 1]) {
+            settings_add_files(argv[++i]);
         } else if (strcmp(word, "--version") == 0) {
             return puts(PACKAGE_STRING) < 0;
         } else if (strcmp(word, "--help") == 0 || strcmp(word, "-h") == 0) {
@@ -174,5 +181,7 @@ int main(int argc, char **argv)
             return EXIT_USAGE;
         }
     }
+    if (form == FORM_VALUE && !filter)
+        report_fatal(EXIT_USAGE, "--value needs NAME");
     return describe(parts, filter ? filter : "");
 }

@@ -66,6 +66,15 @@ static void complain(const char *line)
     fprintf(stderr, "tern_info: %s\n", line);
 }
 
+static struct text choice_at(const char *choices, int position)
+{
+    while (position-- > 0)
+        choices += strcspn(choices, ",") + 1;
+    struct text choice;
+    snprintf(choice.text, sizeof choice.text, "%.*s", (int)strcspn(choices, ","), choices);
+    return choice;
+}
+
 static void print_json(const struct param *param, const char *text, const char *source)
 {
     static const char *const types[] = {[PARAM_SIZE] = "size",
@@ -75,6 +84,7 @@ static void print_json(const struct param *param, const char *text, const char *
     union {
         size_t size;
         bool truth;
+        int choice;
         const char *text;
     } value;
     json_open(param->name, '{');
@@ -85,6 +95,8 @@ static void print_json(const struct param *param, const char *text, const char *
         json_number("value", value.size);
     else if (param->type == PARAM_BOOL)
         json_bool("value", value.truth);
+    else if (param->type == PARAM_CHOICE)
+        json_text("value", choice_at(param->choices, value.choice).text);
     else
         json_text("value", text);
     json_text("text", text);

@@ -1,4 +1,3 @@
-/* The part of binding that needs no knowledge of the hardware. */
 #include "ompi/tools/launcher/binding.h"
 
 #include "ompi/tools/launcher/report.h"
@@ -8,36 +7,74 @@
 #include <string.h>
 #include <unistd.h>
 
-void binding_check_unit(const char *unit)
+struct binding binding_plan(struct binding_policy policy)
 {
-    static const char *const units[] = {"hwthread", "core", "l1cache", "l2cache",
-                                        "l3cache",  "numa", "package", "socket"};
-    for (size_t i = 0; i < LENGTH_OF(units); i++)
-        if (strcmp(unit, units[i]) == 0)
-            return;
-    report_fatal(EXIT_USAGE, "--bind-to needs none, " BINDING_UNITS ", not '%s'", unit);
+    struct binding binding = {.policy = policy};
+    if (policy.unit != UNIT_NONE) {
+        binding.units = topology_places(policy.unit);
+        binding.spread = topology_places(policy.spread);
+    }
+    return binding;
 }
 
-struct binding_mask binding_own_mask(void)
+void binding_free(const struct binding *binding)
 {
-    struct binding_mask mask = {0};
-    sched_getaffinity(0, sizeof mask, mask.sets);
-    return mask;
+    free(binding->units.at);
+    free(binding->spread.at);
 }
 
-void binding_report(uint32_t rank, const char *unit)
+static bool overlap(const struct place *one, const struct place *other)
 {
-    struct binding_mask mask = binding_own_mask();
+    struct place both;
+    CPU_AND_S(sizeof both, both.sets, one->sets, other->sets);
+    return CPU_COUNT_S(sizeof both, both.sets) > 0;
+}
+
+struct place binding_place(const struct binding *binding, uint32_t rank)
+{
+    const struct binding_policy *policy = &binding->policy;
+    const struct places *units = &binding->units;
+    uint32_t turn = rank / policy->run;
+    const struct place *home = &binding->spread.at[turn % binding->spread.count];
+    uint64_t earlier_there = turn / binding->spread.count * policy->run + rank % policy->run;
+
+    uint32_t count = 0;
+    for (uint32_t i = 0; i < units->count; i++)
+        count += overlap(&units->at[i], home);
+    if (!count)
+        return *home;
+    uint32_t first = (uint32_t)(earlier_there * policy->width % count);
+    struct place place = {0};
+    for (uint32_t i = 0, position = 0; i < units->count; i++)
+        if (overlap(&units->at[i], home) && (position++ + count - first) % count < policy->width)
+            CPU_OR_S(sizeof place, place.sets, place.sets, units->at[i].sets);
+    return place;
+}
+
+bool binding_apply(const struct binding *binding, uint32_t rank)
+{
+    if (binding->policy.unit == UNIT_NONE)
+        return true;
+    struct place place = binding_place(binding, rank);
+    return sched_setaffinity(0, sizeof place, place.sets) == 0;
+}
+
+void binding_report(uint32_t rank, enum unit unit)
+{
+    struct place own = topology_own_place();
     char host[HOST_NAME_MAX + 1] = "", list[800] = "";
     gethostname(host, sizeof host);
-    for (size_t first = 0, end; first < BINDING_PROCESSORS; first = end + 1) {
-        for (end = first; CPU_ISSET_S(end, sizeof mask, mask.sets);)
+    for (size_t first = 0, end; first < PLACE_PROCESSORS; first = end + 1) {
+        for (end = first; CPU_ISSET_S(end, sizeof own, own.sets);)
             end++;
         size_t used = strlen(list);
         if (end > first)
             snprintf(list + used, sizeof list - used, end - first > 1 ? ",%zu-%zu" : ",%zu", first,
                      end - 1);
     }
-    report("rank %u on %s is %s%s: processors %s", rank, host, unit ? "bound to " : "not bound",
-           unit ? unit : "", list + 1);
+    if (unit == UNIT_NONE)
+        report("rank %u on %s is not bound: processors %s", rank, host, list + 1);
+    else
+        report("rank %u on %s is bound to %s: processors %s", rank, host, unit_name(unit),
+               list + 1);
 }

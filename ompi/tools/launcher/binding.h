@@ -1,33 +1,36 @@
-/* Binds rank after rank to the next unit of the machine, wrapping round, and never beyond the
- * processors that mpirun itself may use. Only a job that asks for binding scans the hardware. */
+/* Where on its host each rank may run. Ranks take the machine's units in order and wrap round,
+ * and never leave the processors that mpirun itself may use. Only a job that asks for binding, or
+ * for a number of ranks on each unit, scans the hardware. */
 #ifndef TERN_OMPI_TOOLS_LAUNCHER_BINDING_H
 #define TERN_OMPI_TOOLS_LAUNCHER_BINDING_H
 
-#include <sched.h>
+#include "ompi/tools/launcher/topology.h"
+
 #include <stdbool.h>
-#include <stdint.h>
 
-#define BINDING_UNITS "hwthread, core, l1cache, l2cache, l3cache, numa or package"
+struct binding_policy {
+    enum unit unit;   /* that a rank is bound to */
+    uint32_t width;   /* how many of those it gets */
+    enum unit spread; /* over which ranks are dealt; UNIT_NONE for the host as one */
+    uint32_t run;     /* how many ranks in a row each of those gets */
+};
 
-struct binding;
+struct binding {
+    struct binding_policy policy;
+    struct places units, spread;
+};
 
-/* Ends mpirun with a message if the unit is unknown. */
-void binding_check_unit(const char *unit);
+/* Ends mpirun with a message if this machine has no such units. */
+struct binding binding_plan(struct binding_policy policy);
+void binding_free(const struct binding *binding);
 
-/* Ends mpirun with a message if this machine has no such unit. */
-struct binding *binding_plan(const char *unit);
-void binding_free(struct binding *binding);
+/* `rank` counts only the ranks of this host. The policy has a unit. */
+struct place binding_place(const struct binding *binding, uint32_t rank);
 
-/* Binds the calling process. On failure errno tells why. */
+/* Binds the calling process there, if the policy has a unit. On failure errno tells why. */
 bool binding_apply(const struct binding *binding, uint32_t rank);
 
-/* Says where the calling process may run. `unit` is null if it is not bound. */
-void binding_report(uint32_t rank, const char *unit);
-
-enum { BINDING_PROCESSORS = 8192 }; /* as many as Linux can have */
-struct binding_mask {
-    cpu_set_t sets[BINDING_PROCESSORS / CPU_SETSIZE];
-};
-struct binding_mask binding_own_mask(void);
+/* Says where the calling process may run. */
+void binding_report(uint32_t rank, enum unit unit);
 
 #endif

@@ -168,8 +168,10 @@ static void add_exports(struct command *command, const struct options *options)
     for (char **variable = environ; *variable; variable++)
         if (starts_with(*variable, "TERN_MCA_") || starts_with(*variable, "OMPI_MCA_") ||
             starts_with(*variable, PARAM_OPTION_PREFIX) ||
-            starts_with(*variable, PARAM_TUNE_VARIABLE "=") || starts_with(*variable, "PATH=") ||
-            starts_with(*variable, "LD_LIBRARY_PATH=")) {
+            starts_with(*variable, PARAM_TUNE_VARIABLE "=") ||
+            starts_with(*variable, PARAM_USER_FOLDER_VARIABLE "=") ||
+            starts_with(*variable, PARAM_SYSTEM_FOLDER_VARIABLE "=") ||
+            starts_with(*variable, "PATH=") || starts_with(*variable, "LD_LIBRARY_PATH=")) {
             add(command, "-x");
             add(command, "%.*s", (int)strcspn(*variable, "="), *variable);
         }

@@ -96,24 +96,31 @@ void hosts_add(struct host_list *list, const char *name, uint32_t slots, uint32_
         report_fatal(EXIT_USAGE, "the hosts have more than %d slots", RANKS_MAX);
 }
 
+/* Goes round the hosts until the ranks are placed or the room is used up. Returns how many are
+ * left. */
+static uint32_t hand_out(struct host_list *list, uint32_t ranks, bool past_slots)
+{
+    uint32_t most = past_slots || list->deals ? 1 : RANKS_MAX;
+    for (uint32_t before = 0; ranks && ranks != before;) {
+        before = ranks;
+        for (struct host *host = list->hosts; host < list->hosts + list->count; host++) {
+            uint32_t room = (past_slots ? host->max_slots : host->slots) - host->ranks;
+            uint32_t share = (uint32_t)size_min(size_min(room, most), ranks);
+            host->ranks += share;
+            ranks -= share;
+        }
+    }
+    return ranks;
+}
+
 bool hosts_place(struct host_list *list)
 {
-    if (!list->count)
-        hosts_add(list, "localhost", list->ranks, RANKS_MAX);
-    bool elsewhere = false;
-    for (uint32_t placed = 0; placed < list->ranks;) {
-        uint32_t before = placed;
-        for (uint32_t i = 0; i < list->count && placed < list->ranks; i++) {
-            struct host *host = &list->hosts[i];
-            uint32_t share = host->ranks ? host->ranks < host->max_slots
-                                         : (uint32_t)size_min(host->slots, list->ranks - placed);
-            host->ranks += share;
-            placed += share;
-            elsewhere |= !host->is_local;
-        }
-        if (placed == before)
-            report_fatal(EXIT_USAGE, "%u ranks are more than the %u that max_slots allows",
-                         list->ranks, placed);
-    }
-    return elsewhere;
+    uint32_t left = hand_out(list, hand_out(list, list->ranks, false), true);
+    if (left)
+        report_fatal(EXIT_USAGE, "%u ranks are more than the %u that %s allows", list->ranks,
+                     list->ranks - left, list->limit ? list->limit : "max_slots");
+    for (uint32_t i = 0; i < list->count; i++)
+        if (list->hosts[i].ranks && !list->hosts[i].is_local)
+            return true;
+    return false;
 }

@@ -19,8 +19,10 @@ struct host {
 struct host_list {
     struct host *hosts; /* from malloc */
     uint32_t count;
-    uint32_t slots; /* of all its hosts */
-    uint32_t ranks; /* of the programs that run on it */
+    uint32_t slots;    /* of all its hosts */
+    uint32_t ranks;    /* of the programs that run on it */
+    bool deals;        /* ranks go to the hosts in turn, in place of filling each */
+    const char *limit; /* what has lowered max_slots, for a message; or null */
 };
 
 /* Adds slots to a host. `name` is shorter than HOST_NAME_BYTES. */
@@ -29,8 +31,8 @@ void hosts_add(struct host_list *list, const char *name, uint32_t slots, uint32_
 /* The list's entry for the same host; or null. */
 struct host *hosts_find(const struct host_list *list, const struct host *host);
 
-/* Fills the slots in order, then deals out any further ranks evenly. A list with no hosts means
- * this one. Returns whether another host got ranks. */
+/* Fills the slots, then deals out any further ranks evenly. Returns whether another host got
+ * ranks. */
 bool hosts_place(struct host_list *list);
 
 /* Whether the name leads to one of this host's addresses. This one may ask a name server. */

@@ -115,7 +115,7 @@ static void watch(struct launch *launch, int signals)
 
 int main(int argc, char **argv)
 {
-    if (argc > 5 && strcmp(argv[1], SCRIPT_BIND_OPTION) == 0)
+    if (argc > 2 + SCRIPT_BIND_WORDS && strcmp(argv[1], SCRIPT_BIND_OPTION) == 0)
         script_bind_and_run(argv + 2);
     open_closed_streams();
     struct launch launch = {.options = options_parse(argc, argv)};

@@ -2,7 +2,7 @@
 #ifndef TERN_OMPI_TOOLS_LAUNCHER_OPTIONS_H
 #define TERN_OMPI_TOOLS_LAUNCHER_OPTIONS_H
 
-#include "ompi/tools/launcher/hosts.h"
+#include "ompi/tools/launcher/placement.h"
 
 struct program {
     uint32_t ranks;
@@ -21,12 +21,16 @@ struct options {
     struct host_list *host_lists; /* each serves one program, or several in a row */
     uint32_t host_list_count;
     const char *host_option; /* how the program being parsed has named hosts; else null */
-    bool leaves_this_host;
+    bool names_hosts, leaves_this_host;
     const char *launcher; /* for a job that does; null for the first installed */
     uint32_t ranks;       /* of all programs */
     uint32_t processors;  /* that mpirun may run on */
-    const char *bind_to;  /* null for no binding */
-    uint32_t timeout;     /* in seconds; 0 for none */
+    struct placement placement;
+    enum unit bind_to;                    /* UNIT_UNKNOWN unless given */
+    struct binding_policy binding;        /* what follows from those two */
+    bool has_numbering, alternates_hosts; /* whether --rank-by is given, and asks for that */
+    uint32_t input_rank;                  /* RANKS_MAX for none */
+    uint32_t timeout;                     /* in seconds; 0 for none */
     bool tags_output, reports_bindings;
 };
 

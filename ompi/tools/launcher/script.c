@@ -57,27 +57,45 @@ static uint32_t ranks_on(const struct host *host, const struct host_list *lists,
     return ranks;
 }
 
-/* Not every launcher numbers a host's ranks. So for each run of ranks on one host, the script has
- * the first of them and the count of earlier ranks on other hosts. */
+/* Not every launcher numbers a host's ranks. So the script lists each run of hosts that are alike:
+ * its first rank, the ranks that it gives each host, and those that each has before and in all. */
+static void write_local_rank(FILE *script, const struct options *options)
+{
+    const struct host_list *lists = options->host_lists;
+    uint32_t count = options->host_list_count, first_rank = 0;
+    char last[48] = "", run[sizeof last];
+    fputs("for tern_run in", script);
+    for (uint32_t i = 0; i < count; i++)
+        for (const struct host *host = lists[i].hosts; host < lists[i].hosts + lists[i].count;
+             first_rank += host++->ranks) {
+            uint32_t before = ranks_on(host, lists, i);
+            snprintf(run, sizeof run, "%u %u %u", host->ranks, before,
+                     before + host->ranks + ranks_on(host, lists + i + 1, count - i - 1));
+            if (!host->ranks || strcmp(run, last) == 0)
+                continue;
+            fprintf(script, " '%u %s'", first_rank, run);
+            memcpy(last, run, sizeof last);
+        }
+    fputs("; do [ $PMI_RANK -lt ${tern_run%% *} ] || set -- $tern_run; done; "
+          "tern_local=$(((PMI_RANK - $1) % $2 + $3)); "
+          "export OMPI_COMM_WORLD_RANK=$PMI_RANK OMPI_COMM_WORLD_SIZE=$PMI_SIZE "
+          "OMPI_COMM_WORLD_LOCAL_RANK=$tern_local OMPI_COMM_WORLD_NODE_RANK=$tern_local "
+          "OMPI_COMM_WORLD_LOCAL_SIZE=$4; ",
+          script);
+}
+
 static void write_binding(FILE *script, const struct options *options)
 {
-    fputs("for tern_run in", script);
-    for (uint32_t i = 0, first_rank = 0; i < options->host_list_count; i++)
-        for (uint32_t j = 0; j < options->host_lists[i].count; j++) {
-            const struct host *host = &options->host_lists[i].hosts[j];
-            fprintf(script, " %u:%u", first_rank,
-                    first_rank - ranks_on(host, options->host_lists, i));
-            first_rank += host->ranks;
-        }
-    fputs("; do [ $PMI_RANK -lt ${tern_run%:*} ] || tern_away=${tern_run#*:}; done; set --",
-          script);
+    const struct binding_policy *policy = &options->binding;
+    fputs("set --", script);
     char *self = realpath("/proc/self/exe", NULL);
     if (!self)
         report_fatal(EXIT_FAILURE, "cannot find mpirun's own file: %s", strerror(errno));
     write_word(script, self);
     free(self);
-    fprintf(script, " " SCRIPT_BIND_OPTION " %s $((PMI_RANK - tern_away)) %d \"$@\"; ",
-            options->bind_to ? options->bind_to : "none", options->reports_bindings);
+    fprintf(script, " " SCRIPT_BIND_OPTION " %s %u %s %u $tern_local %d \"$@\"; ",
+            unit_name(policy->unit), policy->width, unit_name(policy->spread), policy->run,
+            options->reports_bindings);
 }
 
 char *script_for_ranks(const struct options *options, struct script_duties duties)
@@ -91,9 +109,10 @@ char *script_for_ranks(const struct options *options, struct script_duties dutie
         fputs("(sleep 1 </dev/null &); ", script);
     fprintf(script, "export PMI_RANK=$%s PMI_SIZE=%u; ", duties.rank_variable, options->ranks);
     /* Hydra leaves the other ranks an input that never ends. */
-    fputs("[ $PMI_RANK = 0 ] || exec </dev/null; ", script);
+    fprintf(script, "[ $PMI_RANK = %u ] || exec </dev/null; ", options->input_rank);
+    write_local_rank(script, options);
     write_programs(script, options);
-    if (options->bind_to || options->reports_bindings)
+    if (options->binding.unit != UNIT_NONE || options->reports_bindings)
         write_binding(script, options);
     fputs("exec ", script);
     if (duties.keeps_time && options->timeout)
@@ -106,12 +125,18 @@ char *script_for_ranks(const struct options *options, struct script_duties dutie
 
 _Noreturn void script_bind_and_run(char **words)
 {
-    const char *unit = strcmp(words[0], "none") ? words[0] : NULL;
-    if (unit && !binding_apply(binding_plan(unit), (uint32_t)wire_number(words[1])))
-        report_fatal(EXIT_CANNOT_RUN, "cannot bind to %s: %s", unit, strerror(errno));
-    if (wire_number(words[2]))
-        binding_report((uint32_t)wire_number(getenv("PMI_RANK")), unit);
-    execvp(words[3], words + 3);
+    int32_t width = wire_number(words[1]), run = wire_number(words[3]);
+    struct binding_policy policy = {unit_named(words[0]), (uint32_t)width, unit_named(words[2]),
+                                    (uint32_t)run};
+    if (policy.unit == UNIT_UNKNOWN || policy.spread == UNIT_UNKNOWN || width < 1 || run < 1)
+        report_fatal(EXIT_USAGE, "every host needs the same version of Tern");
+    struct binding binding = binding_plan(policy);
+    if (!binding_apply(&binding, (uint32_t)wire_number(words[4])))
+        report_fatal(EXIT_CANNOT_RUN, "cannot bind to %s: %s", words[0], strerror(errno));
+    if (wire_number(words[5]))
+        binding_report((uint32_t)wire_number(getenv("PMI_RANK")), policy.unit);
+    char **command = words + SCRIPT_BIND_WORDS;
+    execvp(*command, command);
     report_fatal(errno == ENOENT ? EXIT_NOT_FOUND : EXIT_CANNOT_RUN, "cannot run '%s': %s",
-                 words[3], strerror(errno));
+                 *command, strerror(errno));
 }

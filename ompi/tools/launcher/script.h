@@ -15,11 +15,12 @@ struct script_duties {
 /* The result is from malloc. */
 char *script_for_ranks(const struct options *options, struct script_duties duties);
 
-/* To bind, the script runs `mpirun SCRIPT_BIND_OPTION UNIT RANK_ON_THIS_HOST REPORT PROGRAM...`.
- * UNIT may be none, and REPORT is 0 or 1. */
+/* To bind, the script runs mpirun with this option, the four members of the binding policy, the
+ * rank's number on its host, 1 or 0 for whether to report, and the program. */
 #define SCRIPT_BIND_OPTION "--bind-one-rank"
+enum { SCRIPT_BIND_WORDS = 6 }; /* between the option and the program */
 
-/* Takes the words after that option; there are at least four. */
+/* Takes the words after that option. */
 _Noreturn void script_bind_and_run(char **words);
 
 #endif

@@ -22,7 +22,7 @@ struct inheritance {
     const struct options *options;
     struct rlimit open_files;
     int empty_input;
-    struct binding *binding;
+    struct binding binding;
 };
 
 static void set_number(const char *variable, long number)
@@ -49,14 +49,14 @@ static _Noreturn void become_rank(const struct inheritance *inherited, const str
     prctl(PR_SET_PDEATHSIG, SIGKILL);
     if (getppid() != inherited->launcher)
         _exit(EXIT_FAILURE);
-    if (inherited->binding && !binding_apply(inherited->binding, rank->number))
+    if (!binding_apply(&inherited->binding, rank->number))
         give_up(socket, "bind");
     if (fcntl(socket, F_SETFD, 0) != 0 || dup2(output[STREAM_OUTPUT], STDOUT_FILENO) < 0 ||
         dup2(output[STREAM_ERRORS], STDERR_FILENO) < 0 ||
-        (rank->number > 0 && dup2(inherited->empty_input, STDIN_FILENO) < 0))
+        (rank->number != options->input_rank && dup2(inherited->empty_input, STDIN_FILENO) < 0))
         give_up(socket, "connect");
     if (options->reports_bindings)
-        binding_report(rank->number, options->bind_to);
+        binding_report(rank->number, options->binding.unit);
     if (program->folder && (chdir(program->folder) != 0 || setenv("PWD", program->folder, 1) != 0))
         give_up(socket, "enter");
     for (uint32_t i = 0; i < program->assignment_count; i++)
@@ -64,6 +64,10 @@ static _Noreturn void become_rank(const struct inheritance *inherited, const str
             give_up(socket, "prepare");
     set_number("PMI_FD", socket);
     set_number("PMI_RANK", rank->number);
+    /* Wrapper scripts that were written for Open MPI choose a GPU or a log's name by these. */
+    set_number("OMPI_COMM_WORLD_RANK", rank->number);
+    set_number("OMPI_COMM_WORLD_LOCAL_RANK", rank->number);
+    set_number("OMPI_COMM_WORLD_NODE_RANK", rank->number);
     setrlimit(RLIMIT_NOFILE, &inherited->open_files);
     sigprocmask(SIG_SETMASK, inherited->signal_mask, NULL);
 
@@ -117,7 +121,7 @@ void spawn_ranks(struct launch *launch, const sigset_t *signal_mask)
         .signal_mask = signal_mask,
         .options = options,
         .empty_input = open("/dev/null", O_RDONLY | O_CLOEXEC),
-        .binding = options->bind_to ? binding_plan(options->bind_to) : NULL,
+        .binding = binding_plan(options->binding),
     };
     /* mpirun holds a socket and pipes for each rank. */
     getrlimit(RLIMIT_NOFILE, &inherited.open_files);
@@ -128,6 +132,8 @@ void spawn_ranks(struct launch *launch, const sigset_t *signal_mask)
     offer_lifeline();
     unsetenv(WIRE_PROGRAM_VARIABLE);
     set_number("PMI_SIZE", options->ranks);
+    set_number("OMPI_COMM_WORLD_SIZE", options->ranks);
+    set_number("OMPI_COMM_WORLD_LOCAL_SIZE", options->ranks);
 
     uint32_t number = 0;
     for (uint32_t program = 0; program < options->program_count; program++)
@@ -139,8 +145,7 @@ void spawn_ranks(struct launch *launch, const sigset_t *signal_mask)
         }
     close(inherited.empty_input);
     streams_start(&launch->streams);
-    if (inherited.binding)
-        binding_free(inherited.binding);
+    binding_free(&inherited.binding);
 }
 
 /* Returns whether it killed any. Their own children then become mpirun's. */
