@@ -3,9 +3,8 @@
 
 #include <stdlib.h>
 #include <string.h>
-#include <unistd.h>
 
-enum { RANKS = 3, UNTOUCHED = -7 };
+enum { RANKS = 3, MANY = 12, UNTOUCHED = -7 };
 
 /* An array of ints with a copy on the host. Each call is made on both, and they must agree. */
 struct twin {
@@ -174,6 +173,58 @@ static void reductions_give_what_they_give_on_the_host(void)
     compare_with_host(reduce, 8);
 }
 
+static void call_among_many(int which, MPI_Comm comm, bool across, struct call c)
+{
+    const int root = !across ? 1 : world_rank % 2 ? 0 : world_rank ? MPI_PROC_NULL : MPI_ROOT;
+    switch (which) {
+    case 0:
+        MPI_Bcast(c.out, MANY * c.count, c.type, root, comm);
+        break;
+    case 1:
+        MPI_Gather(c.in, c.count, c.type, c.out, c.count, c.type, root, comm);
+        break;
+    case 2:
+        MPI_Scatter(c.in, c.count, c.type, c.out, c.count, c.type, root, comm);
+        break;
+    case 3:
+        MPI_Allgather(c.in, c.count, c.type, c.out, c.count, c.type, comm);
+        break;
+    case 4:
+        MPI_Alltoall(c.in, c.count, c.type, c.out, c.count, c.type, comm);
+        break;
+    case 5:
+        MPI_Reduce_scatter_block(c.in, c.out, c.count, c.type, c.op, comm);
+        break;
+    default:
+        MPI_Allreduce(c.in, c.out, MANY * c.count, c.type, c.op, comm);
+    }
+}
+
+/* Trees, relays and scattered broadcasts begin only with this many. */
+static void many_ranks_and_two_groups_give_what_they_give_on_the_host(void)
+{
+    gpu_start();
+    MPI_Comm half, comms[] = {MPI_COMM_WORLD, MPI_COMM_NULL};
+    MPI_Comm_split(MPI_COMM_WORLD, world_rank % 2, 0, &half);
+    MPI_Intercomm_create(half, 0, MPI_COMM_WORLD, 1 - world_rank % 2, 0, &comms[1]);
+    for (int i = 0; i < 7 * 4; i++) {
+        const int which = i / 4, count = which ? 5 : 3000;
+        const bool across = i & 1, has_gaps = i & 2;
+        test_context("call %d, across %d, gaps %d", which, across, has_gaps);
+        struct twin in = twin_create(DEVICE, (size_t)2 * MANY * count, 3);
+        struct twin out = twin_create(DEVICE, (size_t)2 * MANY * count, 5);
+        for (int side = 0; side < 2; side++)
+            call_among_many(which, comms[across], across,
+                            (struct call){in.on[side], out.on[side], count,
+                                          has_gaps ? MPI_SHORT_INT : MPI_INT,
+                                          has_gaps ? MPI_MAXLOC : MPI_SUM});
+        twin_check(&in);
+        twin_check(&out);
+    }
+    MPI_Comm_free(&comms[1]);
+    MPI_Comm_free(&half);
+}
+
 static void a_persistent_reduction_reads_its_buffer_at_each_start(void)
 {
     gpu_start();
@@ -268,14 +319,7 @@ static void external32_on_a_device_is_big_endian(void)
 static void files_are_written_from_devices_and_read_into_them(void)
 {
     gpu_start();
-    char name[] = "gpu-file-XXXXXX";
-    if (world_rank == 0)
-        CHECK_EQUAL(close(mkstemp(name)), 0);
-    MPI_Bcast(name, sizeof name, MPI_CHAR, 0, MPI_COMM_WORLD);
-    MPI_File file;
-    MPI_File_open(MPI_COMM_WORLD, name, MPI_MODE_RDWR | MPI_MODE_DELETE_ON_CLOSE, MPI_INFO_NULL,
-                  &file);
-    MPI_File_set_errhandler(file, MPI_ERRORS_ARE_FATAL);
+    MPI_File file = gpu_open_file();
     for (unsigned i = 0; i < 2 * SHAPES; i++) {
         struct buffer data = buffer_create(DEVICE, i / 2, 50 * KIB);
         const MPI_Offset place = world_rank * (MPI_Offset)data.bytes;
@@ -294,13 +338,50 @@ static void files_are_written_from_devices_and_read_into_them(void)
     MPI_File_close(&file);
 }
 
+/* The ranks' ints alternate in the file. What a device wrote is read back on the host too. */
+static void file_views_and_external32_take_device_memory(void)
+{
+    enum { COUNT = 5000 };
+    gpu_start();
+    MPI_File file = gpu_open_file();
+    MPI_Datatype spaced;
+    MPI_Type_create_resized(MPI_INT, 0, RANKS * sizeof(int), &spaced);
+    MPI_Type_commit(&spaced);
+    for (int way = 0; way < 6; way++) {
+        struct twin out = twin_create(DEVICE, COUNT, way + 1), in = twin_create(DEVICE, COUNT, 0);
+        MPI_Request request = MPI_REQUEST_NULL;
+        test_context("way %d", way);
+        MPI_File_set_view(file, world_rank * (MPI_Offset)sizeof(int), MPI_INT, spaced,
+                          way % 2 ? "external32" : "native", MPI_INFO_NULL);
+        if (way < 2)
+            MPI_File_write_at(file, 0, out.on[1], COUNT, MPI_INT, MPI_STATUS_IGNORE);
+        else
+            (way < 4 ? MPI_File_iwrite_at : MPI_File_iwrite_at_all)(file, 0, out.on[1], COUNT,
+                                                                    MPI_INT, &request);
+        MPI_Wait(&request, MPI_STATUS_IGNORE);
+        MPI_Barrier(MPI_COMM_WORLD);
+        for (int side = 0; side < 2; side++) {
+            (way < 4 ? MPI_File_iread_at : MPI_File_iread_at_all)(file, 0, in.on[side], COUNT,
+                                                                  MPI_INT, &request);
+            MPI_Wait(&request, MPI_STATUS_IGNORE);
+        }
+        CHECK_EQUAL(memcmp(in.on[0], out.on[0], in.size), 0);
+        twin_check(&in);
+        twin_check(&out);
+    }
+    MPI_Type_free(&spaced);
+    MPI_File_close(&file);
+}
+
 const struct test_case test_cases[] = {
     TEST(moving_collectives_give_what_they_give_on_the_host, RANKS),
     TEST(reductions_give_what_they_give_on_the_host, RANKS),
+    TEST(many_ranks_and_two_groups_give_what_they_give_on_the_host, MANY),
     TEST(a_persistent_reduction_reads_its_buffer_at_each_start, RANKS),
     TEST(neighbours_exchange_device_memory, RANKS),
     TEST(packing_takes_any_memory_at_either_end, 1),
     TEST(external32_on_a_device_is_big_endian, 1),
     TEST(files_are_written_from_devices_and_read_into_them, RANKS),
+    TEST(file_views_and_external32_take_device_memory, RANKS),
     {0},
 };

@@ -122,6 +122,28 @@ static void a_device_may_be_reset_between_messages_and_before_finalize(void)
     CHECK_EQUAL(gpu_count("contexts"), 0);
 }
 
+/* The library keeps mappings in it, which a later message and MPI_Finalize want to drop. */
+static void a_context_may_be_destroyed_between_messages_and_before_finalize(void)
+{
+    gpu_start();
+    for (int round = 0; round < 2; round++) {
+        pass_message(plain, (struct end){OTHER_CONTEXT, LINE}, 200 * KIB);
+        gpu_destroy_other_context();
+        pass_message(plain, plain, 200 * KIB);
+    }
+}
+
+static void mappings_go_from_a_context_that_is_not_current(void)
+{
+    gpu_needs_standin();
+    gpu_start();
+    for (int round = 0; round < 4; round++) {
+        pass_message(plain, (struct end){round % 2 ? DEVICE : OTHER_CONTEXT, LINE}, 200 * KIB);
+        CHECK_EQUAL(summed(gpu_count("imports")), 1);
+        CHECK_EQUAL(summed(gpu_count("bytes between devices")), (round + 1) * 400 * KIB);
+    }
+}
+
 static void check_answers(bool usable)
 {
     MPI_Info infos[2] = {MPI_INFO_ENV};
@@ -347,6 +369,29 @@ static void a_rank_outside_mpi_does_not_starve_the_others(void)
     }
 }
 
+static void time_outside_mpi_does_not_count_as_waiting_for_a_buffer(void)
+{
+    INIT_WITH("TERN_MCA_accelerator_staging_buffers", "2", "TERN_MCA_accelerator_staging_size",
+              "16k", "CUDA_STANDIN_DELAY", "50");
+    gpu_needs_standin();
+    gpu_start();
+    struct buffer out = buffer_create(DEVICE, LINE, 200 * KIB);
+    struct buffer in = buffer_create(HOST, LINE, out.bytes);
+    MPI_Request request;
+    buffer_fill(&out, 1, out.bytes);
+    const long waits = gpu_count("cuStreamSynchronize");
+    MPI_Isendrecv(out.address, out.count, MPI_BYTE, 0, 0, in.address, in.count, MPI_BYTE, 0, 0,
+                  MPI_COMM_WORLD, &request);
+    while (!gpu_count("in flight"))
+        MPI_Test(&request, &(int){0}, MPI_STATUS_IGNORE);
+    usleep(80000);
+    MPI_Wait(&request, MPI_STATUS_IGNORE);
+    CHECK_EQUAL(gpu_count("cuStreamSynchronize"), waits);
+    buffer_check(&in, 1, in.bytes);
+    buffer_destroy(&out);
+    buffer_destroy(&in);
+}
+
 static void ranks_may_differ_in_their_staging_size(void)
 {
     const char *rank = getenv("PMI_RANK");
@@ -358,20 +403,21 @@ static void ranks_may_differ_in_their_staging_size(void)
                           (enum shape[]){i / 2 ? LINE : COLUMN, ROWS}, 300 * KIB);
 }
 
-/* Both ranks leave a write to their buffer pending when they call MPI. */
-static void pass_after_pending_writes(bool blocking)
+/* Both ranks leave a write to their buffer pending when they call MPI. Memory that is no one
+ * context's may be written from any. */
+static void pass_after_pending_writes(bool blocking, enum kind writer)
 {
-    gpu_start();
     CUstream stream = NULL;
+    CU(cuCtxSetCurrent(gpu_context(writer)));
     CU(cuStreamCreate(&stream, CU_STREAM_NON_BLOCKING));
     for (int i = 0; i < 3 * KINDS; i++) {
         const enum kind kind = i / 3;
-        if (kind < DEVICE || kind > MAPPED || !gpu_offers(kind))
+        if (kind < (writer == DEVICE ? DEVICE : MANAGED) || kind > MAPPED || !gpu_offers(kind))
             continue;
         struct buffer buffer = buffer_create(kind, i % 3 == 2 ? COLUMN : LINE, i % 3 ? 99999 : 99);
         char *model = gpu_allocate(blocking ? HOST : PINNED, buffer.size);
         for (unsigned use = 1; use <= 2; use++) {
-            test_context("kind %d, %zu bytes, use %u", kind, buffer.bytes, use);
+            test_context("writer %d, kind %d, %zu bytes, use %u", writer, kind, buffer.bytes, use);
             struct buffer on_host = buffer;
             on_host.kind = HOST;
             on_host.memory = model;
@@ -391,13 +437,17 @@ static void pass_after_pending_writes(bool blocking)
 
 static void a_blocking_copy_needs_no_synchronisation(void)
 {
-    pass_after_pending_writes(true);
+    gpu_start();
+    pass_after_pending_writes(true, DEVICE);
+    pass_after_pending_writes(true, OTHER_CONTEXT);
 }
 
 static void the_synchronize_parameter_waits_for_every_stream(void)
 {
     INIT_WITH("TERN_MCA_accelerator_synchronize", "true");
-    pass_after_pending_writes(false);
+    gpu_start();
+    pass_after_pending_writes(false, DEVICE);
+    pass_after_pending_writes(false, OTHER_CONTEXT);
 }
 
 /* A structure of arrays, each filled by a blocking copy. */
@@ -502,6 +552,8 @@ const struct test_case test_cases[] = {
     TEST_BARE(the_device_may_be_chosen_before_init, 2),
     TEST(the_device_may_be_chosen_after_host_messages, 2),
     TEST(a_device_may_be_reset_between_messages_and_before_finalize, 2),
+    TEST(a_context_may_be_destroyed_between_messages_and_before_finalize, 2),
+    TEST(mappings_go_from_a_context_that_is_not_current, 2),
     TEST(support_is_reported_where_there_is_a_device, 1),
     TEST_BARE(no_support_is_reported_without_a_device, 1),
     TEST_BARE(no_support_is_reported_when_it_is_turned_off, 1),
@@ -513,6 +565,7 @@ const struct test_case test_cases[] = {
     TEST(no_layout_moves_block_by_block, 2),
     TEST_BARE(staged_copies_overlap_within_a_bounded_pool, 2),
     TEST_BARE(a_rank_outside_mpi_does_not_starve_the_others, 3),
+    TEST_BARE(time_outside_mpi_does_not_count_as_waiting_for_a_buffer, 1),
     TEST_BARE(ranks_may_differ_in_their_staging_size, 2),
     TEST(a_blocking_copy_needs_no_synchronisation, 2),
     TEST_BARE(the_synchronize_parameter_waits_for_every_stream, 2),

@@ -4,6 +4,7 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <unistd.h>
 
 enum { SHORT = 300, LONG = 100 * KIB };
 
@@ -111,6 +112,14 @@ static void a_copy_that_fails_late_is_an_error(void)
     CHECK(strikes("cuStreamSynchronize", ":sticky", false) > 0, "nothing failed");
 }
 
+static void a_failed_copy_is_waited_for_without_a_current_context(void)
+{
+    start();
+    CU(cuCtxSetCurrent(NULL));
+    CHECK(strikes("cuEventQuery", "", false) > 0, "nothing failed");
+    CHECK_EQUAL(gpu_count("in flight"), 0);
+}
+
 static void any_call_may_fail(void)
 {
     start();
@@ -194,6 +203,72 @@ static void messages_pass_when_no_pool_can_be_had(void)
     }
 }
 
+static void a_pool_that_was_refused_is_asked_for_again(void)
+{
+    start();
+    const struct end device = {DEVICE, LINE}, host = {HOST, LINE};
+    pass_message(device, host, SHORT);
+    const long before = gpu_count("pinned bytes");
+    gpu_fail("cuMemHostAlloc:1:2");
+    pass_message(device, host, LONG);
+    usleep(120000);
+    pass_message(device, host, LONG);
+    CHECK_EQUAL(gpu_count("failures injected"), world_rank == 0);
+    CHECK_EQUAL(gpu_count("pinned bytes") > before, world_rank == 0);
+}
+
+static void a_partition_that_failed_has_not_arrived(void)
+{
+    start();
+    struct buffer buffer = buffer_create(DEVICE, LINE, SHORT);
+    MPI_Request request;
+    int code = MPI_SUCCESS, arrived = 0;
+    if (world_rank == 0)
+        MPI_Psend_init(buffer.address, 1, SHORT, MPI_BYTE, 1, 0, MPI_COMM_WORLD, MPI_INFO_NULL,
+                       &request);
+    else
+        MPI_Precv_init(buffer.address, 1, SHORT, MPI_BYTE, 0, 0, MPI_COMM_WORLD, MPI_INFO_NULL,
+                       &request);
+    gpu_fail(world_rank == 0 ? "work:1:214:always" : "");
+    MPI_Start(&request);
+    if (world_rank == 0)
+        MPI_Pready(0, request);
+    while (world_rank == 1 && code == MPI_SUCCESS && !arrived)
+        code = MPI_Parrived(request, 0, &arrived);
+    CHECK_EQUAL(arrived, 0);
+    check_text(MPI_Wait(&request, MPI_STATUS_IGNORE));
+    gpu_fail("");
+    MPI_Request_free(&request);
+    buffer_destroy(&buffer);
+}
+
+static void file_accesses_report_the_drivers_error(void)
+{
+    start();
+    MPI_File file = gpu_open_file();
+    MPI_File_set_errhandler(file, MPI_ERRORS_RETURN);
+    struct buffer data = buffer_create(DEVICE, COLUMN, LONG);
+    for (int i = 0; i < 8; i++) {
+        const bool collective = i & 1, reads = i & 2;
+        const MPI_Offset place = world_rank * (MPI_Offset)data.bytes;
+        test_context("way %d", i);
+        MPI_File_set_size(file, 2 * (MPI_Offset)data.bytes);
+        MPI_File_set_view(file, 0, MPI_BYTE, MPI_BYTE, i & 4 ? "external32" : "native",
+                          MPI_INFO_NULL);
+        gpu_fail(world_rank == 1 ? "work:1:214:always" : "");
+        const int code =
+            reads ? (collective ? MPI_File_read_at_all : MPI_File_read_at)(
+                        file, place, data.address, data.count, data.type, MPI_STATUS_IGNORE)
+                  : (collective ? MPI_File_write_at_all : MPI_File_write_at)(
+                        file, place, data.address, data.count, data.type, MPI_STATUS_IGNORE);
+        gpu_fail("");
+        if (world_rank == 1)
+            check_text(code);
+    }
+    buffer_destroy(&data);
+    CHECK_EQUAL(MPI_File_close(&file), MPI_SUCCESS);
+}
+
 static void without_kernels_strides_move_and_lists_are_refused(void)
 {
     setenv("CUDA_STANDIN_NO_PTX", "1", 1);
@@ -211,28 +286,71 @@ static void without_kernels_strides_move_and_lists_are_refused(void)
     buffer_destroy(&buffer);
 }
 
-static void a_buffer_on_both_host_and_device_is_refused(void)
+/* Sends a type with a byte in each of two kinds of memory, and returns the error's class. */
+static int send_mixed(enum kind one, enum kind other)
+{
+    char *bytes[] = {gpu_allocate(one, 1), gpu_allocate(other, 1)}, got[3] = "";
+    gpu_copy(one, bytes[0], "a", 1);
+    gpu_copy(other, bytes[1], "b", 1);
+    MPI_Datatype mixed;
+    MPI_Type_create_hindexed_block(2, 1, (MPI_Aint[]){(MPI_Aint)bytes[0], (MPI_Aint)bytes[1]},
+                                   MPI_BYTE, &mixed);
+    MPI_Type_commit(&mixed);
+    int code = MPI_Sendrecv(MPI_BOTTOM, 1, mixed, 0, 0, got, 2, MPI_BYTE, 0, 0, MPI_COMM_WORLD,
+                            MPI_STATUS_IGNORE);
+    CHECK(code != MPI_SUCCESS || strcmp(got, "ab") == 0, "'%s' arrived", got);
+    MPI_Error_class(code, &code);
+    MPI_Type_free(&mixed);
+    gpu_free(one, bytes[0], 1);
+    gpu_free(other, bytes[1], 1);
+    return code;
+}
+
+static void a_buffer_that_no_one_processor_reaches_is_refused(void)
 {
     gpu_start();
-    char host = 0, *device = gpu_allocate(DEVICE, 1);
-    MPI_Datatype mixed;
-    MPI_Type_create_hindexed_block(2, 1, (MPI_Aint[]){(MPI_Aint)&host, (MPI_Aint)device}, MPI_BYTE,
-                                   &mixed);
-    MPI_Type_commit(&mixed);
-    CHECK_CLASS(MPI_Send(MPI_BOTTOM, 1, mixed, 0, 0, MPI_COMM_WORLD), MPI_ERR_BUFFER);
-    MPI_Type_free(&mixed);
-    gpu_free(DEVICE, device, 1);
+    MPI_Comm_set_errhandler(MPI_COMM_WORLD, MPI_ERRORS_RETURN);
+    CHECK_EQUAL(send_mixed(HOST, DEVICE), MPI_ERR_BUFFER);
+    CHECK_EQUAL(send_mixed(DEVICE, OTHER_CONTEXT), MPI_ERR_BUFFER);
+    if (gpu_offers(OTHER_DEVICE))
+        CHECK_EQUAL(send_mixed(DEVICE, OTHER_DEVICE), MPI_ERR_BUFFER);
+    if (gpu_offers(MANAGED)) {
+        CHECK_EQUAL(send_mixed(HOST, MANAGED), MPI_SUCCESS);
+        CHECK_EQUAL(send_mixed(DEVICE, MANAGED), MPI_SUCCESS);
+    }
+}
+
+static void only_memory_that_the_host_reaches_can_be_attached(void)
+{
+    gpu_start();
+    char *device = gpu_allocate(DEVICE, KIB), got = 0;
+    CHECK_CLASS(MPI_Buffer_attach(device, KIB), MPI_ERR_BUFFER);
+    gpu_free(DEVICE, device, KIB);
+    if (!gpu_offers(MANAGED))
+        return;
+    void *managed = gpu_allocate(MANAGED, KIB);
+    MPI_Buffer_attach(managed, KIB);
+    MPI_Bsend("a", 1, MPI_BYTE, 0, 0, MPI_COMM_WORLD);
+    MPI_Recv(&got, 1, MPI_BYTE, 0, 0, MPI_COMM_WORLD, MPI_STATUS_IGNORE);
+    CHECK_EQUAL(got, 'a');
+    MPI_Buffer_detach((void *)&managed, &(int){0});
+    gpu_free(MANAGED, managed, KIB);
 }
 
 const struct test_case test_cases[] = {
     TEST(a_failed_copy_or_kernel_spoils_only_its_message, 2),
     TEST(a_copy_that_fails_late_is_an_error, 2),
+    TEST(a_failed_copy_is_waited_for_without_a_current_context, 2),
     TEST(any_call_may_fail, 2),
     TEST(neither_end_hangs_when_a_copy_fails, 2),
     TEST(host_messages_and_finalize_outlive_a_dead_device, 2),
     TEST(packing_and_reducing_report_the_drivers_error, 2),
     TEST_BARE(messages_pass_when_no_pool_can_be_had, 2),
+    TEST(a_pool_that_was_refused_is_asked_for_again, 2),
+    TEST(a_partition_that_failed_has_not_arrived, 2),
+    TEST(file_accesses_report_the_drivers_error, 2),
     TEST(without_kernels_strides_move_and_lists_are_refused, 2),
-    TEST(a_buffer_on_both_host_and_device_is_refused, 1),
+    TEST(a_buffer_that_no_one_processor_reaches_is_refused, 1),
+    TEST(only_memory_that_the_host_reaches_can_be_attached, 1),
     {0},
 };

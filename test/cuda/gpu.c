@@ -3,6 +3,7 @@
 #include <dlfcn.h>
 #include <stdlib.h>
 #include <string.h>
+#include <unistd.h>
 
 enum { LARGEST_PAGE = 64 * KIB };
 
@@ -40,21 +41,26 @@ void gpu_fail(const char *text)
     fail(text);
 }
 
+void gpu_destroy_other_context(void)
+{
+    if (places[2].context)
+        CU(cuCtxDestroy(places[2].context));
+    places[2] = (struct place){0};
+}
+
 static void check_leaks(void)
 {
     static const char *const before[] = {"misuses", "events",  "modules",      "allocations",
                                          "imports", "handles", "pinned bytes", "in flight"};
     static const char *const after[] = {"contexts", "retains", "pushed contexts"};
     const bool damaged = gpu_count("failures injected") > 0;
-    /* No library can tell whether such a context still exists, so none can tidy it. */
-    if (places[2].context)
-        CU(cuCtxDestroy(places[2].context));
     for (size_t i = 0; i < (damaged ? 1 : sizeof before / sizeof *before); i++)
         CHECK(gpu_count(before[i]) == 0, "%ld %s at the end", gpu_count(before[i]), before[i]);
     if (damaged || !gpu_is_standin())
         return;
-    CHECK_EQUAL(gpu_count("streams"), 1 + !!places[1].context);
+    CHECK_EQUAL(gpu_count("streams"), 1 + !!places[1].context + !!places[2].context);
     CU(cuCtxSetCurrent(NULL));
+    gpu_destroy_other_context();
     for (int device = 0; device < 2; device++)
         if (places[device].context)
             CU(cuDevicePrimaryCtxRelease(device));
@@ -215,4 +221,18 @@ void gpu_copy(enum kind kind, void *to, const void *from, size_t size)
     CU(cuMemcpyAsync((CUdeviceptr)to, (CUdeviceptr)from, size, stream));
     CU(cuStreamSynchronize(stream));
     leave();
+}
+
+MPI_File gpu_open_file(void)
+{
+    char name[] = "gpu-file-XXXXXX";
+    if (world_rank == 0)
+        CHECK_EQUAL(close(mkstemp(name)), 0);
+    MPI_Bcast(name, sizeof name, MPI_CHAR, 0, MPI_COMM_WORLD);
+    MPI_File file = MPI_FILE_NULL;
+    CHECK_EQUAL(MPI_File_open(MPI_COMM_WORLD, name, MPI_MODE_RDWR | MPI_MODE_DELETE_ON_CLOSE,
+                              MPI_INFO_NULL, &file),
+                MPI_SUCCESS);
+    MPI_File_set_errhandler(file, MPI_ERRORS_ARE_FATAL);
+    return file;
 }

@@ -46,12 +46,16 @@ struct buffer {
 /* Makes device 0's primary context current, and at exit checks that nothing leaked. */
 void gpu_start(void);
 CUcontext gpu_context(enum kind kind);
+void gpu_destroy_other_context(void);
 bool gpu_offers(enum kind kind);
 
 void *gpu_allocate(enum kind kind, size_t size);
 void gpu_free(enum kind kind, void *memory, size_t size);
 /* Copies on a stream that orders with no other, and waits for that stream alone. */
 void gpu_copy(enum kind kind, void *to, const void *from, size_t size);
+
+/* A new file for all ranks, which goes when it is closed. */
+MPI_File gpu_open_file(void);
 
 /* See driver/standin.h. On a real driver, gpu_needs_standin skips the case. */
 bool gpu_is_standin(void);
