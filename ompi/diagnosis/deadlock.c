@@ -11,6 +11,8 @@
 /* For ranks that are stopped, or stuck on their output, just after the verdict. */
 static const uint64_t patience = 5 * (uint64_t)SECOND;
 
+enum { MOST_HOPS = 16 };
+
 struct page {
     atomic_bool written; /* by its rank, after the view */
     uint32_t walk;       /* by the first rank: the search for a cycle that came by, from 1 */
@@ -39,6 +41,19 @@ static uint32_t follow(uint32_t place)
     return NO_PROCESS;
 }
 
+static void print_cycle(uint32_t first)
+{
+    struct text line = {0};
+    uint32_t length = 0, at = first;
+    do
+        if (length++ < MOST_HOPS)
+            text_add(&line, "rank %" PRIu32 " -> ", rank_at(at));
+    while ((at = follow(at)) != first);
+    if (length > MOST_HOPS)
+        text_add(&line, "%" PRIu32 " more -> ", length - MOST_HOPS);
+    dprintf(STDERR_FILENO, "cycle: %srank %" PRIu32 "\n", line.bytes, rank_at(first));
+}
+
 static bool print_cycles(uint32_t count)
 {
     bool found = false;
@@ -48,12 +63,7 @@ static bool print_cycles(uint32_t count)
             page_of(place)->walk = start + 1;
         if (place == NO_PROCESS || page_of(place)->walk != start + 1)
             continue;
-        struct text line = {0};
-        uint32_t at = place;
-        do
-            text_add(&line, "rank %" PRIu32 " -> ", rank_at(at));
-        while ((at = follow(at)) != place);
-        dprintf(STDERR_FILENO, "cycle: %srank %" PRIu32 "\n", line.bytes, rank_at(place));
+        print_cycle(place);
         found = true;
     }
     return found;

@@ -70,10 +70,12 @@ static enum comm_channel channel_of(const struct hangs_operation *operation)
 }
 
 /* MPI_Finalize moves the world to the contexts after its own, and the engine's own messages have
- * the last context and no communicator. */
+ * the last context. A service, such as a file's shared pointer, has a group of no communicator. */
 static bool is_terns_own(const struct hangs_operation *operation)
 {
-    return operation->label.context / COMM_CHANNELS == 1 || operation->label.context == UINT32_MAX;
+    return operation->label.context / COMM_CHANNELS == 1 ||
+           operation->label.context == UINT32_MAX ||
+           (operation->group && operation->group->process_of != comm_world.sources.process_of);
 }
 
 struct wording {
@@ -195,6 +197,11 @@ static void add_operation(const struct pml *engine, struct text *text, const cha
         [HELD_BY_SIZE] = "it is too long to be buffered, so it needs its receive",
         [HELD_BY_BUDGET] = "the receiver's budget for unexpected data (pml_ob1_unexpected_budget) "
                            "was spent, so it needs its receive"};
+    if (operation->kind == HANGS_CANCELLATION) {
+        text_add(text, "  %s: cancellation of a send to world rank %" PRIu32 "\n", state,
+                 operation->process);
+        return;
+    }
     text_add(text, "  %s: %s ", state, kinds[operation->kind]);
     add_envelope(text, operation);
     if (operation->kind != HANGS_PROBE)

@@ -31,12 +31,18 @@ struct hangs_owner {
     bool started_all_threads;       /* but the caller's: none of them is the program's */
 };
 
-enum hangs_kind { HANGS_RECEIVE, HANGS_PROBE, HANGS_SEND, HANGS_MESSAGE, HANGS_TRANSFER };
+enum hangs_kind {
+    HANGS_RECEIVE,
+    HANGS_PROBE,
+    HANGS_SEND,
+    HANGS_CANCELLATION, /* of a send, which its destination must answer. It has no label or size */
+    HANGS_MESSAGE,      /* an unexpected one */
+    HANGS_TRANSFER,     /* a receive that is matched. It has no context */
+};
 
 /* Why a send is not done. */
 enum hangs_hold { HELD_IN_QUEUE, HELD_AS_SYNCHRONOUS, HELD_BY_MODE, HELD_BY_SIZE, HELD_BY_BUDGET };
 
-/* A MESSAGE is an unexpected one. A TRANSFER is a receive that is matched, and has no context. */
 struct hangs_operation {
     enum hangs_kind kind;
     enum hangs_hold hold;

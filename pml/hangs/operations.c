@@ -16,17 +16,23 @@ static enum hangs_hold hold_of(const struct pml_request *send)
         return HELD_IN_QUEUE;
     if (send->mode & PML_SYNCHRONOUS)
         return send->peer->engine->forced_mode ? HELD_BY_MODE : HELD_AS_SYNCHRONOUS;
-    return send->data.bytes > pml_eager_limit(send->peer) || dt_is_on_device(&send->data)
-               ? HELD_BY_SIZE
-               : HELD_BY_BUDGET;
+    size_t limit = pml_eager_limit(send->peer);
+    if (dt_is_on_device(&send->data))
+        limit = size_min(limit, pml_fragment_bytes(send->peer, SIZE_MAX));
+    return send->data.bytes > limit ? HELD_BY_SIZE : HELD_BY_BUDGET;
 }
 
-/* False for what is no send or receive of the owner's, or only waits to hear of its cancellation.
- */
+/* False for what is no send or receive of the owner's. The vote takes whatever this leaves out to
+ * need no other host. */
 static bool describe(const struct pml_request *request, struct hangs_operation *operation)
 {
     if (!request || pml_is_done(request) || request->stage == PML_EXTERNAL)
         return false;
+    if (request->stage >= PML_QUEUED && request->awaited & AWAITS_CANCEL_ANSWER) {
+        *operation = (struct hangs_operation){
+            .kind = HANGS_CANCELLATION, .identity = request, .process = request->peer->process};
+        return true;
+    }
     *operation = (struct hangs_operation){.identity = request, .bytes = request->data.bytes};
     if (request->stage == PML_POSTED || request->stage == PML_OVERDUE) {
         operation->kind = HANGS_RECEIVE;
@@ -40,8 +46,7 @@ static bool describe(const struct pml_request *request, struct hangs_operation *
         operation->label = (struct match_label){0, request->result.source, request->result.tag};
         return true;
     }
-    if (request->mode & PML_CHUNK ||
-        (request->stage == PML_SENT && !(request->awaited & AWAITS_DONE)))
+    if (request->mode & PML_CHUNK) /* its send is described */
         return false;
     operation->kind = HANGS_SEND;
     operation->hold = hold_of(request);

@@ -46,19 +46,20 @@ static bool is_helper(const struct hangs *hangs, pid_t thread)
     return false;
 }
 
-static bool is_waiter(const struct pml *engine, unsigned long thread)
+static const struct pml_waiter *find_waiter(const struct pml *engine, unsigned long thread)
 {
-    for (struct pml_waiter *waiter = NULL; (waiter = pml_next_waiter(engine, waiter));)
-        if ((unsigned long)waiter->thread == thread)
-            return true;
-    return false;
+    struct pml_waiter *waiter = pml_next_waiter(engine, NULL);
+    while (waiter && (unsigned long)waiter->thread != thread)
+        waiter = pml_next_waiter(engine, waiter);
+    return waiter;
 }
 
-/* pthread_join sleeps, with no timeout, on a futex that holds the other thread's id. The futex is
- * not private, since the kernel wakes it; those of locks, conditions and barriers are. */
+/* pthread_join sleeps, with no timeout, on a futex that holds the other thread's id and lies near
+ * the start of that thread's descriptor. Any other futex might be woken by another process. */
 static bool joins_a_waiter(const struct pml *engine, pid_t thread)
 {
     enum { CALL, WORD, OPERATION, VALUE, TIMEOUT, FIELDS };
+    enum { NEAR = 1 << 10 };
     char text[256] = "", path[64], *at = text;
     snprintf(path, sizeof path, "%s/%d/syscall", tasks, thread);
     int file = open(path, O_RDONLY | O_CLOEXEC);
@@ -70,9 +71,10 @@ static bool joins_a_waiter(const struct pml *engine, pid_t thread)
     for (size_t i = 0; i < FIELDS; i++)
         fields[i] = strtoul(at, &at, 0);
     unsigned long operation = fields[OPERATION] & ~(unsigned long)FUTEX_CLOCK_REALTIME;
+    const struct pml_waiter *joined = find_waiter(engine, fields[VALUE]);
     return is_read && fields[CALL] == SYS_futex && !fields[TIMEOUT] &&
-           (operation == FUTEX_WAIT || operation == FUTEX_WAIT_BITSET) &&
-           is_waiter(engine, fields[VALUE]);
+           (operation == FUTEX_WAIT || operation == FUTEX_WAIT_BITSET) && joined &&
+           fields[WORD] - (uintptr_t)joined->self < NEAR;
 }
 
 bool hangs_all_threads_wait(const struct pml *engine)
@@ -83,7 +85,7 @@ bool hangs_all_threads_wait(const struct pml *engine)
     bool all_wait = true;
     size_t count = 0;
     for (pid_t thread; all_wait && (thread = next_thread(folder)); count++)
-        all_wait = is_helper(engine->hangs, thread) || is_waiter(engine, (unsigned long)thread) ||
+        all_wait = is_helper(engine->hangs, thread) || find_waiter(engine, (unsigned long)thread) ||
                    joins_a_waiter(engine, thread);
     closedir(folder);
     /* A listing may miss threads while others end. The count of links is taken at one moment. */

@@ -51,7 +51,7 @@ static bool needs_this_host(const struct hangs_operation *operation, void *argum
     if (operation->kind == HANGS_MESSAGE || job->local_count == job->size ||
         operation->label.context - engine->hangs->leaving_context < engine->hangs->leaving_contexts)
         return true;
-    if (operation->kind == HANGS_SEND)
+    if (operation->kind == HANGS_SEND || operation->kind == HANGS_CANCELLATION)
         return is_local(engine, operation->process);
     const struct pml_group *group = operation->group;
     uint32_t process;

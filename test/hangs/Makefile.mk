@@ -1,1 +1,1 @@
-mpi_helpers += test/hangs/stuck
+mpi_helpers += test/hangs/stuck test/hangs/slow test/hangs/hurried

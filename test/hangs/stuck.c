@@ -1,47 +1,5 @@
-/* stuck SCENE: programs that hang, and programs that only seem to. */
-#include <mpi.h>
-
-#include <pthread.h>
-#include <signal.h>
-#include <stdbool.h>
-#include <stdio.h>
-#include <stdlib.h>
-#include <string.h>
-#include <sys/wait.h>
-#include <unistd.h>
-
-#define WORLD MPI_COMM_WORLD
-
-/* Twice what it takes to find a deadlock. */
-enum { PAUSE = 3, LONG = 1 << 20 };
-
-static int rank, size;
-static char buffer[LONG];
-
-static void receive(int from, int tag)
-{
-    MPI_Recv(&(int){0}, 1, MPI_INT, from, tag, WORLD, MPI_STATUS_IGNORE);
-}
-
-static void send_to(int to, int tag)
-{
-    MPI_Send(&tag, 1, MPI_INT, to, tag, WORLD);
-}
-
-static MPI_Request post(int from, int tag)
-{
-    MPI_Request request;
-    MPI_Irecv(buffer + tag * sizeof(int), 1, MPI_INT, from, tag, WORLD, &request);
-    return request;
-}
-
-static pthread_t start(void *(*body)(void *), void *argument)
-{
-    pthread_t thread;
-    if (pthread_create(&thread, NULL, body, argument) != 0)
-        abort();
-    return thread;
-}
+/* stuck SCENE: programs that hang, or leave things behind. */
+#include "test/hangs/scene.h"
 
 /* ---- Deadlocks ---- */
 
@@ -156,140 +114,21 @@ static void first_two(void)
         receive(1 - rank, 5);
 }
 
-/* ---- No deadlocks. Rank 0 waits for rank 1 in each. ---- */
-
-static void release_all(void)
+static void buffered_unreceived(void)
 {
-    if (rank == 1)
-        send_to(0, 1);
-    else if (rank == 0)
-        receive(1, 1);
+    static char attached[LONG + MPI_BSEND_OVERHEAD];
+    MPI_Buffer_attach(attached, sizeof attached);
+    MPI_Bsend(buffer, LONG, MPI_BYTE, 1 - rank, 6, WORLD);
+    MPI_Buffer_detach(&(void *){0}, &(int){0});
 }
 
-static void computes(void)
+static void file_write_alone(void)
 {
-    if (rank == 1)
-        sleep(PAUSE);
-    release_all();
-}
-
-static void polls(void)
-{
-    MPI_Request request = rank == 1 ? post(0, 2) : MPI_REQUEST_NULL;
-    for (double end = MPI_Wtime() + PAUSE; rank == 1 && MPI_Wtime() < end; usleep(1000)) {
-        MPI_Test(&request, &(int){0}, MPI_STATUS_IGNORE);
-        MPI_Iprobe(0, 3, WORLD, &(int){0}, MPI_STATUS_IGNORE);
-    }
-    release_all();
+    MPI_File file = open_scratch(NULL);
     if (rank == 0)
-        send_to(1, 2);
-    MPI_Wait(&request, MPI_STATUS_IGNORE);
-}
-
-/* Rank 1 votes, is stopped inside its wait, and is only then sent what it waits for. */
-static void stopped(void)
-{
-    pid_t pid = getpid();
-    MPI_Bcast(&pid, sizeof pid, MPI_BYTE, 1, WORLD);
-    if (rank == 0) {
-        sleep(1);
-        kill(pid, SIGSTOP);
-        usleep(100000);
-        send_to(1, 2);
-        if (fork() == 0) {
-            sleep(PAUSE);
-            _exit(kill(pid, SIGCONT));
-        }
-    } else {
-        receive(0, 2);
-    }
-    release_all();
-    wait(NULL);
-}
-
-/* Each waits long enough to vote, and then in the same call from the same place again. */
-static void takes_turns(void)
-{
-    for (int turn = 0; turn < 5; turn++) {
-        if (turn % 2 == rank) {
-            usleep(800000);
-            send_to(1 - rank, 1);
-        } else {
-            receive(1 - rank, 1);
-        }
-    }
-}
-
-static void *send_late(void *unused)
-{
-    sleep(PAUSE);
-    send_to(0, 1);
-    return unused;
-}
-
-static void thread_sends_late(void)
-{
-    pthread_t helper = rank == 1 ? start(send_late, NULL) : 0;
-    if (rank == 1) {
-        receive(0, 2);
-        pthread_join(helper, NULL);
-    } else {
-        receive(1, 1);
-        send_to(1, 2);
-    }
-}
-
-static void *wait_for_go(void *unused)
-{
-    receive(0, 2);
-    return unused;
-}
-
-/* A join that will time out is no wait for ever. */
-static void thread_joins_with_a_timeout(void)
-{
-    if (rank == 0) {
-        receive(1, 1);
-        send_to(1, 2);
-        return;
-    }
-    pthread_t waiter = start(wait_for_go, NULL);
-    if (pthread_timedjoin_np(waiter, NULL, &(struct timespec){time(NULL) + PAUSE + 1, 0}) == 0)
-        abort();
-    send_to(0, 1);
-    pthread_join(waiter, NULL);
-}
-
-static void *complete_late(void *request)
-{
-    sleep(PAUSE);
-    MPI_Grequest_complete(*(MPI_Request *)request);
-    return NULL;
-}
-
-static void thread_completes_a_request(void)
-{
-    if (rank == 1) {
-        MPI_Request request;
-        MPI_Grequest_start(NULL, NULL, NULL, NULL, &request);
-        MPI_Request copy = request;
-        pthread_t helper = start(complete_late, &copy);
-        MPI_Wait(&request, MPI_STATUS_IGNORE);
-        pthread_join(helper, NULL);
-    }
-    release_all();
-}
-
-/* Ranks 0 and 1 wait for the last, which is on another host. */
-static void last_is_slow(void)
-{
-    if (rank == size - 1) {
-        sleep(PAUSE);
-        send_to(1, 2);
-    } else if (rank == 1) {
-        receive(MPI_ANY_SOURCE, 2);
-    }
-    release_all();
+        MPI_File_write_at_all(file, 0, buffer, 8, MPI_BYTE, MPI_STATUS_IGNORE);
+    else
+        receive(0, 5);
 }
 
 /* ---- Hangs that are not certain ---- */
@@ -380,48 +219,24 @@ static void tidy(void)
     make_everything(true);
 }
 
-#define SCENE(function)                                                                            \
-    {                                                                                              \
-#function, function                                                                        \
-    }
-static const struct scene {
-    const char *name;
-    void (*play)(void);
-} scenes[] = {SCENE(ring),
-              SCENE(wrong_tag),
-              SCENE(wrong_source),
-              SCENE(wrong_comm),
-              SCENE(long_sends),
-              SCENE(many_sends),
-              SCENE(every_call),
-              SCENE(threads_all_wait),
-              SCENE(funneled_thread_idles),
-              SCENE(first_two),
-              SCENE(computes),
-              SCENE(polls),
-              SCENE(stopped),
-              SCENE(takes_turns),
-              SCENE(thread_sends_late),
-              SCENE(thread_joins_with_a_timeout),
-              SCENE(thread_completes_a_request),
-              SCENE(last_is_slow),
-              SCENE(generalized),
-              SCENE(mixed),
-              SCENE(leaks),
-              SCENE(tidy)};
-
 int main(int argc, char **argv)
 {
-    for (size_t i = 0; argc == 2 && i < sizeof scenes / sizeof *scenes; i++)
-        if (strcmp(argv[1], scenes[i].name) == 0) {
-            bool threaded = strncmp(argv[1], "thread", 6) == 0;
-            MPI_Init_thread(NULL, NULL, threaded ? MPI_THREAD_MULTIPLE : MPI_THREAD_FUNNELED,
-                            &(int){0});
-            MPI_Comm_rank(WORLD, &rank);
-            MPI_Comm_size(WORLD, &size);
-            scenes[i].play();
-            return MPI_Finalize();
-        }
-    fputs("usage: stuck SCENE\n", stderr);
-    return EXIT_FAILURE;
+    static const struct scene scenes[] = {SCENE(ring),
+                                          SCENE(wrong_tag),
+                                          SCENE(wrong_source),
+                                          SCENE(wrong_comm),
+                                          SCENE(long_sends),
+                                          SCENE(many_sends),
+                                          SCENE(every_call),
+                                          SCENE(threads_all_wait),
+                                          SCENE(funneled_thread_idles),
+                                          SCENE(first_two),
+                                          SCENE(buffered_unreceived),
+                                          SCENE(file_write_alone),
+                                          SCENE(generalized),
+                                          SCENE(mixed),
+                                          SCENE(leaks),
+                                          SCENE(tidy),
+                                          {0}};
+    return play(scenes, argc, argv);
 }

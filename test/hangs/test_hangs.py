@@ -13,7 +13,7 @@ import pytest
 from support.staged import BUILD, MPIRUN, SOURCE, run
 from tools.launchers import why_unusable
 
-STUCK = BUILD / "test/hangs/stuck"
+STUCK, SLOW, HURRIED = (BUILD / "test/hangs" / name for name in ("stuck", "slow", "hurried"))
 DEADLOCKED, TIMED_OUT = 16, 124
 VARIANT = os.environ["TERN_VARIANT"]
 only_default = pytest.mark.skipif(VARIANT != "default", reason="a sanitizer adds nothing to this")
@@ -26,11 +26,15 @@ TCP = "--mca btl self,tcp --mca btl_tcp_if_include lo"
 
 def masked(text):
     text = re.sub(r" \(pid \d+( on \S+)?\)", "", text)
-    return re.sub(r", called from stuck\+0x\w+", "", text)
+    return re.sub(r", called from \w+\+0x\w+", "", text)
 
 
-def mpirun(ranks, scene, options=""):
-    return (MPIRUN, "-n", ranks, *options.split(), STUCK, scene)
+def mpirun(ranks, scene, options="", program=STUCK):
+    return (MPIRUN, "-n", ranks, *options.split(), program, scene)
+
+
+def slow(ranks, scene, options=""):
+    return mpirun(ranks, scene, options, SLOW)
 
 
 def job(*commands):
@@ -95,6 +99,11 @@ def test_what_the_ranks_printed_is_not_lost(done):
     assert sorted(done.stdout.splitlines()) == [f"rank {rank} got this far" for rank in range(3)]
 
 
+@job(mpirun(20, "ring"))
+def test_a_long_cycle_is_cut_short(done):
+    assert " -> rank 15 -> 4 more -> rank 0\n" in report_of(done)
+
+
 @job((STUCK, "ring"))
 def test_a_lone_rank_that_waits_for_itself_is_deadlocked(done):
     assert "cycle: rank 0 -> rank 0\n" in report_of(done)
@@ -144,6 +153,19 @@ def test_threads_that_all_wait_or_join_are_deadlocked_and_each_is_named(done):
     assert sorted(re.findall(r"is in (\w+)", view)) == ["MPI_Probe", "MPI_Recv"]
 
 
+@job(mpirun(2, "buffered_unreceived"))
+def test_detaching_a_buffer_whose_message_nobody_wants_is_a_deadlock(done):
+    view = views_in(report_of(done))[0]
+    assert view.startswith("is in MPI_Buffer_detach\n  pending: send to rank 1, tag 6,")
+
+
+@job(mpirun(2, "file_write_alone"))
+def test_a_collective_write_that_a_rank_skips_is_a_deadlock(done):
+    report = report_of(done)
+    assert re.match(r"is in MPI_File_write_at_all\n.* on .*hangs-", views_in(report)[0])
+    assert "cycle: rank 0 -> rank 1 -> rank 0\n" in report
+
+
 @job(mpirun(2, "funneled_thread_idles"))
 def test_a_thread_that_may_not_call_mpi_is_no_help(done):
     report_of(done)
@@ -158,19 +180,35 @@ def test_one_host_of_a_larger_job_can_be_deadlocked(done):
 
 
 @job(
-    mpirun(4, "computes"),
-    mpirun(2, "polls"),
-    mpirun(2, "stopped"),
-    mpirun(2, "stopped", TCP),
-    mpirun(2, "takes_turns"),
-    mpirun(2, "thread_sends_late"),
-    mpirun(2, "thread_joins_with_a_timeout"),
-    mpirun(2, "thread_completes_a_request"),
+    slow(4, "computes"),
+    slow(2, "polls"),
+    slow(2, "stopped"),
+    slow(2, "stopped", TCP),
+    slow(2, "takes_turns"),
+    slow(2, "thread_sends_late"),
+    slow(2, "thread_joins_with_a_timeout"),
+    slow(2, "thread_completes_a_request"),
     mpirun(2, "many_sends"),
-    (*TWO_HOSTS, "-n", 3, STUCK, "last_is_slow"),
+    slow(24, "computes"),
+    slow(2, "thread_sleeps_on_a_waiters_id"),
+    slow(2, "threads_wait_for_a_slow_reduction"),
+    slow(3, "buffered"),
+    slow(3, "file_is_locked"),
+    (*TWO_HOSTS, "-n", 3, SLOW, "last_is_slow"),
+    (*TWO_HOSTS, "-n", 3, SLOW, "cancels"),
 )
 def test_a_slow_rank_is_never_reported(done):
     assert (done.returncode, done.stderr) == (0, "")
+
+
+@job(
+    mpirun(4, "traffic", program=HURRIED),
+    mpirun(3, "traffic", "--mca pml_ob1_unexpected_budget 0 --mca pml_ob1_protocol put", HURRIED),
+    *([] if VARIANT == "tsan" else [mpirun(3, "threads", program=HURRIED)]),
+)
+def test_of_hundreds_of_long_waits_only_the_endless_one_is_reported(done):
+    report_of(done)
+    assert done.stdout == "all arrived\n"
 
 
 @job(
@@ -204,15 +242,32 @@ def test_a_stall_a_set_time_and_the_timeout_print_the_same_view_once(done):
         assert len(views) == 2 and views_in("".join(views)) == MIXED
 
 
-@job(mpirun(2, "takes_turns", "--mca pml_stall_timeout 3"))
+@job(slow(2, "takes_turns", "--mca pml_stall_timeout 3"))
 def test_waits_shorter_than_the_stall_timeout_do_not_add_up(done):
     assert (done.returncode, done.stderr) == (0, "")
 
 
-@job(mpirun(2, "thread_sends_late", "--mca pml_stall_timeout 1"))
+@job(slow(2, "thread_sends_late", "--mca pml_stall_timeout 1"))
 def test_a_stalled_job_goes_on(done):
     assert done.returncode == 0
     assert "receive from rank 1, tag 1," in views_in(done.stderr)[0]
+
+
+STALLS_ON_TWO_HOSTS = (*TWO_HOSTS, "-genv", "TERN_MCA_pml_stall_timeout", 1, "-n", 3, SLOW)
+
+
+@job((*STALLS_ON_TWO_HOSTS, "shares_a_pointer"))
+def test_the_view_leaves_out_a_receive_that_is_terns_own(done):
+    assert done.returncode == 0, done.stderr
+    assert views_in(done.stderr)[0].startswith("is in MPI_Recv\n  waiting: receive from rank 2,")
+    assert "pending" not in views_in(done.stderr)[0]
+
+
+@job((*STALLS_ON_TWO_HOSTS, "cancels"))
+def test_the_view_shows_a_cancellation_that_awaits_its_answer(done):
+    views = views_in(done.stderr)
+    assert "waiting: cancellation of a send to world rank 2\n" in views[0]
+    assert "pending: cancellation of a send to world rank 2\n" in views[1]
 
 
 @job((MPIRUN, "-n", 2, "--timeout", 1, "sleep", 60))
