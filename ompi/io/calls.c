@@ -66,11 +66,8 @@ static int blocking(struct call call, MPI_Status *status)
     if (error)
         return error;
     error = place(file, &call, &access);
-    if (call.manner & ALL) {
-        MPI_Request request;
-        error = collective_start(&access, error, &request);
-        return error ? error : collective_wait(&request, status);
-    }
+    if (call.manner & ALL)
+        return collective_run(&access, error, status);
     if (!error)
         error = access_run(&access);
     status_fill(status, MPI_ANY_SOURCE, MPI_ANY_TAG, access.stream.bytes, false);

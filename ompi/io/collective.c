@@ -14,10 +14,8 @@ struct task {
     struct request *request;
     struct link queued;
     struct batch batch;
-    struct summary summary;
     struct shuffle *shuffle;
     bool has_more; /* in some process */
-    int64_t verdict;
     struct failure failure;
 };
 
@@ -55,18 +53,22 @@ static int destroy(struct request *request)
 static const struct request_class task_class = {
     .cancel = cancel, .report = report, .destroy = destroy};
 
-static struct task *task_new(struct access *access, int error, MPI_Request *handle)
+static void task_begin(struct task *task, const struct access *access, int error)
 {
-    struct task *task = calloc(1, sizeof *task);
-    if (!task || !(task->request = request_new(&task_class, NULL))) {
-        free(task);
-        access_end(access);
-        return NULL;
-    }
     failure_note(&task->failure, error);
     task->access = *access;
     task->request->state = task;
     request_begin(task->request);
+}
+
+static struct task *task_new(const struct access *access, int error, MPI_Request *handle)
+{
+    struct task *task = calloc(1, sizeof *task);
+    if (!task || !(task->request = request_new(&task_class, NULL))) {
+        free(task);
+        return NULL;
+    }
+    task_begin(task, access, error);
     *handle = request_handle(task->request);
     return task;
 }
@@ -74,8 +76,10 @@ static struct task *task_new(struct access *access, int error, MPI_Request *hand
 int independent_start(struct access *access, MPI_Request *request)
 {
     struct task *task = task_new(access, MPI_SUCCESS, request);
-    if (!task)
+    if (!task) {
+        access_end(access);
         return error_no_memory();
+    }
     failure_note(&task->failure, access_run(&task->access));
     request_finish(task->request, task->failure.error);
     return MPI_SUCCESS;
@@ -89,6 +93,52 @@ int collective_wait(MPI_Request *request, MPI_Status *status)
     int error = read_result(pending->state, status);
     request_destroy(pending);
     return error;
+}
+
+/* ---- The file's persistent collectives ---- */
+
+int collective_open(struct file *file)
+{
+    MPI_Comm comm = comm_handle(file->comm);
+    MPI_Request gather = MPI_REQUEST_NULL, vote = MPI_REQUEST_NULL;
+    if (!(file->summaries = calloc((size_t)file->comm->size, sizeof *file->summaries)))
+        return error_no_memory();
+    int error = api_allgather_init(MPI_IN_PLACE, 0, MPI_BYTE, file->summaries,
+                                   sizeof *file->summaries, MPI_BYTE, comm, MPI_INFO_NULL, &gather);
+    if (!error)
+        error = api_allreduce_init(MPI_IN_PLACE, &file->verdict, 1, MPI_INT64_T, MPI_MAX, comm,
+                                   MPI_INFO_NULL, &vote);
+    file->gather = request_of(gather);
+    file->vote = request_of(vote);
+    return error;
+}
+
+void collective_close(struct file *file)
+{
+    if (file->gather)
+        request_destroy(file->gather);
+    if (file->vote)
+        request_destroy(file->vote);
+    free(file->summaries);
+}
+
+static void go_on(struct pml_request *done)
+{
+    struct request *request = CONTAINER_OF(done, struct request, pml);
+    request->active = false;
+    request->after(request->after_argument, request_report(request, MPI_STATUS_IGNORE));
+}
+
+/* Starts one of them. Like request_detach, but the request stays. */
+static void follow(struct task *task, struct request *request, void (*then)(void *, int))
+{
+    request->after = then;
+    request->after_argument = task;
+    int error = request->class->start(request);
+    if (error)
+        then(task, error);
+    else if (!pml_when_done(runtime.engine, &request->pml, go_on))
+        go_on(&request->pml);
 }
 
 /* ---- The end ---- */
@@ -110,19 +160,11 @@ static void finish(struct task *task)
         run(next);
 }
 
-static void follow(struct task *task, int error, const MPI_Request *started,
-                   void (*then)(void *, int))
-{
-    if (error)
-        then(task, error);
-    else
-        request_detach(request_of(*started), then, task);
-}
-
 static void after_verdict(void *argument, int lost)
 {
     struct task *task = argument;
-    int error = lost ? lost : file_judge(failure_recall(&task->failure), task->verdict);
+    int error =
+        lost ? lost : file_judge(failure_recall(&task->failure), task->access.file->verdict);
     task->failure.error = MPI_SUCCESS;
     failure_note(&task->failure, error);
     finish(task);
@@ -131,13 +173,9 @@ static void after_verdict(void *argument, int lost)
 /* This also keeps every process until the aggregators have written. */
 static void seek_verdict(struct task *task)
 {
-    const struct file *file = task->access.file;
-    MPI_Request vote;
-    task->verdict = file_verdict(file, task->failure.error);
-    follow(task,
-           api_iallreduce(MPI_IN_PLACE, &task->verdict, 1, MPI_INT64_T, MPI_MAX,
-                          comm_handle(file->comm), &vote),
-           &vote, after_verdict);
+    struct file *file = task->access.file;
+    file->verdict = file_verdict(file, task->failure.error);
+    follow(task, file->vote, after_verdict);
 }
 
 /* ---- Passes ---- */
@@ -218,7 +256,7 @@ static void begin_pass(struct task *task)
 {
     struct access *access = &task->access;
     struct file *file = access->file;
-    struct summary *own = &task->summary;
+    struct summary *own = &file->summaries[file->comm->rank];
     task->shuffle = NULL;
     if (!task->failure.error)
         failure_note(&task->failure, access_next(access, &task->batch));
@@ -233,11 +271,7 @@ static void begin_pass(struct task *task)
     own->range = own->bytes ? file_view_hull(&file->view, positions) : (struct span){0};
     own->ascends = !own->bytes || file_view_ascends(&file->view, positions);
     own->has_more = positions.end < access->left.end;
-    MPI_Request gather;
-    follow(task,
-           api_iallgather(own, sizeof *own, MPI_BYTE, file->summaries, sizeof *own, MPI_BYTE,
-                          comm_handle(file->comm), &gather),
-           &gather, after_summaries);
+    follow(task, file->gather, after_summaries);
 }
 
 static void run(struct task *task)
@@ -253,12 +287,9 @@ static void run(struct task *task)
     seek_verdict(task);
 }
 
-int collective_start(struct access *access, int error, MPI_Request *request)
+static void enqueue(struct task *task)
 {
-    struct file *file = access->file;
-    struct task *task = task_new(access, error, request);
-    if (!task)
-        return error_no_memory();
+    struct file *file = task->access.file;
     file->queued++;
     pthread_mutex_lock(&file->mutex);
     bool first = list_is_empty(&file->queue);
@@ -266,5 +297,25 @@ int collective_start(struct access *access, int error, MPI_Request *request)
     pthread_mutex_unlock(&file->mutex);
     if (first)
         run(task);
+}
+
+int collective_run(struct access *access, int error, MPI_Status *status)
+{
+    struct request request = {.class = &task_class};
+    struct task task = {.request = &request};
+    task_begin(&task, access, error);
+    enqueue(&task);
+    pml_wait(runtime.engine, &request.pml);
+    access_end(&task.access);
+    return read_result(&task, status);
+}
+
+int collective_start(struct access *access, int error, MPI_Request *request)
+{
+    struct task *task = task_new(access, error, request);
+    /* Waiting for the other processes is then the only way to tell them. */
+    if (!task)
+        return collective_run(access, error ? error : error_no_memory(), MPI_STATUS_IGNORE);
+    enqueue(task);
     return MPI_SUCCESS;
 }

@@ -13,9 +13,15 @@ struct summary {
     bool writes, failed, ascends, has_more;
 };
 
-/* Both take over the access, even if they fail. The first carries it out at once. The second takes
- * part even after an `error` in its arguments, so that the other processes hear of it. */
+/* Takes, once for a file, all the memory without which a process could not tell the others of an
+ * error. collective_close follows even an error. */
+int collective_open(struct file *file);
+void collective_close(struct file *file);
+
+/* These take over the access, even if they fail. The first carries it out at once. The others take
+ * part even after an `error` in their arguments, so that the other processes hear of it. */
 int independent_start(struct access *access, MPI_Request *request);
+int collective_run(struct access *access, int error, MPI_Status *status);
 int collective_start(struct access *access, int error, MPI_Request *request);
 
 /* MPI_Wait, for a call that raises the error itself. */

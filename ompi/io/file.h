@@ -28,7 +28,9 @@ struct file {
     struct link queue;
     atomic_int queued;
     struct summary *summaries; /* one for each process */
-    MPI_Request split;         /* the split collective under way, or MPI_REQUEST_NULL */
+    int64_t verdict;
+    struct request *gather, *vote; /* persistent: they fill in those two */
+    MPI_Request split;             /* the split collective under way, or MPI_REQUEST_NULL */
     int split_kind;
     struct link open;
 };

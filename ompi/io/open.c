@@ -47,12 +47,12 @@ static struct file *allocate(MPI_Comm comm, int amode)
 static void destroy(struct file *file)
 {
     pointer_destroy(&file->shared);
+    collective_close(file);
     storage_forget(&file->storage);
     file_view_release(&file->view);
     errhandler_release(file->head.errhandler);
     api_comm_free(&(MPI_Comm){comm_handle(file->comm)});
     free(file->aggregators);
-    free(file->summaries);
     object_end(&file->head.object);
     pthread_mutex_lock(&files.mutex);
     list_remove(&file->open);
@@ -85,10 +85,9 @@ static int prepare(struct file *file, const char *name, MPI_Info info)
     (void)snprintf(title, sizeof title, "file %s", name);
     api_comm_set_name(comm_handle(file->comm), title);
     file->aggregators = calloc((size_t)file->comm->size, sizeof *file->aggregators);
-    file->summaries = calloc((size_t)file->comm->size, sizeof *file->summaries);
     struct ballot ballot = {0};
-    int error = file->aggregators && file->summaries ? check_mode(file->amode) : error_no_memory();
-    if (!error && !(error = hints_read(&ballot.hints, info)))
+    int error = file->aggregators ? check_mode(file->amode) : error_no_memory();
+    if (!error && !(error = collective_open(file)) && !(error = hints_read(&ballot.hints, info)))
         error = file_view_make(&file->view, 0, MPI_BYTE, MPI_BYTE, "native", false);
     error = file_vote(file, error, &ballot, "access modes", file->amode);
     file->hints = ballot.hints;
