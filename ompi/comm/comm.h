@@ -37,7 +37,7 @@ struct comm {
     uint32_t collectives_apart;        /* the same for blocking ones: see coll_set_apart */
     struct bsend_buffer *bsend_buffer; /* owned by ompi/p2p/bsend.c */
 
-    MPI_Errhandler errhandler; /* owned by ompi/core/error.c */
+    MPI_Errhandler errhandler; /* owned by ompi/core/errhandler.c */
     struct topology *topology; /* referenced; may be null */
     struct attributes attributes;
     atomic_uint assertions; /* a bit for each mpi_assert_ hint that is true */

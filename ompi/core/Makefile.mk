@@ -4,12 +4,15 @@ libmpi_abi_la_SOURCES += \
 	ompi/core/attribute.c \
 	ompi/core/attribute.h \
 	ompi/core/environment.c \
+	ompi/core/errhandler.c \
 	ompi/core/errhandler.h \
 	ompi/core/error.c \
 	ompi/core/error.h \
 	ompi/core/error_code.c \
 	ompi/core/error_code.h \
 	ompi/core/extensions.c \
+	ompi/core/fatal.c \
+	ompi/core/fatal.h \
 	ompi/core/handle.c \
 	ompi/core/info.c \
 	ompi/core/info.h \
