@@ -18,15 +18,14 @@ int group_of(MPI_Group handle, const struct group **group)
     return error_fail(MPI_ERR_GROUP, "%p is not a group, or was freed", (void *)handle);
 }
 
-static int groups_of(MPI_Group handle1, MPI_Group handle2, const struct group **first,
-                     const struct group **second)
+int group_pair_of(MPI_Group handle1, MPI_Group handle2, const struct group **first,
+                  const struct group **second)
 {
     int error = group_of(handle1, first);
     return error ? error : group_of(handle2, second);
 }
 
-/* An empty group to append to, and then to sort. */
-static int begin(size_t room, struct group **group)
+int group_begin(size_t room, struct group **group)
 {
     *group = malloc(sizeof **group + room * (sizeof(struct group_member) + sizeof(uint32_t)));
     if (!*group)
@@ -37,7 +36,7 @@ static int begin(size_t room, struct group **group)
     return MPI_SUCCESS;
 }
 
-static void append(struct group *group, uint32_t process)
+void group_append(struct group *group, uint32_t process)
 {
     group->sorted[group->size] = (struct group_member){process, group->size};
     group->processes[group->size++] = process;
@@ -54,7 +53,7 @@ static void sort(struct group *group)
     qsort(group->sorted, (size_t)group->size, sizeof *group->sorted, by_process);
 }
 
-static MPI_Group finish(struct group *group)
+MPI_Group group_finish(struct group *group)
 {
     if (group->size == 0) {
         group_free(group);
@@ -81,11 +80,11 @@ int group_find(const struct group *group, uint32_t process)
 
 int group_of_peers(const struct comm *comm, struct group **group)
 {
-    int error = begin((size_t)comm->peer_count, group);
+    int error = group_begin((size_t)comm->peer_count, group);
     if (error)
         return error;
     for (int rank = 0; rank < comm->peer_count; rank++)
-        append(*group, comm->peers[rank].process);
+        group_append(*group, comm->peers[rank].process);
     sort(*group);
     return MPI_SUCCESS;
 }
@@ -112,7 +111,7 @@ int group_ranks_in(const struct group *group, const struct comm *comm, int **ran
     return error;
 }
 
-static int check_rank(const struct group *group, int64_t rank)
+int group_check_rank(const struct group *group, int64_t rank)
 {
     if (rank < 0 || rank >= group->size)
         return error_fail(MPI_ERR_RANK, "rank %lld is not in a group of %d", (long long)rank,
@@ -144,14 +143,14 @@ int api_group_translate_ranks(MPI_Group group1, int n, const int ranks1[], MPI_G
                               int ranks2[])
 {
     const struct group *from, *to;
-    int error = groups_of(group1, group2, &from, &to);
+    int error = group_pair_of(group1, group2, &from, &to);
     if (error || (error = argument_check_array("ranks1", ranks1, n)) ||
         (error = argument_check_array("ranks2", ranks2, n)))
         return error;
     for (int i = 0; i < n && !error; i++) {
         if (ranks1[i] == MPI_PROC_NULL)
             ranks2[i] = MPI_PROC_NULL;
-        else if (!(error = check_rank(from, ranks1[i])))
+        else if (!(error = group_check_rank(from, ranks1[i])))
             ranks2[i] = group_find(to, from->processes[ranks1[i]]);
     }
     return error;
@@ -174,7 +173,7 @@ static int compare(const struct group *a, const struct group *b)
 int api_group_compare(MPI_Group group1, MPI_Group group2, int *result)
 {
     const struct group *first, *second;
-    int error = groups_of(group1, group2, &first, &second);
+    int error = group_pair_of(group1, group2, &first, &second);
     if (!error)
         *result = compare(first, second);
     return error;
@@ -206,7 +205,7 @@ int api_comm_compare(MPI_Comm comm1, MPI_Comm comm2, int *result)
     return error;
 }
 
-/* ---- Constructors ---- */
+/* ---- A communicator's groups ---- */
 
 static int publish_peers(const struct comm *comm, MPI_Group *handle)
 {
@@ -228,120 +227,6 @@ int api_comm_remote_group(MPI_Comm comm, MPI_Group *group)
     struct comm *self;
     int error = comm_of_inter(comm, &self);
     return error ? error : publish_peers(self, group);
-}
-
-/* Appends the members of `from` that are, or are not, in `filter`. */
-static void append_filtered(struct group *group, const struct group *from,
-                            const struct group *filter, bool inside)
-{
-    for (int rank = 0; rank < from->size; rank++) {
-        if ((group_find(filter, from->processes[rank]) != MPI_UNDEFINED) == inside)
-            append(group, from->processes[rank]);
-    }
-}
-
-enum set_operation { UNION, INTERSECTION, DIFFERENCE };
-
-static int combine(MPI_Group group1, MPI_Group group2, enum set_operation operation,
-                   MPI_Group *made)
-{
-    const struct group *first, *second;
-    struct group *group;
-    int error = groups_of(group1, group2, &first, &second);
-    if (error || (error = begin((size_t)first->size + (size_t)second->size, &group)))
-        return error;
-    append_filtered(group, first, operation == UNION ? &empty : second, operation == INTERSECTION);
-    if (operation == UNION)
-        append_filtered(group, second, first, false);
-    *made = finish(group);
-    return MPI_SUCCESS;
-}
-
-int api_group_union(MPI_Group group1, MPI_Group group2, MPI_Group *newgroup)
-{
-    return combine(group1, group2, UNION, newgroup);
-}
-
-int api_group_intersection(MPI_Group group1, MPI_Group group2, MPI_Group *newgroup)
-{
-    return combine(group1, group2, INTERSECTION, newgroup);
-}
-
-int api_group_difference(MPI_Group group1, MPI_Group group2, MPI_Group *newgroup)
-{
-    return combine(group1, group2, DIFFERENCE, newgroup);
-}
-
-/* Appends the ranks first, first + stride, ... up to last, marking them as `taken`. */
-static int append_range(struct group *group, const struct group *from, bool *taken,
-                        const int range[3])
-{
-    int64_t first = range[0], last = range[1], stride = range[2];
-    if (stride == 0 || (last - first) * (stride > 0 ? 1 : -1) < 0)
-        return error_fail(MPI_ERR_ARG, "a stride of %d does not lead from rank %d to rank %d",
-                          range[2], range[0], range[1]);
-    for (int64_t rank = first; stride > 0 ? rank <= last : rank >= last; rank += stride) {
-        int error = check_rank(from, rank);
-        if (error)
-            return error;
-        if (taken[rank])
-            return error_fail(MPI_ERR_RANK, "rank %d is listed twice", (int)rank);
-        taken[rank] = true;
-        append(group, from->processes[rank]);
-    }
-    return MPI_SUCCESS;
-}
-
-enum selection { INCLUDE = 0, EXCLUDE = 1, RANGES = 2 };
-
-/* `list` has `count` ranks or, with RANGES, as many triplets. */
-static int select_ranks(MPI_Group handle, int count, const int *list, unsigned how, MPI_Group *made)
-{
-    const struct group *from;
-    struct group *group;
-    int error = group_of(handle, &from);
-    if (error || (error = argument_check_array(how & RANGES ? "ranges" : "ranks", list, count)) ||
-        (error = begin((size_t)from->size, &group)))
-        return error;
-    bool *taken = calloc((size_t)from->size + 1, sizeof *taken);
-    if (!taken)
-        error = error_no_memory();
-    for (size_t i = 0; i < (size_t)count && !error; i++)
-        error = append_range(group, from, taken,
-                             how & RANGES ? &list[3 * i] : (const int[]){list[i], list[i], 1});
-    if (!error && how & EXCLUDE) {
-        group->size = 0;
-        for (int rank = 0; rank < from->size; rank++) {
-            if (!taken[rank])
-                append(group, from->processes[rank]);
-        }
-    }
-    free(taken);
-    if (error)
-        group_free(group);
-    else
-        *made = finish(group);
-    return error;
-}
-
-int api_group_incl(MPI_Group group, int n, const int ranks[], MPI_Group *newgroup)
-{
-    return select_ranks(group, n, ranks, INCLUDE, newgroup);
-}
-
-int api_group_excl(MPI_Group group, int n, const int ranks[], MPI_Group *newgroup)
-{
-    return select_ranks(group, n, ranks, EXCLUDE, newgroup);
-}
-
-int api_group_range_incl(MPI_Group group, int n, int ranges[][3], MPI_Group *newgroup)
-{
-    return select_ranks(group, n, (const int *)ranges, INCLUDE | RANGES, newgroup);
-}
-
-int api_group_range_excl(MPI_Group group, int n, int ranges[][3], MPI_Group *newgroup)
-{
-    return select_ranks(group, n, (const int *)ranges, EXCLUDE | RANGES, newgroup);
 }
 
 int api_group_free(MPI_Group *group)

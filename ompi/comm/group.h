@@ -17,6 +17,15 @@ struct group {
 };
 
 int group_of(MPI_Group handle, const struct group **group);
+int group_pair_of(MPI_Group handle1, MPI_Group handle2, const struct group **first,
+                  const struct group **second);
+int group_check_rank(const struct group *group, int64_t rank);
+
+/* Making a group: begin with room for its members, append them by rank, and finish, which gives
+ * MPI_GROUP_EMPTY for none. */
+int group_begin(size_t room, struct group **group);
+void group_append(struct group *group, uint32_t process);
+MPI_Group group_finish(struct group *group);
 
 /* A new group of the processes that a communicator's ranks name in sends. */
 int group_of_peers(const struct comm *comm, struct group **group);
