@@ -12,6 +12,7 @@ libmpi_abi_la_SOURCES += \
 	ompi/comm/group.c \
 	ompi/comm/group.h \
 	ompi/comm/group_algebra.c \
+	ompi/comm/hints.c \
 	ompi/comm/inquiry.c \
 	ompi/comm/split.c \
 	ompi/comm/tagged.c \

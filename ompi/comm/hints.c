@@ -1,0 +1,72 @@
+/* A communicator's hints. */
+#include "ompi/api/api.h"
+#include "ompi/comm/creation.h"
+#include "ompi/core/info.h"
+
+#include <string.h>
+
+/* In the order of their bits. They are only kept and reported: matching costs the same without. */
+static const char *const assertion_keys[] = {
+    "mpi_assert_no_any_tag",
+    "mpi_assert_no_any_source",
+    "mpi_assert_exact_length",
+    "mpi_assert_allow_overtaking",
+    "mpi_assert_strict_persistent_collective_ordering",
+};
+
+/* The standard lets spaces surround a boolean. */
+static bool is_word(const char *text, const char *word)
+{
+    size_t length = strlen(word);
+    text += strspn(text, " ");
+    return strncmp(text, word, length) == 0 && !text[length + strspn(text + length, " ")];
+}
+
+int comm_read_assertions(MPI_Info info, unsigned *assertions)
+{
+    int error = info_check(info);
+    if (error)
+        return error;
+    unsigned bits = *assertions;
+    for (size_t i = 0; i < LENGTH_OF(assertion_keys); i++) {
+        char value[MPI_MAX_INFO_VAL];
+        if (!info_find(info, assertion_keys[i], value))
+            continue;
+        if (is_word(value, "true"))
+            bits |= 1U << i;
+        else if (is_word(value, "false"))
+            bits &= ~(1U << i);
+        else
+            return error_fail(MPI_ERR_INFO_VALUE, "%s is '%s', not 'true' or 'false'",
+                              assertion_keys[i], value);
+    }
+    *assertions = bits;
+    return MPI_SUCCESS;
+}
+
+int api_comm_set_info(MPI_Comm comm, MPI_Info info)
+{
+    struct comm *self;
+    int error = comm_of(comm, &self);
+    if (error)
+        return error;
+    unsigned assertions = self->assertions;
+    error = comm_read_assertions(info, &assertions);
+    self->assertions = assertions;
+    return error;
+}
+
+int api_comm_get_info(MPI_Comm comm, MPI_Info *info_used)
+{
+    struct comm *self;
+    int error = comm_of(comm, &self);
+    if (error)
+        return error;
+    unsigned assertions = self->assertions;
+    struct info_pair pairs[1 + LENGTH_OF(assertion_keys)] = {
+        {"mpi_memory_alloc_kinds", info_memory_kinds()}};
+    for (size_t i = 0; i < LENGTH_OF(assertion_keys); i++)
+        pairs[1 + i] =
+            (struct info_pair){assertion_keys[i], assertions >> i & 1 ? "true" : "false"};
+    return info_from_pairs(pairs, LENGTH_OF(pairs), info_used);
+}
