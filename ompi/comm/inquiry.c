@@ -1,12 +1,7 @@
 /* What a program can ask of a communicator and tell it: rank, size and name. */
 #include "ompi/api/api.h"
 #include "ompi/comm/creation.h"
-#include "ompi/core/argument.h"
-
-#include <pthread.h>
-
-/* Guards every communicator's name. */
-static pthread_mutex_t mutex = PTHREAD_MUTEX_INITIALIZER;
+#include "ompi/core/name.h"
 
 int api_comm_rank(MPI_Comm comm, int *rank)
 {
@@ -54,25 +49,16 @@ int api_comm_set_name(MPI_Comm comm, const char *comm_name)
 {
     struct comm *self;
     int error = comm_of(comm, &self);
-    if (error)
-        return error;
-    pthread_mutex_lock(&mutex);
-    int length = argument_copy_text(self->name, sizeof self->name, comm_name);
-    while (length && self->name[length - 1] == ' ') /* the standard: not significant */
-        self->name[--length] = '\0';
-    pthread_mutex_unlock(&mutex);
-    return MPI_SUCCESS;
+    if (!error)
+        name_set(self->name, comm_name);
+    return error;
 }
 
 int api_comm_get_name(MPI_Comm comm, char *comm_name, int *resultlen)
 {
     struct comm *self = NULL;
     int error = comm == MPI_COMM_NULL ? MPI_SUCCESS : comm_of(comm, &self);
-    if (error)
-        return error;
-    pthread_mutex_lock(&mutex);
-    *resultlen =
-        argument_copy_text(comm_name, MPI_MAX_OBJECT_NAME, self ? self->name : "MPI_COMM_NULL");
-    pthread_mutex_unlock(&mutex);
-    return MPI_SUCCESS;
+    if (!error)
+        *resultlen = name_get(comm_name, self ? self->name : "MPI_COMM_NULL");
+    return error;
 }

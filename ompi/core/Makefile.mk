@@ -17,6 +17,8 @@ libmpi_abi_la_SOURCES += \
 	ompi/core/info.c \
 	ompi/core/info.h \
 	ompi/core/integers.h \
+	ompi/core/name.c \
+	ompi/core/name.h \
 	ompi/core/numbering.c \
 	ompi/core/numbering.h \
 	ompi/core/object.h \

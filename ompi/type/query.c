@@ -1,10 +1,7 @@
 /* A type's size, bounds, name and attributes, and arithmetic on addresses. */
 #include "ompi/api/api.h"
+#include "ompi/core/name.h"
 #include "ompi/type/type.h"
-
-#include <pthread.h>
-
-static pthread_mutex_t names_mutex = PTHREAD_MUTEX_INITIALIZER;
 
 int api_type_size(MPI_Datatype datatype, struct integers size)
 {
@@ -57,28 +54,18 @@ int api_type_set_name(MPI_Datatype datatype, const char *type_name)
 {
     struct type *type;
     int error = type_of(datatype, &type);
-    if (error)
-        return error;
-    size_t length = strnlen(type_name, sizeof type->name - 1);
-    while (length && type_name[length - 1] == ' ')
-        length--;
-    pthread_mutex_lock(&names_mutex);
-    memcpy(type->name, type_name, length);
-    type->name[length] = '\0';
-    pthread_mutex_unlock(&names_mutex);
-    return MPI_SUCCESS;
+    if (!error)
+        name_set(type->name, type_name);
+    return error;
 }
 
 int api_type_get_name(MPI_Datatype datatype, char *type_name, int *resultlen)
 {
     struct type *type = NULL;
     int error = datatype == MPI_DATATYPE_NULL ? MPI_SUCCESS : type_of(datatype, &type);
-    if (error)
-        return error;
-    pthread_mutex_lock(&names_mutex);
-    *resultlen = (int)(stpcpy(type_name, type ? type->name : "MPI_DATATYPE_NULL") - type_name);
-    pthread_mutex_unlock(&names_mutex);
-    return MPI_SUCCESS;
+    if (!error)
+        *resultlen = name_get(type_name, type ? type->name : "MPI_DATATYPE_NULL");
+    return error;
 }
 
 int api_type_create_keyval(MPI_Type_copy_attr_function *type_copy_attr_fn,
