@@ -16,7 +16,9 @@ libmpi_abi_la_SOURCES += \
 	ompi/core/handle.c \
 	ompi/core/info.c \
 	ompi/core/info.h \
+	ompi/core/info_env.c \
 	ompi/core/integers.h \
+	ompi/core/memory.c \
 	ompi/core/name.c \
 	ompi/core/name.h \
 	ompi/core/numbering.c \

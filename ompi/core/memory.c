@@ -1,0 +1,39 @@
+/* MPI_Alloc_mem and MPI_Free_mem. */
+#include "ompi/api/api.h"
+#include "ompi/core/argument.h"
+#include "ompi/core/info.h"
+
+#include <stdlib.h>
+
+static int read_alignment(MPI_Info info, size_t *alignment)
+{
+    static const char key[] = "mpi_minimum_memory_alignment";
+    char value[MPI_MAX_INFO_VAL], *end;
+    *alignment = CACHE_LINE;
+    if (!info_find(info, key, value))
+        return MPI_SUCCESS;
+    long long wanted = strtoll(value, &end, 10);
+    if (end[strspn(end, " ")] || wanted <= 0 || (wanted & (wanted - 1)))
+        return error_fail(MPI_ERR_INFO_VALUE, "%s is '%s', not a power of two", key, value);
+    *alignment = size_max(*alignment, (size_t)wanted);
+    return MPI_SUCCESS;
+}
+
+int api_alloc_mem(MPI_Aint size, MPI_Info info, void *baseptr)
+{
+    if (size < 0)
+        return error_fail(MPI_ERR_SIZE, "the size is negative: %lld", (long long)size);
+    size_t alignment;
+    int error = argument_check_pointer("baseptr", baseptr);
+    if (error || (error = info_check(info)) || (error = read_alignment(info, &alignment)))
+        return error;
+    if (posix_memalign((void **)baseptr, alignment, size_max((size_t)size, 1)))
+        return error_fail(MPI_ERR_NO_MEM, "cannot allocate %lld bytes", (long long)size);
+    return MPI_SUCCESS;
+}
+
+int api_free_mem(void *base)
+{
+    free(base);
+    return MPI_SUCCESS;
+}
