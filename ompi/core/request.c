@@ -4,6 +4,8 @@
 #include "opal/lock.h"
 #include "opal/pool.h"
 
+#include <stdlib.h>
+
 enum { REQUESTS_PER_SLAB = 64 };
 
 static struct pool pool;
@@ -69,6 +71,12 @@ int request_destroy(struct request *request)
         type_release(request->type);
     request_recycle(request);
     return error;
+}
+
+int request_free_state(struct request *request)
+{
+    free(request->state);
+    return MPI_SUCCESS;
 }
 
 void request_begin(struct request *request)

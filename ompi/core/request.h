@@ -45,6 +45,9 @@ extern const struct request_class request_transfer_class;
 int request_cancel_transfer(struct request *request);
 int request_report_transfer(struct request *request, MPI_Status *status);
 
+/* The `destroy` of a class whose state is one block from malloc. */
+int request_free_state(struct request *request);
+
 /* What a done request has to say, with the error worded. */
 int request_report(struct request *request, MPI_Status *status);
 

@@ -140,7 +140,7 @@ static int cancel(struct request *request)
 static int destroy(struct request *request)
 {
     let_go(request->state);
-    return operation_free_state(request);
+    return request_free_state(request);
 }
 
 static const struct request_class nonblocking_class = {.cancel = cancel, .destroy = destroy};

@@ -179,15 +179,9 @@ static int detach(struct bsend_buffer **holder, void *buffer_addr, struct intege
     return MPI_SUCCESS;
 }
 
-static int free_flush(struct request *request)
-{
-    free(request->state);
-    return MPI_SUCCESS;
-}
-
 static int start_flush(struct bsend_buffer *const *holder, struct comm *comm, MPI_Request *handle)
 {
-    static const struct request_class flush_class = {.destroy = free_flush};
+    static const struct request_class flush_class = {.destroy = request_free_state};
     struct flush *flush = malloc(sizeof *flush);
     struct request *request = flush ? request_new(&flush_class, comm) : NULL;
     if (!request) {

@@ -72,9 +72,3 @@ int operation_keep(const struct operation *operation, const struct request_class
     (*request)->state = state;
     return MPI_SUCCESS;
 }
-
-int operation_free_state(struct request *request)
-{
-    free(request->state);
-    return MPI_SUCCESS;
-}

@@ -124,7 +124,6 @@ static ALWAYS_INLINE struct request *operation_new_transfer(const struct operati
 /* An inactive request whose state is `bytes` from calloc, which begin with the operation. */
 int operation_keep(const struct operation *operation, const struct request_class *class,
                    size_t bytes, struct request **request);
-int operation_free_state(struct request *request);
 
 /* Around a blocking call, whose type or communicator another thread may free meanwhile. */
 static ALWAYS_INLINE void operation_hold(const struct operation *operation)

@@ -151,7 +151,7 @@ static int destroy(struct request *request)
     pairing_free(whole->pairing);
     free(whole->parts);
     free(whole->marked);
-    return operation_free_state(request);
+    return request_free_state(request);
 }
 
 static const struct request_class partitioned_class = {

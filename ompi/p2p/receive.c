@@ -66,7 +66,7 @@ static int start_receive(struct request *request)
 static const struct request_class persistent_class = {.start = start_receive,
                                                       .cancel = request_cancel_transfer,
                                                       .report = request_report_transfer,
-                                                      .destroy = operation_free_state};
+                                                      .destroy = request_free_state};
 
 int api_recv_init(void *buf, MPI_Count count, MPI_Datatype datatype, int source, int tag,
                   MPI_Comm comm, MPI_Request *request)

@@ -99,7 +99,7 @@ static int start_send(struct request *request)
 static const struct request_class persistent_class = {.start = start_send,
                                                       .cancel = request_cancel_transfer,
                                                       .report = request_report_transfer,
-                                                      .destroy = operation_free_state};
+                                                      .destroy = request_free_state};
 
 static int prepare_send(const void *buf, MPI_Count count, MPI_Datatype datatype, int dest, int tag,
                         MPI_Comm comm, MPI_Request *handle, unsigned mode)

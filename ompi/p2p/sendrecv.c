@@ -132,7 +132,7 @@ static int destroy(struct request *request)
 {
     if (request->active)
         end(request->state);
-    return operation_free_state(request);
+    return request_free_state(request);
 }
 
 static const struct request_class exchange_class = {.report = report_request, .destroy = destroy};
