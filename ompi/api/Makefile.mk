@@ -13,6 +13,7 @@ ompi/api/entries.c: $(function_table)
 BUILT_SOURCES += $(generated_api)
 CLEANFILES += $(generated_api)
 EXTRA_DIST += ompi/api/functions.txt ompi/api/generate.awk ompi/api/mpi.h.in
+include_HEADERS += ompi/api/mpi-ext.h ompi/api/mpi_compat.h
 nodist_include_HEADERS = include/mpi.h
 nodist_libmpi_abi_la_SOURCES = ompi/api/entries.c
 libmpi_abi_la_SOURCES += ompi/api/entry.c ompi/api/entry.h

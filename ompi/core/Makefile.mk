@@ -1,4 +1,3 @@
-include_HEADERS += ompi/api/mpi-ext.h
 libmpi_abi_la_SOURCES += \
 	ompi/core/argument.h \
 	ompi/core/attribute.c \

@@ -1,4 +1,3 @@
-include_HEADERS += ompi/type/mpi_compat.h
 libmpi_abi_la_SOURCES += \
 	ompi/type/array.c \
 	ompi/type/build.c \
