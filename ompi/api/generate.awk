@@ -77,8 +77,6 @@ function print_entry(form,    i, site, entry, owner) {
     print (kind == "hot" ? "FLATTEN " : "") "EXPORTED " result " PMPI_" name form parameters(form) "\n{"
     if (kind == "absent") {
         print "    return entry_not_offered(" site ");"
-    } else if (kind == "tool") {
-        print "    return MPI_T_ERR_NOT_SUPPORTED;"
     } else if (kind == "value") {
         print "    return " api_call() ";"
     } else {
@@ -98,7 +96,7 @@ function handle(form) {
         prototypes = prototypes result " PMPI_" name form parameters(form) ";\n"
     } else if (make == "entries") {
         print_entry(form)
-    } else if (make == "absent" && (kind == "absent" || kind == "tool")) {
+    } else if (make == "absent" && kind == "absent") {
         if (topic != "")
             print "\n## " topic "\n"
         topic = ""
@@ -108,7 +106,7 @@ function handle(form) {
 
 BEGIN {
     if (make == "absent")
-        print "# Functions not offered\n\nThese link, but raise `MPI_ERR_UNSUPPORTED_OPERATION` through the error handler. Those of `MPI_T`,\nwhich have no handler, return `MPI_T_ERR_NOT_SUPPORTED`."
+        print "# Functions not offered\n\nThese link, but raise `MPI_ERR_UNSUPPORTED_OPERATION` through the error handler."
     if (make == "api")
         print "#pragma once\n#include \"ompi/core/integers.h\"\n"
     if (make == "entries")
@@ -136,6 +134,6 @@ FILENAME ~ /\.in$/ {
     handle("")
     if (has_twin)
         handle("_c")
-    if (make == "api" && kind != "absent" && kind != "tool")
+    if (make == "api" && kind != "absent")
         print result " api_" tolower(name) parameters("api") ";"
 }
