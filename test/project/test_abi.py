@@ -114,18 +114,16 @@ def test_every_function_not_offered_says_so_by_name():
         for name in sys.argv[2:]:
             code = mpi[name](*[None] * 16)
             text, number = ctypes.create_string_buffer(512), ctypes.c_int(code)
-            if not name.startswith("MPI_T_"):
-                mpi.MPI_Error_string(code, text, ctypes.byref(number))
-                mpi.MPI_Error_class(code, ctypes.byref(number))
+            mpi.MPI_Error_string(code, text, ctypes.byref(number))
+            mpi.MPI_Error_class(code, ctypes.byref(number))
             print(number.value, text.value.decode())
         mpi.MPI_Finalize()
         """
     answers = run(sys.executable, "-c", program, LIBRARY, *names).stdout.splitlines()
+    unsupported = re.search(r"MPI_ERR_UNSUPPORTED_OPERATION = (\d+)", HEADER.read_text())[1]
     for name, answer in zip(names, answers, strict=True):
-        tool = name.startswith("MPI_T_")
-        error = "MPI_T_ERR_NOT_SUPPORTED" if tool else "MPI_ERR_UNSUPPORTED_OPERATION"
-        assert answer.split()[0] == re.search(rf"{error} = (\d+)", HEADER.read_text())[1], name
-        assert tool or re.search(rf"\b{name}\b", answer)
+        assert answer.split()[0] == unsupported, name
+        assert re.search(rf"\b{name}\b", answer)
 
 
 def test_a_function_not_offered_is_fatal_by_default(tmp_path):
