@@ -2,7 +2,9 @@
  *
  * It goes in rounds. Every rank draws a round's whole plan, and takes its own steps of it in the
  * plan's order. A call may block only if what it needs comes earlier there, so none deadlocks.
- * Contents are a stretch of shared noise, so that filling and checking cost a memcpy and a memcmp. */
+ * Contents are a stretch of shared noise, so that filling and checking cost a memcpy and a memcmp.
+ */
+#include "test/soak/counters.h"
 #include "test/support/harness.h"
 
 #include <malloc.h>
@@ -16,6 +18,7 @@ enum { MOST_LETTERS = 256, MOST_GAMBLES = 16, TAGS = 5, THREADS = 3 };
 enum { LONGEST = 2 << 20, ROUND_BYTES = 2 * LONGEST, NOISE = 2 * LONGEST, ARENA = 6 * ROUND_BYTES };
 enum { BLANK = 0xa5, MARGIN = 16, GAP = 3 };
 enum { MOST_GROWTH = 8 << 20 }; /* pools keep their high-water mark, which a late round may raise */
+enum { MOST_EXTRA_MESSAGES = 200000 }; /* for a short run, until every counter has wrapped */
 
 enum mode { STANDARD, SYNCHRONOUS, BUFFERED, READY, MODES };
 enum form { BLOCKING, PERSISTENT, PROBED, MATCH_PROBED, NONBLOCKING, FORMS = 12 };
@@ -324,7 +327,9 @@ static void settle_gambles(struct lane *lane)
     unsigned cancelled = 0;
     for (int i = 0; i < lane->gamble_count; i++)
         cancelled |= (unsigned)finish_send(&lane->gambles[i].letter) << i;
-    MPI_Allreduce(MPI_IN_PLACE, &cancelled, 1, MPI_UNSIGNED, MPI_BOR, lane->comm);
+    MPI_Request agreement;
+    MPI_Iallreduce(MPI_IN_PLACE, &cancelled, 1, MPI_UNSIGNED, MPI_BOR, lane->comm, &agreement);
+    MPI_Wait(&agreement, MPI_STATUS_IGNORE);
     for (int i = 0; i < lane->gamble_count; i++) {
         struct gamble *gamble = &lane->gambles[i];
         const bool gone = cancelled >> i & 1;
@@ -472,7 +477,13 @@ static void soak(int count)
     }
 
     const long warm = run_lanes(lanes, count, messages / 4);
+    counters_wind(lanes[0].comm);
     long growth = run_lanes(lanes, count, messages) - warm;
+    uint64_t extra = 0;
+    for (const char *counter; (counter = counters_unwrapped());) {
+        CHECK(extra < MOST_EXTRA_MESSAGES, "%s did not wrap", counter);
+        run_lanes(lanes, count, messages + (extra = 2 * extra + 1000));
+    }
     MPI_Allreduce(MPI_IN_PLACE, &growth, 1, MPI_LONG, MPI_MAX, MPI_COMM_WORLD);
     /* A sanitizer keeps freed memory, and looks for leaks itself. */
 #if !defined __SANITIZE_ADDRESS__ && !defined __SANITIZE_THREAD__

@@ -17,10 +17,13 @@ static void poll_until_received(void)
         pair_poll();
 }
 
-static void packets_of_any_length_keep_their_order_through_refusals(void **state)
+static void packets_of_any_length_keep_their_order_through_refusals_and_a_wrap(void **state)
 {
     (void)state;
     uint64_t seed = 1;
+    poll_until_received();
+    ((struct peer *)sender->endpoint)->next_out = ((struct peer *)receiver->endpoint)->next_in =
+        UINT32_MAX - 500;
     while (sender->sent < 1000) {
         size_t most = draw(&seed, 4) ? 200 : sender->btl->max_packet;
         if (!node_send(sender, most - draw(&seed, (uint32_t)most - 4)) || !draw(&seed, 30)) {
@@ -311,7 +314,7 @@ static void dc_sends_nothing_to_a_peer_that_has_closed(void **state)
 int main(void)
 {
     const struct CMUnitTest tests[] = {
-        ON_BOTH(packets_of_any_length_keep_their_order_through_refusals),
+        ON_BOTH(packets_of_any_length_keep_their_order_through_refusals_and_a_wrap),
         ON("posix", a_long_refusal_holds_the_sender_back),
         ON("posix", a_committed_packet_needs_no_later_poll_by_its_sender),
         ON("posix", a_packet_whose_room_was_taken_is_sent_later),
