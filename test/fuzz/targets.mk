@@ -8,7 +8,7 @@ OPTIMISE = -O0
 SANITIZE = -fsanitize=address,undefined,fuzzer-no-link -fno-sanitize-recover=all
 
 common = test/fuzz/fuzz.o $(filter-out opal/job% opal/output.o,$(call objects,opal/*.c))
-engine: $(call objects,pml/*.c bml/*.c datatype/*.c test/fuzz/cable.c)
+engine: $(call objects,pml/*.c pml/*/*.c bml/*.c datatype/*.c opal/accelerator/*.c test/fuzz/cable.c)
 tcp: $(call objects,btl/tcp/*.c)
 tcp: LINK = -no-pie -Wl,--wrap=tcp_ports_open,--wrap=tcp_keeper_start
 # These two take only the parser, which never calls what is left unresolved.
@@ -19,12 +19,18 @@ ofi uct: LINK = -no-pie -Wl,--unresolved-symbols=ignore-all
 # These would take longer to build than all the rest. The guard bytes watch them.
 datatype/kernels.o datatype/kernels_x86.o: SANITIZE =
 
+# For its rule that embeds the PTX.
+srcdir = $(source)
+MKDIR_P = mkdir -p
+include $(source)/datatype/Makefile.mk
+datatype/device.o: datatype/device_kernels.inc
+
 engine tcp ofi uct: %: test/fuzz/%.o $(common)
 	clang $(SANITIZE) -fsanitize=fuzzer $(LINK) $^ -lm -o $@
 
 %.o: %.c
 	mkdir -p $(@D)
-	clang -std=c11 -D_GNU_SOURCE -I$(source) -gline-tables-only $(OPTIMISE) $(SANITIZE) \
+	clang -std=c11 -D_GNU_SOURCE -I$(source) -I. -gline-tables-only $(OPTIMISE) $(SANITIZE) \
 		-MMD -MP -c $< -o $@
 
 -include $(wildcard */*.d */*/*.d)

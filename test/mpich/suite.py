@@ -22,6 +22,8 @@ HANDLES_AS_INTEGERS = """\
 #define MPI_Fint int
 #define MPI_Message_c2f MPI_Message_toint
 #define MPI_Message_f2c MPI_Message_fromint
+#define PMPI_Message_c2f PMPI_Message_toint
+#define PMPI_Message_f2c PMPI_Message_fromint
 #endif
 """
 
