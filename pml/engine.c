@@ -91,6 +91,7 @@ static enum tern_status set_up(struct pml *engine, struct exchange *exchange, bo
     list_init(&engine->pulling);
     list_init(&engine->sleepers);
     list_init(&engine->abandoned);
+    list_init(&engine->taken);
     match_init(&engine->matcher);
     staging_open(engine);
     if (threaded && engine->wake_descriptor < 0)

@@ -98,6 +98,7 @@ struct pml {
     struct matcher matcher;
     bool (*take_unexpected)(struct pml *, struct pml_request *, struct match_label pattern);
     struct link abandoned; /* see pml_forget_context */
+    struct link taken;     /* by probes, and not yet received */
     struct pool messages;
     size_t unexpected_bytes;
     struct pml_peer *throttled;

@@ -60,6 +60,10 @@ enum tern_status pml_probe(struct pml *engine, const struct pml_group *group,
 void pml_receive_message(struct pml *engine, struct pml_request *request,
                          struct pml_message *message, const struct dt_buffer *data);
 
+/* For the end of a job, when one thread is left: discards the messages that were taken by a probe
+ * and never received, whose senders could neither finish nor withdraw them. */
+void pml_drop_taken(struct pml *engine);
+
 /* Takes a context's unreceived messages out of matching, so that its id can be used again. Their
  * senders can still cancel them. */
 void pml_forget_context(struct pml *engine, uint32_t context);

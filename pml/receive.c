@@ -85,8 +85,21 @@ void pml_receive_message(struct pml *engine, struct pml_request *request,
 {
     prepare(request, data);
     pml_lock(engine);
+    list_remove(&message->match.order);
     take(engine, request, message, engine->observed);
     pml_unlock(engine);
+}
+
+void pml_drop_taken(struct pml *engine)
+{
+    struct dt_buffer nowhere = dt_contiguous(NULL, 0);
+    while (!list_is_empty(&engine->taken)) {
+        struct pml_request request;
+        pml_receive_message(engine, &request,
+                            CONTAINER_OF(engine->taken.next, struct pml_message, match.order),
+                            &nowhere);
+        pml_wait(engine, &request);
+    }
 }
 
 struct probe {
@@ -127,6 +140,7 @@ static enum tern_status look(struct pml *engine, struct probe *probe, struct mat
     if (message && taken) {
         match_remove_message(&engine->matcher, &message->match);
         OBSERVE(engine->observed, observer_dequeue(message, false));
+        list_append(&engine->taken, &message->match.order);
         *taken = message;
     }
     enum tern_status status = message ? TERN_OK : judge_absence(engine, probe, pattern.source);

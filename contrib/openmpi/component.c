@@ -249,6 +249,7 @@ static int finalize(void)
     if (!adapter.engine)
         return OMPI_SUCCESS;
     adapter.ending = true;
+    pml_drop_taken(adapter.engine);
     pml_report_stop(adapter.engine);
     barrier();
     pml_resolve_sends(adapter.engine);

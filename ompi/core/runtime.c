@@ -10,7 +10,6 @@
 #include "ompi/mpit/attach.h"
 #include "ompi/p2p/bsend.h"
 #include "ompi/p2p/pairing.h"
-#include "ompi/p2p/probe.h"
 #include "ompi/type/type.h"
 #include "opal/accelerator/accelerator.h"
 #include "opal/output.h"
@@ -135,7 +134,7 @@ int api_finalize(void)
     }
 
     io_close();
-    probe_drop_unreceived();
+    pml_drop_taken(runtime.engine);
     diagnosis_begin_finalize();
     mpit_begin_finalize();
     error = settle_accounts();

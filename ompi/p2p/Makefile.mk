@@ -11,7 +11,6 @@ libmpi_abi_la_SOURCES += \
 	ompi/p2p/pairing.h \
 	ompi/p2p/partitioned.c \
 	ompi/p2p/probe.c \
-	ompi/p2p/probe.h \
 	ompi/p2p/receive.c \
 	ompi/p2p/send.c \
 	ompi/p2p/sendrecv.c \

@@ -1,20 +1,13 @@
 /* Probes, matched probes, and the receives of matched messages. */
-#include "ompi/p2p/probe.h"
-
 #include "ompi/p2p/operation.h"
 
-#include <pthread.h>
 #include <stdlib.h>
 
 struct message {
     struct object object;
     struct comm *comm; /* referenced */
     struct pml_message *matched;
-    struct link unreceived;
 };
-
-static pthread_mutex_t mutex = PTHREAD_MUTEX_INITIALIZER;
-static struct link unreceived = {&unreceived, &unreceived};
 
 /* With `taken`, a matched probe. */
 static int look(const struct operation *operation, bool block, int *flag, MPI_Status *status,
@@ -76,14 +69,9 @@ static int match(int source, int tag, MPI_Comm comm, bool block, int *flag, MPI_
     *handle = operation.is_null ? MPI_MESSAGE_NO_PROC
               : *flag           ? (MPI_Message)message
                                 : MPI_MESSAGE_NULL;
-    if (operation.is_null || !*flag) {
+    if (operation.is_null || !*flag)
         free_message(message);
-        return error;
-    }
-    pthread_mutex_lock(&mutex);
-    list_append(&unreceived, &message->unreceived);
-    pthread_mutex_unlock(&mutex);
-    return MPI_SUCCESS;
+    return error;
 }
 
 int api_mprobe(int source, int tag, MPI_Comm comm, MPI_Message *message, MPI_Status *status)
@@ -114,9 +102,6 @@ int api_imrecv(void *buf, MPI_Count count, MPI_Datatype datatype, MPI_Message *m
 
     if (found) {
         pml_receive_message(runtime.engine, &made->pml, found->matched, &operation.data);
-        pthread_mutex_lock(&mutex);
-        list_remove(&found->unreceived);
-        pthread_mutex_unlock(&mutex);
         free_message(found);
     } else {
         operation_start_null(&made->pml);
@@ -132,15 +117,4 @@ int api_mrecv(void *buf, MPI_Count count, MPI_Datatype datatype, MPI_Message *me
     MPI_Request request;
     int error = api_imrecv(buf, count, datatype, message, &request);
     return error ? error : api_wait(&request, status);
-}
-
-void probe_drop_unreceived(void)
-{
-    struct dt_buffer nowhere = dt_contiguous(NULL, 0);
-    for (struct link *link = unreceived.next; link != &unreceived; link = link->next) {
-        struct pml_request request;
-        pml_receive_message(runtime.engine, &request,
-                            CONTAINER_OF(link, struct message, unreceived)->matched, &nowhere);
-        pml_wait(runtime.engine, &request);
-    }
 }
