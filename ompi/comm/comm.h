@@ -70,9 +70,11 @@ COLD void comm_describe_invalid(MPI_Comm handle);
 /* Null for what is no communicator. */
 static inline struct comm *comm_find(MPI_Comm handle)
 {
-    return LIKELY(handle == MPI_COMM_WORLD) ? &comm_world
-           : handle == MPI_COMM_SELF        ? &comm_self
-                                            : object_of(handle, OBJECT_COMM);
+    if (LIKELY(handle == MPI_COMM_WORLD))
+        return &comm_world;
+    if (LIKELY(!handle_is_predefined(handle)))
+        return object_of(handle, OBJECT_COMM);
+    return handle == MPI_COMM_SELF ? &comm_self : NULL;
 }
 
 static inline MPI_Comm comm_handle(struct comm *comm)

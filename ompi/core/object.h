@@ -23,7 +23,7 @@ enum object_kind {
 };
 
 struct object {
-    atomic_int references;
+    int references; /* see object_count */
     int integer; /* what MPI_*_toint gave out, or 0 */
     enum object_kind kind;
 };
@@ -59,7 +59,7 @@ static inline void *object_of(void *handle, enum object_kind kind)
 
 static inline void object_init(struct object *object, enum object_kind kind)
 {
-    atomic_init(&object->references, 1);
+    object->references = 1;
     object->integer = 0;
     object->kind = kind;
     object_tally(kind, 1);
@@ -79,14 +79,12 @@ static inline void object_end(struct object *object)
     object_end_as(object, object->kind);
 }
 
+/* The count is a plain int because only then can the compiler change it in one instruction. */
 static inline int object_count(struct object *object, int change)
 {
     if (UNLIKELY(runtime.threaded))
-        return atomic_fetch_add_explicit(&object->references, change, memory_order_acq_rel) +
-               change;
-    int references = atomic_load_explicit(&object->references, memory_order_relaxed) + change;
-    atomic_store_explicit(&object->references, references, memory_order_relaxed);
-    return references;
+        return __atomic_add_fetch(&object->references, change, __ATOMIC_ACQ_REL);
+    return object->references += change;
 }
 
 static inline void object_retain(struct object *object)
