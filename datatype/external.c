@@ -19,6 +19,7 @@ static ALWAYS_INLINE void reorder(unsigned char *to, const unsigned char *from, 
         memcpy(to, from, size);
     } else if (size <= sizeof(uint64_t)) {
         uint64_t value = 0;
+        size = size_min(size, sizeof value); /* spares a false warning at -O0 */
         memcpy(&value, from, size);
         value = __builtin_bswap64(value) >> (64 - 8 * size);
         memcpy(to, &value, size);

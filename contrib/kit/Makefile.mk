@@ -8,4 +8,4 @@ generated/tern-btl.pc: contrib/kit/tern-btl.pc.in Makefile
 	$(call fill_in)
 
 CLEANFILES += $(kitconfig_DATA)
-EXTRA_DIST += examples/transport/Makefile examples/transport/unix.c
+EXTRA_DIST += contrib/kit/tern-btl.pc.in examples/transport/Makefile examples/transport/unix.c

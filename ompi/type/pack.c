@@ -124,7 +124,7 @@ static int convert_through_host(enum dt_direction direction, const struct dt_buf
                                 const struct dt_buffer *packed, const struct type *type,
                                 size_t count)
 {
-    char *host = malloc(data->bytes + packed->bytes);
+    char *host = calloc(1, data->bytes + packed->bytes);
     if (!host)
         return error_no_memory();
     struct dt_buffer native = dt_contiguous(host, data->bytes);
