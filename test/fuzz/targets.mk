@@ -8,7 +8,9 @@ OPTIMISE = -O0
 SANITIZE = -fsanitize=address,undefined,fuzzer-no-link -fno-sanitize-recover=all
 
 common = test/fuzz/fuzz.o $(filter-out opal/job% opal/output.o,$(call objects,opal/*.c))
-engine: $(call objects,pml/*.c pml/*/*.c bml/*.c datatype/*.c opal/accelerator/*.c test/fuzz/cable.c)
+# The engine names these, but the cable is its only transport.
+unreached = $(call objects,opal/accelerator/*.c btl/self/*.c btl/sm/*.c btl/cuda/*.c)
+engine: $(call objects,pml/*.c pml/*/*.c bml/*.c datatype/*.c test/fuzz/cable.c) $(unreached)
 tcp: $(call objects,btl/tcp/*.c)
 tcp: LINK = -no-pie -Wl,--wrap=tcp_ports_open,--wrap=tcp_keeper_start
 # These two take only the parser, which never calls what is left unresolved.
@@ -17,7 +19,7 @@ uct: btl/uct/receive.o btl/uct/send.o
 ofi uct: LINK = -no-pie -Wl,--unresolved-symbols=ignore-all
 
 # These would take longer to build than all the rest. The guard bytes watch them.
-datatype/kernels.o datatype/kernels_x86.o: SANITIZE =
+datatype/kernels.o datatype/kernels_x86.o $(unreached): SANITIZE =
 
 # For its rule that embeds the PTX.
 srcdir = $(source)

@@ -1,4 +1,4 @@
-/* stuck SCENE: programs that hang, or leave things behind. */
+/* stuck SCENE: programs that hang, fail, or leave things behind. */
 #include "test/hangs/scene.h"
 
 /* ---- Deadlocks ---- */
@@ -209,6 +209,13 @@ static void make_everything(bool frees)
     MPI_Comm_free(&copy);
 }
 
+static void too_long(void)
+{
+    if (rank == 0)
+        MPI_Send(buffer, 40, MPI_BYTE, 1, 7, WORLD);
+    MPI_Recv(buffer, 12, MPI_BYTE, MPI_ANY_SOURCE, MPI_ANY_TAG, WORLD, MPI_STATUS_IGNORE);
+}
+
 static void leaks(void)
 {
     make_everything(false);
@@ -235,6 +242,7 @@ int main(int argc, char **argv)
                                           SCENE(file_write_alone),
                                           SCENE(generalized),
                                           SCENE(mixed),
+                                          SCENE(too_long),
                                           SCENE(leaks),
                                           SCENE(tidy),
                                           {0}};

@@ -292,7 +292,7 @@ def samples():
 )
 def test_the_manuals_sample_is_real(done, text):
     def blurred(output):
-        return re.sub(r"pid \d+|(?<=\d on )[^\s)]+(?=\))|0x\w+", "?", output)
+        return re.sub(r"pid \d+|(?<=\d on )[^\s)]+(?=[):])|0x\w+", "?", output)
 
     assert blurred(done.stderr) == blurred(text)
 
