@@ -160,13 +160,13 @@ static void parameters_parse_and_take_precedence(void **state)
     static const struct {
         const char *text;
         size_t value;
-    } sizes[] = {
-        {"010", 10}, {"0x10", 16}, {"8K", 8192}, {"3MiB", 3 << 20}, {"4g", (size_t)4 << 30}};
+    } sizes[] = {{"010", 10},   {"0x10", 16},      {"8K", 8192},
+                 {"1 k", 1024}, {"3MiB", 3 << 20}, {"4g", (size_t)4 << 30}};
     for (size_t i = 0; i < LENGTH_OF(sizes); i++) {
         assert_int_equal(read_with("OMPI_MCA_t_size", sizes[i].text, &settings), TERN_OK);
         assert_int_equal(settings.size, sizes[i].value);
     }
-    const char *bad[] = {"", "0", "-1", "5g", "1.5k", "k", "1 k", "17179869185g"};
+    const char *bad[] = {"", "0", "-1", "5g", "1.5k", "k", "1 0k", "17179869185g"};
     for (size_t i = 0; i < LENGTH_OF(bad); i++) {
         assert_int_equal(read_with("TERN_MCA_t_size", bad[i], &settings), TERN_BAD_VALUE);
         assert_non_null(strstr(status_text(), "TERN_MCA_t_size"));

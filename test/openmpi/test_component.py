@@ -14,7 +14,8 @@ from support.staged import PREFIX, SOURCE, run
 LEFT_OUT = {
     "p2p/cancel": "^$",
     "p2p/matching": "^$",
-    "p2p/requests": "the_any_|the_some_|the_all_|each_status|generalized|free_function|freeing_may",
+    "p2p/requests": "the_any_|the_some_|the_all_|each_status|generalized|free_function|freeing_may"
+    "|before_it_detaches",
     "p2p/threads": "partitions",
     "p2p/traffic": "^$",
     "p2p/transfer": "denied",

@@ -224,20 +224,31 @@ static void finalize_delivers_freed_sends(void)
 }
 
 /* A matched message can no longer be withdrawn, so only its destination can release the sender. */
-static void finalize_drops_matched_messages_that_nobody_received(void)
+static void leave_matched_messages(const enum mode modes[2])
 {
-    enum { SENDS = READY * TYPICAL_SIZES };
+    enum { SENDS = 2 * TYPICAL_SIZES };
     struct message out[SENDS];
-    attach_automatic_buffer();
+    static MPI_Message matched[SENDS]; /* they outlive MPI, and are no leak of Tern's */
     for (int i = 0; i < SENDS; i++) {
-        out[i] = message_stamped(typical_sizes[i / READY], CONTIGUOUS, i);
-        MPI_Request send = start_send(&out[i], i % READY, NONBLOCKING, 1 - world_rank, i);
+        out[i] = message_stamped(typical_sizes[i / 2], CONTIGUOUS, i);
+        MPI_Request send = start_send(&out[i], modes[i % 2], NONBLOCKING, 1 - world_rank, i);
         MPI_Request_free(&send);
-        MPI_Mprobe(1 - world_rank, i, WORLD, &(MPI_Message){0}, MPI_STATUS_IGNORE);
+        MPI_Mprobe(1 - world_rank, i, WORLD, &matched[i], MPI_STATUS_IGNORE);
     }
     CHECK_EQUAL(MPI_Finalize(), MPI_SUCCESS);
     for (int i = 0; i < SENDS; i++)
         message_free(&out[i]);
+}
+
+static void finalize_drops_matched_messages_that_nobody_received(void)
+{
+    leave_matched_messages((enum mode[]){STANDARD, SYNCHRONOUS});
+}
+
+static void finalize_drops_them_before_it_detaches_the_buffer(void)
+{
+    attach_automatic_buffer();
+    leave_matched_messages((enum mode[]){BUFFERED, STANDARD});
 }
 
 static void a_freed_receive_still_takes_its_message(void)
@@ -373,6 +384,7 @@ const struct test_case test_cases[] = {
     TEST(a_persistent_request_sends_what_its_buffer_holds_at_each_start, 2),
     TEST(finalize_delivers_freed_sends, 2),
     TEST(finalize_drops_matched_messages_that_nobody_received, 2),
+    TEST(finalize_drops_them_before_it_detaches_the_buffer, 2),
     TEST(a_freed_receive_still_takes_its_message, 2),
     TEST(a_generalized_request_follows_its_callbacks, 1),
     TEST(the_error_of_a_free_function_is_that_of_the_call_that_ran_it, 1),
