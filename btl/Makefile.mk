@@ -23,6 +23,8 @@ libengine_la_SOURCES += \
 	btl/tcp/keeper.h \
 	btl/tcp/output.c \
 	btl/tcp/peer.c \
+	btl/tcp/pipe.c \
+	btl/tcp/pipe.h \
 	btl/tcp/poll.c \
 	btl/tcp/ports.c \
 	btl/tcp/ports.h \

@@ -18,6 +18,7 @@ enum {
     SEGMENTS_PER_CALL = 64,
     LEAST_BURST = 4,
     SHORT_PACKET = 4 << 10,
+    LEAST_PIPED = 48 << 10,
 };
 
 static struct tcp_chunk *new_chunk(size_t capacity)
@@ -48,6 +49,11 @@ static void drop_first(struct tcp_rail *rail)
 
 void tcp_drop_output(struct tcp_rail *rail)
 {
+    struct tcp *tcp = tcp_of(rail->endpoint.btl);
+    if (tcp->piping == rail) {
+        tcp_pipe_close(&tcp->pipe);
+        tcp->piping = NULL;
+    }
     while (!list_is_empty(&rail->chunks))
         drop_first(rail);
 }
@@ -107,30 +113,58 @@ static void note_error(struct tcp_rail *rail)
     tcp_drop_output(rail);
 }
 
+/* Sends the queue up to the first bytes that go by the pipe. */
+static ssize_t send_copies(const struct tcp_rail *rail, size_t *offered)
+{
+    struct iovec segments[SEGMENTS_PER_CALL];
+    size_t count = 0;
+    bool more = false;
+    for (struct link *link = rail->chunks.next;
+         link != &rail->chunks && count + 2 <= SEGMENTS_PER_CALL && !more; link = link->next) {
+        struct tcp_chunk *chunk = chunk_at(link);
+        more = chunk->by_pipe;
+        segments[count++] = (struct iovec){chunk->bytes + chunk->begin, chunk->end - chunk->begin};
+        if (chunk->lender && !more)
+            segments[count++] = chunk->borrowed;
+        *offered += chunk->end - chunk->begin + (more ? 0 : chunk->borrowed.iov_len);
+    }
+    struct msghdr message = {.msg_iov = segments, .msg_iovlen = count};
+    return sendmsg(rail->socket, &message, MSG_NOSIGNAL | (more ? MSG_MORE : 0));
+}
+
+/* The rails share one pipe, and those that find it taken copy. */
+static ssize_t send_some(struct tcp_rail *rail, size_t *offered)
+{
+    struct tcp *tcp = tcp_of(rail->endpoint.btl);
+    struct tcp_chunk *first = chunk_at(rail->chunks.next);
+    if (first->by_pipe && first->begin == first->end && tcp->piping != rail) {
+        first->by_pipe = !tcp->piping && tcp_pipe_fill(&tcp->pipe, first->borrowed);
+        if (first->by_pipe)
+            tcp->piping = rail;
+    }
+    if (tcp->piping != rail)
+        return send_copies(rail, offered);
+    rail->has_piped = true;
+    *offered = tcp->pipe.held;
+    ssize_t sent = tcp_pipe_send(&tcp->pipe, rail->socket, *offered < first->borrowed.iov_len);
+    if (!tcp->pipe.held)
+        tcp->piping = NULL;
+    return sent;
+}
+
 static bool flush(struct tcp_rail *rail)
 {
     bool moved = false;
     while (!list_is_empty(&rail->chunks)) {
-        struct iovec segments[SEGMENTS_PER_CALL];
-        size_t count = 0, bytes = 0;
-        for (struct link *link = rail->chunks.next;
-             link != &rail->chunks && count + 2 <= SEGMENTS_PER_CALL; link = link->next) {
-            struct tcp_chunk *chunk = chunk_at(link);
-            segments[count++] =
-                (struct iovec){chunk->bytes + chunk->begin, chunk->end - chunk->begin};
-            if (chunk->lender)
-                segments[count++] = chunk->borrowed;
-            bytes += chunk->end - chunk->begin + chunk->borrowed.iov_len;
-        }
-        struct msghdr message = {.msg_iov = segments, .msg_iovlen = count};
-        ssize_t sent = sendmsg(rail->socket, &message, MSG_NOSIGNAL);
+        size_t offered = 0;
+        ssize_t sent = send_some(rail, &offered);
         if (sent < 0) {
             note_error(rail);
             break;
         }
         moved = true;
         consume(rail, (size_t)sent);
-        if ((size_t)sent < bytes)
+        if ((size_t)sent < offered)
             break;
     }
     return moved;
@@ -255,6 +289,7 @@ bool tcp_send(struct tcp_rail *rail, const void *header, size_t header_bytes,
     if (chunk && lender) {
         chunk->lender = lender;
         chunk->borrowed = borrowed;
+        chunk->by_pipe = borrowed.iov_len >= LEAST_PIPED && tcp->pipe.state != TCP_PIPE_REFUSED;
         lender->readers++;
     }
     if (!tcp->batching)

@@ -143,6 +143,10 @@ void tcp_end_rail(struct tcp_rail *rail, enum tcp_state state)
     tcp_drop_output(rail);
     pthread_mutex_unlock(&tcp->lock);
     if (rail->socket >= 0) {
+        /* The kernel must not go on to send pages that are about to be the program's again. */
+        if (state == TCP_DEAD && rail->has_piped)
+            setsockopt(rail->socket, SOL_SOCKET, SO_LINGER, &(struct linger){.l_onoff = 1},
+                       sizeof(struct linger));
         /* A forked child may hold the socket too, so closing it would not be enough. */
         epoll_ctl(tcp->epoll, EPOLL_CTL_DEL, rail->socket, NULL);
         shutdown(rail->socket, SHUT_RDWR);

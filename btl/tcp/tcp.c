@@ -80,6 +80,7 @@ static void tcp_close(struct btl *btl)
     for (size_t i = 0; i < LENGTH_OF(descriptors); i++)
         if (descriptors[i] >= 0)
             close(descriptors[i]);
+    tcp_pipe_close(&tcp->pipe);
     pthread_mutex_destroy(&tcp->lock);
     ids_destroy(&tcp->regions);
     free(tcp->spare);

@@ -4,6 +4,7 @@
 #define TERN_BTL_TCP_TCP_H
 
 #include "btl/tcp/keeper.h"
+#include "btl/tcp/pipe.h"
 #include "opal/ids.h"
 
 #include <netinet/tcp.h>
@@ -24,6 +25,7 @@ struct tcp_chunk {
     size_t begin, end, capacity;
     struct iovec borrowed;
     struct tcp_region *lender;
+    bool by_pipe; /* the borrowed bytes are not to be copied */
     _Alignas(8) char bytes[];
 };
 
@@ -56,6 +58,7 @@ struct tcp_rail {
     struct link in_sending; /* while there are any */
     size_t queued;          /* of their own bytes */
     int send_error;
+    bool has_piped;
 
     /* Input. */
     char *buffer;
@@ -98,7 +101,9 @@ struct tcp {
     uint64_t next_secret;
 
     pthread_mutex_t lock;
-    struct link sending; /* rails with chunks; under the lock */
+    struct link sending;     /* rails with chunks; under the lock */
+    struct tcp_pipe pipe;    /* under the lock, as is the next */
+    struct tcp_rail *piping; /* its first chunk's borrowed bytes begin with those in the pipe */
     struct tcp_keeper keeper;
 
     /* Constant. */

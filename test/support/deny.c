@@ -31,5 +31,6 @@ static bool deny_call(unsigned number)
 bool deny_single_copy(enum denied_calls calls)
 {
     return (!(calls & DENY_READS) || deny_call(SYS_process_vm_readv)) &&
-           (!(calls & DENY_WRITES) || deny_call(SYS_process_vm_writev));
+           (!(calls & DENY_WRITES) ||
+            (deny_call(SYS_process_vm_writev) && deny_call(SYS_vmsplice)));
 }

@@ -6,7 +6,7 @@
 
 enum denied_calls {
     DENY_READS = 1,  /* process_vm_readv */
-    DENY_WRITES = 2, /* process_vm_writev */
+    DENY_WRITES = 2, /* process_vm_writev and vmsplice */
     DENY_BOTH = DENY_READS | DENY_WRITES,
 };
 

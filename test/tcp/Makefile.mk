@@ -1,1 +1,2 @@
 mpi_helpers += test/tcp/bulk test/tcp/faults test/tcp/manners
+unit_tests += test/tcp/unit_pipe
