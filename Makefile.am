@@ -10,6 +10,7 @@ EXTRA_DIST = .ci/run .clang-format .clang-tidy .gitignore autogen.sh docs pyproj
 	$(wildcard $(srcdir)/examples/*.c $(srcdir)/examples/*.cc $(srcdir)/examples/*.py)
 bin_PROGRAMS =
 check_PROGRAMS =
+unrolled_objects =
 include_HEADERS =
 
 # The engine is everything below ompi/.
@@ -52,3 +53,11 @@ include contrib/openmpi/Makefile.mk
 include contrib/bench/Makefile.mk
 include contrib/kit/Makefile.mk
 include test/Makefile.mk
+
+.PHONY: generated-sources
+generated-sources: $(BUILT_SOURCES)
+
+# These are called through pointers, so link-time optimisation would only compile them again for
+# each program. Tracking their variables for a debugger would treble that time.
+$(unrolled_objects): LTO_CFLAGS =
+$(unrolled_objects): override CFLAGS := $(patsubst -g,-g1,$(CFLAGS))

@@ -126,6 +126,7 @@ struct btl_region *bml_acquire_device_region(struct bml *bml, struct btl *btl, s
         link != regions ? entry_at(link) : add(bml, btl, &memory, range.iov_base);
     if (!entry)
         return NULL;
+    // NOLINTNEXTLINE(clang-analyzer-unix.Malloc): what is dropped has left the list
     list_append(regions->next, &entry->link); /* the latest first */
     entry->users++;
     return entry->region;

@@ -23,6 +23,8 @@ libengine_la_SOURCES += \
 	datatype/view.c \
 	datatype/view.h
 
+unrolled_objects += datatype/kernels.lo datatype/kernels_x86.lo
+
 # The PTX is kept in the repository, so that a build without the CUDA toolkit has the kernels too.
 datatype/device_kernels.inc: $(srcdir)/datatype/device_kernels.ptx
 	$(AM_V_GEN)$(MKDIR_P) $(@D) && sed -e 's/["\\]/\\&/g' -e 's/.*/"&\\n"/' $< >$@

@@ -25,8 +25,8 @@ static void *append(struct image *image, const void *from, size_t bytes)
         image->status = TERN_OVERFLOW;
         return NULL;
     }
-    if (image->used > image->capacity) {
-        char *larger = realloc(image->bytes, image->capacity = 2 * image->used);
+    if (!image->bytes || image->used > image->capacity) {
+        char *larger = realloc(image->bytes, image->capacity = 2 * image->used + 1);
         if (!larger) {
             image->status = dt_fail_memory();
             return NULL;

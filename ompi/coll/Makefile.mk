@@ -23,3 +23,4 @@ libmpi_abi_la_SOURCES += \
 	ompi/coll/scratch.h \
 	ompi/coll/shares.c \
 	ompi/coll/shares.h
+unrolled_objects += ompi/coll/kernels.lo

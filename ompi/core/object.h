@@ -24,7 +24,7 @@ enum object_kind {
 
 struct object {
     int references; /* see object_count */
-    int integer; /* what MPI_*_toint gave out, or 0 */
+    int integer;    /* what MPI_*_toint gave out, or 0 */
     enum object_kind kind;
 };
 

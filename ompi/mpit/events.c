@@ -231,6 +231,7 @@ void events_deliver(void)
             found = mpit_engine && pml_next_event(mpit_engine, &event, dropped);
             for (struct link *link = registrations.next; link != &registrations; link = link->next)
                 tell((struct registration *)link, found ? &event : NULL,
+                     // NOLINTNEXTLINE(clang-analyzer-unix.Malloc): what is freed has left the list
                      dropped[((struct registration *)link)->kind]);
         }
         delivering = false;

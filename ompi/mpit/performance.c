@@ -93,7 +93,7 @@ int api_t_pvar_get_num(int *num_pvar)
 
 int api_t_pvar_get_index(const char *name, int var_class, int *pvar_index)
 {
-    int index, error = mpit_get_index(performance_name, name, pvar_index ? &index : NULL);
+    int index = 0, error = mpit_get_index(performance_name, name, pvar_index ? &index : NULL);
     if (error || class_of(index) != var_class)
         return error ? error : MPI_T_ERR_INVALID_NAME;
     *pvar_index = index;

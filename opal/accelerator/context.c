@@ -149,7 +149,7 @@ enum tern_status accelerator_take_buffer(struct accelerator_context *context,
     if (!context->pools[place].base)
         make_pool(context, place);
     uint64_t *taken = &context->pools[place].taken[direction];
-    size_t index = (size_t)__builtin_ffsll((long long)~*taken) - 1;
+    size_t index = ~*taken ? (size_t)__builtin_ctzll(~*taken) : SIZE_MAX;
     enum tern_status status = !context->pools[place].base   ? TERN_UNAVAILABLE
                               : index >= buffers_each_way() ? TERN_RETRY
                                                             : TERN_OK;

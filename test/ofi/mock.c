@@ -496,7 +496,7 @@ static int get_info(uint32_t version, const char *node, const char *service, uin
         (*offers)->next = make_offer("verbs;ofi_rxm", "mlx5_0");
         (*offers)->next->next = make_offer("verbs;ofi_rxm", "mlx5_1");
     }
-    if (hints->caps & FI_HMEM && mock.has_devices) {
+    if (hints->caps & FI_HMEM && mock.has_hardware && mock.has_devices) {
         assert_true(hints->domain_attr->mr_mode & FI_MR_HMEM);
         (*offers)->next->caps = FI_HMEM;
     }

@@ -7,7 +7,11 @@ import pytest
 from support.staged import SOURCE, run
 
 HEADER = "opal/accelerator/driver.h"
-PREFIXES = {"NOT_": "CUDA_ERROR_NOT_", "OUT_": "CUDA_ERROR_OUT_", "POINTER_": "CU_POINTER_ATTRIBUTE_"}
+PREFIXES = {
+    "NOT_": "CUDA_ERROR_NOT_",
+    "OUT_": "CUDA_ERROR_OUT_",
+    "POINTER_": "CU_POINTER_ATTRIBUTE_",
+}
 COPY_FIELDS = {
     "x": "XInBytes",
     "y": "Y",

@@ -1,5 +1,6 @@
 """Rules about the source tree as a whole."""
 
+import os
 import re
 
 import pytest
@@ -65,10 +66,13 @@ def test_a_release_has_every_file(release):
 
 
 # Every other test runs on a build that was made outside the tree.
-def test_a_release_builds_in_its_own_tree_installs_and_uninstalls(release, tmp_path):
+@pytest.mark.skipif(not os.environ.get("TERN_TEST_FULL"), reason="it is part of the full run")
+def test_a_release_builds_in_its_own_tree_with_clang_and_no_optional_library(release, tmp_path):
     prefix = tmp_path / "prefix"
-    run("./configure", f"--prefix={prefix}", "CFLAGS=-O0", "--disable-lto", folder=release)
-    run("make", "install", folder=release, seconds=300)
+    options = [f"--without-{name}" for name in ("pmix", "hwloc", "ofi", "uct", "openmpi")]
+    options += ["CC=clang", "CFLAGS=-O1", "--disable-lto", "--enable-werror"]
+    run("./configure", f"--prefix={prefix}", *options, folder=release)
+    run("make", f"-j{os.cpu_count()}", "install", folder=release, seconds=300)
     run(prefix / "bin/mpicc", release / "test/tools/rank.c", "-o", tmp_path / "program")
     assert run(prefix / "bin/mpiexec", "-n", 2, tmp_path / "program").stdout == "size 2, sum 1\n"
     run("make", "uninstall", folder=release)

@@ -36,6 +36,12 @@ class Configuration:
     options: Sequence[str] = ()
 
 
+def _is_for(variant: Variant, names: Sequence[str]) -> bool:
+    """A name that ends in + counts only in a full run."""
+    is_full = bool(os.environ.get("TERN_TEST_FULL"))
+    return variant.name in names or (is_full and f"{variant.name}+" in names)
+
+
 def _configurations(area: str, variant: Variant) -> list[Configuration]:
     """Reads lines of the form: name | wrapper | setting=value... [| variant...]."""
     path = SOURCE / "test" / area / "configurations"
@@ -50,11 +56,11 @@ def _configurations(area: str, variant: Variant) -> list[Configuration]:
             len(name) != 1
             or any(excess)
             or any("=" not in setting for setting in settings)
-            or not set(variants) <= set(VARIANTS)
+            or not {word.removesuffix("+") for word in variants} <= set(VARIANTS)
         ):
             sys.exit(f"{path}:{number}: expected NAME | WRAPPER | SETTING=VALUE... | VARIANT...")
         options = [word for setting in settings for word in ("--mca", *setting.split("=", 1))]
-        if not variants or variant.name in variants:
+        if not variants or _is_for(variant, variants):
             found.append(Configuration(name[0], wrapper, options))
     return found
 
@@ -92,7 +98,7 @@ def _cases(program: str, variant: Variant) -> Iterator[Test]:
 def _scripts(variant: Variant) -> Iterator[Test]:
     for path in sorted(SOURCE.glob("test/*/check-*")):
         settings = dict(re.findall(r"^# (variants|timeout): (.*)", path.read_text(), re.MULTILINE))
-        if variant.name in settings.get("variants", "default").split():
+        if _is_for(variant, settings.get("variants", "default").split()):
             seconds = int(settings.get("timeout", TEST_SECONDS))
             yield Test(f"{path.parent.name}/{path.name}", [path], seconds)
 

@@ -30,7 +30,7 @@ class Variant:
     def configure_arguments(self) -> list[str]:
         if not self.sanitizers:
             return ["--enable-werror"]
-        return ["--disable-lto", f"CFLAGS=-O1 -g {self.flags}"]
+        return ["--disable-lto", f"CFLAGS=-O1 -g1 {self.flags}"]
 
     @property
     def variables(self) -> dict[str, str]:
