@@ -4,11 +4,13 @@
 #include "opal/cpus.h"
 
 #include <sched.h>
+#include <sys/resource.h>
 
 enum {
     SPINS_PER_CLOCK = 64,
     SLOW_YIELD = 1500, /* nanoseconds: about two context switches */
     QUICK_YIELDS = 16, /* in a row, to believe that the processor is ours again */
+    SLOW_YIELDS_PER_AUDIT = 32,
     POLLS_PER_YIELD = 256,
     RATIONED_MICROSECONDS = 10,
 };
@@ -33,6 +35,8 @@ enum tern_status backoff_open(struct backoff_policy *policy, size_t local_proces
     size_t allowed = cpus_allowed();
     atomic_init(&policy->crowding, allowed > 1 && allowed < local_processes ? QUICK_YIELDS : 0);
     atomic_init(&policy->idle_polls, 0);
+    atomic_init(&policy->slow_yields, 0);
+    atomic_init(&policy->switches, 0);
 
     size_t busy = allowed > 1 ? size_min(allowed, local_processes) : local_processes;
     if (cpus_quota("") < (double)busy) {
@@ -47,13 +51,30 @@ static bool is_crowded(const struct backoff_policy *policy)
     return policy->always_yield || atomic_load_explicit(&policy->crowding, memory_order_relaxed);
 }
 
+/* Some kernels take that long for any yield, so their count of switches has the last word. It costs
+ * a system call, which a crowded process makes only now and then. */
+static bool others_ran(struct backoff_policy *policy, bool was_crowded)
+{
+    unsigned slow = atomic_load_explicit(&policy->slow_yields, memory_order_relaxed) + 1;
+    bool audits = !was_crowded || slow >= SLOW_YIELDS_PER_AUDIT;
+    atomic_store_explicit(&policy->slow_yields, audits ? 0 : slow, memory_order_relaxed);
+    struct rusage usage;
+    if (!audits || getrusage(RUSAGE_SELF, &usage) != 0)
+        return true;
+    unsigned switches = (unsigned)usage.ru_nivcsw;
+    return switches - atomic_exchange(&policy->switches, switches) > slow / 4;
+}
+
 /* Returns the time after it. */
 static uint64_t yield(struct backoff_policy *policy, uint64_t before)
 {
     sched_yield();
     uint64_t after = clock_nanoseconds();
     unsigned crowding = atomic_load_explicit(&policy->crowding, memory_order_relaxed);
-    crowding = after - before > SLOW_YIELD ? QUICK_YIELDS : crowding - (crowding > 0);
+    if (after - before > SLOW_YIELD)
+        crowding = others_ran(policy, crowding) ? QUICK_YIELDS : 0;
+    else
+        crowding -= crowding > 0;
     atomic_store_explicit(&policy->crowding, crowding, memory_order_relaxed);
     return after;
 }

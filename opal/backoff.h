@@ -1,8 +1,8 @@
 /* What a waiter does between two polls that found nothing: it spins, then yields, then sleeps.
  *
- * Spinning helps only while nobody else wants the processor. A yield that takes long shows that
- * somebody does, and waiters then yield at once until yields are quick again. Under a CPU quota
- * too small for the job, even yielding spends what the others need, so they soon sleep. */
+ * Spinning helps only while nobody else wants the processor. A yield that lets another run shows
+ * that somebody does, and waiters then yield at once until yields are quick again. Under a CPU
+ * quota too small for the job, even yielding spends what the others need, so they soon sleep. */
 #ifndef TERN_OPAL_BACKOFF_H
 #define TERN_OPAL_BACKOFF_H
 
@@ -15,8 +15,10 @@ struct backoff_policy {
     size_t spin_microseconds, yield_microseconds;
     bool always_yield;
     bool threaded;
-    atomic_uint crowding;   /* quick yields still to be seen before spinning resumes */
-    atomic_uint idle_polls; /* see backoff_idle_poll */
+    atomic_uint crowding;    /* quick yields still to be seen before spinning resumes */
+    atomic_uint idle_polls;  /* see backoff_idle_poll */
+    atomic_uint slow_yields; /* since the kernel's count of switches was read */
+    atomic_uint switches;
 };
 
 enum backoff_phase { BACKOFF_SPIN, BACKOFF_YIELD, BACKOFF_SLEEP };

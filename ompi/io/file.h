@@ -38,7 +38,10 @@ struct file {
 static inline int file_of(MPI_File handle, struct file **file)
 {
     *file = object_of(handle, OBJECT_FILE);
-    return *file ? MPI_SUCCESS : error_no_file(handle);
+    if (*file)
+        return MPI_SUCCESS;
+    error_no_file(handle);
+    return MPI_ERR_FILE;
 }
 
 /* Whether writes take locks. Writing around holes rewrites them, so where one process may do that

@@ -8,3 +8,4 @@ check_LTLIBRARIES = test/engine/tern_btl_chaos.la
 test_engine_tern_btl_chaos_la_SOURCES = test/engine/chaos.c
 test_engine_tern_btl_chaos_la_LIBADD = libengine.la
 test_engine_tern_btl_chaos_la_LDFLAGS = -module -avoid-version -rpath /nowhere
+unit_tests += test/engine/unit_backoff

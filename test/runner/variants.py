@@ -29,7 +29,7 @@ class Variant:
     @property
     def configure_arguments(self) -> list[str]:
         if not self.sanitizers:
-            return ["--enable-werror"]
+            return ["--enable-werror", "CFLAGS=-O2 -g1"]
         return ["--disable-lto", f"CFLAGS=-O1 -g1 {self.flags}"]
 
     @property
