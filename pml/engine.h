@@ -10,6 +10,7 @@
 #include "opal/lock.h"
 #include "opal/pool.h"
 #include "pml/chooser.h"
+#include "pml/clearing.h"
 #include "pml/observer/hooks.h"
 #include "pml/pml.h"
 #include "pml/wire.h"
@@ -70,6 +71,7 @@ struct pml_peer {
     struct link asks;
     struct bml_work serve;
     bool serving; /* `serve` is queued */
+    struct clearing clearing;
 
     /* Rendezvous, as the receiver. */
     struct link pulls;      /* transfers with something left to get, in order */

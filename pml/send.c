@@ -133,7 +133,7 @@ static bool write_eager(struct pml_request *request)
     char *packet = endpoint->reserve(endpoint, header + bytes, BTL_ORDERED);
     if (!packet)
         return false;
-    if (UNLIKELY(!send_pack(&request->data, 0, packet + header, bytes))) {
+    if (UNLIKELY(!send_pack(request, 0, packet + header, bytes))) {
         staging_fail_send(request, 0, (struct span){0});
         return false;
     }
@@ -156,7 +156,7 @@ static bool write_rest(struct pml_request *request)
         struct wire_data *packet = endpoint->reserve(endpoint, sizeof *packet + bytes, BTL_ORDERED);
         if (!packet)
             return false;
-        send_pack(&request->data, request->send.written, packet + 1, bytes);
+        send_pack(request, request->send.written, packet + 1, bytes);
         *packet = (struct wire_data){.range.head.kind = WIRE_MORE};
         endpoint->commit(endpoint, sizeof *packet + bytes);
         OBSERVE(request->peer->engine->observed,

@@ -6,15 +6,12 @@
 
 enum pml_answer { AWAITS_DONE = 1, AWAITS_CANCEL_ANSWER = 2, AWAITS_CHUNKS = 4 };
 
-/* Packs bulk data into a transport's memory. A kernel's narrow stores would fetch each line from
- * the reader's cache only to overwrite it; memset takes whole lines without that. Between cores
- * that share no cache, this halves the time. */
-static inline bool send_pack(const struct dt_buffer *data, size_t offset, void *to, size_t bytes)
+/* Packs bulk data into a transport's memory. */
+static inline bool send_pack(const struct pml_request *send, size_t offset, void *to, size_t bytes)
 {
-    enum { WORTH_CLEARING = 2048 };
-    if (data->layout && bytes >= WORTH_CLEARING)
-        memset(to, 0, bytes);
-    return dt_pack(data, offset, to, bytes);
+    return send->data.layout && bytes >= CLEARING_LEAST_BYTES
+               ? clearing_pack(&send->peer->clearing, &send->data, offset, to, bytes)
+               : dt_pack(&send->data, offset, to, bytes);
 }
 
 /* Announces a chunk, whose request has its peer, data and result. */

@@ -75,7 +75,7 @@ static enum step copy_fragment(struct ask *ask, struct pml_request *send)
     if (!claim_range(ask))
         return STEP_EXHAUSTED;
     bytes = size_min(bytes, span_bytes(ask->range));
-    if (UNLIKELY(!send_pack(&send->data, ask->range.begin, packet + 1, bytes))) {
+    if (UNLIKELY(!send_pack(send, ask->range.begin, packet + 1, bytes))) {
         staging_fail_send(send, ask->receive_id, ask->range);
         ask->range.begin = ask->range.end;
         return STEP_MOVED;
