@@ -21,6 +21,7 @@ enum {
     TILE = 8,             /* records: enough to pay for choosing a loop, too few to stall on */
     FAR_STRIDE = 512,
     BLOCKS_AHEAD = 32,
+    BYTES_AHEAD = 2048,
 };
 
 /* What is constant within one loop. */
@@ -122,11 +123,30 @@ static inline bool is_far_flung(struct dt_grid grid)
            grid.stride <= PTRDIFF_MAX / BLOCKS_AHEAD;
 }
 
+/* That prefetcher also stops at the end of each page, where a long row of close blocks stalls. For
+ * any other row this is 0, so that the loops need no test. */
+static inline ptrdiff_t bytes_ahead(struct dt_grid grid)
+{
+    bool is_dense = grid.stride > 0 && grid.stride <= CACHE_LINE;
+    return is_dense && grid.count * (size_t)grid.stride >= 2 * BYTES_AHEAD ? BYTES_AHEAD : 0;
+}
+
+static ALWAYS_INLINE void look_ahead(struct variant variant, char *memory, char *stream,
+                                     ptrdiff_t ahead)
+{
+    if (variant.indexed)
+        return;
+    __builtin_prefetch(address_add(memory, ahead));
+    if (variant.direction == DT_UNPACK)
+        __builtin_prefetch(address_add(stream, ahead / 2));
+}
+
 static ALWAYS_INLINE void move_row(struct variant variant, char *memory, char *stream,
                                    struct dt_grid grid, const uint32_t *offsets)
 {
     struct cursor at = {memory, grid.stride, offsets};
     size_t left = grid.count;
+    ptrdiff_t ahead = bytes_ahead(grid);
     if (variant.tiled && variant.move && variant.move < LONGEST_MOVE) {
 #pragma GCC unroll 8
         for (; left; left--, stream += variant.step)
@@ -140,15 +160,18 @@ static ALWAYS_INLINE void move_row(struct variant variant, char *memory, char *s
     } else if (variant.direction == DT_PACK && variant.exact &&
                (variant.move == 4 || variant.move == 8)) {
         for (; left >= 4; left -= 4, stream += 4 * variant.move) {
+            look_ahead(variant, at.memory, stream, ahead);
             const char *a = next_block(variant, &at), *b = next_block(variant, &at);
             const char *c = next_block(variant, &at), *d = next_block(variant, &at);
             pack_four(variant, stream, a, b, c, d);
         }
     } else if (variant.move && variant.move <= 16) {
-        for (; left >= 4; left -= 4)
+        for (; left >= 4; left -= 4) {
+            look_ahead(variant, at.memory, stream, ahead);
 #pragma GCC unroll 4
             for (size_t k = 0; k < 4; k++, stream += variant.step)
                 move_block(variant, next_block(variant, &at), stream, grid.size);
+        }
     }
     for (; left; left--, stream += variant.step)
         move_block(variant, next_block(variant, &at), stream, grid.size);
