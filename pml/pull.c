@@ -7,6 +7,7 @@
 
 enum {
     LEAST_PUT = 16 << 10, /* a shorter one takes less than the packets that arrange it */
+    BACKLOG = 4,
     PATIENCE = 20 * MICROSECOND,
 };
 
@@ -15,11 +16,13 @@ static uint64_t counter_bit(const struct pml_transfer *transfer)
     return UINT64_C(1) << (transfer->claim.word - transfer->peer->route.endpoint->incoming.at);
 }
 
-/* Half of a short message, so that each side makes one call. */
+/* Half of a short message, so that each side makes one call; or all, when there are enough
+ * messages to keep both busy. */
 static size_t piece_bytes(const struct pml_transfer *transfer)
 {
+    size_t parts = __builtin_popcountll(transfer->peer->counters_in_use) < BACKLOG ? 2 : 1;
     return size_min(transfer->peer->engine->settings.rdma_chunk,
-                    size_round_up(transfer->bytes / 2 + 1, CACHE_LINE));
+                    size_round_up(transfer->bytes / parts + 1, CACHE_LINE));
 }
 
 /* Does nothing while all the peer's counters are in use. */
