@@ -7,6 +7,7 @@ enum {
     SHARES_FROM = 16 * 1024,
     ORDERED_SHARE_FROM = 4 * 1024, /* where a round for each rank starts to pay */
     SHARE_BYTES = 128 * 1024,      /* of a segment, so that it stays in the cache between steps */
+    LEAST_SEGMENT = 1024 * 1024,   /* among few ranks, fewer steps gain more than the cache does */
 };
 
 /* ---- Small vectors ---- */
@@ -123,8 +124,8 @@ static NOINLINE void reduce_by_shares(struct coll *coll, const struct operands *
 {
     const struct comm *comm = coll->comm;
     size_t unit = coll->reducer.unit;
-    struct segments segments =
-        segments_of(coll, operands, size_round_up(SHARE_BYTES, unit) * (size_t)comm->size);
+    size_t ranks = (size_t)comm->size, share = size_max(SHARE_BYTES, LEAST_SEGMENT / ranks);
+    struct segments segments = segments_of(coll, operands, size_round_up(share, unit) * ranks);
     void *spare = coll_scratch(coll, segments.most + unit);
 
     while (segments_next(coll, &segments)) {
