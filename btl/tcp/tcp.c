@@ -31,7 +31,7 @@ static const struct param params[] = {
      .help = "The first port to try listening on for IPv6. With 0, the kernel chooses."},
     {"btl_tcp_port_range_v6", PARAM_SIZE, AT(v6.count), "64k", .min = 1, .max = 1 << 16,
      .help = "How many ports to try from there. Each rank of a host needs one."},
-    {"btl_tcp_eager_limit", PARAM_SIZE, AT(eager_limit), "64k", .max = 1 << 30,
+    {"btl_tcp_eager_limit", PARAM_SIZE, AT(eager_limit), "128k", .max = 1 << 30,
      .help = "The longest message that is sent before its receive is posted."},
     {"btl_tcp_sndbuf", PARAM_SIZE, AT(send_buffer), "0", .max = 1 << 30,
      .help = "Each socket's send buffer. With 0, the kernel tunes it."},
