@@ -1,5 +1,7 @@
 #include "btl/ring.h"
 
+#include "opal/memcheck.h"
+
 /* The line after a record is always free and inside the ring: the next stamp goes there. */
 bool ring_find_room(struct ring *ring, size_t packet)
 {
@@ -20,5 +22,7 @@ bool ring_find_room(struct ring *ring, size_t packet)
         tail = ring->size;
     }
     ring->room = (uint32_t)(size_min(free_bytes, tail) - CACHE_LINE);
+    /* ring_spoil looks at old payload, which may hold bytes that the program never set. */
+    VALGRIND_MAKE_MEM_DEFINED(ring->base + ring->offset, ring->room + CACHE_LINE);
     return true;
 }

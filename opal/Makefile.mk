@@ -28,6 +28,7 @@ libengine_la_SOURCES += \
 	opal/job_wire.c \
 	opal/job_wire.h \
 	opal/list.h \
+	opal/memcheck.h \
 	opal/lock.c \
 	opal/lock.h \
 	opal/names.h \

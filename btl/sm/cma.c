@@ -1,16 +1,10 @@
 /* Single copy: the kernel moves bytes between two processes' own buffers. */
 #include "btl/sm/sm.h"
+#include "opal/memcheck.h"
 
 #include <errno.h>
 #include <sys/prctl.h>
 #include <sys/stat.h>
-
-#if __has_include(<valgrind/valgrind.h>)
-#include <valgrind/valgrind.h>
-#else
-#define VALGRIND_DISABLE_ERROR_REPORTING (void)0
-#define VALGRIND_ENABLE_ERROR_REPORTING (void)0
-#endif
 
 uint64_t sm_cma_open(void)
 {

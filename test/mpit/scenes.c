@@ -141,6 +141,14 @@ static void innocent(int unused)
             MPI_Type_free(&halves);
             free(buffer);
         }
+    /* Several laps of a ring, so that records begin where such bytes once lay. */
+    char *unset = malloc(2000);
+    for (int bytes = 0; bytes < 2000; bytes++)
+        for (int peer = 0; peer < 2; peer++)
+            MPI_Sendrecv(unset, bytes, MPI_BYTE, rank ^ peer, 0, in, bytes, MPI_BYTE, rank ^ peer,
+                         0, WORLD, IGNORE);
+    free(unset);
+    memset(in, 0, LONG);
     MPI_Allreduce(MPI_IN_PLACE, in, LONG, MPI_BYTE, MPI_BOR, WORLD);
     use(in, LONG);
 }
