@@ -12,7 +12,7 @@
 enum {
     PACKETS_PER_TURN = 256,
     POLLS_PER_REVIEW = 4096,
-    ALWAYS_POLLED = 2, /* so few rings cost less than a doorbell would */
+    FEW_PROCESSES = 3, /* polling all their rings costs less than a doorbell would */
     SHORT_SLEEP = 500 * MICROSECOND,
     LONG_SLEEP = 200 * MILLISECOND,
 };
@@ -105,7 +105,7 @@ static COLD void review(struct sm *sm)
         report_losses(sm);
         return;
     }
-    for (uint32_t i = sm->polled_count; i-- > 0 && sm->polled_count > ALWAYS_POLLED;) {
+    for (uint32_t i = sm->polled_count; i-- > 0 && sm->segment.processes > FEW_PROCESSES;) {
         struct sm_inlet *inlet = sm->polled[i];
         uint64_t position = ring_position(&inlet->ring);
         uint32_t bytes;
