@@ -93,11 +93,8 @@ int api_t_pvar_get_num(int *num_pvar)
 
 int api_t_pvar_get_index(const char *name, int var_class, int *pvar_index)
 {
-    int index = 0, error = mpit_get_index(performance_name, name, pvar_index ? &index : NULL);
-    if (error || class_of(index) != var_class)
-        return error ? error : MPI_T_ERR_INVALID_NAME;
-    *pvar_index = index;
-    return MPI_SUCCESS;
+    int error = mpit_get_index(performance_name, name, pvar_index);
+    return error || class_of(*pvar_index) == var_class ? error : MPI_T_ERR_INVALID_NAME;
 }
 
 int api_t_pvar_get_info(int pvar_index, char *name, int *name_len, int *verbosity, int *var_class,
