@@ -1,4 +1,5 @@
 /* The clock is played here, and moves only while a fragment is packed. */
+#include "datatype/layout.h"
 #include "pml/clearing.h"
 #include "test/engine/unit.h"
 
