@@ -1,7 +1,7 @@
 #include "pml/chooser.h"
 
-/* A trial is a few transfers, since the first finds the buffers in the wrong core's cache. */
-enum { TRIAL_LENGTH = 3, SMALLEST_CLASS = 32 << 10 };
+/* A trial is a few batches, since the first finds the buffers in the wrong core's cache. */
+enum { TRIAL_LENGTH = 3, BATCH_LENGTH = 8, SMALLEST_CLASS = 32 << 10 };
 static const float TRIAL_SHARE = 0.01F; /* of the total time, that trials may lose */
 static const float RISE = 0.125F, FALL = 0.5F, OUTLIER = 4;
 
@@ -30,17 +30,20 @@ static enum way next_way(const struct chooser_class *class)
 enum way chooser_pick(struct chooser *chooser, size_t bytes)
 {
     struct chooser_class *class = class_of(chooser, bytes);
-    class->latest = next_way(class);
-    class->trials_to_start -= class->trials_to_start > 0;
-    class->busy = true;
+    if (class->under_way++ == 0 || class->picked == BATCH_LENGTH) {
+        class->picked = 0;
+        class->latest = next_way(class);
+        class->trials_to_start -= class->trials_to_start > 0;
+    }
+    class->picked++;
     return class->latest;
 }
 
 bool chooser_advise(struct chooser *chooser, size_t bytes, enum way *way)
 {
     struct chooser_class *class = class_of(chooser, bytes);
-    bool lately = class->unadvised || class->busy;
-    *way = class->busy ? class->latest : next_way(class);
+    bool lately = class->unadvised || class->under_way;
+    *way = class->under_way ? class->latest : next_way(class);
     class->unadvised = false;
     return lately;
 }
@@ -74,19 +77,33 @@ static void record_trial(struct chooser_class *class, enum way way, float cost)
         class->favourite = way;
 }
 
-void chooser_record(struct chooser *chooser, enum way way, size_t bytes, uint64_t began,
-                    uint64_t finished)
+static void record_batch(struct chooser_class *class)
 {
-    /* Transfers from one peer take turns, so time spent behind another is not this one's. */
-    uint64_t from = began > chooser->last_finish ? began : chooser->last_finish;
-    float cost =
-        (float)(finished - from + 1) / (float)bytes * (way == WAY_COPY ? COPY_HANDICAP : 1);
-    struct chooser_class *class = class_of(chooser, bytes);
-    chooser->last_finish = finished;
-    class->busy = false;
-    class->unadvised = true;
+    enum way way = class->finished.way;
+    float cost = (float)class->finished.nanoseconds / (float)class->finished.bytes *
+                 (way == WAY_COPY ? COPY_HANDICAP : 1);
+    class->finished = (struct chooser_batch){0};
     if (way == class->favourite)
         record_favourite(class, cost);
     else if (class->trials_to_record)
         record_trial(class, way, cost);
+}
+
+void chooser_record(struct chooser *chooser, enum way way, size_t bytes, uint64_t began,
+                    uint64_t finished)
+{
+    struct chooser_class *class = class_of(chooser, bytes);
+    struct chooser_batch *batch = &class->finished;
+    if (batch->transfers && batch->way != way)
+        record_batch(class);
+
+    /* Transfers from one peer take turns, so time spent behind another is not this one's. */
+    uint64_t from = began > chooser->last_finish ? began : chooser->last_finish;
+    chooser->last_finish = finished;
+    batch->way = way;
+    batch->nanoseconds += finished - from + 1;
+    batch->bytes += bytes;
+    class->unadvised = true;
+    if (--class->under_way == 0 || ++batch->transfers == BATCH_LENGTH)
+        record_batch(class);
 }

@@ -2,7 +2,8 @@
  *
  * The first wins by two times between cores that share a cache, and loses by four between cores
  * that do not; in a virtual machine that can change while a job runs. So transfers are timed, by
- * class of size, and the slower way is tried again whenever that costs little overall.
+ * class of size, and the slower way is tried again whenever that costs little overall. Transfers
+ * that overlap finish in bursts, so a few of them go one way and are timed together, as a batch.
  *
  * When data flows both ways, neither end gains by changing its way alone. So the lower rank then
  * advises the higher, and its trials measure the two together. */
@@ -18,11 +19,17 @@ enum { CHOOSER_CLASSES = 6 };
 
 struct chooser_class {
     float cost[WAYS]; /* nanoseconds per byte; 0 until measured */
-    float spent;      /* the sum of the costs of transfers since the last trial */
+    float spent;      /* the sum of the costs of batches since the last trial */
     enum way favourite;
     enum way latest;
-    bool busy;      /* the latest transfer is under way */
-    bool unadvised; /* there has been one since the last advice */
+    uint32_t under_way;
+    uint8_t picked; /* of the latest batch */
+    struct chooser_batch {
+        uint64_t nanoseconds, bytes;
+        enum way way;
+        uint8_t transfers;
+    } finished;
+    bool unadvised; /* a transfer has finished since the last advice */
     uint8_t trials_to_start, trials_to_record;
 };
 

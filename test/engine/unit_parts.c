@@ -81,8 +81,10 @@ static void each_chunk_is_claimed_once(void **state)
     }
 }
 
-/* The time that windows of transfers take, over what the better way alone would take. */
-static double regret(struct chooser *chooser, uint64_t copy, uint64_t direct, size_t window)
+/* The time that windows of transfers take, over what the better way alone would take. Direct
+ * transfers that follow each other are seen to finish `burst` at a time. */
+static double regret(struct chooser *chooser, uint64_t copy, uint64_t direct, size_t window,
+                     size_t burst)
 {
     enum { TRANSFERS = 64000, BYTES = 1 << 20 };
     uint64_t began = chooser->last_finish, now = began;
@@ -91,9 +93,15 @@ static double regret(struct chooser *chooser, uint64_t copy, uint64_t direct, si
         uint64_t posted = now;
         for (size_t i = 0; i < window; i++)
             ways[i] = chooser_pick(chooser, BYTES);
-        for (size_t i = 0; i < window; i++)
-            chooser_record(chooser, ways[i], BYTES, posted,
-                           now += ways[i] == WAY_COPY ? copy : direct);
+        for (size_t first = 0, end; first < window; first = end) {
+            end = first + 1;
+            while (ways[first] == WAY_DIRECT && end < size_min(window, first + burst) &&
+                   ways[end] == WAY_DIRECT)
+                end++;
+            now += (end - first) * (ways[first] == WAY_COPY ? copy : direct);
+            for (size_t i = first; i < end; i++)
+                chooser_record(chooser, ways[i], BYTES, posted, now);
+        }
     }
     return (double)(now - began) / TRANSFERS / (double)size_min(copy, direct);
 }
@@ -101,12 +109,17 @@ static double regret(struct chooser *chooser, uint64_t copy, uint64_t direct, si
 static void the_chooser_follows_the_faster_way_as_it_changes(void **state)
 {
     (void)state;
-    for (size_t window = 1; window <= 64; window *= 8) {
+    const struct {
+        size_t window, burst;
+    } loads[] = {{1, 1}, {8, 1}, {64, 1}, {8, 4}, {64, 4}, {64, 8}};
+    for (size_t i = 0; i < LENGTH_OF(loads); i++) {
         struct chooser chooser = {0};
         for (int change = 0; change < 6; change++) {
-            double ratio = regret(&chooser, change % 2 ? 200000 : 30000, 50000, window);
+            double ratio = regret(&chooser, change % 2 ? 200000 : 30000, 50000, loads[i].window,
+                                  loads[i].burst);
             if (ratio > 1.05)
-                fail_msg("window %zu, change %d: %g times the best", window, change, ratio);
+                fail_msg("window %zu, burst %zu, change %d: %g times the best", loads[i].window,
+                         loads[i].burst, change, ratio);
         }
     }
 }
