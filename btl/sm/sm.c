@@ -213,6 +213,7 @@ static enum tern_status sm_open(struct btl_host *host, struct btl **btl)
                               .min_fragment = 4 << 10,
                               .max_segments = SM_CMA_SEGMENTS,
                               .max_access = SM_CMA_BYTES},
+                      .longest_warmed = sm_longest_warmed(),
                       .polled = calloc(processes, sizeof(struct sm_inlet *)),
                       .inlets = calloc(processes, sizeof(struct sm_inlet)),
                       .socket = -1,

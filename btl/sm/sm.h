@@ -44,7 +44,7 @@ struct sm {
     struct sm_mailbox *mailbox;
     struct sm_endpoint *streaming; /* it has been sent a whole stretch since the last poll */
     struct sm_endpoint *warming;   /* it was last sent long packets */
-    size_t bytes_to_warm;
+    size_t bytes_to_warm, longest_warmed;
     struct sm_inlet **polled; /* the inlets that have been busy lately */
     uint32_t polled_count, next_polled;
     uint32_t polls_until_review;
@@ -88,6 +88,8 @@ void sm_commit(struct btl_endpoint *endpoint, size_t bytes);
 void sm_end_stream(struct sm *sm);
 /* For an idle poll: takes a few of the lines that the next long message will fill. */
 void sm_warm(struct sm *sm);
+/* The longest packet for which that pays on this processor. */
+size_t sm_longest_warmed(void);
 
 /* poll.c */
 bool sm_poll(struct btl *btl);
