@@ -49,5 +49,6 @@ libengine_la_SOURCES += \
 	opal/status.c \
 	opal/status.h \
 	opal/thread.h \
+	opal/uncached.h \
 	opal/text_file.c \
 	opal/text_file.h

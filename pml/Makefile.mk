@@ -3,8 +3,8 @@ libengine_la_SOURCES += \
 	pml/chooser.c \
 	pml/chooser.h \
 	pml/claim.h \
-	pml/clearing.c \
-	pml/clearing.h \
+	pml/filling.c \
+	pml/filling.h \
 	pml/deliver.c \
 	pml/engine.c \
 	pml/engine.h \

@@ -32,6 +32,9 @@ static const struct param params[] = {
     {"pml_ob1_rdma_min_block", PARAM_SIZE, AT(rdma_min_block), "32k", .min = 1, .max = SIZE_MAX / 2,
      .help = "A non-contiguous buffer moves by get or put, with no staging, if its blocks are "
              "this long on average."},
+    {"pml_ob1_uncached_stores", PARAM_CHOICE, AT(uncached), "auto", .choices = "auto,never,always",
+     .help = "Whether fragments are written to shared memory past the caches. With auto, they are "
+             "on AMD's processors, for as long as that is measured to be faster."},
     {"pml_ob1_free_list_inc", PARAM_SIZE, AT(free_list_inc), "256", .min = 1, .max = 1 << 20,
      .help = "By how many entries the pool for unexpected messages grows."},
 };

@@ -10,7 +10,7 @@
 #include "opal/lock.h"
 #include "opal/pool.h"
 #include "pml/chooser.h"
-#include "pml/clearing.h"
+#include "pml/filling.h"
 #include "pml/observer/hooks.h"
 #include "pml/pml.h"
 #include "pml/wire.h"
@@ -21,8 +21,11 @@ enum { PML_COUNTERS = 64 };
 
 enum pml_protocol { PML_AUTO, PML_EAGER, PML_COPY, PML_GET, PML_PUT };
 
+enum pml_uncached { PML_UNCACHED_AUTO, PML_UNCACHED_NEVER, PML_UNCACHED_ALWAYS };
+
 struct pml_settings {
     enum pml_protocol protocol;
+    enum pml_uncached uncached;
     size_t unexpected_budget, pipeline_depth, rdma_chunk, rdma_min_block, free_list_inc;
 };
 
@@ -71,7 +74,7 @@ struct pml_peer {
     struct link asks;
     struct bml_work serve;
     bool serving; /* `serve` is queued */
-    struct clearing clearing;
+    struct filling copying, packing; /* for contiguous data, and for the rest */
 
     /* Rendezvous, as the receiver. */
     struct link pulls;      /* transfers with something left to get, in order */

@@ -1,5 +1,6 @@
 /* A peer's life: first contact, its limits, packets that belong to no request, and failure. */
 #include "opal/output.h"
+#include "opal/uncached.h"
 #include "pml/engine.h"
 #include "pml/patrol.h"
 #include "pml/send.h"
@@ -13,6 +14,22 @@
 
 /* Enough fragments that filling and draining the pipeline is a small part of the time. */
 enum { FRAGMENTS_PER_MESSAGE = 8 };
+
+/* Each of these ends by waiting for memory. */
+enum { LEAST_UNCACHED_FRAGMENT = 16 << 10 };
+
+static void choose_fillings(struct pml_peer *peer)
+{
+    enum pml_uncached uncached =
+        peer->route.endpoint->outgoing.count ? peer->engine->settings.uncached : PML_UNCACHED_NEVER;
+    if (uncached == PML_UNCACHED_ALWAYS) {
+        peer->copying = peer->packing = filling_among(1U << FILL_UNCACHED);
+        return;
+    }
+    bool tries = uncached == PML_UNCACHED_AUTO && uncached_may_pay();
+    peer->copying = filling_among(1U << FILL_PLAIN | (unsigned)tries << FILL_UNCACHED);
+    peer->packing = filling_among(peer->copying.ways | 1U << FILL_CLEARED);
+}
 
 struct pml_peer *pml_connect(struct pml *engine, uint32_t process)
 {
@@ -32,6 +49,7 @@ struct pml_peer *pml_connect(struct pml *engine, uint32_t process)
     list_init(&peer->asks);
     list_init(&peer->pulls);
     if (peer->usable) {
+        choose_fillings(peer);
         pml_update_bypass(peer);
         if (engine->host.verbose)
             engine->host.note(&engine->host, "reaches %s by %s, eagerly up to %zu bytes",
@@ -58,6 +76,8 @@ size_t pml_fragment_bytes(const struct pml_peer *peer, size_t bytes)
 {
     const struct btl *btl = peer->route.endpoint->btl;
     size_t wanted = size_round_up(bytes / FRAGMENTS_PER_MESSAGE + 1, btl->min_fragment);
+    if (bytes && peer->copying.favourite == FILL_UNCACHED)
+        wanted = size_max(wanted, LEAST_UNCACHED_FRAGMENT);
     return size_min(wanted, btl->max_packet - WIRE_DATA_AT);
 }
 

@@ -2,6 +2,7 @@
 #ifndef TERN_PML_SEND_H
 #define TERN_PML_SEND_H
 
+#include "datatype/view.h"
 #include "pml/engine.h"
 
 enum pml_answer { AWAITS_DONE = 1, AWAITS_CANCEL_ANSWER = 2, AWAITS_CHUNKS = 4 };
@@ -9,8 +10,10 @@ enum pml_answer { AWAITS_DONE = 1, AWAITS_CANCEL_ANSWER = 2, AWAITS_CHUNKS = 4 }
 /* Packs bulk data into a transport's memory. */
 static inline bool send_pack(const struct pml_request *send, size_t offset, void *to, size_t bytes)
 {
-    return send->data.layout && bytes >= CLEARING_LEAST_BYTES
-               ? clearing_pack(&send->peer->clearing, &send->data, offset, to, bytes)
+    struct filling *filling = send->data.layout ? &send->peer->packing : &send->peer->copying;
+    return bytes >= FILLING_LEAST_BYTES && filling->ways != 1U << FILL_PLAIN &&
+                   !dt_is_on_device(&send->data)
+               ? filling_pack(filling, &send->data, offset, to, bytes)
                : dt_pack(&send->data, offset, to, bytes);
 }
 

@@ -1,6 +1,6 @@
 unit_tests += test/engine/unit_match test/engine/unit_parts test/engine/unit_ring \
 	test/engine/unit_doorbell test/engine/unit_rails test/engine/unit_wire_checks \
-	test/engine/unit_backoff test/engine/unit_clearing
+	test/engine/unit_backoff test/engine/unit_filling
 mpi_tests += test/engine/absence
 mpi_helpers += test/engine/one_message
 
