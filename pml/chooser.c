@@ -3,6 +3,7 @@
 /* A trial is a few batches, since the first finds the buffers in the wrong core's cache. */
 enum { TRIAL_LENGTH = 3, BATCH_LENGTH = 8, SMALLEST_CLASS = 32 << 10 };
 static const float TRIAL_SHARE = 0.01F; /* of the total time, that trials may lose */
+enum { MOST_BETWEEN_TRIALS = 2500 };     /* transfers, so that a change is noticed in time */
 static const float RISE = 0.125F, FALL = 0.5F, OUTLIER = 4;
 
 /* A copy has to win clearly, since it also holds up whatever else the sender has to do, which the
@@ -61,7 +62,8 @@ static void record_favourite(struct chooser_class *class, float cost)
     /* The rival's figure may be old, so a trial is taken to lose between a little and a lot. */
     float loss = rival - *estimate, least = *estimate / 8, most = *estimate * OUTLIER;
     loss = loss < 0 ? 0 : loss < least ? least : loss > most ? most : loss;
-    if (!class->trials_to_record && class->spent >= TRIAL_LENGTH * (*estimate + loss / TRIAL_SHARE))
+    bool affordable = class->spent >= TRIAL_LENGTH * (*estimate + loss / TRIAL_SHARE);
+    if (!class->trials_to_record && (affordable || class->since_trial >= MOST_BETWEEN_TRIALS))
         class->trials_to_start = class->trials_to_record = TRIAL_LENGTH;
 }
 
@@ -73,6 +75,7 @@ static void record_trial(struct chooser_class *class, enum way way, float cost)
         return;
     class->trials_to_start = 0;
     class->spent = 0;
+    class->since_trial = 0;
     if (class->cost[way] < class->cost[class->favourite])
         class->favourite = way;
 }
@@ -104,6 +107,7 @@ void chooser_record(struct chooser *chooser, enum way way, size_t bytes, uint64_
     batch->nanoseconds += finished - from + 1;
     batch->bytes += bytes;
     class->unadvised = true;
+    class->since_trial++;
     if (--class->under_way == 0 || ++batch->transfers == BATCH_LENGTH)
         record_batch(class);
 }

@@ -22,7 +22,7 @@ struct chooser_class {
     float spent;      /* the sum of the costs of batches since the last trial */
     enum way favourite;
     enum way latest;
-    uint32_t under_way;
+    uint32_t under_way, since_trial; /* transfers */
     uint8_t picked; /* of the latest batch */
     struct chooser_batch {
         uint64_t nanoseconds, bytes;
