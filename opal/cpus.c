@@ -69,3 +69,13 @@ double cpus_quota(const char *root)
         fclose(file);
     return least;
 }
+
+bool cpus_are_amd(void)
+{
+#if defined(__x86_64__)
+    __builtin_cpu_init();
+    return __builtin_cpu_is("amd");
+#else
+    return false;
+#endif
+}

@@ -2,6 +2,7 @@
 #ifndef TERN_OPAL_CPUS_H
 #define TERN_OPAL_CPUS_H
 
+#include <stdbool.h>
 #include <stddef.h>
 
 /* The processors in the affinity mask. */
@@ -10,5 +11,7 @@ size_t cpus_allowed(void);
 /* The tightest quota of the control groups above this process, in processors; HUGE_VAL if none.
  * `root` goes before the paths under /proc and /sys, and is "" but in tests. */
 double cpus_quota(const char *root);
+
+bool cpus_are_amd(void);
 
 #endif

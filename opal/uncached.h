@@ -1,22 +1,14 @@
-/* Stores that go to memory past the caches. They are ordered with nothing, not even a release, until
- * uncached_finish. A processor that has none gets ordinary stores. */
+/* Stores that go to memory past the caches. They are ordered with nothing, not even a release,
+ * until uncached_finish. A processor that has none gets ordinary stores. */
 #ifndef TERN_OPAL_UNCACHED_H
 #define TERN_OPAL_UNCACHED_H
 
 #include "opal/compiler.h"
 
-#include <stdbool.h>
 #include <string.h>
 
 #if defined(__x86_64__)
 #include <emmintrin.h>
-
-/* Between AMD's core complexes, a line comes sooner from memory than from the writer's cache. */
-static inline bool uncached_may_pay(void)
-{
-    __builtin_cpu_init();
-    return __builtin_cpu_is("amd");
-}
 
 static inline void uncached_copy(char *to, const char *from, size_t bytes)
 {
@@ -37,11 +29,6 @@ static inline void uncached_finish(void)
 }
 
 #else
-
-static inline bool uncached_may_pay(void)
-{
-    return false;
-}
 
 static inline void uncached_copy(char *to, const char *from, size_t bytes)
 {

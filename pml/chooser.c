@@ -3,7 +3,7 @@
 /* A trial is a few batches, since the first finds the buffers in the wrong core's cache. */
 enum { TRIAL_LENGTH = 3, BATCH_LENGTH = 8, SMALLEST_CLASS = 32 << 10 };
 static const float TRIAL_SHARE = 0.01F; /* of the total time, that trials may lose */
-enum { MOST_BETWEEN_TRIALS = 2500 };     /* transfers, so that a change is noticed in time */
+enum { MOST_BETWEEN_TRIALS = 2500 };    /* transfers, so that a change is noticed in time */
 static const float RISE = 0.125F, FALL = 0.5F, OUTLIER = 4;
 
 /* A copy has to win clearly, since it also holds up whatever else the sender has to do, which the

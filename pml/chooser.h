@@ -23,7 +23,7 @@ struct chooser_class {
     enum way favourite;
     enum way latest;
     uint32_t under_way, since_trial; /* transfers */
-    uint8_t picked; /* of the latest batch */
+    uint8_t picked;                  /* of the latest batch */
     struct chooser_batch {
         uint64_t nanoseconds, bytes;
         enum way way;

@@ -73,7 +73,7 @@ struct pml_peer {
     /* Rendezvous, as the sender: what it asked for, in order. */
     struct link asks;
     struct bml_work serve;
-    bool serving; /* `serve` is queued */
+    bool serving;                    /* `serve` is queued */
     struct filling copying, packing; /* for contiguous data, and for the rest */
 
     /* Rendezvous, as the receiver. */

@@ -3,7 +3,8 @@
 #include "opal/clock.h"
 #include "opal/uncached.h"
 
-enum { WINS_NEEDED = 3, PERIOD_IN_DOUBT = 2, PERIOD = 126, BOUNCE_BYTES = 4096 };
+enum { WINS_NEEDED = 3, BYTES_IN_DOUBT = 32 << 10, BYTES_BETWEEN_TRIALS = 2 << 20 };
+enum { BOUNCE_BYTES = 4096, PIECE_BYTES = 2048 };
 
 /* The reader then loads from memory, which the writer's clock does not show. */
 static const float UNCACHED_HANDICAP = 1.1F;
@@ -37,11 +38,21 @@ static NOINLINE bool bounce(const struct dt_buffer *from, size_t offset, char *t
     return true;
 }
 
+static bool pack_in_pieces(const struct dt_buffer *from, size_t offset, char *to, size_t bytes)
+{
+    for (size_t done = 0; done < bytes; done += PIECE_BYTES)
+        if (!dt_pack(from, offset + done, to + done, size_min(PIECE_BYTES, bytes - done)))
+            return false;
+    return true;
+}
+
 static bool pack(enum filling_way way, const struct dt_buffer *from, size_t offset, void *to,
                  size_t bytes)
 {
     if (way == FILL_CLEARED)
         memset(to, 0, bytes);
+    if (way == FILL_IN_PIECES)
+        return pack_in_pieces(from, offset, to, bytes);
     if (way != FILL_UNCACHED)
         return dt_pack(from, offset, to, bytes);
     bool packed = true;
@@ -56,7 +67,7 @@ static bool pack(enum filling_way way, const struct dt_buffer *from, size_t offs
 static void judge(struct filling *filling, bool rival_won)
 {
     filling->rival_wins = rival_won ? filling->rival_wins + 1 : 0;
-    filling->until_trial = rival_won ? PERIOD_IN_DOUBT : PERIOD;
+    filling->until_trial = rival_won ? BYTES_IN_DOUBT : BYTES_BETWEEN_TRIALS;
     if (filling->rival_wins == WINS_NEEDED) {
         filling->favourite = filling->rival;
         filling->rival_wins = 0;
@@ -69,7 +80,7 @@ bool filling_pack(struct filling *filling, const struct dt_buffer *from, size_t 
                   size_t bytes)
 {
     if (filling->until_trial || filling->rival == filling->favourite) {
-        filling->until_trial--;
+        filling->until_trial -= size_min(bytes, filling->until_trial);
         return pack(filling->favourite, from, offset, to, bytes);
     }
     bool rivals_turn = filling->favourite_cost > 0;

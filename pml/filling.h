@@ -12,16 +12,18 @@ enum { FILLING_LEAST_BYTES = 2048 };
 
 enum filling_way {
     FILL_PLAIN,
-    FILL_CLEARED,  /* first: memset takes whole lines, where a kernel's narrow stores fetch them */
-    FILL_UNCACHED, /* see uncached.h */
+    FILL_CLEARED,   /* first: memset takes whole lines, where a kernel's narrow stores fetch them */
+    FILL_IN_PIECES, /* too short for glibc's `rep movsb`, which can halve the speed of AMD's cores
+                     */
+    FILL_UNCACHED,  /* see uncached.h */
     FILLING_WAYS,
 };
 
 struct filling {
     unsigned ways; /* a bit for each */
     enum filling_way favourite, rival;
-    unsigned rival_wins; /* in a row */
-    unsigned until_trial;
+    unsigned rival_wins;  /* in a row */
+    size_t until_trial;   /* bytes */
     float favourite_cost; /* nanoseconds per byte, between the two halves of a trial */
 };
 

@@ -1,6 +1,6 @@
 /* A peer's life: first contact, its limits, packets that belong to no request, and failure. */
+#include "opal/cpus.h"
 #include "opal/output.h"
-#include "opal/uncached.h"
 #include "pml/engine.h"
 #include "pml/patrol.h"
 #include "pml/send.h"
@@ -18,17 +18,18 @@ enum { FRAGMENTS_PER_MESSAGE = 8 };
 /* Each of these ends by waiting for memory. */
 enum { LEAST_UNCACHED_FRAGMENT = 16 << 10 };
 
+/* Between AMD's core complexes, a line comes sooner from memory than from the writer's cache. */
 static void choose_fillings(struct pml_peer *peer)
 {
-    enum pml_uncached uncached =
-        peer->route.endpoint->outgoing.count ? peer->engine->settings.uncached : PML_UNCACHED_NEVER;
-    if (uncached == PML_UNCACHED_ALWAYS) {
+    bool is_shared = peer->route.endpoint->outgoing.count, on_amd = is_shared && cpus_are_amd();
+    enum pml_uncached setting = peer->engine->settings.uncached;
+    if (is_shared && setting == PML_UNCACHED_ALWAYS) {
         peer->copying = peer->packing = filling_among(1U << FILL_UNCACHED);
         return;
     }
-    bool tries = uncached == PML_UNCACHED_AUTO && uncached_may_pay();
-    peer->copying = filling_among(1U << FILL_PLAIN | (unsigned)tries << FILL_UNCACHED);
-    peer->packing = filling_among(peer->copying.ways | 1U << FILL_CLEARED);
+    unsigned uncached = on_amd && setting == PML_UNCACHED_AUTO ? 1U << FILL_UNCACHED : 0;
+    peer->copying = filling_among(1U << (on_amd ? FILL_IN_PIECES : FILL_PLAIN) | uncached);
+    peer->packing = filling_among(1U << FILL_PLAIN | 1U << FILL_CLEARED | uncached);
 }
 
 struct pml_peer *pml_connect(struct pml *engine, uint32_t process)

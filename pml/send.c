@@ -21,12 +21,13 @@ static inline void spend_allowance(struct pml_peer *peer, size_t bytes)
         listen_for_throttle(peer);
 }
 
-static NOINLINE bool send_whole(struct btl_endpoint *endpoint, struct wire_envelope head,
+static NOINLINE bool send_whole(struct pml_peer *peer, struct wire_envelope head,
                                 struct dt_buffer data)
 {
+    struct btl_endpoint *endpoint = peer->route.endpoint;
     struct wire_envelope *envelope =
         endpoint->reserve(endpoint, sizeof *envelope + data.bytes, BTL_ORDERED);
-    if (UNLIKELY(!envelope || !dt_pack(&data, 0, envelope + 1, data.bytes)))
+    if (UNLIKELY(!envelope || !send_pack_for(peer, &data, 0, envelope + 1, data.bytes)))
         return false;
     *envelope = head;
     endpoint->commit(endpoint, sizeof *envelope + data.bytes);
@@ -46,7 +47,7 @@ static ALWAYS_INLINE bool send_bypassing(struct pml_peer *peer, struct match_lab
     struct wire_head head = {WIRE_EAGER, flags, 0};
     if (UNLIKELY(data->layout || bytes > COPY_INLINE_BYTES ||
                  !bml_has_ring_room(endpoint, sizeof(struct wire_envelope) + bytes)))
-        return send_whole(endpoint, wire_envelope_of(head, label),
+        return send_whole(peer, wire_envelope_of(head, label),
                           (struct dt_buffer){data->base, data->layout, bytes});
     struct wire_envelope *envelope = bml_ring_space(endpoint);
     copy_short(envelope + 1, data->base, bytes);

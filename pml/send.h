@@ -7,14 +7,20 @@
 
 enum pml_answer { AWAITS_DONE = 1, AWAITS_CANCEL_ANSWER = 2, AWAITS_CHUNKS = 4 };
 
-/* Packs bulk data into a transport's memory. */
+/* Packs a range of a buffer into the memory of a transport to the peer. */
+static inline bool send_pack_for(struct pml_peer *peer, const struct dt_buffer *data, size_t offset,
+                                 void *to, size_t bytes)
+{
+    struct filling *filling = data->layout ? &peer->packing : &peer->copying;
+    return bytes >= FILLING_LEAST_BYTES && filling->ways != 1U << FILL_PLAIN &&
+                   !dt_is_on_device(data)
+               ? filling_pack(filling, data, offset, to, bytes)
+               : dt_pack(data, offset, to, bytes);
+}
+
 static inline bool send_pack(const struct pml_request *send, size_t offset, void *to, size_t bytes)
 {
-    struct filling *filling = send->data.layout ? &send->peer->packing : &send->peer->copying;
-    return bytes >= FILLING_LEAST_BYTES && filling->ways != 1U << FILL_PLAIN &&
-                   !dt_is_on_device(&send->data)
-               ? filling_pack(filling, &send->data, offset, to, bytes)
-               : dt_pack(&send->data, offset, to, bytes);
+    return send_pack_for(send->peer, &send->data, offset, to, bytes);
 }
 
 /* Announces a chunk, whose request has its peer, data and result. */

@@ -1,5 +1,6 @@
 /* Writing to a peer's ring, and ringing its doorbell. */
 #include "btl/sm/sm.h"
+#include "opal/cpus.h"
 #include "opal/output.h"
 
 #include <errno.h>
@@ -121,13 +122,8 @@ void sm_commit(struct btl_endpoint *endpoint, size_t bytes)
 
 size_t sm_longest_warmed(void)
 {
-#if defined(__x86_64__)
     /* Past 2 KiB of payload, warming costs AMD's cores a fifth, and saves Intel's a tenth. */
-    __builtin_cpu_init();
-    if (__builtin_cpu_is("amd"))
-        return (2 << 10) + 2 * CACHE_LINE;
-#endif
-    return SIZE_MAX;
+    return cpus_are_amd() ? (2 << 10) + 2 * CACHE_LINE : SIZE_MAX;
 }
 
 void sm_warm(struct sm *sm)

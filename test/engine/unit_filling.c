@@ -5,7 +5,8 @@
 
 #include <time.h>
 
-enum { EVERY_WAY = (1U << FILLING_WAYS) - 1, FRAGMENTS = 10000 };
+enum { PACKING_WAYS = 1U << FILL_PLAIN | 1U << FILL_CLEARED | 1U << FILL_UNCACHED };
+enum { FRAGMENTS = 50000 };
 
 static long now;
 
@@ -57,9 +58,9 @@ static void the_cheapest_way_is_taken_also_after_the_costs_change(void **state)
     (void)state;
     const enum filling_way cheapest[] = {FILL_CLEARED, FILL_PLAIN,    FILL_UNCACHED,
                                          FILL_CLEARED, FILL_UNCACHED, FILL_PLAIN};
-    struct filling filling = filling_among(EVERY_WAY);
+    struct filling filling = filling_among(PACKING_WAYS);
     for (size_t i = 0; i < LENGTH_OF(cheapest); i++) {
-        struct machine machine = {.cost = {900, 900, 900}};
+        struct machine machine = {.cost = {900, 900, 900, 900}};
         machine.cost[cheapest[i]] = 500;
         assert_in_range(uses_of(cheapest[i], &filling, machine), FRAGMENTS * 95 / 100,
                         FRAGMENTS - 1);
@@ -69,8 +70,9 @@ static void the_cheapest_way_is_taken_also_after_the_costs_change(void **state)
 static void a_way_that_is_ruled_out_is_never_tried(void **state)
 {
     (void)state;
-    const struct machine machine = {.cost = {900, 700, 100}};
-    struct filling filling = filling_among(EVERY_WAY & ~(1U << FILL_UNCACHED));
+    const struct machine machine = {
+        .cost = {[FILL_PLAIN] = 900, [FILL_CLEARED] = 700, [FILL_UNCACHED] = 100}};
+    struct filling filling = filling_among(PACKING_WAYS & ~(1U << FILL_UNCACHED));
     assert_int_equal(uses_of(FILL_UNCACHED, &filling, machine), 0);
     filling = filling_among(1U << FILL_CLEARED);
     assert_int_equal(uses_of(FILL_CLEARED, &filling, machine), FRAGMENTS);
@@ -82,10 +84,10 @@ static void copy_range(void *context, const void *base, size_t offset, void *to,
     memcpy(to, (const char *)base + offset, bytes);
 }
 
-static void uncached_stores_write_just_the_range_at_any_alignment(void **state)
+static void each_way_writes_just_the_range_at_any_alignment(void **state)
 {
     (void)state;
-    enum { ROOM = 9000, OFFSET = 3 };
+    enum { ROOM = 9000, OFFSET = 3, KINDS = 2 * FILLING_WAYS };
     static const size_t lengths[] = {1, 63, 64, 65, 2048, 4095, 4096, 4097, 8192 + 77};
     static _Alignas(CACHE_LINE) char source[ROOM], got[ROOM], expected[ROOM];
     for (size_t i = 0; i < ROOM; i++)
@@ -93,9 +95,9 @@ static void uncached_stores_write_just_the_range_at_any_alignment(void **state)
     struct dt_layout layout;
     assert_int_equal(dt_layout_callbacks((struct dt_callbacks){.pack = copy_range}, &layout),
                      TERN_OK);
-    struct filling filling = filling_among(1U << FILL_UNCACHED);
-    for (size_t trial = 0; trial < 2 * LENGTH_OF(lengths) * CACHE_LINE; trial++) {
-        size_t at = trial / 2 % CACHE_LINE, bytes = lengths[trial / 2 / CACHE_LINE];
+    for (size_t trial = 0; trial < LENGTH_OF(lengths) * CACHE_LINE * KINDS; trial++) {
+        struct filling filling = filling_among(1U << trial % KINDS / 2);
+        size_t at = trial / KINDS % CACHE_LINE, bytes = lengths[trial / KINDS / CACHE_LINE];
         struct dt_buffer from = {source, trial % 2 ? &layout : NULL, ROOM};
         memset(got, 0, ROOM);
         memset(expected, 0, ROOM);
@@ -111,6 +113,6 @@ int main(void)
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(the_cheapest_way_is_taken_also_after_the_costs_change),
         cmocka_unit_test(a_way_that_is_ruled_out_is_never_tried),
-        cmocka_unit_test(uncached_stores_write_just_the_range_at_any_alignment)};
+        cmocka_unit_test(each_way_writes_just_the_range_at_any_alignment)};
     return cmocka_run_group_tests(tests, NULL, NULL);
 }
