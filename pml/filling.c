@@ -40,8 +40,9 @@ static NOINLINE bool bounce(const struct dt_buffer *from, size_t offset, char *t
 
 static bool pack_in_pieces(const struct dt_buffer *from, size_t offset, char *to, size_t bytes)
 {
+    volatile size_t piece = PIECE_BYTES; /* given a bound, GCC would itself use `rep movs` */
     for (size_t done = 0; done < bytes; done += PIECE_BYTES)
-        if (!dt_pack(from, offset + done, to + done, size_min(PIECE_BYTES, bytes - done)))
+        if (!dt_pack(from, offset + done, to + done, size_min(piece, bytes - done)))
             return false;
     return true;
 }
