@@ -2,6 +2,7 @@
 #include "btl/sm/sm.h"
 
 #include "btl/components.h"
+#include "opal/cpus.h"
 
 #include <errno.h>
 #include <stdlib.h>
@@ -18,7 +19,8 @@ struct sm_address {
 #define AT(member) offsetof(struct sm_settings, member)
 static const struct param params[] = {
     {"btl_sm_eager_limit", PARAM_SIZE, AT(eager_limit), "32k", .max = 1 << 30,
-     .help = "The longest message that is sent before its receive is posted."},
+     .help = "The longest message that is sent before its receive is posted. Where it is not set, "
+             "AMD's processors get twice the default."},
     {"btl_sm_ring_size", PARAM_SIZE, AT(ring_size), "512k", .min = 4 << 10, .max = 1 << 30,
      .help = "The size of the ring from one process to another. It shrinks so that a process's "
              "rings together take at most 3.5 MiB. The value of the host's first rank holds."},
@@ -193,6 +195,14 @@ static enum tern_status make_address(struct sm *sm)
     return status;
 }
 
+/* Each default is where single copy catches up with the ring on those processors. */
+static size_t eager_limit(const struct sm_settings *settings)
+{
+    const char *source;
+    bool is_set = param_text(&params[0], &source) != params[0].fallback;
+    return !is_set && cpus_are_amd() ? 2 * settings->eager_limit : settings->eager_limit;
+}
+
 static enum tern_status sm_open(struct btl_host *host, struct btl **btl)
 {
     struct sm_settings settings;
@@ -209,7 +219,7 @@ static enum tern_status sm_open(struct btl_host *host, struct btl **btl)
     *sm = (struct sm){.btl = {.ops = &ops,
                               .host = host,
                               .cost = {.latency = 0.15, .overhead = 0.02, .bandwidth = 20000},
-                              .eager_limit = settings.eager_limit,
+                              .eager_limit = eager_limit(&settings),
                               .min_fragment = 4 << 10,
                               .max_segments = SM_CMA_SEGMENTS,
                               .max_access = SM_CMA_BYTES},

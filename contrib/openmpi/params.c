@@ -74,9 +74,11 @@ static enum tern_status register_param(const mca_base_component_t *component,
         return status_fail(TERN_NO_MEMORY, "out of memory");
     *stored = (struct stored_text){stored_texts, (char *)initial};
     stored_texts = stored;
-    if (mca_base_component_var_register(component, name, help, MCA_BASE_VAR_TYPE_STRING, NULL, 0, 0,
-                                        OPAL_INFO_LVL_1, MCA_BASE_VAR_SCOPE_READONLY,
-                                        &stored->text) < 0)
+    int index = mca_base_component_var_register(component, name, help, MCA_BASE_VAR_TYPE_STRING,
+                                                NULL, 0, 0, OPAL_INFO_LVL_1,
+                                                MCA_BASE_VAR_SCOPE_READONLY, &stored->text);
+    mca_base_var_source_t origin;
+    if (index < 0 || mca_base_var_get_value(index, NULL, &origin, NULL))
         return status_fail(TERN_FAILED, "cannot register parameter %s", full_name);
 
     const char *text = stored->text ? stored->text : "";
@@ -85,8 +87,8 @@ static enum tern_status register_param(const mca_base_component_t *component,
     struct param renamed = *param;
     renamed.name = full_name;
     enum tern_status status = param_parse(&renamed, text, &(max_align_t){0});
-    if (status == TERN_OK && strcmp(text, engines) != 0 &&
-        !param_override(param->name, text, full_name))
+    bool is_set = origin != MCA_BASE_VAR_SOURCE_DEFAULT || strcmp(text, engines) != 0;
+    if (status == TERN_OK && is_set && !param_override(param->name, text, full_name))
         return status_fail(TERN_NO_MEMORY, "out of memory");
     return status;
 }

@@ -1,5 +1,7 @@
 """Which way the bytes really go, as the chaos transport counts them when it hinders nothing."""
 
+from pathlib import Path
+
 import pytest
 from support.staged import BUILD, MPIRUN, run
 
@@ -73,3 +75,11 @@ def cases():
 @pytest.mark.parametrize(("program", "case", "ranks"), list(cases()))
 def test_the_suite_passes_with_no_shared_words(program, case, ranks):
     run(MPIRUN, "-n", ranks, *options(CHAOS | NETWORK), BUILD / "test/p2p" / program, case)
+
+
+@pytest.mark.parametrize("settings", [{}, {"btl_sm_eager_limit": "32k"}])
+def test_only_an_eager_limit_that_is_not_set_depends_on_the_processor(settings):
+    doubled = not settings and "AuthenticAMD" in Path("/proc/cpuinfo").read_text()
+    program = [BUILD / "test/engine/one_message", BYTES, BYTES, BYTES]
+    report = run(MPIRUN, "-n", 2, *options(settings | {"btl_base_verbose": 1}), *program).stderr
+    assert f"by sm, eagerly up to {65536 if doubled else 32768} bytes" in report
