@@ -3,11 +3,13 @@
 import itertools
 import math
 from statistics import median
+from typing import NamedTuple
 
 # A figure for each size.
 Curve = dict[int, float]
 
 CLIFF = 1.25
+SAME_DISTANCE = 1.7
 COLOURS = ["#d55e00", "#0072b2", "#56b4e9", "#009e73", "#cc79a7", "#555555"]
 LEFT, RIGHT, TOP, BOTTOM = 70, 540, 34, 314
 
@@ -19,17 +21,44 @@ def size_name(size: int) -> str:
     return str(size)
 
 
+class Sample(NamedTuple):
+    figure: float
+    before: float  # The time that a cache line took between the two cores.
+    after: float
+
+    def is_at(self, distance: float) -> bool:
+        return all(1 / SAME_DISTANCE <= d / distance <= SAME_DISTANCE for d in self[1:])
+
+
+def counts_at(launches: list[dict[int, Sample]], distance: float) -> dict[int, int]:
+    return {size: sum(taken[size].is_at(distance) for taken in launches) for size in launches[0]}
+
+
+def sift(launches: list[dict[int, Sample]], distance: float) -> list[Curve]:
+    """The figures taken at that distance. A size that has none keeps all that it has."""
+    counts = counts_at(launches, distance)
+    return [
+        {size: s.figure for size, s in taken.items() if s.is_at(distance) or not counts[size]}
+        for taken in launches
+    ]
+
+
+def figures_by_size(launches: list[Curve]) -> dict[int, list[float]]:
+    sizes = sorted({size for curve in launches for size in curve})
+    return {size: [curve[size] for curve in launches if size in curve] for size in sizes}
+
+
 def medians(launches: list[Curve]) -> Curve:
-    return {size: median(curve[size] for curve in launches) for size in launches[0]}
+    return {size: median(figures) for size, figures in figures_by_size(launches).items()}
 
 
 def cliffs(launches: list[Curve]) -> list[tuple[int, int, float]]:
     """Neighbouring sizes, and the ratio of their times, where that rises by more than the sizes
     explain, or falls. Noise does so too, but not at one place in every launch."""
     found = []
-    for small, large in itertools.pairwise(sorted(launches[0])):
-        ratios = [times[large] / times[small] for times in launches]
-        if min(ratios) > CLIFF * large / small or max(ratios) < 1 / CLIFF:
+    for small, large in itertools.pairwise(figures_by_size(launches)):
+        ratios = [t[large] / t[small] for t in launches if small in t and large in t]
+        if ratios and (min(ratios) > CLIFF * large / small or max(ratios) < 1 / CLIFF):
             found.append((small, large, median(ratios)))
     return found
 

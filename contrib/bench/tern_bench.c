@@ -7,16 +7,20 @@
 #ifndef _GNU_SOURCE
 #define _GNU_SOURCE
 #endif
+#include <fcntl.h>
 #include <getopt.h>
 #include <limits.h>
 #include <mpi.h>
+#include <sched.h>
 #include <stdarg.h>
+#include <stdatomic.h>
 #include <stdbool.h>
 #include <stdint.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/mman.h>
+#include <unistd.h>
 
 static const char usage[] =
     "Usage: mpirun -n 2 tern_bench TEST [OPTION]... [TEST [OPTION]...]...\n"
@@ -37,6 +41,8 @@ static const char usage[] =
     "  -M, --mem-limit BYTES         The most that a rank's buffers may take (1G)\n"
     "  -D, --ddt TYPE                cont; vct:STRIDE:BLOCK, in bytes; mesh: irregular blocks\n"
     "  -c, --validation              Check the data\n"
+    "      --distance                Add a cache line's time between two ranks of one host,\n"
+    "                                before and after each size\n"
     "      --offset BYTES            Start buffers this far past a page boundary\n"
     "      --steps N                 Sizes for each doubling (1)\n"
     "      --neighbours              Add the sizes one below and one above each doubling\n"
@@ -65,7 +71,7 @@ struct options {
     long stride, block;
     enum buffers buffers;
     enum shape shape;
-    bool neighbours, validate;
+    bool neighbours, validate, distance;
 };
 
 /* One size of one test. */
@@ -320,6 +326,52 @@ static int by_value(const void *a, const void *b)
     return (*(const double *)a > *(const double *)b) - (*(const double *)a < *(const double *)b);
 }
 
+static atomic_long *share_page(void)
+{
+    char name[32];
+    snprintf(name, sizeof name, "/tern_bench.%ld", (long)getpid());
+    int file = rank == 0 ? shm_open(name, O_RDWR | O_CREAT | O_EXCL, 0600) : -1;
+    int shared = rank != 0 || (file >= 0 && ftruncate(file, PAGE) == 0);
+    MPI_Bcast(name, sizeof name, MPI_CHAR, 0, WORLD);
+    file = rank == 0 ? file : shm_open(name, O_RDWR, 0);
+    void *page = mmap(NULL, PAGE, PROT_READ | PROT_WRITE, MAP_SHARED, file, 0);
+    shared = shared && page != MAP_FAILED;
+    MPI_Allreduce(MPI_IN_PLACE, &shared, 1, MPI_INT, MPI_LAND, WORLD);
+    if (rank == 0 && file >= 0)
+        shm_unlink(name);
+    if (!shared)
+        refuse("--distance needs both ranks on one host, and room in /dev/shm");
+    close(file);
+    return page;
+}
+
+/* Microseconds. In a virtual machine, the cores may share a cache one moment and not the next. */
+static double distance(void)
+{
+    enum { TRIPS = 100, PATIENCE = 100000 };
+    static atomic_long *page;
+    static long turn;
+    page = page ? page : share_page();
+    atomic_long *own = page + (size_t)rank * LINE, *other = page + (size_t)!rank * LINE;
+    double seconds[BATCHES];
+    for (int batch = 0; batch < BATCHES; batch++) {
+        const double start = MPI_Wtime();
+        for (int trip = 0; trip < TRIPS; trip++) {
+            turn++;
+            if (rank == 0)
+                atomic_store_explicit(own, turn, memory_order_release);
+            for (long spins = 0; atomic_load(other) != turn; spins++)
+                if (spins > PATIENCE)
+                    sched_yield();
+            if (rank == 1)
+                atomic_store_explicit(own, turn, memory_order_release);
+        }
+        seconds[batch] = MPI_Wtime() - start;
+    }
+    qsort(seconds, BATCHES, sizeof *seconds, by_value);
+    return 1e6 * seconds[BATCHES / 2] / (2 * TRIPS);
+}
+
 static double seconds_per_step(struct work *w)
 {
     const struct options *o = w->options;
@@ -377,11 +429,15 @@ static bool run_size(const struct options *o, long size)
         refuse("size %ld needs more than the %ld bytes that -M allows", size, o->memory);
     w.requests = allocated(malloc(2 * (size_t)w.messages * sizeof *w.requests));
 
+    const double before = o->distance ? distance() : 0;
     const double seconds = seconds_per_step(&w);
+    const double after = o->distance ? distance() : 0;
     int right = !o->validate || !active || delivers(&w);
     MPI_Allreduce(MPI_IN_PLACE, &right, 1, MPI_INT, MPI_LAND, WORLD);
     if (rank == 0) {
         print_figures(&w, size, seconds);
+        if (o->distance)
+            printf("%18.4f%18.4f", before, after);
         printf("%*s\n", o->validate ? 18 : 0, !o->validate ? "" : right ? "Pass" : "Fail");
         fflush(stdout);
     }
@@ -421,7 +477,9 @@ static bool run_test(const struct options *o)
                rate                      ? "MB/s"
                : test->kind == BANDWIDTH ? "Bandwidth (MB/s)"
                                          : "Latency (us)");
-        printf("%s%s\n", rate ? "        Messages/s" : "", o->validate ? "        Validation" : "");
+        printf("%s%s%s\n", rate ? "        Messages/s" : "",
+               o->distance ? "   Distance before    Distance after" : "",
+               o->validate ? "        Validation" : "");
     }
     bool right = true;
     for (long size = o->min; size <= o->max; size = next_size(o, size))
@@ -508,6 +566,11 @@ static void parse_option(struct options *o, int letter, const char *word)
     case 'n':
         o->neighbours = true;
         break;
+    case 'd':
+        o->distance = true;
+        if (ranks != 2)
+            refuse("--distance needs just 2 ranks");
+        break;
     case 'c':
         o->validate = true;
         break;
@@ -524,7 +587,7 @@ static struct options parse_test(int argc, char **argv)
         {"window-size", 1, NULL, 'W'},  {"num-pairs", 1, NULL, 'p'},  {"buffer-num", 1, NULL, 'b'},
         {"mem-limit", 1, NULL, 'M'},    {"ddt", 1, NULL, 'D'},        {"validation", 0, NULL, 'c'},
         {"offset", 1, NULL, 'o'},       {"steps", 1, NULL, 's'},      {"neighbours", 0, NULL, 'n'},
-        {"milliseconds", 1, NULL, 't'}, {NULL, 0, NULL, 0},
+        {"milliseconds", 1, NULL, 't'}, {"distance", 0, NULL, 'd'},   {NULL, 0, NULL, 0},
     };
     struct options o = {.min = 1, .warmup = -1, .window = 64, .memory = 1 << 30, .steps = 1};
     for (size_t i = 0; i < sizeof tests / sizeof *tests; i++)

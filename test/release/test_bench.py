@@ -140,6 +140,22 @@ def test_a_cliff_is_a_step_that_size_does_not_explain_in_every_launch():
     assert curves.cliffs([fall, fall]) == [(256, 257, 0.5)]
 
 
+def test_the_distance_is_the_time_of_one_crossing(spied):
+    # By the spy's clock, 100 round trips last a millisecond.
+    assert rows(spied("-", f"latency -m 8:8 {QUICK} --distance"))[0][2:] == ["5.0000"] * 2
+    assert "just 2 ranks" in bench("latency --distance", ranks=3, status=2).stderr
+
+
+def test_only_figures_taken_at_the_common_distance_count():
+    near, far, moved = (0.06, 0.07), (0.25, 0.26), (0.25, 0.06)
+    launches = [
+        {8: curves.Sample(figure, *where), 16: curves.Sample(figure, *near)}
+        for figure, where in [(1.0, near), (2.0, moved), (7.0, far)]
+    ]
+    assert curves.counts_at(launches, 0.25) == {8: 1, 16: 0}
+    assert curves.medians(curves.sift(launches, 0.25)) == {8: 7.0, 16: 2.0}
+
+
 def test_compare_prints_a_table_and_draws_each_library(tmp_path):
     options = "--only posted --launches 1 --milliseconds 1".split()
     compare = SOURCE / "contrib/bench/compare"
