@@ -16,13 +16,14 @@ static uint64_t counter_bit(const struct pml_transfer *transfer)
     return UINT64_C(1) << (transfer->claim.word - transfer->peer->route.endpoint->incoming.at);
 }
 
-/* Half of a short message, so that each side makes one call; or all, when there are enough
- * messages to keep both busy. */
+/* An even number of equal pieces, so that the two sides finish together; or as few as may be, when
+ * there are enough messages to keep both busy. */
 static size_t piece_bytes(const struct pml_transfer *transfer)
 {
-    size_t parts = __builtin_popcountll(transfer->peer->counters_in_use) < BACKLOG ? 2 : 1;
-    return size_min(transfer->peer->engine->settings.rdma_chunk,
-                    size_round_up(transfer->bytes / parts + 1, CACHE_LINE));
+    size_t longest = transfer->peer->engine->settings.rdma_chunk;
+    size_t sides = __builtin_popcountll(transfer->peer->counters_in_use) < BACKLOG ? 2 : 1;
+    size_t parts = size_round_up(transfer->bytes, sides * longest) / longest;
+    return size_min(longest, size_round_up(transfer->bytes / parts + 1, CACHE_LINE));
 }
 
 /* Does nothing while all the peer's counters are in use. */
