@@ -17,6 +17,7 @@
 #if OMPI_MAJOR_VERSION == 4
 #include <opal/mca/pmix/pmix.h>
 #pragma weak opal_pmix
+#pragma weak opal_value_t_class
 
 #define HOST_PML_VERSION MCA_PML_BASE_VERSION_2_0_0
 #define HOST_GLOBAL OPAL_PMIX_GLOBAL

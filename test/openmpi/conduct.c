@@ -150,8 +150,10 @@ static void a_collective_write_interleaves_the_ranks(void)
 /* No two of its bytes overlap, as a receive needs, but they may come in any order. */
 static MPI_Datatype random_type(int depth)
 {
+    /* 5.0's MPI_Pack is no judge of complex numbers: it rounds their stride down to their size. */
+    MPI_Datatype wide = OMPI_MAJOR_VERSION < 5 ? MPI_C_DOUBLE_COMPLEX : MPI_INT64_T;
     const MPI_Datatype basic[] = {MPI_CHAR,       MPI_INT,       MPI_DOUBLE,
-                                  MPI_DOUBLE_INT, MPI_SHORT_INT, MPI_C_DOUBLE_COMPLEX};
+                                  MPI_DOUBLE_INT, MPI_SHORT_INT, wide};
     MPI_Datatype type, old = depth ? random_type(depth - 1) : basic[draw(0, LENGTH(basic) - 1)];
     MPI_Aint low, extent, true_low, span;
     MPI_Type_get_extent(old, &low, &extent);
@@ -208,8 +210,26 @@ static void compare_with_the_hosts_convertor(MPI_Datatype type, int count)
     free(memory), free(ours), free(hosts), free(sent), free(packed);
 }
 
+static void check_a_stride_of_one_and_a_half_complex_numbers(void)
+{
+    enum { COUNT = 6 };
+    double triples[COUNT][3], pairs[COUNT][2];
+    for (int i = 0; i < 3 * COUNT; i++)
+        triples[i / 3][i % 3] = i;
+    MPI_Datatype type;
+    MPI_Type_create_hvector(COUNT, 1, sizeof *triples, MPI_C_DOUBLE_COMPLEX, &type);
+    MPI_Type_commit(&type);
+    int peer = world_size - 1 - world_rank;
+    MPI_Sendrecv(triples, 1, type, peer, 0, pairs, COUNT, MPI_C_DOUBLE_COMPLEX, peer, 0, WORLD,
+                 MPI_STATUS_IGNORE);
+    for (int i = 0; i < 2 * COUNT; i++)
+        CHECK_EQUAL((int)pairs[i / 2][i % 2], i / 2 * 3 + i % 2);
+    MPI_Type_free(&type);
+}
+
 static void a_layout_selects_the_bytes_that_the_host_would(void)
 {
+    check_a_stride_of_one_and_a_half_complex_numbers();
     compare_with_the_hosts_convertor(MPI_DOUBLE_INT, 7);
     compare_with_the_hosts_convertor(MPI_SHORT_INT, 7);
     for (int round = 0; round < 1500; round++) {
