@@ -1,6 +1,7 @@
 /* An MPI program that behaves, or misbehaves, as its arguments say: rank BEHAVIOUR [ARGUMENT]. */
 #include <mpi.h>
 #include <signal.h>
+#include <stdbool.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
@@ -49,6 +50,16 @@ static void abort_in_a_child(int code)
         MPI_Abort(MPI_COMM_WORLD, EXIT_FAILURE);
 }
 
+static bool is_child;
+
+/* AddressSanitizer's allocator is not safe across fork: if another thread held its lock, the
+ * child's search for leaks would wait for ever. */
+__attribute__((visibility("default"))) int __lsan_is_turned_off(void); // NOLINT
+int __lsan_is_turned_off(void)                                         // NOLINT
+{
+    return is_child;
+}
+
 /* The child scribbles over its copy of a buffer that the parent is receiving into. */
 static void fork_during_a_receive(void)
 {
@@ -57,7 +68,8 @@ static void fork_during_a_receive(void)
     memset(outgoing, 7, sizeof outgoing);
     MPI_Irecv(incoming, sizeof incoming, MPI_CHAR, MPI_ANY_SOURCE, 0, MPI_COMM_WORLD, &request);
     pid_t child = fork();
-    if (child == 0)
+    is_child = child == 0;
+    if (is_child)
         exit(*(char *)memset(incoming, 0, sizeof incoming));
     MPI_Send(outgoing, sizeof outgoing, MPI_CHAR, (rank + 1) % size, 0, MPI_COMM_WORLD);
     MPI_Wait(&request, MPI_STATUS_IGNORE);
