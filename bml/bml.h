@@ -9,7 +9,7 @@
 
 enum {
     BML_MAX_TRANSPORTS = 8,
-    BML_WIRE_VERSION = 2, /* changes with the layout of any packet or shared structure */
+    BML_WIRE_VERSION = 3, /* changes with the layout of any packet or shared structure */
 };
 
 struct bml {

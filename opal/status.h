@@ -17,7 +17,8 @@ enum tern_status {
     TERN_TRUNCATED,
     TERN_UNREACHABLE,
     TERN_FAILED,
-    TERN_DEVICE, /* a GPU's driver failed */
+    TERN_DEVICE,        /* a GPU's driver failed */
+    TERN_SENDER_FAILED, /* a code came in place of the message: see pml_send_failure */
 };
 
 enum { STATUS_TEXT_MAX = 600 };

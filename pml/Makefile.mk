@@ -1,4 +1,6 @@
 libengine_la_SOURCES += \
+	pml/callbacks.c \
+	pml/callbacks.h \
 	pml/cancel.c \
 	pml/chooser.c \
 	pml/chooser.h \

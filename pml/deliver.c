@@ -64,7 +64,7 @@ static enum btl_verdict on_long_envelope(struct pml_peer *peer,
     if (peer->inflow.remaining || arrival.bytes > PTRDIFF_MAX)
         return pml_reject(peer, "an envelope out of place");
 
-    if (envelope->head.kind == WIRE_ANNOUNCE) {
+    if (envelope->head.kind != WIRE_EAGER_LONG) {
         enum tern_status status = transfer_new(peer, packet, bytes, &arrival.transfer);
         if (status != TERN_OK)
             return status == TERN_NO_MEMORY ? BTL_REFUSED
@@ -139,6 +139,7 @@ static NOINLINE enum btl_verdict dispatch(struct pml_peer *peer, const void *pac
         [WIRE_CANCEL] = sizeof(struct wire_notice),
         [WIRE_CANCEL_ANSWER] = sizeof(struct wire_notice),
         [WIRE_THROTTLE] = sizeof(struct wire_head),
+        [WIRE_FAILURE] = sizeof(struct wire_long_envelope),
         [WIRE_FAULT] = sizeof(struct wire_range),
     };
     const struct wire_head *head = packet;
@@ -151,6 +152,7 @@ static NOINLINE enum btl_verdict dispatch(struct pml_peer *peer, const void *pac
         break;
     case WIRE_EAGER_LONG:
     case WIRE_ANNOUNCE:
+    case WIRE_FAILURE:
         return on_long_envelope(peer, packet, bytes);
     case WIRE_MORE:
         return on_more(peer, address_add(packet, WIRE_DATA_AT), bytes - WIRE_DATA_AT);

@@ -133,6 +133,8 @@ enum tern_status pml_open(struct exchange *exchange, bool threaded, struct pml *
 
 void pml_close(struct pml *engine)
 {
+    while (engine->slow_calls)
+        sched_yield();
     for (bool moved; (moved = pml_progress(engine)) || !list_is_empty(&engine->bml.backlog);)
         if (!moved)
             sched_yield();

@@ -134,6 +134,7 @@ struct pml {
     struct link sleepers;
     unsigned events_at_last_wake;
     int wake_descriptor;
+    atomic_uint slow_calls; /* callbacks that are running on threads of their own */
 
     struct pml_staging staging;
     struct hangs *hangs;

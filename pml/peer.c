@@ -241,6 +241,8 @@ void pml_describe_error(struct pml *engine, const struct pml_request *request)
                         result->bytes, result->source, result->tag, request->data.bytes);
     else if (result->status == TERN_UNREACHABLE)
         status_describe("%s", request->peer->failure);
+    else if (result->status == TERN_SENDER_FAILED)
+        status_describe("the operation failed on rank %" PRId32, result->source);
     else if (result->status == TERN_DEVICE)
         status_describe("%s", engine->staging.fault);
     else

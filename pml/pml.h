@@ -44,6 +44,12 @@ bool pml_send_now(struct pml *engine, uint32_t process, struct match_label label
 void pml_send(struct pml *engine, struct pml_request *request, uint32_t process,
               struct match_label label, const struct dt_buffer *data, unsigned mode);
 
+/* Sends word of a failure in place of a message. It is ordered and matched like one, but never
+ * waits for its receive, which ends with TERN_SENDER_FAILED, an untouched buffer, and `code` in
+ * `result.bytes`. `code` is not 0. */
+COLD void pml_send_failure(struct pml *engine, struct pml_request *request, uint32_t process,
+                           struct match_label label, uint32_t code);
+
 /* ---- Receiving. The source and the tag of `pattern` may each be MATCH_ANY ---- */
 
 /* With no message there, it fails as soon as a process of `group` that it could match is lost. */
@@ -79,6 +85,10 @@ bool pml_cancel(struct pml *engine, struct pml_request *request);
  * thread, outside the lock. It may start operations but not wait, and until it runs the request
  * stays the engine's. Returns false, arranging nothing, if the request is done already. */
 bool pml_when_done(struct pml *engine, struct pml_request *request, pml_callback *callback);
+
+/* The same for a callback that may take long, as it runs a user's function or uses a file. It holds
+ * up no thread but the caller: if another finds it due, it gets a thread of its own. */
+bool pml_when_done_slow(struct pml *engine, struct pml_request *request, pml_callback *callback);
 
 /* For operations built on top of the engine: begin makes a request pending, and finish, from any
  * thread, makes it done, with the same waking and callback as a send or receive. */

@@ -8,12 +8,14 @@
 #include "pml/match.h"
 
 #include <stdatomic.h>
+#include <sys/types.h>
 
 enum pml_send_mode {
     PML_STANDARD = 0,
     PML_SYNCHRONOUS = 1, /* done only once a receive has matched it */
     PML_CANCELLABLE = 2,
-    PML_CHUNK = 128, /* the engine's own: see staging.h */
+    PML_FAILURE = 64, /* the engine's own: see pml_send_failure. The code is in `send.failure` */
+    PML_CHUNK = 128,  /* the engine's own: see staging.h */
 };
 
 struct pml_result {
@@ -48,6 +50,7 @@ struct pml_request {
     enum pml_stage stage;
     uint8_t mode;    /* enum pml_send_mode */
     uint8_t awaited; /* a send's answers still to come: enum pml_answer */
+    pid_t slow_for;  /* the thread that a slow callback may hold up; 0 for a quick one */
     pml_callback *callback;
     struct dt_buffer data;
     union {
@@ -62,7 +65,10 @@ struct pml_request {
             struct match_label label;
             uint64_t ticket; /* names a cancellable send's envelope; 0 for others */
             uint64_t id;     /* names the request on the wire while an answer is awaited */
-            size_t written;
+            union {
+                size_t written;
+                uint32_t failure;
+            };
             uint32_t puts, chunks;     /* in flight */
             struct btl_region *region; /* the buffer, registered for gets and puts */
         } send;

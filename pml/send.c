@@ -210,6 +210,22 @@ static bool write_announcement(struct pml_request *request)
     return true;
 }
 
+static COLD enum bml_outcome run_failure(struct pml_request *request)
+{
+    struct btl_endpoint *endpoint = request->peer->route.endpoint;
+    struct wire_long_envelope *packet = endpoint->reserve(endpoint, sizeof *packet, BTL_ORDERED);
+    if (!packet)
+        return BML_BLOCKED;
+    *packet = (struct wire_long_envelope){
+        wire_envelope_of((struct wire_head){WIRE_FAILURE, 0, 0}, request->send.label), 0,
+        request->send.failure};
+    OBSERVE(request->peer->engine->observed, observer_depart(request, true));
+    endpoint->commit(endpoint, sizeof *packet);
+    request->stage = PML_SENT;
+    send_settle(request);
+    return BML_FINISHED;
+}
+
 /* Reading a GPU's memory takes a wait, so only one packet's worth is read on the spot. */
 static bool goes_eagerly(const struct pml_request *request)
 {
@@ -229,6 +245,8 @@ static enum bml_outcome run_send(struct bml_work *work)
         send_fail(request, TERN_UNREACHABLE);
         return BML_FINISHED;
     }
+    if (UNLIKELY(request->mode & PML_FAILURE))
+        return run_failure(request);
 
     /* The protocol is chosen only now, as a THROTTLE may have come while the send was queued. */
     if (request->stage == PML_QUEUED) {
@@ -313,5 +331,17 @@ void pml_send(struct pml *engine, struct pml_request *request, uint32_t process,
         request->data = *data;
         send_queued(engine, request, process, label);
     }
+    pml_unlock(engine);
+}
+
+void pml_send_failure(struct pml *engine, struct pml_request *request, uint32_t process,
+                      struct match_label label, uint32_t code)
+{
+    pml_lock(engine);
+    *request = (struct pml_request){.mode = PML_FAILURE,
+                                    .data = dt_contiguous(NULL, 0),
+                                    .peer = engine->peers[process],
+                                    .send.failure = code};
+    send_queued(engine, request, process, label);
     pml_unlock(engine);
 }

@@ -17,6 +17,10 @@ enum tern_status transfer_new(struct pml_peer *peer, const struct wire_long_enve
     }
     *transfer = (struct pml_transfer){
         .peer = peer, .id = id, .send_id = packet->send_id, .offers = packet->envelope.head.flags};
+    if (UNLIKELY(packet->envelope.head.kind == WIRE_FAILURE)) {
+        transfer->failure = (uint32_t)packet->send_id;
+        transfer->send_id = 0;
+    }
     list_init(&transfer->pieces);
     memcpy(transfer->map_memory, packet + 1, map_bytes);
     if (!map_read(&transfer->map, transfer->map_memory, map_bytes, packet->envelope.head.key_bytes,
@@ -267,7 +271,9 @@ NOINLINE void transfer_start(struct pml_transfer *transfer, struct pml_request *
                              size_t bytes)
 {
     if (UNLIKELY(!transfer->send_id)) {
-        request->result.status = TERN_DEVICE;
+        request->result.status = transfer->failure ? TERN_SENDER_FAILED : TERN_DEVICE;
+        if (transfer->failure)
+            request->result.bytes = transfer->failure;
         bytes = 0;
     }
     transfer->request = request;

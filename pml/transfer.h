@@ -13,6 +13,7 @@ struct pml_transfer {
     struct pml_peer *peer;
     struct pml_request *request; /* null until matched */
     uint64_t id, send_id;
+    uint32_t failure;        /* the code that came in place of the message; or 0 */
     uint8_t offers;          /* the announcement's flags */
     bool on_device;          /* the receive buffer is */
     struct inbound *inbound; /* if it may be staged */

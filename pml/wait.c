@@ -1,4 +1,4 @@
-/* Progress, completion callbacks, and waiting.
+/* Progress and waiting.
  *
  * Every waiter first spins, polling for itself, since most waits are short. Of the threads that
  * wait longer, one becomes the watcher: it goes on polling, yields, and at last sleeps on the
@@ -7,6 +7,7 @@
 #include "pml/wait.h"
 
 #include "opal/clock.h"
+#include "pml/callbacks.h"
 #include "pml/hangs/state.h"
 #include "pml/patrol.h"
 #include "pml/staging/staging.h"
@@ -35,25 +36,11 @@ bool pml_advance(struct pml *engine)
     return moved;
 }
 
-static NOINLINE void run_callbacks(struct pml *engine)
-{
-    while (!list_is_empty(&engine->finished)) {
-        struct pml_request *request =
-            CONTAINER_OF(engine->finished.next, struct pml_request, finished);
-        pml_callback *callback = request->callback;
-        list_remove(&request->finished);
-        request->callback = NULL;
-        pml_unlock(engine);
-        callback(request);
-        pml_lock(engine);
-    }
-}
-
 static ALWAYS_INLINE bool progress_and_unlock(struct pml *engine)
 {
     bool moved = pml_advance(engine);
     if (UNLIKELY(!list_is_empty(&engine->finished))) {
-        run_callbacks(engine);
+        callbacks_run(engine);
         moved = true;
     }
     pml_unlock(engine);
@@ -72,31 +59,6 @@ void pml_poll(struct pml *engine)
 {
     if (!pml_progress(engine))
         backoff_idle_poll(&engine->backoff);
-}
-
-bool pml_when_done(struct pml *engine, struct pml_request *request, pml_callback *callback)
-{
-    pml_lock(engine);
-    bool pending = !pml_is_done(request);
-    if (pending)
-        request->callback = callback;
-    pml_unlock(engine);
-    return pending;
-}
-
-void pml_begin(struct pml_request *request)
-{
-    request->result = (struct pml_result){0};
-    request->stage = PML_EXTERNAL;
-    request->callback = NULL;
-    atomic_init(&request->done, false);
-}
-
-void pml_finish(struct pml *engine, struct pml_request *request)
-{
-    pml_lock(engine);
-    pml_complete(engine, request);
-    pml_unlock(engine);
 }
 
 /* ---- Sleeping and waking ---- */
@@ -195,13 +157,18 @@ static bool watch_or_sleep(struct pml *engine, struct pml_waiter *waiter)
     return sleeps;
 }
 
-static COLD void stop_waiting(struct pml *engine, const struct pml_waiter *waiter)
+void pml_stop_watching(struct pml *engine)
+{
+    if (engine->watcher && engine->watcher->thread == hangs_thread_id())
+        engine->watcher = NULL;
+    if (engine->successor && engine->successor->thread == hangs_thread_id())
+        engine->successor = NULL;
+}
+
+static COLD void stop_waiting(struct pml *engine)
 {
     pml_lock(engine);
-    if (engine->watcher == waiter)
-        engine->watcher = NULL;
-    if (engine->successor == waiter)
-        engine->successor = NULL;
+    pml_stop_watching(engine);
     pml_unlock(engine);
 }
 
@@ -276,7 +243,7 @@ static ALWAYS_INLINE void wait_for(struct pml *engine, bool (*ready)(const void 
             backoff = (struct backoff){0};
     }
     if (UNLIKELY(waiter.waited_long))
-        stop_waiting(engine, &waiter);
+        stop_waiting(engine);
 }
 
 static bool request_is_done(const void *request)

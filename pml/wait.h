@@ -45,6 +45,9 @@ struct pml_waiter *pml_next_waiter(const struct pml *engine, const struct pml_wa
 const struct pml_request *pml_request_of(const struct pml_waiter *waiter);
 struct pml_blocked_probe *pml_probe_of(const struct pml_waiter *waiter);
 
+/* If the calling thread polls for the sleepers, or was woken to, the next unlock wakes another. */
+void pml_stop_watching(struct pml *engine);
+
 /* It answers once the lock is let go, and goes on waiting. */
 void pml_ask_for_name(const struct pml *engine, struct pml_waiter *waiter);
 

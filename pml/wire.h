@@ -25,6 +25,7 @@ enum __attribute__((packed)) wire_kind {
     WIRE_CANCEL,        /* wire_notice: with an id it is a question, without it is news */
     WIRE_CANCEL_ANSWER, /* wire_notice */
     WIRE_THROTTLE,      /* wire_head: announce every message, or no longer */
+    WIRE_FAILURE,       /* wire_long_envelope of no bytes, with a code for its `send_id` */
     WIRE_FAULT,         /* wire_range, a text: why that range, or with no id a message, fails */
 };
 
