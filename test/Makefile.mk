@@ -8,7 +8,7 @@ mpi_tests =
 # As mpi_tests, but with a main of their own, for check-* scripts to run.
 mpi_helpers = test/support/deny_single_copy
 # C files that those programs share. A program gets only the ones that it uses.
-mpi_test_support = test/support/harness.c test/support/deny.c
+mpi_test_support = test/support/harness.c test/support/deny.c test/support/death.c
 
 # The areas.
 include test/comm/Makefile.mk
