@@ -36,7 +36,7 @@ static const struct param params[] = {
     {"btl_base_verbose", PARAM_SIZE, AT(verbosity), "0", .max = 100,
      .help = "Above 0, each rank reports its transports, and the transport and protocols that it "
              "uses for each peer."},
-    {"btl_base_timeout", PARAM_SIZE, AT(timeout_seconds), "30", .min = 1, .max = 1 << 15,
+    {"btl_base_timeout", PARAM_SECONDS, AT(timeout_seconds), "30", .min = 1, .max = 1 << 15,
      .help = "After how many seconds a peer that cannot be reached counts as lost. One that is "
              "only busy never does."},
 };

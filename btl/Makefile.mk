@@ -12,6 +12,8 @@ libengine_la_SOURCES += \
 	btl/sm/segment.c \
 	btl/sm/segment.h \
 	btl/sm/send.c \
+	btl/sm/settings.c \
+	btl/sm/settings.h \
 	btl/sm/sm.c \
 	btl/sm/sm.h \
 	btl/sm/socket.c \

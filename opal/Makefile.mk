@@ -15,6 +15,8 @@ libengine_la_SOURCES += \
 	opal/copy.h \
 	opal/cpus.c \
 	opal/cpus.h \
+	opal/escape.c \
+	opal/escape.h \
 	opal/exchange.h \
 	opal/ids.c \
 	opal/ids.h \
@@ -27,6 +29,8 @@ libengine_la_SOURCES += \
 	opal/job_singleton.c \
 	opal/job_wire.c \
 	opal/job_wire.h \
+	opal/launcher.c \
+	opal/launcher.h \
 	opal/list.h \
 	opal/memcheck.h \
 	opal/lock.c \
@@ -42,6 +46,8 @@ libengine_la_SOURCES += \
 	opal/param_names.h \
 	opal/param_sources.c \
 	opal/param_sources.h \
+	opal/param_value.c \
+	opal/param_value.h \
 	opal/pool.c \
 	opal/pool.h \
 	opal/spans.c \

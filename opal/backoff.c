@@ -15,12 +15,14 @@ enum {
     RATIONED_MICROSECONDS = 10,
 };
 
+#define DAY_MICROSECONDS ((size_t)24 * 3600 * 1000000)
 #define AT(member) offsetof(struct backoff_policy, member)
 static const struct param params[] = {
-    {"mpi_spin_microseconds", PARAM_SIZE, AT(spin_microseconds), "50", .max = SECOND,
+    {"mpi_spin_microseconds", PARAM_MICROSECONDS, AT(spin_microseconds), "50",
+     .max = DAY_MICROSECONDS,
      .help = "How long a blocked call spins before it starts to yield the processor."},
-    {"mpi_yield_microseconds", PARAM_SIZE, AT(yield_microseconds), "2000", .max = SECOND,
-     .help = "How long a blocked call then yields before it sleeps."},
+    {"mpi_yield_microseconds", PARAM_MICROSECONDS, AT(yield_microseconds), "2000",
+     .max = DAY_MICROSECONDS, .help = "How long a blocked call then yields before it sleeps."},
     {"mpi_yield_when_idle", PARAM_BOOL, AT(always_yield), "false",
      .help = "Never spin. Without this, Tern stops spinning when it finds the processor shared."},
 };
@@ -43,6 +45,8 @@ enum tern_status backoff_open(struct backoff_policy *policy, size_t local_proces
         policy->spin_microseconds = size_min(policy->spin_microseconds, RATIONED_MICROSECONDS);
         policy->yield_microseconds = size_min(policy->yield_microseconds, RATIONED_MICROSECONDS);
     }
+    param_adjust("mpi_spin_microseconds", policy->spin_microseconds);
+    param_adjust("mpi_yield_microseconds", policy->yield_microseconds);
     return status;
 }
 

@@ -1,6 +1,7 @@
 /* Chooses how to join from the environment that the launcher left. */
 #include "opal/job_client.h"
 #include "opal/job_wire.h"
+#include "opal/launcher.h"
 
 #include <fcntl.h>
 #include <inttypes.h>
@@ -191,6 +192,7 @@ enum tern_status job_join(struct job **job)
     client->protocol = protocol;
     client->owner = getpid();
 
+    launcher_identify();
     /* First, so that an mpirun that is already gone shows as a failure to join. */
     if (protocol == &job_pmi1)
         hold_lifeline();

@@ -1,5 +1,7 @@
 #include "opal/output.h"
 
+#include "opal/escape.h"
+
 #include <inttypes.h>
 #include <stdarg.h>
 #include <stdio.h>
@@ -12,5 +14,5 @@ void output_warning(uint32_t rank, const char *format, ...)
     va_start(arguments, format);
     vsnprintf(text, sizeof text, format, arguments);
     va_end(arguments);
-    dprintf(STDERR_FILENO, "tern: rank %" PRIu32 ": %s\n", rank, text);
+    dprintf(STDERR_FILENO, "tern: rank %" PRIu32 ": %s\n", rank, ESCAPED(text));
 }

@@ -4,7 +4,8 @@
 
 #include "opal/compiler.h"
 
-/* One line on standard error, in one write, so that the ranks' lines never mix. */
+/* One line on standard error, in one write, so that the ranks' lines never mix. Control
+ * characters are escaped. */
 COLD PRINTF_LIKE(2, 3) void output_warning(uint32_t rank, const char *format, ...);
 
 #endif

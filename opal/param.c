@@ -1,5 +1,6 @@
 #include "opal/param.h"
 
+#include "opal/clock.h"
 #include "opal/param_sources.h"
 
 #include <ctype.h>
@@ -36,6 +37,27 @@ static bool parse_size(const char *text, size_t *value)
     return !__builtin_mul_overflow(number, scale, value);
 }
 
+static bool parse_time(const char *text, uint64_t unit, size_t *value)
+{
+    static const uint64_t units[] = {MICROSECOND,   MILLISECOND,   SECOND,         SECOND,
+                                     60LL * SECOND, 60LL * SECOND, 3600LL * SECOND};
+    const char *suffix = text + strspn(text, "0123456789");
+    int position = position_in("us,ms,s,sec,m,min,h", suffix + strspn(suffix, " "));
+    if (position < 0)
+        return parse_size(text, value);
+    uint64_t nanoseconds;
+    if (suffix == text ||
+        __builtin_mul_overflow(strtoull(text, NULL, 10), units[position], &nanoseconds))
+        return false;
+    *value = nanoseconds / unit;
+    return nanoseconds % unit == 0;
+}
+
+static bool is_in_range(const struct param *param, const size_t *value)
+{
+    return *value >= param->min && *value <= param->max;
+}
+
 /* Stores the value, or says what would have been allowed. */
 static bool parse(const struct param *param, const char *text, void *value, char *allowed,
                   size_t room)
@@ -45,8 +67,15 @@ static bool parse(const struct param *param, const char *text, void *value, char
     case PARAM_SIZE:
         snprintf(allowed, room, "a whole number from %zu to %zu, which may end in k, m or g",
                  param->min, param->max);
-        return parse_size(text, value) && *(size_t *)value >= param->min &&
-               *(size_t *)value <= param->max;
+        return parse_size(text, value) && is_in_range(param, value);
+    case PARAM_SECONDS:
+        snprintf(allowed, room, "from %zu to %zu whole seconds, or a time such as 90s, 5m or 2h",
+                 param->min, param->max);
+        return parse_time(text, SECOND, value) && is_in_range(param, value);
+    case PARAM_MICROSECONDS:
+        snprintf(allowed, room, "from %zu to %zu whole microseconds, or a time such as 5ms or 2s",
+                 param->min, param->max);
+        return parse_time(text, MICROSECOND, value) && is_in_range(param, value);
     case PARAM_BOOL:
         snprintf(allowed, room, "true or false");
         position = position_in("0,1,false,true,no,yes,off,on,f,t,n,y,disabled,enabled", text);
@@ -71,6 +100,12 @@ enum tern_status param_parse(const struct param *param, const char *text, void *
         return TERN_OK;
     return status_fail(TERN_BAD_VALUE, "parameter %s is \"%.60s\"; it must be %s", param->name,
                        text, allowed);
+}
+
+const char *param_default(const struct param *param)
+{
+    const char *text = param_is_number(param) && param->host_default ? param->host_default() : NULL;
+    return text ? text : param->fallback;
 }
 
 static enum tern_status read_one(const struct param *param, void *value)
@@ -107,7 +142,7 @@ void param_blame(const struct param_table *table)
         const struct param *param = &table->params[i];
         const char *source, *named = strstr(status_text(), param->name);
         if (named && named[strlen(param->name)] == ' ' &&
-            param_text(param, &source) != param->fallback && !strstr(status_text(), source))
+            param_text(param, &source) != param_default(param) && !strstr(status_text(), source))
             status_describe("%s (%s is from %s)", status_text(), param->name, source);
     }
 }

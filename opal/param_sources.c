@@ -129,7 +129,7 @@ const char *param_text(const struct param *param, const char **source)
         text = from_list(from_files, param->name, source);
     if (!text)
         *source = "default";
-    return text ? text : param->fallback;
+    return text ? text : param_default(param);
 }
 
 void param_sources_visit(param_visitor *visit, void *context)

@@ -1,8 +1,9 @@
 #include "opal/status.h"
 
+#include "opal/escape.h"
+
 #include <stdarg.h>
 #include <stdio.h>
-#include <string.h>
 
 static _Thread_local char last_text[STATUS_TEXT_MAX];
 
@@ -13,7 +14,7 @@ void status_describe(const char *format, ...)
     va_start(arguments, format);
     vsnprintf(text, sizeof text, format, arguments);
     va_end(arguments);
-    memcpy(last_text, text, sizeof text);
+    escape_text(last_text, sizeof last_text, text);
 }
 
 const char *status_text(void)

@@ -23,7 +23,8 @@ enum tern_status {
 
 enum { STATUS_TEXT_MAX = 600 };
 
-/* Records the calling thread's description of an error. It may quote status_text(). */
+/* Records the calling thread's description of an error, as one line: control characters are
+ * escaped. It may quote status_text(). */
 COLD PRINTF_LIKE(1, 2) void status_describe(const char *format, ...);
 
 /* Describes an error and evaluates to `status`. */

@@ -3,14 +3,10 @@
 #include "opal/memcheck.h"
 
 #include <errno.h>
-#include <sys/prctl.h>
 #include <sys/stat.h>
 
 uint64_t sm_cma_open(void)
 {
-    /* Yama lets only ancestors in, and ranks are siblings. Other users stay out regardless. */
-    prctl(PR_SET_PTRACER, PR_SET_PTRACER_ANY, 0, 0, 0);
-
     /* In another PID namespace, a peer's number would name some other process. */
     struct stat file;
     return stat("/proc/self/ns/pid", &file) == 0 ? file.st_ino : 0;

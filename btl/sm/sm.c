@@ -2,7 +2,7 @@
 #include "btl/sm/sm.h"
 
 #include "btl/components.h"
-#include "opal/cpus.h"
+#include "opal/launcher.h"
 
 #include <errno.h>
 #include <stdlib.h>
@@ -15,21 +15,6 @@ struct sm_address {
     int64_t pid;
     struct sm_socket_name socket;
 };
-
-#define AT(member) offsetof(struct sm_settings, member)
-static const struct param params[] = {
-    {"btl_sm_eager_limit", PARAM_SIZE, AT(eager_limit), "32k", .max = 1 << 30,
-     .help = "The longest message that is sent before its receive is posted. Where it is not set, "
-             "AMD's processors get twice the default."},
-    {"btl_sm_ring_size", PARAM_SIZE, AT(ring_size), "512k", .min = 4 << 10, .max = 1 << 30,
-     .help = "The size of the ring from one process to another. It shrinks so that a process's "
-             "rings together take at most 3.5 MiB. The value of the host's first rank holds."},
-    {"btl_sm_max_send_size", PARAM_SIZE, AT(max_send_size), "32k", .min = 256, .max = 1 << 30,
-     .help = "The longest fragment of a pipelined copy, at most a quarter of the ring."},
-    {"btl_sm_single_copy_mechanism", PARAM_CHOICE, AT(single_copy), "cma", .choices = "cma,none",
-     .help = "Whether large messages may be moved by process_vm_readv and process_vm_writev."},
-};
-static const struct param_table param_table = {params, LENGTH_OF(params)};
 
 static struct sm_address address_from(const void *bytes)
 {
@@ -138,8 +123,10 @@ static enum tern_status sm_start(struct btl *btl, btl_address_of *address_of)
 
     sm->mailbox = sm_mailbox_of(&sm->segment, sm->place);
     sm->mailbox->socket = address_from(btl->address).socket;
-    btl->max_packet = size_min(sm->settings.max_send_size + CACHE_LINE - RING_STAMP,
-                               ring_max_packet(sm->segment.ring_bytes));
+    /* Only now, as the libraries of other transports may have let everybody in on opening. */
+    if (sm->settings.single_copy == SM_CMA)
+        launcher_admit();
+    btl->max_packet = sm_settings_fit(&sm->settings, sm->segment.ring_bytes);
     return TERN_OK;
 }
 
@@ -152,6 +139,7 @@ static void sm_close(struct btl *btl)
         next = peer->next;
         free(peer);
     }
+    launcher_dismiss();
     sm_segment_close(&sm->segment);
     if (sm->socket >= 0)
         close(sm->socket);
@@ -195,23 +183,17 @@ static enum tern_status make_address(struct sm *sm)
     return status;
 }
 
-/* Each default is where single copy catches up with the ring on those processors. */
-static size_t eager_limit(const struct sm_settings *settings)
-{
-    const char *source;
-    bool is_set = param_text(&params[0], &source) != params[0].fallback;
-    return !is_set && cpus_are_amd() ? 2 * settings->eager_limit : settings->eager_limit;
-}
-
 static enum tern_status sm_open(struct btl_host *host, struct btl **btl)
 {
     struct sm_settings settings;
-    enum tern_status status = param_read(&param_table, &settings);
+    enum tern_status status = param_read(&sm_params, &settings);
     uint32_t processes = host->exchange->local_count;
     if (status != TERN_OK)
         return status;
     if (processes < 2)
         return status_fail(TERN_UNAVAILABLE, "no other rank is on this host");
+    /* For tern_info, which opens transports but starts none. */
+    sm_settings_fit(&settings, sm_ring_bytes(processes, settings.ring_size));
 
     struct sm *sm = malloc(sizeof *sm);
     if (!sm)
@@ -219,7 +201,7 @@ static enum tern_status sm_open(struct btl_host *host, struct btl **btl)
     *sm = (struct sm){.btl = {.ops = &ops,
                               .host = host,
                               .cost = {.latency = 0.15, .overhead = 0.02, .bandwidth = 20000},
-                              .eager_limit = eager_limit(&settings),
+                              .eager_limit = settings.eager_limit,
                               .min_fragment = 4 << 10,
                               .max_segments = SM_CMA_SEGMENTS,
                               .max_access = SM_CMA_BYTES},
@@ -239,5 +221,5 @@ static enum tern_status sm_open(struct btl_host *host, struct btl **btl)
     return status;
 }
 
-const struct btl_component btl_sm_component = {BTL_INTERFACE_VERSION, BTL_HOST, "sm", &param_table,
+const struct btl_component btl_sm_component = {BTL_INTERFACE_VERSION, BTL_HOST, "sm", &sm_params,
                                                sm_open};

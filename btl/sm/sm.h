@@ -4,15 +4,9 @@
 
 #include "btl/ring.h"
 #include "btl/sm/segment.h"
+#include "btl/sm/settings.h"
 
 #include <sys/types.h>
-
-enum sm_single_copy { SM_CMA, SM_NO_SINGLE_COPY };
-
-struct sm_settings {
-    size_t eager_limit, ring_size, max_send_size;
-    enum sm_single_copy single_copy;
-};
 
 struct sm_endpoint {
     struct btl_endpoint endpoint;

@@ -64,9 +64,10 @@ static enum tern_status register_param(const mca_base_component_t *component,
     if (sites && strcmp(source, "default") == 0)
         initial = sites;
     if (!is_site_rule(name) && begins_with(source, "OMPI_MCA_"))
-        initial = param->fallback;
+        initial = param_default(param);
+    const char *choices = param->type == PARAM_CHOICE ? param->choices : "";
     snprintf(help, sizeof help, "%s%s%s%s", has_no_effect(name) ? "No effect in Open MPI. " : "",
-             param->help, param->choices ? " One of: " : "", param->choices ? param->choices : "");
+             param->help, *choices ? " One of: " : "", choices);
     snprintf(full_name, sizeof full_name, "pml_tern_%s", name);
 
     struct stored_text *stored = malloc(sizeof *stored);

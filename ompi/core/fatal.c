@@ -3,6 +3,7 @@
 #include "ompi/api/api.h"
 #include "ompi/core/error_code.h"
 #include "ompi/core/runtime.h"
+#include "opal/escape.h"
 
 #include <stdio.h>
 
@@ -52,8 +53,9 @@ _Noreturn void fatal_end_job(const char *call, int code)
     /* One write, so that the lines of several ranks don't interleave. */
     char message[sizeof string + sizeof host + STATUS_TEXT_MAX + 384];
     snprintf(message, sizeof message,
-             "tern: %s on %s: %s failed: %s\n      %s%s%s\n      The job ends here.%s\n", who, host,
-             call, status_text(), string, remedy ? ". " : "", remedy ? remedy : "", escape);
+             "tern: %s on %s: %s failed: %s\n      %s%s%s\n      The job ends here.%s\n", who,
+             ESCAPED(host), call, status_text(), ESCAPED(string), remedy ? ". " : "",
+             remedy ? remedy : "", escape);
     fflush(stdout);
     fputs(message, stderr);
     fflush(stderr);

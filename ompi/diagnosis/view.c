@@ -3,6 +3,7 @@
 
 #include "ompi/api/api.h"
 #include "ompi/comm/comm.h"
+#include "opal/escape.h"
 
 #include <dlfcn.h>
 #include <execinfo.h>
@@ -30,7 +31,7 @@ void text_add(struct text *text, const char *format, ...)
 void text_add_comm(struct text *text, struct comm *comm)
 {
     if (*comm->name)
-        text_add(text, "%.*s", MPI_MAX_OBJECT_NAME, comm->name);
+        text_add(text, "%s", ESCAPED(comm->name));
     else
         text_add(text, "an unnamed %scommunicator of size %d", comm->local ? "inter" : "",
                  comm->size);
@@ -243,7 +244,7 @@ static void list_call(const struct hangs_call *call, void *argument)
 {
     struct listing *listing = argument;
     text_add(listing->text, "%s in %s\n", listing->calls++ ? "  another thread is" : "is",
-             call->name ? call->name : "an MPI call");
+             call->name ? ESCAPED(call->name) : "an MPI call");
     if (!call->awaited || is_terns_own(call->awaited))
         return;
     add_operation(listing->engine, listing->text, "waiting", call->awaited);
@@ -284,7 +285,7 @@ void view_make(struct pml *engine, struct view *view)
 {
     char host[MPI_MAX_PROCESSOR_NAME];
     api_get_processor_name(host, &(int){0});
-    text_add(&view->text, "rank %d (pid %d on %s) ", comm_world.rank, getpid(), host);
+    text_add(&view->text, "rank %d (pid %d on %s) ", comm_world.rank, getpid(), ESCAPED(host));
     struct listing listing = {.engine = engine, .text = &view->text, .awaited = NO_PROCESS};
     hangs_each_call(engine, list_call, &listing);
     list_all(&listing);

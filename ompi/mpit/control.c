@@ -2,6 +2,7 @@
  * before it. */
 #include "ompi/core/runtime.h"
 #include "ompi/mpit/mpit.h"
+#include "opal/param_value.h"
 
 #include <stdio.h>
 #include <stdlib.h>
@@ -86,14 +87,14 @@ int api_t_cvar_get_info(int cvar_index, char *name, int *name_len, int *verbosit
     if (error)
         return mpit_leave(error);
     const struct param *param = known.params[cvar_index];
-    bool is_size = param->type == PARAM_SIZE;
+    bool is_number = param_is_number(param);
     mpit_give_text(param->name, name, name_len);
     mpit_give_text(param->help, desc, desc_len);
-    mpit_give(is_size ? MPI_T_VERBOSITY_TUNER_BASIC : MPI_T_VERBOSITY_USER_BASIC, verbosity);
+    mpit_give(is_number ? MPI_T_VERBOSITY_TUNER_BASIC : MPI_T_VERBOSITY_USER_BASIC, verbosity);
     if (has_enum(param))
         mpit_give_type(MPI_INT, param, datatype, enumtype);
     else
-        mpit_give_type(is_size ? MPI_UNSIGNED_LONG : MPI_CHAR, NULL, datatype, enumtype);
+        mpit_give_type(is_number ? MPI_UNSIGNED_LONG : MPI_CHAR, NULL, datatype, enumtype);
     mpit_give(MPI_T_BIND_NO_OBJECT, bind);
     mpit_give(is_too_late() ? MPI_T_SCOPE_READONLY : MPI_T_SCOPE_ALL_EQ, scope);
     return mpit_leave(MPI_SUCCESS);
@@ -144,22 +145,15 @@ void control_free_handles(void)
         free(list_take_first(&handles));
 }
 
-union value {
-    size_t size;
-    bool truth;
-    int choice;
-    const char *text;
-};
-
 static int read_value(const struct handle *handle, void *buf)
 {
-    union value value;
-    if (param_parse(handle->param, text_of(handle->param), &value) != TERN_OK)
+    union param_value value;
+    if (param_in_force(handle->param, &value) != TERN_OK)
         return MPI_T_ERR_NOT_ACCESSIBLE;
     if (handle->param->type == PARAM_TEXT)
         snprintf(buf, size_min((size_t)handle->count, strlen(value.text) + 1), "%s", value.text);
-    else if (handle->param->type == PARAM_SIZE)
-        *(unsigned long *)buf = value.size;
+    else if (param_is_number(handle->param))
+        *(unsigned long *)buf = value.number;
     else
         *(int *)buf = handle->param->type == PARAM_BOOL ? value.truth : value.choice;
     return MPI_SUCCESS;
@@ -174,13 +168,13 @@ int api_t_cvar_read(MPI_T_cvar_handle handle, void *buf)
 static int write_value(const struct param *param, const void *buf)
 {
     char text[TEXT_ROOM];
-    if (param->type == PARAM_SIZE)
+    if (param_is_number(param))
         snprintf(text, sizeof text, "%lu", *(const unsigned long *)buf);
     else if (has_enum(param) ? api_t_enum_get_item((MPI_T_enum)param, *(const int *)buf, NULL, text,
                                                    &(int){sizeof text})
                              : !memccpy(text, buf, '\0', sizeof text))
         return MPI_T_ERR_INVALID;
-    if (param_parse(param, text, &(union value){0}) != TERN_OK)
+    if (param_parse(param, text, &(union param_value){0}) != TERN_OK)
         return MPI_T_ERR_INVALID;
     return param_override(param->name, text, "MPI_T") ? MPI_SUCCESS : MPI_T_ERR_MEMORY;
 }

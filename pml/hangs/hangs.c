@@ -13,10 +13,10 @@ static const uint64_t longest_gap = 2 * (uint64_t)SECOND;
 static const struct param params[] = {
     {"pml_detect_deadlock", PARAM_BOOL, AT(detects_deadlock), "true",
      .help = "Ends the job, with a report, when a host's ranks are certain to wait for ever."},
-    {"pml_stall_timeout", PARAM_SIZE, AT(stall_seconds), "0", .max = MOST_SECONDS,
+    {"pml_stall_timeout", PARAM_SECONDS, AT(stall_seconds), "0", .max = MOST_SECONDS,
      .help = "After this many seconds in one wait, or of polling in vain, a rank prints its "
              "pending operations and goes on. 0 is never."},
-    {"pml_report_after", PARAM_SIZE, AT(report_seconds), "0", .max = MOST_SECONDS,
+    {"pml_report_after", PARAM_SECONDS, AT(report_seconds), "0", .max = MOST_SECONDS,
      .help = "This many seconds after MPI_Init, each rank prints its pending operations once. 0 is "
              "never."},
     {"mpi_show_handle_leaks", PARAM_BOOL, AT(shows_leaks), "false",

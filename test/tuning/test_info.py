@@ -80,7 +80,7 @@ def test_json_has_typed_values_and_survives_any_text():
 def test_the_reference_has_the_tables_defaults():
     page = run(TERN_INFO, "--markdown", variables={f"TERN_MCA_{LIMIT}": "1"}).stdout
     parameter = facts(LIMIT)["parameters"][LIMIT]
-    assert f"| `{LIMIT}` | `{parameter['default']}` | 0 to 1g | {parameter['help']} |" in page
+    assert f"| `{LIMIT}` | `32k` | 0 to 1g | {parameter['help']} |" in page
 
 
 def test_mistakes_are_reported():

@@ -3,6 +3,7 @@
 #include "ompi/tools/info/json.h"
 #include "opal/param_names.h"
 #include "opal/param_sources.h"
+#include "opal/param_value.h"
 #include "pml/pml.h"
 
 #include <stdio.h>
@@ -20,25 +21,17 @@ struct text {
     char text[32];
 };
 
-static struct text size_in_words(size_t size)
-{
-    static const char *const suffixes[] = {"", "k", "m", "g"};
-    size_t suffix = 0;
-    for (; size && size % 1024 == 0 && suffix + 1 < LENGTH_OF(suffixes); suffix++)
-        size /= 1024;
-    struct text words;
-    snprintf(words.text, sizeof words.text, "%zu%s", size, suffixes[suffix]);
-    return words;
-}
-
 static void print_allowed(const struct param *param)
 {
     switch (param->type) {
     case PARAM_SIZE:
+    case PARAM_SECONDS:
+    case PARAM_MICROSECONDS:
+        fputs(param_number_in_words(param, param->min).text, stdout);
         if (param->max >= SIZE_MAX / 2)
-            printf("%s or more", size_in_words(param->min).text);
+            fputs(" or more", stdout);
         else
-            printf("%s to %s", size_in_words(param->min).text, size_in_words(param->max).text);
+            printf(" to %s", param_number_in_words(param, param->max).text);
         break;
     case PARAM_BOOL:
         fputs("true, false", stdout);
@@ -77,22 +70,16 @@ static struct text choice_at(const char *choices, int position)
 
 static void print_json(const struct param *param, const char *text, const char *source)
 {
-    static const char *const types[] = {[PARAM_SIZE] = "size",
-                                        [PARAM_BOOL] = "bool",
-                                        [PARAM_CHOICE] = "choice",
-                                        [PARAM_TEXT] = "text"};
-    union {
-        size_t size;
-        bool truth;
-        int choice;
-        const char *text;
-    } value;
+    static const char *const types[] = {
+        [PARAM_SIZE] = "size", [PARAM_BOOL] = "bool",       [PARAM_CHOICE] = "choice",
+        [PARAM_TEXT] = "text", [PARAM_SECONDS] = "seconds", [PARAM_MICROSECONDS] = "microseconds"};
+    union param_value value;
     json_open(param->name, '{');
     json_text("type", types[param->type]);
-    if (param_parse(param, text, &value) != TERN_OK)
+    if (param_in_force(param, &value) != TERN_OK)
         json_null("value");
-    else if (param->type == PARAM_SIZE)
-        json_number("value", value.size);
+    else if (param_is_number(param))
+        json_number("value", value.number);
     else if (param->type == PARAM_BOOL)
         json_bool("value", value.truth);
     else if (param->type == PARAM_CHOICE)
@@ -101,8 +88,8 @@ static void print_json(const struct param *param, const char *text, const char *
         json_text("value", text);
     json_text("text", text);
     json_text("source", source);
-    json_text("default", param->fallback);
-    if (param->type == PARAM_SIZE) {
+    json_text("default", param_default(param));
+    if (param_is_number(param)) {
         json_number("min", param->min);
         json_number("max", param->max);
     } else if (param->type == PARAM_CHOICE) {

@@ -1,5 +1,7 @@
 #include "ompi/tools/launcher/report.h"
 
+#include "opal/escape.h"
+
 #include <errno.h>
 #include <stdlib.h>
 #include <string.h>
@@ -12,7 +14,7 @@ static PRINTF_LIKE(2, 0) void print(FILE *stream, const char *format, va_list ar
     /* One write, so that the ranks' output cannot split the line. */
     char text[1024];
     vsnprintf(text, sizeof text, format, arguments);
-    fprintf(stream, "%s: %s\n", program_invocation_short_name, text);
+    fprintf(stream, "%s: %s\n", program_invocation_short_name, ESCAPED(text));
 }
 
 void report_list(const char *format, va_list arguments)

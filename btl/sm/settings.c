@@ -1,0 +1,35 @@
+#include "btl/sm/settings.h"
+
+#include "btl/ring.h"
+#include "opal/cpus.h"
+
+/* Each default is where single copy catches up with the ring on those processors. */
+static const char *eager_limit_here(void)
+{
+    return cpus_are_amd() ? "64k" : NULL;
+}
+
+#define AT(member) offsetof(struct sm_settings, member)
+static const struct param params[] = {
+    {"btl_sm_eager_limit", PARAM_SIZE, AT(eager_limit), "32k", .max = 1 << 30,
+     .host_default = eager_limit_here,
+     .help = "The longest message that is sent before its receive is posted. On AMD's processors "
+             "the default is 64k."},
+    {"btl_sm_ring_size", PARAM_SIZE, AT(ring_size), "512k", .min = 4 << 10, .max = 1 << 30,
+     .help = "The size of the ring from one process to another. It shrinks so that a process's "
+             "rings together take at most 3.5 MiB. The value of the host's first rank holds."},
+    {"btl_sm_max_send_size", PARAM_SIZE, AT(max_send_size), "32k", .min = 256, .max = 1 << 30,
+     .help = "The longest fragment of a pipelined copy, at most a quarter of the ring."},
+    {"btl_sm_single_copy_mechanism", PARAM_CHOICE, AT(single_copy), "cma", .choices = "cma,none",
+     .help = "Whether large messages may be moved by process_vm_readv and process_vm_writev."},
+};
+const struct param_table sm_params = {params, LENGTH_OF(params)};
+
+size_t sm_settings_fit(const struct sm_settings *settings, uint32_t ring_bytes)
+{
+    enum { HEADER = CACHE_LINE - RING_STAMP };
+    size_t packet = size_min(settings->max_send_size + HEADER, ring_max_packet(ring_bytes));
+    param_adjust("btl_sm_ring_size", ring_bytes);
+    param_adjust("btl_sm_max_send_size", packet - HEADER);
+    return packet;
+}

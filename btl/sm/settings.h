@@ -1,0 +1,19 @@
+/* The shared-memory transport's parameters. */
+#ifndef TERN_BTL_SM_SETTINGS_H
+#define TERN_BTL_SM_SETTINGS_H
+
+#include "opal/param.h"
+
+enum sm_single_copy { SM_CMA, SM_NO_SINGLE_COPY };
+
+struct sm_settings {
+    size_t eager_limit, ring_size, max_send_size;
+    enum sm_single_copy single_copy;
+};
+
+extern const struct param_table sm_params;
+
+/* Returns the longest packet for rings of this size, and records both as the values in force. */
+size_t sm_settings_fit(const struct sm_settings *settings, uint32_t ring_bytes);
+
+#endif
