@@ -36,18 +36,30 @@ static ALWAYS_INLINE void reorder_all(unsigned char *to, const unsigned char *fr
         reorder(to + i * size, from + i * size, size);
 }
 
-static void encode(struct dt_scalar scalar, unsigned char *external, const unsigned char *native)
+/* What widens an integer: copies of its sign, or zeros. */
+static unsigned char padding_for(struct dt_scalar scalar, const unsigned char *external)
+{
+    return scalar.encoding == DT_SIGNED && external[0] & 0x80 ? 0xff : 0;
+}
+
+/* False if the value does not fit. */
+static bool encode(struct dt_scalar scalar, unsigned char *external, const unsigned char *native)
 {
     if (scalar.encoding == DT_LONG_DOUBLE) {
         long double value;
         memcpy(&value, native, sizeof value);
         binary128 wide = value;
         reorder(external, (const unsigned char *)&wide, sizeof wide);
-    } else {
-        unsigned char big[16];
-        reorder(big, native, scalar.size);
-        memcpy(external, big + scalar.size - scalar.external_size, scalar.external_size);
+        return true;
     }
+    unsigned char big[16];
+    const size_t dropped = scalar.size - scalar.external_size;
+    reorder(big, native, scalar.size);
+    memcpy(external, big + dropped, scalar.external_size);
+    for (size_t i = 0; i < dropped; i++)
+        if (big[i] != padding_for(scalar, external))
+            return false;
+    return true;
 }
 
 static void decode(struct dt_scalar scalar, unsigned char *native, const unsigned char *external)
@@ -65,19 +77,21 @@ static void decode(struct dt_scalar scalar, unsigned char *native, const unsigne
         reorder(native, big, scalar.size);
     } else {
         unsigned char big[16];
-        memset(big, scalar.encoding == DT_SIGNED && external[0] & 0x80 ? 0xff : 0, sizeof big);
+        memset(big, padding_for(scalar, external), sizeof big);
         memcpy(big + scalar.size - scalar.external_size, external, scalar.external_size);
         reorder(native, big, scalar.size);
     }
 }
 
-static void convert(enum dt_direction direction, struct dt_scalar scalar, unsigned char *native,
+/* False if some value does not fit. */
+static bool convert(enum dt_direction direction, struct dt_scalar scalar, unsigned char *native,
                     unsigned char *external, size_t count)
 {
     unsigned char *to = direction == DT_PACK ? external : native;
     const unsigned char *from = direction == DT_PACK ? native : external;
     bool only_order = scalar.size == scalar.external_size && scalar.encoding != DT_LONG_DOUBLE &&
                       (scalar.encoding != DT_LOGICAL || direction == DT_PACK);
+    bool fit = true;
     if (only_order && scalar.size == 8)
         reorder_all(to, from, 8, count);
     else if (only_order && scalar.size == 4)
@@ -88,10 +102,11 @@ static void convert(enum dt_direction direction, struct dt_scalar scalar, unsign
         memcpy(to, from, count);
     else if (direction == DT_PACK)
         for (size_t i = 0; i < count; i++)
-            encode(scalar, to + i * scalar.external_size, from + i * scalar.size);
+            fit &= encode(scalar, to + i * scalar.external_size, from + i * scalar.size);
     else
         for (size_t i = 0; i < count; i++)
             decode(scalar, to + i * scalar.size, from + i * scalar.external_size);
+    return fit;
 }
 
 /* Moves the staged part of the stream up to the first byte that is not yet converted. */
@@ -115,7 +130,7 @@ void dt_convert_begin(struct dt_conversion *conversion, enum dt_direction direct
     conversion->direction = direction;
     conversion->buffer = *buffer;
     conversion->external = external;
-    conversion->failed = false;
+    conversion->failed = conversion->overflowed = false;
     conversion->position = conversion->used = conversion->filled = 0;
 }
 
@@ -125,8 +140,9 @@ void dt_convert(struct dt_conversion *conversion, struct dt_scalar scalar, size_
         if (conversion->filled - conversion->used < scalar.size)
             advance(conversion);
         size_t now = size_min(count, (conversion->filled - conversion->used) / scalar.size);
-        convert(conversion->direction, scalar, conversion->staged + conversion->used,
-                conversion->external, now);
+        conversion->overflowed |=
+            !convert(conversion->direction, scalar, conversion->staged + conversion->used,
+                     conversion->external, now);
         conversion->used += now * scalar.size;
         conversion->external += now * scalar.external_size;
         count -= now;

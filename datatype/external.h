@@ -14,7 +14,7 @@ enum dt_encoding {
     DT_LONG_DOUBLE, /* outside, IEEE binary128 */
 };
 
-/* An integer that is narrower outside keeps its low bytes. Sizes are at most 16. */
+/* Sizes are at most 16. */
 struct dt_scalar {
     enum dt_encoding encoding;
     size_t size, external_size;
@@ -28,6 +28,7 @@ struct dt_conversion {
     size_t position;         /* in the stream, of staged[0] */
     size_t used, filled;     /* bytes of `staged` that are converted, and that may be */
     bool failed;             /* as dt_pack may */
+    bool overflowed;         /* an integer that is narrower outside did not fit there */
     unsigned char staged[4096];
 };
 

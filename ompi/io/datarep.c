@@ -225,9 +225,7 @@ int datarep_convert(const struct datarep *datarep, struct datarep_stream *stream
         dt_convert_begin(&conversion, writes ? DT_PACK : DT_UNPACK, &stream->memory, packed);
         dt_convert_skip(&conversion, stream->bytes);
         walk = walk_on(datarep, stream, &conversion, bytes);
-        dt_convert_end(&conversion);
-        if (conversion.failed)
-            return error_class_of(TERN_DEVICE);
+        walk.error = type_convert_end(&conversion);
     } else {
         walk = walk_on(datarep, stream, NULL, bytes);
         if (!walk.error && walk.elements)

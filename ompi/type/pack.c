@@ -95,6 +95,18 @@ void type_convert_scalars(struct dt_conversion *conversion, const struct type *t
     dt_convert(conversion, scalar, count * parts);
 }
 
+int type_convert_end(struct dt_conversion *conversion)
+{
+    dt_convert_end(conversion);
+    if (conversion->failed)
+        return error_class_of(TERN_DEVICE);
+    if (conversion->overflowed)
+        return error_fail(MPI_ERR_CONVERSION,
+                          "a value does not fit external32, where a long has 4 bytes and a wchar_t "
+                          "2; use a type of fixed size, such as MPI_INT64_T");
+    return MPI_SUCCESS;
+}
+
 static void convert(struct dt_conversion *conversion, const struct type *type, size_t count)
 {
     if (!count || !type->size)
@@ -111,13 +123,13 @@ static void convert(struct dt_conversion *conversion, const struct type *type, s
     }
 }
 
-static void convert_all(enum dt_direction direction, const struct dt_buffer *data, void *external,
-                        const struct type *type, size_t count)
+static int convert_all(enum dt_direction direction, const struct dt_buffer *data, void *external,
+                       const struct type *type, size_t count)
 {
     struct dt_conversion conversion;
     dt_convert_begin(&conversion, direction, data, external);
     convert(&conversion, type, count);
-    dt_convert_end(&conversion);
+    return type_convert_end(&conversion);
 }
 
 static int convert_through_host(enum dt_direction direction, const struct dt_buffer *data,
@@ -131,10 +143,8 @@ static int convert_through_host(enum dt_direction direction, const struct dt_buf
     struct dt_buffer external = dt_contiguous(host + data->bytes, packed->bytes);
     bool packs = direction == DT_PACK;
     int error = packs ? move(direction, data, &native) : move(direction, &external, packed);
-    if (!error) {
-        convert_all(direction, &native, external.base, type, count);
+    if (!error && !(error = convert_all(direction, &native, external.base, type, count)))
         error = packs ? move(direction, &external, packed) : move(direction, data, &native);
-    }
     free(host);
     return error;
 }
@@ -151,14 +161,17 @@ static int move_external(enum dt_direction direction, const char *representation
         error = type_buffer(data, count, datatype, &buffer, &owner);
     if (!error)
         error = type_of(datatype, &type);
-    if (!error)
-        error = claim(packed, size, position, (size_t)count * type->external_size, &at);
     if (error)
         return error;
-    if (dt_is_on_device(&buffer) || dt_is_on_device(&at))
-        return convert_through_host(direction, &buffer, &at, type, (size_t)count);
-    convert_all(direction, &buffer, at.base, type, (size_t)count);
-    return MPI_SUCCESS;
+    const MPI_Count start = integers_get(position, 0);
+    if ((error = claim(packed, size, position, (size_t)count * type->external_size, &at)))
+        return error;
+    error = dt_is_on_device(&buffer) || dt_is_on_device(&at)
+                ? convert_through_host(direction, &buffer, &at, type, (size_t)count)
+                : convert_all(direction, &buffer, at.base, type, (size_t)count);
+    if (error)
+        integers_set(position, 0, start);
+    return error;
 }
 
 int api_pack_external(const char *datarep, const void *inbuf, MPI_Count incount,

@@ -111,6 +111,9 @@ struct type_part type_part(const struct type *type, size_t index);
 struct dt_conversion;
 void type_convert_scalars(struct dt_conversion *conversion, const struct type *type, size_t count);
 
+/* dt_convert_end, and the conversion's error. */
+int type_convert_end(struct dt_conversion *conversion);
+
 /* No object lies this low, so data there comes from a null pointer and not from MPI_BOTTOM. */
 enum { NULL_PAGE_END = 4096 };
 

@@ -129,8 +129,30 @@ static void any_nonzero_logical_is_unpacked_as_one(void)
     CHECK(logicals[0] == 1 && logicals[1] == 1, "%d, %d", logicals[0], logicals[1]);
 }
 
+static void check_refused(MPI_Datatype type, const void *values)
+{
+    char packed[8];
+    MPI_Aint position = 0;
+    CHECK_CLASS(MPI_Pack_external("external32", values, 2, type, packed, sizeof packed, &position),
+                MPI_ERR_CONVERSION);
+    CHECK_EQUAL(position, 0);
+}
+
+static void a_value_that_does_not_fit_is_an_error(void)
+{
+    expect(MPI_LONG, &(long){INT32_MAX}, "\x7f\xff\xff\xff", 4);
+    expect(MPI_LONG, &(long){INT32_MIN}, "\x80\0\0\0", 4);
+    check_refused(MPI_LONG, (long[]){5000000000, 0});
+    check_refused(MPI_LONG, (long[]){0, INT32_MAX + 1L});
+    check_refused(MPI_LONG, (long[]){0, INT32_MIN - 1L});
+    check_refused(MPI_UNSIGNED_LONG, (unsigned long[]){0, UINT32_MAX + 1UL});
+    check_refused(MPI_UNSIGNED_LONG, (unsigned long[]){0, UINT64_MAX});
+    check_refused(MPI_WCHAR, (wchar_t[]){0x1f600, 0});
+}
+
 const struct test_case test_cases[] = {
     TEST(every_predefined_type_has_the_standards_size_and_bytes, 1),
     TEST(any_nonzero_logical_is_unpacked_as_one, 1),
+    TEST(a_value_that_does_not_fit_is_an_error, 1),
     {0},
 };

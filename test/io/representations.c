@@ -66,6 +66,19 @@ static void one_item_may_exceed_the_buffer_and_mix_types(void)
     MPI_Type_free(&all);
 }
 
+static void a_value_that_external32_cannot_hold_is_not_written(void)
+{
+    MPI_File file = new_file("");
+    MPI_File_set_view(file, 0, MPI_LONG, MPI_LONG, "external32", MPI_INFO_NULL);
+    CHECK_CLASS(MPI_File_write(file, &(long){5000000000}, 1, MPI_LONG, MPI_STATUS_IGNORE),
+                MPI_ERR_CONVERSION);
+    CHECK_CLASS(MPI_File_write_at_all(file, world_rank, &(long){5000000000 * world_rank}, 1,
+                                      MPI_LONG, MPI_STATUS_IGNORE),
+                MPI_ERR_CONVERSION);
+    check_file("", 0);
+    MPI_File_close(&file);
+}
+
 static void check_extent(MPI_File file, MPI_Datatype *type, MPI_Aint want)
 {
     MPI_Aint extent;
@@ -186,5 +199,6 @@ const struct test_case test_cases[] = {
     TEST(one_item_may_exceed_the_buffer_and_mix_types, 1),
     TEST(distances_in_items_scale_and_those_in_bytes_stay, 1),
     TEST(a_registered_representation_converts_through_a_bounded_buffer, 2),
+    TEST(a_value_that_external32_cannot_hold_is_not_written, 2),
     {0},
 };
