@@ -2,6 +2,8 @@ libmpi_abi_la_SOURCES += \
 	ompi/io/access.c \
 	ompi/io/access.h \
 	ompi/io/aggregator.c \
+	ompi/io/agreement.c \
+	ompi/io/agreement.h \
 	ompi/io/calls.c \
 	ompi/io/client.c \
 	ompi/io/collective.c \
@@ -14,9 +16,17 @@ libmpi_abi_la_SOURCES += \
 	ompi/io/hints.c \
 	ompi/io/hints.h \
 	ompi/io/io.h \
+	ompi/io/lustre.c \
+	ompi/io/lustre.h \
 	ompi/io/open.c \
 	ompi/io/pointer.c \
 	ompi/io/pointer.h \
+	ompi/io/range_lock.c \
+	ompi/io/range_lock.h \
+	ompi/io/runner.c \
+	ompi/io/runner.h \
+	ompi/io/scatter.c \
+	ompi/io/scatter.h \
 	ompi/io/shuffle.c \
 	ompi/io/shuffle.h \
 	ompi/io/sieve.c \

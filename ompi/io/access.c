@@ -83,12 +83,12 @@ int access_advance(struct access *access, const struct batch *batch, size_t move
 int access_run(struct access *access)
 {
     struct file *file = access->file;
-    bool locks = file->atomic && span_bytes(access->left);
-    int error = locks ? storage_lock(&file->storage, file_view_hull(&file->view, access->left),
-                                     access->writes)
-                      : MPI_SUCCESS;
-    if (error)
-        return error;
+    const bool locks = file->atomic && file->storage.lockable && span_bytes(access->left);
+    struct range_lock lock = {0};
+    int error =
+        locks ? range_lock_take(&lock, &file->storage, file_view_hull(&file->view, access->left),
+                                access->writes ? RANGE_EXCLUSIVE : RANGE_SHARED)
+              : MPI_SUCCESS;
     while (!error && span_bytes(access->left)) {
         struct batch batch;
         size_t moved = 0;
@@ -96,7 +96,6 @@ int access_run(struct access *access)
             !(error = sieve_move(file, access->writes, locks, &batch, &moved)))
             error = access_advance(access, &batch, moved);
     }
-    if (locks)
-        storage_unlock(&file->storage);
+    range_lock_drop(&lock);
     return error;
 }

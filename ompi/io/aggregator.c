@@ -123,9 +123,43 @@ void aggregator_start(struct side *side)
     const struct shuffle *shuffle = side->shuffle;
     side->resume = run;
     for (size_t i = 0; i < side->peer_count; i++) {
-        const struct summary *client = &shuffle->file->summaries[i];
+        const struct summary *client = &shuffle->file->agreement.summaries[i];
         side->next_rounds[client->rank] =
             shuffle_first_round(shuffle, shuffle->index, client->range);
     }
     run(side);
+}
+
+/* Takes any client's header, and ends the messages that follow it with no bytes moved. */
+static void turn_away(struct side *side)
+{
+    const struct dt_buffer nothing = dt_contiguous(NULL, 0);
+    struct round *round = side->rounds;
+    struct part *part = round->parts;
+    while (!side_awaits(side, round)) {
+        const struct pml_result *heard = &part->messages[TAG_HEADER].request.result;
+        if (side->stage == LISTEN) {
+            side->stage = AWAIT_HEADERS;
+            side_receive(side, part, MATCH_ANY, TAG_HEADER,
+                         dt_contiguous(&part->header, sizeof part->header));
+            continue;
+        }
+        side->stage = LISTEN;
+        if (heard->status != TERN_OK)
+            continue;
+        if (part->header.run_count > LENGTH_OF(part->header.runs))
+            side_receive(side, part, heard->source, TAG_RUNS, nothing);
+        if (part->header.bytes)
+            (side->shuffle->writes ? side_receive : side_send)(side, part, heard->source, TAG_DATA,
+                                                               nothing);
+    }
+}
+
+void aggregator_refuse(struct side *side)
+{
+    if (!side->peer_count)
+        return;
+    side->resume = turn_away;
+    side->rounds->count = 1;
+    turn_away(side);
 }

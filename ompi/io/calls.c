@@ -22,21 +22,28 @@ struct call {
     MPI_Datatype datatype;
 };
 
-/* The last rank moves the pointer for all. It learns the sum only when all have come, and so have
- * finished with the pointer. */
+/* Rank 0 moves the pointer for all. It learns the sum only when all have come, and so have finished
+ * with the pointer. */
 static int take_turn(struct file *file, MPI_Offset etypes, MPI_Offset *offset)
 {
-    const int last = file->comm->size - 1;
-    MPI_Offset through = 0, first = 0;
     file_drain(file);
-    int error = api_scan(&etypes, &through, 1, MPI_OFFSET, MPI_SUM, comm_handle(file->comm));
-    if (file->comm->rank == last &&
-        (error || (error = pointer_advance(&file->shared, through, &first))))
-        first = -1;
-    int lost = api_bcast(&first, 1, MPI_OFFSET, last, comm_handle(file->comm));
-    if (first < 0 || __builtin_add_overflow(first, through - etypes, offset))
+    int error = agreement_gather(&file->agreement, (struct summary){.size = (size_t)etypes});
+    if (error)
+        return error;
+    MPI_Offset before = 0, total = 0;
+    for (int rank = 0; rank < file->comm->size && !error; rank++) {
+        if (rank == file->comm->rank)
+            before = total;
+        if (__builtin_add_overflow(total, file->agreement.summaries[rank].size, &total))
+            error = error_fail(MPI_ERR_COUNT, "the sum of the processes' counts overflows");
+    }
+    struct ballot ballot = {0};
+    if (!error && file->comm->rank == 0)
+        error = pointer_advance(&file->shared, total, &ballot.offset);
+    error = file_vote(file, error, &ballot, "", 0);
+    if (__builtin_add_overflow(ballot.offset, before, offset))
         *offset = -1;
-    return error ? error : lost;
+    return error;
 }
 
 /* access_end must follow. */

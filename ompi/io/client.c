@@ -127,3 +127,14 @@ void client_start(struct side *side)
         side->next_rounds[aggregator] = round_from(side->shuffle, aggregator, 0);
     run(side);
 }
+
+/* The headers are never waited for: an aggregator may have no use for them. */
+void client_refuse(struct side *side)
+{
+    for (size_t aggregator = 0; aggregator < side->peer_count; aggregator++) {
+        struct part *part = &side->rounds->parts[aggregator];
+        part->header.next_round = NO_ROUND;
+        side_send(side, part, side->shuffle->file->aggregators[aggregator], TAG_HEADER,
+                  dt_contiguous(&part->header, sizeof part->header));
+    }
+}

@@ -3,7 +3,6 @@
  */
 #include "ompi/io/collective.h"
 
-#include "ompi/api/api.h"
 #include "ompi/core/request.h"
 #include "ompi/io/shuffle.h"
 
@@ -12,7 +11,9 @@
 struct task {
     struct access access;
     struct request *request;
-    struct link queued;
+    struct link queued; /* unless its runner blocks */
+    struct runner runner;
+    void (*after_step)(struct task *task);
     struct batch batch;
     struct shuffle *shuffle;
     bool has_more; /* in some process */
@@ -53,14 +54,6 @@ static int destroy(struct request *request)
 static const struct request_class task_class = {
     .cancel = cancel, .report = report, .destroy = destroy};
 
-static void task_begin(struct task *task, const struct access *access, int error)
-{
-    failure_note(&task->failure, error);
-    task->access = *access;
-    task->request->state = task;
-    request_begin(task->request);
-}
-
 static struct task *task_new(const struct access *access, int error, MPI_Request *handle)
 {
     struct task *task = calloc(1, sizeof *task);
@@ -68,7 +61,10 @@ static struct task *task_new(const struct access *access, int error, MPI_Request
         free(task);
         return NULL;
     }
-    task_begin(task, access, error);
+    failure_note(&task->failure, error);
+    task->access = *access;
+    task->request->state = task;
+    request_begin(task->request);
     *handle = request_handle(task->request);
     return task;
 }
@@ -95,58 +91,29 @@ int collective_wait(MPI_Request *request, MPI_Status *status)
     return error;
 }
 
-/* ---- The file's persistent collectives ---- */
-
-int collective_open(struct file *file)
-{
-    MPI_Comm comm = comm_handle(file->comm);
-    MPI_Request gather = MPI_REQUEST_NULL, vote = MPI_REQUEST_NULL;
-    if (!(file->summaries = calloc((size_t)file->comm->size, sizeof *file->summaries)))
-        return error_no_memory();
-    int error = api_allgather_init(MPI_IN_PLACE, 0, MPI_BYTE, file->summaries,
-                                   sizeof *file->summaries, MPI_BYTE, comm, MPI_INFO_NULL, &gather);
-    if (!error)
-        error = api_allreduce_init(MPI_IN_PLACE, &file->verdict, 1, MPI_INT64_T, MPI_MAX, comm,
-                                   MPI_INFO_NULL, &vote);
-    file->gather = request_of(gather);
-    file->vote = request_of(vote);
-    return error;
-}
-
-void collective_close(struct file *file)
-{
-    if (file->gather)
-        request_destroy(file->gather);
-    if (file->vote)
-        request_destroy(file->vote);
-    free(file->summaries);
-}
+/* ---- The end ---- */
 
 static void go_on(struct pml_request *done)
 {
-    struct request *request = CONTAINER_OF(done, struct request, pml);
-    request->active = false;
-    request->after(request->after_argument, request_report(request, MPI_STATUS_IGNORE));
+    struct task *task = CONTAINER_OF(done, struct request, pml)->after_argument;
+    task->after_step(task);
 }
 
-/* Starts one of them. Like request_detach, but the request stays. */
-static void follow(struct task *task, struct request *request, void (*then)(void *, int))
+/* Has `then` run when a step of the file's agreement is over. */
+static void follow(struct task *task, struct request *step, void (*then)(struct task *))
 {
-    request->after = then;
-    request->after_argument = task;
-    int error = request->class->start(request);
-    if (error)
-        then(task, error);
-    else if (!pml_when_done(runtime.engine, &request->pml, go_on))
-        go_on(&request->pml);
+    task->after_step = then;
+    if (step)
+        step->after_argument = task;
+    if (!step || !runner_when_done(&task->runner, &step->pml, go_on))
+        then(task);
 }
-
-/* ---- The end ---- */
 
 static void run(struct task *task);
 
-/* Once nothing is queued, the file may be closed at any moment. */
-static void finish(struct task *task)
+/* Gives the task that is next in the queue. Once nothing is queued, the file may be closed at any
+ * moment. */
+static struct task *dequeue(struct task *task)
 {
     struct file *file = task->access.file;
     pthread_mutex_lock(&file->mutex);
@@ -156,26 +123,38 @@ static void finish(struct task *task)
     pthread_mutex_unlock(&file->mutex);
     file->queued--;
     request_finish(task->request, task->failure.error);
-    if (next)
-        run(next);
+    return next;
 }
 
-static void after_verdict(void *argument, int lost)
+/* `error` replaces the task's own. After a loss, the tasks that are queued all fail here, since
+ * running each from the one before would take stack for each. */
+static void finish(struct task *task, int error)
 {
-    struct task *task = argument;
-    int error =
-        lost ? lost : file_judge(failure_recall(&task->failure), task->access.file->verdict);
+    const struct failure *loss = &task->access.file->agreement.loss;
     task->failure.error = MPI_SUCCESS;
     failure_note(&task->failure, error);
-    finish(task);
+    if (task->runner.blocks)
+        return;
+    while ((task = dequeue(task)) && loss->error)
+        task->failure = *loss;
+    if (task)
+        run(task);
+}
+
+static void after_verdict(struct task *task)
+{
+    struct agreement *agreement = &task->access.file->agreement;
+    int lost = agreement_end_step(agreement, STEP_VOTE);
+    finish(task, lost ? lost : ballot_judge(&agreement->ballot, &task->failure, ""));
 }
 
 /* This also keeps every process until the aggregators have written. */
 static void seek_verdict(struct task *task)
 {
     struct file *file = task->access.file;
-    file->verdict = file_verdict(file, task->failure.error);
-    follow(task, file->vote, after_verdict);
+    struct ballot ballot = {0};
+    ballot_sign(&ballot, file->comm->rank, task->failure.error, 0);
+    follow(task, agreement_start_vote(&file->agreement, &ballot), after_verdict);
 }
 
 /* ---- Passes ---- */
@@ -204,38 +183,41 @@ static int by_offset(const void *left, const void *right)
 /* It does unless the batches lie apart, and are a stripe each on average. */
 static bool shuffling_pays(const struct file *file)
 {
-    qsort(file->summaries, (size_t)file->comm->size, sizeof *file->summaries, by_offset);
+    struct summary *summaries = file->agreement.summaries;
+    qsort(summaries, (size_t)file->comm->size, sizeof *summaries, by_offset);
     size_t reached = 0, bytes = 0, active = 0;
-    for (const struct summary *each = file->summaries; each < file->summaries + file->comm->size;
-         each++) {
-        if (!each->bytes)
+    for (const struct summary *each = summaries; each < summaries + file->comm->size; each++) {
+        if (!each->size)
             continue;
         if (each->range.begin < reached)
             return true;
         reached = each->range.end;
-        bytes += each->bytes;
+        bytes += each->size;
         active++;
     }
     return active > 1 && bytes / active < (size_t)file->hints.striping_unit;
 }
 
-static void after_summaries(void *argument, int lost)
+static void after_summaries(struct task *task)
 {
-    struct task *task = argument;
     struct file *file = task->access.file;
+    const struct summary *summaries = file->agreement.summaries;
     const bool writes = task->access.writes;
-    if (lost) {
-        shuffle_free(task->shuffle);
-        after_verdict(task, lost);
+    if (agreement_end_step(&file->agreement, STEP_GATHER)) {
+        if (task->failure.error) /* then its summary has kept the others from shuffling */
+            shuffle_free(task->shuffle);
+        else
+            shuffle_refuse(task->shuffle);
+        finish(task, failure_recall(&file->agreement.loss));
         return;
     }
     bool failed = false, ascend = true, alike = true;
     task->has_more = false;
     for (int rank = 0; rank < file->comm->size; rank++) {
-        failed |= file->summaries[rank].failed;
-        ascend &= file->summaries[rank].ascends;
-        alike &= file->summaries[rank].writes == writes;
-        task->has_more |= file->summaries[rank].has_more;
+        failed |= summaries[rank].failed;
+        ascend &= summaries[rank].ascends;
+        alike &= summaries[rank].writes == writes;
+        task->has_more |= summaries[rank].has_more;
     }
     size_t moved = 0;
     if (failed || !alike) {
@@ -245,7 +227,7 @@ static void after_summaries(void *argument, int lost)
                        : error_fail(MPI_ERR_NOT_SAME, "some processes read while others write"),
                  0);
     } else if (ascend && (file->hints.exchange[writes] == HINT_ENABLE || shuffling_pays(file))) {
-        shuffle_start(task->shuffle, end_pass, task);
+        shuffle_start(task->shuffle, &task->runner, end_pass, task);
     } else {
         int error = sieve_move(file, writes, false, &task->batch, &moved);
         end_pass(task, error, moved);
@@ -256,7 +238,6 @@ static void begin_pass(struct task *task)
 {
     struct access *access = &task->access;
     struct file *file = access->file;
-    struct summary *own = &file->summaries[file->comm->rank];
     task->shuffle = NULL;
     if (!task->failure.error)
         failure_note(&task->failure, access_next(access, &task->batch));
@@ -264,27 +245,29 @@ static void begin_pass(struct task *task)
         failure_note(&task->failure,
                      shuffle_new(file, access->writes, &task->batch, &task->shuffle));
     const struct span positions = batch_positions(&task->batch);
-    own->rank = file->comm->rank;
-    own->writes = access->writes;
-    own->failed = task->failure.error;
-    own->bytes = own->failed ? 0 : span_bytes(positions);
-    own->range = own->bytes ? file_view_hull(&file->view, positions) : (struct span){0};
-    own->ascends = !own->bytes || file_view_ascends(&file->view, positions);
-    own->has_more = positions.end < access->left.end;
-    follow(task, file->gather, after_summaries);
+    struct summary own = {.writes = access->writes,
+                          .failed = task->failure.error,
+                          .has_more = positions.end < access->left.end};
+    own.size = own.failed ? 0 : span_bytes(positions);
+    own.range = own.size ? file_view_hull(&file->view, positions) : (struct span){0};
+    own.ascends = !own.size || file_view_ascends(&file->view, positions);
+    follow(task, agreement_start_gather(&file->agreement, own), after_summaries);
 }
 
 static void run(struct task *task)
 {
     const struct file *file = task->access.file;
     const int64_t *exchange = file->hints.exchange;
-    if (file->comm->size > 1 && !file->atomic && exchange[task->access.writes] != HINT_DISABLE) {
+    if (file->agreement.loss.error) {
+        finish(task, failure_recall(&file->agreement.loss));
+    } else if (file->comm->size > 1 && !file->atomic &&
+               exchange[task->access.writes] != HINT_DISABLE) {
         begin_pass(task);
-        return;
+    } else {
+        if (!task->failure.error)
+            failure_note(&task->failure, access_run(&task->access));
+        seek_verdict(task);
     }
-    if (!task->failure.error)
-        failure_note(&task->failure, access_run(&task->access));
-    seek_verdict(task);
 }
 
 static void enqueue(struct task *task)
@@ -301,11 +284,11 @@ static void enqueue(struct task *task)
 
 int collective_run(struct access *access, int error, MPI_Status *status)
 {
-    struct request request = {.class = &task_class};
-    struct task task = {.request = &request};
-    task_begin(&task, access, error);
-    enqueue(&task);
-    pml_wait(runtime.engine, &request.pml);
+    struct task task = {.access = *access, .runner.blocks = true};
+    failure_note(&task.failure, error);
+    file_drain(access->file);
+    run(&task);
+    runner_drive(&task.runner);
     access_end(&task.access);
     return read_result(&task, status);
 }

@@ -3,10 +3,7 @@
 #include "ompi/io/datarep.h"
 #include "ompi/io/file.h"
 
-#include <errno.h>
-#include <fcntl.h>
 #include <inttypes.h>
-#include <unistd.h>
 
 /* ---- Size ---- */
 
@@ -23,13 +20,12 @@ static int resize(MPI_File fh, MPI_Offset size, bool reserves)
     if ((error = file_vote(file, error, &(struct ballot){0}, "sizes", size)))
         return error;
     if (file->comm->rank == 0 && (size || !reserves)) {
-        int descriptor = file->storage.descriptor, failed;
-        do
-            failed = reserves ? errno = posix_fallocate(descriptor, 0, size)
-                              : ftruncate(descriptor, size);
-        while (failed && errno == EINTR);
-        if (failed)
-            error = storage_fail(reserves ? "reserve space for" : "resize", file->storage.name);
+        /* Where the file system cannot reserve space, the C library writes to each block. */
+        struct range_lock lock;
+        if (!(error = range_lock_take(&lock, &file->storage, (struct span){0, (size_t)size},
+                                      reserves ? file_lock_mode(file, true) : RANGE_UNLOCKED)))
+            error = storage_resize(&file->storage, (size_t)size, reserves);
+        range_lock_drop(&lock);
     }
     return file_agree(file, error);
 }
@@ -63,7 +59,13 @@ int api_file_sync(MPI_File fh)
     if (error)
         return error;
     file_drain(file);
-    return file_agree(file, storage_sync(&file->storage));
+    /* NFS drops what it has cached of other hosts' bytes when a lock is taken. */
+    struct storage *storage = &file->storage;
+    struct range_lock lock;
+    if (!(error = storage_sync(storage)) && storage->kind == STORAGE_NFS && storage->lockable &&
+        !(error = range_lock_take(&lock, storage, (struct span){0, 1}, RANGE_SHARED)))
+        range_lock_drop(&lock);
+    return file_agree(file, error);
 }
 
 int api_file_set_atomicity(MPI_File fh, int flag)
@@ -72,10 +74,11 @@ int api_file_set_atomicity(MPI_File fh, int flag)
     int error = file_of(fh, &file);
     if (error)
         return error;
-    if (flag && file->lacks_locks)
+    if (flag && file->lacks_locks && !(file->amode & MPI_MODE_RDONLY))
         error = error_fail(MPI_ERR_UNSUPPORTED_OPERATION,
-                           "atomic mode needs locks, which the file system of '%.300s' refuses; "
-                           "on Lustre, mount it with the option flock",
+                           "atomic mode needs locks that hold between all processes, and the file "
+                           "system of '%.200s' has none; mount Lustre with flock, NFS without "
+                           "nolock or local_lock, and BeeGFS with tuneUseGlobalFileLocks",
                            file->storage.name);
     if (!(error = file_vote(file, error, &(struct ballot){0}, "flags", flag != 0)))
         file->atomic = flag;
@@ -169,14 +172,12 @@ int api_file_set_view(MPI_File fh, MPI_Offset disp, MPI_Datatype etype, MPI_Data
         !(error = revise_hints(file, info, &ballot.hints)))
         error =
             file_view_make(&view, disp, etype, filetype, datarep, !(file->amode & MPI_MODE_RDONLY));
-    ballot.has_holes = view.layout.size && !dt_layout_is_contiguous(&view.layout, SIZE_MAX);
     if ((error = file_vote(file, error, &ballot, "", 0))) {
         file_view_release(&view);
         return error;
     }
     file_view_release(&file->view);
     file->view = view;
-    file->has_holes = ballot.has_holes;
     file->position = 0;
     file_adopt_hints(file, &ballot.hints);
     if (!ballot.moved_pointer)

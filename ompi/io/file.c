@@ -1,38 +1,26 @@
 /* What the collective calls on a file share. */
 #include "ompi/io/file.h"
 
-#include "ompi/api/api.h"
-
-#include <stdlib.h>
-
-static int by_value(const void *left, const void *right)
-{
-    uint32_t a = *(const uint32_t *)left, b = *(const uint32_t *)right;
-    return (a > b) - (a < b);
-}
-
 bool file_is_neighbour(const struct comm *comm, int rank)
 {
-    const struct exchange *job = &runtime.job->exchange;
-    return bsearch(&comm->peers[rank].process, job->local_ranks, job->local_count, sizeof(uint32_t),
-                   by_value);
+    return exchange_find_local(&runtime.job->exchange, comm->peers[rank].process, &(uint32_t){0});
 }
 
-/* The lowest rank wins, as the others may have failed only because it did. */
-int64_t file_verdict(const struct file *file, int error)
+/* Linux's NFS client widens a write to the whole of a cached page, stale bytes and all, unless the
+ * file has a lock. A lock also drops the cache, and its release sends the written bytes, so that a
+ * process and its aggregator see each other's. Locks that stay within the host do all that too. */
+enum range_mode file_lock_mode(const struct file *file, bool writes)
 {
-    return error ? (int64_t)(INT32_MAX - file->comm->rank) << 32 | error : 0;
-}
-
-int file_judge(int error, int64_t verdict)
-{
-    int agreed = (int)(verdict & INT32_MAX), rank = INT32_MAX - (int)(verdict >> 32);
-    if (agreed == error)
-        return error;
-    if (error)
-        return error_fail(agreed, "the call failed in rank %d, and here too: %.400s", rank,
-                          status_text());
-    return error_fail(agreed, "the call failed in rank %d of the file's group", rank);
+    if (file->storage.kind == STORAGE_NFS && file->storage.lockable) {
+        if (writes)
+            return RANGE_EXCLUSIVE;
+        return file->spans_hosts && !(file->amode & MPI_MODE_RDONLY) ? RANGE_SHARED
+                                                                     : RANGE_UNLOCKED;
+    }
+    const struct hints *hints = &file->hints;
+    const bool any_may_fill =
+        hints->sieve[true] == HINT_ENABLE || hints->sieve_in_exchange == HINT_ENABLE;
+    return writes && any_may_fill ? RANGE_SHARED : RANGE_UNLOCKED;
 }
 
 static bool is_idle(const void *file)
@@ -52,17 +40,17 @@ int file_vote(struct file *file, int error, struct ballot *ballot, const char *w
     struct failure failure = {0};
     failure_note(&failure, error);
     file_drain(file);
-    ballot->verdict = file_verdict(file, error);
-    ballot->same = same;
-    ballot->not_same = ~same;
-    int lost = api_allreduce(MPI_IN_PLACE, ballot, sizeof *ballot / sizeof(int64_t), MPI_INT64_T,
-                             MPI_MAX, comm_handle(file->comm));
-    if (lost || (error = file_judge(failure_recall(&failure), ballot->verdict)))
-        return lost ? lost : error;
-    if (ballot->same != ~ballot->not_same)
-        return error_fail(MPI_ERR_NOT_SAME, "the processes gave different %s: %lld and %lld", what,
-                          (long long)~ballot->not_same, (long long)ballot->same);
-    return MPI_SUCCESS;
+    ballot_sign(ballot, file->comm->rank, error, same);
+    int lost = agreement_vote(&file->agreement, ballot);
+    return lost ? lost : ballot_judge(ballot, &failure, what);
+}
+
+/* The job's other hosts may have opened the file too. Processes of one host cannot find out whether
+ * their locks reach those. */
+static bool locks_reach_the_job(const struct file *file)
+{
+    const struct exchange *job = &runtime.job->exchange;
+    return !file->lacks_locks && (file->spans_hosts || job->local_count == job->size);
 }
 
 void file_adopt_hints(struct file *file, const struct hints *hints)
@@ -70,4 +58,10 @@ void file_adopt_hints(struct file *file, const struct hints *hints)
     file->hints = *hints;
     if (hints->cb_nodes > file->comm->size)
         file->hints.cb_nodes = file->comm->size;
+    if (locks_reach_the_job(file))
+        return;
+    if (hints->sieve[true] == HINT_ENABLE)
+        file->hints.sieve[true] = HINT_AUTOMATIC;
+    if (hints->sieve_in_exchange == HINT_ENABLE)
+        file->hints.sieve_in_exchange = HINT_AUTOMATIC;
 }

@@ -3,10 +3,9 @@
 #ifndef TERN_OMPI_IO_FILE_H
 #define TERN_OMPI_IO_FILE_H
 
-#include "ompi/core/argument.h"
 #include "ompi/core/errhandler.h"
-#include "ompi/io/pointer.h"
-#include "ompi/io/storage.h"
+#include "ompi/io/agreement.h"
+#include "ompi/io/range_lock.h"
 #include "ompi/io/view.h"
 
 struct file {
@@ -17,8 +16,8 @@ struct file {
     struct hints hints;
     struct file_view view;
     bool atomic;
-    bool has_holes;              /* the view of some process has */
-    bool lacks_locks;            /* some process does */
+    bool spans_hosts;
+    bool lacks_locks;            /* that hold between all its processes */
     int *aggregators;            /* all ranks, spread over the hosts; the first cb_nodes serve */
     _Atomic MPI_Offset position; /* the individual pointer, in etypes */
     struct shared_pointer shared;
@@ -27,11 +26,11 @@ struct file {
     pthread_mutex_t mutex; /* guards the queue */
     struct link queue;
     atomic_int queued;
-    struct summary *summaries; /* one for each process */
-    int64_t verdict;
-    struct request *gather, *vote; /* persistent: they fill in those two */
-    MPI_Request split;             /* the split collective under way, or MPI_REQUEST_NULL */
+    struct agreement agreement;
+    struct shuffle *refused; /* see shuffle_refuse */
+    MPI_Request split;       /* the split collective under way, or MPI_REQUEST_NULL */
     int split_kind;
+    bool closed; /* but kept, as this process has withdrawn */
     struct link open;
 };
 
@@ -44,14 +43,16 @@ static inline int file_of(MPI_File handle, struct file **file)
     return MPI_ERR_FILE;
 }
 
-/* Whether writes take locks. Writing around holes rewrites them, so where one process may do that
- * all must lock. On Lustre, where a lock is a round trip, they do only while a view has holes. */
-static inline bool file_locks_writes(const struct file *file)
+/* Whether a write may read the holes between its blocks and write them back. That undoes whatever
+ * another writer puts there meanwhile, unless that one locks too, so the user has to ask for it.
+ * file_adopt_hints has turned the request down if locks are not known to work. */
+static inline bool file_may_fill_holes(const struct file *file, int64_t hint)
 {
-    return !file->lacks_locks && (file->has_holes || file->storage.kind != STORAGE_LUSTRE) &&
-           (file->hints.sieve[true] != HINT_DISABLE ||
-            file->hints.sieve_in_exchange == HINT_ENABLE);
+    return hint == HINT_ENABLE && file->storage.readable;
 }
+
+/* The lock for a read, or for a write that fills no holes, outside atomic mode. */
+enum range_mode file_lock_mode(const struct file *file, bool writes);
 
 static inline int file_check_seekable(const struct file *file)
 {
@@ -73,36 +74,8 @@ static inline int file_check_access(const struct file *file, bool writes)
 /* Whether a rank runs on this host. */
 bool file_is_neighbour(const struct comm *comm, int rank);
 
-/* ---- Agreement ---- */
-
-/* The first error, with its words, which otherwise belong to the thread that saw it. */
-struct failure {
-    int error;
-    char text[STATUS_TEXT_MAX];
-};
-
-static inline void failure_note(struct failure *failure, int error)
-{
-    if (error && !failure->error) {
-        failure->error = error;
-        argument_copy_text(failure->text, sizeof failure->text, status_text());
-    }
-}
-
-static inline int failure_recall(const struct failure *failure)
-{
-    return failure->error ? error_fail(failure->error, "%s", failure->text) : MPI_SUCCESS;
-}
-
-/* Each member becomes the largest that any process gave. */
-struct ballot {
-    int64_t verdict, same, not_same; /* for file_vote itself */
-    int64_t has_holes, lacks_locks, moved_pointer;
-    struct hints hints;
-};
-
 /* Collective: returns an error in all if any process gives one, or if they differ in `same`, which
- * `what` names. No process leaves before all have come. */
+ * `what` names. Unless one has died, no process leaves before all have come. */
 int file_vote(struct file *file, int error, struct ballot *ballot, const char *what, int64_t same);
 
 static inline int file_agree(struct file *file, int error)
@@ -110,14 +83,10 @@ static inline int file_agree(struct file *file, int error)
     return file_vote(file, error, &(struct ballot){0}, "", 0);
 }
 
-/* A process's error, as a number of which all take the largest; and the error that this means. */
-int64_t file_verdict(const struct file *file, int error);
-int file_judge(int error, int64_t verdict);
-
 /* Waits for the collective accesses under way. */
 void file_drain(struct file *file);
 
-/* Takes over the hints that were voted for. */
+/* Takes over the hints that were voted for, as far as they can be followed. */
 void file_adopt_hints(struct file *file, const struct hints *hints);
 
 #endif

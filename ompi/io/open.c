@@ -44,16 +44,19 @@ static struct file *allocate(MPI_Comm comm, int amode)
     return file;
 }
 
+/* A process that has withdrawn still answers the others, from the file's memory. */
 static void destroy(struct file *file)
 {
-    pointer_destroy(&file->shared);
-    collective_close(file);
     storage_forget(&file->storage);
     file_view_release(&file->view);
     errhandler_release(file->head.errhandler);
+    object_end(&file->head.object);
+    if ((file->closed = file->agreement.loss.error))
+        return;
+    pointer_destroy(&file->shared);
+    agreement_close(&file->agreement);
     api_comm_free(&(MPI_Comm){comm_handle(file->comm)});
     free(file->aggregators);
-    object_end(&file->head.object);
     pthread_mutex_lock(&files.mutex);
     list_remove(&file->open);
     pool_give(&files.pool, file);
@@ -78,53 +81,65 @@ static int check_mode(int amode)
                  : MPI_SUCCESS;
 }
 
-/* What a process can do alone, and all agree on before the file is touched. */
+/* What a process can do alone, before the file is touched. */
 static int prepare(struct file *file, const char *name, MPI_Info info)
 {
     char title[MPI_MAX_OBJECT_NAME];
     (void)snprintf(title, sizeof title, "file %s", name);
     api_comm_set_name(comm_handle(file->comm), title);
     file->aggregators = calloc((size_t)file->comm->size, sizeof *file->aggregators);
-    struct ballot ballot = {0};
     int error = file->aggregators ? check_mode(file->amode) : error_no_memory();
-    if (!error && !(error = collective_open(file)) && !(error = hints_read(&ballot.hints, info)))
-        error = file_view_make(&file->view, 0, MPI_BYTE, MPI_BYTE, "native", false);
-    error = file_vote(file, error, &ballot, "access modes", file->amode);
-    file->hints = ballot.hints;
-    return error;
+    if (error || (error = agreement_open(&file->agreement, file->comm)) ||
+        (error = hints_read(&file->hints, info)))
+        return error;
+    return file_view_make(&file->view, 0, MPI_BYTE, MPI_BYTE, "native", false);
 }
 
-/* What each process says of itself once it has tried to open the file. */
-struct member {
-    int32_t rank, place; /* among the file's processes on its host */
-    bool asks;           /* for the shared pointer */
-};
-
-static int by_place(const void *left, const void *right)
+/* The first vote is on the user's communicator, as a process may have no copy of it, or no file. */
+static int agree_to_open(struct comm *parent, struct file *file, int amode, int error)
 {
-    const struct member *a = left, *b = right;
-    return a->place != b->place ? a->place - b->place : a->rank - b->rank;
+    struct failure failure = {0};
+    failure_note(&failure, error);
+    struct ballot ballot = {.hints = file ? file->hints : (struct hints){0}};
+    ballot_sign(&ballot, parent->rank, error, amode);
+    int lost = api_allreduce(MPI_IN_PLACE, &ballot, sizeof ballot / sizeof(int64_t), MPI_INT64_T,
+                             MPI_MAX, comm_handle(parent));
+    if (lost)
+        return file ? agreement_withdraw(&file->agreement, lost) : lost;
+    if (file)
+        file->hints = ballot.hints;
+    return ballot_judge(&ballot, &failure, "access modes");
+}
+
+static int32_t local_rank_in(const struct comm *comm)
+{
+    int32_t local_rank = 0;
+    for (int rank = 0; rank < comm->rank; rank++)
+        local_rank += file_is_neighbour(comm, rank);
+    return local_rank;
+}
+
+static int by_local_rank(const void *left, const void *right)
+{
+    const struct summary *a = left, *b = right;
+    return a->local_rank != b->local_rank ? a->local_rank - b->local_rank : a->rank - b->rank;
 }
 
 /* Orders the aggregators so that each host gets one before any gets two. */
-static int meet(struct file *file, int64_t *hosts)
+static int meet(struct file *file, int32_t local_rank, int64_t *hosts)
 {
-    _Static_assert(sizeof(struct member) <= sizeof(struct summary), "they borrow that memory");
-    struct comm *comm = file->comm;
-    struct member *members = (struct member *)file->summaries, *own = &members[comm->rank];
-    own->rank = comm->rank;
-    own->asks = !file->shared.value;
-    for (int rank = 0; rank < comm->rank; rank++)
-        own->place += file_is_neighbour(comm, rank);
-    int error = api_allgather(MPI_IN_PLACE, 0, MPI_BYTE, members, sizeof *members, MPI_BYTE,
-                              comm_handle(comm));
+    const struct comm *comm = file->comm;
+    struct summary *members = file->agreement.summaries;
+    int error = agreement_gather(
+        &file->agreement,
+        (struct summary){.local_rank = local_rank, .asks_for_pointer = !file->shared.value});
     if (error)
         return error;
-    qsort(members, (size_t)comm->size, sizeof *members, by_place);
+    qsort(members, (size_t)comm->size, sizeof *members, by_local_rank);
     for (int i = 0; i < comm->size; i++) {
         file->aggregators[i] = members[i].rank;
-        *hosts += members[i].place == 0;
-        if (members[i].asks && comm->rank == 0 && !file->shared.serving)
+        *hosts += members[i].local_rank == 0;
+        if (members[i].asks_for_pointer && comm->rank == 0 && !file->shared.serving)
             pointer_serve(&file->shared);
     }
     return MPI_SUCCESS;
@@ -144,44 +159,75 @@ static void complete_hints(const struct file *file, struct hints *hints, int64_t
             hints->sieve_bytes[writes] = local || writes ? 512 << 10 : 4 << 20;
 }
 
-/* Rank 0 goes first, as only it creates the file. */
-static int open_everywhere(struct file *file, const char *name)
+static bool spans_hosts(const struct comm *comm)
+{
+    for (int rank = 0; rank < comm->size; rank++)
+        if (!file_is_neighbour(comm, rank))
+            return true;
+    return false;
+}
+
+/* Where nothing is written, or all are on one host, it does not matter how far locks reach. */
+static bool probes_locks(const struct file *file)
+{
+    return file->spans_hosts && !(file->amode & MPI_MODE_RDONLY);
+}
+
+/* In rank 0, which alone creates the file. Fills in what the others need to know. */
+static int open_first(struct file *file, const char *name, struct ballot *news)
+{
+    size_t end = 0;
+    int error = storage_open(&file->storage, name, file->amode, true, &file->hints);
+    if (error || (file->amode & MPI_MODE_APPEND && (error = storage_size(&file->storage, &end))))
+        return error;
+    news->offset = (int64_t)end;
+    news->hints = file->hints;
+    storage_find_stripes(&file->storage, &news->hints);
+    news->pointer = pointer_create(&file->shared, file->comm);
+    if (probes_locks(file))
+        news->probe = range_probe_set(&file->storage);
+    return MPI_SUCCESS;
+}
+
+/* In all processes, once rank 0 has the file. */
+static int follow_first(struct file *file, const char *name, const struct ballot *news)
 {
     struct comm *comm = file->comm;
-    struct {
-        int64_t verdict;
-        struct hints hints;
-        size_t end;
-        struct pointer_address pointer;
-    } news = {.hints = file->hints, .pointer.descriptor = -1};
-    int error = MPI_SUCCESS;
-    if (comm->rank == 0) {
-        error = storage_open(&file->storage, name, file->amode, true, &file->hints);
-        if (!error && file->amode & MPI_MODE_APPEND)
-            error = storage_size(&file->storage, &news.end);
-        storage_find_stripes(&file->storage, &news.hints);
-        news.pointer = pointer_create(&file->shared, comm);
-        news.verdict = file_verdict(file, error);
+    const int32_t local_rank = local_rank_in(comm);
+    struct failure failure = {0};
+    struct ballot ballot = {.hints = news->hints};
+    if (comm->rank != 0) {
+        pointer_join(&file->shared, comm, news->pointer);
+        failure_note(&failure,
+                     storage_open(&file->storage, name, file->amode, false, &file->hints));
     }
-    int lost = api_bcast(&news, sizeof news, MPI_BYTE, 0, comm_handle(comm));
-    error = lost ? lost : file_judge(error, news.verdict);
-    if (!error && comm->rank != 0) {
-        pointer_join(&file->shared, comm, news.pointer);
-        error = storage_open(&file->storage, name, file->amode, false, &file->hints);
-    }
-    file->position = (MPI_Offset)news.end;
-    if (file->shared.comm)
-        pointer_reset(&file->shared, (MPI_Offset)news.end);
+    ballot.lacks_locks =
+        !file->storage.lockable || (probes_locks(file) && comm->rank != 0 && local_rank == 0 &&
+                                    !range_probe_is_seen(&file->storage, news->probe));
+    file->position = news->offset;
+    pointer_reset(&file->shared, news->offset);
 
     int64_t hosts = 0;
-    lost = meet(file, &hosts);
-    if (comm->rank == 0 && news.pointer.descriptor >= 0)
-        close(news.pointer.descriptor);
-    struct ballot ballot = {.lacks_locks = !file->storage.lockable, .hints = news.hints};
+    int error = meet(file, local_rank, &hosts);
+    if (error)
+        return error;
     complete_hints(file, &ballot.hints, hosts);
-    error = file_vote(file, error ? error : lost, &ballot, "", 0);
+    error = file_vote(file, failure_recall(&failure), &ballot, "", 0);
     file->lacks_locks = ballot.lacks_locks;
     file_adopt_hints(file, &ballot.hints);
+    return error;
+}
+
+static int open_everywhere(struct file *file, const char *name)
+{
+    struct ballot own = {0};
+    file->spans_hosts = spans_hosts(file->comm);
+    int error = file->comm->rank == 0 ? open_first(file, name, &own) : MPI_SUCCESS;
+    struct ballot news = own;
+    if (!(error = file_vote(file, error, &news, "", 0)))
+        error = follow_first(file, name, &news);
+    pointer_retract(own.pointer);
+    range_probe_clear(&file->storage, own.probe);
     return error;
 }
 
@@ -189,20 +235,23 @@ int api_file_open(MPI_Comm comm, const char *filename, int amode, MPI_Info info,
 {
     *fh = MPI_FILE_NULL;
     struct comm *parent;
-    MPI_Comm copy;
     int error = comm_of_intra(comm, &parent);
-    if (error || (error = comm_split(parent, 0, 0, MPI_INFO_NULL, &copy)))
+    if (error)
         return error;
-    struct file *file = allocate(copy, amode);
-    if (!file) {
-        error = file_agree(&(struct file){.comm = comm_find(copy)}, error_no_memory());
-        api_comm_free(&copy);
-    } else if ((error = prepare(file, filename, info)) ||
-               (error = open_everywhere(file, filename))) {
-        destroy(file);
-    } else {
-        *fh = (MPI_File)file;
+    MPI_Comm copy;
+    struct file *file = NULL;
+    if (!(error = comm_split(parent, 0, 0, MPI_INFO_NULL, &copy))) {
+        if (!(file = allocate(copy, amode)))
+            api_comm_free(&copy);
+        error = file ? prepare(file, filename, info) : error_no_memory();
     }
+    error = agree_to_open(parent, file, amode, error);
+    if (!file)
+        return error;
+    if (error || (error = open_everywhere(file, filename)))
+        destroy(file);
+    else
+        *fh = (MPI_File)file;
     return error;
 }
 
@@ -242,12 +291,15 @@ int api_file_delete(const char *filename, MPI_Info info)
 }
 
 /* A file that was left open is closed without the other processes. Should it still have accesses
- * under way, their callbacks may yet run, so everything stays. */
+ * under way, their callbacks may yet run, so everything stays. So does a closed file from which
+ * this process has withdrawn. */
 void io_close(void)
 {
     for (struct link *link = files.open.next, *next; link != &files.open; link = next) {
         struct file *file = CONTAINER_OF(link, struct file, open);
         next = link->next;
+        if (file->closed)
+            continue;
         delete_if_asked(file);
         if (file->queued)
             continue;

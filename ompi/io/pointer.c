@@ -12,9 +12,12 @@
 
 enum { NAME_ROOM = 64, ANSWER_TAGS = 1 << 30 };
 
-static void name_memory(char name[static NAME_ROOM], const char *prefix, uint64_t token)
+/* About what a question and its answer take over a slow network. */
+enum { ROUND_TRIP = 200 * MICROSECOND };
+
+static void name_memory(char name[static NAME_ROOM], const char *prefix, int64_t token)
 {
-    (void)snprintf(name, NAME_ROOM, "%stern-file-%016" PRIx64, prefix, token);
+    (void)snprintf(name, NAME_ROOM, "%stern-file-%016" PRIx64, prefix, (uint64_t)token);
 }
 
 static _Atomic MPI_Offset *map(int descriptor)
@@ -26,19 +29,24 @@ static _Atomic MPI_Offset *map(int descriptor)
 
 struct pointer_address pointer_create(struct shared_pointer *pointer, struct comm *comm)
 {
-    struct pointer_address address = {clock_nanoseconds() ^ (uintptr_t)pointer << 16, getpid(), -1};
+    const int64_t token = (int64_t)((clock_nanoseconds() ^ (uintptr_t)pointer << 16) & INT64_MAX);
     char name[NAME_ROOM];
-    name_memory(name, "", address.token);
+    name_memory(name, "", token);
     pointer->comm = comm;
-    if (comm->size > 1 && (address.descriptor = memfd_create(name, MFD_CLOEXEC)) >= 0 &&
-        (posix_fallocate(address.descriptor, 0, sizeof(MPI_Offset)) ||
-         !(pointer->value = map(address.descriptor)))) {
-        close(address.descriptor);
-        address.descriptor = -1;
-    }
-    if (!pointer->value)
-        pointer->value = &pointer->unshared;
-    return address;
+    const int descriptor = comm->size > 1 ? memfd_create(name, MFD_CLOEXEC) : -1;
+    if (descriptor >= 0 && !posix_fallocate(descriptor, 0, sizeof(MPI_Offset)) &&
+        (pointer->value = map(descriptor)))
+        return (struct pointer_address){token, getpid(), descriptor};
+    if (descriptor >= 0)
+        close(descriptor);
+    pointer->value = &pointer->unshared;
+    return (struct pointer_address){0};
+}
+
+void pointer_retract(struct pointer_address address)
+{
+    if (address.process_id)
+        close((int)address.descriptor);
 }
 
 /* In another PID namespace the path leads elsewhere, which the token shows before it is opened. */
@@ -46,7 +54,8 @@ void pointer_join(struct shared_pointer *pointer, struct comm *comm, struct poin
 {
     char path[NAME_ROOM], wanted[NAME_ROOM], found[NAME_ROOM] = "";
     pointer->comm = comm;
-    (void)snprintf(path, sizeof path, "/proc/%d/fd/%d", address.process_id, address.descriptor);
+    (void)snprintf(path, sizeof path, "/proc/%d/fd/%d", (int)address.process_id,
+                   (int)address.descriptor);
     name_memory(wanted, "/memfd:", address.token);
     if (!file_is_neighbour(comm, 0) || readlink(path, found, sizeof found - 1) < 0 ||
         strncmp(found, wanted, strlen(wanted)) != 0)
@@ -58,7 +67,6 @@ void pointer_join(struct shared_pointer *pointer, struct comm *comm, struct poin
     }
 }
 
-/* Naming no sources keeps the service going when one of them is lost. */
 // NOLINTNEXTLINE(readability-non-const-parameter): the engine fixes the signature
 static bool no_process(const struct pml_group *group, int32_t source, uint32_t *process)
 {
@@ -66,10 +74,11 @@ static bool no_process(const struct pml_group *group, int32_t source, uint32_t *
     return false;
 }
 
+const struct pml_group file_any_survivor = {no_process};
+
 /* Runs when a question has come, or an answer has left. */
 static void serve(struct pml_request *transfer)
 {
-    static const struct pml_group anyone = {no_process};
     struct shared_pointer *pointer = CONTAINER_OF(transfer, struct shared_pointer, transfer);
     struct pointer_question *question = &pointer->question;
     const struct comm *comm = pointer->comm;
@@ -83,12 +92,13 @@ static void serve(struct pml_request *transfer)
             struct dt_buffer answer = dt_contiguous(&pointer->answer, sizeof pointer->answer);
             struct match_label label = comm_label(comm, CHANNEL_USER, rank, (int)question->tag);
             pointer->answer = atomic_fetch_add(pointer->value, question->step);
+            pointer->answers++;
             question->tag = 0;
             pml_send(runtime.engine, transfer, comm->peers[rank].process, label, &answer,
                      PML_STANDARD);
         } else {
             struct dt_buffer room = dt_contiguous(question, sizeof *question);
-            pml_receive(runtime.engine, transfer, &anyone,
+            pml_receive(runtime.engine, transfer, &file_any_survivor,
                         comm_pattern(comm, CHANNEL_USER, MATCH_ANY, TAG_QUESTION), &room);
         }
     } while (!pml_when_done(runtime.engine, transfer, serve));
@@ -97,6 +107,7 @@ static void serve(struct pml_request *transfer)
 void pointer_serve(struct shared_pointer *pointer)
 {
     pointer->serving = true;
+    pointer->answers_due = 1;
     pml_begin(&pointer->service);
     serve(&pointer->transfer);
 }
@@ -115,10 +126,23 @@ void pointer_destroy(struct shared_pointer *pointer)
         munmap((void *)pointer->value, sizeof(MPI_Offset));
 }
 
+/* Those who have asked go first. Those who had the last turn are a round trip behind rank 0, which
+ * would overtake them again and again if it did not allow for that. */
+static void give_way(struct shared_pointer *pointer)
+{
+    const uint64_t deadline = clock_nanoseconds() + ROUND_TRIP;
+    pml_progress(runtime.engine);
+    while (pointer->answers < pointer->answers_due && clock_nanoseconds() < deadline)
+        pml_poll(runtime.engine);
+    pointer->answers_due = atomic_exchange(&pointer->answers, 0);
+}
+
 int pointer_advance(struct shared_pointer *pointer, MPI_Offset step, MPI_Offset *before)
 {
     if (step)
         pointer->moved = true;
+    if (pointer->serving)
+        give_way(pointer);
     if (pointer->value) {
         *before = atomic_fetch_add(pointer->value, step);
         return MPI_SUCCESS;

@@ -1,6 +1,6 @@
 /* The shared file pointer is a counter in the memory of rank 0, so it leaves nothing in any file
  * system. The processes that can map it change it themselves. The others ask rank 0, which answers
- * while it is inside MPI. */
+ * while it is inside MPI, and before each use of its own. */
 #ifndef TERN_OMPI_IO_POINTER_H
 #define TERN_OMPI_IO_POINTER_H
 
@@ -9,9 +9,12 @@
 /* The tags on a file's communicator. Each answer about the pointer has one from TAG_ANSWER up. */
 enum file_tag { TAG_HEADER, TAG_RUNS, TAG_DATA, TAG_QUESTION, TAG_ANSWER };
 
+/* For a receive from any source that goes on when one of them is lost. */
+extern const struct pml_group file_any_survivor;
+
+/* All zeros: there is no memory to map. Its members can be voted on. */
 struct pointer_address {
-    uint64_t token;
-    int32_t process_id, descriptor;
+    int64_t token, process_id, descriptor;
 };
 
 struct pointer_question {
@@ -28,13 +31,15 @@ struct shared_pointer {
     atomic_uint questions;
 
     bool serving;
+    atomic_uint answers, answers_due; /* since rank 0's last use, and before it */
     struct pml_request transfer, service;
     struct pointer_question question;
     MPI_Offset answer;
 };
 
-/* In rank 0. The caller closes the address's descriptor, if not -1, once the others have joined. */
+/* In rank 0, which calls pointer_retract once the others have joined. */
 struct pointer_address pointer_create(struct shared_pointer *pointer, struct comm *comm);
+void pointer_retract(struct pointer_address address);
 void pointer_join(struct shared_pointer *pointer, struct comm *comm,
                   struct pointer_address address);
 

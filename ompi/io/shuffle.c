@@ -67,13 +67,24 @@ void shuffle_free(struct shuffle *shuffle)
     free(shuffle);
 }
 
-void shuffle_start(struct shuffle *shuffle, void (*then)(void *, int, size_t), void *argument)
+void shuffle_start(struct shuffle *shuffle, struct runner *runner,
+                   void (*then)(void *, int, size_t), void *argument)
 {
+    shuffle->runner = runner;
     shuffle->then = then;
     shuffle->argument = argument;
     shuffle->busy_sides = 2;
     client_start(&shuffle->client);
     aggregator_start(&shuffle->aggregator);
+}
+
+void shuffle_refuse(struct shuffle *shuffle)
+{
+    static struct runner any_thread;
+    shuffle->runner = &any_thread;
+    shuffle->file->refused = shuffle;
+    client_refuse(&shuffle->client);
+    aggregator_refuse(&shuffle->aggregator);
 }
 
 void side_finish(struct side *side)
@@ -133,7 +144,8 @@ void side_receive(struct side *side, struct part *part, int rank, enum file_tag 
 {
     const struct comm *comm = side->shuffle->file->comm;
     part->messages[tag].side = side;
-    pml_receive(runtime.engine, &part->messages[tag].request, &comm->sources,
+    pml_receive(runtime.engine, &part->messages[tag].request,
+                rank == MATCH_ANY ? &file_any_survivor : &comm->sources,
                 comm_pattern(comm, CHANNEL_USER, rank, (int)tag), &data);
 }
 
@@ -151,8 +163,7 @@ bool side_awaits(struct side *side, struct round *round)
             &round->parts[round->finished / tags].messages[round->finished % tags];
         if (!message->side)
             continue;
-        if (!pml_is_done(&message->request) &&
-            pml_when_done(runtime.engine, &message->request, resume))
+        if (runner_when_done(side->shuffle->runner, &message->request, resume))
             return true;
         message->side = NULL;
         if (message->request.result.status != TERN_OK) {

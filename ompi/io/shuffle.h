@@ -12,7 +12,8 @@
 #ifndef TERN_OMPI_IO_SHUFFLE_H
 #define TERN_OMPI_IO_SHUFFLE_H
 
-#include "ompi/io/collective.h"
+#include "ompi/io/access.h"
+#include "ompi/io/runner.h"
 
 #define NO_ROUND UINT64_MAX
 
@@ -62,6 +63,7 @@ struct side {
 
 struct shuffle {
     struct file *file;
+    struct runner *runner;
     bool writes;
     struct batch batch;
     size_t stripe, window, windows_per_stripe, aggregator_count;
@@ -84,12 +86,20 @@ int shuffle_new(struct file *file, bool writes, const struct batch *batch,
 void shuffle_free(struct shuffle *shuffle);
 
 /* Collective, once the file has everyone's summary, in any order. */
-void shuffle_start(struct shuffle *shuffle, void (*then)(void *, int, size_t), void *argument);
+void shuffle_start(struct shuffle *shuffle, struct runner *runner,
+                   void (*then)(void *, int, size_t), void *argument);
+
+/* For a process whose gather failed, while others may have started the shuffle. It tells every
+ * aggregator that it has no bytes, and turns away each client that comes, until the job ends. It
+ * touches neither the file nor the user's buffer. The file takes over the shuffle. */
+void shuffle_refuse(struct shuffle *shuffle);
 
 /* ---- For the two sides ---- */
 
 void client_start(struct side *side);
+void client_refuse(struct side *side);
 void aggregator_start(struct side *side);
+void aggregator_refuse(struct side *side);
 
 /* Writes or reads the bytes of a round's window that its parts name. Gives how far it came. */
 int window_move(struct shuffle *shuffle, const struct round *round, size_t *reached);

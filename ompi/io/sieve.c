@@ -1,7 +1,8 @@
 /* Independent access. A batch moves in steps that each span at most the sieve's buffer, or one
- * block. A step of close blocks is read whole, and for a write changed and written back; any other
- * goes block by block. */
+ * block. A step of close blocks is read whole. It is written by scattering, or, if the user asks,
+ * read, changed and written back. Any other step goes block by block. */
 #include "ompi/io/access.h"
+#include "ompi/io/scatter.h"
 
 #include <limits.h>
 #include <stdlib.h>
@@ -110,18 +111,64 @@ static int move_whole(struct sieve *sieve, struct span positions, struct span ra
     return error;
 }
 
-/* Counts only as many blocks as it takes to know. */
-static bool sieving_pays(const struct sieve *sieve, struct span positions, struct span range)
+static int scatter_blocks(struct sieve *sieve, struct span positions, struct span range)
 {
-    for (size_t blocks = 0; span_bytes(positions);) {
+    int error = need_buffer(sieve);
+    if (error || (error = copy_next(sieve, dt_contiguous(sieve->buffer, span_bytes(positions)))))
+        return error;
+    struct scatter *scatter = scatter_begin(sieve->storage, range);
+    if (!scatter)
+        return move_blocks(sieve, positions.end);
+    const char *data = sieve->buffer;
+    for (size_t at = positions.begin; at < positions.end;) {
+        struct iovec blocks[FILE_SEGMENTS];
+        size_t count = LENGTH_OF(blocks);
+        at += dt_segments(&sieve->view, at, positions.end - at, blocks, &count);
+        for (size_t i = 0; i < count; data += blocks[i++].iov_len)
+            scatter_add(scatter, (uintptr_t)blocks[i].iov_base, data, blocks[i].iov_len);
+    }
+    if (!(error = scatter_end(scatter)))
+        sieve->done += span_bytes(positions);
+    return error;
+}
+
+/* Counts only as many blocks as it takes to know. */
+static bool has_blocks(const struct sieve *sieve, struct span positions, size_t least)
+{
+    size_t blocks = 0;
+    while (blocks < least && span_bytes(positions)) {
         struct iovec segments[FILE_SEGMENTS];
         size_t count = LENGTH_OF(segments);
         positions.begin +=
             dt_segments(&sieve->view, positions.begin, span_bytes(positions), segments, &count);
-        if (storage_favours_sieving(sieve->storage, span_bytes(range), blocks += count))
-            return true;
+        blocks += count;
     }
-    return false;
+    return blocks >= least;
+}
+
+enum method { BY_BLOCK, WHOLE, SCATTERED };
+
+/* How the file's steps of close blocks move. */
+static enum method method_for_close_blocks(const struct file *file, bool writes)
+{
+    const int64_t hint = file->hints.sieve[writes];
+    if (hint == HINT_DISABLE)
+        return BY_BLOCK;
+    if (!writes || file_may_fill_holes(file, hint))
+        return WHOLE;
+    return file->storage.mappable ? SCATTERED : BY_BLOCK;
+}
+
+/* Whether a step's blocks are close enough for that method. */
+static bool method_pays(const struct sieve *sieve, enum method method, int64_t hint,
+                        struct span positions, size_t span)
+{
+    if (method == BY_BLOCK || span == span_bytes(positions))
+        return false;
+    if (method == SCATTERED)
+        return has_blocks(sieve, positions, scatter_least_blocks(span));
+    return hint == HINT_ENABLE ||
+           has_blocks(sieve, positions, storage_least_to_sieve(sieve->storage, span));
 }
 
 int sieve_move(struct file *file, bool writes, bool locked, const struct batch *batch,
@@ -131,10 +178,8 @@ int sieve_move(struct file *file, bool writes, bool locked, const struct batch *
     const struct span all = batch_positions(batch);
     if (!span_bytes(all))
         return MPI_SUCCESS;
-    const bool ascends = file_view_ascends(view, all);
-    const bool locks = writes && !locked && file_locks_writes(file);
-    const bool may_sieve = ascends && file->hints.sieve[writes] != HINT_DISABLE &&
-                           (!writes || ((locks || locked) && file->storage.readable));
+    const enum method method =
+        file_view_ascends(view, all) ? method_for_close_blocks(file, writes) : BY_BLOCK;
     struct sieve sieve = {&file->storage,
                           writes,
                           &batch->memory,
@@ -145,22 +190,28 @@ int sieve_move(struct file *file, bool writes, bool locked, const struct batch *
     int error = MPI_SUCCESS;
     while (!error && !sieve.at_end && sieve.done < span_bytes(all)) {
         struct span step = {all.begin + sieve.done, all.end};
-        if (may_sieve) {
+        if (method != BY_BLOCK) {
             struct dt_block block = dt_locate(&view->layout, step.begin);
             step.end =
                 block.size >= size_min(sieve.room, span_bytes(step))
                     ? size_min(step.end, step.begin + block.size)
                     : layout_position(&view->layout, step, (size_t)block.offset + sieve.room);
         }
-        struct span range = file_view_hull(view, step);
-        bool whole =
-            may_sieve && span_bytes(range) > span_bytes(step) &&
-            (file->hints.sieve[writes] == HINT_ENABLE || sieving_pays(&sieve, step, range));
-        if (locks && (error = storage_lock(&file->storage, range, whole)))
+        const struct span range = file_view_hull(view, step);
+        const bool close =
+            method_pays(&sieve, method, file->hints.sieve[writes], step, span_bytes(range));
+        const bool fills = writes && close && method == WHOLE;
+        const enum range_mode mode = fills ? RANGE_EXCLUSIVE : file_lock_mode(file, writes);
+        struct range_lock lock;
+        if ((error = range_lock_take(&lock, &file->storage, range, locked ? RANGE_UNLOCKED : mode)))
             break;
-        error = whole ? move_whole(&sieve, step, range) : move_blocks(&sieve, step.end);
-        if (locks)
-            storage_unlock(&file->storage);
+        if (!close)
+            error = move_blocks(&sieve, step.end);
+        else if (method == WHOLE)
+            error = move_whole(&sieve, step, range);
+        else
+            error = scatter_blocks(&sieve, step, range);
+        range_lock_drop(&lock);
     }
     free(sieve.buffer);
     *moved = sieve.done;

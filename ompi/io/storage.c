@@ -1,6 +1,7 @@
 #include "ompi/io/storage.h"
 
 #include "ompi/core/error.h"
+#include "ompi/io/lustre.h"
 
 #include <errno.h>
 #include <fcntl.h>
@@ -12,23 +13,12 @@
 #include <string.h>
 #include <sys/stat.h>
 #include <sys/vfs.h>
-#include <sys/xattr.h>
 #include <unistd.h>
 
 enum { LUSTRE_MAGIC = 0x0bd00bd0, ZFS_MAGIC = 0x2fc12fc1 };
 
 /* A file system without stripes gets whole blocks that add up to this. */
 enum { LEAST_STRIPE = 1 << 20 };
-
-/* How the attribute that holds a Lustre file's layout begins, unless that has several parts. */
-static const char layout_attribute[] = "lustre.lov";
-enum { LAYOUT_PLAIN = 0x0bd10bd0, LAYOUT_POOLED = 0x0bd30bd0, LAYOUT_STRIPED = 1 };
-struct lustre_layout {
-    uint32_t magic, pattern;
-    uint64_t object[2];
-    uint32_t stripe_size;
-    uint16_t stripe_count, first_server;
-};
 
 static int class_of(int number)
 {
@@ -82,6 +72,8 @@ static enum storage_kind kind_of(const struct statfs *system)
     switch ((uint32_t)system->f_type) {
     case LUSTRE_MAGIC:
         return STORAGE_LUSTRE;
+    case NFS_SUPER_MAGIC:
+        return STORAGE_NFS;
     case EXT4_SUPER_MAGIC:
     case XFS_SUPER_MAGIC:
     case BTRFS_SUPER_MAGIC:
@@ -95,26 +87,41 @@ static enum storage_kind kind_of(const struct statfs *system)
     }
 }
 
-/* Lustre gives a file its layout when it is first opened, so this makes one without opening it. */
-static bool create_striped(const char *name, mode_t mode, const struct hints *hints)
+static const char *directory_of(const char *name, char room[static PATH_MAX])
 {
-    char folder[PATH_MAX];
+    (void)snprintf(room, PATH_MAX, "%s", name);
+    return dirname(room);
+}
+
+/* Of the file system on which a file of this name would be created. */
+static enum storage_kind kind_at(const char *name)
+{
+    char room[PATH_MAX];
     struct statfs system;
-    (void)snprintf(folder, sizeof folder, "%s", name);
-    if ((!hints->striping_unit && !hints->striping_factor) || statfs(dirname(folder), &system) ||
-        kind_of(&system) != STORAGE_LUSTRE || mknod(name, S_IFREG | mode, 0))
-        return false;
-    struct lustre_layout layout = {
-        LAYOUT_PLAIN, LAYOUT_STRIPED, .stripe_size = (uint32_t)hints->striping_unit,
-        .stripe_count = (uint16_t)size_min((size_t)hints->striping_factor, UINT16_MAX),
-        .first_server = UINT16_MAX};
-    (void)setxattr(name, layout_attribute, &layout, sizeof layout, 0);
-    return true;
+    return statfs(directory_of(name, room), &system) ? STORAGE_LOCAL : kind_of(&system);
 }
 
 static int open_patiently(const char *name, int flags, mode_t mode)
 {
     return (int)TEMP_FAILURE_RETRY(open(name, flags | O_CLOEXEC | O_NOCTTY, mode));
+}
+
+/* An NFS client remembers that a name was absent until it sees the directory change, or is asked to
+ * create it. Elsewhere, a host that lacks the file does not share the directory, and must not make
+ * a second one. */
+static int open_afresh(const char *name, int flags, mode_t mode, bool may_create)
+{
+    int descriptor = open_patiently(name, flags, mode);
+    if (descriptor >= 0 || errno != ENOENT)
+        return descriptor;
+    if (kind_at(name) != STORAGE_NFS) {
+        errno = ENOENT;
+        return -1;
+    }
+    char room[PATH_MAX];
+    (void)statx(AT_FDCWD, directory_of(name, room), AT_STATX_FORCE_SYNC, STATX_MTIME,
+                &(struct statx){0});
+    return open_patiently(name, flags | (may_create ? O_CREAT : 0), mode);
 }
 
 static char *absolute_path(const char *name)
@@ -125,43 +132,71 @@ static char *absolute_path(const char *name)
     return asprintf(&path, "%s/%s", folder, name) < 0 ? NULL : path;
 }
 
+/* Finds out what the file system can do. */
+static int examine(struct storage *storage)
+{
+    const int descriptor = storage->descriptor;
+    struct stat status;
+    if (fstat(descriptor, &status))
+        return storage_fail("open", storage->name);
+    if (S_ISDIR(status.st_mode))
+        return error_fail(MPI_ERR_BAD_FILE, "cannot open '%.300s': it is a directory",
+                          storage->name);
+    struct statfs system = {0};
+    storage->kind = fstatfs(descriptor, &system) ? STORAGE_REMOTE : kind_of(&system);
+    storage->lockable = fcntl(descriptor, F_OFD_GETLK, &(struct flock){.l_type = F_RDLCK}) == 0;
+
+    /* ZFS reserves no space when a mapped page is first changed, so it would report a full disk
+     * too late. */
+    storage->mappable = storage->kind == STORAGE_LOCAL && system.f_type != ZFS_MAGIC &&
+                        S_ISREG(status.st_mode) && storage->readable;
+
+    /* Without locks to keep NFS's cache right (see file_lock_mode), this goes round the cache. */
+    if (storage->kind == STORAGE_NFS && !storage->lockable && fcntl(descriptor, F_SETFL, O_DIRECT))
+        return storage_fail("get locks or direct access on NFS for", storage->name);
+    return MPI_SUCCESS;
+}
+
 int storage_open(struct storage *storage, const char *name, int amode, bool first,
                  const struct hints *hints)
 {
     name = without_driver(name);
-    *storage = (struct storage){-1, .readable = true, .name = strdup(name),
-                                .path = absolute_path(name), .mutex = PTHREAD_MUTEX_INITIALIZER};
+    *storage = (struct storage){-1,
+                                .readable = true,
+                                .name = strdup(name),
+                                .path = absolute_path(name),
+                                .mutex = PTHREAD_MUTEX_INITIALIZER,
+                                .unlocked = PTHREAD_COND_INITIALIZER};
+    list_init(&storage->locks);
     if (!storage->name || !storage->path)
         return error_no_memory();
-    mode_t mode = hints->permissions ? hints->permissions & ACCESSPERMS : DEFFILEMODE;
+    const mode_t mode = hints->permissions ? hints->permissions & ACCESSPERMS : DEFFILEMODE;
+    const bool creates = amode & MPI_MODE_CREATE, writable = !(amode & MPI_MODE_RDONLY);
+    const bool wants_stripes = hints->striping_unit || hints->striping_factor;
     int flags = 0;
-    if (first && amode & MPI_MODE_CREATE && !create_striped(name, mode, hints))
+    if (first && creates &&
+        !(wants_stripes && kind_at(name) == STORAGE_LUSTRE && lustre_create(name, mode, hints)))
         flags = O_CREAT | (amode & MPI_MODE_EXCL ? O_EXCL : 0);
 
-    /* Writing around holes reads them, where that is permitted. */
-    int descriptor =
-        open_patiently(name, flags | (amode & MPI_MODE_RDONLY ? O_RDONLY : O_RDWR), mode);
-    if (descriptor < 0 && errno == EACCES && amode & MPI_MODE_WRONLY) {
+    /* Mapping a file and filling its holes need it open for reading, where that is permitted. */
+    storage->descriptor = open_afresh(name, flags | (writable ? O_RDWR : O_RDONLY), mode, creates);
+    if (storage->descriptor < 0 && errno == EACCES && amode & MPI_MODE_WRONLY) {
         storage->readable = false;
-        descriptor = open_patiently(name, flags | O_WRONLY, mode);
+        storage->descriptor = open_afresh(name, flags | O_WRONLY, mode, creates);
     }
-    storage->descriptor = descriptor;
-    struct stat status;
-    if (descriptor < 0 || fstat(descriptor, &status))
-        return storage_fail("open", name);
-    if (S_ISDIR(status.st_mode))
-        return error_fail(MPI_ERR_BAD_FILE, "cannot open '%.300s': it is a directory", name);
-    struct statfs system;
-    storage->kind = fstatfs(descriptor, &system) ? STORAGE_REMOTE : kind_of(&system);
-    storage->lockable = fcntl(descriptor, F_OFD_GETLK, &(struct flock){.l_type = F_RDLCK}) == 0;
-    return MPI_SUCCESS;
+    return storage->descriptor < 0 ? storage_fail("open", name) : examine(storage);
 }
 
+/* The bytes that a network file system's client holds are lost with its host, and other hosts may
+ * not see them. A local one's cache outlives the job, and all its readers share it. */
 int storage_close(struct storage *storage)
 {
-    bool failed = storage->descriptor >= 0 && close(storage->descriptor) && errno != EINTR;
+    int error =
+        storage->kind != STORAGE_LOCAL && storage->unsynced ? storage_sync(storage) : MPI_SUCCESS;
+    if (close(storage->descriptor) && errno != EINTR && !error)
+        error = storage_fail("close", storage->name);
     storage->descriptor = -1;
-    return failed ? storage_fail("close", storage->name) : MPI_SUCCESS;
+    return error;
 }
 
 void storage_forget(struct storage *storage)
@@ -179,46 +214,44 @@ int storage_delete(const char *name)
 
 void storage_find_stripes(const struct storage *storage, struct hints *hints)
 {
+    if (storage->kind == STORAGE_LUSTRE)
+        lustre_find_stripes(storage->descriptor, hints);
     struct stat status;
     size_t block = fstat(storage->descriptor, &status) ? 1 : size_max((size_t)status.st_blksize, 1);
-    size_t unit = size_round_up(LEAST_STRIPE, block), factor = 0;
-    struct lustre_layout *layout = storage->kind == STORAGE_LUSTRE ? malloc(XATTR_SIZE_MAX) : NULL;
-    if (layout &&
-        fgetxattr(storage->descriptor, layout_attribute, layout, XATTR_SIZE_MAX) >=
-            (ssize_t)sizeof *layout &&
-        (layout->magic == LAYOUT_PLAIN || layout->magic == LAYOUT_POOLED) && layout->stripe_size) {
-        unit = layout->stripe_size;
-        factor = layout->stripe_count;
-        hints->striping_unit = hints->striping_factor = 0; /* real stripes outrank wishes */
-    }
-    free(layout);
     if (!hints->striping_unit)
-        hints->striping_unit = (int64_t)unit;
-    if (!hints->striping_factor)
-        hints->striping_factor = (int64_t)factor;
+        hints->striping_unit = (int64_t)size_round_up(LEAST_STRIPE, block);
 }
 
+/* fstat might give the size that this host last heard of. */
 int storage_size(const struct storage *storage, size_t *size)
 {
-    struct stat status;
-    if (fstat(storage->descriptor, &status))
+    struct statx status;
+    if (statx(storage->descriptor, "", AT_EMPTY_PATH | AT_STATX_FORCE_SYNC, STATX_SIZE, &status))
         return storage_fail("get the size of", storage->name);
-    *size = (size_t)status.st_size;
+    *size = status.stx_size;
     return MPI_SUCCESS;
+}
+
+int storage_resize(struct storage *storage, size_t size, bool reserves)
+{
+    int failed;
+    do
+        failed = reserves ? errno = posix_fallocate(storage->descriptor, 0, (off_t)size)
+                          : ftruncate(storage->descriptor, (off_t)size);
+    while (failed && errno == EINTR);
+    return failed ? storage_fail(reserves ? "reserve space for" : "resize", storage->name)
+                  : MPI_SUCCESS;
 }
 
 int storage_sync(struct storage *storage)
 {
+    storage->unsynced = false;
     if (TEMP_FAILURE_RETRY(fsync(storage->descriptor)) && errno != EINVAL)
         return storage_fail("sync", storage->name);
-    /* NFS drops what it has cached of other hosts' bytes when a lock is taken. */
-    if (storage->kind == STORAGE_REMOTE && storage->lockable &&
-        !storage_lock(storage, (struct span){0, 1}, false))
-        storage_unlock(storage);
     return MPI_SUCCESS;
 }
 
-int storage_move(const struct storage *storage, bool writes, size_t offset, struct iovec *segments,
+int storage_move(struct storage *storage, bool writes, size_t offset, struct iovec *segments,
                  size_t count, size_t *moved)
 {
     while (count) {
@@ -233,6 +266,8 @@ int storage_move(const struct storage *storage, bool writes, size_t offset, stru
             return error_fail(error, "cannot %s '%.300s' at byte %zu: %m",
                               writes ? "write" : "read", storage->name, offset);
         }
+        if (writes)
+            atomic_store_explicit(&storage->unsynced, true, memory_order_relaxed);
         size_t bytes = (size_t)result;
         offset += bytes;
         *moved += bytes;
@@ -245,30 +280,10 @@ int storage_move(const struct storage *storage, bool writes, size_t offset, stru
     return MPI_SUCCESS;
 }
 
-int storage_read_padded(const struct storage *storage, struct span range, char *to)
+int storage_read_padded(struct storage *storage, struct span range, char *to)
 {
     size_t bytes = span_bytes(range), found = 0;
     int error = storage_move(storage, false, range.begin, &(struct iovec){to, bytes}, 1, &found);
     memset(to + found, 0, bytes - found);
     return error;
-}
-
-int storage_lock(struct storage *storage, struct span range, bool exclusive)
-{
-    struct flock lock = {.l_type = exclusive || !storage->readable ? F_WRLCK : F_RDLCK,
-                         .l_start = (off_t)range.begin,
-                         .l_len = (off_t)span_bytes(range)};
-    pthread_mutex_lock(&storage->mutex);
-    if (TEMP_FAILURE_RETRY(fcntl(storage->descriptor, F_OFD_SETLKW, &lock)) == 0)
-        return MPI_SUCCESS;
-    int error = storage_fail("lock", storage->name);
-    pthread_mutex_unlock(&storage->mutex);
-    return error;
-}
-
-void storage_unlock(struct storage *storage)
-{
-    (void)TEMP_FAILURE_RETRY(
-        fcntl(storage->descriptor, F_OFD_SETLK, &(struct flock){.l_type = F_UNLCK}));
-    pthread_mutex_unlock(&storage->mutex);
 }

@@ -3,20 +3,27 @@
 #define TERN_OMPI_IO_STORAGE_H
 
 #include "ompi/io/hints.h"
+#include "opal/list.h"
 #include "opal/spans.h"
 
 #include <pthread.h>
+#include <stdatomic.h>
 #include <sys/uio.h>
 
-enum storage_kind { STORAGE_LOCAL, STORAGE_REMOTE, STORAGE_LUSTRE };
+enum storage_kind { STORAGE_LOCAL, STORAGE_REMOTE, STORAGE_LUSTRE, STORAGE_NFS };
 
 struct storage {
     int descriptor; /* or -1 */
     enum storage_kind kind;
     bool readable, lockable;
+    bool mappable; /* for writing: see scatter.h */
+    atomic_bool unsynced;
     char *name;
-    char *path;            /* absolute, as the program may change its directory */
-    pthread_mutex_t mutex; /* held with a lock, since threads share the descriptor's locks */
+    char *path; /* absolute, as the program may change its directory */
+
+    pthread_mutex_t mutex; /* guards `locks` */
+    pthread_cond_t unlocked;
+    struct link locks; /* the range_locks that this process holds or waits for */
 };
 
 /* Words errno. */
@@ -34,26 +41,25 @@ int storage_delete(const char *name);
 void storage_find_stripes(const struct storage *storage, struct hints *hints);
 
 int storage_size(const struct storage *storage, size_t *size);
+
+/* Sets the size or, if it `reserves`, allocates space for that many bytes. */
+int storage_resize(struct storage *storage, size_t size, bool reserves);
 int storage_sync(struct storage *storage);
 
 /* Moves the segments, which it uses up, to or from consecutive bytes of the file, and adds their
  * number to `*moved`. Only an error, or a read at the end of the file, moves fewer than all. */
-int storage_move(const struct storage *storage, bool writes, size_t offset, struct iovec *segments,
+int storage_move(struct storage *storage, bool writes, size_t offset, struct iovec *segments,
                  size_t count, size_t *moved);
 
 /* Reads a range, with zeros for what lies beyond the end of the file. */
-int storage_read_padded(const struct storage *storage, struct span range, char *to);
+int storage_read_padded(struct storage *storage, struct span range, char *to);
 
-/* Waits for a lock on a range. Its holder never waits for another process. */
-int storage_lock(struct storage *storage, struct span range, bool exclusive);
-void storage_unlock(struct storage *storage);
-
-/* Whether one call for `span` bytes beats a call for each of the blocks scattered in them. */
-static inline bool storage_favours_sieving(const struct storage *storage, size_t span,
-                                           size_t blocks)
+/* The fewest blocks in a range of `span` bytes for which one call for all of the range beats a call
+ * for each. */
+static inline size_t storage_least_to_sieve(const struct storage *storage, size_t span)
 {
     size_t bytes_worth_a_call = storage->kind == STORAGE_LOCAL ? 8 << 10 : 256 << 10;
-    return blocks > 1 && span / blocks < bytes_worth_a_call;
+    return size_max(2, span / bytes_worth_a_call + 1);
 }
 
 #endif

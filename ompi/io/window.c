@@ -1,5 +1,6 @@
 /* Moves an aggregator's window to or from the file, leaving its holes as they are. Clients may
  * overlap, so only a map of the bytes that they cover shows whether there are any. */
+#include "ompi/io/scatter.h"
 #include "ompi/io/shuffle.h"
 
 #include <stdlib.h>
@@ -50,18 +51,27 @@ static void map_parts(uint64_t *bits, const struct round *round, struct span hul
     }
 }
 
-static bool spans_holes(const struct shuffle *shuffle, struct span hull, bool locked)
+/* Counts only as many stretches as it takes to know. */
+static bool has_stretches(const uint64_t *bits, struct span hull, size_t least)
+{
+    size_t count = 0;
+    for (size_t at = hull.begin; count < least && at < hull.end; count++)
+        at = find_stretch(bits, at, hull.end, true).end;
+    return count >= least;
+}
+
+/* Whether one call moves the hull, holes and all. */
+static bool spans_holes(const struct shuffle *shuffle, struct span hull)
 {
     const struct file *file = shuffle->file;
-    int64_t hint = shuffle->writes ? file->hints.sieve_in_exchange : file->hints.sieve[false];
-    if (hint == HINT_DISABLE || (shuffle->writes && !(locked && file->storage.readable)))
+    const int64_t hint = shuffle->writes ? file->hints.sieve_in_exchange : file->hints.sieve[false];
+    if (hint == HINT_DISABLE ||
+        (shuffle->writes &&
+         !file_may_fill_holes(file, hint == HINT_AUTOMATIC ? file->hints.sieve[true] : hint)))
         return false;
-    for (size_t at = hull.begin, stretches = 1;
-         (at = find_stretch(shuffle->covered, at, hull.end, false).end) < hull.end;)
-        if (hint == HINT_ENABLE ||
-            storage_favours_sieving(&file->storage, span_bytes(hull), ++stretches))
-            return true;
-    return false;
+    return has_stretches(
+        shuffle->covered, hull,
+        hint == HINT_ENABLE ? 2 : storage_least_to_sieve(&file->storage, span_bytes(hull)));
 }
 
 /* The old bytes are read only now, so that no lock is held while clients are awaited. */
@@ -78,9 +88,45 @@ static int fill_holes(struct shuffle *shuffle, const struct round *round, struct
     return error;
 }
 
+/* False if scattering does not pay, or can't be done. */
+static bool scatter_stretches(const struct shuffle *shuffle, const struct round *round,
+                              struct span hull, int *error)
+{
+    struct file *file = shuffle->file;
+    const size_t origin = round->range.begin;
+    if (file->hints.sieve[true] == HINT_DISABLE ||
+        !has_stretches(shuffle->covered, hull, scatter_least_blocks(span_bytes(hull))))
+        return false;
+    struct scatter *scatter =
+        scatter_begin(&file->storage, (struct span){origin + hull.begin, origin + hull.end});
+    if (!scatter)
+        return false;
+    for (struct span stretch = {0, hull.begin}; stretch.end < hull.end;) {
+        stretch = find_stretch(shuffle->covered, stretch.end, hull.end, true);
+        scatter_add(scatter, origin + stretch.begin, round->window + stretch.begin,
+                    span_bytes(stretch));
+    }
+    *error = scatter_end(scatter);
+    return true;
+}
+
+static int move_stretches(const struct shuffle *shuffle, const struct round *round,
+                          struct span hull, bool whole, size_t *reached)
+{
+    int error = MPI_SUCCESS;
+    for (struct span stretch = {0, *reached = hull.begin};
+         !error && *reached == stretch.end && stretch.end < hull.end;) {
+        stretch = whole ? hull : find_stretch(shuffle->covered, stretch.end, hull.end, true);
+        *reached = stretch.begin;
+        error = storage_move(
+            &shuffle->file->storage, shuffle->writes, round->range.begin + stretch.begin,
+            &(struct iovec){round->window + stretch.begin, span_bytes(stretch)}, 1, reached);
+    }
+    return error;
+}
+
 int window_move(struct shuffle *shuffle, const struct round *round, size_t *reached)
 {
-    struct storage *storage = &shuffle->file->storage;
     struct span hull = {SIZE_MAX, 0};
     for (size_t i = 0; i < round->count; i++) {
         const struct dt_layout *layout = &round->parts[i].layout;
@@ -93,26 +139,18 @@ int window_move(struct shuffle *shuffle, const struct round *round, size_t *reac
     map_parts(shuffle->covered, round, hull);
 
     const size_t origin = round->range.begin;
-    const bool locks = shuffle->writes && file_locks_writes(shuffle->file);
+    const bool writes = shuffle->writes;
     const bool whole =
-        spans_holes(shuffle, hull, locks) &&
-        (!shuffle->writes || shuffle->old_bytes || (shuffle->old_bytes = malloc(shuffle->window)));
-    int error =
-        locks ? storage_lock(storage, (struct span){origin + hull.begin, origin + hull.end}, whole)
-              : MPI_SUCCESS;
-    if (error)
-        return error;
-    if (whole && shuffle->writes)
+        spans_holes(shuffle, hull) &&
+        (!writes || shuffle->old_bytes || (shuffle->old_bytes = malloc(shuffle->window)));
+    struct range_lock lock;
+    int error = range_lock_take(
+        &lock, &shuffle->file->storage, (struct span){origin + hull.begin, origin + hull.end},
+        writes && whole ? RANGE_EXCLUSIVE : file_lock_mode(shuffle->file, writes));
+    if (!error && writes && whole)
         error = fill_holes(shuffle, round, hull);
-    for (struct span stretch = {0, *reached = hull.begin};
-         !error && *reached == stretch.end && stretch.end < hull.end;) {
-        stretch = whole ? hull : find_stretch(shuffle->covered, stretch.end, hull.end, true);
-        *reached = stretch.begin;
-        error = storage_move(storage, shuffle->writes, origin + stretch.begin,
-                             &(struct iovec){round->window + stretch.begin, span_bytes(stretch)}, 1,
-                             reached);
-    }
-    if (locks)
-        storage_unlock(storage);
+    if (!error && (!writes || whole || !scatter_stretches(shuffle, round, hull, &error)))
+        error = move_stretches(shuffle, round, hull, whole, reached);
+    range_lock_drop(&lock);
     return error;
 }

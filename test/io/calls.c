@@ -6,14 +6,28 @@
 #include <sys/resource.h>
 #include <sys/stat.h>
 #include <sys/syscall.h>
+#include <time.h>
 
 static bool memory_is_private;
+static _Thread_local bool clock_is_stopped;
 
 /* Without it, the other ranks have to ask rank 0 for the shared pointer, as from another host. */
 // NOLINTNEXTLINE(readability-inconsistent-declaration-parameter-name)
 __attribute__((visibility("default"))) int memfd_create(const char *name, unsigned flags)
 {
     return memory_is_private ? -1 : (int)syscall(SYS_memfd_create, name, flags);
+}
+
+// NOLINTNEXTLINE(readability-inconsistent-declaration-parameter-name)
+__attribute__((visibility("default"))) int clock_gettime(clockid_t clock, struct timespec *time)
+{
+    static _Thread_local struct timespec last;
+    if (clock != CLOCK_MONOTONIC)
+        return (int)syscall(SYS_clock_gettime, clock, time);
+    if (!clock_is_stopped)
+        syscall(SYS_clock_gettime, clock, &last);
+    *time = last;
+    return 0;
 }
 
 static MPI_Offset ask(int (*query)(MPI_File, MPI_Offset *), MPI_File file)
@@ -216,6 +230,32 @@ static void the_shared_pointer_works_without_shared_memory(void)
     the_shared_pointer_gives_each_access_a_place_of_its_own();
 }
 
+/* Rank 0 makes no other call, so it has to answer the others within these. It allows a fixed time
+ * for their questions; with its clock stopped, that is enough on any machine. */
+static void rank_0_takes_turns_at_the_shared_pointer(void)
+{
+    enum { TURNS = 20 };
+    memory_is_private = true;
+    MPI_File file = new_file("");
+    MPI_Request done;
+    clock_is_stopped = world_rank == 0;
+    for (int turn = 0; world_rank == 0 && turn < TURNS; turn++)
+        MPI_File_write_shared(file, "0", 1, MPI_CHAR, MPI_STATUS_IGNORE);
+    clock_is_stopped = false;
+    MPI_Ibarrier(MPI_COMM_WORLD, &done);
+    for (int all = false; !all; MPI_Test(&done, &all, MPI_STATUS_IGNORE))
+        if (world_rank != 0)
+            MPI_File_write_shared(file, "x", 1, MPI_CHAR, MPI_STATUS_IGNORE);
+    MPI_File_sync(file);
+
+    const size_t bytes = (size_t)ask(MPI_File_get_size, file);
+    char *order = test_alloc(bytes + 1);
+    peek(0, order, bytes);
+    CHECK(bytes >= 2UL * TURNS && order[0] == 'x' && !strstr(order, "00"), "%.200s", order);
+    free(order);
+    MPI_File_close(&file);
+}
+
 static void a_sequential_file_has_only_the_shared_pointer(void)
 {
     begin_case();
@@ -410,6 +450,7 @@ const struct test_case test_cases[] = {
     TEST(a_view_that_is_only_read_may_overlap, 2),
     TEST(the_shared_pointer_gives_each_access_a_place_of_its_own, 3),
     TEST(the_shared_pointer_works_without_shared_memory, 3),
+    TEST(rank_0_takes_turns_at_the_shared_pointer, 3),
     TEST(a_sequential_file_has_only_the_shared_pointer, 2),
     TEST(nonblocking_collectives_start_alone_and_advance_in_any_call, 2),
     TEST(offsets_pass_4_gib_and_empty_stripes_cost_nothing, 2),

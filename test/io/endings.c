@@ -14,6 +14,17 @@ static void fill_the_disk(void)
     CHECK_CLASS(MPI_File_write_at(file, 0, data, sizeof data, MPI_BYTE, MPI_STATUS_IGNORE),
                 MPI_ERR_NO_SPACE);
     CHECK_CLASS(MPI_File_preallocate(file, sizeof data), MPI_ERR_NO_SPACE);
+
+    /* Short blocks, of which only the last of each thousand goes by an ordinary write. */
+    view_every(file, world_rank, 1, 64);
+    for (int collective = 0; collective < 2; collective++) {
+        MPI_File_set_size(file, 0);
+        MPI_File_set_size(file, sizeof data);
+        CHECK_CLASS((collective ? MPI_File_write_at_all : MPI_File_write_at)(
+                        file, 0, data, sizeof data / 64, MPI_BYTE, MPI_STATUS_IGNORE),
+                    MPI_ERR_NO_SPACE);
+    }
+    view_round_robin(file, 1024);
     MPI_File_set_size(file, 0);
     MPI_File_write_at_all(file, 0, data, 4096, MPI_BYTE, MPI_STATUS_IGNORE);
     MPI_File_close(&file);

@@ -15,6 +15,7 @@ static char data[BYTES];
 
 static bool poses_as_lustre, refuses_locks;
 static uint32_t layout[8] = {0x0bd10bd0, 1, [6] = 65536, [7] = 3};
+static struct iovec attribute = {layout, sizeof layout};
 
 static int disguise(long result, struct statfs *system)
 {
@@ -45,9 +46,10 @@ INTERPOSED int setxattr(const char *file, const char *name, const void *value, s
 
 INTERPOSED ssize_t fgetxattr(int descriptor, const char *name, void *value, size_t room)
 {
-    CHECK(strcmp(name, "lustre.lov") == 0 && room >= sizeof layout, "%s of %d", name, descriptor);
-    memcpy(value, layout, sizeof layout);
-    return sizeof layout;
+    CHECK(strcmp(name, "lustre.lov") == 0 && room >= attribute.iov_len, "%s of %d", name,
+          descriptor);
+    memcpy(value, attribute.iov_base, attribute.iov_len);
+    return (ssize_t)attribute.iov_len;
 }
 
 INTERPOSED int fcntl(int descriptor, int command, ...)
@@ -94,6 +96,35 @@ static void stripes_come_from_the_file_system(void)
     MPI_File_close(&file);
 }
 
+static void the_last_component_of_a_composite_layout_counts(void)
+{
+    enum { ENTRY = 12, FIRST = 8, PARTS = FIRST + 3 * ENTRY, EXTENSION = 0x40 };
+    static uint32_t words[PARTS + 3 * 8] = {0x0bd60bd0, sizeof words, [3] = 3 << 16};
+    for (size_t i = 0; i < 3; i++) {
+        uint32_t *entry = &words[FIRST + i * ENTRY], *part = &words[PARTS + i * 8];
+        entry[1] = i == 2 ? EXTENSION : 0;
+        entry[6] = (uint32_t)(part - words) * 4;
+        memcpy(part, (uint32_t[8]){0x0bd10bd0, 1, [6] = 65536U << i, [7] = (uint32_t)i + 1}, 32);
+    }
+    poses_as_lustre = true;
+    attribute = (struct iovec){words, sizeof words};
+    MPI_File file = new_file("");
+    check_hint(file, "striping_unit", "131072");
+    check_hint(file, "cb_nodes", "2");
+    MPI_File_close(&file);
+
+    words[PARTS + 8 + 7] = UINT16_MAX; /* all servers, however many there will be */
+    file = new_file("");
+    check_hint(file, "striping_unit", "131072");
+    check_hint(file, "striping_factor", "");
+    MPI_File_close(&file);
+
+    attribute.iov_len = (PARTS + 8) * sizeof *words;
+    file = new_file("striping_unit=1000");
+    check_hint(file, "striping_unit", "1000");
+    MPI_File_close(&file);
+}
+
 /* ---- Calls ---- */
 
 typedef int writer(MPI_File, const void *, int, MPI_Datatype, MPI_Status *);
@@ -115,25 +146,27 @@ static void check_calls(const char *hints, writer *write, int block, int period,
     MPI_File_close(&file);
 }
 
-static void holes_are_rewritten_only_where_that_pays_and_is_allowed(void)
+static void holes_are_rewritten_only_on_request(void)
 {
-    check_calls("", MPI_File_write_all, 8, 16, 50, 0, 1);
-    check_calls("", MPI_File_write_all, 8, 24, 50, 1, 1);
-    check_calls("", MPI_File_write_all, 8, 400000, 3, 0, 3);
+    check_calls("", MPI_File_write_all, 8, 16, 20, 0, 1);
+    check_calls("", MPI_File_write_all, 8, 24, 20, 0, 20);
+    check_calls("romio_ds_write=enable", MPI_File_write_all, 8, 24, 20, 1, 1);
+    check_calls("romio_ds_write=enable", MPI_File_write_all, 8, 400000, 3, 0, 3);
     check_calls("romio_lustre_ds_in_coll=enable", MPI_File_write_all, 8, 400000, 3, 1, 1);
-    check_calls("romio_lustre_ds_in_coll=disable", MPI_File_write_all, 8, 24, 50, 0, 50);
-    check_calls("romio_cb_write=disable", MPI_File_write_all, 8, 16, 50, 1, 1);
-    check_calls("", MPI_File_write, 8, 24, 50, 1, 1);
-    check_calls("ind_wr_buffer_size=240", MPI_File_write, 8, 24, 50, 5, 5);
-    check_calls("", MPI_File_write, 8, 250000, 2, 0, 2);
+    check_calls("romio_ds_write=enable romio_lustre_ds_in_coll=disable", MPI_File_write_all, 8, 24,
+                20, 0, 20);
+    check_calls("romio_cb_write=disable", MPI_File_write_all, 8, 16, 20, 0, 20);
+    check_calls("", MPI_File_write, 8, 24, 20, 0, 20);
+    check_calls("romio_ds_write=enable", MPI_File_write, 8, 24, 50, 1, 1);
+    check_calls("romio_ds_write=enable ind_wr_buffer_size=240", MPI_File_write, 8, 24, 50, 5, 5);
     check_calls("romio_ds_write=disable", MPI_File_write, 8, 24, 50, 0, 50);
 }
 
 static void without_locks_no_hole_is_rewritten(void)
 {
     refuses_locks = world_rank == 1;
-    check_calls("romio_ds_write=enable", MPI_File_write, 8, 24, 50, 0, 50);
-    check_calls("romio_lustre_ds_in_coll=enable", MPI_File_write_all, 8, 24, 50, 0, 50);
+    check_calls("romio_ds_write=enable", MPI_File_write, 8, 24, 20, 0, 20);
+    check_calls("romio_lustre_ds_in_coll=enable", MPI_File_write_all, 8, 24, 20, 0, 20);
     MPI_File file = new_file("");
     CHECK_CLASS(MPI_File_set_atomicity(file, true), MPI_ERR_UNSUPPORTED_OPERATION);
     MPI_File_close(&file);
@@ -199,7 +232,7 @@ static void invite_a_rival(void)
 
 static void a_write_into_a_hole_waits_for_the_rank_that_is_sieving(void)
 {
-    MPI_File file = new_file("");
+    MPI_File file = new_file("romio_ds_write=enable");
     MPI_File_set_size(file, 3);
     view_every(file, world_rank, 1, 2 - world_rank);
     if (world_rank == 0)
@@ -299,7 +332,8 @@ static void reading_while_others_write_is_an_error(void)
 
 const struct test_case test_cases[] = {
     TEST(stripes_come_from_the_file_system, 4),
-    TEST(holes_are_rewritten_only_where_that_pays_and_is_allowed, 2),
+    TEST(the_last_component_of_a_composite_layout_counts, 3),
+    TEST(holes_are_rewritten_only_on_request, 2),
     TEST(without_locks_no_hole_is_rewritten, 2),
     TEST(large_accesses_that_lie_apart_skip_the_exchange, 2),
     TEST(ranks_that_overlap_do_not_hide_a_hole, 2),

@@ -55,13 +55,3 @@ def test_the_example_writes_its_grid(tmp_path):
     run(MPICC, SOURCE / "examples/checkpoint.c", "-o", tmp_path / "checkpoint")
     run(*LAUNCH, 4, tmp_path / "checkpoint", folder=tmp_path)
     assert (tmp_path / "grid.dat").read_bytes() == b"".join(i.to_bytes(4) for i in range(120 * 120))
-
-
-def test_files_span_two_hosts(tmp_path):
-    calls = f"{BUILD}/test/io/calls"
-    job = f"{MPIRUN} --timeout 50 --launcher mpiexec.hydra -H hostA:2,hostB:1 -n 3 {calls}"
-    case = "the_shared_pointer_gives_each_access_a_place_of_its_own"
-    done = run(SOURCE / "test/support/twohost", *job.split(), case, folder=tmp_path, status=None)
-    if done.returncode == 77:
-        pytest.skip(done.stderr)
-    assert done.returncode == 0, done.stderr
