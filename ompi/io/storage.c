@@ -133,7 +133,7 @@ static char *absolute_path(const char *name)
 }
 
 /* Finds out what the file system can do. */
-static int examine(struct storage *storage)
+static int examine(struct storage *storage, bool called_nfs)
 {
     const int descriptor = storage->descriptor;
     struct stat status;
@@ -143,7 +143,8 @@ static int examine(struct storage *storage)
         return error_fail(MPI_ERR_BAD_FILE, "cannot open '%.300s': it is a directory",
                           storage->name);
     struct statfs system = {0};
-    storage->kind = fstatfs(descriptor, &system) ? STORAGE_REMOTE : kind_of(&system);
+    const enum storage_kind kind = fstatfs(descriptor, &system) ? STORAGE_REMOTE : kind_of(&system);
+    storage->kind = called_nfs ? STORAGE_NFS : kind;
     storage->lockable = fcntl(descriptor, F_OFD_GETLK, &(struct flock){.l_type = F_RDLCK}) == 0;
 
     /* ZFS reserves no space when a mapped page is first changed, so it would report a full disk
@@ -152,7 +153,7 @@ static int examine(struct storage *storage)
                         S_ISREG(status.st_mode) && storage->readable;
 
     /* Without locks to keep NFS's cache right (see file_lock_mode), this goes round the cache. */
-    if (storage->kind == STORAGE_NFS && !storage->lockable && fcntl(descriptor, F_SETFL, O_DIRECT))
+    if (kind == STORAGE_NFS && !storage->lockable && fcntl(descriptor, F_SETFL, O_DIRECT))
         return storage_fail("get locks or direct access on NFS for", storage->name);
     return MPI_SUCCESS;
 }
@@ -160,6 +161,8 @@ static int examine(struct storage *storage)
 int storage_open(struct storage *storage, const char *name, int amode, bool first,
                  const struct hints *hints)
 {
+    /* A container or a virtual machine may show NFS as some other file system. */
+    const bool called_nfs = strncmp(name, "nfs:", strlen("nfs:")) == 0;
     name = without_driver(name);
     *storage = (struct storage){-1,
                                 .readable = true,
@@ -184,7 +187,7 @@ int storage_open(struct storage *storage, const char *name, int amode, bool firs
         storage->readable = false;
         storage->descriptor = open_afresh(name, flags | O_WRONLY, mode, creates);
     }
-    return storage->descriptor < 0 ? storage_fail("open", name) : examine(storage);
+    return storage->descriptor < 0 ? storage_fail("open", name) : examine(storage, called_nfs);
 }
 
 /* The bytes that a network file system's client holds are lost with its host, and other hosts may

@@ -233,6 +233,21 @@ static void a_coherent_file_system_gets_no_locks_and_one_sync_at_close(void)
     check_server('b', BLOCK);
 }
 
+static void the_prefix_nfs_makes_writes_lock(void)
+{
+    begin_case();
+    remote.type = BEEGFS_MAGIC;
+    char name[sizeof path + 4];
+    (void)snprintf(name, sizeof name, "nfs:%s", path);
+    MPI_File file;
+    MPI_File_open(MPI_COMM_WORLD, name, NEW_FILE, MPI_INFO_NULL, &file);
+    view_round_robin(file, BLOCK);
+    remote.locks = 0;
+    write_letter(file, 'a', false);
+    CHECK_EQUAL(remote.locks, 1);
+    MPI_File_close(&file);
+}
+
 const struct test_case test_cases[] = {
     TEST(hosts_that_write_one_page_of_nfs_keep_each_others_bytes, RANKS),
     TEST(a_rank_reads_back_what_it_wrote_on_nfs, RANKS),
@@ -243,5 +258,6 @@ const struct test_case test_cases[] = {
     TEST(holes_are_filled_and_access_is_atomic_only_if_locks_reach_all_hosts, RANKS),
     TEST(an_open_on_one_of_several_hosts_fills_no_holes, RANKS),
     TEST(a_coherent_file_system_gets_no_locks_and_one_sync_at_close, RANKS),
+    TEST(the_prefix_nfs_makes_writes_lock, RANKS),
     {0},
 };
