@@ -5,7 +5,7 @@ AM_CFLAGS = $(TERN_CFLAGS) $(LTO_CFLAGS)
 
 BUILT_SOURCES =
 CLEANFILES =
-EXTRA_DIST = .ci/run .clang-format .clang-tidy .gitignore autogen.sh docs pyproject.toml \
+EXTRA_DIST = CHANGELOG.md .ci/run .clang-format .clang-tidy .gitignore autogen.sh docs pyproject.toml \
 	contrib/build contrib/install-packages contrib/make-ptx contrib/pingpong contrib/debian \
 	$(wildcard $(srcdir)/examples/*.c $(srcdir)/examples/*.cc $(srcdir)/examples/*.py)
 bin_PROGRAMS =

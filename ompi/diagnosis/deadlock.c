@@ -16,6 +16,7 @@ enum { MOST_HOPS = 16 };
 struct page {
     atomic_bool written; /* by its rank, after the view */
     uint32_t walk;       /* by the first rank: the search for a cycle that came by, from 1 */
+    enum hangs_actor actor;
     struct view view;
 };
 _Static_assert(sizeof(struct page) <= HANGS_PAGE, "a view fits its page");
@@ -84,15 +85,39 @@ static void print_cycle_through_finalize(uint32_t count)
     }
 }
 
+/* Says so if something could still act in the job. */
+static bool goes_on(const struct exchange *job)
+{
+    static const char *const reasons[] = {
+        [ACTOR_THREAD] = "has another thread",
+        [ACTOR_TIMER] = "has set a timer",
+        [ACTOR_HANDLER] = "handles a signal that schedulers send",
+        [ACTOR_CHILD] = "has a child process",
+    };
+    for (uint32_t place = 0; place < job->local_count; place++) {
+        const struct page *page = page_of(place);
+        const char *reason = page->written ? reasons[page->actor] : "did not answer";
+        if (reason) {
+            dprintf(STDERR_FILENO, "The job goes on waiting, as rank %" PRIu32 " %s.\n",
+                    rank_at(place), reason);
+            return true;
+        }
+    }
+    if (job->local_count < job->size)
+        dprintf(STDERR_FILENO, "The job goes on waiting, as it has ranks on other hosts.\n");
+    return job->local_count < job->size;
+}
+
 void deadlock_report(struct pml *engine, const struct view *view)
 {
     const struct exchange *job = &runtime.job->exchange;
     uint32_t own = 0;
     while (rank_at(own) != job->rank)
         own++;
-    fflush(stdout); /* the launcher is about to kill this process */
+    fflush(stdout); /* the launcher may be about to kill this process */
     struct page *page = hangs_page(engine, own);
     page->view = *view;
+    page->actor = hangs_find_actor(engine);
     page->written = true;
     if (own)
         return;
@@ -110,6 +135,8 @@ void deadlock_report(struct pml *engine, const struct view *view)
             dprintf(STDERR_FILENO, "rank %" PRIu32 " did not answer\n", rank_at(place));
     if (!print_cycles(job->local_count))
         print_cycle_through_finalize(job->local_count);
+    if (goes_on(job))
+        return;
     dprintf(STDERR_FILENO, "The job ends here. To let it wait instead, as for a debugger, set "
                            "pml_detect_deadlock to false.\n");
     job_abort(runtime.job, MPI_ERR_OTHER);

@@ -35,7 +35,8 @@ void view_name_call(char name[HANGS_NAME_MAX]);
 
 /* ---- deadlock.c ---- */
 
-/* Hands the view to the host's first rank, which prints them all and ends the job. */
+/* Hands the view to the host's first rank, which prints them all, and ends the job unless
+ * something could still act in it. */
 void deadlock_report(struct pml *engine, const struct view *view);
 
 /* ---- leaks.c ---- */

@@ -1,4 +1,5 @@
 libengine_la_SOURCES += \
+	pml/hangs/actors.c \
 	pml/hangs/hangs.c \
 	pml/hangs/hangs.h \
 	pml/hangs/operations.c \

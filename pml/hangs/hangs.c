@@ -12,7 +12,8 @@ static const uint64_t longest_gap = 2 * (uint64_t)SECOND;
 #define AT(member) offsetof(struct hangs_settings, member)
 static const struct param params[] = {
     {"pml_detect_deadlock", PARAM_BOOL, AT(detects_deadlock), "true",
-     .help = "Ends the job, with a report, when a host's ranks are certain to wait for ever."},
+     .help = "Reports when a host's ranks are certain to wait for ever, and ends the job if "
+             "nothing else could still act in it."},
     {"pml_stall_timeout", PARAM_SECONDS, AT(stall_seconds), "0", .max = MOST_SECONDS,
      .help = "After this many seconds in one wait, or of polling in vain, a rank prints its "
              "pending operations and goes on. 0 is never."},
@@ -52,7 +53,7 @@ void hangs_enable(struct pml *engine, const struct hangs_owner *owner)
     hangs->attended_at = hangs->quiet_since = clock_coarse_nanoseconds();
     size_t seconds = hangs->settings.report_seconds;
     hangs->report_at = seconds ? hangs->attended_at + seconds * SECOND : UINT64_MAX;
-    if (owner && owner->started_all_threads && engine->lock.enabled)
+    if (owner && owner->started_all_threads && hangs->settings.detects_deadlock)
         hangs_note_helpers(hangs);
 }
 

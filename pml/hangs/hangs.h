@@ -20,6 +20,8 @@ enum hangs_occasion {
     HANGS_DEADLOCKED, /* comes to every rank of the host */
 };
 
+enum hangs_actor { ACTOR_NONE, ACTOR_THREAD, ACTOR_TIMER, ACTOR_HANDLER, ACTOR_CHILD };
+
 enum { HANGS_NAME_MAX = 160, HANGS_PAGE = 4 << 10 };
 
 struct hangs_owner {
@@ -81,6 +83,9 @@ bool hangs_each_operation(const struct pml *engine,
 /* This thread's call and those that have blocked. It lets go of the lock before the first visit. */
 void hangs_each_call(struct pml *engine, void (*visit)(const struct hangs_call *, void *),
                      void *argument);
+
+/* After HANGS_DEADLOCKED: something in this process that could still act, outside MPI. */
+enum hangs_actor hangs_find_actor(const struct pml *engine);
 
 /* After HANGS_DEADLOCKED: a page of zeros for each of the host's ranks, which all of them share. */
 void *hangs_page(const struct pml *engine, uint32_t place);

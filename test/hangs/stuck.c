@@ -1,6 +1,12 @@
 /* stuck SCENE: programs that hang, fail, or leave things behind. */
 #include "test/hangs/scene.h"
 
+#include <signal.h>
+#include <sys/prctl.h>
+#include <time.h>
+
+enum { ENDED_IN_ORDER = 42 };
+
 /* ---- Deadlocks ---- */
 
 static void ring(void)
@@ -88,12 +94,6 @@ static void *receive_from_other(void *unused)
     return unused;
 }
 
-static void *idle(void *unused)
-{
-    pause();
-    return unused;
-}
-
 static void threads_all_wait(void)
 {
     pthread_t other = start(receive_from_other, NULL);
@@ -102,9 +102,103 @@ static void threads_all_wait(void)
     pthread_join(other, NULL);
 }
 
-static void funneled_thread_idles(void)
+/* In each of these, the last rank has something that will end the job. */
+static void end_in_order(int unused)
 {
-    pthread_detach(start(idle, NULL));
+    (void)unused;
+    _exit(write(STDOUT_FILENO, "saved\n", 6) == 6 ? ENDED_IN_ORDER : EXIT_FAILURE);
+}
+
+static void *end_once_told(void *unused)
+{
+    sigset_t signals;
+    sigemptyset(&signals);
+    sigaddset(&signals, SIGUSR1);
+    sigwait(&signals, &(int){0});
+    end_in_order(0);
+    return unused;
+}
+
+static void wait_with(void (*prepare)(void))
+{
+    if (rank == size - 1) {
+        prepare();
+        printf("%d\n", getpid());
+        fflush(stdout);
+    }
+    receive((rank + 1) % size, 5);
+}
+
+static void start_watchdog(void)
+{
+    sigset_t signals;
+    sigemptyset(&signals);
+    sigaddset(&signals, SIGUSR1);
+    pthread_sigmask(SIG_BLOCK, &signals, NULL);
+    pthread_detach(start(end_once_told, NULL));
+}
+
+static void handle_signal(void)
+{
+    signal(SIGUSR1, end_in_order);
+}
+
+static void set_alarm(void)
+{
+    alarm(1000);
+}
+
+static void set_posix_timer(void)
+{
+    timer_t timer;
+    if (timer_create(CLOCK_MONOTONIC, NULL, &timer) ||
+        timer_settime(timer, 0, &(struct itimerspec){.it_value.tv_sec = 1000}, NULL))
+        abort();
+}
+
+static void start_child(void)
+{
+    if (fork() == 0) {
+        prctl(PR_SET_PDEATHSIG, SIGKILL);
+        for (;;)
+            pause();
+    }
+}
+
+static void with_thread(void)
+{
+    wait_with(start_watchdog);
+}
+
+static void with_handler(void)
+{
+    wait_with(handle_signal);
+}
+
+static void with_alarm(void)
+{
+    wait_with(set_alarm);
+}
+
+static void with_posix_timer(void)
+{
+    wait_with(set_posix_timer);
+}
+
+static void with_child(void)
+{
+    wait_with(start_child);
+}
+
+/* None of these can act any more. */
+static void with_spent_actors(void)
+{
+    timer_t timer;
+    alarm(1000);
+    alarm(0);
+    signal(SIGUSR1, SIG_IGN);
+    if (timer_create(CLOCK_MONOTONIC, NULL, &timer) || system("true")) // NOLINT(cert-env33-c)
+        abort();
     ring();
 }
 
@@ -236,7 +330,12 @@ int main(int argc, char **argv)
                                           SCENE(many_sends),
                                           SCENE(every_call),
                                           SCENE(threads_all_wait),
-                                          SCENE(funneled_thread_idles),
+                                          SCENE(with_thread),
+                                          SCENE(with_handler),
+                                          SCENE(with_alarm),
+                                          SCENE(with_posix_timer),
+                                          SCENE(with_child),
+                                          SCENE(with_spent_actors),
                                           SCENE(first_two),
                                           SCENE(buffered_unreceived),
                                           SCENE(file_write_alone),

@@ -3,6 +3,7 @@
 import os
 import re
 import shutil
+import signal
 import subprocess
 import tempfile
 import time
@@ -14,7 +15,7 @@ from support.staged import BUILD, MPIRUN, SOURCE, run
 from tools.launchers import why_unusable
 
 STUCK, SLOW, HURRIED = (BUILD / "test/hangs" / name for name in ("stuck", "slow", "hurried"))
-DEADLOCKED, TIMED_OUT = 16, 124
+DEADLOCKED, ENDED_IN_ORDER, TIMED_OUT = 16, 42, 124
 VARIANT = os.environ["TERN_VARIANT"]
 only_default = pytest.mark.skipif(VARIANT != "default", reason="a sanitizer adds nothing to this")
 
@@ -166,14 +167,71 @@ def test_a_collective_write_that_a_rank_skips_is_a_deadlock(done):
     assert "cycle: rank 0 -> rank 1 -> rank 0\n" in report
 
 
-@job(mpirun(2, "funneled_thread_idles"))
-def test_a_thread_that_may_not_call_mpi_is_no_help(done):
+@job(mpirun(2, "with_spent_actors"))
+def test_timers_and_children_that_are_over_do_not_keep_a_job_alive(done):
     report_of(done)
 
 
-@job((*TWO_HOSTS, "-n", 3, STUCK, "first_two"))
-def test_one_host_of_a_larger_job_can_be_deadlocked(done):
-    assert "cycle: rank 0 -> rank 1 -> rank 0\n" in report_of(done)
+# ---- Deadlocks in which something could still act ----
+
+
+def wait_out(command):
+    """Lets the job go on for a while after its report, and then signals it."""
+    pipe = subprocess.PIPE
+    words = [str(word) for word in command]
+    with subprocess.Popen(words, stdout=pipe, stderr=pipe, text=True) as running:
+        report = ""
+        while "The job" not in report and (line := running.stderr.readline()):
+            report += line
+        time.sleep(2)
+        if running.poll() is None and command[0] == MPIRUN:
+            os.kill(int(running.stdout.readline()), signal.SIGUSR1)
+        else:
+            running.terminate()
+        output = running.stdout.read()
+        report += running.stderr.read()
+    return subprocess.CompletedProcess(command, running.returncode, output, report)
+
+
+ACTORS = {
+    "with_thread": "rank 1 has another thread",
+    "with_handler": "rank 1 handles a signal that schedulers send",
+    "with_alarm": "rank 1 has set a timer",
+    "with_posix_timer": "rank 1 has set a timer",
+    "with_child": "rank 1 has a child process",
+}
+
+
+@pytest.fixture(scope="module")
+def waited_out():
+    with ThreadPoolExecutor(len(ACTORS)) as pool:
+        yield {scene: pool.submit(wait_out, mpirun(2, scene, "--timeout 60")) for scene in ACTORS}
+
+
+def check_goes_on(done, reason):
+    assert done.stderr.count("tern: deadlock") == 1, done.stderr
+    assert "cycle: rank 0 -> rank 1 -> rank 0\n" in done.stderr
+    assert f"The job goes on waiting, as {reason}.\n" in done.stderr
+
+
+@pytest.mark.parametrize("scene", ACTORS)
+def test_where_something_could_act_it_is_reported_once_and_waits(waited_out, scene):
+    done = waited_out[scene].result()
+    check_goes_on(done, ACTORS[scene])
+    saves = scene in ("with_thread", "with_handler")
+    expected = (ENDED_IN_ORDER, "saved\n") if saves else (128 + signal.SIGUSR1, "")
+    assert (done.returncode, done.stdout) == expected
+
+
+@only_default
+def test_one_host_of_a_larger_job_is_reported_and_the_others_go_on():
+    if reason := why_unusable("mpiexec.hydra"):
+        pytest.skip(reason)
+    done = wait_out(("timeout", 60, *TWO_HOSTS, "-n", 3, STUCK, "first_two"))
+    if done.returncode == 77:
+        pytest.skip(done.stderr.strip())
+    check_goes_on(done, "it has ranks on other hosts")
+    assert done.returncode in (-signal.SIGTERM, 128 + signal.SIGTERM)
 
 
 # ---- No deadlocks ----
