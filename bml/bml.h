@@ -49,7 +49,7 @@ const struct param_table *bml_chosen_module_param_table(struct exchange *exchang
 enum tern_status bml_open(struct bml *bml, struct btl_host *host);
 void bml_close(struct bml *bml);
 
-/* Finds the cheapest transport that reaches the process. */
+/* Finds the cheapest transport that reaches the process. After a failure it may be called again. */
 enum tern_status bml_connect(struct bml *bml, uint32_t process, struct bml_route *route);
 
 /* "rank 3 on node7", for a message. */

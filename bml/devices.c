@@ -34,7 +34,10 @@ static struct btl_endpoint *connect_device(struct bml *bml, const struct bml_rou
     struct btl *btl = bml->for_devices;
     struct btl_endpoint *endpoint;
     bool polled = btl && bml->transports[bml->count - 1] == btl;
-    if (btl && (polled || bml->count < BML_MAX_TRANSPORTS) &&
+    /* The engine guards these copies by shared words, which only a process itself can do without.
+     */
+    bool is_guarded = route->endpoint->outgoing.count || process == bml->host->exchange->rank;
+    if (btl && is_guarded && (polled || bml->count < BML_MAX_TRANSPORTS) &&
         btl->ops->connect(btl, process, NULL, 0, &endpoint) == TERN_OK) {
         if (!polled)
             bml->transports[bml->count++] = btl;

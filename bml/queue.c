@@ -37,6 +37,9 @@ static bool run_queue(struct bml_route *route)
         case BML_YIELDED:
             list_append(&route->queue, &work->link);
             return true;
+        case BML_DEFERRED:
+            list_append(&route->queue, &work->link);
+            return moved;
         }
     }
     list_remove(&route->in_backlog);

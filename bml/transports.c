@@ -9,7 +9,7 @@
 #include <string.h>
 #include <unistd.h>
 
-enum { TYPICAL_MESSAGE = 1024, UNARMED_SLEEP = MILLISECOND, KEY_BYTES = 33 };
+enum { TYPICAL_MESSAGE = 1024, UNARMED_SLEEP = MILLISECOND, KEY_BYTES = 33, LOOK_UP_TRIES = 3 };
 static const char host_key[] = "tern.host";
 
 /* What a process publishes for a transport. Both ends add their two costs, so they choose alike. */
@@ -33,25 +33,48 @@ static const char *key_of(const struct btl *btl, char key[KEY_BYTES])
     return key;
 }
 
-/* Returns the length of the address. */
-static size_t card_of(const struct btl *btl, uint32_t process, struct card *card)
+/* PMI-1 gives one answer for a key that is absent and for a look-up that failed, so any failure is
+ * tried again. Taken for absence, it would make the two ends choose different transports. */
+static enum tern_status look_up(struct exchange *exchange, uint32_t process, const char *key,
+                                void *value, size_t *bytes)
+{
+    enum tern_status status = TERN_NOT_FOUND;
+    size_t room = *bytes;
+    for (int tries = 0; status != TERN_OK && tries < LOOK_UP_TRIES; tries++) {
+        *bytes = room;
+        status = exchange->get(exchange, process, key, value, bytes);
+    }
+    return status;
+}
+
+/* Stores the length of the address, which is 0 if the process published none. */
+static enum tern_status card_of(const struct btl *btl, uint32_t process, struct card *card,
+                                size_t *address_bytes)
 {
     struct exchange *exchange = btl->host->exchange;
     size_t bytes = sizeof *card;
     char key[KEY_BYTES];
-    if (btl->address_bytes && process != exchange->rank &&
-        exchange->get(exchange, process, key_of(btl, key), card, &bytes) == TERN_OK &&
-        bytes > sizeof card->cost)
-        return bytes - sizeof card->cost;
+    enum tern_status status = btl->address_bytes && process != exchange->rank
+                                  ? look_up(exchange, process, key_of(btl, key), card, &bytes)
+                                  : TERN_NOT_FOUND;
+    if (status == TERN_OK && bytes > sizeof card->cost) {
+        *address_bytes = bytes - sizeof card->cost;
+        return TERN_OK;
+    }
     card->cost = cost_of(btl);
     memcpy(card->address, btl->address, btl->address_bytes);
-    return process == exchange->rank ? btl->address_bytes : 0;
+    *address_bytes = process == exchange->rank ? btl->address_bytes : 0;
+    if (status == TERN_OK || status == TERN_NOT_FOUND || status == TERN_TRUNCATED)
+        return TERN_OK;
+    return status_fail(TERN_FAILED, "the launcher did not give the address of rank %" PRIu32 ": %s",
+                       process, status_text());
 }
 
 static size_t address_of(struct btl *btl, uint32_t process, void *address)
 {
     struct card card;
-    size_t bytes = card_of(btl, process, &card);
+    size_t bytes;
+    card_of(btl, process, &card, &bytes);
     memcpy(address, card.address, bytes);
     return bytes;
 }
@@ -66,7 +89,8 @@ static enum tern_status publish(const struct bml *bml)
     for (size_t i = 0; status == TERN_OK && i < bml->count; i++) {
         struct card card;
         char key[KEY_BYTES];
-        size_t bytes = card_of(bml->transports[i], exchange->rank, &card);
+        size_t bytes;
+        card_of(bml->transports[i], exchange->rank, &card, &bytes);
         if (bytes)
             status = exchange->put(exchange, key_of(bml->transports[i], key), &card,
                                    sizeof card.cost + bytes);
@@ -143,13 +167,17 @@ enum tern_status bml_connect(struct bml *bml, uint32_t process, struct bml_route
 {
     struct candidate candidates[BML_MAX_TRANSPORTS];
     size_t count = count_for_packets(bml);
-    for (size_t i = 0; i < count; i++) {
-        candidates[i].btl = bml->transports[i];
-        candidates[i].bytes = card_of(bml->transports[i], process, &candidates[i].card);
-        candidates[i].card.cost += cost_of(bml->transports[i]);
-    }
     *route = (struct bml_route){0};
     list_init(&route->queue);
+    for (size_t i = 0; i < count; i++) {
+        struct candidate *candidate = &candidates[i];
+        candidate->btl = bml->transports[i];
+        enum tern_status status =
+            card_of(candidate->btl, process, &candidate->card, &candidate->bytes);
+        if (status != TERN_OK)
+            return status;
+        candidate->card.cost += cost_of(candidate->btl);
+    }
 
     char tried[STATUS_TEXT_MAX / 2] = "none";
     for (size_t left = count, used = 0; left > 0; used = strlen(tried)) {

@@ -8,6 +8,7 @@ enum bml_outcome {
     BML_FINISHED, /* the work is off the queue, and may already be freed */
     BML_BLOCKED,  /* it stays first, and nothing behind it runs */
     BML_YIELDED,  /* it has more to do, after the work behind it */
+    BML_DEFERRED, /* the same, and it did nothing this time */
 };
 
 struct bml_work {

@@ -8,6 +8,7 @@ libengine_la_SOURCES += \
 	btl/self.c \
 	btl/sm/board.h \
 	btl/sm/cma.c \
+	btl/sm/liveness.c \
 	btl/sm/poll.c \
 	btl/sm/segment.c \
 	btl/sm/segment.h \

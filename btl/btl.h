@@ -35,7 +35,8 @@ struct btl_host {
     enum btl_verdict (*deliver)(struct btl_host *host, uint32_t process, const void *packet,
                                 size_t bytes);
     /* Only from within poll: nothing more will come from or reach this peer. Its gets and puts
-     * have all been completed. The engine adds the rank and the host to the reason. */
+     * have all been completed. The engine adds the rank and the host to the reason, which is null
+     * for a peer that has closed its transport in order. */
     void (*lost)(struct btl_host *host, uint32_t process, const char *reason);
     /* Words the status that open, start or connect is about to return. */
     PRINTF_LIKE(1, 2) void (*describe)(const char *format, ...);
@@ -161,8 +162,9 @@ struct btl_ops {
     /* Optional. Called about once a second while an operation waits for the peer: make sure
      * that its death, or the loss of the link, would be noticed. */
     void (*watch)(struct btl_endpoint *endpoint);
-    /* Optional. The engine has given up on the peer: touch no more memory on its behalf, fail its
-     * gets and puts in a later poll, and let it find out. */
+    /* Needed with get or put. The engine has given up on the peer, and is about to deregister its
+     * buffers and return them to the program. Touch no more memory on the peer's behalf, let it
+     * touch none, fail our gets and puts to it in a later poll, and let it find out. */
     void (*abandon)(struct btl_endpoint *endpoint);
 
     /* Optional, together. Null if the range cannot be registered now. */

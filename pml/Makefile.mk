@@ -10,6 +10,11 @@ libengine_la_SOURCES += \
 	pml/deliver.c \
 	pml/engine.c \
 	pml/engine.h \
+	pml/exhaustion.c \
+	pml/exhaustion.h \
+	pml/failure.c \
+	pml/failure.h \
+	pml/gate.h \
 	pml/index.c \
 	pml/index.h \
 	pml/map.c \
@@ -28,6 +33,8 @@ libengine_la_SOURCES += \
 	pml/send.h \
 	pml/serve.c \
 	pml/serve.h \
+	pml/suspects.c \
+	pml/suspects.h \
 	pml/ticket.h \
 	pml/transfer.c \
 	pml/transfer.h \

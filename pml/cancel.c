@@ -190,6 +190,7 @@ void pml_resolve_sends(struct pml *engine)
 {
     for (bool pending = true; pending;) {
         pml_lock(engine);
+        engine->is_leaving = true;
         pending = !list_is_empty(&engine->bml.backlog);
         for (uint32_t i = 0; i < engine->sends.capacity; i++) {
             struct pml_request *request = engine->sends.slots[i].item;

@@ -1,8 +1,10 @@
 /* Incoming packets: each is checked, and handed to the part of the engine that it concerns. */
+#include "pml/exhaustion.h"
 #include "pml/receive.h"
 #include "pml/send.h"
 #include "pml/serve.h"
 #include "pml/staging/staging.h"
+#include "pml/suspects.h"
 #include "pml/ticket.h"
 
 static uint64_t ticket_of(const struct pml_peer *peer, const struct wire_envelope *envelope)
@@ -139,6 +141,8 @@ static NOINLINE enum btl_verdict dispatch(struct pml_peer *peer, const void *pac
         [WIRE_CANCEL] = sizeof(struct wire_notice),
         [WIRE_CANCEL_ANSWER] = sizeof(struct wire_notice),
         [WIRE_THROTTLE] = sizeof(struct wire_head),
+        [WIRE_CREDIT] = sizeof(struct wire_head),
+        [WIRE_SUSPECT] = sizeof(struct wire_suspect),
         [WIRE_FAILURE] = sizeof(struct wire_long_envelope),
         [WIRE_FAULT] = sizeof(struct wire_range),
     };
@@ -172,8 +176,14 @@ static NOINLINE enum btl_verdict dispatch(struct pml_peer *peer, const void *pac
         return staging_on_fault(peer, packet, bytes);
     case WIRE_THROTTLE:
         peer->must_announce = head->flags & WIRE_YES;
+        peer->credits = CREDITS;
         pml_update_bypass(peer);
         return BTL_TAKEN;
+    case WIRE_CREDIT:
+        peer->credits = (uint32_t)size_min(peer->credits + CREDIT_BATCH, CREDITS);
+        return BTL_TAKEN;
+    case WIRE_SUSPECT:
+        return suspects_on_packet(peer, packet);
     }
     return pml_reject(peer, "an envelope out of place");
 }
@@ -185,7 +195,7 @@ static enum btl_verdict deliver(struct pml *engine, uint32_t process, const void
     if (UNLIKELY(!peer->usable)) {
         peer = pml_connect(engine, process);
         if (!peer || !peer->usable)
-            return peer ? BTL_TAKEN : BTL_REFUSED;
+            return peer && !peer->may_connect ? BTL_TAKEN : BTL_REFUSED;
     }
     if (!is_whole_message(peer, packet, bytes))
         return dispatch(peer, packet, bytes);
@@ -197,13 +207,16 @@ static enum btl_verdict deliver(struct pml *engine, uint32_t process, const void
 static NOINLINE FLATTEN enum btl_verdict deliver_any(struct pml *engine, uint32_t process,
                                                      const void *packet, size_t bytes)
 {
-    return deliver(engine, process, packet, bytes, false);
+    enum btl_verdict verdict = deliver(engine, process, packet, bytes, false);
+    return UNLIKELY(verdict == BTL_REFUSED) ? exhaustion_refuse(engine, process) : verdict;
 }
 
 enum btl_verdict pml_deliver_observed(struct btl_host *host, uint32_t process, const void *packet,
                                       size_t bytes)
 {
-    return deliver(CONTAINER_OF(host, struct pml, host), process, packet, bytes, true);
+    struct pml *engine = CONTAINER_OF(host, struct pml, host);
+    enum btl_verdict verdict = deliver(engine, process, packet, bytes, true);
+    return verdict == BTL_REFUSED ? exhaustion_refuse(engine, process) : verdict;
 }
 
 /* The fast path: a short message for the oldest receive. It calls nothing, so it saves nothing. */

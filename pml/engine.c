@@ -4,6 +4,8 @@
 #include "opal/accelerator/accelerator.h"
 #include "opal/barrier.h"
 #include "opal/clock.h"
+#include "pml/exhaustion.h"
+#include "pml/failure.h"
 #include "pml/hangs/hangs.h"
 #include "pml/observer/observer.h"
 #include "pml/receive.h"
@@ -57,13 +59,6 @@ const struct param_table *pml_chosen_module_param_table(struct exchange *exchang
     return bml_chosen_module_param_table(exchange, index);
 }
 
-static void peer_lost(struct btl_host *host, uint32_t process, const char *reason)
-{
-    struct pml_peer *peer = pml_connect(CONTAINER_OF(host, struct pml, host), process);
-    if (peer)
-        pml_fail_peer(peer, "%s", reason);
-}
-
 static void destroy(struct pml *engine)
 {
     for (struct pml_peer *peer = engine->first_peer, *next; peer; peer = next) {
@@ -74,6 +69,8 @@ static void destroy(struct pml *engine)
     if (engine->wake_descriptor >= 0)
         close(engine->wake_descriptor);
     observer_close(engine);
+    exhaustion_close(engine);
+    free(engine->suspects);
     match_destroy(&engine->matcher);
     pool_destroy(&engine->messages);
     ids_destroy(&engine->sends);
@@ -86,7 +83,7 @@ static enum tern_status set_up(struct pml *engine, struct exchange *exchange, bo
 {
     engine->lock.enabled = threaded;
     engine->host =
-        (struct btl_host){.exchange = exchange, .deliver = pml_deliver, .lost = peer_lost};
+        (struct btl_host){.exchange = exchange, .deliver = pml_deliver, .lost = failure_on_lost};
     engine->wake_descriptor = threaded ? eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK) : -1;
     engine->joined_barriers = exchange->local_count > 1 && barrier_join();
     atomic_init(&engine->next_patrol, clock_coarse_nanoseconds() + SECOND);
@@ -108,6 +105,7 @@ static enum tern_status set_up(struct pml *engine, struct exchange *exchange, bo
 
     enum tern_status status = param_read(&param_table, &engine->settings);
     pool_init(&engine->messages, sizeof(struct pml_message), engine->settings.free_list_inc);
+    exhaustion_open(engine);
     if (status == TERN_OK)
         status = backoff_open(&engine->backoff, exchange->local_count, threaded);
     if (status == TERN_OK)

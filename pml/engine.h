@@ -42,6 +42,14 @@ struct pml_dearth {
     uint64_t nanoseconds, last_asked;
 };
 
+/* See exhaustion.h. */
+struct pml_exhaustion {
+    void *reserve;
+    size_t full_budget;
+    uint64_t refused_since; /* or 0 */
+    unsigned completions;   /* at that time */
+};
+
 /* See staging/staging.h. */
 struct pml_staging {
     struct link outbound, inbound;   /* chunks */
@@ -59,14 +67,19 @@ struct pml_peer {
     struct pml_inflow inflow;
     struct pml *engine;
     uint32_t process;
-    bool contests_tickets; /* we may cancel by changing their words */
-    bool must_announce;    /* it has throttled us */
-    bool throttled;        /* we have throttled it */
+    bool contests_tickets;          /* we may cancel by changing their words */
+    bool must_announce;             /* it has throttled us */
+    bool throttled;                 /* we have throttled it */
+    uint32_t credits, credits_owed; /* ours while it throttles us, and its; see unexpected.h */
     struct pml_peer *next_throttled;
     struct link controls;          /* packets that found the transport full, in order */
     struct bml_work send_controls; /* first in the queue while there are any */
     struct bml_work clean_up;
-    char failure[STATUS_TEXT_MAX]; /* why it is not usable */
+    bool may_connect;              /* it never was usable, and may yet be */
+    bool is_gone;                  /* its transport has reported it lost */
+    bool is_abandoned;             /* it can no longer touch this process's memory */
+    enum tern_status status;       /* what operations with it fail with, while it is not usable */
+    char failure[STATUS_TEXT_MAX]; /* and why */
     uint64_t watched_in;           /* the patrol that last did so */
     struct pml_peer *next;
 
@@ -126,6 +139,8 @@ struct pml {
     uint64_t patrols;
     size_t probes_to_watch;
     struct pml_peer *first_peer;
+    bool *suspects; /* by process; null until needed. See suspects.h */
+    bool is_leaving;
 
     /* Waiting threads: see wait.c. */
     struct pml_waiter *watcher;
@@ -136,6 +151,7 @@ struct pml {
     int wake_descriptor;
     atomic_uint slow_calls; /* callbacks that are running on threads of their own */
 
+    struct pml_exhaustion exhaustion;
     struct pml_staging staging;
     struct hangs *hangs;
     struct observer *observer;
@@ -144,12 +160,13 @@ struct pml {
     uint8_t forced_mode; /* enum pml_send_mode: of every send */
 
     struct pml_peer stranger; /* not usable, with a bypass limit of 0 */
+    struct pml_peer unstored; /* the same, for those given up on for want of memory for their own */
 };
 
 /* ---- peer.c ---- */
 
-/* Connects on first use. The result is not `usable` if the peer cannot be reached or has failed,
- * and is null without memory. */
+/* Connects on first use, and tries again at each use until that has worked. The result is not
+ * `usable` if the peer cannot be reached or has failed, and is null without memory. */
 COLD struct pml_peer *pml_connect(struct pml *engine, uint32_t process);
 
 /* Sets the size below which messages take the fast path. */
@@ -168,8 +185,7 @@ void pml_send_notice(struct pml_peer *peer, enum wire_kind kind, uint8_t flags, 
 /* Sends it behind the queued sends instead. */
 void pml_queue_control(struct pml_peer *peer, const void *packet, size_t bytes);
 
-/* Gives up on a peer, and fails what is under way with it. */
-COLD PRINTF_LIKE(2, 3) void pml_fail_peer(struct pml_peer *peer, const char *format, ...);
+/* ---- failure.c ---- */
 
 /* For a packet that breaks the protocol: fails the peer, and returns BTL_TAKEN. */
 COLD enum btl_verdict pml_reject(struct pml_peer *peer, const char *fault);

@@ -1,44 +1,57 @@
 #include "pml/patrol.h"
 
 #include "pml/hangs/state.h"
+#include "pml/suspects.h"
 #include "pml/transfer.h"
 
-/* A wait for any source of a larger group watches only the peers that it is connected to, since
- * connecting all to all would not scale. Probes of many sources take turns. */
-enum { MOST_STRANGERS = 64, PROBES_PER_PATROL = 64 };
+/* A wait for any source connects to the group's ranks on this host, and to those on others if they
+ * are this few: for more, see suspects.h. Probes of many sources take turns. */
+enum { MOST_REMOTE_SOURCES = 64, PROBES_PER_PATROL = 64 };
 
-static void watch(struct pml_peer *peer)
+/* One that has failed matters until it is abandoned, which may wait for its death. */
+void patrol_watch(struct pml_peer *peer)
 {
-    struct pml *engine = peer->engine;
-    if (!peer->usable || peer->watched_in == engine->patrols)
+    if (!peer || !(peer->usable || (peer->clean_up.run && !peer->is_abandoned)) ||
+        peer->watched_in == peer->engine->patrols)
         return;
-    peer->watched_in = engine->patrols;
+    peer->watched_in = peer->engine->patrols;
     struct btl_endpoint *endpoint = peer->route.endpoint;
     if (endpoint->btl->ops->watch)
         endpoint->btl->ops->watch(endpoint);
 }
 
-static void watch_process(struct pml *engine, uint32_t process, bool connects)
+static void watch_process(struct pml *engine, uint32_t process)
 {
-    if (process == engine->host.exchange->rank ||
-        (!connects && engine->peers[process] == &engine->stranger))
-        return;
-    struct pml_peer *peer = pml_connect(engine, process);
-    if (peer)
-        watch(peer);
+    if (process != engine->host.exchange->rank)
+        patrol_watch(pml_connect(engine, process));
+}
+
+static bool is_local(const struct pml *engine, uint32_t process)
+{
+    return exchange_find_local(engine->host.exchange, process, &(uint32_t){0});
+}
+
+static void watch_any_source(struct pml *engine, const struct pml_group *group)
+{
+    uint32_t process, remote = 0;
+    for (int32_t source = 0;
+         remote <= MOST_REMOTE_SOURCES && group->process_of(group, source, &process); source++)
+        remote += !is_local(engine, process);
+    if (remote > MOST_REMOTE_SOURCES)
+        suspects_join(engine);
+    for (int32_t source = 0; group->process_of(group, source, &process); source++)
+        if (remote <= MOST_REMOTE_SOURCES || engine->peers[process] != &engine->stranger ||
+            suspects_include(engine, process) || is_local(engine, process))
+            watch_process(engine, process);
 }
 
 static void watch_sources(struct pml *engine, const struct pml_group *group, int32_t source)
 {
     uint32_t process;
-    if (source != MATCH_ANY) {
-        if (group->process_of(group, source, &process))
-            watch_process(engine, process, true);
-        return;
-    }
-    bool is_small = !group->process_of(group, MOST_STRANGERS, &process);
-    for (source = 0; group->process_of(group, source, &process); source++)
-        watch_process(engine, process, is_small);
+    if (source == MATCH_ANY)
+        watch_any_source(engine, group);
+    else if (group->process_of(group, source, &process))
+        watch_process(engine, process);
 }
 
 static struct pml_request *posted_at(struct link *link)
@@ -84,18 +97,19 @@ static void watch_all(struct pml *engine)
 
     watch_for_probes(engine);
     watch_for_receives(engine);
+    suspects_patrol(engine);
     for (struct pml_peer *peer = engine->first_peer; peer; peer = peer->next)
         if (peer->route.backlogged || peer->inflow.remaining)
-            watch(peer);
+            patrol_watch(peer);
     for (uint32_t i = 0; i < engine->sends.capacity; i++) {
         const struct pml_request *request = engine->sends.slots[i].item;
         if (request)
-            watch(request->peer);
+            patrol_watch(request->peer);
     }
     for (uint32_t i = 0; i < engine->transfers.capacity; i++) {
         const struct pml_transfer *transfer = engine->transfers.slots[i].item;
         if (transfer && transfer->request)
-            watch(transfer->peer);
+            patrol_watch(transfer->peer);
     }
     if (engine->losses != engine->losses_swept)
         patrol_sweep(engine);
@@ -124,14 +138,17 @@ void patrol_for_probe(struct pml *engine, const struct pml_group *group, int32_t
     watch_sources(engine, group, source);
 }
 
-static struct pml_peer *lost_peer(const struct pml *engine, uint32_t process)
+/* That the launcher does not answer, or memory is short, says nothing of the peer. */
+static struct pml_peer *lost_peer(struct pml *engine, uint32_t process)
 {
     struct pml_peer *peer = engine->peers[process];
-    return peer != &engine->stranger && !peer->usable ? peer : NULL;
+    if (peer->may_connect && peer->status == TERN_UNREACHABLE)
+        pml_connect(engine, process);
+    bool is_lost = peer->may_connect ? peer->status == TERN_UNREACHABLE : peer->status != TERN_OK;
+    return is_lost ? peer : NULL;
 }
 
-struct pml_peer *patrol_find_lost(const struct pml *engine, const struct pml_group *group,
-                                  int32_t source)
+struct pml_peer *patrol_find_lost(struct pml *engine, const struct pml_group *group, int32_t source)
 {
     struct pml_peer *lost = NULL;
     uint32_t process;
@@ -152,7 +169,7 @@ static void fail_if_lost(struct pml *engine, struct pml_request *request)
     request->stage = PML_RECEIVING;
     request->peer = lost;
     request->result = (struct pml_result){
-        .source = pattern.source, .tag = (int32_t)pattern.tag, .status = TERN_UNREACHABLE};
+        .source = pattern.source, .tag = (int32_t)pattern.tag, .status = lost->status};
     pml_complete(engine, request);
 }
 

@@ -17,11 +17,14 @@ static inline bool patrol_is_due(const struct pml *engine)
 /* It may let go of the lock for a while. */
 COLD void patrol(struct pml *engine);
 
+/* Has its transport look for the loss of a peer, which may be null. */
+void patrol_watch(struct pml_peer *peer);
+
 /* For a probe that found nothing: it is in no queue, so it reports itself after each patrol. */
 COLD void patrol_for_probe(struct pml *engine, const struct pml_group *group, int32_t source);
 
 /* A peer that is not usable and that the source names, or may name; or null. */
-COLD struct pml_peer *patrol_find_lost(const struct pml *engine, const struct pml_group *group,
+COLD struct pml_peer *patrol_find_lost(struct pml *engine, const struct pml_group *group,
                                        int32_t source);
 
 /* Fails a receive that was just posted, if it depends on a lost peer and a poll brings nothing. */

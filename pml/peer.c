@@ -1,14 +1,8 @@
-/* A peer's life: first contact, its limits, packets that belong to no request, and failure. */
+/* A peer's life: first contact, its limits, and packets that belong to no request. */
 #include "opal/cpus.h"
-#include "opal/output.h"
-#include "pml/engine.h"
-#include "pml/patrol.h"
-#include "pml/send.h"
-#include "pml/transfer.h"
-#include "pml/unexpected.h"
+#include "pml/exhaustion.h"
+#include "pml/failure.h"
 
-#include <inttypes.h>
-#include <stdarg.h>
 #include <stdio.h>
 #include <stdlib.h>
 
@@ -32,37 +26,49 @@ static void choose_fillings(struct pml_peer *peer)
     peer->packing = filling_among(1U << FILL_PLAIN | 1U << FILL_CLEARED | uncached);
 }
 
-struct pml_peer *pml_connect(struct pml *engine, uint32_t process)
+static struct pml_peer *add_peer(struct pml *engine, uint32_t process)
 {
-    if (engine->peers[process] != &engine->stranger)
-        return engine->peers[process];
     struct pml_peer *peer = calloc(1, sizeof *peer);
-    enum tern_status status =
-        peer ? bml_connect(&engine->bml, process, &peer->route) : TERN_NO_MEMORY;
-    if (status == TERN_NO_MEMORY) {
-        free(peer);
+    if (!peer && !(exhaustion_relieve(engine) && (peer = calloc(1, sizeof *peer))))
         return NULL;
-    }
     peer->engine = engine;
     peer->process = process;
-    peer->usable = status == TERN_OK;
+    peer->may_connect = true;
     list_init(&peer->controls);
     list_init(&peer->asks);
     list_init(&peer->pulls);
-    if (peer->usable) {
-        choose_fillings(peer);
-        pml_update_bypass(peer);
-        if (engine->host.verbose)
-            engine->host.note(&engine->host, "reaches %s by %s, eagerly up to %zu bytes",
-                              bml_name_of(&engine->bml, process).text,
-                              peer->route.endpoint->btl->component->name, pml_eager_limit(peer));
-    } else {
-        snprintf(peer->failure, sizeof peer->failure, "%s", status_text());
-        engine->losses++;
-    }
     peer->next = engine->first_peer;
-    engine->first_peer = peer;
-    return engine->peers[process] = peer;
+    return engine->peers[process] = engine->first_peer = peer;
+}
+
+struct pml_peer *pml_connect(struct pml *engine, uint32_t process)
+{
+    struct pml_peer *peer = engine->peers[process];
+    if (peer == &engine->stranger)
+        peer = add_peer(engine, process);
+    if (!peer || !peer->may_connect)
+        return peer;
+
+    enum tern_status status = bml_connect(&engine->bml, process, &peer->route);
+    if (status == TERN_NO_MEMORY && exhaustion_relieve(engine))
+        status = bml_connect(&engine->bml, process, &peer->route);
+    if (status != TERN_OK) {
+        engine->losses += status == TERN_UNREACHABLE && peer->status != status;
+        peer->status =
+            status == TERN_UNREACHABLE || status == TERN_NO_MEMORY ? status : TERN_FAILED;
+        snprintf(peer->failure, sizeof peer->failure, "%s", status_text());
+        return peer;
+    }
+    peer->usable = true;
+    peer->may_connect = false;
+    peer->status = TERN_OK;
+    choose_fillings(peer);
+    pml_update_bypass(peer);
+    if (engine->host.verbose)
+        engine->host.note(&engine->host, "reaches %s by %s, eagerly up to %zu bytes",
+                          bml_name_of(&engine->bml, process).text,
+                          peer->route.endpoint->btl->component->name, pml_eager_limit(peer));
+    return peer;
 }
 
 size_t pml_eager_limit(const struct pml_peer *peer)
@@ -137,8 +143,10 @@ static enum bml_outcome run_controls(struct bml_work *work)
 static struct bml_work *keep_control(struct pml_peer *peer, const void *packet, size_t bytes)
 {
     struct control *control = malloc(sizeof *control + bytes);
+    if (!control && exhaustion_relieve(peer->engine))
+        control = malloc(sizeof *control + bytes);
     if (!control) {
-        pml_fail_peer(peer, "out of memory for a packet to it");
+        failure_of_memory(peer, "a packet to it");
         return NULL;
     }
     *control = (struct control){.work.run = run_control, .peer = peer, .bytes = bytes};
@@ -173,79 +181,4 @@ NOINLINE void pml_send_notice(struct pml_peer *peer, enum wire_kind kind, uint8_
 {
     struct wire_notice notice = {.head = {kind, flags, 0}, .send_id = send_id, .ticket = ticket};
     pml_send_control(peer, &notice, sizeof notice);
-}
-
-/* ---- Failure ---- */
-
-/* What is under way is failed from the queue, as the caller may be in the middle of using it. */
-static enum bml_outcome run_clean_up(struct bml_work *work)
-{
-    struct pml_peer *peer = CONTAINER_OF(work, struct pml_peer, clean_up);
-    struct pml *engine = peer->engine;
-    struct btl_endpoint *endpoint = peer->route.endpoint;
-    if (endpoint->btl->ops->abandon)
-        endpoint->btl->ops->abandon(endpoint);
-    if (peer->inflow.request) {
-        peer->inflow.request->result.status = TERN_UNREACHABLE;
-        pml_complete(engine, peer->inflow.request);
-    }
-    peer->inflow = (struct pml_inflow){0};
-
-    for (uint32_t i = 0; i < engine->sends.capacity; i++) {
-        struct pml_request *request = engine->sends.slots[i].item;
-        if (request && request->peer == peer && request->stage == PML_SENT)
-            send_fail(request, TERN_UNREACHABLE);
-    }
-    for (uint32_t i = 0; i < engine->transfers.capacity; i++) {
-        struct pml_transfer *transfer = engine->transfers.slots[i].item;
-        if (transfer && transfer->peer == peer && transfer->request)
-            transfer_settle(transfer);
-    }
-    patrol_sweep(engine);
-    return BML_FINISHED;
-}
-
-void pml_fail_peer(struct pml_peer *peer, const char *format, ...)
-{
-    if (!peer->usable)
-        return;
-    char reason[sizeof peer->failure - sizeof(struct bml_name) - sizeof "lost : "];
-    va_list arguments;
-    va_start(arguments, format);
-    vsnprintf(reason, sizeof reason, format, arguments);
-    va_end(arguments);
-    snprintf(peer->failure, sizeof peer->failure, "lost %s: %s",
-             bml_name_of(&peer->engine->bml, peer->process).text, reason);
-    output_warning(peer->engine->host.exchange->rank, "%s", peer->failure);
-
-    peer->usable = false;
-    peer->engine->losses++;
-    pml_update_bypass(peer);
-    peer->clean_up.run = run_clean_up;
-    bml_enqueue(&peer->engine->bml, &peer->route, &peer->clean_up);
-}
-
-enum btl_verdict pml_reject(struct pml_peer *peer, const char *fault)
-{
-    pml_fail_peer(peer, "it sent %s", fault);
-    return BTL_TAKEN;
-}
-
-void pml_describe_error(struct pml *engine, const struct pml_request *request)
-{
-    const struct pml_result *result = &request->result;
-    pml_lock(engine);
-    if (result->status == TERN_TRUNCATED)
-        status_describe("a message of %zu bytes from rank %" PRId32 " with tag %" PRId32
-                        " does not fit a buffer of %zu bytes",
-                        result->bytes, result->source, result->tag, request->data.bytes);
-    else if (result->status == TERN_UNREACHABLE)
-        status_describe("%s", request->peer->failure);
-    else if (result->status == TERN_SENDER_FAILED)
-        status_describe("the operation failed on rank %" PRId32, result->source);
-    else if (result->status == TERN_DEVICE)
-        status_describe("%s", engine->staging.fault);
-    else
-        status_describe("out of memory");
-    pml_unlock(engine);
 }

@@ -95,12 +95,22 @@ bool pml_when_done_slow(struct pml *engine, struct pml_request *request, pml_cal
 void pml_begin(struct pml_request *request);
 void pml_finish(struct pml *engine, struct pml_request *request);
 
-/* Moves what can move, without blocking. True if anything did. */
+/* Takes one step, without blocking. True if anything moved. */
 bool pml_progress(struct pml *engine);
 
-/* As pml_progress, for a caller that polls in a loop: an idle call gives way to other processes
+/* Takes steps until nothing more moves, or until `enough`, which may be null, says so. The calling
+ * thread asks it, outside the lock, after each step that completed a request or brought a message.
+ * True if anything moved. */
+bool pml_drain(struct pml *engine, bool (*enough)(void *), void *argument);
+
+/* As pml_drain, for a caller that polls in a loop: an idle call gives way to other processes
  * where they compete for the processor. */
-void pml_poll(struct pml *engine);
+void pml_poll_until(struct pml *engine, bool (*enough)(void *), void *argument);
+
+static inline void pml_poll(struct pml *engine)
+{
+    pml_poll_until(engine, NULL, NULL);
+}
 
 void pml_wait(struct pml *engine, struct pml_request *request);
 

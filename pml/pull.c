@@ -3,6 +3,8 @@
  * through the ring if that has been faster. In the second case the receiver only unpacks, and
  * starts to read for itself when the sender turns out not to be there. */
 #include "opal/clock.h"
+#include "pml/failure.h"
+#include "pml/gate.h"
 #include "pml/transfer.h"
 
 enum {
@@ -102,6 +104,7 @@ static void get_done(struct btl_completion *completion, enum tern_status status)
 {
     struct piece *piece = CONTAINER_OF(completion, struct piece, completion);
     struct pml_transfer *transfer = piece->transfer;
+    gate_leave(&transfer->peer->route.endpoint->incoming, GATE_OF_GETS);
     if (status == TERN_OK)
         transfer_note(transfer, &transfer->arrived, piece->range);
     else
@@ -131,11 +134,18 @@ static bool get_piece(struct pml_transfer *transfer)
         transfer_settle(transfer);
         return true;
     }
+    const struct btl_words *words = &transfer->peer->route.endpoint->incoming;
+    if (!gate_enter(words, GATE_OF_GETS)) {
+        transfer_drop_piece(piece, false);
+        failure_at_gate(transfer->peer);
+        return true;
+    }
     piece->completion.done = get_done;
     move.access.local_region = piece->region;
     move.access.completion = &piece->completion;
     enum tern_status status = endpoint->btl->ops->get(endpoint, &move.access);
     if (status == TERN_RETRY) {
+        gate_leave(words, GATE_OF_GETS);
         transfer_drop_piece(piece, false);
         return false;
     }

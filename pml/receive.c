@@ -103,17 +103,26 @@ void pml_drop_taken(struct pml *engine)
 }
 
 struct probe {
-    const struct pml *engine;
+    struct pml *engine;
     const struct pml_group *group;
+    struct match_label pattern;
     unsigned arrivals;
     bool blocks;
     uint64_t patrols; /* at its last look */
 };
 
-static bool something_arrived(const void *argument)
+static bool something_arrived(const struct probe *probe)
+{
+    return atomic_load_explicit(&probe->engine->arrivals, memory_order_relaxed) != probe->arrivals;
+}
+
+static bool has_its_message(void *argument)
 {
     const struct probe *probe = argument;
-    return atomic_load_explicit(&probe->engine->arrivals, memory_order_relaxed) != probe->arrivals;
+    pml_lock(probe->engine);
+    bool found = receive_find_message(probe->engine, probe->pattern, false) != NULL;
+    pml_unlock(probe->engine);
+    return found;
 }
 
 static enum tern_status judge_absence(struct pml *engine, struct probe *probe, int32_t source)
@@ -124,7 +133,7 @@ static enum tern_status judge_absence(struct pml *engine, struct probe *probe, i
         patrol_for_probe(engine, group, source);
     probe->patrols = engine->patrols;
     const struct pml_peer *lost = engine->losses ? patrol_find_lost(engine, group, source) : NULL;
-    return lost ? status_fail(TERN_UNREACHABLE, "%s", lost->failure) : TERN_PENDING;
+    return lost ? status_fail(lost->status, "%s", lost->failure) : TERN_PENDING;
 }
 
 static enum tern_status look(struct pml *engine, struct probe *probe, struct match_label pattern,
@@ -152,10 +161,14 @@ enum tern_status pml_probe(struct pml *engine, const struct pml_group *group,
                            struct match_label pattern, bool block, struct pml_result *found,
                            struct pml_message **taken)
 {
-    struct probe probe = {.engine = engine, .group = group, .blocks = block, .patrols = UINT64_MAX};
+    struct probe probe = {.engine = engine,
+                          .group = group,
+                          .pattern = pattern,
+                          .blocks = block,
+                          .patrols = UINT64_MAX};
     enum tern_status status = look(engine, &probe, pattern, found, taken);
     if (status != TERN_OK && (!block || status != TERN_PENDING)) {
-        pml_poll(engine);
+        pml_poll_until(engine, has_its_message, &probe);
         bool news = status != TERN_PENDING || something_arrived(&probe);
         return news ? look(engine, &probe, pattern, found, taken) : TERN_PENDING;
     }

@@ -53,14 +53,14 @@ static ALWAYS_INLINE bool receive_accept(struct pml *engine, struct pml_request 
         return false;
     }
     if (arrival->send_id)
-        pml_send_notice(peer, WIRE_DONE, 0, arrival->send_id, 0);
+        unexpected_acknowledge(peer, arrival->send_id);
     receive_unpack(request, 0, payload, size_min(present, room));
     if (UNLIKELY(present < arrival->bytes)) {
         if (peer->usable) {
             peer->inflow.request = request;
             return false;
         }
-        request->result.status = TERN_UNREACHABLE;
+        request->result.status = peer->status;
     }
     pml_complete_as(engine, request, observed);
     return true;

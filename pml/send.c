@@ -72,7 +72,8 @@ bool pml_send_now(struct pml *engine, uint32_t process, struct match_label label
 
 void send_settle(struct pml_request *request)
 {
-    if (request->stage != PML_SENT || request->awaited)
+    if (request->stage != PML_SENT || request->awaited ||
+        UNLIKELY(request->send.region && request->send.puts))
         return;
     struct pml *engine = request->peer->engine;
     if (request->send.id)
@@ -114,9 +115,13 @@ static void commit_envelope(struct pml_request *request, struct wire_long_envelo
         head.flags |= WIRE_TICKET;
         request->send.ticket = ++peer->tickets_sent;
     }
+    uint64_t send_id = request->awaited & AWAITS_DONE ? request->send.id : 0;
+    if (UNLIKELY(peer->must_announce) && !send_id && head.kind == WIRE_EAGER_LONG) {
+        peer->credits--;
+        send_id = WIRE_ON_CREDIT;
+    }
     *packet = (struct wire_long_envelope){wire_envelope_of(head, request->send.label),
-                                          request->data.bytes,
-                                          request->awaited & AWAITS_DONE ? request->send.id : 0};
+                                          request->data.bytes, send_id};
     OBSERVE(peer->engine->observed, observer_depart(request, head.kind != WIRE_ANNOUNCE));
     peer->route.endpoint->commit(peer->route.endpoint, bytes);
 }
@@ -231,7 +236,8 @@ static bool goes_eagerly(const struct pml_request *request)
 {
     const struct pml_peer *peer = request->peer;
     size_t bytes = request->data.bytes;
-    if (peer->must_announce || bytes > pml_eager_limit(peer) || request->mode & PML_CHUNK)
+    if ((peer->must_announce && bytes > TINY_BYTES) || bytes > pml_eager_limit(peer) ||
+        request->mode & PML_CHUNK)
         return false;
     return !dt_is_on_device(&request->data) ||
            (bytes <= pml_fragment_bytes(peer, SIZE_MAX) && request->result.status == TERN_OK);
@@ -242,7 +248,7 @@ static enum bml_outcome run_send(struct bml_work *work)
     struct pml_request *request = CONTAINER_OF(work, struct pml_request, send.work);
     struct pml_peer *peer = request->peer;
     if (UNLIKELY(!peer->usable)) {
-        send_fail(request, TERN_UNREACHABLE);
+        send_fail(request, peer->status);
         return BML_FINISHED;
     }
     if (UNLIKELY(request->mode & PML_FAILURE))
@@ -251,7 +257,9 @@ static enum bml_outcome run_send(struct bml_work *work)
     /* The protocol is chosen only now, as a THROTTLE may have come while the send was queued. */
     if (request->stage == PML_QUEUED) {
         bool eager = goes_eagerly(request);
-        request->awaited = !eager || request->mode & PML_SYNCHRONOUS ? AWAITS_DONE : 0;
+        bool is_buffered =
+            eager && !(request->mode & PML_SYNCHRONOUS) && (!peer->must_announce || peer->credits);
+        request->awaited = is_buffered ? 0 : AWAITS_DONE;
         if (request->awaited && !request->send.id &&
             !(request->send.id = ids_add(&peer->engine->sends, request))) {
             send_fail(request, TERN_NO_MEMORY);
@@ -281,7 +289,7 @@ static NOINLINE void send_queued(struct pml *engine, struct pml_request *request
         peer = request->peer = pml_connect(engine, process);
     request->send.ticket = 0;
     if (UNLIKELY(!peer || !peer->usable)) {
-        request->result.status = peer ? TERN_UNREACHABLE : TERN_NO_MEMORY;
+        request->result.status = peer ? peer->status : TERN_NO_MEMORY;
         request->stage = PML_SENT;
         atomic_init(&request->done, true);
         return;

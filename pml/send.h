@@ -26,10 +26,10 @@ static inline bool send_pack(const struct pml_request *send, size_t offset, void
 /* Announces a chunk, whose request has its peer, data and result. */
 void send_chunk(struct pml_request *request, struct match_label label);
 
-/* Completes the send if it has nothing queued and awaits no answer. */
+/* Completes the send if it has nothing queued or in flight, and awaits no answer. */
 void send_settle(struct pml_request *request);
 
-/* Completes a send that is in no queue with an error. */
+/* Ends a send that is in no queue with an error, once its puts have ended. */
 COLD void send_fail(struct pml_request *request, enum tern_status status);
 
 /* The peer's send that has this id and awaits `answer`; or null. */

@@ -3,6 +3,8 @@
 #include "pml/serve.h"
 
 #include "pml/claim.h"
+#include "pml/failure.h"
+#include "pml/gate.h"
 #include "pml/map.h"
 #include "pml/send.h"
 #include "pml/staging/staging.h"
@@ -112,14 +114,30 @@ static void report_put(const struct put *put)
 static void put_done(struct btl_completion *completion, enum tern_status status)
 {
     struct put *put = CONTAINER_OF(completion, struct put, completion);
-    struct pml_request *send = send_find(put->peer, put->send_id, AWAITS_DONE);
-    if (send)
-        send->send.puts--;
+    struct pml_peer *peer = put->peer;
+    struct pml_request *send = ids_find(&peer->engine->sends, put->send_id);
+    gate_leave(&peer->route.endpoint->outgoing, GATE_OF_PUTS);
     if (status == TERN_OK)
         report_put(put);
-    else if (!add_ask(put->peer, put->send_id, put->receive_id, put->range, 0))
-        pml_fail_peer(put->peer, "out of memory for a message to it");
+    else if (!add_ask(peer, put->send_id, put->receive_id, put->range, 0))
+        failure_of_memory(peer, "a message to it");
     free(put);
+    send->send.puts--;
+    send_settle(send);
+}
+
+static enum tern_status start_put(struct pml_peer *peer, struct btl_endpoint *endpoint,
+                                  const struct btl_access *access)
+{
+    const struct btl_words *words = &peer->route.endpoint->outgoing;
+    if (!gate_enter(words, GATE_OF_PUTS)) {
+        failure_at_gate(peer);
+        return TERN_UNREACHABLE;
+    }
+    enum tern_status status = endpoint->btl->ops->put(endpoint, access);
+    if (status != TERN_OK && status != TERN_PENDING)
+        gate_leave(words, GATE_OF_PUTS);
+    return status;
 }
 
 static enum step put_piece(struct pml_peer *peer, struct ask *ask, struct pml_request *send)
@@ -143,7 +161,7 @@ static enum step put_piece(struct pml_peer *peer, struct ask *ask, struct pml_re
                          ask->receive_id, {ask->range.begin, ask->range.begin + move.local.bytes}};
         move.access.local_region = send->send.region;
         move.access.completion = &put->completion;
-        status = endpoint->btl->ops->put(endpoint, &move.access);
+        status = start_put(peer, endpoint, &move.access);
     }
     if (status == TERN_OK || status == TERN_PENDING) {
         OBSERVE(peer->engine->observed, observer_move(send, ask->range.begin, move.local.bytes));
@@ -187,7 +205,7 @@ static enum bml_outcome run_asks(struct bml_work *work)
             bool futile =
                 ask->map.count && ask->claim.word && !list_is_empty(&peer->engine->pulling);
             if (!claimed && (spent >= FRAGMENTS_PER_TURN || futile))
-                return BML_YIELDED;
+                return spent ? BML_YIELDED : BML_DEFERRED;
             step = ask->map.count ? put_piece(peer, ask, send) : copy_fragment(ask, send);
         }
         if (step == STEP_BLOCKED) {

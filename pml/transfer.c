@@ -1,6 +1,7 @@
 #include "pml/transfer.h"
 
 #include "opal/clock.h"
+#include "pml/failure.h"
 #include "pml/receive.h"
 
 #include <stdlib.h>
@@ -60,7 +61,7 @@ NOINLINE void transfer_free(struct pml_transfer *transfer)
 void transfer_note(struct pml_transfer *transfer, struct spans *set, struct span range)
 {
     if (!spans_add(set, range))
-        pml_fail_peer(transfer->peer, "out of memory for a message from it");
+        failure_of_memory(transfer->peer, "a message from it");
 }
 
 void transfer_set_method(struct pml_transfer *transfer, enum method method)
@@ -221,7 +222,8 @@ enum btl_verdict transfer_settle(struct pml_transfer *transfer)
             ask_for_copies(transfer);
         return BTL_TAKEN;
     }
-    if (transfer->gets_pending) {
+    /* Until it is abandoned, a peer that has failed may still be putting. */
+    if (transfer->gets_pending || (!whole && !peer->is_abandoned)) {
         pull_end(transfer);
         return BTL_TAKEN;
     }
@@ -231,7 +233,7 @@ enum btl_verdict transfer_settle(struct pml_transfer *transfer)
         pml_send_notice(peer, WIRE_DONE, protocol, transfer->send_id, 0);
     OBSERVE(peer->engine->observed && whole, observer_settle(request, protocol));
     if (!whole)
-        request->result.status = TERN_UNREACHABLE;
+        request->result.status = peer->status;
     if (transfer->began)
         chooser_record(&peer->chooser, transfer->way, transfer->bytes, transfer->began,
                        clock_nanoseconds());

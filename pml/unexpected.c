@@ -1,5 +1,6 @@
 #include "pml/unexpected.h"
 
+#include "pml/exhaustion.h"
 #include "pml/transfer.h"
 
 #include <stdlib.h>
@@ -11,17 +12,30 @@ static void tell_throttled(struct pml_peer *peer, bool throttled)
     pml_send_control(peer, &packet, sizeof packet);
 }
 
-static COLD void throttle(struct pml *engine, struct pml_peer *peer)
+void unexpected_throttle(struct pml_peer *peer)
 {
-    peer->next_throttled = engine->throttled;
-    engine->throttled = peer;
+    if (peer->throttled)
+        return;
+    peer->next_throttled = peer->engine->throttled;
+    peer->engine->throttled = peer;
     tell_throttled(peer, true);
 }
 
 static COLD void resume_all(struct pml *engine)
 {
+    exhaustion_recover(engine);
     for (; engine->throttled; engine->throttled = engine->throttled->next_throttled)
         tell_throttled(engine->throttled, false);
+}
+
+NOINLINE void unexpected_acknowledge(struct pml_peer *peer, uint64_t send_id)
+{
+    if (send_id != WIRE_ON_CREDIT) {
+        pml_send_notice(peer, WIRE_DONE, 0, send_id, 0);
+    } else if (++peer->credits_owed == CREDIT_BATCH) {
+        peer->credits_owed = 0;
+        pml_send_control(peer, &(struct wire_head){.kind = WIRE_CREDIT}, sizeof(struct wire_head));
+    }
 }
 
 static size_t stored_bytes(const struct pml_arrival *arrival)
@@ -52,7 +66,7 @@ struct pml_message *unexpected_add(struct pml *engine, const struct pml_arrival 
     engine->unexpected_bytes += unexpected_cost(bytes);
     if (UNLIKELY(engine->unexpected_bytes > engine->settings.unexpected_budget) &&
         !arrival->peer->throttled)
-        throttle(engine, arrival->peer);
+        unexpected_throttle(arrival->peer);
     return message;
 }
 
@@ -124,7 +138,8 @@ struct pml_message *unexpected_find_ticket(const struct pml_peer *peer, uint64_t
 static void abandon(struct pml *engine, struct pml_message *message)
 {
     const struct pml_arrival *arrival = &message->arrival;
-    if (!arrival->ticket || !(arrival->transfer || arrival->send_id)) {
+    bool awaits = arrival->transfer || (arrival->send_id && arrival->send_id != WIRE_ON_CREDIT);
+    if (!arrival->ticket || !awaits) {
         unexpected_drop(engine, message);
         return;
     }

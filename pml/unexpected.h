@@ -2,11 +2,17 @@
  *
  * Past the budget, whoever sends more data is told to announce its messages instead, until half
  * the budget is free again. Nothing is ever left in a transport for the budget's sake, so a later
- * message can always be matched before earlier ones. */
+ * message can always be matched before earlier ones.
+ *
+ * A tiny message takes less memory than its announcement would, so it still comes with its data.
+ * Each uses one of the sender's credits, which returns when it is received. With none left, it is
+ * sent synchronously. */
 #ifndef TERN_PML_UNEXPECTED_H
 #define TERN_PML_UNEXPECTED_H
 
 #include "pml/engine.h"
+
+enum { TINY_BYTES = 256, CREDITS = 256, CREDIT_BATCH = 64 };
 
 /* What an envelope says, whichever packet brought it. */
 struct pml_arrival {
@@ -48,6 +54,12 @@ static inline struct pml_message *unexpected_of(struct match_message *match)
 /* Queues a message with room for its payload; null without memory. */
 struct pml_message *unexpected_add(struct pml *engine, const struct pml_arrival *arrival,
                                    struct match_label label);
+
+/* Tells the peer to announce its messages, unless it has been told. */
+COLD void unexpected_throttle(struct pml_peer *peer);
+
+/* For the match of an eager message that has a `send_id`. */
+void unexpected_acknowledge(struct pml_peer *peer, uint64_t send_id);
 
 /* Frees a message that is out of the queue, but not its transfer. */
 void unexpected_free(struct pml *engine, struct pml_message *message);

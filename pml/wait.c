@@ -22,6 +22,10 @@ enum { SLEEP_WITH_PULLS = 100 * MICROSECOND };
 enum { LONGEST_SLEEP = SECOND / 4 }; /* keeps patrols about on time */
 enum { BUSY_POLLS_PER_CLOCK = 256 }; /* the same, while other messages keep a waiter busy */
 
+/* In steps and messages. More than the transports hold, so it only ends a drain that a sender keeps
+ * feeding. */
+enum { LONGEST_DRAIN = 1 << 18 };
+
 enum { ASLEEP, WOKEN, NUDGED }; /* a sleeper's futex. One that is nudged stays a sleeper */
 
 /* ---- Progress ---- */
@@ -55,9 +59,22 @@ bool pml_progress(struct pml *engine)
     return progress_and_unlock(engine);
 }
 
-void pml_poll(struct pml *engine)
+bool pml_drain(struct pml *engine, bool (*enough)(void *), void *argument)
 {
-    if (!pml_progress(engine))
+    unsigned began = pml_events(engine), seen = began, steps = 0;
+    while (pml_progress(engine)) {
+        unsigned events = pml_events(engine);
+        if (++steps + (events - began) > LONGEST_DRAIN ||
+            (events != seen && enough && enough(argument)))
+            break;
+        seen = events;
+    }
+    return steps > 0;
+}
+
+void pml_poll_until(struct pml *engine, bool (*enough)(void *), void *argument)
+{
+    if (!pml_drain(engine, enough, argument))
         backoff_idle_poll(&engine->backoff);
 }
 

@@ -25,6 +25,8 @@ enum __attribute__((packed)) wire_kind {
     WIRE_CANCEL,        /* wire_notice: with an id it is a question, without it is news */
     WIRE_CANCEL_ANSWER, /* wire_notice */
     WIRE_THROTTLE,      /* wire_head: announce every message, or no longer */
+    WIRE_CREDIT,        /* wire_head: CREDIT_BATCH messages on credit have been received */
+    WIRE_SUSPECT,       /* wire_suspect: see suspects.h */
     WIRE_FAILURE,       /* wire_long_envelope of no bytes, with a code for its `send_id` */
     WIRE_FAULT,         /* wire_range, a text: why that range, or with no id a message, fails */
 };
@@ -63,6 +65,9 @@ struct wire_long_envelope {
     uint64_t send_id; /* 0 if the sender wants no DONE; in an ANNOUNCE, as it has failed */
 };
 
+/* As an eager message's `send_id`: its match frees a credit. See unexpected.h. */
+static const uint64_t WIRE_ON_CREDIT = UINT64_MAX;
+
 struct wire_range {
     struct wire_head head;
     uint32_t rail; /* ASK: the place of the rail to use; see rails.h */
@@ -88,6 +93,11 @@ struct wire_notice {
     struct wire_head head;
     uint32_t unused;
     uint64_t send_id, ticket;
+};
+
+struct wire_suspect {
+    struct wire_head head;
+    uint32_t process;
 };
 
 static inline struct match_label wire_label(const struct wire_envelope *envelope)

@@ -14,6 +14,8 @@ mpi_test_support = test/support/harness.c test/support/deny.c test/support/death
 include test/comm/Makefile.mk
 include test/datatype/Makefile.mk
 include test/engine/Makefile.mk
+include test/failure/Makefile.mk
+include test/flow/Makefile.mk
 include test/limits/Makefile.mk
 include test/p2p/Makefile.mk
 include test/coll/Makefile.mk

@@ -63,17 +63,6 @@ static void sweep(struct sm *sm, uint32_t place)
         watch(sm, place);
 }
 
-void sm_watch(struct btl_endpoint *endpoint)
-{
-    struct sm *sm = sm_of(endpoint->btl);
-    struct sm_endpoint *peer = (struct sm_endpoint *)endpoint;
-    if (peer->gone || !sm_socket_is_gone(peer->socket))
-        return;
-    peer->gone = sm->has_losses = true;
-    endpoint->can_get = endpoint->can_put = false; /* its number may soon be another process's */
-    sm->polls_until_review = 0;
-}
-
 /* What a peer sent before it went is delivered first. */
 static void report_losses(struct sm *sm)
 {
@@ -82,7 +71,7 @@ static void report_losses(struct sm *sm)
     for (struct sm_endpoint *peer = sm->endpoints; peer; peer = peer->next) {
         struct sm_inlet *inlet = &sm->inlets[peer->place];
         uint32_t bytes;
-        if (!peer->gone || peer->reported)
+        if (peer->fate == SM_ALIVE || peer->reported)
             continue;
         if (inlet->ring.base && ring_peek(&inlet->ring, &bytes)) {
             watch(sm, peer->place);
@@ -91,9 +80,7 @@ static void report_losses(struct sm *sm)
             continue;
         }
         peer->reported = true;
-        host->lost(host, host->exchange->local_ranks[peer->place],
-                   atomic_load(&peer->mailbox->closed) ? "it has left MPI"
-                                                       : "it ended before MPI_Finalize");
+        host->lost(host, host->exchange->local_ranks[peer->place], sm_reason_of(peer->fate));
     }
 }
 

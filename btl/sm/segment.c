@@ -28,7 +28,7 @@ static void lay_out(struct sm_segment *segment)
 
     size_t processes = segment->processes;
     segment->mailbox_bytes = size_round_up(
-        offsetof(struct sm_mailbox, rung) + size_round_up(processes, 64) / 8, SM_APART);
+        offsetof(struct sm_mailbox, rung) + 2 * size_round_up(processes, 64) / 8, SM_APART);
     segment->channels_at = size_round_up(processes * segment->mailbox_bytes, PAGE);
     segment->board_at =
         size_round_up(segment->channels_at + processes * processes * segment->channel_bytes, PAGE);

@@ -18,6 +18,9 @@ struct sm_mailbox {
     atomic_bool asleep;           /* cleared by whoever wakes the owner */
     atomic_bool closed;           /* set by the owner when it reads no more */
     struct sm_socket_name socket; /* written by the owner before it first sets `asleep` */
+    atomic_bool holds_lock;       /* set by the owner: see liveness.c */
+    /* A bit for each process. As many words again follow, where each sets its bit once it has given
+     * up on the owner. */
     _Atomic uint64_t rung[];
 };
 

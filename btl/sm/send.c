@@ -1,5 +1,6 @@
 /* Writing to a peer's ring, and ringing its doorbell. */
 #include "btl/sm/sm.h"
+#include "opal/clock.h"
 #include "opal/cpus.h"
 #include "opal/output.h"
 
@@ -19,13 +20,17 @@ static bool reserve_memory(struct sm *sm, struct sm_endpoint *peer)
     peer->reserved = sm_segment_reserve(&sm->segment, peer->channel);
     if (peer->reserved) {
         sm_segment_touch(&sm->segment, peer->channel);
-    } else if (!sm->warned) {
+        return true;
+    }
+    if (!peer->refused_since)
+        peer->refused_since = clock_coarse_nanoseconds();
+    if (!sm->warned) {
         sm->warned = true;
         output_warning(sm->btl.host->exchange->rank,
                        "cannot reserve %zu KiB of shared memory (%s); messages wait until it can",
                        sm->segment.channel_bytes >> 10, strerror(errno));
     }
-    return peer->reserved;
+    return false;
 }
 
 /* After sm_arm, the engine retries what was refused, and so comes here before it sleeps. True if

@@ -92,11 +92,11 @@ static enum tern_status share_segment(struct sm *sm, btl_address_of *address_of)
     return status;
 }
 
-static enum tern_status await_segment(struct sm *sm)
+static enum tern_status await_segment(struct sm *sm, struct sm_socket_name from)
 {
     struct sm_grant grant = {.secret = address_from(sm->btl.address).secret};
     int descriptor;
-    enum tern_status status = sm_socket_accept(sm->socket, &grant, &descriptor);
+    enum tern_status status = sm_socket_accept(sm->socket, from, &grant, &descriptor);
     if (status != TERN_OK)
         return status;
     sm->segment.ring_bytes = grant.ring_bytes;
@@ -116,13 +116,14 @@ static enum tern_status sm_start(struct btl *btl, btl_address_of *address_of)
     while (first < sm->place &&
            address_of(btl, btl->host->exchange->local_ranks[first], bytes) == 0)
         first++;
-    enum tern_status status =
-        first == sm->place ? share_segment(sm, address_of) : await_segment(sm);
+    enum tern_status status = first == sm->place ? share_segment(sm, address_of)
+                                                 : await_segment(sm, address_from(bytes).socket);
     if (status != TERN_OK)
         return status;
 
     sm->mailbox = sm_mailbox_of(&sm->segment, sm->place);
     sm->mailbox->socket = address_from(btl->address).socket;
+    sm_show_life(sm);
     /* Only now, as the libraries of other transports may have let everybody in on opening. */
     if (sm->settings.single_copy == SM_CMA)
         launcher_admit();
@@ -166,6 +167,7 @@ static const struct btl_ops ops = {.start = sm_start,
                                    .arm = sm_arm,
                                    .close = sm_close,
                                    .watch = sm_watch,
+                                   .abandon = sm_abandon,
                                    .register_memory = sm_register,
                                    .deregister_memory = sm_deregister,
                                    .get = sm_cma_get,

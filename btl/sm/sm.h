@@ -8,6 +8,8 @@
 
 #include <sys/types.h>
 
+enum sm_fate { SM_ALIVE, SM_LEFT, SM_DIED, SM_GAVE_UP, SM_STARVED };
+
 struct sm_endpoint {
     struct btl_endpoint endpoint;
     struct ring ring;
@@ -17,8 +19,10 @@ struct sm_endpoint {
     uint32_t polls_at_stretch;
     uint64_t prefetched; /* the position up to which lines have been taken from the reader */
     pid_t pid;
-    bool reserved; /* the channel's memory is */
-    bool gone, reported;
+    bool reserved;          /* the channel's memory is */
+    uint64_t refused_since; /* when that first failed; or 0 */
+    enum sm_fate fate;
+    bool reported;
     uint32_t place;
     struct sm_socket_name socket;
     struct sm_endpoint *next;
@@ -88,7 +92,13 @@ size_t sm_longest_warmed(void);
 /* poll.c */
 bool sm_poll(struct btl *btl);
 struct btl_sleep sm_arm(struct btl *btl);
+
+/* liveness.c */
+void sm_show_life(struct sm *sm);
 void sm_watch(struct btl_endpoint *endpoint);
+void sm_abandon(struct btl_endpoint *endpoint);
+/* For `lost`. */
+const char *sm_reason_of(enum sm_fate fate);
 
 /* cma.c. Opening gives the PID namespace, which peers must share; 0 if it is unknown. */
 uint64_t sm_cma_open(void);

@@ -1,7 +1,5 @@
 #include "btl/sm/socket.h"
 
-#include "opal/clock.h"
-
 #include <errno.h>
 #include <poll.h>
 #include <stdbool.h>
@@ -10,7 +8,7 @@
 #include <sys/un.h>
 #include <unistd.h>
 
-enum { ACCEPT_SECONDS = 120, DRAIN_AT_MOST = 64 };
+enum { DRAIN_AT_MOST = 64 };
 
 struct descriptor_space {
     _Alignas(struct cmsghdr) char bytes[CMSG_SPACE(sizeof(int))];
@@ -87,15 +85,18 @@ static bool receive_grant(int own, struct sm_grant *grant, int *descriptor)
     return false;
 }
 
-enum tern_status sm_socket_accept(int own, struct sm_grant *grant, int *descriptor)
+enum tern_status sm_socket_accept(int own, struct sm_socket_name from, struct sm_grant *grant,
+                                  int *descriptor)
 {
-    uint64_t deadline = clock_nanoseconds() + (uint64_t)ACCEPT_SECONDS * SECOND;
-    while (!receive_grant(own, grant, descriptor)) {
-        if (clock_nanoseconds() > deadline)
+    /* There is no deadline, as the sender may be stopped in a debugger. */
+    for (bool is_gone = false; !receive_grant(own, grant, descriptor);) {
+        if (poll(&(struct pollfd){.fd = own, .events = POLLIN}, 1, is_gone ? 0 : 1000) != 0)
+            continue;
+        if (is_gone)
             return status_fail(TERN_FAILED,
-                               "this host's first rank sent no shared memory within %d seconds",
-                               ACCEPT_SECONDS);
-        poll(&(struct pollfd){.fd = own, .events = POLLIN}, 1, 1000);
+                               "this host's first rank sent no shared memory: it has ended, or is "
+                               "in another network namespace");
+        is_gone = sm_socket_is_gone(from);
     }
     if (*descriptor < 0)
         return status_fail(TERN_FAILED,

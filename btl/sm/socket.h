@@ -24,8 +24,9 @@ enum tern_status sm_socket_open(int *own, struct sm_socket_name *name);
 enum tern_status sm_socket_grant(int own, struct sm_socket_name to, struct sm_grant grant,
                                  int descriptor);
 
-/* Waits, for a bounded time, for the grant that has `grant->secret`. */
-enum tern_status sm_socket_accept(int own, struct sm_grant *grant, int *descriptor);
+/* Waits for the grant that has `grant->secret`, for as long as its sender lives. */
+enum tern_status sm_socket_accept(int own, struct sm_socket_name from, struct sm_grant *grant,
+                                  int *descriptor);
 
 void sm_socket_wake(int own, struct sm_socket_name to);
 /* Whether its owner has closed it or died. This wakes nobody. */

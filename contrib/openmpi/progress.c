@@ -9,7 +9,7 @@ enum { POLLS_PER_HOST_TURN = 32, MOST_IDLE_POLLS = 1024 };
 
 FLATTEN int adapter_progress(void)
 {
-    return LIKELY(adapter.engine) && pml_progress(adapter.engine);
+    return LIKELY(adapter.engine) && pml_drain(adapter.engine, NULL, NULL);
 }
 
 static void wake_waiter(struct pml_request *done)

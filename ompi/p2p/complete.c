@@ -77,6 +77,11 @@ static ALWAYS_INLINE int collect(struct request *request, MPI_Request *handle, M
 
 /* ---- One request ---- */
 
+static bool is_done(void *request)
+{
+    return pml_is_done(request);
+}
+
 static ALWAYS_INLINE int complete_one(MPI_Request *handle, int *flag, MPI_Status *status,
                                       enum manner manner)
 {
@@ -92,7 +97,7 @@ static ALWAYS_INLINE int complete_one(MPI_Request *handle, int *flag, MPI_Status
     if (manner == WAIT) {
         pml_wait(runtime.engine, &request->pml);
     } else if (!pml_is_done(&request->pml)) {
-        pml_poll(runtime.engine);
+        pml_poll_until(runtime.engine, is_done, &request->pml);
         if (!(*flag = pml_is_done(&request->pml)))
             return MPI_SUCCESS;
     }
@@ -157,10 +162,12 @@ static int conclude(const struct report *report)
 
 /* ---- All ---- */
 
-static bool all_done(struct request_set set)
+/* Drops those that are done from the front of the set, so that none is looked at twice. */
+static bool all_done(void *argument)
 {
-    for (int i = 0; i < set.count; i++) {
-        const struct request *request = active_request(set.handles[i]);
+    struct request_set *rest = argument;
+    for (; rest->count > 0; rest->count--, rest->handles++) {
+        const struct request *request = active_request(*rest->handles);
         if (request && !pml_is_done(&request->pml))
             return false;
     }
@@ -174,9 +181,10 @@ static NOINLINE int complete_all(struct request_set set, int first, int *flag, M
     int error = check_set(set);
     if (error)
         return error;
-    if (manner != WAIT && !(*flag = all_done(set))) {
-        pml_poll(runtime.engine);
-        if (!(*flag = all_done(set)))
+    struct request_set rest = set;
+    if (manner != WAIT && !(*flag = all_done(&rest))) {
+        pml_poll_until(runtime.engine, all_done, &rest);
+        if (!(*flag = all_done(&rest)))
             return MPI_SUCCESS;
     }
     struct report report;
@@ -250,7 +258,12 @@ static bool any_done(const void *set)
     return first_done(set) != NONE_DONE;
 }
 
-static int seek_done(const struct request_set *set, enum manner manner)
+static bool is_enough(void *set)
+{
+    return any_done(set);
+}
+
+static int seek_done(struct request_set *set, enum manner manner)
 {
     int first = first_done(set);
     if (first != NONE_DONE)
@@ -258,7 +271,7 @@ static int seek_done(const struct request_set *set, enum manner manner)
     if (manner == WAIT)
         pml_wait_until(runtime.engine, any_done, set);
     else
-        pml_poll(runtime.engine);
+        pml_poll_until(runtime.engine, is_enough, set);
     return first_done(set);
 }
 
@@ -307,7 +320,7 @@ static int complete_some(struct request_set set, int *outcount, int indices[], M
 
     /* Progress even if something is done already, or requests that always are would starve the
      * rest. */
-    pml_progress(runtime.engine);
+    pml_drain(runtime.engine, all_done, &(struct request_set){set.count, set.handles});
     int first = seek_done(&set, manner);
     struct report report;
     report.statuses = statuses;

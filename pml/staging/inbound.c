@@ -219,7 +219,7 @@ static void retire(struct chunk *chunk)
         transfer->request->result.status = status;
         give_up(transfer);
     }
-    if (status != TERN_UNREACHABLE)
+    if (status == TERN_OK || status == TERN_DEVICE)
         transfer_note(transfer, &transfer->arrived, chunk->range);
     ids_release(&chunk->peer->engine->staging.ids, chunk->id);
     chunk_free(chunk);
@@ -234,7 +234,7 @@ static bool advance(struct chunk *chunk)
     case CHUNK_WAITING:
         if (chunk->peer->usable)
             return false;
-        chunk->request.result.status = TERN_UNREACHABLE;
+        chunk->request.result.status = chunk->peer->status;
         break;
     case CHUNK_MOVING:
         if (!pml_is_done(&chunk->request))

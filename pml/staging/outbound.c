@@ -1,6 +1,7 @@
 /* The sender's chunks: wait for a buffer, pack, announce. They name their send by id, as the loss
  * of the peer ends it without them. */
 #include "bml/devices.h"
+#include "pml/failure.h"
 #include "pml/send.h"
 #include "pml/staging/chunk.h"
 
@@ -81,7 +82,7 @@ static void retire(struct chunk *chunk, struct pml_request *send)
 {
     enum tern_status status = chunk->request.result.status;
     if (status == TERN_NO_MEMORY) /* it was never announced, and the receiver would wait for ever */
-        pml_fail_peer(chunk->peer, "out of memory for a message to it");
+        failure_of_memory(chunk->peer, "a message to it");
     chunk_free(chunk);
     if (!send)
         return;

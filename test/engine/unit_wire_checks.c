@@ -13,6 +13,7 @@ struct packet {
         struct wire_long_envelope envelope;
         struct wire_range range;
         struct wire_notice notice;
+        struct wire_suspect suspect;
         struct {
             struct wire_ask ask;
             struct btl_segment segment;
@@ -122,6 +123,9 @@ static void every_length_offset_and_id_is_checked(void **state)
         {24, .is.notice = {.head.kind = WIRE_DONE, .send_id = FIRST_ID + 1}},
         {24, .is.notice = {.head.kind = WIRE_CANCEL, .ticket = 1}},
         {24, .is.notice = {.head.kind = WIRE_CANCEL_ANSWER, .send_id = FIRST_ID}},
+        {7, .is.suspect = {.head.kind = WIRE_SUSPECT}},
+        {8, .is.suspect = {.head.kind = WIRE_SUSPECT, .process = 1}},
+        envelope(WIRE_FAILURE, 31, 0, 0),
     };
     for (size_t i = 0; i < LENGTH_OF(packets); i++)
         if (!breaks_the_peer(&packets[i]))

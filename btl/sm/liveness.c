@@ -1,0 +1,76 @@
+/* Learning that a peer is gone, and telling one that it has been given up.
+ *
+ * Each process holds a record lock on its own byte of the segment's file. The kernel drops such a
+ * lock when the process ends, keeps it while the process is stopped, and gives none to a forked
+ * child, which would keep a socket open. */
+#include "btl/sm/sm.h"
+#include "opal/clock.h"
+
+#include <fcntl.h>
+
+static struct flock lock_of(uint32_t place)
+{
+    return (struct flock){.l_type = F_WRLCK, .l_whence = SEEK_SET, .l_start = place, .l_len = 1};
+}
+
+void sm_show_life(struct sm *sm)
+{
+    struct flock lock = lock_of(sm->place);
+    if (fcntl(sm->segment.descriptor, F_SETLK, &lock) == 0)
+        atomic_store(&sm->mailbox->holds_lock, true);
+}
+
+/* One that is still in MPI_Init has only its socket. */
+static bool has_ended(const struct sm *sm, const struct sm_endpoint *peer)
+{
+    if (!atomic_load(&peer->mailbox->holds_lock))
+        return sm_socket_is_gone(peer->socket);
+    struct flock lock = lock_of(peer->place);
+    return fcntl(sm->segment.descriptor, F_GETLK, &lock) == 0 && lock.l_type == F_UNLCK;
+}
+
+static _Atomic uint64_t *given_up_word(const struct sm *sm, struct sm_mailbox *mailbox,
+                                       uint32_t place)
+{
+    return &mailbox->rung[size_round_up(sm->segment.processes, 64) / 64 + place / 64];
+}
+
+static enum sm_fate fate_of(const struct sm *sm, const struct sm_endpoint *peer)
+{
+    if (atomic_load(given_up_word(sm, sm->mailbox, peer->place)) >> peer->place % 64 & 1)
+        return SM_GAVE_UP;
+    if (has_ended(sm, peer))
+        return atomic_load(&peer->mailbox->closed) ? SM_LEFT : SM_DIED;
+    bool is_starved = !peer->reserved && peer->refused_since &&
+                      clock_coarse_nanoseconds() - peer->refused_since > sm->btl.host->timeout;
+    return is_starved ? SM_STARVED : SM_ALIVE;
+}
+
+void sm_watch(struct btl_endpoint *endpoint)
+{
+    struct sm *sm = sm_of(endpoint->btl);
+    struct sm_endpoint *peer = (struct sm_endpoint *)endpoint;
+    if (peer->fate != SM_ALIVE || (peer->fate = fate_of(sm, peer)) == SM_ALIVE)
+        return;
+    sm->has_losses = true;
+    endpoint->can_get = endpoint->can_put = false; /* its number may soon be another process's */
+    sm->polls_until_review = 0;
+}
+
+/* The engine has closed its gates, so there is only the telling left. */
+void sm_abandon(struct btl_endpoint *endpoint)
+{
+    const struct sm *sm = sm_of(endpoint->btl);
+    struct sm_mailbox *mailbox = ((struct sm_endpoint *)endpoint)->mailbox;
+    atomic_fetch_or(given_up_word(sm, mailbox, sm->place), UINT64_C(1) << sm->place % 64);
+}
+
+const char *sm_reason_of(enum sm_fate fate)
+{
+    static const char *const reasons[] = {
+        [SM_DIED] = "it ended before MPI_Finalize",
+        [SM_GAVE_UP] = "it gave up on this rank",
+        [SM_STARVED] = "the system is out of memory for a shared ring to it",
+    };
+    return reasons[fate];
+}

@@ -1,0 +1,1 @@
+mpi_helpers += test/failure/deaths test/failure/memory

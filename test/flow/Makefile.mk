@@ -1,0 +1,1 @@
+mpi_tests += test/flow/budget test/flow/ready

@@ -1,0 +1,80 @@
+/* Tiny messages to a rank that is past its budget for unexpected messages. */
+#include "test/engine/turns.h"
+#include "test/p2p/message.h"
+
+#include <stdlib.h>
+
+enum { CREDITS = 256, HELD = 1, TINY = 2 };
+
+/* Rank 1 holds a message that it does not receive until the end. */
+static void start_past_the_budget(void)
+{
+    setenv("TERN_MCA_pml_ob1_unexpected_budget", "1k", 1);
+    MPI_Init(NULL, NULL);
+    MPI_Comm_rank(WORLD, &world_rank);
+    if (world_rank == 0)
+        send_stamped(4 * KIB, 0, 1, HELD);
+    else
+        MPI_Probe(0, HELD, WORLD, MPI_STATUS_IGNORE);
+    MPI_Barrier(WORLD);
+}
+
+static void end(void)
+{
+    if (world_rank == 1)
+        receive_stamped(4 * KIB, 0, 0, HELD);
+    MPI_Finalize();
+}
+
+/* The receiver is outside MPI during each burst, so no send can have waited for an answer. The
+ * bursts add up to many times the credits. */
+static void tiny_messages_need_no_answer_each(void)
+{
+    enum { BURSTS = 20, BURST = CREDITS / 2 };
+    start_past_the_budget();
+    for (int first = 0; first < BURSTS * BURST; first += BURST) {
+        const pid_t peer = begin_turns();
+        if (world_rank == 0) {
+            for (int i = first; i < first + BURST; i++)
+                send_stamped(8, i, 1, TINY);
+            give_turn(peer);
+        } else {
+            await_turn();
+            for (int i = first; i < first + BURST; i++)
+                receive_stamped(8, i, 0, TINY);
+        }
+    }
+    end();
+}
+
+static void tiny_messages_that_nobody_receives_stop_their_sender(void)
+{
+    enum { SENDS = 4 * CREDITS };
+    static MPI_Request sends[SENDS];
+    static int values[SENDS], which[SENDS];
+    start_past_the_budget();
+    for (int i = 0; world_rank == 0 && i < SENDS; i++) {
+        values[i] = i;
+        MPI_Isend(&values[i], 1, MPI_INT, 1, TINY, WORLD, &sends[i]);
+    }
+    MPI_Barrier(WORLD);
+    if (world_rank == 0) {
+        int done;
+        MPI_Testsome(SENDS, sends, &done, which, MPI_STATUSES_IGNORE);
+        CHECK(done <= CREDITS, "%d sends were let go", done);
+    }
+    MPI_Barrier(WORLD);
+    for (int i = 0, value; world_rank == 1 && i < SENDS; i++) {
+        MPI_Recv(&value, 1, MPI_INT, 0, TINY, WORLD, MPI_STATUS_IGNORE);
+        CHECK_EQUAL(value, i);
+    }
+    if (world_rank == 0)
+        MPI_Waitall(SENDS, sends, MPI_STATUSES_IGNORE);
+    end();
+}
+
+const struct test_case test_cases[] = {
+    TEST_BARE(tiny_messages_need_no_answer_each, 2),
+    TEST_BARE(tiny_messages_that_nobody_receives_stop_their_sender, 2),
+    {0},
+};
