@@ -74,6 +74,9 @@ void pml_drop_taken(struct pml *engine);
  * senders can still cancel them. */
 void pml_forget_context(struct pml *engine, uint32_t context);
 
+/* The same for only the tags from `first` up to `end`. It looks at every unreceived message. */
+COLD void pml_forget_tags(struct pml *engine, uint32_t context, int32_t first, int32_t end);
+
 /* ---- Completion ---- */
 
 /* Tries to withdraw a receive, or a send started as PML_CANCELLABLE, even one already done. The

@@ -156,3 +156,16 @@ void pml_forget_context(struct pml *engine, uint32_t context)
         abandon(engine, unexpected_of(match));
     pml_unlock(engine);
 }
+
+void pml_forget_tags(struct pml *engine, uint32_t context, int32_t first, int32_t end)
+{
+    const struct link *queue = &engine->matcher.unexpected;
+    pml_lock(engine);
+    for (struct link *link = queue->next, *next; link != queue; link = next) {
+        struct match_label label = message_at(link)->match.label;
+        next = link->next;
+        if (label.context == context && label.tag >= first && label.tag < end)
+            abandon(engine, message_at(link));
+    }
+    pml_unlock(engine);
+}

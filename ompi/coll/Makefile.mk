@@ -22,5 +22,7 @@ libmpi_abi_la_SOURCES += \
 	ompi/coll/scratch.c \
 	ompi/coll/scratch.h \
 	ompi/coll/shares.c \
-	ompi/coll/shares.h
+	ompi/coll/shares.h \
+	ompi/coll/tag.c \
+	ompi/coll/tag.h
 unrolled_objects += ompi/coll/kernels.lo

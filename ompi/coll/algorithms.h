@@ -38,6 +38,11 @@ int coll_reduce_scatter(struct coll *coll, struct reduction call, struct integer
 
 /* ---- Parts of other algorithms ---- */
 
+/* These three check nothing. The last sends no empty block, so both sides must agree on those. */
+void allgather_blocks(struct coll *coll, struct dt_buffer own, const struct blocks *all);
+void alltoall_regular(struct coll *coll, const struct blocks *sent, const struct blocks *received);
+void alltoall_sparse(struct coll *coll, const struct blocks *sent, const struct blocks *received);
+
 /* On an intracommunicator. */
 void bcast_within(struct coll *coll, struct dt_buffer data, int root);
 

@@ -4,27 +4,32 @@
 
 enum { RELAY_RANKS_FROM = 12, RELAY_BLOCK_UP_TO = 256, SWAP_BYTES = 512 * 1024 };
 
-/* Empty blocks of the v and w forms are not sent, so a sparse exchange connects few pairs. */
-static bool travels(const struct blocks *blocks, struct dt_buffer block)
+/* Among this many ranks, the v and w forms leave their empty blocks out, so that a sparse exchange
+ * connects few pairs. Among fewer, sending them is the cheaper way to check the counts. */
+enum { SPARSE_RANKS_FROM = 17 };
+
+enum empty_blocks { EMPTY_SENT, EMPTY_SKIPPED };
+
+static bool travels(struct dt_buffer block, enum empty_blocks empty)
 {
-    return block.bytes || blocks_are_regular(blocks);
+    return block.bytes || empty == EMPTY_SENT;
 }
 
 /* At each distance, every process sends ahead and receives from behind. The groups of an
  * intercommunicator count round the larger one. */
 static void alltoall_directly(struct coll *coll, const struct blocks *sent,
-                              const struct blocks *received)
+                              const struct blocks *received, enum empty_blocks empty)
 {
     const struct comm *comm = coll->comm;
     int64_t circle = comm->size > comm->peer_count ? comm->size : comm->peer_count;
-    coll->direct = true;
+    coll_deliver(coll, blocks_are_regular(received) ? COLL_DIRECT : COLL_DIRECT_SPARSE);
     for (int64_t distance = comm->local ? 0 : 1; distance < circle; distance++) {
         int to = (int)((comm->rank + distance) % circle);
         int from = (int)((comm->rank + circle - distance) % circle);
         struct dt_buffer block;
-        if (from < comm->peer_count && travels(received, block = blocks_at(received, from)))
+        if (from < comm->peer_count && travels(block = blocks_at(received, from), empty))
             coll_receive(coll, from, block);
-        if (to < comm->peer_count && travels(sent, block = blocks_at(sent, to)))
+        if (to < comm->peer_count && travels(block = blocks_at(sent, to), empty))
             coll_send(coll, to, block);
         if ((distance + 1) % (COLL_WINDOW / 2) == 0)
             coll_wait(coll);
@@ -49,14 +54,15 @@ static void swap_block(struct coll *coll, int partner, struct dt_buffer block, v
 }
 
 /* In each round the processes pair off and swap a block. */
-static void alltoall_in_place(struct coll *coll, const struct blocks *blocks)
+static void alltoall_in_place(struct coll *coll, const struct blocks *blocks,
+                              enum empty_blocks empty)
 {
     const struct comm *comm = coll->comm;
     void *spare = coll_scratch(coll, size_min(blocks->largest, SWAP_BYTES));
     for (int round = 0; round < comm->size; round++) {
         int partner = coll_around(comm, round, -comm->rank);
         struct dt_buffer block = blocks_at(blocks, partner);
-        if (partner != comm->rank && travels(blocks, block))
+        if (partner != comm->rank && travels(block, empty))
             swap_block(coll, partner, block, spare);
     }
 }
@@ -102,6 +108,64 @@ static void alltoall_by_relay(struct coll *coll, const struct blocks *sent,
                   shares_at(&shares, slots, slot));
 }
 
+/* The finaliser of SplitMix64, applied to the pair. */
+static uint64_t digest_of_block(uint32_t from, uint32_t to)
+{
+    uint64_t word = (uint64_t)from << 32 | to;
+    word = (word ^ word >> 30) * UINT64_C(0xbf58476d1ce4e5b9);
+    word = (word ^ word >> 27) * UINT64_C(0x94d049bb133111eb);
+    return word ^ word >> 31;
+}
+
+/* A block that is not empty enters one digest at its sender and again at its receiver. So all
+ * cancel out, unless one side takes a block for empty. */
+static void check_empty_blocks(struct coll *coll, const struct blocks *sent,
+                               const struct blocks *received)
+{
+    struct comm *comm = coll->comm;
+    struct {
+        uint64_t own, groups[2]; /* local, remote */
+    } *digests = coll_scratch(coll, sizeof *digests);
+    if (!digests)
+        return; /* only while recording, which then fails */
+    digests->own = digests->groups[1] = 0;
+    uint32_t self = runtime.job->exchange.rank;
+    for (int peer = 0; peer < comm->peer_count; peer++) {
+        uint32_t process = comm->peers[peer].process;
+        if (process != self && blocks_at(sent, peer).bytes)
+            digests->own ^= digest_of_block(self, process);
+        if (process != self && blocks_at(received, peer).bytes)
+            digests->own ^= digest_of_block(process, self);
+    }
+    struct comm *const groups[] = {comm->local ? comm->local : comm, comm};
+    for (int i = 0; i < (comm->local ? 2 : 1); i++) {
+        coll->comm = groups[i];
+        coll_allreduce(coll, (struct reduction){&digests->own, &digests->groups[i], 1, MPI_UINT64_T,
+                                                MPI_BXOR});
+    }
+    coll->comm = comm;
+    coll_compare(coll, digests->groups);
+}
+
+static bool is_worth_relaying(const struct comm *comm, const struct blocks *blocks)
+{
+    return !comm->local && blocks_are_regular(blocks) && comm->size >= RELAY_RANKS_FROM &&
+           blocks->largest <= RELAY_BLOCK_UP_TO;
+}
+
+void alltoall_regular(struct coll *coll, const struct blocks *sent, const struct blocks *received)
+{
+    if (is_worth_relaying(coll->comm, received))
+        alltoall_by_relay(coll, sent, received);
+    else
+        alltoall_directly(coll, sent, received, EMPTY_SENT);
+}
+
+void alltoall_sparse(struct coll *coll, const struct blocks *sent, const struct blocks *received)
+{
+    alltoall_directly(coll, sent, received, EMPTY_SKIPPED);
+}
+
 int coll_alltoall(struct coll *coll, struct blocks sent, struct blocks received)
 {
     const struct comm *comm = coll->comm;
@@ -114,15 +178,19 @@ int coll_alltoall(struct coll *coll, struct blocks sent, struct blocks received)
     if (error)
         return error;
 
-    if (!blocks_are_regular(&received))
-        coll_set_apart(coll);
-    if (!comm->local && blocks_are_regular(&received) && comm->size >= RELAY_RANKS_FROM &&
-        received.largest <= RELAY_BLOCK_UP_TO)
-        alltoall_by_relay(coll, in_place ? &received : &sent, &received);
+    const struct blocks *leaving = in_place ? &received : &sent;
+    enum empty_blocks empty = EMPTY_SENT;
+    if (!blocks_are_regular(&received) &&
+        (comm->size >= SPARSE_RANKS_FROM || comm->peer_count >= SPARSE_RANKS_FROM)) {
+        check_empty_blocks(coll, leaving, &received);
+        empty = EMPTY_SKIPPED;
+    }
+    if (is_worth_relaying(comm, &received))
+        alltoall_by_relay(coll, leaving, &received);
     else if (in_place)
-        alltoall_in_place(coll, &received);
+        alltoall_in_place(coll, &received, empty);
     else
-        alltoall_directly(coll, &sent, &received);
+        alltoall_directly(coll, &sent, &received, empty);
     return MPI_SUCCESS;
 }
 
@@ -137,7 +205,7 @@ int coll_neighbours(struct coll *coll, struct blocks sent, struct blocks receive
     if (!coll_reserve(coll, (size_t)neighbours.source_count + (size_t)neighbours.destination_count))
         return coll->error;
 
-    coll->direct = true;
+    coll_deliver(coll, COLL_DIRECT);
     for (int i = 0; i < neighbours.source_count; i++)
         if (neighbours.sources[i] != MPI_PROC_NULL)
             coll_receive(coll, neighbours.sources[i], blocks_at(&received, i));

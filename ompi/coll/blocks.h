@@ -52,6 +52,18 @@ static inline struct blocks blocks_w(const void *address, struct integers counts
                            .types = types};
 }
 
+/* `count` blocks of `each` bytes, in host memory of the library's own. They need no check. */
+static inline struct blocks blocks_packed(const void *address, size_t each, int count)
+{
+    return (struct blocks){BLOCKS_REGULAR,
+                           address,
+                           .count = (MPI_Count)each,
+                           .unit = 1,
+                           .total = each * (size_t)count,
+                           .largest = each,
+                           .first = dt_contiguous(address, each)};
+}
+
 static inline bool blocks_are_regular(const struct blocks *blocks)
 {
     return blocks->form == BLOCKS_REGULAR || blocks->form == BLOCKS_SAME;

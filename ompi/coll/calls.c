@@ -167,6 +167,6 @@ int api_reduce_local(const void *inbuf, void *inoutbuf, MPI_Count count, MPI_Dat
 {
     struct reduction call = {inbuf, inoutbuf, count, datatype, op};
     struct coll coll;
-    int error = coll_begin(&coll, MPI_COMM_SELF);
-    return error ? error : coll_end(&coll, coll_reduce_local(&coll, call));
+    coll_init(&coll, &comm_self, 0, NULL); /* no collective, so it takes no tag */
+    return coll_end(&coll, coll_reduce_local(&coll, call));
 }

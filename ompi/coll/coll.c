@@ -1,9 +1,25 @@
 #include "ompi/coll/coll.h"
 
+#include <inttypes.h>
+
+/* The code of a failure message holds the origin above the error class. */
+enum { CLASS_BITS = 8 };
+
+void coll_fail(struct coll *coll, int error)
+{
+    if (coll->error || !error)
+        return;
+    coll->error = error;
+    coll->origin = runtime.job->exchange.rank;
+    if (coll->delivery == COLL_RELAYED)
+        coll->state = COLL_SPOILED;
+}
+
 void coll_lack_memory(struct coll *coll, size_t bytes)
 {
     if (!coll->error)
-        coll->error = error_fail(MPI_ERR_NO_MEM, "no memory for %zu bytes of working space", bytes);
+        coll_fail(coll,
+                  error_fail(MPI_ERR_NO_MEM, "no memory for %zu bytes of working space", bytes));
 }
 
 bool coll_reserve(struct coll *coll, size_t transfers)
@@ -21,31 +37,64 @@ void coll_send_later(struct coll *coll, int peer, const struct dt_buffer *data)
              comm_label(coll->comm, CHANNEL_COLLECTIVE, peer, coll->tag), data, PML_STANDARD);
 }
 
-static void judge_length(struct coll *coll, int source, size_t bytes, size_t expected)
+void coll_send_failure(struct coll *coll, int peer)
 {
-    static const char or_failed[] = ", or the operation has failed in that process";
-    if (coll->error)
+    if (coll->state == COLL_ABANDONED)
         return;
-    if (bytes > expected)
-        coll->error = error_fail(MPI_ERR_TRUNCATE,
-                                 "rank %d sent %zu bytes where there is room for %zu: the "
-                                 "processes' counts and datatypes disagree%s",
-                                 source, bytes, expected, bytes == 1 ? or_failed : "");
-    else if (bytes < expected && !coll->direct)
-        coll->error = error_fail(MPI_ERR_COUNT,
-                                 "rank %d sent %zu bytes where %zu were expected: the processes' "
-                                 "counts and datatypes disagree%s",
-                                 source, bytes, expected, bytes ? "" : or_failed);
+    struct transfer *transfer = &coll->transfers[coll->pending++];
+    transfer->receiving = false;
+    pml_send_failure(runtime.engine, &transfer->request, coll->comm->peers[peer].process,
+                     comm_label(coll->comm, CHANNEL_COLLECTIVE, peer, coll->tag),
+                     coll->origin << CLASS_BITS | (uint32_t)coll->error);
+}
+
+static void take_failure(struct coll *coll, uint32_t code)
+{
+    int error = (int)(code % (1U << CLASS_BITS));
+    uint32_t origin = code >> CLASS_BITS;
+    coll_fail(coll, error_fail(error, "world rank %" PRIu32 " %s", origin,
+                               error == MPI_ERR_PROC_ABORTED
+                                   ? "lost a process that takes part in the operation"
+                                   : "met this error in the operation, and passed it on"));
+    coll->origin = origin;
+}
+
+static void judge_length(struct coll *coll, int source, size_t bytes, size_t expected,
+                         bool may_be_shorter)
+{
+    if (bytes > expected || (bytes < expected && !may_be_shorter))
+        coll_fail(coll, error_fail(bytes > expected ? MPI_ERR_TRUNCATE : MPI_ERR_COUNT,
+                                   "rank %d sent %zu bytes where %zu were expected: the processes' "
+                                   "counts and datatypes disagree",
+                                   source, bytes, expected));
 }
 
 void coll_judge(struct coll *coll, const struct transfer *transfer)
 {
     const struct pml_result *result = &transfer->request.result;
-    if (transfer->receiving && (result->status == TERN_OK || result->status == TERN_TRUNCATED)) {
-        judge_length(coll, result->source, result->bytes, transfer->expected);
-    } else if (!coll->error) {
+    if (coll->error)
+        return;
+    if (result->status == TERN_SENDER_FAILED) {
+        take_failure(coll, (uint32_t)result->bytes);
+    } else if (result->status == TERN_OK || result->status == TERN_TRUNCATED) {
+        judge_length(coll, result->source, result->bytes, transfer->expected,
+                     coll->delivery == COLL_DIRECT ||
+                         (coll->delivery == COLL_DIRECT_SPARSE && result->bytes));
+    } else {
         pml_describe_error(runtime.engine, &transfer->request);
-        coll->error = error_class_of(result->status);
+        coll_fail(coll, error_class_of(result->status));
+    }
+}
+
+void coll_compare(struct coll *coll, const uint64_t digests[2])
+{
+    if (coll->recording) {
+        schedule_record(coll->recording, &(struct step){STEP_COMPARE, .digests = digests});
+    } else if (!coll->error && digests[0] != digests[1]) {
+        coll_fail(coll, error_fail(MPI_ERR_TRUNCATE,
+                                   "between some two processes, a block is empty on one side only: "
+                                   "their counts disagree"));
+        coll->state = COLL_ABANDONED;
     }
 }
 
@@ -60,10 +109,10 @@ void coll_copy(struct coll *coll, struct dt_buffer to, struct dt_buffer from)
     size_t bytes = size_min(to.bytes, from.bytes);
     if (!to.layout && !from.layout)
         copy_bytes(to.base, from.base, bytes);
-    else if (!dt_copy(&to, &from, bytes) && !coll->error)
-        coll->error = error_class_of(TERN_DEVICE);
-    if (UNLIKELY(to.bytes != from.bytes))
-        judge_length(coll, coll->comm->rank, from.bytes, to.bytes);
+    else if (!dt_copy(&to, &from, bytes))
+        coll_fail(coll, error_class_of(TERN_DEVICE));
+    if (UNLIKELY(to.bytes != from.bytes) && !coll->error)
+        judge_length(coll, coll->comm->rank, from.bytes, to.bytes, coll->delivery != COLL_RELAYED);
 }
 
 struct dt_buffer coll_view(struct coll *coll, struct dt_buffer buffer)

@@ -6,35 +6,19 @@
  * match sends in order.
  *
  * Steps return nothing. After a failure the algorithm runs on to its end, so that no other process
- * is left waiting: it no longer touches memory, and sends messages of the wrong length,
- * which make their receivers fail in turn. So memory that could not be had may be used as if it
- * were there, but only through steps and address_add. */
+ * is left waiting: it no longer touches memory, and sends its error class in place of each message,
+ * which makes the receivers fail in turn. So memory that could not be had may be used as if it
+ * were there, but only through steps and address_add.
+ *
+ * No algorithm may rely on buffering: a send may wait until its receive has been posted. */
 #ifndef TERN_OMPI_COLL_COLL_H
 #define TERN_OMPI_COLL_COLL_H
 
 #include "ompi/coll/op.h"
-#include "ompi/comm/comm.h"
+#include "ompi/coll/tag.h"
 
 /* The most sends and receives between two waits, unless coll_reserve allows more. */
 enum { COLL_WINDOW = 16 };
-
-/* A tag is these flags, below the operation's number on its communicator. Blocking collectives
- * happen one after another, so most share the tag 0. The numbers wrap round, so persistent
- * operations, which keep theirs, have a flag. So do an intercommunicator's, which also travel on
- * its local communicator. */
-enum coll_tag_flag {
-    COLL_TAG_BLOCKING = 0,
-    COLL_TAG_SCHEDULED = 1,
-    COLL_TAG_PERSISTENT = 2,
-    COLL_TAG_INTER = 4,
-    COLL_TAG_APART = 8, /* see coll_set_apart */
-    COLL_TAG_FLAG_BITS = 4
-};
-
-static inline int coll_tag(uint32_t number, unsigned flags)
-{
-    return (int)((number << COLL_TAG_FLAG_BITS | flags) & INT32_MAX);
-}
 
 struct transfer {
     struct pml_request request;
@@ -43,13 +27,28 @@ struct transfer {
     struct schedule *schedule; /* set while it has a callback */
 };
 
+enum coll_delivery {
+    COLL_RELAYED, /* a message may hold what came in others, so one failure spoils all that follow
+                   */
+    /* Each message goes from one user's buffer to another's. It may then be shorter than its
+     * receive, as in point-to-point, and a failure spoils no other message. */
+    COLL_DIRECT,
+    COLL_DIRECT_SPARSE, /* the same, but a block must be empty on both sides or on neither */
+};
+
+enum coll_state {
+    COLL_SOUND,
+    COLL_SPOILED,   /* sends pass the error on, and receives discard what comes */
+    COLL_ABANDONED, /* by every process at the same step, so nothing more is sent or received */
+};
+
 struct coll {
     struct comm *comm; /* whose ranks the steps name */
     int tag;
-    int error; /* the first, which has been worded */
-    /* Each message goes from one user's buffer to another's. It may then be shorter than its
-     * receive, as in point-to-point, and a failure spoils no other message. */
-    bool direct;
+    int error;       /* the first, which has been worded */
+    uint32_t origin; /* the process in which it arose */
+    enum coll_delivery delivery;
+    enum coll_state state;
     struct schedule *recording; /* null while steps happen at once */
     size_t pending;
     struct transfer *transfers;
@@ -58,7 +57,15 @@ struct coll {
     struct scratch scratch;
 };
 
-enum step_kind { STEP_SEND, STEP_RECEIVE, STEP_WAIT, STEP_COPY, STEP_COMBINE };
+enum step_kind {
+    STEP_SEND,
+    STEP_RECEIVE,
+    STEP_WAIT,
+    STEP_COPY,
+    STEP_COMBINE,
+    STEP_DELIVER,
+    STEP_COMPARE
+};
 
 struct step {
     enum step_kind kind;
@@ -76,6 +83,8 @@ struct step {
             const void *left, *right;
             size_t bytes;
         } combine;
+        enum coll_delivery delivery;
+        const uint64_t *digests;
     };
 };
 
@@ -83,14 +92,27 @@ struct step {
 void schedule_record(struct schedule *schedule, const struct step *step);
 void schedule_keep(struct schedule *schedule, struct type *type);
 void coll_send_later(struct coll *coll, int peer, const struct dt_buffer *data);
+COLD void coll_send_failure(struct coll *coll, int peer);
 COLD void coll_judge(struct coll *coll, const struct transfer *transfer);
 COLD void coll_lack_memory(struct coll *coll, size_t bytes);
 
-static inline void coll_init(struct coll *coll, int tag, struct schedule *recording)
+/* Makes the operation fail with an error that has been worded, unless it has failed already. */
+COLD void coll_fail(struct coll *coll, int error);
+
+/* For each run of the steps. */
+static inline void coll_reset(struct coll *coll)
 {
-    coll->tag = tag;
     coll->error = MPI_SUCCESS;
-    coll->direct = false;
+    coll->delivery = COLL_RELAYED;
+    coll->state = COLL_SOUND;
+}
+
+static inline void coll_init(struct coll *coll, struct comm *comm, int tag,
+                             struct schedule *recording)
+{
+    coll_reset(coll);
+    coll->comm = comm;
+    coll->tag = tag;
     coll->recording = recording;
     coll->pending = 0;
     coll->transfers = coll->window;
@@ -103,10 +125,13 @@ static inline void coll_release(struct coll *coll)
 }
 
 /* Begins a blocking collective. After success, coll_end must follow. */
-static inline int coll_begin(struct coll *coll, MPI_Comm comm)
+static inline int coll_begin(struct coll *coll, MPI_Comm handle)
 {
-    coll_init(coll, COLL_TAG_BLOCKING, NULL);
-    return comm_of(comm, &coll->comm);
+    struct comm *comm;
+    int error = comm_of(handle, &comm);
+    if (LIKELY(!error))
+        coll_init(coll, comm, coll_next_tag(comm, COLLECTIVE_BLOCKING), NULL);
+    return error;
 }
 
 /* `error` is that of the argument checks, which come before any step. */
@@ -114,15 +139,6 @@ static inline int coll_end(struct coll *coll, int error)
 {
     coll_release(coll);
     return error ? error : coll->error;
-}
-
-/* For a collective in which a process whose counts are wrong may send more messages than another
- * receives, with neither waiting: gives it a tag that no later collective has. Every process calls
- * this, between its checks and its first step. */
-static inline void coll_set_apart(struct coll *coll)
-{
-    if (!coll->recording)
-        coll->tag = coll_tag(coll->comm->collectives_apart++, COLL_TAG_APART);
 }
 
 /* Keeps a type, which may be null, alive for as long as the steps need it. */
@@ -149,8 +165,21 @@ bool coll_reserve(struct coll *coll, size_t transfers);
 
 static inline bool coll_is_spoiled(const struct coll *coll)
 {
-    return UNLIKELY(coll->error) && !coll->direct;
+    return UNLIKELY(coll->state != COLL_SOUND);
 }
+
+/* For the steps that follow. What was spoiled stays so. */
+static inline void coll_deliver(struct coll *coll, enum coll_delivery delivery)
+{
+    if (UNLIKELY(coll->recording))
+        schedule_record(coll->recording, &(struct step){STEP_DELIVER, .delivery = delivery});
+    else
+        coll->delivery = delivery;
+}
+
+/* Abandons the operation if two digests differ, which they must do in all processes or in none:
+ * that of the blocks which are sent, and that of the blocks which are expected. */
+void coll_compare(struct coll *coll, const uint64_t digests[2]);
 
 static ALWAYS_INLINE void coll_send(struct coll *coll, int peer, struct dt_buffer data)
 {
@@ -160,9 +189,9 @@ static ALWAYS_INLINE void coll_send(struct coll *coll, int peer, struct dt_buffe
         return;
     }
     if (coll_is_spoiled(coll))
-        data = dt_contiguous("", data.bytes == 0);
-    if (!pml_send_now(runtime.engine, comm->peers[peer].process,
-                      comm_label(comm, CHANNEL_COLLECTIVE, peer, coll->tag), &data))
+        coll_send_failure(coll, peer);
+    else if (!pml_send_now(runtime.engine, comm->peers[peer].process,
+                           comm_label(comm, CHANNEL_COLLECTIVE, peer, coll->tag), &data))
         coll_send_later(coll, peer, &data);
 }
 
@@ -174,8 +203,11 @@ static ALWAYS_INLINE void coll_receive(struct coll *coll, int peer, struct dt_bu
                         &(struct step){STEP_RECEIVE, .message = {comm, peer, data}});
         return;
     }
-    if (coll_is_spoiled(coll))
+    if (coll_is_spoiled(coll)) {
+        if (coll->state == COLL_ABANDONED)
+            return;
         data = dt_contiguous(NULL, 0);
+    }
     struct transfer *transfer = &coll->transfers[coll->pending++];
     transfer->expected = data.bytes;
     transfer->receiving = true;

@@ -86,7 +86,7 @@ static int rooted(struct coll *coll, enum direction direction, const struct bloc
         rooted_by_tree(coll, direction, mine, all, root);
         return MPI_SUCCESS;
     }
-    coll->direct = true;
+    coll_deliver(coll, COLL_DIRECT);
     if (leads)
         serve_each(coll, direction, all);
     else
@@ -154,19 +154,22 @@ static void allgather_across(struct coll *coll, struct dt_buffer own, const stru
         blocks_unpack(coll, all, comm->peer_count, packed);
 }
 
-int coll_allgather(struct coll *coll, struct blocks own, struct blocks all)
+void allgather_blocks(struct coll *coll, struct dt_buffer own, const struct blocks *all)
 {
     const struct comm *comm = coll->comm;
-    struct dt_buffer mine;
-    int error = blocks_check(coll, &all, comm->peer_count);
-    if (error || (error = check_own(coll, &own, &all, &mine)))
-        return error;
-
     if (comm->local)
-        allgather_across(coll, mine, &all);
-    else if (comm->size <= 2 || all.total / (size_t)comm->size >= RING_BLOCK_FROM)
-        allgather_by_ring(coll, mine, &all);
+        allgather_across(coll, own, all);
+    else if (comm->size <= 2 || all->total / (size_t)comm->size >= RING_BLOCK_FROM)
+        allgather_by_ring(coll, own, all);
     else
-        allgather_by_doubling(coll, mine, &all);
-    return MPI_SUCCESS;
+        allgather_by_doubling(coll, own, all);
+}
+
+int coll_allgather(struct coll *coll, struct blocks own, struct blocks all)
+{
+    struct dt_buffer mine;
+    int error = blocks_check(coll, &all, coll->comm->peer_count);
+    if (!error && !(error = check_own(coll, &own, &all, &mine)))
+        allgather_blocks(coll, mine, &all);
+    return error;
 }

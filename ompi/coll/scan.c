@@ -2,7 +2,7 @@
 #include "ompi/coll/operands.h"
 
 /* A pipeline is used once there is a piece for each rank. */
-enum { PIECE_BYTES = 32 * 1024, STRETCH_PIECES = 32 };
+enum { PIECE_BYTES = 32 * 1024, STRETCH_PIECES = 64 };
 
 /* Sends to the rank `distance` above, and receives from that far below; false if there is none. */
 static bool pass_upward(struct coll *coll, int first, int64_t distance, const void *leaving,
@@ -47,16 +47,16 @@ static void scan_whole(struct coll *coll, const struct operands *operands, bool 
 }
 
 /* Pieces may be sent eagerly, and would pile up at a slow rank. So a rank begins a stretch of them
- * only once the next has begun the stretch before. */
+ * only once the next has received the stretch before. Both post their ends of that notice at the
+ * same piece, since its sender may have to wait for the receive. */
 static void keep_in_step(struct coll *coll, const struct segments *segments)
 {
     const struct comm *comm = coll->comm;
-    size_t stretch = STRETCH_PIECES * segments->most;
-    if (segments->start % stretch)
+    if (!segments->start || segments->start % (STRETCH_PIECES * segments->most))
         return;
-    if (comm->rank > 0 && segments->given.bytes - segments->start > stretch)
+    if (comm->rank > 0)
         coll_send(coll, comm->rank - 1, dt_contiguous(NULL, 0));
-    if (comm->rank + 1 < comm->size && segments->start)
+    if (comm->rank + 1 < comm->size)
         coll_receive(coll, comm->rank + 1, dt_contiguous(NULL, 0));
 }
 
@@ -97,7 +97,6 @@ static int scan(struct coll *coll, const struct reduction *call, bool exclusive)
     int error = operands_check(coll, call, call->count, checks_result ? call->count : 0, &operands);
     if (error)
         return error;
-    coll_set_apart(coll);
     size_t piece = size_round_up(PIECE_BYTES, coll->reducer.unit);
     if (operands.given.bytes / piece >= (size_t)comm->size)
         scan_by_pipeline(coll, &operands, exclusive, piece);

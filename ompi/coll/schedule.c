@@ -19,6 +19,7 @@ struct schedule {
     size_t length, capacity;
     size_t next;     /* the step to play */
     size_t finished; /* how many of the pending transfers have been checked */
+    size_t slow_end; /* the steps from here on call no function of the user's */
     char error_text[STATUS_TEXT_MAX];
     struct step first_steps[16];
     struct coll coll;
@@ -38,6 +39,8 @@ void schedule_record(struct schedule *schedule, const struct step *step)
         schedule->capacity *= 4;
     }
     schedule->steps[schedule->length++] = *step;
+    if (step->kind == STEP_COMBINE && step->combine.bytes && !schedule->coll.reducer.kernel)
+        schedule->slow_end = schedule->length;
 }
 
 void schedule_keep(struct schedule *schedule, struct type *type)
@@ -76,7 +79,9 @@ static bool finish_transfers(struct schedule *schedule)
         struct transfer *transfer = &coll->transfers[schedule->finished];
         transfer->schedule = schedule;
         if (!pml_is_done(&transfer->request) &&
-            pml_when_done(runtime.engine, &transfer->request, resume))
+            (schedule->next < schedule->slow_end
+                 ? pml_when_done_slow(runtime.engine, &transfer->request, resume)
+                 : pml_when_done(runtime.engine, &transfer->request, resume)))
             return false;
         coll_check(coll, transfer);
         save_error(schedule);
@@ -111,6 +116,13 @@ static void play(struct schedule *schedule)
             coll_combine(coll, step->combine.out, step->combine.left, step->combine.right,
                          step->combine.bytes);
             break;
+        case STEP_DELIVER:
+            coll_deliver(coll, step->delivery);
+            break;
+        case STEP_COMPARE:
+            coll_compare(coll, step->digests);
+            save_error(schedule);
+            break;
         }
     }
     request_finish(schedule->request, coll->error);
@@ -122,7 +134,7 @@ static int start(struct request *request)
 {
     struct schedule *schedule = request->state;
     schedule->next = schedule->finished = 0;
-    schedule->coll.error = MPI_SUCCESS;
+    coll_reset(&schedule->coll);
     schedule->error_text[0] = '\0';
     request_begin(request);
     play(schedule);
@@ -152,13 +164,17 @@ static const struct request_class nonblocking = {.report = report, .destroy = de
 static const struct request_class persistent = {
     .start = start, .report = report, .destroy = destroy};
 
-static int begin(struct coll **coll, MPI_Comm handle, const struct request_class *class)
+static int begin(struct coll **coll, MPI_Comm handle, enum collective_form form, MPI_Info info)
 {
     struct comm *comm;
     int error = comm_of(handle, &comm);
     if (error)
         return error;
-    struct request *request = request_new(class, comm);
+    int tag = coll_next_tag(comm, form);
+    if ((error = info_check(info)))
+        return error;
+    struct request *request =
+        request_new(form == COLLECTIVE_PERSISTENT ? &persistent : &nonblocking, comm);
     if (!request)
         return MPI_ERR_NO_MEM;
     struct schedule *schedule = request->state = malloc(sizeof *schedule);
@@ -169,38 +185,32 @@ static int begin(struct coll **coll, MPI_Comm handle, const struct request_class
     schedule->request = request;
     schedule->types = NULL;
     schedule->steps = schedule->first_steps;
-    schedule->length = 0;
+    schedule->length = schedule->slow_end = 0;
     schedule->capacity = LENGTH_OF(schedule->first_steps);
-
-    unsigned flags = COLL_TAG_SCHEDULED | (class == &persistent ? COLL_TAG_PERSISTENT : 0) |
-                     (comm->local ? COLL_TAG_INTER : 0);
     *coll = &schedule->coll;
-    coll_init(*coll, coll_tag(comm->collectives, flags), schedule);
-    (*coll)->comm = comm;
+    coll_init(*coll, comm, tag, schedule);
     return MPI_SUCCESS;
 }
 
 int schedule_begin(struct coll **coll, MPI_Comm comm)
 {
-    return begin(coll, comm, &nonblocking);
+    return begin(coll, comm, COLLECTIVE_NONBLOCKING, MPI_INFO_NULL);
 }
 
 int schedule_begin_persistent(struct coll **coll, MPI_Comm comm, MPI_Info info)
 {
-    int error = info_check(info);
-    return error ? error : begin(coll, comm, &persistent);
+    return begin(coll, comm, COLLECTIVE_PERSISTENT, info);
 }
 
 int schedule_end(struct coll *coll, int error, MPI_Request *handle)
 {
     struct request *request = coll->recording->request;
     error = error ? error : coll->error;
-    if (error) {
+    if (error || (error = argument_check_pointer("request", handle))) {
         request_destroy(request);
         return error;
     }
     coll->recording = NULL;
-    request->comm->collectives++;
     *handle = request_handle(request);
     return request->class == &persistent ? MPI_SUCCESS : start(request);
 }

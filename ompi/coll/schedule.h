@@ -1,5 +1,6 @@
 /* Nonblocking and persistent collectives: an algorithm's steps are recorded, and then played from
- * the engine's completion callbacks, in whichever thread makes progress. */
+ * the engine's completion callbacks, in whichever thread makes progress. Steps that
+ * may call a user's function hold up no other thread: see pml_when_done_slow. */
 #ifndef TERN_OMPI_COLL_SCHEDULE_H
 #define TERN_OMPI_COLL_SCHEDULE_H
 
@@ -10,7 +11,7 @@ int schedule_begin(struct coll **coll, MPI_Comm comm);
 int schedule_begin_persistent(struct coll **coll, MPI_Comm comm, MPI_Info info);
 
 /* Makes the request, and starts it unless it is persistent. `error` is that of the argument
- * checks. After a failure, it is as if the call had not been made. */
+ * checks. After a failure nothing has been sent. */
 int schedule_end(struct coll *coll, int error, MPI_Request *handle);
 
 #endif

@@ -76,22 +76,21 @@ int api_cart_create(MPI_Comm comm_old, int ndims, const int dims[], const int pe
                     int reorder, MPI_Comm *comm_cart)
 {
     (void)reorder;
-    *comm_cart = MPI_COMM_NULL;
-    int rank, error = api_cart_map(comm_old, ndims, dims, periods, &rank);
-    if (error)
+    struct creation creation;
+    int rank, error = creation_begin(&creation, comm_old, MPI_INFO_NULL, comm_cart);
+    if (error || (error = api_cart_map(comm_old, ndims, dims, periods, &rank)))
         return error;
     if (rank == MPI_UNDEFINED)
-        return topology_attach(comm_find(comm_old), MPI_UNDEFINED, NULL, MPI_INFO_NULL, comm_cart);
-    return topology_attach(comm_find(comm_old), 0, new_grid(ndims, dims, periods, NULL, rank),
-                           MPI_INFO_NULL, comm_cart);
+        return topology_attach(&creation, MPI_UNDEFINED, NULL);
+    return topology_attach(&creation, 0, new_grid(ndims, dims, periods, NULL, rank));
 }
 
 int api_cart_sub(MPI_Comm comm, const int remain_dims[], MPI_Comm *newcomm)
 {
-    *newcomm = MPI_COMM_NULL;
+    struct creation creation;
     struct comm *self;
-    int error = topology_comm_of(comm, MPI_CART, &self);
-    if (error)
+    int error = creation_begin(&creation, comm, MPI_INFO_NULL, newcomm);
+    if (error || (error = topology_comm_of(comm, MPI_CART, &self)))
         return error;
     const struct topology *grid = self->topology;
     if ((error = argument_check_array("remain_dims", remain_dims, grid->axes.count)))
@@ -105,7 +104,7 @@ int api_cart_sub(MPI_Comm comm, const int remain_dims[], MPI_Comm *newcomm)
     }
     struct topology *subgrid =
         new_grid(grid->axes.count, grid->axes.sizes, grid->axes.periodic, remain_dims, rank);
-    return topology_attach(self, colour, subgrid, MPI_INFO_NULL, newcomm);
+    return topology_attach(&creation, colour, subgrid);
 }
 
 int api_cartdim_get(MPI_Comm comm, int *ndims)

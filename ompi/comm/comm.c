@@ -1,25 +1,17 @@
-/* The life of a communicator, and the contexts that it receives on. */
+/* The life of a communicator. */
 #include "ompi/api/api.h"
+#include "ompi/comm/context.h"
 #include "ompi/comm/creation.h"
+#include "ompi/comm/mailbox.h"
 #include "ompi/comm/topology.h"
 #include "ompi/core/errhandler.h"
 #include "ompi/core/info.h"
-#include "ompi/core/numbering.h"
 #include "ompi/p2p/bsend.h"
 #include "ompi/p2p/pairing.h"
 #include "opal/pool.h"
 
 #include <pthread.h>
 #include <stdlib.h>
-
-/* A context is, from its high bits down, a generation, a slot and a channel. An intracommunicator
- * owns a slot and the lower half of its channels; the upper half is for the intercommunicator whose
- * local group it is. Slots are reused at once. The generation differs each time, so a message that
- * a program left unreceived, and that comes after the free, is not taken for the new owner's. */
-enum { SLOT_CHANNELS = 2 * COMM_CHANNELS, SLOTS = 1 << 20 };
-
-/* No new communicator gets the world's slot, so it also stands for "no context left". */
-enum { WORLD_SLOT, SELF_SLOT, FIRST_FREE_SLOT };
 
 enum { COMMS_PER_SLAB = 16 };
 
@@ -29,33 +21,15 @@ static struct {
     pthread_mutex_t mutex;
     struct pool pool; /* so that a freed handle can be recognised */
     struct link living;
-    struct numbering slots;
-    uint32_t generation;
     struct comm last; /* see comm_last */
 } comms = {.mutex = PTHREAD_MUTEX_INITIALIZER};
 
-static int slot_of(uint32_t context)
-{
-    return (int)(context / SLOT_CHANNELS % SLOTS);
-}
-
 static void forget_messages(const struct comm *comm)
 {
-    if (slot_of(comm->context) == WORLD_SLOT)
+    if (context_is_none(comm->context))
         return;
     for (uint32_t channel = 0; channel < COMM_CHANNELS; channel++)
         pml_forget_context(runtime.engine, comm->context + channel);
-}
-
-static uint32_t claim_context(struct comm *comm)
-{
-    pthread_mutex_lock(&comms.mutex);
-    int number =
-        comms.slots.count < SLOTS - FIRST_FREE_SLOT ? numbering_add(&comms.slots, comm) : -1;
-    uint32_t generation = comms.generation++;
-    pthread_mutex_unlock(&comms.mutex);
-    uint32_t slot = number < 0 ? WORLD_SLOT : (uint32_t)number + FIRST_FREE_SLOT;
-    return (generation * SLOTS + slot) * SLOT_CHANNELS;
 }
 
 static bool process_of(const struct pml_group *group, int32_t source, uint32_t *process)
@@ -123,9 +97,9 @@ static void deallocate(struct comm *comm)
 {
     set_settled(comm, false);
     free_parts(comm);
+    if (!comm->local)
+        context_release(comm->context);
     pthread_mutex_lock(&comms.mutex);
-    if (!comm->local && slot_of(comm->context) != WORLD_SLOT)
-        numbering_remove(&comms.slots, slot_of(comm->context) - FIRST_FREE_SLOT);
     list_remove(&comm->living);
     pool_give(&comms.pool, comm);
     pthread_mutex_unlock(&comms.mutex);
@@ -140,12 +114,12 @@ int comm_new(const struct comm *parent, int size, int remote_size, struct comm *
             deallocate(local);
         return error_no_memory();
     }
-    local->context = claim_context(local);
+    local->context = context_claim();
     if (remote_size) {
         (*comm)->local = local;
         (*comm)->context = local->context + COMM_CHANNELS;
     }
-    forget_messages(*comm); /* generations do come round, and nobody has been told this one yet */
+    forget_messages(*comm); /* contexts do come round, and nobody has been told this one yet */
     return MPI_SUCCESS;
 }
 
@@ -166,10 +140,10 @@ static int settle_peers(struct comm *comm)
         comm->peers = fitted;
     for (int rank = 0; rank < comm->peer_count; rank++) {
         struct comm_peer peer = comm->peers[rank];
-        if (slot_of(peer.context) == WORLD_SLOT)
+        if (context_is_none(peer.context))
             return error_fail(MPI_ERR_OTHER,
                               "world rank %u has no context left: the limit is %d communicators",
-                              peer.process, SLOTS);
+                              peer.process, CONTEXT_SLOTS);
         if (peer.process == runtime.job->exchange.rank)
             comm->rank = rank;
     }
@@ -195,12 +169,12 @@ int comm_publish(struct comm *comm, int error, MPI_Comm *handle)
     if (!error)
         error = comm_settle(comm);
     *handle = error ? MPI_COMM_NULL : comm_handle(comm);
-    if (error)
+    if (error && comm)
         comm_release(comm);
     return error;
 }
 
-static int open_predefined(struct comm *comm, const char *name, uint32_t slot, uint32_t first,
+static int open_predefined(struct comm *comm, const char *name, uint32_t context, uint32_t first,
                            uint32_t size)
 {
     struct comm_peer *peers = calloc(size, sizeof *peers);
@@ -208,7 +182,7 @@ static int open_predefined(struct comm *comm, const char *name, uint32_t slot, u
         return error_no_memory();
     initialise(comm, peers, (int)size, MPI_ERRORS_ARE_FATAL);
     comm->rank = (int)(runtime.job->exchange.rank - first);
-    comm->context = slot * SLOT_CHANNELS;
+    comm->context = context;
     for (uint32_t rank = 0; rank < size; rank++)
         peers[rank] = (struct comm_peer){first + rank, comm->context};
     return api_comm_set_name(comm_handle(comm), name);
@@ -219,8 +193,8 @@ int comm_open(void)
     const struct exchange *job = &runtime.job->exchange;
     pool_init(&comms.pool, sizeof(struct comm), COMMS_PER_SLAB);
     list_init(&comms.living);
-    int error = open_predefined(&comm_world, "MPI_COMM_WORLD", WORLD_SLOT, 0, job->size);
-    if (error || (error = open_predefined(&comm_self, "MPI_COMM_SELF", SELF_SLOT, job->rank, 1)))
+    int error = open_predefined(&comm_world, "MPI_COMM_WORLD", CONTEXT_WORLD, 0, job->size);
+    if (error || (error = open_predefined(&comm_self, "MPI_COMM_SELF", CONTEXT_SELF, job->rank, 1)))
         return error;
     comm_open_attributes();
     return info_open((int)job->size);
@@ -228,7 +202,8 @@ int comm_open(void)
 
 void comm_seclude_world(void)
 {
-    comm_world.context = WORLD_SLOT * SLOT_CHANNELS + COMM_CHANNELS;
+    comm_world.context = CONTEXT_WORLD + COMM_CHANNELS;
+    memset(comm_world.collectives, 0, sizeof comm_world.collectives);
     for (int rank = 0; rank < comm_world.size; rank++)
         comm_world.peers[rank].context = comm_world.context;
 }
@@ -244,6 +219,7 @@ void comm_close(void)
     while (!list_is_empty(&comms.living))
         deallocate(CONTAINER_OF(comms.living.next, struct comm, living));
     pool_destroy(&comms.pool);
+    mailbox_close();
     free_parts(&comm_self);
     free_parts(&comm_world);
     attribute_close();

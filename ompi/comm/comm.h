@@ -20,6 +20,13 @@ enum comm_channel {
     COMM_CHANNELS
 };
 
+enum collective_form {
+    COLLECTIVE_BLOCKING,
+    COLLECTIVE_NONBLOCKING,
+    COLLECTIVE_PERSISTENT,
+    COLLECTIVE_FORMS
+};
+
 struct comm_peer {
     uint32_t process; /* its rank in the job */
     uint32_t context; /* the first of its contexts for this communicator */
@@ -33,9 +40,8 @@ struct comm {
     struct comm_peer *peers;  /* what ranks in sends and receives name */
     struct pml_group sources; /* the same, for the engine */
     struct comm *local;       /* an intercommunicator's local group as a communicator; else null */
-    uint32_t collectives;     /* how many have been scheduled: the source of their tags */
-    uint32_t collectives_apart;        /* the same for blocking ones: see coll_set_apart */
-    struct bsend_buffer *bsend_buffer; /* owned by ompi/p2p/bsend.c */
+    uint32_t collectives[COLLECTIVE_FORMS]; /* how many have been called: see ompi/coll/tag.h */
+    struct bsend_buffer *bsend_buffer;      /* owned by ompi/p2p/bsend.c */
 
     MPI_Errhandler errhandler; /* owned by ompi/core/errhandler.c */
     struct topology *topology; /* referenced; may be null */

@@ -1,24 +1,25 @@
 /* Distributed graphs, of which each process holds its own edges. Ranks are never reordered. */
 #include "ompi/api/api.h"
+#include "ompi/coll/algorithms.h"
 #include "ompi/comm/creation.h"
 #include "ompi/comm/topology.h"
 #include "ompi/core/argument.h"
 
 #include <stdlib.h>
 
-enum direction { INWARD, OUTWARD };
+enum side { INWARD, OUTWARD };
 
 /* An edge as one of its two processes sees it. */
 struct end {
-    enum direction direction;
+    enum side side;
     int neighbour, weight;
 };
 
 /* Counts and places, in bytes, of what goes to or comes from each process. */
-struct shares {
+struct ends {
     MPI_Count *bytes, *offsets;
-    struct end *ends;
-    size_t total; /* ends */
+    struct end *items;
+    size_t total; /* of items */
 };
 
 static bool is_array(const int *weights)
@@ -45,7 +46,7 @@ static int weight_at(const int *weights, int index)
     return is_array(weights) ? weights[index] : 1;
 }
 
-/* Keeps the order of the ends in each direction. */
+/* Keeps the order of the ends on each side. */
 static struct topology *new_graph(const struct end *ends, size_t count, bool weighted)
 {
     struct topology *graph =
@@ -54,10 +55,10 @@ static struct topology *new_graph(const struct end *ends, size_t count, bool wei
         return NULL;
     int inward = 0, *ranks = graph->storage, *weights = ranks + count;
     for (size_t i = 0; i < count; i++)
-        inward += ends[i].direction == INWARD;
+        inward += ends[i].side == INWARD;
     int next[] = {[INWARD] = 0, [OUTWARD] = inward};
     for (size_t i = 0; i < count; i++) {
-        int at = next[ends[i].direction]++;
+        int at = next[ends[i].side]++;
         ranks[at] = ends[i].neighbour;
         weights[at] = ends[i].weight;
     }
@@ -75,11 +76,12 @@ int api_dist_graph_create_adjacent(MPI_Comm comm_old, int indegree, const int so
                                    int reorder, MPI_Comm *comm_dist_graph)
 {
     (void)reorder;
-    *comm_dist_graph = MPI_COMM_NULL;
-    struct comm *comm;
-    int error = comm_of_intra(comm_old, &comm);
-    if (error || (error = topology_check_ranks("sources", sources, indegree, comm->size)) ||
-        (error = topology_check_ranks("destinations", destinations, outdegree, comm->size)) ||
+    struct creation creation;
+    int error = creation_begin_intra(&creation, comm_old, info, comm_dist_graph);
+    if (error ||
+        (error = topology_check_ranks("sources", sources, indegree, creation.parent->size)) ||
+        (error = topology_check_ranks("destinations", destinations, outdegree,
+                                      creation.parent->size)) ||
         (error = check_weights("sourceweights", sourceweights, indegree)) ||
         (error = check_weights("destweights", destweights, outdegree)))
         return error;
@@ -93,7 +95,7 @@ int api_dist_graph_create_adjacent(MPI_Comm comm_old, int indegree, const int so
     struct topology *graph =
         new_graph(ends, count, sourceweights != MPI_UNWEIGHTED && destweights != MPI_UNWEIGHTED);
     free(ends);
-    return topology_attach(comm, 0, graph, info, comm_dist_graph);
+    return topology_attach(&creation, 0, graph);
 }
 
 /* The arguments of MPI_Dist_graph_create. */
@@ -117,50 +119,82 @@ static int check_edges(const struct edges *edges, int size)
 }
 
 /* Only counts the end while there is nowhere to put it. */
-static void address_end(struct shares *shares, int rank, struct end end)
+static void address_end(struct ends *ends, int rank, struct end end)
 {
-    if (shares->ends)
-        shares->ends[(size_t)(shares->offsets[rank] + shares->bytes[rank]) / sizeof end] = end;
-    shares->bytes[rank] += (MPI_Count)sizeof end;
+    if (ends->items)
+        ends->items[(size_t)(ends->offsets[rank] + ends->bytes[rank]) / sizeof end] = end;
+    ends->bytes[rank] += (MPI_Count)sizeof end;
 }
 
-static void address_edges(struct shares *shares, const struct edges *edges, int size)
+static void address_edges(struct ends *ends, const struct edges *edges, int size)
 {
-    memset(shares->bytes, 0, (size_t)size * sizeof *shares->bytes);
+    memset(ends->bytes, 0, (size_t)size * sizeof *ends->bytes);
     for (int i = 0, edge = 0; i < edges->source_count; i++) {
         for (int last = edge + edges->degrees[i]; edge < last; edge++) {
             int from = edges->sources[i], to = edges->destinations[edge];
             int weight = weight_at(edges->weights, edge);
-            address_end(shares, from, (struct end){OUTWARD, to, weight});
-            address_end(shares, to, (struct end){INWARD, from, weight});
+            address_end(ends, from, (struct end){OUTWARD, to, weight});
+            address_end(ends, to, (struct end){INWARD, from, weight});
         }
     }
 }
 
-static int make_room(struct shares *shares, int size)
+static int make_room(struct ends *ends, int size)
 {
     MPI_Count bytes = 0;
     for (int rank = 0; rank < size; rank++) {
-        shares->offsets[rank] = bytes;
-        bytes += shares->bytes[rank];
+        ends->offsets[rank] = bytes;
+        bytes += ends->bytes[rank];
     }
-    shares->total = (size_t)bytes / sizeof *shares->ends;
-    shares->ends = calloc(shares->total + 1, sizeof *shares->ends);
-    return shares->ends ? MPI_SUCCESS : error_no_memory();
+    ends->total = (size_t)bytes / sizeof *ends->items;
+    ends->items = calloc(ends->total + 1, sizeof *ends->items);
+    return ends->items ? MPI_SUCCESS : error_no_memory();
+}
+
+/* Tells each process how much it will get. After a failure nothing is expected, and only what has
+ * been announced counts as leaving. `out->bytes` is null if there was no memory for the counts. */
+static int announce(const struct creation *creation, const struct edges *edges, struct ends *out,
+                    struct ends *in)
+{
+    int size = creation->parent->size;
+    size_t table_bytes = (size_t)size * sizeof *out->bytes;
+    int error = out->bytes ? MPI_SUCCESS : error_no_memory();
+    if (!error) {
+        address_edges(out, edges, size);
+        if ((error = make_room(out, size)))
+            memset(out->bytes, 0, table_bytes);
+        else
+            address_edges(out, edges, size);
+    }
+    struct blocks sent = blocks_packed(out->bytes, sizeof *out->bytes, size);
+    struct blocks received = blocks_packed(in->bytes, sizeof *in->bytes, size);
+    struct coll coll;
+    coll_init(&coll, creation->parent, creation->tag, NULL);
+    coll_fail(&coll, error);
+    alltoall_regular(&coll, &sent, &received);
+    if (((error = coll_end(&coll, error)) || (error = make_room(in, size))) && in->bytes)
+        memset(in->bytes, 0, table_bytes);
+    return error;
+}
+
+static struct blocks blocks_of(struct coll *coll, const struct ends *ends)
+{
+    struct blocks blocks =
+        blocks_v(ends->items, INTEGERS(ends->bytes), INTEGERS(ends->offsets), MPI_BYTE);
+    blocks_check(coll, &blocks, coll->comm->size);
+    return blocks;
 }
 
 /* Takes each edge to its two processes. Both then list parallel edges in the same order. */
-static int deliver(struct comm *comm, const struct edges *edges, struct shares *out,
-                   struct shares *in)
+static int deliver(const struct creation *creation, int error, const struct ends *out,
+                   const struct ends *in)
 {
-    address_edges(out, edges, comm->size);
-    int error = api_alltoall(out->bytes, 1, MPI_COUNT, in->bytes, 1, MPI_COUNT, comm_handle(comm));
-    if (error || (error = make_room(out, comm->size)) || (error = make_room(in, comm->size)))
-        return error;
-    address_edges(out, edges, comm->size);
-    return api_alltoallv(out->ends, INTEGERS(out->bytes), INTEGERS(out->offsets), MPI_BYTE,
-                         in->ends, INTEGERS(in->bytes), INTEGERS(in->offsets), MPI_BYTE,
-                         comm_handle(comm));
+    struct coll coll;
+    coll_init(&coll, creation->parent, creation->tag, NULL);
+    coll_fail(&coll, error);
+    struct blocks sent = blocks_of(&coll, out), received = blocks_of(&coll, in);
+    alltoall_sparse(&coll, &sent, &received);
+    return coll_end(&coll, error);
 }
 
 int api_dist_graph_create(MPI_Comm comm_old, int n, const int sources[], const int degrees[],
@@ -168,24 +202,30 @@ int api_dist_graph_create(MPI_Comm comm_old, int n, const int sources[], const i
                           MPI_Comm *comm_dist_graph)
 {
     (void)reorder;
-    *comm_dist_graph = MPI_COMM_NULL;
-    struct comm *comm;
+    struct creation creation;
     const struct edges edges = {n, sources, degrees, destinations, weights};
-    int error = comm_of_intra(comm_old, &comm);
-    if (error || (error = check_edges(&edges, comm->size)))
+    int error = creation_begin_intra(&creation, comm_old, info, comm_dist_graph);
+    if (error || (error = check_edges(&edges, creation.parent->size)))
         return error;
-    size_t size = (size_t)comm->size;
+    size_t size = (size_t)creation.parent->size;
     MPI_Count *table = calloc(4 * size, sizeof *table);
-    if (!table)
-        return error_no_memory();
-    struct shares out = {.bytes = table, .offsets = table + size};
-    struct shares in = {.bytes = table + 2 * size, .offsets = table + 3 * size};
-    error = deliver(comm, &edges, &out, &in);
-    if (!error)
-        error = topology_attach(comm, 0, new_graph(in.ends, in.total, weights != MPI_UNWEIGHTED),
-                                info, comm_dist_graph);
-    free(in.ends);
-    free(out.ends);
+    struct ends out = {0}, in = {0};
+    if (table) {
+        out = (struct ends){.bytes = table, .offsets = table + size};
+        in = (struct ends){.bytes = table + 2 * size, .offsets = table + 3 * size};
+    }
+    /* A process that has not learnt what to expect cannot receive it. The split tells all the
+     * others so, and they send only their failure, which needs no receive. */
+    error = creation_split(&creation, announce(&creation, &edges, &out, &in), 0, 0);
+    if (table)
+        error = deliver(&creation, error, &out, &in);
+    struct comm *comm = comm_find(*comm_dist_graph);
+    if (!error && !(comm->topology = new_graph(in.items, in.total, weights != MPI_UNWEIGHTED)))
+        error = error_no_memory();
+    if (error && comm)
+        api_comm_free(comm_dist_graph);
+    free(in.items);
+    free(out.items);
     free(table);
     return error;
 }

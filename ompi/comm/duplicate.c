@@ -1,6 +1,8 @@
 /* Duplication. The blocking form is a split into one part; the nonblocking form gathers contexts
  * straight into the new communicator. */
 #include "ompi/api/api.h"
+#include "ompi/coll/algorithms.h"
+#include "ompi/coll/schedule.h"
 #include "ompi/comm/creation.h"
 #include "ompi/comm/topology.h"
 #include "ompi/core/request.h"
@@ -9,94 +11,97 @@
 #include <stdlib.h>
 
 struct duplication {
-    struct request *request;
-    struct comm *copy; /* referenced */
-    struct comm_peer own, own_local;
-    atomic_int unfinished; /* the allgathers, and the call that starts them */
-    atomic_int error;
+    struct comm *copy;       /* referenced until the exchange ends */
+    struct comm_peer own[2]; /* for the peers, and for an intercommunicator's local group */
+    char error_text[STATUS_TEXT_MAX];
 };
 
 static int report(struct request *request, MPI_Status *status)
 {
+    const struct duplication *duplication = request->state;
     status_fill(status, MPI_ANY_SOURCE, MPI_ANY_TAG, 0, false);
-    if (request->error)
-        return error_fail(request->error, "the processes could not exchange contexts for the "
-                                          "duplicate, or one of them has none left");
-    return MPI_SUCCESS;
+    return request->error ? error_fail(request->error, "%s", duplication->error_text) : MPI_SUCCESS;
 }
 
-static const struct request_class duplication_class = {.report = report};
+static const struct request_class duplication_class = {.report = report,
+                                                       .destroy = request_free_state};
 
-static void finish_part(void *argument, int error)
+static void finish(void *argument, int error)
 {
-    struct duplication *duplication = argument;
-    if (error)
-        duplication->error = error;
-    if (atomic_fetch_sub(&duplication->unfinished, 1) > 1)
-        return;
-    struct request *request = duplication->request;
-    error = duplication->error ? duplication->error : comm_settle(duplication->copy);
+    struct request *request = argument;
+    struct duplication *duplication = request->state;
+    if (error || (error = comm_settle(duplication->copy)))
+        argument_copy_text(duplication->error_text, STATUS_TEXT_MAX, status_text());
     comm_release(duplication->copy);
-    free(duplication);
     request_finish(request, error);
 }
 
-static int start_gather(struct duplication *duplication, struct comm *parent,
-                        const struct comm_peer *own, struct comm_peer *all)
+static void gather(struct coll *coll, struct comm *group, struct comm_peer *own, struct comm *copy)
 {
-    MPI_Request gather;
-    int error = api_iallgather(own, sizeof *own, MPI_BYTE, all, sizeof *own, MPI_BYTE,
-                               comm_handle(parent), &gather);
-    if (error)
-        return error;
-    duplication->unfinished++;
-    request_detach(request_of(gather), finish_part, duplication);
+    struct blocks all = blocks_packed(copy->peers, sizeof *own, group->peer_count);
+    *own = comm_own_peer(copy);
+    coll->comm = group;
+    allgather_blocks(coll, dt_contiguous(own, sizeof *own), &all);
+}
+
+/* Records the exchange for `copy`, and makes the request that is to follow it. */
+static int record(struct coll *coll, struct comm *copy, struct request **request)
+{
+    struct comm *parent = coll->comm;
+    struct duplication *duplication = malloc(sizeof *duplication);
+    if (!duplication || !(*request = request_new(&duplication_class, parent))) {
+        free(duplication);
+        return error_no_memory();
+    }
+    (*request)->state = duplication;
+    duplication->copy = copy;
+    gather(coll, parent, &duplication->own[0], copy);
+    if (parent->local)
+        gather(coll, parent->local, &duplication->own[1], copy->local);
     return MPI_SUCCESS;
 }
 
-/* Runs the exchange for `copy`, with an active `request`. */
-static int start(struct comm *parent, struct comm *copy, struct request *request)
+static int new_copy(const struct comm *parent, MPI_Info info, struct comm **copy)
 {
-    struct duplication *duplication = malloc(sizeof *duplication);
-    if (!duplication) {
-        request_finish(request, MPI_ERR_NO_MEM);
-        return error_no_memory();
-    }
-    comm_retain(copy);
-    *duplication = (struct duplication){.request = request,
-                                        .copy = copy,
-                                        .own = comm_own_peer(copy),
-                                        .own_local = comm_own_peer(comm_local(copy)),
-                                        .unfinished = 1};
-    int error = start_gather(duplication, parent, &duplication->own, copy->peers);
-    if (!error && parent->local)
-        error =
-            start_gather(duplication, parent->local, &duplication->own_local, copy->local->peers);
-    finish_part(duplication, error);
-    return error;
+    unsigned assertions = 0;
+    int error = comm_read_assertions(info, &assertions);
+    if (error ||
+        (error = comm_new(parent, parent->size, parent->local ? parent->peer_count : 0, copy)))
+        return error;
+    (*copy)->assertions = assertions;
+    (*copy)->topology = topology_retain(parent->topology);
+    return MPI_SUCCESS;
 }
 
 int api_comm_idup_with_info(MPI_Comm comm, MPI_Info info, MPI_Comm *newcomm, MPI_Request *request)
 {
-    *newcomm = MPI_COMM_NULL;
-    *request = MPI_REQUEST_NULL;
-    struct comm *parent, *copy;
-    unsigned assertions = 0;
-    int error = comm_of(comm, &parent);
-    if (error || (error = comm_read_assertions(info, &assertions)) ||
-        (error = comm_new(parent, parent->size, parent->local ? parent->peer_count : 0, &copy)))
+    if (newcomm)
+        *newcomm = MPI_COMM_NULL;
+    if (request)
+        *request = MPI_REQUEST_NULL;
+    struct coll *coll;
+    int error = schedule_begin(&coll, comm);
+    if (error)
         return error;
-    copy->assertions = assertions;
-    copy->topology = topology_retain(parent->topology);
-    struct request *pending = request_new(&duplication_class, parent);
-    if (!pending) {
-        comm_release(copy);
-        return MPI_ERR_NO_MEM;
+    struct comm *parent = coll->comm, *copy = NULL;
+    struct request *pending = NULL;
+    MPI_Request exchange;
+    if ((error = argument_check_pointer("newcomm", newcomm)) ||
+        (error = argument_check_pointer("request", request)) ||
+        (error = new_copy(parent, info, &copy)) || (error = record(coll, copy, &pending)))
+        schedule_end(coll, error, NULL);
+    if (error || (error = schedule_end(coll, MPI_SUCCESS, &exchange))) {
+        if (pending)
+            request_destroy(pending);
+        if (copy)
+            comm_release(copy);
+        return error;
     }
+    comm_retain(copy);
     request_begin(pending);
+    request_detach(request_of(exchange), finish, pending);
     /* The exchange goes first, so that a callback that fails here leaves no peer waiting. */
-    if ((error = start(parent, copy, pending)) ||
-        (error = attribute_copy_all(&parent->attributes, comm, &copy->attributes, copy))) {
+    if ((error = attribute_copy_all(&parent->attributes, comm, &copy->attributes, copy))) {
         request_detach(pending, NULL, NULL);
         comm_release(copy);
         return error;
@@ -113,12 +118,11 @@ int api_comm_idup(MPI_Comm comm, MPI_Comm *newcomm, MPI_Request *request)
 
 int api_comm_dup_with_info(MPI_Comm comm, MPI_Info info, MPI_Comm *newcomm)
 {
-    *newcomm = MPI_COMM_NULL;
-    struct comm *parent, *copy;
-    int error = comm_of(comm, &parent);
-    if (error || (error = comm_split(parent, 0, 0, info, newcomm)) ||
-        (error = comm_of(*newcomm, &copy)))
+    struct creation creation;
+    int error = creation_begin(&creation, comm, info, newcomm);
+    if (error || (error = creation_split(&creation, MPI_SUCCESS, 0, 0)))
         return error;
+    struct comm *parent = creation.parent, *copy = comm_find(*newcomm);
     copy->topology = topology_retain(parent->topology);
     error = attribute_copy_all(&parent->attributes, comm, &copy->attributes, copy);
     if (error)

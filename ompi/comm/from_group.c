@@ -1,16 +1,19 @@
 /* The constructors that have no parent. Every group is a part of the world, so they are the tagged
- * constructors on MPI_COMM_WORLD, with a tag made from the user's string. */
+ * constructors on MPI_COMM_WORLD, under the user's string. */
 #include "ompi/api/api.h"
 #include "ompi/comm/creation.h"
 #include "ompi/comm/group.h"
+#include "ompi/comm/tagged.h"
 
-/* FNV-1a, moved to the upper half of the tags, where programs' own are rare. */
-static int tag_of(const char *text)
+#include <stdlib.h>
+
+/* The tag is FNV-1a of the string. It only spares threads from receiving each other's messages. */
+static struct mailbox_address address_of(enum mailbox_purpose purpose, const char *name)
 {
     uint32_t hash = 2166136261U;
-    for (; *text; text++)
-        hash = (hash ^ (unsigned char)*text) * 16777619U;
-    return (int)(hash >> 2 | 1U << 30);
+    for (const char *next = name; *next; next++)
+        hash = (hash ^ (unsigned char)*next) * 16777619U;
+    return (struct mailbox_address){&comm_world, purpose, (int)(hash >> 1), name};
 }
 
 /* Gives a new communicator its handler and hints. An error goes to that handler too, which needs
@@ -36,7 +39,8 @@ static int finish(int error, MPI_Info info, MPI_Errhandler errhandler, MPI_Comm 
 int api_comm_create_from_group(MPI_Group group, const char *stringtag, MPI_Info info,
                                MPI_Errhandler errhandler, MPI_Comm *newcomm)
 {
-    int error = api_comm_create_group(MPI_COMM_WORLD, group, tag_of(stringtag), newcomm);
+    *newcomm = MPI_COMM_NULL;
+    int error = tagged_create(address_of(PURPOSE_NAMED_GROUP, stringtag), group, newcomm);
     return finish(error, info, errhandler, newcomm);
 }
 
@@ -44,13 +48,9 @@ static int find_remote_leader(MPI_Group remote_group, int leader, int *world_ran
 {
     const struct group *remote;
     int error = group_of(remote_group, &remote);
-    if (error)
-        return error;
-    if (leader < 0 || leader >= remote->size)
-        return error_fail(MPI_ERR_RANK, "the remote leader %d is not in a group of %d", leader,
-                          remote->size);
-    *world_rank = (int)remote->processes[leader];
-    return MPI_SUCCESS;
+    if (!error && !(error = tagged_check_leader("remote", leader, remote->size)))
+        *world_rank = (int)remote->processes[leader];
+    return error;
 }
 
 int api_intercomm_create_from_groups(MPI_Group local_group, int local_leader,
@@ -61,19 +61,17 @@ int api_intercomm_create_from_groups(MPI_Group local_group, int local_leader,
     *newintercomm = MPI_COMM_NULL;
     if (remote_group == MPI_GROUP_EMPTY)
         return MPI_SUCCESS;
-    MPI_Comm local;
-    int tag = tag_of(stringtag);
-    int error = api_comm_create_group(MPI_COMM_WORLD, local_group, tag, &local);
-    if (!error && local != MPI_COMM_NULL) {
-        /* The remote group counts only at the leader, whose error the others learn of. */
-        int leader = MPI_UNDEFINED;
-        bool misled = comm_find(local)->rank == local_leader &&
-                      find_remote_leader(remote_group, remote_leader, &leader) != MPI_SUCCESS;
-        error =
-            api_intercomm_create(local, local_leader, MPI_COMM_WORLD, leader, tag, newintercomm);
-        api_comm_free(&local);
-        if (misled)
-            error = find_remote_leader(remote_group, remote_leader, &leader);
+    struct members members;
+    int error = members_of_group(&members, address_of(PURPOSE_NAMED_GROUP, stringtag), local_group);
+    if (error)
+        return finish(error, info, errhandler, newintercomm);
+    if (members.rank != MPI_UNDEFINED &&
+        !(error = tagged_check_leader("local", local_leader, members.size))) {
+        struct bridge bridge = {.address = address_of(PURPOSE_NAMED_LEADERS, stringtag)};
+        if (members.rank == local_leader)
+            error = find_remote_leader(remote_group, remote_leader, &bridge.remote_leader);
+        error = tagged_create_inter(&members, local_leader, bridge, error, newintercomm);
     }
+    free(members.ranks);
     return finish(error, info, errhandler, newintercomm);
 }

@@ -57,14 +57,13 @@ int api_graph_create(MPI_Comm comm_old, int nnodes, const int indx[], const int 
                      int reorder, MPI_Comm *comm_graph)
 {
     (void)reorder;
-    *comm_graph = MPI_COMM_NULL;
-    int rank, error = api_graph_map(comm_old, nnodes, indx, edges, &rank);
-    if (error)
+    struct creation creation;
+    int rank, error = creation_begin(&creation, comm_old, MPI_INFO_NULL, comm_graph);
+    if (error || (error = api_graph_map(comm_old, nnodes, indx, edges, &rank)))
         return error;
     if (rank == MPI_UNDEFINED)
-        return topology_attach(comm_find(comm_old), MPI_UNDEFINED, NULL, MPI_INFO_NULL, comm_graph);
-    return topology_attach(comm_find(comm_old), 0, new_graph(nnodes, indx, edges, rank),
-                           MPI_INFO_NULL, comm_graph);
+        return topology_attach(&creation, MPI_UNDEFINED, NULL);
+    return topology_attach(&creation, 0, new_graph(nnodes, indx, edges, rank));
 }
 
 int api_graphdims_get(MPI_Comm comm, int *nnodes, int *nedges)

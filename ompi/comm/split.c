@@ -1,8 +1,10 @@
 /* The constructors in which every process of the parent takes part: each makes an offer, and all
  * pick the new communicator's members from the gathered offers. */
 #include "ompi/api/api.h"
+#include "ompi/coll/algorithms.h"
 #include "ompi/comm/creation.h"
 #include "ompi/comm/group.h"
+#include "ompi/core/argument.h"
 #include "ompi/core/info.h"
 
 #include <stdlib.h>
@@ -21,67 +23,98 @@ static int by_key(const void *left, const void *right)
     return (a->rank > b->rank) - (a->rank < b->rank);
 }
 
-/* Gives the peers of `parent` an offer, and lists, in order, those who offered the same colour.
- * `*first_key` is the least of their keys. */
-static int gather(struct comm *parent, struct offer own, struct comm_peer *chosen, int *count,
-                  int *first_key)
+/* Gives the peers of `group` an offer, and lists, in order, those who offered the same colour.
+ * Returns how many they are. */
+static int gather(struct coll *coll, struct comm *group, const struct offer *own,
+                  struct offer **chosen)
 {
-    struct offer *offers = malloc((size_t)parent->peer_count * sizeof *offers);
-    if (!offers)
-        return error_no_memory();
-    int error = api_allgather(&own, sizeof own, MPI_BYTE, offers, sizeof own, MPI_BYTE,
-                              comm_handle(parent));
-    *count = 0;
-    for (int rank = 0; rank < parent->peer_count && !error; rank++) {
-        if (offers[rank].colour == own.colour)
-            offers[(*count)++] = offers[rank];
+    struct offer *offers = *chosen = coll_scratch(coll, (size_t)group->peer_count * sizeof *offers);
+    struct blocks all = blocks_packed(offers, sizeof *offers, group->peer_count);
+    coll->comm = group;
+    allgather_blocks(coll, dt_contiguous(own, sizeof *own), &all);
+    if (!offers || coll->error)
+        return 0;
+    int count = 0;
+    for (int rank = 0; rank < group->peer_count; rank++) {
+        if (offers[rank].colour == own->colour)
+            offers[count++] = offers[rank];
     }
-    qsort(offers, (size_t)*count, sizeof *offers, by_key);
-    for (int rank = 0; rank < *count; rank++)
-        chosen[rank] = offers[rank].peer;
-    *first_key = *count ? offers[0].key : 0;
-    free(offers);
-    return error;
+    qsort(offers, (size_t)count, sizeof *offers, by_key);
+    return count;
 }
 
-static int gather_peers(struct comm *parent, int colour, int key, struct comm *comm)
+static void take_peers(struct comm_peer *peers, const struct offer *offers, int count)
 {
-    struct offer own = {colour, key, parent->rank, comm_own_peer(comm)};
-    int first_key;
-    return gather(parent, own, comm->peers, &comm->peer_count, &first_key);
+    for (int rank = 0; rank < count; rank++)
+        peers[rank] = offers[rank].peer;
+}
+
+/* `comm` is null after a failure. */
+static void gather_peers(struct coll *coll, struct comm *group, int colour, int key,
+                         struct comm *comm)
+{
+    struct offer own = {.colour = colour, .key = key, .rank = group->rank}, *chosen;
+    if (comm)
+        own.peer = comm_own_peer(comm);
+    int count = gather(coll, group, &own, &chosen);
+    if (comm)
+        take_peers(comm->peers, chosen, comm->peer_count = count);
+}
+
+int creation_begin(struct creation *creation, MPI_Comm parent, MPI_Info hints, MPI_Comm *made)
+{
+    *creation = (struct creation){.made = made};
+    if (made)
+        *made = MPI_COMM_NULL;
+    int error = comm_of(parent, &creation->parent);
+    if (error)
+        return error;
+    creation->tag = coll_next_tag(creation->parent, COLLECTIVE_BLOCKING);
+    error = argument_check_pointer("newcomm", made);
+    return error ? error : comm_read_assertions(hints, &creation->assertions);
+}
+
+int creation_begin_intra(struct creation *creation, MPI_Comm parent, MPI_Info hints, MPI_Comm *made)
+{
+    int error = creation_begin(creation, parent, hints, made);
+    return error ? error : comm_of_intra(parent, &creation->parent);
+}
+
+int creation_split(const struct creation *creation, int error, int colour, int key)
+{
+    struct comm *parent = creation->parent, *comm = NULL;
+    if (!error &&
+        !(error = comm_new(parent, parent->size, parent->local ? parent->peer_count : 0, &comm)))
+        comm->assertions = creation->assertions;
+    struct coll coll;
+    coll_init(&coll, parent, creation->tag, NULL);
+    coll_fail(&coll, error);
+    gather_peers(&coll, parent, colour, key, comm);
+    if (parent->local)
+        gather_peers(&coll, parent->local, colour, key, comm ? comm->local : NULL);
+    error = coll_end(&coll, error);
+    if (error || (colour != MPI_UNDEFINED && comm->peer_count))
+        return comm_publish(comm, error, creation->made);
+    comm_release(comm);
+    return MPI_SUCCESS;
 }
 
 int comm_split(struct comm *parent, int colour, int key, MPI_Info hints, MPI_Comm *made)
 {
-    struct comm *comm;
-    unsigned assertions = 0;
-    int error = comm_read_assertions(hints, &assertions);
-    if (error ||
-        (error = comm_new(parent, parent->size, parent->local ? parent->peer_count : 0, &comm)))
-        return error;
-    comm->assertions = assertions;
-    error = gather_peers(parent, colour, key, comm);
-    /* Even after an error, as others may not have had it. */
-    int local_error =
-        parent->local ? gather_peers(parent->local, colour, key, comm->local) : MPI_SUCCESS;
-    error = local_error ? local_error : error;
-    if (error || (colour != MPI_UNDEFINED && comm->peer_count))
-        return comm_publish(comm, error, made);
-    comm_release(comm);
-    *made = MPI_COMM_NULL;
-    return MPI_SUCCESS;
+    struct creation creation;
+    int error = creation_begin(&creation, comm_handle(parent), hints, made);
+    return error ? error : creation_split(&creation, MPI_SUCCESS, colour, key);
 }
 
 int api_comm_split(MPI_Comm comm, int color, int key, MPI_Comm *newcomm)
 {
-    *newcomm = MPI_COMM_NULL;
-    struct comm *parent;
-    int error = comm_of(comm, &parent);
+    struct creation creation;
+    int error = creation_begin(&creation, comm, MPI_INFO_NULL, newcomm);
     if (error)
         return error;
     if (color < 0 && color != MPI_UNDEFINED)
         return error_fail(MPI_ERR_ARG, "the color is %d, negative but not MPI_UNDEFINED", color);
-    return comm_split(parent, color, key, MPI_INFO_NULL, newcomm);
+    return creation_split(&creation, MPI_SUCCESS, color, key);
 }
 
 static int by_value(const void *left, const void *right)
@@ -106,10 +139,9 @@ static bool spans_hosts(const struct comm *comm)
 int api_comm_split_type(MPI_Comm comm, int split_type, int key, MPI_Info info, MPI_Comm *newcomm)
 {
     static const char resource_key[] = "mpi_hw_resource_type", host[] = "mpi_shared_memory";
-    *newcomm = MPI_COMM_NULL;
-    struct comm *parent;
-    int error = comm_of(comm, &parent);
-    if (error || (error = info_check(info)))
+    struct creation creation;
+    int error = creation_begin(&creation, comm, info, newcomm);
+    if (error)
         return error;
     char resource[MPI_MAX_INFO_VAL];
     bool by_host;
@@ -123,7 +155,7 @@ int api_comm_split_type(MPI_Comm comm, int split_type, int key, MPI_Info info, M
         by_host = info_find(info, resource_key, resource) && strcmp(resource, host) == 0;
         break;
     case MPI_COMM_TYPE_HW_UNGUIDED: /* must give a strict subset, and say of what */
-        by_host = spans_hosts(parent) || spans_hosts(comm_local(parent));
+        by_host = spans_hosts(creation.parent) || spans_hosts(comm_local(creation.parent));
         if (by_host && !handle_is_predefined(info))
             error = api_info_set(info, resource_key, host);
         break;
@@ -131,53 +163,45 @@ int api_comm_split_type(MPI_Comm comm, int split_type, int key, MPI_Info info, M
         return error_fail(MPI_ERR_ARG, "%d is not a split type", split_type);
     }
     int colour = by_host ? (int)runtime.job->exchange.local_ranks[0] : MPI_UNDEFINED;
-    return error ? error : comm_split(parent, colour, key, info, newcomm);
+    return creation_split(&creation, error, colour, key);
 }
 
 int api_comm_create(MPI_Comm comm, MPI_Group group, MPI_Comm *newcomm)
 {
-    *newcomm = MPI_COMM_NULL;
-    struct comm *parent;
+    struct creation creation;
     const struct group *members;
-    int *ranks, error = comm_of(comm, &parent);
-    if (error || (error = group_of(group, &members)) ||
-        (error = group_ranks_in(members, comm_local(parent), &ranks)))
+    int *ranks, error = creation_begin(&creation, comm, MPI_INFO_NULL, newcomm);
+    if (error || (error = group_of(group, &members)))
         return error;
+    if ((error = group_ranks_in(members, comm_local(creation.parent), &ranks)))
+        return error == MPI_ERR_NO_MEM ? creation_split(&creation, error, 0, 0) : error;
     /* The processes of an intracommunicator may name different groups, if disjoint. */
     int rank = group_find(members, runtime.job->exchange.rank);
-    int colour = rank == MPI_UNDEFINED ? MPI_UNDEFINED : parent->local ? 0 : ranks[0];
+    int colour = rank == MPI_UNDEFINED ? MPI_UNDEFINED : creation.parent->local ? 0 : ranks[0];
     free(ranks);
-    return comm_split(parent, colour, rank, MPI_INFO_NULL, newcomm);
-}
-
-static void reverse(struct comm_peer *peers, int count)
-{
-    for (int low = 0, high = count - 1; low < high; low++, high--) {
-        struct comm_peer peer = peers[low];
-        peers[low] = peers[high];
-        peers[high] = peer;
-    }
+    return creation_split(&creation, MPI_SUCCESS, colour, rank);
 }
 
 int api_intercomm_merge(MPI_Comm intercomm, int high, MPI_Comm *newintracomm)
 {
-    *newintracomm = MPI_COMM_NULL;
+    struct creation creation;
     struct comm *parent, *comm;
-    int error = comm_of_inter(intercomm, &parent);
-    if (error || (error = comm_new(parent, parent->size + parent->peer_count, 0, &comm)))
+    int error = creation_begin(&creation, intercomm, MPI_INFO_NULL, newintracomm);
+    if (error || (error = comm_of_inter(intercomm, &parent)))
         return error;
-    struct offer own = {.key = high != 0, .rank = parent->rank, .peer = comm_own_peer(comm)};
-    struct comm_peer *local = comm->peers, *remote = local + parent->size;
-    int count, local_high = 0, remote_high = 0;
-    error = gather(parent, own, remote, &count, &remote_high);
-    int local_error = gather(parent->local, own, local, &count, &local_high);
-    if (error || local_error)
-        return comm_publish(comm, local_error ? local_error : error, newintracomm);
-    if (local_high != remote_high ? local_high : local->process > remote->process) {
-        /* Three reversals swap the groups in place. */
-        reverse(local, parent->size);
-        reverse(remote, parent->peer_count);
-        reverse(comm->peers, comm->peer_count);
+    struct offer own = {.key = high != 0, .rank = parent->rank}, *local, *remote;
+    if (!(error = comm_new(parent, parent->size + parent->peer_count, 0, &comm)))
+        own.peer = comm_own_peer(comm);
+    struct coll coll;
+    coll_init(&coll, parent, creation.tag, NULL);
+    coll_fail(&coll, error);
+    gather(&coll, parent, &own, &remote);
+    gather(&coll, parent->local, &own, &local);
+    if (!error && !coll.error) {
+        bool is_upper =
+            local->key != remote->key ? local->key : local->peer.process > remote->peer.process;
+        take_peers(comm->peers + (is_upper ? parent->peer_count : 0), local, parent->size);
+        take_peers(comm->peers + (is_upper ? 0 : parent->size), remote, parent->peer_count);
     }
-    return comm_publish(comm, MPI_SUCCESS, newintracomm);
+    return comm_publish(comm, coll_end(&coll, error), newintracomm);
 }

@@ -1,7 +1,6 @@
 #include "ompi/comm/topology.h"
 
 #include "ompi/api/api.h"
-#include "ompi/comm/creation.h"
 #include "ompi/core/argument.h"
 
 #include <stdlib.h>
@@ -40,15 +39,11 @@ int topology_comm_of(MPI_Comm handle, int kind, struct comm **comm)
                                           : "distributed graph");
 }
 
-int topology_attach(struct comm *parent, int colour, struct topology *topology, MPI_Info hints,
-                    MPI_Comm *made)
+int topology_attach(const struct creation *creation, int colour, struct topology *topology)
 {
-    int error = comm_split(parent, colour, 0, hints, made);
-    struct comm *comm = error ? NULL : comm_find(*made);
-    if (comm && !topology) {
-        api_comm_free(made);
-        return error_no_memory();
-    }
+    int error = colour == MPI_UNDEFINED || topology ? MPI_SUCCESS : error_no_memory();
+    error = creation_split(creation, error, colour, 0);
+    struct comm *comm = error ? NULL : comm_find(*creation->made);
     if (comm)
         comm->topology = topology;
     else

@@ -2,7 +2,7 @@
 #ifndef TERN_OMPI_COMM_TOPOLOGY_H
 #define TERN_OMPI_COMM_TOPOLOGY_H
 
-#include "ompi/comm/comm.h"
+#include "ompi/comm/creation.h"
 
 /* This process's neighbours, in the order of a neighbourhood collective's blocks. A rank may
  * appear several times.
@@ -47,11 +47,9 @@ void topology_release(struct topology *topology);
 /* The communicator behind a handle, which must have a topology of this kind. */
 int topology_comm_of(MPI_Comm handle, int kind, struct comm **comm);
 
-/* Collective: splits `parent` by `colour`, keeping its order, and gives the new communicator
- * `topology`, whose reference it takes. A null one stands for a want of memory, which is reported
- * once the others have been served. */
-int topology_attach(struct comm *parent, int colour, struct topology *topology, MPI_Info hints,
-                    MPI_Comm *made);
+/* Collective: splits the parent by `colour`, keeping its order, and gives the new communicator
+ * `topology`, whose reference it takes. A null one stands for a want of memory. */
+int topology_attach(const struct creation *creation, int colour, struct topology *topology);
 
 /* Checks that a user's array holds `count` ranks below `size`. */
 int topology_check_ranks(const char *name, const int *ranks, int count, int size);

@@ -88,18 +88,27 @@ static void lead_survivors(void)
             api_send(NULL, 0, MPI_BYTE, rank, 1, MPI_COMM_WORLD);
 }
 
-/* A barrier that failed has not waited for those whom only the lost process spoke for. Each leader
- * that is lost too may cost a timeout, so they are few, and far apart. */
+static uint32_t reverse_bits(uint32_t number, uint32_t limit)
+{
+    uint32_t reversed = 0;
+    for (uint32_t bit = 1; bit < limit; bit *= 2)
+        reversed = 2 * reversed + !!(number & bit);
+    return reversed;
+}
+
+/* A barrier that failed has not waited for those whom only the lost process spoke for. So all
+ * report to a leader, the first rank that is still there. Each that is lost may cost a timeout, so
+ * the ranks are tried in bit-reversed order, which soon leaves a host that has failed. */
 static void await_survivors(void)
 {
-    const int leaders[] = {0, comm_world.size - 1, comm_world.size / 2};
-    for (size_t i = 0; i < LENGTH_OF(leaders); i++) {
-        if (leaders[i] == comm_world.rank) {
+    for (uint32_t turn = 0;; turn++) {
+        int leader = (int)reverse_bits(turn, (uint32_t)comm_world.size);
+        if (leader == comm_world.rank) {
             lead_survivors();
             return;
         }
-        if (!api_send(NULL, 0, MPI_BYTE, leaders[i], 0, MPI_COMM_WORLD) &&
-            !api_recv(NULL, 0, MPI_BYTE, leaders[i], 1, MPI_COMM_WORLD, MPI_STATUS_IGNORE))
+        if (leader < comm_world.size && !api_send(NULL, 0, MPI_BYTE, leader, 0, MPI_COMM_WORLD) &&
+            !api_recv(NULL, 0, MPI_BYTE, leader, 1, MPI_COMM_WORLD, MPI_STATUS_IGNORE))
             return;
     }
 }

@@ -8,3 +8,4 @@ mpi_tests += \
 	test/coll/reducing
 mpi_test_support += test/coll/trial.c
 EXTRA_DIST += test/coll/trial.h
+mpi_helpers += test/coll/deaths

@@ -17,34 +17,32 @@ static void check_still_usable(void)
     CHECK_EQUAL(sum, world_size * world_size);
 }
 
-/* Only one rank errs, so nothing may be sent, or counted, before the checks are through. */
-static void a_refused_call_leaves_no_trace(void)
+static void a_call_that_all_refuse_leaves_no_trace(void)
 {
     MPI_Request request;
-    const int negative[] = {1, -1}, ones[] = {1, 1}, places[] = {0, 1};
+    const int negative[] = {1, -1}, ones[] = {1, 1}, places[] = {0, 1}, other = 1 - world_rank;
     const MPI_Datatype types[] = {MPI_INT, MPI_DATATYPE_NULL};
-    if (world_rank == 0) {
-        CHECK_CLASS(MPI_Barrier(MPI_COMM_NULL), MPI_ERR_COMM);
-        CHECK_CLASS(MPI_Ibcast(in, 1, MPI_INT, 2, WORLD, &request), MPI_ERR_ROOT);
-        CHECK_CLASS(MPI_Bcast(in, 1, MPI_INT, MPI_ROOT, WORLD), MPI_ERR_ROOT);
-        CHECK_CLASS(MPI_Bcast(in, -1, MPI_INT, 0, WORLD), MPI_ERR_COUNT);
-        CHECK_CLASS(MPI_Bcast(NULL, 1, MPI_INT, 0, WORLD), MPI_ERR_BUFFER);
-        CHECK_CLASS(MPI_Allreduce(in, in, 1, MPI_INT, MPI_SUM, WORLD), MPI_ERR_BUFFER);
-        CHECK_CLASS(MPI_Scan(in, MPI_IN_PLACE, 1, MPI_INT, MPI_SUM, WORLD), MPI_ERR_BUFFER);
-        CHECK_CLASS(MPI_Reduce(MPI_IN_PLACE, out, 1, MPI_INT, MPI_SUM, 1, WORLD), MPI_ERR_BUFFER);
-        CHECK_CLASS(MPI_Iallreduce(in, out, 1, MPI_FLOAT, MPI_BOR, WORLD, &request), MPI_ERR_OP);
-        CHECK_CLASS(MPI_Allgather(in, 1, MPI_INT, in, 1, MPI_INT, WORLD), MPI_ERR_BUFFER);
-        CHECK_CLASS(MPI_Gatherv(in, 1, MPI_INT, out, NULL, places, MPI_INT, 0, WORLD), MPI_ERR_ARG);
-        CHECK_CLASS(MPI_Scatterv(in, negative, places, MPI_INT, out, 1, MPI_INT, 0, WORLD),
-                    MPI_ERR_COUNT);
-        CHECK_CLASS(MPI_Reduce_scatter(in, out, negative, MPI_INT, MPI_SUM, WORLD), MPI_ERR_COUNT);
-        CHECK_CLASS(MPI_Alltoallw(in, ones, places, types, out, ones, places, types, WORLD),
-                    MPI_ERR_TYPE);
-        CHECK_CLASS(MPI_Alltoall_c(in, INT64_MAX, MPI_BYTE, out, INT64_MAX, MPI_BYTE, WORLD),
-                    MPI_ERR_COUNT);
-        CHECK_CLASS(MPI_Neighbor_alltoall(in, 1, MPI_INT, out, 1, MPI_INT, WORLD),
-                    MPI_ERR_TOPOLOGY);
-    }
+    CHECK_CLASS(MPI_Barrier(MPI_COMM_NULL), MPI_ERR_COMM);
+    CHECK_CLASS(MPI_Ibcast(in, 1, MPI_INT, 2, WORLD, &request), MPI_ERR_ROOT);
+    CHECK_CLASS(MPI_Ibarrier(WORLD, NULL), MPI_ERR_ARG);
+    CHECK_CLASS(MPI_Bcast(in, 1, MPI_INT, MPI_ROOT, WORLD), MPI_ERR_ROOT);
+    CHECK_CLASS(MPI_Bcast(in, -1, MPI_INT, 0, WORLD), MPI_ERR_COUNT);
+    CHECK_CLASS(MPI_Bcast(NULL, 1, MPI_INT, 0, WORLD), MPI_ERR_BUFFER);
+    CHECK_CLASS(MPI_Allreduce(in, in, 1, MPI_INT, MPI_SUM, WORLD), MPI_ERR_BUFFER);
+    CHECK_CLASS(MPI_Scan(in, MPI_IN_PLACE, 1, MPI_INT, MPI_SUM, WORLD), MPI_ERR_BUFFER);
+    CHECK_CLASS(MPI_Reduce(MPI_IN_PLACE, out, 1, MPI_INT, MPI_SUM, other, WORLD), MPI_ERR_BUFFER);
+    CHECK_CLASS(MPI_Iallreduce(in, out, 1, MPI_FLOAT, MPI_BOR, WORLD, &request), MPI_ERR_OP);
+    CHECK_CLASS(MPI_Allgather(in + world_rank, 1, MPI_INT, in, 1, MPI_INT, WORLD), MPI_ERR_BUFFER);
+    CHECK_CLASS(MPI_Gatherv(in, 1, MPI_INT, out, NULL, places, MPI_INT, world_rank, WORLD),
+                MPI_ERR_ARG);
+    CHECK_CLASS(MPI_Scatterv(in, negative, places, MPI_INT, out, 1, MPI_INT, world_rank, WORLD),
+                MPI_ERR_COUNT);
+    CHECK_CLASS(MPI_Reduce_scatter(in, out, negative, MPI_INT, MPI_SUM, WORLD), MPI_ERR_COUNT);
+    CHECK_CLASS(MPI_Alltoallw(in, ones, places, types, out, ones, places, types, WORLD),
+                MPI_ERR_TYPE);
+    CHECK_CLASS(MPI_Alltoall_c(in, INT64_MAX, MPI_BYTE, out, INT64_MAX, MPI_BYTE, WORLD),
+                MPI_ERR_COUNT);
+    CHECK_CLASS(MPI_Neighbor_alltoall(in, 1, MPI_INT, out, 1, MPI_INT, WORLD), MPI_ERR_TOPOLOGY);
     check_still_usable();
 }
 
@@ -60,7 +58,7 @@ static void intercommunicators_refuse_scans_and_in_place(void)
 /* Rank 3 hears only from rank 2, which has the same count. */
 static void a_wrong_length_fails_everyone_downstream(void)
 {
-    const int direct[] = {MPI_SUCCESS, MPI_ERR_TRUNCATE, MPI_ERR_TRUNCATE, MPI_ERR_COUNT};
+    const int direct[] = {MPI_SUCCESS, MPI_ERR_TRUNCATE, MPI_ERR_TRUNCATE, MPI_ERR_TRUNCATE};
     in[1] = world_rank;
     CHECK_CLASS(MPI_Bcast(in, world_rank ? 1 : 2, MPI_INT, 0, WORLD), direct[world_rank]);
     CHECK_EQUAL(in[1], world_rank);
@@ -80,18 +78,65 @@ static void a_block_sent_directly_may_be_shorter_than_its_room(void)
     CHECK_EQUAL(out[1], 9 * world_rank);
 }
 
-/* Rank 1 expects nothing, so it cannot know of the block. */
-static void a_block_that_nobody_expects_reaches_no_later_collective(void)
+/* A third of the pairs swap a block. Only one side has that from world rank 0 to 1, and then both.
+ */
+static void exchange_with_one_side_empty(MPI_Comm comm, bool is_sent, bool blocking)
 {
-    const int none[] = {0, 0}, ones[] = {1, 1}, to_second[] = {0, 1}, places[] = {0, 1};
-    in[1] = -1;
-    MPI_Alltoallv(in, world_rank ? none : to_second, places, MPI_INT, out, none, places, MPI_INT,
-                  WORLD);
-    in[0] = in[1] = 10 + world_rank;
-    MPI_Alltoallv(in, ones, places, MPI_INT, out, ones, places, MPI_INT, WORLD);
-    CHECK_EQUAL(out[0], 10);
-    CHECK_EQUAL(out[1], 11);
-    check_still_usable();
+    int rank, peers, inter, sent[MOST_RANKS] = {0}, expected[MOST_RANKS] = {0}, places[MOST_RANKS];
+    MPI_Comm_rank(comm, &rank);
+    MPI_Comm_test_inter(comm, &inter);
+    (inter ? MPI_Comm_remote_size : MPI_Comm_size)(comm, &peers);
+    for (int peer = 0; peer < peers; peer++) {
+        places[peer] = peer;
+        sent[peer] = expected[peer] = (rank + peer) % 3 == 1;
+    }
+    /* World rank 0 is rank 0 in either communicator, and its peer 0 or 1 is world rank 1. */
+    if (world_rank == 0)
+        sent[!inter] = is_sent;
+    if (world_rank == 1)
+        expected[0] = !is_sent;
+
+    int code;
+    MPI_Request request;
+    MPI_Comm_set_errhandler(comm, MPI_ERRORS_RETURN);
+    if (blocking) {
+        code = MPI_Alltoallv(in, sent, places, MPI_INT, out, expected, places, MPI_INT, comm);
+    } else {
+        MPI_Ialltoallv(in, sent, places, MPI_INT, out, expected, places, MPI_INT, comm, &request);
+        code = MPI_Wait(&request, MPI_STATUS_IGNORE);
+    }
+    test_context("between groups: %d, sent: %d, blocking: %d", inter, is_sent, blocking);
+    if (world_size > 16)
+        CHECK_EQUAL(code, MPI_ERR_TRUNCATE);
+    else
+        CHECK_EQUAL(code, world_rank != 1 ? MPI_SUCCESS
+                          : is_sent       ? MPI_ERR_TRUNCATE
+                                          : MPI_ERR_COUNT);
+
+    if (world_rank == 0)
+        sent[!inter] = 1;
+    if (world_rank == 1)
+        expected[0] = 1;
+    for (int peer = 0; peer < peers; peer++)
+        in[peer] = 100 * is_sent + 200 * blocking + rank;
+    code = MPI_Alltoallv(in, sent, places, MPI_INT, out, expected, places, MPI_INT, comm);
+    CHECK_EQUAL(code, MPI_SUCCESS);
+    for (int peer = 0; peer < peers; peer++)
+        if (expected[peer])
+            CHECK_EQUAL(out[peer], 100 * is_sent + 200 * blocking + peer);
+}
+
+static void a_block_that_is_empty_on_one_side_only_is_an_error(void)
+{
+    MPI_Comm comms[2], half;
+    MPI_Comm_dup(WORLD, &comms[0]);
+    MPI_Comm_split(WORLD, world_rank > 0, 0, &half);
+    MPI_Intercomm_create(half, 0, WORLD, !world_rank, 0, &comms[1]);
+    for (int i = 0; i < 8; i++)
+        exchange_with_one_side_empty(comms[i / 4], i & 1, i & 2);
+    MPI_Comm_free(&half);
+    MPI_Comm_free(&comms[0]);
+    MPI_Comm_free(&comms[1]);
 }
 
 /* Rank 0 has one int more than two pieces of the pipeline, and rank 1 only the two. */
@@ -131,19 +176,19 @@ static void a_lack_of_memory_hangs_nobody(void)
     MPI_Type_create_hvector(2, 1, world_rank ? 4 : INT64_MAX / 2, MPI_INT, &type);
     MPI_Type_commit(&type);
     MPI_Op_create(never_called, true, &op);
-    CHECK_CLASS(MPI_Allreduce(in, out, 1, type, op, WORLD),
-                world_rank ? MPI_ERR_COUNT : MPI_ERR_NO_MEM);
+    CHECK_CLASS(MPI_Allreduce(in, out, 1, type, op, WORLD), MPI_ERR_NO_MEM);
     MPI_Op_free(&op);
     MPI_Type_free(&type);
     check_still_usable();
 }
 
 const struct test_case test_cases[] = {
-    TEST(a_refused_call_leaves_no_trace, 2),
+    TEST(a_call_that_all_refuse_leaves_no_trace, 2),
     TEST(intercommunicators_refuse_scans_and_in_place, 2),
     TEST(a_wrong_length_fails_everyone_downstream, 4),
     TEST(a_block_sent_directly_may_be_shorter_than_its_room, 2),
-    TEST(a_block_that_nobody_expects_reaches_no_later_collective, 2),
+    TEST(a_block_that_is_empty_on_one_side_only_is_an_error, 3),
+    TEST(a_block_that_is_empty_on_one_side_only_is_an_error, 18),
     TEST(the_surplus_of_a_scan_reaches_no_later_collective, 2),
     TEST(only_empty_blocks_need_no_datatype, 2),
     TEST(a_lack_of_memory_hangs_nobody, 3),

@@ -202,7 +202,7 @@ void counters_wind(MPI_Comm comm)
     wind_narrow(COMPLETIONS, &engine->completions);
     wind_narrow(ARRIVALS, &engine->arrivals);
     wind_narrow(IDLE_POLLS, &engine->backoff.idle_polls);
-    wind_narrow(COLLECTIVES, &((struct comm *)comm)->collectives);
+    wind_narrow(COLLECTIVES, &((struct comm *)comm)->collectives[COLLECTIVE_NONBLOCKING]);
     wind_wide(AGES, &engine->matcher.next_age);
     wind_ids(SEND_IDS, &engine->sends);
     wind_ids(TRANSFER_IDS, &engine->transfers);

@@ -1,0 +1,53 @@
+#include "ompi/comm/context.h"
+
+#include <pthread.h>
+
+enum { PREDEFINED_SLOTS = 2, WORD_BITS = 64 };
+
+/* A block's slot is its number modulo CONTEXT_SLOTS, and a slot holds one block at a time. */
+static pthread_mutex_t mutex = PTHREAD_MUTEX_INITIALIZER;
+static uint64_t taken[CONTEXT_SLOTS / WORD_BITS];
+static uint32_t taken_count, next_context;
+
+static uint32_t slot_of(uint32_t context)
+{
+    return context / CONTEXT_BLOCK % CONTEXT_SLOTS;
+}
+
+/* The very last context is the engine's own. */
+static bool is_free(uint32_t context)
+{
+    uint32_t slot = slot_of(context);
+    return slot >= PREDEFINED_SLOTS && !(taken[slot / WORD_BITS] >> slot % WORD_BITS & 1) &&
+           context <= UINT32_MAX - CONTEXT_BLOCK;
+}
+
+static void flip(uint32_t context)
+{
+    taken[slot_of(context) / WORD_BITS] ^= UINT64_C(1) << slot_of(context) % WORD_BITS;
+}
+
+uint32_t context_claim(void)
+{
+    uint32_t context = CONTEXT_WORLD;
+    pthread_mutex_lock(&mutex);
+    if (taken_count < CONTEXT_SLOTS - PREDEFINED_SLOTS) {
+        for (context = next_context; !is_free(context);)
+            context += CONTEXT_BLOCK;
+        next_context = context + CONTEXT_BLOCK;
+        flip(context);
+        taken_count++;
+    }
+    pthread_mutex_unlock(&mutex);
+    return context;
+}
+
+void context_release(uint32_t context)
+{
+    if (context_is_none(context))
+        return;
+    pthread_mutex_lock(&mutex);
+    flip(context);
+    taken_count--;
+    pthread_mutex_unlock(&mutex);
+}

@@ -1,0 +1,26 @@
+/* The contexts on which this process receives.
+ *
+ * They are given out in blocks. An intracommunicator has the lower half of its block; the upper
+ * half is for the intercommunicator whose local group it is. The blocks go round all 2^32 contexts
+ * before one is used again, so a message that a program left unreceived, and that comes after its
+ * communicator was freed, is not taken for another's. */
+#ifndef TERN_OMPI_COMM_CONTEXT_H
+#define TERN_OMPI_COMM_CONTEXT_H
+
+#include "ompi/comm/comm.h"
+
+enum { CONTEXT_BLOCK = 2 * COMM_CHANNELS };
+enum { CONTEXT_SLOTS = 1 << 20 }; /* the most blocks in use at once */
+enum { CONTEXT_WORLD = 0, CONTEXT_SELF = CONTEXT_BLOCK };
+
+/* No new communicator gets the world's block, so it also stands for "no context left". */
+static inline bool context_is_none(uint32_t context)
+{
+    return context < CONTEXT_BLOCK;
+}
+
+/* The first context of a block, or none. Any thread may call these. */
+uint32_t context_claim(void);
+void context_release(uint32_t context);
+
+#endif
