@@ -1,6 +1,7 @@
 # The test programs, for both builds. They need gpu_mpicc, and what driver.mk needs. They are
 # linked with the stand-in but not bound to it: LD_LIBRARY_PATH chooses the driver.
-gpu_programs = $(addprefix test/cuda/,standin messages loopback collectives conduct failures)
+gpu_programs = $(addprefix test/cuda/,standin messages loopback collectives conduct failures \
+	given_up)
 gpu_support = test/cuda/gpu.gpu.o test/cuda/buffer.gpu.o test/support/harness.gpu.o
 
 %.gpu.o: %.c $(srcdir)/test/cuda/gpu.h $(srcdir)/test/support/harness.h

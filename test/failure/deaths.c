@@ -5,16 +5,18 @@
 #include <dirent.h>
 #include <signal.h>
 #include <stdlib.h>
+#include <string.h>
 #include <sys/socket.h>
 #include <sys/syscall.h>
 
 static void await_loss_of(int victim, int source)
 {
-    char name[32];
+    char name[32], text[MPI_MAX_ERROR_STRING];
+    const int code = CHECK_CLASS(MPI_Recv(NULL, 0, MPI_BYTE, source, 0, WORLD, MPI_STATUS_IGNORE),
+                                 MPI_ERR_PROC_ABORTED);
+    MPI_Error_string(code, text, &(int){0});
     snprintf(name, sizeof name, "rank %d on ", victim);
-    check_text(CHECK_CLASS(MPI_Recv(NULL, 0, MPI_BYTE, source, 0, WORLD, MPI_STATUS_IGNORE),
-                           MPI_ERR_PROC_ABORTED),
-               name);
+    CHECK(strstr(text, name), "the message is: %s", text);
 }
 
 static void a_forked_child_does_not_hide_a_death(void)
