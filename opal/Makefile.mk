@@ -56,5 +56,7 @@ libengine_la_SOURCES += \
 	opal/status.h \
 	opal/thread.h \
 	opal/uncached.h \
+	opal/watchdog.c \
+	opal/watchdog.h \
 	opal/text_file.c \
 	opal/text_file.h

@@ -2,17 +2,24 @@
  * loaded only under such a launcher. Its helper macros call into it and differ between versions,
  * so the few structures needed are filled in here. */
 #include "config.h"
+#include "opal/clock.h"
 #include "opal/job_bundle.h"
 #include "opal/job_client.h"
 #include "opal/job_wire.h"
+#include "opal/launcher.h"
+#include "opal/watchdog.h"
 
 #include <dlfcn.h>
 #include <pmix.h>
+#include <signal.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <unistd.h>
 
 #define PMIX_SONAME "libpmix.so.2"
+
+enum { ABORT_PATIENCE_SECONDS = 5 };
 
 struct pmix {
     struct job_client client;
@@ -213,8 +220,29 @@ static void pmix_leave(struct job_client *client)
     free(self->published.data);
 }
 
+static volatile sig_atomic_t abort_status;
+
+static void stop_waiting(int signal)
+{
+    (void)signal;
+    _exit(abort_status);
+}
+
+/* The answer may have to come over the link whose loss is the reason for the abort. */
 static void pmix_abort(struct job_client *client, int code)
 {
+    sigset_t alarm_only;
+    sigemptyset(&alarm_only);
+    sigaddset(&alarm_only, SIGALRM);
+    abort_status = code;
+    signal(SIGALRM, stop_waiting);
+    pthread_sigmask(SIG_UNBLOCK, &alarm_only, NULL);
+    alarm(ABORT_PATIENCE_SECONDS);
+
+    const struct exchange *exchange = &client->job.exchange;
+    pid_t launcher = exchange->local_count < exchange->size ? launcher_of_open_mpi() : 0;
+    if (launcher)
+        watchdog_start(launcher, ABORT_PATIENCE_SECONDS * (uint64_t)SECOND);
     pmix_of(&client->job.exchange)->abort(code, "MPI_Abort", NULL, 0);
 }
 

@@ -1,5 +1,7 @@
 #include "opal/launcher.h"
 
+#include "opal/compiler.h"
+
 #include <pthread.h>
 #include <stdatomic.h>
 #include <stdbool.h>
@@ -84,6 +86,19 @@ void launcher_identify(void)
 {
     static pthread_once_t once = PTHREAD_ONCE_INIT;
     pthread_once(&once, identify);
+}
+
+pid_t launcher_of_open_mpi(void)
+{
+    static const char *const names[] = {"mpirun\n",          "mpiexec\n", "mpirun.openmpi\n",
+                                        "mpiexec.openmpi\n", "orterun\n", "orted\n",
+                                        "prterun\n",         "prted\n"};
+    char *name = find_record(launcher, "comm", '\n', "");
+    bool is_known = false;
+    for (size_t i = 0; name && i < LENGTH_OF(names); i++)
+        is_known |= strcmp(name, names[i]) == 0;
+    free(name);
+    return is_known ? launcher : 0;
 }
 
 void launcher_admit(void)

@@ -142,6 +142,27 @@ static void a_job_waits_for_its_input(void)
     CHECK_EQUAL(value, '\n');
 }
 
+/* Under twohost only. Rank 1 takes its host off the network, which the launcher uses too. */
+static int wait_across_a_dead_link(MPI_Errhandler handler)
+{
+    CHECK(getenv("TERN_TEST_CUT"), "there is no command that cuts the link");
+    MPI_Comm_set_errhandler(MPI_COMM_WORLD, handler);
+    MPI_Barrier(MPI_COMM_WORLD);
+    if (world_rank == 1)
+        CHECK_EQUAL(system(getenv("TERN_TEST_CUT")), 0); // NOLINT(cert-env33-c)
+    return MPI_Recv(NULL, 0, MPI_BYTE, !world_rank, 0, MPI_COMM_WORLD, MPI_STATUS_IGNORE);
+}
+
+static void a_dead_link_is_fatal(void)
+{
+    wait_across_a_dead_link(MPI_ERRORS_ARE_FATAL);
+}
+
+static void a_dead_link_makes_the_ranks_exit(void)
+{
+    _exit(wait_across_a_dead_link(MPI_ERRORS_RETURN) != MPI_SUCCESS);
+}
+
 const struct test_case test_cases[] = {
     TEST(no_port_is_open, 2),
     TEST(connections_are_made_on_first_use_and_closed_at_the_end, 3),
@@ -151,5 +172,7 @@ const struct test_case test_cases[] = {
     TEST(a_slow_connection_survives_a_long_absence, 3),
     TEST(a_rank_sleeps_while_its_gets_wait, 2),
     TEST(a_job_waits_for_its_input, 2),
+    TEST(a_dead_link_is_fatal, 2),
+    TEST(a_dead_link_makes_the_ranks_exit, 2),
     {0},
 };

@@ -4,8 +4,10 @@
 #include "ompi/tools/launcher/report.h"
 #include "ompi/tools/launcher/script.h"
 #include "ompi/tools/launcher/settings.h"
+#include "opal/clock.h"
 #include "opal/job_wire.h"
 #include "opal/param_sources.h"
+#include "opal/watchdog.h"
 
 #include <errno.h>
 #include <limits.h>
@@ -263,6 +265,8 @@ _Noreturn void handover_job(const struct options *options)
     char *script = script_for_ranks(options, duties);
     ADD_ALL(&command, "/bin/sh", "-c", script, "mpirun");
     free(script);
+    if (family == PRRTE || family == ORTE)
+        watchdog_start(getpid(), settings_number("btl_base_timeout") * SECOND);
     execv(command.words[0], command.words);
     report_fatal(EXIT_CANNOT_RUN, "cannot run %s: %s", command.words[0], strerror(errno));
 }

@@ -86,3 +86,17 @@ void settings_check(bool values)
     if ((values ? param_check(pml_param_table) : param_sources_load()) != TERN_OK)
         report_fatal(EXIT_USAGE, "%s", status_text());
 }
+
+size_t settings_number(const char *name)
+{
+    const struct param_table *table;
+    const char *source;
+    size_t number = 0;
+    for (size_t i = 0; (table = pml_param_table(i)); i++)
+        for (const struct param *param = table->params; param < table->params + table->count;
+             param++)
+            if (strcmp(param->name, name) == 0 &&
+                param_parse(param, param_text(param, &source), &number) != TERN_OK)
+                report_fatal(EXIT_USAGE, "%s", status_text());
+    return number;
+}

@@ -4,6 +4,7 @@
 #define TERN_OMPI_TOOLS_LAUNCHER_SETTINGS_H
 
 #include <stdbool.h>
+#include <stddef.h>
 
 /* As --mca does. */
 void settings_set(const char *name, const char *text);
@@ -19,5 +20,8 @@ void settings_add_files(char *paths);
 
 /* Refuses, once, what every rank would. With `values`, not only a bad file but a bad value. */
 void settings_check(bool values);
+
+/* The value of one of the engine's sizes or times. */
+size_t settings_number(const char *name);
 
 #endif
