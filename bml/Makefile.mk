@@ -10,4 +10,6 @@ libengine_la_SOURCES += \
 	bml/selection.c \
 	bml/selection.h \
 	bml/transports.c \
+	bml/witness.c \
+	bml/witness.h \
 	bml/work.h

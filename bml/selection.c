@@ -1,6 +1,8 @@
 #include "bml/selection.h"
 
+#include "bml/witness.h"
 #include "btl/components.h"
+#include "btl/tcp/settings.h"
 #include "opal/clock.h"
 #include "opal/names.h"
 #include "opal/output.h"
@@ -38,7 +40,7 @@ static const struct param params[] = {
              "uses for each peer."},
     {"btl_base_timeout", PARAM_SECONDS, AT(timeout_seconds), "30", .min = 1, .max = 1 << 15,
      .help = "After how many seconds a peer that cannot be reached counts as lost. One that is "
-             "only busy never does."},
+             "only busy, or stopped in a debugger, never does."},
 };
 static const struct param_table param_table = {params, LENGTH_OF(params)};
 
@@ -263,10 +265,22 @@ static bool is_needed(const struct bml *bml, const struct choice *choice,
     return bml->host->exchange->size > 1;
 }
 
+/* Also in a job that opens no network, so that a mistake shows in the first trial on one host. */
+static enum tern_status check_tcp_settings(void)
+{
+    struct tcp_settings settings;
+    enum tern_status status = tcp_settings_read(&settings);
+    if (status != TERN_OK)
+        param_blame(&tcp_param_table);
+    return status;
+}
+
 enum tern_status bml_open_selected(struct bml *bml)
 {
     struct settings settings;
     enum tern_status status = param_read(&param_table, &settings);
+    if (status == TERN_OK)
+        status = check_tcp_settings();
     if (status != TERN_OK)
         return status;
     struct btl_host *host = bml->host;
@@ -290,5 +304,6 @@ enum tern_status bml_open_selected(struct bml *bml)
         if (choice.components[i] == &btl_cuda_component &&
             (status = btl_cuda_component.open(host, &bml->for_devices)) == TERN_OK)
             bml->for_devices->component = &btl_cuda_component;
-    return status;
+    bool bars_tcp = *settings.selection == '^' && is_listed(settings.selection, "tcp");
+    return status == TERN_OK ? witness_open(bml, !bars_tcp) : status;
 }

@@ -1,6 +1,7 @@
 /* Publishing the open transports' addresses, and finding the one that reaches a peer best. */
 #include "bml/devices.h"
 #include "bml/selection.h"
+#include "bml/witness.h"
 #include "opal/clock.h"
 
 #include <inttypes.h>
@@ -127,8 +128,10 @@ void bml_close(struct bml *bml)
         bml->for_devices->ops->close(bml->for_devices);
     while (bml->count) {
         struct btl *btl = bml->transports[--bml->count];
-        btl->ops->close(btl);
+        if (btl != bml->host->witness)
+            btl->ops->close(btl);
     }
+    witness_close(bml->host);
 }
 
 struct bml_name bml_name_of(const struct bml *bml, uint32_t process)

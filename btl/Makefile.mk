@@ -32,6 +32,11 @@ libengine_la_SOURCES += \
 	btl/tcp/ports.c \
 	btl/tcp/ports.h \
 	btl/tcp/remote.c \
+	btl/tcp/settings.c \
+	btl/tcp/settings.h \
+	btl/tcp/sockets.c \
+	btl/tcp/sockets.h \
 	btl/tcp/tcp.c \
 	btl/tcp/tcp.h \
-	btl/tcp/wire.h
+	btl/tcp/wire.h \
+	btl/tcp/witness.h

@@ -50,6 +50,14 @@ struct btl_host {
     uint64_t timeout;
     bool verbose;
     bool hardware_only; /* nobody named this transport: do not open on a software stand-in */
+
+    /* A transport whose probes are answered by the peer's process sets this as it opens. */
+    bool wants_witness;
+    /* For such a transport, from within poll or close, about a peer that has been silent since
+     * that time of CLOCK_MONOTONIC. False while the peer may merely be stopped, as by a debugger.
+     * Ask repeatedly: the answer takes up to half the timeout. */
+    bool (*rules_out_stop)(struct btl_host *host, uint32_t process, uint64_t silent_since);
+    struct btl *witness; /* the engine's own */
 };
 
 /* ---- Packets ---- */

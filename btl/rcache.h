@@ -32,6 +32,10 @@ struct btl_region *rcache_acquire(struct rcache *cache, void *address, size_t by
                                   enum btl_use use);
 void rcache_release(struct rcache *cache, struct btl_region *region);
 
+/* From now on, only users that read the very same range share a region at one time. So when an
+ * operation is given up, no other keeps its key alive for a buffer that the program may change. */
+void rcache_keep_apart(struct rcache *cache);
+
 /* From now on every key ends with its last use. For when a peer has been given up on: it may come
  * back, and reach for memory that the program has got back. */
 void rcache_keep_nothing(struct rcache *cache);

@@ -89,7 +89,8 @@ static void tell_user(const struct pml_peer *peer)
     output_warning(peer->engine->host.exchange->rank, "%s", peer->failure);
 }
 
-/* An orderly end is no news. An operation that still needed the peer reports it. */
+/* An orderly end is no news. Nor is any end once this rank is leaving, as a peer may have gone
+ * before a connection to it was made. An operation that still needed the peer reports it. */
 void failure_on_lost(struct btl_host *host, uint32_t process, const char *reason)
 {
     struct pml *engine = CONTAINER_OF(host, struct pml, host);
@@ -99,7 +100,8 @@ void failure_on_lost(struct btl_host *host, uint32_t process, const char *reason
         return;
     }
     peer->is_gone = true;
-    if (give_up(peer, TERN_UNREACHABLE, "%s", reason ? reason : "it has left MPI") && reason)
+    if (give_up(peer, TERN_UNREACHABLE, "%s", reason ? reason : "it has left MPI") && reason &&
+        !engine->is_leaving)
         tell_user(peer);
 }
 

@@ -1,5 +1,7 @@
 # The unit test runs these on a mock provider, and with no thread.
 ofi_core_sources = \
+	btl/descriptors.c \
+	btl/descriptors.h \
 	btl/environment.h \
 	btl/ofi/buffers.c \
 	btl/ofi/component.c \

@@ -1,6 +1,7 @@
 /* The libfabric transport as a module: its parameters, opening and closing. */
 #include "btl/ofi/ofi.h"
 
+#include "btl/descriptors.h"
 #include "btl/environment.h"
 
 #include <dlfcn.h>
@@ -63,6 +64,7 @@ static const struct btl_cost costs[] = {
 static void destroy(struct ofi *ofi)
 {
     ofi_stop_keeper(ofi);
+    descriptors_disown();
     ofi_close_endpoint(&ofi->fabric);
     if (ofi->cache)
         rcache_close(ofi->cache);
@@ -99,7 +101,8 @@ static void set_limits(struct ofi *ofi, const struct settings *settings)
 {
     const struct fi_info *info = ofi->fabric.info;
     const struct fi_tx_attr *transmit = info->tx_attr;
-    ofi->can_get = !ofi_reads_are_unsafe(info);
+    ofi->can_get = ofi_may_read(info);
+    ofi->can_put = ofi_may_write(info);
     ofi->inject_bytes = transmit->inject_size;
     ofi->packet_bytes = size_min(settings->packet_bytes, info->ep_attr->max_msg_size);
     /* shm moves a longer packet by process_vm_readv, which may be denied. */
@@ -110,7 +113,7 @@ static void set_limits(struct ofi *ofi, const struct settings *settings)
 
     struct btl *btl = &ofi->btl;
     ofi->ops = ops;
-    if (info->caps & FI_HMEM) {
+    if (info->caps & FI_HMEM && ofi->can_put) {
         ofi->ops.register_device_memory = ofi_register_device_memory;
         ofi->ops.deregister_device_memory = ofi_deregister_device_memory;
     }
@@ -151,6 +154,7 @@ static const char *start_up(struct ofi *ofi, const struct settings *settings)
     ofi->cache = rcache_open(ofi_cache_driver(ofi), settings->cache);
     if (!ofi->peers || !ofi->cache)
         return "out of memory";
+    rcache_keep_apart(ofi->cache);
     ofi_post_receives(ofi);
     /* One buffer more, so that sending never depends on memory that may not come. */
     if (!ofi->receives || !(ofi->reserved = ofi_take_buffer(ofi)))
@@ -174,7 +178,9 @@ static enum tern_status set_up(struct ofi *ofi, const struct settings *settings)
     }
     host->note(host, "ofi uses provider %s, domain %s (registration modes %#x; %s; %s)",
                info->fabric_attr->prov_name, info->domain_attr->name, (unsigned)ofi->fabric.mr_mode,
-               ofi->can_get ? "gets and puts" : "puts only",
+               ofi->can_get   ? "gets and puts"
+               : ofi->can_put ? "puts only"
+                              : "copies only",
                ofi->fabric.descriptor < 0 ? "waits by naps" : "sleeps until woken");
     return TERN_OK;
 }
@@ -191,7 +197,7 @@ static enum tern_status set_up_in_environment(struct ofi *ofi, const struct sett
         {"IPATH_NO_CPUAFFINITY", "1", .overrides = false},
         {"HFI_NO_CPUAFFINITY", "1", .overrides = false},
         /* rxm would keep the connection to a lost peer, and its transfers could resume. */
-        {"FI_AV_REMOVE_CLEANUP", "1", .overrides = false},
+        {"FI_AV_REMOVE_CLEANUP", "1", .overrides = true},
         /* Over tcp, rxm would touch 64 MiB of buffers in every process. */
         {"FI_OFI_RXM_MSG_RX_SIZE", "128", .overrides = false},
     };
@@ -225,12 +231,17 @@ static enum tern_status ofi_open(struct btl_host *host, struct btl **btl)
     for (size_t i = 0; i < LENGTH_OF(lists); i++)
         list_init(lists[i]);
 
+    struct descriptors before = descriptors_list();
     status = set_up_in_environment(ofi, &settings);
-    if (status == TERN_OK)
-        *btl = &ofi->btl;
-    else
+    bool has_sockets = status == TERN_OK && ofi->fabric.medium == OFI_SOCKETS;
+    descriptors_claim(before, has_sockets ? host->exchange->size : 0);
+    if (status != TERN_OK) {
         destroy(ofi);
-    return status;
+        return status;
+    }
+    host->wants_witness = true;
+    *btl = &ofi->btl;
+    return TERN_OK;
 }
 
 EXPORTED const struct btl_component tern_btl_component = {BTL_INTERFACE_VERSION, BTL_NETWORK, "ofi",

@@ -110,7 +110,9 @@ struct btl_region *ofi_register_memory(struct btl *btl, void *address, size_t by
                                        enum btl_use use)
 {
     struct ofi *ofi = ofi_enter(btl);
-    struct btl_region *region = rcache_acquire(ofi->cache, address, bytes, use);
+    struct btl_region *region =
+        ofi->can_put ? rcache_acquire(ofi->cache, address, bytes, use) : NULL;
+    ofi->regions += region != NULL;
     ofi_leave(ofi);
     return region;
 }
@@ -119,6 +121,7 @@ void ofi_deregister_memory(struct btl *btl, struct btl_region *region)
 {
     struct ofi *ofi = ofi_enter(btl);
     rcache_release(ofi->cache, region);
+    ofi->regions--;
     ofi_leave(ofi);
 }
 
@@ -129,6 +132,7 @@ struct btl_region *ofi_register_device_memory(struct btl *btl,
     struct btl_region *region =
         memory->plain ? pin_on(ofi, memory->address, memory->bytes, BTL_TARGET, memory->device)
                       : NULL;
+    ofi->regions += region != NULL;
     ofi_leave(ofi);
     return region;
 }
@@ -137,6 +141,7 @@ void ofi_deregister_device_memory(struct btl *btl, struct btl_region *region)
 {
     struct ofi *ofi = ofi_enter(btl);
     unpin(ofi, region);
+    ofi->regions--;
     ofi_leave(ofi);
 }
 

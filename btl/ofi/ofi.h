@@ -67,9 +67,11 @@ struct ofi_peer {
     struct ofi_buffer *held[OFI_WINDOW];
 
     bool suspected;
-    uint64_t since;  /* the tick at which it became suspected, or failing */
-    uint64_t pinged; /* the tick of the last PING */
-    char reason[128];
+    bool watched;          /* since it departed */
+    uint64_t silent_since; /* by the clock */
+    uint64_t since;        /* the tick at which it became suspected, or failing */
+    uint64_t pinged;       /* the tick of the last PING */
+    char reason[128];      /* empty if it left in order */
 
     struct link in_all;
     struct link in_stalled, in_ready; /* each linked to itself when out of its list */
@@ -80,7 +82,8 @@ struct ofi {
     struct btl_ops ops;
     struct ofi_fabric fabric;
     struct rcache *cache;
-    bool can_get;
+    bool can_get, can_put;
+    size_t regions; /* that the engine holds */
     uint64_t secret;
     size_t packet_bytes, inject_bytes; /* with the header */
 
@@ -90,6 +93,7 @@ struct ofi {
     struct link ready;    /* peers with something for the engine */
     struct link finished; /* accesses */
     bool access_refused, closing;
+    bool has_silent_peers; /* for the engine's thread to judge */
 
     struct link free_buffers;
     struct ofi_slab *slabs;
@@ -211,6 +215,8 @@ void ofi_abandon(struct btl_endpoint *endpoint);
 COLD PRINTF_LIKE(3, 4) void ofi_give_up(struct ofi *ofi, struct ofi_peer *peer, const char *format,
                                         ...);
 void ofi_review_peers(struct ofi *ofi);
+/* From the engine's thread: gives up on those that have been silent for too long. */
+void ofi_judge_silent_peers(struct ofi *ofi);
 void ofi_free_peers(struct ofi *ofi);
 
 /* An operation begins or ends. */
@@ -229,7 +235,7 @@ bool ofi_progress(struct ofi *ofi, bool may_deliver);
 struct btl_sleep ofi_plan_sleep(struct ofi *ofi);
 bool ofi_poll(struct btl *btl);
 struct btl_sleep ofi_arm(struct btl *btl);
-/* Lets what was committed reach its peers, within the timeout. */
+/* Lets what was committed reach its peers, within the timeout unless one is stopped. */
 void ofi_take_leave(struct ofi *ofi);
 
 /* ---- keeper.c ---- */

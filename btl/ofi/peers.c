@@ -1,7 +1,8 @@
 /* A peer's life: first contact, suspicion, and loss.
  *
  * A peer is suspected when something waits for it, and cleared by any proof that the link works.
- * Meanwhile it is sent PINGs, which its keeper answers if its program is outside MPI. */
+ * Meanwhile it is sent PINGs, which its keeper answers if its program is outside MPI. A stopped
+ * process answers nothing, so the engine's witness has to rule that out before it is given up. */
 #include "btl/ofi/ofi.h"
 
 #include <stdarg.h>
@@ -9,7 +10,7 @@
 #include <stdlib.h>
 #include <string.h>
 
-enum { TICKS_PER_PING = 5, FAILING_TICKS = 2 };
+enum { TICKS_PER_PING = 5, FAILING_TICKS = 2, LEAVING_TICKS = 10 };
 
 /* ---- First contact ---- */
 
@@ -22,7 +23,7 @@ static COLD struct ofi_peer *add_peer(struct ofi *ofi, uint32_t process)
                                            .commit = ofi_commit,
                                            .btl = &ofi->btl,
                                            .can_get = ofi->can_get,
-                                           .can_put = true},
+                                           .can_put = ofi->can_put},
                               .process = process,
                               .address = FI_ADDR_NOTAVAIL};
     list_init(&peer->backlog);
@@ -105,13 +106,6 @@ void ofi_give_up(struct ofi *ofi, struct ofi_peer *peer, const char *format, ...
         ofi_enlist(&ofi->stalled, &peer->in_stalled);
 }
 
-void ofi_abandon(struct btl_endpoint *endpoint)
-{
-    struct ofi *ofi = ofi_enter(endpoint->btl);
-    ofi_give_up(ofi, ofi_peer_of(endpoint), "it was abandoned");
-    ofi_leave(ofi);
-}
-
 /* libfabric cannot cancel a read or a write. Removing the address closes rxm's connection, so that
  * none resumes if the link comes back. But shm would unmap memory that it still uses. */
 static void cut_off(struct ofi *ofi, struct ofi_peer *peer)
@@ -125,6 +119,20 @@ static void cut_off(struct ofi *ofi, struct ofi_peer *peer)
     ofi_enlist(&ofi->ready, &peer->in_ready);
 }
 
+/* The engine gives its buffers back next, so a connection that may be using them closes now. */
+void ofi_abandon(struct btl_endpoint *endpoint)
+{
+    struct ofi *ofi = ofi_enter(endpoint->btl);
+    struct ofi_peer *peer = ofi_peer_of(endpoint);
+    ofi_give_up(ofi, peer, "it was abandoned");
+    if (peer->state == OFI_FAILING && ofi->regions && ofi_can_disconnect(ofi->fabric.info)) {
+        if (!list_is_empty(&peer->in_stalled))
+            ofi_flush(ofi, peer);
+        cut_off(ofi, peer);
+    }
+    ofi_leave(ofi);
+}
+
 /* ---- Suspicion ---- */
 
 static void suspect(const struct ofi *ofi, struct ofi_peer *peer)
@@ -133,12 +141,15 @@ static void suspect(const struct ofi *ofi, struct ofi_peer *peer)
         return;
     peer->suspected = true;
     peer->since = now(ofi);
+    peer->silent_since = clock_nanoseconds();
 }
 
 void ofi_watch(struct btl_endpoint *endpoint)
 {
     struct ofi *ofi = ofi_enter(endpoint->btl);
-    suspect(ofi, ofi_peer_of(endpoint));
+    struct ofi_peer *peer = ofi_peer_of(endpoint);
+    peer->watched = peer->state == OFI_DEPARTED;
+    suspect(ofi, peer);
     ofi_leave(ofi);
 }
 
@@ -151,7 +162,7 @@ static uint64_t patience_in_ticks(const struct ofi *ofi)
 
 static void review(struct ofi *ofi, struct ofi_peer *peer)
 {
-    uint64_t age = now(ofi) - peer->since;
+    uint64_t age = now(ofi) - peer->since, patience = patience_in_ticks(ofi);
     if (peer->state == OFI_FAILING) {
         if (age >= FAILING_TICKS)
             cut_off(ofi, peer);
@@ -159,14 +170,16 @@ static void review(struct ofi *ofi, struct ofi_peer *peer)
         /* What it ties up would be missed by others, even if nobody waits for it. */
         if (peer->outstanding || !list_is_empty(&peer->in_stalled) || peer->said_bye)
             suspect(ofi, peer);
-    } else if (age >= patience_in_ticks(ofi)) {
-        ofi_give_up(ofi, peer,
-                    peer->state == OFI_DEPARTED
-                        ? "it has left the job"
-                        : "it does not answer over ofi (see parameter btl_base_timeout)");
-    } else if (peer->state == OFI_ALIVE && now(ofi) - peer->pinged >= TICKS_PER_PING) {
-        peer->pinged = now(ofi);
-        ofi_signal(ofi, peer, OFI_PING);
+    } else if (peer->state == OFI_DEPARTED) {
+        if (age >= (peer->watched ? LEAVING_TICKS : patience))
+            ofi_give_up(ofi, peer, "%s", "");
+    } else {
+        ofi->has_silent_peers |= age >= patience / 4;
+        /* For a stopped peer they pile up. */
+        if (now(ofi) - peer->pinged >= (age < patience ? TICKS_PER_PING : patience)) {
+            peer->pinged = now(ofi);
+            ofi_signal(ofi, peer, OFI_PING);
+        }
     }
 }
 
@@ -176,6 +189,21 @@ void ofi_review_peers(struct ofi *ofi)
         struct ofi_peer *peer = CONTAINER_OF(link, struct ofi_peer, in_all);
         if (peer->state != OFI_GONE)
             review(ofi, peer);
+    }
+}
+
+/* The witness is asked early, so that its answer is there in time. */
+void ofi_judge_silent_peers(struct ofi *ofi)
+{
+    struct btl_host *host = ofi->btl.host;
+    uint64_t patience = patience_in_ticks(ofi);
+    ofi->has_silent_peers = false;
+    for (struct link *link = ofi->all.next; link != &ofi->all; link = link->next) {
+        struct ofi_peer *peer = CONTAINER_OF(link, struct ofi_peer, in_all);
+        uint64_t age = now(ofi) - peer->since;
+        if (peer->state == OFI_ALIVE && peer->suspected && age >= patience / 4 &&
+            host->rules_out_stop(host, peer->process, peer->silent_since) && age >= patience)
+            ofi_give_up(ofi, peer, "it does not answer over ofi (see parameter btl_base_timeout)");
     }
 }
 

@@ -1,10 +1,13 @@
 /* Driving the provider: completions, what the engine hears of them, sleep, and the last flush. */
 #include "btl/ofi/ofi.h"
 
+#include "btl/descriptors.h"
+
 #include <poll.h>
 
 enum {
     COMPLETIONS_PER_POLL = 16,
+    TICKS_PER_SWEEP = 10,
     NAP = MILLISECOND,   /* where nothing would end a sleep */
     LINGER = SECOND / 2, /* for last packets to peers that need only an answer to their BYE */
 };
@@ -69,6 +72,8 @@ bool ofi_progress(struct ofi *ofi, bool may_deliver)
     }
     uint64_t ticks = atomic_load_explicit(&ofi->ticks, memory_order_relaxed);
     if (UNLIKELY(ticks != ofi->reviewed)) {
+        if (ticks / TICKS_PER_SWEEP != ofi->reviewed / TICKS_PER_SWEEP)
+            descriptors_sweep();
         ofi->reviewed = ticks;
         moved |= catch_up(ofi);
         ofi_review_peers(ofi);
@@ -85,7 +90,7 @@ static COLD void report_loss(struct ofi *ofi, struct ofi_peer *peer)
         return;
     ofi_report_accesses(ofi);
     ofi_fail_accesses(peer);
-    ofi->btl.host->lost(ofi->btl.host, peer->process, peer->reason);
+    ofi->btl.host->lost(ofi->btl.host, peer->process, *peer->reason ? peer->reason : NULL);
 }
 
 static bool serve_ready_peers(struct ofi *ofi)
@@ -110,6 +115,8 @@ bool ofi_poll(struct btl *btl)
     struct ofi *ofi = ofi_enter(btl);
     atomic_store_explicit(&ofi->polled, true, memory_order_relaxed);
     bool moved = ofi_progress(ofi, true);
+    if (UNLIKELY(ofi->has_silent_peers))
+        ofi_judge_silent_peers(ofi);
     if (!list_is_empty(&ofi->finished)) {
         ofi_report_accesses(ofi);
         moved = true;
@@ -157,12 +164,26 @@ static bool say_goodbyes(struct ofi *ofi)
     return needed;
 }
 
+/* The provider's queues end with this process, so a stopped peer is waited for. */
+static bool is_out_of_time(const struct ofi *ofi, uint64_t began, uint64_t now)
+{
+    struct btl_host *host = ofi->btl.host;
+    bool may_be_stopped = false;
+    if (now - began < host->timeout / 4)
+        return false;
+    for (struct link *link = ofi->all.next; link != &ofi->all; link = link->next) {
+        const struct ofi_peer *peer = CONTAINER_OF(link, struct ofi_peer, in_all);
+        if (peer->state == OFI_ALIVE && peer->acknowledged != peer->sent)
+            may_be_stopped |= !host->rules_out_stop(host, peer->process, began);
+    }
+    return now - began >= host->timeout && !may_be_stopped;
+}
+
 void ofi_take_leave(struct ofi *ofi)
 {
     ofi->closing = true;
-    uint64_t now = clock_nanoseconds(), last_needed = now;
-    for (uint64_t deadline = now + ofi->btl.host->timeout; now < deadline;
-         now = clock_nanoseconds()) {
+    uint64_t began = clock_nanoseconds(), last_needed = began;
+    for (uint64_t now = began; !is_out_of_time(ofi, began, now); now = clock_nanoseconds()) {
         bool moved = ofi_progress(ofi, true);
         moved |= serve_ready_peers(ofi);
         if (say_goodbyes(ofi))

@@ -43,11 +43,28 @@ enum ofi_medium ofi_medium_of(const struct fi_info *info)
     return sockets ? OFI_SOCKETS : OFI_HARDWARE;
 }
 
-bool ofi_reads_are_unsafe(const struct fi_info *info)
+bool ofi_can_disconnect(const struct fi_info *info)
 {
-    /* A provider's version is 100 * major + minor, then the revision. */
-    return is_named("tcp", info->fabric_attr->prov_name) &&
-           FI_MAJOR(info->fabric_attr->prov_version) < 118;
+    return is_named("ofi_rxm", info->fabric_attr->prov_name);
+}
+
+/* An adapter checks the key for each packet. A protocol in software may check only at the start. */
+bool ofi_may_write(const struct fi_info *info)
+{
+    return ofi_can_disconnect(info) || (ofi_medium_of(info) == OFI_HARDWARE &&
+                                        !is_named("psm2,psm3,opx", info->fabric_attr->prov_name));
+}
+
+bool ofi_may_read(const struct fi_info *info)
+{
+    /* Before libfabric 1.18, tcp crashes if a connection ends in the middle of a read. A provider's
+     * version is 100 * major + minor, then the revision. */
+    if (is_named("tcp", info->fabric_attr->prov_name) &&
+        FI_MAJOR(info->fabric_attr->prov_version) < 118)
+        return false;
+    /* Only under FI_MR_LOCAL does a read need the registration of the buffer that it fills. */
+    return ofi_can_disconnect(info) ||
+           (ofi_may_write(info) && info->domain_attr->mr_mode & FI_MR_LOCAL);
 }
 
 /* A job on one host stays on loopback, and any other must leave it. */
@@ -81,10 +98,8 @@ static unsigned merit_of(const struct fi_info *info, const struct btl_host *host
     bool one_host = host->exchange->local_count == host->exchange->size;
     if (medium == OFI_SHARED_MEMORY)
         return one_host ? USABLE : USELESS;
-    /* Only rxm closes the connection to a peer whose address is removed. */
     unsigned merit = merit_of_socket(info, one_host);
-    return merit && is_named("ofi_rxm", info->fabric_attr->prov_name) ? merit + CAN_DISCONNECT
-                                                                      : merit;
+    return merit && ofi_can_disconnect(info) ? merit + CAN_DISCONNECT : merit;
 }
 
 /* The modes are all those that this transport can obey. */

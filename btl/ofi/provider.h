@@ -21,8 +21,13 @@ enum ofi_medium { OFI_HARDWARE, OFI_SOCKETS, OFI_SHARED_MEMORY };
 
 enum ofi_medium ofi_medium_of(const struct fi_info *info);
 
-/* Before libfabric 1.18, tcp crashes if a connection ends in the middle of a read. */
-bool ofi_reads_are_unsafe(const struct fi_info *info);
+/* Whether removing a peer's address closes the connection to it. */
+bool ofi_can_disconnect(const struct fi_info *info);
+
+/* libfabric cannot cancel a read or a write. So they are used only where closing the connection, or
+ * the registration, stops one that is under way. */
+bool ofi_may_read(const struct fi_info *info);
+bool ofi_may_write(const struct fi_info *info);
 
 /* The caller frees `*chosen`. It has FI_HMEM only if it is to be given a GPU's memory. */
 enum tern_status ofi_choose(const struct btl_host *host, const struct ofi_library *library,

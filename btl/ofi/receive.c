@@ -41,6 +41,8 @@ static bool take(struct ofi *ofi, struct ofi_peer *peer, const struct ofi_buffer
         host->deliver(host, peer->process, buffer->payload, payload_bytes(buffer)) == BTL_REFUSED)
         return false;
     peer->taken++;
+    if (is_bye)
+        *peer->reason = '\0'; /* a send may have failed since, as it has closed */
     if (peer->state != OFI_ALIVE)
         return true;
     if (is_bye) {

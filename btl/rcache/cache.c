@@ -10,13 +10,14 @@ struct pinned {
     struct btl_region *region;
     void **index; /* the one that offers it; or null, and it goes with its last user */
     size_t users;
+    struct extent read; /* what they all read; empty if one writes */
     struct link idle;
 };
 
 struct rcache {
     struct rcache_driver driver;
     struct rcache_limits limits, kept;
-    bool watching;
+    bool watching, keeps_apart;
     struct watch_reader reader;
     /* Trees of tsearch. In an index no extent covers another, so starts and ends sort alike. */
     void *indexes[BTL_TARGET + 1], *by_region;
@@ -114,12 +115,28 @@ static void withdraw_all(struct rcache *cache, struct extent extent)
         withdraw(cache, &cache->indexes[use], extent, overlapping);
 }
 
+static struct extent read_by(struct extent extent, enum btl_use use)
+{
+    return use == BTL_SOURCE ? extent : (struct extent){0, 0};
+}
+
+static bool may_join(const struct rcache *cache, const struct pinned *entry, struct extent extent,
+                     enum btl_use use)
+{
+    return !cache->keeps_apart || !entry->users ||
+           (use == BTL_SOURCE && entry->read.start == extent.start &&
+            entry->read.end == extent.end);
+}
+
 static struct pinned *reuse(struct rcache *cache, struct extent extent, enum btl_use use)
 {
     struct pinned *entry = find(&cache->indexes[use], &extent, covering);
     if (!entry && use == BTL_SOURCE)
         entry = find(&cache->indexes[BTL_TARGET], &extent, covering);
-    if (entry && entry->users++ == 0)
+    if (!entry || !may_join(cache, entry, extent, use))
+        return NULL;
+    entry->read = read_by(extent, use);
+    if (entry->users++ == 0)
         end_idling(cache, entry);
     return entry;
 }
@@ -180,7 +197,8 @@ struct btl_region *rcache_acquire(struct rcache *cache, void *address, size_t by
         return NULL;
     struct pinned *entry = malloc(sizeof *entry);
     if (entry)
-        *entry = (struct pinned){.extent = extent, .region = region, .users = 1};
+        *entry = (struct pinned){
+            .extent = extent, .region = region, .users = 1, .read = read_by(extent, use)};
     if (!entry || !tsearch(entry, &cache->by_region, same_region)) {
         cache->driver.unpin(cache->driver.context, region);
         free(entry);
@@ -189,6 +207,7 @@ struct btl_region *rcache_acquire(struct rcache *cache, void *address, size_t by
     if (cacheable) {
         void **index = &cache->indexes[use];
         withdraw(cache, index, extent, within);
+        withdraw(cache, index, extent, covering); /* it is in use, and may be again next time */
         entry->index = tsearch(entry, index, covering) ? index : NULL;
     }
     return region;
@@ -206,6 +225,11 @@ void rcache_release(struct rcache *cache, struct btl_region *region)
     begin_idling(cache, entry);
     while (cache->kept.regions > cache->limits.regions || cache->kept.bytes > cache->limits.bytes)
         evict_oldest(cache);
+}
+
+void rcache_keep_apart(struct rcache *cache)
+{
+    cache->keeps_apart = true;
 }
 
 void rcache_keep_nothing(struct rcache *cache)

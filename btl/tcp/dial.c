@@ -1,6 +1,7 @@
 /* Finding the addresses that really reach a peer. They are dialled likeliest first, each a moment
  * after the last or as soon as that fails, so a dead one costs little. Once there is a rail, every
  * other address on a network that the two hosts share is dialled too. */
+#include "btl/tcp/sockets.h"
 #include "btl/tcp/tcp.h"
 #include "opal/clock.h"
 
@@ -10,7 +11,7 @@
 #include <string.h>
 #include <unistd.h>
 
-enum { STAGGER = 25 * MILLISECOND };
+enum { STAGGER = 25 * MILLISECOND, ANSWERS_PER_CHECK = 4 };
 
 /* The least merits of an address that this host does not have, and of one on our networks. */
 enum { FOREIGN = 2, DIRECT = 3 };
@@ -39,10 +40,8 @@ struct tcp_dial *tcp_dial_new(const struct tcp *tcp, uint32_t process,
     struct tcp_dial *dial = malloc(sizeof *dial + port_count * sizeof *dial->candidates);
     if (!dial)
         return NULL;
-    *dial = (struct tcp_dial){.process = process,
-                              .knock = address->knock,
-                              .answer = address->answer,
-                              .deadline = clock_nanoseconds() + tcp->btl.host->timeout};
+    *dial =
+        (struct tcp_dial){.process = process, .knock = address->knock, .answer = address->answer};
     bool local = exchange_find_local(tcp->btl.host->exchange, process, &(uint32_t){0});
     for (const struct tcp_port *port = address->ports; port < address->ports + port_count; port++) {
         if (port->side >= TCP_MAX_PORTS || port->ip_version == tcp->settings.disabled_version)
@@ -61,12 +60,20 @@ struct tcp_dial *tcp_dial_new(const struct tcp *tcp, uint32_t process,
     return dial;
 }
 
+static uint64_t check_duration(const struct tcp *tcp)
+{
+    return tcp->btl.host->timeout / 2;
+}
+
 static void call(struct tcp *tcp, struct tcp_dial *dial, struct tcp_candidate *candidate)
 {
     union tcp_sockaddr address;
     socklen_t length = tcp_sockaddr_of(&candidate->port, &address);
     int socket = tcp_socket_for(&candidate->port, &tcp->settings);
     candidate->dialled++;
+    if (socket >= 0)
+        tcp_set_timeouts(socket,
+                         dial->check.is_wanted ? check_duration(tcp) : tcp->btl.host->timeout);
     if (socket >= 0 && (connect(socket, &address.any, length) == 0 || errno == EINPROGRESS)) {
         candidate->error = tcp_handshake_begin(tcp, socket, dial, candidate) ? 0 : ENOMEM;
         return;
@@ -105,45 +112,110 @@ static void call_again(struct tcp *tcp, struct tcp_dial *dial)
         if (candidate->error == ECONNRESET && ++candidate->hang_ups < MOST_HANG_UPS)
             call(tcp, dial, candidate);
         else if (candidate->error == ECONNRESET)
-            *candidate = (struct tcp_candidate){.port = candidate->port, .fault = "it hung up"};
+            *candidate = (struct tcp_candidate){.port = candidate->port,
+                                                .fault = "it hung up; see its output"};
 }
+
+/* Returns when the next candidate is due. */
+static uint64_t call_those_due(struct tcp *tcp, struct tcp_dial *dial, uint64_t now)
+{
+    call_again(tcp, dial);
+    while (dial->next < dial->count && (!dial->pending || now >= dial->next_at)) {
+        struct tcp_candidate *candidate = &dial->candidates[dial->next++];
+        if (!has_failed(candidate))
+            call(tcp, dial, candidate);
+        dial->next_at = now + STAGGER;
+    }
+    return dial->next < dial->count ? dial->next_at : UINT64_MAX;
+}
+
+static uint64_t hand_back(struct tcp *tcp, struct tcp_dial *dial)
+{
+    list_remove(&dial->link);
+    tcp_keeper_report(tcp, &tcp->keeper.failed, &dial->link);
+    return UINT64_MAX;
+}
+
+/* ---- Checks ---- */
+
+/* Between a check's calls; and an answer that takes longer is late. */
+static uint64_t check_interval(const struct tcp *tcp)
+{
+    return check_duration(tcp) / (ANSWERS_PER_CHECK - 1);
+}
+
+void tcp_dial_note_answer(const struct tcp *tcp, const struct tcp_handshake *handshake)
+{
+    struct tcp_check *check = &handshake->dial->check;
+    if (clock_nanoseconds() - handshake->began > check_interval(tcp))
+        check->prompt_answers = 0;
+    else if (!check->answerer)
+        check->prompt_answers++;
+    check->answerer = handshake->candidate;
+}
+
+/* After an answer, only that address is called. */
+static uint64_t advance_check(struct tcp *tcp, struct tcp_dial *dial, uint64_t now)
+{
+    if (dial->check.answerer) {
+        tcp_handshakes_cancel(tcp, dial);
+        dial->candidates[0] = (struct tcp_candidate){.port = dial->check.answerer->port};
+        dial->check.answerer = NULL;
+        dial->count = 1;
+        dial->next = 0;
+        dial->next_at = now + check_interval(tcp);
+    }
+    if (dial->check.prompt_answers == ANSWERS_PER_CHECK)
+        return hand_back(tcp, dial);
+    if (dial->next == 0 && now < dial->next_at)
+        return dial->next_at;
+    uint64_t next = call_those_due(tcp, dial, now);
+    return dial->pending ? next : hand_back(tcp, dial);
+}
+
+/* ---- Rails ---- */
 
 uint64_t tcp_dial_advance(struct tcp *tcp, struct tcp_dial *dial, uint64_t now)
 {
+    if (dial->check.is_wanted)
+        return advance_check(tcp, dial, now);
     const struct tcp_contact *contact = tcp->keeper.contacts[dial->process];
     bool reached = contact && contact->reached;
     if (reached && !dial->widened)
         widen(tcp, dial);
-    if (!reached && now < dial->deadline) {
-        call_again(tcp, dial);
-        while (dial->next < dial->count && (!dial->pending || now >= dial->next_at)) {
-            struct tcp_candidate *candidate = &dial->candidates[dial->next++];
-            if (!has_failed(candidate))
-                call(tcp, dial, candidate);
-            dial->next_at = now + STAGGER;
-        }
-    }
+    uint64_t next = reached ? UINT64_MAX : call_those_due(tcp, dial, now);
     if (dial->pending)
-        return !reached && dial->next < dial->count ? dial->next_at : dial->deadline;
+        return next;
+    if (!contact || !contact->has_first_rail) /* the peer's own call may still bring it */
+        return tcp_awaits_verdict(tcp, dial->process) ? UINT64_MAX : hand_back(tcp, dial);
     list_remove(&dial->link);
-    if (reached)
-        free(dial);
-    else
-        tcp_keeper_report(tcp, &tcp->keeper.failed, &dial->link);
+    free(dial);
     return UINT64_MAX;
+}
+
+static const char *outcome_of(const struct tcp_candidate *candidate)
+{
+    if (candidate->fault)
+        return candidate->fault;
+    if (candidate->error == ETIMEDOUT)
+        return "no answer within btl_base_timeout";
+    return candidate->error ? strerror(candidate->error) : "it chose another, which failed";
 }
 
 void tcp_dial_describe(const struct tcp_dial *dial, char *text, size_t room)
 {
+    for (size_t i = 0; i < dial->count; i++) {
+        if (dial->candidates[i].error == EMFILE) {
+            snprintf(text, room, "tcp cannot connect: %s", sockets_explain(EMFILE).text);
+            return;
+        }
+    }
     snprintf(text, room, "tcp cannot connect; check firewalls and btl_tcp_if_include. Tried%s",
              dial->count ? "" : " nothing, as it has no address of our version of IP");
     for (size_t i = 0; i < dial->count; i++) {
         const struct tcp_candidate *candidate = &dial->candidates[i];
         size_t used = strlen(text);
         snprintf(text + used, room - used, "%s %s (%s)", i ? "," : "",
-                 tcp_port_name(&candidate->port).text,
-                 candidate->fault   ? candidate->fault
-                 : candidate->error ? strerror(candidate->error)
-                                    : "no time was left");
+                 tcp_port_name(&candidate->port).text, outcome_of(candidate));
     }
 }

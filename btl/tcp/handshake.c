@@ -5,7 +5,10 @@
  *   verdict  the lower rank of the two gives the connection a rail's number, or turns it down
  *
  * As one end decides, both may call at once. It takes `btl_tcp_links` connections at most for each
- * interface of either host, so that no two rails only seem to be separate. */
+ * interface of either host, so that no two rails only seem to be separate.
+ *
+ * Either process may be stopped in a debugger for any time, while its kernel goes on answering. So
+ * only the kernel times a handshake out, except for a caller that has not knocked. */
 #include "btl/tcp/tcp.h"
 #include "opal/clock.h"
 
@@ -15,6 +18,22 @@
 
 enum { IS_BIG_ENDIAN = __BYTE_ORDER__ == __ORDER_BIG_ENDIAN__ };
 
+enum { RTO_MAX_MS_OPTION = 44 }; /* TCP_RTO_MAX_MS, since Linux 6.15 */
+
+/* Keep-alive probes find a dead link while we are silent, and TCP_USER_TIMEOUT while we are not. */
+void tcp_set_timeouts(int socket, uint64_t timeout)
+{
+    uint64_t seconds = timeout / SECOND, interval = size_max(seconds / 8, 1);
+    tcp_set_option(socket, TCP_USER_TIMEOUT, timeout / MILLISECOND);
+    tcp_set_option(socket, TCP_KEEPIDLE, size_max(seconds / 2, 1));
+    tcp_set_option(socket, TCP_KEEPINTVL, interval);
+    tcp_set_option(socket, TCP_KEEPCNT, size_max(seconds / 2 / interval, 1));
+    setsockopt(socket, SOL_SOCKET, SO_KEEPALIVE, &(int){1}, sizeof(int));
+    /* Else probes of a full window back off to two minutes. The kernel's 15 retries still have to
+     * outlast the timeout. */
+    tcp_set_option(socket, RTO_MAX_MS_OPTION, size_min(size_max(seconds / 4, 1), 120) * 1000);
+}
+
 bool tcp_handshake_begin(struct tcp *tcp, int socket, struct tcp_dial *dial,
                          struct tcp_candidate *candidate)
 {
@@ -23,13 +42,13 @@ bool tcp_handshake_begin(struct tcp *tcp, int socket, struct tcp_dial *dial,
         close(socket);
         return false;
     }
-    *handshake = (struct tcp_handshake){
-        .socket = socket,
-        .phase = dial ? TCP_CONNECTING : TCP_AWAITS_KNOCK,
-        .process = dial ? dial->process : 0,
-        .deadline = dial ? dial->deadline : clock_nanoseconds() + tcp->btl.host->timeout,
-        .dial = dial,
-        .candidate = candidate};
+    *handshake = (struct tcp_handshake){.socket = socket,
+                                        .phase = dial ? TCP_CONNECTING : TCP_AWAITS_KNOCK,
+                                        .process = dial ? dial->process : 0,
+                                        .began = clock_nanoseconds(),
+                                        .dial = dial,
+                                        .candidate = candidate};
+    tcp_set_option(socket, TCP_NODELAY, 1);
     list_append(&tcp->keeper.handshakes, &handshake->link);
     tcp->keeper.handshake_count++;
     if (dial)
@@ -49,12 +68,35 @@ void tcp_handshake_drop(struct tcp *tcp, struct tcp_handshake *handshake, int er
                         const char *fault)
 {
     if (handshake->candidate) {
-        handshake->candidate->error = error;
+        /* The peer hangs up on a caller that is stopped before it can knock. */
+        if (clock_nanoseconds() - handshake->began >= tcp->btl.host->timeout)
+            handshake->candidate->hang_ups = 0;
+        handshake->candidate->error = error == EPIPE ? ECONNRESET : error;
         handshake->candidate->fault = fault;
     }
     end(tcp, handshake);
     close(handshake->socket);
     free(handshake);
+}
+
+void tcp_handshakes_cancel(struct tcp *tcp, const struct tcp_dial *dial)
+{
+    struct link *list = &tcp->keeper.handshakes;
+    for (struct link *link = list->next, *next; dial->pending && link != list; link = next) {
+        next = link->next;
+        if (tcp_handshake_at(link)->dial == dial)
+            tcp_handshake_drop(tcp, tcp_handshake_at(link), 0, NULL);
+    }
+}
+
+bool tcp_awaits_verdict(const struct tcp *tcp, uint32_t process)
+{
+    const struct link *list = &tcp->keeper.handshakes;
+    for (struct link *link = list->next; link != list; link = link->next)
+        if (tcp_handshake_at(link)->process == process &&
+            tcp_handshake_at(link)->phase == TCP_AWAITS_VERDICT)
+            return true;
+    return false;
 }
 
 static uint8_t own_side(const struct tcp *tcp, const struct tcp_handshake *handshake)
@@ -74,7 +116,9 @@ static bool greet(const struct tcp *tcp, const struct tcp_handshake *handshake,
                                     .side = own_side(tcp, handshake),
                                     .rail = rail,
                                     .from = tcp->btl.host->exchange->rank,
-                                    .to = handshake->process};
+                                    .to = handshake->process,
+                                    .is_check =
+                                        handshake->dial && handshake->dial->check.is_wanted};
     return send(handshake->socket, &greeting, sizeof greeting, MSG_NOSIGNAL) == sizeof greeting;
 }
 
@@ -125,12 +169,22 @@ static bool decide(const struct tcp *tcp, struct tcp_handshake *handshake,
 static void conclude(struct tcp *tcp, struct tcp_handshake *handshake, struct tcp_contact *contact)
 {
     contact->reached = true; /* a connection is turned down only for another */
+    contact->has_first_rail |= handshake->rail == 0;
     if (handshake->rail == TCP_NO_RAIL) {
         tcp_handshake_drop(tcp, handshake, 0, NULL);
         return;
     }
     end(tcp, handshake);
     tcp_keeper_report(tcp, &tcp->keeper.agreed, &handshake->link);
+}
+
+static void end_check(struct tcp *tcp, struct tcp_handshake *handshake)
+{
+    if (handshake->dial)
+        tcp_dial_note_answer(tcp, handshake);
+    else
+        greet(tcp, handshake, tcp->ports.address.answer, TCP_NO_RAIL);
+    tcp_handshake_drop(tcp, handshake, 0, NULL);
 }
 
 static void on_greeting(struct tcp *tcp, struct tcp_handshake *handshake)
@@ -143,6 +197,12 @@ static void on_greeting(struct tcp *tcp, struct tcp_handshake *handshake)
     handshake->process = handshake->greeting.from;
     handshake->rail = handshake->greeting.rail;
     handshake->received = 0;
+    if (handshake->dial ? handshake->dial->check.is_wanted : handshake->greeting.is_check) {
+        end_check(tcp, handshake);
+        return;
+    }
+    if (handshake->phase == TCP_AWAITS_KNOCK)
+        tcp_set_timeouts(handshake->socket, tcp->btl.host->timeout);
     struct tcp_contact **contact = &tcp->keeper.contacts[handshake->process];
     bool decides = tcp->btl.host->exchange->rank < handshake->process;
     if ((!*contact && !(*contact = calloc(1, sizeof **contact))) ||

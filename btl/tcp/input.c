@@ -5,12 +5,13 @@
 #include <errno.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/ioctl.h>
 
 enum {
     LONGEST_FRAME = sizeof(struct tcp_frame) + TCP_MAX_PACKET,
     BUFFER_BYTES = 2 * LONGEST_FRAME,
     SHORT_LOOK = 2 << 10, /* beyond the frame in hand, while bulk data may follow it */
-    READS_PER_TURN = 8,
+    UNCOUNTED_READS = 8,
 };
 
 enum step { STEP_ON, STEP_NEEDS_BYTES, STEP_ENOUGH, STEP_REFUSED };
@@ -37,7 +38,7 @@ static void note_landed(struct tcp_rail *rail, size_t bytes)
     if (rail->landing.iov_len)
         return;
     if (!rail->target) {
-        tcp_complete_access(rail, TERN_OK);
+        rail->awaits_seal = true;
         return;
     }
     rail->target->writers--;
@@ -91,11 +92,25 @@ static enum step on_answer(struct tcp_rail *rail, const struct tcp_frame *frame)
     return STEP_ON;
 }
 
+static enum step on_seal(struct tcp_rail *rail)
+{
+    const struct tcp_access *access = CONTAINER_OF(rail->accesses.next, struct tcp_access, link);
+    if (memcmp(rail->buffer + rail->begin, &access->seal, sizeof access->seal) != 0) {
+        tcp_fail(rail->peer, "it has given up on this rank");
+        return STEP_ENOUGH;
+    }
+    rail->begin += sizeof access->seal;
+    rail->awaits_seal = false;
+    tcp_complete_access(rail, TERN_OK);
+    return STEP_ON;
+}
+
 /* What has to be in the buffer to handle the next frame, as far as is known. */
 static size_t bytes_needed(const struct tcp_rail *rail)
 {
     const struct tcp_frame *frame = (const void *)(rail->buffer + rail->begin);
-    if (rail->end - rail->begin < sizeof *frame)
+    _Static_assert(sizeof *frame == sizeof(uint64_t), "a seal is as long as a header");
+    if (rail->awaits_seal || rail->end - rail->begin < sizeof *frame)
         return sizeof *frame;
     if (frame->kind == TCP_PACKET && frame->bytes <= TCP_MAX_PACKET)
         return sizeof *frame + size_round_up(frame->bytes, sizeof *frame);
@@ -108,6 +123,8 @@ static enum step take_frame(struct tcp_rail *rail)
     size_t needed = bytes_needed(rail);
     if (rail->end - rail->begin < needed)
         return STEP_NEEDS_BYTES;
+    if (rail->awaits_seal)
+        return on_seal(rail);
     const struct tcp_frame *frame = (const void *)(rail->buffer + rail->begin);
     if (frame->kind == TCP_PACKET && frame->bytes <= TCP_MAX_PACKET) {
         struct btl_host *host = rail->endpoint.btl->host;
@@ -136,9 +153,19 @@ static enum step take_frame(struct tcp_rail *rail)
     return reject(rail, "a frame of no known kind");
 }
 
-/* False if nothing came. `*drained` says that no more is likely to be there. */
-static bool read_more(struct tcp_rail *rail, bool *drained)
+/* A turn reads all that has come, but does not follow a peer that goes on sending. */
+struct turn {
+    size_t reads, bytes_left;
+};
+
+/* False if nothing came, or the turn is over. */
+static bool read_more(struct tcp_rail *rail, struct turn *turn)
 {
+    int unread;
+    if (turn->bytes_left && turn->reads++ == UNCOUNTED_READS)
+        turn->bytes_left = ioctl(rail->socket, FIONREAD, &unread) == 0 ? (size_t)unread : 0;
+    if (!turn->bytes_left)
+        return false;
     size_t needed = bytes_needed(rail);
     if (rail->begin == rail->end || rail->begin + LONGEST_FRAME > BUFFER_BYTES)
         compact(rail);
@@ -158,7 +185,8 @@ static bool read_more(struct tcp_rail *rail, bool *drained)
         return false;
     }
     size_t landed = size_min((size_t)got, rail->landing.iov_len);
-    *drained = (size_t)got < rail->landing.iov_len + room;
+    bool drained = (size_t)got < rail->landing.iov_len + room;
+    turn->bytes_left = drained ? 0 : turn->bytes_left - size_min((size_t)got, turn->bytes_left);
     rail->end += (size_t)got - landed;
     if (landed)
         note_landed(rail, landed);
@@ -176,14 +204,14 @@ static void set_stalled(struct tcp_rail *rail, bool stalled)
 
 bool tcp_receive(struct tcp_rail *rail)
 {
-    bool moved = false, drained = false;
+    bool moved = false;
     enum step step = STEP_ON;
     if (!rail->buffer && !(rail->buffer = malloc(BUFFER_BYTES)))
         return false;
-    for (size_t reads = 0; rail->state == TCP_OPEN && step == STEP_ON;) {
+    struct turn turn = {.bytes_left = SIZE_MAX};
+    while (rail->state == TCP_OPEN && step == STEP_ON) {
         step = take_frame(rail);
-        if (step == STEP_NEEDS_BYTES && !drained && reads++ < READS_PER_TURN &&
-            read_more(rail, &drained))
+        if (step == STEP_NEEDS_BYTES && read_more(rail, &turn))
             step = STEP_ON;
         moved |= step == STEP_ON || step == STEP_ENOUGH;
     }
@@ -192,7 +220,7 @@ bool tcp_receive(struct tcp_rail *rail)
         tcp_set_option(rail->socket, TCP_QUICKACK, true);
         rail->owes_ack = false;
     }
-    set_stalled(rail,
-                rail->state == TCP_OPEN && step != STEP_NEEDS_BYTES && rail->begin < rail->end);
+    set_stalled(rail, rail->state == TCP_OPEN && step != STEP_NEEDS_BYTES &&
+                          (rail->begin < rail->end || turn.bytes_left));
     return moved;
 }

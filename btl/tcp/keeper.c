@@ -1,3 +1,4 @@
+#include "btl/tcp/sockets.h"
 #include "btl/tcp/tcp.h"
 #include "opal/clock.h"
 #include "opal/output.h"
@@ -28,29 +29,49 @@ void tcp_keeper_report(struct tcp *tcp, struct link *list, struct link *item)
     eventfd_write(tcp->keeper.news, 1);
 }
 
-static struct tcp_handshake *handshake_at(struct link *link)
+void tcp_keeper_request(struct tcp *tcp, struct tcp_dial *dial)
 {
-    return CONTAINER_OF(link, struct tcp_handshake, link);
+    pthread_mutex_lock(&tcp->lock);
+    list_append(&tcp->keeper.requested, &dial->link);
+    pthread_mutex_unlock(&tcp->lock);
+    eventfd_write(tcp->keeper.bell, 1);
+}
+
+/* A caller that is left in the queue takes this rank for stopped, and waits for ever. So once a
+ * shortage has lasted for the timeout, callers are turned away. */
+static void bear_shortage(struct tcp *tcp, int listener, uint64_t now)
+{
+    struct tcp_keeper *keeper = &tcp->keeper;
+    if (!keeper->warned)
+        output_warning(tcp->btl.host->exchange->rank, "tcp cannot accept a connection: %s",
+                       sockets_explain(errno).text);
+    keeper->warned = true;
+    keeper->deaf_until = now + DEAFNESS;
+    if (!keeper->starved_since)
+        keeper->starved_since = now;
+    if (now - keeper->starved_since < tcp->btl.host->timeout)
+        return;
+    if (keeper->spare >= 0)
+        close(keeper->spare);
+    for (int caller; (caller = sockets_accept(listener, NULL, NULL, 0)) >= 0;)
+        close(caller);
+    keeper->spare = eventfd(0, EFD_CLOEXEC);
 }
 
 static void accept_calls(struct tcp *tcp, int listener, uint64_t now)
 {
-    struct tcp_keeper *keeper = &tcp->keeper;
     for (size_t i = 0; i < ACCEPTS_PER_TURN; i++) {
-        int socket = accept4(listener, NULL, NULL, SOCK_NONBLOCK | SOCK_CLOEXEC);
-        if (socket >= 0) {
-            tcp_handshake_begin(tcp, socket, NULL, NULL);
-            continue;
+        int socket = sockets_accept(listener, NULL, NULL, SOCK_NONBLOCK);
+        if (socket < 0) {
+            /* accept reports a shortage even if nobody calls, which only the first try rules out.
+             */
+            if (i == 0 &&
+                (errno == EMFILE || errno == ENFILE || errno == ENOMEM || errno == ENOBUFS))
+                bear_shortage(tcp, listener, now);
+            return;
         }
-        if (errno == EMFILE || errno == ENFILE || errno == ENOMEM || errno == ENOBUFS) {
-            if (!keeper->warned)
-                output_warning(tcp->btl.host->exchange->rank,
-                               "tcp cannot accept a connection: %s; raise `ulimit -n`",
-                               strerror(errno));
-            keeper->warned = true;
-            keeper->deaf_until = now + DEAFNESS;
-        }
-        return;
+        tcp->keeper.starved_since = 0;
+        tcp_handshake_begin(tcp, socket, NULL, NULL);
     }
 }
 
@@ -61,13 +82,15 @@ static uint64_t drop_overdue(struct tcp *tcp, uint64_t now)
     size_t strangers = 0;
     struct link *list = &tcp->keeper.handshakes;
     for (struct link *link = list->previous, *previous; link != list; link = previous) {
-        struct tcp_handshake *handshake = handshake_at(link);
+        struct tcp_handshake *handshake = tcp_handshake_at(link);
         previous = link->previous;
-        if (now >= handshake->deadline ||
-            (handshake->phase == TCP_AWAITS_KNOCK && ++strangers > MOST_STRANGERS))
-            tcp_handshake_drop(tcp, handshake, 0, "no answer within btl_base_timeout");
+        if (handshake->phase != TCP_AWAITS_KNOCK)
+            continue;
+        uint64_t deadline = handshake->began + tcp->btl.host->timeout;
+        if (now >= deadline || ++strangers > MOST_STRANGERS)
+            tcp_handshake_drop(tcp, handshake, 0, NULL);
         else
-            next = size_min(next, handshake->deadline);
+            next = size_min(next, deadline);
     }
     return next;
 }
@@ -126,8 +149,8 @@ static size_t list_descriptors(struct tcp *tcp, bool watching, bool listening)
     for (struct link *link = keeper->handshakes.next;
          link != &keeper->handshakes && count < keeper->descriptor_room; link = link->next)
         descriptors[count++] =
-            (struct pollfd){handshake_at(link)->socket,
-                            handshake_at(link)->phase == TCP_CONNECTING ? POLLOUT : POLLIN, 0};
+            (struct pollfd){tcp_handshake_at(link)->socket,
+                            tcp_handshake_at(link)->phase == TCP_CONNECTING ? POLLOUT : POLLIN, 0};
     return count;
 }
 
@@ -145,7 +168,7 @@ static void serve_descriptors(struct tcp *tcp, size_t count)
     }
     struct link *link = keeper->handshakes.next;
     for (size_t i = AT_LISTENERS + tcp->ports.count; i < count; i++) {
-        struct tcp_handshake *handshake = handshake_at(link);
+        struct tcp_handshake *handshake = tcp_handshake_at(link);
         link = link->next;
         if (descriptors[i].revents)
             tcp_handshake_advance(tcp, handshake);
@@ -185,6 +208,7 @@ static void *keep(void *argument)
 void tcp_keeper_init(struct tcp_keeper *keeper)
 {
     *keeper = (struct tcp_keeper){.watching = true,
+                                  .spare = eventfd(0, EFD_CLOEXEC),
                                   .descriptor_room = AT_LISTENERS + 2 * TCP_MAX_PORTS,
                                   .bell = eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK),
                                   .news = eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK)};
@@ -223,9 +247,9 @@ void tcp_keeper_stop(struct tcp *tcp)
         /* The other end may already count it as a rail, and would take its end for a death. */
         struct tcp_frame goodbye = {.kind = TCP_GOODBYE};
         next = link->next;
-        if (handshake_at(link)->phase >= TCP_AWAITS_ANSWER)
-            send(handshake_at(link)->socket, &goodbye, sizeof goodbye, MSG_NOSIGNAL);
-        tcp_handshake_drop(tcp, handshake_at(link), 0, NULL);
+        if (tcp_handshake_at(link)->phase >= TCP_AWAITS_ANSWER)
+            send(tcp_handshake_at(link)->socket, &goodbye, sizeof goodbye, MSG_NOSIGNAL);
+        tcp_handshake_drop(tcp, tcp_handshake_at(link), 0, NULL);
     }
     list_move_all(&keeper->dials, &keeper->failed);
     for (struct link *link = keeper->dials.next, *next; link != &keeper->dials; link = next) {

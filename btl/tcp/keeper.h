@@ -27,9 +27,14 @@ struct tcp_dial {
     struct link link;
     uint32_t process;
     struct tcp_secret knock, answer;
-    uint64_t deadline, next_at;
+    uint64_t next_at;
     size_t count, next, pending;
     bool widened; /* the further rails have been dialled */
+    struct tcp_check {
+        bool is_wanted;          /* the dial makes no rail, and always comes back: see witness.h */
+        unsigned prompt_answers; /* in a row */
+        const struct tcp_candidate *answerer; /* since the dial was last advanced */
+    } check;
     struct tcp_candidate candidates[];
 };
 
@@ -42,7 +47,7 @@ struct tcp_handshake {
     enum tcp_phase phase;
     uint32_t process;
     uint8_t rail;
-    uint64_t deadline;
+    uint64_t began;
     struct tcp_dial *dial; /* null if the peer called */
     struct tcp_candidate *candidate;
     size_t received;
@@ -51,7 +56,7 @@ struct tcp_handshake {
 
 /* The rails that have been agreed with a peer. */
 struct tcp_contact {
-    bool reached;
+    bool reached, has_first_rail;
     uint8_t rails, at_own_side[TCP_NO_SIDE + 1], at_far_side[TCP_NO_SIDE + 1];
 };
 
@@ -69,7 +74,8 @@ struct tcp_keeper {
     struct tcp_contact **contacts; /* by process */
     struct pollfd *descriptors;
     size_t descriptor_room;
-    uint64_t deaf_until, tick, next_tick;
+    int spare; /* a descriptor to give up, in order to turn a caller away when there is no other */
+    uint64_t starved_since, deaf_until, tick, next_tick;
     unsigned polls_at_tick;
     bool warned;
 
@@ -80,6 +86,11 @@ struct tcp_keeper {
     bool running;
 };
 
+static inline struct tcp_handshake *tcp_handshake_at(struct link *link)
+{
+    return CONTAINER_OF(link, struct tcp_handshake, link);
+}
+
 /* ---- keeper.c ---- */
 
 void tcp_keeper_init(struct tcp_keeper *keeper);
@@ -87,6 +98,8 @@ enum tern_status tcp_keeper_start(struct tcp *tcp);
 /* Handshakes that were agreed stay in `agreed`. */
 void tcp_keeper_stop(struct tcp *tcp);
 
+/* From the engine's thread: hands a dial over. */
+void tcp_keeper_request(struct tcp *tcp, struct tcp_dial *dial);
 /* Passes a dial or a handshake to the engine's thread. */
 void tcp_keeper_report(struct tcp *tcp, struct link *list, struct link *item);
 
@@ -97,15 +110,23 @@ struct tcp_dial *tcp_dial_new(const struct tcp *tcp, uint32_t process,
                               const struct tcp_address *address, size_t port_count);
 /* Starts what is due, and may end the dial. Returns when it next needs a call. */
 uint64_t tcp_dial_advance(struct tcp *tcp, struct tcp_dial *dial, uint64_t now);
+/* For a check's handshake that has been answered. */
+void tcp_dial_note_answer(const struct tcp *tcp, const struct tcp_handshake *handshake);
 void tcp_dial_describe(const struct tcp_dial *dial, char *text, size_t room);
 
 /* ---- handshake.c ---- */
 
+/* Has the kernel end a connection whose other host stays silent for the timeout. */
+void tcp_set_timeouts(int socket, uint64_t timeout);
 /* Takes the socket. `dial` and `candidate` are null for a call that came in. */
 bool tcp_handshake_begin(struct tcp *tcp, int socket, struct tcp_dial *dial,
                          struct tcp_candidate *candidate);
 /* For when its socket is ready. It may be gone afterwards. */
 void tcp_handshake_advance(struct tcp *tcp, struct tcp_handshake *handshake);
+/* Drops all that a dial has under way. */
+void tcp_handshakes_cancel(struct tcp *tcp, const struct tcp_dial *dial);
+/* Whether a call from this process has been answered, and may yet become a rail. */
+bool tcp_awaits_verdict(const struct tcp *tcp, uint32_t process);
 void tcp_handshake_drop(struct tcp *tcp, struct tcp_handshake *handshake, int error,
                         const char *fault);
 

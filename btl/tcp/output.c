@@ -34,11 +34,19 @@ static struct tcp_chunk *chunk_at(struct link *link)
     return CONTAINER_OF(link, struct tcp_chunk, link);
 }
 
+static size_t borrowed_bytes(const struct tcp_chunk *chunk)
+{
+    return chunk->borrowed[0].iov_len + chunk->borrowed[1].iov_len;
+}
+
 /* ---- The queue, under the lock ---- */
 
 static void drop_first(struct tcp_rail *rail)
 {
+    struct tcp *tcp = tcp_of(rail->endpoint.btl);
     struct tcp_chunk *chunk = chunk_at(list_take_first(&rail->chunks));
+    if (tcp->piping == rail)
+        tcp->piping = NULL;
     rail->queued -= chunk->end - chunk->begin;
     if (chunk->lender)
         chunk->lender->readers--;
@@ -50,10 +58,8 @@ static void drop_first(struct tcp_rail *rail)
 void tcp_drop_output(struct tcp_rail *rail)
 {
     struct tcp *tcp = tcp_of(rail->endpoint.btl);
-    if (tcp->piping == rail) {
+    if (tcp->piping == rail)
         tcp_pipe_close(&tcp->pipe);
-        tcp->piping = NULL;
-    }
     while (!list_is_empty(&rail->chunks))
         drop_first(rail);
 }
@@ -90,13 +96,17 @@ static void consume(struct tcp_rail *rail, size_t bytes)
     while (!list_is_empty(&rail->chunks)) {
         struct tcp_chunk *chunk = chunk_at(rail->chunks.next);
         size_t own = size_min(bytes, chunk->end - chunk->begin);
-        size_t borrowed = size_min(bytes - own, chunk->borrowed.iov_len);
-        bytes -= own + borrowed;
+        bytes -= own;
         rail->queued -= own;
         chunk->begin += own;
-        chunk->borrowed.iov_base = address_add(chunk->borrowed.iov_base, (ptrdiff_t)borrowed);
-        chunk->borrowed.iov_len -= borrowed;
-        if (chunk->begin < chunk->end || chunk->borrowed.iov_len)
+        for (size_t i = 0; i < BORROWED_PARTS; i++) {
+            struct iovec *part = &chunk->borrowed[i];
+            size_t gone = size_min(bytes, part->iov_len);
+            *part =
+                (struct iovec){address_add(part->iov_base, (ptrdiff_t)gone), part->iov_len - gone};
+            bytes -= gone;
+        }
+        if (chunk->begin < chunk->end || borrowed_bytes(chunk))
             return;
         drop_first(rail);
     }
@@ -120,36 +130,41 @@ static ssize_t send_copies(const struct tcp_rail *rail, size_t *offered)
     size_t count = 0;
     bool more = false;
     for (struct link *link = rail->chunks.next;
-         link != &rail->chunks && count + 2 <= SEGMENTS_PER_CALL && !more; link = link->next) {
+         link != &rail->chunks && count + BORROWED_PARTS < SEGMENTS_PER_CALL && !more;
+         link = link->next) {
         struct tcp_chunk *chunk = chunk_at(link);
         more = chunk->by_pipe;
         segments[count++] = (struct iovec){chunk->bytes + chunk->begin, chunk->end - chunk->begin};
-        if (chunk->lender && !more)
-            segments[count++] = chunk->borrowed;
-        *offered += chunk->end - chunk->begin + (more ? 0 : chunk->borrowed.iov_len);
+        for (size_t i = 0; chunk->lender && !more && i < BORROWED_PARTS; i++)
+            segments[count++] = chunk->borrowed[i];
+        *offered += chunk->end - chunk->begin + (more ? 0 : borrowed_bytes(chunk));
     }
     struct msghdr message = {.msg_iov = segments, .msg_iovlen = count};
     return sendmsg(rail->socket, &message, MSG_NOSIGNAL | (more ? MSG_MORE : 0));
 }
 
-/* The rails share one pipe, and those that find it taken copy. */
+/* The rails share one pipe, and those that find it taken copy. A chunk keeps it to its end, since a
+ * seal that was copied would not show what became of the pages before it. */
 static ssize_t send_some(struct tcp_rail *rail, size_t *offered)
 {
     struct tcp *tcp = tcp_of(rail->endpoint.btl);
     struct tcp_chunk *first = chunk_at(rail->chunks.next);
+    const struct iovec *parts = first->borrowed;
     if (first->by_pipe && first->begin == first->end && tcp->piping != rail) {
-        first->by_pipe = !tcp->piping && tcp_pipe_fill(&tcp->pipe, first->borrowed);
+        first->by_pipe = !tcp->piping && tcp_pipe_fill(&tcp->pipe, parts, BORROWED_PARTS);
         if (first->by_pipe)
             tcp->piping = rail;
     }
     if (tcp->piping != rail)
         return send_copies(rail, offered);
     rail->has_piped = true;
+    if (!tcp->pipe.held && !tcp_pipe_fill(&tcp->pipe, parts, BORROWED_PARTS)) {
+        const struct iovec *part = parts->iov_len ? parts : parts + 1;
+        *offered = part->iov_len;
+        return send(rail->socket, part->iov_base, part->iov_len, MSG_NOSIGNAL);
+    }
     *offered = tcp->pipe.held;
-    ssize_t sent = tcp_pipe_send(&tcp->pipe, rail->socket, *offered < first->borrowed.iov_len);
-    if (!tcp->pipe.held)
-        tcp->piping = NULL;
-    return sent;
+    return tcp_pipe_send(&tcp->pipe, rail->socket, *offered < borrowed_bytes(first));
 }
 
 static bool flush(struct tcp_rail *rail)
@@ -279,7 +294,7 @@ void tcp_commit(struct btl_endpoint *endpoint, size_t bytes)
     unlock(tcp);
 }
 
-bool tcp_send(struct tcp_rail *rail, const void *header, size_t header_bytes,
+bool tcp_send(struct tcp_rail *rail, const struct tcp_frame *header, size_t header_bytes,
               struct tcp_region *lender, struct iovec borrowed)
 {
     struct tcp *tcp = tcp_of(rail->endpoint.btl);
@@ -288,7 +303,9 @@ bool tcp_send(struct tcp_rail *rail, const void *header, size_t header_bytes,
     struct tcp_chunk *chunk = append(tcp, rail, header, header_bytes);
     if (chunk && lender) {
         chunk->lender = lender;
-        chunk->borrowed = borrowed;
+        chunk->borrowed[0] = borrowed;
+        if (header->kind == TCP_GOT)
+            chunk->borrowed[1] = (struct iovec){&lender->key.secret, sizeof lender->key.secret};
         chunk->by_pipe = borrowed.iov_len >= LEAST_PIPED && tcp->pipe.state != TCP_PIPE_REFUSED;
         lender->readers++;
     }

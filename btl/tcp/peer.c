@@ -14,8 +14,6 @@
 #include <sys/ioctl.h>
 #include <unistd.h>
 
-enum { RTO_MAX_MS_OPTION = 44 }; /* TCP_RTO_MAX_MS, since Linux 6.15 */
-
 /* How long a first message waits for its connection, so that it need not wait for a later call. */
 enum { CONNECT_PATIENCE = 250 * MILLISECOND };
 
@@ -45,21 +43,6 @@ struct tcp_peer *tcp_peer_of(struct tcp *tcp, uint32_t process)
 
 /* ---- New connections ---- */
 
-/* Keep-alive probes find a dead link while we are silent, and tcp_watch while we are not.
- * TCP_USER_TIMEOUT would do both, but also ends a connection whose reader is only busy. */
-static void tune(int socket, uint64_t timeout)
-{
-    uint64_t seconds = timeout / SECOND, interval = size_max(seconds / 8, 1);
-    tcp_set_option(socket, TCP_NODELAY, 1);
-    tcp_set_option(socket, TCP_KEEPIDLE, size_max(seconds / 2, 1));
-    tcp_set_option(socket, TCP_KEEPINTVL, interval);
-    tcp_set_option(socket, TCP_KEEPCNT, size_max(seconds / 2 / interval, 1));
-    setsockopt(socket, SOL_SOCKET, SO_KEEPALIVE, &(int){1}, sizeof(int));
-    /* Else probes of a full window back off to two minutes. The kernel's 15 retries still have to
-     * outlast the timeout. */
-    tcp_set_option(socket, RTO_MAX_MS_OPTION, size_min(size_max(seconds / 4, 1), 120) * 1000);
-}
-
 static void adopt(struct tcp *tcp, const struct tcp_handshake *handshake)
 {
     struct tcp_peer *peer = tcp_peer_of(tcp, handshake->process);
@@ -83,7 +66,9 @@ static void adopt(struct tcp *tcp, const struct tcp_handshake *handshake)
     }
     rail->socket = handshake->socket;
     rail->state = TCP_OPEN;
-    tune(rail->socket, tcp->btl.host->timeout);
+    tcp->rail_count++;
+    /* It would end a connection whose reader is only busy. tcp_watch takes its place. */
+    tcp_set_option(rail->socket, TCP_USER_TIMEOUT, 0);
     struct epoll_event event = {.events = EPOLLIN, .data.ptr = rail};
     if (epoll_ctl(tcp->epoll, EPOLL_CTL_ADD, rail->socket, &event) != 0) {
         tcp_fail(peer, "cannot watch the connection to it: %s", strerror(errno));
@@ -114,11 +99,14 @@ void tcp_take_news(struct tcp *tcp)
     }
     for (struct link *link = failed.next, *next; link != &failed; link = next) {
         struct tcp_dial *dial = CONTAINER_OF(link, struct tcp_dial, link);
+        struct tcp_peer *peer = tcp->peer_of[dial->process];
         char text[STATUS_TEXT_MAX];
         next = link->next;
         tcp_dial_describe(dial, text, sizeof text);
-        if (tcp->peer_of[dial->process]->first.state == TCP_UNCONNECTED)
-            tcp_fail(tcp->peer_of[dial->process], "%s", text);
+        if (dial->check.is_wanted)
+            peer->is_being_checked = false;
+        else if (peer->first.state == TCP_UNCONNECTED)
+            tcp_fail(peer, "%s", text);
         free(dial);
     }
 }
@@ -147,7 +135,7 @@ void tcp_end_rail(struct tcp_rail *rail, enum tcp_state state)
         if (state == TCP_DEAD && rail->has_piped)
             setsockopt(rail->socket, SOL_SOCKET, SO_LINGER, &(struct linger){.l_onoff = 1},
                        sizeof(struct linger));
-        /* A forked child may hold the socket too, so closing it would not be enough. */
+        /* A child that has yet to exec may hold the socket too, so closing would not do. */
         epoll_ctl(tcp->epoll, EPOLL_CTL_DEL, rail->socket, NULL);
         shutdown(rail->socket, SHUT_RDWR);
         close(rail->socket);
@@ -186,6 +174,8 @@ void tcp_fail_connection(struct tcp_rail *rail, int error)
         tcp_fail(rail->peer, "a buffer of a message to or from it is not valid memory");
     } else if (error && error != ECONNRESET && error != EPIPE) {
         tcp_fail(rail->peer, "the connection to it failed: %s", strerror(error));
+    } else if (first->state == TCP_LEFT) {
+        tcp_end_rail(rail, TCP_LEFT);
     } else if (rail == first || first->state != TCP_OPEN) {
         tcp_fail(rail->peer, "its connection ended before MPI_Finalize");
     } else {
@@ -203,8 +193,8 @@ void tcp_report_failures(struct tcp *tcp)
         for (struct tcp_rail *rail = &peer->first; rail; rail = tcp_next_rail(rail))
             while (rail->access_count)
                 tcp_complete_access(rail, TERN_UNREACHABLE);
-        tcp->btl.host->lost(tcp->btl.host, peer->process,
-                            peer->failure ? peer->failure : "its connection failed");
+        const char *reason = peer->failure ? peer->failure : "its connection failed";
+        tcp->btl.host->lost(tcp->btl.host, peer->process, peer->has_left ? NULL : reason);
     }
 }
 
@@ -217,17 +207,25 @@ static bool is_unanswered(int socket, uint64_t timeout)
            (uint64_t)info.tcpi_last_ack_recv * MILLISECOND >= timeout;
 }
 
+/* Each rail has its own goodbye, behind its last packets. */
+static bool has_said_all(const struct tcp_peer *peer)
+{
+    for (const struct tcp_rail *rail = &peer->first; rail; rail = tcp_next_rail(rail))
+        if (rail->state == TCP_OPEN)
+            return false;
+    return peer->first.state == TCP_LEFT;
+}
+
 void tcp_watch(struct btl_endpoint *endpoint)
 {
     struct tcp_peer *peer = tcp_rail_of(endpoint)->peer;
     uint64_t timeout = endpoint->btl->host->timeout;
     if (peer->first.state == TCP_UNCONNECTED) /* it may have come while nobody polled */
         tcp_take_news(tcp_of(endpoint->btl));
-    if (peer->first.state == TCP_LEFT)
+    if (has_said_all(peer)) {
+        peer->has_left = true;
         tcp_fail(peer, "it has left MPI");
-    else if (peer->first.state == TCP_UNCONNECTED &&
-             clock_nanoseconds() > peer->dialled_at + timeout + SECOND)
-        tcp_fail(peer, "the connection that it chose never came through");
+    }
     for (struct tcp_rail *rail = &peer->first; rail; rail = tcp_next_rail(rail))
         if (rail->state == TCP_OPEN && is_unanswered(rail->socket, timeout))
             tcp_fail(peer, "its host has not answered for btl_base_timeout, %" PRIu64 " s",
@@ -241,7 +239,8 @@ void tcp_abandon(struct btl_endpoint *endpoint)
 
 /* ---- Closing ---- */
 
-/* Closing a socket with unread input discards its unsent output, so wait until there is none. */
+/* Closing a socket with unread input discards its unsent output, so wait until there is none. That
+ * has no deadline, as either rank may be stopped meanwhile. */
 static bool has_delivered(struct tcp_rail *rail)
 {
     char ignored[4096];
@@ -283,7 +282,8 @@ static bool visit_open_rails(struct tcp *tcp, bool first_time)
             struct tcp_frame goodbye = {.kind = TCP_GOODBYE};
             if (rail->state == TCP_OPEN && first_time)
                 tcp_send(rail, &goodbye, sizeof goodbye, NULL, (struct iovec){0});
-            if (rail->state == TCP_OPEN && has_delivered(rail))
+            if (rail->state == TCP_OPEN &&
+                (has_delivered(rail) || is_unanswered(rail->socket, tcp->btl.host->timeout)))
                 tcp_end_rail(rail, TCP_LEFT);
             waiting |= rail->state == TCP_OPEN;
         }
@@ -293,10 +293,8 @@ static bool visit_open_rails(struct tcp *tcp, bool first_time)
 
 void tcp_leave_peers(struct tcp *tcp)
 {
-    uint64_t deadline = clock_nanoseconds() + tcp->btl.host->timeout;
     tcp_take_news(tcp);
-    for (bool first = true; visit_open_rails(tcp, first) && clock_nanoseconds() < deadline;
-         first = false) {
+    for (bool first = true; visit_open_rails(tcp, first); first = false) {
         poll(&(struct pollfd){.fd = tcp->epoll, .events = POLLIN}, 1, 1);
         tcp_push(tcp);
     }

@@ -29,13 +29,13 @@ void tcp_pipe_close(struct tcp_pipe *pipe)
     *pipe = (struct tcp_pipe){0};
 }
 
-bool tcp_pipe_fill(struct tcp_pipe *pipe, struct iovec buffer)
+bool tcp_pipe_fill(struct tcp_pipe *pipe, const struct iovec *buffers, size_t count)
 {
     if (pipe->state == TCP_PIPE_CLOSED)
         open_pipe(pipe);
     if (pipe->state != TCP_PIPE_OPEN)
         return false;
-    ssize_t taken = vmsplice(pipe->ends[1], &buffer, 1, SPLICE_F_NONBLOCK);
+    ssize_t taken = vmsplice(pipe->ends[1], buffers, count, SPLICE_F_NONBLOCK);
     if (taken > 0) {
         pipe->held = (size_t)taken;
     } else if (errno == EPERM || errno == ENOSYS) { /* as in some containers */

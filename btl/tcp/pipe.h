@@ -13,8 +13,8 @@ struct tcp_pipe {
     size_t held; /* bytes that the socket has yet to take */
 };
 
-/* Puts the front of `buffer` into an empty pipe. False if these bytes have to be copied. */
-bool tcp_pipe_fill(struct tcp_pipe *pipe, struct iovec buffer);
+/* Puts the front of the buffers into an empty pipe. False if these bytes have to be copied. */
+bool tcp_pipe_fill(struct tcp_pipe *pipe, const struct iovec *buffers, size_t count);
 
 /* Sends what it holds. The result and errno are as from `send` with MSG_NOSIGNAL. */
 ssize_t tcp_pipe_send(struct tcp_pipe *pipe, int socket, bool more_follows);

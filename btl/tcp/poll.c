@@ -6,7 +6,11 @@
 #include <sys/epoll.h>
 #include <sys/eventfd.h>
 
-enum { EVENTS_PER_POLL = 32, FAVOURITE_STREAK = 4, DIRECT_READS = 7 };
+enum { EVENTS_PER_CALL = 32, FAVOURITE_STREAK = 4, DIRECT_READS = 7 };
+
+/* For this long, epoll's last answer stands for the other sockets. A program that polls between
+ * pieces of work thus gets all that has come, each time. */
+enum { FRESH = 20 * MICROSECOND };
 
 static void await_room(const struct tcp *tcp, struct tcp_rail *rail, bool awaits)
 {
@@ -25,22 +29,32 @@ static bool receive(struct tcp *tcp, struct tcp_rail *rail)
     return true;
 }
 
-static bool ask_epoll(struct tcp *tcp)
+/* True if there may be more: the list of events was full, or there is a new rail. */
+static bool serve_events(struct tcp *tcp, bool *moved)
 {
-    struct epoll_event events[EVENTS_PER_POLL];
-    bool moved = false;
-    tcp->direct_reads = 0;
-    int count = epoll_wait(tcp->epoll, events, EVENTS_PER_POLL, 0);
+    struct epoll_event events[EVENTS_PER_CALL];
+    size_t rails = tcp->rail_count;
+    int count = epoll_wait(tcp->epoll, events, EVENTS_PER_CALL, 0);
     for (int i = 0; i < count; i++) {
         struct tcp_rail *rail = events[i].data.ptr;
         if (!rail)
             tcp_take_news(tcp);
         else if (events[i].events & EPOLLOUT)
             await_room(tcp, rail, false);
-        moved |= !rail || events[i].events & EPOLLOUT;
+        *moved |= !rail || events[i].events & EPOLLOUT;
         if (rail && !rail->stalled && events[i].events & ~(uint32_t)EPOLLOUT)
-            moved |= receive(tcp, rail);
+            *moved |= receive(tcp, rail);
     }
+    return count == EVENTS_PER_CALL || tcp->rail_count > rails;
+}
+
+/* epoll takes ready sockets in turn, so these calls come to each. */
+static bool ask_epoll(struct tcp *tcp)
+{
+    bool moved = false;
+    for (size_t calls = 0; serve_events(tcp, &moved); calls++)
+        if (calls > 2 * (tcp->rail_count / EVENTS_PER_CALL + 1))
+            break;
     return moved;
 }
 
@@ -51,9 +65,13 @@ static bool take_input(struct tcp *tcp)
         next = link->next;
         moved |= tcp_receive(CONTAINER_OF(link, struct tcp_rail, in_stalled));
     }
-    if ((!moved && tcp->streak < FAVOURITE_STREAK) || tcp->direct_reads++ >= DIRECT_READS)
-        return ask_epoll(tcp) || moved;
-    return moved || receive(tcp, tcp->favourite);
+    uint64_t now = clock_nanoseconds();
+    if ((moved || tcp->streak >= FAVOURITE_STREAK) && now - tcp->asked_at < FRESH &&
+        tcp->direct_reads++ < DIRECT_READS)
+        return moved || receive(tcp, tcp->favourite);
+    tcp->direct_reads = 0;
+    tcp->asked_at = now;
+    return ask_epoll(tcp) || moved;
 }
 
 static void cool(struct tcp *tcp)

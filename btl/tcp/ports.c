@@ -1,9 +1,12 @@
 #include "btl/tcp/ports.h"
+#include "btl/tcp/sockets.h"
 #include "opal/names.h"
+#include "opal/output.h"
 
 #include <arpa/inet.h>
 #include <errno.h>
 #include <ifaddrs.h>
+#include <limits.h>
 #include <net/if.h>
 #include <netinet/tcp.h>
 #include <stdio.h>
@@ -75,13 +78,6 @@ struct tcp_port_name tcp_port_name(const struct tcp_port *port)
     return name;
 }
 
-bool tcp_same_network(const struct tcp_port *network, const struct tcp_port *port)
-{
-    size_t whole = network->prefix_bits / 8U, rest = network->prefix_bits % 8U;
-    return network->ip_version == port->ip_version && memcmp(network->ip, port->ip, whole) == 0 &&
-           (!rest || (network->ip[whole] ^ port->ip[whole]) >> (8 - rest) == 0);
-}
-
 const struct tcp_port *tcp_ports_find(const struct tcp_ports *ports, const struct tcp_port *port)
 {
     for (const struct tcp_port *own = ports->address.ports;
@@ -91,50 +87,28 @@ const struct tcp_port *tcp_ports_find(const struct tcp_ports *ports, const struc
     return NULL;
 }
 
-/* ---- Lists of interfaces ---- */
+/* ---- Interfaces ---- */
 
-static bool read_network(char *text, struct tcp_port *network)
+void tcp_report_idle_entries(const struct tcp_settings *settings, uint32_t rank)
 {
-    char *slash = strchr(text, '/'), *end;
-    *slash = '\0';
-    unsigned long bits = strtoul(slash + 1, &end, 10);
-    *network = (struct tcp_port){.ip_version = strchr(text, ':') ? 6 : 4};
-    network->prefix_bits = (uint8_t)bits;
-    return inet_pton(family_of(network), text, network->ip) == 1 && end > slash + 1 && !*end &&
-           bits <= 8 * ip_bytes(network);
-}
-
-/* Whether a list of names and networks covers an interface's address. */
-static enum tern_status list_covers(const char *parameter, const char *list, const char *interface,
-                                    const struct tcp_port *port, bool *covers)
-{
-    *covers = false;
+    const char *list = *settings->include ? settings->include : settings->exclude;
+    char host[HOST_NAME_MAX + 1] = "";
+    struct ifaddrs *entries;
+    if (!*list || getifaddrs(&entries) != 0)
+        return;
+    gethostname(host, sizeof host);
     for (size_t length = 0; (length = names_next(&list, length));) {
-        char item[64];
-        struct tcp_port network;
-        snprintf(item, sizeof item, "%.*s", (int)length, list);
-        if (!strchr(item, '/'))
-            *covers |= strcmp(item, interface) == 0;
-        else if (read_network(item, &network))
-            *covers |= tcp_same_network(&network, port);
-        else
-            return status_fail(TERN_BAD_VALUE,
-                               "parameter %s has \"%.*s\", which is not a network such as "
-                               "10.1.0.0/16 or fd00::/64",
-                               parameter, (int)size_min(length, sizeof item), list);
+        bool matches = false;
+        for (const struct ifaddrs *entry = entries; entry && !matches; entry = entry->ifa_next) {
+            struct tcp_port address = port_from(entry->ifa_addr);
+            matches = tcp_entry_covers(list, length, entry->ifa_name, &address);
+        }
+        if (!matches)
+            output_warning(rank,
+                           "parameter btl_tcp_if_%s has \"%.*s\", which matches no interface of %s",
+                           *settings->include ? "include" : "exclude", (int)length, list, host);
     }
-    return TERN_OK;
-}
-
-static enum tern_status is_allowed(const struct tcp_settings *settings, const char *interface,
-                                   const struct tcp_port *port, bool *allowed)
-{
-    if (*settings->include)
-        return list_covers("btl_tcp_if_include", settings->include, interface, port, allowed);
-    enum tern_status status =
-        list_covers("btl_tcp_if_exclude", settings->exclude, interface, port, allowed);
-    *allowed = !*allowed;
-    return status;
+    freeifaddrs(entries);
 }
 
 static uint16_t speed_of(const char *interface)
@@ -164,7 +138,7 @@ static bool describe_interface(const struct ifaddrs *entry, struct tcp_port *por
 
 int tcp_socket_for(const struct tcp_port *port, const struct tcp_settings *settings)
 {
-    int made = socket(family_of(port), SOCK_STREAM | SOCK_NONBLOCK | SOCK_CLOEXEC, 0);
+    int made = sockets_open(family_of(port), SOCK_STREAM | SOCK_NONBLOCK, 0);
     if (made >= 0 && settings->send_buffer)
         setsockopt(made, SOL_SOCKET, SO_SNDBUF, &(int){(int)settings->send_buffer}, sizeof(int));
     if (made >= 0 && settings->receive_buffer)
@@ -190,7 +164,8 @@ static int listen_at(struct tcp_port *port, const struct tcp_settings *settings)
             return -1;
         /* The last job's connections linger on a fixed port. */
         setsockopt(listener, SOL_SOCKET, SO_REUSEADDR, &(int){1}, sizeof(int));
-        if (bind(listener, &address.any, length) == 0 && listen(listener, SOMAXCONN) == 0) {
+        /* The longest queue that the system allows: callers wait in it while we are stopped. */
+        if (bind(listener, &address.any, length) == 0 && listen(listener, INT_MAX) == 0) {
             port->number = tcp_own_end(listener).number;
             return listener;
         }
@@ -215,7 +190,7 @@ static enum tern_status add_port(struct tcp_ports *ports, const struct tcp_setti
     if (listener < 0)
         return status_fail(
             TERN_FAILED, "tcp cannot listen on %s (%s): %s%s", interface, tcp_port_name(&port).text,
-            strerror(errno),
+            sockets_explain(errno).text,
             errno == EADDRINUSE
                 ? "; each rank of a host needs a port of btl_tcp_port_range_v4 or _v6"
                 : "");
@@ -232,9 +207,6 @@ static enum tern_status add_port(struct tcp_ports *ports, const struct tcp_setti
 enum tern_status tcp_ports_open(struct tcp_ports *ports, const struct tcp_settings *settings,
                                 bool outward, const struct btl_host *host)
 {
-    if (*settings->include && *settings->exclude)
-        return status_fail(TERN_BAD_VALUE,
-                           "set btl_tcp_if_include or btl_tcp_if_exclude, but not both");
     struct ifaddrs *entries;
     if (getifaddrs(&entries) != 0)
         return status_fail(TERN_FAILED, "tcp cannot list the interfaces: %s", strerror(errno));
@@ -244,12 +216,11 @@ enum tern_status tcp_ports_open(struct tcp_ports *ports, const struct tcp_settin
     for (const struct ifaddrs *entry = entries; entry && status == TERN_OK;
          entry = entry->ifa_next) {
         struct tcp_port port;
-        bool allowed = false;
         if (!describe_interface(entry, &port) || port.ip_version == settings->disabled_version)
             continue;
-        status = is_allowed(settings, entry->ifa_name, &port, &allowed);
+        bool allowed = tcp_settings_allow(settings, entry->ifa_name, &port);
         survey.any_allowed |= allowed;
-        if (status != TERN_OK || (port.is_loopback ? survey.has_loopback : !allowed || !outward))
+        if (port.is_loopback ? survey.has_loopback : !allowed || !outward)
             continue;
         if (ports->count < TCP_MAX_PORTS)
             status = add_port(ports, settings, &survey, entry->ifa_name, port);

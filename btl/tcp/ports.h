@@ -2,17 +2,9 @@
 #ifndef TERN_BTL_TCP_PORTS_H
 #define TERN_BTL_TCP_PORTS_H
 
-#include "btl/tcp/wire.h"
+#include "btl/tcp/settings.h"
 
 #include <netinet/in.h>
-
-struct tcp_settings {
-    const char *include, *exclude;
-    size_t eager_limit, links, disabled_version, send_buffer, receive_buffer;
-    struct tcp_port_range {
-        size_t first, count;
-    } v4, v6;
-};
 
 /* Constant once open. */
 struct tcp_ports {
@@ -35,6 +27,8 @@ struct tcp_port_name {
 enum tern_status tcp_ports_open(struct tcp_ports *ports, const struct tcp_settings *settings,
                                 bool outward, const struct btl_host *host);
 void tcp_ports_close(struct tcp_ports *ports);
+/* Warns of each entry in the settings' list that matches nothing on this host. */
+void tcp_report_idle_entries(const struct tcp_settings *settings, uint32_t rank);
 
 /* A nonblocking socket for a port's version of IP; or -1. */
 int tcp_socket_for(const struct tcp_port *port, const struct tcp_settings *settings);
@@ -44,7 +38,6 @@ socklen_t tcp_sockaddr_of(const struct tcp_port *port, union tcp_sockaddr *addre
 struct tcp_port tcp_own_end(int socket);
 struct tcp_port tcp_far_end(int socket);
 
-bool tcp_same_network(const struct tcp_port *network, const struct tcp_port *port);
 /* The one of ours that has this IP address; or null. */
 const struct tcp_port *tcp_ports_find(const struct tcp_ports *ports, const struct tcp_port *port);
 struct tcp_port_name tcp_port_name(const struct tcp_port *port);

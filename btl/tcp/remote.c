@@ -68,6 +68,7 @@ void tcp_deregister(struct btl *btl, struct btl_region *registered)
         fail_users(tcp, region);
     ids_release(&tcp->regions, region->key.id);
     tcp->region_count--;
+    explicit_bzero(&region->key.secret, sizeof region->key.secret);
     free(region);
 }
 
@@ -93,12 +94,13 @@ static enum tern_status begin(struct tcp_rail *rail, const struct btl_access *wa
     struct tcp_access *access = rail->access_count < MOST_ACCESSES ? malloc(sizeof *access) : NULL;
     memcpy(&request.key, wanted->key, sizeof request.key);
     struct tcp_region *lender = kind == TCP_PUT ? (struct tcp_region *)wanted->local_region : NULL;
-    if (!access || !tcp_send(rail, &request, sizeof request, lender, *wanted->local)) {
+    if (!access || !tcp_send(rail, &request.frame, sizeof request, lender, *wanted->local)) {
         free(access);
         return TERN_RETRY;
     }
     *access = (struct tcp_access){.answer = kind == TCP_GET ? TCP_GOT : TCP_PUT_ACK,
                                   .local = *wanted->local,
+                                  .seal = request.key.secret,
                                   .completion = wanted->completion};
     list_append(&rail->accesses, &access->link);
     rail->access_count++;

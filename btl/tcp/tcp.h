@@ -9,6 +9,10 @@
 
 #include <netinet/tcp.h>
 
+/* The kernel reads lent pages as late as the peer's recv, and nothing can recall them. So
+ * `key.secret` is lent after the bytes of each get, and wiped when the region ends: a peer that
+ * finds it intact has read bytes from before that. A put needs no such seal, since the engine
+ * reports it only once it has been answered. */
 struct tcp_region {
     struct btl_region region;
     struct tcp_key key;
@@ -19,11 +23,13 @@ struct tcp_region {
     size_t writers; /* puts that are landing in it */
 };
 
+enum { BORROWED_PARTS = 2 }; /* the data, and for a get its seal */
+
 /* Output: bytes of its own, and then perhaps some of a registered buffer. */
 struct tcp_chunk {
     struct link link;
     size_t begin, end, capacity;
-    struct iovec borrowed;
+    struct iovec borrowed[BORROWED_PARTS];
     struct tcp_region *lender;
     bool by_pipe; /* the borrowed bytes are not to be copied */
     _Alignas(8) char bytes[];
@@ -34,6 +40,7 @@ struct tcp_access {
     struct link link;
     enum tcp_kind answer;
     struct iovec local;
+    uint64_t seal;
     struct btl_completion *completion;
 };
 
@@ -66,8 +73,9 @@ struct tcp_rail {
     struct iovec landing;      /* where the rest of a put's or a get's bytes go */
     struct tcp_region *target; /* of that put */
     struct link in_stalled;
+    bool awaits_seal; /* of the oldest access, a get whose bytes have come */
     bool owes_ack;
-    bool stalled; /* the buffer has frames that were not taken */
+    bool stalled; /* there may be frames that were not taken */
     struct link accesses;
     size_t access_count;
 };
@@ -76,7 +84,10 @@ struct tcp_peer {
     struct tcp_rail first; /* carries the ordered packets */
     uint32_t process;
     uint64_t dialled_at;
+    bool has_left; /* it ended in order, or else */
     char *failure; /* why it is dead; null without memory */
+    bool is_being_checked;
+    uint64_t checked_from; /* when the latest check began; or 0 */
     struct link in_peers, in_failed;
 };
 
@@ -90,6 +101,7 @@ struct tcp {
     struct tcp_rail *favourite; /* had the latest input */
     unsigned streak;            /* this many times running */
     unsigned direct_reads;      /* of it, since epoll was last asked */
+    uint64_t asked_at;          /* when that was */
     struct tcp_rail *bursting;  /* was sent the latest short packets, with no poll between */
     size_t burst;               /* how many */
     int epoll;
@@ -97,7 +109,7 @@ struct tcp {
     struct link stalled, failed, peers;
     struct tcp_peer **peer_of; /* by process */
     struct ids regions;
-    size_t region_count;
+    size_t region_count, rail_count;
     uint64_t next_secret;
 
     pthread_mutex_t lock;
@@ -150,7 +162,7 @@ COLD void tcp_fail_connection(struct tcp_rail *rail, int error);
 void tcp_report_failures(struct tcp *tcp);
 void tcp_watch(struct btl_endpoint *endpoint);
 void tcp_abandon(struct btl_endpoint *endpoint);
-/* Says goodbye to every peer, and frees them. The keeper has stopped. */
+/* Says goodbye to every peer whose host answers, and frees them. The keeper has stopped. */
 void tcp_leave_peers(struct tcp *tcp);
 
 /* ---- output.c ---- */
@@ -158,7 +170,7 @@ void tcp_leave_peers(struct tcp *tcp);
 void *tcp_reserve(struct btl_endpoint *endpoint, size_t bytes, enum btl_order order);
 void tcp_commit(struct btl_endpoint *endpoint, size_t bytes);
 /* Sends a header and then `borrowed`, however much is queued already. False without memory. */
-bool tcp_send(struct tcp_rail *rail, const void *header, size_t header_bytes,
+bool tcp_send(struct tcp_rail *rail, const struct tcp_frame *header, size_t header_bytes,
               struct tcp_region *lender, struct iovec borrowed);
 /* Has the kernel send what it holds of a burst. */
 void tcp_end_burst(struct tcp *tcp);

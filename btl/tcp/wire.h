@@ -6,7 +6,7 @@
 #include "btl/btl.h"
 
 enum {
-    TCP_WIRE_VERSION = 1,
+    TCP_WIRE_VERSION = 2,
     TCP_MAX_PORTS = 32,
     TCP_MAX_RAILS = 16,
     TCP_FRAGMENT = 64 << 10,
@@ -35,6 +35,14 @@ struct tcp_address {
     struct tcp_port ports[TCP_MAX_PORTS];
 };
 
+/* In an address of this length; 0 if no address is so long. */
+static inline size_t tcp_port_count(size_t address_bytes)
+{
+    size_t bytes = address_bytes - offsetof(struct tcp_address, ports);
+    size_t count = bytes / sizeof(struct tcp_port);
+    return count > TCP_MAX_PORTS || bytes % sizeof(struct tcp_port) ? 0 : count;
+}
+
 enum { TCP_NO_SIDE = TCP_MAX_PORTS, TCP_NO_RAIL = UINT8_MAX };
 
 struct tcp_greeting {
@@ -43,14 +51,14 @@ struct tcp_greeting {
     uint8_t side; /* of the sender's end; or TCP_NO_SIDE */
     uint8_t rail; /* in a verdict; or TCP_NO_RAIL */
     uint32_t from, to;
-    uint32_t unused;
+    uint32_t is_check; /* in a knock: only the answer is wanted */
 };
 
 enum __attribute__((packed)) tcp_kind {
     TCP_PACKET,  /* the packet, padded to 8 bytes */
     TCP_GET,     /* the rest of a tcp_request */
     TCP_PUT,     /* the rest of a tcp_request, then the bytes */
-    TCP_GOT,     /* the bytes */
+    TCP_GOT,     /* the bytes, then the secret of the get's key: see `struct tcp_region` */
     TCP_PUT_ACK, /* nothing */
     TCP_GOODBYE, /* nothing, ever again */
 };

@@ -2,6 +2,8 @@ if HAVE_UCT
 module_LTLIBRARIES += btl/uct/tern_btl_uct.la
 endif
 uct_sources = \
+	btl/descriptors.c \
+	btl/descriptors.h \
 	btl/environment.h \
 	btl/uct/address.c \
 	btl/uct/lanes.c \

@@ -61,6 +61,15 @@ static void open_domain(struct transport *transport, uct_component_h component, 
     }
 }
 
+/* Under Yama, cma lets every process of the user trace this one as soon as it is asked for its
+ * domains. */
+static bool may_ask(const struct transport *transport, uct_component_h component)
+{
+    uct_component_attr_t attr = {.field_mask = UCT_COMPONENT_ATTR_FIELD_NAME};
+    return ucx.uct_component_query(component, &attr) == UCS_OK &&
+           (strcmp(attr.name, "cma") != 0 || transport->settings.force_single_copy);
+}
+
 static void open_domains_of(struct transport *transport, uct_component_h component)
 {
     uct_component_attr_t attr = {.field_mask = UCT_COMPONENT_ATTR_FIELD_MD_RESOURCE_COUNT};
@@ -82,7 +91,8 @@ static void open_domains(struct transport *transport)
     if (ucx.uct_query_components(&components, &count) != UCS_OK)
         return;
     for (unsigned i = 0; i < count; i++)
-        open_domains_of(transport, components[i]);
+        if (may_ask(transport, components[i]))
+            open_domains_of(transport, components[i]);
     ucx.uct_release_component_list(components);
 }
 
@@ -153,8 +163,9 @@ static bool is_worth_opening(const struct transport *transport, const struct lan
         return false;
     if (role != MESSAGES && lane->resource.dev_type != transport->lanes[MESSAGES].resource.dev_type)
         return false;
+    /* Nothing stops a copy that another process of the host has begun. */
     if (lane_shares_memory(lane))
-        return one_host;
+        return one_host && (role != MEMORY || transport->settings.force_single_copy);
     if (lane_is_tcp(lane) && !*devices)
         return one_host == (strcmp(device, "lo") == 0);
     return lane->resource.dev_type == UCT_DEVICE_TYPE_NET && list_allows(devices, device);
@@ -224,9 +235,10 @@ static enum tern_status choose_all(struct transport *transport)
     const struct btl_host *host = transport->btl.host;
     const struct lane *lane = transport->lane_for[MESSAGES] = choose(transport, MESSAGES);
     if (!lane) {
-        host->describe("UCX has no %stransport for this job among \"%.80s\"; check "
-                       "btl_uct_transports, _memory_domains and _devices",
-                       host->hardware_only ? "hardware " : "", transport->settings.transports);
+        host->describe(
+            "UCX has no %stransport for this job among \"%.80s\"; check "
+            "btl_uct_transports, _memory_domains and _devices. Its tcp must be listed to be used",
+            host->hardware_only ? "hardware " : "", transport->settings.transports);
         return TERN_UNAVAILABLE;
     }
     bool moves_memory =

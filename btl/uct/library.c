@@ -67,6 +67,8 @@ static enum tern_status load(const struct btl_host *host, const char *folder)
 
 /* ---- Settings ---- */
 
+enum { YEAR = 365 * 24 * 3600 };
+
 static struct variable number(const char *name, size_t value, const char *unit)
 {
     struct variable variable = {.name = name};
@@ -101,7 +103,7 @@ enum tern_status library_run(struct btl *btl, const char *folder,
         number("UCX_TCP_KEEPINTVL", 1, "s"),
         number("UCX_TCP_KEEPCNT", half - half / 2, ""),
         number("UCX_TCP_SYN_CNT", syn_repeats(half), ""),
-        number("UCX_UD_TIMEOUT", half, "s"),
+        number("UCX_UD_TIMEOUT", YEAR, "s"), /* it would take a stopped peer for dead */
         number("UCX_RC_TIMEOUT", seconds * 1000 / 32, "ms"), /* 8 tries, each up to 4 times this */
     };
     struct environment environment = {.variables = variables, .count = LENGTH_OF(variables)};

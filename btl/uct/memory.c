@@ -120,6 +120,7 @@ enum tern_status memory_open(struct transport *transport)
             btl->host->describe("out of memory");
             return TERN_NO_MEMORY;
         }
+        rcache_keep_apart(transport->cache);
     }
     if (needed && transport->cache && attr->cap.reg_mem_types & UCS_BIT(UCS_MEMORY_TYPE_CUDA)) {
         btl->host->note(btl->host, "uct takes a GPU's memory");

@@ -164,14 +164,40 @@ static ucs_status_t knock(const struct channel *channel)
     return UCS_OK;
 }
 
+static bool is_flushed(const struct channel *channel)
+{
+    if (!channel->ep || channel->shares_memory)
+        return true;
+    ucs_status_t status = channel->waiting ? UCS_INPROGRESS : uct_ep_flush(channel->ep, 0, NULL);
+    return status != UCS_INPROGRESS && status != UCS_ERR_NO_RESOURCE;
+}
+
+/* In the place of ud's own timeout. Its window soon closes on a peer that acknowledges nothing. */
+static void time_silence(struct peer *peer, const struct channel *channel)
+{
+    struct btl_host *host = peer->transport->btl.host;
+    uint64_t now = clock_nanoseconds();
+    uint32_t packets = peer->next_in + peer->next_out;
+    if (!peer->silent_since || packets != peer->packets_at_probe || is_flushed(channel))
+        peer->silent_since = now;
+    peer->packets_at_probe = packets;
+    if (now - peer->silent_since >= host->timeout / 4 &&
+        host->rules_out_stop(host, peer->rank, peer->silent_since) &&
+        now - peer->silent_since >= host->timeout / 2)
+        peer_fail(peer, "it does not answer over ud (see parameter btl_base_timeout)");
+}
+
 /* Every way is answered by the peer's kernel, adapter or UCX's thread, even outside MPI. */
 static void probe(struct peer *peer)
 {
     const struct lane *lookout = peer->transport->lane_for[LOOKOUT];
     struct address address;
     if (!lookout) {
-        ucs_status_t status =
-            knock(peer->stage == STAGE_OPEN ? &peer->channels[MESSAGES] : control_channel(peer));
+        const struct channel *channel =
+            peer->stage == STAGE_OPEN ? &peer->channels[MESSAGES] : control_channel(peer);
+        if (lane_is_ud(channel->lane))
+            time_silence(peer, channel);
+        ucs_status_t status = knock(channel);
         if (UCS_STATUS_IS_ERR(status) && status != UCS_ERR_NO_RESOURCE)
             peer_fail(peer, "it does not answer: %s", ucx.ucs_status_string(status));
     } else if (peer->channels[LOOKOUT].ep) {
@@ -279,11 +305,11 @@ static void go_on_ending(struct peer *peer)
 static bool report_loss(struct peer *peer)
 {
     struct btl_host *host = peer->transport->btl.host;
-    const char *reason = peer->departed && peer->watched ? "it has left MPI" : peer->failure;
-    if (!*reason || peer->reported || peer->transport->closing)
+    bool is_news = peer->departed ? peer->watched : *peer->failure != '\0';
+    if (!is_news || peer->reported || peer->transport->closing)
         return false;
     peer->reported = true;
-    host->lost(host, peer->rank, reason);
+    host->lost(host, peer->rank, peer->departed ? NULL : peer->failure);
     return true;
 }
 
@@ -294,6 +320,7 @@ bool peer_attend(struct peer *peer)
     bool moved = receive_held(peer);
     if (peer->stage < STAGE_FAILED && peer->watched) {
         peer->watched = false;
+        peer->transport->may_have_new_sockets = true;
         probe(peer);
     }
     if (peer->stage < STAGE_FAILED && peer->deadline)
@@ -312,15 +339,8 @@ bool peer_attend(struct peer *peer)
     }
     if (!list_is_empty(&peer->outbox))
         peer_mark_busy(peer);
+    peer->transport->may_have_new_sockets |= peer->stage != before;
     return moved || peer->stage != before;
-}
-
-static bool is_flushed(const struct channel *channel)
-{
-    if (!channel->ep || channel->shares_memory)
-        return true;
-    ucs_status_t status = channel->waiting ? UCS_INPROGRESS : uct_ep_flush(channel->ep, 0, NULL);
-    return status != UCS_INPROGRESS && status != UCS_ERR_NO_RESOURCE;
 }
 
 bool peer_take_leave(struct peer *peer)

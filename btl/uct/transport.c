@@ -1,18 +1,21 @@
 /* The module's face to the engine: parameters, opening, polling and closing. */
 #include "btl/uct/transport.h"
 
+#include "btl/descriptors.h"
 #include "opal/clock.h"
 
 #include <poll.h>
 #include <stdlib.h>
 
 enum { HEADROOM = 64 }; /* for the engine's header, beside a fragment */
+enum { TCP_SOCKETS_PER_PEER = 4 };
 
 #define AT(member) offsetof(struct settings, member)
 static const struct param params[] = {
-    {"btl_uct_transports", PARAM_TEXT, AT(transports), "posix,cma,dc,rc,ud,tcp",
+    {"btl_uct_transports", PARAM_TEXT, AT(transports), "posix,dc,rc,ud",
      .help = "The UCX transports that may be used, in order of preference. A name such as rc "
-             "stands for rc_mlx5 and rc_verbs."},
+             "stands for rc_mlx5 and rc_verbs. UCX's tcp lets anyone who can connect write to a "
+             "rank's memory."},
     {"btl_uct_memory_domains", PARAM_TEXT, AT(memory_domains), "",
      .help = "The UCX memory domains that may be used, such as mlx5_0. Empty means all."},
     {"btl_uct_devices", PARAM_TEXT, AT(devices), "",
@@ -28,6 +31,8 @@ static const struct param params[] = {
      .help = "The folder of UCX's libraries. Empty means the one that configure found."},
     {"btl_uct_force_registration", PARAM_BOOL, AT(force_registration), "false",
      .help = "For tests: register memory, check keys and confirm puts, as on RDMA hardware."},
+    {"btl_uct_force_single_copy", PARAM_BOOL, AT(force_single_copy), "false",
+     .help = "For tests: get and put by cma, if it is listed, although nothing can stop those."},
     {"btl_uct_force_connect_to_ep", PARAM_BOOL, AT(force_connect_to_ep), "false",
      .help = "For tests: connect endpoint to endpoint by way of a second transport, as rc does."},
 };
@@ -68,6 +73,9 @@ static NOINLINE bool attend_to_peers(struct transport *transport)
         peer->busy = false;
         moved |= peer_attend(peer);
     }
+    if (transport->may_have_new_sockets)
+        descriptors_sweep();
+    transport->may_have_new_sockets = false;
     return moved;
 }
 
@@ -119,10 +127,17 @@ static void transport_watch(struct btl_endpoint *endpoint)
     peer_mark_busy(peer);
 }
 
+/* An adapter is stopped by the end of the keys. Over tcp, the peer must be the first that the next
+ * poll attends to, since attending to another may run UCX. */
 static void transport_abandon(struct btl_endpoint *endpoint)
 {
-    peer_dismiss((struct peer *)endpoint);
-    memory_keep_nothing((struct transport *)endpoint->btl);
+    struct peer *peer = (struct peer *)endpoint;
+    peer_dismiss(peer);
+    if (peer->busy) {
+        list_remove(&peer->in_busy);
+        list_append(peer->transport->busy.next, &peer->in_busy);
+    }
+    memory_keep_nothing(peer->transport);
 }
 
 static bool take_leave(struct transport *transport, bool watches)
@@ -140,11 +155,26 @@ static bool take_leave(struct transport *transport, bool watches)
     return done;
 }
 
+/* What UCX has yet to send ends with this process, so a stopped peer is waited for. */
+static bool is_out_of_time(struct transport *transport, uint64_t began, uint64_t now)
+{
+    struct btl_host *host = transport->btl.host;
+    bool may_be_stopped = false;
+    if (now - began < host->timeout / 4)
+        return false;
+    for (struct link *link = transport->all_peers.next; link != &transport->all_peers;
+         link = link->next) {
+        struct peer *peer = CONTAINER_OF(link, struct peer, in_all);
+        if (peer->stage < STAGE_FAILED && !peer_take_leave(peer))
+            may_be_stopped |= !host->rules_out_stop(host, peer->rank, began);
+    }
+    return now - began >= host->timeout && !may_be_stopped;
+}
+
 static void flush(struct transport *transport)
 {
-    uint64_t now = clock_nanoseconds(), deadline = now + transport->btl.host->timeout;
-    uint64_t next_watch = now + SECOND;
-    while (!take_leave(transport, now >= next_watch) && now < deadline) {
+    uint64_t began = clock_nanoseconds(), now = began, next_watch = now + SECOND;
+    while (!take_leave(transport, now >= next_watch) && !is_out_of_time(transport, began, now)) {
         if (now >= next_watch)
             next_watch = now + SECOND;
         if (!transport_poll(&transport->btl)) {
@@ -160,6 +190,7 @@ static void transport_close(struct btl *btl)
     struct transport *transport = (struct transport *)btl;
     transport->closing = true;
     flush(transport);
+    descriptors_disown();
     while (!list_is_empty(&transport->all_peers))
         peer_free(CONTAINER_OF(transport->all_peers.next, struct peer, in_all));
     lanes_close_interfaces(transport);
@@ -223,13 +254,18 @@ static enum tern_status transport_open(struct btl_host *host, struct btl **btl)
     list_init(&transport->orphans);
 
     enum tern_status status = host->read_params(&param_table, &transport->settings);
+    struct descriptors before = descriptors_list();
     if (status == TERN_OK)
         status = library_run(&transport->btl, transport->settings.library_dir, set_up);
-    if (status == TERN_OK)
-        *btl = &transport->btl;
-    else
+    bool has_sockets = status == TERN_OK && lane_is_tcp(transport->lane_for[MESSAGES]);
+    descriptors_claim(before, has_sockets ? (size_t)TCP_SOCKETS_PER_PEER * transport->size : 0);
+    if (status != TERN_OK) {
         transport_close(&transport->btl);
-    return status;
+        return status;
+    }
+    host->wants_witness |= lane_is_hardware(transport->lane_for[MESSAGES]);
+    *btl = &transport->btl;
+    return TERN_OK;
 }
 
 EXPORTED const struct btl_component tern_btl_component = {BTL_INTERFACE_VERSION, BTL_NETWORK, "uct",

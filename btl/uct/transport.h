@@ -43,7 +43,7 @@ struct settings {
     const char *transports, *memory_domains, *devices, *library_dir;
     size_t eager_limit;
     struct rcache_limits cache;
-    bool force_registration, force_connect_to_ep;
+    bool force_registration, force_single_copy, force_connect_to_ep;
 };
 
 struct domain {
@@ -108,7 +108,9 @@ struct peer {
     bool busy, watched, cancelled, reported, said_goodbye;
     bool dismissed, departed; /* it was told to send no more; because it said goodbye */
     uint64_t deadline;        /* of the ending, or of the lookout's connecting */
-    char failure[96];         /* empty if it was dismissed */
+    uint64_t silent_since;    /* on ud: the probe since which nothing has moved; or 0 */
+    uint32_t packets_at_probe;
+    char failure[96]; /* empty if it was dismissed */
 };
 
 struct transport {
@@ -122,7 +124,7 @@ struct transport {
     bool in_ucx, closing;
     bool starved; /* since the last sleep, something found no room */
     bool choked;  /* a peer has HELD_MAX packets behind a refused one */
-    bool connects_to_ep;
+    bool connects_to_ep, may_have_new_sockets;
     const struct lane *lane_for[ROLES]; /* roles may share a lane, or have none */
     struct lane lanes[ROLES];
     struct link domains, all_peers;
@@ -149,6 +151,12 @@ static inline bool lane_shares_memory(const struct lane *lane)
 static inline bool lane_is_tcp(const struct lane *lane)
 {
     return strcmp(lane->resource.tl_name, "tcp") == 0;
+}
+
+/* Its packets are acknowledged by a thread of the peer's process. */
+static inline bool lane_is_ud(const struct lane *lane)
+{
+    return strncmp(lane->resource.tl_name, "ud_", strlen("ud_")) == 0;
 }
 
 static inline bool lane_is_hardware(const struct lane *lane)

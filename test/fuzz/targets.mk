@@ -11,7 +11,7 @@ common = test/fuzz/fuzz.o $(filter-out opal/job% opal/output.o,$(call objects,op
 # The engine names these, but the cable is its only transport.
 unreached = $(call objects,opal/accelerator/*.c btl/self.c btl/ring.c btl/sm/*.c btl/cuda/*.c)
 engine: $(call objects,pml/*.c pml/*/*.c bml/*.c datatype/*.c test/fuzz/cable.c) $(unreached)
-tcp: $(call objects,btl/tcp/*.c)
+engine tcp: $(call objects,btl/tcp/*.c)
 tcp: LINK = -no-pie -Wl,--wrap=tcp_ports_open,--wrap=tcp_keeper_start
 # These two take only the parser, which never calls what is left unresolved.
 ofi: btl/ofi/receive.o btl/ofi/peers.o

@@ -96,7 +96,8 @@ static enum btl_verdict deliver(struct btl_host *host, uint32_t process, const v
 
 static void lost(struct btl_host *host, uint32_t process, const char *reason)
 {
-    REQUIRE(process == !host->exchange->rank && *reason && !run.lost && secret_was_given());
+    REQUIRE(process == !host->exchange->rank && (!reason || *reason) && !run.lost &&
+            secret_was_given());
     REQUIRE(run.pending_gets == 0 && run.pending_puts == 0);
     run.lost = true;
 }
@@ -324,9 +325,10 @@ static void seed_frame(enum tcp_kind kind, size_t region, uint32_t bytes)
     request.frame.bytes = kind == TCP_PUT_ACK ? 0 : bytes;
     seed_feed(0, &request,
               kind == TCP_GET || kind == TCP_PUT ? sizeof request : sizeof request.frame,
-              kind == TCP_PACKET                   ? size_round_up(bytes, 8)
-              : kind == TCP_PUT || kind == TCP_GOT ? bytes
-                                                   : 0);
+              kind == TCP_PACKET ? size_round_up(bytes, 8)
+              : kind == TCP_PUT  ? bytes
+              : kind == TCP_GOT  ? bytes + sizeof request.key.secret
+                                 : 0);
 }
 
 void write_seeds(void)

@@ -74,6 +74,29 @@ static void once_told_to_keep_nothing_no_region_outlives_its_users(void **state)
     mock_close(&mock);
 }
 
+static void once_kept_apart_only_readers_of_one_range_share_a_region(void **state)
+{
+    (void)state;
+    for (enum btl_use use = BTL_SOURCE; use <= BTL_TARGET; use++) {
+        struct mock mock;
+        mock_open(&mock, 8, SIZE_MAX);
+        rcache_keep_apart(mock.cache);
+        hits(&mock, memory, 200, use);
+        struct btl_region *first = rcache_acquire(mock.cache, memory, 100, use);
+        assert_int_equal(mock.pins, 1);
+        assert_int_equal(hits(&mock, memory, 100, BTL_SOURCE), use == BTL_SOURCE);
+        assert_false(hits(&mock, memory + 100, 100, use));
+        rcache_release(mock.cache, first);
+
+        /* The next round of the same two registers only the first anew. */
+        first = rcache_acquire(mock.cache, memory, 100, use);
+        assert_true(hits(&mock, memory + 100, 100, use));
+        rcache_release(mock.cache, first);
+        assert_true(hits(&mock, memory, 100, use));
+        mock_close(&mock);
+    }
+}
+
 static void idle_regions_make_way_when_the_driver_is_full(void **state)
 {
     (void)state;
@@ -216,6 +239,7 @@ int main(void)
         cmocka_unit_test(the_least_recently_used_goes_first),
         cmocka_unit_test(what_cannot_be_kept_evicts_nothing),
         cmocka_unit_test(once_told_to_keep_nothing_no_region_outlives_its_users),
+        cmocka_unit_test(once_kept_apart_only_readers_of_one_range_share_a_region),
         cmocka_unit_test(idle_regions_make_way_when_the_driver_is_full),
         cmocka_unit_test(random_use_agrees_with_a_model)};
     return cmocka_run_group_tests(tests, NULL, NULL);

@@ -79,7 +79,7 @@ def everything():
 def sample():
     layouts = "transfer", "layouts_may_differ_at_the_two_ends", 2
     yield on("tcp", "put") | STRICT, *layouts
-    yield on("shm", "get") | STRICT, *layouts
+    yield on("shm") | STRICT, *layouts
     yield on(SOCKETS_WITH_GETS), "threads", "threads_converse_independently", 2
     yield on(SOCKETS_WITH_GETS, "get") | STRICT, *layouts
     yield on("tcp"), "traffic", "random_traffic_matches_as_the_model_says", 5
@@ -143,7 +143,9 @@ def test_a_rank_outside_mpi_is_awaited_asleep_and_never_lost(provider):
 
 @pytest.mark.parametrize("provider", PROVIDERS)
 def test_a_silent_rank_is_lost_in_time_and_finds_out(provider):
-    done = job(on(provider) | IMPATIENT, CONDUCT, "a_silent_rank_is_lost", status=None)
+    """With no port for the witness, nothing shows that the rank is only stopped."""
+    no_witness = {"btl_tcp_if_include": "absent0"}
+    done = job(on(provider) | IMPATIENT | no_witness, CONDUCT, "a_silent_rank_is_lost", status=None)
     assert done.stdout.count("as expected") == 2, done.stderr
     assert "lost rank 1 on " in done.stderr
 

@@ -11,7 +11,7 @@ struct rank {
     struct btl *btl;
     struct btl_endpoint *to_peer;
     uint32_t sent, received, refusal_percent;
-    bool is_absent;
+    bool is_absent, is_stopped;
     char lost[200];
 };
 
@@ -50,7 +50,7 @@ static void lost(struct btl_host *host, uint32_t process, const char *reason)
 {
     struct rank *rank = CONTAINER_OF(host, struct rank, host);
     assert_true(process == 1 - rank->exchange.rank && !*rank->lost);
-    snprintf(rank->lost, sizeof rank->lost, "%s", reason);
+    snprintf(rank->lost, sizeof rank->lost, "%s", reason ? reason : "in order");
 }
 
 static void note(const struct btl_host *host, const char *format, ...)
@@ -58,13 +58,20 @@ static void note(const struct btl_host *host, const char *format, ...)
     (void)host, (void)format;
 }
 
+static bool rules_out_stop(struct btl_host *host, uint32_t process, uint64_t silent_since)
+{
+    (void)host, (void)silent_since;
+    return !ranks[process].is_stopped;
+}
+
 static enum tern_status open_rank(uint32_t number, bool hardware_only)
 {
     struct rank *rank = &ranks[number];
-    *rank = (struct rank){.exchange = {.rank = number, .size = 2, .local_count = 2},
-                          .host = {&rank->exchange, deliver, lost, status_describe, note,
-                                   param_read, .timeout = (uint64_t)TIMEOUT_TICKS * OFI_TICK,
-                                   .hardware_only = hardware_only}};
+    *rank =
+        (struct rank){.exchange = {.rank = number, .size = 2, .local_count = 2},
+                      .host = {&rank->exchange, deliver, lost, status_describe, note, param_read,
+                               .timeout = (uint64_t)TIMEOUT_TICKS * OFI_TICK,
+                               .hardware_only = hardware_only, .rules_out_stop = rules_out_stop}};
     return tern_btl_component.open(&rank->host, &rank->btl);
 }
 
@@ -119,7 +126,9 @@ static bool send_next(struct rank *rank)
 static void poll_both(size_t times)
 {
     for (size_t i = 0; i < 2 * times; i++)
-        if (ranks[i % 2].is_absent)
+        if (ranks[i % 2].is_stopped || !ranks[i % 2].btl)
+            continue;
+        else if (ranks[i % 2].is_absent)
             ofi_progress(ofi_of(ranks[i % 2].btl), false);
         else
             ofi_poll(ranks[i % 2].btl);
@@ -130,8 +139,9 @@ static void pass_ticks(size_t ticks, bool watching)
     for (size_t tick = 0; tick < ticks; tick++) {
         if (watching)
             ofi_watch(ranks[0].to_peer);
-        ofi_of(ranks[0].btl)->ticks++;
-        ofi_of(ranks[1].btl)->ticks++;
+        for (size_t i = 0; i < 2; i++)
+            if (ranks[i].btl && !ranks[i].is_stopped)
+                ofi_of(ranks[i].btl)->ticks++;
         poll_both(SETTLING_POLLS / 10);
     }
 }
@@ -280,6 +290,26 @@ static void closing_delivers_what_was_committed(void **state)
     close_rank(&ranks[0]);
     assert_int_equal(ranks[1].received, ranks[0].sent);
     assert_int_equal(ofi_peer_of(ranks[1].to_peer)->state, OFI_DEPARTED);
+}
+
+static void poll_rank_0(void)
+{
+    ofi_poll(ranks[0].btl);
+}
+
+static void a_departure_is_reported_soon_to_who_waits_and_without_a_reason(void **state)
+{
+    (void)state;
+    begin(0);
+    send_next(&ranks[1]);
+    mock.meanwhile = poll_rank_0;
+    close_rank(&ranks[1]);
+    mock.meanwhile = NULL;
+    pass_ticks(TIMEOUT_TICKS / 3, false);
+    assert_string_equal(ranks[0].lost, "");
+    pass_ticks(TIMEOUT_TICKS / 3, true);
+    assert_string_equal(ranks[0].lost, "in order");
+    assert_int_equal(ranks[0].received, 1);
 }
 
 static void closing_gives_up_at_the_timeout(void **state)
@@ -461,6 +491,47 @@ static void an_abandoned_peer_finds_out(void **state)
     assert_non_null(strstr(ranks[1].lost, "given up"));
 }
 
+static void abandoning_closes_the_connection_at_once_if_memory_is_exposed(void **state)
+{
+    (void)state;
+    begin(0);
+    assert_non_null(ofi_register_memory(ranks[0].btl, areas[0], AREA, BTL_TARGET));
+    ofi_abandon(ranks[0].to_peer);
+    assert_int_equal(mock.removed_addresses, 1);
+}
+
+static void only_accesses_that_can_be_stopped_are_offered(void **state)
+{
+    static const struct {
+        char *provider;
+        int mr_mode;
+        bool gets, puts;
+    } trials[] = {{"verbs;ofi_rxm", 0, true, true}, {"efa", FI_MR_LOCAL, true, true},
+                  {"cxi", 0, false, true},          {"psm3", 0, false, false},
+                  {"shm", 0, false, false},         {"tcp", FI_MR_LOCAL, false, false}};
+    (void)state;
+    for (size_t i = 0; i < LENGTH_OF(trials); i++) {
+        const struct fi_info info = {
+            .fabric_attr = &(struct fi_fabric_attr){.name = "", .prov_name = trials[i].provider},
+            .domain_attr = &(struct fi_domain_attr){.mr_mode = trials[i].mr_mode}};
+        assert_int_equal(ofi_may_read(&info), trials[i].gets);
+        assert_int_equal(ofi_may_write(&info), trials[i].puts);
+    }
+}
+
+static void a_stopped_rank_is_never_lost(void **state)
+{
+    (void)state;
+    begin(0);
+    ranks[1].is_stopped = true;
+    send_next(&ranks[0]);
+    pass_ticks(3 * TIMEOUT_TICKS, true);
+    ranks[1].is_stopped = false;
+    poll_both(SETTLING_POLLS);
+    pass_ticks(TIMEOUT_TICKS, true);
+    assert_true(!*ranks[0].lost && !*ranks[1].lost && ranks[1].received == 1);
+}
+
 static void no_key_outlives_its_use_once_a_peer_is_lost(void **state)
 {
     (void)state;
@@ -486,6 +557,8 @@ int main(void)
         cmocka_unit_test_teardown(an_absent_rank_holds_one_window_and_is_never_lost, end),
         cmocka_unit_test_teardown(a_rank_that_seldom_polls_reads_all_that_came_at_each_tick, end),
         cmocka_unit_test_teardown(closing_delivers_what_was_committed, end),
+        cmocka_unit_test_teardown(a_departure_is_reported_soon_to_who_waits_and_without_a_reason,
+                                  end),
         cmocka_unit_test_teardown(closing_gives_up_at_the_timeout, end),
         cmocka_unit_test_teardown(packets_from_outside_the_job_are_dropped, end),
         cmocka_unit_test_teardown(a_peer_that_breaks_the_protocol_is_lost, end),
@@ -497,6 +570,10 @@ int main(void)
         cmocka_unit_test_teardown(a_lost_link_fails_accesses_once_and_in_time, end),
         cmocka_unit_test_teardown(one_lost_packet_is_noticed_although_the_link_works, end),
         cmocka_unit_test_teardown(an_abandoned_peer_finds_out, end),
+        cmocka_unit_test_teardown(abandoning_closes_the_connection_at_once_if_memory_is_exposed,
+                                  end),
+        cmocka_unit_test(only_accesses_that_can_be_stopped_are_offered),
+        cmocka_unit_test_teardown(a_stopped_rank_is_never_lost, end),
         cmocka_unit_test_teardown(no_key_outlives_its_use_once_a_peer_is_lost, end),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);

@@ -71,6 +71,11 @@ def test_the_transport_and_protocol_are_reported(protocol, words):
         ({"btl_tcp_if_exclude": "lo,10.0/8"}, 'btl_tcp_if_exclude has "10.0/8"'),
         ({"btl_tcp_if_exclude": "a", "btl_tcp_if_include": "lo"}, "not both"),
         ({"btl_tcp_disable_family": 5}, "must be 0, 4 or 6"),
+        ({"btl_tcp_disable_family": 5, "btl": "self,sm"}, "must be 0, 4 or 6"),
+        ({"btl_tcp_if_exclude": "\u201cdocker0\u201d", "btl": "self,sm"}, "nor a name such as"),
+        ({"btl_tcp_if_exclude": "docker*"}, 'has "docker*", which is not'),
+        ({"btl_tcp_if_exclude": "172.17.0.1"}, 'has "172.17.0.1", which is not'),
+        ({"btl_tcp_if_include": "lo;eth0"}, 'has "lo;eth0", which is not'),
     ],
 )
 def test_a_bad_setting_is_refused(settings, words):
@@ -79,8 +84,16 @@ def test_a_bad_setting_is_refused(settings, words):
     assert words in done.stderr
 
 
+@pytest.mark.parametrize("kind", ["include", "exclude"])
+def test_an_entry_that_matches_nothing_is_reported_once_for_a_host(kind):
+    settings = {f"btl_tcp_if_{kind}": "lo,dokcer0,127.0.0.0/8,2001:db8::/32"}
+    report = run(*mpirun(2, **settings), BULK, 1).stderr
+    entries = re.findall(rf'btl_tcp_if_{kind} has "(.*)", which matches no interface', report)
+    assert entries == ["dokcer0", "2001:db8::/32"]
+
+
 def greeting(secret):
-    return secret + struct.pack("=4B3I", 1, 0, 0, 255, 0, 1, 0)
+    return secret + struct.pack("=4B3I", 2, 0, 0, 255, 0, 1, 0)
 
 
 def test_strangers_are_dropped_and_delay_nothing():

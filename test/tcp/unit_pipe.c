@@ -17,7 +17,7 @@ static void connect_pair(int ends[2])
 
 static void fill_or_skip(struct tcp_pipe *pipe, struct iovec buffer)
 {
-    if (!tcp_pipe_fill(pipe, buffer) && pipe->state == TCP_PIPE_REFUSED)
+    if (!tcp_pipe_fill(pipe, &buffer, 1) && pipe->state == TCP_PIPE_REFUSED)
         skip();
     assert_in_range(pipe->held, 1, buffer.iov_len);
 }
@@ -49,7 +49,7 @@ static void memory_that_cannot_be_pinned_is_left_to_be_copied(void **state)
     (void)state;
     struct tcp_pipe pipe = {0};
     void *closed = mmap(NULL, BYTES, PROT_NONE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
-    assert_false(tcp_pipe_fill(&pipe, (struct iovec){closed, BYTES}));
+    assert_false(tcp_pipe_fill(&pipe, &(struct iovec){closed, BYTES}, 1));
     fill_or_skip(&pipe, (struct iovec){out, BYTES});
     tcp_pipe_close(&pipe);
     assert_int_equal(pipe.held, 0);

@@ -40,7 +40,13 @@ static void lost(struct btl_host *host, uint32_t process, const char *reason)
     struct node *node = (struct node *)host;
     assert_int_equal(process, !node->exchange.rank);
     assert_string_equal(node->loss, "");
-    snprintf(node->loss, sizeof node->loss, "%s", reason);
+    snprintf(node->loss, sizeof node->loss, "%s", reason ? reason : "in order");
+}
+
+static bool rules_out_stop(struct btl_host *host, uint32_t process, uint64_t silent_since)
+{
+    (void)host, (void)silent_since;
+    return !nodes[process].is_stopped;
 }
 
 static PRINTF_LIKE(2, 3) void note(const struct btl_host *host, const char *format, ...)
@@ -74,7 +80,8 @@ enum tern_status node_open(uint32_t rank, bool hardware_only)
                                .note = note,
                                .read_params = param_read,
                                .timeout = 10 * (uint64_t)SECOND,
-                               .hardware_only = hardware_only},
+                               .hardware_only = hardware_only,
+                               .rules_out_stop = rules_out_stop},
                       .exchange = {.rank = rank, .size = 2, .local_count = 2, .local_ranks = both}};
     enum tern_status status = tern_btl_component.open(&node->host, &node->btl);
     if (status != TERN_OK)
@@ -128,6 +135,7 @@ void pair_poll(void)
 int pair_open(void **state)
 {
     setenv("TERN_MCA_btl_uct_transports", *state, true);
+    setenv("TERN_MCA_btl_uct_force_single_copy", "true", true);
     for (uint32_t rank = 0; rank < 2; rank++)
         if (node_open(rank, false) != TERN_OK)
             fail_msg("%s", status_text());

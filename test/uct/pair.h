@@ -12,6 +12,7 @@ struct node {
     struct btl_endpoint *endpoint; /* to the other */
     uint32_t sent, received;       /* packets are numbered */
     unsigned refusals;             /* of the coming deliveries */
+    bool is_stopped;               /* or so the witness says */
     char loss[128];
 };
 

@@ -50,10 +50,13 @@ def tcp_on(device):
 @pytest.mark.parametrize(
     ("settings", "expected"),
     [
-        ({}, {POSIX, CMA}),
-        ({"btl_uct_transports": "posix"}, {POSIX}),
-        ({"btl_uct_transports": "rc, sysv,posix,cma"}, {"sysv on memory for messages", CMA}),
-        ({"btl_uct_memory_domains": "tcp"}, tcp_on("lo")),
+        ({}, {POSIX}),
+        ({"btl_uct_transports": "posix,cma"}, {POSIX}),
+        (
+            {"btl_uct_transports": "rc, sysv,posix,cma", "btl_uct_force_single_copy": 1},
+            {"sysv on memory for messages", CMA},
+        ),
+        ({"btl_uct_transports": "posix,tcp", "btl_uct_memory_domains": "tcp"}, tcp_on("lo")),
         ({"btl_uct_transports": "posix,cma,tcp", "btl_uct_force_connect_to_ep": 1}, tcp_on("lo")),
     ],
 )
@@ -66,6 +69,7 @@ def test_the_first_transport_that_fits_is_used_and_reported(settings, expected):
     [
         {"btl_uct_transports": "cma,self,pos"},
         {"btl_uct_memory_domains": "absent"},
+        {"btl_uct_memory_domains": "tcp"},
         {"btl_uct_transports": "tcp", "btl_uct_devices": "absent"},
     ],
 )
@@ -73,6 +77,23 @@ def test_having_no_transport_is_an_error_that_names_the_parameters(settings):
     done = job(*ONE_MESSAGE, status=None, **settings)
     assert done.returncode != 0
     assert "check btl_uct_transports" in done.stderr
+
+
+def test_ucxs_tcp_is_not_used_between_hosts_unless_it_is_listed():
+    done = on_two_hosts(f"! {HYDRA} -n 2 {' '.join(map(str, ONE_MESSAGE))}", btl_base_verbose=1)
+    assert not uses(done)
+    assert "tcp must be listed" in done.stderr
+
+
+def test_cma_is_not_woken_to_admit_any_tracer(tmp_path):
+    """It looks at Yama's setting first, and calls prctl where that is 1."""
+    trace = tmp_path / "trace"
+    if not shutil.which("strace"):
+        pytest.skip("there is no strace")
+    command = ["strace", "-f", "-e", "trace=openat,prctl", "-o", trace, MPIRUN, "-n", 2]
+    run(*command, *ONE_MESSAGE, variables=variables())
+    assert "libuct.so" in trace.read_text()
+    assert not re.search("yama|PR_SET_PTRACER_ANY", trace.read_text())
 
 
 def test_ucx_is_not_linked():
@@ -111,7 +132,8 @@ def test_two_hosts_meet_over_tcp(settings):
         (line.split()[:2] for line in run(program, "--list").stdout.splitlines()),
         key=lambda words: int(words[1]),
     )
-    done = on_two_hosts(f"{HYDRA} -n {ranks} {program} {case}", btl_base_verbose=1, **settings)
+    settings = settings | {"btl_uct_transports": "tcp", "btl_base_verbose": 1}
+    done = on_two_hosts(f"{HYDRA} -n {ranks} {program} {case}", **settings)
     assert uses(done) == tcp_on("eth0")
     assert "lost" not in done.stderr
 
@@ -130,6 +152,6 @@ def test_a_silent_link_is_noticed_within_the_timeout(delay):
         $TWOHOST_AGENT hostB ip address flush dev eth0
         timeout {timeout} head -n 1
     """
-    done = on_two_hosts(script, btl_base_timeout=timeout)
+    done = on_two_hosts(script, btl_uct_transports="tcp", btl_base_timeout=timeout)
     assert done.stdout == "failed\n"
     assert "lost rank 1 on hostB" in done.stderr

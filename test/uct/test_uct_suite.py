@@ -14,10 +14,11 @@ PROGRAMS = "buffered cancel matching partitioned requests sendrecv threads traff
 # Without shared words, a cancellation needs the destination to be inside MPI.
 NEEDS_SHARED_WORDS = ("outside_mpi", "thousands_of_sends")
 PROTOCOLS = ("auto", "eager", "copy", "get", "put")
+CMA = {"btl_uct_transports": "posix,cma", "btl_uct_force_single_copy": 1}
 TRANSPORTS = {
     "posix": {},
-    "posix-registered": {"btl_uct_force_registration": 1, "btl_uct_rcache_max_regions": 4},
-    "posix-denied": {},
+    "posix-registered": CMA | {"btl_uct_force_registration": 1, "btl_uct_rcache_max_regions": 4},
+    "posix-denied": CMA,
     "tcp": {"btl_uct_transports": "tcp"},
     "tcp-as-rc": {
         "btl_uct_transports": "tcp",

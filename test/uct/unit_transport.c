@@ -200,7 +200,7 @@ static void a_peer_that_closes_is_lost_only_to_who_waits_for_it(void **state)
         continue;
     assert_string_equal(receiver->loss, "");
     watch_for(receiver, 1);
-    assert_string_equal(receiver->loss, "it has left MPI");
+    assert_string_equal(receiver->loss, "in order");
 }
 
 static void an_abandoned_peer_finds_out_even_if_it_had_no_room(void **state)
@@ -294,6 +294,29 @@ static void hardware_that_waits_for_credit_is_still_probed(void **state)
     assert_non_null(strstr(sender->loss, "it has ended"));
 }
 
+static ucs_status_t never_flush(uct_ep_h ep, unsigned flags, uct_completion_t *completion)
+{
+    (void)ep, (void)flags, (void)completion;
+    return UCS_INPROGRESS;
+}
+
+static void on_ud_a_silent_peer_is_lost_only_if_it_is_not_stopped(void **state)
+{
+    (void)state;
+    struct lane *lane = pretend_hardware(sender);
+    strcpy(lane->resource.tl_name, "ud_verbs");
+    lane->attr.cap.flags &= ~(UCT_IFACE_FLAG_EP_CHECK | UCT_IFACE_FLAG_PUT_SHORT);
+    sender->host.timeout = 20 * MILLISECOND;
+    watch_for(sender, 10);
+    lane->iface->ops.ep_flush = never_flush;
+    receiver->is_stopped = true;
+    watch_for(sender, 10);
+    assert_string_equal(sender->loss, "");
+    receiver->is_stopped = false;
+    watch_for(sender, 2);
+    assert_non_null(strstr(sender->loss, "does not answer over ud"));
+}
+
 static void dc_sends_nothing_to_a_peer_that_has_closed(void **state)
 {
     (void)state;
@@ -332,6 +355,7 @@ int main(void)
         ON("posix,cma", device_memory_is_taken_only_where_the_domain_registers_it),
         ON("posix", hardware_without_an_endpoint_check_is_still_probed),
         ON("posix", hardware_that_waits_for_credit_is_still_probed),
+        ON("posix", on_ud_a_silent_peer_is_lost_only_if_it_is_not_stopped),
         ON("posix", dc_sends_nothing_to_a_peer_that_has_closed),
         ON("posix,cma", a_get_fails_if_its_source_has_given_up),
         ON("posix,cma", no_key_outlives_its_use_once_a_peer_is_lost),

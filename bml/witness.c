@@ -1,0 +1,42 @@
+#include "bml/witness.h"
+
+#include "btl/components.h"
+#include "btl/tcp/witness.h"
+
+static const char key[] = "tern.witness";
+
+static size_t address_of(struct btl *witness, uint32_t process, void *address)
+{
+    struct exchange *exchange = witness->host->exchange;
+    size_t bytes = BTL_ADDRESS_MAX;
+    return exchange->get(exchange, process, key, address, &bytes) == TERN_OK ? bytes : 0;
+}
+
+static bool rules_out_stop(struct btl_host *host, uint32_t process, uint64_t silent_since)
+{
+    return !host->witness || tcp_rules_out_stop(host->witness, process, silent_since, address_of);
+}
+
+enum tern_status witness_open(struct bml *bml, bool may_open)
+{
+    struct btl_host *host = bml->host;
+    host->rules_out_stop = rules_out_stop;
+    if (!host->wants_witness)
+        return TERN_OK;
+    for (size_t i = 0; i < bml->count; i++)
+        if (bml->transports[i]->component == &btl_tcp_component)
+            host->witness = bml->transports[i];
+    if (!host->witness && may_open && btl_tcp_component.open(host, &host->witness) != TERN_OK)
+        host->note(host, "a stopped rank will count as lost: %s", status_text());
+    const struct btl *witness = host->witness;
+    return witness
+               ? host->exchange->put(host->exchange, key, witness->address, witness->address_bytes)
+               : TERN_OK;
+}
+
+void witness_close(struct btl_host *host)
+{
+    if (host->witness)
+        host->witness->ops->close(host->witness);
+    host->witness = NULL;
+}

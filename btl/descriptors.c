@@ -1,0 +1,137 @@
+#include "btl/descriptors.h"
+
+#include "opal/compiler.h"
+
+#include <dirent.h>
+#include <fcntl.h>
+#include <pthread.h>
+#include <stdatomic.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/resource.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+enum { MOST_SETS = 16 };
+
+/* The library's epoll sets. The kernel lists their members, which nothing else would tell from the
+ * program's sockets. The count is stored last, as any thread may fork. */
+static int sets[MOST_SETS];
+static atomic_size_t set_count;
+
+/* -1 at the end. */
+static int next_descriptor(DIR *listing)
+{
+    for (const struct dirent *entry; listing && (entry = readdir(listing));) {
+        int descriptor = (int)strtol(entry->d_name, NULL, 10);
+        if (*entry->d_name != '.' && descriptor != dirfd(listing))
+            return descriptor;
+    }
+    return -1;
+}
+
+struct descriptors descriptors_list(void)
+{
+    size_t count = 0;
+    DIR *listing = opendir("/proc/self/fd");
+    if (!listing)
+        return (struct descriptors){0};
+    for (int descriptor; (descriptor = next_descriptor(listing)) >= 0;)
+        count = size_max(count, (size_t)descriptor + 1);
+    bool *is_open = calloc(count + 1, sizeof *is_open);
+    rewinddir(listing);
+    for (int descriptor; is_open && (descriptor = next_descriptor(listing)) >= 0;)
+        is_open[size_min((size_t)descriptor, count)] = true;
+    closedir(listing);
+    return (struct descriptors){count, is_open};
+}
+
+static void visit_sockets(int (*visit)(int socket))
+{
+    for (size_t i = 0; i < set_count; i++) {
+        char line[200];
+        snprintf(line, sizeof line, "/proc/self/fdinfo/%d", sets[i]);
+        FILE *members = fopen(line, "re");
+        if (!members)
+            continue;
+        while (fgets(line, sizeof line, members)) {
+            const char *inode = strstr(line, " ino:");
+            int member = inode ? (int)strtol(line + strlen("tfd:"), NULL, 10) : -1;
+            struct stat file;
+            if (inode && fstat(member, &file) == 0 && S_ISSOCK(file.st_mode) &&
+                file.st_ino == strtoull(inode + strlen(" ino:"), NULL, 16))
+                visit(member);
+        }
+        fclose(members);
+    }
+}
+
+static int close_on_exec(int descriptor)
+{
+    return fcntl(descriptor, F_SETFD, FD_CLOEXEC);
+}
+
+void descriptors_sweep(void)
+{
+    visit_sockets(close_on_exec);
+}
+
+static void close_in_child(void)
+{
+    visit_sockets(close);
+    set_count = 0;
+}
+
+static void follow_forks(void)
+{
+    pthread_atfork(NULL, NULL, close_in_child);
+}
+
+static bool is_epoll_set(DIR *listing, int descriptor)
+{
+    char name[16], target[32] = "";
+    snprintf(name, sizeof name, "%d", descriptor);
+    return readlinkat(dirfd(listing), name, target, sizeof target - 1) > 0 &&
+           strcmp(target, "anon_inode:[eventpoll]") == 0;
+}
+
+static void make_room(size_t sockets)
+{
+    struct rlimit limit;
+    if (getrlimit(RLIMIT_NOFILE, &limit) != 0 || sockets < limit.rlim_cur / 4 ||
+        limit.rlim_cur >= limit.rlim_max)
+        return;
+    limit.rlim_cur = size_min(limit.rlim_cur + sockets, limit.rlim_max);
+    setrlimit(RLIMIT_NOFILE, &limit);
+}
+
+/* Plain files are left alone: another thread of the program may just have opened them. */
+void descriptors_claim(struct descriptors before, size_t sockets)
+{
+    static pthread_once_t follows_forks = PTHREAD_ONCE_INIT;
+    DIR *listing = before.is_open ? opendir("/proc/self/fd") : NULL;
+    for (int descriptor; (descriptor = next_descriptor(listing)) >= 0;) {
+        struct stat file;
+        if (((size_t)descriptor < before.count && before.is_open[descriptor]) ||
+            fstat(descriptor, &file) != 0 || (S_ISREG(file.st_mode) && file.st_nlink))
+            continue;
+        close_on_exec(descriptor);
+        if (sockets && set_count < MOST_SETS && is_epoll_set(listing, descriptor)) {
+            sets[set_count] = descriptor;
+            set_count++;
+        }
+    }
+    if (listing)
+        closedir(listing);
+    free(before.is_open);
+    if (sockets) {
+        make_room(sockets);
+        pthread_once(&follows_forks, follow_forks);
+    }
+}
+
+void descriptors_disown(void)
+{
+    set_count = 0;
+}
