@@ -126,14 +126,26 @@ void pointer_destroy(struct shared_pointer *pointer)
         munmap((void *)pointer->value, sizeof(MPI_Offset));
 }
 
+struct turn {
+    const struct shared_pointer *pointer;
+    uint64_t deadline;
+};
+
+static bool has_come(void *argument)
+{
+    const struct turn *turn = argument;
+    return turn->pointer->answers >= turn->pointer->answers_due ||
+           clock_nanoseconds() >= turn->deadline;
+}
+
 /* Those who have asked go first. Those who had the last turn are a round trip behind rank 0, which
  * would overtake them again and again if it did not allow for that. */
 static void give_way(struct shared_pointer *pointer)
 {
-    const uint64_t deadline = clock_nanoseconds() + ROUND_TRIP;
-    pml_progress(runtime.engine);
-    while (pointer->answers < pointer->answers_due && clock_nanoseconds() < deadline)
-        pml_poll(runtime.engine);
+    struct turn turn = {pointer, clock_nanoseconds() + ROUND_TRIP};
+    pml_drain(runtime.engine, has_come, &turn);
+    while (!has_come(&turn))
+        pml_poll_until(runtime.engine, has_come, &turn);
     pointer->answers_due = atomic_exchange(&pointer->answers, 0);
 }
 
