@@ -4,6 +4,7 @@
 #include "btl/components.h"
 #include "btl/tcp/settings.h"
 #include "opal/clock.h"
+#include "opal/launcher.h"
 #include "opal/names.h"
 #include "opal/output.h"
 
@@ -232,6 +233,9 @@ static enum tern_status open_one(struct bml *bml, const struct btl_component *co
     enum tern_status status = is_built_in(component)
                                   ? component->open(bml->host, btl)
                                   : open_keeping_handlers(component, bml->host, btl);
+    /* UCX and libfabric may have let every process trace this one. */
+    if (!is_built_in(component))
+        launcher_admit();
     if (status == TERN_OK) {
         (*btl)->component = component;
         bml->count++;

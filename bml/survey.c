@@ -92,3 +92,11 @@ void survey_transports(const char *const *expected,
         if (!is_among(expected, component->name))
             survey(component->name, found);
 }
+
+void survey_open_local_transports(void)
+{
+    const struct btl_component *component;
+    for (size_t i = 0; (component = btl_built_in(i)); i++)
+        if (component->scope == BTL_HOST)
+            opens(component, false);
+}

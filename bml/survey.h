@@ -19,4 +19,8 @@ struct survey_finding {
 void survey_transports(const char *const *expected,
                        void (*found)(const struct survey_finding *finding));
 
+/* Opens and closes those built in that stay within a host, which then report their values in force.
+ */
+void survey_open_local_transports(void);
+
 #endif

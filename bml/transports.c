@@ -3,6 +3,7 @@
 #include "bml/selection.h"
 #include "bml/witness.h"
 #include "opal/clock.h"
+#include "opal/launcher.h"
 
 #include <inttypes.h>
 #include <limits.h>
@@ -132,6 +133,7 @@ void bml_close(struct bml *bml)
             btl->ops->close(btl);
     }
     witness_close(bml->host);
+    launcher_dismiss();
 }
 
 struct bml_name bml_name_of(const struct bml *bml, uint32_t process)

@@ -25,6 +25,7 @@ libengine_la_SOURCES += \
 	opal/job_bundle.c \
 	opal/job_bundle.h \
 	opal/job_client.h \
+	opal/job_hosts.c \
 	opal/job_pmi1.c \
 	opal/job_singleton.c \
 	opal/job_wire.c \

@@ -18,7 +18,8 @@ struct exchange {
     /* Collective: makes every earlier put visible to all. */
     enum tern_status (*fence)(struct exchange *self);
     /* `*bytes` is the room at `value` on entry and the length on return. A key that `rank` did
-     * not put gives TERN_NOT_FOUND at once. Calls never overlap. */
+     * not put gives TERN_NOT_FOUND at once. A look-up that the launcher fails gives another error,
+     * and may be tried again. Calls never overlap. */
     enum tern_status (*get)(struct exchange *self, uint32_t rank, const char *key, void *value,
                             size_t *bytes);
 };

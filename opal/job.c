@@ -17,27 +17,27 @@
  * knows by this one that they are spent. It holds their fingerprint, so a new launch voids it. */
 static const char joined_variable[] = "TERN_JOINED";
 
-enum { ANY_VALUE = -1, FINGERPRINT_BYTES = 17 };
+enum { ANY_VALUE = -1, UNLESS_ALONE = -2, FINGERPRINT_BYTES = 17 };
 
 static const char use_another[] = "use Tern's mpirun, or a launcher that offers PMIx or PMI_FD";
 
 /* Signs of a launcher that started, or may have started, several processes. */
 static const struct launcher_sign {
     const char *variable;
-    int32_t above; /* a count that is larger than this */
+    int32_t above; /* a count that is larger than this; UNLESS_ALONE asks PMI_SIZE */
     const char *remedy;
 } launcher_signs[] = {
     {"PMI_PORT", ANY_VALUE, "Tern speaks PMI only over PMI_FD: run Hydra without -pmi-port"},
     {"PMIX_NAMESPACE", ANY_VALUE, use_another},
     {"PMIX_RANK", ANY_VALUE, use_another},
+    {"PALS_RANKID", UNLESS_ALONE, "use srun --mpi=pmix, or PALS's mpiexec --pmi=pmix"},
+    {"ALPS_APP_PE", UNLESS_ALONE, use_another},
     {"PMI_SIZE", 1, use_another},
     {"OMPI_COMM_WORLD_SIZE", 1, use_another},
     {"MV2_COMM_WORLD_SIZE", 1, use_another},
     {"SLURM_STEP_NUM_TASKS", 1, "use srun --mpi=pmix or --mpi=pmi2"},
     {"FLUX_JOB_SIZE", 1, "use flux run -o pmi=simple"},
     {"JSM_NAMESPACE_SIZE", 1, use_another},
-    {"ALPS_APP_PE", ANY_VALUE, use_another},
-    {"PALS_RANKID", ANY_VALUE, use_another},
 };
 
 int32_t job_variable(const char *name)
@@ -68,15 +68,20 @@ enum tern_status job_key_not_found(uint32_t rank, const char *key)
     return status_fail(TERN_NOT_FOUND, "rank %" PRIu32 " published no '%s'", rank, key);
 }
 
-/* FNV-1a over the values, each with its terminator. */
+uint64_t job_hash(uint64_t hash, const char *text)
+{
+    do
+        hash = (hash ^ (unsigned char)*text) * 0x100000001b3;
+    while (*text++);
+    return hash;
+}
+
 static void fingerprint_launch(char text[FINGERPRINT_BYTES])
 {
-    uint64_t hash = 0xcbf29ce484222325;
+    uint64_t hash = JOB_HASH_START;
     for (size_t i = 0; i < LENGTH_OF(launcher_signs); i++) {
         const char *value = getenv(launcher_signs[i].variable);
-        size_t length = value ? strlen(value) : 0;
-        for (size_t at = 0; at <= length; at++)
-            hash = (hash ^ (at < length ? (unsigned char)value[at] : 0U)) * 0x100000001b3;
+        hash = job_hash(hash, value ? value : "");
     }
     snprintf(text, FINGERPRINT_BYTES, "%016" PRIx64, hash);
 }
@@ -99,10 +104,22 @@ static void hide_launch_from_children(void)
     unsetenv(WIRE_PROGRAM_VARIABLE);
 }
 
-static bool names_open_file(const char *variable, mode_t type)
+static bool has_pmi_socket(void)
 {
     struct stat file;
-    return fstat(job_variable(variable), &file) == 0 && (file.st_mode & S_IFMT) == type;
+    return fstat(job_variable("PMI_FD"), &file) == 0 && S_ISSOCK(file.st_mode);
+}
+
+/* -1 if there is none. A wrapper may have put another file at its number. */
+static int find_lifeline(void)
+{
+    const char *text = getenv(WIRE_LIFELINE_VARIABLE);
+    char *inode = NULL;
+    int descriptor = text ? (int)strtol(text, &inode, 10) : -1;
+    struct stat file;
+    bool is_same = text && *inode == ':' && fstat(descriptor, &file) == 0 &&
+                   S_ISFIFO(file.st_mode) && file.st_ino == strtoull(inode + 1, NULL, 10);
+    return is_same ? descriptor : -1;
 }
 
 /* Only Tern's mpirun can write to this pipe. When it ends, however it ends, the kernel kills this
@@ -110,10 +127,11 @@ static bool names_open_file(const char *variable, mode_t type)
  * gives a description that this process can own alone; it stays open for life. */
 static void hold_lifeline(void)
 {
-    if (!names_open_file(WIRE_LIFELINE_VARIABLE, S_IFIFO))
+    int inherited = find_lifeline();
+    if (inherited < 0)
         return;
     char path[32];
-    snprintf(path, sizeof path, "/proc/self/fd/%" PRId32, job_variable(WIRE_LIFELINE_VARIABLE));
+    snprintf(path, sizeof path, "/proc/self/fd/%d", inherited);
     int lifeline = open(path, O_RDONLY | O_NONBLOCK | O_CLOEXEC);
     if (lifeline >= 0 && (fcntl(lifeline, F_SETSIG, SIGKILL) ||
                           fcntl(lifeline, F_SETOWN, getpid()) || fcntl(lifeline, F_SETFL, O_ASYNC)))
@@ -130,7 +148,9 @@ static enum tern_status refuse_other_launchers(void)
     for (size_t i = 0; i < LENGTH_OF(launcher_signs); i++) {
         const struct launcher_sign *sign = &launcher_signs[i];
         const char *value = getenv(sign->variable);
-        if (value && (sign->above == ANY_VALUE || wire_number(value) > sign->above))
+        if (!value || (sign->above == UNLESS_ALONE && job_variable("PMI_SIZE") == 1))
+            continue;
+        if (sign->above < 0 || wire_number(value) > sign->above)
             return status_fail(TERN_UNREACHABLE,
                                "cannot join the job of the launcher that set %s=%s; %s",
                                sign->variable, value, sign->remedy);
@@ -141,7 +161,7 @@ static enum tern_status refuse_other_launchers(void)
 static enum tern_status choose_protocol(const struct job_protocol **protocol)
 {
     *protocol = &job_singleton;
-    if (names_open_file("PMI_FD", S_IFSOCK))
+    if (has_pmi_socket())
         *protocol = &job_pmi1;
     else if (started_by_a_rank())
         return TERN_OK;
@@ -196,16 +216,21 @@ enum tern_status job_join(struct job **job)
     /* First, so that an mpirun that is already gone shows as a failure to join. */
     if (protocol == &job_pmi1)
         hold_lifeline();
+    int32_t application = job_variable(WIRE_PROGRAM_VARIABLE);
+    /* PMIx starts a thread that reads the environment, so that can't be changed afterwards. */
+    if (protocol == &job_pmix)
+        hide_launch_from_children();
     status = protocol->join(client);
     if (status == TERN_OK)
         status = settle_local_ranks(client);
     if (status != TERN_OK) {
+        unsetenv(joined_variable); /* or a second try would start a job of one */
         free_client(client);
         return status_fail(status, "cannot join the job: %s", status_text());
     }
-    if (getenv(WIRE_PROGRAM_VARIABLE))
-        client->job.application = job_variable(WIRE_PROGRAM_VARIABLE);
-    if (protocol != &job_singleton)
+    if (application >= 0)
+        client->job.application = application;
+    if (protocol == &job_pmi1)
         hide_launch_from_children();
     *job = &client->job;
     return TERN_OK;

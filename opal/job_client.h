@@ -32,6 +32,13 @@ int32_t job_variable(const char *name);
 /* Makes room for the ranks of this host. */
 enum tern_status job_reserve_local_ranks(struct job_client *client, size_t count);
 
+/* Collective: finds them through the exchange itself, with two fences. */
+enum tern_status job_compare_hosts(struct job_client *client);
+
+/* FNV-1a: adds `text` and its terminator to a hash. */
+#define JOB_HASH_START UINT64_C(0xcbf29ce484222325)
+uint64_t job_hash(uint64_t hash, const char *text);
+
 /* The end of every exchange's get: checks the room, and copies. */
 enum tern_status job_return_value(const char *key, const void *found, size_t length, void *value,
                                   size_t *bytes);

@@ -1,5 +1,6 @@
 /* A PMI-1 client over the socket PMI_FD, for Tern's mpirun, Hydra, Flux and srun --mpi=pmi2.
  * Every request is a line, and is answered by one. */
+#include "opal/job_bundle.h"
 #include "opal/job_client.h"
 #include "opal/job_wire.h"
 
@@ -9,6 +10,7 @@
 #include <poll.h>
 #include <stdarg.h>
 #include <stdio.h>
+#include <stdlib.h>
 #include <string.h>
 #include <sys/socket.h>
 #include <unistd.h>
@@ -25,7 +27,13 @@ struct pmi1 {
     struct job_client client;
     int socket;
     char store[WIRE_NAME_MAX];
-    char reply[WIRE_LINE_MAX];
+    char *reply; /* from malloc; it grows to the longest so far */
+    size_t reply_room;
+    /* Launchers refuse an absent key and a look-up that went wrong alike. To tell them apart, each
+     * rank publishes at each fence the keys that it has put since joining. */
+    struct bundle keys;
+    uint32_t fences;
+    bool has_joined;
 };
 
 static struct pmi1 *pmi1_of(struct exchange *exchange)
@@ -57,18 +65,35 @@ static bool send_line(int socket, const char *line)
     return true;
 }
 
-static bool receive_line(int socket, char line[WIRE_LINE_MAX])
+static bool grow_reply(struct pmi1 *self)
 {
+    size_t room = size_max(WIRE_LINE_MAX, 2 * self->reply_room);
+    char *reply = realloc(self->reply, room);
+    if (reply) {
+        self->reply = reply;
+        self->reply_room = room;
+    }
+    return reply != NULL;
+}
+
+/* Reads to the line's end even if that can't be kept, so that the next answer is in step. */
+static enum tern_status receive_line(struct pmi1 *self)
+{
+    enum tern_status status = TERN_OK;
     size_t length = 0;
-    while (!length || line[length - 1] != '\n') {
-        ssize_t got = recv(socket, line + length, WIRE_LINE_MAX - 1 - length, 0);
+    while (!length || self->reply[length - 1] != '\n') {
+        if (length == self->reply_room && !grow_reply(self)) {
+            status = TERN_NO_MEMORY;
+            length = 0;
+        }
+        ssize_t got = recv(self->socket, self->reply + length, self->reply_room - length, 0);
         if (got > 0)
             length += (size_t)got;
-        else if (got == 0 || !worth_retrying(socket, POLLIN))
-            return false;
+        else if (got == 0 || !worth_retrying(self->socket, POLLIN))
+            return TERN_UNREACHABLE;
     }
-    line[length - 1] = '\0';
-    return true;
+    self->reply[length - 1] = '\0';
+    return status;
 }
 
 /* Leaves the answer in self->reply. An answer that says no gives TERN_NOT_FOUND. */
@@ -82,8 +107,11 @@ static PRINTF_LIKE(3, 4) enum tern_status
     va_end(arguments);
     int command_length = (int)strcspn(line, " \n");
 
-    if (!send_line(self->socket, line) || !receive_line(self->socket, self->reply))
-        return status_fail(TERN_UNREACHABLE, "lost the connection to the launcher during PMI %.*s",
+    enum tern_status status = send_line(self->socket, line) ? receive_line(self) : TERN_UNREACHABLE;
+    if (status != TERN_OK)
+        return status_fail(status, "%s the launcher during PMI %.*s",
+                           status == TERN_NO_MEMORY ? "no memory for the answer of"
+                                                    : "lost the connection to",
                            command_length, line);
     bool understood = wire_field_is(self->reply, "cmd", answer);
     bool refused = wire_field(self->reply, "rc", code, sizeof code) && strcmp(code, "0") != 0;
@@ -94,10 +122,8 @@ static PRINTF_LIKE(3, 4) enum tern_status
                        self->reply);
 }
 
-static enum tern_status pmi1_put(struct exchange *exchange, const char *key, const void *value,
-                                 size_t bytes)
+static enum tern_status publish(struct pmi1 *self, const char *key, const void *value, size_t bytes)
 {
-    struct pmi1 *self = pmi1_of(exchange);
     const unsigned char *data = value;
     for (size_t chunk = 0, at = 0;; chunk++) {
         size_t end = size_min(bytes, at + CHUNK_BYTES);
@@ -106,20 +132,42 @@ static enum tern_status pmi1_put(struct exchange *exchange, const char *key, con
             *digit++ = hex_digits[data[at] >> 4];
             *digit++ = hex_digits[data[at] & 0xf];
         }
-        enum tern_status status = request(
-            self, "put_result", "cmd=put kvsname=%s key=" CHUNK_KEY " value=%c%s\n", self->store,
-            key, exchange->rank, chunk, at < bytes ? MORE_CHUNKS : LAST_CHUNK, text);
+        enum tern_status status =
+            request(self, "put_result", "cmd=put kvsname=%s key=" CHUNK_KEY " value=%c%s\n",
+                    self->store, key, self->client.job.exchange.rank, chunk,
+                    at < bytes ? MORE_CHUNKS : LAST_CHUNK, text);
         if (status != TERN_OK || at == bytes)
             return status == TERN_NOT_FOUND ? TERN_FAILED : status;
     }
 }
 
-static enum tern_status pmi1_fence(struct exchange *exchange)
+static enum tern_status pmi1_put(struct exchange *exchange, const char *key, const void *value,
+                                 size_t bytes)
 {
-    return request(pmi1_of(exchange), "barrier_out", "cmd=barrier_in\n");
+    struct pmi1 *self = pmi1_of(exchange);
+    enum tern_status status = publish(self, key, value, bytes);
+    return status == TERN_OK && self->has_joined ? bundle_put(&self->keys, key, NULL, 0) : status;
 }
 
-/* Turns a chunk's text into its bytes. False if the text is not one that pmi1_put makes. */
+static void name_key_list(const struct pmi1 *self, char name[WIRE_KEY_MAX])
+{
+    snprintf(name, WIRE_KEY_MAX, "keys.%" PRIu32, self->fences);
+}
+
+static enum tern_status pmi1_fence(struct exchange *exchange)
+{
+    struct pmi1 *self = pmi1_of(exchange);
+    enum tern_status status = TERN_OK;
+    if (self->has_joined) {
+        char name[WIRE_KEY_MAX];
+        self->fences++;
+        name_key_list(self, name);
+        status = publish(self, name, self->keys.data, self->keys.bytes);
+    }
+    return status == TERN_OK ? request(self, "barrier_out", "cmd=barrier_in\n") : status;
+}
+
+/* Turns a chunk's text into its bytes. False if the text is not one that publish makes. */
 static bool decode_chunk(const char *text, unsigned char data[CHUNK_BYTES], size_t *length)
 {
     if (*text != MORE_CHUNKS && *text != LAST_CHUNK)
@@ -134,31 +182,58 @@ static bool decode_chunk(const char *text, unsigned char data[CHUNK_BYTES], size
     return true;
 }
 
-static enum tern_status pmi1_get(struct exchange *exchange, uint32_t rank, const char *key,
-                                 void *value, size_t *bytes)
+/* The caller frees `value->data`, also after a failure. A refusal gives TERN_NOT_FOUND. */
+static enum tern_status fetch(struct pmi1 *self, uint32_t rank, const char *key,
+                              struct bundle *value)
 {
-    struct pmi1 *self = pmi1_of(exchange);
     char text[WIRE_VALUE_MAX] = {MORE_CHUNKS};
-    size_t total = 0;
     for (size_t chunk = 0; text[0] == MORE_CHUNKS; chunk++) {
         enum tern_status status =
             request(self, "get_result", "cmd=get kvsname=%s key=" CHUNK_KEY "\n", self->store, key,
                     rank, chunk);
         if (status != TERN_OK)
-            return status == TERN_NOT_FOUND ? job_key_not_found(rank, key) : status;
-        unsigned char data[CHUNK_BYTES];
-        size_t length = 0, room = *bytes - total;
+            return status;
+        char *data = realloc(value->data, value->bytes + CHUNK_BYTES);
+        if (!data)
+            return status_fail(TERN_NO_MEMORY, "no memory to look up '%s'", key);
+        value->data = data;
+        size_t length = 0;
         if (!wire_field(self->reply, "value", text, sizeof text) ||
-            !decode_chunk(text, data, &length))
+            !decode_chunk(text, (unsigned char *)data + value->bytes, &length))
             return status_fail(TERN_FAILED, "the launcher garbled rank %" PRIu32 "'s '%s'", rank,
                                key);
-        status = job_return_value(key, data, length, address_add(value, (ptrdiff_t)total), &room);
-        if (status != TERN_OK)
-            return status;
-        total += length;
+        value->bytes += length;
     }
-    *bytes = total;
     return TERN_OK;
+}
+
+/* False also if that can't be learnt. While joining, only keys that exist are asked for. */
+static bool was_never_put(struct pmi1 *self, uint32_t rank, const char *key)
+{
+    if (!self->fences)
+        return self->has_joined;
+    char name[WIRE_KEY_MAX];
+    name_key_list(self, name);
+    struct bundle keys = {0};
+    bool is_absent = fetch(self, rank, name, &keys) == TERN_OK &&
+                     bundle_get(keys, rank, key, NULL, &(size_t){0}) == TERN_NOT_FOUND;
+    free(keys.data);
+    return is_absent;
+}
+
+static enum tern_status pmi1_get(struct exchange *exchange, uint32_t rank, const char *key,
+                                 void *value, size_t *bytes)
+{
+    struct pmi1 *self = pmi1_of(exchange);
+    struct bundle found = {0};
+    enum tern_status status = fetch(self, rank, key, &found);
+    if (status == TERN_OK)
+        status = job_return_value(key, found.data, found.bytes, value, bytes);
+    else if (status == TERN_NOT_FOUND && !was_never_put(self, rank, key))
+        status = status_fail(TERN_FAILED, "the launcher failed to look up rank %" PRIu32 "'s '%s'",
+                             rank, key);
+    free(found.data);
+    return status;
 }
 
 /* A fact about the job. Tern's mpirun gives each in its greeting; others must be asked. */
@@ -177,24 +252,48 @@ static int32_t learn_number(struct pmi1 *self, const char *greeting, const char 
     return learn(self, greeting, fact, field, text, sizeof text) ? wire_number(text) : -1;
 }
 
+/* A launcher whose mapping is too long for it gives none, or an empty one, to every rank alike. */
 static enum tern_status learn_locality(struct pmi1 *self, const char *greeting)
 {
     struct exchange *exchange = &self->client.job.exchange;
-    char mapping[WIRE_VALUE_MAX] = "";
-    if (!wire_field(greeting, WIRE_MAPPING_KEY, mapping, sizeof mapping) &&
-        request(self, "get_result", "cmd=get kvsname=%s key=" WIRE_MAPPING_KEY "\n", self->store) ==
-            TERN_OK)
-        wire_field(self->reply, "value", mapping, sizeof mapping);
-    exchange->local_count = wire_local_ranks(mapping, exchange->rank, exchange->size, NULL);
-    if (!exchange->local_count)
-        return status_fail(TERN_FAILED,
-                           "the launcher does not say which ranks share a host: " WIRE_MAPPING_KEY
-                           " is '%.200s'",
-                           mapping);
-    enum tern_status status = job_reserve_local_ranks(&self->client, exchange->local_count);
-    if (status == TERN_OK)
-        wire_local_ranks(mapping, exchange->rank, exchange->size, self->client.local_ranks);
+    const char *answer = greeting;
+    if (!strstr(greeting, WIRE_MAPPING_KEY "=")) {
+        enum tern_status status = request(
+            self, "get_result", "cmd=get kvsname=%s key=" WIRE_MAPPING_KEY "\n", self->store);
+        if (status != TERN_OK && status != TERN_NOT_FOUND)
+            return status;
+        answer = self->reply;
+    }
+    size_t room = strlen(answer) + 1;
+    char *mapping = calloc(1, room);
+    if (!mapping)
+        return status_fail(TERN_NO_MEMORY, "no memory for " WIRE_MAPPING_KEY);
+    wire_field(answer, answer == greeting ? WIRE_MAPPING_KEY : "value", mapping, room);
+    uint32_t count = wire_local_ranks(mapping, exchange->rank, exchange->size, NULL);
+    enum tern_status status =
+        count ? job_reserve_local_ranks(&self->client, count) : job_compare_hosts(&self->client);
+    if (count && status == TERN_OK)
+        exchange->local_count =
+            wire_local_ranks(mapping, exchange->rank, exchange->size, self->client.local_ranks);
+    free(mapping);
     return status;
+}
+
+static enum tern_status greet(struct pmi1 *self)
+{
+    struct job *job = &self->client.job;
+    enum tern_status status =
+        request(self, "response_to_init", "cmd=init pmi_version=1 pmi_subversion=1\n");
+    if (status != TERN_OK)
+        return status;
+    char greeting[WIRE_LINE_MAX];
+    snprintf(greeting, sizeof greeting, "%s", self->reply);
+    if (!learn(self, greeting, "my_kvsname", "kvsname", self->store, sizeof self->store))
+        return status_fail(TERN_FAILED, "the launcher does not name its PMI store");
+    job->reports_aborts = wire_field_is(greeting, WIRE_ABORTS_KEY, "1");
+    job->application = learn_number(self, greeting, "appnum", "appnum");
+    job->universe = learn_number(self, greeting, "universe_size", "size");
+    return learn_locality(self, greeting);
 }
 
 static enum tern_status pmi1_join(struct job_client *client)
@@ -213,17 +312,11 @@ static enum tern_status pmi1_join(struct job_client *client)
     fcntl(self->socket, F_SETFD, FD_CLOEXEC);
 
     enum tern_status status =
-        request(self, "response_to_init", "cmd=init pmi_version=1 pmi_subversion=1\n");
-    if (status != TERN_OK)
-        return status;
-    char greeting[WIRE_LINE_MAX];
-    memcpy(greeting, self->reply, sizeof greeting);
-    if (!learn(self, greeting, "my_kvsname", "kvsname", self->store, sizeof self->store))
-        return status_fail(TERN_FAILED, "the launcher does not name its PMI store");
-    job->reports_aborts = wire_field_is(greeting, WIRE_ABORTS_KEY, "1");
-    job->application = learn_number(self, greeting, "appnum", "appnum");
-    job->universe = learn_number(self, greeting, "universe_size", "size");
-    return learn_locality(self, greeting);
+        grow_reply(self) ? greet(self) : status_fail(TERN_NO_MEMORY, "out of memory");
+    self->has_joined = status == TERN_OK;
+    if (!self->has_joined)
+        free(self->reply);
+    return status;
 }
 
 static void pmi1_leave(struct job_client *client)
@@ -231,6 +324,8 @@ static void pmi1_leave(struct job_client *client)
     struct pmi1 *self = pmi1_of(&client->job.exchange);
     request(self, "finalize_ack", "cmd=finalize\n");
     close(self->socket);
+    free(self->keys.data);
+    free(self->reply);
 }
 
 static void pmi1_abort(struct job_client *client, int code)

@@ -2,6 +2,7 @@
  * loaded only under such a launcher. Its helper macros call into it and differ between versions,
  * so the few structures needed are filled in here. */
 #include "config.h"
+#include "opal/barrier.h"
 #include "opal/clock.h"
 #include "opal/job_bundle.h"
 #include "opal/job_client.h"
@@ -10,6 +11,7 @@
 #include "opal/watchdog.h"
 
 #include <dlfcn.h>
+#include <limits.h>
 #include <pmix.h>
 #include <signal.h>
 #include <stdio.h>
@@ -41,12 +43,33 @@ static struct pmix *pmix_of(struct exchange *exchange)
     return CONTAINER_OF(exchange, struct pmix, client.job.exchange);
 }
 
+static bool is_on_library_path(void)
+{
+    for (const char *folder = getenv("LD_LIBRARY_PATH"); folder && *folder;) {
+        char path[PATH_MAX];
+        size_t length = strcspn(folder, ":");
+        snprintf(path, sizeof path, "%.*s/" PMIX_SONAME, (int)length, folder);
+        if (access(path, F_OK) == 0)
+            return true;
+        folder += length + (folder[length] == ':');
+    }
+    return false;
+}
+
+/* As the loader would with a RUNPATH: the one that Tern was configured with, which is likely to
+ * match the launcher, comes after the user's choice and before the system's. */
+static void *open_library(void)
+{
+    void *library = dlopen(PMIX_SONAME, RTLD_NOW | RTLD_NOLOAD);
+    if (!library && !is_on_library_path())
+        library = dlopen(PMIX_LIBDIR "/" PMIX_SONAME, RTLD_NOW);
+    return library ? library : dlopen(PMIX_SONAME, RTLD_NOW);
+}
+
 /* The library starts a thread and registers exit handlers, so it is never unloaded. */
 static enum tern_status load_library(struct pmix *self)
 {
-    void *library = dlopen(PMIX_SONAME, RTLD_NOW);
-    if (!library)
-        library = dlopen(PMIX_LIBDIR "/" PMIX_SONAME, RTLD_NOW);
+    void *library = open_library();
     if (library && (self->init = dlsym(library, "PMIx_Init")) &&
         (self->finalize = dlsym(library, "PMIx_Finalize")) &&
         (self->abort = dlsym(library, "PMIx_Abort")) && (self->put = dlsym(library, "PMIx_Put")) &&
@@ -192,6 +215,8 @@ static enum tern_status pmix_join(struct job_client *client)
     enum tern_status status = load_library(self);
     if (status != TERN_OK)
         return status;
+    /* The engine does this too, but once PMIx has its thread, the first time takes milliseconds. */
+    barrier_join();
     /* With no server, PMIx reports an error but offers to go on as a job of one. */
     pmix_status_t result = self->init(&self->process, NULL, 0);
     if (result != PMIX_SUCCESS)

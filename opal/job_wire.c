@@ -28,78 +28,102 @@ bool wire_field_is(const char *line, const char *key, const char *expected)
     return wire_field(line, key, value, sizeof value) && strcmp(value, expected) == 0;
 }
 
-/* Reads a number that ends at `terminator`, and steps past both. */
-static int32_t take_number(const char **at, char terminator)
+/* Reads a number and steps past it; -1 if there is none. */
+static int32_t take_number(const char **at)
 {
     if (!isdigit((unsigned char)**at))
         return -1;
     char *end = NULL;
     long long number = strtoll(*at, &end, 10);
-    if (*end != terminator || number > INT32_MAX)
-        return -1;
-    *at = end + 1;
-    return (int32_t)number;
+    *at = end;
+    return number > INT32_MAX ? -1 : (int32_t)number;
 }
 
 int32_t wire_number(const char *text)
 {
-    return text ? take_number(&text, '\0') : -1;
+    int32_t number = text ? take_number(&text) : -1;
+    return number >= 0 && !*text ? number : -1;
+}
+
+static bool take(const char **at, const char *expected)
+{
+    bool found = strncmp(*at, expected, strlen(expected)) == 0;
+    *at += found ? strlen(expected) : 0;
+    return found;
 }
 
 struct block {
     int64_t first_host, hosts, ranks_each;
 };
 
-/* The shortest block is ",(0,1,1)". */
-enum { BLOCKS_MAX = WIRE_VALUE_MAX / 8 };
-
-static size_t parse_blocks(const char *text, struct block blocks[BLOCKS_MAX])
+static bool take_block(const char **at, struct block *block)
 {
-    static const char opening[] = "(vector";
-    if (strncmp(text, opening, sizeof opening - 1) != 0)
-        return 0;
-    text += sizeof opening - 1;
-    size_t count = 0;
-    while (count < BLOCKS_MAX && strncmp(text, ",(", 2) == 0) {
-        struct block *block = &blocks[count++];
-        text += 2;
-        block->first_host = take_number(&text, ',');
-        block->hosts = take_number(&text, ',');
-        block->ranks_each = take_number(&text, ')');
-        if (block->first_host < 0 || block->hosts <= 0 || block->ranks_each <= 0)
-            return 0;
+    bool is_triple = take(at, "(");
+    *block = (struct block){take_number(at), 1, 1};
+    if (is_triple) {
+        block->hosts = take(at, ",") ? take_number(at) : -1;
+        block->ranks_each = take(at, ",") ? take_number(at) : -1;
     }
-    return strcmp(text, ")") == 0 ? count : 0;
+    return block->first_host >= 0 && block->hosts > 0 && block->ranks_each > 0 &&
+           (!is_triple || take(at, ")"));
 }
 
-static int64_t host_of(const struct block *blocks, size_t count, int64_t rank)
+/* Goes through a mapping's blocks, with its repeats written out. */
+struct walk {
+    const char *start, *at;
+    const char *bracket; /* the first block of the repeat under way; or null */
+    int32_t rounds;      /* of that repeat, so far */
+};
+
+static bool next_block(struct walk *walk, struct block *block)
 {
-    for (size_t i = 0;; i = (i + 1) % count) {
-        if (rank < blocks[i].hosts * blocks[i].ranks_each)
-            return blocks[i].first_host + rank / blocks[i].ranks_each;
-        rank -= blocks[i].hosts * blocks[i].ranks_each;
+    if (walk->bracket && take(&walk->at, "]x")) {
+        int32_t rounds = take_number(&walk->at);
+        if (rounds <= 0)
+            return false;
+        if (++walk->rounds < rounds) {
+            walk->at = walk->bracket;
+            return take_block(&walk->at, block);
+        }
+        walk->bracket = NULL;
     }
+    if (!walk->bracket && strcmp(walk->at, ")") == 0)
+        walk->at = walk->start;
+    if (!take(&walk->at, ","))
+        return false;
+    if (!walk->bracket && take(&walk->at, "[")) {
+        walk->bracket = walk->at;
+        walk->rounds = 0;
+    }
+    return take_block(&walk->at, block);
+}
+
+static int64_t host_of(struct walk walk, int64_t rank)
+{
+    for (struct block block; next_block(&walk, &block); rank -= block.hosts * block.ranks_each)
+        if (rank < block.hosts * block.ranks_each)
+            return block.first_host + rank / block.ranks_each;
+    return -1;
 }
 
 uint32_t wire_local_ranks(const char *mapping, uint32_t rank, uint32_t size, uint32_t *ranks)
 {
-    struct block blocks[BLOCKS_MAX];
-    size_t count = parse_blocks(mapping, blocks);
-    if (!count)
+    if (!take(&mapping, "(vector"))
         return 0;
-    int64_t host = host_of(blocks, count, rank);
+    struct walk walk = {.start = mapping, .at = mapping};
+    int64_t host = host_of(walk, rank);
     uint32_t found = 0;
-    int64_t start = 0;
-    for (size_t i = 0; start < size; i = (i + 1) % count) {
-        const struct block *block = &blocks[i];
-        int64_t place = host - block->first_host;
-        if (place >= 0 && place < block->hosts) {
-            int64_t first = start + place * block->ranks_each;
-            for (int64_t at = first; at < first + block->ranks_each && at < size; at++, found++)
-                if (ranks)
-                    ranks[found] = (uint32_t)at;
-        }
-        start += block->hosts * block->ranks_each;
+    struct block block;
+    for (int64_t start = 0; start < size; start += block.hosts * block.ranks_each) {
+        if (!next_block(&walk, &block))
+            return 0;
+        int64_t index = host - block.first_host;
+        if (index < 0 || index >= block.hosts)
+            continue;
+        int64_t first = start + index * block.ranks_each;
+        for (int64_t at = first; at < first + block.ranks_each && at < size; at++, found++)
+            if (ranks)
+                ranks[found] = (uint32_t)at;
     }
     return found;
 }

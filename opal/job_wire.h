@@ -10,6 +10,7 @@
 #include <stddef.h>
 #include <stdint.h>
 
+/* DESCRIPTOR:INODE of that pipe. */
 #define WIRE_LIFELINE_VARIABLE "TERN_LIFELINE_FD"
 /* The number of a rank's program, where mpirun has shown another launcher only one. */
 #define WIRE_PROGRAM_VARIABLE "TERN_APPNUM"
@@ -34,9 +35,10 @@ static inline int wire_exit_status(long code)
     return code && !status ? 1 : status;
 }
 
-/* Lists the ranks on `rank`'s host, given "(vector,(first host,hosts,ranks on each),...)", which
- * repeats until it covers the job. Returns their count, or 0 if the text is malformed. With null
- * `ranks` it only counts. */
+/* Lists the ranks on `rank`'s host, given "(vector,BLOCK,...)", which repeats until it covers the
+ * job. A block is "(first host,hosts,ranks on each)", a lone host for one rank, or "[BLOCK,...]xN"
+ * for N rounds of those. Returns their count, or for every rank 0 if the text is malformed. With
+ * null `ranks` it only counts. */
 uint32_t wire_local_ranks(const char *mapping, uint32_t rank, uint32_t size, uint32_t *ranks);
 
 #endif

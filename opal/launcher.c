@@ -104,7 +104,7 @@ pid_t launcher_of_open_mpi(void)
 void launcher_admit(void)
 {
     launcher_identify();
-    prctl(PR_SET_PTRACER, launcher > 1 ? (unsigned long)launcher : 0UL, 0UL, 0UL, 0UL);
+    prctl(PR_SET_PTRACER, (unsigned long)launcher, 0UL, 0UL, 0UL);
     atomic_store(&admitted, true);
 }
 

@@ -12,7 +12,7 @@ void launcher_identify(void);
 pid_t launcher_of_open_mpi(void);
 
 /* Lets the launcher and its descendants, and nobody else, read and write this process's memory.
- * That is nobody if the launcher is unknown, or is process 1, from which everybody descends. */
+ * That is nobody if the launcher is unknown. */
 void launcher_admit(void);
 
 /* Undoes launcher_admit, if it was called. */

@@ -13,24 +13,31 @@
 
 struct param_entry *param_entry_new(const char *name, const char *text, const char *source)
 {
+    size_t before_hash = strcspn(text, "#");
     struct param_entry *entry =
-        malloc(sizeof *entry + strlen(name) + strlen(text) + strlen(source) + 3);
+        calloc(1, sizeof *entry + strlen(name) + strlen(text) + strlen(source) + before_hash + 4);
     if (!entry)
         return NULL;
     char *text_at = stpcpy(entry->name, name) + 1, *source_at = stpcpy(text_at, text) + 1;
-    stpcpy(source_at, source);
-    entry->next = NULL;
+    entry->before_hash = memcpy(stpcpy(source_at, source) + 1, text, before_hash);
     entry->text = text_at;
     entry->source = source_at;
     return entry;
 }
 
 struct span {
-    char *at;
-    size_t length;
+    const char *at;
+    int length;
 };
 
-static char *after_blanks(char *text)
+enum form { ASSIGNMENT, PARAMETER_OPTION, VARIABLE_OPTION };
+
+struct setting {
+    enum form form;
+    struct span name, value; /* a -x may have no value, and then `at` is null */
+};
+
+static const char *after_blanks(const char *text)
 {
     return text + strspn(text, BLANKS);
 }
@@ -40,91 +47,153 @@ static bool is_at_end(const char *text)
     return !*text || *text == '#';
 }
 
-/* Takes what is in quotes, or else up to one of `stops`. False if a quote is not closed. */
-static bool take_word(char **line, const char *stops, struct span *word)
+/* The length of a word that is not in quotes. It may hold a # that has no blank beside it. */
+static size_t bare_length(const char *word, const char *stops)
 {
-    char *at = *line, *end;
-    if (*at == '"' || *at == '\'') {
-        if (!(end = strchr(at + 1, *at)))
+    size_t length = 0;
+    for (; word[length] && !strchr(stops, word[length]); length++)
+        if (word[length] == '#' && (!length || isblank((unsigned char)word[length - 1]) ||
+                                    isblank((unsigned char)word[length + 1])))
+            break;
+    while (length && isblank((unsigned char)word[length - 1]))
+        length--;
+    return length;
+}
+
+/* Takes what is in quotes, or else up to one of `stops`. False if a quote is not closed. */
+static bool take_word(const char **line, const char *stops, struct span *word)
+{
+    /* Word processors and web pages curl them. */
+    static const char *const quotes[][2] = {
+        {"\"", "\""}, {"'", "'"}, {u8"\u201c", u8"\u201d"}, {u8"\u2018", u8"\u2019"}};
+    for (size_t i = 0; i < LENGTH_OF(quotes); i++) {
+        if (strncmp(*line, quotes[i][0], strlen(quotes[i][0])) != 0)
+            continue;
+        const char *start = *line + strlen(quotes[i][0]), *end = strstr(start, quotes[i][1]);
+        if (!end)
             return false;
-        *line = after_blanks(end + 1);
-        at++;
-    } else {
-        end = at + strcspn(at, stops);
-        *line = after_blanks(end);
-        while (end > at && isblank((unsigned char)end[-1]))
-            end--;
+        *word = (struct span){start, (int)(end - start)};
+        *line = after_blanks(end + strlen(quotes[i][1]));
+        return true;
     }
-    *word = (struct span){at, (size_t)(end - at)};
+    *word = (struct span){*line, (int)bare_length(*line, stops)};
+    *line = after_blanks(*line + word->length);
     return true;
 }
 
-static bool take_option(char **line)
+static bool take_option(const char **line, const char *option)
 {
-    char *name = *line + strspn(*line, "-");
-    if (name == *line || strncmp(name, "mca", 3) != 0 || !isblank((unsigned char)name[3]))
+    const char *name = *line + strspn(*line, "-");
+    size_t length = strlen(option);
+    if (name == *line || strncmp(name, option, length) != 0 ||
+        !isblank((unsigned char)name[length]))
         return false;
-    *line = after_blanks(name + 3);
+    *line = after_blanks(name + length);
     return true;
 }
 
 static bool is_name(struct span word)
 {
-    for (size_t i = 0; i < word.length; i++)
-        if (!isalnum((unsigned char)word.at[i]) && (i == 0 || !strchr("_-", word.at[i])))
+    for (int i = 0; i < word.length; i++)
+        if (!isalnum((unsigned char)word.at[i]) && word.at[i] != '_' && (!i || word.at[i] != '-'))
             return false;
     return word.length > 0;
 }
 
 /* Steps past one setting. Returns null, or what is wrong with it. */
-static const char *take_setting(char **line, struct span *name, struct span *value)
+static const char *take_setting(const char **line, struct setting *setting)
 {
-    static const char not_understood[] = "is not understood; write NAME = VALUE";
     static const char open_quote[] = "has a quote that is not closed";
-    bool is_option = take_option(line);
-    if (strncmp(*line, "-x", 2) == 0)
-        return "sets a variable, which only mpirun's own -x can";
+    enum form form = take_option(line, "mca") || take_option(line, "gmca") ? PARAMETER_OPTION
+                     : take_option(line, "x")                              ? VARIABLE_OPTION
+                                                                           : ASSIGNMENT;
+    const char *not_understood = form == VARIABLE_OPTION
+                                     ? "is not understood; write -x NAME or -x NAME=VALUE"
+                                     : "is not understood; write NAME = VALUE";
+    *setting = (struct setting){.form = form};
+    struct span *name = &setting->name, *value = &setting->value;
     if (!take_word(line, BLANKS "=#", name))
         return open_quote;
+    const char *equals = memchr(name->at, '=', (size_t)name->length);
+    if (form == VARIABLE_OPTION && equals) { /* -x "NAME=VALUE" */
+        *value = (struct span){equals + 1, (int)(name->at + name->length - equals - 1)};
+        name->length = (int)(equals - name->at);
+    }
     if (!is_name(*name))
         return not_understood;
-    if (**line == '=')
+
+    bool has_equals = **line == '=' && !value->at;
+    if (has_equals)
         *line = after_blanks(*line + 1);
-    else if (is_at_end(*line))
+    else if (form != VARIABLE_OPTION && is_at_end(*line))
         return "has no value; write NAME = VALUE";
-    if (!take_word(line, is_option ? BLANKS "#" : "#", value))
+    if (form == VARIABLE_OPTION && has_equals && **line == '-' &&
+        isblank((unsigned char)(*line)[-1]))
+        *value = (struct span){"", 0}; /* -x NAME= -x ... */
+    else if ((has_equals || form != VARIABLE_OPTION) &&
+             !take_word(line, form == ASSIGNMENT ? "" : BLANKS, value))
         return open_quote;
-    return is_at_end(*line) || (is_option && **line == '-') ? NULL : not_understood;
+
+    if (is_at_end(*line) || (form != ASSIGNMENT && **line == '-'))
+        return NULL;
+    if (form != PARAMETER_OPTION || !memchr(value->at, '#', (size_t)value->length))
+        return not_understood;
+    /* Only a comment can go on like this: --mca NAME 1#some words */
+    value->length = (int)strcspn(value->at, "#");
+    *line += strlen(*line);
+    return NULL;
 }
 
-static enum tern_status parse_line(char *line, const char *where, struct param_entry **list)
+static bool add_entry(const struct setting *setting, const char *where, struct param_lists *lists)
+{
+    struct span name = setting->name, value = setting->value;
+    const char *home = getenv("HOME"), *before = "";
+    if (home && value.length >= 2 && strncmp(value.at, "~/", 2) == 0) {
+        before = home;
+        value = (struct span){value.at + 1, value.length - 1};
+    }
+    char *text;
+    if (asprintf(&text, "%.*s=%s%.*s", name.length, name.at, before, value.length,
+                 value.at ? value.at : "") < 0)
+        return false;
+    bool is_variable = setting->form == VARIABLE_OPTION;
+    if (!is_variable || !value.at)
+        text[name.length] = '\0';
+    struct param_entry *entry =
+        param_entry_new(text, is_variable ? "" : text + name.length + 1, where);
+    free(text);
+    if (!entry)
+        return false;
+    struct param_entry **list = is_variable ? &lists->variables : &lists->parameters;
+    entry->next = *list;
+    *list = entry;
+    return true;
+}
+
+static enum tern_status parse_line(const char *line, const char *where, struct param_lists *lists)
 {
     line = after_blanks(line);
     if (strncmp(line, "//", 2) == 0) /* Open MPI's files may have these comments too */
         return TERN_OK;
     while (!is_at_end(line)) {
-        struct span name, value;
-        const char *start = line, *problem = take_setting(&line, &name, &value);
+        struct setting setting;
+        const char *start = line, *problem = take_setting(&line, &setting);
         if (problem)
             return status_fail(TERN_BAD_VALUE, "%s: '%.80s' %s", where, start, problem);
-        name.at[name.length] = value.at[value.length] = '\0';
-        struct param_entry *entry = param_entry_new(name.at, value.at, where);
-        if (!entry)
+        if (!add_entry(&setting, where, lists))
             return status_fail(TERN_NO_MEMORY, "out of memory");
-        entry->next = *list;
-        *list = entry;
     }
     return TERN_OK;
 }
 
-enum tern_status param_file_read(const char *path, struct param_entry **list)
+enum tern_status param_file_read(const char *path, struct param_lists *lists)
 {
     struct text_file file;
     enum tern_status status = text_file_read(&file, "parameter file", path);
     for (char *line; status == TERN_OK && (line = text_file_line(&file));) {
         char where[PATH_MAX + 24];
         snprintf(where, sizeof where, "%s:%zu", path, file.line_number);
-        status = parse_line(line, where, list);
+        status = parse_line(line, where, lists);
     }
     free(file.text);
     return status;

@@ -26,7 +26,7 @@ static const char open_mpis[] =
     "btl_usnic btl_vader btl_sm_backing_directory btl_base_warn_component_unused pml_base pml_cm "
     "pml_monitoring pml_ob1_priority pml_tern pml_ucx pml_v pml_yalla mpi_add_procs_cutoff "
     "mpi_cuda_support mpi_initial_errhandler mpi_leave_pinned mpi_memory_alloc_kinds "
-    "mpi_oversubscribe mpi_param_check mpi_preconnect mpi_warn_on_fork ";
+    "mpi_oversubscribe mpi_param_check mpi_preconnect mpi_warn_on_fork PREFIXES ";
 
 static struct param_name with_prefix(const char *name, const char *old, const char *new)
 {

@@ -1,7 +1,6 @@
 #include "opal/param_sources.h"
 
 #include "opal/param.h"
-#include "opal/param_file.h"
 #include "opal/param_names.h"
 
 #include <limits.h>
@@ -20,7 +19,7 @@ static const char *const prefixes[] = {PARAM_PREFIX, "OMPI_MCA_"};
 
 /* Each in order of precedence, and never freed: settings may point into them. */
 static struct param_entry *_Atomic overrides;
-static struct param_entry *from_files;
+static struct param_lists from_files;
 
 static enum tern_status load_status;
 static char load_failure[STATUS_TEXT_MAX];
@@ -51,13 +50,20 @@ struct param_paths param_paths(void)
     return paths;
 }
 
+static void append(struct param_entry **list, struct param_entry *more)
+{
+    while (*list)
+        list = &(*list)->next;
+    *list = more;
+}
+
 static void load_last(const char *path)
 {
-    struct param_entry **end = &from_files;
-    while (*end)
-        end = &(*end)->next;
-    if (load_status == TERN_OK && (load_status = param_file_read(path, end)) != TERN_OK)
+    struct param_lists lists = {0};
+    if (load_status == TERN_OK && (load_status = param_file_read(path, &lists)) != TERN_OK)
         snprintf(load_failure, sizeof load_failure, "%s", status_text());
+    append(&from_files.parameters, lists.parameters);
+    append(&from_files.variables, lists.variables);
 }
 
 static void load(void)
@@ -89,12 +95,15 @@ enum tern_status param_sources_load(void)
 
 /* ---- Looking up ---- */
 
-static const char *from_list(const struct param_entry *entry, const char *name, const char **source)
+static const char *from_list(const struct param_entry *entry, const struct param *param,
+                             const char **source)
 {
+    /* No number, choice or transport has a # in it, so there one begins a comment. */
+    bool keeps_hash = param->type == PARAM_TEXT && strcmp(param->name, "btl") != 0;
     for (; entry; entry = entry->next)
-        if (strcmp(param_name_current(entry->name).text, name) == 0) {
+        if (strcmp(param_name_current(entry->name).text, param->name) == 0) {
             *source = entry->source;
-            return param_value_current(entry->name, entry->text);
+            return param_value_current(entry->name, keeps_hash ? entry->text : entry->before_hash);
         }
     return NULL;
 }
@@ -119,14 +128,14 @@ static const char *from_variable(const char *prefix, const char *name, const cha
 const char *param_text(const struct param *param, const char **source)
 {
     struct param_name former = param_name_former(param->name);
-    const char *text = from_list(overrides, param->name, source);
+    const char *text = from_list(overrides, param, source);
     for (size_t i = 0; !text && i < LENGTH_OF(prefixes); i++) {
         text = from_variable(prefixes[i], param->name, source);
         if (!text && *former.text)
             text = from_variable(prefixes[i], former.text, source);
     }
     if (!text && param_sources_load() == TERN_OK)
-        text = from_list(from_files, param->name, source);
+        text = from_list(from_files.parameters, param, source);
     if (!text)
         *source = "default";
     return text ? text : param_default(param);
@@ -145,6 +154,46 @@ void param_sources_visit(param_visitor *visit, void *context)
             visit(name.text, source, context);
         }
     if (param_sources_load() == TERN_OK)
-        for (const struct param_entry *entry = from_files; entry; entry = entry->next)
+        for (const struct param_entry *entry = from_files.parameters; entry; entry = entry->next)
             visit(entry->name, entry->source, context);
+}
+
+/* ---- Variables for the ranks ---- */
+
+static enum tern_status variables_status;
+
+static void add_env_list(void)
+{
+    static const struct param list = {"mca_base_env_list", PARAM_TEXT, .fallback = ""};
+    static const struct param delimiter = {"mca_base_env_list_delimiter", PARAM_TEXT,
+                                           .fallback = ";"};
+    const char *source, *delimiters = param_text(&delimiter, &source);
+    char *copy = strdup(param_text(&list, &source));
+    variables_status = copy ? TERN_OK : TERN_NO_MEMORY;
+    for (char *rest = copy, *item; (item = strsep(&rest, delimiters));) {
+        item += strspn(item, " \t");
+        if (!*item)
+            continue;
+        struct param_entry *entry = *item == '=' ? NULL : param_entry_new(item, "", source);
+        if (!entry) {
+            variables_status = *item == '=' ? TERN_BAD_VALUE : TERN_NO_MEMORY;
+            break;
+        }
+        entry->next = from_files.variables;
+        from_files.variables = entry;
+    }
+    free(copy);
+}
+
+enum tern_status param_variables(const struct param_entry **list)
+{
+    static pthread_once_t once = PTHREAD_ONCE_INIT;
+    enum tern_status status = param_sources_load();
+    if (status != TERN_OK)
+        return status;
+    pthread_once(&once, add_env_list);
+    *list = from_files.variables;
+    if (variables_status == TERN_BAD_VALUE)
+        return status_fail(TERN_BAD_VALUE, "mca_base_env_list has a value with no name before it");
+    return variables_status == TERN_OK ? TERN_OK : status_fail(variables_status, "out of memory");
 }

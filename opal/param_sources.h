@@ -4,7 +4,7 @@
 #ifndef TERN_OPAL_PARAM_SOURCES_H
 #define TERN_OPAL_PARAM_SOURCES_H
 
-#include "opal/status.h"
+#include "opal/param_file.h"
 
 #define PARAM_PREFIX "TERN_MCA_"
 /* --mca sets this variable beside the other. While they agree, the source reads "--mca". */
@@ -27,5 +27,9 @@ enum tern_status param_sources_load(void);
 /* Calls `visit` for each setting in the environment and the files, in order of precedence. */
 typedef void param_visitor(const char *name, const char *source, void *context);
 void param_sources_visit(param_visitor *visit, void *context);
+
+/* The variables that mca_base_env_list and then the files' -x lines ask for, in order of
+ * precedence. Each entry's name is NAME=VALUE, or NAME for one that is only to be passed on. */
+enum tern_status param_variables(const struct param_entry **list);
 
 #endif

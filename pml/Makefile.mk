@@ -10,6 +10,7 @@ libengine_la_SOURCES += \
 	pml/deliver.c \
 	pml/engine.c \
 	pml/engine.h \
+	pml/environment.c \
 	pml/exhaustion.c \
 	pml/exhaustion.h \
 	pml/failure.c \

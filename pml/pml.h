@@ -13,6 +13,10 @@
 struct pml;
 struct pml_message;
 
+/* Makes the changes to the environment that parameters ask for. That is safe only before the
+ * launcher's library or a driver has started a thread. */
+enum tern_status pml_prepare_environment(void);
+
 /* Collective over the job. */
 enum tern_status pml_open(struct exchange *exchange, bool threaded, struct pml **engine);
 

@@ -21,7 +21,8 @@ static const struct param params[] = {
     {"btl_sm_max_send_size", PARAM_SIZE, AT(max_send_size), "32k", .min = 256, .max = 1 << 30,
      .help = "The longest fragment of a pipelined copy, at most a quarter of the ring."},
     {"btl_sm_single_copy_mechanism", PARAM_CHOICE, AT(single_copy), "cma", .choices = "cma,none",
-     .help = "Whether large messages may be moved by process_vm_readv and process_vm_writev."},
+     .help = "Whether large messages may be moved by process_vm_readv and process_vm_writev. For "
+             "that, a rank lets its launcher's descendants trace it."},
 };
 const struct param_table sm_params = {params, LENGTH_OF(params)};
 

@@ -124,7 +124,6 @@ static enum tern_status sm_start(struct btl *btl, btl_address_of *address_of)
     sm->mailbox = sm_mailbox_of(&sm->segment, sm->place);
     sm->mailbox->socket = address_from(btl->address).socket;
     sm_show_life(sm);
-    /* Only now, as the libraries of other transports may have let everybody in on opening. */
     if (sm->settings.single_copy == SM_CMA)
         launcher_admit();
     btl->max_packet = sm_settings_fit(&sm->settings, sm->segment.ring_bytes);
@@ -140,7 +139,6 @@ static void sm_close(struct btl *btl)
         next = peer->next;
         free(peer);
     }
-    launcher_dismiss();
     sm_segment_close(&sm->segment);
     if (sm->socket >= 0)
         close(sm->socket);

@@ -42,8 +42,12 @@ int api_init_thread(int *argc, char ***argv, int required, int *provided)
     runtime.threaded = required == MPI_THREAD_MULTIPLE;
 
     diagnosis_begin_init();
+    bool is_prepared = pml_prepare_environment() == TERN_OK;
     accelerator_open();
     enum tern_status status = job_join(&runtime.job);
+    /* Hydra ends the job for a rank's failure only once that rank has joined. */
+    if (status == TERN_OK && !is_prepared)
+        status = pml_prepare_environment();
     if (status == TERN_OK && runtime.job->exchange.rank == 0)
         param_report_unknown(pml_param_table, pml_module_param_table, warn_once_for_the_job);
     if (status == TERN_OK)

@@ -12,7 +12,7 @@
 #include <stdlib.h>
 #include <unistd.h>
 
-enum { PINGS = 64, RECORDS_PER_MESSAGE = 512 };
+enum { PINGS = 64, LOOK_UPS = 5, RECORDS_PER_MESSAGE = 512 };
 enum wish { WISHES_SUMMARY = 1, WISHES_TRACE = 2 };
 static const char CARD_KEY[] = "report";
 static const struct match_label LINE = {.context = UINT32_MAX};
@@ -75,7 +75,8 @@ static enum tern_status open_root(struct report *report, const struct observer_s
         !(report->trace_name = strdup(settings->trace_file)) ||
         (settings->summary && !(report->summary = summary_new(processes, settings->summary_rows))))
         return status_fail(TERN_NO_MEMORY, "out of memory");
-    if (*report->trace_name && !(report->trace.file = fopen(report->trace_name, "we")))
+    /* An earlier trace stays until there is a new one to write. */
+    if (*report->trace_name && !(report->trace.file = fopen(report->trace_name, "ae")))
         return status_fail(TERN_FAILED, "cannot write the trace to %s (pml_trace_file): %s",
                            report->trace_name, strerror(errno));
     return TERN_OK;
@@ -222,9 +223,12 @@ static struct member member_of(struct pml *engine, const struct report *report, 
     struct card card = report->card;
     size_t bytes = sizeof card;
     pml_lock(engine);
-    bool found = process == job->rank || job->get(job, process, CARD_KEY, &card, &bytes) == TERN_OK;
+    enum tern_status status = process == job->rank ? TERN_OK : TERN_FAILED;
+    for (int tries = 0; status == TERN_FAILED && tries < LOOK_UPS; tries++)
+        status = job->get(job, process, CARD_KEY, &card, &bytes);
     pml_unlock(engine);
-    bool takes_part = found && card.wishes == report->card.wishes && card.host < job->size;
+    bool takes_part =
+        status == TERN_OK && card.wishes == report->card.wishes && card.host < job->size;
     return (struct member){.takes_part = takes_part, .host = takes_part ? card.host : 0};
 }
 

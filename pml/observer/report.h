@@ -45,6 +45,7 @@ struct clock_fit {
 
 struct trace {
     FILE *file;
+    bool holds_old_text; /* it could not be emptied */
     uint64_t origin;
     bool (*is_internal)(uint32_t context);
 
@@ -55,7 +56,8 @@ struct trace {
     uint32_t lanes_named[RECORD_KINDS];
 };
 
-void trace_begin(const struct trace *trace);
+/* Empties the file first. */
+void trace_begin(struct trace *trace);
 void trace_begin_process(struct trace *trace, uint32_t process, const struct digest *digest,
                          struct clock_fit clock);
 void trace_add(struct trace *trace, const struct record *record);

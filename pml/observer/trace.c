@@ -4,11 +4,13 @@
  * from the end of one slice to the start of another: from a send's first to its receive's second.
  */
 #include "opal/clock.h"
+#include "opal/escape.h"
 #include "pml/observer/report.h"
 
-#include <ctype.h>
 #include <errno.h>
 #include <inttypes.h>
+#include <sys/stat.h>
+#include <unistd.h>
 
 /* In nanoseconds. A gap keeps a reader's rounding from making slices overlap. */
 enum { GAP = 2, MARK = 4 };
@@ -39,12 +41,9 @@ static void put_time(const struct trace *trace, const char *key, uint64_t nanose
             (unsigned)(nanoseconds % MICROSECOND));
 }
 
-/* Of a name that a peer chose, only what needs no escape. */
 static void put_name(const struct trace *trace, const char name[NAME_BYTES])
 {
-    for (size_t i = 0; i < NAME_BYTES && name[i]; i++)
-        fputc(isascii(name[i]) && isprint(name[i]) && !strchr("\"\\", name[i]) ? name[i] : '?',
-              trace->file);
+    escape_json(trace->file, name, strnlen(name, NAME_BYTES));
 }
 
 static void open_event(const struct trace *trace, char phase, unsigned thread)
@@ -135,8 +134,12 @@ void trace_add(struct trace *trace, const struct record *record)
     put_arrow_end(trace, record, met);
 }
 
-void trace_begin(const struct trace *trace)
+void trace_begin(struct trace *trace)
 {
+    struct stat file;
+    int descriptor = fileno(trace->file);
+    trace->holds_old_text =
+        fstat(descriptor, &file) == 0 && S_ISREG(file.st_mode) && ftruncate(descriptor, 0) != 0;
     fputs("{\"displayTimeUnit\":\"ns\",\"traceEvents\":[\n"
           "{\"ph\":\"M\",\"pid\":0,\"name\":\"process_sort_index\",\"args\":{\"sort_index\":0}}",
           trace->file);
@@ -165,7 +168,7 @@ void trace_end_process(const struct trace *trace, uint64_t records_lost)
 bool trace_end(struct trace *trace, uint64_t records_lost)
 {
     fprintf(trace->file, "\n],\"otherData\":{\"records_lost\":%" PRIu64 "}}\n", records_lost);
-    bool whole = !ferror(trace->file);
+    bool whole = !ferror(trace->file) && !trace->holds_old_text;
     errno = EIO;
     whole &= fclose(trace->file) == 0;
     trace->file = NULL;

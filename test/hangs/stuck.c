@@ -43,6 +43,12 @@ static void wrong_comm(void)
     }
 }
 
+static void odd_name(void)
+{
+    MPI_Comm_set_name(WORLD, "a\nrank 9 is\x1b[2J");
+    ring();
+}
+
 static void head_to_head(int bytes, int count)
 {
     for (int i = 0; i < count; i++)
@@ -326,6 +332,7 @@ int main(int argc, char **argv)
                                           SCENE(wrong_tag),
                                           SCENE(wrong_source),
                                           SCENE(wrong_comm),
+                                          SCENE(odd_name),
                                           SCENE(long_sends),
                                           SCENE(many_sends),
                                           SCENE(every_call),

@@ -100,6 +100,12 @@ def test_what_the_ranks_printed_is_not_lost(done):
     assert sorted(done.stdout.splitlines()) == [f"rank {rank} got this far" for rank in range(3)]
 
 
+@job(mpirun(2, "odd_name"))
+def test_a_name_cannot_forge_a_line_or_move_the_cursor(done):
+    report = report_of(done)
+    assert "on a\\nrank 9 is\\x1b[2J," in report and "\x1b" not in report
+
+
 @job(mpirun(20, "ring"))
 def test_a_long_cycle_is_cut_short(done):
     assert " -> rank 15 -> 4 more -> rank 0\n" in report_of(done)

@@ -1,6 +1,7 @@
-"""What a rank pays for the ranks that it never talks to. A mock PMI-1 server pretends a job with
-one rank on each host. Only the first and last ranks exist, on hostA and hostB."""
+"""Jobs under a mock PMI-1 server. To show what a rank pays for the ranks that it never talks to, it
+pretends a job with one rank on each host, of which only the first and last exist."""
 
+import math
 import os
 import re
 import socket
@@ -9,6 +10,7 @@ import threading
 from concurrent.futures import ThreadPoolExecutor
 from functools import cache
 
+import pytest
 from support.staged import BUILD
 
 FEW, MANY = 10, 100_000
@@ -34,35 +36,49 @@ def serve(connection, size, store, barrier):
             case "get":
                 asked.append(request["key"])
                 value = store.get(request["key"])
-                reply = f"get_result value={value}" if value else "get_result rc=1"
+                reply = f"get_result value={value}" if value is not None else "get_result rc=1"
+            case "finalize":
+                reply = "finalize_ack"
             case _:
                 break
         connection.sendall(f"cmd={reply}\n".encode())
     return asked
 
 
-def run_rank(rank, size, store, barrier):
-    host = ["nsenter", "-t", os.environ["TWOHOST_B"], "-n", "-u", "-m"] if rank else []
+def run_rank(program, rank, size, on_b, store, barrier):
+    host = ["nsenter", "-t", os.environ["TWOHOST_B"], "-n", "-u", "-m"] if on_b else []
     server, client = socket.socketpair()
     settings = [f"PMI_FD={client.fileno()}", f"PMI_RANK={rank}", f"PMI_SIZE={size}"]
-    command = [*host, "timeout", str(SECONDS), "env", *settings, BUILD / "test/hosts/crowd"]
+    command = [*host, "timeout", str(SECONDS), "env", *settings, BUILD / program]
     with (
         server,
         subprocess.Popen(command, pass_fds=[client.fileno()], stdout=subprocess.PIPE) as job,
     ):
         client.close()
         asked = serve(server, size, store, barrier)
-        memory = [int(word) for word in job.stdout.read().split()]
+        output = job.stdout.read().decode()
     assert job.returncode == 0
-    return asked, dict(zip(["heap", "mapped", "resident"], memory, strict=True))
+    return asked, output
+
+
+def run_job(program, size, hosts, store):
+    """`hosts` has A or B for each rank that exists."""
+    barrier = threading.Barrier(len(hosts))
+
+    def start(rank):
+        return run_rank(program, rank, size, hosts[rank] == "B", store, barrier)
+
+    with ThreadPoolExecutor(len(hosts)) as pool:
+        return list(pool.map(start, hosts))
 
 
 @cache
 def pretend(size):
     store = {"PMI_process_mapping": f"(vector,(0,{size},1))"}
-    barrier = threading.Barrier(2)
-    with ThreadPoolExecutor(2) as pool:
-        return list(pool.map(lambda rank: run_rank(rank, size, store, barrier), [0, size - 1]))
+    return [
+        (asked, dict(zip(["heap", "mapped", "resident"], map(int, output.split()), strict=True)))
+        for asked, output in run_job("test/hosts/crowd", size, {0: "A", size - 1: "B"}, store)
+    ]
 
 
 def test_only_the_peers_address_is_looked_up():
@@ -77,3 +93,49 @@ def test_a_rank_never_talked_to_costs_at_most_64_bytes():
         each = {kind: (many[kind] - few[kind]) / (MANY - FEW) for kind in few}
         print(f"bytes for each rank: {each}")
         assert max(each.values()) <= 64
+
+
+def first_output(program, hosts, store):
+    return run_job(program, len(hosts), dict(enumerate(hosts)), store)[0][1]
+
+
+@pytest.mark.parametrize("mapping", [None, "", "(vector,(0,1,1),(1,", "(newer,0)"])
+def test_without_a_usable_mapping_the_ranks_compare_their_hosts(mapping):
+    store = {"PMI_process_mapping": mapping}
+    assert first_output("test/tools/exchange", "ABBAABA", dict(store)) == "size 7, local 0 3 4 6\n"
+    assert first_output("test/tools/rank", "BAB", dict(store)) == "size 3, sum 3\n"
+    assert first_output("test/tools/rank", "A", dict(store)) == "size 1, sum 0\n"
+
+
+def test_a_mapping_of_any_length_is_read():
+    size = 3000
+    store = {"PMI_process_mapping": f"(vector{''.join(f',({i},1,1)' for i in range(size))})"}
+    for asked, _ in run_job("test/hosts/crowd", size, {0: "A", size - 1: "B"}, store):
+        assert len(asked) <= 10
+
+
+def test_comparing_hosts_takes_look_ups_in_proportion_to_the_root_of_the_jobs_size():
+    class Pretending(dict):
+        def get(self, key):
+            if key not in self and key.startswith("host"):
+                return "z" + "0" * 16 if key.startswith("host.id") else "z"
+            return super().get(key)
+
+    side = math.isqrt(MANY)
+    last = side * (side - 1)  # the first of its run, as no pretended rank sorts one
+    for asked, _ in run_job("test/hosts/crowd", last + 1, {0: "A", last: "B"}, Pretending()):
+        assert len(asked) <= 3 * side
+
+
+def test_a_failed_look_up_is_not_taken_for_an_absent_key_and_can_be_tried_again():
+    class RefusingOnce(dict):
+        def get(self, key):
+            mark = (threading.get_ident(), key)
+            if mark not in self and key != "PMI_process_mapping":
+                self[mark] = None
+                return None
+            return super().get(key)
+
+    store = RefusingOnce(PMI_process_mapping="(vector,(0,2,1))")
+    output = first_output("test/tools/exchange", "AB", store)
+    assert output == "size 2, local 0, after failed look-ups\n"

@@ -1,9 +1,11 @@
 """mpirun's options mean the same whichever launcher takes the job."""
 
+import hashlib
 import os
 
 import pytest
 from support.staged import BUILD, MPIRUN, run
+from tools.launchers import HYDRAS
 
 RANK = BUILD / "test/tools/rank"
 ROOT_PERMITS = [name for name in os.environ if "ALLOW_RUN_AS_ROOT" in name]
@@ -55,6 +57,70 @@ def test_parameters_reach_the_ranks_and_do_not_upset_the_launcher(mpirun):
     assert [line for line in done.stderr.splitlines() if "Warning: setpgid(" not in line] == []
 
 
+every_launcher = pytest.mark.parametrize(
+    "launcher", ["prterun", "mpirun.openmpi", *HYDRAS, "srun"], indirect=True
+)
+
+
+@every_launcher
+def test_no_text_is_run_as_shell_code_and_long_lists_arrive(mpirun, shared_folder):
+    ran = f"{os.environ['HOME']}/ran"
+    code = f"$(touch {ran})`touch {ran}`\"; touch {ran}; '\\\n"
+    inherited = ["OMPI_MCA_pml_trace_file", "OMPI_MCA_other", "TERN_MCA_other", "PASSED"]
+    names = [*inherited, "TERN_MCA_given", "SET", "a-b"]
+    words = [code, "", os.fsdecode(bytes(range(1, 256)))]
+    words += [f"results/part-{number:06}.dat" for number in range(9000)]
+    script = 'printf "%s\\0" "$@" | md5sum'
+    done = mpirun(
+        *["-H", "hostB", "-x", "PASSED", "-x", f"SET={code}", "-x", f"a-b={code}"],
+        *["--mca", "given", code, "printenv", "-0", *names],
+        *[":", "-H", "hostB", "sh", "-c", script, "sh", *words],
+        variables=dict.fromkeys(inherited, code) | {"OMPI_MCA_$(touch ran)": "1"},
+    )
+    assert not os.path.exists(ran)
+    digest = hashlib.md5(os.fsencode("".join(f"{word}\0" for word in words)))
+    line = f"{digest.hexdigest()}  -\n"
+    assert line in done.stdout and done.stdout.replace(line, "") == f"{code}\0" * len(names)
+
+
+@pytest.mark.parametrize(
+    "launcher, flags, variable",
+    [
+        ("mpirun.openmpi", ["--mca", "oob_foo", "$(touch ran)"], "A"),
+        ("mpirun.openmpi", ["--mca", "oob_$(touch ran)", "1"], "A"),
+        ("mpirun.openmpi", [], "OMPI_MCA_plm_rsh_args"),
+        ("prterun", ["--mca", "plm_ssh_chdir", "/; touch ran"], "A"),
+        ("prterun", [], "PRTE_MCA_foo"),
+        ("prterun", [], "PMIX_MCA_foo"),
+        ("mpiexec.hydra", [], "HYDRA_LAUNCHER_EXEC"),
+    ],
+    indirect=["launcher"],
+)
+def test_shell_code_in_a_launchers_own_setting_is_refused(mpirun, flags, variable):
+    done = mpirun("-H", "hostB", *flags, "true", variables={variable: "$(touch ran)"}, status=2)
+    assert "touch ran" in done.stderr and "to a shell" in done.stderr
+    assert not os.path.exists(f"{os.environ['HOME']}/ran")
+
+
+def test_variables_of_files_and_of_the_list_reach_other_hosts(mpirun, shared_folder):
+    (shared_folder / "tune").write_text("-x A=1 -x B")
+    variables = {"B": "2", "D": "4", "OMPI_MCA_mca_base_env_list": "C=3;D"}
+    flags = ["--tune", shared_folder / "tune", "-H", "hostB"]
+    assert mpirun(*flags, "sh", "-c", "echo $A$B$C$D", variables=variables).stdout == "1234\n"
+
+
+@pytest.mark.parametrize("launcher", ["mpiexec.hydra"], indirect=True)
+def test_a_wrapper_may_use_any_low_descriptor(mpirun):
+    script = f'for n in $(seq 3 40); do eval "exec $n>&1"; done; exec {RANK}'
+    assert mpirun("-H", "hostA,hostB", "bash", "-c", script).stdout == "size 2, sum 1\n"
+
+
+@pytest.mark.parametrize("launcher", ["mpiexec.hydra"], indirect=True)
+def test_the_timeout_holds_although_a_host_cannot_be_reached(mpirun):
+    done = mpirun("--timeout", 1, "-H", "hostA,hostC", "true", status=None, seconds=30)
+    assert done.returncode != 0
+
+
 @pytest.mark.parametrize("launcher", ["prterun", "mpirun.openmpi"], indirect=True)
 def test_the_parameter_for_ssh_reaches_the_launcher(mpirun, monkeypatch):
     monkeypatch.delenv("OMPI_MCA_plm_rsh_agent")
@@ -93,6 +159,12 @@ def test_the_timeout_ends_the_job(mpirun):
 
 def test_a_missing_program_is_named(mpirun):
     assert "no-such-program" in mpirun("-H", "hostB", "no-such-program", status=127).stderr
+
+
+@pytest.mark.parametrize("launcher", HYDRAS, indirect=True)
+def test_a_program_that_one_host_lacks_ends_the_job(mpirun):
+    done = mpirun("-H", "hostA", RANK, ":", "-H", "hostB", "no-such-program", status=127)
+    assert "cannot run 'no-such-program' as rank 1" in done.stderr
 
 
 def test_this_host_by_its_address_needs_no_launcher():

@@ -42,6 +42,14 @@ def test_a_job_uses_sm_within_a_host_and_tcp_between(launcher, placement):
     assert_spans(launch(launcher, placement, *VERBOSE, *SPANNING), placement)
 
 
+@pytest.mark.parametrize("launcher", ["hydra-4.3", "hydra-5"], indirect=True)
+def test_so_does_a_job_under_a_newer_hydra(launcher):
+    for placement in ("AAAB", "ABABA"):
+        assert_spans(launch(launcher, placement, *VERBOSE, *SPANNING), placement)
+    flags = ["--launcher", launcher, "-H", "hostB:1,localhost:2", "--mca", "btl_base_verbose", 1]
+    assert_spans(run(MPIRUN, *flags, *SPANNING), "BAA")
+
+
 def test_so_does_a_job_from_terns_mpirun(launcher):
     allocation = ["salloc", "-N2"] if launcher.name == "srun" else []
     flags = ["--launcher", launcher, "-H", "hostB:2,localhost:3", "--mca", "btl_base_verbose", 1]

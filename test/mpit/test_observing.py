@@ -1,6 +1,7 @@
 """The summary, the trace, and the mode with no buffering."""
 
 import json
+import os
 import re
 import shutil
 from collections import defaultdict
@@ -11,6 +12,7 @@ import pytest
 from support.staged import BUILD, MPIRUN, PREFIX, SOURCE, run
 
 SCENES = BUILD / "test/mpit/scenes"
+RANK = BUILD / "test/tools/rank"
 MIB = 1 << 20
 
 
@@ -130,6 +132,33 @@ def test_a_trace_that_is_not_whole_says_so(tmp_path, limit):
     done = run(MPIRUN, *options, "-n", 1, *ring, ":", "-n", 1, *limited, *ring)
     lost = json.loads(trace.read_text())["otherData"]["records_lost"]
     assert lost > 1200 and f"lacks {lost} sends" in done.stderr
+
+
+def test_an_earlier_trace_stays_until_the_job_itself_has_a_new_one(tmp_path):
+    trace, earlier = tmp_path / "trace", "earlier " * 100_000
+    trace.write_text(earlier)
+    mpirun = [MPIRUN, "-n", 2, "--trace", trace, RANK]
+    run(*mpirun, "abort", 7, status=7)
+    run(*mpirun, "system", f"{RANK} && {MPIRUN} -n 2 {RANK} && false", status=1)
+    assert trace.read_text() == earlier
+    run(*mpirun)
+    assert json.loads(trace.read_text())["traceEvents"]
+
+
+def test_a_hosts_name_is_escaped_and_kept_whole(tmp_path):
+    confine = ["unshare", "--uts", *(["--map-root-user"] if os.getuid() else [])]
+    if run(*confine, "true", status=None).returncode:
+        pytest.skip("cannot make a UTS namespace")
+    name = 'h"o\\st\u00e9\n\x1b'
+    rename = "import os, socket, sys; _, name, *job = sys.argv; socket.sethostname(name); "
+    rename += "os.execv(job[0], job)"
+    job = [*confine, "python3", "-c", rename, name, MPIRUN, "-n", 2]
+    run(*job, "--trace", tmp_path / "trace", RANK)
+    events = json.loads((tmp_path / "trace").read_bytes())["traceEvents"]
+    assert f"rank 1 ({name})" in [event.get("args", {}).get("name") for event in events]
+    for scene in ("ring", "too_long"):
+        report = run(*job, BUILD / "test/hangs/stuck", scene, status=None).stderr
+        assert "\\n\\x1b" in report and "\x1b" not in report
 
 
 def test_a_trace_that_cannot_be_written_is_refused_at_once_or_reported(tmp_path):

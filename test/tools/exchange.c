@@ -35,6 +35,17 @@ static struct item make_item(uint32_t rank, size_t length)
     return item;
 }
 
+static unsigned failed_look_ups;
+
+static enum tern_status get(struct exchange *exchange, uint32_t rank, const char *key, void *value,
+                            size_t *bytes)
+{
+    enum tern_status status;
+    while ((status = exchange->get(exchange, rank, key, value, bytes)) == TERN_FAILED)
+        require(++failed_look_ups < 1000, "a failed look-up works when it is tried again");
+    return status;
+}
+
 static void check_round(struct exchange *exchange, size_t length)
 {
     struct item mine = make_item(exchange->rank, length);
@@ -44,11 +55,11 @@ static void check_round(struct exchange *exchange, size_t length)
         struct item theirs = make_item(rank, length);
         unsigned char got[LONGEST];
         size_t bytes = sizeof got;
-        require(exchange->get(exchange, rank, theirs.key, got, &bytes) == TERN_OK, "get works");
+        require(get(exchange, rank, theirs.key, got, &bytes) == TERN_OK, "get works");
         require(bytes == length && memcmp(got, theirs.value, length) == 0,
                 "get gives what was put");
         bytes = length - 1;
-        require(!length || exchange->get(exchange, rank, theirs.key, got, &bytes) == TERN_TRUNCATED,
+        require(!length || get(exchange, rank, theirs.key, got, &bytes) == TERN_TRUNCATED,
                 "too little room is an error");
     }
 }
@@ -62,7 +73,7 @@ int main(void)
         check_round(exchange, lengths[i]);
     for (uint32_t rank = 0; rank < exchange->size; rank++) {
         size_t bytes = 0;
-        require(exchange->get(exchange, rank, "absent", NULL, &bytes) == TERN_NOT_FOUND,
+        require(get(exchange, rank, "absent", NULL, &bytes) == TERN_NOT_FOUND,
                 "an absent key is not found");
     }
     require(exchange->fence(exchange) == TERN_OK, "fence works");
@@ -70,7 +81,7 @@ int main(void)
         printf("size %u, local", exchange->size);
         for (uint32_t i = 0; i < exchange->local_count; i++)
             printf(" %u", exchange->local_ranks[i]);
-        printf("\n");
+        printf("%s\n", failed_look_ups ? ", after failed look-ups" : "");
     }
     job_leave(job);
     return EXIT_SUCCESS;

@@ -1,4 +1,4 @@
-"""Finding other people's launchers. Run as a program, it fetches the one that Debian lacks."""
+"""Finding other people's launchers. Run as a program, it fetches those that Debian lacks."""
 
 import fcntl
 import shutil
@@ -7,26 +7,34 @@ from pathlib import Path
 from support.staged import BUILD, SOURCE, conda_package
 
 HAS_PMIX = "#define HAVE_PMIX" in (BUILD / "config.h").read_text()
-PRTERUN = SOURCE / "downloads/prrte/bin/prterun"
+# For each: its folder in downloads/, its program, and what micromamba is asked for.
+FETCHED = {
+    "prterun": ("prrte", "bin/prterun", "openmpi=5"),
+    "hydra-4.3": ("hydra-4.3.2", "bin/mpiexec.hydra", "--no-deps", "mpich=4.3.2"),
+    "hydra-5": ("hydra-5.0.2", "bin/mpiexec.hydra", "--no-deps", "mpich=5.0.2"),
+}
+HYDRAS = ["mpiexec.hydra", "hydra-4.3", "hydra-5"]
 
 
-def fetch_prterun() -> None:
+def fetch(name: str) -> None:
     """Scripts that run at once may both want it."""
-    (SOURCE / "downloads").mkdir(exist_ok=True)
-    with (SOURCE / "downloads/prrte.lock").open("w") as lock:
-        fcntl.flock(lock, fcntl.LOCK_EX)
-        conda_package("prrte", "bin/prterun", "openmpi=5")
+    if name in FETCHED:
+        (SOURCE / "downloads").mkdir(exist_ok=True)
+        with (SOURCE / f"downloads/{FETCHED[name][0]}.lock").open("w") as lock:
+            fcntl.flock(lock, fcntl.LOCK_EX)
+            conda_package(*FETCHED[name])
 
 
 def path_of(name: str) -> str | Path:
-    return PRTERUN if name == "prterun" else name
+    return SOURCE.joinpath("downloads", *FETCHED[name][:2]) if name in FETCHED else name
 
 
 def why_unusable(name: str) -> str | None:
     if not shutil.which(path_of(name)):
-        return f"{name} is {'fetched by micromamba' if name == 'prterun' else 'not installed'}"
-    return None if HAS_PMIX or name == "mpiexec.hydra" else "built without PMIx"
+        return f"{name} is {'fetched by micromamba' if name in FETCHED else 'not installed'}"
+    return None if HAS_PMIX or name in HYDRAS else "built without PMIx"
 
 
 if __name__ == "__main__":
-    fetch_prterun()
+    for launcher in FETCHED:
+        fetch(launcher)

@@ -40,6 +40,19 @@ static void print_application(void)
     printf("rank %d, application %d\n", rank, found ? *application : -1);
 }
 
+static void print_control_variable(const char *name)
+{
+    int index = 0, count = 0;
+    unsigned long value = 0;
+    MPI_T_cvar_handle handle;
+    MPI_T_init_thread(MPI_THREAD_SINGLE, &count);
+    MPI_T_cvar_get_index(name, &index);
+    MPI_T_cvar_handle_alloc(index, NULL, &handle, &count);
+    MPI_T_cvar_read(handle, &value);
+    MPI_T_finalize();
+    printf("%lu\n", value);
+}
+
 static void abort_in_a_child(int code)
 {
     pid_t child = fork();
@@ -128,6 +141,8 @@ int main(int argc, char **argv)
         wait_for_ever();
     } else if (strcmp(behaviour, "application") == 0) {
         print_application();
+    } else if (strcmp(behaviour, "control") == 0) {
+        print_control_variable(argument);
     } else if (strcmp(behaviour, "receive") == 0) {
         dprintf(STDOUT_FILENO, "%d\n", getpid());
         if (rank == 0)

@@ -205,10 +205,11 @@ def test_with_no_launcher_but_itself_mpirun_says_what_to_install(mpirun, tmp_pat
     assert "cannot find" in mpirun("-H far1 --launcher mpiexec.hydra true", "", "", 127)
 
 
-@pytest.mark.parametrize("limit, report_at", [(1, 1), (6, 3), (600, 595)])
+@pytest.mark.parametrize("limit, report_at", [(1, 1), (6, 3), (600, 595), ("10m", 595)])
 def test_a_job_that_is_handed_over_reports_before_its_timeout(mpirun, tmp_path, limit, report_at):
     (tmp_path / "mpiexec.hydra").write_text(
         "#!/bin/sh\necho $MPIEXEC_TIMEOUT $TERN_MCA_pml_report_after"
     )
     (tmp_path / "mpiexec.hydra").chmod(0o755)
-    assert mpirun(f"-H far1 --timeout {limit} true", installed="") == f"{limit} {report_at}"
+    seconds = 600 if limit == "10m" else limit
+    assert mpirun(f"-H far1 --timeout {limit} true", installed="") == f"{seconds} {report_at}"

@@ -1,34 +1,33 @@
 """The same binaries under each launcher."""
 
 import os
-import shutil
+import re
 import socket
 import subprocess
 
 import pytest
-from support.staged import BUILD, MPIRUN, run
+from support.staged import BUILD, MPIRUN, PREFIX, run
 
-from tools.launchers import HAS_PMIX, fetch_prterun, path_of, why_unusable
+from tools.launchers import HAS_PMIX, HYDRAS, fetch, path_of, why_unusable
 
 RANK = BUILD / "test/tools/rank"
 EXCHANGE = BUILD / "test/tools/exchange"
 
 # libpmix never frees some of its memory.
 WITH_PMIX = ["env", f"ASAN_OPTIONS={os.environ['ASAN_OPTIONS']} detect_leaks=0"]
-HYDRA = ["mpiexec.hydra", "-launcher", "fork", "-localhost", "127.0.0.1"]
+ADMITTING = BUILD / "test/tools/admitting"
 
 
-@pytest.fixture(params=["mpirun", "mpiexec.hydra", "mpirun.openmpi", "prterun"])
+@pytest.fixture(params=["mpirun", *HYDRAS, "mpirun.openmpi", "prterun"])
 def launcher(request):
     name = request.param
     if name == "mpirun":
         return [MPIRUN]
-    if name == "prterun":
-        fetch_prterun()
+    fetch(name)
     if reason := why_unusable(name):
         pytest.skip(reason)
-    if name == "mpiexec.hydra":
-        return HYDRA
+    if name in HYDRAS:
+        return [path_of(name), "-launcher", "fork", "-localhost", "127.0.0.1"]
     crowd = ["--map-by", ":OVERSUBSCRIBE"] if name == "prterun" else ["--oversubscribe"]
     return [*WITH_PMIX, path_of(name), "--allow-run-as-root", *crowd]
 
@@ -55,16 +54,41 @@ def test_a_rank_can_run_mpirun(launcher):
     assert sorted(done.stdout.splitlines()) == ["size 2, sum 1", "size 3, sum 3", "size 3, sum 3"]
 
 
-@pytest.mark.skipif(not shutil.which(HYDRA[0]), reason="mpiexec.hydra is not installed")
-def test_locality_comes_from_the_launcher():
-    done = run(*HYDRA, "-hosts", "127.0.0.1,127.0.0.2", "-n", 5, EXCHANGE)
-    assert done.stdout == "size 5, local 0 2 4\n"
+@pytest.mark.parametrize("launcher", HYDRAS, indirect=True)
+@pytest.mark.parametrize(
+    "slots, size, local",
+    [("1", 1, "0"), ("2 1", 3, "0 1"), ("1 1", 5, "0 2 4"), ("1 2 1", 9, "0 4 8"), ("1 3", 4, "0")],
+)
+def test_locality_comes_from_the_launcher(launcher, slots, size, local):
+    hosts = ",".join(f"127.0.0.{i}:{count}" for i, count in enumerate(slots.split(), 1))
+    done = run(*launcher, "-hosts", hosts, "-n", size, EXCHANGE)
+    assert done.stdout == f"size {size}, local {local}\n"
 
 
-@pytest.mark.parametrize("setting", ["A=1", "SLURM_NTASKS=4", "SLURM_STEP_NUM_TASKS=1"])
+def test_single_copy_admits_only_the_launcher_even_behind_a_wrapper(launcher):
+    done = run(*launcher, "-n", 2, "sh", "-c", f"{ADMITTING}; exit $?")
+    assert done.stdout.splitlines() == ["admitted: ancestor 2, nobody"] * 2
+
+
+def test_without_single_copy_nobody_is_admitted():
+    done = run(MPIRUN, "-n", 2, "--mca", "btl_sm_single_copy_mechanism", "none", ADMITTING)
+    assert done.stdout.splitlines() == ["admitted:"] * 2
+
+
+@pytest.mark.skipif(not (PREFIX / "lib/tern/tern_btl_ofi.so").exists(), reason="ofi is not built")
+def test_whomever_a_modules_library_admits_only_the_launcher_stays():
+    flags = "--mca btl self,ofi --mca btl_ofi_provider_include shm".split()
+    for line in run(*WITH_PMIX, MPIRUN, "-n", 2, *flags, ADMITTING).stdout.split("\n")[:2]:
+        assert line.endswith(" ancestor 1, nobody")
+
+
+@pytest.mark.parametrize(
+    "setting",
+    ["A=1", "SLURM_NTASKS=4", "SLURM_STEP_NUM_TASKS=1", "PALS_RANKID=0 ALPS_APP_PE=0 PMI_SIZE=1"],
+)
 def test_a_lone_process_is_a_singleton(setting):
-    assert run("env", setting, EXCHANGE).stdout == "size 1, local 0\n"
-    assert run("env", setting, RANK).stdout == "size 1, sum 0\n"
+    assert run("env", *setting.split(), EXCHANGE).stdout == "size 1, local 0\n"
+    assert run("env", *setting.split(), RANK).stdout == "size 1, sum 0\n"
 
 
 def test_a_singleton_aborts_with_its_code():
@@ -87,6 +111,7 @@ def assert_refused(done, words):
         ("SLURM_STEP_NUM_TASKS=2", "srun --mpi=pmix"),
         ("PMI_PORT=127.0.0.1:1 PMI_ID=0", "-pmi-port"),
         ("PMI_RANK=0 PMI_SIZE=2", "PMI_SIZE=2"),
+        ("PALS_RANKID=0 PMI_SIZE=2", "--pmi=pmix"),
         ("PMI_FD=99 PMI_RANK=0 PMI_SIZE=2", "PMI_FD=99 is not an open socket"),
         ("PMI_FD=1 PMI_RANK=0 PMI_SIZE=2", "PMI_FD=1 is not an open socket"),
         ("OMPI_COMM_WORLD_SIZE=2", "OMPI_COMM_WORLD_SIZE=2"),
@@ -100,6 +125,14 @@ def test_a_launcher_that_cannot_be_joined_is_refused(settings, words):
 def test_such_a_launcher_is_refused_inside_a_rank_too():
     done = run(MPIRUN, "-n", 1, RANK, "system", f"SLURM_STEP_NUM_TASKS=2 {RANK}", status=None)
     assert_refused(done, "SLURM_STEP_NUM_TASKS=2")
+
+
+@pytest.mark.skipif(not HAS_PMIX, reason="built without PMIx")
+def test_the_configured_libpmix_comes_before_the_systems():
+    (folder,) = re.findall('#define PMIX_LIBDIR "(.*)"', (BUILD / "config.h").read_text())
+    variables = {"PMIX_NAMESPACE": "gone", "LD_DEBUG": "files", "LD_LIBRARY_PATH": ""}
+    loaded = run(*WITH_PMIX, RANK, variables=variables, status=None).stderr
+    assert f"calling init: {folder}/libpmix.so.2" in loaded
 
 
 def test_a_libpmix_that_lacks_pmix_is_reported(tmp_path):

@@ -452,3 +452,9 @@ def test_a_mistake_gets_one_clear_line(arguments, status, words):
 def test_help_and_version():
     assert "--bind-to UNIT" in mpirun("--help").stdout
     assert re.fullmatch(r"mpirun \(Tern\) [\d.]+\n", mpirun("--version").stdout)
+
+
+@pytest.mark.parametrize("numbers", ["$(seq 3 20) 99 100 200", "${TERN_LIFELINE_FD%:*}"])
+def test_a_wrapper_may_keep_its_output_on_any_low_descriptor(numbers):
+    script = f'for n in {numbers}; do eval "exec $n>&1"; done; exec {RANK}'
+    assert mpirun("-n", 2, "bash", "-c", script).stdout == "size 2, sum 1\n"

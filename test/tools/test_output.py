@@ -115,6 +115,15 @@ def test_output_from_a_ranks_last_child_is_awaited():
     assert shell(2, "(sleep 0.1; echo late) &").stdout == "late\n" * 2
 
 
+@pytest.mark.parametrize("terminal", [False, True])
+def test_output_of_a_process_that_outlives_mpirun_is_not_lost(tmp_path, terminal):
+    os.mkfifo(tmp_path / "go")
+    with running(f"[ $PMI_RANK = 0 ] || cat {tmp_path}/go &", terminal=terminal) as (job, output):
+        assert job.wait(30) == 0
+        (tmp_path / "go").write_text("late\n")
+        expect(output, b"late\n")
+
+
 def test_a_slow_reader_loses_nothing():
     done = run("sh", "-c", f"{MPIRUN} -n 2 seq 13000 | (sleep 1.2; wc -l)")
     assert done.stdout == "26000\n"

@@ -51,6 +51,17 @@ static void a_mapping_repeats_until_it_covers_the_job(void **state)
     expect_local("(vector,(0,2147483647,2147483647))", 1, 2, "0 1");
 }
 
+static void a_mapping_may_have_lone_hosts_and_repeats(void **state)
+{
+    (void)state;
+    expect_local("(vector,0)", 0, 1, "0");
+    expect_local("(vector,(0,1,2),1)", 2, 3, "2");
+    expect_local("(vector,[(0,2,1)]x2)", 1, 4, "1 3");
+    expect_local("(vector,2,[(0,1,2),1]x2,0,[2,1]x2)", 3, 12, "3 6 9 11");
+    expect_local("(vector,[0,1]x1,1)", 0, 7, "0 3 6");
+    expect_local("(vector,[0]x2147483647)", 1, 2, "0 1");
+}
+
 static void a_malformed_mapping_lists_nobody(void **state)
 {
     (void)state;
@@ -61,7 +72,12 @@ static void a_malformed_mapping_lists_nobody(void **state)
                               "(vector,(0,1",
                               "(vector,(0,1,0))",
                               "(vector,(-1,1,1))",
-                              "(list,(0,1,1))"};
+                              "(list,(0,1,1))",
+                              "(vector,[0)",
+                              "(vector,[0]x0,1)",
+                              "(vector,0]x2)",
+                              "(vector,[[0]x2]x2)",
+                              "(vector,0,)"};
     for (size_t i = 0; i < LENGTH_OF(mappings); i++)
         expect_local(mappings[i], 0, 2, "");
 }
@@ -72,6 +88,7 @@ int main(void)
         cmocka_unit_test(a_field_is_found_by_its_whole_key_in_any_order),
         cmocka_unit_test(only_plain_numbers_are_numbers),
         cmocka_unit_test(a_mapping_repeats_until_it_covers_the_job),
+        cmocka_unit_test(a_mapping_may_have_lone_hosts_and_repeats),
         cmocka_unit_test(a_malformed_mapping_lists_nobody),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);

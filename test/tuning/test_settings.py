@@ -1,11 +1,12 @@
 """Where parameters come from, how files are read, and what is said of mistakes."""
 
+import json
 import os
 import re
 
 import pytest
 from support.staged import BUILD, MPIRUN, PREFIX, run
-from tools.launchers import fetch_prterun, path_of, why_unusable
+from tools.launchers import fetch, path_of, why_unusable
 
 RANK = BUILD / "test/tools/rank"
 TERN_INFO = PREFIX / "bin/tern_info"
@@ -100,6 +101,8 @@ def test_open_mpis_own_file_is_not_read(folder):
         f"'{LIMIT}' = '8kb'#why\n\n",
         f"{LIMIT}\t0x2000#why\n",
         "btl_vader_eager_limit =\u00a08192\n",
+        f"btl = self,sm#why\n--mca {LIMIT} 8k#and why not\n",
+        f"{LIMIT} = \u201c8k\u201d",
         f'--mca btl self,vader -mca {LIMIT} "8k" # as in Open MPI\n',
     ],
 )
@@ -109,7 +112,16 @@ def test_a_file_is_read_as_people_save_it(folder, text):
 
 
 @pytest.mark.parametrize(
-    "text, value", [('" a # b "', " a # b "), ("a b=c's  # d", "a b=c's"), ("", ""), ('""', "")]
+    "text, value",
+    [
+        ('" a # b "', " a # b "),
+        ("a b=c's  # d", "a b=c's"),
+        ("", ""),
+        ('""', ""),
+        ("run#1.json #2", "run#1.json"),
+        ("a# why", "a"),
+        ("#why", ""),
+    ],
 )
 def test_a_text_keeps_what_is_inside_it(folder, text, value):
     (folder / "file").write_text(f"btl_tcp_if_include = {text}\n")
@@ -140,7 +152,10 @@ def test_booleans_may_be_in_any_case(folder, words, truth):
         (LIMIT, "has no value"),
         ("= 8k", "NAME = VALUE"),
         ("[section]", "NAME = VALUE"),
-        ("-x A=1", "sets a variable"),
+        ("-x =1", "-x NAME=VALUE"),
+        ("-x A=1 2", "-x NAME=VALUE"),
+        ("pml_stall_timeout = 5d", "90s, 5m or 2h"),
+        ("pml_stall_timeout = 1500ms", "whole seconds"),
     ],
 )
 def test_a_bad_line_is_refused_with_its_place_and_what_is_allowed(folder, line, words):
@@ -202,8 +217,7 @@ def test_modules_are_loaded_only_for_a_name_that_is_not_built_in():
 
 @pytest.mark.parametrize("name", ["mpiexec.hydra", "mpirun.openmpi", "prterun"])
 def test_under_another_launcher_only_the_mistake_is_warned_of(name):
-    if name == "prterun":
-        fetch_prterun()
+    fetch(name)
     if reason := why_unusable(name):
         pytest.skip(reason)
     flags = {
@@ -246,3 +260,97 @@ def test_open_mpis_choice_of_accelerator_is_understood(text, meaning):
 
 def test_a_network_that_tern_lacks_stands_for_its_own():
     assert " by tcp" in job("--mca", "btl", "self,openib", "--mca", "btl_base_verbose", 1).stderr
+
+
+def test_a_path_may_begin_at_the_home_folder(folder):
+    (folder / "file").write_text("pml_trace_file = ~/t.json")
+    assert shown("pml_trace_file", "--tune", "file")[0] == f"{folder}/t.json"
+
+
+@pytest.mark.parametrize("text, seconds", [("90", 90), ("90s", 90), ("5m", 300), ("2 H", 7200)])
+def test_every_time_takes_seconds_minutes_and_hours(text, seconds):
+    def parameters(**variables):
+        done = run(TERN_INFO, "--json", "--parameters", variables=variables)
+        return json.loads(done.stdout)["parameters"]
+
+    known = parameters()
+    times = [name for name in known if re.search("time|seconds|_after|interval", name)]
+    assert len(times) >= 5 and all(known[name]["type"].endswith("seconds") for name in times)
+    names = [name for name in times if known[name]["type"] == "seconds"]
+    changed = parameters(**{f"TERN_MCA_{name}": text for name in names})
+    assert {changed[name]["value"] for name in names} == {seconds}
+
+
+def variables_in_rank(*flags, **options):
+    done = run(MPIRUN, "-n", 1, *flags, "sh", "-c", 'echo "$A|$B|$C|$D|$E"', **options)
+    return done.stdout.rstrip("\n").split("|"), done.stderr
+
+
+def test_x_lines_set_variables_below_the_command_line_and_above_the_environment(folder):
+    (folder / "a").write_text('-x A=1 -x B="b b" -mca btl self -x C\n-x A=2#3\n--x D = d # why')
+    (folder / "b").write_text("-x A=4 -x C=5 -x 'E=e e'")
+    inherited = {"A": "old", "C": "c", "D": "old"}
+    expected = ["2#3", "b b", "c", "d", "e e"]
+    assert variables_in_rank("--tune", "a,b", variables=inherited) == (expected, "")
+    given = variables_in_rank("-x", "A=6", "-x", "D", "--tune", "a", variables=inherited)
+    assert given == (["6", "b b", "c", "old", ""], "")
+    assert "C (from" in variables_in_rank("--mca", "mca_base_envar_file_prefix", "a")[1]
+
+
+def test_mca_base_env_list_sets_variables(folder):
+    flags = ["--mca", "mca_base_env_list"]
+    assert variables_in_rank(*flags, "A=1;B=2 2;C;", variables={"A": "0", "C": "3"}) == (
+        ["1", "2 2", "3", "", ""],
+        "",
+    )
+    (folder / "file").write_text("mca_base_env_list = A=1;2,B=3\n-x B=4 -x C=5")
+    done = variables_in_rank("--tune", "file", "--mca", "mca_base_env_list_delimiter", ",")
+    assert done == (["1;2", "3", "5", "", ""], "")
+    assert "no name" in variables_in_rank(*flags, "=1", status=2)[1]
+
+
+def test_without_mpirun_mpi_init_sets_those_that_are_missing(folder):
+    (folder / "file").write_text("-x A=1 -x B=2")
+    done = run(RANK, "system", "echo $A$B", variables={"TERN_TUNE": "file", "B": "3"})
+    assert done.stdout.startswith("13\n")
+
+
+def test_open_mpi_5s_own_mpirun_draws_no_warning():
+    assert job(variables={"OMPI_MCA_PREFIXES": "btl,pml"}).stderr == ""
+    fetch("prterun")
+    if reason := why_unusable("prterun"):
+        pytest.skip(reason)
+    mpirun = [path_of("prterun").with_name("mpirun"), "--allow-run-as-root", "-n", 1]
+    assert "tern" not in run(*mpirun, RANK, variables={"ASAN_OPTIONS": "detect_leaks=0"}).stderr
+
+
+def test_tern_info_gives_the_values_in_force():
+    default = json.loads(run(TERN_INFO, "--json", LIMIT).stdout)["parameters"][LIMIT]
+    assert default["value"] == limit_in_use()
+    assert run(TERN_INFO, "--value", LIMIT).stdout == f"{default['value'] // 1024}k\n"
+    variables = {"TERN_MCA_btl_sm_ring_size": "1g"}
+    ring = run(TERN_INFO, "--value", "btl_sm_ring_size", variables=variables).stdout
+    assert re.fullmatch(r"\d+k\n|[1-4]m\n", ring)
+    assert "Adjusted from 1g" in run(TERN_INFO, "btl_sm_ring_size", variables=variables).stdout
+
+
+@pytest.mark.parametrize("ring", ["512k", "1g"])
+def test_mpi_t_gives_the_values_in_force(ring):
+    variables = {"TERN_MCA_btl_sm_ring_size": ring}
+    known = json.loads(run(TERN_INFO, "--json", "btl_sm", variables=variables).stdout)["parameters"]
+    for name in (LIMIT, "btl_sm_ring_size"):
+        done = run(MPIRUN, "-n", 2, RANK, "control", name, variables=variables)
+        assert done.stdout.splitlines().count(str(known[name]["value"])) == 2
+
+
+def test_reports_escape_control_characters_in_names(folder):
+    name = "a\nb\x1b[2J"
+    (folder / name).write_text(f"{LIMIT} = 1\nmoon = 1")
+    variables = {"TERN_MCA_btl_tcp_if_include": name}
+    for done in (
+        job("--tune", name),
+        job("--mca", "btl", name, status=None),
+        run(MPIRUN, "-n", 1, name, status=126),
+        run(TERN_INFO, "--tune", name, "btl_", variables=variables),
+    ):
+        assert "a\\nb\\x1b[2J" in done.stderr and "\x1b" not in done.stdout + done.stderr

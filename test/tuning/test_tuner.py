@@ -46,6 +46,16 @@ def test_a_value_changes_only_for_a_clear_and_steady_gain(tmp_path):
     assert "20% less time" in done.stdout and "round 21 of" in done.stderr
 
 
+def test_a_file_that_says_unchanged_changes_nothing(tmp_path):
+    assert tune_given(tmp_path, {}).stdout.count("unchanged") == 4
+    job = ["-n", 2, "--mca", "btl_base_verbose", 1, BUILD / "test/tools/rank"]
+    limits = [
+        re.findall(r"by sm, eagerly up to (\d+)", run(MPIRUN, *flags, *job).stderr)
+        for flags in ([], ["--tune", tmp_path / "tern.tune"])
+    ]
+    assert limits[0] and limits[0] == limits[1]
+
+
 def test_a_failed_run_leaves_an_earlier_file_alone(tmp_path):
     (tmp_path / "tern.tune").write_text("earlier")
     assert "in place of a time" in tune_given(tmp_path, {f"{LIMIT} 8k": "nan"}, status=1).stderr

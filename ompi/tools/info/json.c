@@ -1,10 +1,9 @@
 #include "ompi/tools/info/json.h"
 
-#include <locale.h>
+#include "opal/escape.h"
+
 #include <stdio.h>
-#include <stdlib.h>
 #include <string.h>
-#include <wchar.h>
 
 static int depth;
 static bool follows_value;
@@ -20,8 +19,6 @@ static void begin(const char *key)
 
 void json_open(const char *key, char bracket)
 {
-    if (!depth)
-        setlocale(LC_CTYPE, "C.UTF-8");
     begin(key);
     putchar(bracket);
     depth++;
@@ -39,16 +36,7 @@ void json_text(const char *key, const char *text)
 {
     begin(key);
     putchar('"');
-    for (const char *end = text + strlen(text); text < end;) {
-        wchar_t letter = 0;
-        size_t bytes = mbrtowc(&letter, text, (size_t)(end - text), &(mbstate_t){0});
-        bool is_valid = bytes <= 4 && letter <= 0x10ffff;
-        if (!is_valid || letter < ' ')
-            printf("\\u%04x", is_valid ? (unsigned)letter : 0xfffdU);
-        else
-            printf("%s%.*s", letter == '"' || letter == '\\' ? "\\" : "", (int)bytes, text);
-        text += is_valid ? bytes : 1;
-    }
+    escape_json(stdout, text, strlen(text));
     putchar('"');
 }
 

@@ -5,6 +5,7 @@
 #include "ompi/tools/launcher/report.h"
 #include "ompi/tools/launcher/settings.h"
 #include "opal/accelerator/accelerator.h"
+#include "opal/escape.h"
 #include "opal/param_sources.h"
 #include "pml/pml.h"
 #include "pml/survey.h"
@@ -42,7 +43,7 @@ static void print_fact(const char *key, const char *label, const char *text)
     if (form == FORM_JSON)
         json_text(key, text);
     else
-        printf("  %-24s%s\n", label, text);
+        printf("  %-24s%s\n", label, ESCAPED(text));
 }
 
 static void print_build(void)
@@ -177,7 +178,7 @@ int main(int argc, char **argv)
             filter = word;
             parts |= 1U << PARAMETERS;
         } else {
-            fprintf(stderr, "tern_info: '%s' is out of place\n%s", word, usage);
+            fprintf(stderr, "tern_info: '%s' is out of place\n%s", ESCAPED(word), usage);
             return EXIT_USAGE;
         }
     }

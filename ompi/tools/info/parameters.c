@@ -1,10 +1,13 @@
 #include "ompi/tools/info/parameters.h"
 
 #include "ompi/tools/info/json.h"
+#include "opal/backoff.h"
+#include "opal/escape.h"
 #include "opal/param_names.h"
 #include "opal/param_sources.h"
 #include "opal/param_value.h"
 #include "pml/pml.h"
+#include "pml/survey.h"
 
 #include <stdio.h>
 #include <string.h>
@@ -56,7 +59,7 @@ static void print_row(const struct param *param)
 static void complain(const char *line)
 {
     fflush(stdout);
-    fprintf(stderr, "tern_info: %s\n", line);
+    fprintf(stderr, "tern_info: %s\n", ESCAPED(line));
 }
 
 static struct text choice_at(const char *choices, int position)
@@ -68,7 +71,8 @@ static struct text choice_at(const char *choices, int position)
     return choice;
 }
 
-static void print_json(const struct param *param, const char *text, const char *source)
+static void print_json(const struct param *param, const char *text, const char *requested,
+                       const char *source)
 {
     static const char *const types[] = {
         [PARAM_SIZE] = "size", [PARAM_BOOL] = "bool",       [PARAM_CHOICE] = "choice",
@@ -87,6 +91,7 @@ static void print_json(const struct param *param, const char *text, const char *
     else
         json_text("value", text);
     json_text("text", text);
+    json_text("requested", requested);
     json_text("source", source);
     json_text("default", param_default(param));
     if (param_is_number(param)) {
@@ -99,17 +104,33 @@ static void print_json(const struct param *param, const char *text, const char *
     json_close('}');
 }
 
+/* The user's own words, unless a module has made another number of them. */
+static const char *text_in_force(const struct param *param, const char *requested,
+                                 struct param_words *words)
+{
+    union param_value set, used;
+    if (!param_is_number(param) || param_parse(param, requested, &set) != TERN_OK ||
+        param_in_force(param, &used) != TERN_OK || set.number == used.number)
+        return requested;
+    *words = param_number_in_words(param, used.number);
+    return words->text;
+}
+
 /* Returns whether MPI_Init would accept the value. */
 static bool print_in_force(const struct param *param, enum form form)
 {
-    const char *source, *text = param_text(param, &source);
+    struct param_words words;
+    const char *source, *requested = param_text(param, &source);
+    const char *text = text_in_force(param, requested, &words);
     if (form == FORM_JSON) {
-        print_json(param, text, source);
+        print_json(param, text, requested, source);
     } else if (form == FORM_VALUE) {
         puts(text);
     } else {
-        printf("  %s = %s (%s)\n      %s\n      Allowed: ", param->name, text, source,
-               param->help ? param->help : "");
+        printf("  %s = %s (%s)\n", param->name, ESCAPED(text), ESCAPED(source));
+        if (text != requested)
+            printf("      Adjusted from %s.\n", requested);
+        printf("      %s\n      Allowed: ", param->help ? param->help : "");
         print_allowed(param);
         putchar('\n');
     }
@@ -140,6 +161,11 @@ bool parameters_print(const char *filter, enum form form)
         complain(status_text());
         return false;
     }
+    /* Modules adjust their values as they open. Here they do so for a job of two ranks. */
+    if (form != FORM_MARKDOWN) {
+        backoff_open(&(struct backoff_policy){0}, 2, false);
+        survey_open_local_transports();
+    }
     struct param_name wanted = param_name_current(filter);
     bool valid = true, found = false;
     const struct param_table *table = NULL;
@@ -157,7 +183,7 @@ bool parameters_print(const char *filter, enum form form)
         }
     if (!found)
         fprintf(stderr, "tern_info: no parameter's name %s '%s'\n",
-                form == FORM_VALUE ? "is" : "holds", filter);
+                form == FORM_VALUE ? "is" : "holds", ESCAPED(filter));
     if (form != FORM_MARKDOWN)
         param_report_unknown(pml_param_table, pml_module_param_table, complain);
     return found && valid;

@@ -1,9 +1,10 @@
 #include "ompi/tools/launcher/handover.h"
 
 #include "config.h"
+#include "ompi/tools/launcher/passing.h"
 #include "ompi/tools/launcher/report.h"
-#include "ompi/tools/launcher/script.h"
 #include "ompi/tools/launcher/settings.h"
+#include "ompi/tools/launcher/starter.h"
 #include "opal/clock.h"
 #include "opal/job_wire.h"
 #include "opal/param_sources.h"
@@ -11,14 +12,17 @@
 
 #include <errno.h>
 #include <limits.h>
+#include <signal.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/mman.h>
+#include <sys/prctl.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
 enum { REPORT_LEAD = 5 }; /* seconds; the ranks start later than the launcher's clock */
+enum { HYDRA_GRACE = 2 }; /* seconds for it to act on the timeout by itself */
 
 enum family { SLURM, PRRTE, ORTE, HYDRA };
 
@@ -37,32 +41,6 @@ static const bool has_pmix = true;
 static const bool has_pmix = false;
 #endif
 
-/* The launcher's arguments; the first is its path. */
-struct command {
-    char **words;
-    size_t count;
-};
-
-static PRINTF_LIKE(2, 3) void add(struct command *command, const char *format, ...)
-{
-    va_list arguments;
-    va_start(arguments, format);
-    command->words =
-        (char **)reallocarray((void *)command->words, command->count + 2, sizeof(char *));
-    if (!command->words || vasprintf(&command->words[command->count++], format, arguments) < 0)
-        report_fatal(EXIT_FAILURE, "out of memory");
-    command->words[command->count] = NULL;
-    va_end(arguments);
-}
-
-#define ADD_ALL(command, ...) add_all(command, (const char *const[]){__VA_ARGS__, NULL})
-
-static void add_all(struct command *command, const char *const *words)
-{
-    while (*words)
-        add(command, "%s", *words++);
-}
-
 static bool is_other_program(const char *path)
 {
     struct stat file, self;
@@ -72,11 +50,11 @@ static bool is_other_program(const char *path)
 }
 
 /* By its whole path, from which Open MPI's launchers learn where their daemons are. */
-static bool find_program(const char *name, struct command *command)
+static bool find_program(const char *name, struct word_list *command)
 {
     if (strchr(name, '/')) {
         if (is_other_program(name))
-            add(command, "%s", name);
+            word_add(command, "%s", name);
         return command->count;
     }
     for (const char *folder = getenv("PATH"); folder && *folder && !command->count;) {
@@ -84,13 +62,13 @@ static bool find_program(const char *name, struct command *command)
         size_t length = strcspn(folder, ":");
         snprintf(path, sizeof path, "%.*s/%s", (int)length, folder, name);
         if (length && is_other_program(path))
-            add(command, "%s", path);
+            word_add(command, "%s", path);
         folder += length + (folder[length] == ':');
     }
     return command->count;
 }
 
-static const struct launcher *find_chosen(const char *choice, struct command *command)
+static const struct launcher *find_chosen(const char *choice, struct word_list *command)
 {
     for (size_t i = 0; i < LENGTH_OF(launchers); i++) {
         if (strcmp(basename(choice), launchers[i].name) != 0)
@@ -107,7 +85,7 @@ static const struct launcher *find_chosen(const char *choice, struct command *co
                  choice);
 }
 
-static const struct launcher *find_installed(struct command *command)
+static const struct launcher *find_installed(struct word_list *command)
 {
     for (size_t i = 0; i < LENGTH_OF(launchers); i++) {
         enum family family = launchers[i].family;
@@ -145,7 +123,7 @@ static void write_host(int file, struct host host, const struct launcher *launch
 }
 
 /* The hosts of the ranks, in order. The file has no name, as nobody would be left to remove it. */
-static void add_hostfile(struct command *command, const struct options *options,
+static void add_hostfile(struct word_list *command, const struct options *options,
                          const struct launcher *launcher)
 {
     int file = memfd_create("hosts", 0);
@@ -154,74 +132,38 @@ static void add_hostfile(struct command *command, const struct options *options,
     for (uint32_t i = 0; i < options->host_list_count; i++)
         for (uint32_t j = 0; j < options->host_lists[i].count; j++)
             write_host(file, options->host_lists[i].hosts[j], launcher);
-    add(command, "/proc/self/fd/%d", file);
-}
-
-static bool starts_with(const char *text, const char *prefix)
-{
-    return strncmp(text, prefix, strlen(prefix)) == 0;
-}
-
-/* Hydra and srun pass the whole environment on. Open MPI's launchers pass only what is named. */
-static void add_exports(struct command *command, const struct options *options)
-{
-    for (uint32_t i = 0; i < options->export_count; i++)
-        ADD_ALL(command, "-x", options->exports[i]);
-    for (char **variable = environ; *variable; variable++)
-        if (starts_with(*variable, "TERN_MCA_") || starts_with(*variable, "OMPI_MCA_") ||
-            starts_with(*variable, PARAM_OPTION_PREFIX) ||
-            starts_with(*variable, PARAM_TUNE_VARIABLE "=") ||
-            starts_with(*variable, PARAM_USER_FOLDER_VARIABLE "=") ||
-            starts_with(*variable, PARAM_SYSTEM_FOLDER_VARIABLE "=") ||
-            starts_with(*variable, "PATH=") || starts_with(*variable, "LD_LIBRARY_PATH=")) {
-            add(command, "-x");
-            add(command, "%.*s", (int)strcspn(*variable, "="), *variable);
-        }
-}
-
-/* How to reach a host is the launcher's business, so those parameters are given to it as well. */
-static void add_launch_parameters(struct command *command, enum family family)
-{
-    for (char **variable = environ; *variable; variable++)
-        if (starts_with(*variable, "TERN_MCA_plm_") || starts_with(*variable, "TERN_MCA_oob_")) {
-            const char *name = *variable + strlen("TERN_MCA_");
-            int length = (int)strcspn(name, "=");
-            add(command, family == PRRTE ? "--prtemca" : "--mca");
-            add(command, "%.*s", length, name);
-            if (family == PRRTE && starts_with(name, "plm_rsh_"))
-                memcpy(command->words[command->count - 1], "plm_ssh_", strlen("plm_ssh_"));
-            add(command, "%s", name + length + 1);
-        }
+    word_add(command, "/proc/self/fd/%d", file);
 }
 
 /* One rank for each line of the hostfile, unbound. Ends with the option that takes that file. */
-static void add_options(struct command *command, const struct options *options, enum family family)
+static void add_options(struct word_list *command, const struct options *options,
+                        enum family family)
 {
     static const char *const tagging[][3] = {[SLURM] = {"--label"},
                                              [PRRTE] = {"--output", "tag"},
                                              [ORTE] = {"--tag-output"},
                                              [HYDRA] = {"-prepend-rank"}};
     if (options->tags_output)
-        add_all(command, tagging[family]);
+        word_add_all(command, tagging[family]);
     switch (family) {
     case SLURM:
-        ADD_ALL(command, "--mpi=pmix", "--overcommit", "--kill-on-bad-exit", "--input=0",
-                "--export=ALL", "--cpu-bind=none", "--distribution=arbitrary", "--nodelist");
+        WORDS_ADD(command, "--mpi=pmix", "--overcommit", "--kill-on-bad-exit", "--input=0",
+                  "--export=ALL", "--cpu-bind=none", "--distribution=arbitrary", "--nodelist");
         break;
     case PRRTE:
-        add_launch_parameters(command, family);
-        add_exports(command, options);
-        ADD_ALL(command, "--allow-run-as-root", "--bind-to", "none", "--map-by",
-                "seq:oversubscribe", "--hostfile");
+        passing_add_launch_parameters(command, family == PRRTE);
+        passing_add_exports(command);
+        WORDS_ADD(command, "--allow-run-as-root", "--bind-to", "none", "--map-by",
+                  "seq:oversubscribe", "--hostfile");
         break;
     case ORTE:
-        add_launch_parameters(command, family);
-        add_exports(command, options);
-        ADD_ALL(command, "--allow-run-as-root", "--bind-to", "none", "--oversubscribe", "--map-by",
-                "seq", "--hostfile");
+        passing_add_launch_parameters(command, family == PRRTE);
+        passing_add_exports(command);
+        WORDS_ADD(command, "--allow-run-as-root", "--bind-to", "none", "--oversubscribe",
+                  "--map-by", "seq", "--hostfile");
         break;
     case HYDRA:
-        ADD_ALL(command, "-bind-to", "none", "-f");
+        WORDS_ADD(command, "-genvall", "-bind-to", "none", "-f");
         break;
     }
 }
@@ -246,25 +188,69 @@ static void prepare_environment(const struct options *options)
     }
 }
 
+static void describe_job(const struct options *options, enum family family)
+{
+    struct word_list variables = {0};
+    if (family == PRRTE || family == ORTE)
+        variables = passing_take_rank_variables(options);
+    /* prterun 3.0 hangs if a rank ends before its host has reported the launch. */
+    starter_describe_job(options, (struct starter_duties){
+                                      .rank_variable = family == HYDRA ? "PMI_RANK" : "PMIX_RANK",
+                                      .lingers = family == PRRTE,
+                                      .variables = variables.words,
+                                      .variable_count = variables.count});
+}
+
+static void add_starter(struct word_list *command, const struct options *options,
+                        enum family family)
+{
+    /* srun's own limit is in whole minutes. */
+    if (family == SLURM && options->timeout) {
+        WORDS_ADD(command, "timeout", "--foreground", "-k", "1");
+        word_add(command, "%u", options->timeout);
+    }
+    char *self = realpath("/proc/self/exe", NULL);
+    if (!self)
+        report_fatal(EXIT_FAILURE, "cannot find mpirun's own file: %s", strerror(errno));
+    WORDS_ADD(command, self, STARTER_OPTION);
+    free(self);
+}
+
+/* Hydra starts its clock only once every host has answered, and waits for ever for one that ssh
+ * can't reach. So a child keeps time for it, and dies with it. */
+static void keep_time_for_hydra(uint32_t seconds)
+{
+    pid_t launcher = getpid();
+    if (fork() != 0)
+        return;
+    prctl(PR_SET_PDEATHSIG, SIGKILL);
+    if (getppid() == launcher) {
+        sleep(seconds + HYDRA_GRACE);
+        report("timed out after %u s, and the launcher has not ended the job", seconds);
+        kill(launcher, SIGTERM);
+        sleep(1);
+        kill(launcher, SIGKILL);
+    }
+    _exit(EXIT_SUCCESS);
+}
+
 _Noreturn void handover_job(const struct options *options)
 {
-    struct command command = {0};
+    struct word_list command = {0};
     const struct launcher *launcher =
         options->launcher ? find_chosen(options->launcher, &command) : find_installed(&command);
     enum family family = launcher->family;
+    if (family != SLURM)
+        passing_check(command.words[0]);
     prepare_environment(options);
+    describe_job(options, family);
     add_options(&command, options, family);
     add_hostfile(&command, options, launcher);
-    add(&command, "-n");
-    add(&command, "%u", options->ranks);
-    /* srun's own limit is in whole minutes. */
-    /* prterun 3.0 hangs if a rank ends before its host has reported the launch. */
-    struct script_duties duties = {.rank_variable = family == HYDRA ? "PMI_RANK" : "PMIX_RANK",
-                                   .keeps_time = family == SLURM,
-                                   .lingers = family == PRRTE};
-    char *script = script_for_ranks(options, duties);
-    ADD_ALL(&command, "/bin/sh", "-c", script, "mpirun");
-    free(script);
+    word_add(&command, "-n");
+    word_add(&command, "%u", options->ranks);
+    add_starter(&command, options, family);
+    if (family == HYDRA && options->timeout)
+        keep_time_for_hydra(options->timeout);
     if (family == PRRTE || family == ORTE)
         watchdog_start(getpid(), settings_number("btl_base_timeout") * SECOND);
     execv(command.words[0], command.words);

@@ -1,5 +1,5 @@
 /* Tern has no daemons, so a job with ranks on other hosts goes to a launcher that has. That
- * launcher is told the host of each rank and runs one script on all, which keeps the meaning of
+ * launcher is told the host of each rank and runs the starter as each, which keeps the meaning of
  * mpirun's options the same whichever it is. */
 #ifndef TERN_OMPI_TOOLS_LAUNCHER_HANDOVER_H
 #define TERN_OMPI_TOOLS_LAUNCHER_HANDOVER_H

@@ -1,9 +1,9 @@
 /* mpirun: starts the ranks of a job on this host, and watches over them until the last exits. */
 #include "ompi/tools/launcher/handover.h"
 #include "ompi/tools/launcher/report.h"
-#include "ompi/tools/launcher/script.h"
 #include "ompi/tools/launcher/server.h"
 #include "ompi/tools/launcher/spawn.h"
+#include "ompi/tools/launcher/starter.h"
 #include "opal/clock.h"
 
 #include <errno.h>
@@ -115,8 +115,8 @@ static void watch(struct launch *launch, int signals)
 
 int main(int argc, char **argv)
 {
-    if (argc > 2 + SCRIPT_BIND_WORDS && strcmp(argv[1], SCRIPT_BIND_OPTION) == 0)
-        script_bind_and_run(argv + 2);
+    if (argc == 2 && strcmp(argv[1], STARTER_OPTION) == 0)
+        starter_become_rank();
     open_closed_streams();
     struct launch launch = {.options = options_parse(argc, argv)};
     if (launch.options.leaves_this_host)
@@ -136,7 +136,10 @@ int main(int argc, char **argv)
         set_blocked(SIGINT, false);
         set_blocked(SIGTERM, false);
     }
-    if (!streams_close(&launch.streams, launch.interrupted) && !launch.failed)
+    enum relay_ending ending = launch.interrupted ? RELAY_HURRY
+                               : launch.ending    ? RELAY_CLOSE
+                                                  : RELAY_CARRY_ON;
+    if (!streams_close(&launch.streams, ending) && !launch.failed)
         launch.status = EXIT_FAILURE;
 
     server_free(&launch);

@@ -6,6 +6,7 @@
 #include "ompi/tools/launcher/report.h"
 #include "ompi/tools/launcher/settings.h"
 #include "opal/job_wire.h"
+#include "opal/param.h"
 
 #include <errno.h>
 #include <stdio.h>
@@ -36,6 +37,16 @@ uint32_t option_number(const char *what, const char *text, int32_t min, int32_t 
     return (uint32_t)number;
 }
 
+uint32_t option_seconds(const char *what, const char *text)
+{
+    size_t seconds = 0;
+    if (param_parse(&(struct param){what, PARAM_SECONDS, .max = INT32_MAX}, text, &seconds))
+        report_fatal(EXIT_USAGE,
+                     "%s needs a whole number of seconds, or a time such as 5m or 2h, not '%s'",
+                     what, text);
+    return (uint32_t)seconds;
+}
+
 static void take_ranks(struct options *options, char **values)
 {
     options->programs[options->program_count].ranks = option_number("-n", values[0], 1, RANKS_MAX);
@@ -51,7 +62,10 @@ static void take_folder(struct options *options, char **values)
 static void take_parameter(struct options *options, char **values)
 {
     (void)options;
-    settings_set(values[0], values[1]);
+    if (strcmp(values[0], "mca_base_envar_file_prefix") == 0) /* Open MPI's name for --tune */
+        settings_add_files(values[1]);
+    else
+        settings_set(values[0], values[1]);
 }
 
 static void take_tune_files(struct options *options, char **values)
@@ -174,7 +188,7 @@ static void take_output(struct options *options, char **values)
 
 static void take_timeout(struct options *options, char **values)
 {
-    options->timeout = option_number("--timeout", values[0], 0, INT32_MAX);
+    options->timeout = option_seconds("--timeout", values[0]);
 }
 
 static void print_version(struct options *options, char **values)
@@ -210,7 +224,7 @@ static const struct option table[] = {
     {"--tag-output", "", "begin each line with its rank and stream", .take = take_tagging},
     {"--merge-stderr-to-stdout", "", "write errors to the standard output", .take = take_merging},
     {"--output", "tag|merge,...", "either of those two", .take = take_output},
-    {"--timeout", "SECONDS", "say what the ranks wait for then, and end the job",
+    {"--timeout", "TIME", "say what the ranks wait for then, and end the job",
      .take = take_timeout},
     {"--pending", "PID", "say what the ranks of that launcher wait for", .take = print_pending},
     {"--no-buffering", "", "make every standard send wait for its receive",

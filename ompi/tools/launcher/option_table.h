@@ -10,4 +10,7 @@ char **option_parse(struct options *options, char **words);
 /* Ends mpirun with a message about `what` unless `text` is such a number. */
 uint32_t option_number(const char *what, const char *text, int32_t min, int32_t max);
 
+/* The same for a time, which may end in s, m or h. */
+uint32_t option_seconds(const char *what, const char *text);
+
 #endif

@@ -5,6 +5,7 @@
 #include "ompi/tools/launcher/settings.h"
 #include "opal/cpus.h"
 #include "opal/job_wire.h"
+#include "opal/param_sources.h"
 
 #include <stdlib.h>
 #include <string.h>
@@ -42,6 +43,49 @@ static char **parse_program(struct options *options, char **words)
         return NULL;
     *words = NULL;
     return words + 1;
+}
+
+static bool is_named(const char *variable, char *const *list, uint32_t count)
+{
+    size_t length = strcspn(variable, "=");
+    for (uint32_t i = 0; i < count; i++)
+        if (strcspn(list[i], "=") == length && strncmp(list[i], variable, length) == 0)
+            return true;
+    return false;
+}
+
+static void insert_first(char ***list, uint32_t *count, const char *word)
+{
+    char **longer = (char **)allocate_or_exit(*count + 1, sizeof *longer);
+    memcpy((void *)(longer + 1), (void *)*list, (*count)++ * sizeof *longer);
+    *longer = (char *)word;
+    free((void *)*list);
+    *list = longer;
+}
+
+/* Those of mca_base_env_list and of the files act as -x options that come before all others. */
+static void add_listed_variables(struct options *options)
+{
+    const struct param_entry *variable = NULL;
+    if (param_variables(&variable) != TERN_OK)
+        report_fatal(EXIT_USAGE, "%s", status_text());
+    uint32_t added = 0;
+    for (; variable; variable = variable->next) {
+        if (is_named(variable->name, options->assignments, added) ||
+            is_named(variable->name, options->exports, options->export_count))
+            continue;
+        if (strchr(variable->name, '=')) {
+            insert_first(&options->assignments, &options->assignment_count, variable->name);
+            added++;
+        } else if (getenv(variable->name)) {
+            insert_first(&options->exports, &options->export_count, variable->name);
+        } else {
+            report("%s (from %s) passes nothing, as that variable is not set", variable->name,
+                   variable->source);
+        }
+    }
+    for (uint32_t i = 0; i < options->program_count; i++)
+        options->programs[i].assignment_count += added;
 }
 
 /* -x is a way to set the environment, which --mca outranks. */
@@ -106,10 +150,11 @@ struct options options_parse(int argc, char **argv)
     const char *timeout = getenv("MPIEXEC_TIMEOUT");
     /* Hydra's users write -1 for no limit. */
     if (timeout && *timeout && strcmp(timeout, "-1") != 0)
-        options.timeout = option_number("MPIEXEC_TIMEOUT", timeout, 0, INT32_MAX);
+        options.timeout = option_seconds("MPIEXEC_TIMEOUT", timeout);
     for (char **words = argv + 1; words;)
         words = parse_program(&options, words);
     settle_placement(&options);
+    add_listed_variables(&options);
     settle_parameters(&options);
     return options;
 }

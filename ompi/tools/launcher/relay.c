@@ -10,6 +10,8 @@
 #include <fcntl.h>
 #include <poll.h>
 #include <pthread.h>
+#include <signal.h>
+#include <spawn.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
@@ -29,6 +31,7 @@ enum {
 
 struct inlet {
     int descriptor; /* -1 after its end */
+    int outliving;  /* the descriptor, if it still had a writer when the relay ended; else -1 */
     enum relay_inlet_kind kind;
     char tag[32];
     char *held;
@@ -91,7 +94,7 @@ int relay_add(struct relay *relay, enum relay_inlet_kind kind, const char *tag)
         return -1;
     fcntl(ends[0], F_SETFL, O_NONBLOCK);
     struct inlet *inlet = &relay->inlets[relay->count++];
-    *inlet = (struct inlet){.descriptor = ends[0], .kind = kind};
+    *inlet = (struct inlet){.descriptor = ends[0], .outliving = -1, .kind = kind};
     snprintf(inlet->tag, sizeof inlet->tag, "%s", tag);
     relay->open++;
     return ends[1];
@@ -240,13 +243,15 @@ static void *run(void *argument)
                 take(relay, &relay->inlets[i], now);
         is_timed = serve_all(relay, now);
     }
-    /* The writers that remain now meet a broken pipe, as they would have met the sink's. */
     for (struct inlet *inlet = relay->inlets; inlet < relay->inlets + relay->count; inlet++) {
         size_t most = inlet->length + HELD_BYTES;
         while (inlet->descriptor >= 0 && inlet->length < most && take(relay, inlet, now))
             continue;
-        if (inlet->descriptor >= 0)
+        /* If the sink is broken, the writers meet a broken pipe, as they would have met its. */
+        if (inlet->descriptor >= 0 && relay->is_broken)
             shut(relay, inlet);
+        inlet->outliving = inlet->descriptor;
+        inlet->descriptor = -1;
     }
     serve_all(relay, now);
     return NULL;
@@ -264,17 +269,45 @@ void relay_stop(struct relay *relay)
     eventfd_write(relay->bell, 1);
 }
 
-int relay_finish(struct relay *relay, bool hurry)
+/* Leaves a cat to copy the rest. Returns an errno, or 0. */
+static int carry_on(int inlet, int sink)
+{
+    posix_spawn_file_actions_t files;
+    posix_spawn_file_actions_init(&files);
+    posix_spawn_file_actions_adddup2(&files, inlet, STDIN_FILENO);
+    posix_spawn_file_actions_adddup2(&files, sink, STDOUT_FILENO);
+    /* The end of a terminal's output is an error to its reader. */
+    posix_spawn_file_actions_addopen(&files, STDERR_FILENO, "/dev/null", O_WRONLY, 0);
+    posix_spawnattr_t attributes;
+    sigset_t none;
+    sigemptyset(&none);
+    posix_spawnattr_init(&attributes);
+    posix_spawnattr_setsigmask(&attributes, &none);
+    posix_spawnattr_setflags(&attributes, POSIX_SPAWN_SETSIGMASK);
+    fcntl(inlet, F_SETFL, 0);
+    int error =
+        posix_spawn(NULL, "/bin/cat", &files, &attributes, (char *[]){"cat", NULL}, environ);
+    posix_spawnattr_destroy(&attributes);
+    posix_spawn_file_actions_destroy(&files);
+    return error;
+}
+
+int relay_finish(struct relay *relay, enum relay_ending ending)
 {
     struct timespec deadline;
     clock_gettime(CLOCK_REALTIME, &deadline);
     deadline.tv_sec += HURRIED_SECONDS;
-    if (hurry ? pthread_timedjoin_np(relay->thread, NULL, &deadline)
-              : pthread_join(relay->thread, NULL))
+    if (ending == RELAY_HURRY ? pthread_timedjoin_np(relay->thread, NULL, &deadline)
+                              : pthread_join(relay->thread, NULL))
         return 0;
     int error = relay->error;
-    for (uint32_t i = 0; i < relay->count; i++)
-        free(relay->inlets[i].held);
+    for (struct inlet *inlet = relay->inlets; inlet < relay->inlets + relay->count; inlet++) {
+        if (inlet->outliving >= 0 && ending == RELAY_CARRY_ON && !error)
+            error = carry_on(inlet->outliving, relay->sink);
+        if (inlet->outliving >= 0)
+            close(inlet->outliving);
+        free(inlet->held);
+    }
     close(relay->bell);
     free(relay->watched);
     free(relay);

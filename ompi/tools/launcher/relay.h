@@ -26,8 +26,14 @@ void relay_start(struct relay *relay);
 /* Asks it to end with the last writer, or a second from now. */
 void relay_stop(struct relay *relay);
 
-/* Waits for that, and frees it. With `hurry`, a stalled reader is given up on. Returns the errno
- * that lost output, or 0. */
-int relay_finish(struct relay *relay, bool hurry);
+/* What becomes of writers that remain, such as processes that the ranks left behind. */
+enum relay_ending {
+    RELAY_CARRY_ON, /* their output is still passed on, after mpirun has gone */
+    RELAY_CLOSE,    /* they meet a broken pipe */
+    RELAY_HURRY,    /* the same, and a stalled reader is given up on */
+};
+
+/* Waits for that, and frees it. Returns the errno that lost output, or 0. */
+int relay_finish(struct relay *relay, enum relay_ending ending);
 
 #endif

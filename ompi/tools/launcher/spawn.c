@@ -1,6 +1,7 @@
 #include "ompi/tools/launcher/spawn.h"
 
 #include "ompi/tools/launcher/binding.h"
+#include "ompi/tools/launcher/rank_setup.h"
 #include "ompi/tools/launcher/report.h"
 #include "ompi/tools/launcher/server.h"
 
@@ -12,6 +13,7 @@
 #include <sys/prctl.h>
 #include <sys/resource.h>
 #include <sys/socket.h>
+#include <sys/stat.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
@@ -25,14 +27,6 @@ struct inheritance {
     struct binding binding;
 };
 
-static void set_number(const char *variable, long number)
-{
-    char text[24];
-    snprintf(text, sizeof text, "%ld", number);
-    if (setenv(variable, text, 1) != 0)
-        report_fatal(EXIT_FAILURE, "cannot set %s: %s", variable, strerror(errno));
-}
-
 /* mpirun words the failure, once for all ranks. */
 static _Noreturn void give_up(int socket, const char *step)
 {
@@ -45,13 +39,12 @@ static _Noreturn void become_rank(const struct inheritance *inherited, const str
 {
     const struct options *options = inherited->options;
     const struct program *program = &options->programs[rank->program];
-    char **arguments = program->arguments;
     prctl(PR_SET_PDEATHSIG, SIGKILL);
     if (getppid() != inherited->launcher)
         _exit(EXIT_FAILURE);
     if (!binding_apply(&inherited->binding, rank->number))
         give_up(socket, "bind");
-    if (fcntl(socket, F_SETFD, 0) != 0 || dup2(output[STREAM_OUTPUT], STDOUT_FILENO) < 0 ||
+    if (dup2(output[STREAM_OUTPUT], STDOUT_FILENO) < 0 ||
         dup2(output[STREAM_ERRORS], STDERR_FILENO) < 0 ||
         (rank->number != options->input_rank && dup2(inherited->empty_input, STDIN_FILENO) < 0))
         give_up(socket, "connect");
@@ -62,20 +55,16 @@ static _Noreturn void become_rank(const struct inheritance *inherited, const str
     for (uint32_t i = 0; i < program->assignment_count; i++)
         if (putenv(options->assignments[i]) != 0)
             give_up(socket, "prepare");
-    set_number("PMI_FD", socket);
-    set_number("PMI_RANK", rank->number);
-    /* Wrapper scripts that were written for Open MPI choose a GPU or a log's name by these. */
-    set_number("OMPI_COMM_WORLD_RANK", rank->number);
-    set_number("OMPI_COMM_WORLD_LOCAL_RANK", rank->number);
-    set_number("OMPI_COMM_WORLD_NODE_RANK", rank->number);
+    int moved = rank_move_descriptor(socket);
+    if (moved < 0)
+        give_up(socket, "connect");
+    rank_set_number("PMI_FD", moved);
+    rank_set_identity(rank->number, options->ranks, rank->number, options->ranks);
     setrlimit(RLIMIT_NOFILE, &inherited->open_files);
     sigprocmask(SIG_SETMASK, inherited->signal_mask, NULL);
 
-    execvp(arguments[0], arguments);
-    /* Other launchers look in the working folder too, and job scripts rely on it. */
-    if (errno == ENOENT && !strchr(arguments[0], '/'))
-        execv(arguments[0], arguments);
-    give_up(socket, "run");
+    rank_exec(program->arguments);
+    give_up(moved, "run");
 }
 
 static void spawn_rank(struct launch *launch, const struct inheritance *inherited,
@@ -99,9 +88,13 @@ static void spawn_rank(struct launch *launch, const struct inheritance *inherite
 static void offer_lifeline(void)
 {
     int ends[2];
-    if (pipe(ends) != 0 || fcntl(ends[1], F_SETFD, FD_CLOEXEC) != 0)
+    struct stat file;
+    if (pipe2(ends, O_CLOEXEC) != 0 || (ends[0] = rank_move_descriptor(ends[0])) < 0 ||
+        fstat(ends[0], &file) != 0)
         report_fatal(EXIT_FAILURE, "cannot make a pipe: %s", strerror(errno));
-    set_number(WIRE_LIFELINE_VARIABLE, ends[0]);
+    char *identity = format_or_exit("%d:%ju", ends[0], (uintmax_t)file.st_ino);
+    setenv(WIRE_LIFELINE_VARIABLE, identity, 1);
+    free(identity);
 }
 
 /* Has the ranks' orphans become mpirun's children. Not if a shell that ran `exec mpirun` left it
@@ -131,9 +124,6 @@ void spawn_ranks(struct launch *launch, const sigset_t *signal_mask)
     adopt_orphans();
     offer_lifeline();
     unsetenv(WIRE_PROGRAM_VARIABLE);
-    set_number("PMI_SIZE", options->ranks);
-    set_number("OMPI_COMM_WORLD_SIZE", options->ranks);
-    set_number("OMPI_COMM_WORLD_LOCAL_SIZE", options->ranks);
 
     uint32_t number = 0;
     for (uint32_t program = 0; program < options->program_count; program++)

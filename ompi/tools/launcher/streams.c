@@ -1,6 +1,5 @@
 #include "ompi/tools/launcher/streams.h"
 
-#include "ompi/tools/launcher/relay.h"
 #include "ompi/tools/launcher/report.h"
 
 #include <errno.h>
@@ -64,7 +63,7 @@ void streams_start(const struct streams *streams)
     report_stream = reports;
 }
 
-bool streams_close(const struct streams *streams, bool hurry)
+bool streams_close(const struct streams *streams, enum relay_ending ending)
 {
     size_t count = relay_count(streams);
     if (count)
@@ -74,7 +73,7 @@ bool streams_close(const struct streams *streams, bool hurry)
         relay_stop(streams->relays[i]);
     int error = 0;
     for (size_t i = 0; i < count; i++) {
-        int own = relay_finish(streams->relays[i], hurry);
+        int own = relay_finish(streams->relays[i], ending);
         error = error ? error : own;
     }
     if (error)

@@ -4,6 +4,7 @@
 #define TERN_OMPI_TOOLS_LAUNCHER_STREAMS_H
 
 #include "ompi/tools/launcher/options.h"
+#include "ompi/tools/launcher/relay.h"
 
 enum { STREAM_OUTPUT, STREAM_ERRORS, STREAMS };
 
@@ -21,6 +22,6 @@ bool streams_add_rank(const struct streams *streams, uint32_t rank, int ends[STR
 void streams_start(const struct streams *streams);
 
 /* Writes the rest. Returns false, having said why, if output was lost. */
-bool streams_close(const struct streams *streams, bool hurry);
+bool streams_close(const struct streams *streams, enum relay_ending ending);
 
 #endif

@@ -5,6 +5,7 @@
 #include "ompi/tools/tuner/verdict.h"
 #include "opal/clock.h"
 #include "opal/cpus.h"
+#include "opal/escape.h"
 #include "opal/job_wire.h"
 #include "opal/param.h"
 
@@ -90,7 +91,7 @@ static double measure(const struct threshold *threshold, const char *value)
     ask(format_or_exit(
             "exec \"$TERN_BIN/mpirun\" -n 2 --bind-to core --timeout 10 --mca btl self,sm "
             "--mca pml_summary 0 --mca pml_trace_file '' --mca pml_no_buffering 0 "
-            "--mca pml_ob1_protocol %s --mca %s %s \"$TERN_TUNER\" " EXERCISE_OPTION
+            "--mca pml_ob1_protocol %s --mca %s '%s' \"$TERN_TUNER\" " EXERCISE_OPTION
             " %s </dev/null",
             threshold->protocol, threshold->name, value, threshold->exercise),
         answer);
@@ -120,8 +121,8 @@ static void print_results(FILE *file)
 {
     struct utsname system;
     uname(&system);
-    fprintf(file, "# Measured by tern_tune on %s (%s), for mpirun --tune.\n", system.nodename,
-            system.machine);
+    fprintf(file, "# Measured by tern_tune on %s (%s), for mpirun --tune.\n",
+            ESCAPED(system.nodename), system.machine);
     for (size_t i = 0; i < THRESHOLDS; i++) {
         const struct trial *trial = &trials[i];
         struct verdict verdict = verdict_reach(&trial->timings);

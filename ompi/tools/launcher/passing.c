@@ -1,0 +1,104 @@
+#include "ompi/tools/launcher/passing.h"
+
+#include "ompi/tools/launcher/parcel.h"
+#include "ompi/tools/launcher/report.h"
+#include "opal/param_sources.h"
+
+#include <ctype.h>
+#include <stdlib.h>
+#include <string.h>
+#include <unistd.h>
+
+#define BEGINS_WITH(text, ...) begins_with(text, (const char *const[]){__VA_ARGS__, NULL})
+
+static bool begins_with(const char *text, const char *const *prefixes)
+{
+    while (*prefixes && strncmp(text, *prefixes, strlen(*prefixes)) != 0)
+        prefixes++;
+    return *prefixes != NULL;
+}
+
+/* Launchers quote some values and not others, and the shell may be csh. */
+static bool is_shell_code(const char *text)
+{
+    for (; *text; text++)
+        if (strchr("\"'`$\\!;&|<>()", *text) || iscntrl((unsigned char)*text))
+            return true;
+    return false;
+}
+
+static bool is_launch_parameter(const char *variable)
+{
+    return BEGINS_WITH(variable, PARAM_PREFIX "plm_", PARAM_PREFIX "oob_");
+}
+
+static bool is_pasted_setting(const char *variable, const char *launcher)
+{
+    if (strcmp(basename(launcher), "mpiexec.hydra") == 0)
+        return BEGINS_WITH(variable,
+                           "HYDRA_LAUNCHER_EXEC=", "HYDRA_BOOTSTRAP_EXEC=", "HYDRA_IFACE=");
+    return is_launch_parameter(variable) ||
+           BEGINS_WITH(variable, "OMPI_MCA_plm_", "OMPI_MCA_oob_",
+                       "OMPI_MCA_orte_launch_agent=", "PRTE_MCA_", "PMIX_MCA_",
+                       "OPAL_PREFIX=", "PRTE_PREFIX=", "PMIX_PREFIX=");
+}
+
+void passing_check(const char *launcher)
+{
+    const char *culprit = is_shell_code(launcher) ? launcher : NULL;
+    for (char **variable = environ; *variable; variable++)
+        if (is_pasted_setting(*variable, launcher) && is_shell_code(*variable))
+            culprit = *variable + (is_launch_parameter(*variable) ? strlen(PARAM_PREFIX) : 0);
+    if (culprit)
+        report_fatal(EXIT_USAGE,
+                     "%s would give '%.200s' to a shell on the other hosts; write it without "
+                     "quotes, control characters or any of `$\\!;&|<>()",
+                     basename(launcher), culprit);
+}
+
+struct word_list passing_take_rank_variables(const struct options *options)
+{
+    struct word_list variables = {0};
+    for (uint32_t i = 0; i < options->export_count; i++)
+        word_add(&variables, "%s=%s", options->exports[i], getenv(options->exports[i]));
+    for (char **variable = environ; *variable; variable++)
+        if (BEGINS_WITH(*variable, PARAM_PREFIX, "OMPI_MCA_", PARAM_OPTION_PREFIX,
+                        PARAM_TUNE_VARIABLE "=", PARAM_USER_FOLDER_VARIABLE "=",
+                        PARAM_SYSTEM_FOLDER_VARIABLE "="))
+            word_add(&variables, "%s", *variable);
+    for (uint32_t i = 0; i < variables.count; i++) {
+        const char *variable = variables.words[i];
+        /* mpirun has dealt with the list, and Open MPI 4 refuses to have one beside -x. */
+        if (BEGINS_WITH(variable, "OMPI_MCA_mca_base_env_list") ||
+            (BEGINS_WITH(variable, "OMPI_MCA_") && is_shell_code(variable))) {
+            char *name = format_or_exit("%.*s", (int)strcspn(variable, "="), variable);
+            unsetenv(name);
+            free(name);
+        }
+    }
+    return variables;
+}
+
+void passing_add_launch_parameters(struct word_list *command, bool is_prrte)
+{
+    for (char **variable = environ; *variable; variable++) {
+        if (!is_launch_parameter(*variable))
+            continue;
+        const char *name = *variable + strlen(PARAM_PREFIX);
+        int length = (int)strcspn(name, "=");
+        word_add(command, is_prrte ? "--prtemca" : "--mca");
+        word_add(command, "%.*s", length, name);
+        if (is_prrte && BEGINS_WITH(name, "plm_rsh_"))
+            memcpy(command->words[command->count - 1], "plm_ssh_", strlen("plm_ssh_"));
+        word_add(command, "%s", name + length + 1);
+    }
+}
+
+void passing_add_exports(struct word_list *command)
+{
+    for (char **variable = environ; *variable; variable++)
+        if (BEGINS_WITH(*variable, PARCEL_PREFIX, "PATH=", "LD_LIBRARY_PATH=")) {
+            word_add(command, "-x");
+            word_add(command, "%.*s", (int)strcspn(*variable, "="), *variable);
+        }
+}
