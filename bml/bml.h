@@ -45,7 +45,7 @@ const struct param_table *bml_module_param_table(size_t index);
 const struct param_table *bml_chosen_module_param_table(struct exchange *exchange, size_t index);
 
 /* Opens the transports that the parameters select. Collective over the job. The caller has set
- * the host's `exchange`, `deliver` and `lost`, and this sets the rest. */
+ * the host's `exchange`, `deliver`, `lost` and `short_of_memory`, and this sets the rest. */
 enum tern_status bml_open(struct bml *bml, struct btl_host *host);
 void bml_close(struct bml *bml);
 

@@ -35,14 +35,14 @@ static const char *key_of(const struct btl *btl, char key[KEY_BYTES])
     return key;
 }
 
-/* PMI-1 gives one answer for a key that is absent and for a look-up that failed, so any failure is
- * tried again. Taken for absence, it would make the two ends choose different transports. */
+/* A failure must not be taken for absence: the two ends would choose different transports. */
 static enum tern_status look_up(struct exchange *exchange, uint32_t process, const char *key,
                                 void *value, size_t *bytes)
 {
-    enum tern_status status = TERN_NOT_FOUND;
+    enum tern_status status = TERN_FAILED;
     size_t room = *bytes;
-    for (int tries = 0; status != TERN_OK && tries < LOOK_UP_TRIES; tries++) {
+    for (int tries = 0; status != TERN_OK && status != TERN_NOT_FOUND && tries < LOOK_UP_TRIES;
+         tries++) {
         *bytes = room;
         status = exchange->get(exchange, process, key, value, bytes);
     }
@@ -76,7 +76,7 @@ static size_t address_of(struct btl *btl, uint32_t process, void *address)
 {
     struct card card;
     size_t bytes;
-    card_of(btl, process, &card, &bytes);
+    btl->host->look_up_failed |= card_of(btl, process, &card, &bytes) != TERN_OK;
     memcpy(address, card.address, bytes);
     return bytes;
 }
@@ -111,6 +111,9 @@ enum tern_status bml_open(struct bml *bml, struct btl_host *host)
     for (size_t i = 0; status == TERN_OK && i < bml->count; i++)
         if (bml->transports[i]->ops->start)
             status = bml->transports[i]->ops->start(bml->transports[i], address_of);
+    /* A transport has taken a peer for absent, which might wait for it for ever. */
+    if (status == TERN_OK && host->look_up_failed)
+        status = status_fail(TERN_FAILED, "the launcher keeps failing to look up a rank's address");
     if (status != TERN_OK)
         bml_close(bml);
     return status;

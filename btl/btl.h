@@ -57,7 +57,13 @@ struct btl_host {
      * that time of CLOCK_MONOTONIC. False while the peer may merely be stopped, as by a debugger.
      * Ask repeatedly: the answer takes up to half the timeout. */
     bool (*rules_out_stop)(struct btl_host *host, uint32_t process, uint64_t silent_since);
-    struct btl *witness; /* the engine's own */
+    /* An allocation has failed that this peer's packets cannot do without. The engine frees what it
+     * can, so try again in a later call. If that goes on, it gives the peer up and says why. */
+    void (*short_of_memory)(struct btl_host *host, uint32_t process);
+
+    /* The engine's own. */
+    struct btl *witness;
+    bool look_up_failed;
 };
 
 /* ---- Packets ---- */

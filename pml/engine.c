@@ -82,8 +82,10 @@ static void destroy(struct pml *engine)
 static enum tern_status set_up(struct pml *engine, struct exchange *exchange, bool threaded)
 {
     engine->lock.enabled = threaded;
-    engine->host =
-        (struct btl_host){.exchange = exchange, .deliver = pml_deliver, .lost = failure_on_lost};
+    engine->host = (struct btl_host){.exchange = exchange,
+                                     .deliver = pml_deliver,
+                                     .lost = failure_on_lost,
+                                     .short_of_memory = exhaustion_in_transport};
     engine->wake_descriptor = threaded ? eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK) : -1;
     engine->joined_barriers = exchange->local_count > 1 && barrier_join();
     atomic_init(&engine->next_patrol, clock_coarse_nanoseconds() + SECOND);

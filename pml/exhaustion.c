@@ -59,6 +59,18 @@ static bool has_waited_enough(struct pml *engine)
     return now - exhaustion->refused_since >= patience;
 }
 
+static bool gives_up(struct pml *engine, uint32_t process, const char *what)
+{
+    if (!has_waited_enough(engine))
+        return false;
+    engine->exhaustion.refused_since = 0;
+    if (engine->peers[process]->usable)
+        failure_of_memory(engine->peers[process], what);
+    else
+        failure_of_unconnected(engine, process);
+    return true;
+}
+
 NOINLINE enum btl_verdict exhaustion_refuse(struct pml *engine, uint32_t process)
 {
     struct pml_peer *peer = engine->peers[process];
@@ -66,12 +78,12 @@ NOINLINE enum btl_verdict exhaustion_refuse(struct pml *engine, uint32_t process
         exhaustion_relieve(engine);
     if (peer->usable)
         unexpected_throttle(peer);
-    if (!has_waited_enough(engine))
-        return BTL_REFUSED;
-    engine->exhaustion.refused_since = 0;
-    if (peer->usable)
-        failure_of_memory(peer, "a message from it");
-    else
-        failure_of_unconnected(engine, process);
-    return BTL_TAKEN;
+    return gives_up(engine, process, "a message from it") ? BTL_TAKEN : BTL_REFUSED;
+}
+
+void exhaustion_in_transport(struct btl_host *host, uint32_t process)
+{
+    struct pml *engine = CONTAINER_OF(host, struct pml, host);
+    exhaustion_relieve(engine);
+    gives_up(engine, process, "the connection to it");
 }

@@ -20,4 +20,7 @@ COLD void exhaustion_recover(struct pml *engine);
 /* The verdict on a packet that could not be taken in. */
 COLD enum btl_verdict exhaustion_refuse(struct pml *engine, uint32_t process);
 
+/* The transports' `short_of_memory`. */
+void exhaustion_in_transport(struct btl_host *host, uint32_t process);
+
 #endif

@@ -132,6 +132,8 @@ void failure_of_unconnected(struct pml *engine, uint32_t process)
         peer->engine = engine;
         peer->status = TERN_NO_MEMORY;
         snprintf(peer->failure, sizeof peer->failure, "out of memory for a connection");
+    } else if (!peer->may_connect) {
+        return;
     }
     peer->may_connect = false;
     engine->losses++;

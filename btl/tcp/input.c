@@ -206,8 +206,11 @@ bool tcp_receive(struct tcp_rail *rail)
 {
     bool moved = false;
     enum step step = STEP_ON;
-    if (!rail->buffer && !(rail->buffer = malloc(BUFFER_BYTES)))
+    if (!rail->buffer && !(rail->buffer = malloc(BUFFER_BYTES))) {
+        struct btl_host *host = rail->endpoint.btl->host;
+        host->short_of_memory(host, rail->peer->process);
         return false;
+    }
     struct turn turn = {.bytes_left = SIZE_MAX};
     while (rail->state == TCP_OPEN && step == STEP_ON) {
         step = take_frame(rail);

@@ -236,8 +236,10 @@ void *tcp_reserve(struct btl_endpoint *endpoint, size_t bytes, enum btl_order or
         tcp_await_connection(tcp, rail->peer);
     if (rail->state == TCP_OPEN ? !has_room(tcp, rail) : rail->state != TCP_LEFT)
         return NULL;
-    if (!tcp->spare && !(tcp->spare = new_chunk(PACKET_CHUNK)))
+    if (!tcp->spare && !(tcp->spare = new_chunk(PACKET_CHUNK))) {
+        tcp->btl.host->short_of_memory(tcp->btl.host, rail->peer->process);
         return NULL;
+    }
     return tcp->spare->bytes + sizeof(struct tcp_frame);
 }
 

@@ -93,7 +93,35 @@ static void a_send_buffer_is_not_read_once_given_back(void)
     survive();
 }
 
+/* A connection takes its buffers at first use, and they are larger than all else. */
+static void lack_buffers(bool sends)
+{
+    if (world_rank == 0)
+        largest_allocation = 48 * KIB;
+    MPI_Comm_set_errhandler(WORLD, MPI_ERRORS_RETURN);
+    const int peer = 1 - world_rank;
+    const int code = sends == (world_rank == 0)
+                         ? MPI_Ssend(NULL, 0, MPI_BYTE, peer, 0, WORLD)
+                         : MPI_Recv(NULL, 0, MPI_BYTE, peer, 0, WORLD, MPI_STATUS_IGNORE);
+    int class;
+    MPI_Error_class(code, &class);
+    CHECK_EQUAL(class, world_rank == 0 ? MPI_ERR_NO_MEM : MPI_ERR_PROC_ABORTED);
+    survive();
+}
+
+static void a_send_fails_without_buffers(void)
+{
+    lack_buffers(true);
+}
+
+static void a_receive_fails_without_buffers(void)
+{
+    lack_buffers(false);
+}
+
 const struct test_case test_cases[] = {
+    TEST(a_send_fails_without_buffers, 2),
+    TEST(a_receive_fails_without_buffers, 2),
     TEST(senders_are_slowed_when_memory_is_short, 2),
     TEST(a_receive_buffer_is_not_written_once_given_back, 2),
     TEST(a_send_buffer_is_not_read_once_given_back, 2),

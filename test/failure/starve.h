@@ -12,12 +12,12 @@
 
 enum { TAG_OF_STRAW = 100, TAG_OF_NOTHING };
 
-static atomic_bool has_no_memory;
+static _Atomic size_t largest_allocation = SIZE_MAX;
 
 /* This takes the C library's place. Under a real limit, what Tern frees would serve it again. */
 __attribute__((visibility("default"))) void *malloc(size_t size)
 {
-    return has_no_memory ? NULL : memalign(_Alignof(max_align_t), size);
+    return size > largest_allocation ? NULL : memalign(_Alignof(max_align_t), size);
 }
 
 /* Rank 1's part: a message that rank 0 has no receive for, and no more MPI until its next turn. */
@@ -40,9 +40,9 @@ static inline int give_up_during(MPI_Request *request, pid_t peer)
     MPI_Irecv(NULL, 0, MPI_BYTE, 1, TAG_OF_NOTHING, MPI_COMM_WORLD, &never);
     give_turn(peer);
     await_turn();
-    has_no_memory = true;
+    largest_allocation = 0;
     const int code = CHECK_CLASS(MPI_Wait(&never, MPI_STATUS_IGNORE), MPI_ERR_NO_MEM);
-    has_no_memory = false;
+    largest_allocation = SIZE_MAX;
     MPI_Error_string(code, text, &(int){0});
     CHECK(strstr(text, "gave up on rank 1"), "the message is: %s", text);
     MPI_Comm_set_errhandler(MPI_COMM_WORLD, MPI_ERRORS_RETURN);

@@ -39,7 +39,7 @@ GIVING_UP = [
     )
     for transport in ("sm", "tcp")
     for protocol in ("auto", "get", "put", "copy")
-]
+] + [(f"a_{call}_fails_without_buffers", "tcp", "auto") for call in ("send", "receive")]
 
 
 @pytest.fixture(scope="module")

@@ -1,2 +1,2 @@
-mpi_helpers += test/hosts/crowd test/hosts/spanning
+mpi_helpers += test/hosts/crowd test/hosts/insisting test/hosts/spanning
 EXTRA_DIST += test/hosts/slurm test/support/twohost

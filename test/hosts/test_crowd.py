@@ -139,3 +139,25 @@ def test_a_failed_look_up_is_not_taken_for_an_absent_key_and_can_be_tried_again(
     store = RefusingOnce(PMI_process_mapping="(vector,(0,2,1))")
     output = first_output("test/tools/exchange", "AB", store)
     assert output == "size 2, local 0, after failed look-ups\n"
+
+
+@pytest.mark.parametrize(("refusals", "fails"), [(1, False), (10, True)])
+def test_failed_look_ups_do_not_make_a_peer_unreachable(refusals, fails):
+    class Refusing(dict):
+        def get(self, key):
+            if "tcp" not in key:
+                return super().get(key)
+            self[key, "asked"] = asked = super().get((key, "asked"), 0) + 1
+            return super().get(key) if asked > refusals else None
+
+    store = Refusing(PMI_process_mapping="(vector,(0,2,1))")
+    assert (int(first_output("test/hosts/insisting", "AB", store)) > 0) == fails
+
+
+def test_init_fails_if_look_ups_for_shared_memory_keep_failing():
+    class Refusing(dict):
+        def get(self, key):
+            return None if ".sm-1-" in key else super().get(key)
+
+    with pytest.raises(AssertionError, match="assert 16 == 0"):
+        first_output("test/hosts/insisting", "AA", Refusing(PMI_process_mapping="(vector,(0,1,2))"))
