@@ -32,6 +32,8 @@ libengine_la_SOURCES += \
 	pml/request.h \
 	pml/send.c \
 	pml/send.h \
+	pml/sequence.c \
+	pml/sequence.h \
 	pml/serve.c \
 	pml/serve.h \
 	pml/suspects.c \

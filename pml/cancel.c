@@ -200,7 +200,7 @@ void pml_resolve_sends(struct pml *engine)
             }
         }
         pml_unlock(engine);
-        if (!pml_progress(engine) && pending)
+        if (!pml_drain(engine, NULL, NULL) && pending)
             sched_yield();
     }
     pml_lock(engine);

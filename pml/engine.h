@@ -153,6 +153,7 @@ struct pml {
 
     struct pml_exhaustion exhaustion;
     struct pml_staging staging;
+    const struct pml_sequence *sequence; /* or null */
     struct hangs *hangs;
     struct observer *observer;
     void (*wait)(struct pml *, const struct pml_request *); /* for a request that is not done */

@@ -78,8 +78,30 @@ void pml_drop_taken(struct pml *engine);
  * senders can still cancel them. */
 void pml_forget_context(struct pml *engine, uint32_t context);
 
-/* The same for only the tags from `first` up to `end`. It looks at every unreceived message. */
-COLD void pml_forget_tags(struct pml *engine, uint32_t context, int32_t first, int32_t end);
+enum pml_fate {
+    PML_KEEP,
+    PML_FORGET,  /* as pml_forget_context does */
+    PML_DISCARD, /* its sender hears that it was received */
+};
+
+/* Asks `judge`, under the engine's lock, what is to become of each unreceived message. */
+COLD void pml_sweep_unexpected(struct pml *engine,
+                               enum pml_fate (*judge)(struct match_label, const void *),
+                               const void *argument);
+
+/* Operations that every process carries out one after another, each under a tag of its own. When a
+ * receive of one has to wait, the engine discards its source's messages for earlier ones. If the
+ * source has sent one for a later operation instead, the receive ends with TERN_SENDER_FAILED and
+ * the code 0. Both functions are called under the engine's lock. */
+struct pml_sequence {
+    bool (*includes)(struct match_label pattern);
+    /* Negative if `tag` is that of an earlier operation, positive for a later, and 0 for neither.
+     */
+    int (*compare)(int64_t tag, int64_t wanted);
+};
+
+/* Before the first receive. */
+void pml_set_sequence(struct pml *engine, const struct pml_sequence *sequence);
 
 /* ---- Completion ---- */
 

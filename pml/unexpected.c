@@ -1,6 +1,7 @@
 #include "pml/unexpected.h"
 
 #include "pml/exhaustion.h"
+#include "pml/ticket.h"
 #include "pml/transfer.h"
 
 #include <stdlib.h>
@@ -94,6 +95,15 @@ NOINLINE void unexpected_drop(struct pml *engine, struct pml_message *message)
     unexpected_free(engine, message);
 }
 
+void unexpected_discard(struct pml *engine, struct pml_message *message)
+{
+    const struct pml_arrival *arrival = &message->arrival;
+    uint64_t send_id = arrival->transfer ? arrival->transfer->send_id : arrival->send_id;
+    if (ticket_redeem(arrival->peer, arrival->ticket) && send_id)
+        unexpected_acknowledge(arrival->peer, send_id);
+    unexpected_drop(engine, message);
+}
+
 static struct pml_message *message_at(struct link *link)
 {
     return unexpected_of(CONTAINER_OF(link, struct match_message, order));
@@ -157,15 +167,19 @@ void pml_forget_context(struct pml *engine, uint32_t context)
     pml_unlock(engine);
 }
 
-void pml_forget_tags(struct pml *engine, uint32_t context, int32_t first, int32_t end)
+void pml_sweep_unexpected(struct pml *engine,
+                          enum pml_fate (*judge)(struct match_label, const void *),
+                          const void *argument)
 {
     const struct link *queue = &engine->matcher.unexpected;
     pml_lock(engine);
     for (struct link *link = queue->next, *next; link != queue; link = next) {
-        struct match_label label = message_at(link)->match.label;
         next = link->next;
-        if (label.context == context && label.tag >= first && label.tag < end)
+        enum pml_fate fate = judge(message_at(link)->match.label, argument);
+        if (fate == PML_FORGET)
             abandon(engine, message_at(link));
+        else if (fate == PML_DISCARD)
+            unexpected_discard(engine, message_at(link));
     }
     pml_unlock(engine);
 }

@@ -68,6 +68,9 @@ void unexpected_free(struct pml *engine, struct pml_message *message);
 void unexpected_drop(struct pml *engine, struct pml_message *message);
 void unexpected_drop_all(struct pml *engine);
 
+/* Drops it, and tells its sender that it was received. */
+COLD void unexpected_discard(struct pml *engine, struct pml_message *message);
+
 /* The queued message that has a peer's ticket; or null. */
 struct pml_message *unexpected_find_ticket(const struct pml_peer *peer, uint64_t ticket);
 

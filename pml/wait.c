@@ -10,6 +10,7 @@
 #include "pml/callbacks.h"
 #include "pml/hangs/state.h"
 #include "pml/patrol.h"
+#include "pml/sequence.h"
 #include "pml/staging/staging.h"
 
 #include <linux/futex.h>
@@ -199,7 +200,7 @@ static COLD bool sleep_on_transports(struct pml *engine, const struct pml_waiter
     size_t count = engine->bml.count;
     uint64_t nanoseconds = size_min(bml_arm(&engine->bml, descriptors), LONGEST_SLEEP);
     if (pml_advance(engine) || !list_is_empty(&engine->finished) ||
-        waiter->ready(waiter->argument)) {
+        waiter->ready(waiter->argument) || sequence_review(engine)) {
         pml_unlock(engine);
         return true;
     }

@@ -46,8 +46,4 @@ void alltoall_sparse(struct coll *coll, const struct blocks *sent, const struct 
 /* On an intracommunicator. */
 void bcast_within(struct coll *coll, struct dt_buffer data, int root);
 
-/* On an intercommunicator: leaves the reduction of the remote group's `given` in rank 0's `result`,
- * and goes on with the local communicator. */
-void reduce_across(struct coll *coll, struct dt_buffer result, struct dt_buffer given);
-
 #endif

@@ -74,7 +74,15 @@ void coll_judge(struct coll *coll, const struct transfer *transfer)
     const struct pml_result *result = &transfer->request.result;
     if (coll->error)
         return;
-    if (result->status == TERN_SENDER_FAILED) {
+    if (result->status == TERN_SENDER_FAILED && !result->bytes) {
+        coll_fail(
+            coll,
+            error_fail(
+                MPI_ERR_COUNT,
+                "rank %d has gone on to a later collective without sending all that this one "
+                "expects: it refused the call, or the processes' counts and datatypes disagree",
+                result->source));
+    } else if (result->status == TERN_SENDER_FAILED) {
         take_failure(coll, (uint32_t)result->bytes);
     } else if (result->status == TERN_OK || result->status == TERN_TRUNCATED) {
         judge_length(coll, result->source, result->bytes, transfer->expected,

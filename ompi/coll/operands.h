@@ -63,4 +63,23 @@ struct segments segments_of(struct coll *coll, const struct operands *operands, 
  * outstanding, but none from `in`. */
 bool segments_next(struct coll *coll, struct segments *segments);
 
+/* A walk over a vector that each group of an intercommunicator reduces for the other. A short one
+ * is a single segment, even if it is empty. */
+struct crossing {
+    size_t start, bytes; /* of this segment */
+    size_t most;
+
+    struct comm *comm;
+    struct dt_buffer given;
+    bool has_begun;
+    struct segments segments; /* these two if there are several */
+    void *spare;
+};
+
+struct crossing crossing_begin(struct coll *coll, struct dt_buffer given);
+
+/* Reduces the next segment in the local group, whose rank 0 sends it to the remote rank `peer`;
+ * false at the end. The caller then waits, with the intercommunicator as `coll->comm`. */
+bool crossing_next(struct coll *coll, struct crossing *crossing, int peer);
+
 #endif

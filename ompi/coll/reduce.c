@@ -119,26 +119,34 @@ static bool is_worth_sharing(const struct coll *coll, size_t bytes)
            (coll->reducer.commutative || share >= ORDERED_SHARE_FROM);
 }
 
+static size_t segment_bytes(const struct coll *coll, int ranks)
+{
+    size_t share = size_max(SHARE_BYTES, LEAST_SEGMENT / (size_t)ranks);
+    return size_round_up(share, coll->reducer.unit) * (size_t)ranks;
+}
+
+/* Reduces the current segment. `spare` has room for a segment and a unit. */
+static void reduce_segment(struct coll *coll, const struct segments *segments, void *spare,
+                           int root)
+{
+    struct shares shares = shares_even(segments->bytes, coll->reducer.unit, coll->comm->size);
+    shares_reduce(coll, &shares, segments->out, segments->in, spare);
+    if (root == EVERY_RANK)
+        shares_allgather(coll, &shares, segments->out, MPI_PROC_NULL);
+    else
+        shares_tree(coll, TOWARD_ROOT, &shares, segments->out, root);
+}
+
 /* Segment by segment, each process reduces one share, and the shares are gathered. */
 static NOINLINE void reduce_by_shares(struct coll *coll, const struct operands *operands, int root)
 {
-    const struct comm *comm = coll->comm;
-    size_t unit = coll->reducer.unit;
-    size_t ranks = (size_t)comm->size, share = size_max(SHARE_BYTES, LEAST_SEGMENT / ranks);
-    struct segments segments = segments_of(coll, operands, size_round_up(share, unit) * ranks);
-    void *spare = coll_scratch(coll, segments.most + unit);
-
-    while (segments_next(coll, &segments)) {
-        struct shares shares = shares_even(segments.bytes, unit, comm->size);
-        shares_reduce(coll, &shares, segments.out, segments.in, spare);
-        if (root == EVERY_RANK)
-            shares_allgather(coll, &shares, segments.out, MPI_PROC_NULL);
-        else
-            shares_tree(coll, TOWARD_ROOT, &shares, segments.out, root);
-    }
+    struct segments segments = segments_of(coll, operands, segment_bytes(coll, coll->comm->size));
+    void *spare = coll_scratch(coll, segments.most + coll->reducer.unit);
+    while (segments_next(coll, &segments))
+        reduce_segment(coll, &segments, spare, root);
 }
 
-/* ---- The calls ---- */
+/* ---- Within a group ---- */
 
 /* The result is empty but at the root, which may be EVERY_RANK. */
 static ALWAYS_INLINE void reduce_within(struct coll *coll, const struct operands *operands,
@@ -164,36 +172,95 @@ static ALWAYS_INLINE void reduce_within(struct coll *coll, const struct operands
     coll_unpack(coll, operands->result, packed.out);
 }
 
-/* On an intercommunicator: rank 0 sends the reduction of the local group to a remote rank. */
-static void send_reduction(struct coll *coll, struct dt_buffer given, int peer)
+/* ---- Between two groups ---- */
+
+/* Both groups cut a vector of `bytes` alike. */
+static size_t crossing_bytes(const struct coll *coll, size_t bytes)
 {
-    struct comm *comm = coll->comm;
-    size_t bytes = comm->rank == 0 ? given.bytes : 0;
-    struct operands operands = {given, dt_contiguous(coll_scratch(coll, bytes), bytes)};
-    coll->comm = comm->local;
-    reduce_within(coll, &operands, 0);
-    coll->comm = comm;
-    if (comm->rank == 0)
-        coll_send(coll, peer, operands.result);
+    const struct comm *comm = coll->comm;
+    int ranks = comm->size > comm->peer_count ? comm->size : comm->peer_count;
+    return bytes > LEAST_SEGMENT ? size_min(bytes, segment_bytes(coll, ranks)) : bytes;
 }
 
-void reduce_across(struct coll *coll, struct dt_buffer result, struct dt_buffer given)
+struct crossing crossing_begin(struct coll *coll, struct dt_buffer given)
 {
-    send_reduction(coll, given, 0);
-    if (coll->comm->rank == 0)
-        coll_receive(coll, 0, result);
-    coll_wait(coll);
-    coll->comm = coll->comm->local;
+    struct crossing crossing = {
+        .comm = coll->comm, .given = given, .most = crossing_bytes(coll, given.bytes)};
+    if (crossing.most < given.bytes) {
+        crossing.segments = segments_of(coll, &(struct operands){.given = given}, crossing.most);
+        crossing.spare = coll_scratch(coll, crossing.most + coll->reducer.unit);
+    }
+    return crossing;
 }
+
+bool crossing_next(struct coll *coll, struct crossing *crossing, int peer)
+{
+    struct comm *comm = crossing->comm;
+    struct dt_buffer given = crossing->given, reduced;
+    crossing->start += crossing->bytes;
+    if (crossing->has_begun && crossing->start == given.bytes)
+        return false;
+    crossing->has_begun = true;
+    crossing->bytes = size_min(crossing->most, given.bytes - crossing->start);
+
+    coll->comm = comm->local;
+    if (crossing->most == given.bytes) {
+        size_t bytes = comm->rank == 0 ? given.bytes : 0;
+        reduced = dt_contiguous(coll_scratch(coll, bytes), bytes);
+        reduce_within(coll, &(struct operands){given, reduced}, 0);
+    } else {
+        struct segments *segments = &crossing->segments;
+        segments_next(coll, segments);
+        if (comm->size > 1)
+            reduce_segment(coll, segments, crossing->spare, 0);
+        reduced = dt_contiguous(comm->size > 1 ? segments->out : segments->in, segments->bytes);
+    }
+    coll->comm = comm;
+    if (comm->rank == 0)
+        coll_send(coll, peer, reduced);
+    return true;
+}
+
+static NOINLINE void allreduce_across(struct coll *coll, const struct operands *operands)
+{
+    struct comm *comm = coll->comm;
+    struct dt_buffer result = coll_view(coll, operands->result);
+    for (struct crossing crossing = crossing_begin(coll, operands->given);
+         crossing_next(coll, &crossing, 0);) {
+        if (comm->rank == 0)
+            coll_receive(coll, 0, dt_view_part(result, crossing.start, crossing.bytes));
+        coll_wait(coll);
+    }
+    coll->comm = comm->local;
+    bcast_within(coll, operands->result, 0);
+}
+
+static void send_reduction(struct coll *coll, struct dt_buffer given, int root)
+{
+    for (struct crossing crossing = crossing_begin(coll, given);
+         crossing_next(coll, &crossing, root);)
+        coll_wait(coll);
+}
+
+static void receive_reduction(struct coll *coll, struct dt_buffer result)
+{
+    struct dt_buffer view = coll_view(coll, result);
+    size_t most = crossing_bytes(coll, result.bytes), at = 0;
+    do {
+        coll_receive(coll, 0, dt_view_part(view, at, size_min(most, result.bytes - at)));
+        coll_wait(coll);
+        at += most;
+    } while (at < result.bytes);
+}
+
+/* ---- The calls ---- */
 
 static ALWAYS_INLINE void allreduce(struct coll *coll, const struct operands *operands)
 {
-    if (UNLIKELY(coll->comm->local)) {
-        reduce_across(coll, operands->result, operands->given);
-        bcast_within(coll, operands->result, 0);
-    } else {
+    if (UNLIKELY(coll->comm->local))
+        allreduce_across(coll, operands);
+    else
         reduce_within(coll, operands, EVERY_RANK);
-    }
 }
 
 int coll_barrier(struct coll *coll)
@@ -233,8 +300,7 @@ int coll_reduce(struct coll *coll, struct reduction call, int root)
     else if (gives)
         send_reduction(coll, operands.given, root);
     else
-        coll_receive(coll, 0, operands.result);
-    coll_wait(coll);
+        receive_reduction(coll, operands.result);
     return MPI_SUCCESS;
 }
 

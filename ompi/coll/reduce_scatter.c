@@ -26,13 +26,54 @@ static void reduce_scatter_within(struct coll *coll, struct shares *shares,
     coll_copy_unless_same(coll, operands->result, dt_contiguous(result, own));
 }
 
+/* Rank 0 has the crossing's segment of the result, and hands each rank its part of that. `first` is
+ * the first rank whose share may reach into the segment; the result is that for the next one. */
+static int hand_out(struct coll *coll, const struct shares *shares, const struct crossing *crossing,
+                    const void *segment, struct dt_buffer result, int first)
+{
+    const struct comm *comm = coll->comm;
+    size_t end = crossing->start + crossing->bytes;
+    int rank = first;
+    for (; rank < comm->size && shares_start(shares, rank) < end; rank++) {
+        size_t share = shares_start(shares, rank), from = size_max(share, crossing->start);
+        size_t to = size_min(shares_start(shares, rank + 1), end);
+        if (to <= from)
+            continue;
+        struct dt_buffer part =
+            dt_contiguous(packed_at(segment, from - crossing->start), to - from);
+        if (comm->rank == 0 && rank == 0)
+            coll_copy(coll, dt_view_part(result, from - share, part.bytes), part);
+        else if (comm->rank == 0)
+            coll_send(coll, rank, part);
+        else if (comm->rank == rank)
+            coll_receive(coll, 0, dt_view_part(result, from - share, part.bytes));
+        else
+            continue;
+        coll_wait(coll);
+    }
+    return rank - 1;
+}
+
 static void reduce_scatter_across(struct coll *coll, const struct shares *shares,
                                   const struct operands *operands)
 {
-    void *vector = coll_scratch(coll, operands->given.bytes);
-    reduce_across(coll, dt_contiguous(vector, operands->given.bytes), operands->given);
-    shares_tree(coll, FROM_ROOT, shares, vector, 0);
-    coll_copy(coll, operands->result, shares_at(shares, vector, coll->comm->rank));
+    struct comm *comm = coll->comm;
+    struct crossing crossing = crossing_begin(coll, operands->given);
+    bool is_whole = crossing.most == operands->given.bytes;
+    struct dt_buffer result = coll_view(coll, operands->result);
+    void *segment = is_whole || comm->rank == 0 ? coll_scratch(coll, crossing.most) : NULL;
+    for (int first = 0; crossing_next(coll, &crossing, 0);) {
+        if (comm->rank == 0)
+            coll_receive(coll, 0, dt_contiguous(segment, crossing.bytes));
+        coll_wait(coll);
+        coll->comm = comm->local;
+        if (is_whole) {
+            shares_tree(coll, FROM_ROOT, shares, segment, 0);
+            coll_copy(coll, operands->result, shares_at(shares, segment, comm->rank));
+        } else {
+            first = hand_out(coll, shares, &crossing, segment, result, first);
+        }
+    }
 }
 
 /* Each rank's share is `counts` elements if that is given, else `call->count`. */

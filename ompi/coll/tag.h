@@ -12,6 +12,11 @@
 /* The numbers wrap round, so leftover messages are dropped once in each batch of numbers. */
 enum { COLL_NUMBERS = 1 << 28, COLL_NUMBER_BATCH = COLL_NUMBERS / 8 };
 
+/* The blocking calls, for the engine. A process that waits for what another will never send, as
+ * that one refused the call or had other counts, then fails once the other goes on to its next
+ * call. */
+extern const struct pml_sequence coll_sequence;
+
 COLD void coll_drop_leftovers(const struct comm *comm, int tag);
 
 static inline int coll_next_tag(struct comm *comm, enum collective_form form)

@@ -2,12 +2,12 @@
 
 #include <pthread.h>
 
-enum { PREDEFINED_SLOTS = 2, WORD_BITS = 64 };
+enum { PREDEFINED_SLOTS = 2, WORD_BITS = 64, CLAIMS_PER_SWEEP = 512 };
 
 /* A block's slot is its number modulo CONTEXT_SLOTS, and a slot holds one block at a time. */
 static pthread_mutex_t mutex = PTHREAD_MUTEX_INITIALIZER;
-static uint64_t taken[CONTEXT_SLOTS / WORD_BITS];
-static uint32_t taken_count, next_context;
+static _Atomic uint64_t taken[CONTEXT_SLOTS / WORD_BITS]; /* a sweep reads it without the mutex */
+static uint32_t taken_count, next_context, claims;
 
 static uint32_t slot_of(uint32_t context)
 {
@@ -27,6 +27,17 @@ static void flip(uint32_t context)
     taken[slot_of(context) / WORD_BITS] ^= UINT64_C(1) << slot_of(context) % WORD_BITS;
 }
 
+/* Drops the messages that came after their communicator was freed. Even a correct program leaves
+ * some: the greeting for a partitioned receive that it freed before they paired. Only a user's own
+ * send may yet be cancelled. */
+static enum pml_fate drop_if_freed(struct match_label label, const void *unused)
+{
+    (void)unused;
+    if (!is_free(label.context))
+        return PML_KEEP;
+    return label.context % COMM_CHANNELS == CHANNEL_USER ? PML_FORGET : PML_DISCARD;
+}
+
 uint32_t context_claim(void)
 {
     uint32_t context = CONTEXT_WORLD;
@@ -38,7 +49,10 @@ uint32_t context_claim(void)
         flip(context);
         taken_count++;
     }
+    bool sweeps = ++claims % CLAIMS_PER_SWEEP == 0;
     pthread_mutex_unlock(&mutex);
+    if (sweeps)
+        pml_sweep_unexpected(runtime.engine, drop_if_freed, NULL);
     return context;
 }
 

@@ -3,6 +3,7 @@
 
 #include "ompi/api/api.h"
 #include "ompi/coll/scratch.h"
+#include "ompi/coll/tag.h"
 #include "ompi/comm/comm.h"
 #include "ompi/core/request.h"
 #include "ompi/diagnosis/diagnosis.h"
@@ -57,6 +58,7 @@ int api_init_thread(int *argc, char ***argv, int required, int *provided)
     if (status != TERN_OK)
         return error_class_of(status);
     accelerator_ignore_own_libraries();
+    pml_set_sequence(runtime.engine, &coll_sequence);
     request_open();
     bsend_open();
     int error = type_open();

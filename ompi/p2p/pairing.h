@@ -12,6 +12,7 @@
 struct greeting {
     uint64_t bytes, message_bytes;
     uint32_t messages, first_tag;
+    uint32_t partitions, message_partitions;
 };
 
 /* A receiver's owner reads the first two members once the pairing is made. The rest is private. */

@@ -163,8 +163,11 @@ static int plan_sending(struct partitioned *whole)
     size_t each = (partitions - 1) / MOST_MESSAGES + 1;
     uint32_t messages = (uint32_t)((partitions - 1) / each + 1);
     whole->partitions_per_message = (int)each;
-    whole->pairing =
-        pairing_new(true, (struct greeting){bytes, bytes / partitions * each, messages, 0});
+    whole->pairing = pairing_new(true, (struct greeting){.bytes = bytes,
+                                                         .message_bytes = bytes / partitions * each,
+                                                         .messages = messages,
+                                                         .partitions = (uint32_t)partitions,
+                                                         .message_partitions = (uint32_t)each});
     whole->marked = calloc(partitions, sizeof *whole->marked);
     return whole->pairing && whole->marked ? cut_into_parts(whole) : error_no_memory();
 }
@@ -172,7 +175,8 @@ static int plan_sending(struct partitioned *whole)
 /* One empty message is all that MPI_PROC_NULL has to say. */
 static int plan_receiving(struct partitioned *whole)
 {
-    whole->pairing = pairing_new(false, (struct greeting){.messages = 1});
+    whole->pairing = pairing_new(
+        false, (struct greeting){.messages = 1, .partitions = 1, .message_partitions = 1});
     return whole->pairing ? MPI_SUCCESS : error_no_memory();
 }
 
@@ -287,6 +291,26 @@ int api_pready_list(int length, const int array_of_partitions[], MPI_Request req
     return error;
 }
 
+struct message_range {
+    size_t first, last;
+};
+
+/* The messages that make up one of the receiver's partitions. Without data, a partition stands for
+ * its share of the sender's partitions. */
+static struct message_range messages_of(const struct partitioned *whole, size_t partition)
+{
+    const struct greeting *greeting = &whole->pairing->greeting;
+    size_t partitions = (size_t)whole->partitions, bytes = whole->operation.data.bytes / partitions;
+    size_t begin = partition * bytes, end = begin + bytes, each = greeting->message_bytes;
+    if (!bytes || !each) {
+        begin = partition * greeting->partitions / partitions;
+        end = ((partition + 1) * greeting->partitions + partitions - 1) / partitions;
+        each = greeting->message_partitions;
+    }
+    size_t last = greeting->messages - 1;
+    return (struct message_range){size_min(begin / each, last), size_min((end - 1) / each, last)};
+}
+
 /* A partition whose message failed is an error, and has not arrived. */
 static int check_arrival(const struct partitioned *whole, int partition, int *arrived)
 {
@@ -296,12 +320,8 @@ static int check_arrival(const struct partitioned *whole, int partition, int *ar
     if (!atomic_load(&whole->posted))
         return pml_is_done(&whole->request->pml) && whole->request->error ? setup_error(whole)
                                                                           : MPI_SUCCESS;
-    size_t bytes = whole->operation.data.bytes / (size_t)whole->partitions;
-    size_t begin = (size_t)partition * bytes,
-           each = size_max(whole->pairing->greeting.message_bytes, 1);
-    size_t last = whole->pairing->greeting.messages - 1;
-    for (size_t i = size_min(begin / each, last);
-         i <= size_min((begin + size_max(bytes, 1) - 1) / each, last); i++) {
+    struct message_range range = messages_of(whole, (size_t)partition);
+    for (size_t i = range.first; i <= range.last; i++) {
         const struct pml_request *part = &whole->parts[i].pml;
         if (!pml_is_done(part))
             return MPI_SUCCESS;

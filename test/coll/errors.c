@@ -1,6 +1,7 @@
 /* Bad arguments and disagreeing processes get errors, and the communicator stays usable. */
 #include "test/coll/trial.h"
 
+#include <stdlib.h>
 #include <string.h>
 
 #define WORLD MPI_COMM_WORLD
@@ -43,6 +44,84 @@ static void a_call_that_all_refuse_leaves_no_trace(void)
     CHECK_CLASS(MPI_Alltoall_c(in, INT64_MAX, MPI_BYTE, out, INT64_MAX, MPI_BYTE, WORLD),
                 MPI_ERR_COUNT);
     CHECK_CLASS(MPI_Neighbor_alltoall(in, 1, MPI_INT, out, 1, MPI_INT, WORLD), MPI_ERR_TOPOLOGY);
+    check_still_usable();
+}
+
+/* A long message waits for its receive, and so holds up the root until it is discarded. */
+static void a_call_that_one_rank_refuses_reaches_no_later_one(void)
+{
+    enum { LONG = 1 << 18 };
+    static int values[LONG];
+    for (int turn = 0; turn < 4; turn++) {
+        const int count = turn % 2 ? LONG : 1, refusing = turn / 2;
+        test_context("%d ints, refused by rank %d", count, refusing);
+        values[0] = world_rank ? 0 : 111;
+        CHECK_CLASS(MPI_Bcast(values, world_rank == refusing ? -1 : count, MPI_INT, 0, WORLD),
+                    world_rank >= refusing ? MPI_ERR_COUNT : MPI_SUCCESS);
+        values[0] = world_rank ? 0 : 222;
+        MPI_Bcast(values, count, MPI_INT, 0, WORLD);
+        CHECK_EQUAL(values[0], 222);
+    }
+    check_still_usable();
+}
+
+static void a_request_that_one_rank_refuses_reaches_no_later_one(void)
+{
+    test_need_buffering();
+    static int first = 111;
+    MPI_Request left[2], request;
+    const bool is_root = world_rank == 0;
+    CHECK_CLASS(MPI_Ibcast(&first, 1, MPI_INT, 0, WORLD, is_root ? &left[0] : NULL),
+                is_root ? MPI_SUCCESS : MPI_ERR_ARG);
+    CHECK_CLASS(
+        MPI_Bcast_init(&first, is_root ? 1 : -1, MPI_INT, 0, WORLD, MPI_INFO_NULL, &left[1]),
+        is_root ? MPI_SUCCESS : MPI_ERR_COUNT);
+    if (is_root)
+        MPI_Start(&left[1]);
+    for (int persistent = 0; persistent < 2; persistent++) {
+        int second = is_root ? 222 : 0;
+        if (persistent) {
+            MPI_Bcast_init(&second, 1, MPI_INT, 0, WORLD, MPI_INFO_NULL, &request);
+            MPI_Start(&request);
+        } else {
+            MPI_Ibcast(&second, 1, MPI_INT, 0, WORLD, &request);
+        }
+        MPI_Wait(&request, MPI_STATUS_IGNORE);
+        CHECK_EQUAL(second, 222);
+    }
+    MPI_Request_free(&request);
+    if (is_root) {
+        MPI_Waitall(2, left, MPI_STATUSES_IGNORE);
+        MPI_Request_free(&left[1]);
+    }
+}
+
+static void a_constructor_that_one_rank_refuses_reaches_no_later_one(void)
+{
+    MPI_Comm comm;
+    int size;
+    CHECK_CLASS(MPI_Comm_split(WORLD, world_rank ? -5 : 1, 0, &comm),
+                world_rank ? MPI_ERR_ARG : MPI_ERR_COUNT);
+    MPI_Comm_split(WORLD, 2, 0, &comm);
+    MPI_Comm_size(comm, &size);
+    CHECK_EQUAL(size, world_size);
+    MPI_Comm_free(&comm);
+}
+
+/* Rank 1 has one segment, and sees nothing amiss. Rank 0 has two. */
+static void the_surplus_of_an_allreduce_reaches_no_later_one(void)
+{
+    enum { SEGMENT = 256 * 1024 };
+    int *values = test_alloc(2 * sizeof *values * SEGMENT);
+    CHECK_CLASS(MPI_Allreduce(MPI_IN_PLACE, values, world_rank ? SEGMENT : 2 * SEGMENT, MPI_INT,
+                              MPI_SUM, WORLD),
+                world_rank ? MPI_SUCCESS : MPI_ERR_COUNT);
+    for (int i = 0; i < SEGMENT; i++)
+        values[i] = 100;
+    MPI_Allreduce(MPI_IN_PLACE, values, SEGMENT, MPI_INT, MPI_SUM, WORLD);
+    for (int i = 0; i < SEGMENT; i++)
+        CHECK_EQUAL(values[i], 200);
+    free(values);
     check_still_usable();
 }
 
@@ -184,6 +263,10 @@ static void a_lack_of_memory_hangs_nobody(void)
 
 const struct test_case test_cases[] = {
     TEST(a_call_that_all_refuse_leaves_no_trace, 2),
+    TEST(a_call_that_one_rank_refuses_reaches_no_later_one, 2),
+    TEST(a_request_that_one_rank_refuses_reaches_no_later_one, 2),
+    TEST(a_constructor_that_one_rank_refuses_reaches_no_later_one, 2),
+    TEST(the_surplus_of_an_allreduce_reaches_no_later_one, 2),
     TEST(intercommunicators_refuse_scans_and_in_place, 2),
     TEST(a_wrong_length_fails_everyone_downstream, 4),
     TEST(a_block_sent_directly_may_be_shorter_than_its_room, 2),

@@ -2,6 +2,7 @@
 #include "test/coll/trial.h"
 
 #include <stdlib.h>
+#include <string.h>
 #include <sys/resource.h>
 
 enum { WORDS = 6 * 1000 * 1000, BYTES = WORDS * sizeof(int) };
@@ -122,6 +123,42 @@ static void an_allgather_between_groups_is_not_packed_whole(void)
     MPI_Comm_free(&inter);
 }
 
+/* Ranks 0 and 1 are one group, and ranks 2 to 4 the other. Word i of rank r is i + r. */
+static void reductions_between_groups_are_not_made_whole(void)
+{
+    enum { EACH = WORDS / 2, ROOT = 3 };
+    begin();
+    int *result = test_alloc(2 * (size_t)BYTES);
+    memset(result, -1, 2 * (size_t)BYTES);
+    peak_before = peak_bytes();
+    MPI_Comm inter = uneven_intercommunicator();
+    const bool is_few = world_rank < 2;
+    const int slope = is_few ? 3 : 2, offset = is_few ? 2 + 3 + 4 : 0 + 1;
+    int *given = words;
+    words = result;
+
+    MPI_Reduce(given, result, WORDS, spaced, MPI_SUM,
+               is_few               ? ROOT - 2
+               : world_rank == ROOT ? MPI_ROOT
+                                    : MPI_PROC_NULL,
+               inter);
+    expect(0, WORDS, world_rank == ROOT ? slope : 0, world_rank == ROOT ? offset : -1);
+
+    /* The shares end inside segments, and one is empty. */
+    const int counts[2][3] = {{EACH + 5, 0, EACH - 5}, {7, WORDS - 7}}, *own = counts[is_few];
+    const int rank = is_few ? world_rank : world_rank - 2, first = rank ? own[0] : 0;
+    MPI_Request request;
+    MPI_Ireduce_scatter(given, result, own, spaced, MPI_SUM, inter, &request);
+    MPI_Wait(&request, MPI_STATUS_IGNORE);
+    expect(0, own[rank], slope, slope * first + offset);
+
+    MPI_Allreduce(given, result, WORDS, spaced, MPI_SUM, inter);
+    expect(0, WORDS, slope, offset);
+    end();
+    free(given);
+    MPI_Comm_free(&inter);
+}
+
 const struct test_case test_cases[] = {
     TEST(a_broadcast_is_not_packed_whole, 5),
     TEST(an_allreduce_is_not_packed_whole, 1),
@@ -130,5 +167,6 @@ const struct test_case test_cases[] = {
     TEST(a_scan_does_not_pile_up_at_a_late_rank, 3),
     TEST(an_alltoall_in_place_packs_no_whole_block, 2),
     TEST(an_allgather_between_groups_is_not_packed_whole, 3),
+    TEST(reductions_between_groups_are_not_made_whole, 5),
     {0},
 };

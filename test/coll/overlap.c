@@ -2,6 +2,8 @@
 #include "test/coll/trial.h"
 
 #include <pthread.h>
+#include <semaphore.h>
+#include <stdatomic.h>
 #include <stdlib.h>
 
 enum { PENDING = 12, LARGE = 20000 };
@@ -182,6 +184,101 @@ static void nobody_leaves_a_barrier_before_all_have_entered(void)
     check_barrier(uneven_intercommunicator());
 }
 
+/* The scan is long enough for its pipeline to pause, and the budget for unexpected data is spent
+ * before it starts. */
+static void a_scan_needs_no_buffering_behind_a_backlog(void)
+{
+    enum { BYTES = 8192, MESSAGES = 9000, COUNT = 1300 * 1000 };
+    static char out[BYTES], in[BYTES];
+    static MPI_Request sends[MESSAGES];
+    int *values = test_alloc(COUNT * sizeof *values);
+    for (int i = 0; i < MESSAGES; i++)
+        MPI_Isend(out, BYTES, MPI_BYTE, !world_rank, 0, MPI_COMM_WORLD, &sends[i]);
+    for (int i = 0; i < COUNT; i++)
+        values[i] = i;
+    MPI_Scan(MPI_IN_PLACE, values, COUNT, MPI_INT, MPI_SUM, MPI_COMM_WORLD);
+    for (int i = 0; i < MESSAGES; i++)
+        MPI_Recv(in, BYTES, MPI_BYTE, !world_rank, 0, MPI_COMM_WORLD, MPI_STATUS_IGNORE);
+    MPI_Waitall(MESSAGES, sends, MPI_STATUSES_IGNORE);
+    for (int i = 0; i < COUNT; i++)
+        CHECK_EQUAL(values[i], (world_rank + 1) * i);
+    free(values);
+}
+
+static atomic_bool operation_has_begun;
+static sem_t other_thread_is_done;
+
+/* On rank 0, it lasts until another thread has sent and received. */
+static void slow_sum(void *in, void *inout, int *count, MPI_Datatype *type)
+{
+    (void)type;
+    operation_has_begun = true;
+    if (world_rank == 0)
+        sem_wait(&other_thread_is_done);
+    for (int i = 0; i < *count; i++)
+        ((int *)inout)[i] += ((int *)in)[i];
+}
+
+/* It is polling when the operation falls due. */
+static void *talk_meanwhile(void *unused)
+{
+    MPI_Send(NULL, 0, MPI_BYTE, 1, 0, MPI_COMM_WORLD);
+    while (!operation_has_begun)
+        MPI_Iprobe(1, 0, MPI_COMM_WORLD, &(int){0}, MPI_STATUS_IGNORE);
+    MPI_Ssend(NULL, 0, MPI_BYTE, 1, 0, MPI_COMM_WORLD);
+    MPI_Recv(NULL, 0, MPI_BYTE, 1, 0, MPI_COMM_WORLD, MPI_STATUS_IGNORE);
+    sem_post(&other_thread_is_done);
+    return unused;
+}
+
+enum caller { CALLER_BLOCKS, CALLER_WAITS, CALLER_IS_AWAY, CALLER_OF_PERSISTENT_IS_AWAY, CALLERS };
+
+static void reduce_slowly(enum caller caller, MPI_Op op)
+{
+    int sum = world_rank + 1;
+    pthread_t other;
+    MPI_Request request = MPI_REQUEST_NULL;
+    operation_has_begun = false;
+    if (world_rank == 1)
+        MPI_Recv(NULL, 0, MPI_BYTE, 0, 0, MPI_COMM_WORLD, MPI_STATUS_IGNORE);
+    if (caller == CALLER_OF_PERSISTENT_IS_AWAY) {
+        MPI_Allreduce_init(MPI_IN_PLACE, &sum, 1, MPI_INT, op, MPI_COMM_WORLD, MPI_INFO_NULL,
+                           &request);
+        MPI_Start(&request);
+    } else if (caller != CALLER_BLOCKS) {
+        MPI_Iallreduce(MPI_IN_PLACE, &sum, 1, MPI_INT, op, MPI_COMM_WORLD, &request);
+    }
+    const bool has_other = world_rank == 0;
+    if (has_other)
+        CHECK_EQUAL(pthread_create(&other, NULL, talk_meanwhile, NULL), 0);
+    if (caller == CALLER_BLOCKS)
+        MPI_Allreduce(MPI_IN_PLACE, &sum, 1, MPI_INT, op, MPI_COMM_WORLD);
+    else if (caller == CALLER_WAITS)
+        MPI_Wait(&request, MPI_STATUS_IGNORE);
+    if (has_other) {
+        pthread_join(other, NULL);
+    } else {
+        MPI_Recv(NULL, 0, MPI_BYTE, 0, 0, MPI_COMM_WORLD, MPI_STATUS_IGNORE);
+        MPI_Send(NULL, 0, MPI_BYTE, 0, 0, MPI_COMM_WORLD);
+    }
+    MPI_Wait(&request, MPI_STATUS_IGNORE);
+    if (request != MPI_REQUEST_NULL)
+        MPI_Request_free(&request);
+    CHECK_EQUAL(sum, 3);
+}
+
+static void a_slow_operation_holds_up_no_other_thread(void)
+{
+    MPI_Op op;
+    MPI_Op_create(slow_sum, true, &op);
+    sem_init(&other_thread_is_done, 0, 0);
+    for (int turn = 0; turn < 5 * CALLERS; turn++) {
+        test_context("turn %d", turn);
+        reduce_slowly(turn % CALLERS, op);
+    }
+    MPI_Op_free(&op);
+}
+
 const struct test_case test_cases[] = {
     TEST(pending_collectives_complete_in_any_order, 2),
     TEST(pending_collectives_complete_in_any_order, 5),
@@ -192,5 +289,7 @@ const struct test_case test_cases[] = {
     TEST(an_operation_outlives_its_handles, 3),
     TEST(nobody_leaves_a_barrier_before_all_have_entered, 2),
     TEST(nobody_leaves_a_barrier_before_all_have_entered, 10),
+    TEST(a_scan_needs_no_buffering_behind_a_backlog, 2),
+    TEST_THREADED(a_slow_operation_holds_up_no_other_thread, 2),
     {0},
 };

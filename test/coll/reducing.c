@@ -166,6 +166,17 @@ static void each_group_gets_the_result_of_the_other(void)
     run_all(uneven_intercommunicator, true);
 }
 
+/* Past 1 MiB, in several segments. Rank 0 is a group by itself. */
+static void long_vectors_between_groups_follow_rank_order(void)
+{
+    operation = ORDERED;
+    MPI_Op_create(ordered, false, &op);
+    trials_run_size(uneven_intercommunicator(), "allreduce", 140001, allreduce);
+    trials_run_size(uneven_intercommunicator(), "reduce", 140001, reduce);
+    trials_run_size(uneven_intercommunicator(), "reduce_scatter", 140001, reduce_scatter);
+    MPI_Op_free(&op);
+}
+
 /* Rounding makes sums depend on their order, and signed zeros do that to maxima. */
 static void allreduce_gives_every_rank_the_same_bits(void)
 {
@@ -192,6 +203,7 @@ const struct test_case test_cases[] = {
     TEST(results_follow_rank_order_within_a_group, 18),
     TEST(each_group_gets_the_result_of_the_other, 2),
     TEST(each_group_gets_the_result_of_the_other, 7),
+    TEST(long_vectors_between_groups_follow_rank_order, 3),
     TEST(allreduce_gives_every_rank_the_same_bits, 2),
     TEST(allreduce_gives_every_rank_the_same_bits, 11),
     {0},

@@ -166,11 +166,9 @@ static void choose_root(struct trial *trial)
             trial->root = peer;
 }
 
-void trials_run(MPI_Comm comm, const char *name, int most_items, void (*run)(struct trial *))
+static void run_sizes(MPI_Comm comm, const char *name, const int *sizes, size_t count,
+                      void (*run)(struct trial *))
 {
-    /* On both sides of each switch in docs/collectives.md. */
-    static const int sizes[] = {0,    1,    7,    32,   33,   128,   129,   2047,
-                                2048, 4095, 4096, 8191, 8192, 16383, 16389, 90001};
     struct trial trial = {.comm = comm};
     int inter;
     MPI_Comm_test_inter(comm, &inter);
@@ -180,7 +178,7 @@ void trials_run(MPI_Comm comm, const char *name, int most_items, void (*run)(str
     trial.peer_count =
         list_group(inter ? MPI_Comm_remote_group : MPI_Comm_group, comm, trial.peers);
 
-    for (size_t i = 0; i < sizeof sizes / sizeof *sizes && sizes[i] <= most_items; i++) {
+    for (size_t i = 0; i < count; i++) {
         /* Large sizes take two of the six combinations, to save time. */
         int turns = sizes[i] > 2048 ? 2 : 2 * FORMS, start = (int)(test_random() % FORMS);
         for (int turn = start; turn < start + turns; turn++) {
@@ -195,4 +193,20 @@ void trials_run(MPI_Comm comm, const char *name, int most_items, void (*run)(str
         }
     }
     MPI_Comm_free(&comm);
+}
+
+void trials_run(MPI_Comm comm, const char *name, int most_items, void (*run)(struct trial *))
+{
+    /* On both sides of each switch in docs/collectives.md. */
+    static const int sizes[] = {0,    1,    7,    32,   33,   128,   129,   2047,
+                                2048, 4095, 4096, 8191, 8192, 16383, 16389, 90001};
+    size_t count = 0;
+    while (count < sizeof sizes / sizeof *sizes && sizes[count] <= most_items)
+        count++;
+    run_sizes(comm, name, sizes, count, run);
+}
+
+void trials_run_size(MPI_Comm comm, const char *name, int items, void (*run)(struct trial *))
+{
+    run_sizes(comm, name, &items, 1, run);
 }

@@ -65,6 +65,9 @@ MPI_Comm uneven_intercommunicator(void);
 /* Runs `run` in every form, in place and not, for each size up to `most_items`; frees `comm`. */
 void trials_run(MPI_Comm comm, const char *name, int most_items, void (*run)(struct trial *));
 
+/* The same for one size. */
+void trials_run_size(MPI_Comm comm, const char *name, int items, void (*run)(struct trial *));
+
 /* Makes the call in the trial's form, completes it, and checks and frees both buffers. */
 #define COLLECTIVE(trial, Name, Iname, ...)                                                        \
     trial_finish(trial, (trial)->form == FORM_BLOCKING ? MPI_##Name(__VA_ARGS__, (trial)->comm)    \

@@ -175,6 +175,7 @@ static void the_first_request_that_failed_chooses_the_handler(void)
 /* Each leaves a message that nobody will receive. */
 static void finalize_is_not_misled_by_collectives_that_some_refused(void)
 {
+    test_need_buffering();
     int values[2] = {0};
     const int count = world_rank == 0 ? 1 : -1;
     CHECK_CLASS(MPI_Bcast(values, count, MPI_INT, 0, MPI_COMM_WORLD),

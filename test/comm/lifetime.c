@@ -23,8 +23,9 @@ static void a_message_may_arrive_before_its_communicator_is_ready(void)
     MPI_Comm_idup(MPI_COMM_WORLD, &comm, &request);
     if (world_rank == 0) {
         MPI_Wait(&request, MPI_STATUS_IGNORE);
-        send_int(1, 1, comm);
+        MPI_Isend(&(int){1}, 1, MPI_INT, 1, 0, comm, &request);
         send_int(2, 1, MPI_COMM_WORLD);
+        MPI_Wait(&request, MPI_STATUS_IGNORE);
     } else {
         CHECK_EQUAL(receive_int(MPI_ANY_SOURCE, MPI_COMM_WORLD), 2);
         MPI_Wait(&request, MPI_STATUS_IGNORE);
@@ -66,10 +67,10 @@ static void pending_requests_outlive_their_communicator(void)
     free(data);
 }
 
-/* Enough rounds for the very same context to come round again. */
 static void unreceived_messages_never_reach_a_later_communicator(void)
 {
-    for (int round = 0; round < 1100; round++) {
+    test_need_buffering();
+    for (int round = 0; round < 100; round++) {
         MPI_Comm comm;
         MPI_Comm_dup(MPI_COMM_WORLD, &comm);
         if (world_rank == 0) {
@@ -87,6 +88,29 @@ static void unreceived_messages_never_reach_a_later_communicator(void)
     }
 }
 
+/* Rank 0 keeps a communicator that rank 1 has long freed, and goes on sending on it. */
+static void a_late_message_reaches_none_of_many_later_communicators(void)
+{
+    test_need_buffering();
+    MPI_Comm old, comm;
+    MPI_Comm_dup(MPI_COMM_WORLD, &old);
+    if (world_rank == 1)
+        MPI_Comm_free(&old);
+    for (int round = 0; round < 1100; round++) {
+        MPI_Comm_dup(MPI_COMM_WORLD, &comm);
+        if (world_rank == 0) {
+            if (round % 256 == 255)
+                send_int(-1, 1, old);
+            send_int(round, 1, comm);
+        } else {
+            CHECK_EQUAL(receive_int(0, comm), round);
+        }
+        MPI_Comm_free(&comm);
+    }
+    if (world_rank == 0)
+        MPI_Comm_free(&old);
+}
+
 static void a_freed_communicator_is_recognised(void)
 {
     MPI_Comm comm;
@@ -99,10 +123,11 @@ static void a_freed_communicator_is_recognised(void)
 static void tens_of_thousands_of_communicators_keep_their_messages_apart(void)
 {
     enum { COUNT = 70000 };
+    MPI_Buffer_attach(MPI_BUFFER_AUTOMATIC, 0);
     MPI_Comm *comms = test_alloc(COUNT * sizeof(MPI_Comm));
     for (int i = 0; i < COUNT; i++) {
         MPI_Comm_dup(MPI_COMM_WORLD, &comms[i]);
-        send_int(i, 0, comms[i]);
+        MPI_Bsend(&i, 1, MPI_INT, 0, 0, comms[i]);
     }
     for (int i = COUNT - 1; i >= 0; i--) {
         CHECK_EQUAL(receive_int(0, comms[i]), i);
@@ -218,25 +243,72 @@ static void *create_from_a_group(void *argument)
     return NULL;
 }
 
-static void tags_keep_creations_from_overlapping_groups_apart(void)
+static void run_workers(void *(*work)(void *))
 {
     struct worker workers[THREADS];
     for (int i = 0; i < THREADS; i++) {
         workers[i].number = i;
-        CHECK_EQUAL(pthread_create(&workers[i].thread, NULL, create_from_a_group, &workers[i]), 0);
+        CHECK_EQUAL(pthread_create(&workers[i].thread, NULL, work, &workers[i]), 0);
     }
     for (int i = 0; i < THREADS; i++)
         pthread_join(workers[i].thread, NULL);
+}
+
+static void tags_keep_creations_from_overlapping_groups_apart(void)
+{
+    run_workers(create_from_a_group);
+}
+
+/* The two strings have one hash, which is also the tag of the other two constructors. */
+enum { SHARED_TAG = 0x5e4daa9d >> 1 };
+
+static MPI_Comm construct_with_shared_tag(const struct worker *worker)
+{
+    MPI_Comm comm, inter;
+    MPI_Group world;
+    MPI_Comm_group(MPI_COMM_WORLD, &world);
+    if (worker->number < 2) {
+        MPI_Comm_create_from_group(world, worker->number ? "costarring" : "liquid", MPI_INFO_NULL,
+                                   MPI_ERRORS_ARE_FATAL, &comm);
+    } else if (worker->number == 2) {
+        MPI_Comm_create_group(MPI_COMM_WORLD, world, SHARED_TAG, &comm);
+    } else {
+        MPI_Intercomm_create(MPI_COMM_SELF, 0, MPI_COMM_WORLD, !world_rank, SHARED_TAG, &inter);
+        MPI_Intercomm_merge(inter, world_rank, &comm);
+        MPI_Comm_free(&inter);
+    }
+    MPI_Group_free(&world);
+    return comm;
+}
+
+static void *create_with_shared_tag(void *argument)
+{
+    const struct worker *worker = argument;
+    for (int round = 0; round < 50; round++) {
+        MPI_Comm comm = construct_with_shared_tag(worker);
+        int value = round * THREADS + worker->number, sum;
+        MPI_Allreduce(&value, &sum, 1, MPI_INT, MPI_SUM, comm);
+        CHECK_EQUAL(sum, 2 * value);
+        MPI_Comm_free(&comm);
+    }
+    return NULL;
+}
+
+static void constructors_whose_tags_collide_stay_apart(void)
+{
+    run_workers(create_with_shared_tag);
 }
 
 const struct test_case test_cases[] = {
     TEST(a_message_may_arrive_before_its_communicator_is_ready, 2),
     TEST(pending_requests_outlive_their_communicator, 2),
     TEST(unreceived_messages_never_reach_a_later_communicator, 2),
+    TEST(a_late_message_reaches_none_of_many_later_communicators, 2),
     TEST(a_freed_communicator_is_recognised, 1),
     TEST(tens_of_thousands_of_communicators_keep_their_messages_apart, 1),
     TEST(all_fail_together_when_one_has_no_context_left, 2),
     TEST_THREADED(threads_create_communicators_at_once, 3),
     TEST_THREADED(tags_keep_creations_from_overlapping_groups_apart, 3),
+    TEST_THREADED(constructors_whose_tags_collide_stay_apart, 2),
     {0},
 };

@@ -1,6 +1,8 @@
 /* Partitioned communication, from rank 0 to the last rank. */
 #include "test/p2p/message.h"
 
+#include <malloc.h>
+
 enum { PARTS = 6 };
 
 static MPI_Request prepare_send(const struct message *out)
@@ -40,7 +42,7 @@ static void check_rounds(size_t bytes, int receive_parts)
         }
         MPI_Barrier(WORLD);
         int arrived = 0;
-        if (receiving && bytes > 0) {
+        if (receiving) {
             MPI_Parrived(requests[1], receive_parts - 1, &arrived);
             CHECK(!arrived, "the last partition arrived before it was ready");
             check_pending(requests[1]);
@@ -70,6 +72,34 @@ static void partitions_may_differ_and_be_readied_in_any_order(void)
     for (int i = 0; i < LENGTH(sizes); i++)
         for (int j = 0; j < LENGTH(parts); j++)
             check_rounds(sizes[i], parts[j]);
+}
+
+/* Enough of them that several share a message. The first and the last are ready alone, in turn. */
+static void an_empty_partition_arrives_only_when_it_is_ready(void)
+{
+    enum { MANY = 3000, GROUP = 3, FEW = MANY / GROUP };
+    MPI_Request request;
+    if (world_rank == 0)
+        MPI_Psend_init(NULL, MANY, 0, MPI_INT, 1, 0, WORLD, MPI_INFO_NULL, &request);
+    else
+        MPI_Precv_init(NULL, FEW, 0, MPI_INT, 0, 0, WORLD, MPI_INFO_NULL, &request);
+    for (int ready = 0; ready < FEW; ready += FEW - 1) {
+        MPI_Start(&request);
+        if (world_rank == 0)
+            MPI_Pready_range(ready * GROUP, ready * GROUP + GROUP - 1, request);
+        for (int arrived = world_rank == 0; !arrived;)
+            MPI_Parrived(request, ready, &arrived);
+        for (int part = 0, arrived; world_rank == 1 && part < FEW; part++) {
+            MPI_Parrived(request, part, &arrived);
+            CHECK(!arrived == (part != ready), "partition %d, with only %d ready", part, ready);
+        }
+        MPI_Barrier(WORLD);
+        for (int part = 0; world_rank == 0 && part < MANY; part++)
+            if (part / GROUP != ready)
+                MPI_Pready(part, request);
+        MPI_Wait(&request, MPI_STATUS_IGNORE);
+    }
+    MPI_Request_free(&request);
 }
 
 static void requests_pair_in_order_of_creation_and_apart_from_plain_messages(void)
@@ -186,13 +216,42 @@ static void a_request_that_is_never_paired_keeps_nothing_alive(void)
     CHECK_EQUAL(MPI_Comm_fromint(comm_integer), MPI_COMM_NULL);
 }
 
+/* In each round, rank 1 frees its receive and the communicator before rank 0 makes its send. */
+static void requests_freed_before_they_pair_do_not_pile_up(void)
+{
+    enum { WARM_UP = 600, ROUNDS = WARM_UP + 4096 };
+    size_t before = 0;
+    for (int round = 0; round < ROUNDS; round++) {
+        MPI_Comm comm;
+        MPI_Request request;
+        if (round == WARM_UP)
+            before = mallinfo2().uordblks;
+        MPI_Comm_dup(WORLD, &comm);
+        if (world_rank == 0) {
+            MPI_Barrier(WORLD);
+            MPI_Psend_init(&round, 1, 1, MPI_INT, 1, 0, comm, MPI_INFO_NULL, &request);
+        } else {
+            MPI_Precv_init(&round, 1, 1, MPI_INT, 0, 0, comm, MPI_INFO_NULL, &request);
+        }
+        MPI_Request_free(&request);
+        MPI_Comm_free(&comm);
+        if (world_rank == 1)
+            MPI_Barrier(WORLD);
+    }
+    const size_t after = mallinfo2().uordblks;
+    /* They are swept up some hundreds at a time. All of them would take over 1 MiB. */
+    CHECK(after < before + 512 * KIB, "memory in use grew from %zu to %zu bytes", before, after);
+}
+
 const struct test_case test_cases[] = {
     TEST(partitions_may_differ_and_be_readied_in_any_order, 1),
     TEST(partitions_may_differ_and_be_readied_in_any_order, 2),
+    TEST(an_empty_partition_arrives_only_when_it_is_ready, 2),
     TEST(requests_pair_in_order_of_creation_and_apart_from_plain_messages, 2),
     TEST(thousands_of_partitions_fill_any_layout, 2),
     TEST(a_short_receive_is_filled_and_fails, 2),
     TEST(a_request_freed_unpaired_keeps_its_turn, 2),
     TEST(a_request_that_is_never_paired_keeps_nothing_alive, 1),
+    TEST(requests_freed_before_they_pair_do_not_pile_up, 2),
     {0},
 };

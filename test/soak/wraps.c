@@ -1,4 +1,5 @@
 /* The wraps of the counters that the soak's traffic does not use. */
+#include "ompi/coll/tag.h"
 #include "ompi/io/file.h"
 #include "test/support/harness.h"
 
@@ -92,4 +93,26 @@ static void partition_tags(void)
         MPI_Request_free(&requests[send]);
 }
 
-const struct test_case test_cases[] = {TEST(file_questions, 2), TEST(partition_tags, 2), {0}};
+/* The first broadcast is refused on rank 1. Its tag comes round again while its message waits. */
+static void collective_tags(void)
+{
+    MPI_Comm comm;
+    MPI_Comm_dup(MPI_COMM_WORLD, &comm);
+    MPI_Comm_set_errhandler(comm, MPI_ERRORS_RETURN);
+    uint32_t *number = &((struct comm *)comm)->collectives[COLLECTIVE_BLOCKING];
+    int value = 111;
+    CHECK_EQUAL(MPI_Bcast(&value, world_rank ? -1 : 1, MPI_INT, 0, comm),
+                world_rank ? MPI_ERR_COUNT : MPI_SUCCESS);
+    MPI_Barrier(MPI_COMM_WORLD);
+    for (uint32_t end = COLL_NUMBER_BATCH; end <= COLL_NUMBERS; end += COLL_NUMBER_BATCH) {
+        *number = end - 1;
+        CHECK_EQUAL(MPI_Bcast(&value, -1, MPI_INT, 0, comm), MPI_ERR_COUNT);
+    }
+    value = world_rank ? 0 : 222;
+    CHECK_EQUAL(MPI_Bcast(&value, 1, MPI_INT, 0, comm), MPI_SUCCESS);
+    CHECK_EQUAL(value, 222);
+    MPI_Comm_free(&comm);
+}
+
+const struct test_case test_cases[] = {
+    TEST(collective_tags, 2), TEST(file_questions, 2), TEST(partition_tags, 2), {0}};

@@ -66,6 +66,12 @@ void test_check_equal(const char *file, int line, const char *what, int64_t got,
         test_fail(file, line, what, "got %" PRId64 ", wanted %" PRId64, got, want);
 }
 
+void test_need_buffering(void)
+{
+    if (getenv("TERN_MCA_pml_no_buffering"))
+        test_skip("it leaves messages unreceived on purpose, and their sends would never end");
+}
+
 void test_expect_error(void)
 {
     error_expected = true;

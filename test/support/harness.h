@@ -64,6 +64,9 @@ void *test_alloc(size_t bytes) __attribute__((malloc, returns_nonnull));
 /* Ends the case as skipped. Every rank must call it. */
 _Noreturn void test_skip(const char *format, ...) TEST_PRINTF(1);
 
+/* For a case that leaves short messages unreceived on purpose: skips it under pml_no_buffering. */
+void test_need_buffering(void);
+
 _Noreturn void test_fail(const char *file, int line, const char *what, const char *format, ...)
     TEST_PRINTF(4);
 void test_check_equal(const char *file, int line, const char *what, int64_t got, int64_t want);

@@ -138,8 +138,9 @@ static void collectives_fail_everywhere_and_the_others_go_on(void)
     MPI_Comm_split(MPI_COMM_WORLD, world_rank == victim(), 0, &others);
     meet_fate();
     MPI_Comm_set_errhandler(MPI_COMM_WORLD, MPI_ERRORS_RETURN);
-    CHECK(MPI_Allreduce(&one, &sum, 1, MPI_INT, MPI_SUM, MPI_COMM_WORLD), "the sum is %d", sum);
-    CHECK(MPI_Barrier(MPI_COMM_WORLD), "a barrier was passed without a member");
+    CHECK_EQUAL(MPI_Allreduce(&one, &sum, 1, MPI_INT, MPI_SUM, MPI_COMM_WORLD),
+                MPI_ERR_PROC_ABORTED);
+    CHECK_EQUAL(MPI_Barrier(MPI_COMM_WORLD), MPI_ERR_PROC_ABORTED);
     MPI_Allreduce(&one, &sum, 1, MPI_INT, MPI_SUM, others);
     CHECK_EQUAL(sum, world_size - 1);
     MPI_Comm_free(&others);
