@@ -9,6 +9,7 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/mman.h>
 #include <sys/resource.h>
 #include <sys/stat.h>
 #include <unistd.h>
@@ -19,6 +20,8 @@ enum { MOST_SETS = 16 };
  * program's sockets. The count is stored last, as any thread may fork. */
 static int sets[MOST_SETS];
 static atomic_size_t set_count;
+
+static const char *_Atomic withheld;
 
 /* -1 at the end. */
 static int next_descriptor(DIR *listing)
@@ -77,23 +80,60 @@ void descriptors_sweep(void)
     visit_sockets(close_on_exec);
 }
 
-static void close_in_child(void)
+static bool leads_to(DIR *listing, int descriptor, const char *prefix)
+{
+    char name[16], target[64] = "";
+    snprintf(name, sizeof name, "%d", descriptor);
+    return readlinkat(dirfd(listing), name, target, sizeof target - 1) > 0 &&
+           strncmp(target, prefix, strlen(prefix)) == 0;
+}
+
+static void close_files(const char *prefix)
+{
+    DIR *listing = opendir("/proc/self/fd");
+    for (int descriptor; (descriptor = next_descriptor(listing)) >= 0;)
+        if (leads_to(listing, descriptor, prefix))
+            close(descriptor);
+    if (listing)
+        closedir(listing);
+}
+
+static void unmap_files(const char *prefix)
+{
+    FILE *maps = fopen("/proc/self/maps", "re");
+    if (!maps)
+        return;
+    char *line = NULL, *rest;
+    for (size_t room = 0; getline(&line, &room, maps) > 0;) {
+        const char *path = strchr(line, '/');
+        if (!path || strncmp(path, prefix, strlen(prefix)) != 0)
+            continue;
+        uintptr_t start = strtoull(line, &rest, 16), end = strtoull(rest + 1, NULL, 16);
+        munmap((void *)start, end - start);
+    }
+    free(line);
+    fclose(maps);
+}
+
+static void let_go_in_child(void)
 {
     visit_sockets(close);
-    set_count = 0;
+    if (withheld) {
+        close_files(withheld);
+        unmap_files(withheld);
+    }
+    descriptors_disown();
+}
+
+static void add_fork_handler(void)
+{
+    pthread_atfork(NULL, NULL, let_go_in_child);
 }
 
 static void follow_forks(void)
 {
-    pthread_atfork(NULL, NULL, close_in_child);
-}
-
-static bool is_epoll_set(DIR *listing, int descriptor)
-{
-    char name[16], target[32] = "";
-    snprintf(name, sizeof name, "%d", descriptor);
-    return readlinkat(dirfd(listing), name, target, sizeof target - 1) > 0 &&
-           strcmp(target, "anon_inode:[eventpoll]") == 0;
+    static pthread_once_t once = PTHREAD_ONCE_INIT;
+    pthread_once(&once, add_fork_handler);
 }
 
 static void make_room(size_t sockets)
@@ -109,7 +149,6 @@ static void make_room(size_t sockets)
 /* Plain files are left alone: another thread of the program may just have opened them. */
 void descriptors_claim(struct descriptors before, size_t sockets)
 {
-    static pthread_once_t follows_forks = PTHREAD_ONCE_INIT;
     DIR *listing = before.is_open ? opendir("/proc/self/fd") : NULL;
     for (int descriptor; (descriptor = next_descriptor(listing)) >= 0;) {
         struct stat file;
@@ -117,7 +156,8 @@ void descriptors_claim(struct descriptors before, size_t sockets)
             fstat(descriptor, &file) != 0 || (S_ISREG(file.st_mode) && file.st_nlink))
             continue;
         close_on_exec(descriptor);
-        if (sockets && set_count < MOST_SETS && is_epoll_set(listing, descriptor)) {
+        if (sockets && set_count < MOST_SETS &&
+            leads_to(listing, descriptor, "anon_inode:[eventpoll]")) {
             sets[set_count] = descriptor;
             set_count++;
         }
@@ -127,11 +167,18 @@ void descriptors_claim(struct descriptors before, size_t sockets)
     free(before.is_open);
     if (sockets) {
         make_room(sockets);
-        pthread_once(&follows_forks, follow_forks);
+        follow_forks();
     }
+}
+
+void descriptors_withhold(const char *path_prefix)
+{
+    withheld = path_prefix;
+    follow_forks();
 }
 
 void descriptors_disown(void)
 {
+    withheld = NULL;
     set_count = 0;
 }

@@ -22,6 +22,10 @@ void descriptors_claim(struct descriptors before, size_t sockets);
 /* Makes the sockets that such a library has made since then close on exec. */
 void descriptors_sweep(void);
 
+/* Has a forked child close and unmap every file whose path begins so. An adapter goes on answering
+ * for a dead rank as long as any process holds its device. */
+void descriptors_withhold(const char *path_prefix);
+
 /* Before the library is closed. */
 void descriptors_disown(void);
 

@@ -104,7 +104,8 @@ enum tern_status library_run(struct btl *btl, const char *folder,
         number("UCX_TCP_KEEPCNT", half - half / 2, ""),
         number("UCX_TCP_SYN_CNT", syn_repeats(half), ""),
         number("UCX_UD_TIMEOUT", YEAR, "s"), /* it would take a stopped peer for dead */
-        number("UCX_RC_TIMEOUT", seconds * 1000 / 32, "ms"), /* 8 tries, each up to 4 times this */
+        number("UCX_RC_RETRY_COUNT", 6, ""), /* Soft-RoCE takes UCX's 7 for no limit */
+        number("UCX_RC_TIMEOUT", seconds * 1000 / 28, "ms"), /* 7 tries, each up to 4 times this */
     };
     struct environment environment = {.variables = variables, .count = LENGTH_OF(variables)};
     enum tern_status status = TERN_NO_MEMORY;

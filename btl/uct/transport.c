@@ -263,7 +263,10 @@ static enum tern_status transport_open(struct btl_host *host, struct btl **btl)
         transport_close(&transport->btl);
         return status;
     }
-    host->wants_witness |= lane_is_hardware(transport->lane_for[MESSAGES]);
+    if (lane_is_hardware(transport->lane_for[MESSAGES])) {
+        host->wants_witness = true;
+        descriptors_withhold("/dev/infiniband/uverbs");
+    }
     *btl = &transport->btl;
     return TERN_OK;
 }

@@ -1,11 +1,15 @@
 /* The uct transport against the contract in btl.h: packets, bad input, and the ends of a peer. */
 #include "test/uct/pair.h"
 
+#include "btl/descriptors.h"
 #include "opal/clock.h"
 
+#include <fcntl.h>
 #include <poll.h>
 #include <signal.h>
+#include <sys/mman.h>
 #include <sys/prctl.h>
+#include <sys/resource.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
@@ -329,6 +333,41 @@ static void dc_sends_nothing_to_a_peer_that_has_closed(void **state)
     assert_int_equal(peer->next_out, sent);
 }
 
+static bool holds(int descriptor, void *mapping)
+{
+    return fcntl(descriptor, F_GETFD) >= 0 || msync(mapping, 1, MS_ASYNC) == 0;
+}
+
+static void a_forked_child_lets_go_of_the_adapters_device_alone(void **state)
+{
+    (void)state;
+    const int files[] = {memfd_create("uverbs0", 0), memfd_create("other", 0)};
+    void *mappings[LENGTH_OF(files)];
+    for (size_t i = 0; i < LENGTH_OF(files); i++)
+        mappings[i] = mmap(NULL, 1, PROT_READ, MAP_SHARED, files[i], 0);
+    descriptors_withhold("/memfd:uverbs");
+    pid_t child = fork();
+    if (child == 0)
+        _exit(holds(files[0], mappings[0]) || close(files[1]) || !holds(-1, mappings[1]));
+    int status = -1;
+    waitpid(child, &status, 0);
+    assert_int_equal(status, 0);
+    for (size_t i = 0; i < LENGTH_OF(files); i++)
+        assert_true(close(files[i]) == 0 && holds(-1, mappings[i]));
+}
+
+static void the_soft_limit_is_raised_for_a_librarys_sockets(void **state)
+{
+    (void)state;
+    struct rlimit before, after;
+    getrlimit(RLIMIT_NOFILE, &before);
+    assert_int_equal(setrlimit(RLIMIT_NOFILE, &(struct rlimit){200, before.rlim_max}), 0);
+    descriptors_claim(descriptors_list(), 300);
+    getrlimit(RLIMIT_NOFILE, &after);
+    setrlimit(RLIMIT_NOFILE, &before);
+    assert_int_equal(after.rlim_cur, size_min(500, before.rlim_max));
+}
+
 // clang-format off
 #define ON(transports, test) {#test "/" transports, test, pair_open, pair_close, transports}
 #define ON_BOTH(test) ON("posix,cma", test), ON("tcp", test)
@@ -356,6 +395,8 @@ int main(void)
         ON("posix", hardware_without_an_endpoint_check_is_still_probed),
         ON("posix", hardware_that_waits_for_credit_is_still_probed),
         ON("posix", on_ud_a_silent_peer_is_lost_only_if_it_is_not_stopped),
+        ON("posix", a_forked_child_lets_go_of_the_adapters_device_alone),
+        ON("posix", the_soft_limit_is_raised_for_a_librarys_sockets),
         ON("posix", dc_sends_nothing_to_a_peer_that_has_closed),
         ON("posix,cma", a_get_fails_if_its_source_has_given_up),
         ON("posix,cma", no_key_outlives_its_use_once_a_peer_is_lost),
