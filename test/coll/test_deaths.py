@@ -1,3 +1,5 @@
+from concurrent.futures import ThreadPoolExecutor
+
 import pytest
 from support.death import IS_FULL, KILLED, TCP, shielded_job, sweep
 from support.staged import BUILD
@@ -53,10 +55,15 @@ def finalize(case, deaths, **variables):
 
 @pytest.mark.parametrize("victim", range(5) if IS_FULL else [0, 3])
 def test_finalize_returns_whenever_a_rank_dies(victim):
-    steps = 0
-    while finalize("finalize", 1, TERN_TEST_VICTIM=str(victim), TERN_TEST_STEPS=str(steps)):
-        steps += 1
-    assert steps > 4
+    def dies_after(steps):
+        return finalize("finalize", 1, TERN_TEST_VICTIM=str(victim), TERN_TEST_STEPS=str(steps))
+
+    # Several at a time, since the jobs mostly wait for a liveness check.
+    deaths = []
+    with ThreadPoolExecutor(6) as pool:
+        while all(deaths):
+            deaths += pool.map(dies_after, range(len(deaths), len(deaths) + 6))
+    assert sum(deaths) > 4
 
 
 def test_finalize_waits_for_a_slow_rank_whoever_is_lost():
