@@ -257,9 +257,10 @@ static void short_collectives_between_groups(void)
     death_sweep(5, INTER_CALLS * FORMS, play_across);
 }
 
+/* A reduce-scatter then takes two segments. */
 static void long_collectives_between_groups(void)
 {
-    block = 41 * 1024;
+    block = 45 * 1024;
     death_sweep(5, INTER_CALLS * FORMS, play_across);
 }
 

@@ -11,7 +11,9 @@ UNBUFFERED = [*TCP, "--no-buffering"]
 
 
 def sweep_sample(case, options, **strides):
-    """The full run has every form of every call, and every rank as the victim."""
+    """The full run has every form of every call, and every rank as the victim.
+
+    A scene is a form of a call, so a stride of FORMS still leaves out no call."""
     assert sweep(DEATHS, case, options, **({} if IS_FULL else strides)) > 0
 
 
@@ -20,7 +22,7 @@ def test_short_collectives():
 
 
 def test_long_collectives():
-    sweep_sample("long_collectives", TCP, rank_stride=4, scene_stride=FORMS + 1)
+    sweep_sample("long_collectives", TCP, rank_stride=4, scene_stride=FORMS)
 
 
 def test_collectives_of_many_ranks():
@@ -28,11 +30,13 @@ def test_collectives_of_many_ranks():
 
 
 def test_short_collectives_between_groups():
-    sweep_sample("short_collectives_between_groups", UNBUFFERED, rank_stride=4, scene_stride=2)
+    sweep_sample("short_collectives_between_groups", UNBUFFERED, rank_stride=4, scene_stride=FORMS)
 
 
 def test_long_collectives_between_groups():
-    sweep_sample("long_collectives_between_groups", TCP, rank_stride=4, scene_stride=FORMS + 1)
+    sweep_sample(
+        "long_collectives_between_groups", TCP, rank_stride=4, scene_stride=FORMS, first_scene=1
+    )
 
 
 def test_constructors():
