@@ -96,6 +96,15 @@ def test_a_rank_that_finalized_first_is_not_lost(transport):
     assert run(MPIRUN, *options, DEATHS, "a_rank_that_finalized_first_is_not_lost").stderr == ""
 
 
+def test_survivors_that_have_finalized_may_finish_their_work(tmp_path):
+    """The victim's shell ends once the other rank has finalized. That one's then works on."""
+    survivor = "touch finalized; sleep 2; echo done"
+    victim = "until [ -e finalized ]; do sleep 0.1; done"
+    shell = ["sh", "-c", f'if "$@"; then {survivor}; else {victim}; fi', "sh"]
+    case = [BUILD / "test/tcp/faults", "a_receive_fails"]
+    assert "done\n" in run(MPIRUN, "--timeout", 50, "-n", 2, *shell, *case, folder=tmp_path).stdout
+
+
 def test_init_fails_when_the_first_rank_dies_in_it():
     with shielded_job(2, [], [DEATHS, "the_first_rank_dies_in_init"]) as output:
         assert any("first rank sent no shared memory" in line for line in output)

@@ -87,6 +87,15 @@ static void fail_for_deserter(struct launch *launch)
                 launch->deserter->number);
 }
 
+/* A rank that has finalized waits for nobody, and may finish its work. */
+static bool have_all_finalized(const struct launch *launch)
+{
+    for (uint32_t i = 0; i < launch->options.ranks; i++)
+        if (launch->ranks[i].pid && launch->ranks[i].phase != RANK_FINALIZED)
+            return false;
+    return true;
+}
+
 void launch_check_fence(struct launch *launch)
 {
     if (!launch->fencing || !launch->absentee)
@@ -137,7 +146,7 @@ int launch_keep_time(struct launch *launch)
     if (expires(&launch->time_out_at, clock_nanoseconds()))
         time_out(launch); /* which takes a while */
     uint64_t now = clock_nanoseconds();
-    if (expires(&launch->give_up_at, now))
+    if (expires(&launch->give_up_at, now) && !have_all_finalized(launch))
         fail_for_deserter(launch);
     if (expires(&launch->kill_at, now))
         launch_signal(launch, SIGKILL);
