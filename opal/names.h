@@ -1,4 +1,4 @@
-/* Lists of names, separated by commas or spaces. */
+/* Lists of names, separated by commas or spaces. No name has a #, so one begins a comment. */
 #ifndef TERN_OPAL_NAMES_H
 #define TERN_OPAL_NAMES_H
 
@@ -10,7 +10,7 @@ static inline size_t names_next(const char **list, size_t length)
 {
     *list += length;
     *list += strspn(*list, ", ");
-    return strcspn(*list, ", ");
+    return strcspn(*list, ", #");
 }
 
 #endif

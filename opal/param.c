@@ -43,8 +43,8 @@ static bool parse_time(const char *text, uint64_t unit, size_t *value)
                                      60LL * SECOND, 60LL * SECOND, 3600LL * SECOND};
     const char *suffix = text + strspn(text, "0123456789");
     int position = position_in("us,ms,s,sec,m,min,h", suffix + strspn(suffix, " "));
-    if (position < 0)
-        return parse_size(text, value);
+    if (position < 0) /* an m in a time never means mega */
+        return !strpbrk(text, "mM") && parse_size(text, value);
     uint64_t nanoseconds;
     if (suffix == text ||
         __builtin_mul_overflow(strtoull(text, NULL, 10), units[position], &nanoseconds))

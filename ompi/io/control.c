@@ -139,7 +139,10 @@ int api_file_get_info(MPI_File fh, MPI_Info *info_used)
 {
     struct file *file;
     int error = file_of(fh, &file);
-    return error ? error : hints_report(&file->hints, file->storage.name, info_used);
+    if (error)
+        return error;
+    const struct hints hints = file_hints_in_use(file);
+    return hints_report(&hints, file->storage.name, info_used);
 }
 
 /* ---- Views ---- */

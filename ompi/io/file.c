@@ -18,9 +18,10 @@ enum range_mode file_lock_mode(const struct file *file, bool writes)
                                                                      : RANGE_UNLOCKED;
     }
     const struct hints *hints = &file->hints;
+    /* Also where this open may not fill holes itself, as another one may. */
     const bool any_may_fill =
         hints->sieve[true] == HINT_ENABLE || hints->sieve_in_exchange == HINT_ENABLE;
-    return writes && any_may_fill ? RANGE_SHARED : RANGE_UNLOCKED;
+    return writes && any_may_fill && file->storage.lockable ? RANGE_SHARED : RANGE_UNLOCKED;
 }
 
 static bool is_idle(const void *file)
@@ -45,12 +46,18 @@ int file_vote(struct file *file, int error, struct ballot *ballot, const char *w
     return lost ? lost : ballot_judge(ballot, &failure, what);
 }
 
-/* The job's other hosts may have opened the file too. Processes of one host cannot find out whether
- * their locks reach those. */
-static bool locks_reach_the_job(const struct file *file)
+/* The job's other hosts may have opened the file too, unless the program says not. Processes of one
+ * host cannot find out whether their locks reach those. */
+static bool locks_reach_all_writers(const struct file *file)
 {
     const struct exchange *job = &runtime.job->exchange;
-    return !file->lacks_locks && (file->spans_hosts || job->local_count == job->size);
+    return !file->lacks_locks && (file->spans_hosts || job->local_count == job->size ||
+                                  file->amode & MPI_MODE_UNIQUE_OPEN);
+}
+
+bool file_may_fill_holes(const struct file *file, int64_t hint)
+{
+    return hint == HINT_ENABLE && file->storage.readable && locks_reach_all_writers(file);
 }
 
 void file_adopt_hints(struct file *file, const struct hints *hints)
@@ -58,10 +65,14 @@ void file_adopt_hints(struct file *file, const struct hints *hints)
     file->hints = *hints;
     if (hints->cb_nodes > file->comm->size)
         file->hints.cb_nodes = file->comm->size;
-    if (locks_reach_the_job(file))
-        return;
-    if (hints->sieve[true] == HINT_ENABLE)
-        file->hints.sieve[true] = HINT_AUTOMATIC;
-    if (hints->sieve_in_exchange == HINT_ENABLE)
-        file->hints.sieve_in_exchange = HINT_AUTOMATIC;
+}
+
+struct hints file_hints_in_use(const struct file *file)
+{
+    struct hints hints = file->hints;
+    if (hints.sieve[true] == HINT_ENABLE && !locks_reach_all_writers(file))
+        hints.sieve[true] = HINT_AUTOMATIC;
+    if (hints.sieve_in_exchange == HINT_ENABLE && !locks_reach_all_writers(file))
+        hints.sieve_in_exchange = HINT_AUTOMATIC;
+    return hints;
 }

@@ -37,19 +37,20 @@ struct file {
 static inline int file_of(MPI_File handle, struct file **file)
 {
     *file = object_of(handle, OBJECT_FILE);
-    if (*file)
-        return MPI_SUCCESS;
-    error_no_file(handle);
-    return MPI_ERR_FILE;
+    if (!*file) {
+        error_no_file(handle);
+        return MPI_ERR_FILE;
+    }
+    /* Rank 0 may be watching the file for what another rank writes by the shared pointer. */
+    if ((*file)->shared.serving)
+        pml_progress(runtime.engine);
+    return MPI_SUCCESS;
 }
 
 /* Whether a write may read the holes between its blocks and write them back. That undoes whatever
  * another writer puts there meanwhile, unless that one locks too, so the user has to ask for it.
- * file_adopt_hints has turned the request down if locks are not known to work. */
-static inline bool file_may_fill_holes(const struct file *file, int64_t hint)
-{
-    return hint == HINT_ENABLE && file->storage.readable;
-}
+ * Locks must also be known to work. */
+bool file_may_fill_holes(const struct file *file, int64_t hint);
 
 /* The lock for a read, or for a write that fills no holes, outside atomic mode. */
 enum range_mode file_lock_mode(const struct file *file, bool writes);
@@ -86,7 +87,10 @@ static inline int file_agree(struct file *file, int error)
 /* Waits for the collective accesses under way. */
 void file_drain(struct file *file);
 
-/* Takes over the hints that were voted for, as far as they can be followed. */
+/* Takes over the hints that were voted for. */
 void file_adopt_hints(struct file *file, const struct hints *hints);
+
+/* Without those that cannot be followed. */
+struct hints file_hints_in_use(const struct file *file);
 
 #endif

@@ -132,7 +132,7 @@ static int meet(struct file *file, int32_t local_rank, int64_t *hosts)
     struct summary *members = file->agreement.summaries;
     int error = agreement_gather(
         &file->agreement,
-        (struct summary){.local_rank = local_rank, .asks_for_pointer = !file->shared.value});
+        (struct summary){.local_rank = local_rank, .asks_for_pointer = !file->shared.page});
     if (error)
         return error;
     qsort(members, (size_t)comm->size, sizeof *members, by_local_rank);

@@ -20,10 +20,10 @@ static void name_memory(char name[static NAME_ROOM], const char *prefix, int64_t
     (void)snprintf(name, NAME_ROOM, "%stern-file-%016" PRIx64, prefix, (uint64_t)token);
 }
 
-static _Atomic MPI_Offset *map(int descriptor)
+static struct pointer_page *map(int descriptor)
 {
     void *memory =
-        mmap(NULL, sizeof(MPI_Offset), PROT_READ | PROT_WRITE, MAP_SHARED, descriptor, 0);
+        mmap(NULL, sizeof(struct pointer_page), PROT_READ | PROT_WRITE, MAP_SHARED, descriptor, 0);
     return memory == MAP_FAILED ? NULL : memory;
 }
 
@@ -34,12 +34,12 @@ struct pointer_address pointer_create(struct shared_pointer *pointer, struct com
     name_memory(name, "", token);
     pointer->comm = comm;
     const int descriptor = comm->size > 1 ? memfd_create(name, MFD_CLOEXEC) : -1;
-    if (descriptor >= 0 && !posix_fallocate(descriptor, 0, sizeof(MPI_Offset)) &&
-        (pointer->value = map(descriptor)))
+    if (descriptor >= 0 && !posix_fallocate(descriptor, 0, sizeof(struct pointer_page)) &&
+        (pointer->page = map(descriptor)))
         return (struct pointer_address){token, getpid(), descriptor};
     if (descriptor >= 0)
         close(descriptor);
-    pointer->value = &pointer->unshared;
+    pointer->page = &pointer->unshared;
     return (struct pointer_address){0};
 }
 
@@ -62,7 +62,7 @@ void pointer_join(struct shared_pointer *pointer, struct comm *comm, struct poin
         return;
     int descriptor = open(path, O_RDWR | O_CLOEXEC);
     if (descriptor >= 0) {
-        pointer->value = map(descriptor);
+        pointer->page = map(descriptor);
         close(descriptor);
     }
 }
@@ -91,8 +91,8 @@ static void serve(struct pml_request *transfer)
             int rank = transfer->result.source;
             struct dt_buffer answer = dt_contiguous(&pointer->answer, sizeof pointer->answer);
             struct match_label label = comm_label(comm, CHANNEL_USER, rank, (int)question->tag);
-            pointer->answer = atomic_fetch_add(pointer->value, question->step);
-            pointer->answers++;
+            pointer->answer = atomic_fetch_add(&pointer->page->value, question->step);
+            pointer->page->answers++;
             question->tag = 0;
             pml_send(runtime.engine, transfer, comm->peers[rank].process, label, &answer,
                      PML_STANDARD);
@@ -107,7 +107,7 @@ static void serve(struct pml_request *transfer)
 void pointer_serve(struct shared_pointer *pointer)
 {
     pointer->serving = true;
-    pointer->answers_due = 1;
+    pointer->page->has_askers = true;
     pml_begin(&pointer->service);
     serve(&pointer->transfer);
 }
@@ -122,41 +122,45 @@ void pointer_destroy(struct shared_pointer *pointer)
 {
     if (pointer->serving && !ask(pointer, (struct pointer_question){.tag = TAG_QUESTION}))
         pml_wait(runtime.engine, &pointer->service);
-    if (pointer->value && pointer->value != &pointer->unshared)
-        munmap((void *)pointer->value, sizeof(MPI_Offset));
+    if (pointer->page && pointer->page != &pointer->unshared)
+        munmap(pointer->page, sizeof(struct pointer_page));
 }
 
 struct turn {
     const struct shared_pointer *pointer;
+    unsigned answers_due;
     uint64_t deadline;
 };
 
 static bool has_come(void *argument)
 {
     const struct turn *turn = argument;
-    return turn->pointer->answers >= turn->pointer->answers_due ||
+    return turn->pointer->page->answers - turn->pointer->answers_seen >= turn->answers_due ||
            clock_nanoseconds() >= turn->deadline;
 }
 
-/* Those who have asked go first. Those who had the last turn are a round trip behind rank 0, which
- * would overtake them again and again if it did not allow for that. */
+/* Those who have asked go first. They are a round trip behind those who map the counter, which
+ * would overtake them again and again if they did not allow for that. */
 static void give_way(struct shared_pointer *pointer)
 {
-    struct turn turn = {pointer, clock_nanoseconds() + ROUND_TRIP};
+    struct turn turn = {pointer,
+                        atomic_exchange(&pointer->has_had_turn, true) ? pointer->answers_due : 1,
+                        clock_nanoseconds() + ROUND_TRIP};
     pml_drain(runtime.engine, has_come, &turn);
     while (!has_come(&turn))
         pml_poll_until(runtime.engine, has_come, &turn);
-    pointer->answers_due = atomic_exchange(&pointer->answers, 0);
+    const unsigned answers = pointer->page->answers;
+    pointer->answers_due = answers - atomic_exchange(&pointer->answers_seen, answers);
 }
 
 int pointer_advance(struct shared_pointer *pointer, MPI_Offset step, MPI_Offset *before)
 {
     if (step)
         pointer->moved = true;
-    if (pointer->serving)
-        give_way(pointer);
-    if (pointer->value) {
-        *before = atomic_fetch_add(pointer->value, step);
+    if (pointer->page) {
+        if (pointer->page->has_askers)
+            give_way(pointer);
+        *before = atomic_fetch_add(&pointer->page->value, step);
         return MPI_SUCCESS;
     }
     int tag = TAG_ANSWER + (int)(pointer->questions++ % ANSWER_TAGS);
@@ -170,5 +174,5 @@ void pointer_reset(struct shared_pointer *pointer, MPI_Offset value)
 {
     pointer->moved = value != 0;
     if (pointer->comm->rank == 0)
-        *pointer->value = value;
+        pointer->page->value = value;
 }

@@ -1,6 +1,6 @@
 /* The shared file pointer is a counter in the memory of rank 0, so it leaves nothing in any file
  * system. The processes that can map it change it themselves. The others ask rank 0, which answers
- * while it is inside MPI, and before each use of its own. */
+ * while it waits or tests in MPI, or makes a call on the file. */
 #ifndef TERN_OMPI_IO_POINTER_H
 #define TERN_OMPI_IO_POINTER_H
 
@@ -22,16 +22,25 @@ struct pointer_question {
     int64_t tag; /* of the answer; TAG_QUESTION ends the service */
 };
 
+/* What the processes of rank 0's host share. */
+struct pointer_page {
+    _Atomic MPI_Offset value; /* in etypes */
+    atomic_bool has_askers;   /* set by rank 0 before the open ends */
+    atomic_uint answers;      /* counted by rank 0 */
+};
+
 /* Starts as all zeros. */
 struct shared_pointer {
     struct comm *comm;
-    _Atomic MPI_Offset *value; /* in etypes; null in a process that has to ask */
-    _Atomic MPI_Offset unshared;
+    struct pointer_page *page; /* null in a process that has to ask */
+    struct pointer_page unshared;
     atomic_bool moved; /* by this process, since the last reset */
     atomic_uint questions;
+    atomic_bool has_had_turn;
+    /* The page's count at this process's last use, and its rise before that. */
+    atomic_uint answers_seen, answers_due;
 
     bool serving;
-    atomic_uint answers, answers_due; /* since rank 0's last use, and before it */
     struct pml_request transfer, service;
     struct pointer_question question;
     MPI_Offset answer;

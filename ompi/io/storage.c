@@ -133,7 +133,7 @@ static char *absolute_path(const char *name)
 }
 
 /* Finds out what the file system can do. */
-static int examine(struct storage *storage, bool called_nfs)
+static int examine(struct storage *storage, bool called_nfs, bool writable)
 {
     const int descriptor = storage->descriptor;
     struct stat status;
@@ -155,6 +155,11 @@ static int examine(struct storage *storage, bool called_nfs)
     /* Without locks to keep NFS's cache right (see file_lock_mode), this goes round the cache. */
     if (kind == STORAGE_NFS && !storage->lockable && fcntl(descriptor, F_SETFL, O_DIRECT))
         return storage_fail("get locks or direct access on NFS for", storage->name);
+    /* What hides NFS may not pass direct access on, or may want it aligned. */
+    if (called_nfs && kind != STORAGE_NFS && !storage->lockable && writable)
+        return error_fail(MPI_ERR_UNSUPPORTED_OPERATION,
+                          "cannot write '%.300s' safely: NFS needs locks, and they are refused",
+                          storage->name);
     return MPI_SUCCESS;
 }
 
@@ -187,7 +192,8 @@ int storage_open(struct storage *storage, const char *name, int amode, bool firs
         storage->readable = false;
         storage->descriptor = open_afresh(name, flags | O_WRONLY, mode, creates);
     }
-    return storage->descriptor < 0 ? storage_fail("open", name) : examine(storage, called_nfs);
+    return storage->descriptor < 0 ? storage_fail("open", name)
+                                   : examine(storage, called_nfs, writable);
 }
 
 /* The bytes that a network file system's client holds are lost with its host, and other hosts may

@@ -132,7 +132,10 @@ static void wait_with(void (*prepare)(void))
         printf("%d\n", getpid());
         fflush(stdout);
     }
+    /* The job's status is to be the last rank's, even if another notices its end first. */
+    MPI_Comm_set_errhandler(MPI_COMM_WORLD, MPI_ERRORS_RETURN);
     receive((rank + 1) % size, 5);
+    pause();
 }
 
 static void start_watchdog(void)

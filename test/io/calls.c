@@ -8,7 +8,7 @@
 #include <sys/syscall.h>
 #include <time.h>
 
-static bool memory_is_private;
+static bool memory_is_private, links_are_hidden;
 static _Thread_local bool clock_is_stopped;
 
 /* Without it, the other ranks have to ask rank 0 for the shared pointer, as from another host. */
@@ -16,6 +16,12 @@ static _Thread_local bool clock_is_stopped;
 __attribute__((visibility("default"))) int memfd_create(const char *name, unsigned flags)
 {
     return memory_is_private ? -1 : (int)syscall(SYS_memfd_create, name, flags);
+}
+
+// NOLINTNEXTLINE(readability-inconsistent-declaration-parameter-name)
+__attribute__((visibility("default"))) ssize_t readlink(const char *link, char *target, size_t room)
+{
+    return links_are_hidden ? -1 : readlinkat(AT_FDCWD, link, target, room);
 }
 
 // NOLINTNEXTLINE(readability-inconsistent-declaration-parameter-name)
@@ -230,21 +236,20 @@ static void the_shared_pointer_works_without_shared_memory(void)
     the_shared_pointer_gives_each_access_a_place_of_its_own();
 }
 
-/* Rank 0 makes no other call, so it has to answer the others within these. It allows a fixed time
- * for their questions; with its clock stopped, that is enough on any machine. */
-static void rank_0_takes_turns_at_the_shared_pointer(void)
+/* Rank 0 makes no other call, so it has to answer the askers within these. The taker allows a fixed
+ * time for their questions; with its clock stopped, that is enough on any machine. */
+static void take_turns(int taker, bool asks)
 {
     enum { TURNS = 20 };
-    memory_is_private = true;
     MPI_File file = new_file("");
     MPI_Request done;
-    clock_is_stopped = world_rank == 0;
-    for (int turn = 0; world_rank == 0 && turn < TURNS; turn++)
+    clock_is_stopped = world_rank == taker;
+    for (int turn = 0; world_rank == taker && turn < TURNS; turn++)
         MPI_File_write_shared(file, "0", 1, MPI_CHAR, MPI_STATUS_IGNORE);
     clock_is_stopped = false;
     MPI_Ibarrier(MPI_COMM_WORLD, &done);
     for (int all = false; !all; MPI_Test(&done, &all, MPI_STATUS_IGNORE))
-        if (world_rank != 0)
+        if (asks)
             MPI_File_write_shared(file, "x", 1, MPI_CHAR, MPI_STATUS_IGNORE);
     MPI_File_sync(file);
 
@@ -253,6 +258,32 @@ static void rank_0_takes_turns_at_the_shared_pointer(void)
     peek(0, order, bytes);
     CHECK(bytes >= 2UL * TURNS && order[0] == 'x' && !strstr(order, "00"), "%.200s", order);
     free(order);
+    MPI_File_close(&file);
+}
+
+static void rank_0_takes_turns_at_the_shared_pointer(void)
+{
+    memory_is_private = true;
+    take_turns(0, world_rank != 0);
+}
+
+/* The path to rank 0's memory leads nowhere for the last rank, as on another host. */
+static void rank_0s_neighbour_takes_turns_too(void)
+{
+    links_are_hidden = world_rank == 2;
+    take_turns(1, world_rank == 2);
+}
+
+static void rank_0_answers_while_it_watches_the_file(void)
+{
+    memory_is_private = true;
+    MPI_File file = new_file("");
+    if (world_rank == 1)
+        MPI_File_write_shared(file, "x", 1, MPI_CHAR, MPI_STATUS_IGNORE);
+    while (world_rank == 0 && ask(MPI_File_get_size, file) == 0)
+        usleep(1000);
+    MPI_File_sync(file);
+    check_file("x", 1);
     MPI_File_close(&file);
 }
 
@@ -451,6 +482,8 @@ const struct test_case test_cases[] = {
     TEST(the_shared_pointer_gives_each_access_a_place_of_its_own, 3),
     TEST(the_shared_pointer_works_without_shared_memory, 3),
     TEST(rank_0_takes_turns_at_the_shared_pointer, 3),
+    TEST(rank_0s_neighbour_takes_turns_too, 3),
+    TEST(rank_0_answers_while_it_watches_the_file, 2),
     TEST(a_sequential_file_has_only_the_shared_pointer, 2),
     TEST(nonblocking_collectives_start_alone_and_advance_in_any_call, 2),
     TEST(offsets_pass_4_gib_and_empty_stripes_cost_nothing, 2),

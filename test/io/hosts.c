@@ -207,11 +207,29 @@ static void an_open_on_one_of_several_hosts_fills_no_holes(void)
     MPI_File file =
         open_on(MPI_COMM_SELF, MPI_MODE_CREATE | MPI_MODE_RDWR, "romio_ds_write=enable");
     view_round_robin(file, BLOCK);
+    remote.locks = 0;
     write_letter(file, 'a', false);
     CHECK_EQUAL(remote.reads, 0);
+    CHECK(remote.locks > 0, "another open that fills holes could undo this write");
     MPI_File_set_atomicity(file, true);
     MPI_File_close(&file);
     check_server('a', BLOCK);
+}
+
+static void a_unique_open_may_fill_holes(void)
+{
+    begin_case();
+    remote.type = BEEGFS_MAGIC;
+    remote.reach = LOCKS_LOCAL;
+    if (world_rank != 0)
+        return;
+    MPI_File file =
+        open_on(MPI_COMM_SELF, NEW_FILE | MPI_MODE_UNIQUE_OPEN, "romio_ds_write=enable");
+    view_round_robin(file, BLOCK);
+    write_letter(file, 'a', false);
+    CHECK(remote.reads > 0, "each block took a call");
+    read_letter(file, 'a', false);
+    MPI_File_close(&file);
 }
 
 static void a_coherent_file_system_gets_no_locks_and_one_sync_at_close(void)
@@ -246,6 +264,9 @@ static void the_prefix_nfs_makes_writes_lock(void)
     write_letter(file, 'a', false);
     CHECK_EQUAL(remote.locks, 1);
     MPI_File_close(&file);
+    remote.reach = LOCKS_REFUSED;
+    CHECK_CLASS(MPI_File_open(MPI_COMM_WORLD, name, NEW_FILE, MPI_INFO_NULL, &file),
+                MPI_ERR_UNSUPPORTED_OPERATION);
 }
 
 const struct test_case test_cases[] = {
@@ -257,6 +278,7 @@ const struct test_case test_cases[] = {
     TEST(a_directory_that_the_hosts_do_not_share_is_an_error, RANKS),
     TEST(holes_are_filled_and_access_is_atomic_only_if_locks_reach_all_hosts, RANKS),
     TEST(an_open_on_one_of_several_hosts_fills_no_holes, RANKS),
+    TEST(a_unique_open_may_fill_holes, RANKS),
     TEST(a_coherent_file_system_gets_no_locks_and_one_sync_at_close, RANKS),
     TEST(the_prefix_nfs_makes_writes_lock, RANKS),
     {0},

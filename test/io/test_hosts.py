@@ -6,6 +6,7 @@ CASES = [
     *(("hosts", line.split()[0]) for line in run(PROGRAMS / "hosts", "--list").stdout.splitlines()),
     ("calls", "the_shared_pointer_gives_each_access_a_place_of_its_own"),
     ("calls", "rank_0_takes_turns_at_the_shared_pointer"),
+    ("calls", "rank_0s_neighbour_takes_turns_too"),
 ]
 
 

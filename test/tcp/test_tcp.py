@@ -92,6 +92,11 @@ def test_an_entry_that_matches_nothing_is_reported_once_for_a_host(kind):
     assert entries == ["dokcer0", "2001:db8::/32"]
 
 
+def test_a_comment_may_follow_a_list_without_a_blank(tmp_path):
+    (tmp_path / "file").write_text("btl_tcp_if_include = lo#the only one\n")
+    assert run(*mpirun(2), "--tune", tmp_path / "file", BULK, 1).stderr == ""
+
+
 def greeting(secret):
     return secret + struct.pack("=4B3I", 2, 0, 0, 255, 0, 1, 0)
 

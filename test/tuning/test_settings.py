@@ -281,6 +281,12 @@ def test_every_time_takes_seconds_minutes_and_hours(text, seconds):
     assert {changed[name]["value"] for name in names} == {seconds}
 
 
+@pytest.mark.parametrize("text", ["5mb", "0x10m"])
+def test_a_time_is_never_in_millions(text):
+    done = run(TERN_INFO, "stall", variables={"TERN_MCA_pml_stall_timeout": text}, status=1)
+    assert "or a time such as" in done.stdout + done.stderr
+
+
 def variables_in_rank(*flags, **options):
     done = run(MPIRUN, "-n", 1, *flags, "sh", "-c", 'echo "$A|$B|$C|$D|$E"', **options)
     return done.stdout.rstrip("\n").split("|"), done.stderr

@@ -91,7 +91,8 @@ def test_cma_is_not_woken_to_admit_any_tracer(tmp_path):
     if not shutil.which("strace"):
         pytest.skip("there is no strace")
     command = ["strace", "-f", "-e", "trace=openat,prctl", "-o", trace, MPIRUN, "-n", 2]
-    run(*command, *ONE_MESSAGE, variables=variables())
+    # LeakSanitizer cannot run under a tracer.
+    run(*command, *ONE_MESSAGE, variables=variables() | {"LSAN_OPTIONS": "detect_leaks=0"})
     assert "libuct.so" in trace.read_text()
     assert not re.search("yama|PR_SET_PTRACER_ANY", trace.read_text())
 
