@@ -9,7 +9,8 @@ static size_t address_of(struct btl *witness, uint32_t process, void *address)
 {
     struct exchange *exchange = witness->host->exchange;
     size_t bytes = BTL_ADDRESS_MAX;
-    return exchange->get(exchange, process, key, address, &bytes) == TERN_OK ? bytes : 0;
+    enum tern_status status = exchange->get(exchange, process, key, address, &bytes);
+    return status == TERN_OK ? bytes : status == TERN_NOT_FOUND ? 0 : TCP_ADDRESS_UNKNOWN;
 }
 
 static bool rules_out_stop(struct btl_host *host, uint32_t process, uint64_t silent_since)

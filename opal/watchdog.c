@@ -17,7 +17,7 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
-enum { LOOKS = 8, GRACE_MILLISECONDS = 1000 };
+enum { LOOKS = 8 };
 
 /* The columns of /proc/net/tcp. */
 enum { STATE = 3, RETRANSMITS = 6, PROBES = 8, INODE = 9, COLUMNS };
@@ -82,14 +82,17 @@ static bool ends_within(struct launcher launcher, uint64_t milliseconds)
     return poll(&(struct pollfd){launcher.handle, POLLIN, 0}, 1, (int)milliseconds) != 0;
 }
 
-/* One that is already ending a job does not heed the first signal. */
+/* SIGTERM would only make it wait for that host again, or crash it if it is ending the job. Its
+ * ranks end with it. */
 static void end_launcher(struct launcher launcher)
 {
-    int errors = openat(launcher.directory, "fd/2", O_WRONLY | O_APPEND | O_NONBLOCK | O_NOCTTY);
+    /* A copy shares its position in a file, so that nothing is written over. Yama may refuse one.
+     */
+    int errors = (int)syscall(SYS_pidfd_getfd, launcher.handle, STDERR_FILENO, 0);
+    if (errors < 0)
+        errors = openat(launcher.directory, "fd/2", O_WRONLY | O_APPEND | O_NONBLOCK | O_NOCTTY);
     dprintf(errors, "tern: ending the launcher, which waits for a host that does not answer\n");
-    syscall(SYS_pidfd_send_signal, launcher.handle, SIGTERM, NULL, 0);
-    if (!ends_within(launcher, GRACE_MILLISECONDS))
-        syscall(SYS_pidfd_send_signal, launcher.handle, SIGKILL, NULL, 0);
+    syscall(SYS_pidfd_send_signal, launcher.handle, SIGKILL, NULL, 0);
 }
 
 static void watch(struct launcher launcher, uint64_t patience)

@@ -15,6 +15,8 @@ libengine_la_SOURCES += \
 	pml/exhaustion.h \
 	pml/failure.c \
 	pml/failure.h \
+	pml/farewell.c \
+	pml/farewell.h \
 	pml/gate.h \
 	pml/index.c \
 	pml/index.h \

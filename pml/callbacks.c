@@ -4,20 +4,57 @@
 #include "pml/hangs/state.h"
 
 #include <stdlib.h>
+#include <sys/resource.h>
 
 struct slow_call {
     struct pml *engine;
     pml_callback *callback;
     struct pml_request *request;
+    pid_t owner;
 };
+
+/* In a thread that runs a callback for another. The next one goes to that thread, if it can. */
+static _Thread_local pid_t acting_for;
+
+static pid_t owner_here(void)
+{
+    return acting_for ? acting_for : hangs_thread_id();
+}
 
 static void *run_slow_call(void *argument)
 {
     struct slow_call call = *(struct slow_call *)argument;
     free(argument);
+    acting_for = call.owner;
+    /* The program's handlers are to see the faults of its own function. */
+    static const int faults[] = {SIGSEGV, SIGBUS, SIGFPE, SIGILL, SIGTRAP};
+    sigset_t signals;
+    sigemptyset(&signals);
+    for (size_t i = 0; i < LENGTH_OF(faults); i++)
+        sigaddset(&signals, faults[i]);
+    pthread_sigmask(SIG_UNBLOCK, &signals, NULL);
     call.callback(call.request);
     atomic_fetch_sub(&call.engine->slow_calls, 1);
     return NULL;
+}
+
+/* A user's function may count on the main thread's stack. Where that has no limit, a new thread's
+ * would be only 2 MiB. */
+static int start_with_stack(void *argument)
+{
+    enum { STACK_IF_UNLIMITED = 1 << 30 };
+    struct rlimit limit;
+    pthread_attr_t attributes;
+    pthread_attr_init(&attributes);
+    pthread_attr_setdetachstate(&attributes, PTHREAD_CREATE_DETACHED);
+    if (getrlimit(RLIMIT_STACK, &limit) == 0 && limit.rlim_cur == RLIM_INFINITY)
+        pthread_attr_setstacksize(&attributes, STACK_IF_UNLIMITED);
+    sigset_t before;
+    thread_block_signals(&before);
+    int error = pthread_create(&(pthread_t){0}, &attributes, run_slow_call, argument);
+    pthread_sigmask(SIG_SETMASK, &before, NULL);
+    pthread_attr_destroy(&attributes);
+    return error;
 }
 
 /* A thread costs tens of microseconds, and only a program with several threads in MPI pays that.
@@ -29,11 +66,8 @@ static COLD bool give_own_thread(struct slow_call call)
         return false;
     *kept = call;
     atomic_fetch_add(&call.engine->slow_calls, 1);
-    pthread_t thread;
-    if (thread_start(&thread, run_slow_call, kept) == 0) {
-        pthread_detach(thread);
+    if (start_with_stack(kept) == 0)
         return true;
-    }
     atomic_fetch_sub(&call.engine->slow_calls, 1);
     free(kept);
     return false;
@@ -51,8 +85,8 @@ NOINLINE void callbacks_run(struct pml *engine)
         if (UNLIKELY(slow_for))
             pml_stop_watching(engine);
         pml_unlock(engine);
-        if (LIKELY(!slow_for) || slow_for == hangs_thread_id() ||
-            !give_own_thread((struct slow_call){engine, callback, request}))
+        if (LIKELY(!slow_for) || slow_for == owner_here() ||
+            !give_own_thread((struct slow_call){engine, callback, request, slow_for}))
             callback(request);
         pml_lock(engine);
     }
@@ -79,7 +113,7 @@ bool pml_when_done(struct pml *engine, struct pml_request *request, pml_callback
 /* Without the lock, only one thread at a time is in the engine, and no other may be. */
 bool pml_when_done_slow(struct pml *engine, struct pml_request *request, pml_callback *callback)
 {
-    return arrange(engine, request, callback, engine->lock.enabled ? hangs_thread_id() : 0);
+    return arrange(engine, request, callback, engine->lock.enabled ? owner_here() : 0);
 }
 
 void pml_begin(struct pml_request *request)

@@ -1,5 +1,6 @@
 /* Incoming packets: each is checked, and handed to the part of the engine that it concerns. */
 #include "pml/exhaustion.h"
+#include "pml/farewell.h"
 #include "pml/receive.h"
 #include "pml/send.h"
 #include "pml/serve.h"
@@ -143,6 +144,7 @@ static NOINLINE enum btl_verdict dispatch(struct pml_peer *peer, const void *pac
         [WIRE_THROTTLE] = sizeof(struct wire_head),
         [WIRE_CREDIT] = sizeof(struct wire_head),
         [WIRE_SUSPECT] = sizeof(struct wire_suspect),
+        [WIRE_FAREWELL] = sizeof(struct wire_head),
         [WIRE_FAILURE] = sizeof(struct wire_long_envelope),
         [WIRE_FAULT] = sizeof(struct wire_range),
     };
@@ -182,6 +184,8 @@ static NOINLINE enum btl_verdict dispatch(struct pml_peer *peer, const void *pac
     case WIRE_CREDIT:
         peer->credits = (uint32_t)size_min(peer->credits + CREDIT_BATCH, CREDITS);
         return BTL_TAKEN;
+    case WIRE_FAREWELL:
+        return farewell_on_packet(peer, head);
     case WIRE_SUSPECT:
         return suspects_on_packet(peer, packet);
     }

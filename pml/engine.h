@@ -75,9 +75,10 @@ struct pml_peer {
     struct link controls;          /* packets that found the transport full, in order */
     struct bml_work send_controls; /* first in the queue while there are any */
     struct bml_work clean_up;
-    bool may_connect;              /* it never was usable, and may yet be */
-    bool is_gone;                  /* its transport has reported it lost */
-    bool is_abandoned;             /* it can no longer touch this process's memory */
+    bool may_connect;                        /* it never was usable, and may yet be */
+    bool is_gone;                            /* its transport has reported it lost */
+    bool is_abandoned;                       /* it can no longer touch this process's memory */
+    bool was_asked_farewell, wants_farewell; /* see farewell.h */
     enum tern_status status;       /* what operations with it fail with, while it is not usable */
     char failure[STATUS_TEXT_MAX]; /* and why */
     uint64_t watched_in;           /* the patrol that last did so */
@@ -139,7 +140,8 @@ struct pml {
     uint64_t patrols;
     size_t probes_to_watch;
     struct pml_peer *first_peer;
-    bool *suspects; /* by process; null until needed. See suspects.h */
+    bool *suspects;                       /* by process; null until needed. See suspects.h */
+    bool is_ending, has_heard_of_failure; /* see farewell.h */
     bool is_leaving;
 
     /* Waiting threads: see wait.c. */

@@ -1,5 +1,6 @@
 #include "pml/patrol.h"
 
+#include "pml/farewell.h"
 #include "pml/hangs/state.h"
 #include "pml/suspects.h"
 #include "pml/transfer.h"
@@ -45,13 +46,17 @@ static void watch_any_source(struct pml *engine, const struct pml_group *group)
             watch_process(engine, process);
 }
 
-static void watch_sources(struct pml *engine, const struct pml_group *group, int32_t source)
+static void watch_sources(struct pml *engine, const struct pml_group *group,
+                          struct match_label pattern)
 {
     uint32_t process;
-    if (source == MATCH_ANY)
+    if (pattern.source == MATCH_ANY) {
         watch_any_source(engine, group);
-    else if (group->process_of(group, source, &process))
+    } else if (group->process_of(group, pattern.source, &process)) {
         watch_process(engine, process);
+        if (farewell_concerns(engine, pattern))
+            farewell_ask(engine->peers[process]);
+    }
 }
 
 static struct pml_request *posted_at(struct link *link)
@@ -67,7 +72,7 @@ static void watch_for_receives(struct pml *engine)
     for (struct link *link = posted->next; link != posted; link = link->next) {
         struct pml_request *request = posted_at(link);
         if (request->stage == PML_OVERDUE && request->group != all_watched) {
-            watch_sources(engine, request->group, request->posted.pattern.source);
+            watch_sources(engine, request->group, request->posted.pattern);
             if (request->posted.pattern.source == MATCH_ANY)
                 all_watched = request->group;
         }
@@ -85,7 +90,7 @@ static void watch_for_probes(struct pml *engine)
         struct pml_blocked_probe *probe = pml_probe_of(waiter);
         if (probe && probe->seen == arrivals) {
             probe->seen++;
-            watch_sources(engine, probe->group, probe->pattern.source);
+            watch_sources(engine, probe->group, probe->pattern);
         }
     }
 }
@@ -98,6 +103,7 @@ static void watch_all(struct pml *engine)
     watch_for_probes(engine);
     watch_for_receives(engine);
     suspects_patrol(engine);
+    farewell_patrol(engine);
     for (struct pml_peer *peer = engine->first_peer; peer; peer = peer->next)
         if (peer->route.backlogged || peer->inflow.remaining)
             patrol_watch(peer);
@@ -131,38 +137,42 @@ void patrol(struct pml *engine)
     hangs_attend(engine);
 }
 
-void patrol_for_probe(struct pml *engine, const struct pml_group *group, int32_t source)
+void patrol_for_probe(struct pml *engine, const struct pml_group *group, struct match_label pattern)
 {
     if (engine->probes_to_watch)
-        engine->probes_to_watch -= source == MATCH_ANY ? engine->probes_to_watch / 2 + 1 : 1;
-    watch_sources(engine, group, source);
+        engine->probes_to_watch -=
+            pattern.source == MATCH_ANY ? engine->probes_to_watch / 2 + 1 : 1;
+    watch_sources(engine, group, pattern);
 }
 
 /* That the launcher does not answer, or memory is short, says nothing of the peer. */
-static struct pml_peer *lost_peer(struct pml *engine, uint32_t process)
+static struct pml_peer *lost_peer(struct pml *engine, uint32_t process, struct match_label pattern)
 {
     struct pml_peer *peer = engine->peers[process];
     if (peer->may_connect && peer->status == TERN_UNREACHABLE)
         pml_connect(engine, process);
     bool is_lost = peer->may_connect ? peer->status == TERN_UNREACHABLE : peer->status != TERN_OK;
-    return is_lost ? peer : NULL;
+    return is_lost && (!peer->usable || farewell_concerns(engine, pattern)) ? peer : NULL;
 }
 
-struct pml_peer *patrol_find_lost(struct pml *engine, const struct pml_group *group, int32_t source)
+struct pml_peer *patrol_find_lost(struct pml *engine, const struct pml_group *group,
+                                  struct match_label pattern)
 {
+    int32_t source = pattern.source;
     struct pml_peer *lost = NULL;
     uint32_t process;
     if (source != MATCH_ANY)
-        return group->process_of(group, source, &process) ? lost_peer(engine, process) : NULL;
+        return group->process_of(group, source, &process) ? lost_peer(engine, process, pattern)
+                                                          : NULL;
     for (source = 0; !lost && group->process_of(group, source, &process); source++)
-        lost = process == engine->host.exchange->rank ? NULL : lost_peer(engine, process);
+        lost = process == engine->host.exchange->rank ? NULL : lost_peer(engine, process, pattern);
     return lost;
 }
 
 static void fail_if_lost(struct pml *engine, struct pml_request *request)
 {
     struct match_label pattern = request->posted.pattern;
-    struct pml_peer *lost = patrol_find_lost(engine, request->group, pattern.source);
+    struct pml_peer *lost = patrol_find_lost(engine, request->group, pattern);
     if (!lost)
         return;
     match_remove_receive(&engine->matcher, &request->posted);
@@ -176,7 +186,7 @@ static void fail_if_lost(struct pml *engine, struct pml_request *request)
 void patrol_check_receive(struct pml *engine, struct pml_request *request)
 {
     /* Else a program that only tries again would never see what the others have sent. */
-    if (patrol_find_lost(engine, request->group, request->posted.pattern.source))
+    if (patrol_find_lost(engine, request->group, request->posted.pattern))
         pml_advance(engine);
     if (request->stage == PML_POSTED)
         fail_if_lost(engine, request);

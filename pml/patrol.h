@@ -21,11 +21,12 @@ COLD void patrol(struct pml *engine);
 void patrol_watch(struct pml_peer *peer);
 
 /* For a probe that found nothing: it is in no queue, so it reports itself after each patrol. */
-COLD void patrol_for_probe(struct pml *engine, const struct pml_group *group, int32_t source);
+COLD void patrol_for_probe(struct pml *engine, const struct pml_group *group,
+                           struct match_label pattern);
 
-/* A peer that is not usable and that the source names, or may name; or null. */
+/* A peer that the pattern names, or may name, and from which no such message can come; or null. */
 COLD struct pml_peer *patrol_find_lost(struct pml *engine, const struct pml_group *group,
-                                       int32_t source);
+                                       struct match_label pattern);
 
 /* Fails a receive that was just posted, if it depends on a lost peer and a poll brings nothing. */
 COLD void patrol_check_receive(struct pml *engine, struct pml_request *request);

@@ -20,6 +20,10 @@ enum tern_status pml_prepare_environment(void);
 /* Collective over the job. */
 enum tern_status pml_open(struct exchange *exchange, bool threaded, struct pml **engine);
 
+/* This process starts no more collective operations but those that end the job. If it knows of a
+ * failure, the others that wait for it in one then fail too. */
+void pml_begin_ending(struct pml *engine);
+
 /* For the end of a job, once no process will post another receive: waits until each cancellable
  * send has either been received or, if no receive wants it, been withdrawn. */
 void pml_resolve_sends(struct pml *engine);
@@ -92,12 +96,14 @@ COLD void pml_sweep_unexpected(struct pml *engine,
 /* Operations that every process carries out one after another, each under a tag of its own. When a
  * receive of one has to wait, the engine discards its source's messages for earlier ones. If the
  * source has sent one for a later operation instead, the receive ends with TERN_SENDER_FAILED and
- * the code 0. Both functions are called under the engine's lock. */
+ * the code 0. The functions are called under the engine's lock. */
 struct pml_sequence {
     bool (*includes)(struct match_label pattern);
     /* Negative if `tag` is that of an earlier operation, positive for a later, and 0 for neither.
      */
     int (*compare)(int64_t tag, int64_t wanted);
+    /* Wider than `includes`: any collective operation but those that end the job. */
+    bool (*is_collective)(struct match_label label);
 };
 
 /* Before the first receive. */

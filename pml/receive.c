@@ -125,14 +125,15 @@ static bool has_its_message(void *argument)
     return found;
 }
 
-static enum tern_status judge_absence(struct pml *engine, struct probe *probe, int32_t source)
+static enum tern_status judge_absence(struct pml *engine, struct probe *probe)
 {
     /* One that blocks has a turn after every patrol, however many others there are. */
     const struct pml_group *group = probe->group;
     if (UNLIKELY(probe->blocks ? probe->patrols < engine->patrols : engine->probes_to_watch > 0))
-        patrol_for_probe(engine, group, source);
+        patrol_for_probe(engine, group, probe->pattern);
     probe->patrols = engine->patrols;
-    const struct pml_peer *lost = engine->losses ? patrol_find_lost(engine, group, source) : NULL;
+    const struct pml_peer *lost =
+        engine->losses ? patrol_find_lost(engine, group, probe->pattern) : NULL;
     return lost ? status_fail(lost->status, "%s", lost->failure) : TERN_PENDING;
 }
 
@@ -152,7 +153,7 @@ static enum tern_status look(struct pml *engine, struct probe *probe, struct mat
         list_append(&engine->taken, &message->match.order);
         *taken = message;
     }
-    enum tern_status status = message ? TERN_OK : judge_absence(engine, probe, pattern.source);
+    enum tern_status status = message ? TERN_OK : judge_absence(engine, probe);
     pml_unlock(engine);
     return status;
 }

@@ -19,6 +19,7 @@ enum tern_status transfer_new(struct pml_peer *peer, const struct wire_long_enve
     *transfer = (struct pml_transfer){
         .peer = peer, .id = id, .send_id = packet->send_id, .offers = packet->envelope.head.flags};
     if (UNLIKELY(packet->envelope.head.kind == WIRE_FAILURE)) {
+        peer->engine->has_heard_of_failure = true;
         transfer->failure = (uint32_t)packet->send_id;
         transfer->send_id = 0;
     }

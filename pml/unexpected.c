@@ -31,9 +31,9 @@ static COLD void resume_all(struct pml *engine)
 
 NOINLINE void unexpected_acknowledge(struct pml_peer *peer, uint64_t send_id)
 {
-    if (send_id != WIRE_ON_CREDIT) {
+    if (send_id != WIRE_ON_CREDIT)
         pml_send_notice(peer, WIRE_DONE, 0, send_id, 0);
-    } else if (++peer->credits_owed == CREDIT_BATCH) {
+    if ((send_id == WIRE_ON_CREDIT || peer->throttled) && ++peer->credits_owed == CREDIT_BATCH) {
         peer->credits_owed = 0;
         pml_send_control(peer, &(struct wire_head){.kind = WIRE_CREDIT}, sizeof(struct wire_head));
     }
@@ -104,16 +104,11 @@ void unexpected_discard(struct pml *engine, struct pml_message *message)
     unexpected_drop(engine, message);
 }
 
-static struct pml_message *message_at(struct link *link)
-{
-    return unexpected_of(CONTAINER_OF(link, struct match_message, order));
-}
-
 static void drop_queue(struct pml *engine, struct link *queue)
 {
     for (struct link *link = queue->next, *next; link != queue; link = next) {
         next = link->next;
-        unexpected_drop(engine, message_at(link));
+        unexpected_drop(engine, unexpected_at(link));
     }
 }
 
@@ -131,7 +126,7 @@ static struct pml_message *find_ticket(struct link *queue, const struct pml_peer
     struct link *ends[] = {queue->next, queue->previous};
     for (; ends[0] != queue; ends[0] = ends[0]->next, ends[1] = ends[1]->previous)
         for (size_t i = 0; i < LENGTH_OF(ends); i++) {
-            struct pml_message *message = message_at(ends[i]);
+            struct pml_message *message = unexpected_at(ends[i]);
             if (message->arrival.peer == peer && message->arrival.ticket == ticket)
                 return message;
         }
@@ -175,11 +170,11 @@ void pml_sweep_unexpected(struct pml *engine,
     pml_lock(engine);
     for (struct link *link = queue->next, *next; link != queue; link = next) {
         next = link->next;
-        enum pml_fate fate = judge(message_at(link)->match.label, argument);
+        enum pml_fate fate = judge(unexpected_at(link)->match.label, argument);
         if (fate == PML_FORGET)
-            abandon(engine, message_at(link));
+            abandon(engine, unexpected_at(link));
         else if (fate == PML_DISCARD)
-            unexpected_discard(engine, message_at(link));
+            unexpected_discard(engine, unexpected_at(link));
     }
     pml_unlock(engine);
 }

@@ -6,7 +6,8 @@
  *
  * A tiny message takes less memory than its announcement would, so it still comes with its data.
  * Each uses one of the sender's credits, which returns when it is received. With none left, it is
- * sent synchronously. */
+ * sent synchronously, and then earns one: messages that hold all credits for long must not make
+ * each later one cost a round trip. */
 #ifndef TERN_PML_UNEXPECTED_H
 #define TERN_PML_UNEXPECTED_H
 
@@ -54,6 +55,12 @@ static inline struct pml_message *unexpected_of(struct match_message *match)
 /* Queues a message with room for its payload; null without memory. */
 struct pml_message *unexpected_add(struct pml *engine, const struct pml_arrival *arrival,
                                    struct match_label label);
+
+/* For a link of the matcher's queue. */
+static inline struct pml_message *unexpected_at(struct link *link)
+{
+    return unexpected_of(CONTAINER_OF(link, struct match_message, order));
+}
 
 /* Tells the peer to announce its messages, unless it has been told. */
 COLD void unexpected_throttle(struct pml_peer *peer);

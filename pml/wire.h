@@ -27,6 +27,7 @@ enum __attribute__((packed)) wire_kind {
     WIRE_THROTTLE,      /* wire_head: announce every message, or no longer */
     WIRE_CREDIT,        /* wire_head: CREDIT_BATCH messages on credit have been received */
     WIRE_SUSPECT,       /* wire_suspect: see suspects.h */
+    WIRE_FAREWELL,      /* wire_head: a request for one, or with WIRE_YES, see farewell.h */
     WIRE_FAILURE,       /* wire_long_envelope of no bytes, with a code for its `send_id` */
     WIRE_FAULT,         /* wire_range, a text: why that range, or with no id a message, fails */
 };

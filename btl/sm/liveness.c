@@ -7,6 +7,9 @@
 #include "opal/clock.h"
 
 #include <fcntl.h>
+#include <poll.h>
+#include <sys/syscall.h>
+#include <unistd.h>
 
 static struct flock lock_of(uint32_t place)
 {
@@ -20,13 +23,28 @@ void sm_show_life(struct sm *sm)
         atomic_store(&sm->mailbox->holds_lock, true);
 }
 
+/* False also if that cannot be told. Unlike kill, this sees through a zombie. */
+static bool runs(pid_t process)
+{
+    int handle = process ? (int)syscall(SYS_pidfd_open, process, 0) : -1;
+    if (handle < 0)
+        return false;
+    bool has_exited = poll(&(struct pollfd){handle, POLLIN, 0}, 1, 0) > 0;
+    close(handle);
+    return !has_exited;
+}
+
 /* One that is still in MPI_Init has only its socket. */
 static bool has_ended(const struct sm *sm, const struct sm_endpoint *peer)
 {
     if (!atomic_load(&peer->mailbox->holds_lock))
         return sm_socket_is_gone(peer->socket);
     struct flock lock = lock_of(peer->place);
-    return fcntl(sm->segment.descriptor, F_GETLK, &lock) == 0 && lock.l_type == F_UNLCK;
+    if (fcntl(sm->segment.descriptor, F_GETLK, &lock) != 0 || lock.l_type != F_UNLCK)
+        return false;
+    /* A live program drops the lock too, if it copies the descriptor and closes the copy. */
+    return atomic_load(&peer->mailbox->closed) || sm_socket_is_gone(peer->socket) ||
+           !runs(peer->pid);
 }
 
 static _Atomic uint64_t *given_up_word(const struct sm *sm, struct sm_mailbox *mailbox,

@@ -66,7 +66,7 @@ static enum tern_status sm_connect(struct btl *btl, uint32_t process, const void
                                  .ring = sm_ring_of(sm, out),
                                  .channel = out,
                                  .mailbox = sm_mailbox_of(&sm->segment, place),
-                                 .pid = (pid_t)theirs.pid,
+                                 .pid = single_copy ? (pid_t)theirs.pid : 0,
                                  .place = place,
                                  .socket = theirs.socket,
                                  .next = sm->endpoints};

@@ -17,8 +17,8 @@ struct sm_endpoint {
     struct sm_mailbox *mailbox; /* the peer's */
     uint32_t withheld;          /* room that is known of, but kept from the fast path */
     uint32_t polls_at_stretch;
-    uint64_t prefetched; /* the position up to which lines have been taken from the reader */
-    pid_t pid;
+    uint64_t prefetched;    /* the position up to which lines have been taken from the reader */
+    pid_t pid;              /* 0 unless it is known to be in our namespace */
     bool reserved;          /* the channel's memory is */
     uint64_t refused_since; /* when that first failed; or 0 */
     enum sm_fate fate;

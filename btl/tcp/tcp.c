@@ -46,6 +46,7 @@ static enum tern_status tcp_connect(struct btl *btl, uint32_t process, const voi
 bool tcp_rules_out_stop(struct btl *btl, uint32_t process, uint64_t since,
                         btl_address_of *address_of)
 {
+    enum { MOST_FAILED_LOOK_UPS = 10 }; /* the launcher may be behind the same dead link */
     struct tcp *tcp = tcp_of(btl);
     tcp_take_news(tcp);
     struct tcp_peer *peer = tcp_peer_of(tcp, process);
@@ -55,7 +56,10 @@ bool tcp_rules_out_stop(struct btl *btl, uint32_t process, uint64_t since,
         return true;
     unsigned char address[BTL_ADDRESS_MAX];
     size_t bytes = address_of(btl, process, address);
-    if (tcp_port_count(bytes)) {
+    if (bytes == TCP_ADDRESS_UNKNOWN && ++peer->failed_look_ups <= MOST_FAILED_LOOK_UPS)
+        return false;
+    peer->failed_look_ups = 0;
+    if (bytes != TCP_ADDRESS_UNKNOWN && tcp_port_count(bytes)) {
         if (dial_peer(tcp, process, address, bytes, true) != TERN_OK)
             return false;
         peer->is_being_checked = true;

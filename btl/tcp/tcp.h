@@ -86,6 +86,7 @@ struct tcp_peer {
     uint64_t dialled_at;
     bool has_left; /* it ended in order, or else */
     char *failure; /* why it is dead; null without memory */
+    unsigned failed_look_ups;
     bool is_being_checked;
     uint64_t checked_from; /* when the latest check began; or 0 */
     struct link in_peers, in_failed;

@@ -5,6 +5,9 @@
 
 #include "btl/btl.h"
 
+/* From `address_of`: the look-up failed, and is to be tried again. */
+static const size_t TCP_ADDRESS_UNKNOWN = SIZE_MAX;
+
 /* True once a check that began after the clock read `since` has found the process unreachable, or
  * running throughout. Starts that check, which takes up to half the timeout; or for a stopped
  * process, as long as it stays so. It never blocks, and makes no connection for packets. */

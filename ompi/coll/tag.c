@@ -13,7 +13,14 @@ static int compare(int64_t tag, int64_t wanted)
     return (tag - wanted + COLL_NUMBERS) % COLL_NUMBERS < COLL_NUMBERS / 2 ? 1 : -1;
 }
 
-const struct pml_sequence coll_sequence = {is_blocking, compare};
+static bool is_collective(struct match_label label)
+{
+    uint32_t channel = label.context % COMM_CHANNELS;
+    return (channel == CHANNEL_COLLECTIVE || channel == CHANNEL_CREATION) &&
+           !comm_is_secluded(label.context);
+}
+
+const struct pml_sequence coll_sequence = {is_blocking, compare, is_collective};
 
 static enum pml_fate discard_batch(struct match_label label, const void *argument)
 {

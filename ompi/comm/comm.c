@@ -208,6 +208,11 @@ void comm_seclude_world(void)
         comm_world.peers[rank].context = comm_world.context;
 }
 
+bool comm_is_secluded(uint32_t context)
+{
+    return context / COMM_CHANNELS == CONTEXT_WORLD / COMM_CHANNELS + 1;
+}
+
 MPI_Comm comm_last(void)
 {
     comms.last = comm_world;

@@ -61,6 +61,7 @@ extern struct comm comm_world, comm_self;
 int comm_open(void);
 int comm_delete_predefined_attributes(void);
 void comm_seclude_world(void);
+bool comm_is_secluded(uint32_t context);
 void comm_close(void);
 
 /* A copy of the secluded world for the last barrier. Receives that are left on the others then

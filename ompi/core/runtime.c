@@ -125,6 +125,7 @@ static void await_survivors(void)
 static int settle_accounts(void)
 {
     comm_seclude_world();
+    pml_begin_ending(runtime.engine);
     int error = api_barrier(MPI_COMM_WORLD);
     if (error) {
         error_raise_early("MPI_Finalize", error);

@@ -9,18 +9,24 @@
 #include <time.h>
 #include <unistd.h>
 
+static bool is_handled(int signal)
+{
+    struct sigaction action;
+    return sigaction(signal, NULL, &action) == 0 && action.sa_handler != SIG_DFL &&
+           action.sa_handler != SIG_IGN;
+}
+
 /* What Slurm, PBS, LSF and Grid Engine send before they end a job, or can be asked to. */
 static bool handles_a_schedulers_signal(void)
 {
-    static const int signals[] = {SIGHUP,  SIGINT,  SIGUSR1, SIGUSR2,
-                                  SIGALRM, SIGTERM, SIGURG,  SIGXCPU};
-    for (size_t i = 0; i < LENGTH_OF(signals); i++) {
-        struct sigaction action;
-        if (sigaction(signals[i], NULL, &action) != 0 ||
-            (action.sa_handler != SIG_DFL && action.sa_handler != SIG_IGN))
-            return true;
-    }
-    return false;
+    static const int signals[] = {SIGHUP,  SIGINT,  SIGQUIT, SIGUSR1, SIGUSR2,
+                                  SIGALRM, SIGTERM, SIGCONT, SIGURG,  SIGXCPU};
+    bool found = false;
+    for (size_t i = 0; i < LENGTH_OF(signals); i++)
+        found |= is_handled(signals[i]);
+    for (int signal = SIGRTMIN; signal <= SIGRTMAX; signal++)
+        found |= is_handled(signal);
+    return found;
 }
 
 /* The first is also alarm's. */

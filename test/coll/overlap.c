@@ -5,6 +5,7 @@
 #include <semaphore.h>
 #include <stdatomic.h>
 #include <stdlib.h>
+#include <sys/resource.h>
 
 enum { PENDING = 12, LARGE = 20000 };
 
@@ -279,6 +280,25 @@ static void a_slow_operation_holds_up_no_other_thread(void)
     MPI_Op_free(&op);
 }
 
+static void deep_sum(void *in, void *inout, int *count, MPI_Datatype *type)
+{
+    volatile char deep[32 << 20];
+    for (size_t at = sizeof deep; at; at -= 4096)
+        deep[at - 1] = 0;
+    slow_sum(in, inout, count, type);
+}
+
+static void an_operation_has_a_large_stack_where_the_program_has(void)
+{
+    MPI_Op op;
+    if (setrlimit(RLIMIT_STACK, &(struct rlimit){RLIM_INFINITY, RLIM_INFINITY}) != 0)
+        test_skip("the stack has a hard limit");
+    MPI_Op_create(deep_sum, true, &op);
+    sem_init(&other_thread_is_done, 0, 0);
+    reduce_slowly(CALLER_IS_AWAY, op);
+    MPI_Op_free(&op);
+}
+
 const struct test_case test_cases[] = {
     TEST(pending_collectives_complete_in_any_order, 2),
     TEST(pending_collectives_complete_in_any_order, 5),
@@ -291,5 +311,6 @@ const struct test_case test_cases[] = {
     TEST(nobody_leaves_a_barrier_before_all_have_entered, 10),
     TEST(a_scan_needs_no_buffering_behind_a_backlog, 2),
     TEST_THREADED(a_slow_operation_holds_up_no_other_thread, 2),
+    TEST_THREADED(an_operation_has_a_large_stack_where_the_program_has, 2),
     {0},
 };

@@ -75,6 +75,76 @@ static void a_rank_that_finalized_first_is_not_lost(void)
     MPI_Finalize();
 }
 
+static void a_rank_that_copies_its_descriptors_is_not_lost(void)
+{
+    for (int descriptor = 0; world_rank == 1 && descriptor < 100; descriptor++)
+        close(dup(descriptor));
+    if (world_rank == 1)
+        sleep(3);
+    MPI_Barrier(WORLD);
+}
+
+static void stop_at_the_first_error(int (*round)(void))
+{
+    int code = MPI_SUCCESS, class;
+    MPI_Comm_set_errhandler(WORLD, MPI_ERRORS_RETURN);
+    for (int i = 0; code == MPI_SUCCESS; i++) {
+        if (i == 2 && world_rank == world_size - 1)
+            raise(SIGKILL);
+        code = round();
+    }
+    MPI_Error_class(code, &class);
+    CHECK_EQUAL(class, MPI_ERR_PROC_ABORTED);
+    MPI_Finalize();
+    survive();
+}
+
+/* Only the ranks between the victim and the root fail in the reduction. */
+static int reduce(void)
+{
+    return MPI_Reduce(&(int){1}, &(int){0}, 1, MPI_INT, MPI_SUM, 0, WORLD);
+}
+
+static int reduce_and_broadcast(void)
+{
+    const int code = reduce();
+    return code ? code : MPI_Bcast(&(int){0}, 1, MPI_INT, 0, WORLD);
+}
+
+/* The long sends need the root, which has stopped. Only the barrier can fail their senders. */
+static int reduce_and_gather(void)
+{
+    static char blocks[8][MIB];
+    int code = reduce();
+    if (!code)
+        code = MPI_Gather(blocks[7], MIB, MPI_BYTE, blocks, MIB, MPI_BYTE, 0, WORLD);
+    return code ? code : MPI_Barrier(WORLD);
+}
+
+static int reduce_and_make_a_communicator(void)
+{
+    MPI_Group group;
+    MPI_Comm made;
+    MPI_Comm_group(WORLD, &group);
+    const int code = reduce();
+    return code ? code : MPI_Comm_create_group(WORLD, group, 0, &made);
+}
+
+static void receivers_do_not_wait_for_those_who_stopped(void)
+{
+    stop_at_the_first_error(reduce_and_broadcast);
+}
+
+static void senders_do_not_wait_for_those_who_stopped(void)
+{
+    stop_at_the_first_error(reduce_and_gather);
+}
+
+static void constructors_do_not_wait_for_those_who_stopped(void)
+{
+    stop_at_the_first_error(reduce_and_make_a_communicator);
+}
+
 static bool dies_at_sharing;
 
 /* This takes the C library's place. A descriptor is passed only to share the host's memory. */
@@ -96,6 +166,10 @@ const struct test_case test_cases[] = {
     TEST(a_forked_child_does_not_hide_a_death, 2),
     TEST(any_source_notices_a_death_in_a_large_job, 70),
     TEST(a_rank_that_finalized_first_is_not_lost, 2),
+    TEST(a_rank_that_copies_its_descriptors_is_not_lost, 2),
+    TEST(receivers_do_not_wait_for_those_who_stopped, 5),
+    TEST(senders_do_not_wait_for_those_who_stopped, 5),
+    TEST(constructors_do_not_wait_for_those_who_stopped, 5),
     TEST_BARE(the_first_rank_dies_in_init, 2),
     {0},
 };

@@ -1,5 +1,6 @@
 """Running out of memory, and deaths that are easy to miss."""
 
+import itertools
 import subprocess
 from concurrent.futures import ThreadPoolExecutor
 
@@ -94,6 +95,30 @@ def test_any_source_notices_a_death_among_many_ranks_of_another_host():
 def test_a_rank_that_finalized_first_is_not_lost(transport):
     options = ["--timeout", 50, "-n", 2, "--mca", "btl", f"self,{transport}"]
     assert run(MPIRUN, *options, DEATHS, "a_rank_that_finalized_first_is_not_lost").stderr == ""
+
+
+def test_a_rank_that_copies_its_descriptors_is_not_lost():
+    run(MPIRUN, "--timeout", 50, "-n", 2, DEATHS, "a_rank_that_copies_its_descriptors_is_not_lost")
+
+
+def stop_early(who, transport):
+    case = f"{who}_do_not_wait_for_those_who_stopped"
+    with shielded_job(5, ["--mca", "btl", f"self,{transport}"], [DEATHS, case]) as output:
+        return read_until_survival(output, 4, deaths=1)
+
+
+STOPPING = list(itertools.product(["receivers", "senders", "constructors"], ["sm", "tcp"]))
+
+
+@pytest.fixture(scope="module")
+def stopped():
+    with ThreadPoolExecutor(len(STOPPING)) as pool:
+        yield {job: pool.submit(stop_early, *job) for job in STOPPING}
+
+
+@pytest.mark.parametrize("job", STOPPING, ids="-".join)
+def test_survivors_may_stop_at_their_first_error(stopped, job):
+    assert KILLED in stopped[job].result()
 
 
 def test_survivors_that_have_finalized_may_finish_their_work(tmp_path):

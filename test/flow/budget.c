@@ -4,7 +4,7 @@
 
 #include <stdlib.h>
 
-enum { CREDITS = 256, HELD = 1, TINY = 2 };
+enum { CREDITS = 256, HELD = 1, TINY = 2, BACKLOG = 3 };
 
 /* Rank 1 holds a message that it does not receive until the end. */
 static void start_past_the_budget(void)
@@ -28,22 +28,27 @@ static void end(void)
 
 /* The receiver is outside MPI during each burst, so no send can have waited for an answer. The
  * bursts add up to many times the credits. */
-static void tiny_messages_need_no_answer_each(void)
+static void send_bursts(int burst)
 {
-    enum { BURSTS = 20, BURST = CREDITS / 2 };
-    start_past_the_budget();
-    for (int first = 0; first < BURSTS * BURST; first += BURST) {
+    enum { BURSTS = 20 };
+    for (int first = 0; first < BURSTS * burst; first += burst) {
         const pid_t peer = begin_turns();
         if (world_rank == 0) {
-            for (int i = first; i < first + BURST; i++)
+            for (int i = first; i < first + burst; i++)
                 send_stamped(8, i, 1, TINY);
             give_turn(peer);
         } else {
             await_turn();
-            for (int i = first; i < first + BURST; i++)
+            for (int i = first; i < first + burst; i++)
                 receive_stamped(8, i, 0, TINY);
         }
     }
+}
+
+static void tiny_messages_need_no_answer_each(void)
+{
+    start_past_the_budget();
+    send_bursts(CREDITS / 2);
     end();
 }
 
@@ -73,7 +78,23 @@ static void tiny_messages_that_nobody_receives_stop_their_sender(void)
     end();
 }
 
+/* The first messages keep all the credits. Later ones earn new ones, a round trip each. */
+static void tiny_messages_are_cheap_behind_a_backlog_of_tiny_ones(void)
+{
+    start_past_the_budget();
+    for (int i = 0; i < 2 * CREDITS; i++)
+        if (world_rank == 0)
+            send_stamped(8, i, 1, i < CREDITS ? BACKLOG : TINY);
+        else if (i >= CREDITS)
+            receive_stamped(8, i, 0, TINY);
+    send_bursts(CREDITS / 4);
+    for (int i = 0; world_rank == 1 && i < CREDITS; i++)
+        receive_stamped(8, i, 0, BACKLOG);
+    end();
+}
+
 const struct test_case test_cases[] = {
+    TEST_BARE(tiny_messages_are_cheap_behind_a_backlog_of_tiny_ones, 2),
     TEST_BARE(tiny_messages_need_no_answer_each, 2),
     TEST_BARE(tiny_messages_that_nobody_receives_stop_their_sender, 2),
     {0},

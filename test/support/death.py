@@ -6,7 +6,7 @@ from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
 
-from support.staged import MPIRUN
+from .staged import MPIRUN
 
 # mpirun would end the job at a rank's death, so a shell stands in front of each.
 SHIELD = ["sh", "-c", '"$@"; echo "ended $?"; exec sleep 600', "sh"]

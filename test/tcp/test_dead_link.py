@@ -69,5 +69,7 @@ def test_the_launcher_and_all_ranks_end(jobs, launcher, way, case):
     if done.returncode == 77:
         pytest.skip(done.stderr.strip())
     assert "lost rank 1 on hostB" in done.stderr
+    assert "Segmentation" not in done.stderr and "status 139" not in done.stdout, done.stderr
+    assert "status 137" not in done.stdout or "tern: ending the launcher" in done.stderr
     assert "timeout: sending signal" not in done.stderr, done.stderr
     assert "status 0" not in done.stdout and "no rank is left" in done.stdout, done.stdout
