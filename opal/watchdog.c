@@ -91,7 +91,8 @@ static void end_launcher(struct launcher launcher)
     int errors = (int)syscall(SYS_pidfd_getfd, launcher.handle, STDERR_FILENO, 0);
     if (errors < 0)
         errors = openat(launcher.directory, "fd/2", O_WRONLY | O_APPEND | O_NONBLOCK | O_NOCTTY);
-    dprintf(errors, "tern: ending the launcher, which waits for a host that does not answer\n");
+    if (poll(&(struct pollfd){errors, POLLOUT, 0}, 1, 0) > 0)
+        dprintf(errors, "tern: ending the launcher, which waits for a host that does not answer\n");
     syscall(SYS_pidfd_send_signal, launcher.handle, SIGKILL, NULL, 0);
 }
 

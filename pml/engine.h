@@ -71,14 +71,15 @@ struct pml_peer {
     bool must_announce;             /* it has throttled us */
     bool throttled;                 /* we have throttled it */
     uint32_t credits, credits_owed; /* ours while it throttles us, and its; see unexpected.h */
+    uint32_t held_on_credit;
     struct pml_peer *next_throttled;
     struct link controls;          /* packets that found the transport full, in order */
     struct bml_work send_controls; /* first in the queue while there are any */
     struct bml_work clean_up;
-    bool may_connect;                        /* it never was usable, and may yet be */
-    bool is_gone;                            /* its transport has reported it lost */
-    bool is_abandoned;                       /* it can no longer touch this process's memory */
-    bool was_asked_farewell, wants_farewell; /* see farewell.h */
+    bool may_connect;  /* it never was usable, and may yet be */
+    bool is_gone;      /* its transport has reported it lost */
+    bool is_abandoned; /* it can no longer touch this process's memory */
+    bool was_asked_farewell, wants_farewell, has_farewell; /* see farewell.h */
     enum tern_status status;       /* what operations with it fail with, while it is not usable */
     char failure[STATUS_TEXT_MAX]; /* and why */
     uint64_t watched_in;           /* the patrol that last did so */

@@ -9,10 +9,15 @@
 
 #include "pml/engine.h"
 
-/* Whether a farewell ends the receives and probes of this pattern. */
+/* Whether a farewell ends the sends, receives and probes of this label. */
 static inline bool farewell_concerns(const struct pml *engine, struct match_label pattern)
 {
     return engine->sequence && engine->sequence->is_collective(pattern);
+}
+
+static inline bool farewell_is_due(const struct pml *engine)
+{
+    return engine->is_ending && (engine->losses || engine->has_heard_of_failure);
 }
 
 /* The peer may be null. */

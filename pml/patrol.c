@@ -71,9 +71,10 @@ static void watch_for_receives(struct pml *engine)
     const struct link *posted = &engine->matcher.posted;
     for (struct link *link = posted->next; link != posted; link = link->next) {
         struct pml_request *request = posted_at(link);
-        if (request->stage == PML_OVERDUE && request->group != all_watched) {
+        bool is_any = request->posted.pattern.source == MATCH_ANY;
+        if (request->stage == PML_OVERDUE && !(is_any && request->group == all_watched)) {
             watch_sources(engine, request->group, request->posted.pattern);
-            if (request->posted.pattern.source == MATCH_ANY)
+            if (is_any)
                 all_watched = request->group;
         }
         request->stage = PML_OVERDUE;

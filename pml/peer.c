@@ -90,8 +90,8 @@ size_t pml_fragment_bytes(const struct pml_peer *peer, size_t bytes)
 
 void pml_update_bypass(struct pml_peer *peer)
 {
-    bool open = peer->usable && !peer->must_announce && !peer->engine->observed &&
-                !peer->engine->forced_mode;
+    bool open = peer->usable && peer->status == TERN_OK && !peer->must_announce &&
+                !peer->engine->observed && !peer->engine->forced_mode;
     bml_set_bypass_limit(
         &peer->route, open ? size_min(pml_eager_limit(peer), pml_fragment_bytes(peer, 0)) + 1 : 0);
 }

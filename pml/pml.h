@@ -20,6 +20,9 @@ enum tern_status pml_prepare_environment(void);
 /* Collective over the job. */
 enum tern_status pml_open(struct exchange *exchange, bool threaded, struct pml **engine);
 
+/* Whether a peer has been lost, or one has passed a failure on. */
+bool pml_knows_of_failure(struct pml *engine);
+
 /* This process starts no more collective operations but those that end the job. If it knows of a
  * failure, the others that wait for it in one then fail too. */
 void pml_begin_ending(struct pml *engine);

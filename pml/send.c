@@ -2,6 +2,7 @@
 #include "pml/send.h"
 
 #include "bml/ring.h"
+#include "pml/farewell.h"
 #include "pml/staging/staging.h"
 #include "pml/unexpected.h"
 
@@ -243,11 +244,19 @@ static bool goes_eagerly(const struct pml_request *request)
            (bytes <= pml_fragment_bytes(peer, SIZE_MAX) && request->result.status == TERN_OK);
 }
 
+/* A message that has begun must be finished, if the peer still reads. */
+static COLD bool can_never_arrive(const struct pml_request *request)
+{
+    const struct pml_peer *peer = request->peer;
+    return !peer->usable || (request->stage == PML_QUEUED && !(request->mode & PML_CHUNK) &&
+                             farewell_concerns(peer->engine, request->send.label));
+}
+
 static enum bml_outcome run_send(struct bml_work *work)
 {
     struct pml_request *request = CONTAINER_OF(work, struct pml_request, send.work);
     struct pml_peer *peer = request->peer;
-    if (UNLIKELY(!peer->usable)) {
+    if (UNLIKELY(peer->status != TERN_OK) && can_never_arrive(request)) {
         send_fail(request, peer->status);
         return BML_FINISHED;
     }

@@ -1,6 +1,7 @@
 #include "pml/unexpected.h"
 
 #include "pml/exhaustion.h"
+#include "pml/farewell.h"
 #include "pml/ticket.h"
 #include "pml/transfer.h"
 
@@ -33,7 +34,9 @@ NOINLINE void unexpected_acknowledge(struct pml_peer *peer, uint64_t send_id)
 {
     if (send_id != WIRE_ON_CREDIT)
         pml_send_notice(peer, WIRE_DONE, 0, send_id, 0);
-    if ((send_id == WIRE_ON_CREDIT || peer->throttled) && ++peer->credits_owed == CREDIT_BATCH) {
+    if ((send_id == WIRE_ON_CREDIT ||
+         (peer->throttled && peer->held_on_credit < MOST_HELD_ON_CREDIT)) &&
+        ++peer->credits_owed == CREDIT_BATCH) {
         peer->credits_owed = 0;
         pml_send_control(peer, &(struct wire_head){.kind = WIRE_CREDIT}, sizeof(struct wire_head));
     }
@@ -63,6 +66,8 @@ struct pml_message *unexpected_add(struct pml *engine, const struct pml_arrival 
     message->arrival.transfer = arrival->transfer;
     match_add_message(&engine->matcher, &message->match, label);
     pml_count_event(&engine->arrivals);
+    if (UNLIKELY(arrival->send_id == WIRE_ON_CREDIT))
+        arrival->peer->held_on_credit++;
 
     engine->unexpected_bytes += unexpected_cost(bytes);
     if (UNLIKELY(engine->unexpected_bytes > engine->settings.unexpected_budget) &&
@@ -76,6 +81,8 @@ void unexpected_free(struct pml *engine, struct pml_message *message)
     size_t bytes = stored_bytes(&message->arrival);
     if (UNLIKELY(message->arrival.peer->inflow.message == message))
         message->arrival.peer->inflow.message = NULL;
+    if (UNLIKELY(message->arrival.send_id == WIRE_ON_CREDIT))
+        message->arrival.peer->held_on_credit--;
     if (bytes > sizeof message->payload.inside)
         free(message->payload.outside);
     pool_give(&engine->messages, message);
@@ -139,9 +146,14 @@ struct pml_message *unexpected_find_ticket(const struct pml_peer *peer, uint64_t
     return message ? message : find_ticket(&peer->engine->abandoned, peer, ticket);
 }
 
-/* A sender that awaits an answer can only end by cancelling, which has to find the message. */
+/* A sender that awaits an answer can only end by cancelling, which has to find the message. A
+ * collective's cannot cancel. */
 static void abandon(struct pml *engine, struct pml_message *message)
 {
+    if (farewell_concerns(engine, message->match.label)) {
+        unexpected_discard(engine, message);
+        return;
+    }
     const struct pml_arrival *arrival = &message->arrival;
     bool awaits = arrival->transfer || (arrival->send_id && arrival->send_id != WIRE_ON_CREDIT);
     if (!arrival->ticket || !awaits) {

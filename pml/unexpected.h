@@ -7,13 +7,13 @@
  * A tiny message takes less memory than its announcement would, so it still comes with its data.
  * Each uses one of the sender's credits, which returns when it is received. With none left, it is
  * sent synchronously, and then earns one: messages that hold all credits for long must not make
- * each later one cost a round trip. */
+ * each later one cost a round trip. None is earned while the receiver holds many on credit. */
 #ifndef TERN_PML_UNEXPECTED_H
 #define TERN_PML_UNEXPECTED_H
 
 #include "pml/engine.h"
 
-enum { TINY_BYTES = 256, CREDITS = 256, CREDIT_BATCH = 64 };
+enum { TINY_BYTES = 256, CREDITS = 256, CREDIT_BATCH = 64, MOST_HELD_ON_CREDIT = 4 * CREDITS };
 
 /* What an envelope says, whichever packet brought it. */
 struct pml_arrival {

@@ -6,6 +6,7 @@
 #include "btl/sm/sm.h"
 #include "opal/clock.h"
 
+#include <errno.h>
 #include <fcntl.h>
 #include <poll.h>
 #include <sys/syscall.h>
@@ -27,8 +28,8 @@ void sm_show_life(struct sm *sm)
 static bool runs(pid_t process)
 {
     int handle = process ? (int)syscall(SYS_pidfd_open, process, 0) : -1;
-    if (handle < 0)
-        return false;
+    if (handle < 0) /* with none to spare, the next check may tell */
+        return process && (errno == EMFILE || errno == ENFILE || errno == ENOMEM);
     bool has_exited = poll(&(struct pollfd){handle, POLLIN, 0}, 1, 0) > 0;
     close(handle);
     return !has_exited;

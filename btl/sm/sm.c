@@ -12,7 +12,8 @@
 
 struct sm_address {
     uint64_t secret, pid_namespace;
-    int64_t pid;
+    int32_t pid;
+    uint32_t allows_single_copy;
     struct sm_socket_name socket;
 };
 
@@ -52,8 +53,10 @@ static enum tern_status sm_connect(struct btl *btl, uint32_t process, const void
         return status_fail(TERN_NO_MEMORY, "out of memory");
 
     struct sm_address theirs = address_from(address);
-    bool single_copy =
+    bool shares_pids =
         theirs.pid_namespace && theirs.pid_namespace == address_from(btl->address).pid_namespace;
+    bool single_copy =
+        shares_pids && theirs.allows_single_copy && sm->settings.single_copy == SM_CMA;
     struct sm_channel *out = sm_channel_of(&sm->segment, sm->place, place);
     struct sm_channel *in = sm_channel_of(&sm->segment, place, sm->place);
     *peer = (struct sm_endpoint){.endpoint = {.reserve = sm_reserve,
@@ -66,7 +69,7 @@ static enum tern_status sm_connect(struct btl *btl, uint32_t process, const void
                                  .ring = sm_ring_of(sm, out),
                                  .channel = out,
                                  .mailbox = sm_mailbox_of(&sm->segment, place),
-                                 .pid = single_copy ? (pid_t)theirs.pid : 0,
+                                 .pid = shares_pids ? theirs.pid : 0,
                                  .place = place,
                                  .socket = theirs.socket,
                                  .next = sm->endpoints};
@@ -173,8 +176,9 @@ static const struct btl_ops ops = {.start = sm_start,
 
 static enum tern_status make_address(struct sm *sm)
 {
-    struct sm_address address = {
-        .pid = getpid(), .pid_namespace = sm->settings.single_copy == SM_CMA ? sm_cma_open() : 0};
+    struct sm_address address = {.pid = getpid(),
+                                 .pid_namespace = sm_cma_open(),
+                                 .allows_single_copy = sm->settings.single_copy == SM_CMA};
     if (getrandom(&address.secret, sizeof address.secret, 0) != sizeof address.secret)
         return status_fail(TERN_FAILED, "cannot get random bytes: %s", strerror(errno));
     enum tern_status status = sm_socket_open(&sm->socket, &address.socket);

@@ -149,11 +149,12 @@ int api_finalize(void)
         return error;
     }
 
-    io_close();
+    io_begin_close();
     pml_drop_taken(runtime.engine);
     diagnosis_begin_finalize();
     mpit_begin_finalize();
     error = settle_accounts();
+    io_close();
     pairing_leave_comm(NULL);
     diagnosis_close();
     mpit_detach();

@@ -35,11 +35,14 @@ void agreement_close(struct agreement *agreement)
 int agreement_withdraw(struct agreement *agreement, int error)
 {
     failure_note(&agreement->loss, error);
-    if (agreement->requests[STEP_VOTE]) {
-        agreement->ballot = (struct ballot){.withdrawn = error};
+    struct request *vote = agreement->requests[STEP_VOTE];
+    if (vote) {
         agreement->summaries[agreement->comm->rank] = (struct summary){.withdrawn = error};
-        for (size_t step = 0; step < LENGTH_OF(agreement->requests); step++)
-            agreement->requests[step]->class->start(agreement->requests[step]);
+        if (!agreement->has_left_vote) {
+            agreement->ballot = (struct ballot){.withdrawn = error};
+            vote->class->start(vote);
+        }
+        agreement->requests[STEP_GATHER]->class->start(agreement->requests[STEP_GATHER]);
     }
     return failure_recall(&agreement->loss);
 }
@@ -93,9 +96,41 @@ int agreement_end_step(struct agreement *agreement, enum step step)
     return error ? agreement_withdraw(agreement, error) : MPI_SUCCESS;
 }
 
+struct race {
+    const struct pml_request *vote;
+    struct pml_request watch;
+};
+
+static bool is_decided(const void *argument)
+{
+    const struct race *race = argument;
+    return pml_is_done(race->vote) || pml_is_done(&race->watch);
+}
+
+/* After a death, a program may close its files while other survivors still wait for it elsewhere.
+ * So the last votes are left to themselves once any of the file's processes is lost, which is when
+ * a receive from any of them fails. */
+static void await_vote_or_loss(struct agreement *agreement, const struct request *vote)
+{
+    struct race race = {.vote = &vote->pml};
+    struct dt_buffer nothing = dt_contiguous(NULL, 0);
+    pml_receive(runtime.engine, &race.watch, &agreement->comm->sources,
+                comm_pattern(agreement->comm, CHANNEL_USER, MATCH_ANY, TAG_NEVER_SENT), &nothing);
+    pml_wait_until(runtime.engine, is_decided, &race);
+    pml_cancel(runtime.engine, &race.watch);
+    pml_wait(runtime.engine, &race.watch);
+    if (pml_is_done(race.vote))
+        return;
+    agreement->has_left_vote = true;
+    pml_describe_error(runtime.engine, &race.watch);
+    agreement_withdraw(agreement, error_class_of(race.watch.result.status));
+}
+
 static int await(struct agreement *agreement, enum step step, struct request *request)
 {
-    if (request)
+    if (request && agreement->is_closing && pml_knows_of_failure(runtime.engine))
+        await_vote_or_loss(agreement, request);
+    else if (request)
         pml_wait(runtime.engine, &request->pml);
     return agreement_end_step(agreement, step);
 }

@@ -61,6 +61,7 @@ struct agreement {
     struct ballot ballot;
     struct summary *summaries; /* one for each process */
     struct failure loss;       /* why this process has withdrawn */
+    bool is_closing, has_left_vote;
 };
 
 /* Takes, once for a file, all the memory without which a process could not tell the others of an

@@ -2,6 +2,9 @@
 #define TERN_OMPI_IO_IO_H
 
 /* In MPI_Finalize, while messages can still be sent. */
+void io_begin_close(void);
+
+/* The same for those whose shared pointer this process serves, once nobody can ask any more. */
 void io_close(void);
 
 #endif

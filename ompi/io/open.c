@@ -272,6 +272,7 @@ int api_file_close(MPI_File *fh)
     if (file->split != MPI_REQUEST_NULL)
         error = collective_wait(&file->split, MPI_STATUS_IGNORE);
     int closed = storage_close(&file->storage);
+    file->agreement.is_closing = true;
     error = file_agree(file, closed ? closed : error);
     if (file->amode & MPI_MODE_DELETE_ON_CLOSE) {
         int deleted = delete_if_asked(file);
@@ -293,12 +294,12 @@ int api_file_delete(const char *filename, MPI_Info info)
 /* A file that was left open is closed without the other processes. Should it still have accesses
  * under way, their callbacks may yet run, so everything stays. So does a closed file from which
  * this process has withdrawn. */
-void io_close(void)
+static void close_forgotten(bool serving)
 {
     for (struct link *link = files.open.next, *next; link != &files.open; link = next) {
         struct file *file = CONTAINER_OF(link, struct file, open);
         next = link->next;
-        if (file->closed)
+        if (file->closed || file->shared.serving != serving)
             continue;
         delete_if_asked(file);
         if (file->queued)
@@ -307,7 +308,17 @@ void io_close(void)
             collective_wait(&file->split, MPI_STATUS_IGNORE);
         destroy(file);
     }
+}
+
+void io_begin_close(void)
+{
+    close_forgotten(false);
     api_file_set_errhandler(MPI_FILE_NULL, MPI_ERRORS_RETURN);
+}
+
+void io_close(void)
+{
+    close_forgotten(true);
     if (list_is_empty(&files.open)) {
         pool_destroy(&files.pool);
         datarep_forget_all();

@@ -7,7 +7,7 @@
 #include "ompi/comm/comm.h"
 
 /* The tags on a file's communicator. Each answer about the pointer has one from TAG_ANSWER up. */
-enum file_tag { TAG_HEADER, TAG_RUNS, TAG_DATA, TAG_QUESTION, TAG_ANSWER };
+enum file_tag { TAG_HEADER, TAG_RUNS, TAG_DATA, TAG_NEVER_SENT, TAG_QUESTION, TAG_ANSWER };
 
 /* For a receive from any source that goes on when one of them is lost. */
 extern const struct pml_group file_any_survivor;

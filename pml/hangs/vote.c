@@ -11,6 +11,7 @@
  * so they order a sender's commit before that look. No clock has a say in the verdict. */
 #include "bml/board.h"
 #include "opal/clock.h"
+#include "pml/farewell.h"
 #include "pml/hangs/state.h"
 
 #include <stdlib.h>
@@ -67,7 +68,7 @@ static bool needs_this_host(const struct hangs_operation *operation, void *argum
 static bool is_stuck(struct pml *engine, struct btl *shared)
 {
     if (!list_is_empty(&engine->bml.backlog) || !list_is_empty(&engine->pulling) ||
-        engine->device_work || *engine->hangs->owner->outside_work ||
+        engine->device_work || farewell_is_due(engine) || *engine->hangs->owner->outside_work ||
         (shared && !sm_is_drained(shared)))
         return false;
     for (const struct pml_peer *peer = engine->first_peer; peer; peer = peer->next)

@@ -125,7 +125,7 @@ static void every_length_offset_and_id_is_checked(void **state)
         {24, .is.notice = {.head.kind = WIRE_CANCEL_ANSWER, .send_id = FIRST_ID}},
         {7, .is.suspect = {.head.kind = WIRE_SUSPECT}},
         {8, .is.suspect = {.head.kind = WIRE_SUSPECT, .process = 1}},
-        envelope(WIRE_FAREWELL, 4, WIRE_YES, 0),
+        envelope(WIRE_FAREWELL, 3, WIRE_YES, 0),
         envelope(WIRE_FAILURE, 31, 0, 0),
     };
     for (size_t i = 0; i < LENGTH_OF(packets); i++)

@@ -84,6 +84,9 @@ static void a_rank_that_copies_its_descriptors_is_not_lost(void)
     MPI_Barrier(WORLD);
 }
 
+static MPI_Comm comm = WORLD;
+static MPI_File file = MPI_FILE_NULL;
+
 static void stop_at_the_first_error(int (*round)(void))
 {
     int code = MPI_SUCCESS, class;
@@ -95,6 +98,13 @@ static void stop_at_the_first_error(int (*round)(void))
     }
     MPI_Error_class(code, &class);
     CHECK_EQUAL(class, MPI_ERR_PROC_ABORTED);
+    if (file != MPI_FILE_NULL)
+        MPI_File_close(&file);
+    if (comm != WORLD) {
+        for (int i = 0; i < 100; i++, usleep(1000)) /* takes in what the others sent meanwhile */
+            MPI_Iprobe(0, 0, comm, &(int){0}, MPI_STATUS_IGNORE);
+        MPI_Comm_free(&comm);
+    }
     MPI_Finalize();
     survive();
 }
@@ -111,14 +121,12 @@ static int reduce_and_broadcast(void)
     return code ? code : MPI_Bcast(&(int){0}, 1, MPI_INT, 0, WORLD);
 }
 
-/* The long sends need the root, which has stopped. Only the barrier can fail their senders. */
+/* All but the root only send. */
 static int reduce_and_gather(void)
 {
     static char blocks[8][MIB];
-    int code = reduce();
-    if (!code)
-        code = MPI_Gather(blocks[7], MIB, MPI_BYTE, blocks, MIB, MPI_BYTE, 0, WORLD);
-    return code ? code : MPI_Barrier(WORLD);
+    const int code = reduce();
+    return code ? code : MPI_Gather(blocks[7], MIB, MPI_BYTE, blocks, MIB, MPI_BYTE, 0, comm);
 }
 
 static int reduce_and_make_a_communicator(void)
@@ -138,6 +146,35 @@ static void receivers_do_not_wait_for_those_who_stopped(void)
 static void senders_do_not_wait_for_those_who_stopped(void)
 {
     stop_at_the_first_error(reduce_and_gather);
+}
+
+static void senders_on_a_freed_communicator_do_not_wait_for_those_who_stopped(void)
+{
+    MPI_Comm_dup(WORLD, &comm);
+    MPI_Comm_set_errhandler(comm, MPI_ERRORS_RETURN);
+    stop_at_the_first_error(reduce_and_gather);
+}
+
+static int reduce_and_broadcast_among_survivors(void)
+{
+    const int code = reduce();
+    return code ? code : MPI_Bcast(&(int){0}, 1, MPI_INT, 0, comm);
+}
+
+static void listeners_do_not_wait_for_those_who_stopped(void)
+{
+    MPI_Request standing;
+    MPI_Comm_split(WORLD, world_rank == world_size - 1, 0, &comm);
+    MPI_Comm_set_errhandler(comm, MPI_ERRORS_RETURN);
+    MPI_Irecv(NULL, 0, MPI_BYTE, MPI_ANY_SOURCE, 1, comm, &standing);
+    stop_at_the_first_error(reduce_and_broadcast_among_survivors);
+}
+
+static void closers_of_a_file_do_not_wait_for_those_who_stopped(void)
+{
+    CHECK_EQUAL(MPI_File_open(WORLD, "/dev/null", MPI_MODE_WRONLY, MPI_INFO_NULL, &file),
+                MPI_SUCCESS);
+    stop_at_the_first_error(reduce_and_broadcast);
 }
 
 static void constructors_do_not_wait_for_those_who_stopped(void)
@@ -170,6 +207,9 @@ const struct test_case test_cases[] = {
     TEST(receivers_do_not_wait_for_those_who_stopped, 5),
     TEST(senders_do_not_wait_for_those_who_stopped, 5),
     TEST(constructors_do_not_wait_for_those_who_stopped, 5),
+    TEST(senders_on_a_freed_communicator_do_not_wait_for_those_who_stopped, 5),
+    TEST(listeners_do_not_wait_for_those_who_stopped, 5),
+    TEST(closers_of_a_file_do_not_wait_for_those_who_stopped, 5),
     TEST_BARE(the_first_rank_dies_in_init, 2),
     {0},
 };

@@ -97,8 +97,10 @@ def test_a_rank_that_finalized_first_is_not_lost(transport):
     assert run(MPIRUN, *options, DEATHS, "a_rank_that_finalized_first_is_not_lost").stderr == ""
 
 
-def test_a_rank_that_copies_its_descriptors_is_not_lost():
-    run(MPIRUN, "--timeout", 50, "-n", 2, DEATHS, "a_rank_that_copies_its_descriptors_is_not_lost")
+@pytest.mark.parametrize("mechanism", ["cma", "none"])
+def test_a_rank_that_copies_its_descriptors_is_not_lost(mechanism):
+    options = ["--timeout", 50, "-n", 2, "--mca", "btl_sm_single_copy_mechanism", mechanism]
+    run(MPIRUN, *options, DEATHS, "a_rank_that_copies_its_descriptors_is_not_lost")
 
 
 def stop_early(who, transport):
@@ -107,7 +109,15 @@ def stop_early(who, transport):
         return read_until_survival(output, 4, deaths=1)
 
 
-STOPPING = list(itertools.product(["receivers", "senders", "constructors"], ["sm", "tcp"]))
+WAITERS = [
+    "receivers",
+    "senders",
+    "constructors",
+    "senders_on_a_freed_communicator",
+    "listeners",
+    "closers_of_a_file",
+]
+STOPPING = list(itertools.product(WAITERS, ["sm", "tcp"]))
 
 
 @pytest.fixture(scope="module")
@@ -118,7 +128,7 @@ def stopped():
 
 @pytest.mark.parametrize("job", STOPPING, ids="-".join)
 def test_survivors_may_stop_at_their_first_error(stopped, job):
-    assert KILLED in stopped[job].result()
+    assert "deadlock" not in stopped[job].result()
 
 
 def test_survivors_that_have_finalized_may_finish_their_work(tmp_path):

@@ -93,7 +93,33 @@ static void tiny_messages_are_cheap_behind_a_backlog_of_tiny_ones(void)
     end();
 }
 
+static void earned_credits_do_not_let_a_backlog_grow_for_ever(void)
+{
+    enum { SENDS = 16 * CREDITS };
+    static MPI_Request sends[SENDS];
+    static int which[SENDS];
+    start_past_the_budget();
+    for (int i = 0; i < SENDS; i++)
+        if (world_rank == 0) {
+            MPI_Isend(NULL, 0, MPI_BYTE, 1, BACKLOG, WORLD, &sends[i]);
+            MPI_Ssend(NULL, 0, MPI_BYTE, 1, TINY, WORLD);
+        } else {
+            MPI_Recv(NULL, 0, MPI_BYTE, 0, TINY, WORLD, MPI_STATUS_IGNORE);
+        }
+    int done = 0;
+    if (world_rank == 0)
+        MPI_Testsome(SENDS, sends, &done, which, MPI_STATUSES_IGNORE);
+    CHECK(done <= 6 * CREDITS, "%d sends were let go", done);
+    MPI_Barrier(WORLD);
+    for (int i = 0; world_rank == 1 && i < SENDS; i++)
+        MPI_Recv(NULL, 0, MPI_BYTE, 0, BACKLOG, WORLD, MPI_STATUS_IGNORE);
+    if (world_rank == 0)
+        MPI_Waitall(SENDS, sends, MPI_STATUSES_IGNORE);
+    end();
+}
+
 const struct test_case test_cases[] = {
+    TEST_BARE(earned_credits_do_not_let_a_backlog_grow_for_ever, 2),
     TEST_BARE(tiny_messages_are_cheap_behind_a_backlog_of_tiny_ones, 2),
     TEST_BARE(tiny_messages_need_no_answer_each, 2),
     TEST_BARE(tiny_messages_that_nobody_receives_stop_their_sender, 2),

@@ -287,6 +287,17 @@ static void rank_0_answers_while_it_watches_the_file(void)
     MPI_File_close(&file);
 }
 
+static void rank_0_answers_in_finalize_if_it_left_the_file_open(void)
+{
+    memory_is_private = true;
+    MPI_File file = new_file("");
+    if (world_rank == 0)
+        return;
+    usleep(100000);
+    MPI_File_write_shared(file, "x", 1, MPI_CHAR, MPI_STATUS_IGNORE);
+    CHECK_EQUAL(ask(MPI_File_get_position_shared, file), 1);
+}
+
 static void a_sequential_file_has_only_the_shared_pointer(void)
 {
     begin_case();
@@ -484,6 +495,7 @@ const struct test_case test_cases[] = {
     TEST(rank_0_takes_turns_at_the_shared_pointer, 3),
     TEST(rank_0s_neighbour_takes_turns_too, 3),
     TEST(rank_0_answers_while_it_watches_the_file, 2),
+    TEST(rank_0_answers_in_finalize_if_it_left_the_file_open, 2),
     TEST(a_sequential_file_has_only_the_shared_pointer, 2),
     TEST(nonblocking_collectives_start_alone_and_advance_in_any_call, 2),
     TEST(offsets_pass_4_gib_and_empty_stripes_cost_nothing, 2),
