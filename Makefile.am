@@ -26,7 +26,10 @@ libmpi_abi_la_LDFLAGS = -version-info 1:0:0 $(LIBRARY_LDFLAGS)
 moduledir = $(libdir)/tern
 module_LTLIBRARIES =
 
-include opal/Makefile.mk
+include opal/util/Makefile.mk
+include opal/sys/Makefile.mk
+include opal/param/Makefile.mk
+include opal/job/Makefile.mk
 include opal/accelerator/Makefile.mk
 include datatype/Makefile.mk
 include btl/Makefile.mk

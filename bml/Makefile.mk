@@ -1,4 +1,6 @@
 libengine_la_SOURCES += \
+	bml/backoff.c \
+	bml/backoff.h \
 	bml/bml.h \
 	bml/board.h \
 	bml/devices.c \

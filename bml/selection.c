@@ -3,10 +3,10 @@
 #include "bml/witness.h"
 #include "btl/components.h"
 #include "btl/tcp/settings.h"
-#include "opal/clock.h"
-#include "opal/launcher.h"
-#include "opal/names.h"
-#include "opal/output.h"
+#include "opal/sys/clock.h"
+#include "opal/sys/launcher.h"
+#include "opal/util/names.h"
+#include "opal/util/output.h"
 
 #include <glob.h>
 #include <signal.h>

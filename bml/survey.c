@@ -3,7 +3,7 @@
 #include "bml/selection.h"
 #include "btl/components.h"
 #include "opal/accelerator/accelerator.h"
-#include "opal/clock.h"
+#include "opal/sys/clock.h"
 
 #include <stdio.h>
 #include <string.h>

@@ -3,7 +3,7 @@
 #ifndef TERN_BML_SURVEY_H
 #define TERN_BML_SURVEY_H
 
-#include "opal/status.h"
+#include "opal/util/status.h"
 
 #include <stdbool.h>
 

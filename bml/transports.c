@@ -2,8 +2,8 @@
 #include "bml/devices.h"
 #include "bml/selection.h"
 #include "bml/witness.h"
-#include "opal/clock.h"
-#include "opal/launcher.h"
+#include "opal/sys/clock.h"
+#include "opal/sys/launcher.h"
 
 #include <inttypes.h>
 #include <limits.h>

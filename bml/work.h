@@ -2,7 +2,7 @@
 #ifndef TERN_BML_WORK_H
 #define TERN_BML_WORK_H
 
-#include "opal/list.h"
+#include "opal/util/list.h"
 
 enum bml_outcome {
     BML_FINISHED, /* the work is off the queue, and may already be freed */

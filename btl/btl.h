@@ -7,8 +7,8 @@
 #ifndef TERN_BTL_BTL_H
 #define TERN_BTL_BTL_H
 
-#include "opal/exchange.h"
-#include "opal/param.h"
+#include "opal/job/exchange.h"
+#include "opal/param/param.h"
 
 #include <stdatomic.h>
 #include <sys/uio.h>

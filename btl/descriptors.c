@@ -1,6 +1,6 @@
 #include "btl/descriptors.h"
 
-#include "opal/compiler.h"
+#include "opal/util/compiler.h"
 
 #include <dirent.h>
 #include <fcntl.h>

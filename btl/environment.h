@@ -4,7 +4,7 @@
 #ifndef TERN_BTL_ENVIRONMENT_H
 #define TERN_BTL_ENVIRONMENT_H
 
-#include "opal/thread.h"
+#include "opal/sys/thread.h"
 
 #include <stdbool.h>
 #include <stdlib.h>

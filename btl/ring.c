@@ -1,6 +1,6 @@
 #include "btl/ring.h"
 
-#include "opal/memcheck.h"
+#include "opal/sys/memcheck.h"
 
 /* The line after a record is always free and inside the ring: the next stamp goes there. */
 bool ring_find_room(struct ring *ring, size_t packet)

@@ -10,7 +10,7 @@
 #ifndef TERN_BTL_RING_H
 #define TERN_BTL_RING_H
 
-#include "opal/compiler.h"
+#include "opal/util/compiler.h"
 
 #include <stdatomic.h>
 #include <stdbool.h>

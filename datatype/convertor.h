@@ -3,8 +3,8 @@
 #ifndef TERN_DATATYPE_CONVERTOR_H
 #define TERN_DATATYPE_CONVERTOR_H
 
-#include "opal/compiler.h"
-#include "opal/copy.h"
+#include "opal/util/compiler.h"
+#include "opal/util/copy.h"
 
 #include <stdbool.h>
 #include <sys/uio.h>

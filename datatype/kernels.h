@@ -4,7 +4,7 @@
 #define TERN_DATATYPE_KERNELS_H
 
 #include "datatype/index.h"
-#include "opal/copy.h"
+#include "opal/util/copy.h"
 
 #include <stdbool.h>
 

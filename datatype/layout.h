@@ -10,7 +10,7 @@
 
 #include "datatype/convertor.h"
 #include "datatype/index.h"
-#include "opal/status.h"
+#include "opal/util/status.h"
 
 #include <stdbool.h>
 

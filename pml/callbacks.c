@@ -1,6 +1,6 @@
 #include "pml/callbacks.h"
 
-#include "opal/thread.h"
+#include "opal/sys/thread.h"
 #include "pml/hangs/state.h"
 
 #include <stdlib.h>

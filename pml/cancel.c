@@ -1,7 +1,7 @@
 /* Cancelling receives and sends. */
 #include "bml/devices.h"
-#include "opal/barrier.h"
-#include "opal/clock.h"
+#include "opal/sys/barrier.h"
+#include "opal/sys/clock.h"
 #include "pml/send.h"
 #include "pml/ticket.h"
 #include "pml/unexpected.h"

@@ -8,7 +8,7 @@
 #ifndef TERN_PML_CLAIM_H
 #define TERN_PML_CLAIM_H
 
-#include "opal/spans.h"
+#include "opal/util/spans.h"
 
 #include <stdatomic.h>
 

@@ -2,8 +2,8 @@
 #include "pml/engine.h"
 
 #include "opal/accelerator/accelerator.h"
-#include "opal/barrier.h"
-#include "opal/clock.h"
+#include "opal/sys/barrier.h"
+#include "opal/sys/clock.h"
 #include "pml/exhaustion.h"
 #include "pml/failure.h"
 #include "pml/hangs/hangs.h"

@@ -3,12 +3,12 @@
 #ifndef TERN_PML_ENGINE_H
 #define TERN_PML_ENGINE_H
 
+#include "bml/backoff.h"
 #include "bml/bml.h"
 #include "bml/rails.h"
-#include "opal/backoff.h"
-#include "opal/ids.h"
-#include "opal/lock.h"
-#include "opal/pool.h"
+#include "opal/sys/lock.h"
+#include "opal/util/ids.h"
+#include "opal/util/pool.h"
 #include "pml/chooser.h"
 #include "pml/filling.h"
 #include "pml/observer/hooks.h"

@@ -1,4 +1,4 @@
-#include "opal/param_sources.h"
+#include "opal/param/sources.h"
 #include "pml/pml.h"
 
 #include <stdlib.h>

@@ -1,6 +1,6 @@
 #include "pml/failure.h"
 
-#include "opal/output.h"
+#include "opal/util/output.h"
 #include "pml/gate.h"
 #include "pml/patrol.h"
 #include "pml/send.h"

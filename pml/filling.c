@@ -1,7 +1,7 @@
 #include "pml/filling.h"
 
-#include "opal/clock.h"
-#include "opal/uncached.h"
+#include "opal/sys/clock.h"
+#include "opal/sys/uncached.h"
 
 enum { WINS_NEEDED = 3, BYTES_IN_DOUBT = 32 << 10, BYTES_BETWEEN_TRIALS = 2 << 20 };
 enum { BOUNCE_BYTES = 4096, PIECE_BYTES = 2048 };

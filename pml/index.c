@@ -1,6 +1,6 @@
 #include "pml/index.h"
 
-#include "opal/compiler.h"
+#include "opal/util/compiler.h"
 
 #include <stdlib.h>
 #include <string.h>

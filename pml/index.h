@@ -3,7 +3,7 @@
 #ifndef TERN_PML_INDEX_H
 #define TERN_PML_INDEX_H
 
-#include "opal/list.h"
+#include "opal/util/list.h"
 
 #include <stddef.h>
 #include <stdint.h>

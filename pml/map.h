@@ -4,7 +4,7 @@
 #define TERN_PML_MAP_H
 
 #include "datatype/view.h"
-#include "opal/spans.h"
+#include "opal/util/spans.h"
 #include "pml/engine.h"
 
 enum {

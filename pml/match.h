@@ -7,7 +7,7 @@
 #ifndef TERN_PML_MATCH_H
 #define TERN_PML_MATCH_H
 
-#include "opal/compiler.h"
+#include "opal/util/compiler.h"
 #include "pml/index.h"
 
 enum { MATCH_ANY = -1 };

@@ -4,7 +4,7 @@
 #ifndef TERN_PML_PATROL_H
 #define TERN_PML_PATROL_H
 
-#include "opal/clock.h"
+#include "opal/sys/clock.h"
 #include "pml/engine.h"
 
 /* Needs no lock. */

@@ -1,5 +1,5 @@
 /* A peer's life: first contact, its limits, and packets that belong to no request. */
-#include "opal/cpus.h"
+#include "opal/sys/cpus.h"
 #include "pml/exhaustion.h"
 #include "pml/failure.h"
 

@@ -6,8 +6,8 @@
 #ifndef TERN_PML_PML_H
 #define TERN_PML_PML_H
 
-#include "opal/exchange.h"
-#include "opal/param.h"
+#include "opal/job/exchange.h"
+#include "opal/param/param.h"
 #include "pml/request.h"
 
 struct pml;

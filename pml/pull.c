@@ -2,7 +2,7 @@
  * memory it asks the sender to help, from the other end of the message: by puts, or by copying
  * through the ring if that has been faster. In the second case the receiver only unpacks, and
  * starts to read for itself when the sender turns out not to be there. */
-#include "opal/clock.h"
+#include "opal/sys/clock.h"
 #include "pml/failure.h"
 #include "pml/gate.h"
 #include "pml/transfer.h"

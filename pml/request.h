@@ -4,7 +4,7 @@
 
 #include "bml/work.h"
 #include "datatype/convertor.h"
-#include "opal/status.h"
+#include "opal/util/status.h"
 #include "pml/match.h"
 
 #include <stdatomic.h>

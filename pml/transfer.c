@@ -1,6 +1,6 @@
 #include "pml/transfer.h"
 
-#include "opal/clock.h"
+#include "opal/sys/clock.h"
 #include "pml/failure.h"
 #include "pml/receive.h"
 

@@ -6,7 +6,7 @@
  * their condition has come true, or that the watcher has left. */
 #include "pml/wait.h"
 
-#include "opal/clock.h"
+#include "opal/sys/clock.h"
 #include "pml/callbacks.h"
 #include "pml/hangs/state.h"
 #include "pml/patrol.h"

@@ -3,7 +3,7 @@
  * or this process's own; the others have an empty key. */
 #include "btl/components.h"
 #include "btl/cuda/imports.h"
-#include "opal/clock.h"
+#include "opal/sys/clock.h"
 
 #include <stdlib.h>
 #include <string.h>

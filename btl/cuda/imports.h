@@ -7,7 +7,7 @@
 #define TERN_BTL_CUDA_IMPORTS_H
 
 #include "opal/accelerator/context.h"
-#include "opal/list.h"
+#include "opal/util/list.h"
 
 struct cuda_key {
     struct accelerator_handle handle;

@@ -9,8 +9,8 @@
 #include "btl/ofi/fabric.h"
 #include "btl/ofi/wire.h"
 #include "btl/rcache.h"
-#include "opal/clock.h"
-#include "opal/list.h"
+#include "opal/sys/clock.h"
+#include "opal/util/list.h"
 
 #include <pthread.h>
 

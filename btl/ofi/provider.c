@@ -1,5 +1,5 @@
 #include "btl/ofi/provider.h"
-#include "opal/names.h"
+#include "opal/util/names.h"
 
 #include <netinet/in.h>
 #include <string.h>

@@ -1,6 +1,6 @@
 #include "btl/rcache.h"
 #include "btl/rcache/watch.h"
-#include "opal/list.h"
+#include "opal/util/list.h"
 
 #include <search.h>
 #include <stdlib.h>

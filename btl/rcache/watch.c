@@ -1,7 +1,7 @@
 #include "btl/rcache/watch.h"
-#include "opal/thread.h"
+#include "opal/sys/thread.h"
 
-#include "opal/compiler.h"
+#include "opal/util/compiler.h"
 
 #include <errno.h>
 #include <fcntl.h>

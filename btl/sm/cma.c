@@ -1,6 +1,6 @@
 /* Single copy: the kernel moves bytes between two processes' own buffers. */
 #include "btl/sm/sm.h"
-#include "opal/memcheck.h"
+#include "opal/sys/memcheck.h"
 
 #include <errno.h>
 #include <sys/stat.h>

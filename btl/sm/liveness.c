@@ -4,7 +4,7 @@
  * lock when the process ends, keeps it while the process is stopped, and gives none to a forked
  * child, which would keep a socket open. */
 #include "btl/sm/sm.h"
-#include "opal/clock.h"
+#include "opal/sys/clock.h"
 
 #include <errno.h>
 #include <fcntl.h>

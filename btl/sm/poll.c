@@ -7,7 +7,7 @@
  * sleep after that short. Should a store take longer still, the sweep finds it. */
 #include "btl/sm/board.h"
 #include "btl/sm/sm.h"
-#include "opal/clock.h"
+#include "opal/sys/clock.h"
 
 enum {
     PACKETS_PER_TURN = 256,

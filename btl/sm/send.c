@@ -1,8 +1,8 @@
 /* Writing to a peer's ring, and ringing its doorbell. */
 #include "btl/sm/sm.h"
-#include "opal/clock.h"
-#include "opal/cpus.h"
-#include "opal/output.h"
+#include "opal/sys/clock.h"
+#include "opal/sys/cpus.h"
+#include "opal/util/output.h"
 
 #include <errno.h>
 #include <string.h>

@@ -1,7 +1,7 @@
 #include "btl/sm/settings.h"
 
 #include "btl/ring.h"
-#include "opal/cpus.h"
+#include "opal/sys/cpus.h"
 
 /* Each default is where single copy catches up with the ring on those processors. */
 static const char *eager_limit_here(void)

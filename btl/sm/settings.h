@@ -2,7 +2,7 @@
 #ifndef TERN_BTL_SM_SETTINGS_H
 #define TERN_BTL_SM_SETTINGS_H
 
-#include "opal/param.h"
+#include "opal/param/param.h"
 
 enum sm_single_copy { SM_CMA, SM_NO_SINGLE_COPY };
 

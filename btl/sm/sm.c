@@ -2,7 +2,7 @@
 #include "btl/sm/sm.h"
 
 #include "btl/components.h"
-#include "opal/launcher.h"
+#include "opal/sys/launcher.h"
 
 #include <errno.h>
 #include <stdlib.h>

@@ -4,7 +4,7 @@
 #ifndef TERN_BTL_SM_SOCKET_H
 #define TERN_BTL_SM_SOCKET_H
 
-#include "opal/status.h"
+#include "opal/util/status.h"
 
 #include <stdbool.h>
 

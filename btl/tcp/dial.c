@@ -3,7 +3,7 @@
  * other address on a network that the two hosts share is dialled too. */
 #include "btl/tcp/sockets.h"
 #include "btl/tcp/tcp.h"
-#include "opal/clock.h"
+#include "opal/sys/clock.h"
 
 #include <errno.h>
 #include <stdio.h>

@@ -10,7 +10,7 @@
  * Either process may be stopped in a debugger for any time, while its kernel goes on answering. So
  * only the kernel times a handshake out, except for a caller that has not knocked. */
 #include "btl/tcp/tcp.h"
-#include "opal/clock.h"
+#include "opal/sys/clock.h"
 
 #include <errno.h>
 #include <stdlib.h>

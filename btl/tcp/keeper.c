@@ -1,8 +1,8 @@
 #include "btl/tcp/sockets.h"
 #include "btl/tcp/tcp.h"
-#include "opal/clock.h"
-#include "opal/output.h"
-#include "opal/thread.h"
+#include "opal/sys/clock.h"
+#include "opal/sys/thread.h"
+#include "opal/util/output.h"
 
 #include <errno.h>
 #include <stdlib.h>

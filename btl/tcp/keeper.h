@@ -5,7 +5,7 @@
 #define TERN_BTL_TCP_KEEPER_H
 
 #include "btl/tcp/ports.h"
-#include "opal/list.h"
+#include "opal/util/list.h"
 
 #include <poll.h>
 #include <pthread.h>

@@ -1,6 +1,6 @@
 /* A peer's rails: taking them over from the keeper, noticing their loss, and closing them. */
 #include "btl/tcp/tcp.h"
-#include "opal/clock.h"
+#include "opal/sys/clock.h"
 
 #include <errno.h>
 #include <inttypes.h>

@@ -1,7 +1,7 @@
 /* Polling. While there has been traffic lately, each poll makes one system call: a read of the one
  * busy socket, or else a question to epoll. After that the keeper watches, and a poll is free. */
 #include "btl/tcp/tcp.h"
-#include "opal/clock.h"
+#include "opal/sys/clock.h"
 
 #include <sys/epoll.h>
 #include <sys/eventfd.h>

@@ -1,7 +1,7 @@
 #include "btl/tcp/ports.h"
 #include "btl/tcp/sockets.h"
-#include "opal/names.h"
-#include "opal/output.h"
+#include "opal/util/names.h"
+#include "opal/util/output.h"
 
 #include <arpa/inet.h>
 #include <errno.h>

@@ -1,5 +1,5 @@
 #include "btl/tcp/settings.h"
-#include "opal/names.h"
+#include "opal/util/names.h"
 
 #include <arpa/inet.h>
 #include <net/if.h>

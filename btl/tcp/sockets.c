@@ -1,6 +1,6 @@
 #include "btl/tcp/sockets.h"
 
-#include "opal/compiler.h"
+#include "opal/util/compiler.h"
 
 #include <errno.h>
 #include <pthread.h>

@@ -4,7 +4,7 @@
 #include "btl/components.h"
 #include "btl/tcp/sockets.h"
 #include "btl/tcp/witness.h"
-#include "opal/clock.h"
+#include "opal/sys/clock.h"
 
 #include <errno.h>
 #include <stdlib.h>

@@ -5,7 +5,7 @@
 
 #include "btl/tcp/keeper.h"
 #include "btl/tcp/pipe.h"
-#include "opal/ids.h"
+#include "opal/util/ids.h"
 
 #include <netinet/tcp.h>
 

@@ -1,7 +1,7 @@
 /* For each role, the first transport in the user's list that can play it, on its best device. */
 #include "btl/uct/transport.h"
-#include "opal/clock.h"
-#include "opal/names.h"
+#include "opal/sys/clock.h"
+#include "opal/util/names.h"
 
 #include <errno.h>
 #include <stdlib.h>

@@ -2,7 +2,7 @@
 
 #include "btl/environment.h"
 #include "config.h"
-#include "opal/clock.h"
+#include "opal/sys/clock.h"
 
 #include <dlfcn.h>
 #include <limits.h>

@@ -5,7 +5,7 @@
  * other's, and then sends READY. Packets wait for the peer's READY: hardware would give up on an
  * endpoint whose owner is outside MPI and has yet to connect it. */
 #include "btl/uct/transport.h"
-#include "opal/clock.h"
+#include "opal/sys/clock.h"
 
 #include <stdarg.h>
 #include <stdlib.h>

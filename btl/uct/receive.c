@@ -1,7 +1,7 @@
 /* Incoming active messages. UCT promises no order and cannot be told to offer one again, so what
  * is early or refused is copied and held. */
 #include "btl/uct/transport.h"
-#include "opal/copy.h"
+#include "opal/util/copy.h"
 
 #include <stdlib.h>
 

@@ -2,7 +2,7 @@
 #include "btl/uct/transport.h"
 
 #include "btl/descriptors.h"
-#include "opal/clock.h"
+#include "opal/sys/clock.h"
 
 #include <poll.h>
 #include <stdlib.h>

@@ -8,7 +8,7 @@
 
 #include "btl/rcache.h"
 #include "btl/uct/library.h"
-#include "opal/list.h"
+#include "opal/util/list.h"
 
 #include <string.h>
 

@@ -1,6 +1,6 @@
 # What a transport needs in order to be built outside the tree.
 kitdir = $(includedir)/tern
-nobase_kit_HEADERS = btl/btl.h opal/compiler.h opal/exchange.h opal/param.h opal/status.h
+nobase_kit_HEADERS = btl/btl.h opal/util/compiler.h opal/job/exchange.h opal/param/param.h opal/util/status.h
 
 kitconfigdir = $(pkgconfigdir)
 kitconfig_DATA = generated/tern-btl.pc

@@ -4,7 +4,7 @@
 #define TERN_OPENMPI_ADAPTER_H
 
 #include "contrib/openmpi/host.h"
-#include "opal/lock.h"
+#include "opal/sys/lock.h"
 #include "pml/pml.h"
 
 extern struct adapter {

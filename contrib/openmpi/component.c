@@ -1,7 +1,7 @@
 /* The component: being chosen, processes and communicators coming and going, and the end. */
 #include "contrib/openmpi/request.h"
 
-#include "opal/output.h"
+#include "opal/util/output.h"
 #include "pml/observer/inspect.h"
 
 #include <ompi/mca/bml/base/base.h>

@@ -1,7 +1,7 @@
 /* The engine's exchange of addresses, over the host's. All that a process puts travels under one
  * key, as the host takes seconds to give up on a key that was never put. */
 #include "contrib/openmpi/adapter.h"
-#include "opal/job_bundle.h"
+#include "opal/job/bundle.h"
 
 static char bundle_key[] = "pml.tern.bundle";
 static struct bundle published;

@@ -4,7 +4,7 @@
 #ifndef TERN_OMPI_COLL_SCRATCH_H
 #define TERN_OMPI_COLL_SCRATCH_H
 
-#include "opal/compiler.h"
+#include "opal/util/compiler.h"
 
 #include <stdalign.h>
 

@@ -8,7 +8,7 @@
 #include "ompi/core/info.h"
 #include "ompi/p2p/bsend.h"
 #include "ompi/p2p/pairing.h"
-#include "opal/pool.h"
+#include "opal/util/pool.h"
 
 #include <pthread.h>
 #include <stdlib.h>

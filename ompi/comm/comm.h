@@ -9,7 +9,7 @@
 #include "ompi/core/attribute.h"
 #include "ompi/core/error.h"
 #include "ompi/core/object.h"
-#include "opal/list.h"
+#include "opal/util/list.h"
 
 /* A communicator has a context for each kind of traffic, so that no wildcard crosses kinds. */
 enum comm_channel {

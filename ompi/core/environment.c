@@ -3,7 +3,7 @@
 #include "ompi/api/api.h"
 #include "ompi/core/argument.h"
 #include "ompi/core/info.h"
-#include "opal/clock.h"
+#include "opal/sys/clock.h"
 
 #include <stdio.h>
 #include <sys/utsname.h>

@@ -4,7 +4,7 @@
 #ifndef TERN_OMPI_CORE_ERROR_H
 #define TERN_OMPI_CORE_ERROR_H
 
-#include "opal/status.h"
+#include "opal/util/status.h"
 
 #include <mpi.h>
 

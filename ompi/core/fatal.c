@@ -3,7 +3,7 @@
 #include "ompi/api/api.h"
 #include "ompi/core/error_code.h"
 #include "ompi/core/runtime.h"
-#include "opal/escape.h"
+#include "opal/util/escape.h"
 
 #include <stdio.h>
 

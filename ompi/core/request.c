@@ -1,8 +1,8 @@
 #include "ompi/core/request.h"
 
 #include "ompi/comm/comm.h"
-#include "opal/lock.h"
-#include "opal/pool.h"
+#include "opal/sys/lock.h"
+#include "opal/util/pool.h"
 
 #include <stdlib.h>
 

@@ -13,8 +13,8 @@
 #include "ompi/p2p/pairing.h"
 #include "ompi/type/type.h"
 #include "opal/accelerator/accelerator.h"
-#include "opal/output.h"
-#include "opal/param_names.h"
+#include "opal/param/names.h"
+#include "opal/util/output.h"
 
 #include <pthread.h>
 #include <stdlib.h>

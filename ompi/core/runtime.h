@@ -2,7 +2,7 @@
 #ifndef TERN_OMPI_CORE_RUNTIME_H
 #define TERN_OMPI_CORE_RUNTIME_H
 
-#include "opal/job.h"
+#include "opal/job/job.h"
 #include "pml/pml.h"
 
 enum runtime_phase { RUNTIME_UNSTARTED, RUNTIME_RUNNING, RUNTIME_FINALIZED };

@@ -2,7 +2,7 @@
 #include "ompi/api/api.h"
 #include "ompi/core/runtime.h"
 #include "ompi/diagnosis/view.h"
-#include "opal/clock.h"
+#include "opal/sys/clock.h"
 
 #include <inttypes.h>
 #include <stdio.h>

@@ -2,7 +2,7 @@
 #include "ompi/diagnosis/pending.h"
 
 #include "ompi/diagnosis/door.h"
-#include "opal/clock.h"
+#include "opal/sys/clock.h"
 
 #include <dirent.h>
 #include <errno.h>

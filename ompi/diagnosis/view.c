@@ -3,7 +3,7 @@
 
 #include "ompi/api/api.h"
 #include "ompi/comm/comm.h"
-#include "opal/escape.h"
+#include "opal/util/escape.h"
 
 #include <dlfcn.h>
 #include <execinfo.h>

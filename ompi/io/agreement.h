@@ -14,7 +14,7 @@
 #include "ompi/core/argument.h"
 #include "ompi/io/hints.h"
 #include "ompi/io/pointer.h"
-#include "opal/spans.h"
+#include "opal/util/spans.h"
 
 /* The first error, with its words, which otherwise belong to the thread that saw it. */
 struct failure {

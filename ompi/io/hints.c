@@ -1,7 +1,7 @@
 #include "ompi/io/hints.h"
 
 #include "ompi/core/info.h"
-#include "opal/compiler.h"
+#include "opal/util/compiler.h"
 
 #include <inttypes.h>
 #include <stdio.h>

@@ -1,6 +1,6 @@
 #include "ompi/io/lustre.h"
 
-#include "opal/compiler.h"
+#include "opal/util/compiler.h"
 
 #include <linux/limits.h>
 #include <stdlib.h>

@@ -5,7 +5,7 @@
 #include "ompi/io/collective.h"
 #include "ompi/io/datarep.h"
 #include "ompi/io/io.h"
-#include "opal/pool.h"
+#include "opal/util/pool.h"
 
 #include <stdio.h>
 #include <stdlib.h>

@@ -2,7 +2,7 @@
 
 #include "ompi/api/api.h"
 #include "ompi/io/file.h"
-#include "opal/clock.h"
+#include "opal/sys/clock.h"
 
 #include <fcntl.h>
 #include <inttypes.h>

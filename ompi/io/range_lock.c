@@ -1,6 +1,6 @@
 #include "ompi/io/range_lock.h"
 
-#include "opal/clock.h"
+#include "opal/sys/clock.h"
 
 #include <errno.h>
 #include <fcntl.h>

@@ -3,8 +3,8 @@
 #define TERN_OMPI_IO_STORAGE_H
 
 #include "ompi/io/hints.h"
-#include "opal/list.h"
-#include "opal/spans.h"
+#include "opal/util/list.h"
+#include "opal/util/spans.h"
 
 #include <pthread.h>
 #include <stdatomic.h>

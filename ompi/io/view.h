@@ -4,7 +4,7 @@
 #define TERN_OMPI_IO_VIEW_H
 
 #include "ompi/type/type.h"
-#include "opal/spans.h"
+#include "opal/util/spans.h"
 
 struct file_view {
     struct dt_layout layout; /* referenced; without holes, it is one endless block */

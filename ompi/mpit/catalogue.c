@@ -3,7 +3,7 @@
  * An enumeration is a parameter, whose choices are its items. A category is the start of a name:
  * btl_tcp_links is in btl_tcp, which is in btl. */
 #include "ompi/mpit/mpit.h"
-#include "opal/param_names.h"
+#include "opal/param/names.h"
 
 #include <stdio.h>
 

@@ -2,7 +2,7 @@
  * before it. */
 #include "ompi/core/runtime.h"
 #include "ompi/mpit/mpit.h"
-#include "opal/param_value.h"
+#include "opal/param/value.h"
 
 #include <stdio.h>
 #include <stdlib.h>

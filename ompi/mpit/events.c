@@ -2,7 +2,7 @@
  * them here: in order, one callback at a time, and never from within another callback. */
 #include "ompi/core/info.h"
 #include "ompi/mpit/mpit.h"
-#include "opal/clock.h"
+#include "opal/sys/clock.h"
 
 #include <stdlib.h>
 

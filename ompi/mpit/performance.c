@@ -2,7 +2,7 @@
  * while any counter is started, and a handle adds up the intervals in which it was. */
 #include "ompi/comm/comm.h"
 #include "ompi/mpit/mpit.h"
-#include "opal/param_names.h"
+#include "opal/param/names.h"
 
 #include <stdio.h>
 #include <stdlib.h>

@@ -6,7 +6,7 @@
 #define TERN_OMPI_P2P_BSEND_H
 
 #include "ompi/comm/comm.h"
-#include "opal/lock.h"
+#include "opal/sys/lock.h"
 
 struct bsend_buffer {
     char *base; /* or MPI_BUFFER_AUTOMATIC */

@@ -6,7 +6,7 @@
 #ifndef TERN_OPAL_ACCELERATOR_ACCELERATOR_H
 #define TERN_OPAL_ACCELERATOR_ACCELERATOR_H
 
-#include "opal/param.h"
+#include "opal/param/param.h"
 
 enum accelerator_choice { ACCELERATOR_AUTO, ACCELERATOR_NONE };
 

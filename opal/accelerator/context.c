@@ -1,7 +1,7 @@
 /* The life of contexts, and their staging buffers. */
 #include "opal/accelerator/driver.h"
 
-#include "opal/clock.h"
+#include "opal/sys/clock.h"
 
 #include <pthread.h>
 #include <stdlib.h>

@@ -1,5 +1,5 @@
 /* The parameters, and when the owner has something to say. */
-#include "opal/clock.h"
+#include "opal/sys/clock.h"
 #include "pml/hangs/state.h"
 
 #include <stdlib.h>

@@ -10,7 +10,7 @@
  * one. But each has found its rings empty since. The word's accesses are sequentially consistent,
  * so they order a sender's commit before that look. No clock has a say in the verdict. */
 #include "bml/board.h"
-#include "opal/clock.h"
+#include "opal/sys/clock.h"
 #include "pml/farewell.h"
 #include "pml/hangs/state.h"
 

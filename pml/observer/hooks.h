@@ -6,7 +6,7 @@
 #ifndef TERN_PML_OBSERVER_HOOKS_H
 #define TERN_PML_OBSERVER_HOOKS_H
 
-#include "opal/spans.h"
+#include "opal/util/spans.h"
 #include "pml/request.h"
 
 #define OBSERVE(observed, hook) (UNLIKELY(observed) ? (hook) : (void)0)

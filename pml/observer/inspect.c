@@ -1,5 +1,5 @@
 /* Events, queue lengths and counts, for a tool. */
-#include "opal/clock.h"
+#include "opal/sys/clock.h"
 #include "pml/observer/observer.h"
 #include "pml/unexpected.h"
 

@@ -2,8 +2,8 @@
  * rank 0 take part, so a setting that differs between them hangs nobody. */
 #include "pml/observer/report.h"
 
-#include "opal/clock.h"
-#include "opal/output.h"
+#include "opal/sys/clock.h"
+#include "opal/util/output.h"
 
 #include <errno.h>
 #include <fcntl.h>

@@ -1,5 +1,5 @@
 /* The summary at the end of a job: sizes, protocols, who talked to whom, and who was late. */
-#include "opal/clock.h"
+#include "opal/sys/clock.h"
 #include "pml/observer/report.h"
 
 #include <inttypes.h>

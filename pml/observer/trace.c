@@ -3,8 +3,8 @@
  * A record is drawn as two slices, before and after it was met, because a viewer draws an arrow
  * from the end of one slice to the start of another: from a send's first to its receive's second.
  */
-#include "opal/clock.h"
-#include "opal/escape.h"
+#include "opal/sys/clock.h"
+#include "opal/util/escape.h"
 #include "pml/observer/report.h"
 
 #include <errno.h>

@@ -1,4 +1,4 @@
-#include "opal/clock.h"
+#include "opal/sys/clock.h"
 #include "pml/staging/chunk.h"
 
 #include <stdio.h>

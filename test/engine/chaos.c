@@ -3,7 +3,7 @@
  * gets and puts wait, finish late and out of order, or fail. It checks the engine's side of the
  * contract as strictly as real hardware would, and aborts on a breach. */
 #include "btl/components.h"
-#include "opal/list.h"
+#include "opal/util/list.h"
 
 #include <stdio.h>
 #include <stdlib.h>

@@ -1,6 +1,6 @@
 /* The kernel is played by the two functions below. */
-#include "opal/backoff.h"
-#include "opal/clock.h"
+#include "bml/backoff.h"
+#include "opal/sys/clock.h"
 #include "test/engine/unit.h"
 
 #include <sched.h>

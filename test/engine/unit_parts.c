@@ -1,8 +1,8 @@
 /* The engine's small parts, each alone. */
-#include "opal/cpus.h"
-#include "opal/ids.h"
-#include "opal/param.h"
-#include "opal/spans.h"
+#include "opal/param/param.h"
+#include "opal/sys/cpus.h"
+#include "opal/util/ids.h"
+#include "opal/util/spans.h"
 #include "pml/chooser.h"
 #include "pml/claim.h"
 #include "test/engine/unit.h"

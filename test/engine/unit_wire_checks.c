@@ -1,6 +1,6 @@
 /* Packets that break the protocol are handed straight to an engine that has a send and a receive
  * under way. Each must fail the peer and those operations, and touch no other memory. */
-#include "opal/job.h"
+#include "opal/job/job.h"
 #include "pml/receive.h"
 #include "test/engine/unit.h"
 

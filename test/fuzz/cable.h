@@ -4,7 +4,7 @@
 #define TEST_FUZZ_CABLE_H
 
 #include "btl/btl.h"
-#include "opal/list.h"
+#include "opal/util/list.h"
 
 enum { CABLE_PACKET = 1200, CABLE_WORDS = BTL_WORDS_FIXED + 2 };
 

@@ -1,6 +1,6 @@
 #include "test/fuzz/fuzz.h"
 
-#include "opal/output.h"
+#include "opal/util/output.h"
 
 #include <limits.h>
 #include <sanitizer/asan_interface.h>

@@ -2,7 +2,7 @@
 #ifndef TEST_FUZZ_FUZZ_H
 #define TEST_FUZZ_FUZZ_H
 
-#include "opal/exchange.h"
+#include "opal/job/exchange.h"
 
 #include <stdbool.h>
 

@@ -7,7 +7,8 @@ objects = $(patsubst $(source)/%.c,%.o,$(wildcard $(addprefix $(source)/,$(1))))
 OPTIMISE = -O0
 SANITIZE = -fsanitize=address,undefined,fuzzer-no-link -fno-sanitize-recover=all
 
-common = test/fuzz/fuzz.o $(filter-out opal/job% opal/output.o,$(call objects,opal/*.c))
+common = test/fuzz/fuzz.o \
+	$(filter-out opal/util/output.o,$(call objects,opal/util/*.c opal/sys/*.c opal/param/*.c))
 # The engine names these, but the cable is its only transport.
 unreached = $(call objects,opal/accelerator/*.c btl/self.c btl/ring.c btl/sm/*.c btl/cuda/*.c)
 engine: $(call objects,pml/*.c pml/*/*.c bml/*.c datatype/*.c test/fuzz/cable.c) $(unreached)

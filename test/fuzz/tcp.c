@@ -7,7 +7,7 @@
 #include "btl/tcp/tcp.h"
 
 #include "btl/components.h"
-#include "opal/clock.h"
+#include "opal/sys/clock.h"
 #include "test/fuzz/fuzz.h"
 
 #include <sanitizer/asan_interface.h>

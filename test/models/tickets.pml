@@ -1,4 +1,4 @@
-/* pml/ticket.h and cancel.c, with the barrier of opal/barrier.h: no message is both received and
+/* pml/ticket.h and cancel.c, with the barrier of opal/sys/barrier.h: no message is both received and
  * cancelled, and "too late" is said only of one that is received. Two tickets share a word. Each
  * end takes them in any order, and the receiver may or may not be alone at first. */
 

@@ -2,7 +2,7 @@
 #include "btl/components.h"
 #include "btl/tcp/tcp.h"
 #include "btl/tcp/witness.h"
-#include "opal/clock.h"
+#include "opal/sys/clock.h"
 #include "test/engine/unit.h"
 
 #include <linux/sockios.h>

@@ -1,6 +1,6 @@
 /* Joins whatever job started it and checks the exchange's contract, with no MPI above.
  * Rank 0 prints the job's shape. */
-#include "opal/job.h"
+#include "opal/job/job.h"
 
 #include <stdbool.h>
 #include <stdio.h>

@@ -1,5 +1,5 @@
-#include "opal/compiler.h"
-#include "opal/job_wire.h"
+#include "opal/job/wire.h"
+#include "opal/util/compiler.h"
 
 #include <setjmp.h>
 #include <stdarg.h>

@@ -1,6 +1,6 @@
 #include "test/uct/pair.h"
 
-#include "opal/clock.h"
+#include "opal/sys/clock.h"
 
 enum { PATIENCE_SECONDS = 30, CLOSING = 50 * MILLISECOND };
 

@@ -2,7 +2,7 @@
 #include "test/uct/pair.h"
 
 #include "btl/descriptors.h"
-#include "opal/clock.h"
+#include "opal/sys/clock.h"
 
 #include <fcntl.h>
 #include <poll.h>

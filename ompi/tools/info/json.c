@@ -1,6 +1,6 @@
 #include "ompi/tools/info/json.h"
 
-#include "opal/escape.h"
+#include "opal/util/escape.h"
 
 #include <stdio.h>
 #include <string.h>

@@ -5,8 +5,8 @@
 #include "ompi/tools/launcher/report.h"
 #include "ompi/tools/launcher/settings.h"
 #include "opal/accelerator/accelerator.h"
-#include "opal/escape.h"
-#include "opal/param_sources.h"
+#include "opal/param/sources.h"
+#include "opal/util/escape.h"
 #include "pml/pml.h"
 #include "pml/survey.h"
 

@@ -1,11 +1,11 @@
 #include "ompi/tools/info/parameters.h"
 
+#include "bml/backoff.h"
 #include "ompi/tools/info/json.h"
-#include "opal/backoff.h"
-#include "opal/escape.h"
-#include "opal/param_names.h"
-#include "opal/param_sources.h"
-#include "opal/param_value.h"
+#include "opal/param/names.h"
+#include "opal/param/sources.h"
+#include "opal/param/value.h"
+#include "opal/util/escape.h"
 #include "pml/pml.h"
 #include "pml/survey.h"
 

@@ -5,10 +5,10 @@
 #include "ompi/tools/launcher/report.h"
 #include "ompi/tools/launcher/settings.h"
 #include "ompi/tools/launcher/starter.h"
-#include "opal/clock.h"
-#include "opal/job_wire.h"
-#include "opal/param_sources.h"
-#include "opal/watchdog.h"
+#include "opal/job/wire.h"
+#include "opal/param/sources.h"
+#include "opal/sys/clock.h"
+#include "opal/sys/watchdog.h"
 
 #include <errno.h>
 #include <limits.h>

@@ -1,8 +1,8 @@
 #include "ompi/tools/launcher/hostfile.h"
 
 #include "ompi/tools/launcher/report.h"
-#include "opal/job_wire.h"
-#include "opal/text_file.h"
+#include "opal/job/wire.h"
+#include "opal/util/text_file.h"
 
 #include <ctype.h>
 #include <limits.h>

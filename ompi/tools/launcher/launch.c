@@ -3,7 +3,7 @@
 #include "ompi/diagnosis/pending.h"
 #include "ompi/tools/launcher/report.h"
 #include "ompi/tools/launcher/server.h"
-#include "opal/clock.h"
+#include "opal/sys/clock.h"
 
 #include <signal.h>
 #include <stdlib.h>

@@ -4,8 +4,8 @@
 #define TERN_OMPI_TOOLS_LAUNCHER_LAUNCH_H
 
 #include "ompi/tools/launcher/streams.h"
-#include "opal/compiler.h"
-#include "opal/job_wire.h"
+#include "opal/job/wire.h"
+#include "opal/util/compiler.h"
 
 #include <sys/types.h>
 

@@ -4,7 +4,7 @@
 #include "ompi/tools/launcher/server.h"
 #include "ompi/tools/launcher/spawn.h"
 #include "ompi/tools/launcher/starter.h"
-#include "opal/clock.h"
+#include "opal/sys/clock.h"
 
 #include <errno.h>
 #include <fcntl.h>

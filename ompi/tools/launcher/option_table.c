@@ -5,8 +5,8 @@
 #include "ompi/tools/launcher/hostfile.h"
 #include "ompi/tools/launcher/report.h"
 #include "ompi/tools/launcher/settings.h"
-#include "opal/job_wire.h"
-#include "opal/param.h"
+#include "opal/job/wire.h"
+#include "opal/param/param.h"
 
 #include <errno.h>
 #include <stdio.h>

@@ -3,9 +3,9 @@
 #include "ompi/tools/launcher/option_table.h"
 #include "ompi/tools/launcher/report.h"
 #include "ompi/tools/launcher/settings.h"
-#include "opal/cpus.h"
-#include "opal/job_wire.h"
-#include "opal/param_sources.h"
+#include "opal/job/wire.h"
+#include "opal/param/sources.h"
+#include "opal/sys/cpus.h"
 
 #include <stdlib.h>
 #include <string.h>

@@ -3,7 +3,7 @@
 #include "ompi/tools/launcher/parcel.h"
 
 #include "ompi/tools/launcher/report.h"
-#include "opal/job_wire.h"
+#include "opal/job/wire.h"
 
 #include <stdlib.h>
 #include <string.h>

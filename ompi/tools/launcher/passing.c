@@ -2,7 +2,7 @@
 
 #include "ompi/tools/launcher/parcel.h"
 #include "ompi/tools/launcher/report.h"
-#include "opal/param_sources.h"
+#include "opal/param/sources.h"
 
 #include <ctype.h>
 #include <stdlib.h>

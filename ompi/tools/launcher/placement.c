@@ -1,7 +1,7 @@
 #include "ompi/tools/launcher/placement.h"
 
 #include "ompi/tools/launcher/report.h"
-#include "opal/job_wire.h"
+#include "opal/job/wire.h"
 
 #include <inttypes.h>
 #include <stdlib.h>

@@ -4,7 +4,7 @@
 #include "ompi/tools/launcher/relay.h"
 
 #include "ompi/tools/launcher/report.h"
-#include "opal/clock.h"
+#include "opal/sys/clock.h"
 
 #include <errno.h>
 #include <fcntl.h>

@@ -1,6 +1,6 @@
 #include "ompi/tools/launcher/report.h"
 
-#include "opal/escape.h"
+#include "opal/util/escape.h"
 
 #include <errno.h>
 #include <stdlib.h>

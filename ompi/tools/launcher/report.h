@@ -2,7 +2,7 @@
 #ifndef TERN_OMPI_TOOLS_LAUNCHER_REPORT_H
 #define TERN_OMPI_TOOLS_LAUNCHER_REPORT_H
 
-#include "opal/compiler.h"
+#include "opal/util/compiler.h"
 
 #include <stdarg.h>
 #include <stdio.h>

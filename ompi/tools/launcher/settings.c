@@ -1,8 +1,8 @@
 #include "ompi/tools/launcher/settings.h"
 
 #include "ompi/tools/launcher/report.h"
-#include "opal/param_names.h"
-#include "opal/param_sources.h"
+#include "opal/param/names.h"
+#include "opal/param/sources.h"
 #include "pml/pml.h"
 
 #include <errno.h>

@@ -6,8 +6,8 @@
 #include "ompi/tools/launcher/parcel.h"
 #include "ompi/tools/launcher/rank_setup.h"
 #include "ompi/tools/launcher/report.h"
-#include "opal/job.h"
-#include "opal/job_wire.h"
+#include "opal/job/job.h"
+#include "opal/job/wire.h"
 
 #include <errno.h>
 #include <fcntl.h>

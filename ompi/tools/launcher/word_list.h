@@ -2,7 +2,7 @@
 #ifndef TERN_OMPI_TOOLS_LAUNCHER_WORD_LIST_H
 #define TERN_OMPI_TOOLS_LAUNCHER_WORD_LIST_H
 
-#include "opal/compiler.h"
+#include "opal/util/compiler.h"
 
 struct word_list {
     char **words; /* ends with a null */

@@ -3,11 +3,11 @@
 #include "ompi/tools/launcher/report.h"
 #include "ompi/tools/tuner/exercise.h"
 #include "ompi/tools/tuner/verdict.h"
-#include "opal/clock.h"
-#include "opal/cpus.h"
-#include "opal/escape.h"
-#include "opal/job_wire.h"
-#include "opal/param.h"
+#include "opal/job/wire.h"
+#include "opal/param/param.h"
+#include "opal/sys/clock.h"
+#include "opal/sys/cpus.h"
+#include "opal/util/escape.h"
 
 #include <errno.h>
 #include <fcntl.h>

@@ -1,0 +1,18 @@
+if HAVE_PMIX
+libengine_la_SOURCES += opal/job/pmix.c
+else
+libengine_la_SOURCES += opal/job/no_pmix.c
+endif
+
+libengine_la_SOURCES += \
+	opal/job/bundle.c \
+	opal/job/bundle.h \
+	opal/job/client.h \
+	opal/job/exchange.h \
+	opal/job/hosts.c \
+	opal/job/job.c \
+	opal/job/job.h \
+	opal/job/pmi1.c \
+	opal/job/singleton.c \
+	opal/job/wire.c \
+	opal/job/wire.h

@@ -1,0 +1,37 @@
+/* Who is in the job, and how its processes swap addresses. The engine is handed one of these and
+ * knows nothing of the launcher behind it. */
+#ifndef TERN_OPAL_JOB_EXCHANGE_H
+#define TERN_OPAL_JOB_EXCHANGE_H
+
+#include "opal/util/status.h"
+
+#include <stdbool.h>
+
+struct exchange {
+    uint32_t rank, size;
+    uint32_t local_count;        /* processes on this host, this one included */
+    const uint32_t *local_ranks; /* their ranks, ascending */
+
+    /* Publishes `bytes` under a key of at most 32 letters, digits and dots. */
+    enum tern_status (*put)(struct exchange *self, const char *key, const void *value,
+                            size_t bytes);
+    /* Collective: makes every earlier put visible to all. */
+    enum tern_status (*fence)(struct exchange *self);
+    /* `*bytes` is the room at `value` on entry and the length on return. A key that `rank` did
+     * not put gives TERN_NOT_FOUND at once. A look-up that the launcher fails gives another error,
+     * and may be tried again. Calls never overlap. */
+    enum tern_status (*get)(struct exchange *self, uint32_t rank, const char *key, void *value,
+                            size_t *bytes);
+};
+
+/* Finds a process among `local_ranks`. False for one of another host. */
+static inline bool exchange_find_local(const struct exchange *exchange, uint32_t process,
+                                       uint32_t *place)
+{
+    *place = 0;
+    for (uint32_t left = exchange->local_count; left > 1; left -= left / 2)
+        *place += exchange->local_ranks[*place + left / 2] <= process ? left / 2 : 0;
+    return exchange->local_count && exchange->local_ranks[*place] == process;
+}
+
+#endif

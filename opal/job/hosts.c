@@ -1,0 +1,106 @@
+/* Finding the ranks of this host where the launcher does not say. Each rank publishes its host's
+ * identity. To read them all would take every rank N look-ups, so the job is cut into runs of about
+ * sqrt(N) ranks. The first rank of each run sorts its run into as many buckets, by host. Every rank
+ * then reads its own host's bucket from each run. */
+#include "opal/job/client.h"
+
+#include <inttypes.h>
+#include <limits.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+struct member {
+    uint64_t host, rank;
+};
+
+/* Hosts may share a name, and containers a kernel. Shared memory is set up over sockets of the
+ * network namespace, so that must be the same too. */
+static uint64_t host_identity(void)
+{
+    char name[HOST_NAME_MAX + 1] = "", boot[64] = "", network[24];
+    gethostname(name, sizeof name);
+    FILE *file = fopen("/proc/sys/kernel/random/boot_id", "re");
+    if (file && !fgets(boot, sizeof boot, file))
+        *boot = '\0';
+    if (file)
+        fclose(file);
+    struct stat space = {0};
+    stat("/proc/self/ns/net", &space);
+    snprintf(network, sizeof network, "%ju", (uintmax_t)space.st_ino);
+    return job_hash(job_hash(job_hash(JOB_HASH_START, name), boot), network);
+}
+
+struct bucket_key {
+    char text[32];
+};
+
+static struct bucket_key key_of(uint64_t bucket)
+{
+    struct bucket_key key;
+    snprintf(key.text, sizeof key.text, "hosts.%" PRIu64, bucket);
+    return key;
+}
+
+/* `run` and `bucket` have room for `side` members each. Empty buckets are published too, so that
+ * any look-up that fails is an error. */
+static enum tern_status sort_run(struct exchange *exchange, uint32_t side, struct member *run,
+                                 struct member *bucket)
+{
+    size_t count = size_min(side, exchange->size - exchange->rank);
+    enum tern_status status = TERN_OK;
+    for (uint32_t i = 0; status == TERN_OK && i < count; i++) {
+        run[i].rank = exchange->rank + i;
+        status = exchange->get(exchange, exchange->rank + i, "host.id", &run[i].host,
+                               &(size_t){sizeof run[i].host});
+    }
+    for (uint32_t number = 0; status == TERN_OK && number < side; number++) {
+        size_t filled = 0;
+        for (size_t i = 0; i < count; i++)
+            if (run[i].host % side == number)
+                bucket[filled++] = run[i];
+        status = exchange->put(exchange, key_of(number).text, bucket, filled * sizeof *bucket);
+    }
+    return status;
+}
+
+static enum tern_status read_buckets(struct job_client *client, uint64_t host, uint32_t side,
+                                     struct member *bucket)
+{
+    struct exchange *exchange = &client->job.exchange;
+    enum tern_status status = job_reserve_local_ranks(client, exchange->size);
+    for (uint32_t first = 0; status == TERN_OK && first < exchange->size; first += side) {
+        size_t bytes = size_min(side, exchange->size - first) * sizeof *bucket;
+        status = exchange->get(exchange, first, key_of(host % side).text, bucket, &bytes);
+        for (size_t i = 0; status == TERN_OK && i < bytes / sizeof *bucket; i++)
+            if (bucket[i].host == host)
+                client->local_ranks[exchange->local_count++] = (uint32_t)bucket[i].rank;
+    }
+    return status;
+}
+
+enum tern_status job_compare_hosts(struct job_client *client)
+{
+    struct exchange *exchange = &client->job.exchange;
+    uint64_t host = host_identity();
+    uint32_t side = 1;
+    while (side * side < exchange->size)
+        side++;
+    struct member *members = calloc(2 * (size_t)side, sizeof *members);
+    if (!members)
+        return status_fail(TERN_NO_MEMORY, "out of memory");
+    enum tern_status status = exchange->put(exchange, "host.id", &host, sizeof host);
+    if (status == TERN_OK)
+        status = exchange->fence(exchange);
+    if (status == TERN_OK && exchange->rank % side == 0)
+        status = sort_run(exchange, side, members, members + side);
+    if (status == TERN_OK)
+        status = exchange->fence(exchange);
+    if (status == TERN_OK)
+        status = read_buckets(client, host, side, members);
+    free(members);
+    return status == TERN_OK
+               ? TERN_OK
+               : status_fail(status, "cannot learn which ranks share a host: %s", status_text());
+}

@@ -1,0 +1,272 @@
+/* Chooses how to join from the environment that the launcher left. */
+#include "opal/job/client.h"
+#include "opal/job/wire.h"
+#include "opal/sys/launcher.h"
+
+#include <fcntl.h>
+#include <inttypes.h>
+#include <signal.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/ioctl.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+/* A rank sets this on joining. A program that it starts inherits the launcher's variables too, and
+ * knows by this one that they are spent. It holds their fingerprint, so a new launch voids it. */
+static const char joined_variable[] = "TERN_JOINED";
+
+enum { ANY_VALUE = -1, UNLESS_ALONE = -2, FINGERPRINT_BYTES = 17 };
+
+static const char use_another[] = "use Tern's mpirun, or a launcher that offers PMIx or PMI_FD";
+
+/* Signs of a launcher that started, or may have started, several processes. */
+static const struct launcher_sign {
+    const char *variable;
+    int32_t above; /* a count that is larger than this; UNLESS_ALONE asks PMI_SIZE */
+    const char *remedy;
+} launcher_signs[] = {
+    {"PMI_PORT", ANY_VALUE, "Tern speaks PMI only over PMI_FD: run Hydra without -pmi-port"},
+    {"PMIX_NAMESPACE", ANY_VALUE, use_another},
+    {"PMIX_RANK", ANY_VALUE, use_another},
+    {"PALS_RANKID", UNLESS_ALONE, "use srun --mpi=pmix, or PALS's mpiexec --pmi=pmix"},
+    {"ALPS_APP_PE", UNLESS_ALONE, use_another},
+    {"PMI_SIZE", 1, use_another},
+    {"OMPI_COMM_WORLD_SIZE", 1, use_another},
+    {"MV2_COMM_WORLD_SIZE", 1, use_another},
+    {"SLURM_STEP_NUM_TASKS", 1, "use srun --mpi=pmix or --mpi=pmi2"},
+    {"FLUX_JOB_SIZE", 1, "use flux run -o pmi=simple"},
+    {"JSM_NAMESPACE_SIZE", 1, use_another},
+};
+
+int32_t job_variable(const char *name)
+{
+    return wire_number(getenv(name));
+}
+
+enum tern_status job_reserve_local_ranks(struct job_client *client, size_t count)
+{
+    client->local_ranks = calloc(size_max(count, 1), sizeof *client->local_ranks);
+    return client->local_ranks ? TERN_OK
+                               : status_fail(TERN_NO_MEMORY, "no memory to list %zu ranks", count);
+}
+
+enum tern_status job_return_value(const char *key, const void *found, size_t length, void *value,
+                                  size_t *bytes)
+{
+    if (length > *bytes)
+        return status_fail(TERN_TRUNCATED, "the value of '%s' is longer than expected", key);
+    if (length)
+        memcpy(value, found, length);
+    *bytes = length;
+    return TERN_OK;
+}
+
+enum tern_status job_key_not_found(uint32_t rank, const char *key)
+{
+    return status_fail(TERN_NOT_FOUND, "rank %" PRIu32 " published no '%s'", rank, key);
+}
+
+uint64_t job_hash(uint64_t hash, const char *text)
+{
+    do
+        hash = (hash ^ (unsigned char)*text) * 0x100000001b3;
+    while (*text++);
+    return hash;
+}
+
+static void fingerprint_launch(char text[FINGERPRINT_BYTES])
+{
+    uint64_t hash = JOB_HASH_START;
+    for (size_t i = 0; i < LENGTH_OF(launcher_signs); i++) {
+        const char *value = getenv(launcher_signs[i].variable);
+        hash = job_hash(hash, value ? value : "");
+    }
+    snprintf(text, FINGERPRINT_BYTES, "%016" PRIx64, hash);
+}
+
+static bool started_by_a_rank(void)
+{
+    char fingerprint[FINGERPRINT_BYTES];
+    const char *joined = getenv(joined_variable);
+    fingerprint_launch(fingerprint);
+    return joined && strcmp(joined, fingerprint) == 0;
+}
+
+static void hide_launch_from_children(void)
+{
+    char fingerprint[FINGERPRINT_BYTES];
+    fingerprint_launch(fingerprint);
+    setenv(joined_variable, fingerprint, 1);
+    unsetenv("PMI_FD");
+    unsetenv(WIRE_LIFELINE_VARIABLE);
+    unsetenv(WIRE_PROGRAM_VARIABLE);
+}
+
+static bool has_pmi_socket(void)
+{
+    struct stat file;
+    return fstat(job_variable("PMI_FD"), &file) == 0 && S_ISSOCK(file.st_mode);
+}
+
+/* -1 if there is none. A wrapper may have put another file at its number. */
+static int find_lifeline(void)
+{
+    const char *text = getenv(WIRE_LIFELINE_VARIABLE);
+    char *inode = NULL;
+    int descriptor = text ? (int)strtol(text, &inode, 10) : -1;
+    struct stat file;
+    bool is_same = text && *inode == ':' && fstat(descriptor, &file) == 0 &&
+                   S_ISFIFO(file.st_mode) && file.st_ino == strtoull(inode + 1, NULL, 10);
+    return is_same ? descriptor : -1;
+}
+
+/* Only Tern's mpirun can write to this pipe. When it ends, however it ends, the kernel kills this
+ * process, even behind a wrapper script, with no handler and no thread. Opening the pipe anew
+ * gives a description that this process can own alone; it stays open for life. */
+static void hold_lifeline(void)
+{
+    int inherited = find_lifeline();
+    if (inherited < 0)
+        return;
+    char path[32];
+    snprintf(path, sizeof path, "/proc/self/fd/%d", inherited);
+    int lifeline = open(path, O_RDONLY | O_NONBLOCK | O_CLOEXEC);
+    if (lifeline >= 0 && (fcntl(lifeline, F_SETSIG, SIGKILL) ||
+                          fcntl(lifeline, F_SETOWN, getpid()) || fcntl(lifeline, F_SETFL, O_ASYNC)))
+        close(lifeline);
+}
+
+static enum tern_status refuse_other_launchers(void)
+{
+    if (getenv("PMI_FD"))
+        return status_fail(TERN_UNREACHABLE,
+                           "cannot join the job: PMI_FD=%s is not an open socket; a program "
+                           "between the launcher and this one may have closed it",
+                           getenv("PMI_FD"));
+    for (size_t i = 0; i < LENGTH_OF(launcher_signs); i++) {
+        const struct launcher_sign *sign = &launcher_signs[i];
+        const char *value = getenv(sign->variable);
+        if (!value || (sign->above == UNLESS_ALONE && job_variable("PMI_SIZE") == 1))
+            continue;
+        if (sign->above < 0 || wire_number(value) > sign->above)
+            return status_fail(TERN_UNREACHABLE,
+                               "cannot join the job of the launcher that set %s=%s; %s",
+                               sign->variable, value, sign->remedy);
+    }
+    return TERN_OK;
+}
+
+static enum tern_status choose_protocol(const struct job_protocol **protocol)
+{
+    *protocol = &job_singleton;
+    if (has_pmi_socket())
+        *protocol = &job_pmi1;
+    else if (started_by_a_rank())
+        return TERN_OK;
+    else if (getenv("PMIX_NAMESPACE"))
+        *protocol = &job_pmix;
+    else
+        return refuse_other_launchers();
+    return TERN_OK;
+}
+
+static int compare_ranks(const void *a, const void *b)
+{
+    uint32_t left = *(const uint32_t *)a, right = *(const uint32_t *)b;
+    return (left > right) - (left < right);
+}
+
+static enum tern_status settle_local_ranks(struct job_client *client)
+{
+    struct exchange *exchange = &client->job.exchange;
+    uint32_t *ranks = client->local_ranks;
+    uint32_t count = exchange->local_count;
+    qsort(ranks, count, sizeof *ranks, compare_ranks);
+    exchange->local_ranks = ranks;
+    if (!bsearch(&exchange->rank, ranks, count, sizeof *ranks, compare_ranks) ||
+        ranks[count - 1] >= exchange->size)
+        return status_fail(TERN_FAILED,
+                           "the launcher's list of this host's ranks does not fit rank %" PRIu32
+                           " of %" PRIu32,
+                           exchange->rank, exchange->size);
+    return TERN_OK;
+}
+
+static void free_client(struct job_client *client)
+{
+    free(client->local_ranks);
+    free(client);
+}
+
+enum tern_status job_join(struct job **job)
+{
+    const struct job_protocol *protocol = NULL;
+    enum tern_status status = choose_protocol(&protocol);
+    if (status != TERN_OK)
+        return status;
+    struct job_client *client = calloc(1, protocol->bytes);
+    if (!client)
+        return status_fail(TERN_NO_MEMORY, "no memory to join the job");
+    client->protocol = protocol;
+    client->owner = getpid();
+
+    launcher_identify();
+    /* First, so that an mpirun that is already gone shows as a failure to join. */
+    if (protocol == &job_pmi1)
+        hold_lifeline();
+    int32_t application = job_variable(WIRE_PROGRAM_VARIABLE);
+    /* PMIx starts a thread that reads the environment, so that can't be changed afterwards. */
+    if (protocol == &job_pmix)
+        hide_launch_from_children();
+    status = protocol->join(client);
+    if (status == TERN_OK)
+        status = settle_local_ranks(client);
+    if (status != TERN_OK) {
+        unsetenv(joined_variable); /* or a second try would start a job of one */
+        free_client(client);
+        return status_fail(status, "cannot join the job: %s", status_text());
+    }
+    if (application >= 0)
+        client->job.application = application;
+    if (protocol == &job_pmi1)
+        hide_launch_from_children();
+    *job = &client->job;
+    return TERN_OK;
+}
+
+void job_leave(struct job *job)
+{
+    struct job_client *client = CONTAINER_OF(job, struct job_client, job);
+    if (client->owner == getpid())
+        client->protocol->leave(client);
+    free_client(client);
+}
+
+/* Once told to abort, Hydra drops what it has not yet read, which is the reason for the abort. */
+static void let_launcher_read(int stream)
+{
+    enum { MOST_MILLISECONDS = 250 };
+    struct stat file;
+    if (fstat(stream, &file) != 0 || !S_ISFIFO(file.st_mode))
+        return;
+    for (int waited = 0, unread = 0;
+         waited < MOST_MILLISECONDS && ioctl(stream, FIONREAD, &unread) == 0 && unread > 0;
+         waited++)
+        usleep(1000);
+}
+
+_Noreturn void job_abort(struct job *job, int code)
+{
+    /* Not every stream: a thread that waits for input holds that stream's lock. */
+    fflush(stdout);
+    fflush(stderr);
+    struct job_client *client = job ? CONTAINER_OF(job, struct job_client, job) : NULL;
+    if (client && client->owner == getpid()) {
+        let_launcher_read(STDOUT_FILENO);
+        let_launcher_read(STDERR_FILENO);
+        client->protocol->abort(client, job->reports_aborts ? code : wire_exit_status(code));
+    }
+    _exit(wire_exit_status(code));
+}

@@ -1,0 +1,274 @@
+/* A PMIx client, for PRRTE, Open MPI's mpirun and srun --mpi=pmix. The library is large, so it is
+ * loaded only under such a launcher. Its helper macros call into it and differ between versions,
+ * so the few structures needed are filled in here. */
+#include "config.h"
+#include "opal/job/bundle.h"
+#include "opal/job/client.h"
+#include "opal/job/wire.h"
+#include "opal/sys/barrier.h"
+#include "opal/sys/clock.h"
+#include "opal/sys/launcher.h"
+#include "opal/sys/watchdog.h"
+
+#include <dlfcn.h>
+#include <limits.h>
+#include <pmix.h>
+#include <signal.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <unistd.h>
+
+#define PMIX_SONAME "libpmix.so.2"
+
+enum { ABORT_PATIENCE_SECONDS = 5 };
+
+struct pmix {
+    struct job_client client;
+    pmix_proc_t process;
+    struct bundle published;
+    uint32_t fences;
+    __typeof__(PMIx_Init) *init;
+    __typeof__(PMIx_Finalize) *finalize;
+    __typeof__(PMIx_Abort) *abort;
+    __typeof__(PMIx_Put) *put;
+    __typeof__(PMIx_Commit) *commit;
+    __typeof__(PMIx_Fence) *fence;
+    __typeof__(PMIx_Get) *get;
+    __typeof__(PMIx_Error_string) *error_string;
+};
+
+static struct pmix *pmix_of(struct exchange *exchange)
+{
+    return CONTAINER_OF(exchange, struct pmix, client.job.exchange);
+}
+
+static bool is_on_library_path(void)
+{
+    for (const char *folder = getenv("LD_LIBRARY_PATH"); folder && *folder;) {
+        char path[PATH_MAX];
+        size_t length = strcspn(folder, ":");
+        snprintf(path, sizeof path, "%.*s/" PMIX_SONAME, (int)length, folder);
+        if (access(path, F_OK) == 0)
+            return true;
+        folder += length + (folder[length] == ':');
+    }
+    return false;
+}
+
+/* As the loader would with a RUNPATH: the one that Tern was configured with, which is likely to
+ * match the launcher, comes after the user's choice and before the system's. */
+static void *open_library(void)
+{
+    void *library = dlopen(PMIX_SONAME, RTLD_NOW | RTLD_NOLOAD);
+    if (!library && !is_on_library_path())
+        library = dlopen(PMIX_LIBDIR "/" PMIX_SONAME, RTLD_NOW);
+    return library ? library : dlopen(PMIX_SONAME, RTLD_NOW);
+}
+
+/* The library starts a thread and registers exit handlers, so it is never unloaded. */
+static enum tern_status load_library(struct pmix *self)
+{
+    void *library = open_library();
+    if (library && (self->init = dlsym(library, "PMIx_Init")) &&
+        (self->finalize = dlsym(library, "PMIx_Finalize")) &&
+        (self->abort = dlsym(library, "PMIx_Abort")) && (self->put = dlsym(library, "PMIx_Put")) &&
+        (self->commit = dlsym(library, "PMIx_Commit")) &&
+        (self->fence = dlsym(library, "PMIx_Fence")) && (self->get = dlsym(library, "PMIx_Get")) &&
+        (self->error_string = dlsym(library, "PMIx_Error_string")))
+        return TERN_OK;
+    return status_fail(TERN_UNAVAILABLE,
+                       "the launcher speaks PMIx, but libpmix does not load (%s); install it, or "
+                       "put it on LD_LIBRARY_PATH",
+                       dlerror());
+}
+
+static enum tern_status checked(const struct pmix *self, const char *call, pmix_status_t result)
+{
+    return result == PMIX_SUCCESS
+               ? TERN_OK
+               : status_fail(TERN_FAILED, "%s failed: %s", call, self->error_string(result));
+}
+
+static pmix_info_t flag(const char *key)
+{
+    pmix_info_t info = {.value = {.type = PMIX_BOOL, .data.flag = true}};
+    snprintf(info.key, sizeof info.key, "%s", key);
+    return info;
+}
+
+/* A fact about the job. It asks no further than this host's server, so an absent one fails at once.
+ */
+static pmix_status_t look_up(const struct pmix *self, pmix_rank_t rank, const char *key,
+                             pmix_value_t **value)
+{
+    pmix_proc_t process = self->process;
+    process.rank = rank;
+    pmix_key_t full_key = "";
+    snprintf(full_key, sizeof full_key, "%s", key);
+    pmix_info_t immediate = flag(PMIX_IMMEDIATE);
+    return self->get(&process, full_key, &immediate, 1, value);
+}
+
+static void release(pmix_value_t *value)
+{
+    if (value->type == PMIX_STRING)
+        free(value->data.string);
+    else if (value->type == PMIX_BYTE_OBJECT)
+        free(value->data.bo.bytes);
+    free(value);
+}
+
+/* -1 if absent. Launchers disagree on whether these are signed. */
+static int32_t look_up_number(const struct pmix *self, pmix_rank_t rank, const char *key)
+{
+    pmix_value_t *value = NULL;
+    if (look_up(self, rank, key, &value) != PMIX_SUCCESS)
+        return -1;
+    int64_t number = value->type == PMIX_UINT32 ? (int64_t)value->data.uint32
+                     : value->type == PMIX_INT  ? value->data.integer
+                                                : -1;
+    release(value);
+    return number >= 0 && number <= INT32_MAX ? (int32_t)number : -1;
+}
+
+/* A get that may go to another host waits seconds for an absent key, and one that may not misses
+ * keys that exist. So each rank publishes one bundle at each fence, which is sure to be there. */
+static void name_bundle(const struct pmix *self, pmix_key_t name)
+{
+    snprintf(name, sizeof(pmix_key_t), "tern.bundle.%u", self->fences);
+}
+
+static enum tern_status pmix_exchange_put(struct exchange *exchange, const char *key,
+                                          const void *value, size_t bytes)
+{
+    return bundle_put(&pmix_of(exchange)->published, key, value, bytes);
+}
+
+static enum tern_status pmix_exchange_fence(struct exchange *exchange)
+{
+    struct pmix *self = pmix_of(exchange);
+    self->fences++;
+    pmix_key_t name;
+    name_bundle(self, name);
+    pmix_value_t blob = {.type = PMIX_BYTE_OBJECT,
+                         .data.bo = {self->published.data, self->published.bytes}};
+    pmix_info_t collect = flag(PMIX_COLLECT_DATA);
+    enum tern_status status = checked(self, "PMIx_Put", self->put(PMIX_GLOBAL, name, &blob));
+    if (status == TERN_OK)
+        status = checked(self, "PMIx_Commit", self->commit());
+    if (status == TERN_OK)
+        status = checked(self, "PMIx_Fence", self->fence(NULL, 0, &collect, 1));
+    return status;
+}
+
+static enum tern_status pmix_exchange_get(struct exchange *exchange, uint32_t rank, const char *key,
+                                          void *value, size_t *bytes)
+{
+    const struct pmix *self = pmix_of(exchange);
+    if (!self->fences)
+        return job_key_not_found(rank, key);
+    pmix_proc_t process = self->process;
+    process.rank = rank;
+    pmix_key_t name;
+    name_bundle(self, name);
+    pmix_value_t *blob = NULL;
+    enum tern_status status = checked(self, "PMIx_Get", self->get(&process, name, NULL, 0, &blob));
+    if (status != TERN_OK)
+        return status;
+    status = blob->type == PMIX_BYTE_OBJECT
+                 ? bundle_get((struct bundle){blob->data.bo.bytes, blob->data.bo.size}, rank, key,
+                              value, bytes)
+                 : status_fail(TERN_FAILED, "PMIx changed the type of '%s'", name);
+    release(blob);
+    return status;
+}
+
+static enum tern_status parse_local_ranks(struct job_client *client, char *list)
+{
+    enum tern_status status = job_reserve_local_ranks(client, strlen(list) / 2 + 1);
+    char *rest = NULL;
+    for (char *item = strtok_r(list, ",", &rest); item && status == TERN_OK;
+         item = strtok_r(NULL, ",", &rest))
+        client->local_ranks[client->job.exchange.local_count++] = (uint32_t)wire_number(item);
+    return status;
+}
+
+static enum tern_status learn_locality(struct pmix *self)
+{
+    pmix_value_t *peers = NULL;
+    enum tern_status status = checked(self, "asking PMIx for this host's ranks",
+                                      look_up(self, PMIX_RANK_WILDCARD, PMIX_LOCAL_PEERS, &peers));
+    if (status != TERN_OK)
+        return status;
+    status = peers->type == PMIX_STRING && peers->data.string
+                 ? parse_local_ranks(&self->client, peers->data.string)
+                 : status_fail(TERN_FAILED, "PMIx does not list this host's ranks");
+    release(peers);
+    return status;
+}
+
+static enum tern_status pmix_join(struct job_client *client)
+{
+    struct job *job = &client->job;
+    struct pmix *self = pmix_of(&job->exchange);
+    enum tern_status status = load_library(self);
+    if (status != TERN_OK)
+        return status;
+    /* The engine does this too, but once PMIx has its thread, the first time takes milliseconds. */
+    barrier_join();
+    /* With no server, PMIx reports an error but offers to go on as a job of one. */
+    pmix_status_t result = self->init(&self->process, NULL, 0);
+    if (result != PMIX_SUCCESS)
+        return status_fail(TERN_UNREACHABLE,
+                           "PMIX_NAMESPACE=%s is set, but no PMIx server answers (%s)",
+                           getenv("PMIX_NAMESPACE"), self->error_string(result));
+    int32_t size = look_up_number(self, PMIX_RANK_WILDCARD, PMIX_JOB_SIZE);
+    if (size <= 0)
+        return status_fail(TERN_FAILED, "PMIx does not give the job's size");
+    job->exchange = (struct exchange){.rank = self->process.rank,
+                                      .size = (uint32_t)size,
+                                      .put = pmix_exchange_put,
+                                      .fence = pmix_exchange_fence,
+                                      .get = pmix_exchange_get};
+    job->application = look_up_number(self, self->process.rank, PMIX_APPNUM);
+    job->universe = look_up_number(self, PMIX_RANK_WILDCARD, PMIX_UNIV_SIZE);
+    if (job->universe >= 0 && job->universe < size)
+        job->universe = size;
+    return learn_locality(self);
+}
+
+static void pmix_leave(struct job_client *client)
+{
+    struct pmix *self = pmix_of(&client->job.exchange);
+    self->finalize(NULL, 0);
+    free(self->published.data);
+}
+
+static volatile sig_atomic_t abort_status;
+
+static void stop_waiting(int signal)
+{
+    (void)signal;
+    _exit(abort_status);
+}
+
+/* The answer may have to come over the link whose loss is the reason for the abort. */
+static void pmix_abort(struct job_client *client, int code)
+{
+    sigset_t alarm_only;
+    sigemptyset(&alarm_only);
+    sigaddset(&alarm_only, SIGALRM);
+    abort_status = code;
+    signal(SIGALRM, stop_waiting);
+    pthread_sigmask(SIG_UNBLOCK, &alarm_only, NULL);
+    alarm(ABORT_PATIENCE_SECONDS);
+
+    const struct exchange *exchange = &client->job.exchange;
+    pid_t launcher = exchange->local_count < exchange->size ? launcher_of_open_mpi() : 0;
+    if (launcher)
+        watchdog_start(launcher, ABORT_PATIENCE_SECONDS * (uint64_t)SECOND);
+    pmix_of(&client->job.exchange)->abort(code, "MPI_Abort", NULL, 0);
+}
+
+const struct job_protocol job_pmix = {sizeof(struct pmix), pmix_join, pmix_leave, pmix_abort};

@@ -1,0 +1,61 @@
+/* A job of one process, with no launcher. It remembers what it puts. */
+#include "opal/job/bundle.h"
+#include "opal/job/client.h"
+
+#include <stdlib.h>
+
+struct singleton {
+    struct job_client client;
+    struct bundle published;
+};
+
+static struct singleton *singleton_of(struct exchange *exchange)
+{
+    return CONTAINER_OF(exchange, struct singleton, client.job.exchange);
+}
+
+static enum tern_status singleton_put(struct exchange *exchange, const char *key, const void *value,
+                                      size_t bytes)
+{
+    return bundle_put(&singleton_of(exchange)->published, key, value, bytes);
+}
+
+static enum tern_status singleton_fence(struct exchange *exchange)
+{
+    (void)exchange;
+    return TERN_OK;
+}
+
+static enum tern_status singleton_get(struct exchange *exchange, uint32_t rank, const char *key,
+                                      void *value, size_t *bytes)
+{
+    return bundle_get(singleton_of(exchange)->published, rank, key, value, bytes);
+}
+
+static enum tern_status singleton_join(struct job_client *client)
+{
+    client->job = (struct job){
+        .exchange = {.size = 1,
+                     .local_count = 1,
+                     .put = singleton_put,
+                     .fence = singleton_fence,
+                     .get = singleton_get},
+        .application = -1,
+        .universe = -1,
+    };
+    return job_reserve_local_ranks(client, 1);
+}
+
+static void singleton_leave(struct job_client *client)
+{
+    free(singleton_of(&client->job.exchange)->published.data);
+}
+
+static void singleton_abort(struct job_client *client, int code)
+{
+    (void)client;
+    (void)code;
+}
+
+const struct job_protocol job_singleton = {sizeof(struct singleton), singleton_join,
+                                           singleton_leave, singleton_abort};

@@ -1,0 +1,129 @@
+#include "opal/job/wire.h"
+
+#include <ctype.h>
+#include <stdlib.h>
+#include <string.h>
+
+bool wire_field(const char *line, const char *key, char *value, size_t room)
+{
+    size_t key_length = strlen(key);
+    for (const char *at = line; *at; at += strspn(at, " \n")) {
+        size_t length = strcspn(at, " \n");
+        if (strncmp(at, key, key_length) == 0 && at[key_length] == '=') {
+            length -= key_length + 1;
+            if (length >= room)
+                return false;
+            memcpy(value, at + key_length + 1, length);
+            value[length] = '\0';
+            return true;
+        }
+        at += length;
+    }
+    return false;
+}
+
+bool wire_field_is(const char *line, const char *key, const char *expected)
+{
+    char value[WIRE_KEY_MAX];
+    return wire_field(line, key, value, sizeof value) && strcmp(value, expected) == 0;
+}
+
+/* Reads a number and steps past it; -1 if there is none. */
+static int32_t take_number(const char **at)
+{
+    if (!isdigit((unsigned char)**at))
+        return -1;
+    char *end = NULL;
+    long long number = strtoll(*at, &end, 10);
+    *at = end;
+    return number > INT32_MAX ? -1 : (int32_t)number;
+}
+
+int32_t wire_number(const char *text)
+{
+    int32_t number = text ? take_number(&text) : -1;
+    return number >= 0 && !*text ? number : -1;
+}
+
+static bool take(const char **at, const char *expected)
+{
+    bool found = strncmp(*at, expected, strlen(expected)) == 0;
+    *at += found ? strlen(expected) : 0;
+    return found;
+}
+
+struct block {
+    int64_t first_host, hosts, ranks_each;
+};
+
+static bool take_block(const char **at, struct block *block)
+{
+    bool is_triple = take(at, "(");
+    *block = (struct block){take_number(at), 1, 1};
+    if (is_triple) {
+        block->hosts = take(at, ",") ? take_number(at) : -1;
+        block->ranks_each = take(at, ",") ? take_number(at) : -1;
+    }
+    return block->first_host >= 0 && block->hosts > 0 && block->ranks_each > 0 &&
+           (!is_triple || take(at, ")"));
+}
+
+/* Goes through a mapping's blocks, with its repeats written out. */
+struct walk {
+    const char *start, *at;
+    const char *bracket; /* the first block of the repeat under way; or null */
+    int32_t rounds;      /* of that repeat, so far */
+};
+
+static bool next_block(struct walk *walk, struct block *block)
+{
+    if (walk->bracket && take(&walk->at, "]x")) {
+        int32_t rounds = take_number(&walk->at);
+        if (rounds <= 0)
+            return false;
+        if (++walk->rounds < rounds) {
+            walk->at = walk->bracket;
+            return take_block(&walk->at, block);
+        }
+        walk->bracket = NULL;
+    }
+    if (!walk->bracket && strcmp(walk->at, ")") == 0)
+        walk->at = walk->start;
+    if (!take(&walk->at, ","))
+        return false;
+    if (!walk->bracket && take(&walk->at, "[")) {
+        walk->bracket = walk->at;
+        walk->rounds = 0;
+    }
+    return take_block(&walk->at, block);
+}
+
+static int64_t host_of(struct walk walk, int64_t rank)
+{
+    for (struct block block; next_block(&walk, &block); rank -= block.hosts * block.ranks_each)
+        if (rank < block.hosts * block.ranks_each)
+            return block.first_host + rank / block.ranks_each;
+    return -1;
+}
+
+uint32_t wire_local_ranks(const char *mapping, uint32_t rank, uint32_t size, uint32_t *ranks)
+{
+    if (!take(&mapping, "(vector"))
+        return 0;
+    struct walk walk = {.start = mapping, .at = mapping};
+    int64_t host = host_of(walk, rank);
+    uint32_t found = 0;
+    struct block block;
+    for (int64_t start = 0; start < size; start += block.hosts * block.ranks_each) {
+        if (!next_block(&walk, &block))
+            return 0;
+        int64_t index = host - block.first_host;
+        if (index < 0 || index >= block.hosts)
+            continue;
+        int64_t first = start + index * block.ranks_each;
+        for (int64_t at = first; at < first + block.ranks_each && at < size; at++, found++)
+            if (ranks)
+                ranks[found] = (uint32_t)at;
+    }
+    return found;
+}

@@ -1,0 +1,81 @@
+#include "opal/sys/cpus.h"
+
+#include <limits.h>
+#include <math.h>
+#include <sched.h>
+#include <stdbool.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <unistd.h>
+
+size_t cpus_allowed(void)
+{
+    cpu_set_t allowed;
+    if (sched_getaffinity(0, sizeof allowed, &allowed) == 0)
+        return (size_t)CPU_COUNT(&allowed);
+    return (size_t)sysconf(_SC_NPROCESSORS_ONLN); /* more than a cpu_set_t holds */
+}
+
+/* Number `position` of a file's first line; 0 if it is missing or is the word "max". */
+static double read_number(const char *folder, const char *name, int position)
+{
+    char path[PATH_MAX + 32], line[64] = "", *next = line;
+    snprintf(path, sizeof path, "%s/%s", folder, name);
+    FILE *file = fopen(path, "re");
+    if (!file)
+        return 0;
+    double number = 0;
+    if (fgets(line, sizeof line, file))
+        for (int i = 0; i <= position; i++)
+            number = (double)strtoll(next, &next, 10);
+    fclose(file);
+    return number;
+}
+
+static double quota_of_group(const char *folder, bool unified)
+{
+    double quota = read_number(folder, unified ? "cpu.max" : "cpu.cfs_quota_us", 0);
+    if (quota <= 0)
+        return HUGE_VAL;
+    double period =
+        unified ? read_number(folder, "cpu.max", 1) : read_number(folder, "cpu.cfs_period_us", 0);
+    return period > 0 ? quota / period : HUGE_VAL;
+}
+
+double cpus_quota(const char *root)
+{
+    char line[PATH_MAX / 2], folder[PATH_MAX];
+    snprintf(folder, sizeof folder, "%s/proc/self/cgroup", root);
+    FILE *file = fopen(folder, "re");
+    double least = HUGE_VAL;
+
+    /* A line is "number:controllers:path". The unified hierarchy names no controller. */
+    while (file && fgets(line, sizeof line, file)) {
+        bool unified = strncmp(line, "0::", 3) == 0;
+        char *path = strstr(line, ":/");
+        if (!path || !(unified || strstr(line, ":cpu,") || strstr(line, ":cpu:")))
+            continue;
+        path[strcspn(path, "\n")] = '\0';
+        for (char *end = path + strlen(path); end; end = strrchr(path, '/')) {
+            *end = '\0';
+            snprintf(folder, sizeof folder, "%s/sys/fs/cgroup%s%s", root, unified ? "" : "/cpu",
+                     path + 1);
+            double quota = quota_of_group(folder, unified);
+            least = quota < least ? quota : least;
+        }
+    }
+    if (file)
+        fclose(file);
+    return least;
+}
+
+bool cpus_are_amd(void)
+{
+#if defined(__x86_64__)
+    __builtin_cpu_init();
+    return __builtin_cpu_is("amd");
+#else
+    return false;
+#endif
+}

@@ -1,0 +1,22 @@
+#include "opal/sys/lock.h"
+
+#include <sched.h>
+#include <time.h>
+
+enum { SPINS = 64, YIELDS = 256, NAP_NANOSECONDS = 50000 };
+
+/* Nobody wakes a contender, as that would cost every release a fence. It naps instead, which
+ * also lets a holder of lower priority run. */
+void lock_contend(struct lock *lock)
+{
+    for (uint64_t tries = 0;; tries++) {
+        if (!atomic_load_explicit(&lock->held, memory_order_relaxed) && lock_try(lock))
+            return;
+        if (tries < SPINS)
+            cpu_relax();
+        else if (tries < SPINS + YIELDS)
+            sched_yield();
+        else
+            nanosleep(&(struct timespec){.tv_nsec = NAP_NANOSECONDS}, NULL);
+    }
+}

@@ -1,0 +1,13 @@
+/* Requests that keep Valgrind's Memcheck from false reports. Without its header they do nothing. */
+#ifndef TERN_OPAL_SYS_MEMCHECK_H
+#define TERN_OPAL_SYS_MEMCHECK_H
+
+#if __has_include(<valgrind/memcheck.h>)
+#include <valgrind/memcheck.h>
+#else
+#define VALGRIND_DISABLE_ERROR_REPORTING (void)0
+#define VALGRIND_ENABLE_ERROR_REPORTING (void)0
+#define VALGRIND_MAKE_MEM_DEFINED(at, bytes) (void)0
+#endif
+
+#endif

@@ -1,0 +1,26 @@
+/* Threads of Tern's own. The program's signals are for the program's threads. */
+#ifndef TERN_OPAL_SYS_THREAD_H
+#define TERN_OPAL_SYS_THREAD_H
+
+#include <pthread.h>
+#include <signal.h>
+
+/* Threads that start until `before` is restored inherit the mask. */
+static inline void thread_block_signals(sigset_t *before)
+{
+    sigset_t all;
+    sigfillset(&all);
+    pthread_sigmask(SIG_SETMASK, &all, before);
+}
+
+/* Returns an error number. */
+static inline int thread_start(pthread_t *thread, void *(*run)(void *), void *argument)
+{
+    sigset_t before;
+    thread_block_signals(&before);
+    int error = pthread_create(thread, NULL, run, argument);
+    pthread_sigmask(SIG_SETMASK, &before, NULL);
+    return error;
+}
+
+#endif

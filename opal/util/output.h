@@ -1,0 +1,11 @@
+/* Messages to the user about trouble that no call can return. */
+#ifndef TERN_OPAL_UTIL_OUTPUT_H
+#define TERN_OPAL_UTIL_OUTPUT_H
+
+#include "opal/util/compiler.h"
+
+/* One line on standard error, in one write, so that the ranks' lines never mix. Control
+ * characters are escaped. */
+COLD PRINTF_LIKE(2, 3) void output_warning(uint32_t rank, const char *format, ...);
+
+#endif
