@@ -22,7 +22,17 @@ struct exchange {
      * and may be tried again. Calls never overlap. */
     enum tern_status (*get)(struct exchange *self, uint32_t rank, const char *key, void *value,
                             size_t *bytes);
+
+    /* Optional, and never waits. TERN_OK: a `get` of that rank's keys now answers at once.
+     * TERN_PENDING: the launcher has been asked; call again. After an error it may be tried again.
+     * Any number of ranks may be pending, and a `get` may come in between. */
+    enum tern_status (*fetch)(struct exchange *self, uint32_t rank);
+    /* Optional. A number that the processes of one host share, and no others. It does not wait
+     * after a successful `fetch` of that rank. EXCHANGE_NO_NODE if the launcher does not say. */
+    uint32_t (*node_of)(struct exchange *self, uint32_t rank);
 };
+
+static const uint32_t EXCHANGE_NO_NODE = UINT32_MAX;
 
 /* Finds a process among `local_ranks`. False for one of another host. */
 static inline bool exchange_find_local(const struct exchange *exchange, uint32_t process,
