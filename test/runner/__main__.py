@@ -1,4 +1,4 @@
-"""Builds Tern and runs its tests. The last line counts the results; docs/testing.md has more."""
+"""Builds Tern and runs its tests. See docs/contributing/testing.md for more."""
 
 import argparse
 import os
