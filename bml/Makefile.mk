@@ -3,6 +3,8 @@ libengine_la_SOURCES += \
 	bml/backoff.h \
 	bml/bml.h \
 	bml/board.h \
+	bml/components.c \
+	bml/components.h \
 	bml/devices.c \
 	bml/devices.h \
 	bml/queue.c \

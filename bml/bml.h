@@ -19,6 +19,8 @@ struct bml {
     struct btl_host *host;
     struct btl *for_devices; /* joins the others, as the last, once it is used */
     struct link device_regions;
+    struct btl *witness;                /* see witness.h; may be null */
+    bool look_up_failed;                /* for a transport that was starting */
     char unopened[STATUS_TEXT_MAX / 2]; /* why selected transports are not among them */
 };
 

@@ -1,6 +1,5 @@
 #include "bml/devices.h"
 
-#include "btl/components.h"
 #include "opal/accelerator/accelerator.h"
 
 #include <stdlib.h>
@@ -43,10 +42,7 @@ static struct btl_endpoint *connect_device(struct bml *bml, const struct bml_rou
             bml->transports[bml->count++] = btl;
         return endpoint;
     }
-    btl = route->endpoint->btl;
-    return btl->component->interface_version >= 2 && btl->ops->register_device_memory
-               ? route->endpoint
-               : NULL;
+    return route->endpoint->btl->ops->register_device_memory ? route->endpoint : NULL;
 }
 
 struct btl_endpoint *bml_device_endpoint(struct bml *bml, struct bml_route *route, uint32_t process)
@@ -60,7 +56,7 @@ struct btl_endpoint *bml_device_endpoint(struct bml *bml, struct bml_route *rout
 void bml_let_go_of_devices(struct bml *bml)
 {
     if (bml->for_devices)
-        btl_cuda_keep_nothing(bml->for_devices);
+        bml->for_devices->ops->unmap_peers(bml->for_devices);
 }
 
 /* ---- Regions ---- */

@@ -1,7 +1,7 @@
 #include "bml/selection.h"
 
+#include "bml/components.h"
 #include "bml/witness.h"
-#include "btl/components.h"
 #include "btl/tcp/settings.h"
 #include "opal/sys/clock.h"
 #include "opal/sys/launcher.h"
@@ -34,7 +34,7 @@ static const struct param params[] = {
      .help = "The transports to use, separated by commas; or after a ^, those not to use. Empty "
              "means those built in, and where there is RDMA hardware, uct or else ofi."},
     {"btl_base_module_path", PARAM_TEXT, AT(module_path), "",
-     .help = "Folders, separated by colons, that hold transports as tern_btl_NAME.so. They are "
+     .help = "Directories, separated by colons, that hold transports as tern_btl_NAME.so. They are "
              "searched before the installation's lib/tern."},
     {"btl_base_verbose", PARAM_SIZE, AT(verbosity), "0", .max = 100,
      .help = "Above 0, each rank reports its transports, and the transport and protocols that it "
@@ -49,7 +49,7 @@ const struct param_table *bml_param_table(size_t index)
 {
     if (index == 0)
         return &param_table;
-    return btl_built_in(index - 1) ? btl_built_in(index - 1)->params : NULL;
+    return bml_built_in(index - 1) ? bml_built_in(index - 1)->params : NULL;
 }
 
 const char *bml_module_path(void)
@@ -61,7 +61,7 @@ const char *bml_module_path(void)
 const struct param_table *bml_module_param_table(size_t index)
 {
     static const struct param_table none = {params, 0};
-    const struct btl_component *module = btl_module(index, bml_module_path());
+    const struct btl_component *module = bml_module(index, bml_module_path());
     return !module ? NULL : module->params ? module->params : &none;
 }
 
@@ -102,7 +102,7 @@ static bool is_listed(const char *list, const char *wanted)
 static enum tern_status add(struct choice *choice, const char *name, const char *module_path)
 {
     const struct btl_component *component;
-    enum tern_status status = btl_find_component(name, module_path, &component);
+    enum tern_status status = bml_find_component(name, module_path, &component);
     for (size_t i = 0; status == TERN_OK && i < choice->count; i++)
         if (choice->components[i] == component)
             return TERN_OK;
@@ -133,7 +133,7 @@ static enum tern_status add_unnamed(const struct bml *bml, enum btl_scope scope,
     const struct btl_component *component;
     enum tern_status status = TERN_OK;
     choice->unnamed = true;
-    for (size_t i = 0; status == TERN_OK && (component = btl_built_in(i)); i++)
+    for (size_t i = 0; status == TERN_OK && (component = bml_built_in(i)); i++)
         if ((scope == BTL_PROCESS || component->scope == scope) &&
             !is_listed(excluded, component->name))
             status = add(choice, component->name, module_path);
@@ -174,9 +174,9 @@ static enum tern_status choose(const struct bml *bml, const struct settings *set
 static bool is_built_in(const struct btl_component *component)
 {
     size_t i = 0;
-    while (btl_built_in(i) && btl_built_in(i) != component)
+    while (bml_built_in(i) && bml_built_in(i) != component)
         i++;
-    return btl_built_in(i) != NULL;
+    return bml_built_in(i) != NULL;
 }
 
 const struct param_table *bml_chosen_module_param_table(struct exchange *exchange, size_t index)
@@ -288,6 +288,7 @@ enum tern_status bml_open_selected(struct bml *bml)
     if (status != TERN_OK)
         return status;
     struct btl_host *host = bml->host;
+    host->bml = bml;
     host->describe = status_describe;
     host->note = note;
     host->read_params = param_read;

@@ -1,7 +1,7 @@
 #include "bml/survey.h"
 
+#include "bml/components.h"
 #include "bml/selection.h"
-#include "btl/components.h"
 #include "opal/accelerator/accelerator.h"
 #include "opal/sys/clock.h"
 
@@ -63,7 +63,7 @@ static void survey(const char *name, void (*found)(const struct survey_finding *
 {
     struct survey_finding finding = {.name = name};
     const struct btl_component *component;
-    enum tern_status status = btl_find_component(name, bml_module_path(), &component);
+    enum tern_status status = bml_find_component(name, bml_module_path(), &component);
     if (status == TERN_OK)
         try_out(component, &finding);
     else
@@ -84,11 +84,11 @@ void survey_transports(const char *const *expected,
                        void (*found)(const struct survey_finding *finding))
 {
     const struct btl_component *component;
-    for (size_t i = 0; (component = btl_built_in(i)); i++)
+    for (size_t i = 0; (component = bml_built_in(i)); i++)
         survey(component->name, found);
     for (const char *const *name = expected; *name; name++)
         survey(*name, found);
-    for (size_t i = 0; (component = btl_module(i, bml_module_path())); i++)
+    for (size_t i = 0; (component = bml_module(i, bml_module_path())); i++)
         if (!is_among(expected, component->name))
             survey(component->name, found);
 }
@@ -96,7 +96,7 @@ void survey_transports(const char *const *expected,
 void survey_open_local_transports(void)
 {
     const struct btl_component *component;
-    for (size_t i = 0; (component = btl_built_in(i)); i++)
+    for (size_t i = 0; (component = bml_built_in(i)); i++)
         if (component->scope == BTL_HOST)
             opens(component, false);
 }

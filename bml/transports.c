@@ -76,7 +76,7 @@ static size_t address_of(struct btl *btl, uint32_t process, void *address)
 {
     struct card card;
     size_t bytes;
-    btl->host->look_up_failed |= card_of(btl, process, &card, &bytes) != TERN_OK;
+    btl->host->bml->look_up_failed |= card_of(btl, process, &card, &bytes) != TERN_OK;
     memcpy(address, card.address, bytes);
     return bytes;
 }
@@ -112,7 +112,7 @@ enum tern_status bml_open(struct bml *bml, struct btl_host *host)
         if (bml->transports[i]->ops->start)
             status = bml->transports[i]->ops->start(bml->transports[i], address_of);
     /* A transport has taken a peer for absent, which might wait for it for ever. */
-    if (status == TERN_OK && host->look_up_failed)
+    if (status == TERN_OK && bml->look_up_failed)
         status = status_fail(TERN_FAILED, "the launcher keeps failing to look up a rank's address");
     if (status != TERN_OK)
         bml_close(bml);
@@ -132,10 +132,10 @@ void bml_close(struct bml *bml)
         bml->for_devices->ops->close(bml->for_devices);
     while (bml->count) {
         struct btl *btl = bml->transports[--bml->count];
-        if (btl != bml->host->witness)
+        if (btl != bml->witness)
             btl->ops->close(btl);
     }
-    witness_close(bml->host);
+    witness_close(bml);
     launcher_dismiss();
 }
 

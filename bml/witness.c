@@ -1,7 +1,6 @@
 #include "bml/witness.h"
 
 #include "btl/components.h"
-#include "btl/tcp/witness.h"
 
 static const char key[] = "tern.witness";
 
@@ -10,12 +9,13 @@ static size_t address_of(struct btl *witness, uint32_t process, void *address)
     struct exchange *exchange = witness->host->exchange;
     size_t bytes = BTL_ADDRESS_MAX;
     enum tern_status status = exchange->get(exchange, process, key, address, &bytes);
-    return status == TERN_OK ? bytes : status == TERN_NOT_FOUND ? 0 : TCP_ADDRESS_UNKNOWN;
+    return status == TERN_OK ? bytes : status == TERN_NOT_FOUND ? 0 : BTL_ADDRESS_UNKNOWN;
 }
 
 static bool rules_out_stop(struct btl_host *host, uint32_t process, uint64_t silent_since)
 {
-    return !host->witness || tcp_rules_out_stop(host->witness, process, silent_since, address_of);
+    struct btl *witness = host->bml->witness;
+    return !witness || witness->ops->rules_out_stop(witness, process, silent_since, address_of);
 }
 
 enum tern_status witness_open(struct bml *bml, bool may_open)
@@ -25,19 +25,19 @@ enum tern_status witness_open(struct bml *bml, bool may_open)
     if (!host->wants_witness)
         return TERN_OK;
     for (size_t i = 0; i < bml->count; i++)
-        if (bml->transports[i]->component == &btl_tcp_component)
-            host->witness = bml->transports[i];
-    if (!host->witness && may_open && btl_tcp_component.open(host, &host->witness) != TERN_OK)
+        if (bml->transports[i]->ops->rules_out_stop)
+            bml->witness = bml->transports[i];
+    if (!bml->witness && may_open && btl_tcp_component.open(host, &bml->witness) != TERN_OK)
         host->note(host, "a stopped rank will count as lost: %s", status_text());
-    const struct btl *witness = host->witness;
+    const struct btl *witness = bml->witness;
     return witness
                ? host->exchange->put(host->exchange, key, witness->address, witness->address_bytes)
                : TERN_OK;
 }
 
-void witness_close(struct btl_host *host)
+void witness_close(struct bml *bml)
 {
-    if (host->witness)
-        host->witness->ops->close(host->witness);
-    host->witness = NULL;
+    if (bml->witness)
+        bml->witness->ops->close(bml->witness);
+    bml->witness = NULL;
 }

@@ -1,5 +1,6 @@
-/* The witness tells other transports whether a silent peer is only stopped. It is the tcp
- * transport, opened for this alone if it was not selected. */
+/* The witness is a transport that can tell a stopped peer, as in a debugger, from a dead one. It
+ * answers `host->rules_out_stop` for transports that cannot. If no selected transport is able to,
+ * tcp is opened for this purpose alone. */
 #ifndef TERN_BML_WITNESS_H
 #define TERN_BML_WITNESS_H
 
@@ -9,6 +10,6 @@
  * open, there may be no witness, and then no peer counts as stopped. */
 enum tern_status witness_open(struct bml *bml, bool may_open);
 /* After the other transports, which may need it as they close. */
-void witness_close(struct btl_host *host);
+void witness_close(struct bml *bml);
 
 #endif

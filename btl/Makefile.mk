@@ -1,6 +1,5 @@
 libengine_la_SOURCES += \
 	btl/btl.h \
-	btl/components.c \
 	btl/components.h \
 	btl/rcache.h \
 	btl/ring.c \
@@ -38,5 +37,4 @@ libengine_la_SOURCES += \
 	btl/tcp/sockets.h \
 	btl/tcp/tcp.c \
 	btl/tcp/tcp.h \
-	btl/tcp/wire.h \
-	btl/tcp/witness.h
+	btl/tcp/wire.h

@@ -14,7 +14,7 @@
 #include <sys/uio.h>
 
 enum {
-    BTL_INTERFACE_VERSION = 2, /* a module built for an earlier one still works */
+    BTL_INTERFACE_VERSION = 3, /* a module built for any other is refused */
     BTL_ADDRESS_MAX = 1024,
     BTL_KEY_MAX = 128,
     BTL_PACKET_MIN = 240, /* every transport carries packets at least this long */
@@ -24,7 +24,7 @@ enum {
 
 enum btl_verdict {
     BTL_TAKEN,
-    BTL_TAKEN_LAST, /* a caller is waiting for this one: end the poll if that is cheap */
+    BTL_TAKEN_LAST, /* a caller is waiting for this packet: end the poll if that is cheap */
     BTL_REFUSED,    /* no memory: offer it again in a later poll, before the peer's later ones */
 };
 
@@ -38,20 +38,21 @@ struct btl_host {
      * have all been completed. The engine adds the rank and the host to the reason, which is null
      * for a peer that has closed its transport in order. */
     void (*lost)(struct btl_host *host, uint32_t process, const char *reason);
-    /* Words the status that open, start or connect is about to return. */
+    /* Sets the message of the error that open, start or connect is about to return. */
     PRINTF_LIKE(1, 2) void (*describe)(const char *format, ...);
-    /* A line for a user who has set btl_base_verbose. Any thread may call it. */
+    /* Prints a line if the user has set btl_base_verbose. Any thread may call it. */
     PRINTF_LIKE(2, 3) void (*note)(const struct btl_host *host, const char *format, ...);
-    /* Fills a table's settings, and words its own failure. */
+    /* Reads a table's parameters into `settings`. On failure it has set the error's message. */
     enum tern_status (*read_params)(const struct param_table *table, void *settings);
 
     /* Nanoseconds after which a peer that cannot be reached is lost. One that is merely outside
      * MPI, for however long, is not. */
     uint64_t timeout;
     bool verbose;
-    bool hardware_only; /* nobody named this transport: do not open on a software stand-in */
+    bool hardware_only; /* the user did not name this transport: open only on real hardware */
 
-    /* A transport whose probes are answered by the peer's process sets this as it opens. */
+    /* A transport sets this as it opens if the peer's process, not its kernel or adapter, answers
+     * its keepalives. It then needs another transport to tell a stopped peer from a dead one. */
     bool wants_witness;
     /* For such a transport, from within poll or close, about a peer that has been silent since
      * that time of CLOCK_MONOTONIC. False while the peer may merely be stopped, as by a debugger.
@@ -61,9 +62,7 @@ struct btl_host {
      * can, so try again in a later call. If that goes on, it gives the peer up and says why. */
     void (*short_of_memory)(struct btl_host *host, uint32_t process);
 
-    /* The engine's own. */
-    struct btl *witness;
-    bool look_up_failed;
+    struct bml *bml; /* the engine's state, for the functions above; opaque to a transport */
 };
 
 /* ---- Packets ---- */
@@ -73,15 +72,16 @@ enum btl_order {
     BTL_UNORDERED, /* may be delivered at any time */
 };
 
-/* Words of memory that both ends can change atomically, zero at first. One direction's words may
- * be used by its sender once it has reserved a packet, and by its receiver once one has come. */
+/* Shared memory that both ends can change atomically, zero at first. The words of one direction
+ * may be used by its sender once it has reserved a packet, and by its receiver once one has come.
+ */
 struct btl_words {
     _Atomic uint64_t *at;
     size_t count; /* BTL_WORDS_FIXED plus a power of two; or 0 */
 };
 enum { BTL_WORDS_FIXED = 80 };
 
-/* The way to one peer. The transport owns it, until close. */
+/* The connection to one peer. The transport owns it, until close. */
 struct btl_endpoint {
     /* Space for a packet of at most `max_packet` bytes, aligned to 8; or null when full or not
      * yet connected. Without a commit, nothing is sent. */
@@ -92,9 +92,9 @@ struct btl_endpoint {
     struct btl *btl;
     bool can_get, can_put; /* the transport clears these when it learns better */
     struct btl_words outgoing, incoming;
-    /* Another way to the same peer, for unordered packets, gets and puts; or null. The transport
-     * may add rails during any call, and keeps them in the same order at both ends. Regions and
-     * keys hold for all of them. */
+    /* Another connection to the same peer, for unordered packets, gets and puts; or null. The
+     * transport may add rails during any call, and keeps them in the same order at both ends.
+     * Regions and remote keys hold for all of them. */
     struct btl_endpoint *next_rail;
 };
 
@@ -108,7 +108,7 @@ enum btl_use {
 /* Registered memory. The transport may put this at the start of something larger. */
 struct btl_region {
     size_t key_bytes;
-    unsigned char key[BTL_KEY_MAX]; /* what a peer needs in order to reach it */
+    unsigned char key[BTL_KEY_MAX]; /* the remote key: what a peer needs in order to reach it */
 };
 
 /* A whole allocation in a GPU's memory. */
@@ -120,6 +120,7 @@ struct btl_device_memory {
     bool plain;  /* from cuMemAlloc: not managed, from a pool or mapped by hand */
 };
 
+/* An entry of a remote iovec. */
 struct btl_segment {
     uint64_t address, bytes;
 };
@@ -136,7 +137,7 @@ struct btl_access {
     struct btl_region *local_region;
     const struct btl_segment *remote; /* addresses as the peer sees them */
     size_t remote_count;
-    const void *key;
+    const void *key; /* the remote key */
     size_t key_bytes;
     struct btl_completion *completion;
 };
@@ -156,12 +157,15 @@ struct btl_sleep {
 
 /* Stores a peer's address, of at most BTL_ADDRESS_MAX bytes, and returns its length; 0 if none. */
 typedef size_t btl_address_of(struct btl *btl, uint32_t process, void *address);
+/* Its result, for `rules_out_stop` only, when the look-up failed and may be tried again. */
+static const size_t BTL_ADDRESS_UNKNOWN = SIZE_MAX;
 
 struct btl_ops {
     /* Optional. Called once every process has published its address. It may still set limits. */
     enum tern_status (*start)(struct btl *btl, btl_address_of *address_of);
     /* Called at most once with success for each peer. TERN_UNREACHABLE is no failure: another
-     * transport may reach the peer. `bytes` is 0 if the peer published no address. */
+     * transport may reach the peer. `bytes` is 0 if the peer published no address. Neither this
+     * nor the first reserve waits for the peer. */
     enum tern_status (*connect)(struct btl *btl, uint32_t process, const void *address,
                                 size_t bytes, struct btl_endpoint **endpoint);
     /* Delivers a bounded number of packets and completions, fairly among peers, without blocking.
@@ -173,13 +177,18 @@ struct btl_ops {
     /* Lets what was committed reach its peers, within the timeout. Peers may be closing too. */
     void (*close)(struct btl *btl);
 
-    /* Optional. Called about once a second while an operation waits for the peer: make sure
-     * that its death, or the loss of the link, would be noticed. */
+    /* Optional. The liveness check, called about once a second while an operation waits for the
+     * peer: make sure that its death, or the loss of the link, would be noticed. */
     void (*watch)(struct btl_endpoint *endpoint);
     /* Needed with get or put. The engine has given up on the peer, and is about to deregister its
      * buffers and return them to the program. Touch no more memory on the peer's behalf, let it
      * touch none, fail our gets and puts to it in a later poll, and let it find out. */
     void (*abandon)(struct btl_endpoint *endpoint);
+    /* Optional. Answers `host->rules_out_stop` for other transports. True once a check that began
+     * after `since` has found the process unreachable, or running throughout. Starts that check,
+     * which lasts as long as the process is stopped. It never blocks, and makes no endpoint. */
+    bool (*rules_out_stop)(struct btl *btl, uint32_t process, uint64_t since,
+                           btl_address_of *address_of);
 
     /* Optional, together. Null if the range cannot be registered now. */
     struct btl_region *(*register_memory)(struct btl *btl, void *address, size_t bytes,
@@ -190,12 +199,15 @@ struct btl_ops {
     enum tern_status (*get)(struct btl_endpoint *endpoint, const struct btl_access *access);
     enum tern_status (*put)(struct btl_endpoint *endpoint, const struct btl_access *access);
 
-    /* Since version 2. Optional, together: gets and puts also work between two such regions. Null
+    /* Optional, together: gets and puts also work between two such regions. Null
      * if this one cannot be registered; an empty key if it can only be the local end. The engine
      * keeps these regions for reuse, and may deregister one after its memory was freed. */
     struct btl_region *(*register_device_memory)(struct btl *btl,
                                                  const struct btl_device_memory *memory);
     void (*deregister_device_memory)(struct btl *btl, struct btl_region *region);
+    /* Needed with BTL_DEVICE. Peers are about to free their device memory: unmap it, and from now
+     * on keep it mapped only during a get or put. */
+    void (*unmap_peers)(struct btl *btl);
 };
 
 /* The transport may put this at the start of something larger. */
@@ -204,20 +216,21 @@ struct btl {
     const struct btl_component *component; /* set by the engine */
     struct btl_host *host;
     struct btl_cost cost;
-    size_t eager_limit;  /* the longest message worth sending before its receive is known */
+    size_t eager_limit;  /* longer messages go by rendezvous */
     size_t max_packet;   /* at least BTL_PACKET_MIN */
     size_t min_fragment; /* cutting data finer than this gains no overlap */
     size_t max_segments; /* in each list of a get or put */
     size_t max_access;   /* bytes in one get or put */
     size_t address_bytes;
-    unsigned char address[BTL_ADDRESS_MAX];
+    unsigned char address[BTL_ADDRESS_MAX]; /* published in this process's modex entry */
 };
 
 /* How far a transport reaches. One for a network is not opened in a job that has no use for it.
  * BTL_DEVICE is for the built-in `cuda`, which carries no packets. */
 enum btl_scope { BTL_PROCESS, BTL_HOST, BTL_NETWORK, BTL_DEVICE };
 
-/* A module, tern_btl_NAME.so, exports one of these under the name tern_btl_component. */
+/* A module, tern_btl_NAME.so, exports one of these under the name tern_btl_component. Modules
+ * initialise it by position, so a new field would make their builds warn. */
 struct btl_component {
     uint32_t interface_version;
     enum btl_scope scope;

@@ -198,7 +198,7 @@ static struct btl_sleep cuda_arm(struct btl *btl)
                                                                                : POLL_INTERVAL};
 }
 
-void btl_cuda_keep_nothing(struct btl *btl)
+static void cuda_unmap_peers(struct btl *btl)
 {
     struct imports *imports = &((struct cuda *)btl)->imports;
     imports->most = 0;
@@ -226,7 +226,8 @@ static const struct btl_ops ops = {.connect = cuda_connect,
                                    .get = cuda_get,
                                    .put = cuda_put,
                                    .register_device_memory = cuda_register,
-                                   .deregister_device_memory = cuda_deregister};
+                                   .deregister_device_memory = cuda_deregister,
+                                   .unmap_peers = cuda_unmap_peers};
 
 static enum tern_status cuda_open(struct btl_host *host, struct btl **btl)
 {

@@ -3,7 +3,6 @@
 
 #include "btl/components.h"
 #include "btl/tcp/sockets.h"
-#include "btl/tcp/witness.h"
 #include "opal/sys/clock.h"
 
 #include <errno.h>
@@ -43,8 +42,10 @@ static enum tern_status tcp_connect(struct btl *btl, uint32_t process, const voi
     return dial_peer(tcp, process, address, bytes, false);
 }
 
-bool tcp_rules_out_stop(struct btl *btl, uint32_t process, uint64_t since,
-                        btl_address_of *address_of)
+/* The kernel of a stopped process accepts a connection, and then nothing answers on it. So a check
+ * dials the peer, and ends once it has proved unreachable, or has answered promptly throughout. */
+static bool tcp_rules_out_stop(struct btl *btl, uint32_t process, uint64_t since,
+                               btl_address_of *address_of)
 {
     enum { MOST_FAILED_LOOK_UPS = 10 }; /* the launcher may be behind the same dead link */
     struct tcp *tcp = tcp_of(btl);
@@ -56,10 +57,10 @@ bool tcp_rules_out_stop(struct btl *btl, uint32_t process, uint64_t since,
         return true;
     unsigned char address[BTL_ADDRESS_MAX];
     size_t bytes = address_of(btl, process, address);
-    if (bytes == TCP_ADDRESS_UNKNOWN && ++peer->failed_look_ups <= MOST_FAILED_LOOK_UPS)
+    if (bytes == BTL_ADDRESS_UNKNOWN && ++peer->failed_look_ups <= MOST_FAILED_LOOK_UPS)
         return false;
     peer->failed_look_ups = 0;
-    if (bytes != TCP_ADDRESS_UNKNOWN && tcp_port_count(bytes)) {
+    if (bytes != BTL_ADDRESS_UNKNOWN && tcp_port_count(bytes)) {
         if (dial_peer(tcp, process, address, bytes, true) != TERN_OK)
             return false;
         peer->is_being_checked = true;
@@ -92,6 +93,7 @@ static const struct btl_ops ops = {.connect = tcp_connect,
                                    .close = tcp_close,
                                    .watch = tcp_watch,
                                    .abandon = tcp_abandon,
+                                   .rules_out_stop = tcp_rules_out_stop,
                                    .register_memory = tcp_register,
                                    .deregister_memory = tcp_deregister,
                                    .get = tcp_get,

@@ -1,6 +1,6 @@
 #include "test/fuzz/cable.h"
 
-#include "btl/components.h"
+#include "bml/components.h"
 #include "test/fuzz/fuzz.h"
 
 #include <stdlib.h>
@@ -299,14 +299,14 @@ void cable_reset(unsigned new_traits)
     }
 }
 
-/* ---- In place of btl/components.c ---- */
+/* ---- In place of bml/components.c ---- */
 
-const struct btl_component *btl_built_in(size_t index)
+const struct btl_component *bml_built_in(size_t index)
 {
     return index == 0 ? &cable : NULL;
 }
 
-enum tern_status btl_find_component(const char *name, const char *path,
+enum tern_status bml_find_component(const char *name, const char *path,
                                     const struct btl_component **component)
 {
     (void)name, (void)path;
@@ -314,7 +314,7 @@ enum tern_status btl_find_component(const char *name, const char *path,
     return TERN_OK;
 }
 
-const struct btl_component *btl_module(size_t index, const char *path)
+const struct btl_component *bml_module(size_t index, const char *path)
 {
     (void)index, (void)path;
     return NULL;

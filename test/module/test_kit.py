@@ -1,5 +1,6 @@
 """A third party's view: the installed headers, and the example transport built against them."""
 
+import hashlib
 import shutil
 
 import pytest
@@ -7,21 +8,10 @@ from support.staged import BUILD, MPICC, MPIRUN, PREFIX, SOURCE, run
 
 PKG_CONFIG = {"PKG_CONFIG_PATH": str(PREFIX / "lib/pkgconfig")}
 
-# What modules that were built against version 1 of the interface rely on, with 64-bit pointers.
-VERSION_1 = {
-    "sizeof(struct btl)": 1120,
-    "offsetof(struct btl_ops, put)": 80,
-    "sizeof(struct btl_endpoint)": 72,
-    "sizeof(struct btl_component)": 32,
-    "sizeof(struct btl_region)": 136,
-    "sizeof(struct btl_access)": 64,
-    "sizeof(struct btl_sleep)": 16,
-    "sizeof(struct exchange)": 48,
-    "sizeof(struct param)": 64,
-    "offsetof(struct btl_host, hardware_only)": 57,
-    "BTL_REFUSED": 2,
-    "PARAM_TEXT": 3,
-    "TERN_FAILED": 10,
+# The SHA-256 of the example's files in release 0.1.0. Users' modules began as copies of them.
+RELEASED_EXAMPLE = {
+    "Makefile": "2cf55c41367a1af3ef17fe5e9a9260a29c08dc32db4cf2ee81f577c569bc82c8",
+    "unix.c": "de519af318630d9225ae84b59ba76e9b6b5cefa9ddfce4996135148a74c3bc28",
 }
 
 QUITTER = """
@@ -72,13 +62,11 @@ def test_each_header_compiles_alone_in_strict_c11(compiler, tmp_path):
         run(*command, text=f"#include <{header}>\n", folder=tmp_path)
 
 
-def test_version_1_of_the_interface_keeps_its_layout():
-    checks = "".join(
-        f'_Static_assert({what} == {value}, "{what} has changed");\n'
-        for what, value in VERSION_1.items()
-    )
-    text = f"#include <btl/btl.h>\n{checks}"
-    run("gcc", "-fsyntax-only", *pkg_config("--cflags"), "-xc", "-", text=text)
+@pytest.mark.parametrize("name", RELEASED_EXAMPLE)
+def test_the_example_that_these_tests_build_is_the_released_one(name):
+    """To change the example, first keep a copy of the released one, and build that here too."""
+    content = (SOURCE / "examples/transport" / name).read_bytes()
+    assert hashlib.sha256(content).hexdigest() == RELEASED_EXAMPLE[name]
 
 
 @pytest.fixture(scope="module")
@@ -107,8 +95,8 @@ def test_the_example_carries_the_messages(example, tmp_path):
     assert "by unix" in done.stderr
 
 
-@pytest.mark.parametrize("version, works", [(1, True), (99, False)])
-def test_an_earlier_interface_is_loaded_and_a_later_one_refused(version, works, tmp_path):
+@pytest.mark.parametrize("version", [1, 2, 99])
+def test_a_module_for_another_interface_version_is_refused(version, tmp_path):
     text = (SOURCE / "examples/transport/unix.c").read_text()
     assert "BTL_INTERFACE_VERSION" in text
     (tmp_path / "unix.c").write_text(text.replace("BTL_INTERFACE_VERSION", str(version)))
@@ -116,8 +104,9 @@ def test_an_earlier_interface_is_loaded_and_a_later_one_refused(version, works, 
     run("make", "CFLAGS=-O0", folder=tmp_path, variables=PKG_CONFIG)
     run(MPICC, SOURCE / "examples/ring.c", "-o", tmp_path / "ring")
     done = run_over(tmp_path, 2, tmp_path / "ring", status=None)
-    assert (done.returncode == 0) == works
-    assert ("built for version 99" in done.stderr) != works
+    assert done.returncode != 0
+    assert f"built for version {version} " in done.stderr
+    assert "rebuild the module" in done.stderr
 
 
 def test_the_example_reports_a_peer_that_has_gone(example, tmp_path):

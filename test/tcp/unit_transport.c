@@ -1,7 +1,6 @@
 /* The TCP transport against the contract in btl.h, with its ranks in one process, on loopback. */
 #include "btl/components.h"
 #include "btl/tcp/tcp.h"
-#include "btl/tcp/witness.h"
 #include "opal/sys/clock.h"
 #include "test/engine/unit.h"
 
@@ -204,7 +203,7 @@ static bool rules_out_stop_within(uint32_t process, unsigned milliseconds)
 {
     uint64_t since = clock_nanoseconds();
     for (; milliseconds--; usleep(1000))
-        if (tcp_rules_out_stop(ranks[0].btl, process, since, address_of))
+        if (ranks[0].btl->ops->rules_out_stop(ranks[0].btl, process, since, address_of))
             return true;
     return false;
 }
