@@ -78,7 +78,7 @@ uint64_t bml_arm(struct bml *bml, struct pollfd descriptors[BML_MAX_TRANSPORTS])
 static inline void bml_set_bypass_limit(struct bml_route *route, size_t limit)
 {
     route->idle_limit = limit;
-    route->bypass_limit = route->backlogged ? 0 : limit;
+    route->bypass_limit = !limit || route->backlogged || route->endpoint->is_connecting ? 0 : limit;
 }
 
 /* Takes work out of its queue. */

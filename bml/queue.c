@@ -23,28 +23,34 @@ void bml_enqueue_first(struct bml *bml, struct bml_route *route, struct bml_work
 
 static bool run_queue(struct bml_route *route)
 {
-    bool moved = false;
-    while (!list_is_empty(&route->queue)) {
-        struct bml_work *work = CONTAINER_OF(route->queue.next, struct bml_work, link);
-        list_remove(&work->link);
+    bool moved = false, stopped = false;
+    struct link deferred;
+    list_init(&deferred);
+    while (!stopped && !list_is_empty(&route->queue)) {
+        struct bml_work *work = CONTAINER_OF(list_take_first(&route->queue), struct bml_work, link);
         switch (work->run(work)) {
         case BML_FINISHED:
             moved = true;
             break;
         case BML_BLOCKED:
             list_append(route->queue.next, &work->link);
-            return moved;
+            stopped = true;
+            break;
         case BML_YIELDED:
             list_append(&route->queue, &work->link);
-            return true;
+            moved = stopped = true;
+            break;
         case BML_DEFERRED:
-            list_append(&route->queue, &work->link);
-            return moved;
+            list_append(&deferred, &work->link);
+            break;
         }
     }
-    list_remove(&route->in_backlog);
-    route->backlogged = false;
-    route->bypass_limit = route->idle_limit;
+    list_move_all(&route->queue, &deferred);
+    if (list_is_empty(&route->queue)) {
+        list_remove(&route->in_backlog);
+        route->backlogged = false;
+        bml_set_bypass_limit(route, route->idle_limit);
+    }
     return moved;
 }
 
@@ -56,6 +62,8 @@ void bml_submit(struct bml *bml, struct bml_route *route, struct bml_work *work)
         run_queue(route);
     } else if (work->run(work) != BML_FINISHED) {
         bml_enqueue(bml, route, work);
+    } else if (UNLIKELY(!route->bypass_limit)) { /* the endpoint may have finished connecting */
+        bml_set_bypass_limit(route, route->idle_limit);
     }
 }
 

@@ -8,7 +8,7 @@ enum bml_outcome {
     BML_FINISHED, /* the work is off the queue, and may already be freed */
     BML_BLOCKED,  /* it stays first, and nothing behind it runs */
     BML_YIELDED,  /* it has more to do, after the work behind it */
-    BML_DEFERRED, /* the same, and it did nothing this time */
+    BML_DEFERRED, /* it waits for something else, and the work behind it may run */
 };
 
 struct bml_work {

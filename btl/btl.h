@@ -91,6 +91,10 @@ struct btl_endpoint {
     void (*commit)(struct btl_endpoint *endpoint, size_t bytes);
     struct btl *btl;
     bool can_get, can_put; /* the transport clears these when it learns better */
+    /* For a transport that accepts packets before it has connected, and sends them by itself once
+     * it has. While this is set the engine completes no send, as the connection may still fail.
+     * The transport clears it once connected; after a failure it stays set. */
+    bool is_connecting;
     struct btl_words outgoing, incoming;
     /* Another connection to the same peer, for unordered packets, gets and puts; or null. The
      * transport may add rails during any call, and keeps them in the same order at both ends.

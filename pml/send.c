@@ -280,6 +280,9 @@ static enum bml_outcome run_send(struct bml_work *work)
     }
     if (!write_rest(request))
         return BML_BLOCKED;
+    /* The transport holds the message, but the send must fail if the connection does. */
+    if (UNLIKELY(peer->route.endpoint->is_connecting) && !request->awaited)
+        return BML_DEFERRED;
     request->stage = PML_SENT;
     send_settle(request);
     return BML_FINISHED;
