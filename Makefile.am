@@ -7,7 +7,8 @@ BUILT_SOURCES =
 CLEANFILES =
 EXTRA_DIST = CHANGELOG.md .ci/run .clang-format .clang-tidy .gitignore autogen.sh docs pyproject.toml \
 	contrib/build contrib/install-packages contrib/make-ptx contrib/pingpong contrib/debian \
-	$(wildcard $(srcdir)/examples/*.c $(srcdir)/examples/*.cc $(srcdir)/examples/*.py)
+	$(wildcard $(srcdir)/examples/*.c $(srcdir)/examples/*.cc $(srcdir)/examples/*.cu \
+		$(srcdir)/examples/*.py)
 bin_PROGRAMS =
 check_PROGRAMS =
 unrolled_objects =

@@ -8,7 +8,7 @@ import pytest
 from support.staged import MPICC, MPIRUN, PREFIX, SOURCE, run
 
 TERN_INFO = PREFIX / "bin/tern_info"
-RANK_SOURCE = SOURCE / "test/tools/rank.c"
+RANK_SOURCE = SOURCE / "test/tools/programs/rank.c"
 INCLUDE = f"-I{PREFIX}/include"
 
 

@@ -27,7 +27,7 @@ def public():
     """Tern where any user can run it, with what a command needs to use that copy."""
     with tempfile.TemporaryDirectory() as name:
         os.chmod(name, 0o755)
-        for file in (MPIRUN, LIBRARY, BUILD / "test/tools/rank"):
+        for file in (MPIRUN, LIBRARY, BUILD / "test/tools/programs/rank"):
             shutil.copy(file, name)
         yield ["env", "-C", name, f"LD_LIBRARY_PATH={name}"]
 

@@ -3,11 +3,10 @@
 import os
 
 import pytest
+from support.launchers import HAS_PMIX
 from support.staged import BUILD, MPIRUN, run
 
-from tools.launchers import HAS_PMIX
-
-RANK = BUILD / "test/tools/rank"
+RANK = BUILD / "test/tools/programs/rank"
 PRINT_HOSTS = """#!/bin/sh
 echo "${0##*/}"
 for word; do case $word in /proc/self/fd/*) exec /bin/cat "$word" ;; esac; done

@@ -6,16 +6,15 @@ import socket
 import subprocess
 
 import pytest
+from support.launchers import HAS_PMIX, HYDRAS, fetch, path_of, why_unusable
 from support.staged import BUILD, MPIRUN, PREFIX, run
 
-from tools.launchers import HAS_PMIX, HYDRAS, fetch, path_of, why_unusable
-
-RANK = BUILD / "test/tools/rank"
+RANK = BUILD / "test/tools/programs/rank"
 EXCHANGE = BUILD / "test/tools/exchange"
 
 # libpmix never frees some of its memory.
 WITH_PMIX = ["env", f"ASAN_OPTIONS={os.environ['ASAN_OPTIONS']} detect_leaks=0"]
-ADMITTING = BUILD / "test/tools/admitting"
+ADMITTING = BUILD / "test/tools/programs/admitting"
 
 
 @pytest.fixture(params=["mpirun", *HYDRAS, "mpirun.openmpi", "prterun"])

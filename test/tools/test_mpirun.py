@@ -13,7 +13,7 @@ from pathlib import Path
 import pytest
 from support.staged import BUILD, MPIRUN, PREFIX, run
 
-RANK = BUILD / "test/tools/rank"
+RANK = BUILD / "test/tools/programs/rank"
 PROCESSORS = sorted(os.sched_getaffinity(0))
 HAS_HWLOC = "#define HAVE_HWLOC" in (BUILD / "config.h").read_text()
 SHOW_PROCESSORS = "echo $PMI_RANK $(grep Cpus_allowed_list /proc/self/status | cut -f2)"

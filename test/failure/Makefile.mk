@@ -1,1 +1,0 @@
-mpi_helpers += test/failure/deaths test/failure/memory

@@ -1,1 +1,0 @@
-mpi_tests += test/flow/budget test/flow/ready

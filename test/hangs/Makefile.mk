@@ -1,1 +1,0 @@
-mpi_helpers += test/hangs/stuck test/hangs/slow test/hangs/hurried

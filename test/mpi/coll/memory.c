@@ -1,0 +1,172 @@
+/* Large collectives on non-contiguous data need no copy of all the data. */
+#include "test/mpi/coll/trial.h"
+
+#include <stdlib.h>
+#include <string.h>
+#include <sys/resource.h>
+
+enum { WORDS = 6 * 1000 * 1000, BYTES = WORDS * sizeof(int) };
+
+static int *words;
+static MPI_Datatype spaced;
+static long peak_before;
+
+#ifdef __SANITIZE_ADDRESS__
+/* Else the freed memory that AddressSanitizer holds back would be measured too. */
+__attribute__((visibility("default"))) const char *__asan_default_options(void);
+const char *__asan_default_options(void)
+{
+    return "quarantine_size_mb=0";
+}
+#endif
+
+static long peak_bytes(void)
+{
+    struct rusage usage;
+    getrusage(RUSAGE_SELF, &usage);
+    return usage.ru_maxrss * 1024;
+}
+
+/* The even words are data, and the odd ones are gaps. */
+static void begin(void)
+{
+#ifdef __SANITIZE_THREAD__
+    test_skip("ThreadSanitizer's shadow memory would be measured too");
+#endif
+    MPI_Type_create_resized(MPI_INT, 0, 2 * sizeof(int), &spaced);
+    MPI_Type_commit(&spaced);
+    words = test_alloc(2 * (size_t)BYTES);
+    for (int i = 0; i < 2 * WORDS; i++)
+        words[i] = i % 2 ? -1 : i / 2 + world_rank;
+    peak_before = peak_bytes();
+}
+
+/* Word i of the data from `first` up to `end` should be slope * i + offset. */
+static void expect(int first, int end, int slope, int offset)
+{
+    for (int i = first; i < end; i++)
+        CHECK(words[2 * i] == slope * i + offset && words[2 * i + 1] == -1,
+              "word %d is %d, not %d, and its gap %d", i, words[2 * i], slope * i + offset,
+              words[2 * i + 1]);
+}
+
+static void end(void)
+{
+    long growth = peak_bytes() - peak_before;
+    CHECK(growth < BYTES / 2, "%ld more bytes for %d of data", growth, BYTES);
+    MPI_Type_free(&spaced);
+    free(words);
+}
+
+static int sum_below(int ranks)
+{
+    return ranks * (ranks - 1) / 2;
+}
+
+static void a_broadcast_is_not_packed_whole(void)
+{
+    begin();
+    MPI_Bcast(words, WORDS, spaced, 1, MPI_COMM_WORLD);
+    expect(0, WORDS, 1, 1);
+    end();
+}
+
+static void an_allreduce_is_not_packed_whole(void)
+{
+    begin();
+    MPI_Allreduce(MPI_IN_PLACE, words, WORDS, spaced, MPI_SUM, MPI_COMM_WORLD);
+    expect(0, WORDS, world_size, sum_below(world_size));
+    end();
+}
+
+static void an_exclusive_scan_is_not_packed_whole(void)
+{
+    begin();
+    MPI_Exscan(MPI_IN_PLACE, words, WORDS, spaced, MPI_SUM, MPI_COMM_WORLD);
+    expect(0, WORDS, world_rank ? world_rank : 1, sum_below(world_rank));
+    end();
+}
+
+/* The last rank is inside MPI, and so takes in whatever is sent, long before it joins. */
+static void a_scan_does_not_pile_up_at_a_late_rank(void)
+{
+    begin();
+    MPI_Barrier(MPI_COMM_WORLD);
+    for (double until = MPI_Wtime() + 0.1; world_rank == world_size - 1 && MPI_Wtime() < until;)
+        MPI_Iprobe(0, 0, MPI_COMM_WORLD, &(int){0}, MPI_STATUS_IGNORE);
+    MPI_Request request;
+    MPI_Iscan(MPI_IN_PLACE, words, WORDS, spaced, MPI_SUM, MPI_COMM_WORLD, &request);
+    MPI_Wait(&request, MPI_STATUS_IGNORE);
+    expect(0, WORDS, world_rank + 1, sum_below(world_rank + 1));
+    end();
+}
+
+static void an_alltoall_in_place_packs_no_whole_block(void)
+{
+    int each = WORDS / world_size;
+    begin();
+    MPI_Alltoall(MPI_IN_PLACE, 0, MPI_DATATYPE_NULL, words, each, spaced, MPI_COMM_WORLD);
+    for (int peer = 0; peer < world_size; peer++)
+        expect(peer * each, (peer + 1) * each, 1, (world_rank - peer) * each + peer);
+    end();
+}
+
+/* Rank 0 is a group by itself, and gives its words to the others. */
+static void an_allgather_between_groups_is_not_packed_whole(void)
+{
+    begin();
+    MPI_Comm inter = uneven_intercommunicator();
+    MPI_Allgather(words, world_rank ? 0 : WORDS, spaced, words, world_rank ? WORDS : 0, spaced,
+                  inter);
+    expect(0, WORDS, 1, 0);
+    end();
+    MPI_Comm_free(&inter);
+}
+
+/* Ranks 0 and 1 are one group, and ranks 2 to 4 the other. Word i of rank r is i + r. */
+static void reductions_between_groups_are_not_made_whole(void)
+{
+    enum { EACH = WORDS / 2, ROOT = 3 };
+    begin();
+    int *result = test_alloc(2 * (size_t)BYTES);
+    memset(result, -1, 2 * (size_t)BYTES);
+    peak_before = peak_bytes();
+    MPI_Comm inter = uneven_intercommunicator();
+    const bool is_few = world_rank < 2;
+    const int slope = is_few ? 3 : 2, offset = is_few ? 2 + 3 + 4 : 0 + 1;
+    int *given = words;
+    words = result;
+
+    MPI_Reduce(given, result, WORDS, spaced, MPI_SUM,
+               is_few               ? ROOT - 2
+               : world_rank == ROOT ? MPI_ROOT
+                                    : MPI_PROC_NULL,
+               inter);
+    expect(0, WORDS, world_rank == ROOT ? slope : 0, world_rank == ROOT ? offset : -1);
+
+    /* The shares end inside segments, and one is empty. */
+    const int counts[2][3] = {{EACH + 5, 0, EACH - 5}, {7, WORDS - 7}}, *own = counts[is_few];
+    const int rank = is_few ? world_rank : world_rank - 2, first = rank ? own[0] : 0;
+    MPI_Request request;
+    MPI_Ireduce_scatter(given, result, own, spaced, MPI_SUM, inter, &request);
+    MPI_Wait(&request, MPI_STATUS_IGNORE);
+    expect(0, own[rank], slope, slope * first + offset);
+
+    MPI_Allreduce(given, result, WORDS, spaced, MPI_SUM, inter);
+    expect(0, WORDS, slope, offset);
+    end();
+    free(given);
+    MPI_Comm_free(&inter);
+}
+
+const struct test_case test_cases[] = {
+    TEST(a_broadcast_is_not_packed_whole, 5),
+    TEST(an_allreduce_is_not_packed_whole, 1),
+    TEST(an_allreduce_is_not_packed_whole, 3),
+    TEST(an_exclusive_scan_is_not_packed_whole, 3),
+    TEST(a_scan_does_not_pile_up_at_a_late_rank, 3),
+    TEST(an_alltoall_in_place_packs_no_whole_block, 2),
+    TEST(an_allgather_between_groups_is_not_packed_whole, 3),
+    TEST(reductions_between_groups_are_not_made_whole, 5),
+    {0},
+};

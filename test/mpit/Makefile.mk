@@ -1,2 +1,0 @@
-mpi_tests += test/mpit/variables test/mpit/events
-mpi_helpers += test/mpit/scenes

@@ -1,0 +1,173 @@
+"""Jobs under a mock PMI-1 server. To show what a rank pays for the ranks that it never talks to, it
+pretends a job with one rank on each host, of which only the first and last exist."""
+
+import math
+import os
+import re
+import socket
+import subprocess
+import threading
+from concurrent.futures import ThreadPoolExecutor
+from functools import cache
+
+import pytest
+from support.staged import BUILD
+
+FEW, MANY = 10, 100_000
+SECONDS = 60
+
+
+def serve(connection, size, store, barrier):
+    """Returns the keys that the rank asked for."""
+    asked = []
+    for line in connection.makefile():
+        request = dict(field.split("=", 1) for field in line.split())
+        match request["cmd"]:
+            case "init":
+                reply = "response_to_init"
+            case "get_my_kvsname" | "get_appnum" | "get_universe_size":
+                reply = f"{request['cmd'][4:]} kvsname=crowd appnum=0 size={size}"
+            case "put":
+                store[request["key"]] = request["value"]
+                reply = "put_result"
+            case "barrier_in":
+                barrier.wait(SECONDS)
+                reply = "barrier_out"
+            case "get":
+                asked.append(request["key"])
+                value = store.get(request["key"])
+                reply = f"get_result value={value}" if value is not None else "get_result rc=1"
+            case "finalize":
+                reply = "finalize_ack"
+            case _:
+                break
+        connection.sendall(f"cmd={reply}\n".encode())
+    return asked
+
+
+def run_rank(program, rank, size, on_b, store, barrier):
+    host = ["nsenter", "-t", os.environ["TWOHOST_B"], "-n", "-u", "-m"] if on_b else []
+    server, client = socket.socketpair()
+    settings = [f"PMI_FD={client.fileno()}", f"PMI_RANK={rank}", f"PMI_SIZE={size}"]
+    command = [*host, "timeout", str(SECONDS), "env", *settings, BUILD / program]
+    with (
+        server,
+        subprocess.Popen(command, pass_fds=[client.fileno()], stdout=subprocess.PIPE) as job,
+    ):
+        client.close()
+        asked = serve(server, size, store, barrier)
+        output = job.stdout.read().decode()
+    assert job.returncode == 0
+    return asked, output
+
+
+def run_job(program, size, hosts, store):
+    """`hosts` has A or B for each rank that exists."""
+    barrier = threading.Barrier(len(hosts))
+
+    def start(rank):
+        return run_rank(program, rank, size, hosts[rank] == "B", store, barrier)
+
+    with ThreadPoolExecutor(len(hosts)) as pool:
+        return list(pool.map(start, hosts))
+
+
+@cache
+def pretend(size):
+    store = {"PMI_process_mapping": f"(vector,(0,{size},1))"}
+    return [
+        (asked, dict(zip(["heap", "mapped", "resident"], map(int, output.split()), strict=True)))
+        for asked, output in run_job(
+            "test/stress/crowd/programs/crowd", size, {0: "A", size - 1: "B"}, store
+        )
+    ]
+
+
+def test_only_the_peers_address_is_looked_up():
+    for (asked, _), peer in zip(pretend(MANY), [MANY - 1, 0], strict=True):
+        print(f"look-ups: {asked}")
+        assert set(re.findall(r"-(\d+)-\d+\b", " ".join(asked))) == {str(peer)}
+        assert any("tcp" in key for key in asked) and len(asked) <= 10
+
+
+def test_a_rank_never_talked_to_costs_at_most_64_bytes():
+    for (_, few), (_, many) in zip(pretend(FEW), pretend(MANY), strict=True):
+        each = {kind: (many[kind] - few[kind]) / (MANY - FEW) for kind in few}
+        print(f"bytes for each rank: {each}")
+        assert max(each.values()) <= 64
+
+
+def first_output(program, hosts, store):
+    return run_job(program, len(hosts), dict(enumerate(hosts)), store)[0][1]
+
+
+@pytest.mark.parametrize("mapping", [None, "", "(vector,(0,1,1),(1,", "(newer,0)"])
+def test_without_a_usable_mapping_the_ranks_compare_their_hosts(mapping):
+    store = {"PMI_process_mapping": mapping}
+    assert first_output("test/tools/exchange", "ABBAABA", dict(store)) == "size 7, local 0 3 4 6\n"
+    assert first_output("test/tools/programs/rank", "BAB", dict(store)) == "size 3, sum 3\n"
+    assert first_output("test/tools/programs/rank", "A", dict(store)) == "size 1, sum 0\n"
+
+
+def test_a_mapping_of_any_length_is_read():
+    size = 3000
+    store = {"PMI_process_mapping": f"(vector{''.join(f',({i},1,1)' for i in range(size))})"}
+    for asked, _ in run_job(
+        "test/stress/crowd/programs/crowd", size, {0: "A", size - 1: "B"}, store
+    ):
+        assert len(asked) <= 10
+
+
+def test_comparing_hosts_takes_look_ups_in_proportion_to_the_root_of_the_jobs_size():
+    class Pretending(dict):
+        def get(self, key):
+            if key not in self and key.startswith("host"):
+                return "z" + "0" * 16 if key.startswith("host.id") else "z"
+            return super().get(key)
+
+    side = math.isqrt(MANY)
+    last = side * (side - 1)  # the first of its run, as no pretended rank sorts one
+    for asked, _ in run_job(
+        "test/stress/crowd/programs/crowd", last + 1, {0: "A", last: "B"}, Pretending()
+    ):
+        assert len(asked) <= 3 * side
+
+
+def test_a_failed_look_up_is_not_taken_for_an_absent_key_and_can_be_tried_again():
+    class RefusingOnce(dict):
+        def get(self, key):
+            mark = (threading.get_ident(), key)
+            if mark not in self and key != "PMI_process_mapping":
+                self[mark] = None
+                return None
+            return super().get(key)
+
+    store = RefusingOnce(PMI_process_mapping="(vector,(0,2,1))")
+    output = first_output("test/tools/exchange", "AB", store)
+    assert output == "size 2, local 0, after failed look-ups\n"
+
+
+@pytest.mark.parametrize(("refusals", "fails"), [(1, False), (10, True)])
+def test_failed_look_ups_do_not_make_a_peer_unreachable(refusals, fails):
+    class Refusing(dict):
+        def get(self, key):
+            if "tcp" not in key:
+                return super().get(key)
+            self[key, "asked"] = asked = super().get((key, "asked"), 0) + 1
+            return super().get(key) if asked > refusals else None
+
+    store = Refusing(PMI_process_mapping="(vector,(0,2,1))")
+    assert (int(first_output("test/stress/crowd/programs/insisting", "AB", store)) > 0) == fails
+
+
+def test_init_fails_if_look_ups_for_shared_memory_keep_failing():
+    class Refusing(dict):
+        def get(self, key):
+            return None if ".sm-1-" in key else super().get(key)
+
+    with pytest.raises(AssertionError, match="assert 16 == 0"):
+        first_output(
+            "test/stress/crowd/programs/insisting",
+            "AA",
+            Refusing(PMI_process_mapping="(vector,(0,1,2))"),
+        )

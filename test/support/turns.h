@@ -1,0 +1,49 @@
+/* Two ranks that take turns by signals, so that one works while the other is outside MPI. */
+#ifndef TEST_SUPPORT_TURNS_H
+#define TEST_SUPPORT_TURNS_H
+
+#include "test/support/harness.h"
+
+#include <signal.h>
+#include <unistd.h>
+
+static inline bool turn_has_come(struct timespec patience)
+{
+    sigset_t signals;
+    sigemptyset(&signals);
+    sigaddset(&signals, SIGUSR1);
+    sigprocmask(SIG_BLOCK, &signals, NULL);
+    return sigtimedwait(&signals, NULL, &patience) == SIGUSR1;
+}
+
+static inline void await_turn(void)
+{
+    CHECK(turn_has_come((struct timespec){.tv_sec = 20}),
+          "rank %d is stuck without this rank's help", 1 - world_rank);
+}
+
+static inline void give_turn(pid_t peer)
+{
+    kill(peer, SIGUSR1);
+}
+
+/* For both ranks, which leave MPI with nothing owed to each other. Rank 0 has the first turn, and
+ * rank 1 must await one. Returns the other's process id. */
+static inline pid_t begin_turns(void)
+{
+    CHECK(!turn_has_come((struct timespec){0}), "a turn was left over");
+    const int self = getpid();
+    int processes[2];
+    MPI_Allgather(&self, 1, MPI_INT, processes, 1, MPI_INT, MPI_COMM_WORLD);
+    if (world_rank == 1) {
+        MPI_Ssend(NULL, 0, MPI_BYTE, 0, 0, MPI_COMM_WORLD);
+        give_turn(processes[0]);
+    } else {
+        MPI_Recv(NULL, 0, MPI_BYTE, 1, 0, MPI_COMM_WORLD, MPI_STATUS_IGNORE);
+        for (int found; !turn_has_come((struct timespec){.tv_nsec = 100000});)
+            MPI_Iprobe(1, 0, MPI_COMM_WORLD, &found, MPI_STATUS_IGNORE);
+    }
+    return processes[1 - world_rank];
+}
+
+#endif

@@ -1,0 +1,146 @@
+/* What the parts of the stand-in share. One lock covers it all. */
+#ifndef TEST_TRANSPORT_CUDA_DRIVER_DRIVER_H
+#define TEST_TRANSPORT_CUDA_DRIVER_DRIVER_H
+
+#pragma GCC visibility push(default)
+#include <cuda.h>
+#pragma GCC visibility pop
+
+#include "test/transport/cuda/driver/standin.h"
+
+#include <stdbool.h>
+#include <stddef.h>
+#include <stdint.h>
+
+enum { MOST_DEVICES = 8, PITCH_UNIT = 512 };
+
+/* calls.c */
+
+enum need { NEEDS_NOTHING, NEEDS_INIT, NEEDS_HEALTH, NEEDS_CONTEXT };
+
+/* Takes the lock, which the end of the variable's scope releases, and says why the call fails. */
+#define ENTERED __attribute__((cleanup(leave))) const CUresult
+CUresult enter(const char *function, enum need need);
+void leave(const CUresult *refusal);
+
+CUresult misuse(CUresult error, const char *format, ...) __attribute__((format(printf, 2, 3)));
+_Noreturn void undefined(const char *format, ...) __attribute__((format(printf, 1, 2)));
+long setting(const char *name, long otherwise);
+void tally(const char *name, long change);
+void *zeroed(size_t size) __attribute__((returns_nonnull));
+
+/* contexts.c */
+
+/* Streams, events and modules begin with this. None is freed, so a stale handle is recognised. */
+struct object {
+    struct object *next;
+    const char *kind; /* its counter */
+    CUcontext context;
+    bool alive;
+};
+
+struct CUstream_st {
+    struct object object;
+    bool blocking; /* orders with the default stream */
+    long queries;
+};
+
+struct CUctx_st {
+    CUcontext next;
+    CUdevice device;
+    bool active, primary;
+    unsigned retains;
+    unsigned long long id;
+    struct CUstream_st default_stream;
+};
+
+extern int device_count;
+CUresult check_device(CUdevice device);
+CUcontext current_context(void);
+void *object_create(const char *kind, size_t size);
+CUresult object_check(const void *handle, const char *kind);
+void object_destroy(struct object *object);
+long max_pitch(void);
+
+/* memory.c */
+
+enum kind { PLAIN, POOLED, MAPPED, IMPORTED, RESERVED, MANAGED, PINNED, REGISTERED };
+
+/* The page after an exportable allocation, which its importers see too. */
+struct sharing {
+    unsigned long long id;
+    _Atomic int importers;
+    _Atomic bool freed;
+};
+
+struct region {
+    struct region *next;
+    enum kind kind;
+    CUdeviceptr base;
+    size_t size;
+    unsigned long long id;
+    CUcontext context; /* null for POOLED, MAPPED and RESERVED */
+    CUdevice device;
+    bool sync_memops;
+    bool exposed;              /* to the kernel that is running */
+    unsigned flags;            /* REGISTERED: as given; MAPPED: a bit for each device with access */
+    int fd;                    /* PLAIN */
+    struct sharing *sharing;   /* PLAIN, IMPORTED */
+    struct physical *physical; /* MAPPED */
+    struct {
+        int pid;
+        CUdeviceptr base;
+        unsigned opens;
+    } origin; /* IMPORTED */
+};
+
+extern struct region *regions;
+
+static inline bool on_device(const struct region *region)
+{
+    return region && region->kind <= RESERVED;
+}
+
+void memory_start(void);
+size_t whole_pages(size_t size);
+bool in_device_space(CUdeviceptr address);
+/* Where the stand-in itself reaches the bytes at an address. */
+char *backstage(CUdeviceptr address);
+/* Never a RESERVED one. */
+struct region *region_at(CUdeviceptr address);
+/* With a base of 0, it takes the lowest free device address. */
+struct region *region_create(enum kind kind, CUdeviceptr base, size_t size);
+void region_back(const struct region *region, int fd);
+void region_destroy(struct region *region);
+int backing_create(size_t size);
+bool charge(CUdevice device, long bytes);
+
+/* virtual.c */
+
+bool located_on_host(const struct region *region);
+const struct region *reservation_at(CUdeviceptr address);
+void physical_release(struct physical *physical);
+
+/* streams.c */
+
+struct work {
+    struct work *next;
+    CUstream stream;
+    uint64_t number, after; /* `after`: other work that it waits for */
+    long due;               /* the stream's count of queries at which it may run */
+    bool from_blocking_call;
+    const struct region *uses[2];
+    void (*run)(struct work *work); /* null for a marker */
+};
+
+/* Turns a null handle into the default stream, and checks that it is the current context's. */
+CUresult stream_resolve(CUstream *stream);
+/* Takes the work, which came from `zeroed`. Returns whether nothing stands before it. */
+bool stream_append(CUstream stream, struct work *work);
+void lose_all_work(void);
+void stream_finish(CUstream stream);
+void context_finish(CUcontext context);
+void finish_blocking_calls(const struct region *region);
+bool work_uses(const struct region *region);
+
+#endif

@@ -1,0 +1,69 @@
+/* A strict stand-in for libcuda.so.1, and what it offers beyond the driver's interface.
+ *
+ * The host faults on its device memory. Queued work runs only after several queries or at a
+ * synchronisation. A call that breaks a documented rule gets the documented error, is reported on
+ * standard error and is counted; what the driver leaves undefined aborts the process.
+ *
+ * Settings are environment variables, each CUDA_STANDIN_ and one of these:
+ *
+ *     DEVICES=N     there are N devices (default 2, at most 8)
+ *     CAPACITY=N    a process may hold N bytes on each device (default 4 GiB)
+ *     PINNABLE=N    a process may pin N bytes
+ *     MAX_PITCH=N   the greatest pitch of a 2-D or 3-D copy
+ *     DELAY=N       queued work waits for up to N queries (default 4)
+ *     NO_EXPORT=1   cuIpcGetMemHandle fails
+ *     NO_IMPORT=1   cuIpcOpenMemHandle fails
+ *     NO_PEERS=1    devices cannot reach each other's memory
+ *     ODD_PITCH=1   2-D and 3-D copies within devices refuse pitches unlike cuMemAllocPitch's
+ *     NO_PTX=1      cuModuleLoadData finds no compiler
+ *     FAIL=TEXT     as standin_fail
+ *     TRACE=1       prints each call */
+#ifndef TEST_TRANSPORT_CUDA_DRIVER_STANDIN_H
+#define TEST_TRANSPORT_CUDA_DRIVER_STANDIN_H
+
+#ifdef __cplusplus
+extern "C" {
+#endif
+#pragma GCC visibility push(default)
+
+/* A name that begins with "cu" counts the calls of every function that begins so. The others:
+ *
+ *     so far:  "misuses", "contexts made", "copies", "kernels", "pageable copies",
+ *              "bytes to host", "bytes to device", "bytes between devices", "failures injected"
+ *     now:     "contexts", "retains", "streams", "events", "modules", "allocations", "handles",
+ *              "imports", "pinned bytes", "in flight", "pushed contexts"
+ *
+ * With "most " before one of the second kind: its greatest value since that was last asked. */
+long standin_count(const char *name);
+
+/* "PREFIX:N:ERROR[:HOW]" makes the Nth call from now of a function beginning with PREFIX return
+ * that error number. The prefix "work" stands for asynchronous copies and launches. HOW is
+ *
+ *     always   so does every later call of those functions
+ *     sticky   so does every later call that needs a context, and queued work is lost
+ *     fatal    as sticky, and questions about pointers fail too
+ *
+ * An empty text puts an end to the failures. */
+void standin_fail(const char *text);
+
+/* Queues `thread` as a kernel on a CUstream, for device code that was compiled for the host.
+ * It gets a copy of the `size` bytes at `argument`. Returns a CUresult. */
+int standin_launch(void (*thread)(const void *argument), const void *argument, unsigned long size,
+                   unsigned blocks, unsigned threads, void *stream);
+
+struct standin_index {
+    unsigned x;
+};
+
+/* For the thread of a kernel that is running: threadIdx, blockIdx, blockDim or gridDim. */
+struct standin_index standin_place(int which) __attribute__((pure));
+
+/* Must precede each access of a kernel to memory. */
+void standin_access(const void *address, unsigned long size);
+
+#pragma GCC visibility pop
+#ifdef __cplusplus
+}
+#endif
+
+#endif

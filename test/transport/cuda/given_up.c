@@ -1,0 +1,69 @@
+/* A rank gives up on a live peer that has mapped its device buffer. */
+#include "test/support/starve.h"
+#include "test/transport/cuda/gpu.h"
+
+static struct buffer start(unsigned message, MPI_Request *request, int sender)
+{
+    gpu_start();
+    struct buffer buffer = buffer_create(DEVICE, LINE, MIB);
+    buffer_fill(&buffer, message, world_rank == sender ? buffer.bytes : 0);
+    if (world_rank == sender)
+        MPI_Isend(buffer.address, buffer.count, buffer.type, 1 - sender, 1, MPI_COMM_WORLD,
+                  request);
+    return buffer;
+}
+
+static void end(struct buffer *buffer)
+{
+    buffer_destroy(buffer);
+    CHECK(MPI_Finalize(), "MPI_Finalize missed the loss");
+}
+
+static void a_receive_buffer_is_not_written_once_given_back(void)
+{
+    MPI_Request request;
+    struct buffer buffer = start(1, &request, 1);
+    const pid_t peer = begin_turns();
+    if (world_rank == 0) {
+        MPI_Irecv(buffer.address, buffer.count, buffer.type, 1, 1, MPI_COMM_WORLD, &request);
+        if (give_up_during(&request, peer) == MPI_SUCCESS)
+            buffer_check(&buffer, 1, buffer.bytes);
+        buffer_fill(&buffer, 2, buffer.bytes);
+        give_turn(peer);
+        await_turn();
+        buffer_check(&buffer, 2, buffer.bytes);
+    } else {
+        send_the_last_straw(peer);
+        MPI_Wait(&request, MPI_STATUS_IGNORE);
+        learn_of_it();
+        give_turn(peer);
+    }
+    end(&buffer);
+}
+
+static void a_send_buffer_is_not_read_once_given_back(void)
+{
+    MPI_Request request;
+    struct buffer buffer = start(1, &request, 0);
+    const pid_t peer = begin_turns();
+    if (world_rank == 0) {
+        CHECK(give_up_during(&request, peer), "a long send ended without its receive");
+        buffer_fill(&buffer, 2, buffer.bytes);
+        give_turn(peer);
+        await_turn();
+    } else {
+        send_the_last_straw(peer);
+        CHECK_CLASS(MPI_Recv(buffer.address, buffer.count, buffer.type, 0, 1, MPI_COMM_WORLD,
+                             MPI_STATUS_IGNORE),
+                    MPI_ERR_PROC_ABORTED);
+        buffer_check(&buffer, 1, 0);
+        give_turn(peer);
+    }
+    end(&buffer);
+}
+
+const struct test_case test_cases[] = {
+    TEST(a_receive_buffer_is_not_written_once_given_back, 2),
+    TEST(a_send_buffer_is_not_read_once_given_back, 2),
+    {0},
+};

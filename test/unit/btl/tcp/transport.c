@@ -1,0 +1,240 @@
+/* The TCP transport against the contract in btl.h, with its ranks in one process, on loopback. */
+#include "btl/components.h"
+#include "btl/tcp/tcp.h"
+#include "opal/sys/clock.h"
+#include "test/unit/unit.h"
+
+#include <linux/sockios.h>
+#include <sys/ioctl.h>
+#include <unistd.h>
+
+enum { RANKS = 4, PIECE = 56 << 10 };
+
+static struct rank {
+    struct btl_host host;
+    struct exchange exchange;
+    struct btl *btl;
+    struct btl_endpoint *to[RANKS];
+    size_t received, received_at_loss, losses;
+    bool loss_had_reason;
+    size_t address_bytes;
+    unsigned char address[BTL_ADDRESS_MAX];
+} ranks[RANKS];
+
+static enum btl_verdict deliver(struct btl_host *host, uint32_t process, const void *packet,
+                                size_t bytes)
+{
+    (void)process, (void)packet, (void)bytes;
+    ((struct rank *)host)->received++;
+    return BTL_TAKEN_LAST;
+}
+
+static void lost(struct btl_host *host, uint32_t process, const char *reason)
+{
+    (void)process;
+    struct rank *rank = (struct rank *)host;
+    rank->losses++;
+    rank->received_at_loss = rank->received;
+    rank->loss_had_reason = reason;
+}
+
+static PRINTF_LIKE(2, 3) void note(const struct btl_host *host, const char *format, ...)
+{
+    (void)host, (void)format;
+}
+
+static size_t address_of(struct btl *btl, uint32_t process, void *address)
+{
+    (void)btl;
+    memcpy(address, ranks[process].address, ranks[process].address_bytes);
+    return ranks[process].address_bytes;
+}
+
+static bool poll_rank(uint32_t number)
+{
+    tcp_arm(ranks[number].btl); /* or the poll would go by what the keeper has seen so far */
+    return tcp_poll(ranks[number].btl);
+}
+
+static void connect_rank(uint32_t from, uint32_t to)
+{
+    struct rank *rank = &ranks[from];
+    assert_int_equal(rank->btl->ops->connect(rank->btl, to, ranks[to].address,
+                                             ranks[to].address_bytes, &rank->to[to]),
+                     TERN_OK);
+}
+
+static bool has_all_rails(struct btl_endpoint *endpoint)
+{
+    return tcp_rail_of(endpoint)->state == TCP_OPEN && endpoint->next_rail;
+}
+
+/* Rank 0 is connected to each other one. */
+static int open_ranks(void **state)
+{
+    (void)state;
+    static const uint32_t all[RANKS] = {0, 1, 2, 3};
+    alarm(60);
+    param_override("btl_tcp_links", "2", "the test");
+    for (uint32_t i = 0; i < RANKS; i++) {
+        struct rank *rank = &ranks[i];
+        *rank = (struct rank){
+            .host = {&rank->exchange, deliver, lost, status_describe, note, .timeout = SECOND},
+            .exchange = {.rank = i, .size = RANKS, .local_count = RANKS, .local_ranks = all}};
+        assert_int_equal(btl_tcp_component.open(&rank->host, &rank->btl), TERN_OK);
+        rank->address_bytes = rank->btl->address_bytes;
+        memcpy(rank->address, rank->btl->address, rank->address_bytes);
+    }
+    for (uint32_t i = 1; i < RANKS; i++) {
+        connect_rank(0, i);
+        connect_rank(i, 0);
+        for (; !has_all_rails(ranks[0].to[i]) || !has_all_rails(ranks[i].to[0]); usleep(100))
+            poll_rank(0), poll_rank(i);
+    }
+    return 0;
+}
+
+static void close_rank(uint32_t number)
+{
+    if (ranks[number].btl)
+        ranks[number].btl->ops->close(ranks[number].btl);
+    ranks[number].btl = NULL;
+}
+
+static int close_ranks(void **state)
+{
+    (void)state;
+    for (uint32_t i = 0; i < RANKS; i++)
+        close_rank(i);
+    return 0;
+}
+
+static void send_packets(struct btl_endpoint *endpoint, size_t count, size_t bytes)
+{
+    while (count--) {
+        memset(endpoint->reserve(endpoint, bytes, BTL_UNORDERED), 0, bytes);
+        endpoint->commit(endpoint, bytes);
+    }
+}
+
+/* Until the other end's kernel has all of it, or the time is up. */
+static bool await_arrival(struct btl_endpoint *endpoint, unsigned milliseconds)
+{
+    struct tcp_rail *rail = tcp_rail_of(endpoint);
+    tcp_end_burst(tcp_of(endpoint->btl));
+    for (int unacknowledged; milliseconds--; usleep(1000))
+        if (ioctl(rail->socket, SIOCOUTQ, &unacknowledged) == 0 && !unacknowledged)
+            return true;
+    return false;
+}
+
+/* With a region in use, reads are short, and these packets make each end at a frame's end. */
+static void polls_say_that_there_is_more_until_all_is_delivered(void **state)
+{
+    (void)state;
+    enum { EACH = 8, BYTES = 1016 };
+    struct btl_region *region = tcp_register(ranks[0].btl, ranks, 1, BTL_SOURCE);
+    for (uint32_t i = 1; i < RANKS; i++) {
+        send_packets(ranks[i].to[0], 1, 0);
+        send_packets(ranks[i].to[0], EACH * i - 1, BYTES);
+        assert_true(await_arrival(ranks[i].to[0], 30000));
+    }
+    tcp_arm(ranks[0].btl);
+    while (tcp_poll(ranks[0].btl))
+        continue;
+    assert_int_equal(ranks[0].received, EACH * RANKS * (RANKS - 1) / 2);
+    tcp_deregister(ranks[0].btl, region);
+}
+
+static void a_departure_has_no_reason_and_follows_the_packets_of_every_rail(void **state)
+{
+    (void)state;
+    enum { PACKETS = 20 };
+    send_packets(ranks[1].to[0]->next_rail, PACKETS, 8);
+    close_rank(1);
+    while (!ranks[0].losses) {
+        tcp_watch(ranks[0].to[1]);
+        poll_rank(0);
+    }
+    assert_int_equal(ranks[0].received_at_loss, PACKETS);
+    assert_false(ranks[0].loss_had_reason);
+}
+
+static enum tern_status outcome;
+
+static void on_done(struct btl_completion *completion, enum tern_status status)
+{
+    (void)completion;
+    outcome = status;
+}
+
+/* The whole answer lies in the receiver's socket, as pages of the sender's buffer. */
+static void a_get_never_succeeds_with_bytes_written_after_its_source_gave_up(void **state)
+{
+    (void)state;
+    static _Alignas(4096) char source[PIECE], target[PIECE];
+    memset(source, 'a', PIECE);
+    struct btl_region *from = tcp_register(ranks[1].btl, source, PIECE, BTL_SOURCE);
+    struct btl_region *to = tcp_register(ranks[0].btl, target, PIECE, BTL_TARGET);
+    struct btl_completion completion = {on_done};
+    const struct btl_access access = {&(struct iovec){target, PIECE},
+                                      1,
+                                      to,
+                                      &(struct btl_segment){(uintptr_t)source, PIECE},
+                                      1,
+                                      from->key,
+                                      from->key_bytes,
+                                      &completion};
+    assert_int_equal(outcome = tcp_get(ranks[0].to[1], &access), TERN_PENDING);
+    assert_true(await_arrival(ranks[0].to[1], 30000));
+    poll_rank(1);
+    await_arrival(ranks[1].to[0], 500);
+
+    tcp_abandon(ranks[1].to[0]);
+    tcp_deregister(ranks[1].btl, from);
+    memset(source, 'b', PIECE);
+    while (outcome == TERN_PENDING)
+        poll_rank(0);
+    assert_true(outcome != TERN_OK || !memchr(target, 'b', PIECE));
+    tcp_deregister(ranks[0].btl, to);
+}
+
+static bool rules_out_stop_within(uint32_t process, unsigned milliseconds)
+{
+    uint64_t since = clock_nanoseconds();
+    for (; milliseconds--; usleep(1000))
+        if (ranks[0].btl->ops->rules_out_stop(ranks[0].btl, process, since, address_of))
+            return true;
+    return false;
+}
+
+/* To a caller, a port where nobody accepts is that of a stopped process. */
+static void the_witness_rules_out_a_stop_for_the_running_and_the_dead_only(void **state)
+{
+    (void)state;
+    assert_true(rules_out_stop_within(1, 30000));
+    close_rank(2);
+    assert_true(rules_out_stop_within(2, 30000));
+
+    struct tcp_ports silent = {0};
+    struct tcp_settings settings;
+    assert_int_equal(tcp_settings_read(&settings), TERN_OK);
+    assert_int_equal(tcp_ports_open(&silent, &settings, false, &ranks[3].host), TERN_OK);
+    memcpy(ranks[3].address, &silent.address, ranks[3].address_bytes);
+    assert_false(rules_out_stop_within(3, 1200));
+    tcp_ports_close(&silent);
+    assert_true(rules_out_stop_within(3, 30000));
+}
+
+#define TEST(function) cmocka_unit_test_setup_teardown(function, open_ranks, close_ranks)
+
+int main(void)
+{
+    const struct CMUnitTest tests[] = {
+        TEST(polls_say_that_there_is_more_until_all_is_delivered),
+        TEST(a_departure_has_no_reason_and_follows_the_packets_of_every_rail),
+        TEST(a_get_never_succeeds_with_bytes_written_after_its_source_gave_up),
+        TEST(the_witness_rules_out_a_stop_for_the_running_and_the_dead_only),
+    };
+    return cmocka_run_group_tests(tests, NULL, NULL);
+}
