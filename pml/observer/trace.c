@@ -1,8 +1,8 @@
-/* Writes records in the JSON Trace Event Format. A rank is a process, and a lane is a thread.
+/* Writes records in the JSON Trace Event Format. Each rank is a "process" there, and each lane (a
+ * row of operations that do not overlap in time) is a "thread".
  *
- * A record is drawn as two slices, before and after it was met, because a viewer draws an arrow
- * from the end of one slice to the start of another: from a send's first to its receive's second.
- */
+ * A record is drawn as two slices, split at its `met` time, because a viewer draws an arrow from
+ * the end of one slice to the start of another: from a send's first to its receive's second. */
 #include "opal/sys/clock.h"
 #include "opal/util/escape.h"
 #include "pml/observer/report.h"
@@ -22,19 +22,21 @@ static unsigned thread_of(const struct trace *trace, const struct record *record
     return (trace->process + 1) * 1000 + record->kind * 100U + record->lane + 1;
 }
 
-/* On rank 0's clock, from the start of the job. Between two comparisons, the drift is even. */
-static uint64_t common_time(const struct trace *trace, uint64_t time)
+/* Converts to rank 0's clock, counted from the start of the job. The drift between the two clock
+ * synchronisations is taken to be linear. */
+static uint64_t root_time(const struct trace *trace, uint64_t time)
 {
     const struct clock_fit *fit = &trace->clock;
-    int64_t ahead = fit->ahead[0];
+    int64_t offset = fit->offset[0];
     if (fit->at[1] > fit->at[0])
-        ahead += (int64_t)((double)(fit->ahead[1] - ahead) * (double)(int64_t)(time - fit->at[0]) /
-                           (double)(fit->at[1] - fit->at[0]));
-    int64_t since = (int64_t)(time - (uint64_t)ahead - trace->origin);
+        offset +=
+            (int64_t)((double)(fit->offset[1] - offset) * (double)(int64_t)(time - fit->at[0]) /
+                      (double)(fit->at[1] - fit->at[0]));
+    int64_t since = (int64_t)(time - (uint64_t)offset - trace->origin);
     return since > 0 ? (uint64_t)since : 0;
 }
 
-/* Not with %f, whose point is the program's locale's. */
+/* Not with %f, whose decimal point depends on the program's locale. */
 static void put_time(const struct trace *trace, const char *key, uint64_t nanoseconds)
 {
     fprintf(trace->file, ",\"%s\":%" PRIu64 ".%03u", key, nanoseconds / MICROSECOND,
@@ -73,15 +75,16 @@ static void put_slice(const struct trace *trace, const struct record *record, co
             trace->is_internal(record->context) ? "internal" : "p2p", record->bytes, record->tag);
     if (record->protocol) {
         fprintf(file, "%s\",\"transport\":\"", pml_protocol_names[record->protocol - PML_EAGER]);
-        put_name(trace, trace->digest->transports[record->transport]);
+        put_name(trace, trace->totals->transports[record->transport]);
     } else {
         fputs("cancelled or failed", file);
     }
     fputs("\"}}", file);
 }
 
-/* It belongs to the slice that began just before. Readers take the id for a 64-bit number: at 2^32
- * messages in one direction, or past 2^16 ranks, two arrows in flight at once might share it. */
+/* A flow event, which a viewer attaches to the slice that began just before. Viewers read the id as
+ * a 64-bit number, so two arrows may share one after 2^32 messages in one direction, or with more
+ * than 2^16 ranks. */
 static void put_arrow_end(const struct trace *trace, const struct record *record, uint64_t begin)
 {
     if (!record->protocol || !record->envelope)
@@ -111,10 +114,10 @@ void trace_add(struct trace *trace, const struct record *record)
         record->protocol >= PML_EAGER + PML_PROTOCOLS || record->transport >= BML_MAX_TRANSPORTS)
         return;
     name_lane(trace, record);
-    uint64_t began = common_time(trace, record->began), ended = common_time(trace, record->ended);
+    uint64_t began = root_time(trace, record->began), ended = root_time(trace, record->ended);
     bool is_wait = record->kind == RECORD_WAIT, is_send = record->kind == RECORD_SEND;
-    uint64_t met = record->met ? common_time(trace, record->met) : is_wait ? began : ended;
-    if (record->lane == CROWDED_LANE) { /* only a mark, which overlaps no other */
+    uint64_t met = record->met ? root_time(trace, record->met) : is_wait ? began : ended;
+    if (record->lane == CROWDED_LANE) { /* drawn as a short mark, so that it overlaps no other */
         began = met;
         ended = met + MARK + GAP;
         met = is_send ? ended : began;
@@ -138,18 +141,18 @@ void trace_begin(struct trace *trace)
 {
     struct stat file;
     int descriptor = fileno(trace->file);
-    trace->holds_old_text =
+    trace->truncate_failed =
         fstat(descriptor, &file) == 0 && S_ISREG(file.st_mode) && ftruncate(descriptor, 0) != 0;
     fputs("{\"displayTimeUnit\":\"ns\",\"traceEvents\":[\n"
           "{\"ph\":\"M\",\"pid\":0,\"name\":\"process_sort_index\",\"args\":{\"sort_index\":0}}",
           trace->file);
 }
 
-void trace_begin_process(struct trace *trace, uint32_t process, const struct digest *digest,
+void trace_begin_process(struct trace *trace, uint32_t process, const struct rank_totals *totals,
                          struct clock_fit clock)
 {
     trace->process = process;
-    trace->digest = digest;
+    trace->totals = totals;
     trace->clock = clock;
     memset(trace->lanes_named, 0, sizeof trace->lanes_named);
 }
@@ -159,7 +162,7 @@ void trace_end_process(const struct trace *trace, uint64_t records_lost)
     open_event(trace, 'M', 0);
     fprintf(trace->file, ",\"name\":\"process_name\",\"args\":{\"name\":\"rank %" PRIu32 " (",
             trace->process);
-    put_name(trace, trace->digest->host);
+    put_name(trace, trace->totals->host);
     if (records_lost)
         fprintf(trace->file, ", %" PRIu64 " records lost", records_lost);
     fputs(")\"}}", trace->file);
@@ -168,7 +171,7 @@ void trace_end_process(const struct trace *trace, uint64_t records_lost)
 bool trace_end(struct trace *trace, uint64_t records_lost)
 {
     fprintf(trace->file, "\n],\"otherData\":{\"records_lost\":%" PRIu64 "}}\n", records_lost);
-    bool whole = !ferror(trace->file) && !trace->holds_old_text;
+    bool whole = !ferror(trace->file) && !trace->truncate_failed;
     errno = EIO;
     whole &= fclose(trace->file) == 0;
     trace->file = NULL;
