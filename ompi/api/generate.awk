@@ -3,7 +3,8 @@
 #   awk -v make=header -f generate.awk functions.txt mpi.h.in    mpi.h
 #   awk -v make=api -f generate.awk functions.txt                the prototypes of api_*
 #   awk -v make=entries -f generate.awk functions.txt            the MPI_* and PMPI_* functions
-#   awk -v make=absent -f generate.awk functions.txt             the calls not offered, as Markdown
+#   awk -v make=absent -f generate.awk functions.txt             docs/not-offered.md
+#   awk -v make=offered -f generate.awk functions.txt            tern_info's list of functions
 
 # Sets kind, result, name, count, has_twin, and for each parameter its parts in arrays.
 function parse(line,    open, list, i, rest, types) {
@@ -96,17 +97,15 @@ function handle(form) {
         prototypes = prototypes result " PMPI_" name form parameters(form) ";\n"
     } else if (make == "entries") {
         print_entry(form)
-    } else if (make == "absent" && kind == "absent") {
-        if (topic != "")
-            print "\n## " topic "\n"
-        topic = ""
-        print "- `MPI_" name form "`"
+    } else if (make == "offered") {
+        printf "{\"MPI_%s%s\", %d},\n", name, form, kind != "absent"
+    } else if (make == "absent" && kind == "absent" && !absent_count[topic]++) {
+        absent_topic[++absent_topics] = topic
+        first_absent[topic] = name
     }
 }
 
 BEGIN {
-    if (make == "absent")
-        print "# Functions not offered\n\nThese link, but raise `MPI_ERR_UNSUPPORTED_OPERATION` through the error handler."
     if (make == "api")
         print "#pragma once\n#include \"ompi/core/integers.h\"\n"
     if (make == "entries")
@@ -136,4 +135,17 @@ FILENAME ~ /\.in$/ {
         handle("_c")
     if (make == "api" && kind != "absent")
         print result " api_" tolower(name) parameters("api") ";"
+}
+
+END {
+    if (make == "absent") {
+        print "# Functions not offered\n"
+        print "These link, but fail with `MPI_ERR_UNSUPPORTED_OPERATION`, which by default ends the job."
+        print "`tern_info --functions` lists them by name. There are no Fortran bindings.\n"
+        print "| Topic | Functions | For example |\n|---|--:|---|"
+    }
+    for (i = 1; i <= absent_topics; i++) {
+        topic = absent_topic[i]
+        print "| " topic " | " absent_count[topic] " | `MPI_" first_absent[topic] "` |"
+    }
 }

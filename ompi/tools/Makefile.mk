@@ -91,11 +91,8 @@ ompi_tools_tern_info_SOURCES = \
 	pml/survey.h
 ompi_tools_tern_info_LDADD = libengine.la
 
-# Each function of mpi.h, and whether it is missing from the page of those not offered.
-ompi/tools/info/functions.inc: generated/not-offered.md include/mpi.h
-	$(AM_V_GEN)$(MKDIR_P) $(@D) && $(AWK) -F '[`( ]+' '/^- `MPI_/ { absent[$$2] } \
-		$$2 ~ /^PMPI_/ { name = substr($$2, 2); printf "{\"%s\", %d},\n", name, !(name in absent) }' \
-		$^ >$@.new && mv $@.new $@
+ompi/tools/info/functions.inc: $(function_table)
+	$(call generate,offered)
 # `make install` would otherwise compile while config.h is being remade.
 BUILT_SOURCES += config.h ompi/tools/info/functions.inc
 CLEANFILES += ompi/tools/info/functions.inc
@@ -123,8 +120,9 @@ dist_man1_MANS = \
 
 # Pages of docs/ that are made from the code's own tables.
 generated_docs = generated/parameters.md generated/not-offered.md
-generated/parameters.md: ompi/tools/tern_info
-	$(AM_V_GEN)$(MKDIR_P) $(@D) && $< --markdown >$@
+generated/parameters.md: ompi/tools/tern_info $(module_LTLIBRARIES)
+	$(AM_V_GEN)$(MKDIR_P) $(@D) && \
+		TERN_MCA_btl_base_module_path=btl/ofi/.libs:btl/uct/.libs $< --markdown >$@
 generated/not-offered.md: $(function_table)
 	$(call generate,absent)
 .PHONY: update-docs

@@ -162,13 +162,19 @@ void param_sources_visit(param_visitor *visit, void *context)
 
 static enum tern_status variables_status;
 
+static const struct param env_list_params[] = {
+    {"mca_base_env_list", PARAM_TEXT, .fallback = "",
+     .help = "Environment variables for the ranks. As with mpirun -x, NAME=VALUE sets one, and "
+             "NAME passes one on to other hosts."},
+    {"mca_base_env_list_delimiter", PARAM_TEXT, .fallback = ";",
+     .help = "The character that separates the entries of mca_base_env_list."},
+};
+const struct param_table param_env_list_table = {env_list_params, LENGTH_OF(env_list_params)};
+
 static void add_env_list(void)
 {
-    static const struct param list = {"mca_base_env_list", PARAM_TEXT, .fallback = ""};
-    static const struct param delimiter = {"mca_base_env_list_delimiter", PARAM_TEXT,
-                                           .fallback = ";"};
-    const char *source, *delimiters = param_text(&delimiter, &source);
-    char *copy = strdup(param_text(&list, &source));
+    const char *source, *delimiters = param_text(&env_list_params[1], &source);
+    char *copy = strdup(param_text(&env_list_params[0], &source));
     variables_status = copy ? TERN_OK : TERN_NO_MEMORY;
     for (char *rest = copy, *item; (item = strsep(&rest, delimiters));) {
         item += strspn(item, " \t");

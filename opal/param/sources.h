@@ -5,6 +5,7 @@
 #define TERN_OPAL_PARAM_SOURCES_H
 
 #include "opal/param/file.h"
+#include "opal/param/param.h"
 
 #define PARAM_PREFIX "TERN_MCA_"
 /* --mca sets this variable beside the other. While they agree, the source reads "--mca". */
@@ -31,5 +32,8 @@ void param_sources_visit(param_visitor *visit, void *context);
 /* The variables that mca_base_env_list and then the files' -x lines ask for, in order of
  * precedence. Each entry's name is NAME=VALUE, or NAME for one that is only to be passed on. */
 enum tern_status param_variables(const struct param_entry **list);
+
+/* mca_base_env_list and its delimiter, for the reference page. */
+extern const struct param_table param_env_list_table;
 
 #endif

@@ -103,7 +103,7 @@ def test_the_header_compiles_as(standard):
 
 
 def test_every_function_not_offered_says_so_by_name():
-    names = re.findall(r"`(MPI_\w+)`$", (SOURCE / "docs/not-offered.md").read_text(), re.MULTILINE)
+    names = re.findall(r"(MPI_\w+) +not offered", run(PREFIX / "bin/tern_info", "--functions").stdout)
     assert "MPI_Win_create" in names
     program = """if True:
         import ctypes, sys
