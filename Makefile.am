@@ -5,7 +5,8 @@ AM_CFLAGS = $(TERN_CFLAGS) $(LTO_CFLAGS)
 
 BUILT_SOURCES =
 CLEANFILES =
-EXTRA_DIST = CHANGELOG.md .ci/run .clang-format .clang-tidy .gitignore autogen.sh docs pyproject.toml \
+EXTRA_DIST = CHANGELOG.md CONTRIBUTING.md docs \
+	.ci/run .clang-format .clang-tidy .gitignore autogen.sh pyproject.toml \
 	contrib/build contrib/install-packages contrib/make-ptx contrib/pingpong contrib/debian \
 	$(wildcard $(srcdir)/examples/*.c $(srcdir)/examples/*.cc $(srcdir)/examples/*.cu \
 		$(srcdir)/examples/*.py)

@@ -97,7 +97,8 @@ def test_a_man_page_has_the_same_options_as_the_help(command):
 
 
 def test_the_manual_has_every_option_of_mpirun():
-    named = {name.lstrip("-") for name in options_in((SOURCE / "docs/running.md").read_text())}
+    text = "".join((SOURCE / "docs" / page).read_text() for page in ("running.md", "migrating.md"))
+    named = {name.lstrip("-") for name in options_in(text)}
     assert {name.lstrip("-") for name in options_of("mpirun")} - named == set()
 
 
