@@ -103,7 +103,9 @@ def test_the_header_compiles_as(standard):
 
 
 def test_every_function_not_offered_says_so_by_name():
-    names = re.findall(r"(MPI_\w+) +not offered", run(PREFIX / "bin/tern_info", "--functions").stdout)
+    names = re.findall(
+        r"(MPI_\w+) +not offered", run(PREFIX / "bin/tern_info", "--functions").stdout
+    )
     assert "MPI_Win_create" in names
     program = """if True:
         import ctypes, sys
