@@ -1,5 +1,7 @@
 """How mpirun reads hosts and picks a launcher. These launchers only print their hosts."""
 
+# variants: default asan
+
 import os
 
 import pytest

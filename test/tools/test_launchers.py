@@ -1,5 +1,8 @@
 """The same binaries under each launcher."""
 
+# variants: default asan
+# timeout: 400
+
 import os
 import re
 import socket

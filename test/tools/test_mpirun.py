@@ -1,3 +1,5 @@
+# variants: default asan
+
 import os
 import pty
 import re

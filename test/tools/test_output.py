@@ -1,5 +1,7 @@
 """How the ranks' output reaches mpirun's."""
 
+# variants: default asan
+
 import os
 import pty
 import random

@@ -1,5 +1,7 @@
 """Rules about the source tree as a whole."""
 
+# timeout: 400
+
 import os
 import re
 

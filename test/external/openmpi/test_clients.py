@@ -1,5 +1,7 @@
 """Programs that were built for Debian's Open MPI run unchanged on the component."""
 
+# run by: run
+
 import re
 import shutil
 from pathlib import Path

@@ -1,5 +1,7 @@
 """The PML component, in Open MPI."""
 
+# run by: check-component
+
 import functools
 import json
 import os

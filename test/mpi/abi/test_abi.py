@@ -1,5 +1,7 @@
 """The library and its header against the standard ABI, with MPICH's header as the reference."""
 
+# timeout: 400
+
 import re
 import sys
 

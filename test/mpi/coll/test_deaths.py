@@ -1,3 +1,5 @@
+# timeout: 900
+
 from concurrent.futures import ThreadPoolExecutor
 
 import pytest

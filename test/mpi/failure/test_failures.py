@@ -1,5 +1,8 @@
 """Running out of memory, and deaths that are easy to miss."""
 
+# Only the default variant: a sanitizer cannot run with its address space limited.
+# timeout: 300
+
 import itertools
 import subprocess
 from concurrent.futures import ThreadPoolExecutor

@@ -1,5 +1,9 @@
 """Deadlocks are reported, slow ranks never are, and a job says what it waits for."""
 
+# variants: default asan tsan
+# timeout: 300
+# select tsan: thread
+
 import os
 import re
 import shutil

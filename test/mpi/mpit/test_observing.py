@@ -1,5 +1,7 @@
 """The summary, the trace, and the mode with no buffering."""
 
+# variants: default asan
+
 import json
 import os
 import re

@@ -1,5 +1,7 @@
 """What Memcheck reports of a program that runs on Tern."""
 
+# timeout: 300
+
 import re
 import shutil
 

@@ -1,6 +1,8 @@
 """Jobs under a mock PMI-1 server. To show what a rank pays for the ranks that it never talks to, it
 pretends a job with one rank on each host, of which only the first and last exist."""
 
+# wrapper: test/support/twohost
+
 import math
 import os
 import re

@@ -1,5 +1,7 @@
 """Guards the fast paths by counting their instructions, which no other load can disturb."""
 
+# timeout: 400
+
 import platform
 import re
 

@@ -73,7 +73,7 @@ def run_tests(tests: list[Test], variant: Variant, jobs: int, verbose: bool) -> 
     return results
 
 
-def test_variant(variant: Variant, options: argparse.Namespace) -> list[Result]:
+def run_variant(variant: Variant, options: argparse.Namespace) -> list[Result]:
     print(f"[{variant.name}] building in {variant.build}")
     start = time.monotonic()
     try:
@@ -96,7 +96,7 @@ def test_variant(variant: Variant, options: argparse.Namespace) -> list[Result]:
 def main() -> int:
     options = parse_arguments()
     names = options.variant or (["default"] if options.filters else VARIANTS)
-    results = [result for name in names for result in test_variant(VARIANTS[name], options)]
+    results = [result for name in names for result in run_variant(VARIANTS[name], options)]
     if not results:
         return 0 if options.list else sys.exit(f"no test's name holds {options.filters}")
 

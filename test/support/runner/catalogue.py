@@ -9,10 +9,10 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 from . import process
-from .variants import SOURCE, VARIANTS, Variant
+from .discovery import DEFAULT_SECONDS, are_variants, find_scripts
+from .variants import SOURCE, Variant
 
 BUILD_SECONDS = 1200
-TEST_SECONDS = 120
 # mpirun's own limit comes first, as it can say more about a job that hangs.
 LAUNCHER_GRACE_SECONDS = 5
 
@@ -25,7 +25,7 @@ class BuildError(Exception):
 class Test:
     name: str
     command: Sequence[str | Path]
-    seconds: int = TEST_SECONDS
+    seconds: int = DEFAULT_SECONDS
     variables: dict[str, str] = field(default_factory=dict)
 
 
@@ -56,7 +56,7 @@ def _configurations(directory: Path, variant: Variant) -> list[Configuration]:
             len(name) != 1
             or any(excess)
             or any("=" not in setting for setting in settings)
-            or not {word.removesuffix("+") for word in variants} <= set(VARIANTS)
+            or not are_variants(variants)
         ):
             sys.exit(f"{path}:{number}: expected NAME | WRAPPER | SETTING=VALUE... | VARIANT...")
         options = [word for setting in settings for word in ("--mca", *setting.split("=", 1))]
@@ -90,32 +90,43 @@ def _cases(program: str, variant: Variant) -> Iterator[Test]:
             yield Test(
                 f"{program.removeprefix('test/')} {case} {ranks} {configuration.name}".strip(),
                 [*launcher, *configuration.options, path, case],
-                TEST_SECONDS + LAUNCHER_GRACE_SECONDS,
-                {"MPIEXEC_TIMEOUT": str(TEST_SECONDS)},
+                DEFAULT_SECONDS + LAUNCHER_GRACE_SECONDS,
+                {"MPIEXEC_TIMEOUT": str(DEFAULT_SECONDS)},
             )
 
 
-def _scripts(variant: Variant) -> Iterator[Test]:
-    for path in sorted(SOURCE.glob("test/**/check-*")):
-        settings = dict(re.findall(r"^# (variants|timeout): (.*)", path.read_text(), re.MULTILINE))
-        if _is_for(variant, settings.get("variants", "default").split()):
-            seconds = int(settings.get("timeout", TEST_SECONDS))
-            yield Test(str(path.relative_to(SOURCE / "test")), [path], seconds)
+def list_scripts(source: Path, variant: Variant) -> list[Test]:
+    """The test_*.py files and check-* scripts for a variant, longest timeout first."""
+    tests = []
+    for path, settings in find_scripts(source).items():
+        if settings.run_by or not _is_for(variant, settings.variants):
+            continue
+        command: list[str | Path] = [source / settings.wrapper] if settings.wrapper else []
+        command += ["pytest-3", path] if path.suffix == ".py" else [path]
+        if variant.name in settings.selections:
+            command += ["-k", settings.selections[variant.name]]
+        tests.append(Test(str(path.relative_to(source / "test")), command, settings.seconds))
+    return sorted(tests, key=lambda test: -test.seconds)
+
+
+def list_programs(variant: Variant) -> list[tuple[str, str]]:
+    """The kind (unit, mpi or helper) and make target of each C program."""
+    return re.findall(
+        r"^(\w+) (test/\S+)$", _output_of(["make", "-s", "list-tests"], variant), re.M
+    )
 
 
 def build_and_list(variant: Variant) -> list[Test]:
     """The long scripts come first, so that the short tests can fill in beside them."""
     _output_of([SOURCE / "contrib/build", variant.build, *variant.configure_arguments], variant)
-    listing = re.findall(
-        r"^(\w+) (test/\S+)$", _output_of(["make", "-s", "list-tests"], variant), re.M
-    )
+    listing = list_programs(variant)
     if variant.threaded_only:
         listing = [
             (kind, name) for kind, name in listing if kind == "helper" or _uses_threads(name)
         ]
     _output_of(["make", "-s", f"-j{os.cpu_count()}", *(name for _, name in listing)], variant)
 
-    tests = list(_scripts(variant))
+    tests = list_scripts(SOURCE, variant)
     for kind, program in listing:
         if kind == "unit":
             tests.append(Test(program.removeprefix("test/"), [variant.build / program]))

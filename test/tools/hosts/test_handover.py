@@ -1,5 +1,7 @@
 """mpirun's options mean the same whichever launcher takes the job."""
 
+# run by: check-hosts
+
 import hashlib
 import os
 

@@ -1,5 +1,7 @@
 """MPI jobs on two hosts, under each launcher as its own users would call it."""
 
+# run by: check-hosts
+
 import re
 import shutil
 

@@ -1,5 +1,7 @@
 """Where parameters come from, how files are read, and what is said of mistakes."""
 
+# variants: default asan
+
 import json
 import os
 import re

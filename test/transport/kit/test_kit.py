@@ -1,5 +1,7 @@
 """A third party's view: the installed headers, and the example transport built against them."""
 
+# timeout: 400
+
 import hashlib
 import shutil
 

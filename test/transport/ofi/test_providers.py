@@ -1,6 +1,11 @@
 """Jobs on libfabric's software providers. Loading libfabric is slow, so only a sample of the
 black-box suite runs, unless TERN_OFI_EVERYTHING is set."""
 
+# variants: default asan
+# timeout: 300
+# The net provider leaks memory of its own.
+# select asan: (layouts and not net) or traffic or (silent and tcp)
+
 import os
 import shutil
 

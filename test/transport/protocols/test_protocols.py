@@ -1,5 +1,8 @@
 """Which way the bytes really go, as the chaos transport counts them when it hinders nothing."""
 
+# variants: default asan
+# timeout: 400
+
 from pathlib import Path
 
 import pytest

@@ -1,12 +1,14 @@
 """The one link between two hosts dies under a job and its launcher."""
 
+# timeout: 300
+
 import os
 import shlex
 import shutil
 from concurrent.futures import ThreadPoolExecutor
 
 import pytest
-from support.launchers import path_of, why_unusable
+from support.launchers import fetch, path_of, why_unusable
 from support.staged import BUILD, MPIRUN, SOURCE, run
 
 OPEN_MPI = "--bind-to none -x TERN_MCA_btl_base_timeout -x TERN_TEST_CUT -H hostA,hostB"
@@ -27,6 +29,7 @@ JOBS = [(launcher, "directly", "a_dead_link_is_fatal") for launcher in OPTIONS] 
 def why_skipped(launcher):
     if launcher == "srun" and (os.getuid() != 0 or not shutil.which("slurmd", path="/usr/sbin")):
         return "the test's Slurm cluster needs slurmd, and root"
+    fetch(launcher)
     return why_unusable(launcher)
 
 

@@ -1,5 +1,8 @@
 """A rank dies, over each built-in transport."""
 
+# variants: default asan
+# timeout: 300
+
 import subprocess
 
 import pytest

@@ -1,5 +1,7 @@
 """The TCP transport between two hosts made of namespaces."""
 
+# timeout: 300
+
 import re
 import shlex
 

@@ -1,5 +1,8 @@
 """The TCP transport on one host's loopback."""
 
+# variants: default asan tsan
+# timeout: 300
+
 import os
 import re
 import socket

@@ -1,5 +1,8 @@
 """The uct transport as a user meets it: choosing, loading, two hosts, and faults."""
 
+# variants: default asan
+# timeout: 300
+
 import re
 import shutil
 

@@ -1,4 +1,9 @@
-"""The point-to-point programs over UCX's software transports and the engine's protocols."""
+"""The point-to-point programs over UCX's software transports and the engine's protocols.
+
+Each case runs under three set-ups, or with TERN_TEST_FULL=1 under all."""
+
+# variants: default asan+
+# timeout: 1200
 
 import itertools
 import os

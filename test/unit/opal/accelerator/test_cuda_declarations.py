@@ -1,5 +1,7 @@
 """Tern declares CUDA's driver interface itself; here that is held against the toolkit's header."""
 
+# timeout: 400
+
 import re
 import shutil
 
