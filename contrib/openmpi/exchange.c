@@ -1,10 +1,11 @@
-/* The engine's exchange of addresses, over the host's. All that a process puts travels under one
- * key, as the host takes seconds to give up on a key that was never put. */
+/* The engine's exchange, over Open MPI's modex. All that a process puts travels as one blob under
+ * one key, because Open MPI takes seconds to give up on a key that was never put. */
 #include "contrib/openmpi/adapter.h"
-#include "opal/job/bundle.h"
+#include "opal/job/modex.h"
 
-static char bundle_key[] = "pml.tern.bundle";
-static struct bundle published;
+static char blob_key[] = "pml.tern.modex";
+static struct modex_blob published;
+static struct modex_cache fetched;
 
 static opal_process_name_t name_of(opal_vpid_t rank)
 {
@@ -14,7 +15,7 @@ static opal_process_name_t name_of(opal_vpid_t rank)
 static enum tern_status put(struct exchange *self, const char *key, const void *value, size_t bytes)
 {
     (void)self;
-    return bundle_put(&published, key, value, bytes);
+    return modex_put(&published, key, value, bytes);
 }
 
 static enum tern_status fence(struct exchange *self)
@@ -22,8 +23,9 @@ static enum tern_status fence(struct exchange *self)
     /* A job of one may have no launcher. */
     if (self->size == 1)
         return TERN_OK;
+    modex_cache_clear(&fetched);
     int error;
-    OPAL_MODEX_SEND_STRING(error, HOST_GLOBAL, bundle_key, published.data, published.bytes)
+    OPAL_MODEX_SEND_STRING(error, HOST_GLOBAL, blob_key, published.data, published.bytes)
     return !error && host_commit_and_fence()
                ? TERN_OK
                : status_fail(TERN_FAILED, "the launcher failed to exchange the ranks' addresses");
@@ -32,18 +34,52 @@ static enum tern_status fence(struct exchange *self)
 static enum tern_status get(struct exchange *self, uint32_t rank, const char *key, void *value,
                             size_t *bytes)
 {
-    if (rank == self->rank)
-        return bundle_get(published, rank, key, value, bytes);
+    const struct modex_blob *blob =
+        rank == self->rank ? &published : modex_cache_find(&fetched, rank);
+    if (blob)
+        return modex_get(*blob, rank, key, value, bytes);
     opal_process_name_t name = name_of(rank);
     uint8_t *data = NULL;
     size_t length = 0;
     int error;
-    OPAL_MODEX_RECV_STRING(error, bundle_key, &name, &data, &length)
+    OPAL_MODEX_RECV_STRING(error, blob_key, &name, &data, &length)
     enum tern_status status =
         error ? status_fail(TERN_FAILED, "rank %u published no addresses for pml tern", rank)
-              : bundle_get((struct bundle){(char *)data, length}, rank, key, value, bytes);
+              : modex_get((struct modex_blob){(char *)data, length}, rank, key, value, bytes);
     free(data);
     return status;
+}
+
+/* Runs in the thread of Open MPI's PMIx client, which owns `value`. */
+static void complete_fetch(int error, host_value *value, void *fetch)
+{
+    if (!error && value && value->type == HOST_BYTE_OBJECT)
+        modex_complete(
+            fetch, TERN_OK,
+            (struct modex_blob){(char *)value->data.bo.bytes, (size_t)value->data.bo.size});
+    else
+        modex_complete(fetch, TERN_FAILED, (struct modex_blob){0});
+}
+
+static void start_fetch(struct modex_cache *cache, struct modex_fetch *fetch)
+{
+    (void)cache;
+    opal_process_name_t name = name_of(fetch->rank);
+    host_value *value = host_get_if_local(&name, blob_key);
+    if (value) {
+        complete_fetch(0, value, fetch);
+        host_release(value);
+        return;
+    }
+    int error = host_get_nb(&name, blob_key, complete_fetch, fetch);
+    if (error)
+        complete_fetch(error, NULL, fetch);
+    modex_await_briefly(fetch);
+}
+
+static enum tern_status fetch(struct exchange *self, uint32_t rank)
+{
+    return rank == self->rank ? TERN_OK : modex_cache_fetch(&fetched, rank, start_fetch);
 }
 
 static int by_value(const void *one, const void *other)
@@ -52,7 +88,7 @@ static int by_value(const void *one, const void *other)
     return (a > b) - (a < b);
 }
 
-/* The host's own record of who is near is made only after the PML is chosen. */
+/* Open MPI records its processes' locality only after it has chosen the PML. */
 static enum tern_status find_local_ranks(struct exchange *exchange)
 {
     opal_process_name_t job = name_of(OPAL_VPID_WILDCARD);
@@ -81,16 +117,19 @@ enum tern_status adapter_open_exchange(struct exchange *exchange)
                                   .size = (uint32_t)ompi_proc_world_size(),
                                   .put = put,
                                   .fence = fence,
-                                  .get = get};
+                                  .get = get,
+                                  .fetch = fetch,
+                                  .node_of = modex_node_of};
     enum tern_status status = find_local_ranks(exchange);
-    /* The host cannot carry an empty value. */
-    return status == TERN_OK ? put(exchange, "tern", NULL, 0) : status;
+    /* This also keeps the blob from being empty, which Open MPI cannot carry. */
+    return status == TERN_OK ? modex_put_node(exchange) : status;
 }
 
 void adapter_close_exchange(struct exchange *exchange)
 {
     free((void *)exchange->local_ranks);
     exchange->local_ranks = NULL;
+    modex_cache_clear(&fetched);
     free(published.data);
-    published = (struct bundle){0};
+    published = (struct modex_blob){0};
 }

@@ -7,6 +7,9 @@
 
 #include <ompi_config.h>
 
+/* Open MPI's headers ask for "opal/util/output.h", which finds Tern's header of that name. */
+#include <openmpi/opal/util/output.h>
+
 #include <ompi/communicator/communicator.h>
 #include <ompi/datatype/ompi_datatype.h>
 #include <ompi/mca/pml/pml.h>
@@ -23,6 +26,40 @@
 #define HOST_GLOBAL OPAL_PMIX_GLOBAL
 #define HOST_LOCAL_PEERS OPAL_PMIX_LOCAL_PEERS
 #define HOST_STRING OPAL_STRING
+#define HOST_BYTE_OBJECT OPAL_BYTE_OBJECT
+
+typedef opal_value_t host_value;
+
+/* Null unless this process's own store has the key. It never asks the launcher. */
+static inline host_value *host_get_if_local(opal_process_name_t *name, const char *key)
+{
+    opal_list_t directives;
+    OBJ_CONSTRUCT(&directives, opal_list_t);
+    opal_value_t *optional = OBJ_NEW(opal_value_t), *value = NULL;
+    if (!optional)
+        return NULL;
+    optional->key = strdup(OPAL_PMIX_OPTIONAL);
+    optional->type = OPAL_BOOL;
+    optional->data.flag = true;
+    opal_list_append(&directives, &optional->super);
+    int error = optional->key ? opal_pmix.get(name, key, &directives, &value) : OPAL_ERROR;
+    OPAL_LIST_DESTRUCT(&directives);
+    return error ? NULL : value;
+}
+
+static inline void host_release(host_value *value)
+{
+    OBJ_RELEASE(value);
+}
+
+/* `done` is called unless this returns an error. */
+static inline int host_get_nb(opal_process_name_t *name, const char *key,
+                              void (*done)(int error, host_value *value, void *context),
+                              void *context)
+{
+    return opal_pmix.get_nb ? opal_pmix.get_nb(name, key, NULL, done, context)
+                            : OPAL_ERR_NOT_SUPPORTED;
+}
 
 static inline uint32_t host_context(const ompi_communicator_t *comm)
 {
@@ -55,6 +92,32 @@ static inline bool host_is_threaded(bool multiple)
 #define HOST_GLOBAL PMIX_GLOBAL
 #define HOST_LOCAL_PEERS PMIX_LOCAL_PEERS
 #define HOST_STRING PMIX_STRING
+#define HOST_BYTE_OBJECT PMIX_BYTE_OBJECT
+
+typedef pmix_value_t host_value;
+
+static inline host_value *host_get_if_local(opal_process_name_t *name, const char *key)
+{
+    pmix_proc_t process;
+    OPAL_PMIX_CONVERT_NAME(&process, name);
+    pmix_info_t optional = {.key = PMIX_OPTIONAL, .value = {.type = PMIX_BOOL, .data.flag = true}};
+    pmix_value_t *value = NULL;
+    return PMIx_Get(&process, key, &optional, 1, &value) == PMIX_SUCCESS ? value : NULL;
+}
+
+static inline void host_release(host_value *value)
+{
+    PMIX_VALUE_RELEASE(value);
+}
+
+static inline int host_get_nb(opal_process_name_t *name, const char *key,
+                              void (*done)(int error, host_value *value, void *context),
+                              void *context)
+{
+    pmix_proc_t process;
+    OPAL_PMIX_CONVERT_NAME(&process, name);
+    return PMIx_Get_nb(&process, key, NULL, 0, done, context);
+}
 
 /* The same on every member, for a PML that does not offer extended context ids. */
 static inline uint32_t host_context(const ompi_communicator_t *comm)

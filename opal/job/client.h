@@ -1,4 +1,5 @@
-/* What job.c needs of each way to join a job, and what those ways share. */
+/* The interface between job.c and its launcher clients (PMIx, PMI-1 and the singleton), and the
+ * helpers that they share. */
 #ifndef TERN_OPAL_JOB_CLIENT_H
 #define TERN_OPAL_JOB_CLIENT_H
 
@@ -7,7 +8,8 @@
 #include <stdbool.h>
 #include <sys/types.h>
 
-/* The head of each client's state. job.c allocates `bytes` zeroed bytes for it and frees them. */
+/* The first member of each client's state. job.c allocates `bytes` zeroed bytes for that state and
+ * frees them. */
 struct job_client {
     struct job job;
     const struct job_protocol *protocol;
@@ -17,7 +19,7 @@ struct job_client {
 
 struct job_protocol {
     size_t bytes;
-    /* Fills in the job but for its exchange's local_ranks. */
+    /* Fills in `job`, except for its exchange's `local_ranks`. */
     enum tern_status (*join)(struct job_client *client);
     void (*leave)(struct job_client *client);
     /* Asks the launcher to end the job. The caller then exits. */
@@ -29,20 +31,15 @@ extern const struct job_protocol job_singleton, job_pmi1, job_pmix;
 /* The number in an environment variable, or -1 if it holds none that is in 0..INT32_MAX. */
 int32_t job_variable(const char *name);
 
-/* Makes room for the ranks of this host. */
+/* Allocates `client->local_ranks`. */
 enum tern_status job_reserve_local_ranks(struct job_client *client, size_t count);
 
-/* Collective: finds them through the exchange itself, with two fences. */
+/* Collective: finds the local ranks, in ascending order, through the exchange itself. It takes two
+ * fences. */
 enum tern_status job_compare_hosts(struct job_client *client);
 
 /* FNV-1a: adds `text` and its terminator to a hash. */
 #define JOB_HASH_START UINT64_C(0xcbf29ce484222325)
 uint64_t job_hash(uint64_t hash, const char *text);
-
-/* The end of every exchange's get: checks the room, and copies. */
-enum tern_status job_return_value(const char *key, const void *found, size_t length, void *value,
-                                  size_t *bytes);
-
-enum tern_status job_key_not_found(uint32_t rank, const char *key);
 
 #endif

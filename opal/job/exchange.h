@@ -1,5 +1,5 @@
-/* Who is in the job, and how its processes swap addresses. The engine is handed one of these and
- * knows nothing of the launcher behind it. */
+/* The ranks of a job, and the modex through which they exchange addresses. The engine is given one
+ * of these and knows nothing of the launcher behind it. */
 #ifndef TERN_OPAL_JOB_EXCHANGE_H
 #define TERN_OPAL_JOB_EXCHANGE_H
 
@@ -23,9 +23,11 @@ struct exchange {
     enum tern_status (*get)(struct exchange *self, uint32_t rank, const char *key, void *value,
                             size_t *bytes);
 
-    /* Optional, and never waits. TERN_OK: a `get` of that rank's keys now answers at once.
-     * TERN_PENDING: the launcher has been asked; call again. After an error it may be tried again.
-     * Any number of ranks may be pending, and a `get` may come in between. */
+    /* Optional. It never waits, beyond a millisecond for a local PMIx server when a rank is first
+     * asked for. TERN_OK: a `get` of that rank's keys now answers at once. TERN_PENDING: call
+     * again; a fetch may take several round trips, and moves on only inside this call. After an
+     * error it may be tried again. Any number of ranks may be pending, and any other operation may
+     * come in between. A fence forgets all fetches. */
     enum tern_status (*fetch)(struct exchange *self, uint32_t rank);
     /* Optional. A number that the processes of one host share, and no others. It does not wait
      * after a successful `fetch` of that rank. EXCHANGE_NO_NODE if the launcher does not say. */
@@ -34,14 +36,14 @@ struct exchange {
 
 static const uint32_t EXCHANGE_NO_NODE = UINT32_MAX;
 
-/* Finds a process among `local_ranks`. False for one of another host. */
+/* Finds a process's local rank: its index in `local_ranks`. False if it is on another host. */
 static inline bool exchange_find_local(const struct exchange *exchange, uint32_t process,
-                                       uint32_t *place)
+                                       uint32_t *local_rank)
 {
-    *place = 0;
+    *local_rank = 0;
     for (uint32_t left = exchange->local_count; left > 1; left -= left / 2)
-        *place += exchange->local_ranks[*place + left / 2] <= process ? left / 2 : 0;
-    return exchange->local_count && exchange->local_ranks[*place] == process;
+        *local_rank += exchange->local_ranks[*local_rank + left / 2] <= process ? left / 2 : 0;
+    return exchange->local_count && exchange->local_ranks[*local_rank] == process;
 }
 
 #endif

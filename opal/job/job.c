@@ -1,5 +1,6 @@
 /* Chooses how to join from the environment that the launcher left. */
 #include "opal/job/client.h"
+#include "opal/job/modex.h"
 #include "opal/job/wire.h"
 #include "opal/sys/launcher.h"
 
@@ -13,18 +14,19 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
-/* A rank sets this on joining. A program that it starts inherits the launcher's variables too, and
- * knows by this one that they are spent. It holds their fingerprint, so a new launch voids it. */
+/* A rank sets this variable when it joins. A program that the rank starts also inherits the
+ * launcher's variables, and this one tells it not to use them. It holds a hash of their values, so
+ * it has no effect under a new launcher. */
 static const char joined_variable[] = "TERN_JOINED";
 
 enum { ANY_VALUE = -1, UNLESS_ALONE = -2, FINGERPRINT_BYTES = 17 };
 
 static const char use_another[] = "use Tern's mpirun, or a launcher that offers PMIx or PMI_FD";
 
-/* Signs of a launcher that started, or may have started, several processes. */
+/* Variables that show that a launcher started, or may have started, several processes. */
 static const struct launcher_sign {
     const char *variable;
-    int32_t above; /* a count that is larger than this; UNLESS_ALONE asks PMI_SIZE */
+    int32_t above; /* the value must exceed this; UNLESS_ALONE: PMI_SIZE must not be 1 */
     const char *remedy;
 } launcher_signs[] = {
     {"PMI_PORT", ANY_VALUE, "Tern speaks PMI only over PMI_FD: run Hydra without -pmi-port"},
@@ -50,22 +52,6 @@ enum tern_status job_reserve_local_ranks(struct job_client *client, size_t count
     client->local_ranks = calloc(size_max(count, 1), sizeof *client->local_ranks);
     return client->local_ranks ? TERN_OK
                                : status_fail(TERN_NO_MEMORY, "no memory to list %zu ranks", count);
-}
-
-enum tern_status job_return_value(const char *key, const void *found, size_t length, void *value,
-                                  size_t *bytes)
-{
-    if (length > *bytes)
-        return status_fail(TERN_TRUNCATED, "the value of '%s' is longer than expected", key);
-    if (length)
-        memcpy(value, found, length);
-    *bytes = length;
-    return TERN_OK;
-}
-
-enum tern_status job_key_not_found(uint32_t rank, const char *key)
-{
-    return status_fail(TERN_NOT_FOUND, "rank %" PRIu32 " published no '%s'", rank, key);
 }
 
 uint64_t job_hash(uint64_t hash, const char *text)
@@ -110,7 +96,8 @@ static bool has_pmi_socket(void)
     return fstat(job_variable("PMI_FD"), &file) == 0 && S_ISSOCK(file.st_mode);
 }
 
-/* -1 if there is none. A wrapper may have put another file at its number. */
+/* The descriptor of mpirun's lifeline pipe, or -1. The inode is checked because a wrapper script
+ * may have reused the descriptor's number. */
 static int find_lifeline(void)
 {
     const char *text = getenv(WIRE_LIFELINE_VARIABLE);
@@ -122,9 +109,9 @@ static int find_lifeline(void)
     return is_same ? descriptor : -1;
 }
 
-/* Only Tern's mpirun can write to this pipe. When it ends, however it ends, the kernel kills this
- * process, even behind a wrapper script, with no handler and no thread. Opening the pipe anew
- * gives a description that this process can own alone; it stays open for life. */
+/* Only Tern's mpirun holds the write end of the lifeline. When mpirun ends for any reason, the
+ * kernel sends this process SIGKILL, even behind a wrapper script. The pipe is opened again to get
+ * a file description that only this process owns, and is never closed. */
 static void hold_lifeline(void)
 {
     int inherited = find_lifeline();
@@ -178,7 +165,7 @@ static int compare_ranks(const void *a, const void *b)
     return (left > right) - (left < right);
 }
 
-static enum tern_status settle_local_ranks(struct job_client *client)
+static enum tern_status sort_local_ranks(struct job_client *client)
 {
     struct exchange *exchange = &client->job.exchange;
     uint32_t *ranks = client->local_ranks;
@@ -222,7 +209,11 @@ enum tern_status job_join(struct job **job)
         hide_launch_from_children();
     status = protocol->join(client);
     if (status == TERN_OK)
-        status = settle_local_ranks(client);
+        status = sort_local_ranks(client);
+    struct exchange *exchange = &client->job.exchange;
+    if (status == TERN_OK && exchange->node_of == modex_node_of &&
+        exchange->local_count < exchange->size)
+        status = modex_put_node(exchange);
     if (status != TERN_OK) {
         unsetenv(joined_variable); /* or a second try would start a job of one */
         free_client(client);
@@ -244,7 +235,8 @@ void job_leave(struct job *job)
     free_client(client);
 }
 
-/* Once told to abort, Hydra drops what it has not yet read, which is the reason for the abort. */
+/* After an abort, Hydra drops output that it has not yet read, and that output says why the job
+ * aborts. */
 static void let_launcher_read(int stream)
 {
     enum { MOST_MILLISECONDS = 250 };
@@ -259,7 +251,7 @@ static void let_launcher_read(int stream)
 
 _Noreturn void job_abort(struct job *job, int code)
 {
-    /* Not every stream: a thread that waits for input holds that stream's lock. */
+    /* Not fflush(NULL): a thread that is waiting for input holds that stream's lock. */
     fflush(stdout);
     fflush(stderr);
     struct job_client *client = job ? CONTAINER_OF(job, struct job_client, job) : NULL;

@@ -1,4 +1,4 @@
-/* Stands in for job_pmix.c in a build without PMIx. */
+/* Stands in for pmix.c in a build without PMIx. */
 #include "opal/job/client.h"
 
 static enum tern_status refuse(struct job_client *client)

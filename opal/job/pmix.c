@@ -2,8 +2,8 @@
  * loaded only under such a launcher. Its helper macros call into it and differ between versions,
  * so the few structures needed are filled in here. */
 #include "config.h"
-#include "opal/job/bundle.h"
 #include "opal/job/client.h"
+#include "opal/job/modex.h"
 #include "opal/job/wire.h"
 #include "opal/sys/barrier.h"
 #include "opal/sys/clock.h"
@@ -21,13 +21,18 @@
 
 #define PMIX_SONAME "libpmix.so.2"
 
-enum { ABORT_PATIENCE_SECONDS = 5 };
+enum { ABORT_TIMEOUT_SECONDS = 5 };
 
 struct pmix {
     struct job_client client;
     pmix_proc_t process;
-    struct bundle published;
+    struct modex_blob published;
+    struct modex_cache cache;
     uint32_t fences;
+    /* A get that may go to another host waits seconds for an absent key, and one that may not
+     * misses keys that exist. So at each fence a rank publishes all that it has put as one blob,
+     * under this key, which is sure to exist. */
+    pmix_key_t blob_key;
     __typeof__(PMIx_Init) *init;
     __typeof__(PMIx_Finalize) *finalize;
     __typeof__(PMIx_Abort) *abort;
@@ -35,6 +40,7 @@ struct pmix {
     __typeof__(PMIx_Commit) *commit;
     __typeof__(PMIx_Fence) *fence;
     __typeof__(PMIx_Get) *get;
+    __typeof__(PMIx_Get_nb) *get_nb;
     __typeof__(PMIx_Error_string) *error_string;
 };
 
@@ -45,19 +51,19 @@ static struct pmix *pmix_of(struct exchange *exchange)
 
 static bool is_on_library_path(void)
 {
-    for (const char *folder = getenv("LD_LIBRARY_PATH"); folder && *folder;) {
+    for (const char *directory = getenv("LD_LIBRARY_PATH"); directory && *directory;) {
         char path[PATH_MAX];
-        size_t length = strcspn(folder, ":");
-        snprintf(path, sizeof path, "%.*s/" PMIX_SONAME, (int)length, folder);
+        size_t length = strcspn(directory, ":");
+        snprintf(path, sizeof path, "%.*s/" PMIX_SONAME, (int)length, directory);
         if (access(path, F_OK) == 0)
             return true;
-        folder += length + (folder[length] == ':');
+        directory += length + (directory[length] == ':');
     }
     return false;
 }
 
-/* As the loader would with a RUNPATH: the one that Tern was configured with, which is likely to
- * match the launcher, comes after the user's choice and before the system's. */
+/* Searches as the loader would with a RUNPATH: LD_LIBRARY_PATH first, then the libpmix that Tern
+ * was configured with (which is likely to match the launcher), then the system's. */
 static void *open_library(void)
 {
     void *library = dlopen(PMIX_SONAME, RTLD_NOW | RTLD_NOLOAD);
@@ -75,6 +81,7 @@ static enum tern_status load_library(struct pmix *self)
         (self->abort = dlsym(library, "PMIx_Abort")) && (self->put = dlsym(library, "PMIx_Put")) &&
         (self->commit = dlsym(library, "PMIx_Commit")) &&
         (self->fence = dlsym(library, "PMIx_Fence")) && (self->get = dlsym(library, "PMIx_Get")) &&
+        (self->get_nb = dlsym(library, "PMIx_Get_nb")) &&
         (self->error_string = dlsym(library, "PMIx_Error_string")))
         return TERN_OK;
     return status_fail(TERN_UNAVAILABLE,
@@ -97,17 +104,23 @@ static pmix_info_t flag(const char *key)
     return info;
 }
 
-/* A fact about the job. It asks no further than this host's server, so an absent one fails at once.
- */
-static pmix_status_t look_up(const struct pmix *self, pmix_rank_t rank, const char *key,
-                             pmix_value_t **value)
+static pmix_proc_t process_of(const struct pmix *self, pmix_rank_t rank)
 {
     pmix_proc_t process = self->process;
     process.rank = rank;
+    return process;
+}
+
+/* `reach` is PMIX_OPTIONAL to look only in this process's own store, PMIX_IMMEDIATE to ask no
+ * further than this host's server, or null to wait for a remote host too. */
+static pmix_status_t look_up(const struct pmix *self, pmix_rank_t rank, const char *key,
+                             const char *reach, pmix_value_t **value)
+{
+    pmix_proc_t process = process_of(self, rank);
     pmix_key_t full_key = "";
     snprintf(full_key, sizeof full_key, "%s", key);
-    pmix_info_t immediate = flag(PMIX_IMMEDIATE);
-    return self->get(&process, full_key, &immediate, 1, value);
+    pmix_info_t directive = flag(reach ? reach : "");
+    return self->get(&process, full_key, reach ? &directive : NULL, reach != NULL, value);
 }
 
 static void release(pmix_value_t *value)
@@ -123,7 +136,7 @@ static void release(pmix_value_t *value)
 static int32_t look_up_number(const struct pmix *self, pmix_rank_t rank, const char *key)
 {
     pmix_value_t *value = NULL;
-    if (look_up(self, rank, key, &value) != PMIX_SUCCESS)
+    if (look_up(self, rank, key, PMIX_IMMEDIATE, &value) != PMIX_SUCCESS)
         return -1;
     int64_t number = value->type == PMIX_UINT32 ? (int64_t)value->data.uint32
                      : value->type == PMIX_INT  ? value->data.integer
@@ -132,29 +145,22 @@ static int32_t look_up_number(const struct pmix *self, pmix_rank_t rank, const c
     return number >= 0 && number <= INT32_MAX ? (int32_t)number : -1;
 }
 
-/* A get that may go to another host waits seconds for an absent key, and one that may not misses
- * keys that exist. So each rank publishes one bundle at each fence, which is sure to be there. */
-static void name_bundle(const struct pmix *self, pmix_key_t name)
-{
-    snprintf(name, sizeof(pmix_key_t), "tern.bundle.%u", self->fences);
-}
-
 static enum tern_status pmix_exchange_put(struct exchange *exchange, const char *key,
                                           const void *value, size_t bytes)
 {
-    return bundle_put(&pmix_of(exchange)->published, key, value, bytes);
+    return modex_put(&pmix_of(exchange)->published, key, value, bytes);
 }
 
 static enum tern_status pmix_exchange_fence(struct exchange *exchange)
 {
     struct pmix *self = pmix_of(exchange);
-    self->fences++;
-    pmix_key_t name;
-    name_bundle(self, name);
+    modex_cache_clear(&self->cache);
+    snprintf(self->blob_key, sizeof self->blob_key, "tern.modex.%u", ++self->fences);
     pmix_value_t blob = {.type = PMIX_BYTE_OBJECT,
                          .data.bo = {self->published.data, self->published.bytes}};
     pmix_info_t collect = flag(PMIX_COLLECT_DATA);
-    enum tern_status status = checked(self, "PMIx_Put", self->put(PMIX_GLOBAL, name, &blob));
+    enum tern_status status =
+        checked(self, "PMIx_Put", self->put(PMIX_GLOBAL, self->blob_key, &blob));
     if (status == TERN_OK)
         status = checked(self, "PMIx_Commit", self->commit());
     if (status == TERN_OK)
@@ -162,26 +168,61 @@ static enum tern_status pmix_exchange_fence(struct exchange *exchange)
     return status;
 }
 
+static struct modex_blob blob_of(const pmix_value_t *value)
+{
+    return (struct modex_blob){value->data.bo.bytes, value->data.bo.size};
+}
+
 static enum tern_status pmix_exchange_get(struct exchange *exchange, uint32_t rank, const char *key,
                                           void *value, size_t *bytes)
 {
     const struct pmix *self = pmix_of(exchange);
-    if (!self->fences)
-        return job_key_not_found(rank, key);
-    pmix_proc_t process = self->process;
-    process.rank = rank;
-    pmix_key_t name;
-    name_bundle(self, name);
+    const struct modex_blob *fetched =
+        self->fences ? modex_cache_find(&self->cache, rank) : &(struct modex_blob){0};
+    if (fetched)
+        return modex_get(*fetched, rank, key, value, bytes);
     pmix_value_t *blob = NULL;
-    enum tern_status status = checked(self, "PMIx_Get", self->get(&process, name, NULL, 0, &blob));
+    enum tern_status status =
+        checked(self, "PMIx_Get", look_up(self, rank, self->blob_key, NULL, &blob));
     if (status != TERN_OK)
         return status;
     status = blob->type == PMIX_BYTE_OBJECT
-                 ? bundle_get((struct bundle){blob->data.bo.bytes, blob->data.bo.size}, rank, key,
-                              value, bytes)
-                 : status_fail(TERN_FAILED, "PMIx changed the type of '%s'", name);
+                 ? modex_get(blob_of(blob), rank, key, value, bytes)
+                 : status_fail(TERN_FAILED, "PMIx changed the type of '%.32s'", self->blob_key);
     release(blob);
     return status;
+}
+
+/* As PMIx_Get_nb's callback, this runs in PMIx's thread, and the library owns `value`. */
+static void complete_fetch(pmix_status_t result, pmix_value_t *value, void *fetch)
+{
+    if (result == PMIX_SUCCESS && value && value->type == PMIX_BYTE_OBJECT)
+        modex_complete(fetch, TERN_OK, blob_of(value));
+    else
+        modex_complete(fetch, TERN_FAILED, (struct modex_blob){0});
+}
+
+static void start_fetch(struct modex_cache *cache, struct modex_fetch *fetch)
+{
+    const struct pmix *self = CONTAINER_OF(cache, struct pmix, cache);
+    pmix_value_t *value = NULL;
+    if (look_up(self, fetch->rank, self->blob_key, PMIX_OPTIONAL, &value) == PMIX_SUCCESS) {
+        complete_fetch(PMIX_SUCCESS, value, fetch);
+        release(value);
+        return;
+    }
+    pmix_proc_t process = process_of(self, fetch->rank);
+    memcpy(fetch->key, self->blob_key, sizeof fetch->key);
+    pmix_status_t result = self->get_nb(&process, fetch->key, NULL, 0, complete_fetch, fetch);
+    if (result != PMIX_SUCCESS)
+        complete_fetch(result, NULL, fetch);
+    modex_await_briefly(fetch);
+}
+
+static enum tern_status pmix_exchange_fetch(struct exchange *exchange, uint32_t rank)
+{
+    struct pmix *self = pmix_of(exchange);
+    return self->fences ? modex_cache_fetch(&self->cache, rank, start_fetch) : TERN_OK;
 }
 
 static enum tern_status parse_local_ranks(struct job_client *client, char *list)
@@ -194,11 +235,12 @@ static enum tern_status parse_local_ranks(struct job_client *client, char *list)
     return status;
 }
 
-static enum tern_status learn_locality(struct pmix *self)
+static enum tern_status find_local_ranks(struct pmix *self)
 {
     pmix_value_t *peers = NULL;
-    enum tern_status status = checked(self, "asking PMIx for this host's ranks",
-                                      look_up(self, PMIX_RANK_WILDCARD, PMIX_LOCAL_PEERS, &peers));
+    enum tern_status status =
+        checked(self, "asking PMIx for this host's ranks",
+                look_up(self, PMIX_RANK_WILDCARD, PMIX_LOCAL_PEERS, PMIX_IMMEDIATE, &peers));
     if (status != TERN_OK)
         return status;
     status = peers->type == PMIX_STRING && peers->data.string
@@ -215,7 +257,8 @@ static enum tern_status pmix_join(struct job_client *client)
     enum tern_status status = load_library(self);
     if (status != TERN_OK)
         return status;
-    /* The engine does this too, but once PMIx has its thread, the first time takes milliseconds. */
+    /* The engine registers for membarrier too, but that takes milliseconds once PMIx has started
+     * its thread. */
     barrier_join();
     /* With no server, PMIx reports an error but offers to go on as a job of one. */
     pmix_status_t result = self->init(&self->process, NULL, 0);
@@ -230,18 +273,21 @@ static enum tern_status pmix_join(struct job_client *client)
                                       .size = (uint32_t)size,
                                       .put = pmix_exchange_put,
                                       .fence = pmix_exchange_fence,
-                                      .get = pmix_exchange_get};
+                                      .get = pmix_exchange_get,
+                                      .fetch = pmix_exchange_fetch,
+                                      .node_of = modex_node_of};
     job->application = look_up_number(self, self->process.rank, PMIX_APPNUM);
     job->universe = look_up_number(self, PMIX_RANK_WILDCARD, PMIX_UNIV_SIZE);
     if (job->universe >= 0 && job->universe < size)
         job->universe = size;
-    return learn_locality(self);
+    return find_local_ranks(self);
 }
 
 static void pmix_leave(struct job_client *client)
 {
     struct pmix *self = pmix_of(&client->job.exchange);
     self->finalize(NULL, 0);
+    modex_cache_clear(&self->cache);
     free(self->published.data);
 }
 
@@ -253,7 +299,8 @@ static void stop_waiting(int signal)
     _exit(abort_status);
 }
 
-/* The answer may have to come over the link whose loss is the reason for the abort. */
+/* PMIx_Abort gets a timeout, because its reply may have to cross the dead link that caused the
+ * abort. */
 static void pmix_abort(struct job_client *client, int code)
 {
     sigset_t alarm_only;
@@ -262,12 +309,12 @@ static void pmix_abort(struct job_client *client, int code)
     abort_status = code;
     signal(SIGALRM, stop_waiting);
     pthread_sigmask(SIG_UNBLOCK, &alarm_only, NULL);
-    alarm(ABORT_PATIENCE_SECONDS);
+    alarm(ABORT_TIMEOUT_SECONDS);
 
     const struct exchange *exchange = &client->job.exchange;
     pid_t launcher = exchange->local_count < exchange->size ? launcher_of_open_mpi() : 0;
     if (launcher)
-        watchdog_start(launcher, ABORT_PATIENCE_SECONDS * (uint64_t)SECOND);
+        watchdog_start(launcher, ABORT_TIMEOUT_SECONDS * (uint64_t)SECOND);
     pmix_of(&client->job.exchange)->abort(code, "MPI_Abort", NULL, 0);
 }
 

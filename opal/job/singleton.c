@@ -1,12 +1,12 @@
 /* A job of one process, with no launcher. It remembers what it puts. */
-#include "opal/job/bundle.h"
 #include "opal/job/client.h"
+#include "opal/job/modex.h"
 
 #include <stdlib.h>
 
 struct singleton {
     struct job_client client;
-    struct bundle published;
+    struct modex_blob published;
 };
 
 static struct singleton *singleton_of(struct exchange *exchange)
@@ -17,7 +17,7 @@ static struct singleton *singleton_of(struct exchange *exchange)
 static enum tern_status singleton_put(struct exchange *exchange, const char *key, const void *value,
                                       size_t bytes)
 {
-    return bundle_put(&singleton_of(exchange)->published, key, value, bytes);
+    return modex_put(&singleton_of(exchange)->published, key, value, bytes);
 }
 
 static enum tern_status singleton_fence(struct exchange *exchange)
@@ -29,7 +29,14 @@ static enum tern_status singleton_fence(struct exchange *exchange)
 static enum tern_status singleton_get(struct exchange *exchange, uint32_t rank, const char *key,
                                       void *value, size_t *bytes)
 {
-    return bundle_get(singleton_of(exchange)->published, rank, key, value, bytes);
+    return modex_get(singleton_of(exchange)->published, rank, key, value, bytes);
+}
+
+static enum tern_status singleton_fetch(struct exchange *exchange, uint32_t rank)
+{
+    (void)exchange;
+    (void)rank;
+    return TERN_OK;
 }
 
 static enum tern_status singleton_join(struct job_client *client)
@@ -39,7 +46,9 @@ static enum tern_status singleton_join(struct job_client *client)
                      .local_count = 1,
                      .put = singleton_put,
                      .fence = singleton_fence,
-                     .get = singleton_get},
+                     .get = singleton_get,
+                     .fetch = singleton_fetch,
+                     .node_of = modex_node_of},
         .application = -1,
         .universe = -1,
     };

@@ -98,20 +98,60 @@ static bool next_block(struct walk *walk, struct block *block)
     return take_block(&walk->at, block);
 }
 
-static int64_t host_of(struct walk walk, int64_t rank)
+enum { BEYOND = -1, MALFORMED = -2 };
+
+static int64_t search_rounds(const char **at, int64_t *rank, bool in_brackets);
+
+/* Steps over a list of blocks until one holds `*rank`, and returns that rank's host. If none does,
+ * gives BEYOND, with the ranks of the list subtracted from `*rank`. */
+static int64_t search_list(const char **at, int64_t *rank, bool in_brackets)
 {
-    for (struct block block; next_block(&walk, &block); rank -= block.hosts * block.ranks_each)
-        if (rank < block.hosts * block.ranks_each)
-            return block.first_host + rank / block.ranks_each;
-    return -1;
+    int64_t host = BEYOND;
+    do {
+        struct block block;
+        if (!in_brackets && take(at, "["))
+            host = search_rounds(at, rank, true);
+        else if (!take_block(at, &block))
+            host = MALFORMED;
+        else if (*rank < block.hosts * block.ranks_each)
+            host = block.first_host + *rank / block.ranks_each;
+        else
+            *rank -= block.hosts * block.ranks_each;
+    } while (host == BEYOND && take(at, ","));
+    return host;
+}
+
+/* The same for a list that repeats: N times in "[...]xN", and without end otherwise. */
+static int64_t search_rounds(const char **at, int64_t *rank, bool in_brackets)
+{
+    const char *start = *at;
+    int64_t wanted = *rank, host = search_list(at, rank, in_brackets);
+    if (host != BEYOND)
+        return host;
+    int64_t period = wanted - *rank;
+    int64_t rounds = !in_brackets ? INT64_MAX : take(at, "]x") ? take_number(at) : 0;
+    if (rounds <= 0 || period <= 0)
+        return MALFORMED;
+    if (wanted / period >= rounds) {
+        *rank = wanted - rounds * period;
+        return BEYOND;
+    }
+    *rank = wanted % period;
+    return search_list(&start, rank, in_brackets);
+}
+
+int64_t wire_node_of(const char *mapping, uint32_t rank)
+{
+    return take(&mapping, "(vector,") ? search_rounds(&mapping, &(int64_t){rank}, false)
+                                      : MALFORMED;
 }
 
 uint32_t wire_local_ranks(const char *mapping, uint32_t rank, uint32_t size, uint32_t *ranks)
 {
+    int64_t host = wire_node_of(mapping, rank);
     if (!take(&mapping, "(vector"))
         return 0;
     struct walk walk = {.start = mapping, .at = mapping};
-    int64_t host = host_of(walk, rank);
     uint32_t found = 0;
     struct block block;
     for (int64_t start = 0; start < size; start += block.hosts * block.ranks_each) {

@@ -1,8 +1,8 @@
 /* The text of PMI-1, shared by the client and by mpirun: lines of space-separated key=value.
  *
- * Tern's mpirun adds two things, which other clients ignore. Its answer to init also answers the
- * questions that would follow, to save their round trips. And it passes down a pipe that closes
- * when it ends. */
+ * Tern's mpirun adds two things, which other clients ignore. Its reply to init also carries the
+ * job's attributes, to save their round trips. And it gives each rank a lifeline: a pipe that
+ * closes when mpirun ends. */
 #ifndef TERN_OPAL_JOB_WIRE_H
 #define TERN_OPAL_JOB_WIRE_H
 
@@ -12,7 +12,8 @@
 
 /* DESCRIPTOR:INODE of that pipe. */
 #define WIRE_LIFELINE_VARIABLE "TERN_LIFELINE_FD"
-/* The number of a rank's program, where mpirun has shown another launcher only one. */
+/* A rank's application number, when mpirun runs several programs through another launcher that sees
+ * only one. */
 #define WIRE_PROGRAM_VARIABLE "TERN_APPNUM"
 #define WIRE_ABORTS_KEY "reports_aborts"
 #define WIRE_MAPPING_KEY "PMI_process_mapping"
@@ -40,5 +41,9 @@ static inline int wire_exit_status(long code)
  * for N rounds of those. Returns their count, or for every rank 0 if the text is malformed. With
  * null `ranks` it only counts. */
 uint32_t wire_local_ranks(const char *mapping, uint32_t rank, uint32_t size, uint32_t *ranks);
+
+/* The host of `rank` in such a mapping, or a negative number if the text is malformed. It takes
+ * time in proportion to the text, whatever the rank. */
+int64_t wire_node_of(const char *mapping, uint32_t rank);
 
 #endif

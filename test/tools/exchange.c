@@ -2,6 +2,7 @@
  * Rank 0 prints the job's shape. */
 #include "opal/job/job.h"
 
+#include <sched.h>
 #include <stdbool.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -46,11 +47,22 @@ static enum tern_status get(struct exchange *exchange, uint32_t rank, const char
     return status;
 }
 
-static void check_round(struct exchange *exchange, size_t length)
+/* All ranks are pending at once. */
+static void fetch_all(struct exchange *exchange)
 {
-    struct item mine = make_item(exchange->rank, length);
-    require(exchange->put(exchange, mine.key, mine.value, length) == TERN_OK, "put works");
-    require(exchange->fence(exchange) == TERN_OK, "fence works");
+    for (uint32_t fetched = 0; fetched < exchange->size; sched_yield()) {
+        fetched = 0;
+        for (uint32_t rank = 0; rank < exchange->size; rank++) {
+            enum tern_status status = exchange->fetch(exchange, rank);
+            fetched += status == TERN_OK;
+            require(status == TERN_OK || status == TERN_PENDING || ++failed_look_ups < 1000,
+                    "a failed fetch works when it is tried again");
+        }
+    }
+}
+
+static void check_values(struct exchange *exchange, size_t length)
+{
     for (uint32_t rank = 0; rank < exchange->size; rank++) {
         struct item theirs = make_item(rank, length);
         unsigned char got[LONGEST];
@@ -64,6 +76,43 @@ static void check_round(struct exchange *exchange, size_t length)
     }
 }
 
+static void check_absence(struct exchange *exchange)
+{
+    for (uint32_t rank = 0; rank < exchange->size; rank++) {
+        size_t bytes = 0;
+        require(get(exchange, rank, "absent", NULL, &bytes) == TERN_NOT_FOUND,
+                "an absent key is not found");
+    }
+}
+
+static void check_round(struct exchange *exchange, size_t length)
+{
+    struct item mine = make_item(exchange->rank, length);
+    require(exchange->put(exchange, mine.key, mine.value, length) == TERN_OK, "put works");
+    require(exchange->fence(exchange) == TERN_OK, "fence works");
+    exchange->fetch(exchange, 0); /* may be unanswered during the first get */
+    check_values(exchange, length);
+    fetch_all(exchange);
+    check_values(exchange, length);
+}
+
+static void check_nodes(struct exchange *exchange)
+{
+    uint32_t own = exchange->node_of(exchange, exchange->rank);
+    require(exchange->put(exchange, "own.node", &own, sizeof own) == TERN_OK, "put works");
+    require(exchange->fence(exchange) == TERN_OK, "fence works");
+    fetch_all(exchange);
+    for (uint32_t rank = 0; rank < exchange->size; rank++) {
+        uint32_t node = exchange->node_of(exchange, rank), theirs = 0;
+        require(node != EXCHANGE_NO_NODE, "every rank has a node id");
+        require((node == own) == exchange_find_local(exchange, rank, &(uint32_t){0}),
+                "just the local ranks share this one's node id");
+        require(get(exchange, rank, "own.node", &theirs, &(size_t){sizeof theirs}) == TERN_OK &&
+                    theirs == node,
+                "all ranks agree on a node id");
+    }
+}
+
 int main(void)
 {
     require(job_join(&job) == TERN_OK, "joining works");
@@ -71,11 +120,10 @@ int main(void)
     require(exchange->fence(exchange) == TERN_OK, "a fence needs no put");
     for (size_t i = 0; i < LENGTH_OF(lengths); i++)
         check_round(exchange, lengths[i]);
-    for (uint32_t rank = 0; rank < exchange->size; rank++) {
-        size_t bytes = 0;
-        require(get(exchange, rank, "absent", NULL, &bytes) == TERN_NOT_FOUND,
-                "an absent key is not found");
-    }
+    check_absence(exchange);
+    require(exchange->fence(exchange) == TERN_OK, "fence works");
+    check_absence(exchange); /* with nothing fetched */
+    check_nodes(exchange);
     require(exchange->fence(exchange) == TERN_OK, "fence works");
     if (exchange->rank == 0) {
         printf("size %u, local", exchange->size);
@@ -83,6 +131,7 @@ int main(void)
             printf(" %u", exchange->local_ranks[i]);
         printf("%s\n", failed_look_ups ? ", after failed look-ups" : "");
     }
+    exchange->fetch(exchange, exchange->rank); /* may be unanswered on leaving */
     job_leave(job);
     return EXIT_SUCCESS;
 }

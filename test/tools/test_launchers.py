@@ -38,6 +38,12 @@ def test_the_exchange_keeps_its_contract(launcher):
     assert run(*launcher, "-n", 3, EXCHANGE).stdout == "size 3, local 0 1 2\n"
 
 
+@pytest.mark.parametrize("launcher", ["mpirun.openmpi", "prterun"], indirect=True)
+def test_so_it_does_where_pmix_keeps_the_data_at_its_server(launcher):
+    done = run(*launcher, "-n", 3, EXCHANGE, variables={"PMIX_MCA_gds": "hash"})
+    assert done.stdout == "size 3, local 0 1 2\n"
+
+
 def test_ranks_form_one_job(launcher):
     assert run(*launcher, "-n", 3, RANK).stdout == "size 3, sum 3\n"
 

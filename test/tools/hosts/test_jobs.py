@@ -58,6 +58,11 @@ def test_so_does_a_job_from_terns_mpirun(launcher):
     assert_spans(run(*allocation, MPIRUN, *flags, *SPANNING), "BBAAA")
 
 
+def test_the_exchange_keeps_its_contract_between_hosts(launcher):
+    done = launch(launcher, "ABABA", BUILD / "test/tools/exchange")
+    assert done.stdout == "size 5, local 0 2 4\n"
+
+
 def test_abort_on_the_other_host_ends_the_job_with_its_code(launcher):
     launch(launcher, "AAAB", BUILD / "test/tools/programs/rank", "abort", 7, status=7)
 

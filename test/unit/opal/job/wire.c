@@ -62,6 +62,19 @@ static void a_mapping_may_have_lone_hosts_and_repeats(void **state)
     expect_local("(vector,[0]x2147483647)", 1, 2, "0 1");
 }
 
+static void a_node_is_found_without_walking_through_the_repeats(void **state)
+{
+    (void)state;
+    const char *mapping = "(vector,2,[(0,1,2),1]x2,0,[2,1]x2)", *nodes = "200100102121";
+    for (uint32_t rank = 0; rank < 36; rank++)
+        assert_int_equal(wire_node_of(mapping, rank), nodes[rank % 12] - '0');
+    for (uint32_t rank = INT32_MAX - 100000; rank < INT32_MAX; rank++) {
+        assert_int_equal(wire_node_of("(vector,(0,3,1))", rank), rank % 3);
+        assert_int_equal(wire_node_of("(vector,[0,1]x2147483647,2)", rank), rank % 2);
+    }
+    assert_true(wire_node_of("(vector,[0]x0,1)", 1) < 0);
+}
+
 static void a_malformed_mapping_lists_nobody(void **state)
 {
     (void)state;
@@ -89,6 +102,7 @@ int main(void)
         cmocka_unit_test(only_plain_numbers_are_numbers),
         cmocka_unit_test(a_mapping_repeats_until_it_covers_the_job),
         cmocka_unit_test(a_mapping_may_have_lone_hosts_and_repeats),
+        cmocka_unit_test(a_node_is_found_without_walking_through_the_repeats),
         cmocka_unit_test(a_malformed_mapping_lists_nobody),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
