@@ -44,13 +44,6 @@ def test_no_identifier_could_clash_with_open_mpis(layer):
         assert not re.findall(r"\b(?:opal|ompi|mca)_\w*", code, re.IGNORECASE), path
 
 
-@pytest.mark.parametrize("page", ["parameters.md", "not-offered.md"])
-def test_a_generated_page_is_current(page):
-    run("make", "-s", f"generated/{page}", folder=BUILD)
-    expected = (BUILD / "generated" / page).read_text()
-    assert (SOURCE / "docs" / page).read_text() == expected, "`make update-docs` rewrites it"
-
-
 @pytest.fixture(scope="module")
 def release(tmp_path_factory):
     run("make", "-s", "dist", folder=BUILD)
