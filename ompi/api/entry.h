@@ -2,9 +2,9 @@
 #ifndef TERN_OMPI_API_ENTRY_H
 #define TERN_OMPI_API_ENTRY_H
 
-#include "ompi/api/api.h"
-#include "ompi/core/error.h"
-#include "ompi/core/runtime.h"
+#include "ompi/comm/raise.h"
+#include "ompi/core/api.h"
+#include "ompi/core/state.h"
 
 /* Weak, so that a profiling tool's own definition wins. */
 #define ALIAS(name, target) EXPORTED __typeof__(target)(name) __attribute__((weak, alias(#target)))

@@ -38,12 +38,18 @@ int coll_reduce_scatter(struct coll *coll, struct reduction call, struct integer
 
 /* ---- Parts of other algorithms ---- */
 
-/* These three check nothing. The last sends no empty block, so both sides must agree on those. */
+/* These check nothing. The last sends no empty block, so both sides must agree on those. */
 void allgather_blocks(struct coll *coll, struct dt_buffer own, const struct blocks *all);
 void alltoall_regular(struct coll *coll, const struct blocks *sent, const struct blocks *received);
+void alltoall_bruck(struct coll *coll, const struct blocks *sent, const struct blocks *received);
 void alltoall_sparse(struct coll *coll, const struct blocks *sent, const struct blocks *received);
 
-/* On an intracommunicator. */
-void bcast_within(struct coll *coll, struct dt_buffer data, int root);
+/* For a predefined operation and type, in host memory of the library's own. */
+void allreduce_unchecked(struct coll *coll, void *out, const void *in, size_t bytes,
+                         MPI_Datatype type, MPI_Op op);
+
+/* On an intracommunicator. The first chooses the algorithm by size. */
+void bcast_intra(struct coll *coll, struct dt_buffer data, int root);
+void bcast_binomial(struct coll *coll, struct dt_buffer data, int root);
 
 #endif

@@ -2,7 +2,7 @@
 #include "ompi/coll/algorithms.h"
 #include "ompi/comm/topology.h"
 
-enum { RELAY_RANKS_FROM = 12, RELAY_BLOCK_UP_TO = 256, SWAP_BYTES = 512 * 1024 };
+enum { BRUCK_RANKS_FROM = 12, BRUCK_BLOCK_UP_TO = 256, SWAP_BYTES = 512 * 1024 };
 
 /* Among this many ranks, the v and w forms leave their empty blocks out, so that a sparse exchange
  * connects few pairs. Among fewer, sending them is the cheaper way to check the counts. */
@@ -15,17 +15,17 @@ static bool travels(struct dt_buffer block, enum empty_blocks empty)
     return block.bytes || empty == EMPTY_SENT;
 }
 
-/* At each distance, every process sends ahead and receives from behind. The groups of an
- * intercommunicator count round the larger one. */
-static void alltoall_directly(struct coll *coll, const struct blocks *sent,
-                              const struct blocks *received, enum empty_blocks empty)
+/* The linear algorithm: at each distance, every process sends ahead and receives from behind. On an
+ * intercommunicator, ranks are counted modulo the size of the larger group. */
+static void alltoall_linear(struct coll *coll, const struct blocks *sent,
+                            const struct blocks *received, enum empty_blocks empty)
 {
     const struct comm *comm = coll->comm;
-    int64_t circle = comm->size > comm->peer_count ? comm->size : comm->peer_count;
+    int64_t modulus = comm->size > comm->peer_count ? comm->size : comm->peer_count;
     coll_deliver(coll, blocks_are_regular(received) ? COLL_DIRECT : COLL_DIRECT_SPARSE);
-    for (int64_t distance = comm->local ? 0 : 1; distance < circle; distance++) {
-        int to = (int)((comm->rank + distance) % circle);
-        int from = (int)((comm->rank + circle - distance) % circle);
+    for (int64_t distance = comm->local ? 0 : 1; distance < modulus; distance++) {
+        int to = (int)((comm->rank + distance) % modulus);
+        int from = (int)((comm->rank + modulus - distance) % modulus);
         struct dt_buffer block;
         if (from < comm->peer_count && travels(block = blocks_at(received, from), empty))
             coll_receive(coll, from, block);
@@ -53,59 +53,18 @@ static void swap_block(struct coll *coll, int partner, struct dt_buffer block, v
     } while (at < block.bytes);
 }
 
-/* In each round the processes pair off and swap a block. */
+/* Pairwise exchange: in each round the processes pair off and swap a block. */
 static void alltoall_in_place(struct coll *coll, const struct blocks *blocks,
                               enum empty_blocks empty)
 {
     const struct comm *comm = coll->comm;
     void *spare = coll_scratch(coll, size_min(blocks->largest, SWAP_BYTES));
     for (int round = 0; round < comm->size; round++) {
-        int partner = coll_around(comm, round, -comm->rank);
+        int partner = coll_rank_after(comm, round, -comm->rank);
         struct dt_buffer block = blocks_at(blocks, partner);
         if (partner != comm->rank && travels(block, empty))
             swap_block(coll, partner, block, spare);
     }
-}
-
-/* Copies the slots whose number has `bit` set to a parcel, or back. Returns the parcel. */
-static struct dt_buffer copy_parcel(struct coll *coll, void *slots, size_t block, size_t bit,
-                                    void *parcel, bool filling)
-{
-    size_t ranks = (size_t)coll->comm->size, filled = 0;
-    for (size_t slot = bit; slot < ranks; slot += 2 * bit) {
-        size_t bytes = size_min(bit, ranks - slot) * block;
-        void *run = packed_at(slots, slot * block), *part = packed_at(parcel, filled);
-        coll_move(coll, filling ? part : run, filling ? run : part, bytes);
-        filled += bytes;
-    }
-    return dt_contiguous(parcel, filled);
-}
-
-/* Bruck's algorithm. Slot i holds a block that has to go i ranks ahead in all, which it does in
- * one hop for each bit of i. */
-static void alltoall_by_relay(struct coll *coll, const struct blocks *sent,
-                              const struct blocks *received)
-{
-    const struct comm *comm = coll->comm;
-    struct shares shares = {.each = received->largest};
-    void *slots = coll_scratch(coll, received->total);
-    void *leaving = coll_scratch(coll, received->total);
-    void *arriving = packed_at(leaving, received->total / 2);
-
-    for (int slot = 0; slot < comm->size; slot++)
-        coll_copy(coll, shares_at(&shares, slots, slot),
-                  blocks_at(sent, coll_around(comm, comm->rank, slot)));
-    for (int64_t bit = 1; bit < comm->size; bit *= 2) {
-        struct dt_buffer parcel = copy_parcel(coll, slots, shares.each, (size_t)bit, leaving, true);
-        coll_send(coll, coll_around(comm, comm->rank, bit), parcel);
-        coll_receive(coll, coll_around(comm, comm->rank, -bit),
-                     dt_contiguous(arriving, parcel.bytes));
-        coll_wait(coll);
-        copy_parcel(coll, slots, shares.each, (size_t)bit, arriving, false);
-    }
-    for (int slot = 0; slot < comm->size; slot++)
-        coll_copy(coll, blocks_at(received, coll_around(comm, comm->rank, -slot)),
-                  shares_at(&shares, slots, slot));
 }
 
 /* The finaliser of SplitMix64, applied to the pair. */
@@ -131,7 +90,7 @@ static void check_empty_blocks(struct coll *coll, const struct blocks *sent,
     digests->own = digests->groups[1] = 0;
     uint32_t self = runtime.job->exchange.rank;
     for (int peer = 0; peer < comm->peer_count; peer++) {
-        uint32_t process = comm->peers[peer].process;
+        uint32_t process = comm_process(comm, peer);
         if (process != self && blocks_at(sent, peer).bytes)
             digests->own ^= digest_of_block(self, process);
         if (process != self && blocks_at(received, peer).bytes)
@@ -147,23 +106,23 @@ static void check_empty_blocks(struct coll *coll, const struct blocks *sent,
     coll_compare(coll, digests->groups);
 }
 
-static bool is_worth_relaying(const struct comm *comm, const struct blocks *blocks)
+static bool bruck_pays(const struct comm *comm, const struct blocks *blocks)
 {
-    return !comm->local && blocks_are_regular(blocks) && comm->size >= RELAY_RANKS_FROM &&
-           blocks->largest <= RELAY_BLOCK_UP_TO;
+    return !comm->local && blocks_are_regular(blocks) && comm->size >= BRUCK_RANKS_FROM &&
+           blocks->largest <= BRUCK_BLOCK_UP_TO;
 }
 
 void alltoall_regular(struct coll *coll, const struct blocks *sent, const struct blocks *received)
 {
-    if (is_worth_relaying(coll->comm, received))
-        alltoall_by_relay(coll, sent, received);
+    if (bruck_pays(coll->comm, received))
+        alltoall_bruck(coll, sent, received);
     else
-        alltoall_directly(coll, sent, received, EMPTY_SENT);
+        alltoall_linear(coll, sent, received, EMPTY_SENT);
 }
 
 void alltoall_sparse(struct coll *coll, const struct blocks *sent, const struct blocks *received)
 {
-    alltoall_directly(coll, sent, received, EMPTY_SKIPPED);
+    alltoall_linear(coll, sent, received, EMPTY_SKIPPED);
 }
 
 int coll_alltoall(struct coll *coll, struct blocks sent, struct blocks received)
@@ -185,12 +144,12 @@ int coll_alltoall(struct coll *coll, struct blocks sent, struct blocks received)
         check_empty_blocks(coll, leaving, &received);
         empty = EMPTY_SKIPPED;
     }
-    if (is_worth_relaying(comm, &received))
-        alltoall_by_relay(coll, leaving, &received);
+    if (bruck_pays(comm, &received))
+        alltoall_bruck(coll, leaving, &received);
     else if (in_place)
         alltoall_in_place(coll, &received, empty);
     else
-        alltoall_directly(coll, &sent, &received, empty);
+        alltoall_linear(coll, &sent, &received, empty);
     return MPI_SUCCESS;
 }
 

@@ -115,17 +115,17 @@ struct dt_buffer blocks_at(const struct blocks *blocks, int index)
     return block;
 }
 
-struct shares blocks_shares(struct coll *coll, const struct blocks *blocks, int count)
+struct chunks blocks_chunks(struct coll *coll, const struct blocks *blocks, int count)
 {
     if (blocks_are_regular(blocks))
-        return (struct shares){.each = blocks->largest};
+        return (struct chunks){.each = blocks->largest};
     size_t *starts = coll_scratch(coll, ((size_t)count + 1) * sizeof *starts);
     if (starts) {
         starts[0] = 0;
         for (int i = 0; i < count; i++)
             starts[i + 1] = starts[i] + blocks_at(blocks, i).bytes;
     }
-    return (struct shares){.starts = starts};
+    return (struct chunks){.starts = starts};
 }
 
 void *blocks_room(struct coll *coll, const struct blocks *blocks, int count)

@@ -2,7 +2,7 @@
 #ifndef TERN_OMPI_COLL_BLOCKS_H
 #define TERN_OMPI_COLL_BLOCKS_H
 
-#include "ompi/coll/shares.h"
+#include "ompi/coll/chunks.h"
 #include "ompi/core/integers.h"
 
 enum blocks_form {
@@ -73,7 +73,7 @@ int blocks_check(struct coll *coll, struct blocks *blocks, int count);
 struct dt_buffer blocks_at(const struct blocks *blocks, int index);
 
 /* How the first `count` blocks lie when packed one after another. */
-struct shares blocks_shares(struct coll *coll, const struct blocks *blocks, int count);
+struct chunks blocks_chunks(struct coll *coll, const struct blocks *blocks, int count);
 
 /* The blocks' own memory if they lie packed already, else scratch; and the copies between the
  * blocks and that, which do nothing in the first case. */

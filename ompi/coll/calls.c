@@ -1,7 +1,7 @@
 /* The bindings of the collectives. */
-#include "ompi/api/api.h"
 #include "ompi/coll/algorithms.h"
 #include "ompi/coll/schedule.h"
+#include "ompi/core/api.h"
 
 #define UNWRAP(...) __VA_ARGS__
 

@@ -11,8 +11,8 @@ void coll_fail(struct coll *coll, int error)
         return;
     coll->error = error;
     coll->origin = runtime.job->exchange.rank;
-    if (coll->delivery == COLL_RELAYED)
-        coll->state = COLL_SPOILED;
+    if (coll->delivery == COLL_FORWARDED)
+        coll->state = COLL_FAILED;
 }
 
 void coll_lack_memory(struct coll *coll, size_t bytes)
@@ -33,8 +33,8 @@ void coll_send_later(struct coll *coll, int peer, const struct dt_buffer *data)
 {
     struct transfer *transfer = &coll->transfers[coll->pending++];
     transfer->receiving = false;
-    pml_send(runtime.engine, &transfer->request, coll->comm->peers[peer].process,
-             comm_label(coll->comm, CHANNEL_COLLECTIVE, peer, coll->tag), data, PML_STANDARD);
+    struct comm_address to = comm_address(coll->comm, CHANNEL_COLLECTIVE, peer, coll->tag);
+    pml_send(runtime.engine, &transfer->request, to.process, to.envelope, data, PML_STANDARD);
 }
 
 void coll_send_failure(struct coll *coll, int peer)
@@ -43,8 +43,8 @@ void coll_send_failure(struct coll *coll, int peer)
         return;
     struct transfer *transfer = &coll->transfers[coll->pending++];
     transfer->receiving = false;
-    pml_send_failure(runtime.engine, &transfer->request, coll->comm->peers[peer].process,
-                     comm_label(coll->comm, CHANNEL_COLLECTIVE, peer, coll->tag),
+    struct comm_address to = comm_address(coll->comm, CHANNEL_COLLECTIVE, peer, coll->tag);
+    pml_send_failure(runtime.engine, &transfer->request, to.process, to.envelope,
                      coll->origin << CLASS_BITS | (uint32_t)coll->error);
 }
 
@@ -59,7 +59,7 @@ static void take_failure(struct coll *coll, uint32_t code)
     coll->origin = origin;
 }
 
-static void judge_length(struct coll *coll, int source, size_t bytes, size_t expected,
+static void check_length(struct coll *coll, int source, size_t bytes, size_t expected,
                          bool may_be_shorter)
 {
     if (bytes > expected || (bytes < expected && !may_be_shorter))
@@ -69,7 +69,7 @@ static void judge_length(struct coll *coll, int source, size_t bytes, size_t exp
                                    source, bytes, expected));
 }
 
-void coll_judge(struct coll *coll, const struct transfer *transfer)
+void coll_note_failure(struct coll *coll, const struct transfer *transfer)
 {
     const struct pml_result *result = &transfer->request.result;
     if (coll->error)
@@ -85,7 +85,7 @@ void coll_judge(struct coll *coll, const struct transfer *transfer)
     } else if (result->status == TERN_SENDER_FAILED) {
         take_failure(coll, (uint32_t)result->bytes);
     } else if (result->status == TERN_OK || result->status == TERN_TRUNCATED) {
-        judge_length(coll, result->source, result->bytes, transfer->expected,
+        check_length(coll, result->source, result->bytes, transfer->expected,
                      coll->delivery == COLL_DIRECT ||
                          (coll->delivery == COLL_DIRECT_SPARSE && result->bytes));
     } else {
@@ -106,13 +106,21 @@ void coll_compare(struct coll *coll, const uint64_t digests[2])
     }
 }
 
+void coll_then(struct coll *coll, coll_continuation *function, void *argument)
+{
+    if (coll->recording)
+        schedule_record(coll->recording, &(struct step){STEP_THEN, .then = {function, argument}});
+    else
+        function(coll, argument);
+}
+
 void coll_copy(struct coll *coll, struct dt_buffer to, struct dt_buffer from)
 {
     if (coll->recording) {
         schedule_record(coll->recording, &(struct step){STEP_COPY, .copy = {to, from}});
         return;
     }
-    if (coll_is_spoiled(coll))
+    if (coll_has_failed(coll))
         return;
     size_t bytes = size_min(to.bytes, from.bytes);
     if (!to.layout && !from.layout)
@@ -120,7 +128,8 @@ void coll_copy(struct coll *coll, struct dt_buffer to, struct dt_buffer from)
     else if (!dt_copy(&to, &from, bytes))
         coll_fail(coll, error_class_of(TERN_DEVICE));
     if (UNLIKELY(to.bytes != from.bytes) && !coll->error)
-        judge_length(coll, coll->comm->rank, from.bytes, to.bytes, coll->delivery != COLL_RELAYED);
+        check_length(coll, coll->comm->rank, from.bytes, to.bytes,
+                     coll->delivery != COLL_FORWARDED);
 }
 
 struct dt_buffer coll_view(struct coll *coll, struct dt_buffer buffer)

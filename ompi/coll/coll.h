@@ -7,8 +7,8 @@
  *
  * Steps return nothing. After a failure the algorithm runs on to its end, so that no other process
  * is left waiting: it no longer touches memory, and sends its error class in place of each message,
- * which makes the receivers fail in turn. So memory that could not be had may be used as if it
- * were there, but only through steps and address_add.
+ * which makes the receivers fail in turn. So an algorithm need not check its scratch memory for
+ * null, as long as it uses it only through steps and address_add.
  *
  * No algorithm may rely on buffering: a send may wait until its receive has been posted. */
 #ifndef TERN_OMPI_COLL_COLL_H
@@ -28,24 +28,24 @@ struct transfer {
 };
 
 enum coll_delivery {
-    COLL_RELAYED, /* a message may hold what came in others, so one failure spoils all that follow
-                   */
+    COLL_FORWARDED, /* a message may hold what came in others, so after a failure none can be sent
+                     */
     /* Each message goes from one user's buffer to another's. It may then be shorter than its
-     * receive, as in point-to-point, and a failure spoils no other message. */
+     * receive, as in point-to-point, and a failure affects no other message. */
     COLL_DIRECT,
     COLL_DIRECT_SPARSE, /* the same, but a block must be empty on both sides or on neither */
 };
 
 enum coll_state {
-    COLL_SOUND,
-    COLL_SPOILED,   /* sends pass the error on, and receives discard what comes */
+    COLL_RUNNING,
+    COLL_FAILED,    /* sends pass the error on, and receives discard what comes */
     COLL_ABANDONED, /* by every process at the same step, so nothing more is sent or received */
 };
 
 struct coll {
     struct comm *comm; /* whose ranks the steps name */
     int tag;
-    int error;       /* the first, which has been worded */
+    int error;       /* the first, whose message has been set */
     uint32_t origin; /* the process in which it arose */
     enum coll_delivery delivery;
     enum coll_state state;
@@ -57,6 +57,8 @@ struct coll {
     struct scratch scratch;
 };
 
+typedef void coll_continuation(struct coll *coll, void *argument);
+
 enum step_kind {
     STEP_SEND,
     STEP_RECEIVE,
@@ -64,7 +66,8 @@ enum step_kind {
     STEP_COPY,
     STEP_COMBINE,
     STEP_DELIVER,
-    STEP_COMPARE
+    STEP_COMPARE,
+    STEP_THEN
 };
 
 struct step {
@@ -85,6 +88,10 @@ struct step {
         } combine;
         enum coll_delivery delivery;
         const uint64_t *digests;
+        struct {
+            coll_continuation *function;
+            void *argument;
+        } then;
     };
 };
 
@@ -93,18 +100,19 @@ void schedule_record(struct schedule *schedule, const struct step *step);
 void schedule_keep(struct schedule *schedule, struct type *type);
 void coll_send_later(struct coll *coll, int peer, const struct dt_buffer *data);
 COLD void coll_send_failure(struct coll *coll, int peer);
-COLD void coll_judge(struct coll *coll, const struct transfer *transfer);
+COLD void coll_note_failure(struct coll *coll, const struct transfer *transfer);
 COLD void coll_lack_memory(struct coll *coll, size_t bytes);
 
-/* Makes the operation fail with an error that has been worded, unless it has failed already. */
+/* Makes the operation fail with an error whose message has been set, unless it has failed already.
+ */
 COLD void coll_fail(struct coll *coll, int error);
 
 /* For each run of the steps. */
 static inline void coll_reset(struct coll *coll)
 {
     coll->error = MPI_SUCCESS;
-    coll->delivery = COLL_RELAYED;
-    coll->state = COLL_SOUND;
+    coll->delivery = COLL_FORWARDED;
+    coll->state = COLL_RUNNING;
 }
 
 static inline void coll_init(struct coll *coll, struct comm *comm, int tag,
@@ -163,12 +171,12 @@ struct dt_buffer coll_view(struct coll *coll, struct dt_buffer buffer);
 /* Allows `transfers` sends and receives between waits. Without memory, no step may follow. */
 bool coll_reserve(struct coll *coll, size_t transfers);
 
-static inline bool coll_is_spoiled(const struct coll *coll)
+static inline bool coll_has_failed(const struct coll *coll)
 {
-    return UNLIKELY(coll->state != COLL_SOUND);
+    return UNLIKELY(coll->state != COLL_RUNNING);
 }
 
-/* For the steps that follow. What was spoiled stays so. */
+/* For the steps that follow. An operation that has failed stays so. */
 static inline void coll_deliver(struct coll *coll, enum coll_delivery delivery)
 {
     if (UNLIKELY(coll->recording))
@@ -181,6 +189,11 @@ static inline void coll_deliver(struct coll *coll, enum coll_delivery delivery)
  * that of the blocks which are sent, and that of the blocks which are expected. */
 void coll_compare(struct coll *coll, const uint64_t digests[2]);
 
+/* For steps that depend on data: calls `function` once the steps so far are complete, even after a
+ * failure, to take the next ones. It must be the caller's last step, and follow a wait. The
+ * function may take as many as two tree collectives need. Not for persistent operations. */
+void coll_then(struct coll *coll, coll_continuation *function, void *argument);
+
 static ALWAYS_INLINE void coll_send(struct coll *coll, int peer, struct dt_buffer data)
 {
     struct comm *comm = coll->comm;
@@ -188,10 +201,12 @@ static ALWAYS_INLINE void coll_send(struct coll *coll, int peer, struct dt_buffe
         schedule_record(coll->recording, &(struct step){STEP_SEND, .message = {comm, peer, data}});
         return;
     }
-    if (coll_is_spoiled(coll))
+    if (coll_has_failed(coll)) {
         coll_send_failure(coll, peer);
-    else if (!pml_send_now(runtime.engine, comm->peers[peer].process,
-                           comm_label(comm, CHANNEL_COLLECTIVE, peer, coll->tag), &data))
+        return;
+    }
+    struct comm_address to = comm_address(comm, CHANNEL_COLLECTIVE, peer, coll->tag);
+    if (!pml_send_now(runtime.engine, to.process, to.envelope, &data))
         coll_send_later(coll, peer, &data);
 }
 
@@ -203,7 +218,7 @@ static ALWAYS_INLINE void coll_receive(struct coll *coll, int peer, struct dt_bu
                         &(struct step){STEP_RECEIVE, .message = {comm, peer, data}});
         return;
     }
-    if (coll_is_spoiled(coll)) {
+    if (coll_has_failed(coll)) {
         if (coll->state == COLL_ABANDONED)
             return;
         data = dt_contiguous(NULL, 0);
@@ -212,7 +227,7 @@ static ALWAYS_INLINE void coll_receive(struct coll *coll, int peer, struct dt_bu
     transfer->expected = data.bytes;
     transfer->receiving = true;
     pml_receive(runtime.engine, &transfer->request, &comm->sources,
-                comm_pattern(comm, CHANNEL_COLLECTIVE, peer, coll->tag), &data);
+                comm_match_bits(comm, CHANNEL_COLLECTIVE, peer, coll->tag), &data);
 }
 
 /* Takes note of how a transfer ended. */
@@ -221,7 +236,7 @@ static inline void coll_check(struct coll *coll, const struct transfer *transfer
     const struct pml_result *result = &transfer->request.result;
     if (UNLIKELY(result->status != TERN_OK ||
                  (transfer->receiving && result->bytes != transfer->expected)))
-        coll_judge(coll, transfer);
+        coll_note_failure(coll, transfer);
 }
 
 /* Waits for every send and receive so far. An algorithm ends with none outstanding. */
@@ -293,12 +308,12 @@ static inline void *coll_pack(struct coll *coll, struct dt_buffer buffer)
     return packed;
 }
 
-/* ---- Ranks on a circle. `distance` is at most the size, either way ---- */
+/* ---- Ranks modulo the size. `distance` is at most the size, either way ---- */
 
-static inline int coll_around(const struct comm *comm, int rank, int64_t distance)
+static inline int coll_rank_after(const struct comm *comm, int rank, int64_t distance)
 {
-    int64_t place = rank + distance, size = comm->size;
-    return (int)(place < 0 ? place + size : place >= size ? place - size : place);
+    int64_t sum = rank + distance, size = comm->size;
+    return (int)(sum < 0 ? sum + size : sum >= size ? sum - size : sum);
 }
 
 /* Gathers and scatters are mirror images. */
@@ -319,19 +334,25 @@ static inline void coll_with_child(struct coll *coll, enum direction direction, 
     coll_with_parent(coll, direction == TOWARD_ROOT ? FROM_ROOT : TOWARD_ROOT, child, data);
 }
 
-/* A binomial tree. The process that comes `place` after the root has its parent `span` before it,
- * and a child at each smaller power of two after it, as far as there are processes. */
+/* A binomial tree. The process that comes `relative` ranks after the root has its parent `span`
+ * before it, and a child at each smaller power of two after it, as far as there are processes. */
 struct tree {
-    int64_t place, span, remaining; /* `remaining` counts from this process to the last */
+    int64_t relative, span, remaining; /* `remaining` counts from this process to the last */
 };
 
 static inline struct tree coll_tree(const struct comm *comm, int root)
 {
-    struct tree tree = {.place = coll_around(comm, comm->rank, -root), .span = 1};
-    tree.remaining = comm->size - tree.place;
-    while (tree.span < comm->size && !(tree.place & tree.span))
+    struct tree tree = {.relative = coll_rank_after(comm, comm->rank, -root), .span = 1};
+    tree.remaining = comm->size - tree.relative;
+    while (tree.span < comm->size && !(tree.relative & tree.span))
         tree.span *= 2;
     return tree;
+}
+
+/* How many processes this one's subtree has, itself included. */
+static inline int64_t tree_size(struct tree tree)
+{
+    return tree.span < tree.remaining ? tree.span : tree.remaining;
 }
 
 #endif

@@ -42,7 +42,7 @@ typedef void combine_one(char *out, const char *left, const char *right);
 static ALWAYS_INLINE void sweep(char *out, const char *left, const char *right, size_t bytes,
                                 size_t width, combine_one *combine)
 {
-    /* A fixed number of turns is what lets the compiler vectorise at -O2. */
+    /* A fixed trip count is what lets the compiler vectorise at -O2. */
     enum { RUN = 16 * 16 };
     size_t at = 0;
     for (; RUN % width == 0 && bytes - at >= RUN; at += RUN) {
@@ -77,7 +77,7 @@ static ALWAYS_INLINE void sweep(char *out, const char *left, const char *right, 
     KERNEL(min_##type, type, a < b ? a : b)                                                        \
     KERNEL(max_##type, type, a > b ? a : b)
 
-/* Signed integers share the unsigned arithmetic, which wraps round. */
+/* Signed integers share the unsigned arithmetic, which wraps around. */
 #define INTEGER_KERNELS(type)                                                                      \
     ORDER_KERNELS(type)                                                                            \
     ORDER_KERNELS(u##type)                                                                         \

@@ -1,5 +1,5 @@
 #include "ompi/coll/op.h"
-#include "ompi/api/api.h"
+#include "ompi/core/api.h"
 
 #include <stdlib.h>
 

@@ -65,7 +65,7 @@ bool segments_next(struct coll *coll, struct segments *segments);
 
 /* A walk over a vector that each group of an intercommunicator reduces for the other. A short one
  * is a single segment, even if it is empty. */
-struct crossing {
+struct inter_reduction {
     size_t start, bytes; /* of this segment */
     size_t most;
 
@@ -76,10 +76,10 @@ struct crossing {
     void *spare;
 };
 
-struct crossing crossing_begin(struct coll *coll, struct dt_buffer given);
+struct inter_reduction inter_reduction_begin(struct coll *coll, struct dt_buffer given);
 
 /* Reduces the next segment in the local group, whose rank 0 sends it to the remote rank `peer`;
  * false at the end. The caller then waits, with the intercommunicator as `coll->comm`. */
-bool crossing_next(struct coll *coll, struct crossing *crossing, int peer);
+bool inter_reduction_next(struct coll *coll, struct inter_reduction *walk, int peer);
 
 #endif

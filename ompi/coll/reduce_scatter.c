@@ -1,52 +1,52 @@
 /* MPI_Reduce_scatter and MPI_Reduce_scatter_block. */
 #include "ompi/coll/operands.h"
 
-/* From this mean share, scratch for the whole vector costs more than a round for each rank. */
-enum { IN_ORDER_SHARE_FROM = 64 * 1024 };
+/* From this mean chunk, scratch for the whole vector costs more than a round for each rank. */
+enum { PAIRWISE_CHUNK_FROM = 64 * 1024 };
 
-static void reduce_scatter_within(struct coll *coll, struct shares *shares,
-                                  const struct operands *operands, bool in_place)
+static void reduce_scatter_intra(struct coll *coll, struct chunks *chunks,
+                                 const struct operands *operands, bool in_place)
 {
     const struct comm *comm = coll->comm;
     size_t total = operands->given.bytes, own = operands->result.bytes;
     void *result;
     if (comm->size > 2 && coll->reducer.commutative &&
-        total / (size_t)comm->size < IN_ORDER_SHARE_FROM) {
+        total / (size_t)comm->size < PAIRWISE_CHUNK_FROM) {
         const void *in = coll_pack(coll, operands->given);
         void *vector = coll_scratch(coll, total);
-        shares_reduce(coll, shares, vector, in, coll_scratch(coll, total));
-        result = shares_at(shares, vector, comm->rank).base;
+        reduce_scatter_chunks(coll, chunks, vector, in, coll_scratch(coll, total));
+        result = chunks_at(chunks, vector, comm->rank).base;
     } else {
         struct dt_buffer in = coll_view(coll, operands->given);
-        shares->layout = in.layout;
-        /* In place, the result goes where another rank's share still lies. */
+        chunks->layout = in.layout;
+        /* In place, the result goes where another rank's chunk still lies. */
         result = in_place ? coll_scratch(coll, own) : coll_room_for(coll, operands->result);
-        shares_reduce_in_order(coll, shares, result, in.base, coll_scratch(coll, 2 * own));
+        reduce_scatter_pairwise(coll, chunks, result, in.base, coll_scratch(coll, 2 * own));
     }
     coll_copy_unless_same(coll, operands->result, dt_contiguous(result, own));
 }
 
-/* Rank 0 has the crossing's segment of the result, and hands each rank its part of that. `first` is
- * the first rank whose share may reach into the segment; the result is that for the next one. */
-static int hand_out(struct coll *coll, const struct shares *shares, const struct crossing *crossing,
-                    const void *segment, struct dt_buffer result, int first)
+/* Rank 0 has the current segment of the result, and sends each rank its part of that. `first` is
+ * the first rank whose chunk may overlap the segment. Returns the `first` for the next segment. */
+static int scatter_segment(struct coll *coll, const struct chunks *chunks,
+                           const struct inter_reduction *walk, const void *segment,
+                           struct dt_buffer result, int first)
 {
     const struct comm *comm = coll->comm;
-    size_t end = crossing->start + crossing->bytes;
+    size_t end = walk->start + walk->bytes;
     int rank = first;
-    for (; rank < comm->size && shares_start(shares, rank) < end; rank++) {
-        size_t share = shares_start(shares, rank), from = size_max(share, crossing->start);
-        size_t to = size_min(shares_start(shares, rank + 1), end);
+    for (; rank < comm->size && chunks_start(chunks, rank) < end; rank++) {
+        size_t chunk = chunks_start(chunks, rank), from = size_max(chunk, walk->start);
+        size_t to = size_min(chunks_start(chunks, rank + 1), end);
         if (to <= from)
             continue;
-        struct dt_buffer part =
-            dt_contiguous(packed_at(segment, from - crossing->start), to - from);
+        struct dt_buffer part = dt_contiguous(packed_at(segment, from - walk->start), to - from);
         if (comm->rank == 0 && rank == 0)
-            coll_copy(coll, dt_view_part(result, from - share, part.bytes), part);
+            coll_copy(coll, dt_view_part(result, from - chunk, part.bytes), part);
         else if (comm->rank == 0)
             coll_send(coll, rank, part);
         else if (comm->rank == rank)
-            coll_receive(coll, 0, dt_view_part(result, from - share, part.bytes));
+            coll_receive(coll, 0, dt_view_part(result, from - chunk, part.bytes));
         else
             continue;
         coll_wait(coll);
@@ -54,29 +54,29 @@ static int hand_out(struct coll *coll, const struct shares *shares, const struct
     return rank - 1;
 }
 
-static void reduce_scatter_across(struct coll *coll, const struct shares *shares,
-                                  const struct operands *operands)
+static void reduce_scatter_inter(struct coll *coll, const struct chunks *chunks,
+                                 const struct operands *operands)
 {
     struct comm *comm = coll->comm;
-    struct crossing crossing = crossing_begin(coll, operands->given);
-    bool is_whole = crossing.most == operands->given.bytes;
+    struct inter_reduction walk = inter_reduction_begin(coll, operands->given);
+    bool is_whole = walk.most == operands->given.bytes;
     struct dt_buffer result = coll_view(coll, operands->result);
-    void *segment = is_whole || comm->rank == 0 ? coll_scratch(coll, crossing.most) : NULL;
-    for (int first = 0; crossing_next(coll, &crossing, 0);) {
+    void *segment = is_whole || comm->rank == 0 ? coll_scratch(coll, walk.most) : NULL;
+    for (int first = 0; inter_reduction_next(coll, &walk, 0);) {
         if (comm->rank == 0)
-            coll_receive(coll, 0, dt_contiguous(segment, crossing.bytes));
+            coll_receive(coll, 0, dt_contiguous(segment, walk.bytes));
         coll_wait(coll);
         coll->comm = comm->local;
         if (is_whole) {
-            shares_tree(coll, FROM_ROOT, shares, segment, 0);
-            coll_copy(coll, operands->result, shares_at(shares, segment, comm->rank));
+            chunks_binomial(coll, FROM_ROOT, chunks, segment, 0);
+            coll_copy(coll, operands->result, chunks_at(chunks, segment, comm->rank));
         } else {
-            first = hand_out(coll, shares, &crossing, segment, result, first);
+            first = scatter_segment(coll, chunks, &walk, segment, result, first);
         }
     }
 }
 
-/* Each rank's share is `counts` elements if that is given, else `call->count`. */
+/* Each rank's chunk is `counts` elements if that is given, else `call->count`. */
 static int reduce_scatter(struct coll *coll, const struct reduction *call,
                           const struct integers *counts)
 {
@@ -102,11 +102,11 @@ static int reduce_scatter(struct coll *coll, const struct reduction *call,
         for (size_t rank = 0; rank < ranks; rank++)
             starts[rank + 1] = starts[rank] + (size_t)integers_get(*counts, rank) * element;
     }
-    struct shares shares = {.starts = starts, .each = operands.result.bytes};
+    struct chunks chunks = {.starts = starts, .each = operands.result.bytes};
     if (comm->local)
-        reduce_scatter_across(coll, &shares, &operands);
+        reduce_scatter_inter(coll, &chunks, &operands);
     else
-        reduce_scatter_within(coll, &shares, &operands, call->in == MPI_IN_PLACE);
+        reduce_scatter_intra(coll, &chunks, &operands, call->in == MPI_IN_PLACE);
     return MPI_SUCCESS;
 }
 

@@ -1,7 +1,7 @@
 /* MPI_Scan and MPI_Exscan. */
 #include "ompi/coll/operands.h"
 
-/* A pipeline is used once there is a piece for each rank. */
+/* The pipelined chain is used once there is a piece for each rank. */
 enum { PIECE_BYTES = 32 * 1024, STRETCH_PIECES = 64 };
 
 /* Sends to the rank `distance` above, and receives from that far below; false if there is none. */
@@ -18,7 +18,8 @@ static bool pass_upward(struct coll *coll, int first, int64_t distance, const vo
     return receives;
 }
 
-static void scan_by_doubling(struct coll *coll, int first, void *out, const void *in, size_t bytes)
+static void scan_recursive_doubling(struct coll *coll, int first, void *out, const void *in,
+                                    size_t bytes)
 {
     void *spare = coll_scratch(coll, bytes);
     for (int64_t distance = 1; distance < coll->comm->size - first; distance *= 2) {
@@ -42,7 +43,7 @@ static void scan_whole(struct coll *coll, const struct operands *operands, bool 
             return;
         packed.in = shifted;
     }
-    scan_by_doubling(coll, exclusive, packed.out, packed.in, bytes);
+    scan_recursive_doubling(coll, exclusive, packed.out, packed.in, bytes);
     coll_unpack(coll, operands->result, packed.out);
 }
 
@@ -60,8 +61,8 @@ static void keep_in_step(struct coll *coll, const struct segments *segments)
         coll_receive(coll, comm->rank + 1, dt_contiguous(NULL, 0));
 }
 
-static void scan_by_pipeline(struct coll *coll, const struct operands *operands, bool exclusive,
-                             size_t piece)
+static void scan_pipelined_chain(struct coll *coll, const struct operands *operands, bool exclusive,
+                                 size_t piece)
 {
     const struct comm *comm = coll->comm;
     bool receives = comm->rank > 0, sends = comm->rank + 1 < comm->size;
@@ -99,7 +100,7 @@ static int scan(struct coll *coll, const struct reduction *call, bool exclusive)
         return error;
     size_t piece = size_round_up(PIECE_BYTES, coll->reducer.unit);
     if (operands.given.bytes / piece >= (size_t)comm->size)
-        scan_by_pipeline(coll, &operands, exclusive, piece);
+        scan_pipelined_chain(coll, &operands, exclusive, piece);
     else
         scan_whole(coll, &operands, exclusive);
     return MPI_SUCCESS;

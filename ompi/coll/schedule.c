@@ -1,8 +1,9 @@
 #include "ompi/coll/schedule.h"
 #include "ompi/core/info.h"
-#include "ompi/core/request.h"
 #include "ompi/core/status.h"
+#include "ompi/request/request.h"
 
+#include <limits.h>
 #include <stdio.h>
 #include <stdlib.h>
 
@@ -27,17 +28,35 @@ struct schedule {
 
 /* ---- Recording ---- */
 
+static bool reserve_steps(struct schedule *schedule, size_t capacity)
+{
+    if (capacity <= schedule->capacity)
+        return true;
+    struct step *more = coll_scratch(&schedule->coll, capacity * sizeof *more);
+    if (!more)
+        return false;
+    schedule->steps = memcpy(more, schedule->steps, schedule->length * sizeof *more);
+    schedule->capacity = capacity;
+    return true;
+}
+
+/* Once it has started, an operation has to take all its steps. So the room for a continuation's is
+ * taken beforehand, while the call can still be refused. */
+static size_t most_continuation_steps(const struct comm *comm)
+{
+    enum { FIXED_STEPS = 48, STEPS_PER_ROUND = 10 };
+    unsigned size = (unsigned)comm->size;
+    return FIXED_STEPS + STEPS_PER_ROUND * (CHAR_BIT * sizeof size - (size_t)__builtin_clz(size));
+}
+
 void schedule_record(struct schedule *schedule, const struct step *step)
 {
-    if (schedule->coll.error)
+    if (schedule->length == schedule->capacity &&
+        (schedule->coll.error || !reserve_steps(schedule, 4 * schedule->length)))
         return;
-    if (schedule->length == schedule->capacity) {
-        struct step *more = coll_scratch(&schedule->coll, 4 * schedule->length * sizeof *more);
-        if (!more)
-            return;
-        schedule->steps = memcpy(more, schedule->steps, schedule->length * sizeof *more);
-        schedule->capacity *= 4;
-    }
+    if (step->kind == STEP_THEN &&
+        !reserve_steps(schedule, most_continuation_steps(schedule->request->comm)))
+        return;
     schedule->steps[schedule->length++] = *step;
     if (step->kind == STEP_COMBINE && step->combine.bytes && !schedule->coll.reducer.kernel)
         schedule->slow_end = schedule->length;
@@ -64,7 +83,7 @@ static void resume(struct pml_request *request)
     play(CONTAINER_OF(request, struct transfer, request)->schedule);
 }
 
-/* The words of an error belong to the thread that saw it, so they are saved before letting go. */
+/* An error's message is thread-local, so it is saved before another thread can take over. */
 static void save_error(struct schedule *schedule)
 {
     if (UNLIKELY(schedule->coll.error) && !schedule->error_text[0])
@@ -90,10 +109,20 @@ static bool finish_transfers(struct schedule *schedule)
     return true;
 }
 
+/* The steps that have been played are not needed again, so the new ones take their place. */
+static void record_continuation(struct schedule *schedule, struct step step)
+{
+    schedule->next = schedule->length = schedule->slow_end = 0;
+    schedule->coll.recording = schedule;
+    step.then.function(&schedule->coll, step.then.argument);
+    schedule->coll.recording = NULL;
+    save_error(schedule);
+}
+
 static void play(struct schedule *schedule)
 {
     struct coll *coll = &schedule->coll;
-    for (; schedule->next < schedule->length; schedule->next++) {
+    while (schedule->next < schedule->length) {
         const struct step *step = &schedule->steps[schedule->next];
         switch (step->kind) {
         case STEP_SEND:
@@ -123,7 +152,11 @@ static void play(struct schedule *schedule)
             coll_compare(coll, step->digests);
             save_error(schedule);
             break;
+        case STEP_THEN:
+            record_continuation(schedule, *step);
+            continue;
         }
+        schedule->next++;
     }
     request_finish(schedule->request, coll->error);
 }

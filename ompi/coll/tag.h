@@ -9,7 +9,7 @@
 
 #include "ompi/comm/comm.h"
 
-/* The numbers wrap round, so leftover messages are dropped once in each batch of numbers. */
+/* The numbers wrap around, so leftover messages are dropped once in each batch of numbers. */
 enum { COLL_NUMBERS = 1 << 28, COLL_NUMBER_BATCH = COLL_NUMBERS / 8 };
 
 /* The blocking calls, for the engine. A process that waits for what another will never send, as

@@ -1,6 +1,6 @@
 /* Attributes on communicators, under their present names and those of MPI 1. */
-#include "ompi/api/api.h"
-#include "ompi/comm/creation.h"
+#include "ompi/comm/assembly.h"
+#include "ompi/core/api.h"
 #include "ompi/core/argument.h"
 #include "ompi/core/error_code.h"
 

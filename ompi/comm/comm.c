@@ -1,13 +1,9 @@
 /* The life of a communicator. */
-#include "ompi/api/api.h"
+#include "ompi/comm/assembly.h"
 #include "ompi/comm/context.h"
-#include "ompi/comm/creation.h"
-#include "ompi/comm/mailbox.h"
+#include "ompi/comm/errhandler.h"
 #include "ompi/comm/topology.h"
-#include "ompi/core/errhandler.h"
-#include "ompi/core/info.h"
-#include "ompi/p2p/bsend.h"
-#include "ompi/p2p/pairing.h"
+#include "ompi/core/api.h"
 #include "opal/util/pool.h"
 
 #include <pthread.h>
@@ -37,30 +33,23 @@ static bool process_of(const struct pml_group *group, int32_t source, uint32_t *
     const struct comm *comm = CONTAINER_OF(group, struct comm, sources);
     if (source >= comm->peer_count || (comms.last.peers && comm != &comms.last))
         return false;
-    *process = comm->peers[source].process;
+    *process = comm_process(comm, source);
     return true;
 }
 
-static void initialise(struct comm *comm, struct comm_peer *peers, int size, MPI_Errhandler handler)
+static void initialise(struct comm *comm, MPI_Errhandler handler)
 {
-    *comm = (struct comm){.size = size,
-                          .peer_count = size,
-                          .peers = peers,
-                          .sources = {process_of},
-                          .errhandler = handler};
+    *comm = (struct comm){.sources = {process_of}, .errhandler = handler};
     object_init(&comm->object, OBJECT_COMM);
 }
 
-static struct comm *allocate(const struct comm *parent, int peer_count)
+static struct comm *allocate(const struct comm *parent)
 {
-    struct comm_peer *peers = calloc((size_t)peer_count, sizeof *peers);
     pthread_mutex_lock(&comms.mutex);
-    struct comm *comm = peers ? pool_take(&comms.pool) : NULL;
+    struct comm *comm = pool_take(&comms.pool);
     if (comm) {
-        initialise(comm, peers, peer_count, errhandler_of_comm(parent));
+        initialise(comm, errhandler_of_comm(parent));
         list_append(&comms.living, &comm->living);
-    } else {
-        free(peers);
     }
     pthread_mutex_unlock(&comms.mutex);
     return comm;
@@ -71,7 +60,8 @@ static void free_parts(struct comm *comm)
     attribute_discard_all(&comm->attributes);
     errhandler_release(comm->errhandler);
     topology_release(comm->topology);
-    free(comm->peers);
+    group_release(comm->peers);
+    free(comm->peer_contexts);
     object_end(&comm->object);
 }
 
@@ -105,47 +95,64 @@ static void deallocate(struct comm *comm)
     pthread_mutex_unlock(&comms.mutex);
 }
 
-int comm_new(const struct comm *parent, int size, int remote_size, struct comm **comm)
+static void set_context(struct comm *comm, uint32_t context)
 {
-    struct comm *local = allocate(parent, size);
-    *comm = local && remote_size ? allocate(parent, remote_size) : local;
+    comm_local(comm)->context = context;
+    if (comm->local)
+        comm->context = context + COMM_CHANNELS;
+    /* Contexts wrap around. Any message on this one is old, as no peer has been told of it yet. */
+    forget_messages(comm);
+}
+
+int comm_new(const struct comm *parent, bool is_inter, struct comm **comm)
+{
+    struct comm *local = allocate(parent);
+    *comm = local && is_inter ? allocate(parent) : local;
     if (!*comm) {
         if (local)
             deallocate(local);
         return error_no_memory();
     }
-    local->context = context_claim();
-    if (remote_size) {
+    if (is_inter)
         (*comm)->local = local;
-        (*comm)->context = local->context + COMM_CHANNELS;
-    }
-    forget_messages(*comm); /* contexts do come round, and nobody has been told this one yet */
+    set_context(*comm, context_claim());
     return MPI_SUCCESS;
+}
+
+void comm_trade_context(struct comm *comm, uint32_t context)
+{
+    if (context_trade(comm_local(comm)->context, context))
+        set_context(comm, context);
 }
 
 void comm_destroy(struct comm *comm)
 {
     struct comm *local = comm->local;
-    pairing_leave_comm(comm);
+    if (comm->on_destroy)
+        comm->on_destroy(comm);
     forget_messages(comm);
     deallocate(comm);
     if (local)
         comm_release(local);
 }
 
+static void copy_stride(struct comm *comm)
+{
+    const struct group *peers = comm->peers;
+    comm->strided.count = peers->table || comm->peer_contexts ? 0 : (uint32_t)peers->size;
+    comm->strided.first = (uint32_t)peers->first;
+    comm->strided.stride = (uint32_t)peers->stride;
+}
+
 static int settle_peers(struct comm *comm)
 {
-    struct comm_peer *fitted = realloc(comm->peers, (size_t)comm->peer_count * sizeof *fitted);
-    if (fitted)
-        comm->peers = fitted;
-    for (int rank = 0; rank < comm->peer_count; rank++) {
-        struct comm_peer peer = comm->peers[rank];
+    copy_stride(comm);
+    for (int rank = 0; rank < (comm->peer_contexts ? comm->peer_count : 1); rank++) {
+        struct comm_peer peer = comm_peer(comm, rank);
         if (context_is_none(peer.context))
             return error_fail(MPI_ERR_OTHER,
                               "world rank %u has no context left: the limit is %d communicators",
                               peer.process, CONTEXT_SLOTS);
-        if (peer.process == runtime.job->exchange.rank)
-            comm->rank = rank;
     }
     return MPI_SUCCESS;
 }
@@ -156,9 +163,6 @@ int comm_settle(struct comm *comm)
     int error = settle_peers(local);
     if (!error && comm != local)
         error = settle_peers(comm);
-    comm->rank = local->rank;
-    comm->size = local->peer_count;
-    local->size = local->peer_count;
     set_settled(local, !error);
     set_settled(comm, !error);
     return error;
@@ -177,14 +181,17 @@ int comm_publish(struct comm *comm, int error, MPI_Comm *handle)
 static int open_predefined(struct comm *comm, const char *name, uint32_t context, uint32_t first,
                            uint32_t size)
 {
-    struct comm_peer *peers = calloc(size, sizeof *peers);
-    if (!peers)
-        return error_no_memory();
-    initialise(comm, peers, (int)size, MPI_ERRORS_ARE_FATAL);
-    comm->rank = (int)(runtime.job->exchange.rank - first);
-    comm->context = context;
-    for (uint32_t rank = 0; rank < size; rank++)
-        peers[rank] = (struct comm_peer){first + rank, comm->context};
+    struct group_builder builder = {0};
+    struct group *group;
+    group_append_processes(&builder, first, 1, (int)size);
+    int error = group_finish(&builder, &group);
+    if (error)
+        return error;
+    initialise(comm, MPI_ERRORS_ARE_FATAL);
+    comm->context = comm->peer_context = context;
+    comm_set_group(comm, group);
+    group_release(group);
+    copy_stride(comm);
     return api_comm_set_name(comm_handle(comm), name);
 }
 
@@ -197,18 +204,17 @@ int comm_open(void)
     if (error || (error = open_predefined(&comm_self, "MPI_COMM_SELF", CONTEXT_SELF, job->rank, 1)))
         return error;
     comm_open_attributes();
-    return info_open((int)job->size);
+    return MPI_SUCCESS;
 }
 
-void comm_seclude_world(void)
+void comm_isolate_world(void)
 {
     comm_world.context = CONTEXT_WORLD + COMM_CHANNELS;
     memset(comm_world.collectives, 0, sizeof comm_world.collectives);
-    for (int rank = 0; rank < comm_world.size; rank++)
-        comm_world.peers[rank].context = comm_world.context;
+    comm_world.peer_context = comm_world.context;
 }
 
-bool comm_is_secluded(uint32_t context)
+bool comm_is_isolated_world(uint32_t context)
 {
     return context / COMM_CHANNELS == CONTEXT_WORLD / COMM_CHANNELS + 1;
 }
@@ -224,11 +230,8 @@ void comm_close(void)
     while (!list_is_empty(&comms.living))
         deallocate(CONTAINER_OF(comms.living.next, struct comm, living));
     pool_destroy(&comms.pool);
-    mailbox_close();
     free_parts(&comm_self);
     free_parts(&comm_world);
-    attribute_close();
-    info_close();
 }
 
 void comm_describe_invalid(MPI_Comm handle)
@@ -253,49 +256,4 @@ int comm_of_inter(MPI_Comm handle, struct comm **comm)
     if (!error && !(*comm)->local)
         return error_fail(MPI_ERR_COMM, "this call needs an intercommunicator");
     return error;
-}
-
-static int freeable_comm_of(MPI_Comm handle, struct comm **comm)
-{
-    int error = comm_of(handle, comm);
-    if (error)
-        return error;
-    if (!handle_is_predefined(handle) && !(*comm)->freed)
-        return MPI_SUCCESS;
-    error_blame(*comm);
-    if ((*comm)->freed)
-        return error_fail(MPI_ERR_COMM, "communicator %p was freed already", (void *)handle);
-    return error_fail(MPI_ERR_COMM, "%s cannot be freed",
-                      handle == MPI_COMM_WORLD ? "MPI_COMM_WORLD" : "MPI_COMM_SELF");
-}
-
-int api_comm_free(MPI_Comm *comm)
-{
-    struct comm *self;
-    int error = freeable_comm_of(*comm, &self);
-    if (error)
-        return error;
-    if ((error = attribute_delete_all(&self->attributes, *comm))) {
-        error_blame(self);
-        return error;
-    }
-    bsend_leave_comm(self);
-    self->freed = true;
-    *comm = MPI_COMM_NULL;
-    comm_release(self);
-    return MPI_SUCCESS;
-}
-
-/* All processes are of one job and stay connected, so only the synchronisation remains. */
-int api_comm_disconnect(MPI_Comm *comm)
-{
-    struct comm *self;
-    int error = freeable_comm_of(*comm, &self);
-    if (error)
-        return error;
-    if ((error = api_barrier(*comm))) {
-        error_blame(self);
-        return error;
-    }
-    return api_comm_free(comm);
 }

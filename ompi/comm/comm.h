@@ -1,14 +1,16 @@
-/* Communicators.
+/* Communicators: a shared group, and the contexts that keep their messages apart.
  *
- * Each process picks the context on which it will receive, and tells the others. Nothing has to
- * be agreed, so creation is one exchange, is safe from any number of threads, and a message that
- * arrives before its communicator is ready simply waits as unexpected. */
+ * Each process claims the context on which it will receive before any other learns of it. So
+ * creation is safe from any number of threads, and a message that arrives before its communicator
+ * is ready simply waits as unexpected. The processes nearly always manage to claim the same one
+ * (see ompi/construct/agree.h), and then a communicator takes constant memory. */
 #ifndef TERN_OMPI_COMM_COMM_H
 #define TERN_OMPI_COMM_COMM_H
 
 #include "ompi/core/attribute.h"
 #include "ompi/core/error.h"
 #include "ompi/core/object.h"
+#include "ompi/group/group.h"
 #include "opal/util/list.h"
 
 /* A communicator has a context for each kind of traffic, so that no wildcard crosses kinds. */
@@ -28,27 +30,37 @@ enum collective_form {
 };
 
 struct comm_peer {
-    uint32_t process; /* its rank in the job */
+    uint32_t process;
     uint32_t context; /* the first of its contexts for this communicator */
 };
 
+/* Its *peers* are the processes that ranks name in sends and receives: the members, or an
+ * intercommunicator's remote group. */
 struct comm {
     struct object object;
-    int rank, size;           /* in the local group */
-    int peer_count;           /* `size`, or the remote group's for an intercommunicator */
-    uint32_t context;         /* the first of this process's contexts */
-    struct comm_peer *peers;  /* what ranks in sends and receives name */
-    struct pml_group sources; /* the same, for the engine */
+    int rank, size; /* in the local group */
+    int peer_count;
+    uint32_t context;      /* the first of this process's contexts */
+    uint32_t peer_context; /* the first of each peer's, unless there are `peer_contexts` */
+    /* For the send path: a copy of the peers' stride if they have one and share a context. */
+    struct {
+        uint32_t count; /* `peer_count` if so, and otherwise 0 */
+        uint32_t first, stride;
+    } strided;
+    struct group *peers;      /* referenced */
+    uint32_t *peer_contexts;  /* by rank; null if they are all the same */
+    struct pml_group sources; /* the peers, for the engine */
     struct comm *local;       /* an intercommunicator's local group as a communicator; else null */
     uint32_t collectives[COLLECTIVE_FORMS]; /* how many have been called: see ompi/coll/tag.h */
     struct bsend_buffer *bsend_buffer;      /* owned by ompi/p2p/bsend.c */
 
-    MPI_Errhandler errhandler; /* owned by ompi/core/errhandler.c */
+    MPI_Errhandler errhandler; /* owned by ompi/comm/errhandler.c */
     struct topology *topology; /* referenced; may be null */
     struct attributes attributes;
     atomic_uint assertions; /* a bit for each mpi_assert_ hint that is true */
     bool freed;             /* by the user; pending operations keep it alive */
     bool settled;           /* its peers are final, and it is not being destroyed */
+    void (*on_destroy)(const struct comm *comm); /* may be null */
     struct link living;
     char name[MPI_MAX_OBJECT_NAME];
 };
@@ -60,12 +72,12 @@ extern struct comm comm_world, comm_self;
  * unused contexts, away from the messages of collectives that only some processes carried out. */
 int comm_open(void);
 int comm_delete_predefined_attributes(void);
-void comm_seclude_world(void);
-bool comm_is_secluded(uint32_t context);
+void comm_isolate_world(void);
+bool comm_is_isolated_world(uint32_t context);
 void comm_close(void);
 
-/* A copy of the secluded world for the last barrier. Receives that are left on the others then
- * watch nobody, so that a process that leaves first is not reported lost. */
+/* A copy of the isolated world for the last barrier. From then on, receives that are left on other
+ * communicators have no sources, so a process that exits first is not reported lost. */
 MPI_Comm comm_last(void);
 
 /* For reports: every settled communicator, none of which is destroyed meanwhile. */
@@ -101,6 +113,16 @@ static inline int comm_of(MPI_Comm handle, struct comm **comm)
     return MPI_ERR_COMM;
 }
 
+/* As comm_of, for calls that need one kind of communicator. */
+int comm_of_intra(MPI_Comm handle, struct comm **comm);
+int comm_of_inter(MPI_Comm handle, struct comm **comm);
+
+/* The intracommunicator of the local group. */
+static inline struct comm *comm_local(struct comm *comm)
+{
+    return comm->local ? comm->local : comm;
+}
+
 static inline void comm_retain(struct comm *comm)
 {
     if (comm != &comm_world)
@@ -113,18 +135,53 @@ static inline void comm_release(struct comm *comm)
         comm_destroy(comm);
 }
 
-/* The label of a message to `peer`. */
-static inline struct match_label comm_label(const struct comm *comm, enum comm_channel channel,
-                                            int peer, int tag)
+/* It makes the same first test as comm_peer, so that the two together make only one. */
+static ALWAYS_INLINE bool comm_has_peer(const struct comm *comm, int rank)
 {
-    return (struct match_label){comm->peers[peer].context + channel, comm->rank, tag};
+    return LIKELY((uint32_t)rank < comm->strided.count) ||
+           (uint32_t)rank < (uint32_t)comm->peer_count;
 }
 
-/* The pattern of a receive; `peer` and `tag` may be MATCH_ANY. */
-static inline struct match_label comm_pattern(const struct comm *comm, enum comm_channel channel,
-                                              int peer, int tag)
+static ALWAYS_INLINE struct comm_peer comm_peer(const struct comm *comm, int rank)
 {
-    return (struct match_label){comm->context + channel, peer, tag};
+    if (LIKELY((uint32_t)rank < comm->strided.count))
+        return (struct comm_peer){comm->strided.first + (uint32_t)rank * comm->strided.stride,
+                                  comm->peer_context};
+    return (struct comm_peer){group_process(comm->peers, rank),
+                              comm->peer_contexts ? comm->peer_contexts[rank] : comm->peer_context};
+}
+
+static inline uint32_t comm_process(const struct comm *comm, int rank)
+{
+    return group_process(comm->peers, rank);
+}
+
+static inline bool comm_is_on_this_host(const struct comm *comm, int rank)
+{
+    return exchange_find_local(&runtime.job->exchange, comm_process(comm, rank), &(uint32_t){0});
+}
+
+/* Whether any peer is on another host than this process. */
+bool comm_spans_hosts(const struct comm *comm);
+
+/* Where a send goes, and the envelope that it carries. */
+struct comm_address {
+    uint32_t process;
+    struct match_label envelope;
+};
+
+static ALWAYS_INLINE struct comm_address comm_address(const struct comm *comm,
+                                                      enum comm_channel channel, int rank, int tag)
+{
+    struct comm_peer peer = comm_peer(comm, rank);
+    return (struct comm_address){peer.process, {peer.context + channel, comm->rank, tag}};
+}
+
+/* The match bits of a receive; `rank` and `tag` may be MATCH_ANY. */
+static inline struct match_label comm_match_bits(const struct comm *comm, enum comm_channel channel,
+                                                 int rank, int tag)
+{
+    return (struct match_label){comm->context + channel, rank, tag};
 }
 
 #endif

@@ -28,14 +28,14 @@ static void flip(uint32_t context)
 }
 
 /* Drops the messages that came after their communicator was freed. Even a correct program leaves
- * some: the greeting for a partitioned receive that it freed before they paired. Only a user's own
- * send may yet be cancelled. */
-static enum pml_fate drop_if_freed(struct match_label label, const void *unused)
+ * some: the setup message for a partitioned receive that it freed before they paired. Only a user's
+ * own send may yet be cancelled. */
+static enum pml_fate drop_if_freed(struct match_label envelope, const void *unused)
 {
     (void)unused;
-    if (!is_free(label.context))
+    if (!is_free(envelope.context))
         return PML_KEEP;
-    return label.context % COMM_CHANNELS == CHANNEL_USER ? PML_FORGET : PML_DISCARD;
+    return envelope.context % COMM_CHANNELS == CHANNEL_USER ? PML_FORGET : PML_DISCARD;
 }
 
 uint32_t context_claim(void)
@@ -54,6 +54,22 @@ uint32_t context_claim(void)
     if (sweeps)
         pml_sweep_unexpected(runtime.engine, drop_if_freed, NULL);
     return context;
+}
+
+bool context_trade(uint32_t held, uint32_t wanted)
+{
+    if (context_is_none(held) || held == wanted)
+        return false;
+    pthread_mutex_lock(&mutex);
+    /* A block behind may have been in use lately, and late messages may still come for it. */
+    bool is_traded = wanted - next_context <= UINT32_MAX / 2 && is_free(wanted);
+    if (is_traded) {
+        flip(held);
+        flip(wanted);
+        next_context = wanted + CONTEXT_BLOCK;
+    }
+    pthread_mutex_unlock(&mutex);
+    return is_traded;
 }
 
 void context_release(uint32_t context)

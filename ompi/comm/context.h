@@ -1,9 +1,9 @@
 /* The contexts on which this process receives.
  *
  * They are given out in blocks. An intracommunicator has the lower half of its block; the upper
- * half is for the intercommunicator whose local group it is. The blocks go round all 2^32 contexts
- * before one is used again, so a message that a program left unreceived, and that comes after its
- * communicator was freed, is not taken for another's. */
+ * half is for the intercommunicator whose local group it is. The blocks cycle through all 2^32
+ * contexts before one is used again, so a message that a program left unreceived, and that comes
+ * after its communicator was freed, is not taken for another's. */
 #ifndef TERN_OMPI_COMM_CONTEXT_H
 #define TERN_OMPI_COMM_CONTEXT_H
 
@@ -22,5 +22,9 @@ static inline bool context_is_none(uint32_t context)
 /* The first context of a block, or none. Any thread may call these. */
 uint32_t context_claim(void);
 void context_release(uint32_t context);
+
+/* Claims the block of `wanted` and releases that of `held`, if `wanted` is free and lies ahead of
+ * every block claimed so far. False if nothing has changed. */
+bool context_trade(uint32_t held, uint32_t wanted);
 
 #endif

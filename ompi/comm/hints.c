@@ -1,6 +1,6 @@
 /* A communicator's hints. */
-#include "ompi/api/api.h"
-#include "ompi/comm/creation.h"
+#include "ompi/comm/assembly.h"
+#include "ompi/core/api.h"
 #include "ompi/core/info.h"
 
 #include <string.h>

@@ -1,6 +1,6 @@
 /* What a program can ask of a communicator and tell it: rank, size and name. */
-#include "ompi/api/api.h"
-#include "ompi/comm/creation.h"
+#include "ompi/comm/comm.h"
+#include "ompi/core/api.h"
 #include "ompi/core/name.h"
 
 int api_comm_rank(MPI_Comm comm, int *rank)

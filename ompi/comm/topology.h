@@ -2,7 +2,7 @@
 #ifndef TERN_OMPI_COMM_TOPOLOGY_H
 #define TERN_OMPI_COMM_TOPOLOGY_H
 
-#include "ompi/comm/creation.h"
+#include "ompi/comm/comm.h"
 
 /* This process's neighbours, in the order of a neighbourhood collective's blocks. A rank may
  * appear several times.
@@ -43,19 +43,6 @@ struct topology *topology_new(int kind, size_t storage_count);
 /* Both accept null. */
 struct topology *topology_retain(struct topology *topology);
 void topology_release(struct topology *topology);
-
-/* The communicator behind a handle, which must have a topology of this kind. */
-int topology_comm_of(MPI_Comm handle, int kind, struct comm **comm);
-
-/* Collective: splits the parent by `colour`, keeping its order, and gives the new communicator
- * `topology`, whose reference it takes. A null one stands for a want of memory. */
-int topology_attach(const struct creation *creation, int colour, struct topology *topology);
-
-/* Checks that a user's array holds `count` ranks below `size`. */
-int topology_check_ranks(const char *name, const int *ranks, int count, int size);
-
-/* Copies out what fits of a list, into a user's array that has `room`. */
-int topology_copy_out(const char *name, int *to, int room, const int *from, int count);
 
 /* The lists live as long as `comm`. Fails if it has no topology. */
 int topology_neighbours(const struct comm *comm, struct neighbours *neighbours);

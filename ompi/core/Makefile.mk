@@ -3,13 +3,11 @@ libmpi_abi_la_SOURCES += \
 	ompi/core/attribute.c \
 	ompi/core/attribute.h \
 	ompi/core/environment.c \
-	ompi/core/errhandler.c \
-	ompi/core/errhandler.h \
 	ompi/core/error.c \
 	ompi/core/error.h \
 	ompi/core/error_code.c \
 	ompi/core/error_code.h \
-	ompi/core/extensions.c \
+	ompi/core/failure.h \
 	ompi/core/fatal.c \
 	ompi/core/fatal.h \
 	ompi/core/handle.c \
@@ -20,11 +18,7 @@ libmpi_abi_la_SOURCES += \
 	ompi/core/memory.c \
 	ompi/core/name.c \
 	ompi/core/name.h \
-	ompi/core/numbering.c \
-	ompi/core/numbering.h \
 	ompi/core/object.h \
-	ompi/core/request.c \
-	ompi/core/request.h \
-	ompi/core/runtime.c \
-	ompi/core/runtime.h \
+	ompi/core/state.c \
+	ompi/core/state.h \
 	ompi/core/status.h

@@ -1,7 +1,7 @@
 #include "ompi/core/attribute.h"
 
 #include "ompi/core/argument.h"
-#include "ompi/core/numbering.h"
+#include "opal/util/ids.h"
 
 #include <pthread.h>
 #include <stdbool.h>
@@ -27,14 +27,14 @@ struct attribute {
 
 /* Guards the keys and every object's attributes. Static functions expect it held. */
 static pthread_mutex_t mutex = PTHREAD_MUTEX_INITIALIZER;
-static struct numbering keys;
+static struct ids keys;
 
 static const char *const owner_names[] = {
     [ATTRIBUTE_COMM] = "communicators", [ATTRIBUTE_TYPE] = "datatypes"};
 
 static int find_key(enum attribute_owner owner, int keyval, struct key **key)
 {
-    *key = numbering_find(&keys, (int64_t)keyval - FIRST_KEYVAL);
+    *key = ids_find_index(&keys, (int64_t)keyval - FIRST_KEYVAL);
     if (keyval == MPI_KEYVAL_INVALID)
         return error_fail(MPI_ERR_KEYVAL, "the key is MPI_KEYVAL_INVALID");
     if (!*key)
@@ -49,16 +49,8 @@ static int find_key(enum attribute_owner owner, int keyval, struct key **key)
 static void release_key(struct key *key)
 {
     if (--key->references == 0) {
-        numbering_remove(&keys, key->keyval - FIRST_KEYVAL);
+        ids_release(&keys, (uint32_t)(key->keyval - FIRST_KEYVAL));
         free(key);
-    }
-}
-
-static void release_users_key(struct key *key)
-{
-    if (!key->freed) {
-        key->freed = true;
-        release_key(key);
     }
 }
 
@@ -167,7 +159,7 @@ int attribute_create_key(enum attribute_owner owner, struct attribute_callbacks 
     if (!key)
         return error_no_memory();
     pthread_mutex_lock(&mutex);
-    int number = numbering_add(&keys, key);
+    int number = ids_add_index(&keys, key);
     *key = (struct key){
         .keyval = FIRST_KEYVAL + number, .owner = owner, .callbacks = callbacks, .references = 1};
     pthread_mutex_unlock(&mutex);
@@ -185,7 +177,10 @@ int attribute_free_key(enum attribute_owner owner, int *keyval)
     pthread_mutex_lock(&mutex);
     int error = find_key(owner, *keyval, &key);
     if (!error) {
-        release_users_key(key);
+        if (!key->freed) {
+            key->freed = true;
+            release_key(key);
+        }
         *keyval = MPI_KEYVAL_INVALID;
     }
     pthread_mutex_unlock(&mutex);
@@ -266,13 +261,13 @@ int attribute_copy_all(const struct attributes *from, void *from_handle, struct 
     }
     discard(&snapshot);
     if (error) {
-        char words[STATUS_TEXT_MAX];
-        argument_copy_text(words, sizeof words, status_text());
+        char message[STATUS_TEXT_MAX];
+        argument_copy_text(message, sizeof message, status_text());
         while ((copy = pop(to))) {
             call_delete(copy, to_handle);
             free_attribute(copy);
         }
-        status_describe("%s", words);
+        status_describe("%s", message);
     }
     pthread_mutex_unlock(&mutex);
     return error;
@@ -296,10 +291,8 @@ void attribute_discard_all(struct attributes *attributes)
 void attribute_close(void)
 {
     pthread_mutex_lock(&mutex);
-    for (int number = 0; number < keys.end; number++) {
-        struct key *key = numbering_find(&keys, number);
-        if (key)
-            release_users_key(key);
-    }
+    for (uint32_t index = 0; index < keys.capacity; index++)
+        free(ids_find_index(&keys, index));
+    ids_destroy(&keys);
     pthread_mutex_unlock(&mutex);
 }

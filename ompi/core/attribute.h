@@ -56,7 +56,7 @@ int attribute_delete_all(struct attributes *attributes, void *handle);
 /* Frees the attributes without calling the user. */
 void attribute_discard_all(struct attributes *attributes);
 
-/* Frees the keys that are left. Attributes may still be discarded afterwards. */
+/* Frees the keys that are left, once no attribute will be used or discarded again. */
 void attribute_close(void);
 
 #endif

@@ -1,6 +1,6 @@
 /* What a program can ask about the library and the machine, the time included. */
 #include "config.h"
-#include "ompi/api/api.h"
+#include "ompi/core/api.h"
 #include "ompi/core/argument.h"
 #include "ompi/core/info.h"
 #include "opal/sys/clock.h"

@@ -1,8 +1,8 @@
 #include "ompi/core/error_code.h"
 
-#include "ompi/api/api.h"
+#include "ompi/core/api.h"
 #include "ompi/core/argument.h"
-#include "ompi/core/numbering.h"
+#include "opal/util/ids.h"
 
 #include <pthread.h>
 #include <stdio.h>
@@ -114,7 +114,7 @@ struct user_code {
 
 /* Guards the user's codes. */
 static pthread_mutex_t mutex = PTHREAD_MUTEX_INITIALIZER;
-static struct numbering user_codes;
+static struct ids user_codes;
 
 int error_last_used_class = MPI_ERR_LASTCODE;
 
@@ -134,7 +134,7 @@ static const char *predefined_string(int code)
 
 static struct user_code *user_code_of(int code)
 {
-    return numbering_find(&user_codes, (int64_t)code - FIRST_USER_CODE);
+    return ids_find_index(&user_codes, (int64_t)code - FIRST_USER_CODE);
 }
 
 static bool is_user_class(int code)
@@ -157,7 +157,7 @@ static int not_a_code(int code)
 static int add(int class, int *code)
 {
     struct user_code *user = calloc(1, sizeof *user);
-    int number = user ? numbering_add(&user_codes, user) : -1;
+    int number = user ? ids_add_index(&user_codes, user) : -1;
     if (number < 0) {
         free(user);
         return error_no_memory();
@@ -180,7 +180,7 @@ static int remove_code(int code, bool as_class)
         return error_fail(MPI_ERR_ARG, "error class %d still has %d codes", code, user->members);
     if (user->string)
         return error_fail(MPI_ERR_ARG, "error code %d still has a string", code);
-    numbering_remove(&user_codes, code - FIRST_USER_CODE);
+    ids_release(&user_codes, (uint32_t)(code - FIRST_USER_CODE));
     if (is_user_class(user->class))
         user_code_of(user->class)->members--;
     while (error_last_used_class > MPI_ERR_LASTCODE && !is_user_class(error_last_used_class))

@@ -1,13 +1,13 @@
 #include "ompi/core/fatal.h"
 
-#include "ompi/api/api.h"
+#include "ompi/core/api.h"
 #include "ompi/core/error_code.h"
-#include "ompi/core/runtime.h"
+#include "ompi/core/state.h"
 #include "opal/util/escape.h"
 
 #include <stdio.h>
 
-/* For the errors whose words say what is wrong, but not what to do. */
+/* For the errors whose message says what is wrong, but not what to do. */
 static const char *remedy_for(int code)
 {
     switch (code) {

@@ -1,20 +1,20 @@
 /* Handles as integers. A predefined handle is its own value; an object is numbered when first
  * asked, until it is freed. What is invalid converts to the null handle of its kind. */
-#include "ompi/api/api.h"
-#include "ompi/core/numbering.h"
+#include "ompi/core/api.h"
 #include "ompi/core/object.h"
+#include "opal/util/ids.h"
 
 #include <pthread.h>
 
 struct object_census object_census;
 
 static pthread_mutex_t mutex = PTHREAD_MUTEX_INITIALIZER;
-static struct numbering objects;
+static struct ids objects;
 
 void object_forget_integer(struct object *object)
 {
     pthread_mutex_lock(&mutex);
-    numbering_remove(&objects, object->integer - OBJECT_PREDEFINED_END);
+    ids_release(&objects, (uint32_t)(object->integer - OBJECT_PREDEFINED_END));
     object->integer = 0;
     pthread_mutex_unlock(&mutex);
 }
@@ -36,7 +36,7 @@ static int integer_of(void *handle, enum object_kind kind, const void *null)
         return predefined_integer(handle, null);
     pthread_mutex_lock(&mutex);
     if (!object->integer) {
-        int number = numbering_add(&objects, object);
+        int number = ids_add_index(&objects, object);
         object->integer = number < 0 ? 0 : OBJECT_PREDEFINED_END + number;
     }
     int integer = object->integer;
@@ -48,7 +48,7 @@ static void *handle_of(int integer, enum object_kind kind, void *null)
 {
     pthread_mutex_lock(&mutex);
     void *object =
-        object_of(numbering_find(&objects, (int64_t)integer - OBJECT_PREDEFINED_END), kind);
+        object_of(ids_find_index(&objects, (int64_t)integer - OBJECT_PREDEFINED_END), kind);
     pthread_mutex_unlock(&mutex);
     return object ? object : predefined_handle(integer, null);
 }

@@ -1,6 +1,6 @@
 #include "ompi/core/info.h"
 
-#include "ompi/api/api.h"
+#include "ompi/core/api.h"
 #include "ompi/core/argument.h"
 #include "ompi/core/object.h"
 

@@ -1,5 +1,5 @@
 /* What MPI_INFO_ENV and MPI_Info_create_env say of this process. */
-#include "ompi/api/api.h"
+#include "ompi/core/api.h"
 #include "ompi/core/argument.h"
 #include "ompi/core/info.h"
 #include "opal/accelerator/accelerator.h"

@@ -1,5 +1,5 @@
 /* MPI_Alloc_mem and MPI_Free_mem. */
-#include "ompi/api/api.h"
+#include "ompi/core/api.h"
 #include "ompi/core/argument.h"
 #include "ompi/core/info.h"
 

@@ -3,7 +3,7 @@
 #ifndef TERN_OMPI_CORE_OBJECT_H
 #define TERN_OMPI_CORE_OBJECT_H
 
-#include "ompi/core/runtime.h"
+#include "ompi/core/state.h"
 
 /* The ABI keeps every predefined handle below this. */
 enum { OBJECT_PREDEFINED_END = 4096 };

@@ -2,46 +2,46 @@
 #include "ompi/diagnosis/diagnosis.h"
 
 #include "ompi/comm/comm.h"
-#include "ompi/diagnosis/door.h"
+#include "ompi/diagnosis/query_socket.h"
 #include "ompi/diagnosis/view.h"
+#include "ompi/request/request.h"
 
 #include <unistd.h>
 #if __has_include(<sys/single_threaded.h>)
 #include <sys/single_threaded.h>
 #endif
 
-enum { MOST_ASKERS = 16 };
+enum { MOST_QUERIES = 16 };
 
-atomic_int diagnosis_outside_work;
-
-static int door = -1;
+static int listener = -1;
 static bool finalizing;
 
 /* A rank that cannot be asked works all the same. */
-static void open_door(void)
+static void open_listener(void)
 {
     struct sockaddr_un address;
-    socklen_t length = door_address(getpid(), &address);
-    door = door_socket();
-    if (door >= 0 &&
-        (bind(door, (struct sockaddr *)&address, length) || listen(door, MOST_ASKERS))) {
-        close(door);
-        door = -1;
+    socklen_t length = query_address(getpid(), &address);
+    listener = query_socket();
+    if (listener >= 0 &&
+        (bind(listener, (struct sockaddr *)&address, length) || listen(listener, MOST_QUERIES))) {
+        close(listener);
+        listener = -1;
     }
 }
 
-static void answer_door(struct pml *engine)
+static void answer_queries(struct pml *engine)
 {
-    for (int i = 0, asker; door >= 0 && i < MOST_ASKERS &&
-                           (asker = accept4(door, NULL, NULL, SOCK_CLOEXEC | SOCK_NONBLOCK)) >= 0;
+    for (int i = 0, query;
+         listener >= 0 && i < MOST_QUERIES &&
+         (query = accept4(listener, NULL, NULL, SOCK_CLOEXEC | SOCK_NONBLOCK)) >= 0;
          i++) {
-        uid_t user = door_other_end(asker).uid;
+        uid_t user = query_peer(query).uid;
         if (user == geteuid() || user == 0) {
             struct view view = {0};
             view_make(engine, &view);
-            send(asker, view.text.bytes, view.text.length, MSG_NOSIGNAL);
+            send(query, view.text.bytes, view.text.length, MSG_NOSIGNAL);
         }
-        close(asker);
+        close(query);
     }
 }
 
@@ -61,10 +61,10 @@ static void attend(struct pml *engine, enum hangs_occasion occasion)
         else
             dprintf(STDERR_FILENO, "%s", view.text.bytes);
     }
-    answer_door(engine);
+    answer_queries(engine);
 }
 
-static struct hangs_owner owner = {attend, view_name_call, &diagnosis_outside_work, false};
+static struct hangs_owner owner = {attend, view_name_call, &request_generalized_pending, false};
 
 void diagnosis_begin_init(void)
 {
@@ -76,7 +76,7 @@ void diagnosis_begin_init(void)
 int diagnosis_open(void)
 {
     object_census.is_on = hangs_settings_of(runtime.engine)->shows_leaks;
-    open_door();
+    open_listener();
     hangs_enable(runtime.engine, &owner);
     return MPI_SUCCESS;
 }
@@ -84,14 +84,14 @@ int diagnosis_open(void)
 void diagnosis_begin_finalize(void)
 {
     finalizing = true;
-    hangs_begin_leaving(runtime.engine, COMM_CHANNELS, COMM_CHANNELS); /* see comm_seclude_world */
+    hangs_begin_leaving(runtime.engine, COMM_CHANNELS, COMM_CHANNELS); /* see comm_isolate_world */
 }
 
 void diagnosis_close(void)
 {
     hangs_enable(runtime.engine, NULL);
-    if (door >= 0)
-        close(door);
+    if (listener >= 0)
+        close(listener);
     if (!object_census.is_on)
         return;
     while (pml_progress(runtime.engine))

@@ -1,11 +1,6 @@
+/* Reports of deadlocks, stalls and leaks: what MPI_Init and MPI_Finalize call to run them. */
 #ifndef TERN_OMPI_DIAGNOSIS_DIAGNOSIS_H
 #define TERN_OMPI_DIAGNOSIS_DIAGNOSIS_H
-
-#include <stdatomic.h>
-
-/* Operations under way that the program itself completes. While there are any, this rank is never
- * taken for deadlocked. */
-extern atomic_int diagnosis_outside_work;
 
 /* In MPI_Init, before anything can start a thread. */
 void diagnosis_begin_init(void);

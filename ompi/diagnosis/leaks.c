@@ -1,7 +1,7 @@
 /* What a program left behind at MPI_Finalize. */
-#include "ompi/core/errhandler.h"
-#include "ompi/core/request.h"
+#include "ompi/comm/errhandler.h"
 #include "ompi/diagnosis/view.h"
+#include "ompi/request/request.h"
 
 enum { MOST_NAMED = 8 };
 

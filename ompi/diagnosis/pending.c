@@ -1,7 +1,7 @@
 /* Finds the ranks among processes, asks all of them at once, and prints the answers by rank. */
 #include "ompi/diagnosis/pending.h"
 
-#include "ompi/diagnosis/door.h"
+#include "ompi/diagnosis/query_socket.h"
 #include "opal/sys/clock.h"
 
 #include <dirent.h>
@@ -14,8 +14,8 @@
 #include <sys/resource.h>
 #include <unistd.h>
 
-/* A rank looks at its door a few times a second, from its first second on. */
-enum { PATIENCE = 1500 * MILLISECOND, SERVE_EVERY_MS = 5, MOST_GENERATIONS = 64 };
+/* A rank checks its socket a few times a second, beginning a second after it starts. */
+enum { ANSWER_TIMEOUT = 1500 * MILLISECOND, SERVE_EVERY_MS = 5, MOST_GENERATIONS = 64 };
 
 struct process {
     pid_t pid, parent;
@@ -70,29 +70,29 @@ static bool add(struct census *census, pid_t pid, pid_t parent)
 static struct census take_census(void)
 {
     struct census census = {0};
-    DIR *folder = opendir("/proc");
-    for (const struct dirent *entry; folder && (entry = readdir(folder));) {
+    DIR *directory = opendir("/proc");
+    for (const struct dirent *entry; directory && (entry = readdir(directory));) {
         pid_t pid = (pid_t)strtol(entry->d_name, NULL, 10);
         if (pid > 0 &&
             !add(&census, pid, (pid_t)find_number(open_about(pid, "status"), '\n', "PPid:", NULL)))
             break;
     }
-    if (folder)
-        closedir(folder);
+    if (directory)
+        closedir(directory);
     return census;
 }
 
-/* A door that is crowded with earlier askers still shows a rank. */
-static void knock(struct process *process)
+/* A socket whose backlog is full cannot be asked, but still shows that the process is a rank. */
+static void connect_to(struct process *process)
 {
     struct sockaddr_un address;
-    socklen_t length = door_address(process->pid, &address);
-    int connection = door_socket();
+    socklen_t length = query_address(process->pid, &address);
+    int connection = query_socket();
     if (connection < 0)
         return;
     if (connect(connection, (struct sockaddr *)&address, length) != 0)
         process->is_rank = errno == EAGAIN;
-    else if ((process->is_rank = door_other_end(connection).pid == process->pid))
+    else if ((process->is_rank = query_peer(connection).pid == process->pid))
         process->connection = connection;
     if (process->connection < 0)
         close(connection);
@@ -108,7 +108,7 @@ static size_t ask_below(const struct census *census, pid_t pid, int generation)
     for (size_t i = 0; i < census->count; i++)
         if (census->processes[i].pid == pid) {
             if (!census->processes[i].is_rank)
-                knock(&census->processes[i]);
+                connect_to(&census->processes[i]);
             found = census->processes[i].is_rank;
         }
     if (found || generation == MOST_GENERATIONS)
@@ -155,7 +155,7 @@ static bool print_answer(const struct census *census, const struct process *proc
 /* Frees the census. False if some rank refused. */
 static bool print_answers(struct census census, FILE *to)
 {
-    uint64_t deadline = clock_nanoseconds() + PATIENCE;
+    uint64_t deadline = clock_nanoseconds() + ANSWER_TIMEOUT;
     bool all_willing = true;
     if (census.count)
         qsort(census.processes, census.count, sizeof *census.processes, by_rank);

@@ -1,8 +1,8 @@
 /* Puts the engine's operations into the program's terms: calls, ranks, tags and communicators. */
 #include "ompi/diagnosis/view.h"
 
-#include "ompi/api/api.h"
 #include "ompi/comm/comm.h"
+#include "ompi/core/api.h"
 #include "opal/util/escape.h"
 
 #include <dlfcn.h>
@@ -79,29 +79,29 @@ static bool is_terns_own(const struct hangs_operation *operation)
            (operation->group && operation->group->process_of != comm_world.sources.process_of);
 }
 
-struct wording {
+struct description {
     struct text *text;
     const struct hangs_operation *operation;
     bool done;
 };
 
-static void word_on(struct wording *wording, struct comm *comm, int peer)
+static void describe_on(struct description *description, struct comm *comm, int peer)
 {
     static const char *const purposes[COMM_CHANNELS] = {[CHANNEL_COLLECTIVE] = "for a collective",
                                                         [CHANNEL_CREATION] =
                                                             "to make a communicator",
                                                         [CHANNEL_PARTITIONED] = "partitioned"};
-    struct text *text = wording->text;
-    const struct hangs_operation *operation = wording->operation;
+    struct text *text = description->text;
+    const struct hangs_operation *operation = description->operation;
     enum comm_channel channel = channel_of(operation);
     if (peer == MATCH_ANY)
         text_add(text, "any rank");
     else if (!comm)
         text_add(text, "world rank %" PRIu32, operation->process);
-    else if (comm->peers[peer].process == (uint32_t)peer)
+    else if (comm_process(comm, peer) == (uint32_t)peer)
         text_add(text, "rank %d", peer);
     else
-        text_add(text, "rank %d (world rank %" PRIu32 ")", peer, comm->peers[peer].process);
+        text_add(text, "rank %d (world rank %" PRIu32 ")", peer, comm_process(comm, peer));
 
     if (channel != CHANNEL_USER)
         text_add(text, ", %s", purposes[channel]);
@@ -113,39 +113,39 @@ static void word_on(struct wording *wording, struct comm *comm, int peer)
         text_add(text, ", on ");
         text_add_comm(text, comm);
     }
-    wording->done = true;
+    description->done = true;
 }
 
-static void word_if_on(struct comm *comm, void *argument)
+static void describe_if_on(struct comm *comm, void *argument)
 {
-    struct wording *wording = argument;
-    const struct hangs_operation *operation = wording->operation;
+    struct description *description = argument;
+    const struct hangs_operation *operation = description->operation;
     uint32_t context = operation->label.context - channel_of(operation);
     bool is_world = comm == &comm_world && context == 0; /* even once it has been moved */
     if (operation->kind == HANGS_MESSAGE) {
         int source = operation->label.source;
-        if (!wording->done && (is_world || comm->context == context) && source >= 0 &&
+        if (!description->done && (is_world || comm->context == context) && source >= 0 &&
             source < comm->peer_count)
-            word_on(wording, comm, source);
+            describe_on(description, comm, source);
         return;
     }
-    for (int peer = 0; !wording->done && peer < comm->peer_count; peer++)
-        if (comm->peers[peer].process == operation->process &&
-            (is_world || comm->peers[peer].context == context))
-            word_on(wording, comm, peer);
+    int peer = group_rank(comm->peers, operation->process);
+    if (!description->done && peer != MPI_UNDEFINED &&
+        (is_world || comm_peer(comm, peer).context == context))
+        describe_on(description, comm, peer);
 }
 
 /* "rank 1, tag 7, on MPI_COMM_WORLD". */
 static void add_envelope(struct text *text, const struct hangs_operation *operation)
 {
-    struct wording wording = {text, operation, false};
+    struct description description = {text, operation, false};
     if (operation->group)
-        word_on(&wording, CONTAINER_OF(operation->group, struct comm, sources),
-                operation->label.source);
+        describe_on(&description, CONTAINER_OF(operation->group, struct comm, sources),
+                    operation->label.source);
     else if (operation->kind != HANGS_TRANSFER)
-        comm_each(word_if_on, &wording);
-    if (!wording.done)
-        word_on(&wording, NULL, 0);
+        comm_each(describe_if_on, &description);
+    if (!description.done)
+        describe_on(&description, NULL, 0);
 }
 
 struct search {
@@ -164,7 +164,7 @@ static bool hint_if_near(const struct hangs_operation *message, void *argument)
     struct match_label wanted = search->wanted->label, sent = message->label;
     const struct comm *comm = CONTAINER_OF(group, struct comm, sources);
     bool source_fits =
-        wanted.source == MATCH_ANY || comm->peers[wanted.source].process == message->process;
+        wanted.source == MATCH_ANY || comm_process(comm, wanted.source) == message->process;
     bool tag_fits = wanted.tag == MATCH_ANY || wanted.tag == sent.tag;
     if (source_fits + tag_fits + (wanted.context == sent.context) != 2)
         return true;
@@ -223,10 +223,11 @@ struct listing {
     size_t calls, count;
     uint32_t awaited;
     size_t told_count;
-    const void *told[MOST_LISTED * 8]; /* under their calls */
+    const void *told[MOST_LISTED * 8]; /* operations already listed under their calls */
 };
 
-/* Of several that could end the wait, the first other than this process. */
+/* Notes whom this process waits for. For a receive from any source, that is the first other rank.
+ */
 static void note_awaited(struct listing *listing, const struct hangs_operation *operation)
 {
     if (listing->awaited != NO_PROCESS || operation->kind == HANGS_MESSAGE)
@@ -236,7 +237,7 @@ static void note_awaited(struct listing *listing, const struct hangs_operation *
         const struct comm *comm = CONTAINER_OF(operation->group, struct comm, sources);
         int first_other = comm->rank == 0 && !comm->local && comm->size > 1;
         int source = operation->label.source;
-        listing->awaited = comm->peers[source == MATCH_ANY ? first_other : source].process;
+        listing->awaited = comm_process(comm, source == MATCH_ANY ? first_other : source);
     }
 }
 

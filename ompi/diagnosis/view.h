@@ -6,7 +6,8 @@
 
 struct comm;
 
-/* Short enough for one write to a pipe, and for a page of the board. What is over is cut off. */
+/* Short enough for one write to a pipe, and for a page of the host's shared memory. Longer text is
+ * cut off. */
 struct text {
     size_t length;
     char bytes[HANGS_PAGE - 64];

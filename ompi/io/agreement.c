@@ -1,7 +1,7 @@
 #include "ompi/io/agreement.h"
 
-#include "ompi/api/api.h"
-#include "ompi/core/request.h"
+#include "ompi/core/api.h"
+#include "ompi/request/request.h"
 
 #include <stdlib.h>
 
@@ -31,7 +31,8 @@ void agreement_close(struct agreement *agreement)
     free(agreement->summaries);
 }
 
-/* The last steps say that they are, in case a step failed for some other reason than a death. */
+/* The last vote and gather are marked as withdrawals. If the failure was not a death, the others
+ * would not otherwise learn of it. */
 int agreement_withdraw(struct agreement *agreement, int error)
 {
     failure_note(&agreement->loss, error);
@@ -108,14 +109,15 @@ static bool is_decided(const void *argument)
 }
 
 /* After a death, a program may close its files while other survivors still wait for it elsewhere.
- * So the last votes are left to themselves once any of the file's processes is lost, which is when
+ * So this stops waiting for the last votes once any of the file's processes is lost, which is when
  * a receive from any of them fails. */
 static void await_vote_or_loss(struct agreement *agreement, const struct request *vote)
 {
     struct race race = {.vote = &vote->pml};
     struct dt_buffer nothing = dt_contiguous(NULL, 0);
     pml_receive(runtime.engine, &race.watch, &agreement->comm->sources,
-                comm_pattern(agreement->comm, CHANNEL_USER, MATCH_ANY, TAG_NEVER_SENT), &nothing);
+                comm_match_bits(agreement->comm, CHANNEL_USER, MATCH_ANY, TAG_NEVER_SENT),
+                &nothing);
     pml_wait_until(runtime.engine, is_decided, &race);
     pml_cancel(runtime.engine, &race.watch);
     pml_wait(runtime.engine, &race.watch);

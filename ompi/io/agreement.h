@@ -1,8 +1,9 @@
 /* The steps that all of a file's processes take together, and what follows when one of them dies.
  *
- * Every collective call on a file is made of two persistent collectives, a vote and a gather, and
- * of shuffles, each of which follows a gather. Both depend on every process. So after a death one
- * step may succeed in some survivors and fail in others, and the next step fails in all.
+ * Every collective call on a file is made of two persistent collectives, a vote (an allreduce) and
+ * a gather (an allgather), and of shuffles (two-phase exchanges), each of which follows a gather.
+ * Both depend on every process. So after a death one step may succeed in some survivors and fail in
+ * others, and the next step fails in all.
  *
  * A process whose step fails cannot know what the others will do next. It *withdraws*: it starts
  * one more vote and one more gather, and waits for neither. That is all the others can need of it,
@@ -11,29 +12,10 @@
 #ifndef TERN_OMPI_IO_AGREEMENT_H
 #define TERN_OMPI_IO_AGREEMENT_H
 
-#include "ompi/core/argument.h"
+#include "ompi/core/failure.h"
 #include "ompi/io/hints.h"
 #include "ompi/io/pointer.h"
 #include "opal/util/spans.h"
-
-/* The first error, with its words, which otherwise belong to the thread that saw it. */
-struct failure {
-    int error;
-    char text[STATUS_TEXT_MAX];
-};
-
-static inline void failure_note(struct failure *failure, int error)
-{
-    if (error && !failure->error) {
-        failure->error = error;
-        argument_copy_text(failure->text, sizeof failure->text, status_text());
-    }
-}
-
-static inline int failure_recall(const struct failure *failure)
-{
-    return failure->error ? error_fail(failure->error, "%s", failure->text) : MPI_SUCCESS;
-}
 
 /* In a vote, each member becomes the largest that any process gave. */
 struct ballot {

@@ -1,8 +1,8 @@
-/* The calls that read and write. They differ in how they find their place, whom they involve, and
- * when they return. */
-#include "ompi/api/api.h"
-#include "ompi/core/request.h"
+/* The calls that read and write. They differ in how they find their position, whether they are
+ * collective, and when they return. */
+#include "ompi/core/api.h"
 #include "ompi/io/collective.h"
+#include "ompi/request/request.h"
 
 enum manner {
     READ = 0,

@@ -3,8 +3,9 @@
  */
 #include "ompi/io/collective.h"
 
-#include "ompi/core/request.h"
+#include "ompi/comm/raise.h"
 #include "ompi/io/shuffle.h"
+#include "ompi/request/request.h"
 
 #include <stdlib.h>
 
@@ -39,7 +40,7 @@ static int report(struct request *request, MPI_Status *status)
 
 static int cancel(struct request *request)
 {
-    (void)request; /* it is always too late */
+    (void)request; /* an access that has started cannot be cancelled */
     return MPI_SUCCESS;
 }
 
@@ -148,7 +149,7 @@ static void after_verdict(struct task *task)
     finish(task, lost ? lost : ballot_judge(&agreement->ballot, &task->failure, ""));
 }
 
-/* This also keeps every process until the aggregators have written. */
+/* The vote on the outcome also holds every process until the aggregators have written. */
 static void seek_verdict(struct task *task)
 {
     struct file *file = task->access.file;
@@ -180,7 +181,7 @@ static int by_offset(const void *left, const void *right)
     return (a->range.begin > b->range.begin) - (a->range.begin < b->range.begin);
 }
 
-/* It does unless the batches lie apart, and are a stripe each on average. */
+/* Two-phase I/O pays unless the batches do not interleave, and average at least a stripe each. */
 static bool shuffling_pays(const struct file *file)
 {
     struct summary *summaries = file->agreement.summaries;
@@ -296,7 +297,8 @@ int collective_run(struct access *access, int error, MPI_Status *status)
 int collective_start(struct access *access, int error, MPI_Request *request)
 {
     struct task *task = task_new(access, error, request);
-    /* Waiting for the other processes is then the only way to tell them. */
+    /* Without memory for a task, the only way to tell the other processes is to take part at once.
+     */
     if (!task)
         return collective_run(access, error ? error : error_no_memory(), MPI_STATUS_IGNORE);
     enqueue(task);

@@ -1,5 +1,5 @@
 /* The calls that read or change a file's properties, view and pointers. */
-#include "ompi/api/api.h"
+#include "ompi/core/api.h"
 #include "ompi/io/datarep.h"
 #include "ompi/io/file.h"
 

@@ -1,7 +1,7 @@
 #include "ompi/io/datarep.h"
 
 #include "datatype/external.h"
-#include "ompi/api/api.h"
+#include "ompi/core/api.h"
 #include "ompi/core/argument.h"
 
 #include <pthread.h>

@@ -1,4 +1,4 @@
-/* Data representations: the size and place that a type has in a file, and the way there. */
+/* Data representations: a type's size and layout in a file, and conversion to and from those. */
 #ifndef TERN_OMPI_IO_DATAREP_H
 #define TERN_OMPI_IO_DATAREP_H
 
@@ -37,7 +37,7 @@ int datarep_size(const struct datarep *datarep, const struct type *type, size_t 
 int datarep_layout(const struct datarep *datarep, const struct type *type,
                    struct dt_layout *layout);
 
-/* Lowers `*bytes` to what the most of the stream's next elements that fit take in a file. */
+/* Lowers `*bytes` to the size in a file of as many of the stream's next elements as fit in it. */
 int datarep_measure(const struct datarep *datarep, const struct datarep_stream *stream,
                     size_t *bytes);
 

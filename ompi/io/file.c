@@ -1,11 +1,6 @@
 /* What the collective calls on a file share. */
 #include "ompi/io/file.h"
 
-bool file_is_neighbour(const struct comm *comm, int rank)
-{
-    return exchange_find_local(&runtime.job->exchange, comm->peers[rank].process, &(uint32_t){0});
-}
-
 /* Linux's NFS client widens a write to the whole of a cached page, stale bytes and all, unless the
  * file has a lock. A lock also drops the cache, and its release sends the written bytes, so that a
  * process and its aggregator see each other's. Locks that stay within the host do all that too. */
@@ -37,7 +32,8 @@ void file_drain(struct file *file)
 
 int file_vote(struct file *file, int error, struct ballot *ballot, const char *what, int64_t same)
 {
-    /* Waiting runs the callbacks of other operations, which may word errors of their own. */
+    /* Waiting runs the callbacks of other operations, which may overwrite this thread's error
+     * message. */
     struct failure failure = {0};
     failure_note(&failure, error);
     file_drain(file);

@@ -3,7 +3,7 @@
 #ifndef TERN_OMPI_IO_FILE_H
 #define TERN_OMPI_IO_FILE_H
 
-#include "ompi/core/errhandler.h"
+#include "ompi/comm/errhandler.h"
 #include "ompi/io/agreement.h"
 #include "ompi/io/range_lock.h"
 #include "ompi/io/view.h"
@@ -71,9 +71,6 @@ static inline int file_check_access(const struct file *file, bool writes)
                           writes ? "reading" : "writing");
     return MPI_SUCCESS;
 }
-
-/* Whether a rank runs on this host. */
-bool file_is_neighbour(const struct comm *comm, int rank);
 
 /* Collective: returns an error in all if any process gives one, or if they differ in `same`, which
  * `what` names. Unless one has died, no process leaves before all have come. */

@@ -15,7 +15,7 @@ enum form { SWITCH, OCTAL = 8, DECIMAL = 10 };
 
 static const struct hint {
     const char *key;
-    size_t place;
+    size_t offset;
     enum form form;
 } known[] = {
     {"striping_unit", offsetof(struct hints, striping_unit), DECIMAL},
@@ -68,7 +68,7 @@ int hints_read(struct hints *hints, MPI_Info info)
     }
     for (const struct hint *hint = known; hint < known + LENGTH_OF(known); hint++)
         if (info_find(info, hint->key, text))
-            parse(hint->form, text, address_add(hints, (ptrdiff_t)hint->place));
+            parse(hint->form, text, address_add(hints, (ptrdiff_t)hint->offset));
     return MPI_SUCCESS;
 }
 
@@ -80,7 +80,7 @@ int hints_report(const struct hints *hints, const char *filename, MPI_Info *info
         {"mpi_memory_alloc_kinds", info_memory_kinds()},
         {"collective_buffering", buffers_collectively(hints) ? "true" : "false"}};
     for (size_t i = 0; i < LENGTH_OF(known); i++) {
-        int64_t value = *(const int64_t *)address_add(hints, (ptrdiff_t)known[i].place);
+        int64_t value = *(const int64_t *)address_add(hints, (ptrdiff_t)known[i].offset);
         (void)snprintf(numbers[i], sizeof numbers[i],
                        known[i].form == OCTAL ? "%04" PRIo64 : "%" PRId64, value);
         pairs[3 + i].key = known[i].key;

@@ -1,6 +1,7 @@
 /* A file's life from open to close. */
-#include "ompi/api/api.h"
-#include "ompi/comm/creation.h"
+#include "ompi/comm/raise.h"
+#include "ompi/construct/creation.h"
+#include "ompi/core/api.h"
 #include "ompi/core/info.h"
 #include "ompi/io/collective.h"
 #include "ompi/io/datarep.h"
@@ -81,7 +82,7 @@ static int check_mode(int amode)
                  : MPI_SUCCESS;
 }
 
-/* What a process can do alone, before the file is touched. */
+/* The checks and allocations that need neither the other processes nor the file. */
 static int prepare(struct file *file, const char *name, MPI_Info info)
 {
     char title[MPI_MAX_OBJECT_NAME];
@@ -114,8 +115,11 @@ static int agree_to_open(struct comm *parent, struct file *file, int amode, int 
 static int32_t local_rank_in(const struct comm *comm)
 {
     int32_t local_rank = 0;
-    for (int rank = 0; rank < comm->rank; rank++)
-        local_rank += file_is_neighbour(comm, rank);
+    const struct exchange *job = &runtime.job->exchange;
+    for (uint32_t i = 0; i < job->local_count; i++) {
+        int rank = group_rank(comm->peers, job->local_ranks[i]);
+        local_rank += rank != MPI_UNDEFINED && rank < comm->rank;
+    }
     return local_rank;
 }
 
@@ -157,14 +161,6 @@ static void complete_hints(const struct file *file, struct hints *hints, int64_t
     for (int writes = 0; writes < 2; writes++)
         if (!hints->sieve_bytes[writes])
             hints->sieve_bytes[writes] = local || writes ? 512 << 10 : 4 << 20;
-}
-
-static bool spans_hosts(const struct comm *comm)
-{
-    for (int rank = 0; rank < comm->size; rank++)
-        if (!file_is_neighbour(comm, rank))
-            return true;
-    return false;
 }
 
 /* Where nothing is written, or all are on one host, it does not matter how far locks reach. */
@@ -221,7 +217,7 @@ static int follow_first(struct file *file, const char *name, const struct ballot
 static int open_everywhere(struct file *file, const char *name)
 {
     struct ballot own = {0};
-    file->spans_hosts = spans_hosts(file->comm);
+    file->spans_hosts = comm_spans_hosts(file->comm);
     int error = file->comm->rank == 0 ? open_first(file, name, &own) : MPI_SUCCESS;
     struct ballot news = own;
     if (!(error = file_vote(file, error, &news, "", 0)))
@@ -240,7 +236,7 @@ int api_file_open(MPI_Comm comm, const char *filename, int amode, MPI_Info info,
         return error;
     MPI_Comm copy;
     struct file *file = NULL;
-    if (!(error = comm_split(parent, 0, 0, MPI_INFO_NULL, &copy))) {
+    if (!(error = comm_private_copy(parent, &copy))) {
         if (!(file = allocate(copy, amode)))
             api_comm_free(&copy);
         error = file ? prepare(file, filename, info) : error_no_memory();

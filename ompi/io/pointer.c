@@ -1,6 +1,6 @@
 #include "ompi/io/pointer.h"
 
-#include "ompi/api/api.h"
+#include "ompi/core/api.h"
 #include "ompi/io/file.h"
 #include "opal/sys/clock.h"
 
@@ -57,7 +57,7 @@ void pointer_join(struct shared_pointer *pointer, struct comm *comm, struct poin
     (void)snprintf(path, sizeof path, "/proc/%d/fd/%d", (int)address.process_id,
                    (int)address.descriptor);
     name_memory(wanted, "/memfd:", address.token);
-    if (!file_is_neighbour(comm, 0) || readlink(path, found, sizeof found - 1) < 0 ||
+    if (!comm_is_on_this_host(comm, 0) || readlink(path, found, sizeof found - 1) < 0 ||
         strncmp(found, wanted, strlen(wanted)) != 0)
         return;
     int descriptor = open(path, O_RDWR | O_CLOEXEC);
@@ -90,16 +90,15 @@ static void serve(struct pml_request *transfer)
         if (question->tag >= TAG_ANSWER && transfer->result.status == TERN_OK) {
             int rank = transfer->result.source;
             struct dt_buffer answer = dt_contiguous(&pointer->answer, sizeof pointer->answer);
-            struct match_label label = comm_label(comm, CHANNEL_USER, rank, (int)question->tag);
+            struct comm_address to = comm_address(comm, CHANNEL_USER, rank, (int)question->tag);
             pointer->answer = atomic_fetch_add(&pointer->page->value, question->step);
             pointer->page->answers++;
             question->tag = 0;
-            pml_send(runtime.engine, transfer, comm->peers[rank].process, label, &answer,
-                     PML_STANDARD);
+            pml_send(runtime.engine, transfer, to.process, to.envelope, &answer, PML_STANDARD);
         } else {
             struct dt_buffer room = dt_contiguous(question, sizeof *question);
             pml_receive(runtime.engine, transfer, &file_any_survivor,
-                        comm_pattern(comm, CHANNEL_USER, MATCH_ANY, TAG_QUESTION), &room);
+                        comm_match_bits(comm, CHANNEL_USER, MATCH_ANY, TAG_QUESTION), &room);
         }
     } while (!pml_when_done(runtime.engine, transfer, serve));
 }
@@ -139,8 +138,8 @@ static bool has_come(void *argument)
            clock_nanoseconds() >= turn->deadline;
 }
 
-/* Those who have asked go first. They are a round trip behind those who map the counter, which
- * would overtake them again and again if they did not allow for that. */
+/* A process that maps the counter lets those that ask by message go first. Their questions take a
+ * round trip, so without this wait they would be overtaken again and again. */
 static void give_way(struct shared_pointer *pointer)
 {
     struct turn turn = {pointer,

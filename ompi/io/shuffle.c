@@ -134,8 +134,8 @@ void side_send(struct side *side, struct part *part, int rank, enum file_tag tag
 {
     const struct comm *comm = side->shuffle->file->comm;
     part->messages[tag].side = side;
-    pml_send(runtime.engine, &part->messages[tag].request, comm->peers[rank].process,
-             comm_label(comm, CHANNEL_USER, rank, (int)tag), &data,
+    struct comm_address to = comm_address(comm, CHANNEL_USER, rank, (int)tag);
+    pml_send(runtime.engine, &part->messages[tag].request, to.process, to.envelope, &data,
              tag == TAG_HEADER ? PML_SYNCHRONOUS : PML_STANDARD);
 }
 
@@ -146,7 +146,7 @@ void side_receive(struct side *side, struct part *part, int rank, enum file_tag 
     part->messages[tag].side = side;
     pml_receive(runtime.engine, &part->messages[tag].request,
                 rank == MATCH_ANY ? &file_any_survivor : &comm->sources,
-                comm_pattern(comm, CHANNEL_USER, rank, (int)tag), &data);
+                comm_match_bits(comm, CHANNEL_USER, rank, (int)tag), &data);
 }
 
 static void resume(struct pml_request *request)

@@ -34,7 +34,7 @@ struct message {
     struct side *side; /* null unless it is under way */
 };
 
-/* A client's and an aggregator's business in a round, as one of them sees it. */
+/* What a client and an aggregator exchange in a round, as one of them sees it. */
 struct part {
     int peer; /* an aggregator's: the client's rank */
     struct header header;
@@ -47,7 +47,7 @@ struct round {
     struct span range;
     struct part *parts;
     size_t count;
-    size_t finished; /* how many messages are known to be */
+    size_t finished; /* how many messages are known to be done */
     char *window;
 };
 

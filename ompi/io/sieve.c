@@ -1,6 +1,6 @@
-/* Independent access. A batch moves in steps that each span at most the sieve's buffer, or one
- * block. A step of close blocks is read whole. It is written by scattering, or, if the user asks,
- * read, changed and written back. Any other step goes block by block. */
+/* Independent access, with data sieving. A batch moves in steps that each span at most the sieve's
+ * buffer, or one block. A step of close blocks is read whole. It is written by scattering, or, if
+ * the user asks, read, changed and written back. Any other step goes block by block. */
 #include "ompi/io/access.h"
 #include "ompi/io/scatter.h"
 

@@ -126,10 +126,10 @@ static int open_afresh(const char *name, int flags, mode_t mode, bool may_create
 
 static char *absolute_path(const char *name)
 {
-    char folder[PATH_MAX], *path;
-    if (name[0] == '/' || !getcwd(folder, sizeof folder))
+    char directory[PATH_MAX], *path;
+    if (name[0] == '/' || !getcwd(directory, sizeof directory))
         return strdup(name);
-    return asprintf(&path, "%s/%s", folder, name) < 0 ? NULL : path;
+    return asprintf(&path, "%s/%s", directory, name) < 0 ? NULL : path;
 }
 
 /* Finds out what the file system can do. */
@@ -152,10 +152,11 @@ static int examine(struct storage *storage, bool called_nfs, bool writable)
     storage->mappable = storage->kind == STORAGE_LOCAL && system.f_type != ZFS_MAGIC &&
                         S_ISREG(status.st_mode) && storage->readable;
 
-    /* Without locks to keep NFS's cache right (see file_lock_mode), this goes round the cache. */
+    /* Without locks to keep NFS's cache right (see file_lock_mode), direct access bypasses the
+     * cache. */
     if (kind == STORAGE_NFS && !storage->lockable && fcntl(descriptor, F_SETFL, O_DIRECT))
         return storage_fail("get locks or direct access on NFS for", storage->name);
-    /* What hides NFS may not pass direct access on, or may want it aligned. */
+    /* A layer that hides NFS may not pass direct access on, or may want it aligned. */
     if (called_nfs && kind != STORAGE_NFS && !storage->lockable && writable)
         return error_fail(MPI_ERR_UNSUPPORTED_OPERATION,
                           "cannot write '%.300s' safely: NFS needs locks, and they are refused",

@@ -26,7 +26,7 @@ struct storage {
     struct link locks; /* the range_locks that this process holds or waits for */
 };
 
-/* Words errno. */
+/* Sets the error's message from errno, and returns its class. */
 COLD int storage_fail(const char *verb, const char *name);
 
 /* Only the `first` process to open a file creates it, with the hints' stripes and permissions.

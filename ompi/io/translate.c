@@ -1,7 +1,7 @@
 /* A type's layout in a file of another representation. Its constructors are called again, on
  * blocks of bytes in place of the predefined types. So distances that were given in items scale,
  * and those given in bytes stay, as the standard asks. */
-#include "ompi/api/api.h"
+#include "ompi/core/api.h"
 #include "ompi/io/datarep.h"
 
 #include <stdlib.h>

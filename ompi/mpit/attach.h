@@ -1,3 +1,4 @@
+/* MPI_T, as MPI_Init and MPI_Finalize see it. */
 #ifndef TERN_OMPI_MPIT_ATTACH_H
 #define TERN_OMPI_MPIT_ATTACH_H
 

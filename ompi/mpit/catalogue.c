@@ -125,7 +125,7 @@ int api_t_enum_get_item(MPI_T_enum enumtype, int indx, int *value, char *name, i
 
 /* ---- Categories ---- */
 
-/* A name of one word is its own. Only transports and ob1 have a second word to themselves. */
+/* The category is a name's first word, or its first two for a transport and for pml_ob1. */
 static struct param_name category_of(const char *name)
 {
     size_t length = strcspn(name, "_");
@@ -138,14 +138,14 @@ static struct param_name category_of(const char *name)
 
 static void note_category(struct param_name category)
 {
-    int place = 0;
-    while (place < category_count && strcmp(categories[place].text, category.text) != 0)
-        place++;
-    if (place == category_count && place < MOST_CATEGORIES)
+    int slot = 0;
+    while (slot < category_count && strcmp(categories[slot].text, category.text) != 0)
+        slot++;
+    if (slot == category_count && slot < MOST_CATEGORIES)
         categories[category_count++] = category;
 }
 
-/* The number of items that have categories. It grows if MPI_Init opens a transport of a new name.
+/* Returns how many items have categories. It grows if MPI_Init opens a transport of a new name.
  */
 static int update_categories(void)
 {

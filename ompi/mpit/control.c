@@ -1,6 +1,6 @@
 /* Control variables: one for each parameter. MPI_Init reads them all, so they can be written only
  * before it. */
-#include "ompi/core/runtime.h"
+#include "ompi/core/state.h"
 #include "ompi/mpit/mpit.h"
 #include "opal/param/value.h"
 

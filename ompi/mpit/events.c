@@ -128,7 +128,8 @@ int api_t_source_get_timestamp(int source_index, MPI_Count *timestamp)
 /* ---- Delivery ---- */
 
 /* A callback runs in the middle of an MPI call, so one that promises to keep to the restricted
- * calls is preferred. One that promises nothing is still better served than dropped. */
+ * calls is preferred. One with no such promise is still called, rather than have its events
+ * dropped. */
 static const MPI_T_cb_safety levels[] = {MPI_T_CB_REQUIRE_MPI_RESTRICTED,
                                          MPI_T_CB_REQUIRE_THREAD_SAFE,
                                          MPI_T_CB_REQUIRE_ASYNC_SIGNAL_SAFE, MPI_T_CB_REQUIRE_NONE};
@@ -157,7 +158,7 @@ static struct link registrations = {&registrations, &registrations};
 static bool delivering;
 static struct instance current; /* its time is 0 outside a callback */
 
-/* The place of the callback to use; or past the last. */
+/* The index in `levels` of the callback to use; past the last if there is none. */
 static size_t level_of(const struct registration *registration)
 {
     size_t level = 0;

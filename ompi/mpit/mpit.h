@@ -4,7 +4,7 @@
 #ifndef TERN_OMPI_MPIT_MPIT_H
 #define TERN_OMPI_MPIT_MPIT_H
 
-#include "ompi/api/api.h"
+#include "ompi/core/api.h"
 #include "pml/observer/inspect.h"
 
 /* ---- attach.c ---- */
@@ -17,7 +17,7 @@ extern struct pml *mpit_engine;
 int mpit_enter(void);
 int mpit_leave(int error);
 
-/* Tells the engine what is wanted of it now. */
+/* Tells the engine which counters and events are now in use. */
 void mpit_renew_interest(void);
 
 bool mpit_is_internal(uint32_t context);
@@ -30,14 +30,14 @@ bool mpit_holds(const struct link *list, const void *handle);
 /* The name of each item of one kind; null for any other index. An item keeps its index. */
 typedef const char *mpit_names(int index);
 
-/* Whole calls, which enter and leave. */
+/* These implement whole MPI_T calls, with mpit_enter and mpit_leave. */
 int mpit_get_num(mpit_names *names, int *count);
 int mpit_get_index(mpit_names *names, const char *name, int *index);
 
 /* Enters, and checks the index. */
 int mpit_enter_at(mpit_names *names, int index);
 
-/* Results, for which the caller may have passed a null pointer. */
+/* These store results, for which the caller may have passed a null pointer. */
 void mpit_give_text(const char *text, char *buffer, int *length);
 void mpit_give(int value, int *to);
 void mpit_give_type(MPI_Datatype type, const struct param *choices, MPI_Datatype *datatype,
@@ -56,7 +56,7 @@ void control_free_handles(void);
 mpit_names performance_name;
 bool performance_counts(void);
 
-/* Just after the engine comes, and just before it goes. */
+/* Called just after the engine opens, and just before it closes. */
 void performance_attach(void);
 void performance_detach(void);
 void performance_free_sessions(void);

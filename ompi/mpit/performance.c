@@ -1,5 +1,5 @@
 /* Performance variables. Queues are measured when they are read. Traffic is counted by the engine
- * while any counter is started, and a handle adds up the intervals in which it was. */
+ * while any counter is started, and a handle adds up the intervals in which it was started. */
 #include "ompi/comm/comm.h"
 #include "ompi/mpit/mpit.h"
 #include "opal/param/names.h"
@@ -53,7 +53,7 @@ static struct counter counter_of(int index)
     return counter;
 }
 
-/* A counter's is valid until the next call. */
+/* A counter's name is valid until the next call. */
 const char *performance_name(int index)
 {
     static char name[2 * PARAM_NAME_MAX];
@@ -72,10 +72,10 @@ void performance_attach(void)
 {
     const char *name;
     for (size_t i = 0; (name = pml_transport_name(mpit_engine, i)); i++) {
-        struct param_name *place = transports;
-        while (*place->text && strcmp(place->text, name) != 0)
-            place++;
-        snprintf(place->text, sizeof place->text, "%s", name);
+        struct param_name *slot = transports;
+        while (*slot->text && strcmp(slot->text, name) != 0)
+            slot++;
+        snprintf(slot->text, sizeof slot->text, "%s", name);
     }
 }
 
@@ -137,7 +137,7 @@ struct handle {
     int index, count;
     uint32_t context; /* of its communicator, which need not outlive it */
     bool started;
-    uint64_t value, seen; /* a counter's, when the engine's count was `seen` */
+    uint64_t value, seen; /* a counter's value when the engine's count was `seen` */
 };
 
 static struct link sessions = {&sessions, &sessions};
@@ -301,7 +301,8 @@ static void reset(struct handle *handle)
     handle->value = 0;
 }
 
-/* A gauge refuses if it is named, and otherwise ignores the action. */
+/* A gauge cannot be started, stopped or reset. That is an error for its own handle, and is ignored
+ * for MPI_T_PVAR_ALL_HANDLES. */
 static int act(MPI_T_pvar_session session, MPI_T_pvar_handle handle,
                void (*action)(struct handle *), int refusal)
 {

@@ -2,9 +2,6 @@ libmpi_abi_la_SOURCES += \
 	ompi/p2p/bsend.c \
 	ompi/p2p/bsend.h \
 	ompi/p2p/bsend_buffer.c \
-	ompi/p2p/complete.c \
-	ompi/p2p/control.c \
-	ompi/p2p/generalized.c \
 	ompi/p2p/operation.c \
 	ompi/p2p/operation.h \
 	ompi/p2p/pairing.c \
@@ -13,5 +10,4 @@ libmpi_abi_la_SOURCES += \
 	ompi/p2p/probe.c \
 	ompi/p2p/receive.c \
 	ompi/p2p/send.c \
-	ompi/p2p/sendrecv.c \
-	ompi/p2p/status.c
+	ompi/p2p/sendrecv.c

@@ -62,7 +62,7 @@ static int send_buffered(const struct operation *operation, struct buffered **he
     if (!message)
         return error_no_memory();
 
-    /* Earlier messages may have left without our having heard. */
+    /* Earlier messages may have been sent without their slots being released yet. */
     int error;
     for (bool moved = true; (error = take_slot(operation, &message->slot)) && moved;)
         moved = pml_progress(runtime.engine);
@@ -72,8 +72,8 @@ static int send_buffered(const struct operation *operation, struct buffered **he
             operation_start_null(&message->pml);
             error = error_class_of(TERN_DEVICE);
         } else {
-            pml_send(runtime.engine, &message->pml, operation->process, operation->label, &packed,
-                     PML_CANCELLABLE);
+            pml_send(runtime.engine, &message->pml, operation->process, operation->envelope,
+                     &packed, PML_CANCELLABLE);
             if (pml_is_done(&message->pml))
                 error = request_read_result(&message->pml, NULL, MPI_STATUS_IGNORE);
         }

@@ -1,8 +1,8 @@
 /* Attaching, flushing and detaching buffers, and finding room in them. */
-#include "ompi/api/api.h"
+#include "ompi/core/api.h"
 #include "ompi/core/argument.h"
-#include "ompi/core/request.h"
 #include "ompi/p2p/bsend.h"
+#include "ompi/request/request.h"
 
 #include <stdlib.h>
 
@@ -148,7 +148,7 @@ static void begin_flush(struct bsend_buffer *buffer, struct flush *flush)
     list_append(&buffer->flushes, &flush->link);
 }
 
-/* Returns what the buffer was. */
+/* Returns a copy of the buffer as it was before any detaching. */
 static struct bsend_buffer flush_and_wait(struct bsend_buffer **holder, bool detaches)
 {
     struct flush flush = {0};

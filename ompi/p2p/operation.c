@@ -23,7 +23,7 @@ int operation_check_send(struct operation *operation, const void *buf, MPI_Count
         return error;
     if (tag < 0)
         return bad_tag(tag);
-    if ((unsigned)dest < (unsigned)operation->comm->peer_count)
+    if (comm_has_peer(operation->comm, dest))
         operation_address(operation, dest, tag);
     else if (!operation->is_null)
         return bad_rank(operation->comm, "destination", dest);

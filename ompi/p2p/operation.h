@@ -3,16 +3,16 @@
 #ifndef TERN_OMPI_P2P_OPERATION_H
 #define TERN_OMPI_P2P_OPERATION_H
 
-#include "ompi/api/api.h"
 #include "ompi/comm/comm.h"
-#include "ompi/core/request.h"
+#include "ompi/core/api.h"
+#include "ompi/request/request.h"
 #include "ompi/type/type.h"
 
 struct operation {
     struct dt_buffer data;
-    struct match_label label; /* a receive's pattern */
-    uint32_t process;         /* a send's destination */
-    bool is_null;             /* the peer is MPI_PROC_NULL */
+    struct match_label envelope; /* or a receive's match bits */
+    uint32_t process;            /* a send's destination */
+    bool is_null;                /* the peer is MPI_PROC_NULL */
     struct comm *comm;
     struct type *type; /* to be kept alive while the operation is pending; or null */
 };
@@ -25,19 +25,20 @@ int operation_check_receive(struct operation *operation, void *buf, MPI_Count co
 
 static ALWAYS_INLINE void operation_address(struct operation *operation, int dest, int tag)
 {
-    operation->label = comm_label(operation->comm, CHANNEL_USER, dest, tag);
-    operation->process = operation->comm->peers[dest].process;
+    struct comm_address to = comm_address(operation->comm, CHANNEL_USER, dest, tag);
+    operation->envelope = to.envelope;
+    operation->process = to.process;
 }
 
 static ALWAYS_INLINE void operation_expect(struct operation *operation, int source, int tag)
 {
     _Static_assert((int)MPI_ANY_SOURCE == (int)MATCH_ANY, "a source needs no translation");
-    operation->label =
-        comm_pattern(operation->comm, CHANNEL_USER, source, tag == MPI_ANY_TAG ? MATCH_ANY : tag);
+    operation->envelope = comm_match_bits(operation->comm, CHANNEL_USER, source,
+                                          tag == MPI_ANY_TAG ? MATCH_ANY : tag);
 }
 
-/* The usual case of the checks: sound arguments, a real peer and a predefined type. These call
- * nothing, so the operation can stay in registers. False decides nothing. */
+/* The usual case of the checks: sound arguments, a real peer and a predefined type. These make no
+ * calls, so the operation can stay in registers. After false, the caller runs the full checks. */
 static ALWAYS_INLINE bool operation_is_plain(struct operation *operation, const void *buf,
                                              MPI_Count count, MPI_Datatype datatype, MPI_Comm comm)
 {
@@ -52,7 +53,7 @@ static ALWAYS_INLINE bool operation_is_plain_send(struct operation *operation, c
                                                   int tag, MPI_Comm comm)
 {
     if (UNLIKELY(!operation_is_plain(operation, buf, count, datatype, comm) || tag < 0 ||
-                 (unsigned)dest >= (unsigned)operation->comm->peer_count))
+                 !comm_has_peer(operation->comm, dest)))
         return false;
     operation_address(operation, dest, tag);
     return true;
@@ -79,7 +80,7 @@ static ALWAYS_INLINE void operation_start_send(const struct operation *operation
     if (UNLIKELY(operation->is_null))
         operation_start_null(request);
     else
-        pml_send(runtime.engine, request, operation->process, operation->label, &operation->data,
+        pml_send(runtime.engine, request, operation->process, operation->envelope, &operation->data,
                  mode);
 }
 
@@ -89,7 +90,7 @@ static ALWAYS_INLINE void operation_start_receive(const struct operation *operat
     if (UNLIKELY(operation->is_null))
         operation_start_null(request);
     else
-        pml_receive(runtime.engine, request, &operation->comm->sources, operation->label,
+        pml_receive(runtime.engine, request, &operation->comm->sources, operation->envelope,
                     &operation->data);
 }
 
@@ -97,7 +98,7 @@ static ALWAYS_INLINE void operation_start_receive(const struct operation *operat
 static ALWAYS_INLINE bool operation_send_now(const struct operation *operation)
 {
     return UNLIKELY(operation->is_null) ||
-           pml_send_now(runtime.engine, operation->process, operation->label, &operation->data);
+           pml_send_now(runtime.engine, operation->process, operation->envelope, &operation->data);
 }
 
 /* A request that keeps the operation's communicator and type alive; null without memory. */
@@ -126,14 +127,14 @@ int operation_keep(const struct operation *operation, const struct request_class
                    size_t bytes, struct request **request);
 
 /* Around a blocking call, whose type or communicator another thread may free meanwhile. */
-static ALWAYS_INLINE void operation_hold(const struct operation *operation)
+static ALWAYS_INLINE void operation_retain(const struct operation *operation)
 {
     if (UNLIKELY(operation->type))
         type_retain(operation->type);
     comm_retain(operation->comm);
 }
 
-static ALWAYS_INLINE void operation_let_go(const struct operation *operation)
+static ALWAYS_INLINE void operation_release(const struct operation *operation)
 {
     if (UNLIKELY(operation->type))
         type_release(operation->type);

@@ -13,7 +13,7 @@ static uint64_t tags_given;
 static bool tags_are_free(uint32_t first, uint32_t count)
 {
     for (struct link *link = senders.next; link != &senders; link = link->next) {
-        const struct greeting *other = &CONTAINER_OF(link, struct pairing, sender_link)->greeting;
+        const struct pairing_setup *other = &CONTAINER_OF(link, struct pairing, sender_link)->setup;
         if ((first - other->first_tag) % TAGS < other->messages ||
             (other->first_tag - first) % TAGS < count)
             return false;
@@ -21,37 +21,37 @@ static bool tags_are_free(uint32_t first, uint32_t count)
     return true;
 }
 
-/* Tags are given out in a circle rather than reused at once, as the messages of a request that
+/* Tags are given out cyclically rather than reused at once, as the messages of a request that
  * has been freed may still be waiting for their receives. */
 static void take_tags(struct pairing *pairing)
 {
-    struct greeting *greeting = &pairing->greeting;
+    struct pairing_setup *setup = &pairing->setup;
     pthread_mutex_lock(&mutex);
     do {
-        greeting->first_tag = tags_given % TAGS;
-        tags_given += greeting->messages;
-    } while (tags_given > TAGS && !tags_are_free(greeting->first_tag, greeting->messages));
+        setup->first_tag = tags_given % TAGS;
+        tags_given += setup->messages;
+    } while (tags_given > TAGS && !tags_are_free(setup->first_tag, setup->messages));
     list_append(&senders, &pairing->sender_link);
     pthread_mutex_unlock(&mutex);
 }
 
 int32_t pairing_tag(const struct pairing *pairing, uint32_t index)
 {
-    return MATCH_ANY - 1 - (int32_t)((pairing->greeting.first_tag + index) % TAGS);
+    return MATCH_ANY - 1 - (int32_t)((pairing->setup.first_tag + index) % TAGS);
 }
 
-struct pairing *pairing_new(bool sends, struct greeting greeting)
+struct pairing *pairing_new(bool sends, struct pairing_setup setup)
 {
     struct pairing *pairing = malloc(sizeof *pairing);
     if (!pairing)
         return NULL;
-    *pairing = (struct pairing){.greeting = greeting, .sends = sends};
+    *pairing = (struct pairing){.setup = setup, .sends = sends};
     if (sends)
         take_tags(pairing);
     return pairing;
 }
 
-static void on_greeting(struct pml_request *done)
+static void on_setup(struct pml_request *done)
 {
     struct pairing *pairing = CONTAINER_OF(done, struct pairing, pml);
     pthread_mutex_lock(&mutex);
@@ -70,13 +70,13 @@ static void on_greeting(struct pml_request *done)
 void pairing_start(struct pairing *pairing, struct operation operation)
 {
     pairing->comm = operation.comm;
-    operation.data = dt_contiguous(&pairing->greeting, sizeof pairing->greeting);
+    operation.data = dt_contiguous(&pairing->setup, sizeof pairing->setup);
     if (pairing->sends)
         operation_start_send(&operation, &pairing->pml, PML_CANCELLABLE);
     else
         operation_start_receive(&operation, &pairing->pml);
-    if (!pml_when_done(runtime.engine, &pairing->pml, on_greeting))
-        on_greeting(&pairing->pml);
+    if (!pml_when_done(runtime.engine, &pairing->pml, on_setup))
+        on_setup(&pairing->pml);
 }
 
 void pairing_await(struct pairing *pairing, void (*when_made)(void *), void *argument)
@@ -101,14 +101,16 @@ void pairing_free(struct pairing *pairing)
     if (pairing->sends)
         list_remove(&pairing->sender_link);
     pairing->abandoned = pairing->comm && !pairing->made;
-    if (pairing->abandoned)
+    if (pairing->abandoned) {
         list_append(&abandoned, &pairing->abandoned_link);
-    else
+        pairing->comm->on_destroy = pairing_leave_comm;
+    } else {
         free(pairing);
+    }
     pthread_mutex_unlock(&mutex);
 }
 
-/* A sender's greeting needs no communicator, and its receiver may still want it. */
+/* A sender's setup message needs no communicator, and its receiver may still want it. */
 void pairing_leave_comm(const struct comm *comm)
 {
     pthread_mutex_lock(&mutex);

@@ -1,5 +1,6 @@
 /* Partitioned communication. The sender cuts its buffer into messages, each of one or more
  * partitions, and each leaves as soon as its partitions are ready. */
+#include "ompi/comm/raise.h"
 #include "ompi/core/argument.h"
 #include "ompi/core/info.h"
 #include "ompi/p2p/pairing.h"
@@ -25,7 +26,7 @@ struct partitioned {
     struct dt_view view;
     atomic_bool *marked; /* sender: for each partition */
     atomic_int unfinished;
-    atomic_bool posted; /* receiver: this round's receives are */
+    atomic_bool posted; /* receiver: this round's receives have been posted */
 };
 
 /* ---- Parts ---- */
@@ -34,12 +35,12 @@ struct partitioned {
 static int cut_into_parts(struct partitioned *whole)
 {
     struct dt_buffer data = dt_view(&whole->view, whole->operation.data);
-    whole->parts = calloc(whole->pairing->greeting.messages, sizeof *whole->parts);
-    for (uint32_t i = 0; whole->parts && i < whole->pairing->greeting.messages; i++) {
-        size_t offset = size_min(i * whole->pairing->greeting.message_bytes, data.bytes);
+    whole->parts = calloc(whole->pairing->setup.messages, sizeof *whole->parts);
+    for (uint32_t i = 0; whole->parts && i < whole->pairing->setup.messages; i++) {
+        size_t offset = size_min(i * whole->pairing->setup.message_bytes, data.bytes);
         whole->parts[i].whole = whole;
         whole->parts[i].data = dt_view_part(
-            data, offset, size_min(whole->pairing->greeting.message_bytes, data.bytes - offset));
+            data, offset, size_min(whole->pairing->setup.message_bytes, data.bytes - offset));
     }
     return whole->parts ? MPI_SUCCESS : error_no_memory();
 }
@@ -56,7 +57,7 @@ static void launch(struct partitioned *whole, uint32_t index)
     struct part *part = &whole->parts[index];
     struct operation operation = whole->operation;
     operation.data = part->data;
-    operation.label.tag = pairing_tag(whole->pairing, index);
+    operation.envelope.tag = pairing_tag(whole->pairing, index);
     if (whole->sends)
         operation_start_send(&operation, &part->pml, PML_STANDARD);
     else
@@ -80,7 +81,7 @@ static void post_receives(void *argument)
         request_finish(whole->request, error);
         return;
     }
-    uint32_t messages = whole->pairing->greeting.messages;
+    uint32_t messages = whole->pairing->setup.messages;
     struct part *parts = whole->parts;
     atomic_store(&whole->unfinished, (int)messages);
     for (uint32_t i = 0; i < messages; i++)
@@ -100,10 +101,10 @@ static int start(struct request *request)
         int each = whole->partitions_per_message;
         for (int i = 0; i < whole->partitions; i++)
             atomic_init(&whole->marked[i], false);
-        for (int i = 0; i < (int)whole->pairing->greeting.messages; i++)
+        for (int i = 0; i < (int)whole->pairing->setup.messages; i++)
             atomic_init(&whole->parts[i].unready,
                         (int)size_min(each, whole->partitions - i * each));
-        atomic_store(&whole->unfinished, (int)whole->pairing->greeting.messages);
+        atomic_store(&whole->unfinished, (int)whole->pairing->setup.messages);
         if (whole->partitions == 0) {
             launch(whole, 0);
             follow(whole->parts);
@@ -129,18 +130,18 @@ static int report(struct request *request, MPI_Status *status)
         return setup_error(whole);
     int error = MPI_SUCCESS;
     size_t bytes = 0;
-    for (uint32_t i = 0; !error && i < whole->pairing->greeting.messages; i++) {
+    for (uint32_t i = 0; !error && i < whole->pairing->setup.messages; i++) {
         error = request_read_result(&whole->parts[i].pml, NULL, MPI_STATUS_IGNORE);
         bytes += size_min(whole->parts[i].pml.result.bytes, whole->parts[i].data.bytes);
     }
-    const struct pml_result *greeted = &whole->pairing->pml.result;
+    const struct pml_result *paired = &whole->pairing->pml.result;
     if (whole->sends)
         status_fill(status, MPI_ANY_SOURCE, MPI_ANY_TAG, 0, false);
     else
-        status_fill(status, greeted->source, greeted->tag, bytes, false);
+        status_fill(status, paired->source, paired->tag, bytes, false);
     if (error == MPI_ERR_TRUNCATE)
         return error_fail(error, "the sender's partitions have %llu bytes, the receiver's only %zu",
-                          (unsigned long long)whole->pairing->greeting.bytes,
+                          (unsigned long long)whole->pairing->setup.bytes,
                           whole->operation.data.bytes);
     return error;
 }
@@ -163,20 +164,21 @@ static int plan_sending(struct partitioned *whole)
     size_t each = (partitions - 1) / MOST_MESSAGES + 1;
     uint32_t messages = (uint32_t)((partitions - 1) / each + 1);
     whole->partitions_per_message = (int)each;
-    whole->pairing = pairing_new(true, (struct greeting){.bytes = bytes,
-                                                         .message_bytes = bytes / partitions * each,
-                                                         .messages = messages,
-                                                         .partitions = (uint32_t)partitions,
-                                                         .message_partitions = (uint32_t)each});
+    whole->pairing =
+        pairing_new(true, (struct pairing_setup){.bytes = bytes,
+                                                 .message_bytes = bytes / partitions * each,
+                                                 .messages = messages,
+                                                 .partitions = (uint32_t)partitions,
+                                                 .message_partitions = (uint32_t)each});
     whole->marked = calloc(partitions, sizeof *whole->marked);
     return whole->pairing && whole->marked ? cut_into_parts(whole) : error_no_memory();
 }
 
-/* One empty message is all that MPI_PROC_NULL has to say. */
+/* A receive from MPI_PROC_NULL gets no setup message, so the default is one empty message. */
 static int plan_receiving(struct partitioned *whole)
 {
     whole->pairing = pairing_new(
-        false, (struct greeting){.messages = 1, .partitions = 1, .message_partitions = 1});
+        false, (struct pairing_setup){.messages = 1, .partitions = 1, .message_partitions = 1});
     return whole->pairing ? MPI_SUCCESS : error_no_memory();
 }
 
@@ -184,7 +186,7 @@ static int make_request(struct operation *operation, bool sends, int partitions,
                         MPI_Request *handle)
 {
     struct request *request;
-    operation->label.context += CHANNEL_PARTITIONED - CHANNEL_USER;
+    operation->envelope.context += CHANNEL_PARTITIONED - CHANNEL_USER;
     int error = operation_keep(operation, &partitioned_class, sizeof(struct partitioned), &request);
     if (error)
         return error;
@@ -299,15 +301,15 @@ struct message_range {
  * its share of the sender's partitions. */
 static struct message_range messages_of(const struct partitioned *whole, size_t partition)
 {
-    const struct greeting *greeting = &whole->pairing->greeting;
+    const struct pairing_setup *setup = &whole->pairing->setup;
     size_t partitions = (size_t)whole->partitions, bytes = whole->operation.data.bytes / partitions;
-    size_t begin = partition * bytes, end = begin + bytes, each = greeting->message_bytes;
+    size_t begin = partition * bytes, end = begin + bytes, each = setup->message_bytes;
     if (!bytes || !each) {
-        begin = partition * greeting->partitions / partitions;
-        end = ((partition + 1) * greeting->partitions + partitions - 1) / partitions;
-        each = greeting->message_partitions;
+        begin = partition * setup->partitions / partitions;
+        end = ((partition + 1) * setup->partitions + partitions - 1) / partitions;
+        each = setup->message_partitions;
     }
-    size_t last = greeting->messages - 1;
+    size_t last = setup->messages - 1;
     return (struct message_range){size_min(begin / each, last), size_min((end - 1) / each, last)};
 }
 

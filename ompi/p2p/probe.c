@@ -1,4 +1,5 @@
 /* Probes, matched probes, and the receives of matched messages. */
+#include "ompi/comm/raise.h"
 #include "ompi/p2p/operation.h"
 
 #include <stdlib.h>
@@ -19,7 +20,7 @@ static int look(const struct operation *operation, bool block, int *flag, MPI_St
     enum tern_status outcome =
         operation->is_null
             ? TERN_OK
-            : pml_probe(runtime.engine, &comm->sources, operation->label, block, &found, taken);
+            : pml_probe(runtime.engine, &comm->sources, operation->envelope, block, &found, taken);
     comm_release(comm);
     *flag = outcome == TERN_OK;
     if (*flag)

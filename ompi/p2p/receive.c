@@ -4,11 +4,11 @@
 static ALWAYS_INLINE int receive_and_wait(const struct operation *operation, MPI_Status *status)
 {
     struct pml_request request;
-    operation_hold(operation);
+    operation_retain(operation);
     operation_start_receive(operation, &request);
     pml_wait(runtime.engine, &request);
     int error = request_read_result(&request, operation->type, status);
-    operation_let_go(operation);
+    operation_release(operation);
     return error;
 }
 

@@ -9,10 +9,10 @@ static NOINLINE int send_and_wait(const void *buf, MPI_Count count, MPI_Datatype
     int error = operation_check_send(&operation, buf, count, datatype, dest, tag, comm);
     if (error)
         return error;
-    operation_hold(&operation);
+    operation_retain(&operation);
     operation_start_send(&operation, &request, mode);
     pml_wait(runtime.engine, &request);
-    operation_let_go(&operation);
+    operation_release(&operation);
     return request_read_result(&request, NULL, MPI_STATUS_IGNORE);
 }
 

@@ -46,8 +46,8 @@ static int start(struct exchange_state *state, bool replaces, unsigned mode)
         }
         send->data = dt_contiguous(state->copy, send->data.bytes);
     }
-    operation_hold(send);
-    operation_hold(&state->receive);
+    operation_retain(send);
+    operation_retain(&state->receive);
     operation_start_receive(&state->receive, &state->receiving.pml);
     send->is_null = sent;
     if (!sent)
@@ -65,13 +65,13 @@ static int report(const struct exchange_state *state, MPI_Status *status)
 
 static void end(struct exchange_state *state)
 {
-    operation_let_go(&state->send);
-    operation_let_go(&state->receive);
+    operation_release(&state->send);
+    operation_release(&state->receive);
     free(state->copy);
 }
 
-/* The receive may depend on a send that never left, and wait for ever. But if the destination is
- * lost, the source may well be alive, and waiting for this receive. */
+/* If the send found no memory, the receive is cancelled, as its message may depend on that send. It
+ * is kept if the destination was lost, as the source may be alive and waiting for it. */
 static void after_send(struct exchange_state *state)
 {
     if (UNLIKELY(state->sending.pml.result.status == TERN_NO_MEMORY))

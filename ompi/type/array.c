@@ -1,5 +1,5 @@
 /* Subarrays and distributed arrays. Both take a selection along each dimension in turn. */
-#include "ompi/api/api.h"
+#include "ompi/core/api.h"
 #include "ompi/type/build.h"
 
 #include <inttypes.h>

@@ -125,7 +125,8 @@ int type_begin(const struct type_call *call, struct type **result)
     struct type *type = *result = type_allocate();
     if (!type)
         return error_no_memory();
-    /* First, as a stale handle among the arguments may be this very memory. */
+    /* The arguments are checked before the object becomes valid, as a stale handle among them may
+     * point to this reused memory. */
     int error = type_recipe_init(&type->recipe, call);
     object_init(&type->object, OBJECT_TYPE);
     atomic_init(&type->handles, 1);

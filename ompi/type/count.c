@@ -1,5 +1,5 @@
 /* A status's bytes as a count of items, or of basic elements. */
-#include "ompi/api/api.h"
+#include "ompi/core/api.h"
 #include "ompi/core/status.h"
 #include "ompi/type/build.h"
 

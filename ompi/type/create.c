@@ -1,5 +1,5 @@
 /* The constructors, but for those of multidimensional arrays. */
-#include "ompi/api/api.h"
+#include "ompi/core/api.h"
 #include "ompi/type/build.h"
 
 #include <inttypes.h>

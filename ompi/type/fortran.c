@@ -1,5 +1,5 @@
 /* Finding Fortran's numeric types by size, or by precision and range. */
-#include "ompi/api/api.h"
+#include "ompi/core/api.h"
 #include "ompi/type/build.h"
 
 #include <float.h>

@@ -1,7 +1,7 @@
-/* MPI_Pack and its kin, in the native representation and in external32. */
+/* MPI_Pack and MPI_Unpack, in the native representation and in external32. */
 #include "datatype/external.h"
-#include "ompi/api/api.h"
 #include "ompi/comm/comm.h"
+#include "ompi/core/api.h"
 #include "ompi/type/build.h"
 
 #include <inttypes.h>

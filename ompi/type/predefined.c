@@ -1,5 +1,5 @@
 /* The named datatypes. Fortran's have the sizes that gfortran gives them. */
-#include "ompi/api/api.h"
+#include "ompi/core/api.h"
 #include "ompi/type/build.h"
 
 #include <stdio.h>

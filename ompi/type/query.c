@@ -1,5 +1,5 @@
 /* A type's size, bounds, name and attributes, and arithmetic on addresses. */
-#include "ompi/api/api.h"
+#include "ompi/core/api.h"
 #include "ompi/core/name.h"
 #include "ompi/type/type.h"
 

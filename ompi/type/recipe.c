@@ -1,5 +1,5 @@
 /* Remembers the call that made a type, and reports it as envelope and contents. */
-#include "ompi/api/api.h"
+#include "ompi/core/api.h"
 #include "ompi/type/build.h"
 
 #include <inttypes.h>

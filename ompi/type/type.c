@@ -1,6 +1,6 @@
 /* A type's life from commit to free, and its use as a buffer. */
 #include "datatype/device.h"
-#include "ompi/api/api.h"
+#include "ompi/core/api.h"
 #include "ompi/type/build.h"
 
 #include <inttypes.h>

@@ -123,7 +123,8 @@ int type_buffer_general(const void *address, MPI_Count count, MPI_Datatype handl
 int type_host_buffer(const void *address, MPI_Count count, MPI_Datatype handle,
                      struct dt_buffer *buffer, struct type **owner);
 
-/* The usual case of type_buffer, which needs no owner. False decides nothing. */
+/* The usual case of type_buffer, which needs no owner. After false, the caller runs the full
+ * checks. */
 static ALWAYS_INLINE bool type_dense_buffer(const void *address, MPI_Count count,
                                             MPI_Datatype handle, struct dt_buffer *buffer)
 {

@@ -3,7 +3,7 @@
 #include "btl/sm/sm.h"
 #include "btl/tcp/tcp.h"
 #include "ompi/comm/comm.h"
-#include "ompi/core/request.h"
+#include "ompi/request/request.h"
 #include "pml/claim.h"
 #include "pml/engine.h"
 #include "test/support/harness.h"

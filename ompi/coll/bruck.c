@@ -1,0 +1,61 @@
+/* Bruck's algorithms for allgather and all-to-all. In round k, each process exchanges messages with
+ * those 2^k ranks before and after it, so any number of ranks takes a logarithmic number of rounds.
+ */
+#include "ompi/coll/algorithms.h"
+
+/* Each round doubles the number of chunks that a process holds, from its own on. They are received
+ * at their final offsets, so no rotation is needed at the end. */
+void allgather_bruck(struct coll *coll, const struct chunks *chunks, void *vector, int complete)
+{
+    const struct comm *comm = coll->comm;
+    for (int64_t held = 1; held < comm->size; held *= 2) {
+        int64_t ranks = held < comm->size - held ? held : comm->size - held;
+        int ahead = coll_rank_after(comm, comm->rank, held);
+        int behind = coll_rank_after(comm, comm->rank, -held);
+        if (behind != complete)
+            chunks_send(coll, behind, vector, chunks_range(coll, chunks, comm->rank, ranks));
+        if (comm->rank != complete)
+            chunks_receive(coll, ahead, vector, chunks_range(coll, chunks, ahead, ranks));
+        coll_wait(coll);
+    }
+}
+
+/* Copies the slots whose number has `bit` set to a message, or back. Returns the message. */
+static struct dt_buffer copy_slots(struct coll *coll, void *slots, size_t block, size_t bit,
+                                   void *message, bool filling)
+{
+    size_t ranks = (size_t)coll->comm->size, filled = 0;
+    for (size_t slot = bit; slot < ranks; slot += 2 * bit) {
+        size_t bytes = size_min(bit, ranks - slot) * block;
+        void *run = packed_at(slots, slot * block), *part = packed_at(message, filled);
+        coll_move(coll, filling ? part : run, filling ? run : part, bytes);
+        filled += bytes;
+    }
+    return dt_contiguous(message, filled);
+}
+
+/* Slot i holds a block that has to go i ranks ahead in all, which it does in
+ * one hop for each bit of i. */
+void alltoall_bruck(struct coll *coll, const struct blocks *sent, const struct blocks *received)
+{
+    const struct comm *comm = coll->comm;
+    struct chunks chunks = {.each = received->largest};
+    void *slots = coll_scratch(coll, received->total);
+    void *leaving = coll_scratch(coll, received->total);
+    void *arriving = packed_at(leaving, received->total / 2);
+
+    for (int slot = 0; slot < comm->size; slot++)
+        coll_copy(coll, chunks_at(&chunks, slots, slot),
+                  blocks_at(sent, coll_rank_after(comm, comm->rank, slot)));
+    for (int64_t bit = 1; bit < comm->size; bit *= 2) {
+        struct dt_buffer message = copy_slots(coll, slots, chunks.each, (size_t)bit, leaving, true);
+        coll_send(coll, coll_rank_after(comm, comm->rank, bit), message);
+        coll_receive(coll, coll_rank_after(comm, comm->rank, -bit),
+                     dt_contiguous(arriving, message.bytes));
+        coll_wait(coll);
+        copy_slots(coll, slots, chunks.each, (size_t)bit, arriving, false);
+    }
+    for (int slot = 0; slot < comm->size; slot++)
+        coll_copy(coll, blocks_at(received, coll_rank_after(comm, comm->rank, -slot)),
+                  chunks_at(&chunks, slots, slot));
+}

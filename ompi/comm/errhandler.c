@@ -1,0 +1,205 @@
+#include "ompi/comm/errhandler.h"
+
+#include "ompi/core/api.h"
+#include "ompi/core/fatal.h"
+
+#include <pthread.h>
+#include <stdlib.h>
+
+struct errhandler {
+    struct object object;
+    MPI_Comm_errhandler_function *for_comm; /* one of these is null */
+    MPI_File_errhandler_function *for_file;
+};
+
+/* Guards every communicator's and file's `errhandler`. */
+static pthread_mutex_t mutex = PTHREAD_MUTEX_INITIALIZER;
+
+static struct file_head null_file = {.errhandler = MPI_ERRORS_RETURN};
+static atomic_bool self_has_chosen_a_handler;
+
+static int check_errhandler(MPI_Errhandler handle)
+{
+    if (handle == MPI_ERRORS_ARE_FATAL || handle == MPI_ERRORS_ABORT ||
+        handle == MPI_ERRORS_RETURN || object_of(handle, OBJECT_ERRHANDLER))
+        return MPI_SUCCESS;
+    if (handle == MPI_ERRHANDLER_NULL)
+        return error_fail(MPI_ERR_ERRHANDLER, "the error handler is MPI_ERRHANDLER_NULL");
+    return error_fail(MPI_ERR_ERRHANDLER, "%p is not an error handler, or was freed",
+                      (void *)handle);
+}
+
+static MPI_Errhandler retained(MPI_Errhandler handle)
+{
+    struct errhandler *handler = object_of(handle, OBJECT_ERRHANDLER);
+    if (handler)
+        object_retain(&handler->object);
+    return handle;
+}
+
+void errhandler_release(MPI_Errhandler handle)
+{
+    struct errhandler *handler = object_of(handle, OBJECT_ERRHANDLER);
+    if (handler && object_release(&handler->object)) {
+        object_end(&handler->object);
+        free(handler);
+    }
+}
+
+static MPI_Errhandler held_in(const MPI_Errhandler *holder)
+{
+    pthread_mutex_lock(&mutex);
+    MPI_Errhandler handle = retained(*holder);
+    pthread_mutex_unlock(&mutex);
+    return handle;
+}
+
+static int replace(MPI_Errhandler *holder, MPI_Errhandler handle, bool in_file)
+{
+    int error = check_errhandler(handle);
+    if (error)
+        return error;
+    const struct errhandler *handler = object_of(handle, OBJECT_ERRHANDLER);
+    if (handler && in_file != (handler->for_file != NULL))
+        return error_fail(MPI_ERR_ERRHANDLER, "the error handler was made for %s",
+                          in_file ? "communicators" : "files");
+    pthread_mutex_lock(&mutex);
+    MPI_Errhandler old = *holder;
+    *holder = retained(handle);
+    pthread_mutex_unlock(&mutex);
+    errhandler_release(old);
+    return MPI_SUCCESS;
+}
+
+MPI_Errhandler errhandler_of_comm(const struct comm *comm)
+{
+    return held_in(&comm->errhandler);
+}
+
+MPI_Errhandler errhandler_of_file(MPI_File file)
+{
+    const struct file_head *head = object_of(file, OBJECT_FILE);
+    return held_in(head ? &head->errhandler : &null_file.errhandler);
+}
+
+/* Until MPI 4, errors that concern no communicator went to MPI_COMM_WORLD, and many programs still
+ * set only that. */
+struct comm *errhandler_default_comm(void)
+{
+    return self_has_chosen_a_handler ? &comm_self : &comm_world;
+}
+
+void errhandler_invoke(const char *call, MPI_Errhandler handle, struct comm *comm, MPI_File file,
+                       int code)
+{
+    if (handle == MPI_ERRORS_RETURN)
+        return;
+    const struct errhandler *handler = object_of(handle, OBJECT_ERRHANDLER);
+    if (!handler)
+        fatal_end_job(call, code);
+    if (comm)
+        handler->for_comm(&(MPI_Comm){comm_handle(comm)}, &code);
+    else
+        handler->for_file(&(MPI_File){object_of(file, OBJECT_FILE) ? file : MPI_FILE_NULL}, &code);
+    errhandler_release(handle);
+}
+
+static int create(MPI_Comm_errhandler_function *for_comm, MPI_File_errhandler_function *for_file,
+                  MPI_Errhandler *errhandler)
+{
+    if (!for_comm && !for_file)
+        return error_fail(MPI_ERR_ARG, "the handler's function is a null pointer");
+    struct errhandler *handler = malloc(sizeof *handler);
+    if (!handler)
+        return error_no_memory();
+    object_init(&handler->object, OBJECT_ERRHANDLER);
+    handler->for_comm = for_comm;
+    handler->for_file = for_file;
+    *errhandler = (MPI_Errhandler)handler;
+    return MPI_SUCCESS;
+}
+
+int api_comm_create_errhandler(MPI_Comm_errhandler_function *comm_errhandler_fn,
+                               MPI_Errhandler *errhandler)
+{
+    return create(comm_errhandler_fn, NULL, errhandler);
+}
+
+int api_file_create_errhandler(MPI_File_errhandler_function *file_errhandler_fn,
+                               MPI_Errhandler *errhandler)
+{
+    return create(NULL, file_errhandler_fn, errhandler);
+}
+
+int api_errhandler_free(MPI_Errhandler *errhandler)
+{
+    int error = check_errhandler(*errhandler);
+    if (error)
+        return error;
+    errhandler_release(*errhandler);
+    *errhandler = MPI_ERRHANDLER_NULL;
+    return MPI_SUCCESS;
+}
+
+int api_comm_set_errhandler(MPI_Comm comm, MPI_Errhandler errhandler)
+{
+    struct comm *self;
+    int error = comm_of(comm, &self);
+    if (error || (error = replace(&self->errhandler, errhandler, false)))
+        return error;
+    if (self == &comm_self)
+        self_has_chosen_a_handler = true;
+    return MPI_SUCCESS;
+}
+
+int api_comm_get_errhandler(MPI_Comm comm, MPI_Errhandler *errhandler)
+{
+    struct comm *self;
+    int error = comm_of(comm, &self);
+    if (!error)
+        *errhandler = errhandler_of_comm(self);
+    return error;
+}
+
+int api_comm_call_errhandler(MPI_Comm comm, int errorcode)
+{
+    struct comm *self;
+    int error = comm_of(comm, &self);
+    if (error)
+        return error;
+    status_describe("the program raised error code %d", errorcode);
+    errhandler_invoke("MPI_Comm_call_errhandler", errhandler_of_comm(self), self, MPI_FILE_NULL,
+                      errorcode);
+    return MPI_SUCCESS;
+}
+
+static int file_or_null(MPI_File file, struct file_head **head)
+{
+    *head = file == MPI_FILE_NULL ? &null_file : object_of(file, OBJECT_FILE);
+    return *head ? MPI_SUCCESS : error_no_file(file);
+}
+
+int api_file_set_errhandler(MPI_File file, MPI_Errhandler errhandler)
+{
+    struct file_head *head;
+    int error = file_or_null(file, &head);
+    return error ? error : replace(&head->errhandler, errhandler, true);
+}
+
+int api_file_get_errhandler(MPI_File file, MPI_Errhandler *errhandler)
+{
+    int error = file_or_null(file, &(struct file_head *){0});
+    if (!error)
+        *errhandler = errhandler_of_file(file);
+    return error;
+}
+
+int api_file_call_errhandler(MPI_File fh, int errorcode)
+{
+    int error = file_or_null(fh, &(struct file_head *){0});
+    if (error)
+        return error;
+    status_describe("the program raised error code %d", errorcode);
+    errhandler_invoke("MPI_File_call_errhandler", errhandler_of_file(fh), NULL, fh, errorcode);
+    return MPI_SUCCESS;
+}

@@ -1,0 +1,13 @@
+libmpi_abi_la_SOURCES += \
+	ompi/construct/agree.c \
+	ompi/construct/agree.h \
+	ompi/construct/creation.c \
+	ompi/construct/creation.h \
+	ompi/construct/duplicate.c \
+	ompi/construct/free.c \
+	ompi/construct/from_group.c \
+	ompi/construct/mailbox.c \
+	ompi/construct/mailbox.h \
+	ompi/construct/split.c \
+	ompi/construct/tagged.c \
+	ompi/construct/tagged.h

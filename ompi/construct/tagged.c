@@ -1,0 +1,203 @@
+#include "ompi/construct/tagged.h"
+
+#include "ompi/construct/creation.h"
+#include "ompi/core/api.h"
+
+#include <stdlib.h>
+#include <string.h>
+
+static int check_tag(int tag)
+{
+    return tag < 0 ? error_fail(MPI_ERR_TAG, "the tag is negative: %d", tag) : MPI_SUCCESS;
+}
+
+int members_of_handle(struct mailbox_address address, MPI_Group handle, struct members *members)
+{
+    struct group *group;
+    int error = group_of(handle, &group);
+    *members = members_of(address, group);
+    return error ? error : creation_check_subset(group, address.comm);
+}
+
+/* The member `distance` after this one, modulo the size, as a rank of the address's communicator.
+ */
+static int rank_at(const struct members *members, int64_t distance)
+{
+    int64_t size = members->group->size;
+    int member = (int)((members->rank + size + distance) % size);
+    return group_rank(members->address.comm->peers, group_process(members->group, member));
+}
+
+static int different_groups(void)
+{
+    return error_fail(MPI_ERR_GROUP, "the processes passed different groups with one tag");
+}
+
+/* Bruck's algorithm: after each round, a member has the items of twice as many of those that follow
+ * it. They collect in the second half of the memory, and are then rotated into the first. */
+int members_allgather(const struct members *members, int error, const void *own, size_t each,
+                      void **all)
+{
+    size_t size = (size_t)members->group->size, rank = (size_t)members->rank;
+    *all = calloc(2 * size, each);
+    char *known = address_add(*all, (ptrdiff_t)(size * each));
+    if (!error && !*all)
+        error = error_no_memory();
+    if (!error)
+        memcpy(known, own, each);
+    for (size_t have = 1; have < size; have *= 2) {
+        size_t bytes = size_min(have, size - have) * each;
+        struct mail out = {rank_at(members, -(int64_t)have), known, bytes};
+        struct mail in = {rank_at(members, (int64_t)have),
+                          address_add(known, (ptrdiff_t)(have * each)), bytes};
+        int failed = mailbox_exchange(&members->address, error, out, &in);
+        if (!error)
+            error = failed ? failed : in.bytes < bytes ? different_groups() : MPI_SUCCESS;
+    }
+    if (error)
+        return error;
+    memcpy((char *)*all + rank * each, known, (size - rank) * each);
+    memcpy(*all, known + (size - rank) * each, rank * each);
+    return MPI_SUCCESS;
+}
+
+/* Makes the members the peers of `comm`, which may be null after an `error`. The caller frees the
+ * list of them in any case. */
+static int gather_members(const struct members *members, int error, struct comm *comm,
+                          struct mail *list)
+{
+    struct group *group = members->group;
+    struct comm_peer own = comm ? comm_own_peer(comm) : (struct comm_peer){0};
+    list->bytes = (size_t)group->size * sizeof own;
+    if ((error = members_allgather(members, error, &own, sizeof own, &list->data)))
+        return error;
+    const struct comm_peer *peers = list->data;
+    for (int rank = 0; rank < group->size; rank++)
+        if (peers[rank].process != group_process(group, rank))
+            return different_groups();
+    comm_set_group(comm, group);
+    return comm_set_peers(comm, peers, group->size);
+}
+
+int tagged_create(struct mailbox_address address, MPI_Group group, MPI_Comm *made)
+{
+    struct members members;
+    int error = members_of_handle(address, group, &members);
+    if (error || members.rank == MPI_UNDEFINED)
+        return error;
+    struct comm *comm;
+    struct mail list;
+    error = comm_new(address.comm, false, &comm);
+    error = gather_members(&members, error, comm, &list);
+    free(list.data);
+    return comm_publish(comm, error, made);
+}
+
+int api_comm_create_group(MPI_Comm comm, MPI_Group group, int tag, MPI_Comm *newcomm)
+{
+    *newcomm = MPI_COMM_NULL;
+    struct comm *parent;
+    int error = comm_of_intra(comm, &parent);
+    if (error || (error = check_tag(tag)))
+        return error;
+    return tagged_create((struct mailbox_address){parent, PURPOSE_GROUP, tag, ""}, group, newcomm);
+}
+
+/* ---- Intercommunicators ---- */
+
+int tagged_check_leader(const char *which, int leader, int size)
+{
+    if (leader < 0 || leader >= size)
+        return error_fail(MPI_ERR_RANK, "the %s leader %d is not in a group of %d", which, leader,
+                          size);
+    return MPI_SUCCESS;
+}
+
+static int check_outside(const struct members *members, uint32_t process)
+{
+    if (group_rank(members->group, process) == MPI_UNDEFINED)
+        return MPI_SUCCESS;
+    return error_fail(MPI_ERR_COMM, "world rank %u would be in both groups", process);
+}
+
+/* The leaders' part: they swap the lists of their groups' members. */
+static int swap_lists(const struct members *members, struct bridge bridge, int error,
+                      struct mail local, struct mail *remote)
+{
+    local.rank = remote->rank = bridge.remote_leader;
+    error = mailbox_exchange(&bridge.address, error, local, remote);
+    const struct comm_peer *peers = remote->data;
+    for (size_t rank = 0; !error && rank < remote->bytes / sizeof *peers; rank++)
+        error = check_outside(members, peers[rank].process);
+    return error;
+}
+
+/* Broadcasts the leader's list, or its error, along a binomial tree. */
+static int bcast_list(const struct members *members, int leader, int error, struct mail *list)
+{
+    const struct mailbox_address *address = &members->address;
+    struct mail nobody = {.rank = MPI_PROC_NULL};
+    int64_t size = members->group->size, relative = (members->rank - leader + size) % size;
+    int64_t span = 1;
+    while (span < size && !(relative & span))
+        span *= 2;
+    if (relative) {
+        list->rank = rank_at(members, -span);
+        error = mailbox_exchange(address, error, nobody, list);
+    }
+    for (int64_t child = span / 2; child > 0; child /= 2) {
+        if (relative + child < size) {
+            list->rank = rank_at(members, child);
+            error = mailbox_exchange(address, error, *list, &nobody);
+        }
+    }
+    return error;
+}
+
+/* The list has the contexts of the remote group's local communicators. */
+static int set_remote_peers(struct comm *comm, struct mail list)
+{
+    struct comm_peer *peers = list.data;
+    int count = (int)(list.bytes / sizeof *peers);
+    for (int rank = 0; rank < count; rank++)
+        peers[rank].context += comm->context - comm->local->context;
+    return comm_set_peers(comm, peers, count);
+}
+
+int tagged_create_inter(const struct members *members, int leader, struct bridge bridge, int error,
+                        MPI_Comm *made)
+{
+    /* A remote leader that is a member would never answer. */
+    bool swaps =
+        members->rank == leader && !error &&
+        !(error = check_outside(members, comm_process(bridge.address.comm, bridge.remote_leader)));
+    struct comm *comm = NULL;
+    struct mail local, remote = {0};
+    if (!error)
+        error = comm_new(members->address.comm, true, &comm);
+    error = gather_members(members, error, comm ? comm->local : NULL, &local);
+    if (swaps)
+        error = swap_lists(members, bridge, error, local, &remote);
+    if (!(error = bcast_list(members, leader, error, &remote)))
+        error = set_remote_peers(comm, remote);
+    free(local.data);
+    free(remote.data);
+    return comm_publish(comm, error, made);
+}
+
+int api_intercomm_create(MPI_Comm local_comm, int local_leader, MPI_Comm peer_comm,
+                         int remote_leader, int tag, MPI_Comm *newintercomm)
+{
+    struct creation creation;
+    int error = creation_begin_intra(&creation, local_comm, MPI_INFO_NULL, newintercomm);
+    if (error || (error = tagged_check_leader("local", local_leader, creation.parent->size)))
+        return error;
+    struct comm *parent = creation.parent, *peer = NULL;
+    if (parent->rank == local_leader && !(error = comm_of(peer_comm, &peer)) &&
+        !(error = tagged_check_leader("remote", remote_leader, peer->peer_count)))
+        error = check_tag(tag);
+    struct members members = {
+        {parent, PURPOSE_COMMUNICATOR, creation.tag, ""}, parent->peers, parent->rank};
+    struct bridge bridge = {{peer, PURPOSE_LEADERS, tag, ""}, remote_leader};
+    return tagged_create_inter(&members, local_leader, bridge, error, newintercomm);
+}

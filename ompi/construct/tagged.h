@@ -1,0 +1,43 @@
+/* The constructors in which only some processes of a communicator take part. They cannot use its
+ * collectives, and talk through mailbox.h. */
+#ifndef TERN_OMPI_CONSTRUCT_TAGGED_H
+#define TERN_OMPI_CONSTRUCT_TAGGED_H
+
+#include "ompi/construct/mailbox.h"
+
+/* Those who make a communicator, or one side of an intercommunicator. */
+struct members {
+    struct mailbox_address address;
+    struct group *group; /* within the address's communicator; not referenced */
+    int rank;            /* this process's in the group, or MPI_UNDEFINED */
+};
+
+static inline struct members members_of(struct mailbox_address address, struct group *group)
+{
+    return (struct members){address, group, group_rank(group, runtime_own_process())};
+}
+
+/* The same for a user's group, which it checks. */
+int members_of_handle(struct mailbox_address address, MPI_Group handle, struct members *members);
+
+/* Gathers `each` bytes from every member, in rank order, and takes part even after an `error`. The
+ * caller frees `*all` in any case. */
+int members_allgather(const struct members *members, int error, const void *own, size_t each,
+                      void **all);
+
+/* MPI_Comm_create_group, on the address's communicator. */
+int tagged_create(struct mailbox_address address, MPI_Group group, MPI_Comm *made);
+
+/* How the local leader reaches the remote one. It counts only at the leader. */
+struct bridge {
+    struct mailbox_address address;
+    int remote_leader;
+};
+
+/* `error` is the leader's, if it found its arguments bad: the other members then learn of it. */
+int tagged_create_inter(const struct members *members, int leader, struct bridge bridge, int error,
+                        MPI_Comm *made);
+
+int tagged_check_leader(const char *which, int leader, int size);
+
+#endif

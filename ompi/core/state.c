@@ -1,0 +1,3 @@
+#include "ompi/core/state.h"
+
+struct runtime runtime;

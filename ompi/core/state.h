@@ -1,0 +1,30 @@
+/* The state of MPI in this process. Only ompi/runtime/ writes it. */
+#ifndef TERN_OMPI_CORE_STATE_H
+#define TERN_OMPI_CORE_STATE_H
+
+#include "opal/job/job.h"
+#include "pml/pml.h"
+
+enum runtime_phase { RUNTIME_UNSTARTED, RUNTIME_RUNNING, RUNTIME_FINALIZED };
+
+struct runtime {
+    _Atomic enum runtime_phase phase;
+    bool threaded; /* MPI_THREAD_MULTIPLE: locks and atomic counts are needed */
+    struct pml *engine;
+    struct job *job;
+};
+
+extern struct runtime runtime;
+
+static inline bool runtime_is_running(void)
+{
+    return atomic_load_explicit(&runtime.phase, memory_order_relaxed) == RUNTIME_RUNNING;
+}
+
+/* This process's index in the engine's process table. */
+static inline uint32_t runtime_own_process(void)
+{
+    return runtime.job->exchange.rank;
+}
+
+#endif

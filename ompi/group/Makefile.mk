@@ -1,0 +1,5 @@
+libmpi_abi_la_SOURCES += \
+	ompi/group/algebra.c \
+	ompi/group/group.c \
+	ompi/group/group.h \
+	ompi/group/handle.c

@@ -1,0 +1,148 @@
+#include "ompi/request/request.h"
+
+#include "ompi/comm/comm.h"
+#include "opal/sys/lock.h"
+#include "opal/util/pool.h"
+
+#include <stdlib.h>
+
+enum { REQUESTS_PER_SLAB = 64 };
+
+static struct pool pool;
+static struct lock pool_lock;
+
+void request_open(void)
+{
+    pool_init(&pool, sizeof(struct request), REQUESTS_PER_SLAB);
+    pool_lock.enabled = runtime.threaded;
+}
+
+void request_close(void)
+{
+    pool_destroy(&pool);
+}
+
+static bool is_held(const void *item)
+{
+    const struct request *request = item;
+    return request->object.kind == OBJECT_REQUEST && !request->detached;
+}
+
+size_t request_count_held(void)
+{
+    for (struct pool_item *item = pool.idle; item; item = item->next)
+        ((struct request *)(void *)item)->object.kind = OBJECT_FREED; /* some were never used */
+    return pool_count(&pool, is_held);
+}
+
+struct request *request_new(const struct request_class *class, struct comm *comm)
+{
+    lock_acquire(&pool_lock);
+    struct request *request = pool_take(&pool);
+    lock_release(&pool_lock);
+    if (UNLIKELY(!request)) {
+        status_describe("out of memory for a request");
+        return NULL;
+    }
+    object_init(&request->object, OBJECT_REQUEST);
+    request->active = request->plain = request->detached = false;
+    request->class = class;
+    request->comm = comm;
+    request->type = NULL;
+    if (comm)
+        comm_retain(comm);
+    return request;
+}
+
+void request_recycle(struct request *request)
+{
+    if (request->comm)
+        comm_release(request->comm);
+    object_end_as(&request->object, OBJECT_REQUEST);
+    lock_acquire(&pool_lock);
+    pool_give(&pool, request);
+    lock_release(&pool_lock);
+}
+
+int request_destroy(struct request *request)
+{
+    int error = request->class->destroy ? request->class->destroy(request) : MPI_SUCCESS;
+    if (request->type)
+        type_release(request->type);
+    request_recycle(request);
+    return error;
+}
+
+int request_free_state(struct request *request)
+{
+    free(request->state);
+    return MPI_SUCCESS;
+}
+
+void request_begin(struct request *request)
+{
+    request->active = true;
+    request->error = MPI_SUCCESS;
+    pml_begin(&request->pml);
+}
+
+void request_finish(struct request *request, int error)
+{
+    request->error = error;
+    pml_finish(runtime.engine, &request->pml);
+}
+
+int request_report(struct request *request, MPI_Status *status)
+{
+    if (request->class->report)
+        return request->class->report(request, status);
+    status_fill(status, MPI_ANY_SOURCE, MPI_ANY_TAG, 0, request->pml.result.cancelled);
+    return request->error ? error_fail(request->error, "the operation failed") : MPI_SUCCESS;
+}
+
+static void free_detached(struct pml_request *done)
+{
+    struct request *request = CONTAINER_OF(done, struct request, pml);
+    void (*after)(void *, int) = request->after;
+    void *argument = request->after_argument;
+    int error = after ? request_report(request, MPI_STATUS_IGNORE) : MPI_SUCCESS;
+    request_destroy(request);
+    if (after)
+        after(argument, error);
+}
+
+void request_detach(struct request *request, void (*after)(void *, int), void *argument)
+{
+    request->detached = true;
+    request->plain = false;
+    request->after = after;
+    request->after_argument = argument;
+    if (!pml_when_done(runtime.engine, &request->pml, free_detached))
+        free_detached(&request->pml);
+}
+
+/* ---- Sends and receives ---- */
+
+int request_describe_failure(const struct pml_request *transfer, MPI_Status *status)
+{
+    if (status != MPI_STATUS_IGNORE)
+        status_set_bytes(status, transfer->result.status == TERN_TRUNCATED
+                                     ? (MPI_Count)transfer->data.bytes
+                                     : 0);
+    pml_describe_error(runtime.engine, transfer);
+    return error_class_of(transfer->result.status);
+}
+
+int request_cancel_transfer(struct request *request)
+{
+    pml_cancel(runtime.engine, &request->pml);
+    return MPI_SUCCESS;
+}
+
+int request_report_transfer(struct request *request, MPI_Status *status)
+{
+    return request_read_result(&request->pml, request->type, status);
+}
+
+const struct request_class request_transfer_class = {.cancel = request_cancel_transfer,
+                                                     .report = request_report_transfer};

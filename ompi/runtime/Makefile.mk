@@ -1,0 +1,2 @@
+libmpi_abi_la_SOURCES += \
+	ompi/runtime/runtime.c
