@@ -27,3 +27,19 @@ check_PROGRAMS += test/unit/ompi/tools/launcher/binding
 test_unit_ompi_tools_launcher_binding_SOURCES = test/unit/ompi/tools/launcher/binding.c \
 	ompi/tools/launcher/binding.c ompi/tools/launcher/hosts.c ompi/tools/launcher/placement.c \
 	ompi/tools/launcher/report.c ompi/tools/launcher/topology.c
+
+# These take the library's own objects, whose symbols the library itself hides.
+objects_in = $(filter $(addprefix ompi/,$(1)),$(libmpi_abi_la_OBJECTS))
+
+check_PROGRAMS += test/unit/ompi/group/algebra
+group_objects = $(call objects_in,group/% core/error.lo core/handle.lo core/state.lo)
+test_unit_ompi_group_algebra_LDADD = $(group_objects) $(LDADD)
+test_unit_ompi_group_algebra_DEPENDENCIES = $(group_objects) libengine.la
+
+check_PROGRAMS += test/unit/ompi/construct/scale
+test_unit_ompi_construct_scale_SOURCES = test/unit/ompi/construct/pretended.c \
+	test/unit/ompi/construct/scale.c
+scale_objects = $(call objects_in,core/% group/% comm/% type/% request/request.lo coll/% \
+	construct/agree.lo construct/creation.lo construct/duplicate.lo topo/cartesian.lo topo/topo.lo)
+test_unit_ompi_construct_scale_LDADD = $(scale_objects) $(LDADD)
+test_unit_ompi_construct_scale_DEPENDENCIES = $(scale_objects) libengine.la

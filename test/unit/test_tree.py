@@ -6,18 +6,8 @@ import os
 import re
 
 import pytest
+from support.dependencies import LAYERS
 from support.staged import BUILD, PREFIX, SOURCE, run, source_files
-
-# What each layer may include besides itself. The PML sees only the interface of the transports.
-BELOW = {
-    "opal": (),
-    "datatype": ("opal/",),
-    "btl": ("opal/",),
-    "bml": ("btl/", "opal/"),
-    "pml": ("bml/", "btl/btl.h", "datatype/", "opal/"),
-    "ompi": ("pml/", "datatype/", "opal/", "mpi.h"),
-}
-INCLUDE = re.compile(rf"""^\s*#\s*include\s*(?:"(.*)"|<(mpi\.h|(?:{"|".join(BELOW)})/.*)>)""", re.M)
 
 
 def code_of(layer):
@@ -26,16 +16,7 @@ def code_of(layer):
     return [(path.relative_to(SOURCE), path.read_text()) for path in files]
 
 
-@pytest.mark.parametrize("layer", BELOW)
-def test_a_layer_includes_only_layers_below_it(layer):
-    allowed = (f"{layer}/", "config.h", *BELOW[layer])
-    for path, text in code_of(layer):
-        for quoted, bracketed in INCLUDE.findall(text):
-            header = quoted or bracketed
-            assert header.startswith(allowed) and ".." not in header, f"{path} includes {header}"
-
-
-@pytest.mark.parametrize("layer", BELOW)
+@pytest.mark.parametrize("layer", LAYERS)
 def test_no_identifier_could_clash_with_open_mpis(layer):
     for path, text in code_of(layer):
         code = re.sub(

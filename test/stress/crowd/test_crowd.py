@@ -47,11 +47,11 @@ def serve(connection, size, store, barrier):
     return asked
 
 
-def run_rank(program, rank, size, on_b, store, barrier):
+def run_rank(program, rank, size, on_b, store, barrier, wrapper):
     host = ["nsenter", "-t", os.environ["TWOHOST_B"], "-n", "-u", "-m"] if on_b else []
     server, client = socket.socketpair()
     settings = [f"PMI_FD={client.fileno()}", f"PMI_RANK={rank}", f"PMI_SIZE={size}"]
-    command = [*host, "timeout", str(SECONDS), "env", *settings, BUILD / program]
+    command = [*host, "timeout", str(SECONDS), "env", *settings, *wrapper, BUILD / program]
     with (
         server,
         subprocess.Popen(command, pass_fds=[client.fileno()], stdout=subprocess.PIPE) as job,
@@ -63,12 +63,12 @@ def run_rank(program, rank, size, on_b, store, barrier):
     return asked, output
 
 
-def run_job(program, size, hosts, store):
+def run_job(program, size, hosts, store, wrapper=()):
     """`hosts` has A or B for each rank that exists."""
     barrier = threading.Barrier(len(hosts))
 
     def start(rank):
-        return run_rank(program, rank, size, hosts[rank] == "B", store, barrier)
+        return run_rank(program, rank, size, hosts[rank] == "B", store, barrier, wrapper)
 
     with ThreadPoolExecutor(len(hosts)) as pool:
         return list(pool.map(start, hosts))
@@ -97,6 +97,31 @@ def test_a_rank_never_talked_to_costs_at_most_64_bytes():
         each = {kind: (many[kind] - few[kind]) / (MANY - FEW) for kind in few}
         print(f"bytes for each rank: {each}")
         assert max(each.values()) <= 64
+
+
+def make_communicators(size, *wrapper):
+    store = {"PMI_process_mapping": f"(vector,(0,{size},1))"}
+    program = "test/stress/crowd/programs/communicators"
+    return [output for _, output in run_job(program, size, {0: "A", size - 1: "B"}, store, wrapper)]
+
+
+def test_groups_and_small_communicators_take_no_more_memory_in_a_large_job():
+    for few, many in zip(make_communicators(FEW), make_communicators(MANY), strict=True):
+        print(f"bytes of heap: {int(few)} among {FEW} ranks, {int(many)} among {MANY}")
+        assert 0 < int(many) <= int(few) + MANY // 10  # what waits unreceived varies a little
+
+
+def test_groups_take_no_more_instructions_in_a_large_job():
+    counter = "valgrind --tool=callgrind --toggle-collect=make_groups --log-fd=1"
+    counter += " --callgrind-out-file=/dev/null"
+
+    def instructions(size):
+        outputs = make_communicators(size, *counter.split())
+        return [int(re.search(r"Collected : (\d+)", output)[1]) for output in outputs]
+
+    for few, many in zip(instructions(FEW), instructions(MANY), strict=True):
+        print(f"instructions: {few} among {FEW} ranks, {many} among {MANY}")
+        assert 0 < many <= few + MANY // 10  # the state of the heap makes malloc vary a little
 
 
 def first_output(program, hosts, store):

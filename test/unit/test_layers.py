@@ -1,0 +1,113 @@
+"""Every directory depends only on those below it, by its includes and by its calls."""
+
+import pytest
+from support import dependencies
+from support.dependencies import between_directories, cycles, directory_of
+from support.staged import BUILD, SOURCE
+
+# What each layer may include besides itself. The PML sees only the interface of the transports.
+BELOW = {
+    "opal": (),
+    "datatype": ("opal/",),
+    "btl": ("opal/",),
+    "bml": ("btl/", "opal/"),
+    "pml": ("bml/", "btl/btl.h", "datatype/", "opal/"),
+    "ompi": ("pml/", "datatype/", "opal/", "mpi.h"),
+}
+
+# The directories of a layer, lowest first; "." is the layer's own. Those in one string are of equal
+# rank, and do not depend on each other. A layer that is not listed only has to be free of cycles.
+ORDER = {
+    "opal": ["util", "sys", "param", "job accelerator"],
+    "ompi": [
+        "core",
+        "group",
+        "comm",
+        "type",
+        "request",
+        "p2p coll mpit diagnosis",
+        "construct",
+        "topo io",
+        "runtime",
+        "api tools",
+    ],
+}
+
+# Sets of directories within which cycles are tolerated.
+KNOWN_CYCLES = [
+    {"pml", "pml/hangs", "pml/observer", "pml/staging"},
+]
+
+
+@pytest.fixture(scope="module")
+def includes():
+    return dependencies.includes(SOURCE)
+
+
+@pytest.fixture(scope="module")
+def calls():
+    return dependencies.references(SOURCE, BUILD)
+
+
+@pytest.fixture(params=["includes", "calls"])
+def graph(request):
+    return request.getfixturevalue(request.param)
+
+
+def is_known(directories):
+    return any(set(directories) <= known for known in KNOWN_CYCLES)
+
+
+def part_of(path):
+    """The layer, and the directory just below it."""
+    return (*directory_of(path).split("/"), ".")[:2]
+
+
+@pytest.mark.parametrize("layer", BELOW)
+def test_a_layer_includes_only_layers_below_it(includes, layer):
+    allowed = (f"{layer}/", "config.h", *BELOW[layer])
+    files = [path for path in includes if path.startswith(f"{layer}/")]
+    assert files
+    for path in files:
+        for header in includes[path]:
+            assert header.startswith(allowed) and ".." not in header, f"{path} includes {header}"
+
+
+def test_a_layer_calls_no_layer_above_it(calls):
+    rank = list(BELOW).index
+    for path, needed in calls.items():
+        for other in needed:
+            assert rank(part_of(other)[0]) <= rank(part_of(path)[0]), f"{path} calls {other}"
+
+
+@pytest.mark.parametrize("layer", ORDER)
+def test_a_directory_depends_only_on_those_below_it(graph, layer):
+    rank = {(layer, name): i for i, names in enumerate(ORDER[layer]) for name in names.split()}
+    pairs = [
+        (path, other)
+        for path, needed in graph.items()
+        for other in needed
+        if part_of(path)[0] == part_of(other)[0] == layer and part_of(path) != part_of(other)
+    ]
+    assert pairs
+    assert [(a, b) for a, b in pairs if rank[part_of(b)] >= rank[part_of(a)]] == []
+
+
+def test_no_directories_include_each_other_in_a_cycle(includes):
+    assert [cycle for cycle in cycles(between_directories(includes)) if not is_known(cycle)] == []
+
+
+def test_no_call_cycle_crosses_a_directory(calls):
+    found = dependencies.cycles_across_directories(calls)
+    assert [cycle for cycle in found if not is_known(map(directory_of, cycle))] == []
+
+
+def test_the_objects_show_calls_between_all_layers(calls):
+    """A tool that could not read the objects would find no cycle either."""
+    seen = {(part_of(path)[0], part_of(other)[0]) for path in calls for other in calls[path]}
+    assert seen >= {("ompi", "pml"), ("pml", "bml"), ("pml", "datatype"), ("btl", "opal")}
+
+
+def test_only_a_cycle_that_leaves_its_directory_is_reported():
+    graph = {"a/1": {"b/2"}, "b/2": {"a/3"}, "a/3": {"a/1", "c/4"}, "c/4": {"c/5"}, "c/5": {"c/4"}}
+    assert dependencies.cycles_across_directories(graph) == [["a/1", "a/3", "b/2"]]
