@@ -166,17 +166,9 @@ static NOINLINE bool move_without_addresses(enum dt_direction direction,
 {
     if (dt_is_on_device(buffer))
         return dt_device_move(direction, buffer, offset, stream, bytes);
-    if (dt_has_form(buffer, DT_VIEW)) {
-        struct dt_buffer whole = dt_view_resolve(buffer, &offset);
-        return direction == DT_PACK ? dt_pack(&whole, offset, stream, bytes)
-                                    : dt_unpack(&whole, offset, stream, bytes);
-    }
-    const struct dt_callbacks *callbacks = &dt_plan_of(buffer->layout->node)->callbacks;
-    if (direction == DT_PACK)
-        callbacks->pack(callbacks->context, buffer->base, offset, stream, bytes);
-    else
-        callbacks->unpack(callbacks->context, buffer->base, offset, stream, bytes);
-    return true;
+    struct dt_buffer whole = dt_view_resolve(buffer, &offset);
+    return direction == DT_PACK ? dt_pack(&whole, offset, stream, bytes)
+                                : dt_unpack(&whole, offset, stream, bytes);
 }
 
 static bool move(enum dt_direction direction, const struct dt_buffer *buffer, size_t offset,

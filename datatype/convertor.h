@@ -50,7 +50,7 @@ static ALWAYS_INLINE bool dt_unpack(const struct dt_buffer *to, size_t offset, c
 bool dt_copy(const struct dt_buffer *to, const struct dt_buffer *from, size_t bytes);
 
 /* Lists where a range of the stream lies, in stream order, in at most `*count` segments. Sets
- * `*count` to the number used and returns the bytes that they cover. Callbacks, views and a
+ * `*count` to the number used and returns the bytes that they cover. Views and a
  * GPU's buffers have no addresses, and cover nothing. */
 size_t dt_segments(const struct dt_buffer *buffer, size_t offset, size_t bytes,
                    struct iovec *segments, size_t *count);

@@ -1,5 +1,5 @@
 /* The normal form of a layout, and the arithmetic that finds a byte of the stream in it. This
- * header needs no library, so that code for another processor can share it. */
+ * header needs no library, so that the GPU kernels can share it. */
 #ifndef TERN_DATATYPE_INDEX_H
 #define TERN_DATATYPE_INDEX_H
 
@@ -12,16 +12,16 @@
 #define DT_SHARED static inline
 #endif
 
-/* An item of `size` bytes of stream, repeated without end. Repetition i lies in the `span` bytes
- * from address offset + i * extent, and selects the first and the last of them. */
+/* An item of `size` bytes of the packed stream, repeated without end. Repetition i lies within the
+ * `span` bytes from address offset + i * extent, and includes the first and the last of them. */
 struct dt_layout {
     size_t size, span;
     ptrdiff_t offset, extent;
     struct dt_node *node; /* how an item's bytes are arranged; null: in one block */
 };
 
-/* The last three have no addresses that this processor could use. */
-enum dt_form { DT_STRIDED, DT_LIST, DT_CALLBACKS, DT_VIEW, DT_DEVICE };
+/* DT_VIEW and DT_DEVICE have no addresses that the CPU could use (see view.h). */
+enum dt_form { DT_STRIDED, DT_LIST, DT_VIEW, DT_DEVICE };
 
 /* Never changes once built. Its offsets count from the item's lowest byte. */
 struct dt_node {

@@ -75,13 +75,3 @@ enum tern_status dt_layout_repeat(const struct dt_layout *item, size_t count,
     *result = whole;
     return TERN_OK;
 }
-
-enum tern_status dt_layout_callbacks(struct dt_callbacks callbacks, struct dt_layout *result)
-{
-    struct dt_node *node = dt_node_new(DT_CALLBACKS, 0);
-    if (!node)
-        return dt_fail_memory();
-    dt_plan_of(node)->callbacks = callbacks;
-    *result = (struct dt_layout){.size = PTRDIFF_MAX, .node = node};
-    return TERN_OK;
-}

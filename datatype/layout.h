@@ -35,16 +35,6 @@ bool dt_layout_bounds(const struct dt_layout *layout, size_t count, ptrdiff_t *l
 enum tern_status dt_layout_repeat(const struct dt_layout *item, size_t count,
                                   struct dt_layout *result);
 
-/* A stream that only its owner can reach. The callbacks get a buffer's base, and any range. */
-struct dt_callbacks {
-    void (*pack)(void *context, const void *base, size_t offset, void *to, size_t bytes);
-    void (*unpack)(void *context, void *base, size_t offset, const void *from, size_t bytes);
-    void *context;
-};
-
-/* The result cannot be part of another layout. */
-enum tern_status dt_layout_callbacks(struct dt_callbacks callbacks, struct dt_layout *result);
-
 void dt_layout_retain(const struct dt_layout *layout);
 void dt_layout_release(const struct dt_layout *layout);
 

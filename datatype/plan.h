@@ -11,7 +11,6 @@
 struct dt_plan {
     struct dt_node node;
     atomic_size_t references;
-    struct dt_callbacks callbacks;
 
     /* A node of few blocks is one record. A longer list may be cut into units that are all one
      * record, at `unit_offsets`, so that no branch depends on a block's length. */
@@ -34,7 +33,7 @@ static inline struct dt_plan *dt_plan_of(const struct dt_node *node)
 
 static inline bool dt_has_addresses(const struct dt_buffer *buffer)
 {
-    return !buffer->layout || !buffer->layout->node || buffer->layout->node->form < DT_CALLBACKS;
+    return !buffer->layout || !buffer->layout->node || buffer->layout->node->form < DT_VIEW;
 }
 
 /* A blank node with one reference; null without memory. */

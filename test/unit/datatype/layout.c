@@ -1,4 +1,5 @@
 /* Normal forms, limits, and layouts made of callbacks. */
+#include "datatype/view.h"
 #include "test/unit/datatype/unit.h"
 
 static void expect_strided(const struct dt_layout *layout, size_t count, ptrdiff_t stride)
@@ -76,42 +77,24 @@ static void overflowing_sizes_and_addresses_are_refused(void **state)
     dt_list_discard(&list);
 }
 
-/* A stream that is stored backwards, ending at the base. */
-static void pack_backwards(void *context, const void *base, size_t offset, void *to, size_t bytes)
-{
-    *(size_t *)context += bytes;
-    for (size_t i = 0; i < bytes; i++)
-        ((char *)to)[i] = *((const char *)base - 1 - offset - i);
-}
-
-static void unpack_backwards(void *context, void *base, size_t offset, const void *from,
-                             size_t bytes)
-{
-    *(size_t *)context += bytes;
-    for (size_t i = 0; i < bytes; i++)
-        *((char *)base - 1 - offset - i) = ((const char *)from)[i];
-}
-
-static void callbacks_copy_to_and_from_other_layouts_and_have_no_addresses(void **state)
+static void views_copy_to_and_from_other_layouts_and_have_no_addresses(void **state)
 {
     (void)state;
     enum { BYTES = 30001 };
-    size_t moved = 0, count = 1;
-    struct dt_layout callbacks, every_second = {.size = 1, .span = 1, .extent = 2};
-    EXPECT_EQUAL(dt_layout_callbacks(
-                     (struct dt_callbacks){pack_backwards, unpack_backwards, &moved}, &callbacks),
-                 TERN_OK);
+    size_t count = 1;
+    struct dt_layout reversed = {.size = 1, .span = 1, .offset = -1, .extent = -1};
+    struct dt_layout every_second = {.size = 1, .span = 1, .extent = 2};
     char *source = scribbled(2 * BYTES), *middle = scribbled(BYTES), *end = scribbled(BYTES);
-    struct dt_buffer backwards = {middle + BYTES, &callbacks, BYTES};
+    struct dt_view view;
+    struct dt_buffer backwards =
+        dt_view(&view, (struct dt_buffer){middle + BYTES, &reversed, BYTES});
     dt_copy(&backwards, &(struct dt_buffer){source, &every_second, BYTES}, BYTES);
     dt_copy(&(struct dt_buffer){end, NULL, BYTES}, &backwards, BYTES);
     for (size_t i = 0; i < BYTES; i++)
         EXPECT(end[i] == source[2 * i] && middle[BYTES - 1 - i] == end[i], "byte %zu", i);
-    EXPECT_EQUAL(moved, 2 * BYTES);
     EXPECT_EQUAL(dt_segments(&backwards, 0, BYTES, &(struct iovec){0}, &count), 0);
     EXPECT_EQUAL(count, 0);
     EXPECT_EQUAL(dt_mean_block(&backwards), 0);
-    dt_layout_release(&callbacks);
     free(source);
     free(middle);
     free(end);
@@ -125,7 +108,7 @@ int main(void)
         cmocka_unit_test(a_listed_grid_of_records_becomes_nested_strides),
         cmocka_unit_test(a_layout_of_more_blocks_than_memory_holds_is_built_and_indexed),
         cmocka_unit_test(overflowing_sizes_and_addresses_are_refused),
-        cmocka_unit_test(callbacks_copy_to_and_from_other_layouts_and_have_no_addresses),
+        cmocka_unit_test(views_copy_to_and_from_other_layouts_and_have_no_addresses),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

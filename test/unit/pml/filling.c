@@ -24,32 +24,34 @@ struct machine {
     char fragment[FILLING_LEAST_BYTES];
 };
 
-static void pack(void *context, const void *base, size_t offset, void *to, size_t bytes)
+/* Stands in for the convertor. A buffer with this layout has a machine for its base. */
+static const struct dt_layout simulated;
+
+bool dt_pack_layout(const struct dt_buffer *from, size_t offset, void *to, size_t bytes)
 {
-    (void)base, (void)offset;
-    struct machine *machine = context;
+    if (from->layout != &simulated) {
+        memcpy(to, (const char *)from->base + offset, bytes);
+        return true;
+    }
+    struct machine *machine = from->base;
     enum filling_way way = to != machine->fragment        ? FILL_UNCACHED
                            : machine->fragment[bytes - 1] ? FILL_PLAIN
                                                           : FILL_CLEARED;
     machine->uses[way]++;
     now += machine->cost[way];
     memset(to, 2, bytes);
+    return true;
 }
 
 static int uses_of(enum filling_way way, struct filling *filling, struct machine machine)
 {
-    struct dt_layout layout;
-    assert_int_equal(
-        dt_layout_callbacks((struct dt_callbacks){.pack = pack, .context = &machine}, &layout),
-        TERN_OK);
-    struct dt_buffer from = {.layout = &layout, .bytes = sizeof machine.fragment};
+    struct dt_buffer from = {&machine, &simulated, sizeof machine.fragment};
     for (int i = 0; i < FRAGMENTS; i++) {
         memset(machine.fragment, 1, from.bytes);
         assert_true(filling_pack(filling, &from, 0, machine.fragment, from.bytes));
         assert_null(memchr(machine.fragment, 0, from.bytes));
         assert_null(memchr(machine.fragment, 1, from.bytes));
     }
-    dt_layout_release(&layout);
     return machine.uses[way];
 }
 
@@ -78,12 +80,6 @@ static void a_way_that_is_ruled_out_is_never_tried(void **state)
     assert_int_equal(uses_of(FILL_CLEARED, &filling, machine), FRAGMENTS);
 }
 
-static void copy_range(void *context, const void *base, size_t offset, void *to, size_t bytes)
-{
-    (void)context;
-    memcpy(to, (const char *)base + offset, bytes);
-}
-
 static void each_way_writes_just_the_range_at_any_alignment(void **state)
 {
     (void)state;
@@ -92,9 +88,7 @@ static void each_way_writes_just_the_range_at_any_alignment(void **state)
     static _Alignas(CACHE_LINE) char source[ROOM], got[ROOM], expected[ROOM];
     for (size_t i = 0; i < ROOM; i++)
         source[i] = (char)(1 + i % 251);
-    struct dt_layout layout;
-    assert_int_equal(dt_layout_callbacks((struct dt_callbacks){.pack = copy_range}, &layout),
-                     TERN_OK);
+    struct dt_layout layout = dt_layout_block(1);
     for (size_t trial = 0; trial < LENGTH_OF(lengths) * CACHE_LINE * KINDS; trial++) {
         struct filling filling = filling_among(1U << trial % KINDS / 2);
         size_t at = trial / KINDS % CACHE_LINE, bytes = lengths[trial / KINDS / CACHE_LINE];
@@ -105,7 +99,6 @@ static void each_way_writes_just_the_range_at_any_alignment(void **state)
         assert_true(filling_pack(&filling, &from, OFFSET, got + at, bytes));
         assert_memory_equal(got, expected, ROOM);
     }
-    dt_layout_release(&layout);
 }
 
 int main(void)
