@@ -11,17 +11,19 @@
 #include "pml/survey.h"
 
 #include <errno.h>
+#include <getopt.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 
 static const char usage[] =
     "Usage: tern_info [OPTION]... [TEXT]\n"
-    "Describes this Tern. With TEXT, only the parameters whose names hold it.\n\n"
+    "Describes this Tern. With TEXT, only the parameters whose names contain it.\n\n"
     " --build        how it was built, and the parameter files that it reads\n"
     " --functions    each function of the ABI, and whether it is offered\n"
     " --transports   each transport, and why it is unavailable here\n"
     " --parameters   each parameter, with its value, source and help\n"
+    " -a, --all      all four of those\n"
     " --json         print JSON\n"
     " --tune FILES   take parameters from these files, as mpirun does\n"
     " --value NAME   print only that parameter's value\n"
@@ -98,10 +100,9 @@ static void print_transport(const struct survey_finding *finding)
 }
 
 enum part { BUILD, FUNCTIONS, TRANSPORTS, PARAMETERS, PARTS };
-static const char *const part_options[] = {"--build", "--functions", "--transports",
-                                           "--parameters"};
+static const char *const part_names[] = {"build", "functions", "transports", "parameters"};
 
-/* `parts` has a bit for each; 0 means all. */
+/* `parts` has a bit for each part. 0 means all of them, with only a count of the functions. */
 static bool print_parts(unsigned parts, const char *filter)
 {
     static const char *const titles[] = {"Build", "Functions", "Transports", "Parameters"};
@@ -111,7 +112,7 @@ static bool print_parts(unsigned parts, const char *filter)
         if (parts && !(parts & 1U << part))
             continue;
         if (form == FORM_JSON)
-            json_open(part_options[part] + 2, '{');
+            json_open(part_names[part], '{');
         else
             printf("\n%s\n", titles[part]);
         if (part == BUILD)
@@ -144,45 +145,73 @@ static int describe(unsigned parts, const char *filter)
     }
     if (fflush(stdout) != 0 || ferror(stdout))
         report_fatal(EXIT_FAILURE, "cannot write the output: %s", strerror(errno));
-    /* The part on parameters has spoken for itself. */
+    /* Reports bad values, unless the list of parameters has already done so. */
     if (form != FORM_MARKDOWN && parts && !(parts & 1U << PARAMETERS) &&
         param_check(pml_param_table) != TERN_OK)
         report_fatal(EXIT_FAILURE, "%s", status_text());
     return valid ? EXIT_SUCCESS : EXIT_FAILURE;
 }
 
+static _Noreturn void refuse(const char *problem, const char *argument)
+{
+    report("%s '%s'", problem, argument);
+    fputs(usage, stderr);
+    exit(EXIT_USAGE);
+}
+
 int main(int argc, char **argv)
 {
+    enum { PART = FIRST_LONG_OPTION, JSON = PART + PARTS, MARKDOWN, VALUE, TUNE, SHOW_VERSION };
+    static const struct option options[] = {
+        {"build", .val = PART + BUILD},
+        {"functions", .val = PART + FUNCTIONS},
+        {"transports", .val = PART + TRANSPORTS},
+        {"parameters", .val = PART + PARAMETERS},
+        {"all", .val = 'a'},
+        {"json", .val = JSON},
+        {"markdown", .val = MARKDOWN},
+        {"value", optional_argument, .val = VALUE}, /* NAME may also come later, as TEXT does */
+        {"tune", required_argument, .val = TUNE},
+        {"version", .val = SHOW_VERSION},
+        {"help", .val = 'h'},
+        {0},
+    };
     unsigned parts = 0;
     const char *filter = NULL;
-    for (int i = 1; i < argc; i++) {
-        const char *word = argv[i];
-        enum part part = BUILD;
-        while (part < PARTS && strcmp(word, part_options[part]) != 0)
-            part++;
-        if (part < PARTS) {
-            parts |= 1U << part;
-        } else if (strcmp(word, "--json") == 0) {
+    for (int option; (option = getopt_long(argc, argv, ":ah", options, NULL)) != -1;)
+        switch (option) {
+        case 'a':
+            parts = (1U << PARTS) - 1;
+            break;
+        case JSON:
             form = FORM_JSON;
-        } else if (strcmp(word, "--markdown") == 0) {
+            break;
+        case MARKDOWN:
             form = FORM_MARKDOWN;
-        } else if (strcmp(word, "--value") == 0) {
+            break;
+        case VALUE:
             form = FORM_VALUE;
-        } else if (strcmp(word, "--tune") == 0 && argv[i + 1]) {
-            settings_add_files(argv[++i]);
-        } else if (strcmp(word, "--version") == 0) {
+            filter = optarg;
+            break;
+        case TUNE:
+            settings_add_files(optarg);
+            break;
+        case SHOW_VERSION:
             return puts(PACKAGE_STRING) < 0;
-        } else if (strcmp(word, "--help") == 0 || strcmp(word, "-h") == 0) {
+        case 'h':
             return fputs(usage, stdout) < 0;
-        } else if (*word != '-' && !filter) {
-            filter = word;
-            parts |= 1U << PARAMETERS;
-        } else {
-            fprintf(stderr, "tern_info: '%s' is out of place\n%s", ESCAPED(word), usage);
-            return EXIT_USAGE;
+        case ':':
+            refuse("a value must follow", rejected_option(argv));
+        case '?':
+            refuse("unknown option", rejected_option(argv));
+        default:
+            parts |= 1U << (option - PART);
         }
-    }
+    if (!filter && optind < argc)
+        filter = argv[optind++];
+    if (optind < argc)
+        refuse("unexpected argument", argv[optind]);
     if (form == FORM_VALUE && !filter)
         report_fatal(EXIT_USAGE, "--value needs NAME");
-    return describe(parts, filter ? filter : "");
+    return filter ? describe(parts | 1U << PARAMETERS, filter) : describe(parts, "");
 }

@@ -39,6 +39,13 @@ _Noreturn void report_fatal(int status, const char *format, ...)
     _exit(status);
 }
 
+const char *rejected_option(char **argv)
+{
+    static char short_option[] = "-?";
+    short_option[1] = (char)optopt;
+    return optopt && optopt < FIRST_LONG_OPTION ? short_option : argv[optind - 1];
+}
+
 void *allocate_or_exit(size_t count, size_t bytes)
 {
     void *memory = calloc(count, bytes);

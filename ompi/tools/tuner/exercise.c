@@ -10,32 +10,34 @@
 #include <string.h>
 
 enum {
-    LEAST = 2 << 10,
-    MOST = 256 << 10,
+    SMALLEST = 2 << 10,
+    LARGEST = 256 << 10,
     STRIDED_BYTES = 1 << 20,
     BUFFER_BYTES = 4 << 20,
     MOST_TRIPS = 200,
     LEAST_TRIPS = 5,
 };
-static const double shape_seconds = 0.004;
+static const double seconds_per_size = 0.004;
 
 static int rank;
 static char *outgoing, *incoming;
 
-/* The median time of a round trip, on rank 0. With `late`, the way out is unexpected. */
+/* The median time of a round trip, on rank 0. With `late`, rank 1 posts its receive only after the
+ * message has arrived. */
 static double time_trips(int count, MPI_Datatype type, bool late)
 {
     double times[MOST_TRIPS], began = MPI_Wtime();
     size_t trips = 0;
     for (int goes_on = 1; goes_on; trips++) {
-        /* A program writes what it sends, which takes the lines from the other core's cache. */
+        /* A real program writes what it sends, which takes those cache lines back from the other
+         * core. */
         MPI_Aint lower, extent;
         MPI_Type_get_extent(type, &lower, &extent);
         memset(outgoing, (int)trips, (size_t)(extent * count));
         double start = MPI_Wtime();
         if (rank == 0) {
             goes_on = trips + 1 < LEAST_TRIPS ||
-                      (trips + 1 < MOST_TRIPS && start - began < shape_seconds);
+                      (trips + 1 < MOST_TRIPS && start - began < seconds_per_size);
             MPI_Send(outgoing, count, type, 1, goes_on, MPI_COMM_WORLD);
             MPI_Recv(incoming, count, type, 1, 0, MPI_COMM_WORLD, MPI_STATUS_IGNORE);
         } else {
@@ -61,15 +63,15 @@ static double time_blocks(int block)
     return seconds;
 }
 
-/* Each shape counts the same, however long it takes. */
+/* A geometric mean, so that each message size counts the same, however long it takes. */
 static double geometric_mean(const char *name)
 {
     bool is_bulk = strcmp(name, "bulk") == 0, is_strided = strcmp(name, "blocks") == 0;
-    double logarithms = 0, shapes = 0;
-    for (int bytes = is_bulk ? MOST : LEAST; bytes <= (is_bulk ? BUFFER_BYTES : MOST);
-         bytes *= is_bulk ? 4 : 2, shapes++)
+    double logarithms = 0, sizes = 0;
+    for (int bytes = is_bulk ? LARGEST : SMALLEST; bytes <= (is_bulk ? BUFFER_BYTES : LARGEST);
+         bytes *= is_bulk ? 4 : 2, sizes++)
         logarithms += log(is_strided ? time_blocks(bytes) : time_trips(bytes, MPI_BYTE, !is_bulk));
-    return exp(logarithms / shapes);
+    return exp(logarithms / sizes);
 }
 
 int exercise_run(const char *name)

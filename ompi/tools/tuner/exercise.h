@@ -1,9 +1,7 @@
-/* What tern_tune does as a rank of the two-rank jobs that it starts. */
+/* The benchmarks that tern_tune runs, as `tern_tune --exercise NAME` in a job of two ranks. Each
+ * prints one time, in microseconds. */
 #ifndef TERN_OMPI_TOOLS_TUNER_EXERCISE_H
 #define TERN_OMPI_TOOLS_TUNER_EXERCISE_H
-
-/* The jobs run `tern_tune EXERCISE_OPTION NAME`, and print one time, in microseconds. */
-#define EXERCISE_OPTION "--exercise"
 
 /* Returns the exit status. The names:
  *   sizes    messages of 2 to 256 KiB, whose receives are posted before them and after them

@@ -1,5 +1,6 @@
 /* tern_tune: times two ranks of this host under each likely value of the protocols' thresholds, and
- * writes the best as a file for --tune. Parameters are read at start-up, so each time is a job. */
+ * writes the best as a file for --tune. Parameters are read at start-up, so each measurement is a
+ * job of its own. */
 #include "ompi/tools/launcher/report.h"
 #include "ompi/tools/tuner/exercise.h"
 #include "ompi/tools/tuner/verdict.h"
@@ -11,10 +12,15 @@
 
 #include <errno.h>
 #include <fcntl.h>
+#include <getopt.h>
 #include <libgen.h>
+#include <signal.h>
+#include <spawn.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/mman.h>
 #include <sys/utsname.h>
+#include <sys/wait.h>
 #include <unistd.h>
 
 enum { DEFAULT_SECONDS = 45, VALUE_BYTES = 32 };
@@ -43,28 +49,60 @@ static struct trial {
     struct timings timings;
 } trials[THRESHOLDS];
 
-/* Takes a shell command from malloc, and keeps the first line that it prints. Its standard error
- * is shown only if it fails: a warning would otherwise come from each of hundreds of jobs. */
-static void ask(char *command, char answer[VALUE_BYTES])
-{
-    char *script = format_or_exit(
-        "exec 3>&1; said=$(%s 2>&1 >&3) || { printf '%%s\\n' \"$said\" >&2; exit 1; }", command);
-    FILE *output = popen(script, "re");
-    bool answered = output && fgets(answer, VALUE_BYTES, output);
-    if (!output || pclose(output) != 0 || !answered)
-        report_fatal(EXIT_FAILURE, "this failed, so nothing is written: %s", command);
-    free(script);
-    answer[strcspn(answer, "\n")] = '\0';
-    free(command);
-}
+/* Paths of this program, and of the tools beside it. */
+static char *tern_tune, *tern_info, *mpirun;
 
-/* The commands find the tools by this variable, which needs no quoting. */
 static void find_tools(void)
 {
-    char *self = realpath("/proc/self/exe", NULL);
-    if (!self || setenv("TERN_TUNER", self, 1) != 0 || setenv("TERN_BIN", dirname(self), 1) != 0)
+    if (!(tern_tune = realpath("/proc/self/exe", NULL)))
         report_fatal(EXIT_FAILURE, "cannot find tern_tune's own file: %s", strerror(errno));
-    free(self);
+    char *copy = format_or_exit("%s", tern_tune), *directory = dirname(copy);
+    tern_info = format_or_exit("%s/tern_info", directory);
+    mpirun = format_or_exit("%s/mpirun", directory);
+    free(copy);
+}
+
+static bool run_to_success(const char *const *command, int output, int errors)
+{
+    posix_spawn_file_actions_t files;
+    posix_spawn_file_actions_init(&files);
+    posix_spawn_file_actions_adddup2(&files, output, STDOUT_FILENO);
+    posix_spawn_file_actions_adddup2(&files, errors, STDERR_FILENO);
+    posix_spawn_file_actions_addopen(&files, STDIN_FILENO, "/dev/null", O_RDONLY, 0);
+    pid_t child;
+    int status, error = posix_spawn(&child, *command, &files, NULL, (char **)command, environ);
+    posix_spawn_file_actions_destroy(&files);
+    if (error)
+        report_fatal(EXIT_FAILURE, "cannot run %s: %s", *command, strerror(error));
+    return waitpid(child, &status, 0) == child && status == 0;
+}
+
+static _Noreturn void report_failure(const char *const *command, int errors)
+{
+    char text[1024];
+    ssize_t got;
+    for (off_t at = 0; (got = pread(errors, text, sizeof text, at)) > 0; at += got)
+        fwrite(text, 1, (size_t)got, stderr);
+    *text = '\0';
+    for (; *command; command++)
+        snprintf(text + strlen(text), sizeof text - strlen(text), " %s",
+                 **command ? *command : "''");
+    report_fatal(EXIT_FAILURE, "this failed, so nothing is written:%s", text);
+}
+
+/* Runs a command, and keeps the first line that it prints. Its standard error is shown only if it
+ * fails: a warning would otherwise come from each of hundreds of jobs. */
+static void read_command(const char *const *command, char answer[VALUE_BYTES])
+{
+    int output = memfd_create("output", MFD_CLOEXEC), errors = memfd_create("errors", MFD_CLOEXEC);
+    if (output < 0 || errors < 0)
+        report_fatal(EXIT_FAILURE, "cannot capture a command's output: %s", strerror(errno));
+    memset(answer, 0, VALUE_BYTES);
+    if (!run_to_success(command, output, errors) || pread(output, answer, VALUE_BYTES - 1, 0) <= 0)
+        report_failure(command, errors);
+    answer[strcspn(answer, "\n")] = '\0';
+    close(output);
+    close(errors);
 }
 
 static size_t size_of(const char *text)
@@ -77,7 +115,7 @@ static size_t size_of(const char *text)
 
 static void plan(const struct threshold *threshold, struct trial *trial)
 {
-    ask(format_or_exit("\"$TERN_BIN/tern_info\" --value %s", threshold->name), trial->values[0]);
+    read_command((const char *[]){tern_info, "--value", threshold->name, NULL}, trial->values[0]);
     size_t in_force = size_of(trial->values[0]), count = 1;
     for (size_t i = 0; i < LENGTH_OF(threshold->values) && threshold->values[i]; i++)
         if (size_of(threshold->values[i]) != in_force)
@@ -88,13 +126,18 @@ static void plan(const struct threshold *threshold, struct trial *trial)
 static double measure(const struct threshold *threshold, const char *value)
 {
     char answer[VALUE_BYTES];
-    ask(format_or_exit(
-            "exec \"$TERN_BIN/mpirun\" -n 2 --bind-to core --timeout 10 --mca btl self,sm "
-            "--mca pml_summary 0 --mca pml_trace_file '' --mca pml_no_buffering 0 "
-            "--mca pml_ob1_protocol %s --mca %s '%s' \"$TERN_TUNER\" " EXERCISE_OPTION
-            " %s </dev/null",
-            threshold->protocol, threshold->name, value, threshold->exercise),
-        answer);
+    // clang-format off
+    const char *command[] = {
+        mpirun, "-n", "2", "--bind-to", "core", "--timeout", "10",
+        "--mca", "btl", "self,sm",
+        "--mca", "pml_summary", "0",
+        "--mca", "pml_trace_file", "",
+        "--mca", "pml_no_buffering", "0",
+        "--mca", "pml_ob1_protocol", threshold->protocol,
+        "--mca", threshold->name, value,
+        tern_tune, "--exercise", threshold->exercise, NULL};
+    // clang-format on
+    read_command(command, answer);
     double time = strtod(answer, NULL);
     if (!(time > 0))
         report_fatal(EXIT_FAILURE, "a job printed '%s' in place of a time", answer);
@@ -141,7 +184,7 @@ static _Noreturn void refuse_file(const char *path)
     report_fatal(EXIT_FAILURE, "cannot write %s: %s", path, strerror(errno));
 }
 
-/* Changes nothing, so that an earlier file outlasts a run that fails. */
+/* Leaves an existing file as it is, so that it survives a run that fails. */
 static void check_writable(const char *path)
 {
     bool existed = access(path, F_OK) == 0;
@@ -158,6 +201,7 @@ static void tune(const char *path, uint64_t seconds)
     uint64_t began = clock_nanoseconds();
     check_writable(path);
     find_tools();
+    signal(SIGCHLD, SIG_DFL); /* if the caller ignores it, exit statuses would be lost */
     if (cpus_allowed() < 2 || cpus_quota("") < 2)
         report("two ranks must share a processor here, so the times say little");
     for (size_t i = 0; i < THRESHOLDS; i++)
@@ -180,22 +224,28 @@ static void tune(const char *path, uint64_t seconds)
 
 int main(int argc, char **argv)
 {
-    if (argc == 3 && strcmp(argv[1], EXERCISE_OPTION) == 0)
-        return exercise_run(argv[2]);
-    const char *path = NULL;
+    enum { SECONDS = FIRST_LONG_OPTION, EXERCISE };
+    static const struct option options[] = {
+        {"seconds", required_argument, .val = SECONDS},
+        {"exercise", required_argument, .val = EXERCISE},
+        {"help", .val = 'h'},
+        {0},
+    };
     int32_t seconds = DEFAULT_SECONDS;
-    for (int i = 1; i < argc; i++) {
-        if (strcmp(argv[i], "--help") == 0 || strcmp(argv[i], "-h") == 0)
+    for (int option; (option = getopt_long(argc, argv, ":h", options, NULL)) != -1;) {
+        if (option == 'h')
             return fputs(usage, stdout) < 0;
-        if (strcmp(argv[i], "--seconds") == 0) {
-            if ((seconds = wire_number(argv[++i])) < 1)
-                report_fatal(EXIT_USAGE, "--seconds needs a whole number above 0");
-        } else if (*argv[i] == '-' || path) {
-            report_fatal(EXIT_USAGE, "'%s' is out of place; --help shows the usage", argv[i]);
-        } else {
-            path = argv[i];
-        }
+        if (option == EXERCISE)
+            return exercise_run(optarg);
+        if (option != SECONDS && optopt != SECONDS)
+            report_fatal(EXIT_USAGE, "unknown option '%s'; --help shows the usage",
+                         rejected_option(argv));
+        if (option != SECONDS || (seconds = wire_number(optarg)) < 1)
+            report_fatal(EXIT_USAGE, "--seconds needs a whole number above 0");
     }
-    tune(path ? path : "tern.tune", (uint64_t)seconds);
+    if (optind + 1 < argc)
+        report_fatal(EXIT_USAGE, "unexpected argument '%s'; --help shows the usage",
+                     argv[optind + 1]);
+    tune(optind < argc ? argv[optind] : "tern.tune", (uint64_t)seconds);
     return EXIT_SUCCESS;
 }

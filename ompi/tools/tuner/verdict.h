@@ -14,10 +14,11 @@ struct timings {
 
 struct verdict {
     size_t value;
-    double gain; /* the share of the time that it saves */
+    double gain; /* the fraction of the time that it saves */
 };
 
-/* The value in force stays, unless another is clearly faster in most of enough rounds. */
+/* Keeps the value in force, unless there were enough rounds and another value was clearly faster in
+ * most of them. */
 struct verdict verdict_reach(const struct timings *timings);
 
 /* Sorts the numbers. There is at least one. */

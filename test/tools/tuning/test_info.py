@@ -106,3 +106,21 @@ def test_the_parameters_of_the_first_release_remain():
     }
     names = {prefix + name for prefix, rest in released.items() for name in rest.split()}
     assert names <= set(facts("--parameters")["parameters"])
+
+
+def test_all_prints_every_part_in_full():
+    parts = ["--build", "--functions", "--transports", "--parameters"]
+    text = run(TERN_INFO, "--all").stdout
+    assert text == run(TERN_INFO, *parts).stdout == run(TERN_INFO, "-a").stdout
+    assert "MPI_Comm_spawn" in text and LIMIT in text
+
+
+def test_options_may_come_in_any_order_and_take_a_value_after_an_equals_sign(tmp_path):
+    (tmp_path / "file").write_text(f"{LIMIT} = 8k")
+    for flags in ([f"--value={LIMIT}"], [LIMIT, "--value"]):
+        assert run(TERN_INFO, *flags, f"--tune={tmp_path}/file").stdout == "8k\n"
+
+
+def test_a_bad_argument_is_named():
+    for *before, culprit in (["-x"], ["--json=1"], ["--tune"], ["btl", "pml"]):
+        assert f"'{culprit}'" in run(TERN_INFO, *before, culprit, status=2).stderr

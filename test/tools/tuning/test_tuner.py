@@ -56,6 +56,11 @@ def test_a_file_that_says_unchanged_changes_nothing(tmp_path):
     assert limits[0] and limits[0] == limits[1]
 
 
+def test_the_tools_may_be_in_a_directory_whose_name_a_shell_would_act_on(tmp_path):
+    (directory := tmp_path / "it's a $dir").mkdir()
+    assert tune_given(directory, {}).stdout.count("unchanged") == 4
+
+
 def test_a_failed_run_leaves_an_earlier_file_alone(tmp_path):
     (tmp_path / "tern.tune").write_text("earlier")
     assert "in place of a time" in tune_given(tmp_path, {f"{LIMIT} 8k": "nan"}, status=1).stderr
