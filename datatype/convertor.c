@@ -1,5 +1,5 @@
-/* Cuts a range of the stream into partial items at its ends, which are cut again, and whole items
- * between them, which go to a kernel. */
+/* Splits a range of the stream into whole items, which go to a kernel, and partial items at its two
+ * ends, which are split again recursively. */
 #include "datatype/device.h"
 #include "datatype/plan.h"
 
@@ -31,28 +31,29 @@ static void move_entries(enum dt_direction direction, const struct dt_node *list
     }
 }
 
-/* A masked move takes as long as about four plain ones, and a little longer at scattered places. */
-static bool window_pays(const struct dt_plan *plan, struct dt_places places)
+/* A masked move takes as long as about four plain moves, and a little longer at indexed offsets. */
+static bool window_pays(const struct dt_plan *plan, struct dt_positions positions)
 {
     if (!dt_kernels->windows || !plan->window)
         return false;
-    bool several_to_a_window = places.stride > 0 && places.stride <= DT_WINDOW / 2;
+    bool several_to_a_window = positions.stride > 0 && positions.stride <= DT_WINDOW / 2;
     return several_to_a_window || !plan->moves.count ||
-           plan->moves.count >= (places.offsets ? 5U : 4U);
+           plan->moves.count >= (positions.offsets ? 5U : 4U);
 }
 
 static void move_records(enum dt_direction direction, const struct dt_plan *plan, char *memory,
-                         char *stream, struct dt_places places)
+                         char *stream, struct dt_positions positions)
 {
     const struct dt_record *record = &plan->record;
-    if (record->count == 1 && places.offsets)
-        dt_kernels->units(direction, memory, stream, places.offsets, places.count, record->size);
-    else if (window_pays(plan, places))
-        dt_kernels->windows(direction, memory, stream, plan->window, &places);
+    if (record->count == 1 && positions.offsets)
+        dt_kernels->units(direction, memory, stream, positions.offsets, positions.count,
+                          record->size);
+    else if (window_pays(plan, positions))
+        dt_kernels->windows(direction, memory, stream, plan->window, &positions);
     else if (plan->moves.count)
-        dt_move_small_records(direction, memory, stream, &plan->moves, &places);
+        dt_move_small_records(direction, memory, stream, &plan->moves, &positions);
     else
-        dt_kernels->records(direction, memory, stream, record, &places);
+        dt_kernels->records(direction, memory, stream, record, &positions);
 }
 
 static void move_record_part(enum dt_direction direction, const struct dt_block *block,
@@ -79,7 +80,7 @@ static void move_units(enum dt_direction direction, const struct dt_plan *plan, 
         bytes -= head;
     }
     size_t count = bytes / unit, tail = bytes % unit;
-    move_records(direction, plan, memory, stream, (struct dt_places){count, .offsets = offsets});
+    move_records(direction, plan, memory, stream, (struct dt_positions){count, .offsets = offsets});
     if (tail)
         move_record_part(direction, plan->record.blocks, memory + offsets[count],
                          stream + count * unit, 0, tail);
@@ -112,7 +113,7 @@ static NOINLINE void move_blocks(enum dt_direction direction, const struct dt_la
         for (size_t row = 0; row < rows; row++, stream += count * item->size)
             dt_kernels->windows(direction, memory + (ptrdiff_t)row * pitch, stream,
                                 dt_low_bits(item->size),
-                                &(struct dt_places){count, item->extent, NULL});
+                                &(struct dt_positions){count, item->extent, NULL});
     } else {
         struct dt_grid grid = {item->size, count, rows, item->extent, pitch};
         dt_kernels->grid(direction, memory, stream, &grid);
@@ -129,7 +130,7 @@ static void move_items(enum dt_direction direction, const struct dt_layout *item
         move_blocks(direction, item, memory, stream, count, 1, 0);
     else if (node->blocks <= DT_RECORD_BLOCKS && count > 1)
         move_records(direction, dt_plan_of(node), memory, stream,
-                     (struct dt_places){count, item->extent, NULL});
+                     (struct dt_positions){count, item->extent, NULL});
     else if (node->form == DT_STRIDED && !node->inner.node)
         move_blocks(direction, &node->inner, memory + node->inner.offset, stream, node->count,
                     count, item->extent);

@@ -1,5 +1,5 @@
-/* A buffer seen as a stream of bytes. Every operation takes any range of that stream, in any
- * order, and keeps no state between calls. */
+/* The convertor: packs and unpacks a buffer. The *stream* is the buffer's data in packed form.
+ * Every operation takes any range of the stream, in any order, and keeps no state between calls. */
 #ifndef TERN_DATATYPE_CONVERTOR_H
 #define TERN_DATATYPE_CONVERTOR_H
 
@@ -18,7 +18,8 @@ struct dt_buffer {
     size_t bytes;
 };
 
-/* Packing, unpacking and copying fail only for a buffer on a GPU, and have then worded it. */
+/* Packing, unpacking and copying fail only for a buffer on a GPU, and then set the error message.
+ */
 bool dt_pack_layout(const struct dt_buffer *from, size_t offset, void *to, size_t bytes);
 bool dt_unpack_layout(const struct dt_buffer *to, size_t offset, const void *from, size_t bytes);
 
@@ -49,9 +50,9 @@ static ALWAYS_INLINE bool dt_unpack(const struct dt_buffer *to, size_t offset, c
 /* Copies the first `bytes` of one buffer's stream into another's, in bounded memory. */
 bool dt_copy(const struct dt_buffer *to, const struct dt_buffer *from, size_t bytes);
 
-/* Lists where a range of the stream lies, in stream order, in at most `*count` segments. Sets
- * `*count` to the number used and returns the bytes that they cover. Views and a
- * GPU's buffers have no addresses, and cover nothing. */
+/* Describes a range of the stream as at most `*count` iovecs, in stream order. Sets `*count` to the
+ * number used and returns the bytes that they cover. Views and GPU buffers have no addresses, so
+ * for them that is 0. */
 size_t dt_segments(const struct dt_buffer *buffer, size_t offset, size_t bytes,
                    struct iovec *segments, size_t *count);
 

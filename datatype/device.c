@@ -5,7 +5,8 @@
 
 #include <stdlib.h>
 
-/* A copy engine spends about as long on a shorter row, but it needs no free multiprocessor. */
+/* Rows shorter than LEAST_ROW take a copy engine about as long, so a kernel packs those. For longer
+ * rows the copy engine is better, as it needs no free multiprocessor. */
 enum { LEAST_ROW = 1024, MOST_STRIDES = 3, WIDEST_MOVE = 16 };
 
 static const char ptx[] =
@@ -81,7 +82,8 @@ static enum tern_status copy_block(const struct job *job, char *memory, char *st
                : accelerator_copy(job->context, job->on, memory, stream, bytes);
 }
 
-/* `planes` of `rows` repetitions of a block, if the driver's rules allow such a box. */
+/* One 3-D copy of `planes` planes of `rows` blocks. False if the driver does not allow that shape.
+ */
 static bool copy_box(const struct job *job, const struct dt_layout *row, const char *memory,
                      const char *stream, size_t rows, size_t planes, ptrdiff_t plane_pitch)
 {
@@ -98,7 +100,8 @@ static bool copy_box(const struct job *job, const struct dt_layout *row, const c
                                 (size_t[]){row->size, rows, planes}) == TERN_OK;
 }
 
-/* Nested strides: one box for the whole items, and the same again for a part at each end. */
+/* Copies nested strides: one 3-D copy for the whole items, and recursively for the partial item at
+ * each end. */
 static bool copy_strides(const struct job *job, const struct dt_layout *layout, char *base,
                          char *stream, size_t position, size_t bytes)
 {
@@ -144,7 +147,8 @@ static enum tern_status launch(const struct job *job, const struct dt_buffer *ad
                                                   &argument, (bytes - 1) / argument.share + 1);
 }
 
-/* Each of the two ways stands in for the other. Moving some bytes twice does no harm. */
+/* Uses 3-D copies or the kernel, and falls back to the other if one fails. Moving some bytes twice
+ * does no harm. */
 static enum tern_status issue(const struct dt_device *device, enum accelerator_stream on,
                               enum dt_direction direction, size_t offset, char *stream,
                               size_t bytes)
@@ -167,7 +171,7 @@ static enum tern_status issue(const struct dt_device *device, enum accelerator_s
                : status;
 }
 
-/* Waits for the end if `event` is null. */
+/* Synchronous if `event` is null. */
 static enum tern_status run(const struct dt_device *device, enum accelerator_stream on,
                             enum dt_direction direction, size_t offset, char *stream, size_t bytes,
                             struct accelerator_event **event)
@@ -189,7 +193,7 @@ enum tern_status dt_device_start(const struct dt_device *device, enum dt_directi
     return status;
 }
 
-/* ---- Waiting for the end ---- */
+/* ---- Synchronous copies ---- */
 
 static bool move_by_bounce(const struct dt_device *device, enum dt_direction direction,
                            size_t offset, char *host, size_t bytes)

@@ -6,8 +6,8 @@
 #include "datatype/view.h"
 #include "opal/accelerator/context.h"
 
-/* Whether a buffer made of plain addresses is on a GPU. Its two ends decide, and TERN_BAD_VALUE
- * says that they disagree. */
+/* Finds whether a buffer is on a GPU, from its lowest and highest addresses. TERN_BAD_VALUE if
+ * those two disagree. */
 enum tern_status dt_device_classify(const struct dt_buffer *addresses, bool *on_device);
 
 /* A buffer on a GPU, ready to be read or written. */
@@ -19,7 +19,8 @@ struct dt_device {
     bool in_one_allocation;
 };
 
-/* The first is for a message's first access, and waits for what must come before it. */
+/* Both fill in `device`. dt_device_prepare is for a message's first access: it also waits for the
+ * GPU work that must come before. */
 enum tern_status dt_device_prepare(struct dt_device *device, const struct dt_buffer *buffer);
 enum tern_status dt_device_open(struct dt_device *device, const struct dt_buffer *buffer);
 
@@ -28,13 +29,15 @@ enum tern_status dt_device_start(const struct dt_device *device, enum dt_directi
                                  size_t offset, char *stream, size_t bytes,
                                  struct accelerator_event **event);
 
-/* The same for any host memory, waiting for the end; and dt_copy. False: worded. */
+/* Synchronous forms: pack or unpack with any host memory, and dt_copy. On failure they set the
+ * error message. */
 bool dt_device_move(enum dt_direction direction, const struct dt_buffer *buffer, size_t offset,
                     char *host, size_t bytes);
 bool dt_device_copy(const struct dt_buffer *to, const struct dt_buffer *from, size_t bytes);
 
-/* The rest is private to datatype/. Between accelerator_enter and leave, this makes a layout that
- * the context's kernels can follow, good until the next call. */
+/* Private to datatype/, and called between accelerator_enter and accelerator_leave. Copies a
+ * layout's nodes to the GPU and makes `layout` point to that copy, which is valid until the next
+ * call. */
 enum tern_status dt_device_upload(struct accelerator_context *context, struct dt_layout *layout);
 
 #endif

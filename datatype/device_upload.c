@@ -37,31 +37,31 @@ static void *append(struct image *image, const void *from, size_t bytes)
     return image->arena->base + image->arena->used + at;
 }
 
-static struct dt_node *place_node(struct image *image, const struct dt_node *node);
+static struct dt_node *append_node(struct image *image, const struct dt_node *node);
 
-static struct dt_layout *place_entries(struct image *image, const struct dt_node *node)
+static struct dt_layout *append_entries(struct image *image, const struct dt_node *node)
 {
     size_t at = image->used;
-    struct dt_layout *placed = append(image, node->entries, node->count * sizeof *placed);
-    for (size_t i = 0; placed && i < node->count; i++) {
+    struct dt_layout *appended = append(image, node->entries, node->count * sizeof *appended);
+    for (size_t i = 0; appended && i < node->count; i++) {
         struct dt_layout entry = node->entries[i];
-        entry.node = place_node(image, entry.node);
+        entry.node = append_node(image, entry.node);
         memcpy(image->bytes + at + i * sizeof entry, &entry, sizeof entry);
     }
-    return placed;
+    return appended;
 }
 
-static struct dt_node *place_node(struct image *image, const struct dt_node *node)
+static struct dt_node *append_node(struct image *image, const struct dt_node *node)
 {
     if (!node || image->status != TERN_OK)
         return NULL;
     struct dt_plan *plan = dt_plan_of(node);
     if (plan->generation != image->arena->generation) {
         struct dt_node copy = *node;
-        copy.inner.node = place_node(image, node->inner.node);
+        copy.inner.node = append_node(image, node->inner.node);
         copy.starts = append(image, node->starts, (node->count + 1) * sizeof *node->starts);
         copy.offsets = append(image, node->offsets, node->count * sizeof *node->offsets);
-        copy.entries = place_entries(image, node);
+        copy.entries = append_entries(image, node);
         plan->on_device = append(image, &copy, sizeof copy);
         plan->generation = image->arena->generation;
     }
@@ -75,7 +75,7 @@ enum tern_status dt_device_upload(struct accelerator_context *context, struct dt
     enum tern_status status = node && !arena->base ? accelerator_renew_arena(context, 0) : TERN_OK;
     while (status == TERN_OK) {
         struct image image = {.arena = arena};
-        layout->node = place_node(&image, node);
+        layout->node = append_node(&image, node);
         if (image.status == TERN_OK && image.used)
             image.status = accelerator_end_work(context, STREAM_NOW,
                                                 accelerator_copy(context, STREAM_NOW,
@@ -87,7 +87,8 @@ enum tern_status dt_device_upload(struct accelerator_context *context, struct dt
             arena->used += image.used;
             break;
         }
-        /* A new generation also voids what the nodes were just told. */
+        /* Renewing the arena also invalidates the device addresses that were just stored in the
+         * nodes. */
         bool too_small = image.status == TERN_OVERFLOW && !arena->used;
         status = accelerator_renew_arena(context, too_small ? 2 * image.used : 0);
         if (image.status != TERN_OVERFLOW)

@@ -12,7 +12,7 @@ typedef __float128 binary128;
 /* The x87 format leaves the rest of a long double undefined. */
 enum { LONG_DOUBLE_BYTES = LDBL_MANT_DIG == 64 ? 10 : sizeof(long double) };
 
-/* Copies one value from this machine's byte order to big-endian, which is also the way back. */
+/* Copies one value from native byte order to big-endian, or back. */
 static ALWAYS_INLINE void reorder(unsigned char *to, const unsigned char *from, size_t size)
 {
     if (BYTE_ORDER == BIG_ENDIAN) {
@@ -36,7 +36,7 @@ static ALWAYS_INLINE void reorder_all(unsigned char *to, const unsigned char *fr
         reorder(to + i * size, from + i * size, size);
 }
 
-/* What widens an integer: copies of its sign, or zeros. */
+/* The byte with which an integer is extended: its sign, or zero. */
 static unsigned char padding_for(struct dt_scalar scalar, const unsigned char *external)
 {
     return scalar.encoding == DT_SIGNED && external[0] & 0x80 ? 0xff : 0;

@@ -10,8 +10,8 @@
 enum dt_encoding {
     DT_BITS,        /* unsigned integers, and floating point that is IEEE here too */
     DT_SIGNED,      /* two's complement */
-    DT_LOGICAL,     /* outside, any bit that is set means true */
-    DT_LONG_DOUBLE, /* outside, IEEE binary128 */
+    DT_LOGICAL,     /* in external32, any set bit means true */
+    DT_LONG_DOUBLE, /* in external32, IEEE binary128 */
 };
 
 /* Sizes are at most 16. */
@@ -24,18 +24,18 @@ struct dt_scalar {
 struct dt_conversion {
     enum dt_direction direction;
     struct dt_buffer buffer;
-    unsigned char *external; /* the next byte there */
+    unsigned char *external; /* the next byte of the external32 data */
     size_t position;         /* in the stream, of staged[0] */
     size_t used, filled;     /* bytes of `staged` that are converted, and that may be */
     bool failed;             /* as dt_pack may */
-    bool overflowed;         /* an integer that is narrower outside did not fit there */
+    bool overflowed;         /* an integer did not fit its narrower external32 size */
     unsigned char staged[4096];
 };
 
 void dt_convert_begin(struct dt_conversion *conversion, enum dt_direction direction,
                       const struct dt_buffer *buffer, void *external);
 
-/* Begins further into the stream. It comes before any dt_convert. */
+/* Skips the start of the stream. Call it before any dt_convert. */
 static inline void dt_convert_skip(struct dt_conversion *conversion, size_t bytes)
 {
     conversion->position += bytes;

@@ -14,9 +14,9 @@ static void move_grid(enum dt_direction direction, char *memory, char *stream,
 }
 
 static void move_records(enum dt_direction direction, char *memory, char *stream,
-                         const struct dt_record *record, const struct dt_places *places)
+                         const struct dt_record *record, const struct dt_positions *positions)
 {
-    loop_records(false, direction, memory, stream, record, *places);
+    loop_records(false, direction, memory, stream, record, *positions);
 }
 
 static void move_units(enum dt_direction direction, char *memory, char *stream,

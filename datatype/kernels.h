@@ -27,14 +27,15 @@ struct dt_grid {
 
 enum { DT_RECORD_BLOCKS = 8, DT_WINDOW = 64 };
 
-/* An item of so few blocks that its repetitions are best moved together. */
+/* A record: an item with so few blocks, like a small struct, that its repetitions are best moved
+ * together. */
 struct dt_record {
     size_t size, count;
     struct dt_block blocks[DT_RECORD_BLOCKS];
 };
 
 /* Where `count` records lie: at `offsets` or, if that is null, `stride` apart. */
-struct dt_places {
+struct dt_positions {
     size_t count;
     ptrdiff_t stride;
     const uint32_t *offsets;
@@ -54,7 +55,7 @@ struct dt_kernels {
                  const struct dt_grid *grid);
 
     void (*records)(enum dt_direction direction, char *memory, char *stream,
-                    const struct dt_record *record, const struct dt_places *places);
+                    const struct dt_record *record, const struct dt_positions *positions);
 
     /* `count` blocks of one size. */
     void (*units)(enum dt_direction direction, char *memory, char *stream, const uint32_t *offsets,
@@ -64,10 +65,10 @@ struct dt_kernels {
     void (*blocks)(enum dt_direction direction, char *memory, char *stream,
                    const ptrdiff_t *offsets, const size_t *starts, size_t count);
 
-    /* Records again, each being those of its first DT_WINDOW bytes whose bits are set, in ascending
-     * order. Null where the processor has no masked moves. */
+    /* As `records`, for a record that fits a *window*: DT_WINDOW bytes, of which `mask` has a bit
+     * for each that is selected. Null where the processor has no masked moves. */
     void (*windows)(enum dt_direction direction, char *memory, char *stream, uint64_t mask,
-                    const struct dt_places *places);
+                    const struct dt_positions *positions);
 };
 
 /* Every set in this build, the fastest first, and then null. */

@@ -33,9 +33,9 @@ AVX2 static void move_units(enum dt_direction direction, char *memory, char *str
 }
 
 AVX2 static void move_records(enum dt_direction direction, char *memory, char *stream,
-                              const struct dt_record *record, const struct dt_places *places)
+                              const struct dt_record *record, const struct dt_positions *positions)
 {
-    loop_records(true, direction, memory, stream, record, *places);
+    loop_records(true, direction, memory, stream, record, *positions);
 }
 
 /* Returns the end of the window's bytes in the stream. */
@@ -57,36 +57,37 @@ AVX512 static ALWAYS_INLINE char *move_window(enum dt_direction direction, char 
 
 /* Takes several records at a time if they fit in a window without overlapping. */
 AVX512 static ALWAYS_INLINE void loop_windows(enum dt_direction direction, char *memory,
-                                              char *stream, uint64_t mask, struct dt_places places)
+                                              char *stream, uint64_t mask,
+                                              struct dt_positions positions)
 {
     size_t done = 0;
-    ptrdiff_t stride = places.stride;
-    if (places.offsets) {
-        for (; done < places.count; done++)
-            stream = move_window(direction, memory + places.offsets[done], stream, mask);
+    ptrdiff_t stride = positions.stride;
+    if (positions.offsets) {
+        for (; done < positions.count; done++)
+            stream = move_window(direction, memory + positions.offsets[done], stream, mask);
     } else if (stride > 0 && stride <= DT_WINDOW / 2 && !(mask >> stride)) {
         size_t group = DT_WINDOW / (unsigned)stride;
         uint64_t group_mask = 0;
         for (size_t i = 0; i < group; i++)
             group_mask = group_mask << stride | mask;
-        for (; done + group <= places.count; done += group) {
+        for (; done + group <= positions.count; done += group) {
             char *window = memory + (ptrdiff_t)done * stride;
             __builtin_prefetch(address_add(window, (ptrdiff_t)BLOCKS_AHEAD * DT_WINDOW));
             __builtin_prefetch(address_add(stream, (ptrdiff_t)BLOCKS_AHEAD * DT_WINDOW / 2));
             stream = move_window(direction, window, stream, group_mask);
         }
     }
-    for (; done < places.count; done++)
+    for (; done < positions.count; done++)
         stream = move_window(direction, memory + (ptrdiff_t)done * stride, stream, mask);
 }
 
 AVX512 static void move_windows(enum dt_direction direction, char *memory, char *stream,
-                                uint64_t mask, const struct dt_places *places)
+                                uint64_t mask, const struct dt_positions *positions)
 {
     if (direction == DT_PACK)
-        loop_windows(DT_PACK, memory, stream, mask, *places);
+        loop_windows(DT_PACK, memory, stream, mask, *positions);
     else
-        loop_windows(DT_UNPACK, memory, stream, mask, *places);
+        loop_windows(DT_UNPACK, memory, stream, mask, *positions);
 }
 
 AVX512 static void move_blocks(enum dt_direction direction, char *memory, char *stream,

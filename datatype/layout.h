@@ -38,7 +38,7 @@ enum tern_status dt_layout_repeat(const struct dt_layout *item, size_t count,
 void dt_layout_retain(const struct dt_layout *layout);
 void dt_layout_release(const struct dt_layout *layout);
 
-/* A layout in the making, from parts in stream order. All zero is empty. */
+/* A layout under construction, from parts in stream order. Starts as all zeros. */
 struct dt_list {
     struct dt_list_entry *entries;
     size_t count, capacity, size;

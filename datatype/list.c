@@ -1,5 +1,5 @@
-/* Normalises a list of parts: drops the empty, spells out the small, joins blocks that touch, and
- * turns whatever repeats at a fixed distance into strides. */
+/* Normalises a list of parts: drops empty parts, expands small ones into their blocks, joins blocks
+ * that touch, and turns whatever repeats at a fixed distance into strides. */
 #include "datatype/plan.h"
 
 #include <stdlib.h>

@@ -18,7 +18,7 @@ typedef uint64_t four_longs __attribute__((vector_size(32), aligned(1), may_alia
 enum {
     LONGEST_MOVE = 64,    /* in bytes; a longer block takes a loop of these */
     LONGEST_INLINE = 384, /* past this, memcpy is worth its call */
-    TILE = 8,             /* records: enough to pay for choosing a loop, too few to stall on */
+    TILE = 8,             /* records moved together: enough to pay for choosing a loop */
     FAR_STRIDE = 512,
     BLOCKS_AHEAD = 32,
     BYTES_AHEAD = 2048,
@@ -28,7 +28,7 @@ enum {
 struct variant {
     enum dt_direction direction;
     bool wide;    /* vectors have 32 bytes, not 16 */
-    bool indexed; /* a table places the blocks, not a stride */
+    bool indexed; /* the blocks are at listed offsets, not strided */
     bool tiled;   /* a row has TILE blocks, with gaps between them in the stream */
     size_t step;  /* from one block to the next in the stream */
     bool exact;   /* a block is one move, not two that overlap */
@@ -115,16 +115,16 @@ static ALWAYS_INLINE char *next_block(struct variant variant, struct cursor *cur
     return block;
 }
 
-/* With few blocks to a page, the processor's own prefetcher never gets going, and each store waits
- * its turn for its page and its line. */
-static inline bool is_far_flung(struct dt_grid grid)
+/* With few blocks to a page, the hardware prefetcher never starts, and each store waits for its own
+ * TLB miss and cache miss. */
+static inline bool has_large_stride(struct dt_grid grid)
 {
     return grid.count >= 4 * (size_t)BLOCKS_AHEAD && grid.stride >= FAR_STRIDE &&
            grid.stride <= PTRDIFF_MAX / BLOCKS_AHEAD;
 }
 
-/* That prefetcher also stops at the end of each page, where a long row of close blocks stalls. For
- * any other row this is 0, so that the loops need no test. */
+/* The hardware prefetcher also stops at the end of each page, so a long row of close blocks is
+ * prefetched by this many bytes. For any other row this is 0, so that the loops need no test. */
 static inline ptrdiff_t bytes_ahead(struct dt_grid grid)
 {
     bool is_dense = grid.stride > 0 && grid.stride <= CACHE_LINE;
@@ -151,7 +151,7 @@ static ALWAYS_INLINE void move_row(struct variant variant, char *memory, char *s
 #pragma GCC unroll 8
         for (; left; left--, stream += variant.step)
             move_block(variant, next_block(variant, &at), stream, grid.size);
-    } else if (!variant.indexed && !variant.tiled && variant.move && is_far_flung(grid)) {
+    } else if (!variant.indexed && !variant.tiled && variant.move && has_large_stride(grid)) {
         for (; left; left--, stream += variant.step) {
             __builtin_prefetch(address_add(at.memory, BLOCKS_AHEAD * grid.stride));
             __builtin_prefetch(address_add(stream, BLOCKS_AHEAD * (ptrdiff_t)variant.step));
@@ -243,25 +243,25 @@ static ALWAYS_INLINE void loop_units(bool wide, enum dt_direction direction, cha
 
 /* Moves a tile of records block by block, so that each block's size is looked at only once. */
 static ALWAYS_INLINE void move_tiles(struct variant variant, char *memory, char *stream,
-                                     const struct dt_record *record, struct dt_places places)
+                                     const struct dt_record *record, struct dt_positions positions)
 {
     const struct dt_block *end = record->blocks + record->count;
-    struct dt_grid column = {.count = TILE, .rows = 1, .stride = places.stride};
+    struct dt_grid column = {.count = TILE, .rows = 1, .stride = positions.stride};
     variant.tiled = true;
     variant.step = record->size;
     size_t done = 0;
-    for (; done + TILE <= places.count; done += TILE, stream += (TILE - 1) * variant.step) {
-        char *first = variant.indexed ? memory : memory + (ptrdiff_t)done * places.stride;
-        const uint32_t *offsets = variant.indexed ? places.offsets + done : NULL;
+    for (; done + TILE <= positions.count; done += TILE, stream += (TILE - 1) * variant.step) {
+        char *first = variant.indexed ? memory : memory + (ptrdiff_t)done * positions.stride;
+        const uint32_t *offsets = variant.indexed ? positions.offsets + done : NULL;
         for (const struct dt_block *block = record->blocks; block < end; block++) {
             column.size = block->size;
             move_by_size(variant, first + block->offset, stream, column, offsets);
             stream += column.size;
         }
     }
-    for (; done < places.count; done++) {
-        char *at = memory + (variant.indexed ? (ptrdiff_t)places.offsets[done]
-                                             : (ptrdiff_t)done * places.stride);
+    for (; done < positions.count; done++) {
+        char *at = memory + (variant.indexed ? (ptrdiff_t)positions.offsets[done]
+                                             : (ptrdiff_t)done * positions.stride);
         for (const struct dt_block *block = record->blocks; block < end; block++) {
             dt_move_bytes(variant.direction, at + block->offset, stream, block->size);
             stream += block->size;
@@ -271,18 +271,18 @@ static ALWAYS_INLINE void move_tiles(struct variant variant, char *memory, char 
 
 static ALWAYS_INLINE void loop_records(bool wide, enum dt_direction direction, char *memory,
                                        char *stream, const struct dt_record *record,
-                                       struct dt_places places)
+                                       struct dt_positions positions)
 {
-    if (direction == DT_PACK && places.offsets)
+    if (direction == DT_PACK && positions.offsets)
         move_tiles((struct variant){DT_PACK, wide, .indexed = true}, memory, stream, record,
-                   places);
+                   positions);
     else if (direction == DT_PACK)
-        move_tiles((struct variant){DT_PACK, .wide = wide}, memory, stream, record, places);
-    else if (places.offsets)
+        move_tiles((struct variant){DT_PACK, .wide = wide}, memory, stream, record, positions);
+    else if (positions.offsets)
         move_tiles((struct variant){DT_UNPACK, wide, .indexed = true}, memory, stream, record,
-                   places);
+                   positions);
     else
-        move_tiles((struct variant){DT_UNPACK, .wide = wide}, memory, stream, record, places);
+        move_tiles((struct variant){DT_UNPACK, .wide = wide}, memory, stream, record, positions);
 }
 
 /* The one kernel that gains nothing from AVX2, as memcpy chooses its own instructions. */

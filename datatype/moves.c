@@ -1,6 +1,7 @@
 #include "datatype/moves.h"
 
-/* Records that several passes take turns on, while they are in the nearest cache. */
+/* How many records all the passes go over before the next batch, so that they stay in the L1 cache.
+ */
 enum { BATCH = 96 };
 
 static void insert(struct dt_pass *pass, size_t count, size_t width, ptrdiff_t in_memory,
@@ -45,7 +46,7 @@ struct end {
 
 struct copy {
     struct end to, from;
-    const struct dt_places *places;
+    const struct dt_positions *positions;
     const uint8_t *widths;
 };
 
@@ -70,8 +71,8 @@ static SPECIALISED void loop(enum indexed_end indexed, uint32_t widths, const st
     char *to_base = address_add(copy->to.base, copy->to.moves[0]);
     char *from_base = address_add(copy->from.base, copy->from.moves[0]);
     ptrdiff_t to_step = copy->to.step, from_step = copy->from.step;
-    const uint32_t *offsets = copy->places->offsets;
-    for (size_t i = 0, count = copy->places->count; i < count; i++) {
+    const uint32_t *offsets = copy->positions->offsets;
+    for (size_t i = 0, count = copy->positions->count; i < count; i++) {
         char *to = to_base + (indexed == DESTINATION ? offsets[i] : 0);
         const char *from = from_base + (indexed == SOURCE ? offsets[i] : 0);
 #pragma GCC unroll 4
@@ -109,13 +110,13 @@ CHOOSE_WIDTH(choose_second, 1, choose_third)
 CHOOSE_WIDTH(choose_first, 0, choose_second)
 
 static void run_pass(enum dt_direction direction, char *memory, char *stream, size_t size,
-                     const struct dt_pass *pass, const struct dt_places *places)
+                     const struct dt_pass *pass, const struct dt_positions *positions)
 {
-    struct end spread = {memory, places->stride, pass->in_memory};
+    struct end spread = {memory, positions->stride, pass->in_memory};
     struct end packed = {stream, (ptrdiff_t)size, pass->in_stream};
     bool pack = direction == DT_PACK;
-    struct copy copy = {pack ? packed : spread, pack ? spread : packed, places, pass->widths};
-    if (!places->offsets)
+    struct copy copy = {pack ? packed : spread, pack ? spread : packed, positions, pass->widths};
+    if (!positions->offsets)
         choose_first(NEITHER, DT_WIDEST_MOVE, &copy);
     else if (pack)
         choose_first(SOURCE, DT_WIDEST_MOVE, &copy);
@@ -124,14 +125,14 @@ static void run_pass(enum dt_direction direction, char *memory, char *stream, si
 }
 
 void dt_move_small_records(enum dt_direction direction, char *memory, char *stream,
-                           const struct dt_moves *moves, const struct dt_places *places)
+                           const struct dt_moves *moves, const struct dt_positions *positions)
 {
-    struct dt_places batch = *places;
-    for (size_t done = 0; done < places->count; done += batch.count) {
+    struct dt_positions batch = *positions;
+    for (size_t done = 0; done < positions->count; done += batch.count) {
         batch.count =
-            size_min(places->count - done, moves->count > DT_PASS_MOVES ? BATCH : SIZE_MAX);
-        batch.offsets = places->offsets ? places->offsets + done : NULL;
-        char *first = places->offsets ? memory : memory + (ptrdiff_t)done * places->stride;
+            size_min(positions->count - done, moves->count > DT_PASS_MOVES ? BATCH : SIZE_MAX);
+        batch.offsets = positions->offsets ? positions->offsets + done : NULL;
+        char *first = positions->offsets ? memory : memory + (ptrdiff_t)done * positions->stride;
         for (size_t i = 0; i * DT_PASS_MOVES < moves->count; i++)
             run_pass(direction, first, stream + done * moves->size, moves->size, &moves->passes[i],
                      &batch);

@@ -1,6 +1,6 @@
-/* Small records, moved one after another by the loop that one would write by hand: there is one for
- * each combination of widths. This beats going field by field, whose every store is to another
- * cache line. */
+/* Moves small records one after another, with the loop that one would write by hand: there is one
+ * for each combination of field widths. This is faster than going field by field across the
+ * records, where every store goes to a different cache line. */
 #ifndef TERN_DATATYPE_MOVES_H
 #define TERN_DATATYPE_MOVES_H
 
@@ -24,6 +24,6 @@ struct dt_moves {
 struct dt_moves dt_moves_of(const struct dt_record *record);
 
 void dt_move_small_records(enum dt_direction direction, char *memory, char *stream,
-                           const struct dt_moves *moves, const struct dt_places *places);
+                           const struct dt_moves *moves, const struct dt_positions *positions);
 
 #endif

@@ -1,5 +1,5 @@
-/* What this processor's kernels need to know of a node, worked out once when it is built. Every
- * node is the first member of a plan. Private to datatype/. */
+/* A plan holds what the CPU kernels need to know of a node, computed once when the node is built.
+ * Every node is the first member of a plan. Private to datatype/. */
 #ifndef TERN_DATATYPE_PLAN_H
 #define TERN_DATATYPE_PLAN_H
 
@@ -17,7 +17,8 @@ struct dt_plan {
     struct dt_record record;
     uint32_t *unit_offsets;
 
-    /* The record again: as moves, and as a window's mask, which is 0 if it doesn't fit one. */
+    /* Two other forms of the record: as moves, and as a window's mask (0 if it does not fit a
+     * window). */
     struct dt_moves moves;
     uint64_t window;
 
@@ -42,7 +43,8 @@ struct dt_node *dt_node_new(enum dt_form form, size_t count);
 /* Completes the plan of a layout's new node. */
 void dt_plan(const struct dt_layout *layout);
 
-/* The same stream, without the outer strides that one repetition merely continues from the last. */
+/* The same stream with its outer strides collapsed, where each repetition continues the stride of
+ * the one before. */
 static inline struct dt_layout dt_unrolled(const struct dt_layout *layout)
 {
     struct dt_layout item = *layout;

@@ -1,4 +1,4 @@
-/* Where a buffer's bytes lie, for those who move them by other means than the kernels. */
+/* Describes a buffer as iovecs, for transports that move its bytes without packing them. */
 #include "datatype/plan.h"
 
 struct listing {

@@ -1,5 +1,6 @@
-/* Buffers that stand for others: a range of one, or one in a GPU's memory. Both have a layout, so
- * that code for contiguous host memory never takes them for its own, and neither has segments. */
+/* Two special kinds of buffer: a view, which is any byte range of another buffer, and a buffer in
+ * GPU memory. Each is marked by a placeholder layout, `mark`, so that code for contiguous host
+ * memory never accepts it. Neither can be described as iovecs. */
 #ifndef TERN_DATATYPE_VIEW_H
 #define TERN_DATATYPE_VIEW_H
 
@@ -20,10 +21,11 @@ static inline struct dt_buffer dt_view_part(struct dt_buffer view, size_t offset
     return (struct dt_buffer){address_add(view.base, (ptrdiff_t)offset), view.layout, bytes};
 }
 
-/* The buffer that a view shows, or any other itself; `*offset` is moved into its stream. */
+/* The buffer behind a view, with `*offset` converted to an offset in it. Any other buffer is
+ * returned as it is. */
 struct dt_buffer dt_view_resolve(const struct dt_buffer *buffer, size_t *offset);
 
-/* Says of a layout that its addresses are a GPU's. */
+/* Wraps a layout whose addresses are in GPU memory. */
 struct dt_on_device {
     struct dt_layout mark;
     const struct dt_layout *layout;
@@ -55,7 +57,7 @@ static inline bool dt_is_on_device(const struct dt_buffer *buffer)
     return dt_has_form(buffer, DT_DEVICE);
 }
 
-/* The buffer without its mark as a GPU's, for working out addresses. */
+/* A GPU buffer with its real layout in place of the mark, for computing addresses. */
 static inline struct dt_buffer dt_addresses(const struct dt_buffer *buffer)
 {
     struct dt_buffer plain = *buffer;

@@ -1,4 +1,4 @@
-# Open MPI fixes the file's name, so each series gets a folder.
+# Open MPI fixes the file's name, so each series gets a directory.
 componentdir = $(moduledir)/openmpi-$(OPENMPI_SERIES)
 if HAVE_OPENMPI
 component_LTLIBRARIES = contrib/openmpi/mca_pml_tern.la

@@ -1,5 +1,5 @@
 /* Tern's engine as a PML component of Open MPI: the state and the functions that its files share.
- * Functions that return int return what the host expects: OMPI_SUCCESS or an error code. */
+ * Functions that return int return what Open MPI expects: OMPI_SUCCESS or an error code. */
 #ifndef TERN_OPENMPI_ADAPTER_H
 #define TERN_OPENMPI_ADAPTER_H
 
@@ -11,11 +11,11 @@ extern struct adapter {
     struct pml *engine;
     struct lock lock; /* for the requests; taken before the engine's */
     struct request *idle_requests;
-    bool ending; /* the host is destroying its objects, whoever holds them */
+    bool ending; /* Open MPI is destroying its objects, whoever holds them */
     struct exchange exchange;
 } adapter __attribute__((visibility("hidden")));
 
-/* Gives the sum. Without threads it needs no atomic instruction. */
+/* Returns the new count. Without threads it needs no atomic instruction. */
 static ALWAYS_INLINE int adapter_add(atomic_int *count, int step)
 {
     if (UNLIKELY(adapter.lock.enabled))
@@ -25,7 +25,7 @@ static ALWAYS_INLINE int adapter_add(atomic_int *count, int step)
     return sum;
 }
 
-/* A communicator's c_pml_comm. The host leaves the type to the PML. */
+/* A communicator's c_pml_comm. Open MPI leaves the type to the PML. */
 struct mca_pml_comm_t {
     struct pml_group sources;
     struct mca_pml_comm_t *next_ended;
@@ -34,7 +34,7 @@ struct mca_pml_comm_t {
     uint32_t processes[]; /* by rank in the remote group */
 };
 
-/* The negative tags, which the host uses for itself, have a context of their own, where
+/* The negative tags, which Open MPI uses for itself, have a context of their own, where
  * MPI_ANY_TAG cannot match them. */
 static inline struct match_label adapter_label(const ompi_communicator_t *comm, int source, int tag)
 {
@@ -44,13 +44,14 @@ static inline struct match_label adapter_label(const ompi_communicator_t *comm, 
 
 /* ---- component.c ---- */
 
-/* The code for an error of the engine. As a code carries no words, this prints them. */
+/* Converts an error of the engine to an MPI error code. A code carries no message, so this prints
+ * it. */
 COLD int adapter_report(enum tern_status status);
 
 /* ---- params.c ---- */
 
-/* Shows the engine's parameters to the host, and hands their values to the engine. False if one is
- * bad, which has been printed. */
+/* Registers the engine's parameters as MCA variables, and gives their values to the engine. False,
+ * after a message, if one is bad. */
 bool adapter_register_params(const mca_base_component_t *component);
 
 /* The same for the modules that the job will use. */
@@ -65,7 +66,7 @@ void adapter_close_exchange(struct exchange *exchange);
 
 int adapter_progress(void);
 
-/* ---- send.c and receive.c: the operations of the host's pml.h ---- */
+/* ---- send.c and receive.c: the operations of Open MPI's pml.h ---- */
 
 int adapter_send(const void *buf, size_t count, ompi_datatype_t *type, int dest, int tag,
                  mca_pml_base_send_mode_t mode, ompi_communicator_t *comm);

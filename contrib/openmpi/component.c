@@ -1,4 +1,4 @@
-/* The component: being chosen, processes and communicators coming and going, and the end. */
+/* The component: selection, adding and deleting processes and communicators, and finalizing. */
 #include "contrib/openmpi/request.h"
 
 #include "opal/util/output.h"
@@ -7,8 +7,8 @@
 #include <ompi/mca/bml/base/base.h>
 #include <ompi/mca/pml/base/base.h>
 
-/* A context id of the host takes two of the engine. Of the last two, the component has the
- * first, and the engine's reports the second. */
+/* Each of Open MPI's context ids takes two of the engine's contexts. The last two are reserved: one
+ * for the component's barrier, and one for the summary and the trace. */
 enum { MAX_CONTEXT_ID = INT32_MAX - 1, PRIORITY = 50 };
 static const uint32_t OWN_CONTEXT = 2 * (MAX_CONTEXT_ID + 1U);
 
@@ -36,7 +36,7 @@ static bool is_of_this_job(opal_process_name_t name)
     return false;
 }
 
-/* The host's one-sided components use its own transports, and count on the PML to set those up. */
+/* Open MPI's one-sided components use its own transports, and count on the PML to set those up. */
 static int add_procs(ompi_proc_t **procs, size_t count)
 {
     for (size_t i = 0; i < count; i++)
@@ -89,8 +89,8 @@ static int add_comm(ompi_communicator_t *comm)
     return OMPI_SUCCESS;
 }
 
-/* Requests hold their communicator, so none is pending, except at the end. That begins with the
- * predefined communicators. */
+/* Requests hold a reference to their communicator, so none is pending here, except in MPI_Finalize.
+ * That deletes the predefined communicators first. */
 static int del_comm(ompi_communicator_t *comm)
 {
     struct mca_pml_comm_t *group = comm->c_pml_comm;
@@ -149,9 +149,9 @@ static mca_pml_base_module_t module = {
     .pml_max_tag = INT_MAX,
 };
 
-/* ---- The start ---- */
+/* ---- Initialising ---- */
 
-/* Until this has passed, nothing may touch a structure of the host. */
+/* Until this has passed, nothing may touch a structure of Open MPI. */
 static bool host_is_right(void)
 {
     char host[MPI_MAX_LIBRARY_VERSION_STRING], wanted[32];
@@ -182,7 +182,7 @@ static bool is_internal(uint32_t context)
 
 static enum tern_status open_engine(bool threaded)
 {
-    /* The host would then take every request for one of ob1's. */
+    /* Open MPI would then take every request for one of ob1's. */
     if (host_tolerates_faults())
         return status_fail(TERN_UNAVAILABLE, "pml tern does not work with --with-ft");
     enum tern_status status = adapter_open_exchange(&adapter.exchange);
@@ -196,8 +196,8 @@ static enum tern_status open_engine(bool threaded)
     return status;
 }
 
-/* The host calls this only if the user named the component. The engine's fence comes here, before
- * the host's own, which may go on in the background. */
+/* Open MPI calls this only if the user named the component. The engine's fence comes here, before
+ * Open MPI's own, which may go on in the background. */
 static mca_pml_base_module_t *init(int *priority, bool progress_threads, bool multiple)
 {
     /* After one fence, a launcher no longer waits for what a process has yet to publish. */
@@ -215,7 +215,7 @@ static mca_pml_base_module_t *init(int *priority, bool progress_threads, bool mu
     return &module;
 }
 
-/* ---- The end ---- */
+/* ---- Finalizing ---- */
 
 static bool process_of_job(const struct pml_group *sources, int32_t source, uint32_t *process)
 {
@@ -224,7 +224,8 @@ static bool process_of_job(const struct pml_group *sources, int32_t source, uint
     return *process < adapter.exchange.size;
 }
 
-/* The launcher's fence would not keep the engine answering. A lost peer only ends a round. */
+/* A dissemination barrier through the engine, which would not make progress during the launcher's
+ * fence. A failed peer only ends its round. */
 static void barrier(void)
 {
     static const struct pml_group job = {process_of_job};
@@ -242,8 +243,8 @@ static void barrier(void)
     }
 }
 
-/* After the first barrier no receive can appear, and after the second nobody needs this process.
- * The host's own barrier is optional. */
+/* After the first barrier no new receive can be posted, and after the second no peer needs this
+ * process. Open MPI's own barrier can be turned off. */
 static int finalize(void)
 {
     if (!adapter.engine)

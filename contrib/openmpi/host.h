@@ -1,7 +1,8 @@
-/* Open MPI, the host: its headers, and what differs between its series.
+/* Open MPI's headers, and what differs between its 4.1 and 5.0 series. In this directory's
+ * identifiers, `host` means the Open MPI that has loaded the component.
  *
- * The other series must get as far as being refused. Functions are bound lazily, but a variable
- * that only one series has must be weak. */
+ * A component built for one series must load under the other, far enough to print why it cannot
+ * run. Functions are bound lazily, but a variable that only one series has must be weak. */
 #ifndef TERN_OPENMPI_HOST_H
 #define TERN_OPENMPI_HOST_H
 
@@ -141,7 +142,7 @@ static inline bool host_tolerates_faults(void)
 #endif
 }
 
-/* A session's thread level shows only in the second. */
+/* A session's thread level shows only in opal_using_threads. */
 static inline bool host_is_threaded(bool multiple)
 {
     return multiple || opal_using_threads();

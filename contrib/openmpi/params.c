@@ -1,7 +1,8 @@
-/* Each parameter of the engine is the host's pml_tern_NAME, less any pml_ob1_ before it.
+/* Registers each of the engine's parameters as Open MPI's pml_tern_NAME, without any pml_ob1_
+ * prefix.
  *
- * On its own, the engine also reads OMPI_MCA_NAME. Here that sets a parameter of ob1 or of the
- * host's transports, whose values may mean nothing to Tern, and so it is masked. */
+ * On its own, the engine also reads OMPI_MCA_NAME. Here that variable is meant for ob1 or for Open
+ * MPI's BTLs, and its value may mean nothing to Tern, so it is ignored. */
 #include "contrib/openmpi/adapter.h"
 
 #include <ompi/runtime/mpiruntime.h>
@@ -12,14 +13,14 @@ static bool begins_with(const char *text, const char *start)
     return strncmp(text, start, strlen(start)) == 0;
 }
 
-/* Which networks and ports a site allows holds for any PML. */
+/* A site's choice of networks and ports applies to any PML. */
 static bool is_site_rule(const char *name)
 {
     return begins_with(name, "btl_tcp_if_") || begins_with(name, "btl_tcp_port_") ||
            begins_with(name, "btl_tcp_disable_");
 }
 
-/* The host does the waiting and owns the handles, and buffers are taken for host memory. */
+/* Open MPI does the waiting and owns the handles, and buffers are taken for host memory. */
 static bool has_no_effect(const char *name)
 {
     static const char *const starts[] = {"mpi_",        "pml_detect_deadlock", "pml_stall_timeout",
@@ -30,7 +31,7 @@ static bool has_no_effect(const char *name)
     return false;
 }
 
-/* Null unless somebody set it. */
+/* The value of one of Open MPI's own MCA variables; null if it has its default. */
 static const char *hosts_value(const char *name, char number[16])
 {
     const mca_base_var_t *variable;
@@ -47,7 +48,8 @@ static const char *hosts_value(const char *name, char number[16])
     return number;
 }
 
-/* The host reads and frees each text through its address, for as long as it likes. */
+/* Open MPI keeps the address of each variable's storage for as long as it likes, so these are never
+ * freed. */
 static struct stored_text {
     struct stored_text *next;
     char *text;
@@ -94,7 +96,7 @@ static enum tern_status register_param(const mca_base_component_t *component,
     return status;
 }
 
-/* A bad value does not keep the rest from showing. */
+/* Registers the rest even after a bad value. */
 static bool register_table(const mca_base_component_t *component, const struct param_table *table)
 {
     bool valid = true;

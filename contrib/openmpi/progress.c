@@ -1,8 +1,8 @@
-/* The host's progress turns the engine's, and a blocking call turns the host's.
+/* opal_progress drives the engine, and a blocking call drives opal_progress.
  *
- * A blocking call polls the engine directly for a while, which is quicker, and then waits as the
- * host does. So the host decides when to yield, and nothing sleeps in the engine, which the host's
- * collectives and one-sided calls could not wake. */
+ * A blocking call first polls the engine directly, which is quicker, and then waits in
+ * ompi_request_wait. So Open MPI decides when to yield, and no thread sleeps in the engine, where
+ * Open MPI's collectives and one-sided calls could not wake it. */
 #include "contrib/openmpi/request.h"
 
 enum { POLLS_PER_HOST_TURN = 32, MOST_IDLE_POLLS = 1024 };
@@ -17,7 +17,7 @@ static void wake_waiter(struct pml_request *done)
     request_complete(CONTAINER_OF(done, struct request, engine));
 }
 
-/* There one thread polls, and the others sleep. */
+/* In ompi_request_wait one thread polls, and the others sleep. */
 static NOINLINE void wait_in_host(struct request *request, ompi_communicator_t *comm)
 {
     ompi_request_t *host = &request->host;
@@ -31,8 +31,8 @@ static NOINLINE void wait_in_host(struct request *request, ompi_communicator_t *
         ompi_request_wait(&host, MPI_STATUS_IGNORE);
 }
 
-/* The count runs on from call to call, so that many short waits turn the host too. Threads may
- * lose updates to it. */
+/* The count carries over from call to call, so that many short waits also reach opal_progress.
+ * Threads may lose updates to it, which is harmless. */
 static bool is_hosts_turn(void)
 {
     static atomic_uint polls;

@@ -9,7 +9,8 @@ static ALWAYS_INLINE void post(struct request *request, const ompi_communicator_
     pml_receive(adapter.engine, &request->engine, &comm->c_pml_comm->sources, pattern, data);
 }
 
-/* Only the rare case takes an address, so the usual one's buffer stays in registers. */
+/* Only the slow path takes the address of a buffer, so on the fast path the buffer stays in
+ * registers. */
 static ALWAYS_INLINE int describe(struct dt_buffer *data, void *buf, size_t count,
                                   ompi_datatype_t *type)
 {
@@ -167,7 +168,7 @@ int adapter_mrecv(void *buf, size_t count, ompi_datatype_t *type, ompi_message_t
 {
     ompi_request_t *handle;
     int error = adapter_imrecv(buf, count, type, message, &handle);
-    /* The host's wait frees only a request that succeeded. */
+    /* Open MPI's wait frees only a request that succeeded. */
     if (!error && (error = ompi_request_wait(&handle, status)))
         ompi_request_free(&handle);
     return error;

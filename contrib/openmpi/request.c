@@ -19,7 +19,7 @@ int request_read_failure(const struct pml_request *done, ompi_status_public_t *s
     return adapter_report(done->result.status);
 }
 
-/* ---- Holding ---- */
+/* ---- Reference counting ---- */
 
 static NOINLINE void drop_carrier(struct request *request)
 {
@@ -111,7 +111,7 @@ static int cancel_request(ompi_request_t *host, int flag)
     lock_acquire(&adapter.lock);
     bool will_complete = transfer->awaited && transfer->client == request;
     if (pml_cancel(adapter.engine, &transfer->engine) && !will_complete) {
-        /* Another thread may be between the callback's lock and the host's completion. */
+        /* Another thread may be between the callback's lock and Open MPI's completion. */
         while (!REQUEST_COMPLETE(host))
             sched_yield();
         if (transfer->awaited || request_await(transfer)) {
@@ -144,7 +144,7 @@ int request_new_persistent(const struct operation *operation, ompi_communicator_
     return OMPI_SUCCESS;
 }
 
-/* The host's callback, which may free the request or start it again, stays as the host set it. */
+/* Open MPI's callback, which may free the request or start it again, stays as Open MPI set it. */
 static int start_request(struct request *request)
 {
     if (UNLIKELY(request->awaited))

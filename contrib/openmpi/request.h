@@ -1,8 +1,8 @@
-/* A request of the host around one of the engine.
+/* An ompi_request_t that wraps a request of the engine.
  *
- * It is held by the host until that frees it, and by the engine's callback while one is due, so
- * either may come first. The callback fills the status, and then completes the host's part with no
- * lock held, as the host's own callbacks start new operations. */
+ * Open MPI holds a reference until it frees the request, and the engine's callback holds one while
+ * it is due, so either may come first. The callback fills in the status, and then completes the
+ * ompi_request_t with no lock held, because Open MPI's own callbacks start new operations. */
 #ifndef TERN_OPENMPI_REQUEST_H
 #define TERN_OPENMPI_REQUEST_H
 
@@ -11,7 +11,7 @@
 /* The arguments of a send or receive, translated. */
 struct operation {
     struct dt_buffer data;
-    struct match_label label; /* a receive's pattern */
+    struct match_label label; /* a receive's match bits */
     uint32_t process;         /* a send's destination */
     mca_pml_base_send_mode_t mode;
 };
@@ -20,14 +20,15 @@ struct request {
     ompi_request_t host;
     atomic_int holders;
     bool awaited; /* the callback is due; under the lock */
-    bool sends;   /* its status has its own label and length, which the host's callbacks read */
+    bool sends;   /* its status has its own envelope and length, which Open MPI's callbacks read */
     union {
         ompi_datatype_t *type; /* held for its layout; or null */
         struct request *next_idle;
     };
 
-    /* A buffered send is complete at once. A second request, its carrier, sends the copy, and has
-     * a client only while the send's cancellation is undecided. Any other is its own client. */
+    /* A buffered send completes at once, and a second, internal request, its `carrier`, sends the
+     * copy. `client` is the request that the callback completes. A carrier has one only while a
+     * cancellation of its send is undecided; any other request is its own client. */
     struct request *carrier, *client;
     struct pml_request engine;
     void *copy; /* a carrier's part of the attached buffer */
@@ -82,7 +83,7 @@ static ALWAYS_INLINE struct request *request_new(ompi_communicator_t *comm, ompi
     return request;
 }
 
-/* An inactive one, which `start` starts as often as the host asks. */
+/* Creates an inactive persistent request. Each MPI_Start calls `start`. */
 int request_new_persistent(const struct operation *operation, ompi_communicator_t *comm,
                            ompi_datatype_t *type, int (*start)(struct request *),
                            ompi_request_t **handle);
@@ -108,14 +109,14 @@ static ALWAYS_INLINE void request_complete_early(struct request *request,
     ompi_request_complete(&request->host, false);
 }
 
-/* The host's atomics order nothing, and a waiter must see the data and the status. */
+/* Open MPI's atomics order nothing, and a waiter must see the data and the status. */
 static ALWAYS_INLINE void request_complete(struct request *request)
 {
     opal_atomic_wmb();
     ompi_request_complete(&request->host, true);
 }
 
-/* Has the callback run when the engine's part is done. False if it is done already. */
+/* Arranges for the callback to run when the engine's request completes. False if it already has. */
 static ALWAYS_INLINE bool request_await(struct request *request)
 {
     if (pml_is_done(&request->engine))
@@ -129,7 +130,7 @@ static ALWAYS_INLINE bool request_await(struct request *request)
     return false;
 }
 
-/* For a request whose engine's part was just started. */
+/* For a request just started in the engine: completes it now, or has the callback do so. */
 static ALWAYS_INLINE void request_follow(struct request *request)
 {
     if (!request_await(request))
@@ -139,7 +140,7 @@ static ALWAYS_INLINE void request_follow(struct request *request)
 /* Gives a carrier's copy back to the attached buffer. */
 void request_free_copy(void *copy);
 
-/* Waits for the engine's part of a blocking call's request, of which nothing else is set. */
+/* For a blocking call: waits for `request->engine`, the only member that is set. */
 void request_wait(struct request *request, ompi_communicator_t *comm);
 
 #endif

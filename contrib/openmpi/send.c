@@ -3,7 +3,7 @@
 
 #include <ompi/mca/pml/base/pml_base_bsend.h>
 
-/* All but the data. */
+/* Fills in everything except the data. */
 static ALWAYS_INLINE struct operation address(int dest, int tag, mca_pml_base_send_mode_t mode,
                                               const ompi_communicator_t *comm)
 {
@@ -22,14 +22,15 @@ static ALWAYS_INLINE void begin(const struct operation *send, struct pml_request
 
 /* ---- Buffered mode ---- */
 
-/* A failure makes the host progress, which may free some of the buffer. */
+/* Tries twice: a failed allocation runs opal_progress, which may free some of the attached buffer.
+ */
 static void *allocate_copy(size_t bytes)
 {
     void *copy = mca_pml_base_bsend_request_alloc_buf(bytes);
     return copy ? copy : mca_pml_base_bsend_request_alloc_buf(bytes);
 }
 
-/* Sends a copy, by a request that is the caller's to drop. */
+/* Sends a copy of the data through a new carrier request, which the caller must drop. */
 static int carry(struct operation send, ompi_communicator_t *comm, struct request **result)
 {
     size_t bytes = send.data.bytes;
@@ -43,7 +44,7 @@ static int carry(struct operation send, ompi_communicator_t *comm, struct reques
     }
     dt_pack(&send.data, 0, copy, bytes);
     send.data = dt_contiguous(copy, bytes);
-    carrier->host.req_state = OMPI_REQUEST_INVALID; /* the host never sees it */
+    carrier->host.req_state = OMPI_REQUEST_INVALID; /* Open MPI never sees it */
     carrier->client = NULL;
     carrier->copy = copy;
     begin(&send, &carrier->engine, PML_CANCELLABLE);

@@ -1,4 +1,4 @@
-/* A derived type is translated at its first use. The layout is kept in the field that the host
+/* A derived type is translated at its first use. The layout is kept in the field that Open MPI
  * leaves to the PML, and an attribute frees it with the type. */
 #include "contrib/openmpi/types.h"
 
@@ -11,7 +11,7 @@
 static pthread_mutex_t translating = PTHREAD_MUTEX_INITIALIZER;
 static int keyval = MPI_KEYVAL_INVALID;
 
-/* The host describes a type as strided runs of one basic type, and loops around those. A loop's
+/* Open MPI describes a type as strided runs of one basic type, and loops around those. A loop's
  * `items` count its body and its end. All displacements are from the type's origin. */
 static enum tern_status translate(const dt_elem_desc_t *entries, size_t count,
                                   struct dt_layout *result)

@@ -1,4 +1,4 @@
-/* The host's datatypes as the engine's buffers. */
+/* Open MPI's datatypes as the engine's buffers. */
 #ifndef TERN_OPENMPI_TYPES_H
 #define TERN_OPENMPI_TYPES_H
 
@@ -10,8 +10,8 @@ void types_close(void);
 NOINLINE int types_describe(struct dt_buffer *data, const void *buf, size_t count,
                             ompi_datatype_t *type);
 
-/* The usual case of that. It calls nothing, so `data` can stay in registers. False decides
- * nothing. */
+/* The fast path of types_describe, for a dense type. It makes no call, so `data` can stay in
+ * registers. After false, call types_describe. */
 static ALWAYS_INLINE bool types_describe_dense(struct dt_buffer *data, const void *buf,
                                                size_t count, const ompi_datatype_t *type)
 {

@@ -21,12 +21,18 @@ launcher_sources = \
 	ompi/diagnosis/pending.h \
 	ompi/tools/launcher/binding.c \
 	ompi/tools/launcher/binding.h \
+	ompi/tools/launcher/env_blob.c \
+	ompi/tools/launcher/env_blob.h \
+	ompi/tools/launcher/env_forward.c \
+	ompi/tools/launcher/env_forward.h \
 	ompi/tools/launcher/handover.c \
 	ompi/tools/launcher/handover.h \
 	ompi/tools/launcher/hostfile.c \
 	ompi/tools/launcher/hostfile.h \
 	ompi/tools/launcher/hosts.c \
 	ompi/tools/launcher/hosts.h \
+	ompi/tools/launcher/iof.c \
+	ompi/tools/launcher/iof.h \
 	ompi/tools/launcher/launch.c \
 	ompi/tools/launcher/launch.h \
 	ompi/tools/launcher/main.c \
@@ -34,32 +40,26 @@ launcher_sources = \
 	ompi/tools/launcher/option_table.h \
 	ompi/tools/launcher/options.c \
 	ompi/tools/launcher/options.h \
-	ompi/tools/launcher/parcel.c \
-	ompi/tools/launcher/parcel.h \
-	ompi/tools/launcher/passing.c \
-	ompi/tools/launcher/passing.h \
 	ompi/tools/launcher/placement.c \
 	ompi/tools/launcher/placement.h \
 	ompi/tools/launcher/rank_setup.c \
 	ompi/tools/launcher/rank_setup.h \
-	ompi/tools/launcher/relay.c \
-	ompi/tools/launcher/relay.h \
 	ompi/tools/launcher/report.c \
 	ompi/tools/launcher/report.h \
 	ompi/tools/launcher/server.c \
 	ompi/tools/launcher/server.h \
 	ompi/tools/launcher/settings.c \
 	ompi/tools/launcher/settings.h \
+	ompi/tools/launcher/shim.c \
+	ompi/tools/launcher/shim.h \
 	ompi/tools/launcher/spawn.c \
 	ompi/tools/launcher/spawn.h \
-	ompi/tools/launcher/starter.c \
-	ompi/tools/launcher/starter.h \
 	ompi/tools/launcher/streams.c \
 	ompi/tools/launcher/streams.h \
+	ompi/tools/launcher/string_list.c \
+	ompi/tools/launcher/string_list.h \
 	ompi/tools/launcher/topology.c \
-	ompi/tools/launcher/topology.h \
-	ompi/tools/launcher/word_list.c \
-	ompi/tools/launcher/word_list.h
+	ompi/tools/launcher/topology.h
 bin_PROGRAMS += ompi/tools/mpirun
 ompi_tools_mpirun_SOURCES = $(launcher_sources)
 if HAVE_HWLOC

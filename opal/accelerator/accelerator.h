@@ -19,26 +19,29 @@ struct accelerator_settings {
 extern struct accelerator_settings accelerator_settings;
 extern const struct param_table accelerator_params;
 
-/* Before and after the library loads whatever it needs itself. Without the first, all memory is
- * the host's; so it is with a bad parameter, which is for the caller to check. */
+/* Call the first before the library loads its own modules, and the second afterwards. Without
+ * accelerator_open, every buffer counts as host memory. The same holds if a parameter is bad, which
+ * the caller must check. */
 void accelerator_open(void);
 void accelerator_ignore_own_libraries(void);
 void accelerator_close(void);
 
-/* Points to a word that is null for as long as the driver cannot be in the process. */
-extern void *const *accelerator_alarm;
+/* Points to a pointer that is null as long as CUDA's driver cannot have been loaded. See driver.c.
+ */
+extern void *const *accelerator_trigger;
 
 static ALWAYS_INLINE bool accelerator_may_be_used(void)
 {
-    return __atomic_load_n(__atomic_load_n(&accelerator_alarm, __ATOMIC_RELAXED), __ATOMIC_RELAXED);
+    return __atomic_load_n(__atomic_load_n(&accelerator_trigger, __ATOMIC_RELAXED),
+                           __ATOMIC_RELAXED);
 }
 
-/* Whether there is a GPU that Tern can use, with a no worded. This loads and initialises the
- * driver, but makes no context. */
+/* Whether there is a GPU that Tern can use. If not, status_text() says why. This loads and
+ * initialises the driver, but creates no context. */
 bool accelerator_is_usable(void);
 
-/* The same, but a program that has not loaded the driver is spared a GPU's slow start: the
- * device's file then decides. */
+/* The same, but if the program has not loaded the driver, this only checks for the device file,
+ * which avoids the driver's slow start. */
 bool accelerator_is_present(void);
 
 struct accelerator_memory {

@@ -1,4 +1,4 @@
-/* The life of contexts, and their staging buffers. */
+/* Creating and destroying Tern's state in a GPU context, including its staging buffers. */
 #include "opal/accelerator/driver.h"
 
 #include "opal/sys/clock.h"
@@ -40,8 +40,9 @@ void accelerator_spare_event(struct accelerator_event *event)
 
 /* ---- Finding a context ---- */
 
-/* A dead context's handle must not be used, even to ask. But its memory dies with it, and any
- * address may be asked about. The id then tells it from a successor with the same handle. */
+/* A destroyed context's handle must not be passed to the driver at all. But the context's memory is
+ * freed with it, and any address may be queried, so this queries the bounce buffer. The id then
+ * tells the context from a new one with the same handle. */
 bool accelerator_is_alive(const struct accelerator_context *context)
 {
     struct accelerator_memory bounce;
@@ -64,8 +65,9 @@ static struct accelerator_context *find_or_add(void *handle, uint64_t id, int de
     return context;
 }
 
-/* Makes what is missing. The streams don't wait for the program's, nor queue behind its kernels. */
-static enum tern_status furnish(struct accelerator_context *context)
+/* Creates the streams and the bounce buffer, if they are missing. The streams do not wait for the
+ * program's streams, and have priority over its kernels. */
+static enum tern_status create_resources(struct accelerator_context *context)
 {
     enum tern_status status = DRIVER_CALL(cuCtxPushCurrent_v2, context->handle);
     if (status != TERN_OK)
@@ -106,7 +108,7 @@ enum tern_status accelerator_context_of(const struct accelerator_memory *memory,
         retained = false;
     }
     if (status == TERN_OK && !(*context)->bounce)
-        status = furnish(*context);
+        status = create_resources(*context);
     pthread_mutex_unlock(&mutex);
     if (retained)
         driver.cuDevicePrimaryCtxRelease_v2(device);
@@ -196,9 +198,9 @@ enum tern_status accelerator_renew_arena(struct accelerator_context *context, si
     return status;
 }
 
-/* ---- The end ---- */
+/* ---- Shutdown ---- */
 
-static void give_back(const struct accelerator_context *context)
+static void free_resources(const struct accelerator_context *context)
 {
     drain(context);
     for (const struct accelerator_event *event = context->spare_events; event; event = event->next)
@@ -223,7 +225,7 @@ void accelerator_close(void)
     for (struct accelerator_context *context; (context = contexts); free(context)) {
         contexts = context->next;
         if (accelerator_is_alive(context) && accelerator_enter(context) == TERN_OK) {
-            give_back(context);
+            free_resources(context);
             accelerator_leave();
         }
         if (context->retained)

@@ -1,8 +1,8 @@
 /* Tern's own streams and buffers in one of the program's GPU contexts, and work on them.
  *
- * All of it dies with its context, which a program may destroy or reset whenever no message is
- * under way there. A record of the old context stays until accelerator_close, and is not found
- * again. */
+ * They are destroyed with the context, which a program may destroy or reset whenever no message is
+ * in flight there. The record of a destroyed context stays until accelerator_close, but is never
+ * returned again. */
 #ifndef TERN_OPAL_ACCELERATOR_CONTEXT_H
 #define TERN_OPAL_ACCELERATOR_CONTEXT_H
 
@@ -10,15 +10,15 @@
 
 #include <sys/uio.h>
 
-/* One for each direction, so that both copy engines work; and one that is waited for. */
+/* A stream for each direction, so that both copy engines work, and one for synchronous work. */
 enum accelerator_stream { STREAM_OUT, STREAM_IN, STREAM_NOW, STREAM_COUNT };
 
 enum accelerator_place { PLACE_PINNED, PLACE_DEVICE, PLACE_COUNT };
 
 enum { ACCELERATOR_BOUNCE_BYTES = 256 << 10, ACCELERATOR_KERNELS = 2 };
 
-/* Device memory for what kernels read. Its contents last while `generation` does, which no other
- * arena shares. */
+/* Device memory for the layouts that kernels read. Its contents are valid until `generation`
+ * changes. No two arenas have the same generation. */
 struct accelerator_arena {
     char *base;
     size_t bytes, used;
@@ -37,7 +37,7 @@ struct accelerator_context {
     struct {
         char *base;
         uint64_t taken[STREAM_NOW]; /* a bit for each buffer, by direction */
-        uint64_t next_attempt;      /* to allocate it */
+        uint64_t next_attempt;      /* when to try again to allocate the pool */
     } pools[PLACE_COUNT];
     struct accelerator_arena arena;
     void *module, *kernels[ACCELERATOR_KERNELS];
@@ -51,7 +51,8 @@ enum tern_status accelerator_context_of(const struct accelerator_memory *memory,
 /* False also if the driver no longer answers. */
 bool accelerator_is_alive(const struct accelerator_context *context);
 
-/* Waits for what must come before a message touches a range, which begins in `memory`. */
+/* Waits for GPU work that must finish before a message touches `range`, which begins in `memory`.
+ */
 enum tern_status accelerator_prepare(struct accelerator_context *context,
                                      const struct accelerator_memory *memory, struct iovec range);
 
@@ -67,7 +68,7 @@ void accelerator_give_buffer(struct accelerator_context *context, enum accelerat
  * makes it null, which counts as ended. */
 enum tern_status accelerator_test(struct accelerator_event **event);
 
-/* For work that is given up: waits for it, and frees the event. */
+/* For abandoned work: waits for it, and frees the event. */
 void accelerator_await(struct accelerator_event *event);
 
 /* Makes the context current and keeps other threads out. After success, leave must follow. */
@@ -80,7 +81,7 @@ enum tern_status accelerator_copy(const struct accelerator_context *context,
                                   enum accelerator_stream stream, void *to, const void *from,
                                   size_t bytes);
 
-/* Where a box lies: rows are `pitch` apart, and planes `height` rows. */
+/* One side of a 3-D copy: rows are `pitch` bytes apart, and planes `height` rows apart. */
 struct accelerator_box {
     const void *base;
     size_t pitch, height;
@@ -90,7 +91,7 @@ enum tern_status accelerator_copy_box(const struct accelerator_context *context,
                                       enum accelerator_stream stream, struct accelerator_box to,
                                       struct accelerator_box from, const size_t sizes[3]);
 
-/* All kernels are in one text, and each takes one argument and any number of threads. */
+/* All kernels are in one PTX module. Each takes one argument and runs on any number of threads. */
 struct accelerator_kernel {
     const char *ptx, *name;
     size_t slot; /* below ACCELERATOR_KERNELS */
@@ -101,9 +102,9 @@ enum tern_status accelerator_launch(struct accelerator_context *context,
                                     const struct accelerator_kernel *kernel, void *argument,
                                     size_t threads);
 
-/* Ends some work on a stream, whose issuing had `status`: with an event, or if `event` is null by
- * waiting. Where no event can be had it waits too, and gives a null one. After a failure, none of
- * the work is still running. */
+/* Finishes a batch of work on a stream; `status` is the result of issuing it. Records an event, or
+ * waits if `event` is null. If no event can be created it also waits, and gives a null event. After
+ * a failure, none of the work is still running. */
 enum tern_status accelerator_end_work(struct accelerator_context *context,
                                       enum accelerator_stream stream, enum tern_status status,
                                       struct accelerator_event **event);
@@ -111,7 +112,7 @@ enum tern_status accelerator_end_work(struct accelerator_context *context,
 /* Waits for the arena's readers, and empties it. It then holds at least `bytes`. */
 enum tern_status accelerator_renew_arena(struct accelerator_context *context, size_t bytes);
 
-/* Names a whole allocation to other processes of this host. */
+/* A CUDA IPC handle, which names a whole allocation to other processes of this host. */
 struct accelerator_handle {
     char bytes[64];
 };

@@ -1,9 +1,10 @@
-/* Noticing that the program has loaded CUDA's driver, at no cost while it has loaded nothing.
+/* Detects that the program has loaded CUDA's driver, at no cost while it loads no library.
  *
- * The dynamic linker keeps a list of libraries and appends to it. The alarm points to the `next` of
- * the last one. That works only for a library that stays, and keeping one of the program's would
- * change what its dlclose does. So once the program loads anything, the alarm stays on and each
- * call looks for itself, unless the machine turns out to have no driver. */
+ * The dynamic linker appends each new library to a list. `accelerator_trigger` points to the
+ * `l_next` of the last entry, which stays null until something is loaded. That entry must never be
+ * unloaded, and pinning one of the program's libraries would change what its dlclose does. So once
+ * the program loads anything, the trigger stays on and each call checks the list itself, unless the
+ * machine turns out to have no driver. */
 #include "opal/accelerator/driver.h"
 
 #include <dlfcn.h>
@@ -34,20 +35,20 @@ const struct param_table accelerator_params = {params, LENGTH_OF(params)};
 static const char LIBRARY[] = "libcuda.so.1";
 static void *const OFF = NULL, *const ON = (void *)LIBRARY;
 
-/* Even a process that never opens this may be sent chunks. */
+/* A process that never calls accelerator_open may still receive a GPU's staged chunks. */
 struct accelerator_settings accelerator_settings = {.staging_bytes = 1 << 20};
-void *const *accelerator_alarm = &OFF;
+void *const *accelerator_trigger = &OFF;
 struct driver driver;
 
 static pthread_mutex_t mutex = PTHREAD_MUTEX_INITIALIZER;
 static atomic_bool loaded;
 static atomic_ullong loads_seen;
-static const struct link_map *last_at_birth; /* it came with this library, or before the program */
+static const struct link_map *last_at_load; /* loaded with this library, so it stays loaded */
 static bool quiet_at_open;
 
-static void set_alarm(void *const *word)
+static void set_trigger(void *const *word)
 {
-    __atomic_store_n(&accelerator_alarm, word, __ATOMIC_RELAXED);
+    __atomic_store_n(&accelerator_trigger, word, __ATOMIC_RELAXED);
 }
 
 /* ---- The process's libraries ---- */
@@ -57,7 +58,7 @@ struct libraries {
     char last_name[PATH_MAX], driver_name[PATH_MAX];
 };
 
-/* As a callback, so that the linker's lock is held. */
+/* A callback of dl_iterate_phdr, so that the dynamic linker's lock is held. */
 static int walk_libraries(struct dl_phdr_info *first, size_t bytes, void *argument)
 {
     (void)first, (void)bytes;
@@ -79,11 +80,11 @@ static int count_loads(struct dl_phdr_info *first, size_t bytes, void *count)
     return 1;
 }
 
-static __attribute__((constructor)) void note_birth(void)
+static __attribute__((constructor)) void note_last_library(void)
 {
     struct libraries found = {0};
     dl_iterate_phdr(walk_libraries, &found);
-    last_at_birth = found.last;
+    last_at_load = found.last;
 }
 
 static void watch_libraries(bool trusts_last)
@@ -91,9 +92,9 @@ static void watch_libraries(bool trusts_last)
     struct libraries found = {0};
     dl_iterate_phdr(walk_libraries, &found);
     bool watchable = found.last && !*found.driver_name &&
-                     (trusts_last || found.last == last_at_birth) &&
+                     (trusts_last || found.last == last_at_load) &&
                      dlopen(found.last_name, RTLD_LAZY | RTLD_NOLOAD);
-    set_alarm(watchable ? (void *const *)&found.last->l_next : &ON);
+    set_trigger(watchable ? (void *const *)&found.last->l_next : &ON);
 }
 
 void accelerator_open(void)
@@ -135,8 +136,8 @@ static bool load(const char *name)
         atomic_store(&loaded, driver.cuPointerGetAttributes != NULL);
     }
     bool has_driver = atomic_load(&loaded);
-    if (has_driver && accelerator_alarm != &OFF)
-        set_alarm(&ON);
+    if (has_driver && accelerator_trigger != &OFF)
+        set_trigger(&ON);
     pthread_mutex_unlock(&mutex);
     return has_driver;
 }
@@ -160,7 +161,7 @@ bool driver_is_loaded(void)
     if (*found.driver_name)
         return load(found.driver_name);
     if (!machine_has_gpu() && !load(LIBRARY))
-        set_alarm(&OFF);
+        set_trigger(&OFF);
     atomic_store(&loads_seen, loads);
     return atomic_load(&loaded);
 }
@@ -176,7 +177,7 @@ enum tern_status driver_check(int result, const char *call)
                        text ? text : "unknown error", name ? name : "no name", result);
 }
 
-enum tern_status driver_check_age(void)
+enum tern_status driver_check_version(void)
 {
     return driver.missing
                ? status_fail(TERN_DEVICE,
@@ -185,7 +186,7 @@ enum tern_status driver_check_age(void)
                : TERN_OK;
 }
 
-/* The parameter is read anew, as a program may ask before it starts the library. */
+/* Reads the parameter again, as a program may ask before MPI_Init. */
 static bool is_allowed(void)
 {
     struct accelerator_settings settings;
@@ -198,8 +199,9 @@ static bool is_allowed(void)
 bool accelerator_is_usable(void)
 {
     int count = 0;
-    if (!is_allowed() || !(driver_is_loaded() || load(LIBRARY)) || driver_check_age() != TERN_OK ||
-        DRIVER_CALL(cuInit, 0) != TERN_OK || DRIVER_CALL(cuDeviceGetCount, &count) != TERN_OK)
+    if (!is_allowed() || !(driver_is_loaded() || load(LIBRARY)) ||
+        driver_check_version() != TERN_OK || DRIVER_CALL(cuInit, 0) != TERN_OK ||
+        DRIVER_CALL(cuDeviceGetCount, &count) != TERN_OK)
         return false;
     status_describe("there is no GPU");
     return count > 0;

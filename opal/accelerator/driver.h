@@ -1,6 +1,6 @@
 /* The part of CUDA's driver interface that Tern calls, declared here so that building needs no
  * toolkit. A test compares it with cuda.h. Device addresses are pointers, as Tern needs unified
- * addressing anyway. Private to this folder. */
+ * addressing anyway. Private to this directory. */
 #ifndef TERN_OPAL_ACCELERATOR_DRIVER_H
 #define TERN_OPAL_ACCELERATOR_DRIVER_H
 
@@ -96,13 +96,13 @@ extern struct driver driver;
 
 bool driver_is_loaded(void);
 
-/* TERN_OK for success, else TERN_DEVICE in the driver's own words. */
+/* TERN_OK for success, else TERN_DEVICE with the driver's own message. */
 enum tern_status driver_check(int result, const char *call);
 
 #define DRIVER_CALL(name, ...) driver_check(driver.name(__VA_ARGS__), #name)
 
 /* Fails for a driver that lacks a function. */
-enum tern_status driver_check_age(void);
+enum tern_status driver_check_version(void);
 
 struct accelerator_event {
     struct accelerator_event *next;

@@ -1,4 +1,5 @@
-/* What an address is, and sharing an allocation with another process. */
+/* Finds what kind of memory an address is in, and shares allocations with other processes (CUDA
+ * IPC). */
 #include "opal/accelerator/driver.h"
 
 #include <errno.h>
@@ -6,7 +7,8 @@
 #include <sys/syscall.h>
 #include <unistd.h>
 
-/* This compares a word and wakes nobody, and reports a fault where a load would raise one. */
+/* This futex call only reads the word and wakes no thread. It gives EFAULT where a load would
+ * crash. */
 static bool host_can_read(const void *address)
 {
     uintptr_t word = (uintptr_t)address / sizeof(int) * sizeof(int);
@@ -14,7 +16,7 @@ static bool host_can_read(const void *address)
            errno != EFAULT;
 }
 
-static bool is_mapped_by_hand(const void *address)
+static bool is_vmm_mapping(const void *address)
 {
     uint64_t handle;
     if (driver.missing || driver.cuMemRetainAllocationHandle(&handle, address) != 0)
@@ -34,7 +36,7 @@ enum tern_status accelerator_inspect(const void *address, struct accelerator_mem
     *memory = (struct accelerator_memory){0};
     if (!driver_is_loaded())
         return TERN_OK;
-    /* Drivers differ on the width of a truth value. */
+    /* Drivers differ in the width of these booleans. */
     uint64_t managed = 0, capable = 0, synchronous = 0;
     unsigned type = 0;
     void *pool = NULL;
@@ -54,14 +56,14 @@ enum tern_status accelerator_inspect(const void *address, struct accelerator_mem
                    ? TERN_OK
                    : driver_check(result, "cuPointerGetAttributes");
 
-    /* Pools and mappings that lie on the host need not be open to its processor. */
+    /* Memory pools and explicit mappings in host memory may still be inaccessible to the CPU. */
     bool on_host = type == DRIVER_MEMORYTYPE_HOST;
     memory->on_device = managed || (type && !on_host) ||
-                        (on_host && !memory->context && (pool || is_mapped_by_hand(address)));
+                        (on_host && !memory->context && (pool || is_vmm_mapping(address)));
     memory->exportable = capable && !managed && !pool && !on_host;
     memory->managed = managed;
     memory->copies_are_synchronous = synchronous;
-    return memory->on_device ? driver_check_age() : TERN_OK;
+    return memory->on_device ? driver_check_version() : TERN_OK;
 }
 
 static enum tern_status wait_in_current_context(void)
@@ -77,9 +79,9 @@ static bool is_in_other_context(const struct accelerator_context *context)
     return driver.cuCtxGetId(NULL, &id) == 0 && id != context->id;
 }
 
-/* A blocking copy to the device may return before its data has landed, unless the allocation is
- * marked. Where marking is refused, or the range reaches into other allocations, waiting for the
- * default stream does the same. */
+/* The program's blocking copy to the device may return before the data has arrived, unless the
+ * allocation has the SYNC_MEMOPS attribute. If that cannot be set, or the range reaches into other
+ * allocations, this waits for the default stream instead. */
 enum tern_status accelerator_prepare(struct accelerator_context *context,
                                      const struct accelerator_memory *memory, struct iovec range)
 {

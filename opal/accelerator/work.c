@@ -29,7 +29,7 @@ enum tern_status accelerator_copy_box(const struct accelerator_context *context,
     return DRIVER_CALL(cuMemcpy3DAsync_v2, &copy, context->streams[stream]);
 }
 
-/* Compiling takes long, so a refusal is remembered; a lack of memory may pass. */
+/* JIT compilation is slow, so a failure is remembered, unless it was for lack of memory. */
 static enum tern_status find_kernel(struct accelerator_context *context,
                                     const struct accelerator_kernel *kernel)
 {

@@ -63,7 +63,7 @@ static size_t bare_length(const char *word, const char *stops)
 /* Takes what is in quotes, or else up to one of `stops`. False if a quote is not closed. */
 static bool take_word(const char **line, const char *stops, struct span *word)
 {
-    /* Word processors and web pages curl them. */
+    /* Text pasted from a word processor or a web page has curly quotes. */
     static const char *const quotes[][2] = {
         {"\"", "\""}, {"'", "'"}, {u8"\u201c", u8"\u201d"}, {u8"\u2018", u8"\u2019"}};
     for (size_t i = 0; i < LENGTH_OF(quotes); i++) {
@@ -138,7 +138,7 @@ static const char *take_setting(const char **line, struct setting *setting)
         return NULL;
     if (form != PARAMETER_OPTION || !memchr(value->at, '#', (size_t)value->length))
         return not_understood;
-    /* Only a comment can go on like this: --mca NAME 1#some words */
+    /* The rest of the line can only be a comment, as in: --mca NAME 1#some words */
     value->length = (int)strcspn(value->at, "#");
     *line += strlen(*line);
     return NULL;

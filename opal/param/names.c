@@ -9,13 +9,13 @@
 #include <string.h>
 #include <strings.h>
 
-enum { SLIP = 2 }; /* the edits by which a mistyped name may differ from the real one */
+enum { TYPO_EDITS = 2 }; /* the edits by which a mistyped name may differ from the real one */
 
 static const char former_prefix[] = "btl_vader_", current_prefix[] = "btl_sm_";
 
 /* Open MPI's frameworks, components and parameters that job scripts, sites and launchers set, and
  * that Tern has no use for. Each also stands for the names that go on after an underscore. */
-static const char open_mpis[] =
+static const char open_mpi_prefixes[] =
     " accelerator allocator backtrace bml coll common compress cpu_type crcp crs dl errmgr ess "
     "event fbtl fcoll filem fs gds grpcomm hook hwloc if initial io iof mca memchecker memcpy "
     "memory "
@@ -59,19 +59,19 @@ const char *param_value_current(const char *name, const char *text)
     return strcasecmp(text, "emulated") == 0 ? "none" : text;
 }
 
-static bool is_open_mpis(const char *name)
+static bool belongs_to_open_mpi(const char *name)
 {
     for (size_t length = 0; name[length];) {
         char word[PARAM_NAME_MAX + 2];
         length += 1 + strcspn(name + length + 1, "_");
         snprintf(word, sizeof word, " %.*s ", (int)length, name);
-        if (strstr(open_mpis, word))
+        if (strstr(open_mpi_prefixes, word))
             return true;
     }
-    return strcmp(name, "pml") == 0; /* whichever is asked for, Tern has one */
+    return strcmp(name, "pml") == 0; /* Tern has one PML, whichever is asked for */
 }
 
-/* How many letters must be added, dropped or changed. `given` is shorter than PARAM_NAME_MAX. */
+/* The Levenshtein distance. `given` is shorter than PARAM_NAME_MAX. */
 static size_t distance(const char *given, const char *real)
 {
     size_t row[PARAM_NAME_MAX] = {0}, length = strlen(given);
@@ -91,7 +91,7 @@ struct nearest {
     size_t distance;
 };
 
-/* Returns whether the tables have the very name. */
+/* Returns whether the tables have exactly this name. If not, updates `nearest`. */
 static bool search(param_tables *tables, const char *name, struct nearest *nearest)
 {
     const struct param_table *table;
@@ -100,10 +100,10 @@ static bool search(param_tables *tables, const char *name, struct nearest *neare
             const char *real = table->params[i].name;
             if (strcmp(name, real) == 0)
                 return true;
-            /* A name that only lacks a beginning, as eager_limit does, is near too. */
+            /* A name that only lacks its prefix, such as eager_limit, also counts as near. */
             size_t edits = distance(name, real);
             if (strlen(name) > 4 && strstr(real, name))
-                edits = size_min(edits, SLIP + 1);
+                edits = size_min(edits, TYPO_EDITS + 1);
             if (edits < nearest->distance)
                 *nearest = (struct nearest){real, edits};
         }
@@ -112,7 +112,7 @@ static bool search(param_tables *tables, const char *name, struct nearest *neare
 
 struct check {
     param_tables *built_in, *modules;
-    void (*say)(const char *line);
+    void (*warn)(const char *line);
     void *reported; /* a tree of names */
 };
 
@@ -127,14 +127,14 @@ static void check_name(const char *given, const char *source, void *context)
     struct param_name name = param_name_current(given);
     struct nearest nearest = {"", SIZE_MAX};
     char line[STATUS_TEXT_MAX];
-    /* Now, as the search may read parameters, and so overwrite `source`. */
+    /* Formatted now, because the search may read parameters, which overwrites `source`. */
     snprintf(line, sizeof line, "parameter %s (from %s) is unknown and has no effect", given,
              source);
     if (search(check->built_in, name.text, &nearest))
         return;
-    if (is_open_mpis(given)) {
-        /* One that is all but a name of Tern's in the same framework was meant for Tern. */
-        if (nearest.distance > SLIP ||
+    if (belongs_to_open_mpi(given)) {
+        /* A near miss for one of Tern's names in the same framework is a typo, and is reported. */
+        if (nearest.distance > TYPO_EDITS ||
             strncmp(name.text, nearest.name, strcspn(name.text, "_") + 1) != 0)
             return;
     } else if (search(check->modules, name.text, &nearest)) {
@@ -147,13 +147,13 @@ static void check_name(const char *given, const char *source, void *context)
         free(copy);
     size_t used = strlen(line);
     snprintf(line + used, sizeof line - used, "; the nearest name is %s", nearest.name);
-    check->say(line);
+    check->warn(line);
 }
 
 void param_report_unknown(param_tables *built_in, param_tables *modules,
-                          void (*say)(const char *line))
+                          void (*warn)(const char *line))
 {
-    struct check check = {built_in, modules, say, NULL};
+    struct check check = {built_in, modules, warn, NULL};
     param_sources_visit(check_name, &check);
     tdestroy(check.reported, free);
 }

@@ -58,7 +58,7 @@ static bool is_in_range(const struct param *param, const size_t *value)
     return *value >= param->min && *value <= param->max;
 }
 
-/* Stores the value, or says what would have been allowed. */
+/* Stores the value. On failure, `allowed` describes the valid values. */
 static bool parse(const struct param *param, const char *text, void *value, char *allowed,
                   size_t room)
 {

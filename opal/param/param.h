@@ -43,18 +43,18 @@ struct param_table {
     size_t count;
 };
 
-/* Fills `settings`. A bad value gives TERN_BAD_VALUE, worded with its source and what is allowed.
- */
+/* Fills `settings`. A bad value gives TERN_BAD_VALUE, with a message that names its source and the
+ * allowed values. */
 enum tern_status param_read(const struct param_table *table, void *settings);
 
-/* Gives table after table, and null past the last. */
+/* Returns the table at `index`, or null past the last. */
 typedef const struct param_table *param_tables(size_t index);
 
 /* Fails as param_read would for any of the tables. */
 enum tern_status param_check(param_tables *tables);
 
-/* Adds to status_text() where the table's parameters that it names were set. `table` may be null.
- */
+/* For each of the table's parameters that status_text() mentions, appends where it was set. `table`
+ * may be null. */
 void param_blame(const struct param_table *table);
 
 /* The default on this host. */
@@ -68,11 +68,12 @@ const char *param_text(const struct param *param, const char **source);
 /* Stores what `text` means at `value`, which has the parameter's type; or gives TERN_BAD_VALUE. */
 enum tern_status param_parse(const struct param *param, const char *text, void *value);
 
-/* Outranks every other source in later reads, as `source`. Copies all; false if out of memory. */
+/* Sets a value that takes precedence over every other source in later reads, and is reported as
+ * coming from `source`. Copies the strings; false if out of memory. */
 bool param_override(const char *name, const char *text, const char *source);
 
-/* A module that uses another number than the one it read says so here, so that tern_info and MPI_T
- * give the value in force. Later reads are not affected. */
+/* A module that uses a different number from the one it read records it here, so that tern_info and
+ * MPI_T show the value in force. Later reads are not affected. */
 void param_adjust(const char *name, size_t value);
 
 #endif

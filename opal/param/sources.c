@@ -39,14 +39,14 @@ bool param_override(const char *name, const char *text, const char *source)
 struct param_paths param_paths(void)
 {
     struct param_paths paths = {0};
-    const char *home = getenv("HOME"), *folder = getenv(PARAM_USER_FOLDER_VARIABLE);
-    if (folder && *folder)
-        snprintf(paths.user, sizeof paths.user, "%s/mca-params.conf", folder);
+    const char *home = getenv("HOME"), *directory = getenv(PARAM_USER_DIR_VARIABLE);
+    if (directory && *directory)
+        snprintf(paths.user, sizeof paths.user, "%s/mca-params.conf", directory);
     else if (home && *home)
         snprintf(paths.user, sizeof paths.user, "%s/.tern/mca-params.conf", home);
-    folder = getenv(PARAM_SYSTEM_FOLDER_VARIABLE);
+    directory = getenv(PARAM_SYSTEM_DIR_VARIABLE);
     snprintf(paths.system, sizeof paths.system, "%s/tern-mca-params.conf",
-             folder && *folder ? folder : TERN_SYSCONF_DIR);
+             directory && *directory ? directory : TERN_SYSCONF_DIR);
     return paths;
 }
 
@@ -78,7 +78,7 @@ static void load(void)
         if (length)
             load_last(path);
     }
-    /* After su, HOME may be a folder that can't be entered. That is as good as no file. */
+    /* After su, HOME may be a directory that cannot be entered. That counts as having no file. */
     struct param_paths paths = param_paths();
     if (access(paths.user, F_OK) == 0)
         load_last(paths.user);
@@ -98,7 +98,7 @@ enum tern_status param_sources_load(void)
 static const char *from_list(const struct param_entry *entry, const struct param *param,
                              const char **source)
 {
-    /* No number, choice or transport has a # in it, so there one begins a comment. */
+    /* Numbers, choices and transport names never contain a #, so in those it begins a comment. */
     bool keeps_hash = param->type == PARAM_TEXT && strcmp(param->name, "btl") != 0;
     for (; entry; entry = entry->next)
         if (strcmp(param_name_current(entry->name).text, param->name) == 0) {

@@ -8,13 +8,14 @@
 #include "opal/param/param.h"
 
 #define PARAM_PREFIX "TERN_MCA_"
-/* --mca sets this variable beside the other. While they agree, the source reads "--mca". */
+/* --mca sets a variable with this prefix as well as the TERN_MCA_ one. While the two are equal, the
+ * source is reported as "--mca". */
 #define PARAM_OPTION_PREFIX "TERN_GIVEN_"
 /* The --tune files, separated by commas. Two commas stand for one in a path. */
 #define PARAM_TUNE_VARIABLE "TERN_TUNE"
-/* Other folders for the user's file and for the system's. */
-#define PARAM_USER_FOLDER_VARIABLE "TERN_USERCONFDIR"
-#define PARAM_SYSTEM_FOLDER_VARIABLE "TERN_SYSCONFDIR"
+/* Other directories for the user's file and for the system's. */
+#define PARAM_USER_DIR_VARIABLE "TERN_USERCONFDIR"
+#define PARAM_SYSTEM_DIR_VARIABLE "TERN_SYSCONFDIR"
 
 /* The user's file and the system's, whether they exist or not. The first is "" with no HOME. */
 struct param_paths {
@@ -22,7 +23,7 @@ struct param_paths {
 };
 struct param_paths param_paths(void);
 
-/* Says why a file could not be read or understood. */
+/* Reads the files, once. Fails if one could not be read or parsed. */
 enum tern_status param_sources_load(void);
 
 /* Calls `visit` for each setting in the environment and the files, in order of precedence. */

@@ -46,7 +46,7 @@ enum tern_status param_in_force(const struct param *param, union param_value *va
     return status;
 }
 
-struct param_words param_number_in_words(const struct param *param, size_t number)
+struct param_number_text param_format_number(const struct param *param, size_t number)
 {
     static const struct unit {
         enum param_type type;
@@ -64,7 +64,7 @@ struct param_words param_number_in_words(const struct param *param, size_t numbe
     for (size_t i = 0; number && !*unit.suffix && i < LENGTH_OF(units); i++)
         if (units[i].type == param->type && number % units[i].scale == 0)
             unit = units[i];
-    struct param_words words;
-    snprintf(words.text, sizeof words.text, "%zu%s", number / unit.scale, unit.suffix);
-    return words;
+    struct param_number_text formatted;
+    snprintf(formatted.text, sizeof formatted.text, "%zu%s", number / unit.scale, unit.suffix);
+    return formatted;
 }

@@ -11,14 +11,15 @@ union param_value {
     const char *text;
 };
 
-/* What was set, or what a module has made of that: see param_adjust. Fails as param_parse does. */
+/* The value that was set, or a module's adjustment of it: see param_adjust. Fails as param_parse
+ * does. */
 enum tern_status param_in_force(const struct param *param, union param_value *value);
 
-struct param_words {
+struct param_number_text {
     char text[32];
 };
 
 /* A size or a time as a user would write it, such as 64k or 5m. */
-struct param_words param_number_in_words(const struct param *param, size_t number);
+struct param_number_text param_format_number(const struct param *param, size_t number);
 
 #endif

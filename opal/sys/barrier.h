@@ -1,5 +1,6 @@
-/* A memory barrier that one process forces on the others, so that their side of a protocol needs
- * only the compiler's. It reaches the processes that have joined. */
+/* Linux's membarrier: one process forces a memory barrier on the others, so that their side of a
+ * protocol needs only a compiler barrier. It reaches the processes that have called barrier_join.
+ */
 #ifndef TERN_OPAL_SYS_BARRIER_H
 #define TERN_OPAL_SYS_BARRIER_H
 

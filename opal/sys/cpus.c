@@ -17,11 +17,11 @@ size_t cpus_allowed(void)
     return (size_t)sysconf(_SC_NPROCESSORS_ONLN); /* more than a cpu_set_t holds */
 }
 
-/* Number `position` of a file's first line; 0 if it is missing or is the word "max". */
-static double read_number(const char *folder, const char *name, int position)
+/* The number at index `position` on a file's first line; 0 if it is missing or is "max". */
+static double read_number(const char *directory, const char *name, int position)
 {
     char path[PATH_MAX + 32], line[64] = "", *next = line;
-    snprintf(path, sizeof path, "%s/%s", folder, name);
+    snprintf(path, sizeof path, "%s/%s", directory, name);
     FILE *file = fopen(path, "re");
     if (!file)
         return 0;
@@ -33,21 +33,21 @@ static double read_number(const char *folder, const char *name, int position)
     return number;
 }
 
-static double quota_of_group(const char *folder, bool unified)
+static double quota_of_group(const char *directory, bool unified)
 {
-    double quota = read_number(folder, unified ? "cpu.max" : "cpu.cfs_quota_us", 0);
+    double quota = read_number(directory, unified ? "cpu.max" : "cpu.cfs_quota_us", 0);
     if (quota <= 0)
         return HUGE_VAL;
-    double period =
-        unified ? read_number(folder, "cpu.max", 1) : read_number(folder, "cpu.cfs_period_us", 0);
+    double period = unified ? read_number(directory, "cpu.max", 1)
+                            : read_number(directory, "cpu.cfs_period_us", 0);
     return period > 0 ? quota / period : HUGE_VAL;
 }
 
 double cpus_quota(const char *root)
 {
-    char line[PATH_MAX / 2], folder[PATH_MAX];
-    snprintf(folder, sizeof folder, "%s/proc/self/cgroup", root);
-    FILE *file = fopen(folder, "re");
+    char line[PATH_MAX / 2], directory[PATH_MAX];
+    snprintf(directory, sizeof directory, "%s/proc/self/cgroup", root);
+    FILE *file = fopen(directory, "re");
     double least = HUGE_VAL;
 
     /* A line is "number:controllers:path". The unified hierarchy names no controller. */
@@ -59,9 +59,9 @@ double cpus_quota(const char *root)
         path[strcspn(path, "\n")] = '\0';
         for (char *end = path + strlen(path); end; end = strrchr(path, '/')) {
             *end = '\0';
-            snprintf(folder, sizeof folder, "%s/sys/fs/cgroup%s%s", root, unified ? "" : "/cpu",
-                     path + 1);
-            double quota = quota_of_group(folder, unified);
+            snprintf(directory, sizeof directory, "%s/sys/fs/cgroup%s%s", root,
+                     unified ? "" : "/cpu", path + 1);
+            double quota = quota_of_group(directory, unified);
             least = quota < least ? quota : least;
         }
     }

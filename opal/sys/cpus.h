@@ -1,4 +1,4 @@
-/* How much processor this process may use. */
+/* How many CPUs this process may use. */
 #ifndef TERN_OPAL_SYS_CPUS_H
 #define TERN_OPAL_SYS_CPUS_H
 
@@ -8,8 +8,8 @@
 /* The processors in the affinity mask. */
 size_t cpus_allowed(void);
 
-/* The tightest quota of the control groups above this process, in processors; HUGE_VAL if none.
- * `root` goes before the paths under /proc and /sys, and is "" but in tests. */
+/* The smallest CPU quota of this process's cgroup and its ancestors, in CPUs; HUGE_VAL if there is
+ * none. `root` is a prefix for the paths under /proc and /sys; only tests pass other than "". */
 double cpus_quota(const char *root);
 
 bool cpus_are_amd(void);

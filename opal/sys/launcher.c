@@ -54,8 +54,9 @@ static bool is_in_job(pid_t process, const char *job)
     return same;
 }
 
-/* Wrapper scripts have the job's name in their environment, and its launcher has not. A process
- * that adopted an orphan, such as a user's systemd, has not either, but is in another session. */
+/* The launcher is the nearest ancestor without the job's PMIX_NAMESPACE in its environment; those
+ * in between are wrapper scripts. The session is compared to rule out a process that has adopted an
+ * orphaned rank, such as a user's systemd. */
 static pid_t pmix_launcher(const char *job)
 {
     pid_t process = getppid(), session = getsid(0);
@@ -64,7 +65,7 @@ static pid_t pmix_launcher(const char *job)
     return process > 1 && getsid(process) == session ? process : 0;
 }
 
-/* The kernel remembers who made a pair of sockets. */
+/* SO_PEERCRED on a socket pair gives the process that created it. */
 static pid_t pmi_launcher(const char *socket)
 {
     struct ucred maker = {0};

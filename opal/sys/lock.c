@@ -5,8 +5,8 @@
 
 enum { SPINS = 64, YIELDS = 256, NAP_NANOSECONDS = 50000 };
 
-/* Nobody wakes a contender, as that would cost every release a fence. It naps instead, which
- * also lets a holder of lower priority run. */
+/* A waiter is never woken, as that would cost every release a memory fence. It sleeps briefly
+ * instead, which also lets a holder of lower priority run. */
 void lock_contend(struct lock *lock)
 {
     for (uint64_t tries = 0;; tries++) {

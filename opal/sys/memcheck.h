@@ -1,4 +1,5 @@
-/* Requests that keep Valgrind's Memcheck from false reports. Without its header they do nothing. */
+/* Client requests that prevent false reports from Valgrind's Memcheck. Without Valgrind's header
+ * they do nothing. */
 #ifndef TERN_OPAL_SYS_MEMCHECK_H
 #define TERN_OPAL_SYS_MEMCHECK_H
 

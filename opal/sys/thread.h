@@ -1,4 +1,5 @@
-/* Threads of Tern's own. The program's signals are for the program's threads. */
+/* Starts Tern's own threads with all signals blocked, so that the program's signals go to the
+ * program's threads. */
 #ifndef TERN_OPAL_SYS_THREAD_H
 #define TERN_OPAL_SYS_THREAD_H
 

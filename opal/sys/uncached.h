@@ -1,5 +1,5 @@
-/* Stores that go to memory past the caches. They are ordered with nothing, not even a release,
- * until uncached_finish. A processor that has none gets ordinary stores. */
+/* Non-temporal stores, which bypass the caches. Nothing orders them, not even a release, until
+ * uncached_finish. Other processors than x86-64 get ordinary stores. */
 #ifndef TERN_OPAL_SYS_UNCACHED_H
 #define TERN_OPAL_SYS_UNCACHED_H
 

@@ -17,7 +17,7 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
-enum { LOOKS = 8 };
+enum { CHECKS = 8 };
 
 /* The columns of /proc/net/tcp. */
 enum { STATE = 3, RETRANSMITS = 6, PROBES = 8, INODE = 9, COLUMNS };
@@ -46,7 +46,8 @@ static bool owns(struct launcher launcher, ino_t socket)
     return found;
 }
 
-/* The inode of the line's connection, if that has repeated something; else 0. */
+/* The inode of the connection on this line of /proc/net/tcp, if it is retransmitting or probing;
+ * else 0. */
 static ino_t inode_if_unanswered(char *line)
 {
     unsigned long long values[COLUMNS] = {0};
@@ -82,12 +83,12 @@ static bool ends_within(struct launcher launcher, uint64_t milliseconds)
     return poll(&(struct pollfd){launcher.handle, POLLIN, 0}, 1, (int)milliseconds) != 0;
 }
 
-/* SIGTERM would only make it wait for that host again, or crash it if it is ending the job. Its
- * ranks end with it. */
+/* Uses SIGKILL: after SIGTERM the launcher would wait for the dead host again, or crash if it is
+ * already ending the job. Its ranks die with it. */
 static void end_launcher(struct launcher launcher)
 {
-    /* A copy shares its position in a file, so that nothing is written over. Yama may refuse one.
-     */
+    /* A duplicate of the launcher's stderr shares its file offset, so nothing is overwritten. Yama
+     * may refuse to give one. */
     int errors = (int)syscall(SYS_pidfd_getfd, launcher.handle, STDERR_FILENO, 0);
     if (errors < 0)
         errors = openat(launcher.directory, "fd/2", O_WRONLY | O_APPEND | O_NONBLOCK | O_NOCTTY);
@@ -96,21 +97,22 @@ static void end_launcher(struct launcher launcher)
     syscall(SYS_pidfd_send_signal, launcher.handle, SIGKILL, NULL, 0);
 }
 
-static void watch(struct launcher launcher, uint64_t patience)
+static void watch(struct launcher launcher, uint64_t timeout)
 {
     ino_t suspect = 0;
-    for (unsigned looks = 0; !ends_within(launcher, patience / LOOKS / MILLISECOND);) {
+    for (unsigned checks = 0; !ends_within(launcher, timeout / CHECKS / MILLISECOND);) {
         ino_t found = find_unanswered(launcher, suspect);
-        looks = found && found == suspect ? looks + 1 : 0;
+        checks = found && found == suspect ? checks + 1 : 0;
         suspect = found;
-        if (looks == LOOKS) {
+        if (checks == CHECKS) {
             end_launcher(launcher);
             return;
         }
     }
 }
 
-/* The launcher waits for the end of a rank's pipes, and signals its process group. */
+/* Closes the inherited descriptors and leaves the session, because the launcher waits for a rank's
+ * pipes to close and signals the rank's process group. */
 static void detach(struct launcher keep)
 {
     sigset_t all;
@@ -129,7 +131,7 @@ static void detach(struct launcher keep)
     closedir(descriptors);
 }
 
-void watchdog_start(pid_t process, uint64_t patience)
+void watchdog_start(pid_t process, uint64_t timeout)
 {
     pid_t child = fork();
     if (child > 0)
@@ -143,7 +145,7 @@ void watchdog_start(pid_t process, uint64_t patience)
     if (launcher.handle >= 0 && launcher.directory >= 0) {
         detach(launcher);
         if (fork() == 0)
-            watch(launcher, patience);
+            watch(launcher, timeout);
     }
     _exit(EXIT_SUCCESS);
 }

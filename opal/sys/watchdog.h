@@ -6,9 +6,9 @@
 #include <stdint.h>
 #include <sys/types.h>
 
-/* Starts a watchdog that ends the launcher `process` once one of its connections has gone
- * unanswered for `patience` nanoseconds, and that itself ends with the launcher. It is nobody's
- * child here. */
-void watchdog_start(pid_t process, uint64_t patience);
+/* Starts a process that kills the launcher `process` once one of its TCP connections has gone
+ * unanswered for `timeout` nanoseconds. The watchdog exits when the launcher does. It is detached,
+ * so the caller has no child to wait for. */
+void watchdog_start(pid_t process, uint64_t timeout);
 
 #endif

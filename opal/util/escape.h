@@ -1,5 +1,5 @@
-/* Users' text in a report: a name with a newline or a terminal's escape code in it must not forge a
- * line or move the cursor. */
+/* Escaping of users' text in messages and JSON. A name that contains a newline or a terminal's
+ * escape code must not forge a line or move the cursor. */
 #ifndef TERN_OPAL_UTIL_ESCAPE_H
 #define TERN_OPAL_UTIL_ESCAPE_H
 

@@ -1,11 +1,11 @@
-/* Lists of names, separated by commas or spaces. No name has a #, so one begins a comment. */
+/* Lists of names, separated by commas or spaces. A # begins a comment. */
 #ifndef TERN_OPAL_UTIL_NAMES_H
 #define TERN_OPAL_UTIL_NAMES_H
 
 #include <string.h>
 
-/* Steps past a name of `length` bytes, 0 at first, to the next one, and returns its length; 0 at
- * the end. */
+/* Advances `*list` past the current name, whose `length` is 0 at first, and returns the length of
+ * the next one; 0 at the end. */
 static inline size_t names_next(const char **list, size_t length)
 {
     *list += length;

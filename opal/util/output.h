@@ -1,4 +1,4 @@
-/* Messages to the user about trouble that no call can return. */
+/* Warnings about problems that no call can return as an error. */
 #ifndef TERN_OPAL_UTIL_OUTPUT_H
 #define TERN_OPAL_UTIL_OUTPUT_H
 

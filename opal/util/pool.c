@@ -20,7 +20,7 @@ void pool_destroy(struct pool *pool)
 
 void *pool_grow_and_take(struct pool *pool)
 {
-    /* A slab's first line links it to the others. */
+    /* A slab's first cache line holds the link to the next slab. */
     struct pool_item *slab =
         aligned_alloc(CACHE_LINE, CACHE_LINE + pool->items_per_slab * pool->item_bytes);
     if (!slab)

@@ -1,6 +1,7 @@
-/* Items of one size, each on its own cache lines, taken and given back in constant time.
- * Memory returns to the system only when the pool is destroyed, and the pool overwrites only an
- * idle item's first word, so a stale pointer to an item can still be examined. Not thread-safe. */
+/* A free list of items of one size, each on its own cache lines. Taking and returning an item take
+ * constant time. Memory goes back to the system only when the pool is destroyed, and the pool
+ * overwrites only an idle item's first word, so a stale pointer to an item can still be examined.
+ * Not thread-safe. */
 #ifndef TERN_OPAL_UTIL_POOL_H
 #define TERN_OPAL_UTIL_POOL_H
 

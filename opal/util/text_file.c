@@ -36,7 +36,7 @@ char *text_file_line(struct text_file *file)
     char *line = file->rest;
     if (!line || !*line)
         return NULL;
-    /* On any line, as files get joined with cat. */
+    /* A byte-order mark may begin any line, because people join files with cat. */
     if (strncmp(line, byte_order_mark, strlen(byte_order_mark)) == 0)
         line += strlen(byte_order_mark);
     char *end = line + strcspn(line, "\r\n");

@@ -1,5 +1,5 @@
-/* A short text file as people save it: with or without a byte-order mark, with the line ends of any
- * system, and with no-break spaces for spaces. */
+/* Reads a short text file, such as a hostfile. It accepts a byte-order mark, the line endings of
+ * any system, and no-break spaces in place of spaces. */
 #ifndef TERN_OPAL_UTIL_TEXT_FILE_H
 #define TERN_OPAL_UTIL_TEXT_FILE_H
 
@@ -11,10 +11,10 @@ struct text_file {
     size_t line_number; /* of the line last returned */
 };
 
-/* `kind` is what a message calls the file. */
+/* `kind` names the file in error messages, as in "hostfile". */
 enum tern_status text_file_read(struct text_file *file, const char *kind, const char *path);
 
-/* The next line without its end, which the caller may cut up; null after the last. */
+/* The next line without its line ending, or null after the last. The caller may modify it. */
 char *text_file_line(struct text_file *file);
 
 #endif

@@ -23,11 +23,11 @@ static void print_allowed(const struct param *param)
     case PARAM_SIZE:
     case PARAM_SECONDS:
     case PARAM_MICROSECONDS:
-        fputs(param_number_in_words(param, param->min).text, stdout);
+        fputs(param_format_number(param, param->min).text, stdout);
         if (param->max >= SIZE_MAX / 2)
             fputs(" or more", stdout);
         else
-            printf(" to %s", param_number_in_words(param, param->max).text);
+            printf(" to %s", param_format_number(param, param->max).text);
         break;
     case PARAM_BOOL:
         fputs("true, false", stdout);
@@ -92,22 +92,22 @@ static void print_json(const struct param *param, const char *text, const char *
 
 /* The text as the user wrote it, unless a module has adjusted the number. */
 static const char *text_in_force(const struct param *param, const char *requested,
-                                 struct param_words *words)
+                                 struct param_number_text *formatted)
 {
     union param_value set, used;
     if (!param_is_number(param) || param_parse(param, requested, &set) != TERN_OK ||
         param_in_force(param, &used) != TERN_OK || set.number == used.number)
         return requested;
-    *words = param_number_in_words(param, used.number);
-    return words->text;
+    *formatted = param_format_number(param, used.number);
+    return formatted->text;
 }
 
 /* Returns whether MPI_Init would accept the value. */
 static bool print_in_force(const struct param *param, enum form form)
 {
-    struct param_words words;
+    struct param_number_text formatted;
     const char *source, *requested = param_text(param, &source);
-    const char *text = text_in_force(param, requested, &words);
+    const char *text = text_in_force(param, requested, &formatted);
     if (form == FORM_JSON) {
         print_json(param, text, requested, source);
     } else if (form == FORM_VALUE) {

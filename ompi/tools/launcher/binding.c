@@ -11,8 +11,8 @@ struct binding binding_plan(struct binding_policy policy)
 {
     struct binding binding = {.policy = policy};
     if (policy.unit != UNIT_NONE) {
-        binding.units = topology_places(policy.unit);
-        binding.spread = topology_places(policy.spread);
+        binding.units = topology_cpusets(policy.unit);
+        binding.spread = topology_cpusets(policy.spread);
     }
     return binding;
 }
@@ -23,19 +23,19 @@ void binding_free(const struct binding *binding)
     free(binding->spread.at);
 }
 
-static bool overlap(const struct place *one, const struct place *other)
+static bool overlap(const struct cpuset *one, const struct cpuset *other)
 {
-    struct place both;
+    struct cpuset both;
     CPU_AND_S(sizeof both, both.sets, one->sets, other->sets);
     return CPU_COUNT_S(sizeof both, both.sets) > 0;
 }
 
-struct place binding_place(const struct binding *binding, uint32_t rank)
+struct cpuset binding_cpuset(const struct binding *binding, uint32_t rank)
 {
     const struct binding_policy *policy = &binding->policy;
-    const struct places *units = &binding->units;
+    const struct cpusets *units = &binding->units;
     uint32_t turn = rank / policy->run;
-    const struct place *home = &binding->spread.at[turn % binding->spread.count];
+    const struct cpuset *home = &binding->spread.at[turn % binding->spread.count];
     uint64_t earlier_there = turn / binding->spread.count * policy->run + rank % policy->run;
 
     uint32_t count = 0;
@@ -44,27 +44,27 @@ struct place binding_place(const struct binding *binding, uint32_t rank)
     if (!count)
         return *home;
     uint32_t first = (uint32_t)(earlier_there * policy->width % count);
-    struct place place = {0};
+    struct cpuset cpuset = {0};
     for (uint32_t i = 0, position = 0; i < units->count; i++)
         if (overlap(&units->at[i], home) && (position++ + count - first) % count < policy->width)
-            CPU_OR_S(sizeof place, place.sets, place.sets, units->at[i].sets);
-    return place;
+            CPU_OR_S(sizeof cpuset, cpuset.sets, cpuset.sets, units->at[i].sets);
+    return cpuset;
 }
 
 bool binding_apply(const struct binding *binding, uint32_t rank)
 {
     if (binding->policy.unit == UNIT_NONE)
         return true;
-    struct place place = binding_place(binding, rank);
-    return sched_setaffinity(0, sizeof place, place.sets) == 0;
+    struct cpuset cpuset = binding_cpuset(binding, rank);
+    return sched_setaffinity(0, sizeof cpuset, cpuset.sets) == 0;
 }
 
 void binding_report(uint32_t rank, enum unit unit)
 {
-    struct place own = topology_own_place();
+    struct cpuset own = topology_own_cpuset();
     char host[HOST_NAME_MAX + 1] = "", list[800] = "";
     gethostname(host, sizeof host);
-    for (size_t first = 0, end; first < PLACE_PROCESSORS; first = end + 1) {
+    for (size_t first = 0, end; first < CPUSET_PROCESSORS; first = end + 1) {
         for (end = first; CPU_ISSET_S(end, sizeof own, own.sets);)
             end++;
         size_t used = strlen(list);

@@ -11,21 +11,21 @@
 struct binding_policy {
     enum unit unit;   /* that a rank is bound to */
     uint32_t width;   /* how many of those it gets */
-    enum unit spread; /* over which ranks are dealt; UNIT_NONE for the host as one */
+    enum unit spread; /* ranks go round-robin over these; UNIT_NONE for the whole host */
     uint32_t run;     /* how many ranks in a row each of those gets */
 };
 
 struct binding {
     struct binding_policy policy;
-    struct places units, spread;
+    struct cpusets units, spread;
 };
 
 /* Ends mpirun with a message if this machine has no such units. */
 struct binding binding_plan(struct binding_policy policy);
 void binding_free(const struct binding *binding);
 
-/* `rank` counts only the ranks of this host. The policy has a unit. */
-struct place binding_place(const struct binding *binding, uint32_t rank);
+/* `rank` is a local rank. The policy must have a unit. */
+struct cpuset binding_cpuset(const struct binding *binding, uint32_t rank);
 
 /* Binds the calling process there, if the policy has a unit. On failure errno tells why. */
 bool binding_apply(const struct binding *binding, uint32_t rank);

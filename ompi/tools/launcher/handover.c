@@ -1,10 +1,10 @@
 #include "ompi/tools/launcher/handover.h"
 
 #include "config.h"
-#include "ompi/tools/launcher/passing.h"
+#include "ompi/tools/launcher/env_forward.h"
 #include "ompi/tools/launcher/report.h"
 #include "ompi/tools/launcher/settings.h"
-#include "ompi/tools/launcher/starter.h"
+#include "ompi/tools/launcher/shim.h"
 #include "opal/job/wire.h"
 #include "opal/param/sources.h"
 #include "opal/sys/clock.h"
@@ -21,8 +21,8 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
-enum { REPORT_LEAD = 5 }; /* seconds; the ranks start later than the launcher's clock */
-enum { HYDRA_GRACE = 2 }; /* seconds for it to act on the timeout by itself */
+enum { REPORT_LEAD = 5 }; /* seconds before the timeout at which the ranks report */
+enum { HYDRA_GRACE = 2 }; /* seconds for Hydra to act on the timeout by itself */
 
 enum family { SLURM, PRRTE, ORTE, HYDRA };
 
@@ -49,26 +49,28 @@ static bool is_other_program(const char *path)
             file.st_ino != self.st_ino);
 }
 
-/* By its whole path, from which Open MPI's launchers learn where their daemons are. */
-static bool find_program(const char *name, struct word_list *command)
+/* Searches PATH, which posix_spawnp or execvp cannot do for us: the choice of launcher depends on
+ * what is installed, Tern's own mpirun must be skipped, and Open MPI's launchers find their daemons
+ * from the full path in argv[0]. */
+static bool find_program(const char *name, struct string_list *command)
 {
     if (strchr(name, '/')) {
         if (is_other_program(name))
-            word_add(command, "%s", name);
+            string_list_add(command, "%s", name);
         return command->count;
     }
-    for (const char *folder = getenv("PATH"); folder && *folder && !command->count;) {
+    for (const char *directory = getenv("PATH"); directory && *directory && !command->count;) {
         char path[PATH_MAX];
-        size_t length = strcspn(folder, ":");
-        snprintf(path, sizeof path, "%.*s/%s", (int)length, folder, name);
+        size_t length = strcspn(directory, ":");
+        snprintf(path, sizeof path, "%.*s/%s", (int)length, directory, name);
         if (length && is_other_program(path))
-            word_add(command, "%s", path);
-        folder += length + (folder[length] == ':');
+            string_list_add(command, "%s", path);
+        directory += length + (directory[length] == ':');
     }
     return command->count;
 }
 
-static const struct launcher *find_chosen(const char *choice, struct word_list *command)
+static const struct launcher *find_chosen(const char *choice, struct string_list *command)
 {
     for (size_t i = 0; i < LENGTH_OF(launchers); i++) {
         if (strcmp(basename(choice), launchers[i].name) != 0)
@@ -85,7 +87,7 @@ static const struct launcher *find_chosen(const char *choice, struct word_list *
                  choice);
 }
 
-static const struct launcher *find_installed(struct word_list *command)
+static const struct launcher *find_installed(struct string_list *command)
 {
     for (size_t i = 0; i < LENGTH_OF(launchers); i++) {
         enum family family = launchers[i].family;
@@ -122,8 +124,9 @@ static void write_host(int file, struct host host, const struct launcher *launch
         report_fatal(EXIT_FAILURE, "cannot list the hosts: %s", strerror(errno));
 }
 
-/* The hosts of the ranks, in order. The file has no name, as nobody would be left to remove it. */
-static void add_hostfile(struct word_list *command, const struct options *options,
+/* Writes the hosts of the ranks, in order. The file is a memfd, because mpirun execs the launcher
+ * and could not remove it. */
+static void add_hostfile(struct string_list *command, const struct options *options,
                          const struct launcher *launcher)
 {
     int file = memfd_create("hosts", 0);
@@ -132,11 +135,11 @@ static void add_hostfile(struct word_list *command, const struct options *option
     for (uint32_t i = 0; i < options->host_list_count; i++)
         for (uint32_t j = 0; j < options->host_lists[i].count; j++)
             write_host(file, options->host_lists[i].hosts[j], launcher);
-    word_add(command, "/proc/self/fd/%d", file);
+    string_list_add(command, "/proc/self/fd/%d", file);
 }
 
 /* One rank for each line of the hostfile, unbound. Ends with the option that takes that file. */
-static void add_options(struct word_list *command, const struct options *options,
+static void add_options(struct string_list *command, const struct options *options,
                         enum family family)
 {
     static const char *const tagging[][3] = {[SLURM] = {"--label"},
@@ -144,26 +147,27 @@ static void add_options(struct word_list *command, const struct options *options
                                              [ORTE] = {"--tag-output"},
                                              [HYDRA] = {"-prepend-rank"}};
     if (options->tags_output)
-        word_add_all(command, tagging[family]);
+        string_list_add_all(command, tagging[family]);
     switch (family) {
     case SLURM:
-        WORDS_ADD(command, "--mpi=pmix", "--overcommit", "--kill-on-bad-exit", "--input=0",
-                  "--export=ALL", "--cpu-bind=none", "--distribution=arbitrary", "--nodelist");
+        STRING_LIST_ADD(command, "--mpi=pmix", "--overcommit", "--kill-on-bad-exit", "--input=0",
+                        "--export=ALL", "--cpu-bind=none", "--distribution=arbitrary",
+                        "--nodelist");
         break;
     case PRRTE:
-        passing_add_launch_parameters(command, family == PRRTE);
-        passing_add_exports(command);
-        WORDS_ADD(command, "--allow-run-as-root", "--bind-to", "none", "--map-by",
-                  "seq:oversubscribe", "--hostfile");
+        env_forward_add_launch_parameters(command, family == PRRTE);
+        env_forward_add_exports(command);
+        STRING_LIST_ADD(command, "--allow-run-as-root", "--bind-to", "none", "--map-by",
+                        "seq:oversubscribe", "--hostfile");
         break;
     case ORTE:
-        passing_add_launch_parameters(command, family == PRRTE);
-        passing_add_exports(command);
-        WORDS_ADD(command, "--allow-run-as-root", "--bind-to", "none", "--oversubscribe",
-                  "--map-by", "seq", "--hostfile");
+        env_forward_add_launch_parameters(command, family == PRRTE);
+        env_forward_add_exports(command);
+        STRING_LIST_ADD(command, "--allow-run-as-root", "--bind-to", "none", "--oversubscribe",
+                        "--map-by", "seq", "--hostfile");
         break;
     case HYDRA:
-        WORDS_ADD(command, "-genvall", "-bind-to", "none", "-f");
+        STRING_LIST_ADD(command, "-genvall", "-bind-to", "none", "-f");
         break;
     }
 }
@@ -180,7 +184,8 @@ static void prepare_environment(const struct options *options)
         setenv("MPIEXEC_TIMEOUT", seconds, 1);
     else
         unsetenv("MPIEXEC_TIMEOUT");
-    /* mpirun will not be there to ask, so the ranks say by themselves what they wait for. */
+    /* mpirun will be gone by the timeout, so the ranks report their pending operations themselves.
+     */
     if (options->timeout && !getenv(PARAM_PREFIX "pml_report_after")) {
         uint32_t early = options->timeout > 2 * REPORT_LEAD ? REPORT_LEAD : options->timeout / 2;
         snprintf(seconds, sizeof seconds, "%u", options->timeout - early);
@@ -190,35 +195,34 @@ static void prepare_environment(const struct options *options)
 
 static void describe_job(const struct options *options, enum family family)
 {
-    struct word_list variables = {0};
+    struct string_list variables = {0};
     if (family == PRRTE || family == ORTE)
-        variables = passing_take_rank_variables(options);
+        variables = env_forward_take_rank_variables(options);
     /* prterun 3.0 hangs if a rank ends before its host has reported the launch. */
-    starter_describe_job(options, (struct starter_duties){
-                                      .rank_variable = family == HYDRA ? "PMI_RANK" : "PMIX_RANK",
-                                      .lingers = family == PRRTE,
-                                      .variables = variables.words,
-                                      .variable_count = variables.count});
+    shim_describe_job(
+        options, (struct shim_settings){.rank_variable = family == HYDRA ? "PMI_RANK" : "PMIX_RANK",
+                                        .holds_output = family == PRRTE,
+                                        .variables = variables.items,
+                                        .variable_count = variables.count});
 }
 
-static void add_starter(struct word_list *command, const struct options *options,
-                        enum family family)
+static void add_shim(struct string_list *command, const struct options *options, enum family family)
 {
     /* srun's own limit is in whole minutes. */
     if (family == SLURM && options->timeout) {
-        WORDS_ADD(command, "timeout", "--foreground", "-k", "1");
-        word_add(command, "%u", options->timeout);
+        STRING_LIST_ADD(command, "timeout", "--foreground", "-k", "1");
+        string_list_add(command, "%u", options->timeout);
     }
     char *self = realpath("/proc/self/exe", NULL);
     if (!self)
         report_fatal(EXIT_FAILURE, "cannot find mpirun's own file: %s", strerror(errno));
-    WORDS_ADD(command, self, STARTER_OPTION);
+    STRING_LIST_ADD(command, self, SHIM_OPTION);
     free(self);
 }
 
-/* Hydra starts its clock only once every host has answered, and waits for ever for one that ssh
- * can't reach. So a child keeps time for it, and dies with it. */
-static void keep_time_for_hydra(uint32_t seconds)
+/* Hydra starts its timer only once every host has answered, and waits for ever for one that ssh
+ * cannot reach. So a child process enforces the timeout, and dies with Hydra. */
+static void enforce_timeout_for_hydra(uint32_t seconds)
 {
     pid_t launcher = getpid();
     if (fork() != 0)
@@ -236,23 +240,23 @@ static void keep_time_for_hydra(uint32_t seconds)
 
 _Noreturn void handover_job(const struct options *options)
 {
-    struct word_list command = {0};
+    struct string_list command = {0};
     const struct launcher *launcher =
         options->launcher ? find_chosen(options->launcher, &command) : find_installed(&command);
     enum family family = launcher->family;
     if (family != SLURM)
-        passing_check(command.words[0]);
+        env_forward_check(command.items[0]);
     prepare_environment(options);
     describe_job(options, family);
     add_options(&command, options, family);
     add_hostfile(&command, options, launcher);
-    word_add(&command, "-n");
-    word_add(&command, "%u", options->ranks);
-    add_starter(&command, options, family);
+    string_list_add(&command, "-n");
+    string_list_add(&command, "%u", options->ranks);
+    add_shim(&command, options, family);
     if (family == HYDRA && options->timeout)
-        keep_time_for_hydra(options->timeout);
+        enforce_timeout_for_hydra(options->timeout);
     if (family == PRRTE || family == ORTE)
         watchdog_start(getpid(), settings_number("btl_base_timeout") * SECOND);
-    execv(command.words[0], command.words);
-    report_fatal(EXIT_CANNOT_RUN, "cannot run %s: %s", command.words[0], strerror(errno));
+    execv(command.items[0], command.items);
+    report_fatal(EXIT_CANNOT_RUN, "cannot run %s: %s", command.items[0], strerror(errno));
 }

@@ -1,6 +1,6 @@
-/* Tern has no daemons, so a job with ranks on other hosts goes to a launcher that has. That
- * launcher is told the host of each rank and runs the starter as each, which keeps the meaning of
- * mpirun's options the same whichever it is. */
+/* Tern has no daemons, so mpirun hands a job with ranks on other hosts to a launcher that has them:
+ * srun, PRRTE, Open MPI 4's or Hydra. That launcher is told the host of each rank, and starts each
+ * through Tern's shim (shim.h), so mpirun's options mean the same under all of them. */
 #ifndef TERN_OMPI_TOOLS_LAUNCHER_HANDOVER_H
 #define TERN_OMPI_TOOLS_LAUNCHER_HANDOVER_H
 

@@ -98,9 +98,9 @@ void hosts_add(struct host_list *list, const char *name, uint32_t slots, uint32_
 
 /* Goes round the hosts until the ranks are placed or the room is used up. Returns how many are
  * left. */
-static uint32_t hand_out(struct host_list *list, uint32_t ranks, bool past_slots)
+static uint32_t distribute(struct host_list *list, uint32_t ranks, bool past_slots)
 {
-    uint32_t most = past_slots || list->deals ? 1 : RANKS_MAX;
+    uint32_t most = past_slots || list->round_robin ? 1 : RANKS_MAX;
     for (uint32_t before = 0; ranks && ranks != before;) {
         before = ranks;
         for (struct host *host = list->hosts; host < list->hosts + list->count; host++) {
@@ -115,7 +115,7 @@ static uint32_t hand_out(struct host_list *list, uint32_t ranks, bool past_slots
 
 bool hosts_place(struct host_list *list)
 {
-    uint32_t left = hand_out(list, hand_out(list, list->ranks, false), true);
+    uint32_t left = distribute(list, distribute(list, list->ranks, false), true);
     if (left)
         report_fatal(EXIT_USAGE, "%u ranks are more than the %u that %s allows", list->ranks,
                      list->ranks - left, list->limit ? list->limit : "max_slots");

@@ -1,5 +1,5 @@
-/* The hosts that a command line names, and how many ranks each gets. Reading and placing look
- * no name up. A mistake ends mpirun with a message. */
+/* The hosts that a command line names, and how many ranks each gets. Only hosts_resolves_here uses
+ * DNS. A mistake ends mpirun with a message. */
 #ifndef TERN_OMPI_TOOLS_LAUNCHER_HOSTS_H
 #define TERN_OMPI_TOOLS_LAUNCHER_HOSTS_H
 
@@ -21,7 +21,7 @@ struct host_list {
     uint32_t count;
     uint32_t slots;    /* of all its hosts */
     uint32_t ranks;    /* of the programs that run on it */
-    bool deals;        /* ranks go to the hosts in turn, in place of filling each */
+    bool round_robin;  /* over the hosts, instead of filling each in turn */
     const char *limit; /* what has lowered max_slots, for a message; or null */
 };
 
@@ -31,8 +31,8 @@ void hosts_add(struct host_list *list, const char *name, uint32_t slots, uint32_
 /* The list's entry for the same host; or null. */
 struct host *hosts_find(const struct host_list *list, const struct host *host);
 
-/* Fills the slots, then deals out any further ranks evenly. Returns whether another host got
- * ranks. */
+/* Fills the slots, then spreads any further ranks evenly. Returns whether a remote host got ranks.
+ */
 bool hosts_place(struct host_list *list);
 
 /* Whether the name leads to one of this host's addresses. This one may ask a name server. */

@@ -59,8 +59,8 @@ void launch_signal(const struct launch *launch, int signal)
 void launch_rank_exited(struct launch *launch, const struct rank *rank, pid_t pid, int wait_status)
 {
     launch->running--;
-    if (!launch->absentee)
-        launch->absentee = rank;
+    if (!launch->first_exited)
+        launch->first_exited = rank;
 
     if (WIFSIGNALED(wait_status)) {
         int signal = WTERMSIG(wait_status);
@@ -70,24 +70,25 @@ void launch_rank_exited(struct launch *launch, const struct rank *rank, pid_t pi
     } else if (WEXITSTATUS(wait_status)) {
         record(launch, WEXITSTATUS(wait_status), "rank %u (pid %d) exited with status %d",
                rank->number, pid, WEXITSTATUS(wait_status));
-        /* Nobody waits for a rank that has finalized, so the others may finish their work. */
+        /* No rank waits for one that has finalized, so the others may finish their work. */
         if (rank->phase != RANK_FINALIZED)
             end_job(launch);
-    } else if ((rank->phase == RANK_JOINED || rank->phase == RANK_FENCING) && !launch->deserter) {
+    } else if ((rank->phase == RANK_JOINED || rank->phase == RANK_FENCING) &&
+               !launch->unfinalized) {
         /* Some programs never finalize. That is harmless if every rank is about to end. */
-        launch->deserter = rank;
+        launch->unfinalized = rank;
         launch->give_up_at = clock_nanoseconds() + grace;
     }
     launch_check_fence(launch);
 }
 
-static void fail_for_deserter(struct launch *launch)
+static void fail_for_unfinalized(struct launch *launch)
 {
     launch_fail(launch, EXIT_FAILURE, "rank %u exited without calling MPI_Finalize",
-                launch->deserter->number);
+                launch->unfinalized->number);
 }
 
-/* A rank that has finalized waits for nobody, and may finish its work. */
+/* A rank that has finalized needs no other rank, and may finish its work. */
 static bool have_all_finalized(const struct launch *launch)
 {
     for (uint32_t i = 0; i < launch->options.ranks; i++)
@@ -98,13 +99,13 @@ static bool have_all_finalized(const struct launch *launch)
 
 void launch_check_fence(struct launch *launch)
 {
-    if (!launch->fencing || !launch->absentee)
+    if (!launch->fencing || !launch->first_exited)
         return;
-    if (launch->deserter)
-        fail_for_deserter(launch);
+    if (launch->unfinalized)
+        fail_for_unfinalized(launch);
     else
         launch_fail(launch, EXIT_FAILURE, "rank %u exited while others wait for it in MPI_Init",
-                    launch->absentee->number);
+                    launch->first_exited->number);
 }
 
 static void serve_all(void *argument)
@@ -141,13 +142,13 @@ static bool expires(uint64_t *deadline, uint64_t now)
     return true;
 }
 
-int launch_keep_time(struct launch *launch)
+int launch_check_deadlines(struct launch *launch)
 {
     if (expires(&launch->time_out_at, clock_nanoseconds()))
         time_out(launch); /* which takes a while */
     uint64_t now = clock_nanoseconds();
     if (expires(&launch->give_up_at, now) && !have_all_finalized(launch))
-        fail_for_deserter(launch);
+        fail_for_unfinalized(launch);
     if (expires(&launch->kill_at, now))
         launch_signal(launch, SIGKILL);
 

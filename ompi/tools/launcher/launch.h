@@ -1,5 +1,5 @@
-/* A running job: its ranks, and how it ends. The first failure decides mpirun's exit status and
- * is the only one reported, as the later ones are usually its echoes. */
+/* A running job: its ranks, and how it ends. The first failure decides mpirun's exit status and is
+ * the only one reported, as later ones are usually its consequences. */
 #ifndef TERN_OMPI_TOOLS_LAUNCHER_LAUNCH_H
 #define TERN_OMPI_TOOLS_LAUNCHER_LAUNCH_H
 
@@ -31,11 +31,11 @@ struct launch {
     struct streams streams;
     struct rank *ranks;
     uint32_t running, fencing;
-    void *store;                 /* the server's keys and values */
-    const struct rank *absentee; /* the first that exited, and so can come to no fence */
-    const struct rank *deserter; /* the first that exited with 0 but without MPI_Finalize */
+    void *store;                     /* the server's keys and values */
+    const struct rank *first_exited; /* no fence can complete after a rank has exited */
+    const struct rank *unfinalized;  /* the first that exited with 0 but without MPI_Finalize */
     bool failed, ending;
-    bool interrupted; /* by a signal or the timeout: somebody wants mpirun gone */
+    bool interrupted; /* by a signal or the timeout, so mpirun should exit soon */
     int status;
     /* On the monotonic clock; 0 for never. */
     uint64_t time_out_at, give_up_at, kill_at;
@@ -53,6 +53,6 @@ void launch_rank_exited(struct launch *launch, const struct rank *rank, pid_t pi
 void launch_check_fence(struct launch *launch);
 
 /* Acts on the deadlines that have passed. Returns the milliseconds to the next, or -1. */
-int launch_keep_time(struct launch *launch);
+int launch_check_deadlines(struct launch *launch);
 
 #endif

@@ -2,8 +2,8 @@
 #include "ompi/tools/launcher/handover.h"
 #include "ompi/tools/launcher/report.h"
 #include "ompi/tools/launcher/server.h"
+#include "ompi/tools/launcher/shim.h"
 #include "ompi/tools/launcher/spawn.h"
-#include "ompi/tools/launcher/starter.h"
 #include "opal/sys/clock.h"
 
 #include <errno.h>
@@ -24,7 +24,7 @@ static void open_closed_streams(void)
             open("/dev/null", O_RDWR);
 }
 
-/* Returns a descriptor that delivers the signals to forward, and news of exits. */
+/* Returns a signalfd for SIGCHLD and for the signals that are forwarded to the ranks. */
 static int catch_signals(sigset_t *original_mask)
 {
     static const int caught[] = {SIGCHLD, SIGPIPE, SIGHUP,  SIGINT,  SIGQUIT, SIGTERM, SIGUSR1,
@@ -52,7 +52,8 @@ static void reap(struct launch *launch, pid_t pid)
             struct rank *rank = &launch->ranks[i];
             if (rank->pid != exited)
                 continue;
-            /* Its last words may explain the exit. Its pid is no longer ours to signal. */
+            /* Its last PMI requests may explain the exit. Its pid may be reused, so it must not be
+             * signalled. */
             rank->pid = 0;
             while (server_serve(launch, rank))
                 continue;
@@ -60,7 +61,8 @@ static void reap(struct launch *launch, pid_t pid)
         }
 }
 
-/* Lets the signal do to mpirun what it does to any program, if it is pending or comes. */
+/* While a signal is unblocked, it has its default effect on mpirun, even if it is already pending.
+ */
 static void set_blocked(int number, bool blocked)
 {
     sigset_t set;
@@ -101,7 +103,7 @@ static void watch(struct launch *launch, int signals)
     while (launch->running) {
         for (uint32_t i = 0; i < count; i++)
             watched[i] = (struct pollfd){.fd = launch->ranks[i].socket, .events = POLLIN};
-        if (poll(watched, count + 1, launch_keep_time(launch)) < 0 && errno != EINTR)
+        if (poll(watched, count + 1, launch_check_deadlines(launch)) < 0 && errno != EINTR)
             report_fatal(EXIT_FAILURE, "cannot watch the ranks: %s", strerror(errno));
         /* Exits first: a rank that aborts may only have noticed another's death. */
         if (watched[count].revents)
@@ -115,8 +117,8 @@ static void watch(struct launch *launch, int signals)
 
 int main(int argc, char **argv)
 {
-    if (argc == 2 && strcmp(argv[1], STARTER_OPTION) == 0)
-        starter_become_rank();
+    if (argc == 2 && strcmp(argv[1], SHIM_OPTION) == 0)
+        shim_become_rank();
     open_closed_streams();
     struct launch launch = {.options = options_parse(argc, argv)};
     if (launch.options.leaves_this_host)
@@ -136,9 +138,9 @@ int main(int argc, char **argv)
         set_blocked(SIGINT, false);
         set_blocked(SIGTERM, false);
     }
-    enum relay_ending ending = launch.interrupted ? RELAY_HURRY
-                               : launch.ending    ? RELAY_CLOSE
-                                                  : RELAY_CARRY_ON;
+    enum iof_ending ending = launch.interrupted ? IOF_CLOSE_SOON
+                             : launch.ending    ? IOF_CLOSE
+                                                : IOF_KEEP_FORWARDING;
     if (!streams_close(&launch.streams, ending) && !launch.failed)
         launch.status = EXIT_FAILURE;
 

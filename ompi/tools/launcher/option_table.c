@@ -52,11 +52,11 @@ static void take_ranks(struct options *options, char **values)
     options->programs[options->program_count].ranks = option_number("-n", values[0], 1, RANKS_MAX);
 }
 
-static void take_folder(struct options *options, char **values)
+static void take_directory(struct options *options, char **values)
 {
     struct program *program = &options->programs[options->program_count];
-    free(program->folder);
-    program->folder = absolute_or_exit(values[0]);
+    free(program->directory);
+    program->directory = absolute_or_exit(values[0]);
 }
 
 static void take_parameter(struct options *options, char **values)
@@ -205,7 +205,7 @@ static void print_help(struct options *options, char **values);
 static const struct option table[] = {
     {"-n -np -c", "N", "start N ranks (default: one for each slot or processor)",
      .take = take_ranks},
-    {"-wdir -wd", "FOLDER", "start the program there", .take = take_folder},
+    {"-wdir -wd", "DIR", "start the program there", .take = take_directory},
     {"-x", "NAME[=VALUE]", "set a variable, or pass it to other hosts", .take = take_variable},
     {"-H --host --hosts", "HOST[:SLOTS],...", "run on these hosts", .take = take_hosts},
     {"-f --hostfile --machinefile", "FILE", "run on the hosts listed", .take = take_hostfile},
@@ -218,15 +218,16 @@ static const struct option table[] = {
      .take = take_mapping},
     {"--rank-by", "POLICY", "accepted; each host's ranks are consecutive", .take = take_numbering},
     {"--bind-to", "UNIT", "none (default), " UNIT_NAMES, .take = take_binding},
-    {"--report-bindings --display-map", "", "say where each rank may run",
+    {"--report-bindings --display-map", "", "print the CPUs that each rank may run on",
      .take = take_binding_report},
     {"--stdin", "0|none", "which rank gets the standard input", .take = take_input},
     {"--tag-output", "", "begin each line with its rank and stream", .take = take_tagging},
     {"--merge-stderr-to-stdout", "", "write errors to the standard output", .take = take_merging},
     {"--output", "tag|merge,...", "either of those two", .take = take_output},
-    {"--timeout", "TIME", "say what the ranks wait for then, and end the job",
+    {"--timeout", "TIME", "after TIME, print pending operations and end the job",
      .take = take_timeout},
-    {"--pending", "PID", "say what the ranks of that launcher wait for", .take = print_pending},
+    {"--pending", "PID", "print the pending operations of that launcher's ranks",
+     .take = print_pending},
     {"--no-buffering", "", "make every standard send wait for its receive",
      .switches_on = "pml_no_buffering"},
     {"--summary", "", "print a summary of the messages at the end", .switches_on = "pml_summary"},
@@ -243,14 +244,14 @@ static const struct option table[] = {
     {"--bind-to-socket", "", .binds_to = UNIT_PACKAGE},
     {"--oversubscribe --allow-run-as-root", "", .help = "accepted; always allowed"},
     {"--report-state-on-timeout --noprefix -q --quiet", "", .help = "accepted; always so"},
-    {"--prefix", "FOLDER", .help = "accepted; Tern has no daemon to find"},
+    {"--prefix", "DIR", .help = "accepted; Tern has no daemon to find"},
     {"-v --verbose --display-allocation --timestamp-output", "", "ignored, with a warning",
      .is_ignored = true},
     {"-V --version", "", "print the version", .take = print_version},
     {"-h --help", "", "print this", .take = print_help},
 };
 
-/* Open MPI's options that a job can't do without, and what to use instead. */
+/* Open MPI's options that cannot safely be ignored, and what to use instead. */
 static const struct {
     const char *names, *remedy;
 } not_offered[] = {

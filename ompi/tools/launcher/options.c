@@ -63,7 +63,8 @@ static void insert_first(char ***list, uint32_t *count, const char *word)
     *list = longer;
 }
 
-/* Those of mca_base_env_list and of the files act as -x options that come before all others. */
+/* The variables of mca_base_env_list and of parameter files act as -x options that come before all
+ * others. */
 static void add_listed_variables(struct options *options)
 {
     const struct param_entry *variable = NULL;
@@ -88,8 +89,8 @@ static void add_listed_variables(struct options *options)
         options->programs[i].assignment_count += added;
 }
 
-/* -x is a way to set the environment, which --mca outranks. */
-static void settle_parameters(struct options *options)
+/* Drops each -x that would replace a parameter set by --mca, and then checks the parameters. */
+static void resolve_parameters(struct options *options)
 {
     bool per_program = false;
     uint32_t kept = 0, next = 0;
@@ -112,8 +113,8 @@ static bool would_alternate(const struct host_list *list)
     return list->count > 1 && list->hosts[0].ranks > 1 && list->hosts[1].ranks;
 }
 
-/* Where Open MPI would put the ranks elsewhere, a job script's author should hear of it. */
-static void settle_placement(struct options *options)
+/* Warns where Open MPI would place the ranks differently. */
+static void resolve_placement(struct options *options)
 {
     const struct placement *placement = &options->placement;
     bool alternates = options->has_numbering ? options->alternates_hosts : placement->by_node;
@@ -153,9 +154,9 @@ struct options options_parse(int argc, char **argv)
         options.timeout = option_seconds("MPIEXEC_TIMEOUT", timeout);
     for (char **words = argv + 1; words;)
         words = parse_program(&options, words);
-    settle_placement(&options);
+    resolve_placement(&options);
     add_listed_variables(&options);
-    settle_parameters(&options);
+    resolve_parameters(&options);
     return options;
 }
 
@@ -164,7 +165,7 @@ void options_free(struct options *options)
     for (uint32_t i = 0; i < options->host_list_count; i++)
         free(options->host_lists[i].hosts);
     for (uint32_t i = 0; i <= options->program_count; i++)
-        free(options->programs[i].folder);
+        free(options->programs[i].directory);
     free(options->host_lists);
     free(options->programs);
     free((void *)options->assignments);

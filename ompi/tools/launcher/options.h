@@ -7,8 +7,8 @@
 struct program {
     uint32_t ranks;
     char **arguments;          /* ends with a null */
-    char *folder;              /* absolute; null for mpirun's own */
-    uint32_t assignment_count; /* how many of the job's hold for it */
+    char *directory;           /* absolute; null for mpirun's own */
+    uint32_t assignment_count; /* how many of the job's -x assignments apply to it */
 };
 
 struct options {

@@ -90,9 +90,9 @@ bool placement_equals(const struct placement *one, const struct placement *other
 
 static uint32_t count_of(enum unit unit)
 {
-    struct places places = topology_places(unit);
-    free(places.at);
-    return places.count;
+    struct cpusets cpusets = topology_cpusets(unit);
+    free(cpusets.at);
+    return cpusets.count;
 }
 
 static enum unit core_of(const struct placement *placement)
@@ -124,7 +124,7 @@ void placement_fit(const struct placement *placement, struct host_list *list, ui
     if (total > RANKS_MAX)
         report_fatal(EXIT_USAGE, "a job can have at most %d ranks", RANKS_MAX);
     list->slots = (uint32_t)total;
-    list->deals = placement->by_node;
+    list->round_robin = placement->by_node;
     if (per_host || placement->within_slots)
         list->limit = per_host ? "the count for each host" : "--nooversubscribe";
 }
@@ -143,7 +143,7 @@ struct binding_policy placement_binding(const struct placement *placement, enum 
     if (policy.width > 1 && policy.unit > UNIT_CORE)
         report_fatal(EXIT_USAGE, "PE=%u gives a rank that many cores, so it cannot be bound to %s",
                      policy.width, unit_name(policy.unit));
-    /* A rank's cores are then the next ones, as they can't be found inside one. */
+    /* A rank with several cores does not fit in one such unit, so it takes consecutive cores. */
     if (policy.width > 1 && policy.spread <= policy.unit)
         policy.spread = UNIT_NONE;
     return policy;

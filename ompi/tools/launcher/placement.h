@@ -8,11 +8,11 @@
 
 /* What is not asked for is zero. */
 struct placement {
-    enum unit spread;  /* over which a host's ranks are dealt */
+    enum unit spread;  /* a host's ranks go round-robin over these */
     uint32_t per_unit; /* ranks for each of those */
     uint32_t per_host; /* outranks per_unit */
     uint32_t width;    /* cores for each rank */
-    bool by_node;      /* ranks are dealt over the hosts, in place of filling each */
+    bool by_node;      /* ranks go round-robin over the hosts */
     bool within_slots;
     bool counts_hwthreads; /* as cores */
 };

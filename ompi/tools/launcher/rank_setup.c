@@ -45,7 +45,7 @@ int rank_move_descriptor(int descriptor)
 void rank_exec(char **arguments)
 {
     execvp(arguments[0], arguments);
-    /* Other launchers look in the working folder too, and job scripts rely on it. */
+    /* Other launchers look in the working directory too, and job scripts rely on it. */
     if (errno == ENOENT && !strchr(arguments[0], '/'))
         execv(arguments[0], arguments);
 }

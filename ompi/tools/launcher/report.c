@@ -69,10 +69,10 @@ char *absolute_or_exit(const char *path)
 {
     if (*path == '/')
         return format_or_exit("%s", path);
-    char *folder = get_current_dir_name();
-    if (!folder)
-        report_fatal(EXIT_FAILURE, "cannot name the working folder: %s", strerror(errno));
-    char *absolute = format_or_exit("%s%s%s", folder, *path && folder[1] ? "/" : "", path);
-    free(folder);
+    char *directory = get_current_dir_name();
+    if (!directory)
+        report_fatal(EXIT_FAILURE, "cannot name the working directory: %s", strerror(errno));
+    char *absolute = format_or_exit("%s%s%s", directory, *path && directory[1] ? "/" : "", path);
+    free(directory);
     return absolute;
 }

@@ -1,4 +1,4 @@
-/* What mpirun says, a line at a time on standard error, and the statuses that it invents. */
+/* The tools' messages, a line at a time on standard error, and mpirun's own exit statuses. */
 #ifndef TERN_OMPI_TOOLS_LAUNCHER_REPORT_H
 #define TERN_OMPI_TOOLS_LAUNCHER_REPORT_H
 
@@ -16,7 +16,7 @@ enum {
     EXIT_SIGNAL_BASE = 128,
 };
 
-/* Where reports go, but for a fatal one, if not to standard error. */
+/* If set, messages other than fatal ones go here instead of to standard error. */
 extern FILE *report_stream;
 
 PRINTF_LIKE(1, 0) void report_list(const char *format, va_list arguments);
@@ -36,7 +36,8 @@ void *allocate_or_exit(size_t count, size_t bytes);
 /* Text from malloc. */
 PRINTF_LIKE(1, 2) char *format_or_exit(const char *format, ...);
 
-/* From malloc. By the names that the user knows: where links lead may differ between hosts. */
+/* An absolute path, from malloc. Symbolic links are not resolved, as their targets may differ
+ * between hosts. */
 char *absolute_or_exit(const char *path);
 
 #endif

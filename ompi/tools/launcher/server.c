@@ -135,10 +135,11 @@ static void serve_start_failed(struct launch *launch, const struct rank *rank, c
     char step[WIRE_KEY_MAX] = "";
     wire_field(line, "step", step, sizeof step);
     const struct program *program = &launch->options.programs[rank->program];
-    bool is_folder = strcmp(step, "enter") == 0;
-    launch_fail(launch, error == ENOENT && !is_folder ? EXIT_NOT_FOUND : EXIT_CANNOT_RUN,
+    bool is_directory = strcmp(step, "enter") == 0;
+    launch_fail(launch, error == ENOENT && !is_directory ? EXIT_NOT_FOUND : EXIT_CANNOT_RUN,
                 "cannot %s '%s' as rank %u: %s", step,
-                is_folder ? program->folder : program->arguments[0], rank->number, strerror(error));
+                is_directory ? program->directory : program->arguments[0], rank->number,
+                strerror(error));
 }
 
 static void serve_request(struct launch *launch, struct rank *rank, const char *line)

@@ -5,7 +5,7 @@
 
 #include "ompi/tools/launcher/launch.h"
 
-/* What a rank's process says in place of the program that it could not start. */
+/* The request that a forked rank sends if it cannot start its program. */
 #define SERVER_START_FAILED "start_failed"
 
 /* Answers what has arrived from the rank. Returns false if nothing had. */

@@ -54,7 +54,7 @@ void settings_set_path(const char *name, const char *path)
 
 static void add_file(const char *path)
 {
-    static size_t own_bytes; /* the variable's rest was inherited, and counts for less */
+    static size_t own_bytes; /* the rest of the variable was inherited, and ranks lower */
     struct stat file;
     if (stat(path, &file) == 0 && S_ISFIFO(file.st_mode))
         report_fatal(EXIT_USAGE, "--tune needs a file, which every rank reads; %s is a pipe", path);

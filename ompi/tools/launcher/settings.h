@@ -9,7 +9,7 @@
 /* As --mca does. */
 void settings_set(const char *name, const char *text);
 
-/* The same for a file's path, which must hold in any working folder. */
+/* The same for a path, which is made absolute. */
 void settings_set_path(const char *name, const char *path);
 
 /* Whether NAME=VALUE would replace what --mca has set. */
@@ -18,7 +18,8 @@ bool settings_outrank(const char *assignment);
 /* Adds files, separated by commas, after those of earlier calls. Cuts `paths` up in place. */
 void settings_add_files(char *paths);
 
-/* Refuses, once, what every rank would. With `values`, not only a bad file but a bad value. */
+/* Reports a bad parameter file here, once, instead of in every rank. With `values`, also a bad
+ * value. */
 void settings_check(bool values);
 
 /* The value of one of the engine's sizes or times. */

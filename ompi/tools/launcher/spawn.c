@@ -27,13 +27,14 @@ struct inheritance {
     struct binding binding;
 };
 
-/* mpirun words the failure, once for all ranks. */
+/* Sends the failure to mpirun, which prints one message for all ranks. */
 static _Noreturn void give_up(int socket, const char *step)
 {
     dprintf(socket, "cmd=" SERVER_START_FAILED " step=%s errno=%d\n", step, errno);
     _exit(EXIT_CANNOT_RUN);
 }
 
+/* Runs after fork. posix_spawn cannot set the parent-death signal, the binding or the limits. */
 static _Noreturn void become_rank(const struct inheritance *inherited, const struct rank *rank,
                                   int socket, const int output[STREAMS])
 {
@@ -50,7 +51,8 @@ static _Noreturn void become_rank(const struct inheritance *inherited, const str
         give_up(socket, "connect");
     if (options->reports_bindings)
         binding_report(rank->number, options->binding.unit);
-    if (program->folder && (chdir(program->folder) != 0 || setenv("PWD", program->folder, 1) != 0))
+    if (program->directory &&
+        (chdir(program->directory) != 0 || setenv("PWD", program->directory, 1) != 0))
         give_up(socket, "enter");
     for (uint32_t i = 0; i < program->assignment_count; i++)
         if (putenv(options->assignments[i]) != 0)
@@ -97,8 +99,9 @@ static void offer_lifeline(void)
     free(identity);
 }
 
-/* Has the ranks' orphans become mpirun's children. Not if a shell that ran `exec mpirun` left it
- * children of its own: they could not be told apart, and are not mpirun's to kill. */
+/* Makes mpirun a subreaper, so that the ranks' orphans become its children. Not if it inherited
+ * children from a shell that ran `exec mpirun`: it could not tell those from orphans, and must not
+ * kill them. */
 static void adopt_orphans(void)
 {
     siginfo_t child;

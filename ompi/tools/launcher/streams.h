@@ -1,15 +1,15 @@
 /* The ranks' standard output and error. A lone rank writes straight to mpirun's, unless its lines
- * are to be tagged. Otherwise each of mpirun's files has a relay. */
+ * are to be tagged. Otherwise each of mpirun's two files has an I/O forwarder. */
 #ifndef TERN_OMPI_TOOLS_LAUNCHER_STREAMS_H
 #define TERN_OMPI_TOOLS_LAUNCHER_STREAMS_H
 
+#include "ompi/tools/launcher/iof.h"
 #include "ompi/tools/launcher/options.h"
-#include "ompi/tools/launcher/relay.h"
 
 enum { STREAM_OUTPUT, STREAM_ERRORS, STREAMS };
 
 struct streams {
-    struct relay *relays[STREAMS]; /* both null, or both the same if the files are */
+    struct iof *iofs[STREAMS]; /* both null, or both the same if the files are */
     bool tagged;
 };
 
@@ -18,10 +18,11 @@ struct streams streams_open(const struct options *options);
 /* Gives descriptors for a rank, which the caller closes. False, with errno set, if it can't. */
 bool streams_add_rank(const struct streams *streams, uint32_t rank, int ends[STREAMS]);
 
-/* After the last fork. mpirun's own reports then keep their place among the ranks' lines. */
+/* Call after the last fork. From then on mpirun's own messages stay in order with the ranks'
+ * output. */
 void streams_start(const struct streams *streams);
 
 /* Writes the rest. Returns false, having said why, if output was lost. */
-bool streams_close(const struct streams *streams, enum relay_ending ending);
+bool streams_close(const struct streams *streams, enum iof_ending ending);
 
 #endif

@@ -22,24 +22,24 @@ const char *unit_name(enum unit unit)
     return names[unit];
 }
 
-struct place topology_own_place(void)
+struct cpuset topology_own_cpuset(void)
 {
-    struct place place = {0};
-    sched_getaffinity(0, sizeof place, place.sets);
-    return place;
+    struct cpuset cpuset = {0};
+    sched_getaffinity(0, sizeof cpuset, cpuset.sets);
+    return cpuset;
 }
 
-struct places topology_places(enum unit unit)
+struct cpusets topology_cpusets(enum unit unit)
 {
-    struct place allowed = topology_own_place();
+    struct cpuset allowed = topology_own_cpuset();
     if (unit == UNIT_NONE) {
-        struct places whole = {allocate_or_exit(1, sizeof allowed), 1};
+        struct cpusets whole = {allocate_or_exit(1, sizeof allowed), 1};
         *whole.at = allowed;
         return whole;
     }
-    struct places places = topology_scan(unit, &allowed);
-    if (!places.count)
+    struct cpusets cpusets = topology_scan(unit, &allowed);
+    if (!cpusets.count)
         report_fatal(EXIT_FAILURE, "cannot place ranks by %s: this machine shows none",
                      unit_name(unit));
-    return places;
+    return cpusets;
 }

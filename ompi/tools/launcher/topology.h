@@ -1,4 +1,5 @@
-/* The units of this machine, each as the processors of it that mpirun may use. */
+/* This machine's topology: each core, cache, NUMA node or package as the set of its CPUs that
+ * mpirun may use. */
 #ifndef TERN_OMPI_TOOLS_LAUNCHER_TOPOLOGY_H
 #define TERN_OMPI_TOOLS_LAUNCHER_TOPOLOGY_H
 
@@ -23,23 +24,24 @@ enum unit {
 enum unit unit_named(const char *name);
 const char *unit_name(enum unit unit);
 
-enum { PLACE_PROCESSORS = 8192 }; /* as many as Linux can have */
-struct place {
-    cpu_set_t sets[PLACE_PROCESSORS / CPU_SETSIZE];
+enum { CPUSET_PROCESSORS = 8192 }; /* as many as Linux can have */
+struct cpuset {
+    cpu_set_t sets[CPUSET_PROCESSORS / CPU_SETSIZE];
 };
 
-struct places {
-    struct place *at; /* from malloc */
+struct cpusets {
+    struct cpuset *at; /* from malloc */
     uint32_t count;
 };
 
 /* The calling thread's affinity mask. */
-struct place topology_own_place(void);
+struct cpuset topology_own_cpuset(void);
 
 /* UNIT_NONE gives that mask alone. Ends mpirun with a message if there is no such unit. */
-struct places topology_places(enum unit unit);
+struct cpusets topology_cpusets(enum unit unit);
 
-/* The part of that which depends on whether Tern has hwloc. It may find none. */
-struct places topology_scan(enum unit unit, const struct place *allowed);
+/* The part of topology_cpusets that has one version with hwloc and one without. It may find none.
+ */
+struct cpusets topology_scan(enum unit unit, const struct cpuset *allowed);
 
 #endif

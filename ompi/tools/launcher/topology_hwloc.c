@@ -48,22 +48,22 @@ static hwloc_topology_t scan(hwloc_obj_type_t type)
     return topology;
 }
 
-struct places topology_scan(enum unit unit, const struct place *allowed)
+struct cpusets topology_scan(enum unit unit, const struct cpuset *allowed)
 {
     hwloc_obj_type_t type = types[unit];
     hwloc_topology_t topology = scan(type);
     int found = hwloc_get_nbobjs_by_type(topology, type);
-    struct places places = {.at =
-                                allocate_or_exit(found > 0 ? (size_t)found : 1, sizeof *places.at)};
+    struct cpusets cpusets = {
+        .at = allocate_or_exit(found > 0 ? (size_t)found : 1, sizeof *cpusets.at)};
     for (int i = 0; i < found; i++) {
         hwloc_cpuset_t processors = hwloc_get_obj_by_type(topology, type, (unsigned)i)->cpuset;
-        struct place place = {0};
+        struct cpuset cpuset = {0};
         for (int at = -1; (at = hwloc_bitmap_next(processors, at)) >= 0;)
-            if (CPU_ISSET_S((size_t)at, sizeof place, allowed->sets))
-                CPU_SET_S((size_t)at, sizeof place, place.sets);
-        if (CPU_COUNT_S(sizeof place, place.sets))
-            places.at[places.count++] = place;
+            if (CPU_ISSET_S((size_t)at, sizeof cpuset, allowed->sets))
+                CPU_SET_S((size_t)at, sizeof cpuset, cpuset.sets);
+        if (CPU_COUNT_S(sizeof cpuset, cpuset.sets))
+            cpusets.at[cpusets.count++] = cpuset;
     }
     hwloc_topology_destroy(topology);
-    return places;
+    return cpusets;
 }

@@ -5,7 +5,7 @@
 
 #include <stdbool.h>
 
-struct places topology_scan(enum unit unit, const struct place *allowed)
+struct cpusets topology_scan(enum unit unit, const struct cpuset *allowed)
 {
     static bool warned;
     if (unit > UNIT_CORE) {
@@ -14,14 +14,14 @@ struct places topology_scan(enum unit unit, const struct place *allowed)
                    "mask counts as one",
                    unit_name(unit));
         warned = true;
-        return topology_places(UNIT_NONE);
+        return topology_cpusets(UNIT_NONE);
     }
     size_t count = (size_t)CPU_COUNT_S(sizeof *allowed, allowed->sets);
-    struct places places = {.at = allocate_or_exit(count + 1, sizeof *places.at)};
-    for (size_t processor = 0; places.count < count; processor++)
+    struct cpusets cpusets = {.at = allocate_or_exit(count + 1, sizeof *cpusets.at)};
+    for (size_t processor = 0; cpusets.count < count; processor++)
         if (CPU_ISSET_S(processor, sizeof *allowed, allowed->sets)) {
-            struct place *place = &places.at[places.count++];
-            CPU_SET_S(processor, sizeof *place, place->sets);
+            struct cpuset *cpuset = &cpusets.at[cpusets.count++];
+            CPU_SET_S(processor, sizeof *cpuset, cpuset->sets);
         }
-    return places;
+    return cpusets;
 }

@@ -19,7 +19,7 @@ enum {
 struct job {
     void (*run)(const struct job *job, enum dt_direction direction, char *memory, char *stream);
     size_t count;
-    struct dt_places places;
+    struct dt_positions positions;
     struct dt_block blocks[BLOCKS_MAX];
     struct dt_grid grid;
     const struct dt_plan *plan;
@@ -119,19 +119,19 @@ static void blocks_of_every_size_move_as_they_do_byte_by_byte(void **state)
 static void run_records(const struct job *job, enum dt_direction direction, char *memory,
                         char *stream)
 {
-    dt_kernels->records(direction, memory, stream, &job->plan->record, &job->places);
+    dt_kernels->records(direction, memory, stream, &job->plan->record, &job->positions);
 }
 
 static void run_windows(const struct job *job, enum dt_direction direction, char *memory,
                         char *stream)
 {
-    dt_kernels->windows(direction, memory, stream, job->plan->window, &job->places);
+    dt_kernels->windows(direction, memory, stream, job->plan->window, &job->positions);
 }
 
 static void run_moves(const struct job *job, enum dt_direction direction, char *memory,
                       char *stream)
 {
-    dt_move_small_records(direction, memory, stream, &job->plan->moves, &job->places);
+    dt_move_small_records(direction, memory, stream, &job->plan->moves, &job->positions);
 }
 
 /* Checks each kernel that can move records of such fields. Returns whether they were small. */
@@ -139,15 +139,16 @@ static bool check_record(const size_t *sizes, size_t fields, ptrdiff_t widest_ga
 {
     struct job job = {.run = run_records};
     uint32_t offsets[RECORDS_MAX] = {0};
-    job.places.offsets = picked ? offsets : NULL;
+    job.positions.offsets = picked ? offsets : NULL;
     for (ptrdiff_t end = 0; job.count < fields; job.count++) {
         job.blocks[job.count] = (struct dt_block){end, sizes[job.count]};
-        job.places.stride = end + (ptrdiff_t)sizes[job.count] + draw(0, 3);
-        end = job.places.stride + draw(1, widest_gap);
+        job.positions.stride = end + (ptrdiff_t)sizes[job.count] + draw(0, 3);
+        end = job.positions.stride + draw(1, widest_gap);
     }
-    job.places.count = (size_t)draw(1, job.places.stride > 300 || draw(0, 3) ? 40 : RECORDS_MAX);
-    for (size_t i = 1; i < job.places.count; i++) {
-        offsets[i] = offsets[i - 1] + job.places.stride + (picked ? draw(0, 9) : 0);
+    job.positions.count =
+        (size_t)draw(1, job.positions.stride > 300 || draw(0, 3) ? 40 : RECORDS_MAX);
+    for (size_t i = 1; i < job.positions.count; i++) {
+        offsets[i] = offsets[i - 1] + job.positions.stride + (picked ? draw(0, 9) : 0);
         for (size_t k = 0; k < fields; k++)
             job.blocks[job.count++] =
                 (struct dt_block){job.blocks[k].offset + offsets[i], job.blocks[k].size};

@@ -11,14 +11,15 @@
 
 enum { CORES = 8, PROCESSORS = 16 };
 
-struct places topology_scan(enum unit unit, const struct place *allowed)
+struct cpusets topology_scan(enum unit unit, const struct cpuset *allowed)
 {
     (void)allowed;
     uint32_t count = unit == UNIT_HWTHREAD ? PROCESSORS : unit == UNIT_CORE ? CORES : 2;
-    struct places places = {allocate_or_exit(count, sizeof *places.at), count};
+    struct cpusets cpusets = {allocate_or_exit(count, sizeof *cpusets.at), count};
     for (size_t i = 0; i < PROCESSORS; i++)
-        CPU_SET_S(i / 2 + i % 2 * CORES, sizeof *places.at, places.at[i * count / PROCESSORS].sets);
-    return places;
+        CPU_SET_S(i / 2 + i % 2 * CORES, sizeof *cpusets.at,
+                  cpusets.at[i * count / PROCESSORS].sets);
+    return cpusets;
 }
 
 static struct placement mapped_by(const char *policy)
@@ -30,11 +31,11 @@ static struct placement mapped_by(const char *policy)
     return placement;
 }
 
-static uint32_t mask_of(struct place place)
+static uint32_t mask_of(struct cpuset cpuset)
 {
     uint32_t mask = 0;
     for (size_t i = 0; i < PROCESSORS; i++)
-        mask |= (uint32_t)CPU_ISSET_S(i, sizeof place, place.sets) << i;
+        mask |= (uint32_t)CPU_ISSET_S(i, sizeof cpuset, cpuset.sets) << i;
     return mask;
 }
 
@@ -68,7 +69,7 @@ static void each_rank_gets_the_processors_that_its_mapping_means(void **state)
             for (size_t processor = 0; processor < PROCESSORS; processor++)
                 CPU_SET_S(processor, sizeof *binding.spread.at, binding.spread.at->sets);
         for (uint32_t rank = 0; rank < LENGTH_OF(cases[i].masks); rank++) {
-            uint32_t mask = mask_of(binding_place(&binding, rank));
+            uint32_t mask = mask_of(binding_cpuset(&binding, rank));
             if (mask != cases[i].masks[rank])
                 fail_msg("case %zu, %s: rank %u has %#x, not %#x", i, cases[i].map_by, rank, mask,
                          cases[i].masks[rank]);

@@ -1,6 +1,6 @@
-#include "ompi/tools/launcher/passing.h"
+#include "ompi/tools/launcher/env_forward.h"
 
-#include "ompi/tools/launcher/parcel.h"
+#include "ompi/tools/launcher/env_blob.h"
 #include "ompi/tools/launcher/report.h"
 #include "opal/param/sources.h"
 
@@ -43,7 +43,7 @@ static bool is_pasted_setting(const char *variable, const char *launcher)
                        "OPAL_PREFIX=", "PRTE_PREFIX=", "PMIX_PREFIX=");
 }
 
-void passing_check(const char *launcher)
+void env_forward_check(const char *launcher)
 {
     const char *culprit = is_shell_code(launcher) ? launcher : NULL;
     for (char **variable = environ; *variable; variable++)
@@ -56,18 +56,18 @@ void passing_check(const char *launcher)
                      basename(launcher), culprit);
 }
 
-struct word_list passing_take_rank_variables(const struct options *options)
+struct string_list env_forward_take_rank_variables(const struct options *options)
 {
-    struct word_list variables = {0};
+    struct string_list variables = {0};
     for (uint32_t i = 0; i < options->export_count; i++)
-        word_add(&variables, "%s=%s", options->exports[i], getenv(options->exports[i]));
+        string_list_add(&variables, "%s=%s", options->exports[i], getenv(options->exports[i]));
     for (char **variable = environ; *variable; variable++)
         if (BEGINS_WITH(*variable, PARAM_PREFIX, "OMPI_MCA_", PARAM_OPTION_PREFIX,
-                        PARAM_TUNE_VARIABLE "=", PARAM_USER_FOLDER_VARIABLE "=",
-                        PARAM_SYSTEM_FOLDER_VARIABLE "="))
-            word_add(&variables, "%s", *variable);
+                        PARAM_TUNE_VARIABLE "=", PARAM_USER_DIR_VARIABLE "=",
+                        PARAM_SYSTEM_DIR_VARIABLE "="))
+            string_list_add(&variables, "%s", *variable);
     for (uint32_t i = 0; i < variables.count; i++) {
-        const char *variable = variables.words[i];
+        const char *variable = variables.items[i];
         /* mpirun has dealt with the list, and Open MPI 4 refuses to have one beside -x. */
         if (BEGINS_WITH(variable, "OMPI_MCA_mca_base_env_list") ||
             (BEGINS_WITH(variable, "OMPI_MCA_") && is_shell_code(variable))) {
@@ -79,26 +79,26 @@ struct word_list passing_take_rank_variables(const struct options *options)
     return variables;
 }
 
-void passing_add_launch_parameters(struct word_list *command, bool is_prrte)
+void env_forward_add_launch_parameters(struct string_list *command, bool is_prrte)
 {
     for (char **variable = environ; *variable; variable++) {
         if (!is_launch_parameter(*variable))
             continue;
         const char *name = *variable + strlen(PARAM_PREFIX);
         int length = (int)strcspn(name, "=");
-        word_add(command, is_prrte ? "--prtemca" : "--mca");
-        word_add(command, "%.*s", length, name);
+        string_list_add(command, is_prrte ? "--prtemca" : "--mca");
+        string_list_add(command, "%.*s", length, name);
         if (is_prrte && BEGINS_WITH(name, "plm_rsh_"))
-            memcpy(command->words[command->count - 1], "plm_ssh_", strlen("plm_ssh_"));
-        word_add(command, "%s", name + length + 1);
+            memcpy(command->items[command->count - 1], "plm_ssh_", strlen("plm_ssh_"));
+        string_list_add(command, "%s", name + length + 1);
     }
 }
 
-void passing_add_exports(struct word_list *command)
+void env_forward_add_exports(struct string_list *command)
 {
     for (char **variable = environ; *variable; variable++)
-        if (BEGINS_WITH(*variable, PARCEL_PREFIX, "PATH=", "LD_LIBRARY_PATH=")) {
-            word_add(command, "-x");
-            word_add(command, "%.*s", (int)strcspn(*variable, "="), *variable);
+        if (BEGINS_WITH(*variable, ENV_BLOB_PREFIX, "PATH=", "LD_LIBRARY_PATH=")) {
+            string_list_add(command, "-x");
+            string_list_add(command, "%.*s", (int)strcspn(*variable, "="), *variable);
         }
 }

@@ -1,9 +1,9 @@
-/* Each put_ function here has a take_ function that reads the same words in the same order. */
-#include "ompi/tools/launcher/starter.h"
+/* Each put_ function here has a take_ function that reads the same strings in the same order. */
+#include "ompi/tools/launcher/shim.h"
 
 #include "config.h"
 #include "ompi/tools/launcher/binding.h"
-#include "ompi/tools/launcher/parcel.h"
+#include "ompi/tools/launcher/env_blob.h"
 #include "ompi/tools/launcher/rank_setup.h"
 #include "ompi/tools/launcher/report.h"
 #include "opal/job/job.h"
@@ -27,27 +27,27 @@ static _Noreturn PRINTF_LIKE(2, 3) void give_up(int status, const char *format, 
     job_abort(getenv("PMI_FD") && job_join(&job) == TERN_OK ? job : NULL, status);
 }
 
-static void put_words(struct parcel *parcel, char *const *words, uint32_t count)
+static void put_strings(struct env_blob *blob, char *const *words, uint32_t count)
 {
-    parcel_put_number(parcel, count);
+    env_blob_put_number(blob, count);
     for (uint32_t i = 0; i < count; i++)
-        parcel_put(parcel, words[i]);
+        env_blob_put(blob, words[i]);
 }
 
 /* From malloc; it ends with a null. */
-static char **take_words(struct parcel *parcel)
+static char **take_strings(struct env_blob *blob)
 {
-    uint32_t count = parcel_take_number(parcel);
+    uint32_t count = env_blob_take_number(blob);
     char **words = (char **)allocate_or_exit((size_t)count + 1, sizeof *words);
     for (uint32_t i = 0; i < count; i++)
-        words[i] = parcel_take(parcel);
+        words[i] = env_blob_take(blob);
     return words;
 }
 
-static void take_variables(struct parcel *parcel)
+static void take_variables(struct env_blob *blob)
 {
-    for (uint32_t count = parcel_take_number(parcel); count; count--)
-        if (putenv(parcel_take(parcel)) != 0)
+    for (uint32_t count = env_blob_take_number(blob); count; count--)
+        if (putenv(env_blob_take(blob)) != 0)
             report_fatal(EXIT_FAILURE, "out of memory");
 }
 
@@ -63,9 +63,10 @@ static uint32_t ranks_on(const struct host *host, const struct host_list *lists,
     return ranks;
 }
 
-/* Not every launcher numbers a host's ranks. So the parcel lists each run of hosts that are alike:
- * the ranks that it gives each host, those that each has before and in all, and its first rank. */
-static void put_hosts(struct parcel *parcel, const struct options *options)
+/* Not every launcher gives a rank its local rank. So for each run of similar hosts the blob has
+ * four numbers: the ranks that this host list gives each host, the ranks that earlier lists gave
+ * it, its total, and the run's first rank. */
+static void put_hosts(struct env_blob *blob, const struct options *options)
 {
     const struct host_list *lists = options->host_lists;
     uint32_t count = options->host_list_count, first_rank = 0, last[3] = {0};
@@ -78,23 +79,23 @@ static void put_hosts(struct parcel *parcel, const struct options *options)
             if (!host->ranks || memcmp(run, last, sizeof run) == 0)
                 continue;
             for (size_t j = 0; j < LENGTH_OF(run); j++)
-                parcel_put_number(parcel, last[j] = run[j]);
-            parcel_put_number(parcel, first_rank);
+                env_blob_put_number(blob, last[j] = run[j]);
+            env_blob_put_number(blob, first_rank);
         }
-    parcel_put_number(parcel, 0);
+    env_blob_put_number(blob, 0);
 }
 
 struct locality {
     uint32_t rank, size;
 };
 
-static struct locality take_hosts(struct parcel *parcel, uint32_t rank)
+static struct locality take_hosts(struct env_blob *blob, uint32_t rank)
 {
     struct locality local = {0};
-    for (uint32_t each; (each = parcel_take_number(parcel));) {
-        uint32_t before = parcel_take_number(parcel);
-        uint32_t in_all = parcel_take_number(parcel);
-        uint32_t first_rank = parcel_take_number(parcel);
+    for (uint32_t each; (each = env_blob_take_number(blob));) {
+        uint32_t before = env_blob_take_number(blob);
+        uint32_t in_all = env_blob_take_number(blob);
+        uint32_t first_rank = env_blob_take_number(blob);
         if (rank >= first_rank)
             local = (struct locality){before + (rank - first_rank) % each, in_all};
     }
@@ -103,59 +104,60 @@ static struct locality take_hosts(struct parcel *parcel, uint32_t rank)
 
 /* ---- Binding ---- */
 
-static void put_binding(struct parcel *parcel, const struct options *options)
+static void put_binding(struct env_blob *blob, const struct options *options)
 {
-    parcel_put(parcel, unit_name(options->binding.unit));
-    parcel_put_number(parcel, options->binding.width);
-    parcel_put(parcel, unit_name(options->binding.spread));
-    parcel_put_number(parcel, options->binding.run);
-    parcel_put_number(parcel, options->reports_bindings);
+    env_blob_put(blob, unit_name(options->binding.unit));
+    env_blob_put_number(blob, options->binding.width);
+    env_blob_put(blob, unit_name(options->binding.spread));
+    env_blob_put_number(blob, options->binding.run);
+    env_blob_put_number(blob, options->reports_bindings);
 }
 
-static void take_binding(struct parcel *parcel, uint32_t rank, uint32_t local_rank)
+static void take_binding(struct env_blob *blob, uint32_t rank, uint32_t local_rank)
 {
     struct binding_policy policy;
-    policy.unit = unit_named(parcel_take(parcel));
-    policy.width = parcel_take_number(parcel);
-    policy.spread = unit_named(parcel_take(parcel));
-    policy.run = parcel_take_number(parcel);
+    policy.unit = unit_named(env_blob_take(blob));
+    policy.width = env_blob_take_number(blob);
+    policy.spread = unit_named(env_blob_take(blob));
+    policy.run = env_blob_take_number(blob);
     struct binding binding = binding_plan(policy);
     if (!binding_apply(&binding, local_rank))
         give_up(EXIT_CANNOT_RUN, "cannot bind to %s: %s", unit_name(policy.unit), strerror(errno));
-    if (parcel_take_number(parcel))
+    if (env_blob_take_number(blob))
         binding_report(rank, policy.unit);
 }
 
 /* ---- Programs ---- */
 
-static void put_programs(struct parcel *parcel, const struct options *options)
+static void put_programs(struct env_blob *blob, const struct options *options)
 {
     for (uint32_t i = 0, assigned = 0; i < options->program_count; i++) {
         const struct program *program = &options->programs[i];
-        put_words(parcel, options->assignments + assigned, program->assignment_count - assigned);
+        put_strings(blob, options->assignments + assigned, program->assignment_count - assigned);
         assigned = program->assignment_count;
-        char *folder = absolute_or_exit(program->folder ? program->folder : "");
-        parcel_put(parcel, folder);
-        free(folder);
+        char *directory = absolute_or_exit(program->directory ? program->directory : "");
+        env_blob_put(blob, directory);
+        free(directory);
         uint32_t count = 0;
         while (program->arguments[count])
             count++;
-        put_words(parcel, program->arguments, count);
-        parcel_put_number(parcel, program->ranks);
+        put_strings(blob, program->arguments, count);
+        env_blob_put_number(blob, program->ranks);
     }
 }
 
-/* Enters the rank's folder and returns its command. Earlier programs' variables hold for it too. */
-static char **take_program(struct parcel *parcel, uint32_t rank)
+/* Changes to the rank's directory and returns its command. The -x variables of earlier programs
+ * apply to it too. */
+static char **take_program(struct env_blob *blob, uint32_t rank)
 {
     for (uint32_t number = 0, end = 0;; number++) {
-        take_variables(parcel);
-        const char *folder = parcel_take(parcel);
-        char **arguments = take_words(parcel);
-        end += parcel_take_number(parcel);
+        take_variables(blob);
+        const char *directory = env_blob_take(blob);
+        char **arguments = take_strings(blob);
+        end += env_blob_take_number(blob);
         if (rank < end) {
-            if (chdir(folder) != 0 || setenv("PWD", folder, 1) != 0)
-                give_up(EXIT_CANNOT_RUN, "cannot enter '%s' as rank %u: %s", folder, rank,
+            if (chdir(directory) != 0 || setenv("PWD", directory, 1) != 0)
+                give_up(EXIT_CANNOT_RUN, "cannot enter '%s' as rank %u: %s", directory, rank,
                         strerror(errno));
             rank_set_number(WIRE_PROGRAM_VARIABLE, number);
             return arguments;
@@ -164,25 +166,25 @@ static char **take_program(struct parcel *parcel, uint32_t rank)
     }
 }
 
-/* ---- The whole ---- */
+/* ---- The whole job ---- */
 
-void starter_describe_job(const struct options *options, struct starter_duties duties)
+void shim_describe_job(const struct options *options, struct shim_settings settings)
 {
-    struct parcel parcel;
-    parcel_begin(&parcel);
-    parcel_put(&parcel, PACKAGE_VERSION);
-    parcel_put(&parcel, duties.rank_variable);
-    parcel_put_number(&parcel, duties.lingers);
-    parcel_put_number(&parcel, options->ranks);
-    parcel_put_number(&parcel, options->input_rank);
-    put_hosts(&parcel, options);
-    put_binding(&parcel, options);
-    put_words(&parcel, duties.variables, duties.variable_count);
-    put_programs(&parcel, options);
-    parcel_export(&parcel);
+    struct env_blob blob;
+    env_blob_begin(&blob);
+    env_blob_put(&blob, PACKAGE_VERSION);
+    env_blob_put(&blob, settings.rank_variable);
+    env_blob_put_number(&blob, settings.holds_output);
+    env_blob_put_number(&blob, options->ranks);
+    env_blob_put_number(&blob, options->input_rank);
+    put_hosts(&blob, options);
+    put_binding(&blob, options);
+    put_strings(&blob, settings.variables, settings.variable_count);
+    put_programs(&blob, options);
+    env_blob_export(&blob);
 }
 
-/* In a grandchild, so that the program has no child that it did not make. */
+/* Uses a grandchild, so that the program does not find a child that it did not create. */
 static void hold_output_for_a_second(void)
 {
     pid_t child = fork();
@@ -206,24 +208,24 @@ static void empty_input(void)
     }
 }
 
-_Noreturn void starter_become_rank(void)
+_Noreturn void shim_become_rank(void)
 {
-    struct parcel parcel = parcel_import();
-    if (strcmp(parcel_take(&parcel), PACKAGE_VERSION) != 0)
+    struct env_blob blob = env_blob_import();
+    if (strcmp(env_blob_take(&blob), PACKAGE_VERSION) != 0)
         give_up(EXIT_USAGE, "every host needs the same version of Tern");
-    const char *rank_variable = parcel_take(&parcel);
+    const char *rank_variable = env_blob_take(&blob);
     int32_t given = wire_number(getenv(rank_variable)), socket = wire_number(getenv("PMI_FD"));
     if (given < 0)
         report_fatal(EXIT_FAILURE, "the launcher did not set %s", rank_variable);
-    if (parcel_take_number(&parcel))
+    if (env_blob_take_number(&blob))
         hold_output_for_a_second();
-    uint32_t rank = (uint32_t)given, size = parcel_take_number(&parcel);
-    if (parcel_take_number(&parcel) != rank)
+    uint32_t rank = (uint32_t)given, size = env_blob_take_number(&blob);
+    if (env_blob_take_number(&blob) != rank)
         empty_input();
-    struct locality local = take_hosts(&parcel, rank);
-    take_binding(&parcel, rank, local.rank);
-    take_variables(&parcel);
-    char **arguments = take_program(&parcel, rank);
+    struct locality local = take_hosts(&blob, rank);
+    take_binding(&blob, rank, local.rank);
+    take_variables(&blob);
+    char **arguments = take_program(&blob, rank);
     rank_set_identity(rank, size, local.rank, local.size);
     if (socket >= 0 && (socket = rank_move_descriptor(socket)) >= 0)
         rank_set_number("PMI_FD", socket);

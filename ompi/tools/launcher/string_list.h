@@ -1,0 +1,19 @@
+/* A growing list of strings, such as a command line. Nothing in it is ever freed. */
+#ifndef TERN_OMPI_TOOLS_LAUNCHER_STRING_LIST_H
+#define TERN_OMPI_TOOLS_LAUNCHER_STRING_LIST_H
+
+#include "opal/util/compiler.h"
+
+struct string_list {
+    char **items; /* ends with a null */
+    uint32_t count;
+};
+
+PRINTF_LIKE(2, 3) void string_list_add(struct string_list *list, const char *format, ...);
+
+/* `items` ends with a null. */
+void string_list_add_all(struct string_list *list, const char *const *items);
+#define STRING_LIST_ADD(list, ...)                                                                 \
+    string_list_add_all(list, (const char *const[]){__VA_ARGS__, NULL})
+
+#endif
