@@ -113,7 +113,8 @@ static void play_trial(int ranks, void (*play)(MPI_Comm, int))
     MPI_Comm_free(&comm);
 }
 
-/* Greetings connect it to every survivor, so that tcp sees its death at once. */
+/* The victim first sends to every survivor, which connects them, so that tcp sees its death at
+ * once. */
 static _Noreturn void be_victim(int ranks, void (*play)(MPI_Comm, int))
 {
     victim = world_rank;

@@ -8,10 +8,10 @@ from pathlib import Path
 
 from .staged import MPIRUN
 
-# mpirun would end the job at a rank's death, so a shell stands in front of each.
+# mpirun would end the job at a rank's death, so each rank runs under a shell.
 SHIELD = ["sh", "-c", '"$@"; echo "ended $?"; exec sleep 600', "sh"]
 KILLED = "ended 137\n"
-# There a death is seen at once. Over shared memory, each takes a liveness check.
+# Over TCP a death is seen at once. Over shared memory, each takes a liveness check.
 TCP = ["--mca", "btl", "self,tcp"]
 IS_FULL = bool(os.environ.get("TERN_TEST_FULL"))
 
@@ -22,14 +22,14 @@ def shielded_job(
     options: Sequence[str],
     command: Sequence[object],
     variables: dict[str, str] | None = None,
-    folder: Path | None = None,
+    directory: Path | None = None,
 ) -> Iterator[Iterator[str]]:
     """Gives the lines of a job's output, where each rank's end is "ended STATUS"."""
     words = [MPIRUN, "--timeout", 100, "-n", ranks, *options, *SHIELD, *command]
     with subprocess.Popen(
         [str(word) for word in words],
         env=os.environ | (variables or {}),
-        cwd=folder,
+        cwd=directory,
         stdin=subprocess.DEVNULL,
         stdout=subprocess.PIPE,
         stderr=subprocess.STDOUT,
@@ -52,7 +52,7 @@ def sweep(
     first_scene: int = 0,
     scene_stride: int = 1,
     rank_stride: int = 1,
-    folder: Path | None = None,
+    directory: Path | None = None,
 ) -> int:
     """Starts jobs until every trial has passed, and returns the number of trials.
 
@@ -61,7 +61,7 @@ def sweep(
     while True:
         plan = {"TERN_TEST_SWEEP": f"{trial} {scene_stride} {rank_stride}"}
         lines = []
-        with shielded_job(processes, options, [program, case], plan, folder) as output:
+        with shielded_job(processes, options, [program, case], plan, directory) as output:
             for line in output:
                 lines.append(line)
                 if line.startswith(("next ", "swept", "ended ")) and line != KILLED:

@@ -24,7 +24,7 @@ static bool deny_call(unsigned number)
     if (prctl(PR_SET_NO_NEW_PRIVS, 1L, 0L, 0L, 0L) != 0 ||
         prctl(PR_SET_SECCOMP, (long)SECCOMP_MODE_FILTER, &program) != 0)
         return false;
-    /* Without the filter, a copy of nothing succeeds. */
+    /* Without the filter, an empty copy succeeds. */
     return syscall(number, (long)getpid(), NULL, 0L, NULL, 0L, 0L) == -1 && errno == EPERM;
 }
 

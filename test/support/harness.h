@@ -1,4 +1,4 @@
-/* The frame of a black-box test program. It provides main:
+/* The harness of an MPI test program. It provides main:
  *
  *     prog --list               prints "CASE RANKS" lines, with "threaded" after a threaded case
  *     mpirun -n RANKS prog CASE runs one case: 0 is a pass, 77 a skip, anything else a failure
@@ -54,7 +54,7 @@ extern int world_rank, world_size;
 /* Says what this thread is doing now; a failure prints it. */
 void test_context(const char *format, ...) TEST_PRINTF(1);
 
-/* Every rank and thread draws the same sequence, until test_random_stream parts them. */
+/* Every rank and thread draws the same sequence, until it picks another with test_random_stream. */
 uint64_t test_random(void);
 void test_random_stream(uint64_t stream);
 

@@ -7,7 +7,7 @@ from pathlib import Path
 from support.staged import BUILD, SOURCE, conda_package
 
 HAS_PMIX = "#define HAVE_PMIX" in (BUILD / "config.h").read_text()
-# For each: its folder in downloads/, its program, and what micromamba is asked for.
+# For each: its directory in downloads/, its program, and what micromamba is asked for.
 FETCHED = {
     "prterun": ("prrte", "bin/prterun", "openmpi=5"),
     "hydra-4.3": ("hydra-4.3.2", "bin/mpiexec.hydra", "--no-deps", "mpich=4.3.2"),
@@ -17,7 +17,7 @@ HYDRAS = ["mpiexec.hydra", "hydra-4.3", "hydra-5"]
 
 
 def fetch(name: str) -> None:
-    """Scripts that run at once may both want it."""
+    """Takes a lock, as tests that run at once may want the same launcher."""
     if name in FETCHED:
         (SOURCE / "downloads").mkdir(exist_ok=True)
         with (SOURCE / f"downloads/{FETCHED[name][0]}.lock").open("w") as lock:

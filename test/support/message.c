@@ -192,7 +192,7 @@ void check_pending(MPI_Request request)
     }
 }
 
-/* Messages don't overtake, so a leftover would match before the sender's last word. */
+/* Messages don't overtake, so a leftover would match before the sender's final message. */
 void check_nothing_left(void)
 {
     enum { LAST_WORD = 32767 };

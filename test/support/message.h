@@ -17,7 +17,7 @@ enum shape { CONTIGUOUS, BLOCKS_OF_8, BLOCKS_OF_13, BLOCKS_OF_32K, BLOCKS_OF_400
 enum mode { STANDARD, SYNCHRONOUS, BUFFERED, READY, MODES };
 enum form { BLOCKING, NONBLOCKING, PERSISTENT, FORMS };
 
-/* One size for each way in which a message travels by default. */
+/* One size for each protocol that the default settings use. */
 enum { TYPICAL_SIZES = 5 };
 extern const size_t typical_sizes[TYPICAL_SIZES];
 
@@ -48,7 +48,7 @@ void receive_stamped(size_t bytes, int stamp, int from, int tag);
 
 void check_status(const MPI_Status *status, int source, int tag, size_t bytes);
 bool was_cancelled(const MPI_Status *status);
-/* Gives the request many chances to complete, and checks that it takes none. */
+/* Tests the request many times, and checks that it stays incomplete. */
 void check_pending(MPI_Request request);
 /* For every rank to call: nothing that any rank has sent so far is waiting to be received. */
 void check_nothing_left(void);

@@ -18,7 +18,7 @@ def run(
     status: int | None = 0,
     variables: dict[str, str] | None = None,
     text: str = "",
-    folder: Path | None = None,
+    directory: Path | None = None,
     seconds: int = 60,
 ) -> subprocess.CompletedProcess[str]:
     """Runs a command with `text` as its input, and checks its status unless that is None."""
@@ -26,7 +26,7 @@ def run(
         [str(word) for word in command],
         env=os.environ | (variables or {}),
         input=text,
-        cwd=folder,
+        cwd=directory,
         capture_output=True,
         encoding="latin-1",
         timeout=seconds,
@@ -61,4 +61,4 @@ def source_files() -> list[Path] | None:
     """The project's files, relative to SOURCE. None outside a git checkout."""
     if not (SOURCE / ".git").exists():
         return None
-    return [Path(name) for name in run("git", "ls-files", folder=SOURCE).stdout.splitlines()]
+    return [Path(name) for name in run("git", "ls-files", directory=SOURCE).stdout.splitlines()]

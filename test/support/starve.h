@@ -1,5 +1,6 @@
-/* Makes rank 0 give up on rank 1, which lives on: that is how a call comes to return a buffer that
- * its peer still knows of. For one file of a program, and not under a sanitizer. */
+/* Makes rank 0 run out of memory and declare rank 1 failed, although rank 1 is alive. A call then
+ * returns a buffer whose remote key the peer still holds. Include this in only one file of a
+ * program. It does not work under a sanitizer. */
 #ifndef TEST_SUPPORT_STARVE_H
 #define TEST_SUPPORT_STARVE_H
 
@@ -14,13 +15,14 @@ enum { TAG_OF_STRAW = 100, TAG_OF_NOTHING };
 
 static _Atomic size_t largest_allocation = SIZE_MAX;
 
-/* This takes the C library's place. Under a real limit, what Tern frees would serve it again. */
+/* Overrides the C library's malloc. Under a real limit, Tern could reuse the memory that it frees.
+ */
 __attribute__((visibility("default"))) void *malloc(size_t size)
 {
     return size > largest_allocation ? NULL : memalign(_Alignof(max_align_t), size);
 }
 
-/* Rank 1's part: a message that rank 0 has no receive for, and no more MPI until its next turn. */
+/* For rank 1: sends an unexpected message, and stays outside MPI until its next turn. */
 static inline void send_the_last_straw(pid_t peer)
 {
     static char data[8 << 10];
@@ -32,7 +34,8 @@ static inline void send_the_last_straw(pid_t peer)
     MPI_Comm_set_errhandler(MPI_COMM_WORLD, MPI_ERRORS_RETURN);
 }
 
-/* Rank 0's. Returns the request's code: its message may or may not have got through by then. */
+/* For rank 0: fails to store that message, and so gives up on rank 1 while `request` is pending.
+ * Returns the request's error code: its own message may or may not have got through. */
 static inline int give_up_during(MPI_Request *request, pid_t peer)
 {
     MPI_Request never;
@@ -49,7 +52,7 @@ static inline int give_up_during(MPI_Request *request, pid_t peer)
     return MPI_Wait(request, MPI_STATUS_IGNORE);
 }
 
-/* For rank 1: it ends only once that rank has learnt that it was given up. */
+/* For rank 1: returns once it has learnt that rank 0 gave up on it. */
 static inline void learn_of_it(void)
 {
     CHECK(MPI_Recv(NULL, 0, MPI_BYTE, 0, TAG_OF_NOTHING, MPI_COMM_WORLD, MPI_STATUS_IGNORE),

@@ -27,8 +27,8 @@ static inline void give_turn(pid_t peer)
     kill(peer, SIGUSR1);
 }
 
-/* For both ranks, which leave MPI with nothing owed to each other. Rank 0 has the first turn, and
- * rank 1 must await one. Returns the other's process id. */
+/* Both ranks call this, and return with no packets pending between them. Rank 0 has the first turn,
+ * and rank 1 must wait for its own. Returns the other's process id. */
 static inline pid_t begin_turns(void)
 {
     CHECK(!turn_has_come((struct timespec){0}), "a turn was left over");

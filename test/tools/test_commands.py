@@ -66,7 +66,7 @@ def test_cmake_finds_tern(tmp_path):
         find_package(MPI 5.0 REQUIRED)
         add_executable(program "{RANK_SOURCE}")
         target_link_libraries(program MPI::MPI_C)""")
-    run("cmake", ".", f"-DMPI_HOME={PREFIX}", folder=tmp_path)
+    run("cmake", ".", f"-DMPI_HOME={PREFIX}", directory=tmp_path)
     run("cmake", "--build", tmp_path)
     assert_runs(tmp_path / "program")
 
@@ -113,5 +113,5 @@ def test_the_options_of_the_first_release_remain():
 def test_every_command_has_a_man_page_that_renders():
     for command in (PREFIX / "bin").iterdir():
         flags = ["-s", "-ww", "-man", "-Tascii", "-P-cbou"]
-        done = run("groff", *flags, f"man1/{command.name}.1", folder=PREFIX / "share/man")
+        done = run("groff", *flags, f"man1/{command.name}.1", directory=PREFIX / "share/man")
         assert command.name in done.stdout and not done.stderr

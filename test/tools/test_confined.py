@@ -14,7 +14,7 @@ from pathlib import Path
 import pytest
 from support.staged import BUILD, LIBRARY, MPIRUN, run
 
-OWNER, STRANGER = 60001, 60002
+OWNER, OTHER_USER = 60001, 60002
 needs_root = pytest.mark.skipif(os.getuid() != 0, reason="only root can act as other users")
 
 
@@ -97,9 +97,20 @@ def test_a_job_finishes_under_a_cpu_quota(public):
 
 
 def test_no_file_is_made_so_none_is_left_after_sigkill(public, tmp_path):
-    folders = [f"HOME={tmp_path}", f"TMPDIR={tmp_path}", f"XDG_RUNTIME_DIR={tmp_path}"]
+    directories = [f"HOME={tmp_path}", f"TMPDIR={tmp_path}", f"XDG_RUNTIME_DIR={tmp_path}"]
     confine = in_namespaces(f"mount --bind {tmp_path} /dev/shm")
-    command = [*confine, *public, *folders, "./mpirun", "--timeout", 50, "-n", 2, "./rank", "hang"]
+    command = [
+        *confine,
+        *public,
+        *directories,
+        "./mpirun",
+        "--timeout",
+        50,
+        "-n",
+        2,
+        "./rank",
+        "hang",
+    ]
     with running(*command, pids=2) as (job, ranks):
         for pid in (job.pid, *ranks):
             shared = re.findall(r" rw-s .*? (/.*)", Path(f"/proc/{pid}/maps").read_text())
@@ -121,13 +132,13 @@ def test_another_user_can_open_nothing_of_a_job_and_cannot_join_it(public):
             assert not any(sockets_of(pid, family) for family in ("tcp", "udp"))
             process = Path(f"/proc/{pid}")
             files = [process / "mem", process / "environ", *(process / "fd").iterdir()]
-            done = run(*as_user(STRANGER), "head", "-c0", *files, status=1)
+            done = run(*as_user(OTHER_USER), "head", "-c0", *files, status=1)
             assert done.stderr.count("Permission denied") == len(files)
-        asked = run(*as_user(STRANGER), *public, "./mpirun", "--pending", job.pid, status=None)
+        asked = run(*as_user(OTHER_USER), *public, "./mpirun", "--pending", job.pid, status=None)
         assert "MPI_Recv" not in asked.stdout + asked.stderr
         # Even knowing the rank's variables is of no use.
         variables = re.findall(r"PMI_\w+=\d+", Path(f"/proc/{ranks[1]}/environ").read_text())
-        done = run(*as_user(STRANGER), *public, *variables, "./rank", status=None)
+        done = run(*as_user(OTHER_USER), *public, *variables, "./rank", status=None)
         assert done.returncode and "cannot join" in done.stderr
 
 
@@ -143,5 +154,5 @@ def test_a_rank_takes_no_shared_memory_from_another_user(public):
             way = socket.socket(socket.AF_UNIX, socket.SOCK_DGRAM)
             way.connect("\\x00{names[0][1:]}")
             socket.send_fds(way, [struct.pack("QQQ", 0, 4096, 2)], [os.memfd_create("other")])"""
-        run(*as_user(STRANGER), sys.executable, "-Ic", offer)
+        run(*as_user(OTHER_USER), sys.executable, "-Ic", offer)
         assert job.communicate("\n")[0] == "size 2, sum 1\n"

@@ -144,7 +144,9 @@ def test_a_fence_forgets_finished_and_unanswered_fetches(job):
     assert job.call("get", 7, "newer") == job.call("get", 8, "newer") == "yes"
 
 
-@pytest.mark.parametrize(("name", "last", "code"), [("leave", "finalize", 0), ("abort", "abort", 7)])
+@pytest.mark.parametrize(
+    ("name", "last", "code"), [("leave", "finalize", 0), ("abort", "abort", 7)]
+)
 def test_the_job_may_end_while_a_fetch_is_unanswered(job, name, last, code):
     assert job.call("fetch", 7) == "pending"
     assert job.end(name, code) == code

@@ -27,7 +27,9 @@ def mpirun(tmp_path, monkeypatch):
             (tmp_path / name).write_text(PRINT_HOSTS)
             (tmp_path / name).chmod(0o755)
         variables["PATH"] = str(tmp_path)
-        done = run(MPIRUN, *arguments.split(), variables=variables, folder=tmp_path, status=status)
+        done = run(
+            MPIRUN, *arguments.split(), variables=variables, directory=tmp_path, status=status
+        )
         assert len(done.stderr.splitlines()) == (status != 0 or warns), done.stderr
         return done.stderr if status or warns else " ".join(done.stdout.split())
 
@@ -99,7 +101,7 @@ def test_a_job_that_counts_on_an_allocation_is_told_that_it_stays_here(mpirun):
     assert mpirun("-n 1 /bin/echo a", **slurm) == mpirun("-N 1 -H ::1 /bin/echo a", **slurm) == "a"
 
 
-def test_a_rank_under_another_launcher_knows_its_place_on_its_host(mpirun, tmp_path):
+def test_a_rank_under_another_launcher_knows_its_local_rank(mpirun, tmp_path):
     (tmp_path / "mpiexec.hydra").write_text("""#!/bin/sh
         while [ "$1" != -n ]; do shift; done; shift 2
         for rank in 0 1 2 3 4 5 6; do PMI_RANK=$rank "$@"; done""")
@@ -153,7 +155,7 @@ def test_a_job_on_this_host_needs_no_launcher(mpirun, hosts, size):
         pytest.param("x" * 300, "not a host's name", id="long"),
     ],
 )
-def test_a_bad_line_is_refused_with_its_place(mpirun, line, words):
+def test_a_bad_line_is_refused_with_its_line_number(mpirun, line, words):
     message = mpirun("-f hosts true", f"far1\r\n\n{line}\n", status=2)
     assert "hosts:3: " in message and words in message
 

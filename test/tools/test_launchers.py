@@ -137,10 +137,10 @@ def test_such_a_launcher_is_refused_inside_a_rank_too():
 
 @pytest.mark.skipif(not HAS_PMIX, reason="built without PMIx")
 def test_the_configured_libpmix_comes_before_the_systems():
-    (folder,) = re.findall('#define PMIX_LIBDIR "(.*)"', (BUILD / "config.h").read_text())
+    (directory,) = re.findall('#define PMIX_LIBDIR "(.*)"', (BUILD / "config.h").read_text())
     variables = {"PMIX_NAMESPACE": "gone", "LD_DEBUG": "files", "LD_LIBRARY_PATH": ""}
     loaded = run(*WITH_PMIX, RANK, variables=variables, status=None).stderr
-    assert f"calling init: {folder}/libpmix.so.2" in loaded
+    assert f"calling init: {directory}/libpmix.so.2" in loaded
 
 
 def test_a_libpmix_that_lacks_pmix_is_reported(tmp_path):

@@ -1,3 +1,5 @@
+"""mpirun on one host."""
+
 # variants: default asan
 
 import os
@@ -121,8 +123,8 @@ def test_arguments_after_the_program_are_its_own():
     assert mpirun("-n", 1, "printf", "%s|", "-n", "a b", "", "--help").stdout == "-n|a b||--help|"
 
 
-def test_a_program_is_found_in_the_working_folder():
-    assert mpirun("-n", 2, RANK.name, folder=RANK.parent).stdout == "size 2, sum 1\n"
+def test_a_program_is_found_in_the_working_directory():
+    assert mpirun("-n", 2, RANK.name, directory=RANK.parent).stdout == "size 2, sum 1\n"
 
 
 def test_options_set_variables_and_others_are_inherited():
@@ -140,7 +142,7 @@ def test_a_variable_holds_from_its_program_on():
 
 def test_input_reaches_only_rank_0_byte_for_byte(tmp_path):
     text = "".join(map(chr, range(256))) * 1000
-    shell(3, "cat >$PMI_RANK", text=text, folder=tmp_path)
+    shell(3, "cat >$PMI_RANK", text=text, directory=tmp_path)
     received = [(tmp_path / name).read_bytes() for name in "012"]
     assert received == [text.encode("latin-1"), b"", b""]
 
@@ -315,20 +317,20 @@ def test_several_jobs_run_at_once():
         first.kill()
 
 
-def test_each_program_may_have_its_own_folder(tmp_path):
+def test_each_program_may_have_its_own_directory(tmp_path):
     (tmp_path / "a b").mkdir()
     (tmp_path / "a b/show").symlink_to(shutil.which("printenv"))
     physical = ["-n", 1, "readlink", "/proc/self/cwd"]
     done = mpirun(
         *["-n", 1, "-wdir", "a b", "./show", "PWD", ":", *physical, ":", "-wdir", "/", *physical],
-        folder=tmp_path,
+        directory=tmp_path,
     )
     assert lines(done) == ["/", f"{tmp_path}", f"{tmp_path}/a b"]
 
 
 def test_flags_set_their_parameters(tmp_path):
     script = "echo $TERN_MCA_pml_summary $TERN_MCA_pml_no_buffering $TERN_MCA_pml_trace_file"
-    done = shell(1, script, "--summary", "--no-buffering", "--trace", "t.json", folder=tmp_path)
+    done = shell(1, script, "--summary", "--no-buffering", "--trace", "t.json", directory=tmp_path)
     assert done.stdout == f"true true {tmp_path}/t.json\n"
 
 

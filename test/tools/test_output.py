@@ -73,7 +73,7 @@ def test_a_line_that_a_full_buffer_cut_holds_nobody_up():
 def test_one_ranks_bytes_pass_unchanged(tmp_path):
     data = random.Random(1).randbytes(300_000) + b"no line end"
     (tmp_path / "in").write_bytes(data)
-    run("sh", "-c", f"{MPIRUN} -n 2 cat <in >out", folder=tmp_path)
+    run("sh", "-c", f"{MPIRUN} -n 2 cat <in >out", directory=tmp_path)
     assert (tmp_path / "out").read_bytes() == data
 
 

@@ -63,7 +63,7 @@ def test_every_page_is_linked_from_the_readme_or_the_contributors_guide():
 
 
 def test_every_page_that_the_code_names_exists():
-    found = run("grep", "-rIohE", r"docs/[a-z/-]+\.md", *DIRECTORIES, folder=SOURCE).stdout
+    found = run("grep", "-rIohE", r"docs/[a-z/-]+\.md", *DIRECTORIES, directory=SOURCE).stdout
     assert [page for page in set(found.split()) if not (SOURCE / page).exists()] == []
 
 
@@ -82,7 +82,7 @@ def test_the_reference_has_every_parameter_in_the_source():
 
 @pytest.mark.parametrize("page", ["parameters.md", "not-offered.md"])
 def test_a_generated_page_is_current(page):
-    run("make", "-s", f"generated/{page}", folder=BUILD)
+    run("make", "-s", f"generated/{page}", directory=BUILD)
     text = (SOURCE / "docs" / page).read_text()
     for module in ("ofi", "uct"):
         if not (PREFIX / f"lib/tern/tern_btl_{module}.so").exists():

@@ -27,11 +27,11 @@ def test_no_identifier_could_clash_with_open_mpis(layer):
 
 @pytest.fixture(scope="module")
 def release(tmp_path_factory):
-    run("make", "-s", "dist", folder=BUILD)
+    run("make", "-s", "dist", directory=BUILD)
     version = run(PREFIX / "bin/tern_info", "--version").stdout.split()[1]
-    folder = tmp_path_factory.mktemp("release")
-    run("tar", "-xf", BUILD / f"tern-{version}.tar.gz", folder=folder)
-    return folder / f"tern-{version}"
+    directory = tmp_path_factory.mktemp("release")
+    run("tar", "-xf", BUILD / f"tern-{version}.tar.gz", directory=directory)
+    return directory / f"tern-{version}"
 
 
 def test_a_release_has_every_file(release):
@@ -47,9 +47,9 @@ def test_a_release_builds_in_its_own_tree_with_clang_and_no_optional_library(rel
     prefix = tmp_path / "prefix"
     options = [f"--without-{name}" for name in ("pmix", "hwloc", "ofi", "uct", "openmpi")]
     options += ["CC=clang", "CFLAGS=-O1", "--disable-lto", "--enable-werror"]
-    run("./configure", f"--prefix={prefix}", *options, folder=release)
-    run("make", f"-j{os.cpu_count()}", "install", folder=release, seconds=300)
+    run("./configure", f"--prefix={prefix}", *options, directory=release)
+    run("make", f"-j{os.cpu_count()}", "install", directory=release, seconds=300)
     run(prefix / "bin/mpicc", release / "test/tools/programs/rank.c", "-o", tmp_path / "program")
     assert run(prefix / "bin/mpiexec", "-n", 2, tmp_path / "program").stdout == "size 2, sum 1\n"
-    run("make", "uninstall", folder=release)
+    run("make", "uninstall", directory=release)
     assert [path for path in prefix.rglob("*") if not path.is_dir()] == []

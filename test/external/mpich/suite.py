@@ -1,7 +1,7 @@
 """Fetches MPICH's test suite from Debian, adapts it to the standard ABI, and builds it.
 
-The suite's own configure script takes longer than most folders do to compile, so this writes the
-few things that it would have made: a header, the generated test lists and a makefile.
+The suite's own configure script takes longer than most directories do to compile, so this writes
+the few things that it would have made: a header, the generated test lists and a makefile.
 """
 
 import os
@@ -119,18 +119,18 @@ def fetch(root: Path) -> None:
 
 
 def rule(root: Path, program: str) -> str:
-    """The make rule for "folder/name", from the folder's Makefile.am."""
-    folder, name = program.rsplit("/", 1)
-    automake = (root / folder / "Makefile.am").read_text()
+    """The make rule for "directory/name", from the directory's Makefile.am."""
+    directory, name = program.rsplit("/", 1)
+    automake = (root / directory / "Makefile.am").read_text()
 
     def words(variable: str) -> list[str]:
         found = re.search(rf"^{name}_{variable}\s*=(.*)", automake, re.MULTILINE)
         return found[1].split() if found else []
 
-    sources = [f"{folder}/{source}" for source in words("SOURCES") or [f"{name}.c"]]
+    sources = [f"{directory}/{source}" for source in words("SOURCES") or [f"{name}.c"]]
     defines = [word for word in words("CPPFLAGS") if word.startswith("-D")]
     support = "single.a"
-    if folder.startswith("threads/"):
+    if directory.startswith("threads/"):
         support = "thread.a"
         defines.append("-DMTEST_USE_THREAD")
     command = f"$(MPICC) $(FLAGS) {' '.join(defines)} $^ -lm -o $@"

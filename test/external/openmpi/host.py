@@ -11,12 +11,12 @@ from support.staged import BUILD, PREFIX, SOURCE, run  # type: ignore[import-not
 OTHER = os.environ.get("TERN_OPENMPI")
 SERIES = "5.0" if OTHER else "4.1"
 COMPONENT = PREFIX / f"lib/tern/openmpi-{SERIES}/mca_pml_tern.so"
-FOLDER = BUILD / f"test/external/openmpi/{SERIES}"
+DIRECTORY = BUILD / f"test/external/openmpi/{SERIES}"
 TWOHOST = SOURCE / "test/support/twohost"
 
 
 def home_with(component: Path, home: Path) -> dict[str, str]:
-    """Makes Open MPI find a component as the manual says, in a home folder of its own."""
+    """Makes Open MPI find a component as the manual says, in a home directory of its own."""
     link = home / ".openmpi/components" / component.name
     link.parent.mkdir(parents=True, exist_ok=True)
     link.unlink(missing_ok=True)
@@ -24,7 +24,7 @@ def home_with(component: Path, home: Path) -> dict[str, str]:
     return {"HOME": str(home)}
 
 
-VARIABLES = home_with(COMPONENT, FOLDER) | {
+VARIABLES = home_with(COMPONENT, DIRECTORY) | {
     "OMPI_ALLOW_RUN_AS_ROOT": "1",
     "OMPI_ALLOW_RUN_AS_ROOT_CONFIRM": "1",
     # Open MPI keeps memory to the end. conduct.c looks for the component's leaks.
@@ -61,7 +61,7 @@ def launcher(ranks: int, pml: str = "tern", across: bool = False, **settings: ob
 def job(
     ranks: int,
     *command: object,
-    folder: Path | None = None,
+    directory: Path | None = None,
     pml: str = "tern",
     across: bool = False,
     **settings: object,
@@ -71,7 +71,7 @@ def job(
         *launcher(ranks, pml, across, **settings),
         *command,
         variables=VARIABLES,
-        folder=folder,
+        directory=directory,
         seconds=110,
     )
     assert re.findall(r"select: component (\w+) selected", done.stderr) == ranks * [pml]

@@ -9,7 +9,17 @@ import re
 from pathlib import Path
 
 import pytest
-from host import COMPONENT, FOLDER, OTHER, VARIABLES, home_with, job, launcher, need_two_hosts, tool
+from host import (
+    COMPONENT,
+    DIRECTORY,
+    OTHER,
+    VARIABLES,
+    home_with,
+    job,
+    launcher,
+    need_two_hosts,
+    tool,
+)
 from support.staged import PREFIX, SOURCE, run
 
 # Tern's own programs, less the cases that need MPI 4, or that test Tern's own MPI layer.
@@ -29,9 +39,14 @@ VERBOSE = {"pml_tern_btl_base_verbose": 1}
 
 @functools.cache
 def compiled(name):
-    result = FOLDER / f"{Path(name).name}.o"
-    folders = run(tool("mpicc"), "--showme:incdirs").stdout.split()
-    flags = [f"-I{SOURCE}", *(f"-I{folder}/openmpi" for folder in folders), "-D_GNU_SOURCE", "-w"]
+    result = DIRECTORY / f"{Path(name).name}.o"
+    directories = run(tool("mpicc"), "--showme:incdirs").stdout.split()
+    flags = [
+        f"-I{SOURCE}",
+        *(f"-I{directory}/openmpi" for directory in directories),
+        "-D_GNU_SOURCE",
+        "-w",
+    ]
     shim = ["-include", SOURCE / "test/external/openmpi/older.h"]
     run(tool("mpicc"), *flags, *shim, "-c", SOURCE / f"test/{name}.c", "-o", result)
     if name in LEFT_OUT:  # it may name functions that Open MPI lacks
@@ -43,8 +58,8 @@ def compiled(name):
 def program(name):
     objects = map(compiled, [name, "support/message", "support/harness", "support/deny"])
     flags = ["-pthread", *os.environ.get("TERN_SANITIZER_FLAGS", "").split()]
-    run(tool("mpicc"), *flags, *objects, "-o", FOLDER / Path(name).name)
-    return FOLDER / Path(name).name
+    run(tool("mpicc"), *flags, *objects, "-o", DIRECTORY / Path(name).name)
+    return DIRECTORY / Path(name).name
 
 
 def cases():
@@ -63,7 +78,7 @@ CASES = cases()
 
 def run_case(case, **settings):
     name, ranks = CASES[case]
-    return job(ranks, program(name), case, folder=FOLDER, **settings)
+    return job(ranks, program(name), case, directory=DIRECTORY, **settings)
 
 
 def failure(case="collectives_work", ranks=2, variables=None, **settings):
@@ -92,7 +107,7 @@ def test_on_two_hosts(case):
     assert re.search(r"host[AB].*\btcp\b", run_case(case, across=True, **VERBOSE).stderr)
 
 
-# Over TCP the engine has to ask, so a request that was complete is pending again.
+# Over TCP a cancel needs the peer's reply, so a request that was complete is pending again.
 @pytest.mark.parametrize(
     "case",
     [
@@ -137,7 +152,7 @@ def test_it_is_chosen_only_by_name():
     assert "select: component ob1 selected" in run(*command, variables=VARIABLES).stderr
 
 
-def test_a_variable_can_name_its_folder_instead(tmp_path):
+def test_a_variable_can_name_its_directory_instead(tmp_path):
     path = {"OMPI_MCA_mca_base_component_path": f"{COMPONENT.parent}:SYSTEM_DEFAULT"}
     command = [*launcher(1), program("external/openmpi/conduct"), "collectives_work"]
     done = run(*command, variables=VARIABLES | path | {"HOME": str(tmp_path)})
@@ -153,7 +168,7 @@ def test_the_component_exports_only_itself():
 
 
 def ompi_info(**variables):
-    """The component's parameters. The tool has no sanitizer to load one that was built with."""
+    """The component's parameters, as ompi_info shows them."""
     if os.environ.get("TERN_SANITIZER_FLAGS"):
         pytest.skip("ompi_info cannot load a sanitized component")
     command = [tool("ompi_info"), "--param", "pml", "tern", "--parsable"]

@@ -21,7 +21,7 @@ static void check_still_usable(void)
 static void a_call_that_all_refuse_leaves_no_trace(void)
 {
     MPI_Request request;
-    const int negative[] = {1, -1}, ones[] = {1, 1}, places[] = {0, 1}, other = 1 - world_rank;
+    const int negative[] = {1, -1}, ones[] = {1, 1}, displs[] = {0, 1}, other = 1 - world_rank;
     const MPI_Datatype types[] = {MPI_INT, MPI_DATATYPE_NULL};
     CHECK_CLASS(MPI_Barrier(MPI_COMM_NULL), MPI_ERR_COMM);
     CHECK_CLASS(MPI_Ibcast(in, 1, MPI_INT, 2, WORLD, &request), MPI_ERR_ROOT);
@@ -34,12 +34,12 @@ static void a_call_that_all_refuse_leaves_no_trace(void)
     CHECK_CLASS(MPI_Reduce(MPI_IN_PLACE, out, 1, MPI_INT, MPI_SUM, other, WORLD), MPI_ERR_BUFFER);
     CHECK_CLASS(MPI_Iallreduce(in, out, 1, MPI_FLOAT, MPI_BOR, WORLD, &request), MPI_ERR_OP);
     CHECK_CLASS(MPI_Allgather(in + world_rank, 1, MPI_INT, in, 1, MPI_INT, WORLD), MPI_ERR_BUFFER);
-    CHECK_CLASS(MPI_Gatherv(in, 1, MPI_INT, out, NULL, places, MPI_INT, world_rank, WORLD),
+    CHECK_CLASS(MPI_Gatherv(in, 1, MPI_INT, out, NULL, displs, MPI_INT, world_rank, WORLD),
                 MPI_ERR_ARG);
-    CHECK_CLASS(MPI_Scatterv(in, negative, places, MPI_INT, out, 1, MPI_INT, world_rank, WORLD),
+    CHECK_CLASS(MPI_Scatterv(in, negative, displs, MPI_INT, out, 1, MPI_INT, world_rank, WORLD),
                 MPI_ERR_COUNT);
     CHECK_CLASS(MPI_Reduce_scatter(in, out, negative, MPI_INT, MPI_SUM, WORLD), MPI_ERR_COUNT);
-    CHECK_CLASS(MPI_Alltoallw(in, ones, places, types, out, ones, places, types, WORLD),
+    CHECK_CLASS(MPI_Alltoallw(in, ones, displs, types, out, ones, displs, types, WORLD),
                 MPI_ERR_TYPE);
     CHECK_CLASS(MPI_Alltoall_c(in, INT64_MAX, MPI_BYTE, out, INT64_MAX, MPI_BYTE, WORLD),
                 MPI_ERR_COUNT);
@@ -47,7 +47,7 @@ static void a_call_that_all_refuse_leaves_no_trace(void)
     check_still_usable();
 }
 
-/* A long message waits for its receive, and so holds up the root until it is discarded. */
+/* A long message goes by rendezvous, so the root waits until the refusing rank discards it. */
 static void a_call_that_one_rank_refuses_reaches_no_later_one(void)
 {
     enum { LONG = 1 << 18 };
@@ -108,7 +108,7 @@ static void a_constructor_that_one_rank_refuses_reaches_no_later_one(void)
     MPI_Comm_free(&comm);
 }
 
-/* Rank 1 has one segment, and sees nothing amiss. Rank 0 has two. */
+/* Rank 0's count is two segments. Rank 1's is one, so it cannot see the mismatch. */
 static void the_surplus_of_an_allreduce_reaches_no_later_one(void)
 {
     enum { SEGMENT = 256 * 1024 };
@@ -134,7 +134,7 @@ static void intercommunicators_refuse_scans_and_in_place(void)
     MPI_Comm_free(&inter);
 }
 
-/* Rank 3 hears only from rank 2, which has the same count. */
+/* Rank 3 receives only from rank 2, which has the same count. */
 static void a_wrong_length_fails_everyone_downstream(void)
 {
     const int direct[] = {MPI_SUCCESS, MPI_ERR_TRUNCATE, MPI_ERR_TRUNCATE, MPI_ERR_TRUNCATE};
@@ -150,23 +150,23 @@ static void a_wrong_length_fails_everyone_downstream(void)
 
 static void a_block_sent_directly_may_be_shorter_than_its_room(void)
 {
-    const int counts[] = {1, 2}, places[] = {0, 1}, values[] = {7, 8, 9};
+    const int counts[] = {1, 2}, displs[] = {0, 1}, values[] = {7, 8, 9};
     memset(out, 0, sizeof out);
-    MPI_Scatterv(values, counts, places, MPI_INT, out, 10, MPI_INT, 0, WORLD);
+    MPI_Scatterv(values, counts, displs, MPI_INT, out, 10, MPI_INT, 0, WORLD);
     CHECK_EQUAL(out[0], 7 + world_rank);
     CHECK_EQUAL(out[1], 9 * world_rank);
 }
 
-/* A third of the pairs swap a block. Only one side has that from world rank 0 to 1, and then both.
- */
+/* A third of the pairs exchange a block. In the first call, only one end has a count for the block
+ * from world rank 0 to 1. In the second, both do. */
 static void exchange_with_one_side_empty(MPI_Comm comm, bool is_sent, bool blocking)
 {
-    int rank, peers, inter, sent[MOST_RANKS] = {0}, expected[MOST_RANKS] = {0}, places[MOST_RANKS];
+    int rank, peers, inter, sent[MOST_RANKS] = {0}, expected[MOST_RANKS] = {0}, displs[MOST_RANKS];
     MPI_Comm_rank(comm, &rank);
     MPI_Comm_test_inter(comm, &inter);
     (inter ? MPI_Comm_remote_size : MPI_Comm_size)(comm, &peers);
     for (int peer = 0; peer < peers; peer++) {
-        places[peer] = peer;
+        displs[peer] = peer;
         sent[peer] = expected[peer] = (rank + peer) % 3 == 1;
     }
     /* World rank 0 is rank 0 in either communicator, and its peer 0 or 1 is world rank 1. */
@@ -179,9 +179,9 @@ static void exchange_with_one_side_empty(MPI_Comm comm, bool is_sent, bool block
     MPI_Request request;
     MPI_Comm_set_errhandler(comm, MPI_ERRORS_RETURN);
     if (blocking) {
-        code = MPI_Alltoallv(in, sent, places, MPI_INT, out, expected, places, MPI_INT, comm);
+        code = MPI_Alltoallv(in, sent, displs, MPI_INT, out, expected, displs, MPI_INT, comm);
     } else {
-        MPI_Ialltoallv(in, sent, places, MPI_INT, out, expected, places, MPI_INT, comm, &request);
+        MPI_Ialltoallv(in, sent, displs, MPI_INT, out, expected, displs, MPI_INT, comm, &request);
         code = MPI_Wait(&request, MPI_STATUS_IGNORE);
     }
     test_context("between groups: %d, sent: %d, blocking: %d", inter, is_sent, blocking);
@@ -198,7 +198,7 @@ static void exchange_with_one_side_empty(MPI_Comm comm, bool is_sent, bool block
         expected[0] = 1;
     for (int peer = 0; peer < peers; peer++)
         in[peer] = 100 * is_sent + 200 * blocking + rank;
-    code = MPI_Alltoallv(in, sent, places, MPI_INT, out, expected, places, MPI_INT, comm);
+    code = MPI_Alltoallv(in, sent, displs, MPI_INT, out, expected, displs, MPI_INT, comm);
     CHECK_EQUAL(code, MPI_SUCCESS);
     for (int peer = 0; peer < peers; peer++)
         if (expected[peer])
@@ -218,7 +218,7 @@ static void a_block_that_is_empty_on_one_side_only_is_an_error(void)
     MPI_Comm_free(&comms[1]);
 }
 
-/* Rank 0 has one int more than two pieces of the pipeline, and rank 1 only the two. */
+/* Rank 1's count is two pipeline segments, and rank 0's is one int more. */
 static void the_surplus_of_a_scan_reaches_no_later_collective(void)
 {
     enum { COUNT = 16 * 1024 };
@@ -230,7 +230,7 @@ static void the_surplus_of_a_scan_reaches_no_later_collective(void)
     check_still_usable();
 }
 
-/* As in point-to-point. */
+/* As in point-to-point calls, a count of 0 may come with a null datatype. */
 static void only_empty_blocks_need_no_datatype(void)
 {
     const int none[] = {0, 0};

@@ -12,7 +12,7 @@ static MPI_Datatype spaced;
 static long peak_before;
 
 #ifdef __SANITIZE_ADDRESS__
-/* Else the freed memory that AddressSanitizer holds back would be measured too. */
+/* Keeps AddressSanitizer's quarantine of freed memory out of the measurement. */
 __attribute__((visibility("default"))) const char *__asan_default_options(void);
 const char *__asan_default_options(void)
 {
@@ -124,7 +124,7 @@ static void an_allgather_between_groups_is_not_packed_whole(void)
 }
 
 /* Ranks 0 and 1 are one group, and ranks 2 to 4 the other. Word i of rank r is i + r. */
-static void reductions_between_groups_are_not_made_whole(void)
+static void reductions_between_groups_are_not_buffered_whole(void)
 {
     enum { EACH = WORDS / 2, ROOT = 3 };
     begin();
@@ -144,7 +144,7 @@ static void reductions_between_groups_are_not_made_whole(void)
                inter);
     expect(0, WORDS, world_rank == ROOT ? slope : 0, world_rank == ROOT ? offset : -1);
 
-    /* The shares end inside segments, and one is empty. */
+    /* The ranks' blocks end inside pipeline segments, and one block is empty. */
     const int counts[2][3] = {{EACH + 5, 0, EACH - 5}, {7, WORDS - 7}}, *own = counts[is_few];
     const int rank = is_few ? world_rank : world_rank - 2, first = rank ? own[0] : 0;
     MPI_Request request;
@@ -167,6 +167,6 @@ const struct test_case test_cases[] = {
     TEST(a_scan_does_not_pile_up_at_a_late_rank, 3),
     TEST(an_alltoall_in_place_packs_no_whole_block, 2),
     TEST(an_allgather_between_groups_is_not_packed_whole, 3),
-    TEST(reductions_between_groups_are_not_made_whole, 5),
+    TEST(reductions_between_groups_are_not_buffered_whole, 5),
     {0},
 };

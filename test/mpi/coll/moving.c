@@ -30,7 +30,7 @@ static struct item item_between(enum pattern pattern, int from, int to, int inde
     return item_for(from, pattern == ALLGATHER ? 0 : to, index);
 }
 
-/* Varied blocks lie in reverse order with gaps, or for some draws packed in order. */
+/* Blocks of the v and w calls lie in reverse order with gaps, or in some trials packed in order. */
 static void lay_out(const struct trial *trial, struct buffer *buffer, struct blocks *blocks,
                     int count, bool varied)
 {

@@ -6,7 +6,7 @@ enum { MOST_EDGES = MOST_RANKS, GATHERED = MOST_EDGES - 1 };
 /* The topology under test. Source i sends this process its block `slots[i]`. */
 static int in_degree, out_degree, sources[MOST_EDGES], slots[MOST_EDGES];
 
-static void prepare(struct trial *t, bool gather, bool varied, int *counts, int *places,
+static void prepare(struct trial *t, bool gather, bool varied, int *counts, int *displs,
                     MPI_Aint *offsets, MPI_Datatype *types)
 {
     buffer_create(&t->send, (enum layout)((t->draw + (unsigned)world_rank) % LAYOUTS),
@@ -18,7 +18,7 @@ static void prepare(struct trial *t, bool gather, bool varied, int *counts, int 
         for (int i = 0; i < degree; i++) {
             int place = (varied ? degree - 1 - i : i) * t->items, at = side * MOST_EDGES + i;
             counts[at] = t->items * buffer->per_item;
-            places[at] = place * buffer->per_item;
+            displs[at] = place * buffer->per_item;
             offsets[at] = (MPI_Aint)place * buffer->extent;
             types[at] = buffer->type;
             for (int k = 0; k < t->items; k++) {
@@ -34,23 +34,23 @@ static void prepare(struct trial *t, bool gather, bool varied, int *counts, int 
 
 #define SEND t->send.address, t->items * t->send.per_item, t->send.type
 #define RECEIVE t->receive.address, t->items * t->receive.per_item, t->receive.type
-#define RECEIVE_V t->receive.address, counts + MOST_EDGES, places + MOST_EDGES, t->receive.type
+#define RECEIVE_V t->receive.address, counts + MOST_EDGES, displs + MOST_EDGES, t->receive.type
 
 static void exchange(struct trial *t)
 {
-    int counts[2 * MOST_EDGES] = {0}, places[2 * MOST_EDGES] = {0};
+    int counts[2 * MOST_EDGES] = {0}, displs[2 * MOST_EDGES] = {0};
     MPI_Aint offsets[2 * MOST_EDGES] = {0};
     MPI_Datatype types[2 * MOST_EDGES] = {0};
-    prepare(t, true, false, counts, places, offsets, types);
+    prepare(t, true, false, counts, displs, offsets, types);
     COLLECTIVE(t, Neighbor_allgather, Ineighbor_allgather, SEND, RECEIVE);
-    prepare(t, true, true, counts, places, offsets, types);
+    prepare(t, true, true, counts, displs, offsets, types);
     COLLECTIVE(t, Neighbor_allgatherv, Ineighbor_allgatherv, SEND, RECEIVE_V);
-    prepare(t, false, false, counts, places, offsets, types);
+    prepare(t, false, false, counts, displs, offsets, types);
     COLLECTIVE(t, Neighbor_alltoall, Ineighbor_alltoall, SEND, RECEIVE);
-    prepare(t, false, true, counts, places, offsets, types);
-    COLLECTIVE(t, Neighbor_alltoallv, Ineighbor_alltoallv, t->send.address, counts, places,
+    prepare(t, false, true, counts, displs, offsets, types);
+    COLLECTIVE(t, Neighbor_alltoallv, Ineighbor_alltoallv, t->send.address, counts, displs,
                t->send.type, RECEIVE_V);
-    prepare(t, false, true, counts, places, offsets, types);
+    prepare(t, false, true, counts, displs, offsets, types);
     COLLECTIVE(t, Neighbor_alltoallw, Ineighbor_alltoallw, t->send.address, counts, offsets, types,
                t->receive.address, counts + MOST_EDGES, offsets + MOST_EDGES, types + MOST_EDGES);
 }
@@ -72,11 +72,11 @@ static void a_block_sent_up_a_grid_arrives_from_below(void)
 /* Every rank but the last, which has no neighbours, has many edges to each of the others. */
 static void repeated_edges_match_in_order(void)
 {
-    int circle = world_size - 1, destinations[MOST_EDGES];
-    in_degree = out_degree = world_rank < circle ? 20 : 0;
+    int ring_size = world_size - 1, destinations[MOST_EDGES];
+    in_degree = out_degree = world_rank < ring_size ? 20 : 0;
     for (int i = 0; i < in_degree; i++) {
-        destinations[i] = (world_rank + i) % circle;
-        sources[i] = (world_rank + circle - i % circle) % circle;
+        destinations[i] = (world_rank + i) % ring_size;
+        sources[i] = (world_rank + ring_size - i % ring_size) % ring_size;
         slots[i] = i;
     }
     MPI_Comm graph;

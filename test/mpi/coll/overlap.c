@@ -209,7 +209,7 @@ static void a_scan_needs_no_buffering_behind_a_backlog(void)
 static atomic_bool operation_has_begun;
 static sem_t other_thread_is_done;
 
-/* On rank 0, it lasts until another thread has sent and received. */
+/* On rank 0, this operation blocks until another thread has sent and received. */
 static void slow_sum(void *in, void *inout, int *count, MPI_Datatype *type)
 {
     (void)type;
@@ -220,7 +220,7 @@ static void slow_sum(void *in, void *inout, int *count, MPI_Datatype *type)
         ((int *)inout)[i] += ((int *)in)[i];
 }
 
-/* It is polling when the operation falls due. */
+/* This thread is the one polling when the reduction becomes ready to call slow_sum. */
 static void *talk_meanwhile(void *unused)
 {
     MPI_Send(NULL, 0, MPI_BYTE, 1, 0, MPI_COMM_WORLD);

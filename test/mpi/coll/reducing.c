@@ -46,7 +46,8 @@ static void ordered(void *in, void *inout, int *count, MPI_Datatype *type)
 static enum operation operation;
 static MPI_Op op;
 
-/* What a process gives and gets. Its result is items `offset` on, reduced over `sources` peers. */
+/* What a process sends and receives. Its result starts at item `offset`, and is reduced over
+ * `sources` peers. */
 struct part {
     int reads, writes, offset, sources;
     bool in_place;

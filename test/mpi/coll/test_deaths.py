@@ -1,3 +1,5 @@
+"""Collectives, constructors and MPI_Finalize return on every survivor when a rank dies."""
+
 # timeout: 900
 
 from concurrent.futures import ThreadPoolExecutor
@@ -8,7 +10,7 @@ from support.staged import BUILD
 
 DEATHS = BUILD / "test/mpi/coll/programs/deaths"
 FORMS = 3
-# A sender then learns of its receiver's death, and a rank that skips a receive hangs its sender.
+# Unbuffered, a sender sees its receiver's death, and a skipped receive hangs its sender.
 UNBUFFERED = [*TCP, "--no-buffering"]
 
 

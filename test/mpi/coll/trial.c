@@ -8,8 +8,8 @@ enum { WORD = sizeof(uint32_t), MARGIN = 8, UNTOUCHED = 0x5a };
 static MPI_Datatype item_type(MPI_Aint first, ptrdiff_t second, MPI_Aint lb, MPI_Aint extent)
 {
     MPI_Datatype item, resized;
-    MPI_Aint places[] = {first, first + second * WORD};
-    MPI_Type_create_hindexed_block(2, 1, places, MPI_UINT32_T, &item);
+    MPI_Aint displs[] = {first, first + second * WORD};
+    MPI_Type_create_hindexed_block(2, 1, displs, MPI_UINT32_T, &item);
     MPI_Type_create_resized(item, lb, extent, &resized);
     MPI_Type_free(&item);
     MPI_Type_commit(&resized);
@@ -179,7 +179,7 @@ static void run_sizes(MPI_Comm comm, const char *name, const int *sizes, size_t 
         list_group(inter ? MPI_Comm_remote_group : MPI_Comm_group, comm, trial.peers);
 
     for (size_t i = 0; i < count; i++) {
-        /* Large sizes take two of the six combinations, to save time. */
+        /* To save time, large sizes run only two of the six combinations of form and in-place. */
         int turns = sizes[i] > 2048 ? 2 : 2 * FORMS, start = (int)(test_random() % FORMS);
         for (int turn = start; turn < start + turns; turn++) {
             trial.items = sizes[i];
@@ -197,7 +197,7 @@ static void run_sizes(MPI_Comm comm, const char *name, const int *sizes, size_t 
 
 void trials_run(MPI_Comm comm, const char *name, int most_items, void (*run)(struct trial *))
 {
-    /* On both sides of each switch in docs/collectives.md. */
+    /* On both sides of each algorithm threshold in docs/collectives.md. */
     static const int sizes[] = {0,    1,    7,    32,   33,   128,   129,   2047,
                                 2048, 4095, 4096, 8191, 8192, 16383, 16389, 90001};
     size_t count = 0;

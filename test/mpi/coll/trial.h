@@ -45,7 +45,7 @@ struct trial {
     int items;
     unsigned draw; /* a random number, the same in every process */
     bool in_place;
-    int root, world_root; /* the argument, and whom it means */
+    int root, world_root; /* the call's argument, and that process's world rank */
     struct buffer send, receive;
     MPI_Request request;
 };
@@ -65,7 +65,7 @@ MPI_Comm uneven_intercommunicator(void);
 /* Runs `run` in every form, in place and not, for each size up to `most_items`; frees `comm`. */
 void trials_run(MPI_Comm comm, const char *name, int most_items, void (*run)(struct trial *));
 
-/* The same for one size. */
+/* As trials_run, for one size. */
 void trials_run_size(MPI_Comm comm, const char *name, int items, void (*run)(struct trial *));
 
 /* Makes the call in the trial's form, completes it, and checks and frees both buffers. */

@@ -1,3 +1,4 @@
+/* Attributes on communicators: keys, and their copy and delete callbacks. */
 #include "test/support/harness.h"
 
 #include <limits.h>

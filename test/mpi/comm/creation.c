@@ -31,7 +31,7 @@ static void check_group_and_free(MPI_Group group, struct members members)
     MPI_Group_free(&group);
 }
 
-/* `peers` are those whom ranks name in sends: `local` again, or the remote group. */
+/* `peers` is the group that destination ranks refer to: `local` again, or the remote group. */
 static void check_comm(MPI_Comm comm, struct members local, struct members peers)
 {
     int rank, size, inter, got[MOST_RANKS];
@@ -72,7 +72,7 @@ static void check_and_free(MPI_Comm comm, bool exists, struct members local, str
     }
 }
 
-/* Makes the processes pick different contexts from now on. */
+/* Makes the processes pick different context ids from now on. */
 static void hold_unequal_numbers_of_contexts(void)
 {
     for (int i = 0; i < world_rank; i++)
@@ -96,7 +96,7 @@ static struct draw draw_colours(void)
     return draw;
 }
 
-/* Those of `parent` that drew this process's colour, in the order of their keys. */
+/* The members of `parent` that have this process's colour, in the order of their keys. */
 static struct members companions(const struct draw *draw, struct members parent)
 {
     struct members members = {0};
@@ -228,7 +228,7 @@ static void groups_alone_make_communicators(void)
     MPI_Intercomm_create_from_groups(local, 1, remote, 1, "two", MPI_INFO_NULL, MPI_ERRORS_RETURN,
                                      &comm);
     check_and_free(comm, true, sides[upper], sides[!upper]);
-    /* Returned, so the world's handler, which fails the test, was not the one invoked. */
+    /* The call returns, so it did not invoke the world's handler, which fails the test. */
     CHECK_EQUAL(MPI_Intercomm_create_from_groups(local, 0, remote, 9, "three", MPI_INFO_NULL,
                                                  MPI_ERRORS_RETURN, &comm),
                 MPI_ERR_RANK);

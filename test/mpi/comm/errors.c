@@ -1,3 +1,4 @@
+/* Error handlers, error classes and codes, and their strings. */
 #include "test/support/harness.h"
 
 #include <stdio.h>
@@ -172,7 +173,7 @@ static void the_first_request_that_failed_chooses_the_handler(void)
         MPI_Comm_free(&comms[i]);
 }
 
-/* Each leaves a message that nobody will receive. */
+/* Each refused collective leaves a message that nobody will receive. */
 static void finalize_is_not_misled_by_collectives_that_some_refused(void)
 {
     test_need_buffering();

@@ -1,3 +1,4 @@
+/* The group constructors, and their errors. */
 #include "test/support/harness.h"
 
 #include <limits.h>

@@ -1,4 +1,4 @@
-/* Communicators against time: early messages, late frees, reuse, and threads. */
+/* The lifetime of communicators: early messages, late frees, reuse, and threads. */
 #include "test/support/harness.h"
 
 #include <pthread.h>
@@ -162,12 +162,12 @@ struct worker {
     MPI_Comm parent;
 };
 
-static MPI_Comm construct(const struct worker *worker, int way)
+static MPI_Comm construct(const struct worker *worker, int constructor)
 {
     MPI_Comm comm;
     MPI_Request request;
     MPI_Group group;
-    switch (way) {
+    switch (constructor) {
     case 0:
         MPI_Comm_dup(worker->parent, &comm);
         break;

@@ -1,3 +1,4 @@
+/* MPI_Dims_create, and Cartesian, graph and distributed graph topologies. */
 #include "test/support/harness.h"
 
 #include <limits.h>

@@ -155,7 +155,7 @@ static void make_listed(struct map *map, const struct map olds[2])
         MPI_Type_create_struct(count, lengths, offsets, types, &map->type);
 }
 
-/* Asks of every cell of the array whether the subarray, or this process's share, has it. */
+/* Tests each cell of the array for being in the subarray, or in this process's part of a darray. */
 static void make_array(struct map *map, const struct map *old)
 {
     int ndims = draw(1, 3), order = draw(0, 1) ? MPI_ORDER_C : MPI_ORDER_FORTRAN, cells = 1;
@@ -213,7 +213,7 @@ static struct map random_map(int depth)
     return map;
 }
 
-/* Gives the check a committed type, a count, and the map of that many. */
+/* Calls `check` with a committed type, a count, and the type map of that many elements. */
 static void for_each_type(int rounds, void (*check)(const struct map *, int, const struct map *))
 {
     for (int round = 0; round < rounds; round++) {
@@ -273,21 +273,21 @@ static void every_prefix_has_the_type_maps_element_count(void)
     for_each_type(ROUNDS, check_elements);
 }
 
-enum way { NATIVE, EXTERNAL, SENT };
+enum route { NATIVE, EXTERNAL, SENT };
 
-static void transfer(enum way way, bool pack, void *base, int count, MPI_Datatype type,
+static void transfer(enum route route, bool pack, void *base, int count, MPI_Datatype type,
                      char *stream, MPI_Aint size)
 {
     MPI_Aint position = 0;
     MPI_Count large_position = 0;
     int peer = world_size - 1 - world_rank;
-    if (way == NATIVE && pack)
+    if (route == NATIVE && pack)
         MPI_Pack_c(base, count, type, stream, size, &large_position, MPI_COMM_SELF);
-    else if (way == NATIVE)
+    else if (route == NATIVE)
         MPI_Unpack_c(stream, size, &large_position, base, count, type, MPI_COMM_SELF);
-    else if (way == EXTERNAL && pack)
+    else if (route == EXTERNAL && pack)
         MPI_Pack_external("external32", base, count, type, stream, size, &position);
-    else if (way == EXTERNAL)
+    else if (route == EXTERNAL)
         MPI_Unpack_external("external32", stream, size, &position, base, count, type);
     else if (pack)
         MPI_Sendrecv(base, count, type, peer, 0, stream, (int)size, MPI_PACKED, peer, 0,
@@ -295,20 +295,21 @@ static void transfer(enum way way, bool pack, void *base, int count, MPI_Datatyp
     else
         MPI_Sendrecv(stream, (int)size, MPI_PACKED, peer, 0, base, count, type, peer, 0,
                      MPI_COMM_WORLD, MPI_STATUS_IGNORE);
-    CHECK_EQUAL(position + large_position, way == SENT ? 0 : size);
+    CHECK_EQUAL(position + large_position, route == SENT ? 0 : size);
 }
 
-static void check_data(enum way way, const struct map *map, int count, const struct map *all)
+static void check_data(enum route route, const struct map *map, int count, const struct map *all)
 {
     size_t span = (size_t)(all->true_ub - all->true_lb);
     char *memory = test_alloc(span), *selected = test_alloc(span);
     char *stream = test_alloc((size_t)all->size), *next = stream;
     void *base = (void *)((uintptr_t)memory - (uintptr_t)all->true_lb);
-    bool reversed = way == EXTERNAL && __BYTE_ORDER__ == __ORDER_LITTLE_ENDIAN__, overlaps = false;
+    bool reversed = route == EXTERNAL && __BYTE_ORDER__ == __ORDER_LITTLE_ENDIAN__,
+         overlaps = false;
     for (int i = 0; i < all->count; i++)
         for (int k = 0; k < all->entries[i].size; k++)
             memory[all->entries[i].at - all->true_lb + k] = (char)draw(1, 127);
-    transfer(way, true, base, count, map->type, stream, all->size);
+    transfer(route, true, base, count, map->type, stream, all->size);
     for (int i = 0; i < all->count; i++) {
         struct entry entry = all->entries[i];
         for (int k = 0; k < entry.size; k++) {
@@ -320,7 +321,7 @@ static void check_data(enum way way, const struct map *map, int count, const str
     }
     if (!overlaps) {
         memset(memory, 0, span);
-        transfer(way, false, base, count, map->type, stream, all->size);
+        transfer(route, false, base, count, map->type, stream, all->size);
         CHECK(memcmp(memory, selected, span) == 0, "%d elements came back wrong", all->count);
     }
     free(memory);

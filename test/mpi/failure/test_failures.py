@@ -17,7 +17,7 @@ ANY_SOURCE = "any_source_notices_a_death_in_a_large_job"
 
 
 def read_until_survival(output, survivors, deaths=0):
-    """Any other end of a rank is a failure."""
+    """Fails if a rank ends in any other way."""
     lines = []
     for line in output:
         lines.append(line)
@@ -48,7 +48,7 @@ GIVING_UP = [
 
 @pytest.fixture(scope="module")
 def given_up():
-    """They mostly sleep, so all run at once."""
+    """The jobs mostly sleep, so all run at once."""
     with ThreadPoolExecutor(len(GIVING_UP)) as pool:
         yield {job: pool.submit(exhaust, *job) for job in GIVING_UP}
 
@@ -117,7 +117,7 @@ WAITERS = [
     "senders",
     "constructors",
     "senders_on_a_freed_communicator",
-    "listeners",
+    "broadcast_receivers",
     "closers_of_a_file",
 ]
 STOPPING = list(itertools.product(WAITERS, ["sm", "tcp"]))
@@ -135,12 +135,14 @@ def test_survivors_may_stop_at_their_first_error(stopped, job):
 
 
 def test_survivors_that_have_finalized_may_finish_their_work(tmp_path):
-    """The victim's shell ends once the other rank has finalized. That one's then works on."""
+    """The victim's shell exits once the survivor has finalized. The survivor's keeps working."""
     survivor = "touch finalized; sleep 2; echo done"
     victim = "until [ -e finalized ]; do sleep 0.1; done"
     shell = ["sh", "-c", f'if "$@"; then {survivor}; else {victim}; fi', "sh"]
     case = [BUILD / "test/transport/tcp/programs/faults", "a_receive_fails"]
-    assert "done\n" in run(MPIRUN, "--timeout", 50, "-n", 2, *shell, *case, folder=tmp_path).stdout
+    assert (
+        "done\n" in run(MPIRUN, "--timeout", 50, "-n", 2, *shell, *case, directory=tmp_path).stdout
+    )
 
 
 def test_init_fails_when_the_first_rank_dies_in_it():

@@ -26,8 +26,8 @@ static void end(void)
     MPI_Finalize();
 }
 
-/* The receiver is outside MPI during each burst, so no send can have waited for an answer. The
- * bursts add up to many times the credits. */
+/* The receiver is outside MPI during each burst, so no send can have waited for an ack. The bursts
+ * add up to many times the sender's credits. */
 static void send_bursts(int burst)
 {
     enum { BURSTS = 20 };
@@ -45,7 +45,7 @@ static void send_bursts(int burst)
     }
 }
 
-static void tiny_messages_need_no_answer_each(void)
+static void tiny_messages_need_no_ack_each(void)
 {
     start_past_the_budget();
     send_bursts(CREDITS / 2);
@@ -78,7 +78,7 @@ static void tiny_messages_that_nobody_receives_stop_their_sender(void)
     end();
 }
 
-/* The first messages keep all the credits. Later ones earn new ones, a round trip each. */
+/* The unreceived backlog holds all the credits. Each later message earns one by a round trip. */
 static void tiny_messages_are_cheap_behind_a_backlog_of_tiny_ones(void)
 {
     start_past_the_budget();
@@ -121,7 +121,7 @@ static void earned_credits_do_not_let_a_backlog_grow_for_ever(void)
 const struct test_case test_cases[] = {
     TEST_BARE(earned_credits_do_not_let_a_backlog_grow_for_ever, 2),
     TEST_BARE(tiny_messages_are_cheap_behind_a_backlog_of_tiny_ones, 2),
-    TEST_BARE(tiny_messages_need_no_answer_each, 2),
+    TEST_BARE(tiny_messages_need_no_ack_each, 2),
     TEST_BARE(tiny_messages_that_nobody_receives_stop_their_sender, 2),
     {0},
 };

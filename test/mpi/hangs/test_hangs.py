@@ -290,7 +290,7 @@ def test_nothing_is_reported_when_it_is_turned_off_or_not_certain(done):
     assert "deadlock" not in done.stderr
 
 
-# ---- The view ----
+# ---- The view of pending operations ----
 
 MIXED = {
     0: "is in MPI_Recv\n"
@@ -399,14 +399,14 @@ def test_pending_refuses_a_process_with_no_ranks():
 def test_another_user_cannot_see_the_view():
     with tempfile.TemporaryDirectory() as public, hanging(*mpirun(3, "mixed")) as running:
         os.chmod(public, 0o755)
-        stranger = ["setpriv", "--reuid=60002", "--regid=60002", "--clear-groups"]
-        done = run(*stranger, shutil.copy(MPIRUN, public), "--pending", running.pid, status=1)
+        other_user = ["setpriv", "--reuid=60002", "--regid=60002", "--clear-groups"]
+        done = run(*other_user, shutil.copy(MPIRUN, public), "--pending", running.pid, status=1)
     assert "would not answer" in done.stdout and "tag" not in done.stdout
 
 
 @only_default
 def test_a_deadlocked_job_ends_within_three_seconds():
-    """Further tries allow for a machine that stood still."""
+    """It retries, in case the machine itself stalled."""
 
     def seconds():
         began = time.monotonic()

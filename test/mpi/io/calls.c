@@ -11,7 +11,7 @@
 static bool memory_is_private, links_are_hidden;
 static _Thread_local bool clock_is_stopped;
 
-/* Without it, the other ranks have to ask rank 0 for the shared pointer, as from another host. */
+/* Without shared memory, ranks get the shared file pointer from rank 0, as on another host. */
 // NOLINTNEXTLINE(readability-inconsistent-declaration-parameter-name)
 __attribute__((visibility("default"))) int memfd_create(const char *name, unsigned flags)
 {
@@ -36,7 +36,7 @@ __attribute__((visibility("default"))) int clock_gettime(clockid_t clock, struct
     return 0;
 }
 
-static MPI_Offset ask(int (*query)(MPI_File, MPI_Offset *), MPI_File file)
+static MPI_Offset offset_from(int (*query)(MPI_File, MPI_Offset *), MPI_File file)
 {
     MPI_Offset answer;
     query(file, &answer);
@@ -85,8 +85,8 @@ static void opening_follows_the_access_mode(void)
 
     file =
         open_on(MPI_COMM_WORLD, MPI_MODE_RDONLY | MPI_MODE_APPEND | MPI_MODE_DELETE_ON_CLOSE, "");
-    CHECK_EQUAL(ask(MPI_File_get_position, file), 5);
-    CHECK_EQUAL(ask(MPI_File_get_position_shared, file), 5);
+    CHECK_EQUAL(offset_from(MPI_File_get_position, file), 5);
+    CHECK_EQUAL(offset_from(MPI_File_get_position_shared, file), 5);
     CHECK_CLASS(MPI_File_write(file, "6", 1, MPI_CHAR, MPI_STATUS_IGNORE), MPI_ERR_READ_ONLY);
     CHECK_CLASS(MPI_File_set_size(file, 0), MPI_ERR_READ_ONLY);
     MPI_File_close(&file);
@@ -97,19 +97,19 @@ static void a_file_is_resized_preallocated_and_deleted_on_close(void)
     MPI_File file = new_file("");
     MPI_File_write_at_all(file, 0, "abcdef", 6, MPI_CHAR, MPI_STATUS_IGNORE);
     MPI_File_preallocate(file, 2);
-    CHECK_EQUAL(ask(MPI_File_get_size, file), 6);
+    CHECK_EQUAL(offset_from(MPI_File_get_size, file), 6);
     MPI_File_set_size(file, 3);
-    CHECK_EQUAL(ask(MPI_File_get_size, file), 3);
+    CHECK_EQUAL(offset_from(MPI_File_get_size, file), 3);
     MPI_File_preallocate(file, 5);
     MPI_File_sync(file);
     CHECK_CLASS(MPI_File_set_size(file, world_rank), MPI_ERR_NOT_SAME);
     CHECK_CLASS(MPI_File_set_size(file, -world_rank), MPI_ERR_ARG);
     check_file("abc\0\0", 5);
-    const int folder = open(".", O_RDONLY);
+    const int directory = open(".", O_RDONLY);
     CHECK_EQUAL(chdir(".."), 0);
     MPI_File_close(&file);
-    CHECK_EQUAL(faccessat(folder, path, F_OK, 0), -1);
-    close(folder);
+    CHECK_EQUAL(faccessat(directory, path, F_OK, 0), -1);
+    close(directory);
 }
 
 static void hints_are_reported_and_bad_values_ignored(void)
@@ -149,8 +149,8 @@ static void pointers_count_etypes_of_the_view(void)
     int values[9] = {0};
     MPI_Status status;
     MPI_File_write(file, values, 7, MPI_INT, &status);
-    CHECK_EQUAL(ask(MPI_File_get_position, file), 7);
-    CHECK_EQUAL(ask(MPI_File_get_size, file), 100 + 9 * 4);
+    CHECK_EQUAL(offset_from(MPI_File_get_position, file), 7);
+    CHECK_EQUAL(offset_from(MPI_File_get_size, file), 100 + 9 * 4);
     MPI_Offset offset;
     MPI_File_get_byte_offset(file, 6, &offset);
     CHECK_EQUAL(offset, 100 + 8 * 4);
@@ -159,7 +159,7 @@ static void pointers_count_etypes_of_the_view(void)
     CHECK_CLASS(MPI_File_seek(file, -7, MPI_SEEK_CUR), MPI_ERR_ARG);
     CHECK_CLASS(MPI_File_read(file, values, 3, MPI_CHAR, &status), MPI_ERR_TYPE);
     CHECK_CLASS(MPI_File_read_at(file, INT64_MAX / 4, values, 1, MPI_INT, &status), MPI_ERR_ARG);
-    CHECK_EQUAL(ask(MPI_File_get_position, file), 6);
+    CHECK_EQUAL(offset_from(MPI_File_get_position, file), 6);
     MPI_File_read(file, values, 9, MPI_INT, &status);
     CHECK_EQUAL(count_of(&status, MPI_INT), 1);
 
@@ -214,7 +214,7 @@ static void the_shared_pointer_gives_each_access_a_place_of_its_own(void)
     MPI_Allreduce(MPI_IN_PLACE, seen, ALL, MPI_INT, MPI_SUM, MPI_COMM_WORLD);
     for (int i = 0; i < ALL; i++)
         CHECK_EQUAL(seen[i], 1);
-    CHECK_EQUAL(ask(MPI_File_get_position_shared, file), ALL);
+    CHECK_EQUAL(offset_from(MPI_File_get_position_shared, file), ALL);
 
     MPI_File_set_size(file, 0);
     MPI_File_set_view(file, 0, MPI_CHAR, MPI_CHAR, "native", MPI_INFO_NULL);
@@ -236,8 +236,9 @@ static void the_shared_pointer_works_without_shared_memory(void)
     the_shared_pointer_gives_each_access_a_place_of_its_own();
 }
 
-/* Rank 0 makes no other call, so it has to answer the askers within these. The taker allows a fixed
- * time for their questions; with its clock stopped, that is enough on any machine. */
+/* Rank 0 makes no other call, so it has to serve requests for the shared pointer inside these. Rank
+ * `taker` waits a fixed time for such requests. Its clock is stopped, so that the time is enough on
+ * any machine. */
 static void take_turns(int taker, bool asks)
 {
     enum { TURNS = 20 };
@@ -253,7 +254,7 @@ static void take_turns(int taker, bool asks)
             MPI_File_write_shared(file, "x", 1, MPI_CHAR, MPI_STATUS_IGNORE);
     MPI_File_sync(file);
 
-    const size_t bytes = (size_t)ask(MPI_File_get_size, file);
+    const size_t bytes = (size_t)offset_from(MPI_File_get_size, file);
     char *order = test_alloc(bytes + 1);
     peek(0, order, bytes);
     CHECK(bytes >= 2UL * TURNS && order[0] == 'x' && !strstr(order, "00"), "%.200s", order);
@@ -267,7 +268,7 @@ static void rank_0_takes_turns_at_the_shared_pointer(void)
     take_turns(0, world_rank != 0);
 }
 
-/* The path to rank 0's memory leads nowhere for the last rank, as on another host. */
+/* The last rank cannot open rank 0's shared memory, as if it were on another host. */
 static void rank_0s_neighbour_takes_turns_too(void)
 {
     links_are_hidden = world_rank == 2;
@@ -280,7 +281,7 @@ static void rank_0_answers_while_it_watches_the_file(void)
     MPI_File file = new_file("");
     if (world_rank == 1)
         MPI_File_write_shared(file, "x", 1, MPI_CHAR, MPI_STATUS_IGNORE);
-    while (world_rank == 0 && ask(MPI_File_get_size, file) == 0)
+    while (world_rank == 0 && offset_from(MPI_File_get_size, file) == 0)
         usleep(1000);
     MPI_File_sync(file);
     check_file("x", 1);
@@ -295,7 +296,7 @@ static void rank_0_answers_in_finalize_if_it_left_the_file_open(void)
         return;
     usleep(100000);
     MPI_File_write_shared(file, "x", 1, MPI_CHAR, MPI_STATUS_IGNORE);
-    CHECK_EQUAL(ask(MPI_File_get_position_shared, file), 1);
+    CHECK_EQUAL(offset_from(MPI_File_get_position_shared, file), 1);
 }
 
 static void a_sequential_file_has_only_the_shared_pointer(void)
@@ -323,7 +324,7 @@ static void nonblocking_collectives_start_alone_and_advance_in_any_call(void)
         MPI_Recv(NULL, 0, MPI_INT, 0, 0, MPI_COMM_WORLD, MPI_STATUS_IGNORE);
     for (size_t i = 0; i < 3; i++)
         MPI_File_iwrite_all(file, text + 2 * i, 2, MPI_CHAR, &requests[i]);
-    CHECK_EQUAL(ask(MPI_File_get_position, file), 6);
+    CHECK_EQUAL(offset_from(MPI_File_get_position, file), 6);
     if (world_rank == 0) {
         MPI_Send(NULL, 0, MPI_INT, 1, 0, MPI_COMM_WORLD);
         MPI_Recv(NULL, 0, MPI_INT, 1, 0, MPI_COMM_WORLD, MPI_STATUS_IGNORE);
@@ -351,7 +352,7 @@ static void offsets_pass_4_gib_and_empty_stripes_cost_nothing(void)
     set_view(file, world_rank, MPI_CHAR, ends, "native");
     char got[2];
     MPI_File_write_all(file, world_rank ? "bd" : "ac", 2, MPI_CHAR, MPI_STATUS_IGNORE);
-    CHECK_EQUAL(ask(MPI_File_get_size, file), far + 2);
+    CHECK_EQUAL(offset_from(MPI_File_get_size, file), far + 2);
     peek(far, got, 2);
     check_bytes(got, "cd", 2);
     MPI_File_read_at(file, 0, got, 2, MPI_CHAR, MPI_STATUS_IGNORE);
@@ -480,7 +481,7 @@ static void threads_drive_the_accesses_of_each_other(void)
         pthread_join(workers[i].thread, NULL);
         MPI_File_close(&workers[i].own);
     }
-    CHECK_EQUAL(ask(MPI_File_get_position_shared, common), world_size * THREADS * 100);
+    CHECK_EQUAL(offset_from(MPI_File_get_position_shared, common), world_size * THREADS * 100);
     MPI_File_close(&common);
 }
 

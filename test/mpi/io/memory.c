@@ -1,4 +1,4 @@
-/* One allocation fails in one rank, at each place in turn. */
+/* One allocation fails in one rank, at each allocation site in turn. */
 #include "test/mpi/io/files.h"
 
 #include <errno.h>

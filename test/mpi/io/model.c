@@ -8,8 +8,8 @@ static struct trial {
     MPI_Comm comm;
     int rank, size, stripe, aggregators;
     bool collective, shuffles;
-    int length, old_length; /* of what the views cover, and of the file before */
-    int period;             /* with which `owners` repeats */
+    int length, old_length; /* the views' extent, and the file's earlier size */
+    int period;             /* `owners` repeats with this period */
     int owners[MOST];
     unsigned char model[MOST];
 } trial;
@@ -19,7 +19,7 @@ static int below(int limit)
     return (int)(test_random() % (uint64_t)limit);
 }
 
-/* As often small as large. */
+/* A random number that is as often small as large. */
 static int up_to(int limit)
 {
     return 1 + below(1 + (limit - 1) / (1 << below(9)));

@@ -92,7 +92,7 @@ static void distances_in_items_scale_and_those_in_bytes_stay(void)
     MPI_File file = new_file("");
     MPI_File_set_view(file, 0, MPI_BYTE, MPI_BYTE, "external32", MPI_INFO_NULL);
     MPI_Datatype type;
-    const int lengths[] = {1, 2}, places[] = {0, 5}, cyclic = MPI_DISTRIBUTE_CYCLIC;
+    const int lengths[] = {1, 2}, displs[] = {0, 5}, cyclic = MPI_DISTRIBUTE_CYCLIC;
     const MPI_Aint bytes[] = {0, 50};
     MPI_Type_dup(MPI_LONG_INT, &type);
     check_extent(file, &type, 8);
@@ -100,11 +100,11 @@ static void distances_in_items_scale_and_those_in_bytes_stay(void)
     check_extent(file, &type, 16);
     MPI_Type_create_hvector(2, 1, 30, MPI_LONG, &type);
     check_extent(file, &type, 34);
-    MPI_Type_indexed(2, lengths, places, MPI_LONG, &type);
+    MPI_Type_indexed(2, lengths, displs, MPI_LONG, &type);
     check_extent(file, &type, 28);
     MPI_Type_create_hindexed(2, lengths, bytes, MPI_LONG, &type);
     check_extent(file, &type, 58);
-    MPI_Type_create_indexed_block(2, 3, places, MPI_LONG, &type);
+    MPI_Type_create_indexed_block(2, 3, displs, MPI_LONG, &type);
     check_extent(file, &type, 32);
     MPI_Type_create_hindexed_block(2, 3, bytes, MPI_LONG, &type);
     check_extent(file, &type, 62);

@@ -1,5 +1,5 @@
-/* Stands between the library and the system calls that move a file's bytes, to note or disturb
- * them. Only for programs of one thread. */
+/* Intercepts the library's file reads and writes, to record them or inject faults. Only for
+ * programs of one thread. */
 #ifndef TEST_MPI_IO_SPY_H
 #define TEST_MPI_IO_SPY_H
 

@@ -1,3 +1,5 @@
+"""Calls on a file return on every survivor when a rank dies."""
+
 from itertools import islice
 
 import pytest
@@ -14,11 +16,13 @@ DEATHS = BUILD / "test/mpi/io/programs/deaths"
     ids=["buffered", "unbuffered"],
 )
 def test_every_call_returns_whichever_step_a_rank_dies_at(case, options, stride, tmp_path):
-    assert sweep(DEATHS, case, options, folder=tmp_path, rank_stride=1 if IS_FULL else stride) > 100
+    assert (
+        sweep(DEATHS, case, options, directory=tmp_path, rank_stride=1 if IS_FULL else stride) > 100
+    )
 
 
 @pytest.mark.parametrize("options", [[], TCP], ids=["sm", "tcp"])
 def test_the_survivors_can_finalize(options, tmp_path):
-    with shielded_job(3, options, [DEATHS, "finalize_after_a_death"], folder=tmp_path) as output:
+    with shielded_job(3, options, [DEATHS, "finalize_after_a_death"], directory=tmp_path) as output:
         endings = sorted(islice((line for line in output if line.startswith("ended ")), 3))
     assert endings == ["ended 0\n", "ended 0\n", KILLED]

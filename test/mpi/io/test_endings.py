@@ -1,3 +1,5 @@
+"""MPI-IO with a full disk, missing permissions, crashes and fatal errors."""
+
 import os
 import socket
 
@@ -21,13 +23,13 @@ def test_permissions_are_heeded_and_holes_kept_without_reading(tmp_path):
         (tmp_path / name).write_text("." * 12)
         (tmp_path / name).chmod(mode)
     powerless = [] if os.getuid() else ["setpriv", "--bounding-set=-dac_override,-dac_read_search"]
-    run(*powerless, *LAUNCH, 2, ENDINGS, "lack_permission", folder=tmp_path)
+    run(*powerless, *LAUNCH, 2, ENDINGS, "lack_permission", directory=tmp_path)
     (tmp_path / "blind").chmod(0o600)
     assert (tmp_path / "blind").read_text() == "aa.bb.cc.dd."
 
 
 def test_a_crash_leaves_only_the_users_bytes(tmp_path):
-    run(*LAUNCH, 2, ENDINGS, "crash_with_a_shared_pointer", folder=tmp_path, status=128 + 9)
+    run(*LAUNCH, 2, ENDINGS, "crash_with_a_shared_pointer", directory=tmp_path, status=128 + 9)
     assert {file.name: file.read_text() for file in tmp_path.iterdir()} == {"log": "line\n" * 2}
 
 
@@ -44,7 +46,7 @@ def test_a_crash_leaves_only_the_users_bytes(tmp_path):
     ids=["truncation", "file"],
 )
 def test_a_fatal_error_gives_rank_host_call_values_and_remedy(case, ranks, facts, tmp_path):
-    done = run(*LAUNCH, ranks, ENDINGS, case, folder=tmp_path, status=None)
+    done = run(*LAUNCH, ranks, ENDINGS, case, directory=tmp_path, status=None)
     assert done.returncode
     assert len(done.stderr.splitlines()) <= 6
     for fact in [f"rank {ranks - 1} on {socket.gethostname()}", *facts.split("|")]:
@@ -53,5 +55,5 @@ def test_a_fatal_error_gives_rank_host_call_values_and_remedy(case, ranks, facts
 
 def test_the_example_writes_its_grid(tmp_path):
     run(MPICC, SOURCE / "examples/checkpoint.c", "-o", tmp_path / "checkpoint")
-    run(*LAUNCH, 4, tmp_path / "checkpoint", folder=tmp_path)
+    run(*LAUNCH, 4, tmp_path / "checkpoint", directory=tmp_path)
     assert (tmp_path / "grid.dat").read_bytes() == b"".join(i.to_bytes(4) for i in range(120 * 120))

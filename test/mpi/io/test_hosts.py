@@ -1,3 +1,5 @@
+"""MPI-IO on two hosts."""
+
 import pytest
 from support.staged import BUILD, MPIRUN, SOURCE, run
 
@@ -14,7 +16,7 @@ CASES = [
 def test_two_hosts(program, case, tmp_path):
     launch = [MPIRUN, "--timeout", 50, "--launcher", "mpiexec.hydra", "-H", "hostA:2,hostB:1"]
     job = [*launch, "-n", 3, program, case]
-    done = run(SOURCE / "test/support/twohost", *job, folder=tmp_path, status=None)
+    done = run(SOURCE / "test/support/twohost", *job, directory=tmp_path, status=None)
     if done.returncode == 77:
         pytest.skip(done.stderr)
     assert done.returncode == 0, done.stderr

@@ -10,8 +10,8 @@ enum { BYTES = 4096, EXCHANGES = 5 };
 
 static MPI_File file;
 static char data[BYTES];
-static atomic_int ticks;  /* of the main thread's progress */
-static atomic_int delays; /* that have had to wait for it */
+static atomic_int ticks;  /* counts the main thread's progress */
+static atomic_int delays; /* counts the calls of be_slow */
 static atomic_bool written;
 static _Thread_local enum { OTHER, MAIN, MAIN_WRITES, WRITER } role;
 static bool writer_only, converts;

@@ -82,7 +82,7 @@ static void sends_and_receives_refuse_each_bad_argument(void)
     check_nothing_left();
 }
 
-static void probes_refuse_bad_patterns(void)
+static void probes_refuse_a_bad_source_or_tag(void)
 {
     MPI_Message message = MPI_MESSAGE_NULL;
     MPI_Status status;
@@ -156,7 +156,7 @@ static void a_message_that_ends_inside_an_element_is_an_error(void)
 const struct test_case test_cases[] = {
     TEST(a_message_that_ends_inside_an_element_is_an_error, 1),
     TEST(sends_and_receives_refuse_each_bad_argument, 2),
-    TEST(probes_refuse_bad_patterns, 1),
+    TEST(probes_refuse_a_bad_source_or_tag, 1),
     TEST(misused_requests_are_refused, 1),
     TEST(truncation_names_both_sizes, 1),
     TEST(a_call_that_is_not_offered_names_itself, 1),

@@ -23,7 +23,7 @@ static size_t bytes_in(const char *path, const char *name)
     return strtoull(line + strlen(name), NULL, 10) * KIB;
 }
 
-/* The block's size is odd, so that an offset can't wrap unseen. */
+/* The block size is odd, so that an offset which wraps at 32 bits gives wrong data. */
 enum { BLOCK = MIB + 1, BLOCKS = 4100 };
 static const size_t huge_bytes = (size_t)BLOCK * BLOCKS;
 
@@ -155,17 +155,17 @@ static void check_nothing_named_is_mapped(void)
 static uint64_t largest_memory_file(void)
 {
     uint64_t largest = 0;
-    DIR *folder = opendir("/proc/self/fd");
-    CHECK(folder != NULL, "can't list descriptors");
-    for (const struct dirent *entry; (entry = readdir(folder)) != NULL;) {
+    DIR *directory = opendir("/proc/self/fd");
+    CHECK(directory != NULL, "can't list descriptors");
+    for (const struct dirent *entry; (entry = readdir(directory)) != NULL;) {
         char target[LINE_BYTES] = "";
         struct stat file;
-        if (readlinkat(dirfd(folder), entry->d_name, target, sizeof target - 1) > 0 &&
-            strstr(target, "memfd:") && fstatat(dirfd(folder), entry->d_name, &file, 0) == 0 &&
+        if (readlinkat(dirfd(directory), entry->d_name, target, sizeof target - 1) > 0 &&
+            strstr(target, "memfd:") && fstatat(dirfd(directory), entry->d_name, &file, 0) == 0 &&
             (uint64_t)file.st_blocks * 512 > largest)
             largest = (uint64_t)file.st_blocks * 512;
     }
-    closedir(folder);
+    closedir(directory);
     return largest;
 }
 
@@ -173,7 +173,7 @@ static void shared_memory_is_nameless_and_at_most_8_mib_a_rank(void)
 {
     talk_to_everyone(30000, 5);
     check_nothing_named_is_mapped();
-    /* Each page counts once in the sum, being shared out among the ranks that touched it. */
+    /* PSS divides a page among the ranks that touched it, so the sum counts it once. */
     uint64_t touched = bytes_in("/proc/self/smaps_rollup", "Pss_Shmem:");
     MPI_Allreduce(MPI_IN_PLACE, &touched, 1, MPI_UINT64_T, MPI_SUM, WORLD);
     CHECK(touched > 0 && touched / world_size <= 8 * MIB, "%zu bytes a rank",

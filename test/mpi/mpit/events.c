@@ -39,10 +39,10 @@ static void listen_to(int kind, MPI_T_cb_safety safety, MPI_T_event_cb_function 
 static void read_elements(MPI_T_event_instance event, long long values[ELEMENTS])
 {
     MPI_Datatype types[ELEMENTS];
-    MPI_Aint places[ELEMENTS];
+    MPI_Aint displs[ELEMENTS];
     char whole[128];
     int count = ELEMENTS;
-    OK(MPI_T_event_get_info(0, NULL, NULL, NULL, types, places, &count, NULL, NULL, NULL, NULL,
+    OK(MPI_T_event_get_info(0, NULL, NULL, NULL, types, displs, &count, NULL, NULL, NULL, NULL,
                             NULL));
     CHECK_EQUAL(count, ELEMENTS);
     OK(MPI_T_event_copy(event, whole));
@@ -52,7 +52,7 @@ static void read_elements(MPI_T_event_instance event, long long values[ELEMENTS]
             int narrow;
         } one;
         OK(MPI_T_event_read(event, i, &one));
-        CHECK(!memcmp(&one, whole + places[i], types[i] == MPI_INT ? 4 : 8), "element %d", i);
+        CHECK(!memcmp(&one, whole + displs[i], types[i] == MPI_INT ? 4 : 8), "element %d", i);
         values[i] = types[i] == MPI_INT ? one.narrow : one.wide;
     }
     CHECK_EQUAL(MPI_T_event_read(event, ELEMENTS, whole), MPI_T_ERR_INVALID_INDEX);
@@ -141,7 +141,7 @@ static void the_pieces_of_a_long_message_add_up(void)
     CHECK_EQUAL(continued, LONG);
 }
 
-static void so_do_those_of_a_single_copy(void)
+static void the_pieces_of_a_single_copy_add_up(void)
 {
     listen_to_all();
     send_to_a_posted_receive(LONG);
@@ -246,7 +246,7 @@ static void the_events_of_threads_come_one_at_a_time_and_in_order(void)
 const struct test_case test_cases[] = {
     TEST(a_short_message_is_followed_through_either_queue, 2),
     TEST_BARE(the_pieces_of_a_long_message_add_up, 2),
-    TEST(so_do_those_of_a_single_copy, 2),
+    TEST(the_pieces_of_a_single_copy_add_up, 2),
     TEST(a_cancelled_receive_completes_with_no_transfer, 1),
     TEST_THREADED(a_callback_may_free_its_own_registration, 1),
     TEST(events_that_find_no_room_are_reported_as_dropped, 1),

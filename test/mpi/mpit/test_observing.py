@@ -28,7 +28,7 @@ def test_every_parameter_is_a_control_variable():
 
 
 def test_nothing_is_said_or_written_unless_asked(tmp_path):
-    done = play(2, "ring", 8, folder=tmp_path)
+    done = play(2, "ring", 8, directory=tmp_path)
     assert (done.stdout, done.stderr, list(tmp_path.iterdir())) == ("", "", [])
 
 

@@ -14,7 +14,7 @@ pytestmark = pytest.mark.skipif(not shutil.which("valgrind"), reason="valgrind i
 def reports(ranks, scene, **settings):
     """The kind of each report, and the function that it is in."""
     options = [word for name, value in settings.items() for word in ("--mca", name, value)]
-    # Chasing would put a report down to the caller of a short function.
+    # With guest chasing, Valgrind blames an error in a short function on its caller.
     valgrind = ["valgrind", "-q", "--read-inline-info=no", "--vex-guest-chase=no"]
     valgrind += [BUILD / "test/mpi/mpit/programs/scenes", scene]
     errors = run(MPIRUN, "-n", ranks, *options, *valgrind, seconds=200).stderr

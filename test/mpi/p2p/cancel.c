@@ -94,7 +94,7 @@ static struct message queued;
 static MPI_Request queued_sends[QUEUED_SENDS];
 static int half_written;
 
-/* The first send that is not done has found the ring full, most likely in the middle. */
+/* The first incomplete send found the ring full, most likely in the middle of its message. */
 static void cancel_the_first_that_waits(void)
 {
     half_written = -1;
@@ -126,7 +126,7 @@ static void sends_queued_for_a_peer_outside_mpi_survive_the_cancel_of_the_first(
 }
 
 /* One send is cancelled by its owner, and the other by MPI_Finalize. */
-static void a_send_can_be_withdrawn_after_the_peer_freed_the_communicator(void)
+static void a_send_can_be_cancelled_after_the_peer_freed_the_communicator(void)
 {
     MPI_Comm comm;
     MPI_Request sends[2];
@@ -227,22 +227,23 @@ static void a_cancel_that_races_with_the_match_has_one_winner(void)
         const bool receiver_cancels = test_random() % 4 == 0;
         test_context("round %d, %zu bytes, mode %d", round, bytes, mode);
         struct message message = message_blank(bytes, CONTIGUOUS);
-        int withdrawn = 0;
+        int cancelled_send = 0;
         MPI_Barrier(WORLD);
         if (world_rank == 0) {
             message_stamp(&message, round);
             MPI_Request send = start_send(&message, mode, NONBLOCKING, 1, 0);
             dawdle(polls[0]);
-            withdrawn = cancel(&send);
-            MPI_Bcast(&withdrawn, 1, MPI_INT, 0, WORLD);
+            cancelled_send = cancel(&send);
+            MPI_Bcast(&cancelled_send, 1, MPI_INT, 0, WORLD);
         } else {
             dawdle(polls[1]);
             MPI_Request receive = start_receive(&message, NONBLOCKING, 0, 0);
             bool received = receiver_cancels && !cancel(&receive);
-            MPI_Bcast(&withdrawn, 1, MPI_INT, 0, WORLD);
+            MPI_Bcast(&cancelled_send, 1, MPI_INT, 0, WORLD);
             if (!receiver_cancels)
-                received = withdrawn ? !cancel(&receive) : finish(&receive).MPI_TAG == 0;
-            CHECK(received != withdrawn, "received %d, withdrawn %d", received, withdrawn);
+                received = cancelled_send ? !cancel(&receive) : finish(&receive).MPI_TAG == 0;
+            CHECK(received != cancelled_send, "received %d, cancelled %d", received,
+                  cancelled_send);
             message_check(&message, round, received ? bytes : 0);
         }
         message_free(&message);
@@ -256,7 +257,7 @@ const struct test_case test_cases[] = {
     TEST(any_send_can_be_cancelled_while_the_peer_is_outside_mpi, 2),
     TEST(thousands_of_sends_can_be_cancelled_at_once, 2),
     TEST(sends_queued_for_a_peer_outside_mpi_survive_the_cancel_of_the_first, 2),
-    TEST(a_send_can_be_withdrawn_after_the_peer_freed_the_communicator, 2),
+    TEST(a_send_can_be_cancelled_after_the_peer_freed_the_communicator, 2),
     TEST(a_send_that_has_arrived_can_be_cancelled_between_its_neighbours, 2),
     TEST(a_send_that_was_received_is_not_cancelled, 2),
     TEST(a_persistent_request_starts_again_after_a_cancel, 2),

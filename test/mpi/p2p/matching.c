@@ -5,15 +5,15 @@
 
 enum { BATCH = 40 };
 
-/* Messages of mixed sizes from rank 0 to the last rank, each stamped with its place. */
+/* Messages of mixed sizes from rank 0 to the last rank, each stamped with its index. */
 struct batch {
     struct message messages[BATCH];
     MPI_Request requests[BATCH];
 };
 
-static size_t size_at(int place)
+static size_t size_at(int index)
 {
-    return typical_sizes[place * 3 % TYPICAL_SIZES];
+    return typical_sizes[index * 3 % TYPICAL_SIZES];
 }
 
 static void start_batch(struct batch *batch, int tags)
@@ -99,7 +99,7 @@ static void communicators_and_the_largest_tag_keep_messages_apart(void)
     MPI_Comm_free(&other);
 }
 
-/* Rank 2's one message has arrived, and rank 1 then sends for as long as it is passed over. */
+/* Rank 2's one message has arrived, and rank 1 keeps sending until that message is received. */
 static void any_source_starves_no_sender(void)
 {
     enum { DATA, VERDICT, PATIENCE = 100 };
@@ -146,20 +146,20 @@ static void a_probe_shows_the_next_message_and_leaves_it(void)
     finish_batch(&batch);
 }
 
-static void receive_matched(MPI_Message *handle, int place)
+static void receive_matched(MPI_Message *handle, int index)
 {
-    const size_t room = place % 7 == 0 ? size_at(place) / 2 : size_at(place);
-    struct message in = message_blank(room, place % SHAPES);
+    const size_t room = index % 7 == 0 ? size_at(index) / 2 : size_at(index);
+    struct message in = message_blank(room, index % SHAPES);
     MPI_Request request = MPI_REQUEST_NULL;
     MPI_Status status;
-    test_context("message %d", place);
-    if (place % 2)
+    test_context("message %d", index);
+    if (index % 2)
         MPI_Imrecv(BUFFER(in), handle, &request);
-    CHECK_CLASS(place % 2 ? MPI_Wait(&request, &status) : MPI_Mrecv(BUFFER(in), handle, &status),
-                room < size_at(place) ? MPI_ERR_TRUNCATE : MPI_SUCCESS);
+    CHECK_CLASS(index % 2 ? MPI_Wait(&request, &status) : MPI_Mrecv(BUFFER(in), handle, &status),
+                room < size_at(index) ? MPI_ERR_TRUNCATE : MPI_SUCCESS);
     CHECK_EQUAL(*handle, MPI_MESSAGE_NULL);
     check_status(&status, 0, 0, room);
-    message_check(&in, place, room);
+    message_check(&in, index, room);
     message_free(&in);
 }
 

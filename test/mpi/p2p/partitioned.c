@@ -74,7 +74,8 @@ static void partitions_may_differ_and_be_readied_in_any_order(void)
             check_rounds(sizes[i], parts[j]);
 }
 
-/* Enough of them that several share a message. The first and the last are ready alone, in turn. */
+/* There are enough partitions for several to share a message. The first and the last are each made
+ * ready alone, in turn. */
 static void an_empty_partition_arrives_only_when_it_is_ready(void)
 {
     enum { MANY = 3000, GROUP = 3, FEW = MANY / GROUP };
@@ -194,8 +195,8 @@ static void a_request_freed_unpaired_keeps_its_turn(void)
     CHECK_EQUAL(values[1], 7);
 }
 
-/* A communicator's integer stands for it until it is destroyed. The receive on the world is left
- * to MPI_Finalize. */
+/* A communicator's integer handle is valid until the communicator is destroyed. The receive on
+ * MPI_COMM_WORLD is left to MPI_Finalize. */
 static void a_request_that_is_never_paired_keeps_nothing_alive(void)
 {
     MPI_Comm comms[] = {MPI_COMM_NULL, WORLD};
@@ -239,7 +240,7 @@ static void requests_freed_before_they_pair_do_not_pile_up(void)
             MPI_Barrier(WORLD);
     }
     const size_t after = mallinfo2().uordblks;
-    /* They are swept up some hundreds at a time. All of them would take over 1 MiB. */
+    /* Freed requests are reclaimed some hundreds at a time. All would take over 1 MiB. */
     CHECK(after < before + 512 * KIB, "memory in use grew from %zu to %zu bytes", before, after);
 }
 

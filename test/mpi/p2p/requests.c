@@ -223,7 +223,7 @@ static void finalize_delivers_freed_sends(void)
         message_free(&out[i]);
 }
 
-/* A matched message can no longer be withdrawn, so only its destination can release the sender. */
+/* A matched message can no longer be cancelled, so only its destination can release the sender. */
 static void leave_matched_messages(const enum mode modes[2])
 {
     enum { SENDS = 2 * TYPICAL_SIZES };

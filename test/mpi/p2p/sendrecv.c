@@ -1,4 +1,4 @@
-/* The calls that send and receive at once, round a ring. */
+/* The calls that send and receive at once, on a ring of ranks. */
 #include "test/support/message.h"
 
 static void shift(size_t bytes, enum shape shape, bool replacing, bool blocking)

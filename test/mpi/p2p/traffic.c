@@ -32,7 +32,7 @@ static struct letter draw_letter(void)
     return letter;
 }
 
-/* The model: a receive gets the earliest unclaimed message that fits its pattern. */
+/* The model: a receive gets the earliest unclaimed message whose envelope matches. */
 static struct letter *claim(int from, int to, int tag)
 {
     struct letter *letter = plan;
@@ -43,7 +43,7 @@ static struct letter *claim(int from, int to, int tag)
     return letter;
 }
 
-/* Any-source is predictable only where one sender is left for the pattern. */
+/* Any-source is predictable only where one sender has matching messages left. */
 static bool has_one_sender(int from, int to, int tag)
 {
     for (const struct letter *other = plan; other < plan + MESSAGES; other++)

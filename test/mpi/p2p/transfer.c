@@ -129,7 +129,7 @@ static void every_mode_works_in_every_form(void)
     detach_buffer();
 }
 
-/* The filter arrives with one transfer announced and single copy already known to work. */
+/* The seccomp filter is installed after single copy has worked, and with one RTS already sent. */
 static void deny_in_mid_run(int rank, enum denied_calls calls)
 {
     check_both_arrivals(MIB, MIB, CONTIGUOUS, CONTIGUOUS);

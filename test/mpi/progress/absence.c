@@ -16,7 +16,7 @@ static void skip_without_single_copy(pid_t peer)
         test_skip("process_vm_readv is denied here");
 }
 
-/* Enough rounds that the sender helps both ways: through the ring, and by puts. */
+/* There are enough rounds for the sender to move data by both methods: the ring, and puts. */
 static void a_receive_ends_although_the_sender_helped_and_left(void)
 {
     skip_without_single_copy(begin_turns());
@@ -46,7 +46,7 @@ static void a_receive_ends_although_the_sender_helped_and_left(void)
     }
 }
 
-/* Each rank has a long queue of its own sends when it first has to slow the other. */
+/* Each rank has a long queue of its own sends when it first has to throttle the other. */
 static void floods_in_both_directions_stay_within_the_budget(void)
 {
     enum { BYTES = 32 * KIB, BUDGET = 64 * MIB, SLACK = 2 * MIB, SENDS = 2 * BUDGET / BYTES };

@@ -8,14 +8,14 @@
 #include <stdlib.h>
 #include <string.h>
 
-static const char *seed_folder;
+static const char *seed_directory;
 static FILE *seed;
 
 int LLVMFuzzerInitialize(int *count, char ***arguments);
 int LLVMFuzzerInitialize(int *count, char ***arguments)
 {
     (void)count, (void)arguments;
-    if ((seed_folder = getenv("TERN_FUZZ_SEEDS")))
+    if ((seed_directory = getenv("TERN_FUZZ_SEEDS")))
         write_seeds();
     return 0;
 }
@@ -82,7 +82,7 @@ void seed_add(const void *data, size_t bytes)
     static unsigned count;
     if (!seed) {
         char path[PATH_MAX];
-        snprintf(path, sizeof path, "%s/seed-%u", seed_folder, count++);
+        snprintf(path, sizeof path, "%s/seed-%u", seed_directory, count++);
         seed = fopen(path, "w");
     }
     REQUIRE(seed && fwrite(data, 1, bytes, seed) == bytes);

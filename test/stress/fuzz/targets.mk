@@ -1,4 +1,4 @@
-# Builds the fuzz targets in the current folder; check-fuzz runs this. They need clang and its
+# Builds the fuzz targets in the current directory; check-fuzz runs this. They need clang and its
 # coverage marks, so they share no objects with the main build.
 source := $(abspath $(dir $(lastword $(MAKEFILE_LIST)))../../..)
 vpath %.c $(source)

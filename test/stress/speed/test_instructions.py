@@ -9,7 +9,7 @@ import pytest
 from support.staged import BUILD, MPICC, MPIRUN, SOURCE, run
 
 # For each 8-byte message, the caller's loop included; the nonblocking ones include MPI_Waitall.
-# They are about 5% above what gcc 12 gives. Lower one when you have gained.
+# They are about 5% above what gcc 12 gives. Lower a budget when its path gets shorter.
 BUDGETS = {"send": 178, "recv": 450, "isend": 267, "irecv": 355}
 
 
@@ -19,12 +19,12 @@ def count(tmp_path_factory):
     run(MPICC, "-O2", SOURCE / "test/stress/speed/counted.c", "-o", program)
 
     def count(ranks, scene=""):
-        folder = tmp_path_factory.mktemp("counts")
-        counter = ["valgrind", "-q", "--tool=callgrind", f"--callgrind-out-file={folder}/out"]
+        directory = tmp_path_factory.mktemp("counts")
+        counter = ["valgrind", "-q", "--tool=callgrind", f"--callgrind-out-file={directory}/out"]
         others = [":", "-n", ranks - 1, program, scene] if ranks > 1 else []
         run(MPIRUN, "--timeout", 200, "-n", 1, *counter, program, scene, *others, seconds=210)
         least = {}
-        for dump in folder.glob("out.*"):
+        for dump in directory.glob("out.*"):
             text = dump.read_text()
             name, calls = re.search(r"Client Request: (\S+) (\d+)", text).groups()
             each = int(re.search(r"^summary: (\d+)", text, re.MULTILINE)[1]) / int(calls)

@@ -66,7 +66,7 @@ def run_tests(tests: list[Test], variant: Variant, jobs: int, verbose: bool) -> 
                     print(f"FAILED {failure.name}  {failure.remark}".rstrip())
                 show(f"$ {shlex.join(map(str, test.command))}\n{ending.output}")
     except KeyboardInterrupt:
-        process.call_off()
+        process.interrupt()
         raise
     finally:
         pool.shutdown(cancel_futures=True)

@@ -10,14 +10,14 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
-# What the person who runs the tests has set for jobs of their own, or has got from a launcher.
+# Variables that tests must not inherit: the user's own settings, and those of a launcher.
 _HIDDEN = re.compile(
     r"(TERN|OMPI|PRTE|PMIX)_MCA_|OMPI_COMM_WORLD_|PMIX?_|SLURM_|MPIEXEC_TIMEOUT$"
     r"|TERN_(GIVEN_.*|TUNE|SYSCONFDIR|LAUNCHER|CC|CXX|JOINED|APPNUM|LIFELINE_FD)$"
 )
 
-# Becomes readable, for every thread, once the run is called off.
-_called_off = os.eventfd(0)
+# Becomes readable, for every thread, once the run is interrupted.
+_interrupted = os.eventfd(0)
 
 
 @dataclass(frozen=True)
@@ -26,19 +26,19 @@ class Ending:
     output: str
 
 
-def call_off() -> None:
-    os.eventfd_write(_called_off, 1)
+def interrupt() -> None:
+    os.eventfd_write(_interrupted, 1)
 
 
 def _inherited() -> dict[str, str]:
-    """HOME stays, as package clients need it. So the user's parameters are sought elsewhere."""
+    """Package clients need HOME, so TERN_USERCONFDIR hides the user's parameter file instead."""
     kept = {name: value for name, value in os.environ.items() if not _HIDDEN.match(name)}
     return kept | {"TERN_USERCONFDIR": os.devnull}
 
 
 def run(
     command: Sequence[str | Path],
-    folder: Path,
+    directory: Path,
     seconds: float,
     variables: Mapping[str, str] | None = None,
 ) -> Ending:
@@ -47,7 +47,7 @@ def run(
         try:
             child = subprocess.Popen(
                 command,
-                cwd=folder,
+                cwd=directory,
                 env={**_inherited(), **(variables or {})},
                 stdin=subprocess.DEVNULL,
                 stdout=output,
@@ -58,9 +58,9 @@ def run(
             return Ending(127, f"{error}\n")
         exit_notice = os.pidfd_open(child.pid)
         try:
-            ready = select.select([exit_notice, _called_off], [], [], seconds)[0]
+            ready = select.select([exit_notice, _interrupted], [], [], seconds)[0]
         finally:
-            # The leader is not yet reaped, so the group's id cannot have passed to a stranger.
+            # The leader is not yet reaped, so the group's id cannot have been reused.
             os.killpg(child.pid, signal.SIGKILL)
             child.wait()
             os.close(exit_notice)

@@ -1,4 +1,4 @@
-"""Turns how a test ended into counted results."""
+"""Turns a test's exit status and output into counted results."""
 
 import re
 from dataclasses import dataclass

@@ -1,4 +1,4 @@
-"""The ways in which Tern is built for testing."""
+"""The build variants that Tern is tested in."""
 
 from dataclasses import dataclass
 from pathlib import Path

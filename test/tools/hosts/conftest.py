@@ -18,7 +18,7 @@ def launcher(request):
 
 
 @pytest.fixture
-def shared_folder():
+def shared_directory():
     """Unlike tmp_path, both hosts see it."""
-    with tempfile.TemporaryDirectory(prefix="it's shared ", dir=Path.home()) as folder:
-        yield Path(folder)
+    with tempfile.TemporaryDirectory(prefix="it's shared ", dir=Path.home()) as directory:
+        yield Path(directory)

@@ -27,24 +27,24 @@ def lines(done):
     return sorted(done.stdout.splitlines())
 
 
-def test_programs_get_their_hosts_variables_arguments_and_folder(mpirun, shared_folder):
-    show = shared_folder / "show"
+def test_programs_get_their_hosts_variables_arguments_and_directory(mpirun, shared_directory):
+    show = shared_directory / "show"
     show.write_text('#!/bin/sh\necho "$PMI_RANK/$PMI_SIZE $(uname -n) $A $B $C $# $* $PWD"\n')
     show.chmod(0o755)
-    (shared_folder / "hosts").write_text("hostB slots=2\nhostA\n")
+    (shared_directory / "hosts").write_text("hostB slots=2\nhostA\n")
     done = mpirun(
         *["-f", "hosts", "-x", "A=it's $1", "-x", "C", "-n", 1, "show", "", "--mca", "a", "*"],
         *[":", "-x", "B=2", "-n", 2, "./show"],
         *[":", "-x", "A=3", "-H", "localhost,hostB", show],
-        folder=shared_folder,
+        directory=shared_directory,
         variables={"C": "c"},
     )
     assert lines(done) == [
-        f"0/5 hostB it's $1  c 4  --mca a * {shared_folder}",
-        f"1/5 hostB it's $1 2 c 0  {shared_folder}",
-        f"2/5 hostA it's $1 2 c 0  {shared_folder}",
-        f"3/5 hostA 3 2 c 0  {shared_folder}",
-        f"4/5 hostB 3 2 c 0  {shared_folder}",
+        f"0/5 hostB it's $1  c 4  --mca a * {shared_directory}",
+        f"1/5 hostB it's $1 2 c 0  {shared_directory}",
+        f"2/5 hostA it's $1 2 c 0  {shared_directory}",
+        f"3/5 hostA 3 2 c 0  {shared_directory}",
+        f"4/5 hostB 3 2 c 0  {shared_directory}",
     ]
 
 
@@ -65,7 +65,7 @@ every_launcher = pytest.mark.parametrize(
 
 
 @every_launcher
-def test_no_text_is_run_as_shell_code_and_long_lists_arrive(mpirun, shared_folder):
+def test_no_text_is_run_as_shell_code_and_long_lists_arrive(mpirun, shared_directory):
     ran = f"{os.environ['HOME']}/ran"
     code = f"$(touch {ran})`touch {ran}`\"; touch {ran}; '\\\n"
     inherited = ["OMPI_MCA_pml_trace_file", "OMPI_MCA_other", "TERN_MCA_other", "PASSED"]
@@ -104,10 +104,10 @@ def test_shell_code_in_a_launchers_own_setting_is_refused(mpirun, flags, variabl
     assert not os.path.exists(f"{os.environ['HOME']}/ran")
 
 
-def test_variables_of_files_and_of_the_list_reach_other_hosts(mpirun, shared_folder):
-    (shared_folder / "tune").write_text("-x A=1 -x B")
+def test_variables_of_files_and_of_the_list_reach_other_hosts(mpirun, shared_directory):
+    (shared_directory / "tune").write_text("-x A=1 -x B")
     variables = {"B": "2", "D": "4", "OMPI_MCA_mca_base_env_list": "C=3;D"}
-    flags = ["--tune", shared_folder / "tune", "-H", "hostB"]
+    flags = ["--tune", shared_directory / "tune", "-H", "hostB"]
     assert mpirun(*flags, "sh", "-c", "echo $A$B$C$D", variables=variables).stdout == "1234\n"
 
 
@@ -174,16 +174,16 @@ def test_this_host_by_its_address_needs_no_launcher():
     assert done.stdout == "size 4, sum 6\n"
 
 
-def test_tune_files_folders_tags_and_binding_reports_work(mpirun, shared_folder):
-    (shared_folder / "inner").mkdir()
-    (shared_folder / "tune").write_text("btl_tcp_links = 3")
+def test_tune_files_directories_tags_and_binding_reports_work(mpirun, shared_directory):
+    (shared_directory / "inner").mkdir()
+    (shared_directory / "tune").write_text("btl_tcp_links = 3")
     show = ["sh", "-c", 'echo "$PWD $("$0" --value btl_tcp_links)"', MPIRUN.with_name("tern_info")]
     done = mpirun(
         *["--tune", "tune", "--tag-output", "--report-bindings"],
         *["-H", "hostA", *show, ":", "-H", "hostB", "-wdir", "inner", *show],
-        folder=shared_folder,
+        directory=shared_directory,
     )
-    for rank, (line, folder) in enumerate(zip(lines(done), ["", "/inner"], strict=True)):
-        tag, _, rest = line.partition(f"{shared_folder}")
-        assert str(rank) in tag and rest == f"{folder} 3"
+    for rank, (line, directory) in enumerate(zip(lines(done), ["", "/inner"], strict=True)):
+        tag, _, rest = line.partition(f"{shared_directory}")
+        assert str(rank) in tag and rest == f"{directory} 3"
     assert "rank 1 on hostB is not bound" in done.stderr

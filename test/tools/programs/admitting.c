@@ -1,5 +1,5 @@
-/* Prints whom Tern lets trace this process, in order. It stands in for prctl, as most kernels that
- * run tests have no Yama to ask. */
+/* Prints whom Tern lets trace this process, in order. It overrides prctl, as most kernels that run
+ * tests lack Yama. */
 #include <mpi.h>
 #include <stdarg.h>
 #include <stdio.h>

@@ -15,7 +15,7 @@ QUICK = "-i 2 -x 0"
 TESTS = """latency latency_dt multi_lat bw bibw mbw_mr
     match_posted match_unexpected match_any_source""".split()
 
-# Stands between the benchmark and MPI, as the variable SPY says.
+# A profiling layer between the benchmark and MPI. The variable SPY chooses what it does.
 SPY = r"""
 #include <mpi.h>
 #include <stdio.h>

@@ -20,8 +20,8 @@ def test_meson_finds_tern_on_the_path(tmp_path, language, beside_open_mpi):
         project('user', '{language}')
         mpi = dependency('mpi', language: '{language}', method: '{method}')
         executable('program', 'rank.{language}', dependencies: mpi)""")
-    run("meson", "setup", "build", folder=tmp_path, variables=variables)
-    run("ninja", "-C", "build", folder=tmp_path)
+    run("meson", "setup", "build", directory=tmp_path, variables=variables)
+    run("ninja", "-C", "build", directory=tmp_path)
     program = tmp_path / "build/program"
     assert f"{PREFIX}/lib/libmpi_abi" in run("ldd", program).stdout
     assert run(MPIRUN, "-n", 2, program).stdout == "size 2, sum 1\n"

@@ -16,7 +16,7 @@ LIMIT = "btl_sm_eager_limit"
 
 
 @pytest.fixture(autouse=True)
-def folder(tmp_path, monkeypatch):
+def directory(tmp_path, monkeypatch):
     (tmp_path / ".tern").mkdir()
     monkeypatch.setenv("HOME", str(tmp_path))
     monkeypatch.delenv("TERN_USERCONFDIR", raising=False)
@@ -41,7 +41,7 @@ def shown(name, *flags):
     return re.search(rf"{name} = (.*) \((.*)\)", output).groups()
 
 
-def test_each_source_outranks_those_before_it(folder, monkeypatch):
+def test_each_source_outranks_those_before_it(directory, monkeypatch):
     flags = []
 
     def holds(value, source):
@@ -50,12 +50,12 @@ def test_each_source_outranks_those_before_it(folder, monkeypatch):
 
     assert shown(LIMIT)[1] == "default"
     for value, name in enumerate(["tern-mca-params.conf", ".tern/mca-params.conf", "a", "b", "c"]):
-        (folder / name).write_text(f"{LIMIT} = 99\n{LIMIT} = {value}\n")
+        (directory / name).write_text(f"{LIMIT} = 99\n{LIMIT} = {value}\n")
         if name == "a":
-            monkeypatch.setenv("TERN_TUNE", f"{folder}/a")
+            monkeypatch.setenv("TERN_TUNE", f"{directory}/a")
         elif name in "bc":
             flags[:0] = ["--tune", name]
-        holds(value, f"{folder}/{name}:2")
+        holds(value, f"{directory}/{name}:2")
     for value, prefix in enumerate(["OMPI_MCA_", "TERN_MCA_"], 10):
         monkeypatch.setenv(prefix + LIMIT, str(value))
         holds(value, prefix + LIMIT)
@@ -63,33 +63,35 @@ def test_each_source_outranks_those_before_it(folder, monkeypatch):
     holds(20, "--mca")
 
 
-def test_tune_files_add_up_and_are_found_from_any_folder(folder):
-    (folder / "x,y").mkdir()
-    (folder / "x,y/a").write_text(f"{LIMIT} = 1")
-    (folder / "x,y/b").write_text(f"{LIMIT} = 2\nbtl_base_verbose = 1")
-    done = job("--tune", "a,b", "-wdir", "/", folder=folder / "x,y")
+def test_tune_files_add_up_and_are_found_from_any_directory(directory):
+    (directory / "x,y").mkdir()
+    (directory / "x,y/a").write_text(f"{LIMIT} = 1")
+    (directory / "x,y/b").write_text(f"{LIMIT} = 2\nbtl_base_verbose = 1")
+    done = job("--tune", "a,b", "-wdir", "/", directory=directory / "x,y")
     assert "by sm, eagerly up to 1 bytes" in done.stderr
 
 
-def test_tern_info_adds_up_tune_files_as_mpirun_does(folder, monkeypatch):
+def test_tern_info_adds_up_tune_files_as_mpirun_does(directory, monkeypatch):
     names = [LIMIT, "btl_tcp_links", "btl_base_timeout"]
     for count in (1, 2, 3):
-        (folder / str(count)).write_text("".join(f"{name} = {count}\n" for name in names[:count]))
+        (directory / str(count)).write_text(
+            "".join(f"{name} = {count}\n" for name in names[:count])
+        )
     monkeypatch.setenv("TERN_TUNE", "3")
     for count, name in enumerate(names, 1):
         assert run(TERN_INFO, "--tune", 1, "--tune", 2, "--value", name).stdout == f"{count}\n"
 
 
-def test_the_users_file_may_be_in_another_folder(folder, monkeypatch):
-    (folder / ".tern/mca-params.conf").write_text("no setting!")
-    (folder / "mca-params.conf").write_text(f"{LIMIT} = 1")
-    monkeypatch.setenv("TERN_USERCONFDIR", str(folder))
-    assert shown(LIMIT) == ("1", f"{folder}/mca-params.conf:1")
+def test_the_users_file_may_be_in_another_directory(directory, monkeypatch):
+    (directory / ".tern/mca-params.conf").write_text("no setting!")
+    (directory / "mca-params.conf").write_text(f"{LIMIT} = 1")
+    monkeypatch.setenv("TERN_USERCONFDIR", str(directory))
+    assert shown(LIMIT) == ("1", f"{directory}/mca-params.conf:1")
 
 
-def test_open_mpis_own_file_is_not_read(folder):
-    (folder / ".openmpi").mkdir()
-    (folder / ".openmpi/mca-params.conf").write_text(f"{LIMIT} = 1")
+def test_open_mpis_own_file_is_not_read(directory):
+    (directory / ".openmpi").mkdir()
+    (directory / ".openmpi/mca-params.conf").write_text(f"{LIMIT} = 1")
     assert shown(LIMIT)[1] == "default"
 
 
@@ -108,8 +110,8 @@ def test_open_mpis_own_file_is_not_read(folder):
         f'--mca btl self,vader -mca {LIMIT} "8k" # as in Open MPI\n',
     ],
 )
-def test_a_file_is_read_as_people_save_it(folder, text):
-    (folder / "file").write_bytes(text.encode())
+def test_a_file_is_read_as_people_save_it(directory, text):
+    (directory / "file").write_bytes(text.encode())
     assert limit_in_use("--tune", "file") == 8192
 
 
@@ -125,17 +127,17 @@ def test_a_file_is_read_as_people_save_it(folder, text):
         ("#why", ""),
     ],
 )
-def test_a_text_keeps_what_is_inside_it(folder, text, value):
-    (folder / "file").write_text(f"btl_tcp_if_include = {text}\n")
-    assert shown("btl_tcp_if_include", "--tune", "file") == (value, f"{folder}/file:1")
+def test_a_text_keeps_what_is_inside_it(directory, text, value):
+    (directory / "file").write_text(f"btl_tcp_if_include = {text}\n")
+    assert shown("btl_tcp_if_include", "--tune", "file") == (value, f"{directory}/file:1")
 
 
 @pytest.mark.parametrize(
     "words, truth", [("TRUE Yes oN 1 Enabled", "true"), ("False NO Off 0 disabled", "false")]
 )
-def test_booleans_may_be_in_any_case(folder, words, truth):
+def test_booleans_may_be_in_any_case(directory, words, truth):
     for word in words.split():
-        (folder / "file").write_text(f"mpi_yield_when_idle = {word}\r\n")
+        (directory / "file").write_text(f"mpi_yield_when_idle = {word}\r\n")
         done = run(TERN_INFO, "--json", "--tune", "file", "mpi_yield_when_idle")
         assert f'"value": {truth}' in done.stdout
 
@@ -160,18 +162,18 @@ def test_booleans_may_be_in_any_case(folder, words, truth):
         ("pml_stall_timeout = 1500ms", "whole seconds"),
     ],
 )
-def test_a_bad_line_is_refused_with_its_place_and_what_is_allowed(folder, line, words):
-    (folder / "file").write_bytes(f"# one\r\n\r\n{line}\r\n".encode())
+def test_a_bad_line_is_refused_with_its_place_and_what_is_allowed(directory, line, words):
+    (directory / "file").write_bytes(f"# one\r\n\r\n{line}\r\n".encode())
     (by_mpirun,) = job("--tune", "file", status=2).stderr.splitlines()
-    by_rank = run(RANK, variables={"TERN_TUNE": f"{folder}/file"}, status=None)
+    by_rank = run(RANK, variables={"TERN_TUNE": f"{directory}/file"}, status=None)
     assert by_rank.returncode and not by_rank.stdout
     for message in (by_mpirun, by_rank.stderr):
-        assert f"{folder}/file:3" in message and words in message
+        assert f"{directory}/file:3" in message and words in message
 
 
 @pytest.mark.parametrize("line", ["btl = self,pigeon", "btl_tcp_disable_family = 5"])
-def test_a_value_that_only_its_user_can_judge_has_its_place_too(folder, line):
-    (folder / ".tern/mca-params.conf").write_text(f"btl = self,tcp\n{line}")
+def test_a_value_that_only_its_user_can_judge_has_its_place_too(directory, line):
+    (directory / ".tern/mca-params.conf").write_text(f"btl = self,tcp\n{line}")
     done = job(status=None)
     assert done.returncode and "mca-params.conf:2" in done.stderr
 
@@ -180,9 +182,9 @@ def test_a_value_that_only_its_user_can_judge_has_its_place_too(folder, line):
     "name, words",
     [("absent", "No such file"), (".", "Is a directory"), ("wide", "UTF-8"), ("pipe", "a pipe")],
 )
-def test_a_tune_file_that_cannot_be_read_is_refused(folder, name, words):
-    (folder / "wide").write_text(f"{LIMIT} = 8k", encoding="utf-16")
-    os.mkfifo(folder / "pipe")
+def test_a_tune_file_that_cannot_be_read_is_refused(directory, name, words):
+    (directory / "wide").write_text(f"{LIMIT} = 8k", encoding="utf-16")
+    os.mkfifo(directory / "pipe")
     assert words in job("--tune", name, status=2).stderr
 
 
@@ -196,16 +198,16 @@ def test_a_tune_file_that_cannot_be_read_is_refused(folder, name, words):
         ("blt", "btl"),
     ],
 )
-def test_an_unknown_name_gets_one_warning_with_the_nearest(folder, name, nearest):
-    (folder / "file").write_text(f"{name} = 1")
+def test_an_unknown_name_gets_one_warning_with_the_nearest(directory, name, nearest):
+    (directory / "file").write_text(f"{name} = 1")
     done = job("--mca", name, 1, "--tune", "file")
     (line,) = done.stderr.splitlines()
     assert f"{name} (from --mca) is unknown" in line and line.endswith(f" {nearest}")
     assert done.stdout == "size 2, sum 1\n"
 
 
-def test_an_unknown_name_in_a_file_has_its_place(folder):
-    (folder / ".tern/mca-params.conf").write_text("\nmoon = 1")
+def test_an_unknown_name_in_a_file_has_its_place(directory):
+    (directory / ".tern/mca-params.conf").write_text("\nmoon = 1")
     assert "mca-params.conf:2) is unknown" in job().stderr
 
 
@@ -264,9 +266,9 @@ def test_a_network_that_tern_lacks_stands_for_its_own():
     assert " by tcp" in job("--mca", "btl", "self,openib", "--mca", "btl_base_verbose", 1).stderr
 
 
-def test_a_path_may_begin_at_the_home_folder(folder):
-    (folder / "file").write_text("pml_trace_file = ~/t.json")
-    assert shown("pml_trace_file", "--tune", "file")[0] == f"{folder}/t.json"
+def test_a_path_may_begin_at_the_home_directory(directory):
+    (directory / "file").write_text("pml_trace_file = ~/t.json")
+    assert shown("pml_trace_file", "--tune", "file")[0] == f"{directory}/t.json"
 
 
 @pytest.mark.parametrize("text, seconds", [("90", 90), ("90s", 90), ("5m", 300), ("2 H", 7200)])
@@ -294,9 +296,9 @@ def variables_in_rank(*flags, **options):
     return done.stdout.rstrip("\n").split("|"), done.stderr
 
 
-def test_x_lines_set_variables_below_the_command_line_and_above_the_environment(folder):
-    (folder / "a").write_text('-x A=1 -x B="b b" -mca btl self -x C\n-x A=2#3\n--x D = d # why')
-    (folder / "b").write_text("-x A=4 -x C=5 -x 'E=e e'")
+def test_x_lines_set_variables_below_the_command_line_and_above_the_environment(directory):
+    (directory / "a").write_text('-x A=1 -x B="b b" -mca btl self -x C\n-x A=2#3\n--x D = d # why')
+    (directory / "b").write_text("-x A=4 -x C=5 -x 'E=e e'")
     inherited = {"A": "old", "C": "c", "D": "old"}
     expected = ["2#3", "b b", "c", "d", "e e"]
     assert variables_in_rank("--tune", "a,b", variables=inherited) == (expected, "")
@@ -305,20 +307,20 @@ def test_x_lines_set_variables_below_the_command_line_and_above_the_environment(
     assert "C (from" in variables_in_rank("--mca", "mca_base_envar_file_prefix", "a")[1]
 
 
-def test_mca_base_env_list_sets_variables(folder):
+def test_mca_base_env_list_sets_variables(directory):
     flags = ["--mca", "mca_base_env_list"]
     assert variables_in_rank(*flags, "A=1;B=2 2;C;", variables={"A": "0", "C": "3"}) == (
         ["1", "2 2", "3", "", ""],
         "",
     )
-    (folder / "file").write_text("mca_base_env_list = A=1;2,B=3\n-x B=4 -x C=5")
+    (directory / "file").write_text("mca_base_env_list = A=1;2,B=3\n-x B=4 -x C=5")
     done = variables_in_rank("--tune", "file", "--mca", "mca_base_env_list_delimiter", ",")
     assert done == (["1;2", "3", "5", "", ""], "")
     assert "no name" in variables_in_rank(*flags, "=1", status=2)[1]
 
 
-def test_without_mpirun_mpi_init_sets_those_that_are_missing(folder):
-    (folder / "file").write_text("-x A=1 -x B=2")
+def test_without_mpirun_mpi_init_sets_those_that_are_missing(directory):
+    (directory / "file").write_text("-x A=1 -x B=2")
     done = run(RANK, "system", "echo $A$B", variables={"TERN_TUNE": "file", "B": "3"})
     assert done.stdout.startswith("13\n")
 
@@ -351,9 +353,9 @@ def test_mpi_t_gives_the_values_in_force(ring):
         assert done.stdout.splitlines().count(str(known[name]["value"])) == 2
 
 
-def test_reports_escape_control_characters_in_names(folder):
+def test_reports_escape_control_characters_in_names(directory):
     name = "a\nb\x1b[2J"
-    (folder / name).write_text(f"{LIMIT} = 1\nmoon = 1")
+    (directory / name).write_text(f"{LIMIT} = 1\nmoon = 1")
     variables = {"TERN_MCA_btl_tcp_if_include": name}
     for done in (
         job("--tune", name),

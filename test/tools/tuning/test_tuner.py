@@ -14,19 +14,19 @@ def settings_in(file):
     return dict(re.findall(r"^(\w+) *= (\S+)", file.read_text(), re.MULTILINE))
 
 
-def tune_given(folder, times, **options):
+def tune_given(directory, times, **options):
     """`times` has, for some settings, the time of each round; the list repeats. Others take 100."""
-    shutil.copy(TERN_TUNE, folder)
-    (folder / "tern_info").symlink_to(PREFIX / "bin/tern_info")
+    shutil.copy(TERN_TUNE, directory)
+    (directory / "tern_info").symlink_to(PREFIX / "bin/tern_info")
     cases = "".join(
         f'*"{setting} "*) count={number}; set -- {" ".join([rounds] * 21)};; '
         for number, (setting, rounds) in enumerate(times.items())
     )
-    (folder / "mpirun").write_text(f"""#!/bin/sh
+    (directory / "mpirun").write_text(f"""#!/bin/sh
         case $* in {cases} *) echo 100; exit;; esac
         echo >>$count; shift $(($(wc -l <$count) - 1)); echo $1""")
-    (folder / "mpirun").chmod(0o755)
-    return run(folder / "tern_tune", folder=folder, **options)
+    (directory / "mpirun").chmod(0o755)
+    return run(directory / "tern_tune", directory=directory, **options)
 
 
 def test_a_value_changes_only_for_a_clear_and_steady_gain(tmp_path):

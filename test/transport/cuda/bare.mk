@@ -1,4 +1,4 @@
-# Builds Tern and its GPU tests without autotools, in the current folder: see on-gpu.
+# Builds Tern and its GPU tests without autotools, in the current directory: see on-gpu.
 # The lists of sources come from the Automake fragments, with every optional library left out.
 ifndef srcdir
 $(error set srcdir to the top of the source tree)

@@ -55,13 +55,13 @@ def pkg_config(option):
 
 @pytest.mark.parametrize("compiler", ["gcc", "clang"])
 def test_each_header_compiles_alone_in_strict_c11(compiler, tmp_path):
-    folder = PREFIX / "include/tern"
-    headers = [path.relative_to(folder) for path in folder.rglob("*.h")]
+    directory = PREFIX / "include/tern"
+    headers = [path.relative_to(directory) for path in directory.rglob("*.h")]
     assert "btl/btl.h" in map(str, headers)
     strict = ["-std=c11", "-pedantic-errors", "-Wall", "-Wextra", "-Werror", "-fsyntax-only"]
     for header in headers:
         command = [compiler, *strict, *pkg_config("--cflags"), "-xc", "-"]
-        run(*command, text=f"#include <{header}>\n", folder=tmp_path)
+        run(*command, text=f"#include <{header}>\n", directory=tmp_path)
 
 
 @pytest.mark.parametrize("name", RELEASED_EXAMPLE)
@@ -73,11 +73,11 @@ def test_the_example_that_these_tests_build_is_the_released_one(name):
 
 @pytest.fixture(scope="module")
 def example(tmp_path_factory):
-    folder = tmp_path_factory.mktemp("outside") / "transport"
-    shutil.copytree(SOURCE / "examples/transport", folder, ignore=shutil.ignore_patterns("*.so"))
+    directory = tmp_path_factory.mktemp("outside") / "transport"
+    shutil.copytree(SOURCE / "examples/transport", directory, ignore=shutil.ignore_patterns("*.so"))
     flags = "CFLAGS=-O2 -Wall -Wextra -Werror -Wl,-z,defs"
-    run("make", flags, folder=folder, variables=PKG_CONFIG)
-    return folder
+    run("make", flags, directory=directory, variables=PKG_CONFIG)
+    return directory
 
 
 def run_over(example, ranks, *command, status=0):
@@ -86,7 +86,7 @@ def run_over(example, ranks, *command, status=0):
 
 
 def test_the_example_installs_where_tern_looks(example, tmp_path):
-    run("make", "install", f"DESTDIR={tmp_path}", folder=example, variables=PKG_CONFIG)
+    run("make", "install", f"DESTDIR={tmp_path}", directory=example, variables=PKG_CONFIG)
     assert (tmp_path / PREFIX.relative_to("/") / "lib/tern/tern_btl_unix.so").exists()
 
 
@@ -103,7 +103,7 @@ def test_a_module_for_another_interface_version_is_refused(version, tmp_path):
     assert "BTL_INTERFACE_VERSION" in text
     (tmp_path / "unix.c").write_text(text.replace("BTL_INTERFACE_VERSION", str(version)))
     shutil.copy(SOURCE / "examples/transport/Makefile", tmp_path)
-    run("make", "CFLAGS=-O0", folder=tmp_path, variables=PKG_CONFIG)
+    run("make", "CFLAGS=-O0", directory=tmp_path, variables=PKG_CONFIG)
     run(MPICC, SOURCE / "examples/ring.c", "-o", tmp_path / "ring")
     done = run_over(tmp_path, 2, tmp_path / "ring", status=None)
     assert done.returncode != 0

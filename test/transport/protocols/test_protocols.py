@@ -1,4 +1,4 @@
-"""Which way the bytes really go, as the chaos transport counts them when it hinders nothing."""
+"""Which protocol moves the bytes, as counted by the chaos transport with its faults off."""
 
 # variants: default asan
 # timeout: 400
@@ -19,19 +19,19 @@ def options(settings):
     return [word for name, value in settings.items() for word in ("--mca", name, value)]
 
 
-def ways_used(settings, blocks=(BYTES, BYTES), denied=None):
+def protocols_used(settings, blocks=(BYTES, BYTES), denied=None):
     wrapper = [BUILD / "test/support/programs/deny_single_copy", denied] if denied else []
     program = [BUILD / "test/transport/protocols/programs/one_message", BYTES, *blocks]
     words = run(*wrapper, MPIRUN, "-n", 2, *options(CALM | settings), *program).stdout.split()
     totals = dict.fromkeys(words[::2], 0)
-    for way, count in zip(words[::2], words[1::2], strict=True):
-        totals[way] += int(count)
+    for name, count in zip(words[::2], words[1::2], strict=True):
+        totals[name] += int(count)
     assert sum(totals.values()) >= BYTES
-    return {way for way, count in totals.items() if count > 16384}
+    return {name for name, count in totals.items() if count > 16384}
 
 
 @pytest.mark.parametrize(
-    ("protocol", "denied", "way"),
+    ("protocol", "denied", "used"),
     [
         ("eager", None, "copied"),
         ("copy", None, "copied"),
@@ -42,19 +42,19 @@ def ways_used(settings, blocks=(BYTES, BYTES), denied=None):
         ("put", "both", "copied"),
     ],
 )
-def test_a_forced_protocol_is_used_or_falls_back_in_order(protocol, denied, way):
-    assert ways_used(NETWORK | {"pml_ob1_protocol": protocol}, denied=denied) == {way}
+def test_a_forced_protocol_is_used_or_falls_back_in_order(protocol, denied, used):
+    assert protocols_used(NETWORK | {"pml_ob1_protocol": protocol}, denied=denied) == {used}
 
 
 @pytest.mark.parametrize("settings", [{}, NETWORK, {"pml_ob1_protocol": "put"}])
 @pytest.mark.parametrize("blocks", [(BYTES, MIB // 16), (MIB // 16, BYTES), (MIB // 4, MIB // 16)])
 def test_large_blocks_move_with_no_staging(settings, blocks):
-    assert "copied" not in ways_used(settings, blocks)
+    assert "copied" not in protocols_used(settings, blocks)
 
 
 @pytest.mark.parametrize("blocks", [(BYTES, 64), (64, BYTES)])
 def test_small_blocks_are_packed(blocks):
-    assert ways_used({}, blocks) == {"copied"}
+    assert protocols_used({}, blocks) == {"copied"}
 
 
 def test_an_unreachable_peer_is_an_error_that_names_the_remedy():
@@ -76,7 +76,7 @@ def cases():
 
 
 @pytest.mark.parametrize(("program", "case", "ranks"), list(cases()))
-def test_the_suite_passes_with_no_shared_words(program, case, ranks):
+def test_the_suite_passes_with_no_shared_memory(program, case, ranks):
     run(MPIRUN, "-n", ranks, *options(CHAOS | NETWORK), BUILD / "test/mpi/p2p" / program, case)
 
 

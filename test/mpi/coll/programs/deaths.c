@@ -404,7 +404,7 @@ static int number_in(const char *variable)
     return (int)strtol(text, NULL, 10);
 }
 
-/* A survivor lingers, so that nobody's call ends only because another process has. */
+/* Survivors stay alive after MPI_Finalize, so that no call returns only because a peer exited. */
 static void finalize_and_linger(void)
 {
     MPI_Comm_set_errhandler(MPI_COMM_WORLD, MPI_ERRORS_RETURN);

@@ -1,4 +1,4 @@
-/* Deaths that are easy to miss, and an orderly end that is easy to take for one. */
+/* Deaths that are easy to miss, and an orderly exit that is easy to mistake for a death. */
 #include "test/mpi/failure/programs/survive.h"
 #include "test/support/message.h"
 
@@ -161,7 +161,7 @@ static int reduce_and_broadcast_among_survivors(void)
     return code ? code : MPI_Bcast(&(int){0}, 1, MPI_INT, 0, comm);
 }
 
-static void listeners_do_not_wait_for_those_who_stopped(void)
+static void broadcast_receivers_do_not_wait_for_those_who_stopped(void)
 {
     MPI_Request standing;
     MPI_Comm_split(WORLD, world_rank == world_size - 1, 0, &comm);
@@ -184,7 +184,7 @@ static void constructors_do_not_wait_for_those_who_stopped(void)
 
 static bool dies_at_sharing;
 
-/* This takes the C library's place. A descriptor is passed only to share the host's memory. */
+/* Overrides the C library's sendmsg. Tern passes a descriptor only to set up shared memory. */
 __attribute__((visibility("default"))) ssize_t sendmsg(int fd, const struct msghdr *message,
                                                        int flags)
 {
@@ -208,7 +208,7 @@ const struct test_case test_cases[] = {
     TEST(senders_do_not_wait_for_those_who_stopped, 5),
     TEST(constructors_do_not_wait_for_those_who_stopped, 5),
     TEST(senders_on_a_freed_communicator_do_not_wait_for_those_who_stopped, 5),
-    TEST(listeners_do_not_wait_for_those_who_stopped, 5),
+    TEST(broadcast_receivers_do_not_wait_for_those_who_stopped, 5),
     TEST(closers_of_a_file_do_not_wait_for_those_who_stopped, 5),
     TEST_BARE(the_first_rank_dies_in_init, 2),
     {0},

@@ -93,7 +93,7 @@ static void a_send_buffer_is_not_read_once_given_back(void)
     survive();
 }
 
-/* A connection takes its buffers at first use, and they are larger than all else. */
+/* A connection allocates its buffers at first use, and they are its largest allocations. */
 static void lack_buffers(bool sends)
 {
     if (world_rank == 0)

@@ -1,6 +1,6 @@
 /* hurried SCENE: correct traffic and then a deadlock, under a clock that runs fast. A pause of a
- * millisecond is then long enough for a verdict, so one run holds hundreds of votes. Ranks also
- * stop at random inside Tern, as they would on a crowded host. */
+ * millisecond then starts deadlock detection, so one run has hundreds of its votes. Ranks also stop
+ * at random inside Tern, as they would on a crowded host. */
 #include "test/mpi/hangs/programs/scene.h"
 
 #include <poll.h>
@@ -38,7 +38,7 @@ static void pause_once_in(int chances)
         usleep((unsigned)rand_r(&seed) % LONGEST_PAUSE);
 }
 
-/* These two stand in for the C library's, in Tern too. */
+/* These two override the C library's functions, for Tern's calls too. */
 __attribute__((visibility("default"))) int clock_gettime(clockid_t clock_id, struct timespec *tp)
 {
     if (!hurried_since || (clock_id != CLOCK_MONOTONIC && clock_id != CLOCK_MONOTONIC_COARSE))
@@ -107,7 +107,7 @@ static void *take_turns(void *argument)
     return NULL;
 }
 
-/* The end shows that the votes were real. */
+/* The report of this final deadlock shows that detection was running. */
 static void deadlock(void)
 {
     MPI_Barrier(WORLD);

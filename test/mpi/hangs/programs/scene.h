@@ -1,4 +1,4 @@
-/* What the programs of this folder share. Each plays the scene that its argument names. */
+/* What the programs of this directory share. Each plays the scene that its argument names. */
 #ifndef TEST_MPI_HANGS_PROGRAMS_SCENE_H
 #define TEST_MPI_HANGS_PROGRAMS_SCENE_H
 

@@ -39,7 +39,8 @@ static void polls(void)
     MPI_Wait(&request, MPI_STATUS_IGNORE);
 }
 
-/* Rank 1 votes, is stopped inside its wait, and is only then sent what it waits for. */
+/* Rank 1 votes for a deadlock, is stopped inside its wait, and is only then sent what it waits for.
+ */
 static void stopped(void)
 {
     pid_t pid = getpid();
@@ -60,7 +61,8 @@ static void stopped(void)
     wait(NULL);
 }
 
-/* Each waits long enough to vote, and then in the same call from the same place again. */
+/* Each rank waits long enough to vote for a deadlock, and then waits again at the same call site.
+ */
 static void takes_turns(void)
 {
     for (int turn = 0; turn < 5; turn++) {
@@ -98,7 +100,7 @@ static void *wait_for_go(void *unused)
     return unused;
 }
 
-/* A join that will time out is no wait for ever. */
+/* A join with a timeout must not count as blocked for ever. */
 static void thread_joins_with_a_timeout(void)
 {
     if (rank == 0) {
@@ -248,7 +250,7 @@ static void cancels(void)
         abort();
 }
 
-/* Rank 0 keeps a receive posted for questions about the file's shared pointer. */
+/* Rank 0 keeps a receive posted for requests to move the shared file pointer. */
 static void shares_a_pointer(void)
 {
     MPI_File file = open_scratch(NULL);

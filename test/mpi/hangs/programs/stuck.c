@@ -199,7 +199,7 @@ static void with_child(void)
     wait_with(start_child);
 }
 
-/* None of these can act any more. */
+/* A cancelled alarm, an ignored signal, an unarmed timer and a reaped child cannot end a wait. */
 static void with_spent_actors(void)
 {
     timer_t timer;

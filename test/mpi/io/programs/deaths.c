@@ -15,7 +15,7 @@ static const char shuffles[] = "striping_unit=40 cb_nodes=2";
 static int rank, ranks;
 static char own[OWN];
 
-/* Without it, the other ranks have to ask rank 0 for the shared pointer, as from another host. */
+/* Without shared memory, ranks get the shared file pointer from rank 0, as on another host. */
 // NOLINTNEXTLINE(readability-inconsistent-declaration-parameter-name)
 __attribute__((visibility("default"))) int memfd_create(const char *name, unsigned flags)
 {
@@ -68,7 +68,7 @@ static void read_in_two_calls(MPI_File *file)
         check_bytes(got, own, BLOCK);
 }
 
-/* More than the least buffer for conversions, so it takes two passes. */
+/* More than the smallest conversion buffer, so it takes two passes. */
 static void write_converted(MPI_File *file)
 {
     static int numbers[1025];
@@ -145,7 +145,7 @@ static void set_up(MPI_File file, enum view view)
 }
 
 /* The survivors may now differ in what they know, so what they call next has to return too. Half of
- * the trials go on with an access, and half with a call that only votes. */
+ * the trials go on with an access, and half with a call that only agrees on a result. */
 static void go_on(MPI_File *file, bool accesses)
 {
     if (*file == MPI_FILE_NULL)

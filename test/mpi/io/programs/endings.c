@@ -3,7 +3,7 @@
 
 #include <signal.h>
 
-/* In a folder that holds less than this writes. */
+/* In a directory that holds less than this writes. */
 static void fill_the_disk(void)
 {
     static char data[1 << 20];

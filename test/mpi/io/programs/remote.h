@@ -1,10 +1,11 @@
 /* A stand-in for a network file system's client, for the file `path` of files.h and a program of
  * one thread. The real file is the server, and each process is a client.
  *
- * As NFS it has Linux's habits. Pages and the size are cached. A write to part of a page dirties
- * all of it, unless the file has a lock. Dirty bytes go to the server at fsync, at close, and when
- * a lock is taken or dropped; taking one also empties the cache. O_DIRECT goes round the cache.
- * A name that was absent stays so until it is created, or its directory is seen to have changed. */
+ * As NFS it behaves like Linux's client. Pages and the size are cached. A write to part of a page
+ * dirties all of it, unless the file has a lock. Dirty bytes go to the server at fsync, at close,
+ * and when a lock is taken or dropped; taking one also empties the cache. O_DIRECT bypasses the
+ * cache. A name that was absent stays so until it is created, or its directory is seen to have
+ * changed. */
 #ifndef TEST_MPI_IO_PROGRAMS_REMOTE_H
 #define TEST_MPI_IO_PROGRAMS_REMOTE_H
 

@@ -117,7 +117,7 @@ static __attribute__((noinline)) void write_after_the_match(char *byte)
     *(volatile char *)byte = 2;
 }
 
-/* A message that was never set, and then one that was, into memory that never was. */
+/* Sends uninitialized data and then initialized data, each into an uninitialized buffer. */
 static void innocent(int unused)
 {
     (void)unused;
@@ -141,7 +141,7 @@ static void innocent(int unused)
             MPI_Type_free(&halves);
             free(buffer);
         }
-    /* Several laps of a ring, so that records begin where such bytes once lay. */
+    /* Several laps of a ring, so that packets start where uninitialized bytes once were. */
     char *unset = malloc(2000);
     for (int bytes = 0; bytes < 2000; bytes++)
         for (int peer = 0; peer < 2; peer++)

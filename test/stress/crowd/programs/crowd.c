@@ -1,4 +1,4 @@
-/* The first or last rank of a job whose other ranks are pretended. It exchanges a message with the
+/* The first or last rank of a job whose other ranks do not exist. It exchanges a message with the
  * other end, and then prints the bytes that it holds: on the heap, mapped, and resident. */
 #include <malloc.h>
 #include <mpi.h>
@@ -36,7 +36,7 @@ int main(void)
     printf("%zu %ld %ld\n", heap.uordblks + heap.hblkhd, status_bytes("VmSize:"),
            status_bytes("RssAnon:") + status_bytes("RssShmem:"));
     fflush(stdout);
-    /* MPI_Finalize would wait for the pretended ranks. These two only wait for each other. */
+    /* MPI_Finalize would wait for the missing ranks. These two only wait for each other. */
     MPI_Comm_set_errhandler(MPI_COMM_WORLD, MPI_ERRORS_RETURN);
     if (rank == 0)
         MPI_Ssend(NULL, 0, MPI_INT, peer, 1, MPI_COMM_WORLD);

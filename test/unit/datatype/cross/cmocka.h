@@ -1,5 +1,5 @@
-/* The little of cmocka that this folder's unit tests use, for targets that have no copy of it. The
- * first failure ends the program. */
+/* The little of cmocka that this directory's unit tests use, for targets that have no copy of it.
+ * The first failure ends the program. */
 #ifndef TEST_UNIT_DATATYPE_CROSS_CMOCKA_H
 #define TEST_UNIT_DATATYPE_CROSS_CMOCKA_H
 
