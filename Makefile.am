@@ -35,7 +35,7 @@ include opal/job/Makefile.mk
 include opal/accelerator/Makefile.mk
 include datatype/Makefile.mk
 include btl/Makefile.mk
-include btl/rcache/Makefile.mk
+include btl/base/Makefile.mk
 include btl/ofi/Makefile.mk
 include btl/uct/Makefile.mk
 include btl/cuda/Makefile.mk

@@ -17,8 +17,8 @@ struct bml {
     struct btl *transports[BML_MAX_TRANSPORTS]; /* in the order of polling: nearest first */
     struct link backlog;                        /* the routes that have work */
     struct btl_host *host;
-    struct btl *for_devices; /* joins the others, as the last, once it is used */
-    struct link device_regions;
+    struct btl *for_devices;            /* joins the others, as the last, once it is used */
+    struct rcache *device_regions;      /* null until first used */
     struct btl *witness;                /* see witness.h; may be null */
     bool look_up_failed;                /* for a transport that was starting */
     char unopened[STATUS_TEXT_MAX / 2]; /* why selected transports are not among them */

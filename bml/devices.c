@@ -1,24 +1,13 @@
 #include "bml/devices.h"
 
+#include "btl/base/rcache.h"
 #include "opal/accelerator/accelerator.h"
-
-#include <stdlib.h>
 
 enum { IDLE_REGIONS = 256 };
 
-/* Into or out of a staging buffer. These are rough figures for PCIe 4 and for a GPU's own memory.
- */
+/* Copying to or from a staging buffer: rough figures for PCIe 4 and for a GPU's own memory. */
 static const struct btl_cost TO_HOST = {.latency = 8, .overhead = 3, .bandwidth = 20000};
 static const struct btl_cost ON_DEVICE = {.latency = 6, .overhead = 3, .bandwidth = 300000};
-
-struct device_region {
-    struct link link;
-    struct btl *btl;
-    struct btl_region *region;
-    const void *base;
-    uint64_t id;
-    size_t users;
-};
 
 /* ---- Endpoints ---- */
 
@@ -33,8 +22,7 @@ static struct btl_endpoint *connect_device(struct bml *bml, const struct bml_rou
     struct btl *btl = bml->for_devices;
     struct btl_endpoint *endpoint;
     bool polled = btl && bml->transports[bml->count - 1] == btl;
-    /* The engine guards these copies by shared words, which only a process itself can do without.
-     */
+    /* After a failure, the engine stops a peer's copies through the endpoint's shared words. */
     bool is_guarded = route->endpoint->outgoing.count || process == bml->host->exchange->rank;
     if (btl && is_guarded && (polled || bml->count < BML_MAX_TRANSPORTS) &&
         btl->ops->connect(btl, process, NULL, 0, &endpoint) == TERN_OK) {
@@ -61,99 +49,40 @@ void bml_let_go_of_devices(struct bml *bml)
 
 /* ---- Regions ---- */
 
-static struct device_region *entry_at(struct link *link)
-{
-    return CONTAINER_OF(link, struct device_region, link);
-}
-
-static void drop(struct device_region *entry)
-{
-    entry->btl->ops->deregister_device_memory(entry->btl, entry->region);
-    list_remove(&entry->link);
-    free(entry);
-}
-
-static bool was_freed(const struct device_region *entry)
+static bool was_freed(const void *address, uint64_t id)
 {
     struct accelerator_memory now;
-    return accelerator_inspect(entry->base, &now) != TERN_OK || !now.on_device ||
-           now.id != entry->id;
-}
-
-/* A new allocation is the sign that old ones may have gone, and a region may keep its memory. */
-static void sweep(struct bml *bml)
-{
-    size_t idle = 0;
-    for (struct link *link = bml->device_regions.next, *next; link != &bml->device_regions;
-         link = next) {
-        struct device_region *entry = entry_at(link);
-        next = link->next;
-        if (!entry->users && (was_freed(entry) || ++idle >= IDLE_REGIONS))
-            drop(entry);
-    }
-}
-
-static struct device_region *add(struct bml *bml, struct btl *btl,
-                                 const struct accelerator_memory *memory, const void *address)
-{
-    sweep(bml);
-    const struct btl_device_memory whole = {memory->base, memory->bytes, memory->id, memory->device,
-                                            memory->exportable};
-    struct device_region *entry = malloc(sizeof *entry);
-    struct btl_region *region = entry ? btl->ops->register_device_memory(btl, &whole) : NULL;
-    if (!region) {
-        free(entry);
-        return NULL;
-    }
-    *entry =
-        (struct device_region){.btl = btl, .region = region, .base = address, .id = memory->id};
-    return entry;
+    return accelerator_inspect(address, &now) != TERN_OK || !now.on_device || now.id != id;
 }
 
 struct btl_region *bml_acquire_device_region(struct bml *bml, struct btl *btl, struct iovec range)
 {
     struct accelerator_memory memory;
-    if (accelerator_inspect(range.iov_base, &memory) != TERN_OK || !memory.on_device ||
-        !accelerator_holds(&memory, range.iov_base, range.iov_len))
+    if (!bml->device_regions)
+        bml->device_regions =
+            rcache_open((struct rcache_driver){0}, (struct rcache_limits){IDLE_REGIONS, SIZE_MAX});
+    if (!bml->device_regions || accelerator_inspect(range.iov_base, &memory) != TERN_OK ||
+        !memory.on_device || !accelerator_holds(&memory, range.iov_base, range.iov_len))
         return NULL;
-    struct link *regions = &bml->device_regions, *link = regions->next;
-    while (link != regions && (entry_at(link)->id != memory.id || entry_at(link)->btl != btl))
-        link = link->next;
-    if (link != regions)
-        list_remove(link);
-    struct device_region *entry =
-        link != regions ? entry_at(link) : add(bml, btl, &memory, range.iov_base);
-    if (!entry)
-        return NULL;
-    // NOLINTNEXTLINE(clang-analyzer-unix.Malloc): what is dropped has left the list
-    list_append(regions->next, &entry->link); /* the latest first */
-    entry->users++;
-    return entry->region;
+    const struct btl_device_memory whole = {memory.base, memory.bytes, memory.id, memory.device,
+                                            memory.exportable};
+    return rcache_acquire_device(bml->device_regions, btl, &whole, range.iov_base, was_freed);
 }
 
 bool bml_release_device_region(struct bml *bml, struct btl_region *region)
 {
-    for (struct link *link = bml->device_regions.next; link != &bml->device_regions;
-         link = link->next)
-        if (entry_at(link)->region == region) {
-            entry_at(link)->users--;
-            return true;
-        }
-    return false;
+    return bml->device_regions && rcache_release(bml->device_regions, region);
 }
 
 void bml_drop_device_regions(struct bml *bml)
 {
-    for (struct link *link = bml->device_regions.next, *next; link != &bml->device_regions;
-         link = next) {
-        next = link->next;
-        drop(entry_at(link));
-    }
+    rcache_close(bml->device_regions);
+    bml->device_regions = NULL;
 }
 
 /* ---- Planning ---- */
 
-/* The legs work on different chunks at once, so the slowest one sets the pace. */
+/* Staging and the transfer work on different chunks at once, so the slower sets the pace. */
 static double cost_of(struct btl_cost link, struct btl_cost staging, int staged_ends, size_t bytes,
                       size_t chunks)
 {

@@ -1,4 +1,4 @@
-/* Ways to a peer for a GPU's memory, and the choice among them. */
+/* Moving a GPU's memory: the endpoint that can, its registrations, and the cheapest path. */
 #ifndef TERN_BML_DEVICES_H
 #define TERN_BML_DEVICES_H
 
@@ -12,7 +12,7 @@ struct btl_endpoint *bml_device_endpoint(struct bml *bml, struct bml_route *rout
  * the allocation's id, so one that was freed is never taken for its successor at that address. */
 struct btl_region *bml_acquire_device_region(struct bml *bml, struct btl *btl, struct iovec range);
 
-/* False if it is no such region. */
+/* False if the region is not one of those. */
 bool bml_release_device_region(struct bml *bml, struct btl_region *region);
 void bml_drop_device_regions(struct bml *bml);
 

@@ -104,7 +104,6 @@ enum tern_status bml_open(struct bml *bml, struct btl_host *host)
 {
     *bml = (struct bml){.host = host};
     list_init(&bml->backlog);
-    list_init(&bml->device_regions);
     enum tern_status status = bml_open_selected(bml);
     if (status == TERN_OK)
         status = publish(bml);

@@ -1,7 +1,6 @@
 libengine_la_SOURCES += \
 	btl/btl.h \
 	btl/components.h \
-	btl/rcache.h \
 	btl/ring.c \
 	btl/ring.h \
 	btl/self.c \
@@ -21,8 +20,8 @@ libengine_la_SOURCES += \
 	btl/tcp/dial.c \
 	btl/tcp/handshake.c \
 	btl/tcp/input.c \
-	btl/tcp/keeper.c \
-	btl/tcp/keeper.h \
+	btl/tcp/thread.c \
+	btl/tcp/thread.h \
 	btl/tcp/output.c \
 	btl/tcp/peer.c \
 	btl/tcp/pipe.c \

@@ -65,6 +65,9 @@ struct btl_host {
     struct bml *bml; /* the engine's state, for the functions above; opaque to a transport */
 };
 
+/* Sets an error's message, and evaluates to its status. */
+#define btl_fail(host, status, ...) ((host)->describe(__VA_ARGS__), (status))
+
 /* ---- Packets ---- */
 
 enum btl_order {

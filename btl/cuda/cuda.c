@@ -1,6 +1,7 @@
 /* Gets and puts between the GPU memory of processes on one host, by CUDA IPC. It carries no
  * packets. Any device memory can be the local end, but the remote end must be a plain allocation
  * or this process's own; the others have an empty key. */
+#include "btl/base/secret.h"
 #include "btl/components.h"
 #include "btl/cuda/imports.h"
 #include "opal/sys/clock.h"
@@ -14,14 +15,14 @@ struct cuda {
     struct btl btl;
     struct imports imports;
     struct link peers, copies;
-    uint64_t withdrawn;
+    uint64_t withdrawn; /* how many of our keys have been deregistered */
 };
 
 struct cuda_peer {
     struct btl_endpoint endpoint;
     struct link link;
     uint32_t process;
-    uint64_t withdrawn; /* the most that its keys have told of */
+    uint64_t withdrawn; /* the highest count in any of its keys */
 };
 
 struct copy {
@@ -75,8 +76,7 @@ static struct btl_region *cuda_register(struct btl *btl, const struct btl_device
     if (!region || !memory->plain || enter_context_of(memory->address, &context) != TERN_OK)
         return region;
     struct cuda_key key = {.id = memory->id,
-                           .base = (uintptr_t)memory->address,
-                           .bytes = memory->bytes,
+                           .range = {(uintptr_t)memory->address, memory->bytes},
                            .withdrawn = ((struct cuda *)btl)->withdrawn};
     if (accelerator_export(memory->address, &key.handle) == TERN_OK)
         memcpy(region->key, &key, region->key_bytes = sizeof key);
@@ -104,8 +104,7 @@ static char *reach(struct cuda_peer *peer, struct accelerator_context *context,
     if (access->key_bytes != sizeof key)
         return NULL;
     memcpy(&key, access->key, sizeof key);
-    uint64_t offset = access->remote->address - key.base;
-    if (offset > key.bytes || access->remote->bytes > key.bytes - offset)
+    if (!segment_covers(key.range, *access->remote))
         return NULL;
     if (peer->process == host->exchange->rank)
         return (char *)(uintptr_t)access->remote->address;
@@ -115,7 +114,7 @@ static char *reach(struct cuda_peer *peer, struct accelerator_context *context,
         imports_drop(&cuda->imports, peer->process, context);
     }
     if ((*import = imports_acquire(&cuda->imports, context, peer->process, &key)))
-        return (*import)->base + offset;
+        return (*import)->base + (access->remote->address - key.range.address);
     host->note(host, "cuda no longer reaches rank %u: %s", (unsigned)peer->process, status_text());
     peer->endpoint.can_get = peer->endpoint.can_put = false;
     return NULL;
@@ -174,17 +173,14 @@ static bool cuda_poll(struct btl *btl)
     struct cuda *cuda = (struct cuda *)btl;
     bool moved = false;
     size_t pending = 0;
-    for (struct link *link = cuda->copies.next, *next;
-         link != &cuda->copies && pending < STREAM_COUNT; link = next) {
-        struct copy *copy = CONTAINER_OF(link, struct copy, link);
+    LIST_EACH (struct copy, copy, &cuda->copies, link) {
         struct btl_completion *completion = copy->completion;
         enum tern_status status = accelerator_test(&copy->event);
-        next = link->next;
-        if (status == TERN_PENDING) {
-            pending++;
+        if (status == TERN_PENDING && ++pending == STREAM_COUNT)
+            break;
+        if (status == TERN_PENDING)
             continue;
-        }
-        list_remove(link);
+        list_remove(&copy->link);
         end_copy(cuda, copy);
         completion->done(completion, status);
         moved = true;
@@ -208,14 +204,13 @@ static void cuda_unmap_peers(struct btl *btl)
 static void cuda_close(struct btl *btl)
 {
     struct cuda *cuda = (struct cuda *)btl;
-    while (!list_is_empty(&cuda->copies)) {
-        struct copy *copy = CONTAINER_OF(list_take_first(&cuda->copies), struct copy, link);
+    LIST_EACH (struct copy, copy, &cuda->copies, link) {
         accelerator_await(copy->event);
         end_copy(cuda, copy);
     }
     imports_drop(&cuda->imports, IMPORTS_OF_ALL, NULL);
-    while (!list_is_empty(&cuda->peers))
-        free(CONTAINER_OF(list_take_first(&cuda->peers), struct cuda_peer, link));
+    LIST_EACH (struct cuda_peer, peer, &cuda->peers, link)
+        free(peer);
     free(cuda);
 }
 

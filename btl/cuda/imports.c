@@ -16,14 +16,13 @@ static void unmap(struct import *import, const struct accelerator_context *curre
 static void drop(struct imports *imports, int64_t process, size_t left,
                  const struct accelerator_context *current)
 {
-    for (struct link *link = imports->list.next, *next;
-         link != &imports->list && imports->count > left; link = next) {
-        struct import *import = CONTAINER_OF(link, struct import, link);
-        next = link->next;
+    LIST_EACH (struct import, import, &imports->list, link) {
+        if (imports->count <= left)
+            return;
         if (import->users || (process != IMPORTS_OF_ALL && import->process != process))
             continue;
         unmap(import, current);
-        list_remove(link);
+        list_remove(&import->link);
         imports->count--;
         free(import);
     }
@@ -77,7 +76,7 @@ struct import *imports_acquire(struct imports *imports, struct accelerator_conte
     if (import->base || map(import, key))
         return import;
 
-    /* Idle mappings may be what is in the way: as memory, or as another context's of the same. */
+    /* Idle mappings may use up memory, or hold this same allocation for another context. */
     imports_drop(imports, IMPORTS_OF_ALL, context);
     if (map(import, key))
         return import;

@@ -6,13 +6,15 @@
 #ifndef TERN_BTL_CUDA_IMPORTS_H
 #define TERN_BTL_CUDA_IMPORTS_H
 
+#include "btl/btl.h"
 #include "opal/accelerator/context.h"
 #include "opal/util/list.h"
 
 struct cuda_key {
     struct accelerator_handle handle;
-    uint64_t id, base, bytes;
-    uint64_t withdrawn; /* how many keys its maker had withdrawn by then */
+    uint64_t id;
+    struct btl_segment range;
+    uint64_t withdrawn; /* how many keys its owner had deregistered when it made this one */
 };
 
 struct import {
@@ -20,17 +22,17 @@ struct import {
     struct accelerator_context *context;
     uint32_t process;
     uint64_t id;
-    char *base; /* null if it is only remembered */
+    char *base; /* null while unmapped: the entry then only records the first use */
     size_t users;
-    bool kept;
+    bool kept; /* it has been used twice, and so stays mapped */
 };
 
 struct imports {
-    struct link list; /* the longest unused first */
+    struct link list; /* least recently used first */
     size_t count, most;
 };
 
-/* Maps the key's allocation into the context. Null: worded. */
+/* Maps the key's allocation into the context. Null on failure, with the error's message set. */
 struct import *imports_acquire(struct imports *imports, struct accelerator_context *context,
                                uint32_t process, const struct cuda_key *key);
 void imports_release(struct imports *imports, struct import *import);

@@ -1,8 +1,5 @@
 # The unit test runs these on a mock provider, and with no thread.
 ofi_core_sources = \
-	btl/descriptors.c \
-	btl/descriptors.h \
-	btl/environment.h \
 	btl/ofi/buffers.c \
 	btl/ofi/component.c \
 	btl/ofi/fabric.c \
@@ -20,8 +17,8 @@ ofi_core_sources = \
 
 if HAVE_OFI
 module_LTLIBRARIES += btl/ofi/tern_btl_ofi.la
-btl_ofi_tern_btl_ofi_la_SOURCES = $(ofi_core_sources) btl/ofi/keeper.c btl/ofi/library.c
+btl_ofi_tern_btl_ofi_la_SOURCES = $(ofi_core_sources) btl/ofi/thread.c btl/ofi/library.c
 btl_ofi_tern_btl_ofi_la_CPPFLAGS = $(AM_CPPFLAGS) $(OFI_CFLAGS)
-btl_ofi_tern_btl_ofi_la_LIBADD = librcache.la
+btl_ofi_tern_btl_ofi_la_LIBADD = libbtlbase.la
 btl_ofi_tern_btl_ofi_la_LDFLAGS = -module -avoid-version $(LIBRARY_LDFLAGS)
 endif

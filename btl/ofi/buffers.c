@@ -23,7 +23,7 @@ static size_t slab_bytes(const struct ofi *ofi)
     return sizeof(struct ofi_slab) + BUFFERS_PER_SLAB * stride_of(ofi);
 }
 
-/* Pages of its own, since a fork may lose those that hardware has pinned. */
+/* A slab shares no page with the program, since a forked child may not get pinned pages. */
 static COLD bool add_slab(struct ofi *ofi)
 {
     size_t bytes = slab_bytes(ofi);
@@ -50,9 +50,9 @@ struct ofi_buffer *ofi_take_buffer(struct ofi *ofi)
 {
     if (list_is_empty(&ofi->free_buffers) && !add_slab(ofi))
         return NULL;
-    struct link *warmest = ofi->free_buffers.previous;
-    list_remove(warmest);
-    return CONTAINER_OF(warmest, struct ofi_buffer, operation.link);
+    struct link *latest = ofi->free_buffers.previous;
+    list_remove(latest);
+    return CONTAINER_OF(latest, struct ofi_buffer, operation.link);
 }
 
 void ofi_release_buffer(struct ofi *ofi, struct ofi_buffer *buffer)

@@ -1,35 +1,29 @@
 /* The libfabric transport as a module: its parameters, opening and closing. */
 #include "btl/ofi/ofi.h"
 
-#include "btl/descriptors.h"
-#include "btl/environment.h"
+#include "btl/base/descriptors.h"
+#include "btl/base/environment.h"
+#include "btl/base/secret.h"
 
 #include <dlfcn.h>
 #include <rdma/fi_cm.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
-#include <sys/random.h>
 
 enum { LEAST_PACKET = 512 }; /* room for a PING, and for BTL_PACKET_MIN */
 
-struct settings {
-    struct ofi_wishes wishes;
-    size_t eager_limit, packet_bytes, receives, sends;
-    struct rcache_limits cache;
-};
-
-#define AT(member) offsetof(struct settings, member)
+#define AT(member) offsetof(struct ofi_settings, member)
 static const struct param params[] = {
-    {"btl_ofi_provider_include", PARAM_TEXT, AT(wishes.providers.include), "",
+    {"btl_ofi_provider_include", PARAM_TEXT, AT(preferences.providers.include), "",
      .help = "The libfabric providers to choose from, separated by commas. Empty means all but "
              "those excluded."},
-    {"btl_ofi_provider_exclude", PARAM_TEXT, AT(wishes.providers.exclude), "shm,sm2,sockets,udp",
-     .help = "The providers not to choose, unless they are included."},
-    {"btl_ofi_domain_include", PARAM_TEXT, AT(wishes.domains.include), "",
+    {"btl_ofi_provider_exclude", PARAM_TEXT, AT(preferences.providers.exclude),
+     "shm,sm2,sockets,udp", .help = "The providers not to choose, unless they are included."},
+    {"btl_ofi_domain_include", PARAM_TEXT, AT(preferences.domains.include), "",
      .help = "The domains (devices or interfaces) to choose from. Empty means all but those "
              "excluded."},
-    {"btl_ofi_domain_exclude", PARAM_TEXT, AT(wishes.domains.exclude), "docker0,virbr0",
+    {"btl_ofi_domain_exclude", PARAM_TEXT, AT(preferences.domains.exclude), "docker0,virbr0",
      .help = "The domains not to choose, unless they are included."},
     {"btl_ofi_eager_limit", PARAM_SIZE, AT(eager_limit), "32k", .max = 1 << 30,
      .help = "The longest message that is sent before its receive is posted."},
@@ -43,11 +37,11 @@ static const struct param params[] = {
      .help = "How many registrations are kept for reuse. 0 keeps none."},
     {"btl_ofi_rcache_max_bytes", PARAM_SIZE, AT(cache.bytes), "1g", .max = SIZE_MAX / 2,
      .help = "How much memory those may cover."},
-    {"btl_ofi_device_memory", PARAM_CHOICE, AT(wishes.devices), "auto",
+    {"btl_ofi_device_memory", PARAM_CHOICE, AT(preferences.devices), "auto",
      .choices = "auto,true,false",
      .help = "Whether to ask a hardware provider to take a GPU's memory, which may slow its short "
              "messages. With auto, only a program that has loaded CUDA before MPI_Init does."},
-    {"btl_ofi_force_registration", PARAM_BOOL, AT(wishes.forces_registration), "false",
+    {"btl_ofi_force_registration", PARAM_BOOL, AT(preferences.forces_registration), "false",
      .help = "For tests: makes a software provider's memory be registered as hardware's is."},
 };
 static const struct param_table param_table = {params, LENGTH_OF(params)};
@@ -63,11 +57,10 @@ static const struct btl_cost costs[] = {
 /* Providers differ on whether bound memory or its endpoint must be closed first. */
 static void destroy(struct ofi *ofi)
 {
-    ofi_stop_keeper(ofi);
+    ofi_stop_thread(ofi);
     descriptors_disown();
     ofi_close_endpoint(&ofi->fabric);
-    if (ofi->cache)
-        rcache_close(ofi->cache);
+    rcache_close(ofi->cache);
     ofi_deregister_buffers(ofi);
     ofi_close_fabric(&ofi->fabric);
     ofi_free_peers(ofi);
@@ -79,7 +72,7 @@ static void destroy(struct ofi *ofi)
 static void ofi_close(struct btl *btl)
 {
     struct ofi *ofi = ofi_enter(btl);
-    ofi_take_leave(ofi);
+    ofi_say_goodbye(ofi);
     ofi_leave(ofi);
     destroy(ofi);
 }
@@ -97,8 +90,9 @@ static const struct btl_ops ops = {.connect = ofi_connect,
 
 /* ---- Opening ---- */
 
-static void set_limits(struct ofi *ofi, const struct settings *settings)
+static void set_limits(struct ofi *ofi)
 {
+    const struct ofi_settings *settings = &ofi->settings;
     const struct fi_info *info = ofi->fabric.info;
     const struct fi_tx_attr *transmit = info->tx_attr;
     ofi->can_get = ofi_may_read(info);
@@ -132,7 +126,7 @@ static bool make_address(struct ofi *ofi)
     struct ofi_address address = {.packet_bytes = (uint32_t)ofi->packet_bytes,
                                   .format = info->addr_format};
     size_t name_bytes = sizeof address.name - 1;
-    if (getrandom(&address.secret, sizeof address.secret, 0) != sizeof address.secret ||
+    if (!secret_draw(&address.secret, sizeof address.secret) ||
         fi_getname(&ofi->fabric.endpoint->fid, address.name, &name_bytes) != 0)
         return false;
     snprintf(address.provider, sizeof address.provider, "%s", info->fabric_attr->prov_name);
@@ -143,39 +137,40 @@ static bool make_address(struct ofi *ofi)
 }
 
 /* Returns what went wrong, or null. */
-static const char *start_up(struct ofi *ofi, const struct settings *settings)
+static const char *start_up(struct ofi *ofi)
 {
-    set_limits(ofi, settings);
+    set_limits(ofi);
     if (ofi->packet_bytes < LEAST_PACKET || !ofi->btl.max_segments || !ofi->most_outstanding)
         return "its limits are too low";
     if (!make_address(ofi))
         return "cannot make an address";
-    ofi->peers = calloc(ofi->btl.host->exchange->size, sizeof(struct ofi_peer *));
-    ofi->cache = rcache_open(ofi_cache_driver(ofi), settings->cache);
-    if (!ofi->peers || !ofi->cache)
+    ofi->cache = rcache_open(ofi_cache_driver(ofi), ofi->settings.cache);
+    if (!ofi->cache)
         return "out of memory";
     rcache_keep_apart(ofi->cache);
     ofi_post_receives(ofi);
     /* One buffer more, so that sending never depends on memory that may not come. */
     if (!ofi->receives || !(ofi->reserved = ofi_take_buffer(ofi)))
         return "cannot register or post buffers; check `ulimit -l` and btl_ofi_receive_queue_size";
-    return ofi_start_keeper(ofi) ? "cannot start a thread" : NULL;
+    return ofi_start_thread(ofi) ? "cannot start a thread" : NULL;
 }
 
-static enum tern_status set_up(struct ofi *ofi, const struct settings *settings)
+static enum tern_status set_up(struct btl *btl)
 {
-    const struct btl_host *host = ofi->btl.host;
-    /* Twice over, for the packets that pass outside the limits. */
+    struct ofi *ofi = ofi_of(btl);
+    const struct ofi_settings *settings = &ofi->settings;
+    const struct btl_host *host = btl->host;
+    /* Doubled, for the unnumbered packets, which the limits do not count. */
     size_t completions = 2 * (settings->receives + settings->sends);
-    enum tern_status status = ofi_open_fabric(&ofi->fabric, host, &settings->wishes, completions);
+    enum tern_status status =
+        ofi_open_fabric(&ofi->fabric, host, &settings->preferences, completions);
     if (status != TERN_OK)
         return status;
     const struct fi_info *info = ofi->fabric.info;
-    const char *fault = start_up(ofi, settings);
-    if (fault) {
-        host->describe("provider %s: %s", info->fabric_attr->prov_name, fault);
-        return TERN_UNAVAILABLE;
-    }
+    const char *fault = start_up(ofi);
+    if (fault)
+        return btl_fail(host, TERN_UNAVAILABLE, "provider %s: %s", info->fabric_attr->prov_name,
+                        fault);
     host->note(host, "ofi uses provider %s, domain %s (registration modes %#x; %s; %s)",
                info->fabric_attr->prov_name, info->domain_attr->name, (unsigned)ofi->fabric.mr_mode,
                ofi->can_get   ? "gets and puts"
@@ -186,7 +181,7 @@ static enum tern_status set_up(struct ofi *ofi, const struct settings *settings)
 }
 
 /* Providers read their variables until an endpoint is open. */
-static enum tern_status set_up_in_environment(struct ofi *ofi, const struct settings *settings)
+static enum tern_status set_up_in_environment(struct ofi *ofi)
 {
     struct variable variables[] = {
         /* libfabric's own registration cache would patch the allocator. */
@@ -201,38 +196,34 @@ static enum tern_status set_up_in_environment(struct ofi *ofi, const struct sett
         /* Over tcp, rxm would touch 64 MiB of buffers in every process. */
         {"FI_OFI_RXM_MSG_RX_SIZE", "128", .overrides = false},
     };
-    struct environment environment = {.variables = variables, .count = LENGTH_OF(variables)};
-    enum tern_status status = TERN_NO_MEMORY;
-    if (environment_enter(&environment))
-        status = set_up(ofi, settings);
-    else
-        ofi->btl.host->describe("out of memory");
-    environment_leave(&environment);
-    return status;
+    return environment_run(variables, LENGTH_OF(variables), set_up, &ofi->btl);
 }
 
 static enum tern_status ofi_open(struct btl_host *host, struct btl **btl)
 {
-    struct settings settings;
+    struct ofi_settings settings;
     enum tern_status status = host->read_params(&param_table, &settings);
     if (status != TERN_OK)
         return status;
-    if (settings.wishes.devices == OFI_DEVICES_IF_USED &&
+    if (settings.preferences.devices == OFI_DEVICES_IF_USED &&
         dlopen("libcuda.so.1", RTLD_LAZY | RTLD_NOLOAD))
-        settings.wishes.devices = OFI_DEVICES_ALWAYS;
+        settings.preferences.devices = OFI_DEVICES_ALWAYS;
     struct ofi *ofi = malloc(sizeof *ofi);
-    if (!ofi) {
-        host->describe("out of memory");
-        return TERN_NO_MEMORY;
+    if (ofi)
+        *ofi = (struct ofi){.btl.host = host,
+                            .settings = settings,
+                            .lock = PTHREAD_MUTEX_INITIALIZER,
+                            .stop_descriptor = -1};
+    if (!ofi || !btl_peers_init(&ofi->peers, host, ofi_on_failure)) {
+        free(ofi);
+        return btl_fail(host, TERN_NO_MEMORY, "out of memory");
     }
-    *ofi = (struct ofi){.btl.host = host, .lock = PTHREAD_MUTEX_INITIALIZER, .stop_descriptor = -1};
-    struct link *lists[] = {&ofi->all, &ofi->stalled, &ofi->ready, &ofi->finished,
-                            &ofi->free_buffers};
-    for (size_t i = 0; i < LENGTH_OF(lists); i++)
-        list_init(lists[i]);
+    list_init(&ofi->backlogged);
+    list_init(&ofi->finished);
+    list_init(&ofi->free_buffers);
 
     struct descriptors before = descriptors_list();
-    status = set_up_in_environment(ofi, &settings);
+    status = set_up_in_environment(ofi);
     bool has_sockets = status == TERN_OK && ofi->fabric.medium == OFI_SOCKETS;
     descriptors_claim(before, has_sockets ? host->exchange->size : 0);
     if (status != TERN_OK) {

@@ -33,18 +33,18 @@ static const char *open_objects(struct ofi_fabric *fabric, size_t completions, i
 }
 
 enum tern_status ofi_open_fabric(struct ofi_fabric *fabric, const struct btl_host *host,
-                                 const struct ofi_wishes *wishes, size_t completions)
+                                 const struct ofi_preferences *preferences, size_t completions)
 {
     fabric->descriptor = -1;
     enum tern_status status = ofi_load(host, &fabric->library);
     if (status == TERN_OK)
-        status = ofi_choose(host, &fabric->library, wishes, &fabric->info);
+        status = ofi_choose(host, &fabric->library, preferences, &fabric->info);
     if (status != TERN_OK)
         return status;
 
     struct fi_info *info = fabric->info;
     fabric->medium = ofi_medium_of(info);
-    if (wishes->forces_registration)
+    if (preferences->forces_registration)
         fabric->forced_mr_mode =
             FI_MR_LOCAL | FI_MR_VIRT_ADDR | FI_MR_ALLOCATED | FI_MR_PROV_KEY | FI_MR_ENDPOINT;
     fabric->mr_mode = info->domain_attr->mr_mode | fabric->forced_mr_mode;
@@ -55,9 +55,9 @@ enum tern_status ofi_open_fabric(struct ofi_fabric *fabric, const struct btl_hos
     const char *failed = open_objects(fabric, completions, &error);
     if (!failed)
         return TERN_OK;
-    host->describe("%s failed for provider %s, domain %s: %s", failed, info->fabric_attr->prov_name,
-                   info->domain_attr->name, fabric->library.strerror(-error));
-    return TERN_UNAVAILABLE;
+    return btl_fail(host, TERN_UNAVAILABLE, "%s failed for provider %s, domain %s: %s", failed,
+                    info->fabric_attr->prov_name, info->domain_attr->name,
+                    fabric->library.strerror(-error));
 }
 
 void ofi_close_endpoint(struct ofi_fabric *fabric)

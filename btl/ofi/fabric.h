@@ -23,7 +23,7 @@ struct ofi_fabric {
 
 /* After a failure too, the caller closes it. */
 enum tern_status ofi_open_fabric(struct ofi_fabric *fabric, const struct btl_host *host,
-                                 const struct ofi_wishes *wishes, size_t completions);
+                                 const struct ofi_preferences *preferences, size_t completions);
 
 /* Ends all operations. A provider may refuse while memory is bound to the endpoint. */
 void ofi_close_endpoint(struct ofi_fabric *fabric);

@@ -15,6 +15,5 @@ enum tern_status ofi_load(const struct btl_host *host, struct ofi_library *libra
         (library->fabric = dlsym(handle, "fi_fabric")) &&
         (library->strerror = dlsym(handle, "fi_strerror")))
         return TERN_OK;
-    host->describe("cannot load libfabric: %s", dlerror());
-    return TERN_UNAVAILABLE;
+    return btl_fail(host, TERN_UNAVAILABLE, "cannot load libfabric: %s", dlerror());
 }

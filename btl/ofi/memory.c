@@ -1,10 +1,11 @@
 /* Registering memory, and reading and writing a peer's. */
 #include "btl/ofi/ofi.h"
 
+#include "btl/base/secret.h"
+
 #include <rdma/fi_rma.h>
 #include <stdlib.h>
 #include <string.h>
-#include <sys/random.h>
 
 enum { KEY_ATTEMPTS = 16, ON_HOST = -1 };
 
@@ -23,7 +24,7 @@ static int register_with_key(const struct ofi_fabric *fabric, void *address, siz
     int error = -FI_ENOKEY;
     for (int attempt = 0; error == -FI_ENOKEY && attempt < KEY_ATTEMPTS; attempt++) {
         uint64_t key = 0;
-        if (!(fabric->mr_mode & FI_MR_PROV_KEY) && getrandom(&key, sizeof key, 0) != sizeof key)
+        if (!(fabric->mr_mode & FI_MR_PROV_KEY) && !secret_draw(&key, sizeof key))
             continue;
         if (key_bytes < sizeof key)
             key &= (UINT64_C(1) << 8 * key_bytes) - 1;
@@ -85,7 +86,8 @@ static struct btl_region *pin_on(struct ofi *ofi, void *address, size_t bytes, e
         free(region);
         return NULL;
     }
-    struct ofi_key key = {fi_mr_key(region->registration), (uintptr_t)address, bytes,
+    struct ofi_key key = {fi_mr_key(region->registration),
+                          {(uintptr_t)address, bytes},
                           ofi->fabric.mr_mode & FI_MR_VIRT_ADDR ? 0 : (uintptr_t)address};
     if (key.key == FI_KEY_NOTAVAIL) {
         unpin(ofi, &region->region);
@@ -157,22 +159,21 @@ static bool translate(const struct btl_access *access, struct fi_rma_iov remote[
     memcpy(&key, access->key, sizeof key);
     for (size_t i = 0; i < access->remote_count; i++) {
         struct btl_segment segment = access->remote[i];
-        uint64_t offset = segment.address - key.address;
-        if (offset > key.bytes || segment.bytes > key.bytes - offset)
+        if (!segment_covers(key.range, segment))
             return false;
         remote[i] = (struct fi_rma_iov){segment.address - key.origin, segment.bytes, key.key};
     }
     return true;
 }
 
-/* The engine has other ways, and they are better than failing each time. */
-static COLD void stop_offering(const struct ofi *ofi, struct ofi_peer *peer, enum ofi_role role,
-                               ssize_t error)
+/* The engine then uses another protocol, instead of failing each time. */
+static COLD void disable_access(const struct ofi *ofi, struct ofi_peer *peer, enum ofi_role role,
+                                ssize_t error)
 {
     bool *offered = role == OFI_GET ? &peer->endpoint.can_get : &peer->endpoint.can_put;
     if (*offered)
         ofi->btl.host->note(ofi->btl.host, "ofi makes no more %s to rank %u: %s",
-                            role == OFI_GET ? "gets" : "puts", (unsigned)peer->process,
+                            role == OFI_GET ? "gets" : "puts", (unsigned)peer->base.process,
                             ofi_error_text(ofi, error));
     *offered = false;
 }
@@ -201,7 +202,7 @@ static enum tern_status post_access(struct ofi *ofi, struct ofi_peer *peer,
                                        .rma_iov = remote,
                                        .rma_iov_count = wanted->remote_count,
                                        .context = &access->operation};
-    /* A read is always delivered when it ends. But the flag keeps shm off a short cut that checks
+    /* A read is always delivered when it ends. But the flag keeps shm from a fast path that checks
      * no key, and reports a failure without its context. */
     const uint64_t flags = FI_COMPLETION | FI_DELIVERY_COMPLETE;
     ssize_t error = role == OFI_GET ? fi_readmsg(ofi->fabric.endpoint, &message, flags)
@@ -216,7 +217,7 @@ static enum tern_status post_access(struct ofi *ofi, struct ofi_peer *peer,
         ofi->access_refused = true;
         return TERN_RETRY;
     }
-    stop_offering(ofi, peer, role, error);
+    disable_access(ofi, peer, role, error);
     return TERN_FAILED;
 }
 
@@ -251,14 +252,11 @@ void ofi_access_ended(struct ofi *ofi, struct ofi_access *access, int error)
 
 void ofi_report_accesses(struct ofi *ofi)
 {
-    struct link *finished = &ofi->finished;
-    for (struct link *link = finished->next, *next; link != finished; link = next) {
-        struct ofi_access *access = CONTAINER_OF(link, struct ofi_access, operation.link);
+    LIST_EACH (struct ofi_access, access, &ofi->finished, operation.link) {
         struct ofi_peer *peer = access->operation.peer;
-        next = link->next;
-        list_remove(link);
+        list_remove(&access->operation.link);
         if (access->error)
-            stop_offering(ofi, peer, access->operation.role, access->error);
+            disable_access(ofi, peer, access->operation.role, access->error);
         /* A peer that has given up may have reused the memory that a get then read. */
         bool good = !access->error && peer->state < OFI_FAILING;
         if (access->completion)
@@ -269,8 +267,7 @@ void ofi_report_accesses(struct ofi *ofi)
 
 void ofi_fail_accesses(struct ofi_peer *peer)
 {
-    for (struct link *link = peer->accesses.next; link != &peer->accesses; link = link->next) {
-        struct ofi_access *access = CONTAINER_OF(link, struct ofi_access, operation.link);
+    LIST_EACH (struct ofi_access, access, &peer->accesses, operation.link) {
         access->completion->done(access->completion, TERN_FAILED);
         access->completion = NULL;
     }

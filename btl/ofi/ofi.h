@@ -1,20 +1,21 @@
 /* The libfabric transport's state, and what its files ask of each other.
  *
  * Most providers move nothing unless they are called, so a rank outside MPI would look dead. A
- * thread, the keeper, calls them meanwhile. It never calls the engine: what it finds waits for the
+ * progress thread calls them meanwhile. It never calls the engine: what it finds waits for the
  * next poll. One lock covers the provider and all that is not marked otherwise. */
 #ifndef TERN_BTL_OFI_OFI_H
 #define TERN_BTL_OFI_OFI_H
 
+#include "btl/base/peers.h"
+#include "btl/base/rcache.h"
+#include "btl/base/sequence.h"
 #include "btl/ofi/fabric.h"
 #include "btl/ofi/wire.h"
-#include "btl/rcache.h"
 #include "opal/sys/clock.h"
-#include "opal/util/list.h"
 
 #include <pthread.h>
 
-/* Silence is counted in the keeper's ticks, which stand still while a job is suspended. */
+/* Silence is counted in the progress thread's ticks, which stand still while a job is suspended. */
 enum { OFI_TICK = 50 * MILLISECOND, OFI_MAX_SEGMENTS = 4 };
 
 enum ofi_role { OFI_RECEIVE, OFI_SEND, OFI_GET, OFI_PUT };
@@ -29,6 +30,7 @@ struct ofi_operation {
 
 struct ofi_buffer {
     struct ofi_operation operation;
+    struct sequence_item held;
     void *descriptor;
     size_t bytes; /* with the header */
     bool is_copy; /* from malloc, and no longer than `bytes` */
@@ -45,41 +47,43 @@ struct ofi_access {
 enum ofi_state {
     OFI_ALIVE,
     OFI_DEPARTED, /* it has said BYE */
-    OFI_FAILING,  /* given up, with a moment left for a RESET to leave and accesses to end */
+    OFI_FAILING,  /* it has failed; a RESET may still leave, and accesses end */
     OFI_GONE,
 };
 
 struct ofi_peer {
+    struct btl_peer base; /* busy while it has something for the engine */
     struct btl_endpoint endpoint;
-    uint32_t process;
     enum ofi_state state;
     fi_addr_t address; /* FI_ADDR_NOTAVAIL until a connect or a PING brings it */
     uint64_t secret;
 
-    uint32_t sent, acknowledged;
-    unsigned owed;        /* a bit for each kind of unnumbered packet to send */
-    size_t outstanding;   /* buffers and accesses */
-    struct link backlog;  /* buffers that the provider has not accepted yet */
-    struct link accesses; /* that it has */
-    bool said_bye;        /* we did */
+    struct sequence_out out;
+    struct sequence_in in;
+    uint32_t last_ack;         /* `in.next` as last sent to the peer */
+    unsigned pending_controls; /* a bit for each kind of unnumbered packet to send */
+    struct link in_backlogged; /* while it has those, or a backlog */
+    size_t outstanding;        /* buffers and accesses */
+    struct link accesses;      /* that the provider has */
+    bool said_bye;             /* this process did, to the peer */
 
-    uint32_t arrived, taken, announced; /* with no gap; by the engine; to the peer */
-    struct ofi_buffer *held[OFI_WINDOW];
-
-    bool suspected;
-    bool watched;          /* since it departed */
+    bool suspected;        /* of being lost: something waits for it, and it has not been heard */
+    bool watched;          /* an operation has waited for it since it departed */
     uint64_t silent_since; /* by the clock */
     uint64_t since;        /* the tick at which it became suspected, or failing */
     uint64_t pinged;       /* the tick of the last PING */
-    char reason[128];      /* empty if it left in order */
+};
 
-    struct link in_all;
-    struct link in_stalled, in_ready; /* each linked to itself when out of its list */
+struct ofi_settings {
+    struct ofi_preferences preferences;
+    size_t eager_limit, packet_bytes, receives, sends;
+    struct rcache_limits cache;
 };
 
 struct ofi {
     struct btl btl;
     struct btl_ops ops;
+    struct ofi_settings settings;
     struct ofi_fabric fabric;
     struct rcache *cache;
     bool can_get, can_put;
@@ -87,13 +91,11 @@ struct ofi {
     uint64_t secret;
     size_t packet_bytes, inject_bytes; /* with the header */
 
-    struct ofi_peer **peers; /* by rank; null before first use */
-    struct link all;
-    struct link stalled;  /* peers with something to send */
-    struct link ready;    /* peers with something for the engine */
-    struct link finished; /* accesses */
-    bool access_refused, closing;
-    bool has_silent_peers; /* for the engine's thread to judge */
+    struct btl_peers peers;
+    struct link backlogged; /* peers with something to send */
+    struct link finished;   /* accesses */
+    bool access_refused;    /* since the last sleep */
+    bool has_silent_peers;  /* the engine's thread is to check them */
 
     struct link free_buffers;
     struct ofi_slab *slabs;
@@ -102,12 +104,12 @@ struct ofi {
     size_t outstanding, most_outstanding;
 
     pthread_mutex_t lock;
-    unsigned depth; /* of the engine's calls, which alone use it */
-    pthread_t keeper;
-    int stop_descriptor;    /* -1 with no keeper */
-    atomic_bool polled;     /* a hint from the engine to the keeper, so relaxed */
-    _Atomic uint64_t ticks; /* written by the keeper; it guards no data, so relaxed */
-    uint64_t reviewed;      /* the last tick that was acted on */
+    unsigned depth; /* of nested calls from the engine; only its thread uses this */
+    pthread_t thread;
+    int stop_descriptor;    /* -1 with no progress thread */
+    atomic_bool polled;     /* a hint from the engine to the progress thread, so relaxed */
+    _Atomic uint64_t ticks; /* written by the progress thread; it guards no data, so relaxed */
+    uint64_t checked_tick;  /* of the last liveness check */
 };
 
 static inline struct ofi *ofi_of(struct btl *btl)
@@ -133,18 +135,6 @@ static inline void ofi_leave(struct ofi *ofi)
 {
     if (--ofi->depth == 0)
         pthread_mutex_unlock(&ofi->lock);
-}
-
-static inline void ofi_enlist(struct link *list, struct link *item)
-{
-    if (list_is_empty(item))
-        list_append(list, item);
-}
-
-static inline void ofi_delist(struct link *item)
-{
-    list_remove(item);
-    list_init(item);
 }
 
 static inline const char *ofi_error_text(const struct ofi *ofi, ssize_t error)
@@ -186,7 +176,7 @@ void ofi_commit(struct btl_endpoint *endpoint, size_t bytes);
 /* Does nothing while the window is full. */
 void ofi_say_bye(struct ofi *ofi, struct ofi_peer *peer);
 /* Sends an unnumbered packet, now or when the provider has room. */
-void ofi_signal(struct ofi *ofi, struct ofi_peer *peer, enum ofi_kind kind);
+void ofi_send_control(struct ofi *ofi, struct ofi_peer *peer, enum ofi_kind kind);
 /* True if anything left. */
 bool ofi_flush(struct ofi *ofi, struct ofi_peer *peer);
 void ofi_drop_backlog(struct ofi *ofi, struct ofi_peer *peer);
@@ -206,20 +196,19 @@ void ofi_drop_held(struct ofi *ofi, struct ofi_peer *peer);
 /* Null without memory. */
 struct ofi_peer *ofi_find_peer(struct ofi *ofi, uint32_t process);
 /* Returns why the address is of no use, or null. */
-const char *ofi_introduce(struct ofi *ofi, struct ofi_peer *peer, const void *address,
-                          size_t bytes);
+const char *ofi_set_address(struct ofi *ofi, struct ofi_peer *peer, const void *address,
+                            size_t bytes);
 enum tern_status ofi_connect(struct btl *btl, uint32_t process, const void *address, size_t bytes,
                              struct btl_endpoint **endpoint);
 void ofi_watch(struct btl_endpoint *endpoint);
 void ofi_abandon(struct btl_endpoint *endpoint);
-COLD PRINTF_LIKE(3, 4) void ofi_give_up(struct ofi *ofi, struct ofi_peer *peer, const char *format,
-                                        ...);
-void ofi_review_peers(struct ofi *ofi);
-/* From the engine's thread: gives up on those that have been silent for too long. */
-void ofi_judge_silent_peers(struct ofi *ofi);
+void ofi_on_failure(struct btl_peer *base);
+void ofi_check_liveness(struct ofi *ofi);
+/* From the engine's thread: fails the peers that have been silent for too long. */
+void ofi_fail_silent_peers(struct ofi *ofi);
 void ofi_free_peers(struct ofi *ofi);
 
-/* An operation begins or ends. */
+/* Counts an operation that begins (1) or ends (-1). */
 static inline void ofi_count(struct ofi *ofi, struct ofi_peer *peer, int change)
 {
     if (peer->state == OFI_GONE)
@@ -236,12 +225,12 @@ struct btl_sleep ofi_plan_sleep(struct ofi *ofi);
 bool ofi_poll(struct btl *btl);
 struct btl_sleep ofi_arm(struct btl *btl);
 /* Lets what was committed reach its peers, within the timeout unless one is stopped. */
-void ofi_take_leave(struct ofi *ofi);
+void ofi_say_goodbye(struct ofi *ofi);
 
-/* ---- keeper.c ---- */
+/* ---- thread.c ---- */
 
 /* Returns an errno value. */
-int ofi_start_keeper(struct ofi *ofi);
-void ofi_stop_keeper(struct ofi *ofi);
+int ofi_start_thread(struct ofi *ofi);
+void ofi_stop_thread(struct ofi *ofi);
 
 #endif

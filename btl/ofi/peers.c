@@ -1,12 +1,11 @@
-/* A peer's life: first contact, suspicion, and loss.
+/* Connecting to a peer, checking its liveness, and losing it.
  *
  * A peer is suspected when something waits for it, and cleared by any proof that the link works.
- * Meanwhile it is sent PINGs, which its keeper answers if its program is outside MPI. A stopped
- * process answers nothing, so the engine's witness has to rule that out before it is given up. */
+ * Meanwhile it is sent PINGs, which its progress thread answers if its program is outside MPI. A
+ * stopped process answers nothing, so the engine has to rule that out before the peer counts as
+ * lost. */
 #include "btl/ofi/ofi.h"
 
-#include <stdarg.h>
-#include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 
@@ -14,32 +13,23 @@ enum { TICKS_PER_PING = 5, FAILING_TICKS = 2, LEAVING_TICKS = 10 };
 
 /* ---- First contact ---- */
 
-static COLD struct ofi_peer *add_peer(struct ofi *ofi, uint32_t process)
-{
-    struct ofi_peer *peer = malloc(sizeof *peer);
-    if (!peer)
-        return NULL;
-    *peer = (struct ofi_peer){.endpoint = {.reserve = ofi_reserve,
-                                           .commit = ofi_commit,
-                                           .btl = &ofi->btl,
-                                           .can_get = ofi->can_get,
-                                           .can_put = ofi->can_put},
-                              .process = process,
-                              .address = FI_ADDR_NOTAVAIL};
-    list_init(&peer->backlog);
-    list_init(&peer->accesses);
-    list_init(&peer->in_stalled);
-    list_init(&peer->in_ready);
-    list_append(&ofi->all, &peer->in_all);
-    return ofi->peers[process] = peer;
-}
-
 struct ofi_peer *ofi_find_peer(struct ofi *ofi, uint32_t process)
 {
-    return LIKELY(ofi->peers[process]) ? ofi->peers[process] : add_peer(ofi, process);
+    struct ofi_peer *peer = ofi->peers.by_process[process];
+    if (LIKELY(peer) || !(peer = btl_peers_add(&ofi->peers, process, sizeof *peer)))
+        return peer;
+    peer->endpoint = (struct btl_endpoint){ofi_reserve, ofi_commit, &ofi->btl,
+                                           .can_get = ofi->can_get, .can_put = ofi->can_put};
+    peer->address = FI_ADDR_NOTAVAIL;
+    list_init(&peer->out.backlog);
+    list_init(&peer->in.held);
+    list_init(&peer->accesses);
+    list_init(&peer->in_backlogged);
+    return peer;
 }
 
-const char *ofi_introduce(struct ofi *ofi, struct ofi_peer *peer, const void *address, size_t bytes)
+const char *ofi_set_address(struct ofi *ofi, struct ofi_peer *peer, const void *address,
+                            size_t bytes)
 {
     if (peer->address != FI_ADDR_NOTAVAIL || peer->state > OFI_DEPARTED)
         return NULL;
@@ -59,8 +49,8 @@ const char *ofi_introduce(struct ofi *ofi, struct ofi_peer *peer, const void *ad
         return "the libfabric provider refuses its address";
     peer->address = inserted;
     peer->secret = theirs.secret;
-    if (peer->owed)
-        ofi_enlist(&ofi->stalled, &peer->in_stalled);
+    if (peer->pending_controls)
+        list_join(&ofi->backlogged, &peer->in_backlogged);
     return NULL;
 }
 
@@ -71,15 +61,14 @@ enum tern_status ofi_connect(struct btl *btl, uint32_t process, const void *addr
         return TERN_UNREACHABLE;
     struct ofi *ofi = ofi_enter(btl);
     struct ofi_peer *peer = ofi_find_peer(ofi, process);
-    const char *fault = peer ? ofi_introduce(ofi, peer, address, bytes) : "out of memory";
+    const char *fault = peer ? ofi_set_address(ofi, peer, address, bytes) : "out of memory";
     ofi_leave(ofi);
     if (!fault) {
         *endpoint = &peer->endpoint;
         return TERN_OK;
     }
     btl->host->note(btl->host, "ofi does not reach rank %u: %s", (unsigned)process, fault);
-    btl->host->describe("%s", fault);
-    return peer ? TERN_UNREACHABLE : TERN_NO_MEMORY;
+    return btl_fail(btl->host, peer ? TERN_UNREACHABLE : TERN_NO_MEMORY, "%s", fault);
 }
 
 /* ---- Loss ---- */
@@ -89,26 +78,22 @@ static uint64_t now(const struct ofi *ofi)
     return atomic_load_explicit(&ofi->ticks, memory_order_relaxed);
 }
 
-/* It leaves the peer's operations alone, since its callers may be in the middle of any. */
-void ofi_give_up(struct ofi *ofi, struct ofi_peer *peer, const char *format, ...)
+/* It leaves the peer's operations alone, since a failure may come in the middle of any. */
+void ofi_on_failure(struct btl_peer *base)
 {
-    if (peer->state >= OFI_FAILING)
-        return;
-    va_list arguments;
-    va_start(arguments, format);
-    vsnprintf(peer->reason, sizeof peer->reason, format, arguments);
-    va_end(arguments);
+    struct ofi_peer *peer = (struct ofi_peer *)base;
+    struct ofi *ofi = ofi_of(peer->endpoint.btl);
     rcache_keep_nothing(ofi->cache);
     peer->state = OFI_FAILING;
     peer->since = now(ofi);
-    peer->owed = 1U << OFI_RESET;
+    peer->pending_controls = 1U << OFI_RESET;
     if (peer->address != FI_ADDR_NOTAVAIL)
-        ofi_enlist(&ofi->stalled, &peer->in_stalled);
+        list_join(&ofi->backlogged, &peer->in_backlogged);
 }
 
 /* libfabric cannot cancel a read or a write. Removing the address closes rxm's connection, so that
  * none resumes if the link comes back. But shm would unmap memory that it still uses. */
-static void cut_off(struct ofi *ofi, struct ofi_peer *peer)
+static void disconnect(struct ofi *ofi, struct ofi_peer *peer)
 {
     ofi_drop_backlog(ofi, peer);
     if (peer->address != FI_ADDR_NOTAVAIL && ofi->fabric.medium != OFI_SHARED_MEMORY)
@@ -116,7 +101,7 @@ static void cut_off(struct ofi *ofi, struct ofi_peer *peer)
     ofi->outstanding -= peer->outstanding;
     peer->outstanding = 0;
     peer->state = OFI_GONE;
-    ofi_enlist(&ofi->ready, &peer->in_ready);
+    btl_peer_mark_busy(&peer->base);
 }
 
 /* The engine gives its buffers back next, so a connection that may be using them closes now. */
@@ -124,16 +109,16 @@ void ofi_abandon(struct btl_endpoint *endpoint)
 {
     struct ofi *ofi = ofi_enter(endpoint->btl);
     struct ofi_peer *peer = ofi_peer_of(endpoint);
-    ofi_give_up(ofi, peer, "it was abandoned");
+    btl_peer_fail(&peer->base, "it was abandoned");
     if (peer->state == OFI_FAILING && ofi->regions && ofi_can_disconnect(ofi->fabric.info)) {
-        if (!list_is_empty(&peer->in_stalled))
+        if (!list_is_empty(&peer->in_backlogged))
             ofi_flush(ofi, peer);
-        cut_off(ofi, peer);
+        disconnect(ofi, peer);
     }
     ofi_leave(ofi);
 }
 
-/* ---- Suspicion ---- */
+/* ---- Liveness ---- */
 
 static void suspect(const struct ofi *ofi, struct ofi_peer *peer)
 {
@@ -153,79 +138,67 @@ void ofi_watch(struct btl_endpoint *endpoint)
     ofi_leave(ofi);
 }
 
-/* Less than the timeout, by the time that it takes to begin watching and to finish failing. */
-static uint64_t patience_in_ticks(const struct ofi *ofi)
+/* In ticks: the timeout, less the time that it takes to begin watching and to finish failing. */
+static uint64_t silence_limit(const struct ofi *ofi)
 {
     uint64_t timeout = ofi->btl.host->timeout, margin = UINT64_C(2500) * MILLISECOND;
     return (timeout - (timeout / 2 < margin ? timeout / 2 : margin)) / OFI_TICK;
 }
 
-static void review(struct ofi *ofi, struct ofi_peer *peer)
+static void check_peer(struct ofi *ofi, struct ofi_peer *peer)
 {
-    uint64_t age = now(ofi) - peer->since, patience = patience_in_ticks(ofi);
+    uint64_t age = now(ofi) - peer->since, limit = silence_limit(ofi);
     if (peer->state == OFI_FAILING) {
         if (age >= FAILING_TICKS)
-            cut_off(ofi, peer);
+            disconnect(ofi, peer);
     } else if (!peer->suspected) {
-        /* What it ties up would be missed by others, even if nobody waits for it. */
-        if (peer->outstanding || !list_is_empty(&peer->in_stalled) || peer->said_bye)
+        /* Even if nothing waits for it, it holds buffers that other peers need. */
+        if (peer->outstanding || !list_is_empty(&peer->in_backlogged) || peer->said_bye)
             suspect(ofi, peer);
     } else if (peer->state == OFI_DEPARTED) {
-        if (age >= (peer->watched ? LEAVING_TICKS : patience))
-            ofi_give_up(ofi, peer, "%s", "");
+        if (age >= (peer->watched ? LEAVING_TICKS : limit))
+            btl_peer_fail(&peer->base, "it has left MPI");
     } else {
-        ofi->has_silent_peers |= age >= patience / 4;
-        /* For a stopped peer they pile up. */
-        if (now(ofi) - peer->pinged >= (age < patience ? TICKS_PER_PING : patience)) {
+        ofi->has_silent_peers |= age >= limit / 4;
+        /* PINGs pile up for a stopped peer, so past the limit they are sent less often. */
+        if (now(ofi) - peer->pinged >= (age < limit ? TICKS_PER_PING : limit)) {
             peer->pinged = now(ofi);
-            ofi_signal(ofi, peer, OFI_PING);
+            ofi_send_control(ofi, peer, OFI_PING);
         }
     }
 }
 
-void ofi_review_peers(struct ofi *ofi)
+void ofi_check_liveness(struct ofi *ofi)
 {
-    for (struct link *link = ofi->all.next; link != &ofi->all; link = link->next) {
-        struct ofi_peer *peer = CONTAINER_OF(link, struct ofi_peer, in_all);
+    LIST_EACH (struct ofi_peer, peer, &ofi->peers.all, base.in_all)
         if (peer->state != OFI_GONE)
-            review(ofi, peer);
-    }
+            check_peer(ofi, peer);
 }
 
-/* The witness is asked early, so that its answer is there in time. */
-void ofi_judge_silent_peers(struct ofi *ofi)
+void ofi_fail_silent_peers(struct ofi *ofi)
 {
-    struct btl_host *host = ofi->btl.host;
-    uint64_t patience = patience_in_ticks(ofi);
     ofi->has_silent_peers = false;
-    for (struct link *link = ofi->all.next; link != &ofi->all; link = link->next) {
-        struct ofi_peer *peer = CONTAINER_OF(link, struct ofi_peer, in_all);
-        uint64_t age = now(ofi) - peer->since;
-        if (peer->state == OFI_ALIVE && peer->suspected && age >= patience / 4 &&
-            host->rules_out_stop(host, peer->process, peer->silent_since) && age >= patience)
-            ofi_give_up(ofi, peer, "it does not answer over ofi (see parameter btl_base_timeout)");
-    }
+    LIST_EACH (struct ofi_peer, peer, &ofi->peers.all, base.in_all)
+        if (peer->state == OFI_ALIVE && peer->suspected &&
+            btl_peer_is_overdue(&peer->base, peer->silent_since, now(ofi) - peer->since,
+                                silence_limit(ofi)))
+            btl_peer_fail(&peer->base,
+                          "it does not answer over ofi (see parameter btl_base_timeout)");
 }
 
-/* ---- The end ---- */
+/* ---- Closing ---- */
 
-static void free_accesses(const struct link *accesses)
+static void release_peer(struct btl_peer *base)
 {
-    for (struct link *link = accesses->next, *next; link != accesses; link = next) {
-        next = link->next;
-        free(CONTAINER_OF(link, struct ofi_access, operation.link));
-    }
+    struct ofi_peer *peer = (struct ofi_peer *)base;
+    struct ofi *ofi = ofi_of(peer->endpoint.btl);
+    ofi_drop_held(ofi, peer);
+    list_move_all(&ofi->finished, &peer->accesses);
 }
 
 void ofi_free_peers(struct ofi *ofi)
 {
-    for (struct link *link = ofi->all.next, *next; link != &ofi->all; link = next) {
-        struct ofi_peer *peer = CONTAINER_OF(link, struct ofi_peer, in_all);
-        next = link->next;
-        ofi_drop_held(ofi, peer);
-        free_accesses(&peer->accesses);
-        free(peer);
-    }
-    free_accesses(&ofi->finished);
-    free(ofi->peers);
+    btl_peers_destroy(&ofi->peers, release_peer);
+    LIST_EACH (struct ofi_access, access, &ofi->finished, operation.link)
+        free(access);
 }

@@ -1,15 +1,13 @@
-/* Driving the provider: completions, what the engine hears of them, sleep, and the last flush. */
+/* Driving the provider: completions, what the engine hears of them, sleep, and the goodbye. */
 #include "btl/ofi/ofi.h"
 
-#include "btl/descriptors.h"
-
-#include <poll.h>
+#include "btl/base/descriptors.h"
 
 enum {
     COMPLETIONS_PER_POLL = 16,
     TICKS_PER_SWEEP = 10,
-    NAP = MILLISECOND,   /* where nothing would end a sleep */
-    LINGER = SECOND / 2, /* for last packets to peers that need only an answer to their BYE */
+    SHORT_SLEEP = MILLISECOND, /* where no descriptor would end a sleep */
+    LINGER = SECOND / 2,       /* at close, for the answers to peers' BYEs to leave */
 };
 
 static void complete(struct ofi *ofi, struct ofi_operation *operation, size_t bytes, int error,
@@ -66,17 +64,15 @@ bool ofi_progress(struct ofi *ofi, bool may_deliver)
     /* Receives are replaced one call late, when the answer to a message has already left. */
     ofi_post_receives(ofi);
     bool moved = read_completions(ofi, may_deliver);
-    for (struct link *link = ofi->stalled.next, *next; link != &ofi->stalled; link = next) {
-        next = link->next;
-        moved |= ofi_flush(ofi, CONTAINER_OF(link, struct ofi_peer, in_stalled));
-    }
+    LIST_EACH (struct ofi_peer, peer, &ofi->backlogged, in_backlogged)
+        moved |= ofi_flush(ofi, peer);
     uint64_t ticks = atomic_load_explicit(&ofi->ticks, memory_order_relaxed);
-    if (UNLIKELY(ticks != ofi->reviewed)) {
-        if (ticks / TICKS_PER_SWEEP != ofi->reviewed / TICKS_PER_SWEEP)
+    if (UNLIKELY(ticks != ofi->checked_tick)) {
+        if (ticks / TICKS_PER_SWEEP != ofi->checked_tick / TICKS_PER_SWEEP)
             descriptors_sweep();
-        ofi->reviewed = ticks;
+        ofi->checked_tick = ticks;
         moved |= catch_up(ofi);
-        ofi_review_peers(ofi);
+        ofi_check_liveness(ofi);
     }
     return moved;
 }
@@ -86,26 +82,24 @@ bool ofi_progress(struct ofi *ofi, bool may_deliver)
 static COLD void report_loss(struct ofi *ofi, struct ofi_peer *peer)
 {
     ofi_drop_held(ofi, peer);
-    if (ofi->closing)
+    if (ofi->peers.closing)
         return;
     ofi_report_accesses(ofi);
     ofi_fail_accesses(peer);
-    ofi->btl.host->lost(ofi->btl.host, peer->process, *peer->reason ? peer->reason : NULL);
+    btl_peer_report_loss(&peer->base);
 }
 
-static bool serve_ready_peers(struct ofi *ofi)
+static bool serve_busy_peers(struct ofi *ofi)
 {
     bool moved = false;
-    for (struct link *link = ofi->ready.next, *next; link != &ofi->ready; link = next) {
-        struct ofi_peer *peer = CONTAINER_OF(link, struct ofi_peer, in_ready);
+    LIST_EACH (struct ofi_peer, peer, &ofi->peers.busy, base.in_busy) {
         moved |= ofi_deliver_held(ofi, peer);
         if (peer->state == OFI_GONE) {
             report_loss(ofi, peer);
             moved = true;
         }
-        next = link->next;
-        if (peer->taken == peer->arrived)
-            ofi_delist(link);
+        if (!sequence_due(&peer->in))
+            list_leave(&peer->base.in_busy);
     }
     return moved;
 }
@@ -115,13 +109,13 @@ bool ofi_poll(struct btl *btl)
     struct ofi *ofi = ofi_enter(btl);
     atomic_store_explicit(&ofi->polled, true, memory_order_relaxed);
     bool moved = ofi_progress(ofi, true);
-    if (UNLIKELY(ofi->has_silent_peers))
-        ofi_judge_silent_peers(ofi);
-    if (!list_is_empty(&ofi->finished)) {
+    if (UNLIKELY(ofi->has_silent_peers) && !ofi->peers.closing)
+        ofi_fail_silent_peers(ofi);
+    if (!list_is_empty(&ofi->finished) && !ofi->peers.closing) {
         ofi_report_accesses(ofi);
         moved = true;
     }
-    moved |= serve_ready_peers(ofi);
+    moved |= serve_busy_peers(ofi);
     ofi_leave(ofi);
     return moved;
 }
@@ -132,11 +126,11 @@ struct btl_sleep ofi_plan_sleep(struct ofi *ofi)
 {
     const struct ofi_fabric *fabric = &ofi->fabric;
     struct fid *completions = &fabric->completions->fid;
-    bool retries = ofi->access_refused || !list_is_empty(&ofi->stalled);
+    bool retries = ofi->access_refused || !list_is_empty(&ofi->backlogged);
     ofi->access_refused = false;
     if (fabric->descriptor < 0 || fi_trywait(fabric->fabric, &completions, 1) != 0)
-        return (struct btl_sleep){-1, NAP};
-    return (struct btl_sleep){fabric->descriptor, retries ? NAP : OFI_TICK};
+        return (struct btl_sleep){-1, SHORT_SLEEP};
+    return (struct btl_sleep){fabric->descriptor, retries ? SHORT_SLEEP : OFI_TICK};
 }
 
 struct btl_sleep ofi_arm(struct btl *btl)
@@ -149,48 +143,24 @@ struct btl_sleep ofi_arm(struct btl *btl)
 
 /* ---- Closing ---- */
 
-/* True if some peer may still need packets of ours. */
-static bool say_goodbyes(struct ofi *ofi)
+static bool say_goodbye(struct btl_peer *base, bool check_liveness)
 {
-    bool needed = false;
-    for (struct link *link = ofi->all.next; link != &ofi->all; link = link->next) {
-        struct ofi_peer *peer = CONTAINER_OF(link, struct ofi_peer, in_all);
-        if (peer->state != OFI_ALIVE || peer->address == FI_ADDR_NOTAVAIL)
-            continue;
-        if (!peer->said_bye && (peer->sent || peer->taken))
-            ofi_say_bye(ofi, peer);
-        needed |= peer->acknowledged != peer->sent;
-    }
-    return needed;
+    (void)check_liveness; /* the ticks see to that */
+    struct ofi_peer *peer = (struct ofi_peer *)base;
+    if (peer->state != OFI_ALIVE || peer->address == FI_ADDR_NOTAVAIL)
+        return true;
+    if (!peer->said_bye && (peer->out.next || peer->in.next))
+        ofi_say_bye(ofi_of(peer->endpoint.btl), peer);
+    return peer->out.acknowledged == peer->out.next;
 }
 
-/* The provider's queues end with this process, so a stopped peer is waited for. */
-static bool is_out_of_time(const struct ofi *ofi, uint64_t began, uint64_t now)
+void ofi_say_goodbye(struct ofi *ofi)
 {
-    struct btl_host *host = ofi->btl.host;
-    bool may_be_stopped = false;
-    if (now - began < host->timeout / 4)
-        return false;
-    for (struct link *link = ofi->all.next; link != &ofi->all; link = link->next) {
-        const struct ofi_peer *peer = CONTAINER_OF(link, struct ofi_peer, in_all);
-        if (peer->state == OFI_ALIVE && peer->acknowledged != peer->sent)
-            may_be_stopped |= !host->rules_out_stop(host, peer->process, began);
-    }
-    return now - began >= host->timeout && !may_be_stopped;
-}
-
-void ofi_take_leave(struct ofi *ofi)
-{
-    ofi->closing = true;
-    uint64_t began = clock_nanoseconds(), last_needed = began;
-    for (uint64_t now = began; !is_out_of_time(ofi, began, now); now = clock_nanoseconds()) {
-        bool moved = ofi_progress(ofi, true);
-        moved |= serve_ready_peers(ofi);
-        if (say_goodbyes(ofi))
-            last_needed = now;
-        else if (!ofi->outstanding || now - last_needed > LINGER)
-            return;
-        if (!moved)
-            poll(&(struct pollfd){ofi_plan_sleep(ofi).descriptor, POLLIN, 0}, 1, NAP / MILLISECOND);
-    }
+    ofi->peers.closing = true;
+    ofi_poll(&ofi->btl); /* a peer whose BYE has come needs none */
+    if (!btl_peers_close(&ofi->peers, &ofi->btl, say_goodbye))
+        return;
+    uint64_t end = clock_nanoseconds() + size_min(LINGER, ofi->btl.host->timeout);
+    while (ofi->outstanding && clock_nanoseconds() < end)
+        btl_poll_or_sleep(&ofi->btl);
 }

@@ -8,7 +8,7 @@
  * may not decline it. */
 enum { BASIC_REGISTRATION = 1 };
 
-/* Of an offer. The parts add up. */
+/* The parts of an offer's score, which add up. */
 enum { USELESS = 0, USABLE = 1, OVER_IPV4 = 2, CAN_DISCONNECT = 4, HARDWARE = 8 };
 
 static bool is_listed(const char *list, const char *name, size_t length)
@@ -68,7 +68,7 @@ bool ofi_may_read(const struct fi_info *info)
 }
 
 /* A job on one host stays on loopback, and any other must leave it. */
-static unsigned merit_of_socket(const struct fi_info *info, bool one_host)
+static unsigned score_of_socket(const struct fi_info *info, bool one_host)
 {
     if (info->src_addr && info->addr_format == FI_SOCKADDR_IN) {
         const struct sockaddr_in *address = info->src_addr;
@@ -83,11 +83,11 @@ static unsigned merit_of_socket(const struct fi_info *info, bool one_host)
     return USELESS;
 }
 
-static unsigned merit_of(const struct fi_info *info, const struct btl_host *host,
-                         const struct ofi_wishes *wishes)
+static unsigned score_of(const struct fi_info *info, const struct btl_host *host,
+                         const struct ofi_preferences *preferences)
 {
-    if (!passes(wishes->providers, info->fabric_attr->prov_name) ||
-        !passes(wishes->domains, info->domain_attr->name) ||
+    if (!passes(preferences->providers, info->fabric_attr->prov_name) ||
+        !passes(preferences->domains, info->domain_attr->name) ||
         info->domain_attr->mr_key_size > sizeof(uint64_t))
         return USELESS;
     enum ofi_medium medium = ofi_medium_of(info);
@@ -98,12 +98,12 @@ static unsigned merit_of(const struct fi_info *info, const struct btl_host *host
     bool one_host = host->exchange->local_count == host->exchange->size;
     if (medium == OFI_SHARED_MEMORY)
         return one_host ? USABLE : USELESS;
-    unsigned merit = merit_of_socket(info, one_host);
-    return merit && ofi_can_disconnect(info) ? merit + CAN_DISCONNECT : merit;
+    unsigned score = score_of_socket(info, one_host);
+    return score && ofi_can_disconnect(info) ? score + CAN_DISCONNECT : score;
 }
 
 /* The modes are all those that this transport can obey. */
-static void state_needs(struct fi_info *hints, const struct ofi_wishes *wishes)
+static void fill_hints(struct fi_info *hints, const struct ofi_preferences *preferences)
 {
     hints->caps = FI_MSG | FI_RMA;
     hints->mode = FI_CONTEXT | FI_CONTEXT2;
@@ -112,37 +112,35 @@ static void state_needs(struct fi_info *hints, const struct ofi_wishes *wishes)
     hints->domain_attr->threading = FI_THREAD_DOMAIN;
     hints->domain_attr->resource_mgmt = FI_RM_ENABLED;
     hints->domain_attr->mr_mode =
-        wishes->forces_registration
+        preferences->forces_registration
             ? BASIC_REGISTRATION
             : FI_MR_LOCAL | FI_MR_VIRT_ADDR | FI_MR_ALLOCATED | FI_MR_PROV_KEY | FI_MR_ENDPOINT;
 }
 
 static enum tern_status choose(const struct btl_host *host, const struct ofi_library *library,
-                               const struct ofi_wishes *wishes, bool for_devices,
+                               const struct ofi_preferences *preferences, bool for_devices,
                                struct fi_info **chosen)
 {
     struct fi_info *hints = library->dupinfo(NULL), *offers = NULL;
     int error = -FI_ENOMEM;
     if (hints) {
-        state_needs(hints, wishes);
+        fill_hints(hints, preferences);
         hints->caps |= for_devices ? FI_HMEM : 0;
         hints->domain_attr->mr_mode |= for_devices ? FI_MR_HMEM : 0;
         error =
             library->getinfo(FI_VERSION(1, for_devices ? 10 : 9), NULL, NULL, 0, hints, &offers);
         library->freeinfo(hints);
     }
-    if (error && error != -FI_ENODATA) {
-        host->describe("fi_getinfo failed: %s", library->strerror(-error));
-        return TERN_UNAVAILABLE;
-    }
+    if (error && error != -FI_ENODATA)
+        return btl_fail(host, TERN_UNAVAILABLE, "fi_getinfo failed: %s", library->strerror(-error));
 
     /* libfabric lists its own favourites first. */
     const struct fi_info *best = NULL;
     unsigned highest = USELESS;
     for (const struct fi_info *offer = offers; offer; offer = offer->next) {
-        unsigned merit = merit_of(offer, host, wishes);
-        if (merit > highest) {
-            highest = merit;
+        unsigned score = score_of(offer, host, preferences);
+        if (score > highest) {
+            highest = score;
             best = offer;
         }
     }
@@ -161,15 +159,15 @@ static enum tern_status choose(const struct btl_host *host, const struct ofi_lib
 
 /* Device memory is no reason to take another provider or domain than the other ranks. */
 enum tern_status ofi_choose(const struct btl_host *host, const struct ofi_library *library,
-                            const struct ofi_wishes *wishes, struct fi_info **chosen)
+                            const struct ofi_preferences *preferences, struct fi_info **chosen)
 {
-    enum tern_status status = choose(host, library, wishes, false, chosen);
+    enum tern_status status = choose(host, library, preferences, false, chosen);
     if (status != TERN_OK)
         return status;
     struct fi_info *plain = *chosen, *capable;
     plain->caps &= ~FI_HMEM;
-    if (wishes->devices != OFI_DEVICES_ALWAYS || ofi_medium_of(plain) != OFI_HARDWARE ||
-        choose(host, library, wishes, true, &capable) != TERN_OK)
+    if (preferences->devices != OFI_DEVICES_ALWAYS || ofi_medium_of(plain) != OFI_HARDWARE ||
+        choose(host, library, preferences, true, &capable) != TERN_OK)
         return TERN_OK;
     bool is_same = capable->caps & FI_HMEM &&
                    strcmp(capable->fabric_attr->prov_name, plain->fabric_attr->prov_name) == 0 &&

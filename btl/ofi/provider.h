@@ -11,7 +11,7 @@ struct ofi_filter {
 
 enum ofi_devices { OFI_DEVICES_IF_USED, OFI_DEVICES_ALWAYS, OFI_DEVICES_NEVER };
 
-struct ofi_wishes {
+struct ofi_preferences {
     struct ofi_filter providers, domains;
     bool forces_registration;
     enum ofi_devices devices;
@@ -31,6 +31,6 @@ bool ofi_may_write(const struct fi_info *info);
 
 /* The caller frees `*chosen`. It has FI_HMEM only if it is to be given a GPU's memory. */
 enum tern_status ofi_choose(const struct btl_host *host, const struct ofi_library *library,
-                            const struct ofi_wishes *wishes, struct fi_info **chosen);
+                            const struct ofi_preferences *preferences, struct fi_info **chosen);
 
 #endif

@@ -24,37 +24,28 @@ static size_t payload_bytes(const struct ofi_buffer *buffer)
     return buffer->bytes - sizeof buffer->header;
 }
 
-/* For counts that wrap around. */
-static bool is_after(uint32_t one, uint32_t other)
-{
-    return (int32_t)(one - other) > 0;
-}
-
 /* ---- Numbered packets ---- */
 
 /* Offers the peer's next packet. False if the engine refuses it. */
 static bool take(struct ofi *ofi, struct ofi_peer *peer, const struct ofi_buffer *buffer)
 {
-    struct btl_host *host = ofi->btl.host;
     bool is_bye = buffer->header.kind == OFI_BYE;
-    if (!is_bye && !ofi->closing &&
-        host->deliver(host, peer->process, buffer->payload, payload_bytes(buffer)) == BTL_REFUSED)
+    if (!is_bye && !btl_peer_deliver(&peer->base, buffer->payload, payload_bytes(buffer)))
         return false;
-    peer->taken++;
-    if (is_bye)
-        *peer->reason = '\0'; /* a send may have failed since, as it has closed */
+    sequence_advance(&peer->in);
+    peer->base.has_left |= is_bye; /* even if a send has failed since, because it has closed */
     if (peer->state != OFI_ALIVE)
         return true;
     if (is_bye) {
         peer->state = OFI_DEPARTED;
         peer->suspected = false;
     }
-    if (is_bye ? !peer->said_bye : peer->taken - peer->announced >= OFI_WINDOW / 2)
-        ofi_signal(ofi, peer, OFI_ACK);
+    if (is_bye ? !peer->said_bye : peer->in.next - peer->last_ack >= OFI_WINDOW / 2)
+        ofi_send_control(ofi, peer, OFI_ACK);
     return true;
 }
 
-/* A copy takes only what the packet needs, and no pinned memory. Without one, the buffer stays. */
+/* Swaps the buffer for a copy, which is shorter and not pinned. Without memory the buffer stays. */
 static struct ofi_buffer *shrink(struct ofi *ofi, struct ofi_buffer *buffer)
 {
     size_t bytes = offsetof(struct ofi_buffer, header) + buffer->bytes;
@@ -69,62 +60,55 @@ static struct ofi_buffer *shrink(struct ofi *ofi, struct ofi_buffer *buffer)
 
 bool ofi_deliver_held(struct ofi *ofi, struct ofi_peer *peer)
 {
-    uint32_t before = peer->taken;
-    while (peer->taken != peer->arrived) {
-        struct ofi_buffer **slot = &peer->held[peer->taken % OFI_WINDOW];
-        if (!take(ofi, peer, *slot))
+    uint32_t before = peer->in.next;
+    for (struct sequence_item *due; (due = sequence_due(&peer->in));) {
+        struct ofi_buffer *buffer = CONTAINER_OF(due, struct ofi_buffer, held);
+        if (!take(ofi, peer, buffer))
             break;
-        ofi_release_buffer(ofi, *slot);
-        *slot = NULL;
+        ofi_release_buffer(ofi, buffer);
     }
-    return peer->taken != before;
+    return peer->in.next != before;
 }
 
 void ofi_drop_held(struct ofi *ofi, struct ofi_peer *peer)
 {
-    for (size_t i = 0; i < OFI_WINDOW; i++)
-        if (peer->held[i])
-            ofi_release_buffer(ofi, peer->held[i]);
-    memset(peer->held, 0, sizeof peer->held);
-    peer->arrived = peer->taken;
+    LIST_EACH (struct ofi_buffer, buffer, &peer->in.held, held.link)
+        ofi_release_buffer(ofi, buffer);
+    sequence_forget(&peer->in);
 }
 
 static void accept_numbered(struct ofi *ofi, struct ofi_peer *peer, struct ofi_buffer *buffer,
                             bool may_deliver)
 {
-    uint32_t sequence = buffer->header.sequence;
-    if (sequence == peer->arrived)
+    buffer->held.number = buffer->header.sequence;
+    if (peer->suspected && buffer->held.number == sequence_first_missing(&peer->in))
         peer->suspected = false;
-    if (may_deliver && sequence == peer->taken && take(ofi, peer, buffer)) {
+    if (may_deliver && buffer->held.number == peer->in.next && take(ofi, peer, buffer))
         ofi_release_buffer(ofi, buffer);
-        peer->arrived = peer->taken;
-    } else {
-        peer->held[sequence % OFI_WINDOW] = shrink(ofi, buffer);
-    }
-    while (peer->arrived - peer->taken < OFI_WINDOW && peer->held[peer->arrived % OFI_WINDOW])
-        peer->arrived++;
-    if (peer->arrived != peer->taken)
-        ofi_enlist(&ofi->ready, &peer->in_ready);
+    else
+        sequence_hold(&peer->in, &shrink(ofi, buffer)->held);
+    if (sequence_due(&peer->in))
+        btl_peer_mark_busy(&peer->base);
 }
 
-/* ---- The others ---- */
+/* ---- Unnumbered packets ---- */
 
-/* A provider may reconnect in silence, and packets may have been lost in between. So a PING or a
- * PONG counts only when all that was sent before it is here. */
+/* A provider may reconnect without saying so, and packets may have been lost in between. So a PING
+ * or a PONG counts only when all that was sent before it is here. */
 static void accept_unnumbered(struct ofi *ofi, struct ofi_peer *peer,
                               const struct ofi_buffer *buffer)
 {
-    bool whole = !is_after(buffer->header.sequence, peer->arrived);
+    bool whole = !sequence_is_after(buffer->header.sequence, sequence_first_missing(&peer->in));
     if (buffer->header.kind == OFI_RESET) {
-        ofi_give_up(ofi, peer, "it has given up on this rank");
+        btl_peer_fail(&peer->base, "it has given up on this rank");
     } else if (buffer->header.kind == OFI_PONG && whole) {
         peer->suspected = false;
     } else if (buffer->header.kind == OFI_PING) {
-        const char *fault = ofi_introduce(ofi, peer, buffer->payload, payload_bytes(buffer));
+        const char *fault = ofi_set_address(ofi, peer, buffer->payload, payload_bytes(buffer));
         if (fault)
-            ofi_give_up(ofi, peer, "%s", fault);
+            btl_peer_fail(&peer->base, "%s", fault);
         else if (whole)
-            ofi_signal(ofi, peer, OFI_PONG);
+            ofi_send_control(ofi, peer, OFI_PONG);
     }
 }
 
@@ -137,22 +121,21 @@ static struct ofi_peer *sender_of(struct ofi *ofi, const struct ofi_buffer *buff
     if (buffer->bytes < sizeof *header || buffer->bytes > ofi->packet_bytes ||
         header->secret != ofi->secret || header->source >= ofi->btl.host->exchange->size)
         return NULL;
-    /* Without memory the packet is lost, and the gap tells both ends. */
+    /* Without memory the packet is lost, and both ends notice the gap. */
     struct ofi_peer *peer = ofi_find_peer(ofi, header->source);
     return peer && peer->state == OFI_ALIVE ? peer : NULL;
 }
 
-static const char *fault_of(const struct ofi_peer *peer, const struct ofi_buffer *buffer)
+static const char *fault_of(struct ofi_peer *peer, const struct ofi_buffer *buffer)
 {
     const struct ofi_header *header = &buffer->header;
     if (header->kind > OFI_RESET)
         return "a packet of no known kind";
     if (header->kind != OFI_DATA && header->kind != OFI_PING && payload_bytes(buffer))
         return "a packet of the wrong length";
-    if (is_after(header->taken, peer->sent))
+    if (sequence_is_after(header->taken, peer->out.next))
         return "an acknowledgement of packets that were never sent";
-    if (header->kind <= OFI_BYE &&
-        (header->sequence - peer->taken >= OFI_WINDOW || peer->held[header->sequence % OFI_WINDOW]))
+    if (header->kind <= OFI_BYE && !sequence_place(&peer->in, header->sequence, OFI_WINDOW))
         return "a packet twice, or outside the window";
     return NULL;
 }
@@ -162,17 +145,13 @@ void ofi_accept(struct ofi *ofi, struct ofi_buffer *buffer, bool may_deliver)
     struct ofi_peer *peer = sender_of(ofi, buffer);
     const char *fault = peer ? fault_of(peer, buffer) : NULL;
     if (fault)
-        ofi_give_up(ofi, peer, "it sent %s", fault);
+        btl_peer_fail(&peer->base, "it sent %s", fault);
     if (!peer || fault) {
         ofi_release_buffer(ofi, buffer);
         return;
     }
-    /* An overtaken packet brings an older count. */
-    uint32_t news = buffer->header.taken - peer->acknowledged;
-    if (news > 0 && news <= peer->sent - peer->acknowledged) {
-        peer->acknowledged += news;
+    if (sequence_acknowledge(&peer->out, buffer->header.taken))
         peer->suspected = false;
-    }
     if (buffer->header.kind <= OFI_BYE) {
         accept_numbered(ofi, peer, buffer, may_deliver);
     } else {

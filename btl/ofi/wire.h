@@ -1,12 +1,12 @@
 /* What two ofi transports exchange.
  *
  * DATA and BYE are numbered, and the receiver takes them in that order. At most OFI_WINDOW may be
- * untaken, which bounds what a receiver holds. The other kinds pass outside the window, so they
- * get through to a rank that is taking nothing. Counts wrap around. */
+ * unacknowledged, which bounds what a receiver holds. The other kinds pass outside the window, so
+ * they get through to a rank that is taking nothing. Counts wrap around. */
 #ifndef TERN_BTL_OFI_WIRE_H
 #define TERN_BTL_OFI_WIRE_H
 
-#include <stdint.h>
+#include "btl/btl.h"
 
 enum { OFI_WINDOW = 64, OFI_NAME_MAX = 256, OFI_PROVIDER_MAX = 32 };
 
@@ -37,8 +37,8 @@ struct ofi_address {
 
 struct ofi_key {
     uint64_t key;
-    uint64_t address, bytes; /* of the region */
-    uint64_t origin;         /* the address that the provider calls 0 */
+    struct btl_segment range;
+    uint64_t origin; /* the address that the provider calls 0 */
 };
 
 #endif

@@ -13,7 +13,7 @@
 
 enum { STAGGER = 25 * MILLISECOND, ANSWERS_PER_CHECK = 4 };
 
-/* The least merits of an address that this host does not have, and of one on our networks. */
+/* The lowest score of an address that this host does not have, and of one on our networks. */
 enum { FOREIGN = 2, DIRECT = 3 };
 
 static struct tcp_candidate assess(const struct tcp_ports *ports, const struct tcp_port *port,
@@ -21,15 +21,15 @@ static struct tcp_candidate assess(const struct tcp_ports *ports, const struct t
 {
     struct tcp_candidate candidate = {.port = *port};
     if (port->is_loopback || tcp_ports_find(ports, port)) {
-        candidate.merit = port->is_loopback == is_local;
+        candidate.score = port->is_loopback == is_local;
         return candidate;
     }
-    candidate.merit = FOREIGN;
+    candidate.score = FOREIGN;
     for (const struct tcp_port *own = ports->address.ports;
          own < ports->address.ports + ports->count; own++)
         if (tcp_same_network(own, port)) {
             candidate.is_direct = true;
-            candidate.merit = DIRECT + (uint32_t)size_min(own->speed, port->speed);
+            candidate.score = DIRECT + (uint32_t)size_min(own->speed, port->speed);
         }
     return candidate;
 }
@@ -40,22 +40,21 @@ struct tcp_dial *tcp_dial_new(const struct tcp *tcp, uint32_t process,
     struct tcp_dial *dial = malloc(sizeof *dial + port_count * sizeof *dial->candidates);
     if (!dial)
         return NULL;
-    *dial =
-        (struct tcp_dial){.process = process, .knock = address->knock, .answer = address->answer};
+    *dial = (struct tcp_dial){.process = process, .hello = address->hello, .reply = address->reply};
     bool local = exchange_find_local(tcp->btl.host->exchange, process, &(uint32_t){0});
     for (const struct tcp_port *port = address->ports; port < address->ports + port_count; port++) {
-        if (port->side >= TCP_MAX_PORTS || port->ip_version == tcp->settings.disabled_version)
+        if (port->interface >= TCP_MAX_PORTS || port->ip_version == tcp->settings.disabled_version)
             continue;
         struct tcp_candidate candidate = assess(&tcp->ports, port, local);
         size_t at = dial->count++;
-        for (; at > 0 && dial->candidates[at - 1].merit < candidate.merit; at--)
+        for (; at > 0 && dial->candidates[at - 1].score < candidate.score; at--)
             dial->candidates[at] = dial->candidates[at - 1];
         dial->candidates[at] = candidate;
     }
-    /* An address such as docker0's would only show the secret to some process of this host. But if
-     * the peer has no others, the launcher may have pretended that there are two hosts. */
-    for (size_t i = 1; i < dial->count && dial->candidates[0].merit >= FOREIGN; i++)
-        if (dial->candidates[i].merit < FOREIGN)
+    /* An address that this host has too, such as docker0's, would only show the secret to a local
+     * process. It is dialled only if the peer has no others: the two hosts may really be one. */
+    for (size_t i = 1; i < dial->count && dial->candidates[0].score >= FOREIGN; i++)
+        if (dial->candidates[i].score < FOREIGN)
             dial->candidates[i].fault = "this host has it too";
     return dial;
 }
@@ -65,7 +64,8 @@ static uint64_t check_duration(const struct tcp *tcp)
     return tcp->btl.host->timeout / 2;
 }
 
-static void call(struct tcp *tcp, struct tcp_dial *dial, struct tcp_candidate *candidate)
+static void start_connecting(struct tcp *tcp, struct tcp_dial *dial,
+                             struct tcp_candidate *candidate)
 {
     union tcp_sockaddr address;
     socklen_t length = tcp_sockaddr_of(&candidate->port, &address);
@@ -88,57 +88,59 @@ static bool has_failed(const struct tcp_candidate *candidate)
     return candidate->error || candidate->fault;
 }
 
-static void widen(struct tcp *tcp, struct tcp_dial *dial)
+static void dial_further_rails(struct tcp *tcp, struct tcp_dial *dial)
 {
-    size_t at_side[TCP_MAX_PORTS] = {0};
+    size_t per_interface[TCP_MAX_PORTS] = {0};
     struct tcp_candidate *end = dial->candidates + dial->count;
-    dial->widened = true;
+    dial->has_dialled_rest = true;
     for (const struct tcp_candidate *candidate = dial->candidates; candidate < end; candidate++)
-        at_side[candidate->port.side] += has_failed(candidate) ? 0 : candidate->dialled;
+        per_interface[candidate->port.interface] += has_failed(candidate) ? 0 : candidate->dialled;
     for (struct tcp_candidate *candidate = dial->candidates; candidate < end; candidate++)
         while ((candidate->is_direct || candidate->dialled) && !has_failed(candidate) &&
-               at_side[candidate->port.side] < tcp->settings.links) {
-            call(tcp, dial, candidate);
-            at_side[candidate->port.side] += !has_failed(candidate);
+               per_interface[candidate->port.interface] < tcp->settings.links) {
+            start_connecting(tcp, dial, candidate);
+            per_interface[candidate->port.interface] += !has_failed(candidate);
         }
 }
 
-/* A peer with too many strangers at its door may have hung up on us among them. */
-static void call_again(struct tcp *tcp, struct tcp_dial *dial)
+/* A peer with too many unauthenticated connections closes the oldest, which may have been ours. */
+static void retry_hang_ups(struct tcp *tcp, struct tcp_dial *dial)
 {
     enum { MOST_HANG_UPS = 3 };
     for (struct tcp_candidate *candidate = dial->candidates;
          candidate < dial->candidates + dial->next; candidate++)
         if (candidate->error == ECONNRESET && ++candidate->hang_ups < MOST_HANG_UPS)
-            call(tcp, dial, candidate);
+            start_connecting(tcp, dial, candidate);
         else if (candidate->error == ECONNRESET)
             *candidate = (struct tcp_candidate){.port = candidate->port,
                                                 .fault = "it hung up; see its output"};
 }
 
 /* Returns when the next candidate is due. */
-static uint64_t call_those_due(struct tcp *tcp, struct tcp_dial *dial, uint64_t now)
+static uint64_t dial_those_due(struct tcp *tcp, struct tcp_dial *dial, uint64_t now)
 {
-    call_again(tcp, dial);
+    retry_hang_ups(tcp, dial);
     while (dial->next < dial->count && (!dial->pending || now >= dial->next_at)) {
         struct tcp_candidate *candidate = &dial->candidates[dial->next++];
         if (!has_failed(candidate))
-            call(tcp, dial, candidate);
+            start_connecting(tcp, dial, candidate);
         dial->next_at = now + STAGGER;
     }
     return dial->next < dial->count ? dial->next_at : UINT64_MAX;
 }
 
-static uint64_t hand_back(struct tcp *tcp, struct tcp_dial *dial)
+static uint64_t report_end(struct tcp *tcp, struct tcp_dial *dial)
 {
     list_remove(&dial->link);
-    tcp_keeper_report(tcp, &tcp->keeper.failed, &dial->link);
+    pthread_mutex_lock(&tcp->lock);
+    tcp_thread_report(tcp, &tcp->thread.failed, &dial->link);
+    pthread_mutex_unlock(&tcp->lock);
     return UINT64_MAX;
 }
 
-/* ---- Checks ---- */
+/* ---- Liveness checks ---- */
 
-/* Between a check's calls; and an answer that takes longer is late. */
+/* The time between a check's connections. An answer that takes longer counts as late. */
 static uint64_t check_interval(const struct tcp *tcp)
 {
     return check_duration(tcp) / (ANSWERS_PER_CHECK - 1);
@@ -154,7 +156,7 @@ void tcp_dial_note_answer(const struct tcp *tcp, const struct tcp_handshake *han
     check->answerer = handshake->candidate;
 }
 
-/* After an answer, only that address is called. */
+/* After an answer, only that address is dialled. */
 static uint64_t advance_check(struct tcp *tcp, struct tcp_dial *dial, uint64_t now)
 {
     if (dial->check.answerer) {
@@ -166,11 +168,11 @@ static uint64_t advance_check(struct tcp *tcp, struct tcp_dial *dial, uint64_t n
         dial->next_at = now + check_interval(tcp);
     }
     if (dial->check.prompt_answers == ANSWERS_PER_CHECK)
-        return hand_back(tcp, dial);
+        return report_end(tcp, dial);
     if (dial->next == 0 && now < dial->next_at)
         return dial->next_at;
-    uint64_t next = call_those_due(tcp, dial, now);
-    return dial->pending ? next : hand_back(tcp, dial);
+    uint64_t next = dial_those_due(tcp, dial, now);
+    return dial->pending ? next : report_end(tcp, dial);
 }
 
 /* ---- Rails ---- */
@@ -179,15 +181,15 @@ uint64_t tcp_dial_advance(struct tcp *tcp, struct tcp_dial *dial, uint64_t now)
 {
     if (dial->check.is_wanted)
         return advance_check(tcp, dial, now);
-    const struct tcp_contact *contact = tcp->keeper.contacts[dial->process];
+    const struct tcp_contact *contact = tcp->thread.contacts[dial->process];
     bool reached = contact && contact->reached;
-    if (reached && !dial->widened)
-        widen(tcp, dial);
-    uint64_t next = reached ? UINT64_MAX : call_those_due(tcp, dial, now);
+    if (reached && !dial->has_dialled_rest)
+        dial_further_rails(tcp, dial);
+    uint64_t next = reached ? UINT64_MAX : dial_those_due(tcp, dial, now);
     if (dial->pending)
         return next;
-    if (!contact || !contact->has_first_rail) /* the peer's own call may still bring it */
-        return tcp_awaits_verdict(tcp, dial->process) ? UINT64_MAX : hand_back(tcp, dial);
+    if (!contact || !contact->has_first_rail) /* the peer's own dial may still bring it */
+        return tcp_awaits_verdict(tcp, dial->process) ? UINT64_MAX : report_end(tcp, dial);
     list_remove(&dial->link);
     free(dial);
     return UINT64_MAX;

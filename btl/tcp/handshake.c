@@ -1,14 +1,14 @@
-/* Letting in only the job's own ranks, and agreeing which connections become rails.
+/* Authenticating a connection, and agreeing whether it becomes a rail. It takes three greetings:
  *
- *   knock    the caller sends the first secret that the called process published
- *   answer   that process sends the second
- *   verdict  the lower rank of the two gives the connection a rail's number, or turns it down
+ *   hello    the connecting process sends the first secret that the accepting one published
+ *   reply    the accepting process sends its second secret
+ *   verdict  the lower rank of the two gives the connection a rail's number, or refuses it
  *
- * As one end decides, both may call at once. It takes `btl_tcp_links` connections at most for each
- * interface of either host, so that no two rails only seem to be separate.
+ * As only one end decides, both may connect at once. It allows `btl_tcp_links` connections for each
+ * interface of either host, so that separate rails are really separate.
  *
  * Either process may be stopped in a debugger for any time, while its kernel goes on answering. So
- * only the kernel times a handshake out, except for a caller that has not knocked. */
+ * only the kernel times a handshake out, except for an accepted connection that sends no hello. */
 #include "btl/tcp/tcp.h"
 #include "opal/sys/clock.h"
 
@@ -43,14 +43,14 @@ bool tcp_handshake_begin(struct tcp *tcp, int socket, struct tcp_dial *dial,
         return false;
     }
     *handshake = (struct tcp_handshake){.socket = socket,
-                                        .phase = dial ? TCP_CONNECTING : TCP_AWAITS_KNOCK,
+                                        .phase = dial ? TCP_CONNECTING : TCP_AWAITS_HELLO,
                                         .process = dial ? dial->process : 0,
                                         .began = clock_nanoseconds(),
                                         .dial = dial,
                                         .candidate = candidate};
     tcp_set_option(socket, TCP_NODELAY, 1);
-    list_append(&tcp->keeper.handshakes, &handshake->link);
-    tcp->keeper.handshake_count++;
+    list_append(&tcp->thread.handshakes, &handshake->link);
+    tcp->thread.handshake_count++;
     if (dial)
         dial->pending++;
     return true;
@@ -59,7 +59,7 @@ bool tcp_handshake_begin(struct tcp *tcp, int socket, struct tcp_dial *dial,
 static void end(struct tcp *tcp, struct tcp_handshake *handshake)
 {
     list_remove(&handshake->link);
-    tcp->keeper.handshake_count--;
+    tcp->thread.handshake_count--;
     if (handshake->dial)
         handshake->dial->pending--;
 }
@@ -68,7 +68,7 @@ void tcp_handshake_drop(struct tcp *tcp, struct tcp_handshake *handshake, int er
                         const char *fault)
 {
     if (handshake->candidate) {
-        /* The peer hangs up on a caller that is stopped before it can knock. */
+        /* The peer hangs up if this process is stopped before its hello, which is no fault. */
         if (clock_nanoseconds() - handshake->began >= tcp->btl.host->timeout)
             handshake->candidate->hang_ups = 0;
         handshake->candidate->error = error == EPIPE ? ECONNRESET : error;
@@ -81,39 +81,34 @@ void tcp_handshake_drop(struct tcp *tcp, struct tcp_handshake *handshake, int er
 
 void tcp_handshakes_cancel(struct tcp *tcp, const struct tcp_dial *dial)
 {
-    struct link *list = &tcp->keeper.handshakes;
-    for (struct link *link = list->next, *next; dial->pending && link != list; link = next) {
-        next = link->next;
-        if (tcp_handshake_at(link)->dial == dial)
-            tcp_handshake_drop(tcp, tcp_handshake_at(link), 0, NULL);
-    }
+    LIST_EACH (struct tcp_handshake, handshake, &tcp->thread.handshakes, link)
+        if (handshake->dial == dial)
+            tcp_handshake_drop(tcp, handshake, 0, NULL);
 }
 
 bool tcp_awaits_verdict(const struct tcp *tcp, uint32_t process)
 {
-    const struct link *list = &tcp->keeper.handshakes;
-    for (struct link *link = list->next; link != list; link = link->next)
-        if (tcp_handshake_at(link)->process == process &&
-            tcp_handshake_at(link)->phase == TCP_AWAITS_VERDICT)
+    LIST_EACH (const struct tcp_handshake, handshake, &tcp->thread.handshakes, link)
+        if (handshake->process == process && handshake->phase == TCP_AWAITS_VERDICT)
             return true;
     return false;
 }
 
-static uint8_t own_side(const struct tcp *tcp, const struct tcp_handshake *handshake)
+static uint8_t own_interface(const struct tcp *tcp, const struct tcp_handshake *handshake)
 {
     struct tcp_port own_end = tcp_own_end(handshake->socket);
     const struct tcp_port *port = tcp_ports_find(&tcp->ports, &own_end);
-    return port ? port->side : TCP_NO_SIDE;
+    return port ? port->interface : TCP_NO_INTERFACE;
 }
 
-/* A new socket always has room for it. */
+/* A new socket always has room for a greeting. */
 static bool greet(const struct tcp *tcp, const struct tcp_handshake *handshake,
                   struct tcp_secret secret, uint8_t rail)
 {
     struct tcp_greeting greeting = {.secret = secret,
                                     .version = TCP_WIRE_VERSION,
                                     .is_big_endian = IS_BIG_ENDIAN,
-                                    .side = own_side(tcp, handshake),
+                                    .interface = own_interface(tcp, handshake),
                                     .rail = rail,
                                     .from = tcp->btl.host->exchange->rank,
                                     .to = handshake->process,
@@ -132,18 +127,20 @@ static const char *fault_of(const struct tcp *tcp, const struct tcp_handshake *h
 {
     const struct exchange *exchange = tcp->btl.host->exchange;
     const struct tcp_greeting *greeting = &handshake->greeting;
-    bool knocks = handshake->phase == TCP_AWAITS_KNOCK;
+    bool is_hello = handshake->phase == TCP_AWAITS_HELLO;
     if (handshake->phase != TCP_AWAITS_VERDICT &&
-        !same_secret(greeting->secret, knocks ? tcp->ports.address.knock : handshake->dial->answer))
-        return "a stranger answered";
+        !same_secret(greeting->secret,
+                     is_hello ? tcp->ports.address.hello : handshake->dial->reply))
+        return "a process outside the job answered";
     if (greeting->version != TCP_WIRE_VERSION || greeting->is_big_endian != IS_BIG_ENDIAN) {
-        if (knocks)
-            greet(tcp, handshake, tcp->ports.address.answer, TCP_NO_RAIL); /* so it can say why */
+        if (is_hello)
+            greet(tcp, handshake, tcp->ports.address.reply,
+                  TCP_NO_RAIL); /* so that it can report the reason */
         return "it has another version of Tern, or another byte order";
     }
-    bool from_peer = knocks ? greeting->from < exchange->size && greeting->from != exchange->rank
-                            : greeting->from == handshake->process;
-    return from_peer && greeting->to == exchange->rank && greeting->side <= TCP_NO_SIDE &&
+    bool from_peer = is_hello ? greeting->from < exchange->size && greeting->from != exchange->rank
+                              : greeting->from == handshake->process;
+    return from_peer && greeting->to == exchange->rank && greeting->interface <= TCP_NO_INTERFACE &&
                    (greeting->rail < TCP_MAX_RAILS || greeting->rail == TCP_NO_RAIL)
                ? NULL
                : "its greeting made no sense";
@@ -153,8 +150,8 @@ static const char *fault_of(const struct tcp *tcp, const struct tcp_handshake *h
 static bool decide(const struct tcp *tcp, struct tcp_handshake *handshake,
                    struct tcp_contact *contact)
 {
-    uint8_t *own = &contact->at_own_side[own_side(tcp, handshake)];
-    uint8_t *far = &contact->at_far_side[handshake->greeting.side];
+    uint8_t *own = &contact->per_own_interface[own_interface(tcp, handshake)];
+    uint8_t *far = &contact->per_far_interface[handshake->greeting.interface];
     bool wanted =
         contact->rails < TCP_MAX_RAILS && *own < tcp->settings.links && *far < tcp->settings.links;
     handshake->rail = wanted ? contact->rails : TCP_NO_RAIL;
@@ -166,16 +163,30 @@ static bool decide(const struct tcp *tcp, struct tcp_handshake *handshake,
     return true;
 }
 
+/* The program may be outside MPI, and adopt the connection only much later. */
+static void send_early_packets(struct tcp *tcp, const struct tcp_handshake *handshake)
+{
+    struct tcp_peer *peer = tcp->peers.by_process[handshake->process];
+    if (peer && peer->first.state == TCP_UNCONNECTED && peer->first.socket < 0) {
+        peer->first.socket = handshake->socket;
+        tcp_flush(&peer->first);
+    }
+}
+
 static void conclude(struct tcp *tcp, struct tcp_handshake *handshake, struct tcp_contact *contact)
 {
-    contact->reached = true; /* a connection is turned down only for another */
+    contact->reached = true; /* a connection is refused only if there is another */
     contact->has_first_rail |= handshake->rail == 0;
     if (handshake->rail == TCP_NO_RAIL) {
         tcp_handshake_drop(tcp, handshake, 0, NULL);
         return;
     }
     end(tcp, handshake);
-    tcp_keeper_report(tcp, &tcp->keeper.agreed, &handshake->link);
+    pthread_mutex_lock(&tcp->lock);
+    if (handshake->rail == 0)
+        send_early_packets(tcp, handshake);
+    tcp_thread_report(tcp, &tcp->thread.agreed, &handshake->link);
+    pthread_mutex_unlock(&tcp->lock);
 }
 
 static void end_check(struct tcp *tcp, struct tcp_handshake *handshake)
@@ -183,7 +194,7 @@ static void end_check(struct tcp *tcp, struct tcp_handshake *handshake)
     if (handshake->dial)
         tcp_dial_note_answer(tcp, handshake);
     else
-        greet(tcp, handshake, tcp->ports.address.answer, TCP_NO_RAIL);
+        greet(tcp, handshake, tcp->ports.address.reply, TCP_NO_RAIL);
     tcp_handshake_drop(tcp, handshake, 0, NULL);
 }
 
@@ -201,13 +212,13 @@ static void on_greeting(struct tcp *tcp, struct tcp_handshake *handshake)
         end_check(tcp, handshake);
         return;
     }
-    if (handshake->phase == TCP_AWAITS_KNOCK)
+    if (handshake->phase == TCP_AWAITS_HELLO)
         tcp_set_timeouts(handshake->socket, tcp->btl.host->timeout);
-    struct tcp_contact **contact = &tcp->keeper.contacts[handshake->process];
+    struct tcp_contact **contact = &tcp->thread.contacts[handshake->process];
     bool decides = tcp->btl.host->exchange->rank < handshake->process;
     if ((!*contact && !(*contact = calloc(1, sizeof **contact))) ||
-        (handshake->phase == TCP_AWAITS_KNOCK &&
-         !greet(tcp, handshake, tcp->ports.address.answer, TCP_NO_RAIL)) ||
+        (handshake->phase == TCP_AWAITS_HELLO &&
+         !greet(tcp, handshake, tcp->ports.address.reply, TCP_NO_RAIL)) ||
         (decides && !decide(tcp, handshake, *contact)))
         tcp_handshake_drop(tcp, handshake, errno, NULL);
     else if (decides || handshake->phase == TCP_AWAITS_VERDICT)
@@ -220,8 +231,8 @@ static void on_connection(struct tcp *tcp, struct tcp_handshake *handshake)
 {
     int error = 0;
     getsockopt(handshake->socket, SOL_SOCKET, SO_ERROR, &error, &(socklen_t){sizeof error});
-    handshake->phase = TCP_AWAITS_ANSWER;
-    if (error || !greet(tcp, handshake, handshake->dial->knock, TCP_NO_RAIL))
+    handshake->phase = TCP_AWAITS_REPLY;
+    if (error || !greet(tcp, handshake, handshake->dial->hello, TCP_NO_RAIL))
         tcp_handshake_drop(tcp, handshake, error ? error : errno, NULL);
 }
 

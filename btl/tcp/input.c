@@ -10,7 +10,7 @@
 enum {
     LONGEST_FRAME = sizeof(struct tcp_frame) + TCP_MAX_PACKET,
     BUFFER_BYTES = 2 * LONGEST_FRAME,
-    SHORT_LOOK = 2 << 10, /* beyond the frame in hand, while bulk data may follow it */
+    READ_AHEAD = 2 << 10, /* how far to read past a frame that a get's or put's data may follow */
     UNCOUNTED_READS = 8,
 };
 
@@ -18,7 +18,7 @@ enum step { STEP_ON, STEP_NEEDS_BYTES, STEP_ENOUGH, STEP_REFUSED };
 
 static enum step reject(struct tcp_rail *rail, const char *fault)
 {
-    tcp_fail(rail->peer, "it sent %s", fault);
+    btl_peer_fail(&rail->peer->base, "it sent %s", fault);
     return STEP_ENOUGH;
 }
 
@@ -27,7 +27,7 @@ static enum step answer(struct tcp_rail *rail, enum tcp_kind kind, struct tcp_re
 {
     struct tcp_frame frame = {.bytes = (uint32_t)borrowed.iov_len, .kind = kind};
     if (!tcp_send(rail, &frame, sizeof frame, lender, borrowed))
-        tcp_fail(rail->peer, "out of memory for an answer to it");
+        btl_peer_fail(&rail->peer->base, "out of memory for an answer to it");
     return STEP_ON;
 }
 
@@ -53,7 +53,7 @@ static void compact(struct tcp_rail *rail)
     rail->begin = 0;
 }
 
-/* Takes the part that was read along with its header. */
+/* Begins a get's or put's data, and copies the part that was read along with its header. */
 static enum step land(struct tcp_rail *rail, struct iovec place)
 {
     size_t bytes = size_min(place.iov_len, rail->end - rail->begin);
@@ -96,7 +96,7 @@ static enum step on_seal(struct tcp_rail *rail)
 {
     const struct tcp_access *access = CONTAINER_OF(rail->accesses.next, struct tcp_access, link);
     if (memcmp(rail->buffer + rail->begin, &access->seal, sizeof access->seal) != 0) {
-        tcp_fail(rail->peer, "it has given up on this rank");
+        btl_peer_fail(&rail->peer->base, "it has given up on this rank");
         return STEP_ENOUGH;
     }
     rail->begin += sizeof access->seal;
@@ -129,7 +129,7 @@ static enum step take_frame(struct tcp_rail *rail)
     if (frame->kind == TCP_PACKET && frame->bytes <= TCP_MAX_PACKET) {
         struct btl_host *host = rail->endpoint.btl->host;
         enum btl_verdict verdict =
-            host->deliver(host, rail->peer->process, frame + 1, frame->bytes);
+            host->deliver(host, rail->peer->base.process, frame + 1, frame->bytes);
         if (verdict == BTL_REFUSED)
             return STEP_REFUSED;
         rail->begin += needed;
@@ -153,7 +153,7 @@ static enum step take_frame(struct tcp_rail *rail)
     return reject(rail, "a frame of no known kind");
 }
 
-/* A turn reads all that has come, but does not follow a peer that goes on sending. */
+/* One call of tcp_receive reads all that has come, but ends even if the peer goes on sending. */
 struct turn {
     size_t reads, bytes_left;
 };
@@ -171,7 +171,7 @@ static bool read_more(struct tcp_rail *rail, struct turn *turn)
         compact(rail);
     size_t room = BUFFER_BYTES - rail->end;
     if (tcp_of(rail->endpoint.btl)->region_count)
-        room = size_min(room, rail->begin + needed - rail->end + SHORT_LOOK);
+        room = size_min(room, rail->begin + needed - rail->end + READ_AHEAD);
 
     struct iovec places[] = {rail->landing, {rail->buffer + rail->end, room}};
     ssize_t got =
@@ -193,22 +193,13 @@ static bool read_more(struct tcp_rail *rail, struct turn *turn)
     return true;
 }
 
-static void set_stalled(struct tcp_rail *rail, bool stalled)
-{
-    if (stalled && !rail->stalled)
-        list_append(&tcp_of(rail->endpoint.btl)->stalled, &rail->in_stalled);
-    else if (!stalled && rail->stalled)
-        list_remove(&rail->in_stalled);
-    rail->stalled = stalled;
-}
-
 bool tcp_receive(struct tcp_rail *rail)
 {
     bool moved = false;
     enum step step = STEP_ON;
     if (!rail->buffer && !(rail->buffer = malloc(BUFFER_BYTES))) {
         struct btl_host *host = rail->endpoint.btl->host;
-        host->short_of_memory(host, rail->peer->process);
+        host->short_of_memory(host, rail->peer->base.process);
         return false;
     }
     struct turn turn = {.bytes_left = SIZE_MAX};
@@ -223,7 +214,10 @@ bool tcp_receive(struct tcp_rail *rail)
         tcp_set_option(rail->socket, TCP_QUICKACK, true);
         rail->owes_ack = false;
     }
-    set_stalled(rail, rail->state == TCP_OPEN && step != STEP_NEEDS_BYTES &&
-                          (rail->begin < rail->end || turn.bytes_left));
+    if (rail->state == TCP_OPEN && step != STEP_NEEDS_BYTES &&
+        (rail->begin < rail->end || turn.bytes_left))
+        list_join(&tcp_of(rail->endpoint.btl)->stalled, &rail->in_stalled);
+    else if (!list_is_empty(&rail->in_stalled))
+        list_leave(&rail->in_stalled);
     return moved;
 }

@@ -1,5 +1,7 @@
 /* Sending. A packet goes to the socket as it is committed, unless a poll is running: then all that
- * the poll gives rise to goes in one call at its end. What the socket has no room for is queued.
+ * the poll gives rise to goes in one call at its end. What the socket has no room for is queued,
+ * and so is a packet for a rail that is still connecting. The progress thread sends those if no
+ * poll does.
  *
  * A burst of short packets turns on Nagle's algorithm, so that the kernel joins those that come
  * while one is unacknowledged. The receiver acknowledges as soon as it wants more, so nothing waits
@@ -143,8 +145,8 @@ static ssize_t send_copies(const struct tcp_rail *rail, size_t *offered)
     return sendmsg(rail->socket, &message, MSG_NOSIGNAL | (more ? MSG_MORE : 0));
 }
 
-/* The rails share one pipe, and those that find it taken copy. A chunk keeps it to its end, since a
- * seal that was copied would not show what became of the pages before it. */
+/* The rails share one pipe, and those that find it in use copy instead. A chunk keeps the pipe to
+ * its end, since a seal that was copied would say nothing about the borrowed pages before it. */
 static ssize_t send_some(struct tcp_rail *rail, size_t *offered)
 {
     struct tcp *tcp = tcp_of(rail->endpoint.btl);
@@ -167,10 +169,10 @@ static ssize_t send_some(struct tcp_rail *rail, size_t *offered)
     return tcp_pipe_send(&tcp->pipe, rail->socket, *offered < borrowed_bytes(first));
 }
 
-static bool flush(struct tcp_rail *rail)
+bool tcp_flush(struct tcp_rail *rail)
 {
     bool moved = false;
-    while (!list_is_empty(&rail->chunks)) {
+    while (rail->socket >= 0 && !list_is_empty(&rail->chunks)) {
         size_t offered = 0;
         ssize_t sent = send_some(rail, &offered);
         if (sent < 0) {
@@ -188,25 +190,24 @@ static bool flush(struct tcp_rail *rail)
 bool tcp_flush_all(struct tcp *tcp)
 {
     bool moved = false;
-    for (struct link *link = tcp->sending.next, *next; link != &tcp->sending; link = next) {
-        next = link->next;
-        moved |= flush(CONTAINER_OF(link, struct tcp_rail, in_sending));
-    }
+    LIST_EACH (struct tcp_rail, rail, &tcp->sending, in_sending)
+        moved |= tcp_flush(rail);
     return moved;
 }
 
 /* ---- The engine's thread ---- */
 
-/* Outside a poll, this call may be the last for long: the keeper is to see to what is left. */
+/* Outside a poll the program may not call MPI again for long, so the progress thread is woken to
+ * send what is left. */
 static void unlock(struct tcp *tcp)
 {
     tcp->has_queued = !list_is_empty(&tcp->sending);
-    bool rings = tcp->has_queued && !tcp->batching && !tcp->keeper.ticking;
-    tcp->keeper.ticking |= rings;
+    bool wakes = tcp->has_queued && !tcp->batching && !tcp->thread.ticking;
+    tcp->thread.ticking |= wakes;
     pthread_mutex_unlock(&tcp->lock);
-    if (rings)
-        eventfd_write(tcp->keeper.bell, 1);
-    tcp->warmth = TCP_WARM_POLLS;
+    if (wakes)
+        eventfd_write(tcp->thread.wake_event, 1);
+    tcp->active_polls = TCP_ACTIVE_POLLS;
 }
 
 bool tcp_push(struct tcp *tcp)
@@ -221,7 +222,7 @@ static bool has_room(struct tcp *tcp, struct tcp_rail *rail)
 {
     pthread_mutex_lock(&tcp->lock);
     if (rail->queued >= MOST_QUEUED)
-        flush(rail);
+        tcp_flush(rail);
     bool room = rail->queued < MOST_QUEUED && !rail->send_error;
     unlock(tcp);
     return room;
@@ -232,12 +233,10 @@ void *tcp_reserve(struct btl_endpoint *endpoint, size_t bytes, enum btl_order or
     (void)bytes, (void)order;
     struct tcp *tcp = tcp_of(endpoint->btl);
     struct tcp_rail *rail = tcp_rail_of(endpoint);
-    if (UNLIKELY(rail->state == TCP_UNCONNECTED))
-        tcp_await_connection(tcp, rail->peer);
-    if (rail->state == TCP_OPEN ? !has_room(tcp, rail) : rail->state != TCP_LEFT)
+    if (rail->state <= TCP_OPEN ? !has_room(tcp, rail) : rail->state != TCP_LEFT)
         return NULL;
     if (!tcp->spare && !(tcp->spare = new_chunk(PACKET_CHUNK))) {
-        tcp->btl.host->short_of_memory(tcp->btl.host, rail->peer->process);
+        tcp->btl.host->short_of_memory(tcp->btl.host, rail->peer->base.process);
         return NULL;
     }
     return tcp->spare->bytes + sizeof(struct tcp_frame);
@@ -276,23 +275,25 @@ void tcp_commit(struct btl_endpoint *endpoint, size_t bytes)
 {
     struct tcp *tcp = tcp_of(endpoint->btl);
     struct tcp_rail *rail = tcp_rail_of(endpoint);
-    if (rail->state != TCP_OPEN)
+    bool is_open = LIKELY(rail->state == TCP_OPEN);
+    if (!is_open && rail->state != TCP_UNCONNECTED)
         return;
-    struct tcp_frame frame = {
-        .bytes = (uint32_t)bytes, .kind = TCP_PACKET, .wants_ack = join_burst(tcp, rail, bytes)};
+    struct tcp_frame frame = {.bytes = (uint32_t)bytes,
+                              .kind = TCP_PACKET,
+                              .wants_ack = is_open && join_burst(tcp, rail, bytes)};
     size_t total = sizeof frame + size_round_up(bytes, sizeof frame);
     memcpy(tcp->spare->bytes, &frame, sizeof frame);
     memset(tcp->spare->bytes + sizeof frame + bytes, 0, total - sizeof frame - bytes);
 
     pthread_mutex_lock(&tcp->lock);
-    bool direct = list_is_empty(&rail->chunks) && !tcp->batching;
+    bool direct = is_open && list_is_empty(&rail->chunks) && !tcp->batching;
     ssize_t sent = direct ? send(rail->socket, tcp->spare->bytes, total, MSG_NOSIGNAL) : 0;
     if (sent < 0)
         note_error(rail);
     if (sent < (ssize_t)total && !rail->send_error)
         queue_spare(tcp, rail, sent < 0 ? 0 : (size_t)sent, total);
     if (!direct && !tcp->batching)
-        flush(rail);
+        tcp_flush(rail);
     unlock(tcp);
 }
 
@@ -312,7 +313,7 @@ bool tcp_send(struct tcp_rail *rail, const struct tcp_frame *header, size_t head
         lender->readers++;
     }
     if (!tcp->batching)
-        flush(rail);
+        tcp_flush(rail);
     unlock(tcp);
     return chunk != NULL;
 }

@@ -1,12 +1,11 @@
-/* A peer's rails: taking them over from the keeper, noticing their loss, and closing them. */
+/* A peer's rails: taking them over from the progress thread, noticing their loss, and closing them.
+ */
 #include "btl/tcp/tcp.h"
 #include "opal/sys/clock.h"
 
 #include <errno.h>
 #include <inttypes.h>
 #include <linux/sockios.h>
-#include <stdarg.h>
-#include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/epoll.h>
@@ -14,31 +13,31 @@
 #include <sys/ioctl.h>
 #include <unistd.h>
 
-/* How long a first message waits for its connection, so that it need not wait for a later call. */
-enum { CONNECT_PATIENCE = 250 * MILLISECOND };
-
 static void init_rail(struct tcp *tcp, struct tcp_peer *peer, struct tcp_rail *rail)
 {
     *rail = (struct tcp_rail){.endpoint = {.reserve = tcp_reserve,
                                            .commit = tcp_commit,
                                            .btl = &tcp->btl,
                                            .can_get = true,
-                                           .can_put = true},
+                                           .can_put = true,
+                                           .is_connecting = true},
                               .peer = peer,
                               .socket = -1};
     list_init(&rail->chunks);
     list_init(&rail->accesses);
+    list_init(&rail->in_stalled);
 }
 
 struct tcp_peer *tcp_peer_of(struct tcp *tcp, uint32_t process)
 {
-    struct tcp_peer *peer = tcp->peer_of[process];
-    if (peer || !(peer = calloc(1, sizeof *peer)))
+    struct tcp_peer *peer = tcp->peers.by_process[process];
+    if (peer)
         return peer;
-    peer->process = process;
-    init_rail(tcp, peer, &peer->first);
-    list_append(&tcp->peers, &peer->in_peers);
-    return tcp->peer_of[process] = peer;
+    pthread_mutex_lock(&tcp->lock);
+    if ((peer = btl_peers_add(&tcp->peers, process, sizeof *peer)))
+        init_rail(tcp, peer, &peer->first);
+    pthread_mutex_unlock(&tcp->lock);
+    return peer;
 }
 
 /* ---- New connections ---- */
@@ -52,7 +51,7 @@ static void adopt(struct tcp *tcp, const struct tcp_handshake *handshake)
     if (!rail || (rail == &peer->first && rail->state != TCP_UNCONNECTED)) {
         close(handshake->socket); /* which the peer will notice */
         if (peer)
-            tcp_fail(peer, "a connection to it could not be set up");
+            btl_peer_fail(&peer->base, "a connection to it could not be set up");
         return;
     }
     if (rail != &peer->first) {
@@ -64,61 +63,51 @@ static void adopt(struct tcp *tcp, const struct tcp_handshake *handshake)
         rail->endpoint.next_rail = *place;
         *place = &rail->endpoint;
     }
+    pthread_mutex_lock(&tcp->lock);
     rail->socket = handshake->socket;
     rail->state = TCP_OPEN;
+    pthread_mutex_unlock(&tcp->lock);
     tcp->rail_count++;
-    /* It would end a connection whose reader is only busy. tcp_watch takes its place. */
+    /* This timeout would end a connection whose reader is only busy. tcp_watch replaces it. */
     tcp_set_option(rail->socket, TCP_USER_TIMEOUT, 0);
     struct epoll_event event = {.events = EPOLLIN, .data.ptr = rail};
     if (epoll_ctl(tcp->epoll, EPOLL_CTL_ADD, rail->socket, &event) != 0) {
-        tcp_fail(peer, "cannot watch the connection to it: %s", strerror(errno));
-    } else if (tcp->btl.host->verbose) {
+        btl_peer_fail(&peer->base, "cannot watch the connection to it: %s", strerror(errno));
+        return;
+    }
+    rail->endpoint.is_connecting = false;
+    if (tcp->btl.host->verbose) {
         struct tcp_port own = tcp_own_end(rail->socket), far = tcp_far_end(rail->socket);
         tcp->btl.host->note(tcp->btl.host, "tcp rail %d to rank %" PRIu32 ": %s to %s",
-                            handshake->rail, peer->process, tcp_port_name(&own).text,
+                            handshake->rail, peer->base.process, tcp_port_name(&own).text,
                             tcp_port_name(&far).text);
     }
 }
 
-void tcp_take_news(struct tcp *tcp)
+void tcp_take_reports(struct tcp *tcp)
 {
     struct link agreed, failed;
     list_init(&agreed);
     list_init(&failed);
-    eventfd_read(tcp->keeper.news, &(eventfd_t){0});
+    eventfd_read(tcp->thread.report_event, &(eventfd_t){0});
     pthread_mutex_lock(&tcp->lock);
-    list_move_all(&agreed, &tcp->keeper.agreed);
-    list_move_all(&failed, &tcp->keeper.failed);
+    list_move_all(&agreed, &tcp->thread.agreed);
+    list_move_all(&failed, &tcp->thread.failed);
     pthread_mutex_unlock(&tcp->lock);
 
-    for (struct link *link = agreed.next, *next; link != &agreed; link = next) {
-        struct tcp_handshake *handshake = CONTAINER_OF(link, struct tcp_handshake, link);
-        next = link->next;
+    LIST_EACH (struct tcp_handshake, handshake, &agreed, link) {
         adopt(tcp, handshake);
         free(handshake);
     }
-    for (struct link *link = failed.next, *next; link != &failed; link = next) {
-        struct tcp_dial *dial = CONTAINER_OF(link, struct tcp_dial, link);
-        struct tcp_peer *peer = tcp->peer_of[dial->process];
+    LIST_EACH (struct tcp_dial, dial, &failed, link) {
+        struct tcp_peer *peer = tcp->peers.by_process[dial->process];
         char text[STATUS_TEXT_MAX];
-        next = link->next;
         tcp_dial_describe(dial, text, sizeof text);
         if (dial->check.is_wanted)
             peer->is_being_checked = false;
         else if (peer->first.state == TCP_UNCONNECTED)
-            tcp_fail(peer, "%s", text);
+            btl_peer_fail(&peer->base, "%s", text);
         free(dial);
-    }
-}
-
-void tcp_await_connection(struct tcp *tcp, const struct tcp_peer *peer)
-{
-    uint64_t deadline = peer->dialled_at + CONNECT_PATIENCE;
-    for (uint64_t now;
-         peer->first.state == TCP_UNCONNECTED && (now = clock_nanoseconds()) < deadline;) {
-        struct pollfd news = {.fd = tcp->keeper.news, .events = POLLIN};
-        if (poll(&news, 1, (int)((deadline - now) / MILLISECOND) + 1) > 0)
-            tcp_take_news(tcp);
     }
 }
 
@@ -129,38 +118,32 @@ void tcp_end_rail(struct tcp_rail *rail, enum tcp_state state)
     struct tcp *tcp = tcp_of(rail->endpoint.btl);
     pthread_mutex_lock(&tcp->lock);
     tcp_drop_output(rail);
+    int socket = rail->state == TCP_OPEN ? rail->socket : -1;
+    rail->socket = -1;
+    rail->state = state;
     pthread_mutex_unlock(&tcp->lock);
-    if (rail->socket >= 0) {
+    if (socket >= 0) {
         /* The kernel must not go on to send pages that are about to be the program's again. */
         if (state == TCP_DEAD && rail->has_piped)
-            setsockopt(rail->socket, SOL_SOCKET, SO_LINGER, &(struct linger){.l_onoff = 1},
+            setsockopt(socket, SOL_SOCKET, SO_LINGER, &(struct linger){.l_onoff = 1},
                        sizeof(struct linger));
-        /* A child that has yet to exec may hold the socket too, so closing would not do. */
-        epoll_ctl(tcp->epoll, EPOLL_CTL_DEL, rail->socket, NULL);
-        shutdown(rail->socket, SHUT_RDWR);
-        close(rail->socket);
+        /* A child that has yet to exec may hold the socket too, so closing is not enough. */
+        epoll_ctl(tcp->epoll, EPOLL_CTL_DEL, socket, NULL);
+        shutdown(socket, SHUT_RDWR);
+        close(socket);
     }
     if (rail->target)
         rail->target->writers--;
     rail->target = NULL;
-    rail->socket = -1;
-    rail->state = state;
 }
 
-void tcp_fail(struct tcp_peer *peer, const char *format, ...)
+void tcp_on_failure(struct btl_peer *base)
 {
-    struct tcp *tcp = tcp_of(peer->first.endpoint.btl);
-    if (peer->first.state == TCP_DEAD)
-        return;
-    va_list arguments;
-    va_start(arguments, format);
-    if (vasprintf(&peer->failure, format, arguments) < 0)
-        peer->failure = NULL;
-    va_end(arguments);
+    struct tcp_peer *peer = (struct tcp_peer *)base;
     for (struct tcp_rail *rail = &peer->first; rail; rail = tcp_next_rail(rail))
         tcp_end_rail(rail, TCP_DEAD);
-    list_append(&tcp->failed, &peer->in_failed);
-    tcp->warmth = TCP_WARM_POLLS;
+    btl_peer_mark_busy(base);
+    tcp_of(peer->first.endpoint.btl)->active_polls = TCP_ACTIVE_POLLS;
 }
 
 void tcp_fail_connection(struct tcp_rail *rail, int error)
@@ -171,13 +154,13 @@ void tcp_fail_connection(struct tcp_rail *rail, int error)
     error = error ? error : rail->send_error;
     pthread_mutex_unlock(&tcp->lock);
     if (error == EFAULT) {
-        tcp_fail(rail->peer, "a buffer of a message to or from it is not valid memory");
+        btl_peer_fail(&rail->peer->base, "a buffer of a message to or from it is not valid memory");
     } else if (error && error != ECONNRESET && error != EPIPE) {
-        tcp_fail(rail->peer, "the connection to it failed: %s", strerror(error));
+        btl_peer_fail(&rail->peer->base, "the connection to it failed: %s", strerror(error));
     } else if (first->state == TCP_LEFT) {
         tcp_end_rail(rail, TCP_LEFT);
     } else if (rail == first || first->state != TCP_OPEN) {
-        tcp_fail(rail->peer, "its connection ended before MPI_Finalize");
+        btl_peer_fail(&rail->peer->base, "its connection ended before MPI_Finalize");
     } else {
         /* The first rail may still hold whole messages. It ends when they have been read. */
         tcp_end_rail(rail, TCP_DEAD);
@@ -187,18 +170,18 @@ void tcp_fail_connection(struct tcp_rail *rail, int error)
 
 void tcp_report_failures(struct tcp *tcp)
 {
-    while (!list_is_empty(&tcp->failed)) {
-        struct tcp_peer *peer = CONTAINER_OF(tcp->failed.next, struct tcp_peer, in_failed);
-        list_remove(&peer->in_failed);
+    while (!list_is_empty(&tcp->peers.busy)) {
+        struct tcp_peer *peer = CONTAINER_OF(tcp->peers.busy.next, struct tcp_peer, base.in_busy);
+        list_leave(&peer->base.in_busy);
         for (struct tcp_rail *rail = &peer->first; rail; rail = tcp_next_rail(rail))
             while (rail->access_count)
                 tcp_complete_access(rail, TERN_UNREACHABLE);
-        const char *reason = peer->failure ? peer->failure : "its connection failed";
-        tcp->btl.host->lost(tcp->btl.host, peer->process, peer->has_left ? NULL : reason);
+        btl_peer_report_loss(&peer->base);
     }
 }
 
-/* Its host acknowledges data, and probes of a full window, even while the peer is outside MPI. */
+/* The peer's kernel acknowledges data, and probes of a full window, even while the peer is outside
+ * MPI. */
 static bool is_unanswered(int socket, uint64_t timeout)
 {
     struct tcp_info info;
@@ -208,7 +191,7 @@ static bool is_unanswered(int socket, uint64_t timeout)
 }
 
 /* Each rail has its own goodbye, behind its last packets. */
-static bool has_said_all(const struct tcp_peer *peer)
+static bool has_said_goodbye(const struct tcp_peer *peer)
 {
     for (const struct tcp_rail *rail = &peer->first; rail; rail = tcp_next_rail(rail))
         if (rail->state == TCP_OPEN)
@@ -220,21 +203,22 @@ void tcp_watch(struct btl_endpoint *endpoint)
 {
     struct tcp_peer *peer = tcp_rail_of(endpoint)->peer;
     uint64_t timeout = endpoint->btl->host->timeout;
-    if (peer->first.state == TCP_UNCONNECTED) /* it may have come while nobody polled */
-        tcp_take_news(tcp_of(endpoint->btl));
-    if (has_said_all(peer)) {
-        peer->has_left = true;
-        tcp_fail(peer, "it has left MPI");
+    if (peer->first.state == TCP_UNCONNECTED) /* it may have connected while nobody polled */
+        tcp_take_reports(tcp_of(endpoint->btl));
+    if (has_said_goodbye(peer)) {
+        peer->base.has_left = true;
+        btl_peer_fail(&peer->base, "it has left MPI");
     }
     for (struct tcp_rail *rail = &peer->first; rail; rail = tcp_next_rail(rail))
         if (rail->state == TCP_OPEN && is_unanswered(rail->socket, timeout))
-            tcp_fail(peer, "its host has not answered for btl_base_timeout, %" PRIu64 " s",
-                     timeout / SECOND);
+            btl_peer_fail(&peer->base,
+                          "its host has not answered for btl_base_timeout, %" PRIu64 " s",
+                          timeout / SECOND);
 }
 
 void tcp_abandon(struct btl_endpoint *endpoint)
 {
-    tcp_fail(tcp_rail_of(endpoint)->peer, "it was given up");
+    btl_peer_fail(&tcp_rail_of(endpoint)->peer->base, "it was given up");
 }
 
 /* ---- Closing ---- */
@@ -253,32 +237,26 @@ static bool has_delivered(struct tcp_rail *rail)
             (ioctl(rail->socket, SIOCOUTQ, &unacknowledged) != 0 || unacknowledged == 0));
 }
 
-static void free_peer(struct tcp_peer *peer)
+static void release_peer(struct btl_peer *base)
 {
+    struct tcp_peer *peer = (struct tcp_peer *)base;
     for (struct tcp_rail *rail = &peer->first, *next; rail; rail = next) {
         next = tcp_next_rail(rail);
         tcp_end_rail(rail, TCP_DEAD);
-        for (struct link *link = rail->accesses.next, *later; link != &rail->accesses;
-             link = later) {
-            later = link->next;
-            free(CONTAINER_OF(link, struct tcp_access, link));
-        }
+        LIST_EACH (struct tcp_access, access, &rail->accesses, link)
+            free(access);
         free(rail->buffer);
         if (rail != &peer->first)
             free(rail);
     }
-    free(peer->failure);
-    free(peer);
 }
 
 /* Returns whether any rail still has something to deliver. */
 static bool visit_open_rails(struct tcp *tcp, bool first_time)
 {
     bool waiting = false;
-    for (struct link *link = tcp->peers.next, *next; link != &tcp->peers; link = next) {
-        next = link->next;
-        for (struct tcp_rail *rail = &CONTAINER_OF(link, struct tcp_peer, in_peers)->first; rail;
-             rail = tcp_next_rail(rail)) {
+    LIST_EACH (struct tcp_peer, peer, &tcp->peers.all, base.in_all)
+        for (struct tcp_rail *rail = &peer->first; rail; rail = tcp_next_rail(rail)) {
             struct tcp_frame goodbye = {.kind = TCP_GOODBYE};
             if (rail->state == TCP_OPEN && first_time)
                 tcp_send(rail, &goodbye, sizeof goodbye, NULL, (struct iovec){0});
@@ -287,19 +265,30 @@ static bool visit_open_rails(struct tcp *tcp, bool first_time)
                 tcp_end_rail(rail, TCP_LEFT);
             waiting |= rail->state == TCP_OPEN;
         }
-    }
     return waiting;
 }
 
-void tcp_leave_peers(struct tcp *tcp)
+static bool has_early_packets(struct tcp *tcp)
 {
-    tcp_take_news(tcp);
+    bool found = false;
+    pthread_mutex_lock(&tcp->lock);
+    LIST_EACH (const struct tcp_rail, rail, &tcp->sending, in_sending)
+        found |= rail->state == TCP_UNCONNECTED;
+    pthread_mutex_unlock(&tcp->lock);
+    return found;
+}
+
+void tcp_close_peers(struct tcp *tcp)
+{
+    /* Each dial ends in a report, and the kernel times it out unless the peer is only stopped. */
+    for (; has_early_packets(tcp); tcp_take_reports(tcp))
+        poll(&(struct pollfd){.fd = tcp->thread.report_event, .events = POLLIN}, 1, -1);
+    tcp_thread_stop(tcp);
+    tcp_ports_close(&tcp->ports);
+    tcp_take_reports(tcp);
     for (bool first = true; visit_open_rails(tcp, first); first = false) {
         poll(&(struct pollfd){.fd = tcp->epoll, .events = POLLIN}, 1, 1);
         tcp_push(tcp);
     }
-    for (struct link *link = tcp->peers.next, *next; link != &tcp->peers; link = next) {
-        next = link->next;
-        free_peer(CONTAINER_OF(link, struct tcp_peer, in_peers));
-    }
+    btl_peers_destroy(&tcp->peers, release_peer);
 }

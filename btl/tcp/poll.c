@@ -1,15 +1,15 @@
 /* Polling. While there has been traffic lately, each poll makes one system call: a read of the one
- * busy socket, or else a question to epoll. After that the keeper watches, and a poll is free. */
+ * busy socket, or else epoll_wait. After that the progress thread watches, and a poll is free. */
 #include "btl/tcp/tcp.h"
 #include "opal/sys/clock.h"
 
 #include <sys/epoll.h>
 #include <sys/eventfd.h>
 
-enum { EVENTS_PER_CALL = 32, FAVOURITE_STREAK = 4, DIRECT_READS = 7 };
+enum { EVENTS_PER_CALL = 32, LEAST_STREAK = 4, DIRECT_READS = 7 };
 
-/* For this long, epoll's last answer stands for the other sockets. A program that polls between
- * pieces of work thus gets all that has come, each time. */
+/* For this long after asking epoll, a poll may read only the busy socket. A program that polls
+ * between pieces of work takes longer, and so gets the input of all sockets each time. */
 enum { FRESH = 20 * MICROSECOND };
 
 static void await_room(const struct tcp *tcp, struct tcp_rail *rail, bool awaits)
@@ -24,8 +24,8 @@ static bool receive(struct tcp *tcp, struct tcp_rail *rail)
 {
     if (!tcp_receive(rail))
         return false;
-    tcp->streak = rail == tcp->favourite ? tcp->streak + 1 : 0;
-    tcp->favourite = rail;
+    tcp->streak = rail == tcp->last_input ? tcp->streak + 1 : 0;
+    tcp->last_input = rail;
     return true;
 }
 
@@ -38,17 +38,17 @@ static bool serve_events(struct tcp *tcp, bool *moved)
     for (int i = 0; i < count; i++) {
         struct tcp_rail *rail = events[i].data.ptr;
         if (!rail)
-            tcp_take_news(tcp);
+            tcp_take_reports(tcp);
         else if (events[i].events & EPOLLOUT)
             await_room(tcp, rail, false);
         *moved |= !rail || events[i].events & EPOLLOUT;
-        if (rail && !rail->stalled && events[i].events & ~(uint32_t)EPOLLOUT)
+        if (rail && list_is_empty(&rail->in_stalled) && events[i].events & ~(uint32_t)EPOLLOUT)
             *moved |= receive(tcp, rail);
     }
     return count == EVENTS_PER_CALL || tcp->rail_count > rails;
 }
 
-/* epoll takes ready sockets in turn, so these calls come to each. */
+/* epoll returns ready sockets in rotation, so this many calls reach each of them. */
 static bool ask_epoll(struct tcp *tcp)
 {
     bool moved = false;
@@ -61,35 +61,33 @@ static bool ask_epoll(struct tcp *tcp)
 static bool take_input(struct tcp *tcp)
 {
     bool moved = false;
-    for (struct link *link = tcp->stalled.next, *next; link != &tcp->stalled; link = next) {
-        next = link->next;
-        moved |= tcp_receive(CONTAINER_OF(link, struct tcp_rail, in_stalled));
-    }
+    LIST_EACH (struct tcp_rail, rail, &tcp->stalled, in_stalled)
+        moved |= tcp_receive(rail);
     uint64_t now = clock_nanoseconds();
-    if ((moved || tcp->streak >= FAVOURITE_STREAK) && now - tcp->asked_at < FRESH &&
+    if ((moved || tcp->streak >= LEAST_STREAK) && now - tcp->asked_at < FRESH &&
         tcp->direct_reads++ < DIRECT_READS)
-        return moved || receive(tcp, tcp->favourite);
+        return moved || receive(tcp, tcp->last_input);
     tcp->direct_reads = 0;
     tcp->asked_at = now;
     return ask_epoll(tcp) || moved;
 }
 
-static void cool(struct tcp *tcp)
+static void hand_over_watching(struct tcp *tcp)
 {
     pthread_mutex_lock(&tcp->lock);
-    bool rings = !tcp->keeper.watching;
-    tcp->keeper.watching = true;
+    bool wakes = !tcp->thread.watching;
+    tcp->thread.watching = true;
     pthread_mutex_unlock(&tcp->lock);
-    if (rings)
-        eventfd_write(tcp->keeper.bell, 1);
+    if (wakes)
+        eventfd_write(tcp->thread.wake_event, 1);
 }
 
 static NOINLINE bool poll_sockets(struct tcp *tcp)
 {
-    if (atomic_load_explicit(&tcp->attention, memory_order_relaxed)) {
-        atomic_store_explicit(&tcp->attention, false, memory_order_relaxed);
+    if (atomic_load_explicit(&tcp->has_input, memory_order_relaxed)) {
+        atomic_store_explicit(&tcp->has_input, false, memory_order_relaxed);
         tcp->direct_reads = DIRECT_READS;
-        tcp->warmth += !tcp->warmth;
+        tcp->active_polls += !tcp->active_polls;
     }
     unsigned polls = atomic_load_explicit(&tcp->polls, memory_order_relaxed);
     atomic_store_explicit(&tcp->polls, polls + 1, memory_order_relaxed);
@@ -98,7 +96,7 @@ static NOINLINE bool poll_sockets(struct tcp *tcp)
         tcp_end_burst(tcp);
     tcp->batching = true;
     bool moved = take_input(tcp);
-    if (!list_is_empty(&tcp->failed)) {
+    if (!list_is_empty(&tcp->peers.busy)) {
         tcp_report_failures(tcp);
         moved = true;
     }
@@ -107,16 +105,16 @@ static NOINLINE bool poll_sockets(struct tcp *tcp)
         moved |= tcp_push(tcp);
 
     if (moved || !list_is_empty(&tcp->stalled))
-        tcp->warmth = TCP_WARM_POLLS;
-    else if (--tcp->warmth == 0)
-        cool(tcp);
+        tcp->active_polls = TCP_ACTIVE_POLLS;
+    else if (--tcp->active_polls == 0)
+        hand_over_watching(tcp);
     return moved;
 }
 
 bool tcp_poll(struct btl *btl)
 {
     struct tcp *tcp = tcp_of(btl);
-    return (tcp->warmth || atomic_load_explicit(&tcp->attention, memory_order_relaxed)) &&
+    return (tcp->active_polls || atomic_load_explicit(&tcp->has_input, memory_order_relaxed)) &&
            poll_sockets(tcp);
 }
 
@@ -125,10 +123,11 @@ struct btl_sleep tcp_arm(struct btl *btl)
     struct tcp *tcp = tcp_of(btl);
     /* The polls before and after the sleep are both to ask epoll. */
     tcp->streak = 0;
-    tcp->warmth = (unsigned)size_max(tcp->warmth, 2);
+    tcp->active_polls = (unsigned)size_max(tcp->active_polls, 2);
     pthread_mutex_lock(&tcp->lock);
-    for (struct link *link = tcp->sending.next; link != &tcp->sending; link = link->next)
-        await_room(tcp, CONTAINER_OF(link, struct tcp_rail, in_sending), true);
+    LIST_EACH (struct tcp_rail, rail, &tcp->sending, in_sending)
+        if (rail->state == TCP_OPEN)
+            await_room(tcp, rail, true);
     pthread_mutex_unlock(&tcp->lock);
     return (struct btl_sleep){tcp->epoll, list_is_empty(&tcp->stalled) ? UINT64_MAX : MILLISECOND};
 }

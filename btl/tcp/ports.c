@@ -89,7 +89,7 @@ const struct tcp_port *tcp_ports_find(const struct tcp_ports *ports, const struc
 
 /* ---- Interfaces ---- */
 
-void tcp_report_idle_entries(const struct tcp_settings *settings, uint32_t rank)
+void tcp_warn_of_unmatched_entries(const struct tcp_settings *settings, uint32_t rank)
 {
     const char *list = *settings->include ? settings->include : settings->exclude;
     char host[HOST_NAME_MAX + 1] = "";
@@ -143,7 +143,7 @@ int tcp_socket_for(const struct tcp_port *port, const struct tcp_settings *setti
         setsockopt(made, SOL_SOCKET, SO_SNDBUF, &(int){(int)settings->send_buffer}, sizeof(int));
     if (made >= 0 && settings->receive_buffer)
         setsockopt(made, SOL_SOCKET, SO_RCVBUF, &(int){(int)settings->receive_buffer}, sizeof(int));
-    /* Loopback has no network to share, so another algorithm's modelling and pacing only cost. */
+    /* Loopback has no congestion, so the pacing of an algorithm such as BBR only costs time. */
     if (made >= 0 && port->is_loopback)
         setsockopt(made, IPPROTO_TCP, TCP_CONGESTION, "reno", strlen("reno"));
     return made;
@@ -164,7 +164,7 @@ static int listen_at(struct tcp_port *port, const struct tcp_settings *settings)
             return -1;
         /* The last job's connections linger on a fixed port. */
         setsockopt(listener, SOL_SOCKET, SO_REUSEADDR, &(int){1}, sizeof(int));
-        /* The longest queue that the system allows: callers wait in it while we are stopped. */
+        /* The longest queue that the system allows: connections wait in it while we are stopped. */
         if (bind(listener, &address.any, length) == 0 && listen(listener, INT_MAX) == 0) {
             port->number = tcp_own_end(listener).number;
             return listener;
@@ -195,8 +195,8 @@ static enum tern_status add_port(struct tcp_ports *ports, const struct tcp_setti
                 ? "; each rank of a host needs a port of btl_tcp_port_range_v4 or _v6"
                 : "");
     survey->interfaces[ports->count] = interface;
-    while (strcmp(survey->interfaces[port.side], interface) != 0)
-        port.side++;
+    while (strcmp(survey->interfaces[port.interface], interface) != 0)
+        port.interface++;
     survey->has_loopback |= port.is_loopback;
     port.speed = port.is_loopback ? 0 : speed_of(interface);
     ports->listeners[ports->count] = listener;

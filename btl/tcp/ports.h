@@ -28,7 +28,7 @@ enum tern_status tcp_ports_open(struct tcp_ports *ports, const struct tcp_settin
                                 bool outward, const struct btl_host *host);
 void tcp_ports_close(struct tcp_ports *ports);
 /* Warns of each entry in the settings' list that matches nothing on this host. */
-void tcp_report_idle_entries(const struct tcp_settings *settings, uint32_t rank);
+void tcp_warn_of_unmatched_entries(const struct tcp_settings *settings, uint32_t rank);
 
 /* A nonblocking socket for a port's version of IP; or -1. */
 int tcp_socket_for(const struct tcp_port *port, const struct tcp_settings *settings);

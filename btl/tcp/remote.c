@@ -2,6 +2,8 @@
  * and out of packets. */
 #include "btl/tcp/tcp.h"
 
+#include "btl/base/secret.h"
+
 #include <stdlib.h>
 #include <string.h>
 
@@ -27,8 +29,7 @@ struct btl_region *tcp_register(struct btl *btl, void *address, size_t bytes, en
     }
     *region = (struct tcp_region){.region.key_bytes = sizeof region->key,
                                   .key = {id, next_secret(tcp)},
-                                  .base = address,
-                                  .bytes = bytes,
+                                  .range = {(uintptr_t)address, bytes},
                                   .use = use};
     memcpy(region->region.key, &region->key, sizeof region->key);
     tcp->region_count++;
@@ -39,8 +40,8 @@ static bool uses(struct tcp *tcp, const struct tcp_rail *rail, const struct tcp_
 {
     bool found = rail->target == region;
     pthread_mutex_lock(&tcp->lock);
-    for (const struct link *link = rail->chunks.next; link != &rail->chunks; link = link->next)
-        found |= CONTAINER_OF(link, struct tcp_chunk, link)->lender == region;
+    LIST_EACH (const struct tcp_chunk, chunk, &rail->chunks, link)
+        found |= chunk->lender == region;
     pthread_mutex_unlock(&tcp->lock);
     return found;
 }
@@ -48,13 +49,10 @@ static bool uses(struct tcp *tcp, const struct tcp_rail *rail, const struct tcp_
 /* The memory is about to be the program's again, and a frame cannot be cut short. */
 static COLD void fail_users(struct tcp *tcp, const struct tcp_region *region)
 {
-    for (struct link *link = tcp->peers.next, *next; link != &tcp->peers; link = next) {
-        struct tcp_peer *peer = CONTAINER_OF(link, struct tcp_peer, in_peers);
-        next = link->next;
+    LIST_EACH (struct tcp_peer, peer, &tcp->peers.all, base.in_all)
         for (const struct tcp_rail *rail = &peer->first; rail; rail = tcp_next_rail(rail))
             if (uses(tcp, rail, region))
-                tcp_fail(peer, "it ended a transfer that was still under way");
-    }
+                btl_peer_fail(&peer->base, "it ended a transfer that was still under way");
 }
 
 void tcp_deregister(struct btl *btl, struct btl_region *registered)
@@ -78,8 +76,8 @@ struct tcp_region *tcp_find_region(const struct tcp *tcp, const struct tcp_reque
     if (!region || region->key.secret != request->key.secret ||
         region->use != (request->frame.kind == TCP_GET ? BTL_SOURCE : BTL_TARGET))
         return NULL;
-    uint64_t offset = request->address - (uintptr_t)region->base, bytes = request->frame.bytes;
-    return bytes > 0 && offset < region->bytes && bytes <= region->bytes - offset ? region : NULL;
+    struct btl_segment wanted = {request->address, request->frame.bytes};
+    return wanted.bytes > 0 && segment_covers(region->range, wanted) ? region : NULL;
 }
 
 /* Both lists have one segment, as max_segments says. */

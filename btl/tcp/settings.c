@@ -44,7 +44,7 @@ bool tcp_same_network(const struct tcp_port *network, const struct tcp_port *por
            (!rest || (network->ip[whole] ^ port->ip[whole]) >> (8 - rest) == 0);
 }
 
-/* The length of its prefix, in bits; 0 if the text is no IP address. */
+/* Returns its length in bits; 0 if the text is no IP address. */
 static size_t read_address(const char *text, struct tcp_port *address)
 {
     *address = (struct tcp_port){.ip_version = strchr(text, ':') ? 6 : 4};

@@ -17,7 +17,7 @@ struct sockets_advice {
     char text[120];
 };
 
-/* The words for an error number, with the remedy if descriptors have run out. */
+/* The message for an error number, with the remedy if descriptors have run out. */
 struct sockets_advice sockets_explain(int error);
 
 #endif

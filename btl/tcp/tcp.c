@@ -1,6 +1,7 @@
 /* The TCP transport: opening, connecting and closing. */
 #include "btl/tcp/tcp.h"
 
+#include "btl/base/secret.h"
 #include "btl/components.h"
 #include "btl/tcp/sockets.h"
 #include "opal/sys/clock.h"
@@ -9,7 +10,6 @@
 #include <stdlib.h>
 #include <string.h>
 #include <sys/epoll.h>
-#include <sys/random.h>
 #include <unistd.h>
 
 static enum tern_status dial_peer(struct tcp *tcp, uint32_t process, const void *published,
@@ -21,7 +21,7 @@ static enum tern_status dial_peer(struct tcp *tcp, uint32_t process, const void 
     if (!dial)
         return status_fail(TERN_NO_MEMORY, "out of memory");
     dial->check.is_wanted = is_check;
-    tcp_keeper_request(tcp, dial);
+    tcp_thread_request(tcp, dial);
     return TERN_OK;
 }
 
@@ -31,15 +31,14 @@ static enum tern_status tcp_connect(struct btl *btl, uint32_t process, const voi
     struct tcp *tcp = tcp_of(btl);
     if (process == btl->host->exchange->rank || !tcp_port_count(bytes))
         return TERN_UNREACHABLE;
-    tcp_take_news(tcp); /* it may have called us */
     struct tcp_peer *peer = tcp_peer_of(tcp, process);
     if (!peer)
         return status_fail(TERN_NO_MEMORY, "out of memory");
+    tcp_take_reports(
+        tcp); /* it may have connected to us; later, the progress thread finds `peer` */
     *endpoint = &peer->first.endpoint;
-    if (peer->first.state != TCP_UNCONNECTED)
-        return TERN_OK;
-    peer->dialled_at = clock_nanoseconds();
-    return dial_peer(tcp, process, address, bytes, false);
+    return peer->first.state == TCP_UNCONNECTED ? dial_peer(tcp, process, address, bytes, false)
+                                                : TERN_OK;
 }
 
 /* The kernel of a stopped process accepts a connection, and then nothing answers on it. So a check
@@ -49,7 +48,7 @@ static bool tcp_rules_out_stop(struct btl *btl, uint32_t process, uint64_t since
 {
     enum { MOST_FAILED_LOOK_UPS = 10 }; /* the launcher may be behind the same dead link */
     struct tcp *tcp = tcp_of(btl);
-    tcp_take_news(tcp);
+    tcp_take_reports(tcp);
     struct tcp_peer *peer = tcp_peer_of(tcp, process);
     if (!peer || peer->is_being_checked)
         return false;
@@ -72,10 +71,9 @@ static bool tcp_rules_out_stop(struct btl *btl, uint32_t process, uint64_t since
 static void tcp_close(struct btl *btl)
 {
     struct tcp *tcp = tcp_of(btl);
-    tcp_keeper_stop(tcp);
-    tcp_ports_close(&tcp->ports);
-    tcp_leave_peers(tcp);
-    const int descriptors[] = {tcp->epoll, tcp->keeper.bell, tcp->keeper.news, tcp->keeper.spare};
+    tcp_close_peers(tcp);
+    const int descriptors[] = {tcp->epoll, tcp->thread.wake_event, tcp->thread.report_event,
+                               tcp->thread.spare};
     for (size_t i = 0; i < LENGTH_OF(descriptors); i++)
         if (descriptors[i] >= 0)
             close(descriptors[i]);
@@ -83,7 +81,6 @@ static void tcp_close(struct btl *btl)
     pthread_mutex_destroy(&tcp->lock);
     ids_destroy(&tcp->regions);
     free(tcp->spare);
-    free(tcp->peer_of);
     free(tcp);
 }
 
@@ -99,21 +96,16 @@ static const struct btl_ops ops = {.connect = tcp_connect,
                                    .get = tcp_get,
                                    .put = tcp_put};
 
-static bool randomise(void *place, size_t bytes)
-{
-    return getrandom(place, bytes, 0) == (ssize_t)bytes;
-}
-
 static enum tern_status set_up(struct tcp *tcp)
 {
     const struct btl_host *host = tcp->btl.host;
     struct tcp_address *address = &tcp->ports.address;
-    if (tcp->epoll < 0 || tcp->keeper.bell < 0 || tcp->keeper.news < 0 ||
-        epoll_ctl(tcp->epoll, EPOLL_CTL_ADD, tcp->keeper.news,
+    if (!btl_peers_init(&tcp->peers, tcp->btl.host, tcp_on_failure) || tcp->epoll < 0 ||
+        tcp->thread.wake_event < 0 || tcp->thread.report_event < 0 ||
+        epoll_ctl(tcp->epoll, EPOLL_CTL_ADD, tcp->thread.report_event,
                   &(struct epoll_event){.events = EPOLLIN}) != 0 ||
-        !randomise(address, offsetof(struct tcp_address, ports)) ||
-        !randomise(&tcp->next_secret, sizeof tcp->next_secret) ||
-        !(tcp->peer_of = calloc(host->exchange->size, sizeof(struct tcp_peer *))))
+        !secret_draw(address, offsetof(struct tcp_address, ports)) ||
+        !secret_draw(&tcp->next_secret, sizeof tcp->next_secret))
         return status_fail(TERN_FAILED, "tcp cannot start: %s", sockets_explain(errno).text);
     enum tern_status status = tcp_ports_open(
         &tcp->ports, &tcp->settings, host->exchange->local_count < host->exchange->size, host);
@@ -124,8 +116,8 @@ static enum tern_status set_up(struct tcp *tcp)
         return status;
     const struct exchange *exchange = host->exchange;
     if (exchange->local_count && exchange->local_ranks[0] == exchange->rank)
-        tcp_report_idle_entries(&tcp->settings, exchange->rank);
-    return tcp_keeper_start(tcp);
+        tcp_warn_of_unmatched_entries(&tcp->settings, exchange->rank);
+    return tcp_thread_start(tcp);
 }
 
 static enum tern_status tcp_open(struct btl_host *host, struct btl **btl)
@@ -149,10 +141,9 @@ static enum tern_status tcp_open(struct btl_host *host, struct btl **btl)
                         .epoll = epoll_create1(EPOLL_CLOEXEC),
                         .lock = PTHREAD_MUTEX_INITIALIZER,
                         .settings = settings};
-    struct link *lists[] = {&tcp->stalled, &tcp->failed, &tcp->peers, &tcp->sending};
-    for (size_t i = 0; i < LENGTH_OF(lists); i++)
-        list_init(lists[i]);
-    tcp_keeper_init(&tcp->keeper);
+    list_init(&tcp->stalled);
+    list_init(&tcp->sending);
+    tcp_thread_init(&tcp->thread);
     status = set_up(tcp);
     if (status == TERN_OK)
         *btl = &tcp->btl;

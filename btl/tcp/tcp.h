@@ -1,23 +1,23 @@
 /* The TCP transport's private state. A field belongs to the engine's thread, unless it is marked
- * as being under the lock, which that thread shares with the keeper. */
+ * as being under the lock, which that thread shares with the progress thread. */
 #ifndef TERN_BTL_TCP_TCP_H
 #define TERN_BTL_TCP_TCP_H
 
-#include "btl/tcp/keeper.h"
+#include "btl/base/peers.h"
 #include "btl/tcp/pipe.h"
+#include "btl/tcp/thread.h"
 #include "opal/util/ids.h"
 
 #include <netinet/tcp.h>
 
-/* The kernel reads lent pages as late as the peer's recv, and nothing can recall them. So
- * `key.secret` is lent after the bytes of each get, and wiped when the region ends: a peer that
- * finds it intact has read bytes from before that. A put needs no such seal, since the engine
- * reports it only once it has been answered. */
+/* A get is answered without a copy: the kernel borrows the buffer's pages, may read them as late as
+ * the peer's recv, and cannot be made to return them. So a seal, `key.secret`, is sent the same way
+ * after the data, and wiped when the region ends. A peer that finds the seal intact has read data
+ * from before that. A put needs no seal, since the engine reports it only once it is answered. */
 struct tcp_region {
     struct btl_region region;
     struct tcp_key key;
-    char *base;
-    size_t bytes;
+    struct btl_segment range;
     enum btl_use use;
     size_t readers; /* chunks that borrow from it; under the lock */
     size_t writers; /* puts that are landing in it */
@@ -45,7 +45,7 @@ struct tcp_access {
 };
 
 enum tcp_state {
-    TCP_UNCONNECTED,
+    TCP_UNCONNECTED, /* what is sent is queued */
     TCP_OPEN,
     TCP_LEFT, /* the peer said goodbye; what is sent is dropped */
     TCP_DEAD,
@@ -55,6 +55,8 @@ enum tcp_state {
 struct tcp_rail {
     struct btl_endpoint endpoint;
     struct tcp_peer *peer;
+    /* Both are written under the lock. The progress thread sets `socket` of an unconnected rail, to
+     * send its queue; the rail owns the socket only once it is open. */
     enum tcp_state state;
     int socket;
     uint8_t number;
@@ -72,43 +74,40 @@ struct tcp_rail {
     size_t begin, end;
     struct iovec landing;      /* where the rest of a put's or a get's bytes go */
     struct tcp_region *target; /* of that put */
-    struct link in_stalled;
-    bool awaits_seal; /* of the oldest access, a get whose bytes have come */
+    struct link in_stalled;    /* while there may be frames that were not taken */
+    bool awaits_seal;          /* of the oldest access, a get whose bytes have come */
     bool owes_ack;
-    bool stalled; /* there may be frames that were not taken */
     struct link accesses;
     size_t access_count;
 };
 
 struct tcp_peer {
+    struct btl_peer base;
     struct tcp_rail first; /* carries the ordered packets */
-    uint32_t process;
-    uint64_t dialled_at;
-    bool has_left; /* it ended in order, or else */
-    char *failure; /* why it is dead; null without memory */
+
+    /* For tcp_rules_out_stop. */
     unsigned failed_look_ups;
     bool is_being_checked;
     uint64_t checked_from; /* when the latest check began; or 0 */
-    struct link in_peers, in_failed;
 };
 
 struct tcp {
     struct btl btl;
-    unsigned warmth;            /* idle polls left that still make a system call */
-    atomic_bool attention;      /* the keeper saw input: a hint, which guards no memory */
-    atomic_uint polls;          /* shows the keeper that the engine is at work */
-    bool batching;              /* a poll is running, and will send what is queued when it ends */
-    bool has_queued;            /* `sending` may not be empty */
-    struct tcp_rail *favourite; /* had the latest input */
-    unsigned streak;            /* this many times running */
-    unsigned direct_reads;      /* of it, since epoll was last asked */
-    uint64_t asked_at;          /* when that was */
-    struct tcp_rail *bursting;  /* was sent the latest short packets, with no poll between */
-    size_t burst;               /* how many */
+    unsigned active_polls;       /* idle polls left that still make a system call */
+    atomic_bool has_input;       /* the progress thread saw some: a hint, which guards no memory */
+    atomic_uint polls;           /* shows the progress thread that the engine is polling */
+    bool batching;               /* a poll is running, and will send what is queued when it ends */
+    bool has_queued;             /* `sending` may not be empty */
+    struct tcp_rail *last_input; /* the rail that had the latest input */
+    unsigned streak;             /* how many times in a row it had */
+    unsigned direct_reads;       /* of that rail, since epoll was last asked */
+    uint64_t asked_at;           /* when epoll was last asked */
+    struct tcp_rail *bursting;   /* the rail of the latest short packets with no poll between */
+    size_t burst;                /* how many of those there were */
     int epoll;
     struct tcp_chunk *spare; /* where the next packet is made */
-    struct link stalled, failed, peers;
-    struct tcp_peer **peer_of; /* by process */
+    struct link stalled;
+    struct btl_peers peers; /* added to under the lock; the busy ones have failed */
     struct ids regions;
     size_t region_count, rail_count;
     uint64_t next_secret;
@@ -116,15 +115,15 @@ struct tcp {
     pthread_mutex_t lock;
     struct link sending;     /* rails with chunks; under the lock */
     struct tcp_pipe pipe;    /* under the lock, as is the next */
-    struct tcp_rail *piping; /* its first chunk's borrowed bytes begin with those in the pipe */
-    struct tcp_keeper keeper;
+    struct tcp_rail *piping; /* the rail whose bytes are in the pipe */
+    struct tcp_thread thread;
 
     /* Constant. */
     struct tcp_settings settings;
     struct tcp_ports ports;
 };
 
-enum { TCP_WARM_POLLS = 4096 };
+enum { TCP_ACTIVE_POLLS = 4096 };
 
 static inline struct tcp *tcp_of(struct btl *btl)
 {
@@ -150,21 +149,20 @@ static inline void tcp_set_option(int socket, int option, uint64_t value)
 
 /* Made on first use; null without memory. */
 struct tcp_peer *tcp_peer_of(struct tcp *tcp, uint32_t process);
-/* Takes over the connections that the keeper has made, and hears of those that it could not. */
-void tcp_take_news(struct tcp *tcp);
-/* Waits a short while after dialling, once. */
-void tcp_await_connection(struct tcp *tcp, const struct tcp_peer *peer);
+/* Takes over the connections that the progress thread has made, and the dials that have failed. */
+void tcp_take_reports(struct tcp *tcp);
 /* Closes one connection, and drops what it had to send and receive. */
 void tcp_end_rail(struct tcp_rail *rail, enum tcp_state state);
-/* Closes them all. A later poll tells the engine. */
-COLD PRINTF_LIKE(2, 3) void tcp_fail(struct tcp_peer *peer, const char *format, ...);
-/* For a read that failed, or with 0, found the end. */
+/* Closes all of a peer's. A later poll tells the engine. */
+void tcp_on_failure(struct btl_peer *base);
+/* For a read that failed, or found the end of the stream: then `error` is 0. */
 COLD void tcp_fail_connection(struct tcp_rail *rail, int error);
 void tcp_report_failures(struct tcp *tcp);
 void tcp_watch(struct btl_endpoint *endpoint);
 void tcp_abandon(struct btl_endpoint *endpoint);
-/* Says goodbye to every peer whose host answers, and frees them. The keeper has stopped. */
-void tcp_leave_peers(struct tcp *tcp);
+/* Lets queued packets get their connections, stops the progress thread, says goodbye to every peer
+ * whose host answers, and frees the peers. */
+void tcp_close_peers(struct tcp *tcp);
 
 /* ---- output.c ---- */
 
@@ -177,7 +175,8 @@ bool tcp_send(struct tcp_rail *rail, const struct tcp_frame *header, size_t head
 void tcp_end_burst(struct tcp *tcp);
 /* Sends what is queued and fits. True if anything went. */
 bool tcp_push(struct tcp *tcp);
-/* These two need the lock. */
+/* These three need the lock. The first two are true if anything went. */
+bool tcp_flush(struct tcp_rail *rail);
 bool tcp_flush_all(struct tcp *tcp);
 void tcp_drop_output(struct tcp_rail *rail);
 

@@ -21,21 +21,21 @@ struct tcp_secret {
 /* Where a process listens. */
 struct tcp_port {
     uint8_t ip_version, prefix_bits;
-    uint8_t side; /* numbers its interface, below TCP_MAX_PORTS */
+    uint8_t interface; /* a number for it, below TCP_MAX_PORTS */
     uint8_t is_loopback;
     uint16_t number;
     uint16_t speed; /* in 100 Mbit/s; 0 if unknown */
     uint8_t ip[16];
 };
 
-/* Published only as far as there are ports. With two secrets, a stranger that is dialled by
- * mistake cannot pass for the peer by echoing. */
+/* Published only as far as there are ports. There are two secrets, so that another program that is
+ * dialled by mistake cannot pass for the peer by echoing the first. */
 struct tcp_address {
-    struct tcp_secret knock, answer;
+    struct tcp_secret hello, reply;
     struct tcp_port ports[TCP_MAX_PORTS];
 };
 
-/* In an address of this length; 0 if no address is so long. */
+/* How many ports an address of this length has; 0 if the length is not valid. */
 static inline size_t tcp_port_count(size_t address_bytes)
 {
     size_t bytes = address_bytes - offsetof(struct tcp_address, ports);
@@ -43,30 +43,31 @@ static inline size_t tcp_port_count(size_t address_bytes)
     return count > TCP_MAX_PORTS || bytes % sizeof(struct tcp_port) ? 0 : count;
 }
 
-enum { TCP_NO_SIDE = TCP_MAX_PORTS, TCP_NO_RAIL = UINT8_MAX };
+enum { TCP_NO_INTERFACE = TCP_MAX_PORTS, TCP_NO_RAIL = UINT8_MAX };
 
 struct tcp_greeting {
     struct tcp_secret secret;
     uint8_t version, is_big_endian;
-    uint8_t side; /* of the sender's end; or TCP_NO_SIDE */
-    uint8_t rail; /* in a verdict; or TCP_NO_RAIL */
+    uint8_t interface; /* of the sender's end; or TCP_NO_INTERFACE */
+    uint8_t rail;      /* in a verdict; or TCP_NO_RAIL */
     uint32_t from, to;
-    uint32_t is_check; /* in a knock: only the answer is wanted */
+    uint32_t is_check; /* in a hello: a liveness check, which wants only the reply */
 };
 
+/* Each comment says what follows the frame's header. */
 enum __attribute__((packed)) tcp_kind {
     TCP_PACKET,  /* the packet, padded to 8 bytes */
     TCP_GET,     /* the rest of a tcp_request */
     TCP_PUT,     /* the rest of a tcp_request, then the bytes */
     TCP_GOT,     /* the bytes, then the secret of the get's key: see `struct tcp_region` */
     TCP_PUT_ACK, /* nothing */
-    TCP_GOODBYE, /* nothing, ever again */
+    TCP_GOODBYE, /* nothing; it is the last frame */
 };
 
 struct tcp_frame {
     uint32_t bytes; /* of the packet, get or put */
     enum tcp_kind kind;
-    uint8_t wants_ack; /* what follows it may be held until TCP has acknowledged it */
+    uint8_t wants_ack; /* Nagle's algorithm may hold later frames until TCP acknowledges this */
     uint8_t unused[2];
 };
 

@@ -2,9 +2,6 @@ if HAVE_UCT
 module_LTLIBRARIES += btl/uct/tern_btl_uct.la
 endif
 uct_sources = \
-	btl/descriptors.c \
-	btl/descriptors.h \
-	btl/environment.h \
 	btl/uct/address.c \
 	btl/uct/lanes.c \
 	btl/uct/library.c \
@@ -17,5 +14,5 @@ uct_sources = \
 	btl/uct/transport.h
 btl_uct_tern_btl_uct_la_SOURCES = $(uct_sources)
 btl_uct_tern_btl_uct_la_CPPFLAGS = $(AM_CPPFLAGS) $(UCT_CPPFLAGS)
-btl_uct_tern_btl_uct_la_LIBADD = librcache.la
+btl_uct_tern_btl_uct_la_LIBADD = libbtlbase.la
 btl_uct_tern_btl_uct_la_LDFLAGS = -module -avoid-version $(LIBRARY_LDFLAGS)

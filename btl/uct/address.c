@@ -1,9 +1,10 @@
 /* An address is a head, and then each lane's device address and interface address. */
 #include "btl/uct/transport.h"
 
+#include "btl/base/secret.h"
+
 #include <errno.h>
 #include <inttypes.h>
-#include <sys/random.h>
 
 struct head {
     uint64_t secret;
@@ -12,16 +13,15 @@ struct head {
     struct {
         char transport[UCT_TL_NAME_MAX];
         uint16_t device_bytes, iface_bytes;
-    } lanes[LOOKOUT]; /* nobody connects to a lookout */
+    } lanes[KEEPALIVE]; /* nobody connects to the keepalive lane */
 };
 
 enum tern_status address_publish(struct transport *transport)
 {
     struct btl *btl = &transport->btl;
-    if (getrandom(&transport->secret, sizeof transport->secret, 0) != sizeof transport->secret) {
-        btl->host->describe("uct cannot draw a secret: %s", strerror(errno));
-        return TERN_UNAVAILABLE;
-    }
+    if (!secret_draw(&transport->secret, sizeof transport->secret))
+        return btl_fail(btl->host, TERN_UNAVAILABLE, "uct cannot draw a secret: %s",
+                        strerror(errno));
     struct head head;
     memset(&head, 0, sizeof head);
     head.secret = transport->secret;
@@ -30,7 +30,7 @@ enum tern_status address_publish(struct transport *transport)
     head.connects_to_ep = transport->connects_to_ep;
 
     btl->address_bytes = sizeof head;
-    for (enum role role = MESSAGES; role < LOOKOUT; role++) {
+    for (enum role role = MESSAGES; role < KEEPALIVE; role++) {
         const struct lane *lane = transport->lane_for[role];
         if (!lane)
             continue;
@@ -41,10 +41,9 @@ enum tern_status address_publish(struct transport *transport)
         if (btl->address_bytes > BTL_ADDRESS_MAX ||
             ucx.uct_iface_get_device_address(lane->iface, (void *)at) != UCS_OK ||
             (iface_bytes &&
-             ucx.uct_iface_get_address(lane->iface, (void *)(at + device_bytes)) != UCS_OK)) {
-            btl->host->describe("UCX's %s has no address that fits", lane->resource.tl_name);
-            return TERN_UNAVAILABLE;
-        }
+             ucx.uct_iface_get_address(lane->iface, (void *)(at + device_bytes)) != UCS_OK))
+            return btl_fail(btl->host, TERN_UNAVAILABLE, "UCX's %s has no address that fits",
+                            lane->resource.tl_name);
         memcpy(head.lanes[role].transport, lane->resource.tl_name, UCT_TL_NAME_MAX);
         head.lanes[role].device_bytes = (uint16_t)device_bytes;
         head.lanes[role].iface_bytes = (uint16_t)iface_bytes;
@@ -53,7 +52,7 @@ enum tern_status address_publish(struct transport *transport)
     return TERN_OK;
 }
 
-/* Returns what keeps the two apart, or null. */
+/* Returns why the peer cannot be reached, or null. */
 static const char *parse(const struct transport *transport, struct address *address, size_t bytes)
 {
     struct head head;
@@ -62,7 +61,7 @@ static const char *parse(const struct transport *transport, struct address *addr
         return "it has no address";
     address->secret = head.secret;
     size_t used = sizeof head;
-    for (enum role role = MESSAGES; role < LOOKOUT; role++) {
+    for (enum role role = MESSAGES; role < KEEPALIVE; role++) {
         const struct lane *lane = transport->lane_for[role];
         size_t device_at = used, iface_at = used + head.lanes[role].device_bytes;
         used = iface_at + head.lanes[role].iface_bytes;
@@ -76,7 +75,7 @@ static const char *parse(const struct transport *transport, struct address *addr
             address->lanes[role].iface = iface;
         }
     }
-    address->lanes[LOOKOUT] = address->lanes[MESSAGES];
+    address->lanes[KEEPALIVE] = address->lanes[MESSAGES];
     if (head.ucx_version != UCT_VERNO_MINOR)
         return "it has another version of UCX";
     if (!address->lanes[MESSAGES].device ||

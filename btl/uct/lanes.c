@@ -1,4 +1,4 @@
-/* For each role, the first transport in the user's list that can play it, on its best device. */
+/* For each role, the first transport in the user's list that suits it, on its best device. */
 #include "btl/uct/transport.h"
 #include "opal/sys/clock.h"
 #include "opal/util/names.h"
@@ -98,10 +98,7 @@ static void open_domains(struct transport *transport)
 
 static void close_unused_domains(struct transport *transport)
 {
-    for (struct link *link = transport->domains.next, *next; link != &transport->domains;
-         link = next) {
-        struct domain *domain = CONTAINER_OF(link, struct domain, link);
-        next = link->next;
+    LIST_EACH (struct domain, domain, &transport->domains, link) {
         bool used = false;
         for (enum role role = MESSAGES; role < ROLES; role++)
             used |= transport->lanes[role].domain == domain;
@@ -152,7 +149,7 @@ static bool open_lane(struct transport *transport, struct lane *lane)
     return status == UCS_OK;
 }
 
-/* What can be told without opening it. */
+/* Rules a lane out by what is known before it is opened. */
 static bool is_worth_opening(const struct transport *transport, const struct lane *lane,
                              enum role role)
 {
@@ -171,7 +168,7 @@ static bool is_worth_opening(const struct transport *transport, const struct lan
     return lane->resource.dev_type == UCT_DEVICE_TYPE_NET && list_allows(devices, device);
 }
 
-static bool can_play(const struct transport *transport, const struct lane *lane, enum role role)
+static bool suits_role(const struct transport *transport, const struct lane *lane, enum role role)
 {
     bool to_iface = lane_has(lane, UCT_IFACE_FLAG_CONNECT_TO_IFACE);
     bool to_ep = lane_has(lane, UCT_IFACE_FLAG_CONNECT_TO_EP) &&
@@ -203,7 +200,7 @@ static void consider(struct transport *transport, struct lane candidate, enum ro
 {
     struct lane *best = &transport->lanes[role];
     if (is_worth_opening(transport, &candidate, role) && open_lane(transport, &candidate) &&
-        can_play(transport, &candidate, role) && (!best->iface || is_better(&candidate, best))) {
+        suits_role(transport, &candidate, role) && (!best->iface || is_better(&candidate, best))) {
         close_lane(best);
         *best = candidate;
     } else {
@@ -215,15 +212,12 @@ static const struct lane *choose(struct transport *transport, enum role role)
 {
     const char *name = transport->settings.transports;
     for (size_t length = 0; (length = names_next(&name, length));) {
-        for (struct link *link = transport->domains.next; link != &transport->domains;
-             link = link->next) {
-            const struct domain *domain = CONTAINER_OF(link, struct domain, link);
+        LIST_EACH (const struct domain, domain, &transport->domains, link)
             for (unsigned i = 0; i < domain->resource_count; i++)
                 if (name_covers(name, length, domain->resources[i].tl_name))
                     consider(transport,
                              (struct lane){.domain = domain, .resource = domain->resources[i]},
                              role);
-        }
         if (transport->lanes[role].iface)
             return &transport->lanes[role];
     }
@@ -234,13 +228,12 @@ static enum tern_status choose_all(struct transport *transport)
 {
     const struct btl_host *host = transport->btl.host;
     const struct lane *lane = transport->lane_for[MESSAGES] = choose(transport, MESSAGES);
-    if (!lane) {
-        host->describe(
+    if (!lane)
+        return btl_fail(
+            host, TERN_UNAVAILABLE,
             "UCX has no %stransport for this job among \"%.80s\"; check "
             "btl_uct_transports, _memory_domains and _devices. Its tcp must be listed to be used",
             host->hardware_only ? "hardware " : "", transport->settings.transports);
-        return TERN_UNAVAILABLE;
-    }
     bool moves_memory =
         lane_has(lane, UCT_IFACE_FLAG_GET_ZCOPY) || lane_has(lane, UCT_IFACE_FLAG_PUT_ZCOPY);
     transport->lane_for[MEMORY] = moves_memory ? lane : choose(transport, MEMORY);
@@ -250,19 +243,17 @@ static enum tern_status choose_all(struct transport *transport)
         !lane_has(lane, UCT_IFACE_FLAG_CONNECT_TO_IFACE) || transport->settings.force_connect_to_ep;
     transport->connects_to_ep = needs_helper || lane_is_tcp(lane);
     if (transport->connects_to_ep &&
-        !(transport->lane_for[WIRE_UP] = needs_helper ? choose(transport, WIRE_UP) : lane)) {
-        host->describe("UCX's %s needs a transport such as ud in btl_uct_transports, to connect",
-                       lane->resource.tl_name);
-        return TERN_UNAVAILABLE;
-    }
+        !(transport->lane_for[WIRE_UP] = needs_helper ? choose(transport, WIRE_UP) : lane))
+        return btl_fail(host, TERN_UNAVAILABLE,
+                        "UCX's %s needs a transport such as ud in btl_uct_transports, to connect",
+                        lane->resource.tl_name);
     if (lane_is_tcp(lane)) {
-        struct lane *lookout = &transport->lanes[LOOKOUT];
-        *lookout = (struct lane){.domain = lane->domain, .resource = lane->resource};
-        transport->lane_for[LOOKOUT] = lookout;
-        if (!open_lane(transport, lookout)) {
-            host->describe("UCX cannot open tcp on %s twice", lane->resource.dev_name);
-            return TERN_UNAVAILABLE;
-        }
+        struct lane *keepalive = &transport->lanes[KEEPALIVE];
+        *keepalive = (struct lane){.domain = lane->domain, .resource = lane->resource};
+        transport->lane_for[KEEPALIVE] = keepalive;
+        if (!open_lane(transport, keepalive))
+            return btl_fail(host, TERN_UNAVAILABLE, "UCX cannot open tcp on %s twice",
+                            lane->resource.dev_name);
     }
     return TERN_OK;
 }
@@ -287,7 +278,7 @@ static bool gather_descriptors(struct transport *transport)
         return true;
     }
     transport->descriptor = transport->epoll = epoll_create1(EPOLL_CLOEXEC);
-    for (enum role role = MESSAGES; transport->epoll >= 0 && role < LOOKOUT; role++) {
+    for (enum role role = MESSAGES; transport->epoll >= 0 && role < KEEPALIVE; role++) {
         int descriptor = descriptor_of(&transport->lanes[role]);
         if (descriptor >= 0 && epoll_ctl(transport->epoll, EPOLL_CTL_ADD, descriptor,
                                          &(struct epoll_event){.events = EPOLLIN}) != 0)
@@ -314,7 +305,7 @@ static uint64_t arm(const struct lane *lane, bool receives)
 uint64_t lanes_arm(const struct transport *transport)
 {
     uint64_t shortest = UINT64_MAX;
-    for (enum role role = MESSAGES; role < LOOKOUT; role++) {
+    for (enum role role = MESSAGES; role < KEEPALIVE; role++) {
         const struct lane *lane = &transport->lanes[role];
         uint64_t nanoseconds = lane->iface ? arm(lane, role != MEMORY) : UINT64_MAX;
         shortest = nanoseconds < shortest ? nanoseconds : shortest;
@@ -334,20 +325,18 @@ enum tern_status lanes_open(struct transport *transport)
     if (made == UCS_OK)
         made =
             ucx.uct_worker_create(transport->async, UCS_THREAD_MODE_SERIALIZED, &transport->worker);
-    if (made != UCS_OK) {
-        host->describe("UCX cannot make a worker: %s", ucx.ucs_status_string(made));
-        return TERN_UNAVAILABLE;
-    }
+    if (made != UCS_OK)
+        return btl_fail(host, TERN_UNAVAILABLE, "UCX cannot make a worker: %s",
+                        ucx.ucs_status_string(made));
     open_domains(transport);
     enum tern_status status = choose_all(transport);
     close_unused_domains(transport);
     if (status != TERN_OK)
         return status;
-    if (!gather_descriptors(transport)) {
-        host->describe("uct cannot make an epoll set: %s", strerror(errno));
-        return TERN_UNAVAILABLE;
-    }
-    for (enum role role = MESSAGES; role < LOOKOUT; role++) {
+    if (!gather_descriptors(transport))
+        return btl_fail(host, TERN_UNAVAILABLE, "uct cannot make an epoll set: %s",
+                        strerror(errno));
+    for (enum role role = MESSAGES; role < KEEPALIVE; role++) {
         const struct lane *lane = transport->lane_for[role];
         if (lane == &transport->lanes[role])
             uct_iface_progress_enable(lane->iface, UCT_PROGRESS_SEND | UCT_PROGRESS_RECV);

@@ -1,6 +1,6 @@
 #include "btl/uct/library.h"
 
-#include "btl/environment.h"
+#include "btl/base/environment.h"
 #include "config.h"
 #include "opal/sys/clock.h"
 
@@ -15,22 +15,22 @@ struct ucx ucx;
 
 /* Each library is named in full, as LD_LIBRARY_PATH could otherwise mix two installations. Only
  * libucp can tell the version. None is ever unloaded: UCX does not survive that. */
-static void *open_libraries(const char *folder)
+static void *open_libraries(const char *directory)
 {
     static const char *const names[] = {"libucs.so.0", "libuct.so.0", "libucp.so.0"};
     bool loaded_already = dlopen("libucs.so.0", RTLD_NOW | RTLD_NOLOAD);
-    if (loaded_already || (!*folder && access(UCX_LIBDIR "/libuct.so.0", F_OK) != 0))
+    if (loaded_already || (!*directory && access(UCX_LIBDIR "/libuct.so.0", F_OK) != 0))
         return dlopen("libucp.so.0", RTLD_NOW);
     void *library = NULL;
     for (size_t i = 0; i < LENGTH_OF(names) && (i == 0 || library); i++) {
         char file[PATH_MAX];
-        snprintf(file, sizeof file, "%s/%s", *folder ? folder : UCX_LIBDIR, names[i]);
+        snprintf(file, sizeof file, "%s/%s", *directory ? directory : UCX_LIBDIR, names[i]);
         library = dlopen(file, RTLD_NOW);
     }
     return library;
 }
 
-static enum tern_status load(const struct btl_host *host, const char *folder)
+enum tern_status library_load(const struct btl_host *host, const char *directory)
 {
 #define UCX_SYMBOL(name) {#name, &ucx.name},
     static const struct {
@@ -38,28 +38,23 @@ static enum tern_status load(const struct btl_host *host, const char *folder)
         void *pointer;
     } symbols[] = {UCX_FUNCTIONS(UCX_SYMBOL)};
 
-    void *library = open_libraries(folder);
+    void *library = open_libraries(directory);
     void (*get_version)(unsigned *, unsigned *, unsigned *) =
         library ? dlsym(library, "ucp_get_version") : NULL;
-    if (!get_version) {
-        host->describe("cannot load UCX: %s", dlerror());
-        return TERN_UNAVAILABLE;
-    }
+    if (!get_version)
+        return btl_fail(host, TERN_UNAVAILABLE, "cannot load UCX: %s", dlerror());
     /* UCT's inline functions and structures change between releases that share a soname. */
     unsigned major, minor, release;
     get_version(&major, &minor, &release);
-    if (major != UCT_VERNO_MAJOR || minor != UCT_VERNO_MINOR) {
-        host->describe("it was built for UCX %d.%d, and cannot run on UCX %u.%u; rebuild Tern or "
-                       "set btl_uct_library_dir",
-                       UCT_VERNO_MAJOR, UCT_VERNO_MINOR, major, minor);
-        return TERN_UNAVAILABLE;
-    }
+    if (major != UCT_VERNO_MAJOR || minor != UCT_VERNO_MINOR)
+        return btl_fail(host, TERN_UNAVAILABLE,
+                        "it was built for UCX %d.%d, and cannot run on UCX %u.%u; rebuild Tern or "
+                        "set btl_uct_library_dir",
+                        UCT_VERNO_MAJOR, UCT_VERNO_MINOR, major, minor);
     for (size_t i = 0; i < LENGTH_OF(symbols); i++) {
         void *function = dlsym(library, symbols[i].name);
-        if (!function) {
-            host->describe("UCX lacks %s", symbols[i].name);
-            return TERN_UNAVAILABLE;
-        }
+        if (!function)
+            return btl_fail(host, TERN_UNAVAILABLE, "UCX lacks %s", symbols[i].name);
         memcpy(symbols[i].pointer, &function, sizeof function);
     }
     return TERN_OK;
@@ -85,8 +80,7 @@ static size_t syn_repeats(size_t seconds)
     return repeats;
 }
 
-enum tern_status library_run(struct btl *btl, const char *folder,
-                             enum tern_status (*set_up)(struct btl *btl))
+enum tern_status library_run(struct btl *btl, enum tern_status (*set_up)(struct btl *btl))
 {
     /* After a failed keepalive UCX may try to connect again, so each gets half of the time that
      * is left beside three calls of `watch`. */
@@ -107,12 +101,5 @@ enum tern_status library_run(struct btl *btl, const char *folder,
         number("UCX_RC_RETRY_COUNT", 6, ""), /* Soft-RoCE takes UCX's 7 for no limit */
         number("UCX_RC_TIMEOUT", seconds * 1000 / 28, "ms"), /* 7 tries, each up to 4 times this */
     };
-    struct environment environment = {.variables = variables, .count = LENGTH_OF(variables)};
-    enum tern_status status = TERN_NO_MEMORY;
-    if (!environment_enter(&environment))
-        btl->host->describe("out of memory");
-    else if ((status = load(btl->host, folder)) == TERN_OK)
-        status = set_up(btl);
-    environment_leave(&environment);
-    return status;
+    return environment_run(variables, LENGTH_OF(variables), set_up, btl);
 }

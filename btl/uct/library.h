@@ -49,9 +49,9 @@ extern struct ucx {
     UCX_FUNCTIONS(UCX_POINTER)
 } ucx;
 
-/* Fills `ucx`, and calls `set_up` while the environment holds UCX's settings. An empty folder
- * stands for the one that configure found. */
-enum tern_status library_run(struct btl *btl, const char *folder,
-                             enum tern_status (*set_up)(struct btl *btl));
+/* Calls `set_up` while the environment holds UCX's settings. */
+enum tern_status library_run(struct btl *btl, enum tern_status (*set_up)(struct btl *btl));
+/* From `set_up`: fills `ucx`. An empty directory stands for the one that configure found. */
+enum tern_status library_load(const struct btl_host *host, const char *directory);
 
 #endif

@@ -1,14 +1,12 @@
 /* Registration, gets and puts. An access is one segment, as UCT takes one remote address. */
 #include "btl/uct/transport.h"
 
+#include "btl/base/secret.h"
+
 #include <stdlib.h>
 
-/* A key is this, and then UCX's packed key. The bounds are checked before the hardware sees them,
- * as it would answer a bad access by breaking the connection. */
-struct bounds {
-    uint64_t address, bytes;
-};
-
+/* A remote key is the region's range as a btl_segment, and then UCX's packed key. The range is
+ * checked here, as the hardware would answer a bad access by breaking the connection. */
 struct region {
     struct btl_region base;
     uct_mem_h handle;
@@ -41,7 +39,7 @@ static bool has_keys(const struct transport *transport)
 
 static size_t key_bytes(const struct transport *transport)
 {
-    return sizeof(struct bounds) +
+    return sizeof(struct btl_segment) +
            (has_keys(transport) ? domain_of(transport)->attr.rkey_packed_size : 0);
 }
 
@@ -60,7 +58,8 @@ static struct btl_region *pin(void *transport, void *address, size_t bytes, enum
     if (!region)
         return NULL;
     region->base.key_bytes = key_bytes(transport);
-    memcpy(region->base.key, &(struct bounds){(uintptr_t)address, bytes}, sizeof(struct bounds));
+    memcpy(region->base.key, &(struct btl_segment){(uintptr_t)address, bytes},
+           sizeof(struct btl_segment));
     if (!(domain->attr.cap.flags & UCT_MD_FLAG_REG))
         return &region->base;
 
@@ -73,8 +72,8 @@ static struct btl_region *pin(void *transport, void *address, size_t bytes, enum
                            &handle) == UCS_OK) {
         region->handle = handle;
         if (!has_keys(transport) ||
-            ucx.uct_md_mkey_pack(domain->md, handle, region->base.key + sizeof(struct bounds)) ==
-                UCS_OK)
+            ucx.uct_md_mkey_pack(domain->md, handle,
+                                 region->base.key + sizeof(struct btl_segment)) == UCS_OK)
             return &region->base;
     }
     unpin(transport, &region->base);
@@ -109,17 +108,15 @@ enum tern_status memory_open(struct transport *transport)
     size_t packed_bytes = attr->cap.flags & UCT_MD_FLAG_NEED_RKEY ? attr->rkey_packed_size : 0;
     bool needed = attr->cap.flags & UCT_MD_FLAG_NEED_MEMH || packed_bytes;
     if (needed && (!(attr->cap.flags & UCT_MD_FLAG_REG) ||
-                   sizeof(struct bounds) + packed_bytes > BTL_KEY_MAX)) {
+                   sizeof(struct btl_segment) + packed_bytes > BTL_KEY_MAX)) {
         btl->host->note(btl->host, "uct cannot register memory, and will copy");
         transport->lane_for[MEMORY] = NULL;
     } else if (needed || transport->settings.force_registration) {
         btl->host->note(btl->host, "uct registers memory");
         transport->cache =
             rcache_open((struct rcache_driver){transport, pin, unpin}, transport->settings.cache);
-        if (!transport->cache) {
-            btl->host->describe("out of memory");
-            return TERN_NO_MEMORY;
-        }
+        if (!transport->cache)
+            return btl_fail(btl->host, TERN_NO_MEMORY, "out of memory");
         rcache_keep_apart(transport->cache);
     }
     if (needed && transport->cache && attr->cap.reg_mem_types & UCS_BIT(UCS_MEMORY_TYPE_CUDA)) {
@@ -135,7 +132,7 @@ struct btl_region *memory_register(struct btl *btl, void *address, size_t bytes,
     struct transport *transport = (struct transport *)btl;
     if (transport->cache)
         return rcache_acquire(transport->cache, address, bytes, use);
-    return transport->lane_for[MEMORY] ? &transport->everything : NULL;
+    return transport->lane_for[MEMORY] ? &transport->unregistered : NULL;
 }
 
 void memory_deregister(struct btl *btl, struct btl_region *region)
@@ -145,20 +142,6 @@ void memory_deregister(struct btl *btl, struct btl_region *region)
         rcache_release(transport->cache, region);
 }
 
-void memory_keep_nothing(const struct transport *transport)
-{
-    if (transport->cache)
-        rcache_keep_nothing(transport->cache);
-}
-
-static bool key_covers(const void *key, uint64_t address, uint64_t bytes)
-{
-    struct bounds bounds;
-    memcpy(&bounds, key, sizeof bounds);
-    return address >= bounds.address && bytes <= bounds.bytes &&
-           address - bounds.address <= bounds.bytes - bytes;
-}
-
 /* ---- Gets and puts ---- */
 
 static void on_complete(uct_completion_t *completion)
@@ -166,7 +149,7 @@ static void on_complete(uct_completion_t *completion)
     struct access *access = CONTAINER_OF(completion, struct access, ucx_completion);
     access->in_flight = false;
     if (access->peer)
-        peer_mark_busy(access->peer);
+        btl_peer_mark_busy(&access->peer->base);
 }
 
 static uct_completion_t *launch(struct access *access)
@@ -197,8 +180,9 @@ static enum tern_status start(struct peer *peer, const struct btl_access *wanted
         return TERN_UNAVAILABLE;
     uct_iov_t local = {.buffer = wanted->local->iov_base, .length = remote->bytes, .count = 1};
     if (transport->cache) {
-        if (wanted->key_bytes != key_bytes(transport) ||
-            !key_covers(wanted->key, remote->address, remote->bytes))
+        struct btl_segment range = {0};
+        memcpy(&range, wanted->key, size_min(sizeof range, wanted->key_bytes));
+        if (wanted->key_bytes != key_bytes(transport) || !segment_covers(range, *remote))
             return TERN_BAD_VALUE;
         local.memh = ((const struct region *)wanted->local_region)->handle;
     }
@@ -213,9 +197,10 @@ static enum tern_status start(struct peer *peer, const struct btl_access *wanted
                               .is_put = is_put,
                               .unconfirmed = is_put && (lane_is_hardware(lane) ||
                                                         transport->settings.force_registration)};
-    if (has_keys(transport) && ucx.uct_rkey_unpack(lane->domain->component,
-                                                   address_add(wanted->key, sizeof(struct bounds)),
-                                                   &access->key) != UCS_OK) {
+    if (has_keys(transport) &&
+        ucx.uct_rkey_unpack(lane->domain->component,
+                            address_add(wanted->key, sizeof(struct btl_segment)),
+                            &access->key) != UCS_OK) {
         free(access);
         return TERN_BAD_VALUE;
     }
@@ -233,12 +218,12 @@ static enum tern_status start(struct peer *peer, const struct btl_access *wanted
 
 enum tern_status memory_get(struct btl_endpoint *endpoint, const struct btl_access *access)
 {
-    return start((struct peer *)endpoint, access, false);
+    return start(peer_of(endpoint), access, false);
 }
 
 enum tern_status memory_put(struct btl_endpoint *endpoint, const struct btl_access *access)
 {
-    return start((struct peer *)endpoint, access, true);
+    return start(peer_of(endpoint), access, true);
 }
 
 static void discard(void *argument, const void *data, size_t bytes)
@@ -247,7 +232,7 @@ static void discard(void *argument, const void *data, size_t bytes)
 }
 
 /* An adapter acknowledges a put before its bytes have crossed the bus, and a flush waits only for
- * that. A read cannot overtake them. */
+ * that. So a put is confirmed by reading its last byte, as a read cannot overtake it. */
 static void confirm(struct access *access)
 {
     const struct channel *channel = access->peer->memory;
@@ -264,17 +249,15 @@ static void confirm(struct access *access)
     access->in_flight = status == UCS_INPROGRESS;
     access->unconfirmed = status == UCS_ERR_NO_RESOURCE;
     if (access->unconfirmed)
-        peer_mark_busy(access->peer);
+        btl_peer_mark_busy(&access->peer->base);
     else if (!access->in_flight)
         access->ucx_completion.status = status;
 }
 
-bool memory_attend(struct peer *peer)
+bool memory_progress(struct peer *peer)
 {
     bool moved = false;
-    for (struct link *link = peer->accesses.next, *next; link != &peer->accesses; link = next) {
-        struct access *access = CONTAINER_OF(link, struct access, link);
-        next = link->next;
+    LIST_EACH (struct access, access, &peer->accesses, link) {
         if (!access->in_flight && access->unconfirmed && access->ucx_completion.status == UCS_OK)
             confirm(access);
         bool failed = access->ucx_completion.status != UCS_OK;
@@ -286,30 +269,26 @@ bool memory_attend(struct peer *peer)
         failed |= peer->stage >= STAGE_FAILED;
         struct btl_completion *completion = access->completion;
         free_access(peer->transport, access);
-        if (!peer->transport->closing)
+        if (!peer->transport->peers.closing)
             completion->done(completion, failed ? TERN_FAILED : TERN_OK);
         moved = true;
     }
     return moved;
 }
 
-void memory_give_up(struct peer *peer)
+void memory_orphan_accesses(struct peer *peer)
 {
-    while (!list_is_empty(&peer->accesses)) {
-        struct access *access = CONTAINER_OF(peer->accesses.next, struct access, link);
+    LIST_EACH (struct access, access, &peer->accesses, link) {
         list_remove(&access->link);
         list_append(&peer->transport->orphans, &access->link);
         access->peer = NULL;
-        if (!peer->transport->closing)
+        if (!peer->transport->peers.closing)
             access->completion->done(access->completion, TERN_UNREACHABLE);
     }
 }
 
 void memory_free_orphans(struct transport *transport)
 {
-    for (struct link *link = transport->orphans.next, *next; link != &transport->orphans;
-         link = next) {
-        next = link->next;
-        free_access(transport, CONTAINER_OF(link, struct access, link));
-    }
+    LIST_EACH (struct access, access, &transport->orphans, link)
+        free_access(transport, access);
 }

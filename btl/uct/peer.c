@@ -1,5 +1,5 @@
-/* A peer's life: connecting, being watched, and the three ways to end: failure, dismissal, and
- * goodbye.
+/* Connecting to a peer, checking its liveness, and the three ways in which it ends: by a failure,
+ * by our reset, or by its goodbye.
  *
  * Where endpoints connect only to each other, each side sends an OFFER, connects when it has the
  * other's, and then sends READY. Packets wait for the peer's READY: hardware would give up on an
@@ -7,12 +7,9 @@
 #include "btl/uct/transport.h"
 #include "opal/sys/clock.h"
 
-#include <stdarg.h>
-#include <stdlib.h>
-
 enum {
-    LAST_POLLS = 64, /* for what a failed peer sent before */
-    LOOKOUT_CONNECTING = 100 * MILLISECOND,
+    LAST_POLLS = 64, /* to receive what a peer sent before it failed */
+    KEEPALIVE_CONNECTING = 100 * MILLISECOND,
 };
 
 /* ---- Connecting ---- */
@@ -23,40 +20,37 @@ enum tern_status peer_add(struct transport *transport, uint32_t rank)
     struct address address;
     if (rank == own_rank || !address_find(transport, rank, &address))
         return TERN_UNREACHABLE;
-    struct peer *peer = malloc(sizeof *peer);
+    struct peer *peer = btl_peers_add(&transport->peers, rank, sizeof *peer);
     if (!peer)
         return TERN_NO_MEMORY;
-    *peer = (struct peer){
-        .endpoint = {.reserve = send_reserve, .commit = send_commit, .btl = &transport->btl},
-        .transport = transport,
-        .rank = rank,
-        .mask = address.secret ^ (uint64_t)own_rank << 32};
+    peer->endpoint = (struct btl_endpoint){send_reserve, send_commit, .btl = &transport->btl};
+    peer->transport = transport;
+    peer->mask = address.secret ^ (uint64_t)own_rank << 32;
     if (address.lanes[MEMORY].device) {
         const struct lane *lane = transport->lane_for[MEMORY];
         peer->memory = &peer->channels[lane == transport->lane_for[MESSAGES] ? MESSAGES : MEMORY];
         peer->endpoint.can_get = lane_has(lane, UCT_IFACE_FLAG_GET_ZCOPY);
         peer->endpoint.can_put = lane_has(lane, UCT_IFACE_FLAG_PUT_ZCOPY);
     }
-    list_init(&peer->outbox);
-    list_init(&peer->held);
+    list_init(&peer->out.backlog);
+    list_init(&peer->in.held);
     list_init(&peer->accesses);
-    list_append(&transport->all_peers, &peer->in_all);
-    peer_mark_busy(peer);
-    transport->peers[rank] = peer;
+    btl_peer_mark_busy(&peer->base);
     return TERN_OK;
 }
 
 static bool check(struct peer *peer, ucs_status_t status)
 {
     if (status != UCS_OK)
-        peer_fail(peer, "UCX cannot connect to it: %s", ucx.ucs_status_string(status));
-    return status == UCS_OK;
+        btl_peer_fail(&peer->base, "UCX cannot connect to it: %s", ucx.ucs_status_string(status));
+    return !peer->base.has_failed;
 }
 
 static bool find_address(struct peer *peer, struct address *address)
 {
-    return check(peer,
-                 address_find(peer->transport, peer->rank, address) ? UCS_OK : UCS_ERR_UNREACHABLE);
+    return check(peer, address_find(peer->transport, peer->base.process, address)
+                           ? UCS_OK
+                           : UCS_ERR_UNREACHABLE);
 }
 
 /* With no address, the endpoint is left to be connected to another. */
@@ -120,26 +114,25 @@ static void join(struct peer *peer, const uct_ep_addr_t *offer)
     struct address address;
     if (find_address(peer, &address) &&
         check(peer, ucx.uct_ep_connect_to_ep(peer->channels[MESSAGES].ep,
-                                             address.lanes[MESSAGES].device, offer)) &&
-        peer->stage == STAGE_OFFERED) {
+                                             address.lanes[MESSAGES].device, offer))) {
         peer->stage = STAGE_JOINED;
         send_control(peer, &peer->channels[WIRE_UP], KIND_READY, "", 0);
     }
 }
 
-void peer_on_control(struct peer *peer, const struct parcel *parcel)
+void peer_on_control(struct peer *peer, const struct packet *packet)
 {
-    if (parcel->kind == KIND_GOODBYE) {
-        peer_dismiss(peer);
-        peer->departed = true;
+    if (packet->kind == KIND_GOODBYE) {
+        peer_reset(peer);
+        peer->base.has_left = true;
         peer->watched = false; /* its last packets may have ended the wait */
-    } else if (parcel->kind == KIND_OFFER && peer->stage == STAGE_OFFERED &&
-               parcel->bytes == ENDPOINT_ADDRESS_MAX) {
-        join(peer, (const void *)parcel->data);
-    } else if (parcel->kind == KIND_READY && peer->stage == STAGE_JOINED) {
+    } else if (packet->kind == KIND_OFFER && peer->stage == STAGE_OFFERED &&
+               packet->bytes == ENDPOINT_ADDRESS_MAX) {
+        join(peer, (const void *)packet->data);
+    } else if (packet->kind == KIND_READY && peer->stage == STAGE_JOINED) {
         peer->stage = STAGE_OPEN;
     } else {
-        peer_fail(peer, "it broke the rules of connecting");
+        btl_peer_fail(&peer->base, "it broke the rules of connecting");
     }
 }
 
@@ -149,12 +142,19 @@ static struct channel *control_channel(struct peer *peer)
     return &peer->channels[peer->transport->connects_to_ep ? WIRE_UP : MESSAGES];
 }
 
-/* ---- Watching ---- */
+/* ---- Liveness ---- */
+
+void peer_watch(struct btl_endpoint *endpoint)
+{
+    peer_of(endpoint)->watched = true;
+    btl_peer_mark_busy(&peer_of(endpoint)->base);
+}
 
 /* A channel that waits for credit may have nothing in flight to fail, so it is checked too. Newer
- * releases have no check for dc. A put of no bytes, which needs no key, is what the check was; and
- * dc itself keeps asking for the credit that it waits for. */
-static ucs_status_t knock(const struct channel *channel)
+ * releases of UCX have no check for dc, so this does what theirs did: a put of no bytes, which
+ * needs no key. A dc channel that waits for credit needs none, as it keeps asking for the credit.
+ */
+static ucs_status_t send_keepalive(const struct channel *channel)
 {
     if (lane_has(channel->lane, UCT_IFACE_FLAG_EP_CHECK))
         return ucx.uct_ep_check(channel->ep, 0, NULL);
@@ -172,78 +172,68 @@ static bool is_flushed(const struct channel *channel)
     return status != UCS_INPROGRESS && status != UCS_ERR_NO_RESOURCE;
 }
 
-/* In the place of ud's own timeout. Its window soon closes on a peer that acknowledges nothing. */
+/* Replaces ud's own timeout. Its window soon closes on a peer that acknowledges nothing. */
 static void time_silence(struct peer *peer, const struct channel *channel)
 {
-    struct btl_host *host = peer->transport->btl.host;
     uint64_t now = clock_nanoseconds();
-    uint32_t packets = peer->next_in + peer->next_out;
-    if (!peer->silent_since || packets != peer->packets_at_probe || is_flushed(channel))
+    uint32_t packets = peer->in.next + peer->out.next;
+    if (!peer->silent_since || packets != peer->packets_at_check || is_flushed(channel))
         peer->silent_since = now;
-    peer->packets_at_probe = packets;
-    if (now - peer->silent_since >= host->timeout / 4 &&
-        host->rules_out_stop(host, peer->rank, peer->silent_since) &&
-        now - peer->silent_since >= host->timeout / 2)
-        peer_fail(peer, "it does not answer over ud (see parameter btl_base_timeout)");
+    peer->packets_at_check = packets;
+    if (btl_peer_is_overdue(&peer->base, peer->silent_since, now - peer->silent_since,
+                            peer->base.peers->host->timeout / 2))
+        btl_peer_fail(&peer->base, "it does not answer over ud (see parameter btl_base_timeout)");
 }
 
-/* Every way is answered by the peer's kernel, adapter or UCX's thread, even outside MPI. */
-static void probe(struct peer *peer)
+/* The peer's kernel, adapter or UCX's thread answers these, even while it is outside MPI. */
+static void check_liveness(struct peer *peer)
 {
-    const struct lane *lookout = peer->transport->lane_for[LOOKOUT];
+    const struct lane *keepalive = peer->transport->lane_for[KEEPALIVE];
     struct address address;
-    if (!lookout) {
+    if (!keepalive) {
         const struct channel *channel =
             peer->stage == STAGE_OPEN ? &peer->channels[MESSAGES] : control_channel(peer);
         if (lane_is_ud(channel->lane))
             time_silence(peer, channel);
-        ucs_status_t status = knock(channel);
+        ucs_status_t status = send_keepalive(channel);
         if (UCS_STATUS_IS_ERR(status) && status != UCS_ERR_NO_RESOURCE)
-            peer_fail(peer, "it does not answer: %s", ucx.ucs_status_string(status));
-    } else if (peer->channels[LOOKOUT].ep) {
-        uct_iface_progress(lookout->iface);
-    } else if (find_address(peer, &address) && check(peer, open_channel(peer, LOOKOUT, &address))) {
-        peer->deadline = clock_nanoseconds() + LOOKOUT_CONNECTING;
+            btl_peer_fail(&peer->base, "it does not answer: %s", ucx.ucs_status_string(status));
+    } else if (peer->channels[KEEPALIVE].ep) {
+        uct_iface_progress(keepalive->iface);
+    } else if (find_address(peer, &address) &&
+               check(peer, open_channel(peer, KEEPALIVE, &address))) {
+        peer->deadline = clock_nanoseconds() + KEEPALIVE_CONNECTING;
     }
 }
 
-/* The lookout must have said all that it has to say before the link goes, or it is not idle. */
-static void settle_lookout(struct peer *peer)
+/* Lets the keepalive channel finish its handshake. The kernel probes it only once it is idle. */
+static void settle_keepalive(struct peer *peer)
 {
-    uct_iface_progress(peer->channels[LOOKOUT].lane->iface);
+    uct_iface_progress(peer->channels[KEEPALIVE].lane->iface);
     if (clock_nanoseconds() < peer->deadline)
-        peer_mark_busy(peer);
+        btl_peer_mark_busy(&peer->base);
     else
         peer->deadline = 0;
 }
 
 /* ---- Ending ---- */
 
-void peer_fail(struct peer *peer, const char *format, ...)
+void peer_on_failure(struct btl_peer *base)
 {
-    if (peer->stage >= STAGE_FAILED)
-        return;
-    va_list arguments;
-    va_start(arguments, format);
-    vsnprintf(peer->failure, sizeof peer->failure, format, arguments);
-    va_end(arguments);
-    peer->stage = STAGE_FAILED;
-    peer_mark_busy(peer);
+    ((struct peer *)base)->stage = STAGE_FAILED;
+    btl_peer_mark_busy(base);
 }
 
-void peer_dismiss(struct peer *peer)
+void peer_reset(struct peer *peer)
 {
-    peer_fail(peer, "dismissed");
-    *peer->failure = '\0';
-    peer->dismissed = true;
+    btl_peer_fail(&peer->base, "it was reset");
+    peer->was_reset = true;
 }
 
 /* Any other result makes UCX abort the process. */
 ucs_status_t peer_on_error(void *transport, uct_ep_h ep, ucs_status_t status)
 {
-    struct link *peers = &((struct transport *)transport)->all_peers;
-    for (struct link *link = peers->next; link != peers; link = link->next) {
-        struct peer *peer = CONTAINER_OF(link, struct peer, in_all);
+    LIST_EACH (struct peer, peer, &((struct transport *)transport)->peers.all, base.in_all)
         for (enum role role = MESSAGES; role < ROLES; role++) {
             if (peer->channels[role].ep != ep)
                 continue;
@@ -252,36 +242,35 @@ ucs_status_t peer_on_error(void *transport, uct_ep_h ep, ucs_status_t status)
             if (role == MEMORY)
                 peer->endpoint.can_get = peer->endpoint.can_put = false;
             else
-                peer_fail(peer, "it has ended, or the link to it is down (UCX: %s)",
-                          ucx.ucs_status_string(status));
+                btl_peer_fail(&peer->base, "it has ended, or the link to it is down (UCX: %s)",
+                              ucx.ucs_status_string(status));
         }
-    }
     return UCS_OK;
 }
 
 static void begin_ending(struct peer *peer)
 {
     struct transport *transport = peer->transport;
-    for (size_t i = 0; !peer->dismissed && i < LAST_POLLS && transport_progress(transport); i++)
+    for (size_t i = 0; !peer->was_reset && i < LAST_POLLS && transport_progress(transport); i++)
         continue;
     receive_held(peer);
-    parcels_free(&peer->held);
-    parcels_free(&peer->outbox);
-    peer->held_count = 0;
+    packets_free(&peer->in.held);
+    packets_free(&peer->out.backlog);
+    sequence_forget(&peer->in);
     peer->stage = STAGE_ENDING;
     peer->deadline = clock_nanoseconds() + transport->btl.host->timeout / 4;
-    if (!peer->departed)
-        memory_keep_nothing(transport);
-    /* A closing peer needs an answer only if it is to be cut off. It may be gone, and dc would
-     * retry for seconds, holding up the other peers meanwhile. */
+    if (!peer->base.has_left)
+        rcache_keep_nothing(transport->cache);
+    /* A peer that said goodbye needs a RESET only if our endpoint is to be destroyed. It may be
+     * gone, and dc would retry for seconds, holding up the other peers meanwhile. */
     struct channel *channel = control_channel(peer);
-    bool listens = !peer->departed || transport->connects_to_ep;
+    bool listens = !peer->base.has_left || transport->connects_to_ep;
     if (channel->ep && !channel->broken && listens)
-        send_control(peer, channel, KIND_DISMISSAL, "", 0);
+        send_control(peer, channel, KIND_RESET, "", 0);
 }
 
-/* Only an endpoint that is connected to another can be cut off; the rest stay until close. */
-static void go_on_ending(struct peer *peer)
+/* Only an endpoint that is connected to another can be destroyed now; the rest stay until close. */
+static void continue_ending(struct peer *peer)
 {
     bool cuts_off = peer->transport->connects_to_ep;
     struct channel *channel = &peer->channels[MESSAGES];
@@ -290,30 +279,19 @@ static void go_on_ending(struct peer *peer)
         channel->waiting = false;
         peer->cancelled =
             uct_ep_flush(channel->ep, UCT_FLUSH_FLAG_CANCEL, NULL) != UCS_ERR_NO_RESOURCE;
-        memory_attend(peer);
+        memory_progress(peer);
     }
     if (!list_is_empty(&peer->accesses) && clock_nanoseconds() < peer->deadline) {
-        peer_mark_busy(peer);
+        btl_peer_mark_busy(&peer->base);
         return;
     }
     if (cuts_off)
         close_channel(channel);
-    memory_give_up(peer);
+    memory_orphan_accesses(peer);
     peer->stage = STAGE_ENDED;
 }
 
-static bool report_loss(struct peer *peer)
-{
-    struct btl_host *host = peer->transport->btl.host;
-    bool is_news = peer->departed ? peer->watched : *peer->failure != '\0';
-    if (!is_news || peer->reported || peer->transport->closing)
-        return false;
-    peer->reported = true;
-    host->lost(host, peer->rank, peer->departed ? NULL : peer->failure);
-    return true;
-}
-
-bool peer_attend(struct peer *peer)
+bool peer_progress(struct peer *peer)
 {
     enum stage before = peer->stage;
     peer_open_channels(peer);
@@ -321,30 +299,33 @@ bool peer_attend(struct peer *peer)
     if (peer->stage < STAGE_FAILED && peer->watched) {
         peer->watched = false;
         peer->transport->may_have_new_sockets = true;
-        probe(peer);
+        check_liveness(peer);
     }
     if (peer->stage < STAGE_FAILED && peer->deadline)
-        settle_lookout(peer);
+        settle_keepalive(peer);
     if (peer->stage == STAGE_FAILED)
         begin_ending(peer);
-    moved |= send_outbox(peer);
-    moved |= memory_attend(peer);
+    moved |= send_backlog(peer);
+    moved |= memory_progress(peer);
     if (peer->stage == STAGE_ENDING)
-        go_on_ending(peer);
+        continue_ending(peer);
     if (peer->stage == STAGE_ENDED) {
-        moved |= report_loss(peer);
-        /* A peer that is merely outside MPI must still learn of its dismissal. */
+        /* A goodbye is news only to an operation that waits for the peer. */
+        if (peer->base.has_left ? peer->watched : !peer->was_reset)
+            moved |= btl_peer_report_loss(&peer->base);
+        /* A peer that is merely outside MPI must still get its RESET. */
         if (control_channel(peer)->broken)
-            parcels_free(&peer->outbox);
+            packets_free(&peer->out.backlog);
     }
-    if (!list_is_empty(&peer->outbox))
-        peer_mark_busy(peer);
+    if (!list_is_empty(&peer->out.backlog))
+        btl_peer_mark_busy(&peer->base);
     peer->transport->may_have_new_sockets |= peer->stage != before;
     return moved || peer->stage != before;
 }
 
-bool peer_take_leave(struct peer *peer)
+bool peer_say_goodbye(struct btl_peer *base, bool checks)
 {
+    struct peer *peer = (struct peer *)base;
     if (peer->stage == STAGE_NEW || peer->stage >= STAGE_FAILED)
         return peer->stage == STAGE_ENDED;
     bool open = peer->stage == STAGE_OPEN;
@@ -352,19 +333,20 @@ bool peer_take_leave(struct peer *peer)
         send_control(peer, open ? &peer->channels[MESSAGES] : control_channel(peer), KIND_GOODBYE,
                      "", 0);
     peer->said_goodbye = true;
-    return list_is_empty(&peer->outbox) && list_is_empty(&peer->accesses) &&
-           is_flushed(&peer->channels[WIRE_UP]) && (!open || is_flushed(&peer->channels[MESSAGES]));
+    bool done = list_is_empty(&peer->out.backlog) && list_is_empty(&peer->accesses) &&
+                is_flushed(&peer->channels[WIRE_UP]) &&
+                (!open || is_flushed(&peer->channels[MESSAGES]));
+    if (!done && checks)
+        peer_watch(&peer->endpoint);
+    return done;
 }
 
-void peer_free(struct peer *peer)
+void peer_release(struct btl_peer *base)
 {
+    struct peer *peer = (struct peer *)base;
     for (enum role role = MESSAGES; role < ROLES; role++)
         close_channel(&peer->channels[role]);
-    memory_give_up(peer);
-    parcels_free(&peer->outbox);
-    parcels_free(&peer->held);
-    list_remove(&peer->in_all);
-    if (peer->busy)
-        list_remove(&peer->in_busy);
-    free(peer);
+    memory_orphan_accesses(peer);
+    packets_free(&peer->out.backlog);
+    packets_free(&peer->in.held);
 }

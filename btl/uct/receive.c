@@ -25,46 +25,24 @@ static inline bool unmask(const struct transport *transport, const void *message
     return arrival->rank < transport->size;
 }
 
-static uint32_t distance_of(const struct peer *peer, const struct link *held)
-{
-    return CONTAINER_OF(held, struct parcel, link)->sequence - peer->next_in;
-}
-
 static void hold(struct peer *peer, enum kind kind, const struct arrival *arrival)
 {
-    uint32_t distance = arrival->sequence - peer->next_in;
-    struct link *before = peer->held.previous;
-    while (before != &peer->held && distance_of(peer, before) > distance)
-        before = before->previous;
-    if (distance >= SEQUENCE_WINDOW ||
-        (before != &peer->held && distance_of(peer, before) == distance)) {
-        peer_fail(peer, "it sent a packet out of sequence");
-        return;
-    }
-    struct parcel *parcel =
-        parcel_make(peer, kind, arrival->sequence, arrival->data, arrival->bytes);
-    if (parcel) {
-        list_append(before->next, &parcel->link);
-        peer->held_count++;
-    }
+    struct packet *packet;
+    if (!sequence_place(&peer->in, arrival->sequence, SEQUENCE_WINDOW))
+        btl_peer_fail(&peer->base, "it sent a packet out of sequence");
+    else if ((packet = packet_make(peer, kind, arrival->sequence, arrival->data, arrival->bytes)))
+        sequence_hold(&peer->in, &packet->item);
 }
 
 /* Null if the message is to be dropped. */
 static struct peer *sender_of(struct transport *transport, const struct arrival *arrival)
 {
     struct btl_host *host = transport->btl.host;
-    if (!transport->peers[arrival->rank] && arrival->sequence < SEQUENCE_WINDOW &&
-        peer_add(transport, arrival->rank) == TERN_NO_MEMORY && !transport->closing)
+    if (!transport->peers.by_process[arrival->rank] && arrival->sequence < SEQUENCE_WINDOW &&
+        peer_add(transport, arrival->rank) == TERN_NO_MEMORY && !transport->peers.closing)
         host->lost(host, arrival->rank, "out of memory for its first packet");
-    struct peer *peer = transport->peers[arrival->rank];
-    return peer && peer->stage <= STAGE_FAILED && !peer->dismissed ? peer : NULL;
-}
-
-static bool is_taken(const struct peer *peer, const void *packet, size_t bytes)
-{
-    struct btl_host *host = peer->transport->btl.host;
-    return peer->transport->closing ||
-           host->deliver(host, peer->rank, packet, bytes) != BTL_REFUSED;
+    struct peer *peer = transport->peers.by_process[arrival->rank];
+    return peer && peer->stage <= STAGE_FAILED && !peer->was_reset ? peer : NULL;
 }
 
 static NOINLINE ucs_status_t on_any(struct transport *transport, enum kind kind,
@@ -76,9 +54,9 @@ static NOINLINE ucs_status_t on_any(struct transport *transport, enum kind kind,
     if (!peer)
         return UCS_OK;
     if (arrival.bytes > transport->btl.max_packet)
-        peer_fail(peer, "it sent a packet that is too long");
-    else if (kind == KIND_DISMISSAL)
-        peer_fail(peer, "it has given up on this rank");
+        btl_peer_fail(&peer->base, "it sent a packet that is too long");
+    else if (kind == KIND_RESET)
+        btl_peer_fail(&peer->base, "it has given up on this rank");
     else
         hold(peer, kind, &arrival);
     return UCS_OK;
@@ -89,16 +67,17 @@ static ucs_status_t on_packet(void *argument, void *message, size_t length, unsi
     (void)flags;
     struct transport *transport = argument;
     struct arrival arrival;
-    struct peer *peer =
-        unmask(transport, message, length, &arrival) ? transport->peers[arrival.rank] : NULL;
-    if (LIKELY(peer && peer->stage == STAGE_OPEN && arrival.sequence == peer->next_in &&
-               !peer->held_count && arrival.bytes <= transport->btl.max_packet)) {
+    struct peer *peer = unmask(transport, message, length, &arrival)
+                            ? transport->peers.by_process[arrival.rank]
+                            : NULL;
+    if (LIKELY(peer && peer->stage == STAGE_OPEN && arrival.sequence == peer->in.next &&
+               !peer->in.held_count && arrival.bytes <= transport->btl.max_packet)) {
         if ((uintptr_t)arrival.data % sizeof(uint64_t)) {
             copy_bytes(transport->incoming, arrival.data, arrival.bytes);
             arrival.data = transport->incoming;
         }
-        if (LIKELY(is_taken(peer, arrival.data, arrival.bytes))) {
-            peer->next_in++;
+        if (LIKELY(btl_peer_deliver(&peer->base, arrival.data, arrival.bytes))) {
+            peer->in.next++;
             return UCS_OK;
         }
     }
@@ -115,33 +94,29 @@ static ucs_status_t on_packet(void *argument, void *message, size_t length, unsi
 HANDLER(on_offer, KIND_OFFER)
 HANDLER(on_ready, KIND_READY)
 HANDLER(on_goodbye, KIND_GOODBYE)
-HANDLER(on_dismissal, KIND_DISMISSAL)
+HANDLER(on_reset, KIND_RESET)
 
 const uct_am_callback_t receive_handlers[KINDS] = {[KIND_PACKET] = on_packet,
                                                    [KIND_OFFER] = on_offer,
                                                    [KIND_READY] = on_ready,
                                                    [KIND_GOODBYE] = on_goodbye,
-                                                   [KIND_DISMISSAL] = on_dismissal};
+                                                   [KIND_RESET] = on_reset};
 
 bool receive_held(struct peer *peer)
 {
     bool moved = false;
-    for (struct link *link = peer->held.next, *next;
-         link != &peer->held && !peer->dismissed && distance_of(peer, link) == 0; link = next) {
-        struct parcel *parcel = CONTAINER_OF(link, struct parcel, link);
-        next = link->next;
-        if (parcel->kind != KIND_PACKET) {
-            peer_on_control(peer, parcel);
-        } else if (!is_taken(peer, parcel->data, parcel->bytes)) {
-            peer->transport->choked |= peer->held_count >= HELD_MAX;
-            peer_mark_busy(peer);
+    for (struct sequence_item *due; !peer->was_reset && (due = sequence_due(&peer->in));
+         moved = true) {
+        struct packet *packet = CONTAINER_OF(due, struct packet, item);
+        if (packet->kind != KIND_PACKET) {
+            peer_on_control(peer, packet);
+        } else if (!btl_peer_deliver(&peer->base, packet->data, packet->bytes)) {
+            peer->transport->holds_too_much |= peer->in.held_count >= HELD_MAX;
+            btl_peer_mark_busy(&peer->base);
             break;
         }
-        list_remove(link);
-        free(parcel);
-        peer->held_count--;
-        peer->next_in++;
-        moved = true;
+        sequence_advance(&peer->in);
+        free(packet);
     }
     return moved;
 }

@@ -1,5 +1,5 @@
 /* UCT cannot reserve space, so a packet is built in one buffer and copied at its commit. Reserve
- * asks whether there is room; should another sender then take it, the packet waits in the outbox.
+ * asks whether there is room; should another sender then take it, the packet waits in the backlog.
  */
 #include "btl/uct/transport.h"
 
@@ -11,27 +11,25 @@ struct message {
     size_t bytes;
 };
 
-struct parcel *parcel_make(struct peer *peer, enum kind kind, uint32_t sequence, const void *data,
+struct packet *packet_make(struct peer *peer, enum kind kind, uint32_t sequence, const void *data,
                            size_t bytes)
 {
-    struct parcel *parcel = malloc(sizeof *parcel + bytes);
-    if (!parcel) {
-        peer_fail(peer, "out of memory for a packet");
+    struct packet *packet = malloc(sizeof *packet + bytes);
+    if (!packet) {
+        btl_peer_fail(&peer->base, "out of memory for a packet");
         return NULL;
     }
-    *parcel = (struct parcel){.kind = kind, .sequence = sequence, .bytes = bytes};
-    memcpy(parcel->data, data, bytes);
-    peer_mark_busy(peer);
-    return parcel;
+    *packet = (struct packet){.item.number = sequence, .peer = peer, .kind = kind, .bytes = bytes};
+    memcpy(packet->data, data, bytes);
+    btl_peer_mark_busy(&peer->base);
+    return packet;
 }
 
-void parcels_free(struct link *parcels)
+void packets_free(struct link *packets)
 {
-    for (struct link *link = parcels->next, *next; link != parcels; link = next) {
-        next = link->next;
-        free(CONTAINER_OF(link, struct parcel, link));
-    }
-    list_init(parcels);
+    LIST_EACH (struct packet, packet, packets, item.link)
+        free(packet);
+    list_init(packets);
 }
 
 static ucs_status_t on_room(uct_pending_req_t *request)
@@ -40,8 +38,9 @@ static ucs_status_t on_room(uct_pending_req_t *request)
     return UCS_OK;
 }
 
-/* UCT refuses a pending request when there is room. Shared memory would judge by a stale position
- * there, but its flush looks again and does nothing else. */
+/* UCT has no call that asks for room, but it refuses a pending request when there is some. Shared
+ * memory decides that from a stale queue position, so there a flush is used, which reads it anew.
+ */
 static inline bool has_room(struct channel *channel)
 {
     if (channel->shares_memory)
@@ -78,65 +77,65 @@ static inline ucs_status_t transmit(const struct channel *channel, enum kind kin
 
 static void note_error(struct peer *peer, ucs_status_t status)
 {
-    peer_fail(peer, "UCX cannot send to it: %s", ucx.ucs_status_string(status));
+    btl_peer_fail(&peer->base, "UCX cannot send to it: %s", ucx.ucs_status_string(status));
 }
 
 static void enqueue(struct peer *peer, struct channel *channel, enum kind kind, uint32_t sequence,
                     const void *data, size_t bytes)
 {
-    struct parcel *parcel = parcel_make(peer, kind, sequence, data, bytes);
-    if (parcel) {
-        parcel->channel = channel;
-        list_append(&peer->outbox, &parcel->link);
+    struct packet *packet = packet_make(peer, kind, sequence, data, bytes);
+    if (packet) {
+        packet->channel = channel;
+        list_append(&peer->out.backlog, &packet->item.link);
     }
 }
 
-bool send_outbox(struct peer *peer)
+static bool transmit_queued(struct link *link)
 {
-    bool moved = false;
-    for (struct link *link = peer->outbox.next, *next; link != &peer->outbox; link = next) {
-        struct parcel *parcel = CONTAINER_OF(link, struct parcel, link);
-        next = link->next;
-        if (peer->stage == STAGE_FAILED || !has_room(parcel->channel))
-            break;
-        ucs_status_t status = transmit(parcel->channel, parcel->kind, peer->mask ^ parcel->sequence,
-                                       parcel->data, parcel->bytes);
-        if (status == UCS_ERR_NO_RESOURCE)
-            break;
-        if (status != UCS_OK)
-            note_error(peer, status);
-        list_remove(link);
-        free(parcel);
-        moved = true;
-    }
-    return moved;
+    struct packet *packet = CONTAINER_OF(link, struct packet, item.link);
+    struct peer *peer = packet->peer;
+    if (peer->stage == STAGE_FAILED || !has_room(packet->channel))
+        return false;
+    ucs_status_t status = transmit(packet->channel, packet->kind, peer->mask ^ packet->item.number,
+                                   packet->data, packet->bytes);
+    if (status == UCS_ERR_NO_RESOURCE)
+        return false;
+    if (status != UCS_OK)
+        note_error(peer, status);
+    free(packet);
+    return true;
+}
+
+bool send_backlog(struct peer *peer)
+{
+    return sequence_flush(&peer->out, transmit_queued);
 }
 
 void send_control(struct peer *peer, struct channel *channel, enum kind kind, const void *data,
                   size_t bytes)
 {
-    enqueue(peer, channel, kind, peer->next_out++, data, bytes);
-    send_outbox(peer);
+    enqueue(peer, channel, kind, peer->out.next++, data, bytes);
+    send_backlog(peer);
 }
 
 static NOINLINE void *reserve_slowly(struct peer *peer)
 {
     struct transport *transport = peer->transport;
     if (peer->stage == STAGE_OPEN)
-        send_outbox(peer);
+        send_backlog(peer);
     /* What goes to a peer that has closed is dropped, so that nothing waits for room there. */
-    if (peer->departed || (peer->stage == STAGE_OPEN && list_is_empty(&peer->outbox) &&
-                           has_room(&peer->channels[MESSAGES])))
+    if (peer->base.has_left || (peer->stage == STAGE_OPEN && list_is_empty(&peer->out.backlog) &&
+                                has_room(&peer->channels[MESSAGES])))
         return transport->outgoing;
-    transport->starved |= peer->channels[MESSAGES].shares_memory;
+    transport->found_no_room |= peer->channels[MESSAGES].shares_memory;
     return NULL;
 }
 
 void *send_reserve(struct btl_endpoint *endpoint, size_t bytes, enum btl_order order)
 {
     (void)bytes, (void)order;
-    struct peer *peer = (struct peer *)endpoint;
-    if (LIKELY(peer->stage == STAGE_OPEN && list_is_empty(&peer->outbox) &&
+    struct peer *peer = peer_of(endpoint);
+    if (LIKELY(peer->stage == STAGE_OPEN && list_is_empty(&peer->out.backlog) &&
                has_room(&peer->channels[MESSAGES])))
         return peer->transport->outgoing;
     return reserve_slowly(peer);
@@ -145,7 +144,7 @@ void *send_reserve(struct btl_endpoint *endpoint, size_t bytes, enum btl_order o
 static COLD void keep_or_fail(struct peer *peer, size_t bytes, ucs_status_t status)
 {
     if (status == UCS_ERR_NO_RESOURCE)
-        enqueue(peer, &peer->channels[MESSAGES], KIND_PACKET, peer->next_out - 1,
+        enqueue(peer, &peer->channels[MESSAGES], KIND_PACKET, peer->out.next - 1,
                 peer->transport->outgoing, bytes);
     else
         note_error(peer, status);
@@ -153,11 +152,11 @@ static COLD void keep_or_fail(struct peer *peer, size_t bytes, ucs_status_t stat
 
 void send_commit(struct btl_endpoint *endpoint, size_t bytes)
 {
-    struct peer *peer = (struct peer *)endpoint;
+    struct peer *peer = peer_of(endpoint);
     if (UNLIKELY(peer->stage != STAGE_OPEN))
         return;
     ucs_status_t status = transmit(&peer->channels[MESSAGES], KIND_PACKET,
-                                   peer->mask ^ peer->next_out++, peer->transport->outgoing, bytes);
+                                   peer->mask ^ peer->out.next++, peer->transport->outgoing, bytes);
     if (UNLIKELY(status != UCS_OK))
         keep_or_fail(peer, bytes, status);
 }

@@ -2,32 +2,35 @@
  *
  * UCX calls back from within its own sends and progress, where endpoints must not be made or
  * destroyed. So a callback delivers a packet that is next in order, and otherwise only takes note
- * and marks the peer busy; poll then attends to the busy peers. */
+ * and marks the peer busy; poll then does the rest for the busy peers. */
 #ifndef TERN_BTL_UCT_TRANSPORT_H
 #define TERN_BTL_UCT_TRANSPORT_H
 
-#include "btl/rcache.h"
+#include "btl/base/peers.h"
+#include "btl/base/rcache.h"
+#include "btl/base/sequence.h"
 #include "btl/uct/library.h"
-#include "opal/util/list.h"
 
 #include <string.h>
 
+/* What a lane or a channel is used for. */
 enum role {
     MESSAGES,
-    MEMORY,  /* gets and puts */
-    WIRE_UP, /* swaps the addresses of endpoints that connect only to each other */
-    LOOKOUT, /* over tcp: an idle connection, since only such a one is probed by the kernel */
+    MEMORY,    /* gets and puts */
+    WIRE_UP,   /* swaps the addresses of endpoints that connect only to each other */
+    KEEPALIVE, /* over tcp: an idle connection, since the kernel sends keepalives only on those */
     ROLES,
 };
 
 /* An active message's id. Its first 8 bytes are the sender's rank above a sequence number, masked
- * with the receiver's secret, so that a stranger's message names no rank or is out of sequence. */
+ * with the receiver's secret, so that a message from outside the job names no rank or is out of
+ * sequence. */
 enum kind {
     KIND_PACKET,
-    KIND_OFFER,     /* the address of an endpoint */
-    KIND_READY,     /* that endpoint is connected to yours */
-    KIND_GOODBYE,   /* the sender is closing */
-    KIND_DISMISSAL, /* the sender wants nothing more; heeded at once, even after a gap */
+    KIND_OFFER,   /* the address of an endpoint */
+    KIND_READY,   /* that endpoint is connected to yours */
+    KIND_GOODBYE, /* the sender is closing */
+    KIND_RESET,   /* the sender wants nothing more; heeded at once, even after a gap */
     KINDS,
 };
 
@@ -73,19 +76,19 @@ struct channel {
 };
 
 /* A message that waits to be sent or delivered. */
-struct parcel {
-    struct link link;
-    struct channel *channel;
+struct packet {
+    struct sequence_item item;
+    struct peer *peer;
+    struct channel *channel; /* to send it on */
     enum kind kind;
-    uint32_t sequence;
     size_t bytes;
     uint64_t data[];
 };
 
 enum stage {
     STAGE_NEW,
-    STAGE_OFFERED,
-    STAGE_JOINED, /* our endpoint is connected, but perhaps not the peer's */
+    STAGE_OFFERED, /* our OFFER is sent */
+    STAGE_JOINED,  /* our endpoint is connected, but perhaps not the peer's */
     STAGE_OPEN,
     STAGE_FAILED, /* not yet acted on */
     STAGE_ENDING, /* until its gets and puts are over */
@@ -93,47 +96,44 @@ enum stage {
 };
 
 struct peer {
+    struct btl_peer base;
     struct btl_endpoint endpoint;
     struct transport *transport;
     enum stage stage;
-    uint32_t rank, next_out, next_in;
     uint64_t mask; /* its secret, and our rank */
-    struct link outbox;
-    struct link held; /* in sequence */
-    size_t held_count;
+    struct sequence_out out;
+    struct sequence_in in;
     struct channel channels[ROLES];
     struct channel *memory; /* null: no gets or puts */
     struct link accesses;
-    struct link in_all, in_busy;
-    bool busy, watched, cancelled, reported, said_goodbye;
-    bool dismissed, departed; /* it was told to send no more; because it said goodbye */
-    uint64_t deadline;        /* of the ending, or of the lookout's connecting */
-    uint64_t silent_since;    /* on ud: the probe since which nothing has moved; or 0 */
-    uint32_t packets_at_probe;
-    char failure[96]; /* empty if it was dismissed */
+    bool watched; /* a liveness check is due */
+    bool cancelled, said_goodbye;
+    bool was_reset;        /* by peer_reset */
+    uint64_t deadline;     /* of the ending, or of the keepalive channel's connecting */
+    uint64_t silent_since; /* on ud: the check since which nothing has moved; or 0 */
+    uint32_t packets_at_check;
 };
 
 struct transport {
     struct btl btl;
     struct btl_ops ops;
     uct_worker_h worker;
-    struct link busy;
-    struct peer **peers; /* by rank; null until first use */
+    struct btl_peers peers;
     uint64_t secret;
     uint32_t size;
-    bool in_ucx, closing;
-    bool starved; /* since the last sleep, something found no room */
-    bool choked;  /* a peer has HELD_MAX packets behind a refused one */
+    bool in_ucx;
+    bool found_no_room;  /* in shared memory, since the last sleep */
+    bool holds_too_much; /* a peer has HELD_MAX packets behind a refused one */
     bool connects_to_ep, may_have_new_sockets;
     const struct lane *lane_for[ROLES]; /* roles may share a lane, or have none */
     struct lane lanes[ROLES];
-    struct link domains, all_peers;
+    struct link domains;
     struct link orphans; /* gets and puts that UCX never gave back */
     ucs_async_context_t *async;
-    int descriptor, epoll; /* to sleep on; and ours, if several lanes have one */
+    int descriptor, epoll; /* to sleep on; `epoll` is that, if it has to join several lanes */
     btl_address_of *address_of;
-    struct rcache *cache; /* null: memory needs no registration */
-    struct btl_region everything;
+    struct rcache *cache;           /* null: memory needs no registration */
+    struct btl_region unregistered; /* stands for all memory then */
     struct settings settings;
     uint64_t outgoing[PACKET_MAX / sizeof(uint64_t)], incoming[PACKET_MAX / sizeof(uint64_t)];
 };
@@ -170,11 +170,9 @@ static inline double lane_bandwidth(const struct lane *lane)
     return lane->attr.bandwidth.dedicated + lane->attr.bandwidth.shared;
 }
 
-static inline void peer_mark_busy(struct peer *peer)
+static inline struct peer *peer_of(struct btl_endpoint *endpoint)
 {
-    if (!peer->busy)
-        list_append(&peer->transport->busy, &peer->in_busy);
-    peer->busy = true;
+    return CONTAINER_OF(endpoint, struct peer, endpoint);
 }
 
 static inline bool transport_progress(struct transport *transport)
@@ -208,19 +206,21 @@ enum tern_status address_publish(struct transport *transport);
 /* False if the rank cannot be reached. */
 bool address_find(struct transport *transport, uint32_t rank, struct address *address);
 
-/* ---- peer.c: a peer's life ---- */
+/* ---- peer.c: connecting, liveness and ending ---- */
 
 enum tern_status peer_add(struct transport *transport, uint32_t rank);
 void peer_open_channels(struct peer *peer);
-void peer_on_control(struct peer *peer, const struct parcel *parcel);
-COLD PRINTF_LIKE(2, 3) void peer_fail(struct peer *peer, const char *format, ...);
-void peer_dismiss(struct peer *peer);
+void peer_on_control(struct peer *peer, const struct packet *packet);
+void peer_on_failure(struct btl_peer *base);
+/* Ends the peer, and tells it so, but reports no failure. */
+void peer_reset(struct peer *peer);
 ucs_status_t peer_on_error(void *transport, uct_ep_h ep, ucs_status_t status);
-/* Does what the peer is busy with. True if anything moved. */
-bool peer_attend(struct peer *peer);
-/* Says goodbye. True once the peer has all that was sent, or never will. */
-bool peer_take_leave(struct peer *peer);
-void peer_free(struct peer *peer);
+/* Does the work that the peer was marked busy for. True if anything moved. */
+bool peer_progress(struct peer *peer);
+void peer_watch(struct btl_endpoint *endpoint);
+/* For btl_peers_close and btl_peers_destroy. */
+bool peer_say_goodbye(struct btl_peer *base, bool checks);
+void peer_release(struct btl_peer *base);
 
 /* ---- send.c ---- */
 
@@ -228,11 +228,11 @@ void *send_reserve(struct btl_endpoint *endpoint, size_t bytes, enum btl_order o
 void send_commit(struct btl_endpoint *endpoint, size_t bytes);
 void send_control(struct peer *peer, struct channel *channel, enum kind kind, const void *data,
                   size_t bytes);
-bool send_outbox(struct peer *peer);
+bool send_backlog(struct peer *peer);
 /* Null without memory, and then the peer has failed. */
-struct parcel *parcel_make(struct peer *peer, enum kind kind, uint32_t sequence, const void *data,
+struct packet *packet_make(struct peer *peer, enum kind kind, uint32_t sequence, const void *data,
                            size_t bytes);
-void parcels_free(struct link *parcels);
+void packets_free(struct link *packets);
 
 /* ---- receive.c ---- */
 
@@ -244,14 +244,12 @@ bool receive_held(struct peer *peer);
 enum tern_status memory_open(struct transport *transport);
 struct btl_region *memory_register(struct btl *btl, void *address, size_t bytes, enum btl_use use);
 void memory_deregister(struct btl *btl, struct btl_region *region);
-/* For when a peer is lost. */
-void memory_keep_nothing(const struct transport *transport);
 enum tern_status memory_get(struct btl_endpoint *endpoint, const struct btl_access *access);
 enum tern_status memory_put(struct btl_endpoint *endpoint, const struct btl_access *access);
 /* Moves the peer's gets and puts on, and reports those that are over. */
-bool memory_attend(struct peer *peer);
+bool memory_progress(struct peer *peer);
 /* Reports the rest as failed, and keeps them as orphans. */
-void memory_give_up(struct peer *peer);
+void memory_orphan_accesses(struct peer *peer);
 void memory_free_orphans(struct transport *transport);
 
 #endif

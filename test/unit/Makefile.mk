@@ -1,9 +1,5 @@
 # Unit programs that need other sources, flags or libraries than the engine and cmocka.
 
-check_PROGRAMS += test/unit/btl/rcache/cache test/unit/btl/rcache/mappings
-test_unit_btl_rcache_cache_LDADD = librcache.la $(CMOCKA_LIBS)
-test_unit_btl_rcache_mappings_LDADD = librcache.la $(CMOCKA_LIBS)
-
 if HAVE_OFI
 check_PROGRAMS += test/unit/btl/ofi/transport
 endif
@@ -11,7 +7,6 @@ test_unit_btl_ofi_transport_SOURCES = $(ofi_core_sources) \
 	test/unit/btl/ofi/mock.c \
 	test/unit/btl/ofi/transport.c
 test_unit_btl_ofi_transport_CPPFLAGS = $(AM_CPPFLAGS) $(OFI_CFLAGS)
-test_unit_btl_ofi_transport_LDADD = librcache.la $(LDADD)
 
 if HAVE_UCT
 check_PROGRAMS += test/unit/btl/uct/transport
@@ -21,7 +16,6 @@ test_unit_btl_uct_transport_SOURCES = $(uct_sources) \
 	test/unit/btl/uct/pair.c \
 	test/unit/btl/uct/transport.c
 test_unit_btl_uct_transport_CPPFLAGS = $(AM_CPPFLAGS) $(UCT_CPPFLAGS)
-test_unit_btl_uct_transport_LDADD = librcache.la $(LDADD)
 
 check_PROGRAMS += test/unit/ompi/tools/launcher/binding
 test_unit_ompi_tools_launcher_binding_SOURCES = test/unit/ompi/tools/launcher/binding.c \

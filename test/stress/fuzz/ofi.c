@@ -12,12 +12,12 @@ enum { SECRET = 0x5ec2e7, PACKET_BYTES = 400, SENT = 5, FIRST = -3 /* counts wra
 /* An input is a series of these, each followed by its packet. */
 struct step {
     uint16_t bytes;
-    uint8_t refusals, is_in_keeper;
+    uint8_t refusals, is_in_thread;
 };
 
 static const struct ofi_address address = {SECRET, PACKET_BYTES, 0, "fuzz", "name"};
 static uint32_t expected[2];
-static struct ofi_peer **peers;
+static struct btl_peers *peers;
 static unsigned refusals;
 
 /* ---- In the place of buffers.c, send.c, the cache and the provider ---- */
@@ -28,7 +28,7 @@ void ofi_release_buffer(struct ofi *ofi, struct ofi_buffer *buffer)
     free(buffer);
 }
 
-void ofi_signal(struct ofi *ofi, struct ofi_peer *peer, enum ofi_kind kind)
+void ofi_send_control(struct ofi *ofi, struct ofi_peer *peer, enum ofi_kind kind)
 {
     (void)ofi, (void)peer;
     REQUIRE(kind == OFI_ACK || kind == OFI_PONG);
@@ -57,7 +57,8 @@ static enum btl_verdict deliver(struct btl_host *host, uint32_t process, const v
     REQUIRE(process < host->exchange->size && header->source == process);
     REQUIRE(header->secret == SECRET && header->kind == OFI_DATA);
     /* A BYE takes a number too. */
-    REQUIRE(header->sequence == expected[process] || peers[process]->state == OFI_DEPARTED);
+    REQUIRE(header->sequence == expected[process] ||
+            ((struct ofi_peer *)peers->by_process[process])->state == OFI_DEPARTED);
     REQUIRE(bytes <= PACKET_BYTES - sizeof *header && fuzz_is_readable(packet, bytes));
     if (refusals > 0) {
         refusals--;
@@ -76,30 +77,31 @@ static void take_step(struct ofi *ofi, struct input *input)
     buffer->bytes = bytes;
     input_take(input, &buffer->header, bytes);
     refusals = step.refusals % 4;
-    ofi_accept(ofi, buffer, step.is_in_keeper % 2 == 0);
-    for (size_t rank = 0; step.is_in_keeper % 2 == 0 && rank < LENGTH_OF(expected); rank++)
-        if (ofi->peers[rank] && ofi->peers[rank]->state == OFI_ALIVE)
-            ofi_deliver_held(ofi, ofi->peers[rank]);
+    ofi_accept(ofi, buffer, step.is_in_thread % 2 == 0);
+    for (size_t rank = 0; step.is_in_thread % 2 == 0 && rank < LENGTH_OF(expected); rank++) {
+        struct ofi_peer *peer = peers->by_process[rank];
+        if (peer && peer->state == OFI_ALIVE)
+            ofi_deliver_held(ofi, peer);
+    }
 }
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t bytes)
 {
     struct exchange exchange = silent_exchange(0);
     struct fid_av table = {.ops = &(struct fi_ops_av){.insert = insert_address}};
-    peers = calloc(exchange.size, sizeof(struct ofi_peer *));
     struct ofi ofi = {.btl.host = &(struct btl_host){.exchange = &exchange, .deliver = deliver},
                       .fabric.addresses = &table,
                       .secret = SECRET,
-                      .packet_bytes = PACKET_BYTES,
-                      .peers = peers};
+                      .packet_bytes = PACKET_BYTES};
+    peers = &ofi.peers;
+    REQUIRE(btl_peers_init(peers, ofi.btl.host, ofi_on_failure));
     memcpy(ofi.btl.address, &address, sizeof address);
-    struct link *lists[] = {&ofi.all, &ofi.stalled, &ofi.ready, &ofi.finished};
-    for (size_t i = 0; i < LENGTH_OF(lists); i++)
-        list_init(lists[i]);
+    list_init(&ofi.backlogged);
+    list_init(&ofi.finished);
     struct ofi_peer *peer = ofi_find_peer(&ofi, 1);
-    peer->sent = SENT;
+    peer->out.next = SENT;
     expected[0] = 0;
-    expected[1] = peer->arrived = peer->taken = peer->announced = (uint32_t)FIRST;
+    expected[1] = peer->in.next = peer->last_ack = (uint32_t)FIRST;
 
     for (struct input input = {data, bytes}; input.left;)
         take_step(&ofi, &input);

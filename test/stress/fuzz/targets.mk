@@ -12,11 +12,12 @@ common = test/stress/fuzz/fuzz.o \
 # The engine names these, but the cable is its only transport.
 unreached = $(call objects,opal/accelerator/*.c btl/self.c btl/ring.c btl/sm/*.c btl/cuda/*.c)
 engine: $(call objects,pml/*.c pml/*/*.c bml/*.c datatype/*.c test/stress/fuzz/cable.c) $(unreached)
-engine tcp: $(call objects,btl/tcp/*.c)
-tcp: LINK = -no-pie -Wl,--wrap=tcp_ports_open,--wrap=tcp_keeper_start
+engine tcp: $(call objects,btl/base/*.c btl/tcp/*.c)
+tcp: LINK = -no-pie -Wl,--wrap=tcp_ports_open,--wrap=tcp_thread_start
 # These two take only the parser, which never calls what is left unresolved.
 ofi: btl/ofi/receive.o btl/ofi/peers.o
 uct: btl/uct/receive.o btl/uct/send.o
+ofi uct: btl/base/peers.o
 ofi uct: LINK = -no-pie -Wl,--unresolved-symbols=ignore-all
 
 # These would take longer to build than all the rest. The guard bytes watch them.

@@ -1,5 +1,5 @@
 /* Fuzzes the TCP transport's handshake and frames, through socket pairs, with the input in the
- * place of the keeper thread and of the engine.
+ * place of the progress thread and of the engine.
  *
  * Nothing gets in without the secret, gets read only sources, puts write only targets, and every
  * get or put of our own is completed once. The sanitizer guards all memory that is not registered.
@@ -68,10 +68,10 @@ enum tern_status __wrap_tcp_ports_open(void)
     return TERN_OK;
 }
 
-enum tern_status __wrap_tcp_keeper_start(struct tcp *tcp);
-enum tern_status __wrap_tcp_keeper_start(struct tcp *tcp)
+enum tern_status __wrap_tcp_thread_start(struct tcp *tcp);
+enum tern_status __wrap_tcp_thread_start(struct tcp *tcp)
 {
-    tcp->keeper.contacts = calloc(run.exchange.size, sizeof(struct tcp_contact *));
+    tcp->thread.contacts = calloc(run.exchange.size, sizeof(struct tcp_contact *));
     return TERN_OK;
 }
 
@@ -116,7 +116,7 @@ static void put_done(struct btl_completion *completion, enum tern_status status)
 
 static struct btl_endpoint *endpoint(void)
 {
-    struct tcp_peer *peer = tcp_of(run.btl)->peer_of[!run.exchange.rank];
+    struct tcp_peer *peer = tcp_of(run.btl)->peers.by_process[!run.exchange.rank];
     return peer ? &peer->first.endpoint : NULL;
 }
 
@@ -151,11 +151,8 @@ static void deregister(size_t region)
 
 static bool progress(enum btl_verdict verdict)
 {
-    struct link *handshakes = &tcp_of(run.btl)->keeper.handshakes;
-    for (struct link *link = handshakes->next, *next; link != handshakes; link = next) {
-        next = link->next;
-        tcp_handshake_advance(tcp_of(run.btl), CONTAINER_OF(link, struct tcp_handshake, link));
-    }
+    LIST_EACH (struct tcp_handshake, handshake, &tcp_of(run.btl)->thread.handshakes, link)
+        tcp_handshake_advance(tcp_of(run.btl), handshake);
     run.verdict = verdict;
     run.btl->ops->arm(run.btl); /* so that the poll looks at every socket */
     return run.btl->ops->poll(run.btl);
@@ -227,11 +224,10 @@ static void add_connection(struct connection *connection, bool dials)
     REQUIRE(socketpair(AF_UNIX, SOCK_STREAM | SOCK_NONBLOCK, 0, pair) == 0);
     /* So little room that output has to be queued. */
     setsockopt(pair[0], SOL_SOCKET, SO_SNDBUF, &(int){1}, sizeof(int));
-    *connection =
-        (struct connection){pair[1], .wanted = dials ? published.answer : published.knock};
+    *connection = (struct connection){pair[1], .wanted = dials ? published.reply : published.hello};
     struct tcp_dial *dial = dials ? tcp_dial_new(tcp, !run.exchange.rank, &published, 1) : NULL;
     if (dial)
-        list_append(&tcp->keeper.dials, &dial->link);
+        list_append(&tcp->thread.dials, &dial->link);
     REQUIRE(tcp_handshake_begin(tcp, pair[0], dial, dial ? dial->candidates : NULL));
 }
 

@@ -30,22 +30,21 @@ enum tern_status peer_add(struct transport *transport, uint32_t rank)
     return TERN_UNREACHABLE;
 }
 
-void peer_fail(struct peer *peer, const char *format, ...)
+void peer_on_failure(struct btl_peer *base)
 {
-    (void)format;
-    peer->stage = STAGE_FAILED;
+    ((struct peer *)base)->stage = STAGE_FAILED;
 }
 
 static void note_taken(void)
 {
-    REQUIRE(sender.next_in == expected && sent[expected % LENGTH_OF(sent)]);
+    REQUIRE(sender.in.next == expected && sent[expected % LENGTH_OF(sent)]);
     expected++;
 }
 
-void peer_on_control(struct peer *peer, const struct parcel *parcel)
+void peer_on_control(struct peer *peer, const struct packet *packet)
 {
-    REQUIRE(peer == &sender && parcel->sequence == expected);
-    REQUIRE(fuzz_is_readable(parcel->data, parcel->bytes));
+    REQUIRE(peer == &sender && packet->item.number == expected);
+    REQUIRE(fuzz_is_readable(packet->data, packet->bytes));
     note_taken();
 }
 
@@ -55,7 +54,7 @@ static enum btl_verdict deliver(struct btl_host *host, uint32_t process, const v
                                 size_t bytes)
 {
     (void)host;
-    REQUIRE(process == sender.rank && (uintptr_t)packet % 8 == 0);
+    REQUIRE(process == sender.base.process && (uintptr_t)packet % 8 == 0);
     REQUIRE(bytes <= PACKET_BYTES && fuzz_is_readable(packet, bytes));
     if (refusals > 0) {
         refusals--;
@@ -75,7 +74,7 @@ static void take_step(struct input *input)
     uint64_t header = secret;
     if (step.bytes >= HEADER_BYTES)
         memcpy(&header, message, HEADER_BYTES);
-    if ((header ^ secret) >> 32 == sender.rank)
+    if ((header ^ secret) >> 32 == sender.base.process)
         sent[(header ^ secret) % LENGTH_OF(sent)] = true;
 
     refusals = step.refusals % 4;
@@ -88,22 +87,26 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t bytes)
 {
     static struct exchange exchange;
     static struct btl_host host = {.exchange = &exchange, .deliver = deliver};
-    static struct peer *peers[] = {NULL, &sender};
+    static void *peers[] = {NULL, &sender};
     exchange = silent_exchange(0);
     receiver.btl = (struct btl){.host = &host, .max_packet = PACKET_BYTES};
-    receiver.peers = peers;
+    receiver.peers = (struct btl_peers){&host, peers, .on_failure = peer_on_failure};
     receiver.size = exchange.size;
     receiver.secret = secret;
     expected = (uint32_t)FIRST;
-    sender =
-        (struct peer){.transport = &receiver, .stage = STAGE_OPEN, .rank = 1, .next_in = expected};
-    list_init(&receiver.busy);
-    list_init(&sender.held);
+    sender = (struct peer){.base = {&receiver.peers, .process = 1},
+                           .transport = &receiver,
+                           .stage = STAGE_OPEN,
+                           .in.next = expected};
+    list_init(&receiver.peers.busy);
+    list_init(&sender.base.in_busy);
+    list_init(&sender.in.held);
     memset(sent, 0, sizeof sent);
 
     for (struct input input = {data, bytes}; input.left;)
         take_step(&input);
-    parcels_free(&sender.held);
+    packets_free(&sender.in.held);
+    free(sender.base.failure);
     return 0;
 }
 

@@ -48,6 +48,10 @@ def test_what_was_sent_needs_no_later_call():
     run(*job, MANNERS, "what_was_sent_needs_no_later_call")
 
 
+def test_first_sends_neither_wait_for_a_connection_nor_need_a_later_call():
+    run(*mpirun(6), MANNERS, "first_sends_neither_wait_for_a_connection_nor_need_a_later_call")
+
+
 def test_a_blocked_rank_sleeps():
     run(*mpirun(2), MANNERS, "a_blocked_rank_sleeps")
     run(*mpirun(2), MANNERS, "a_rank_sleeps_while_its_gets_wait")
@@ -104,7 +108,7 @@ def greeting(secret):
     return secret + struct.pack("=4B3I", 2, 0, 0, 255, 0, 1, 0)
 
 
-def test_strangers_are_dropped_and_delay_nothing():
+def test_outsiders_are_dropped_and_delay_nothing():
     command = [*mpirun(2, btl_base_verbose=1, btl_base_timeout=1000), MANNERS]
     pipes = {"stdin": subprocess.PIPE, "stderr": subprocess.PIPE, "text": True}
     with subprocess.Popen([*command, "a_job_waits_for_its_input"], **pipes) as job:
@@ -114,13 +118,13 @@ def test_strangers_are_dropped_and_delay_nothing():
             if (found := re.search(r"rank 1: tcp listens on lo, at 127.0.0.1:(\d+)", line))
         )
         for words in (greeting(bytes(16)), greeting(os.urandom(16)), b"GET / HTTP/1.1\r\n" * 2):
-            with socket.create_connection(("127.0.0.1", port), timeout=30) as stranger:
-                stranger.sendall(words)
-                assert stranger.recv(100) == b""
+            with socket.create_connection(("127.0.0.1", port), timeout=30) as outsider:
+                outsider.sendall(words)
+                assert outsider.recv(100) == b""
         silent = [socket.create_connection(("127.0.0.1", port), timeout=30) for _ in range(200)]
         silent[-1].sendall(b"half")
         assert silent[0].recv(100) == b""
         report = job.communicate("\n")[1]
-        for stranger in silent:
-            stranger.close()
+        for outsider in silent:
+            outsider.close()
     assert job.returncode == 0, report

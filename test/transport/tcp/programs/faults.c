@@ -65,7 +65,7 @@ static void a_receive_fails(void)
     survive();
 }
 
-static void a_receive_from_a_stranger_fails(void)
+static void a_receive_from_an_unconnected_peer_fails(void)
 {
     meet_fate();
     CHECK_LOST(MPI_Recv(buffer, 8, MPI_BYTE, MPI_ANY_SOURCE, 0, MPI_COMM_WORLD, MPI_STATUS_IGNORE));
@@ -302,7 +302,7 @@ static void a_busy_peer_is_not_lost(void)
 
 const struct test_case test_cases[] = {
     TEST(a_receive_fails, 2),
-    TEST(a_receive_from_a_stranger_fails, 2),
+    TEST(a_receive_from_an_unconnected_peer_fails, 2),
     TEST(a_probe_fails, 2),
     TEST(a_polled_send_fails, 2),
     TEST(a_flood_fails, 2),

@@ -156,6 +156,17 @@ static void the_hard_limit_on_descriptors_is_named(void)
     _exit(0);
 }
 
+/* tcp takes the message before it has a connection, which it then cannot make. */
+static void a_first_send_fails_at_the_hard_limit_on_descriptors(void)
+{
+    if (world_rank == 1)
+        pause();
+    use_up_descriptors(true);
+    CHECK_CLASS(MPI_Send(NULL, 0, MPI_BYTE, 1, 0, MPI_COMM_WORLD), MPI_ERR_PROC_ABORTED);
+    pass();
+    _exit(0);
+}
+
 /* Rank 1 has sent every acknowledgement before rank 0 looks. */
 static void a_few_tests_see_all_that_has_come(void)
 {
@@ -189,6 +200,7 @@ const struct test_case test_cases[] = {
     TEST_BARE(no_descriptor_is_left_to_other_programs, 2),
     TEST(the_soft_limit_on_descriptors_is_raised, 2),
     TEST(the_hard_limit_on_descriptors_is_named, 2),
+    TEST(a_first_send_fails_at_the_hard_limit_on_descriptors, 2),
     TEST(a_few_tests_see_all_that_has_come, 2),
     {0},
 };

@@ -118,6 +118,62 @@ static void a_slow_connection_survives_a_long_absence(void)
     }
 }
 
+static void stop_process(pid_t process)
+{
+    char path[64], state = 0;
+    snprintf(path, sizeof path, "/proc/%d/stat", (int)process);
+    for (kill(process, SIGSTOP); state != 'T'; usleep(10000)) {
+        FILE *file = fopen(path, "re");
+        CHECK(file && fscanf(file, "%*s %*s %c", &state) == 1, "cannot read %s", path);
+        fclose(file);
+    }
+}
+
+enum { STOPPED = 4, EARLY = 3 };
+
+/* Load may delay any one call, so only the quickest first send is judged. */
+static void send_to_stopped_ranks(const int processes[STOPPED])
+{
+    const int self = getpid();
+    MPI_Request requests[STOPPED * EARLY];
+    double quickest = 1000;
+    for (int peer = 0; peer < STOPPED; peer++) {
+        stop_process(processes[peer]);
+        const double began = MPI_Wtime();
+        for (int i = 0; i < EARLY; i++)
+            MPI_Isend(&self, 1, MPI_INT, peer + 1, i, MPI_COMM_WORLD, &requests[peer * EARLY + i]);
+        const double took = MPI_Wtime() - began;
+        quickest = took < quickest ? took : quickest;
+    }
+    for (int peer = 0; peer < STOPPED; peer++) {
+        kill(processes[peer], SIGCONT);
+        await_turn();
+    }
+    CHECK(quickest < 0.2, "the quickest took %.3f s", quickest);
+    MPI_Waitall(STOPPED * EARLY, requests, MPI_STATUSES_IGNORE);
+}
+
+/* The last rank passes the process ids on, so that rank 0 is connected to no other. */
+static void first_sends_neither_wait_for_a_connection_nor_need_a_later_call(void)
+{
+    int processes[STOPPED], process = getpid();
+    const int last = STOPPED + 1;
+    CHECK(!turn_has_come((struct timespec){0}), "a turn was left over");
+    if (world_rank == 0) {
+        MPI_Recv(processes, STOPPED, MPI_INT, last, 0, MPI_COMM_WORLD, MPI_STATUS_IGNORE);
+        send_to_stopped_ranks(processes);
+    } else if (world_rank == last) {
+        for (int i = 0; i < STOPPED; i++)
+            MPI_Recv(&processes[i], 1, MPI_INT, i + 1, 0, MPI_COMM_WORLD, MPI_STATUS_IGNORE);
+        MPI_Send(processes, STOPPED, MPI_INT, 0, 0, MPI_COMM_WORLD);
+    } else {
+        MPI_Send(&process, 1, MPI_INT, last, 0, MPI_COMM_WORLD);
+        for (int i = 0; i < EARLY; i++)
+            MPI_Recv(&process, 1, MPI_INT, MPI_ANY_SOURCE, i, MPI_COMM_WORLD, MPI_STATUS_IGNORE);
+        give_turn(process);
+    }
+}
+
 static void a_rank_sleeps_while_its_gets_wait(void)
 {
     static char data[16 << 20];
@@ -170,6 +226,7 @@ const struct test_case test_cases[] = {
     TEST(what_was_sent_needs_no_later_call, 2),
     TEST(a_blocked_rank_sleeps, 2),
     TEST(a_slow_connection_survives_a_long_absence, 3),
+    TEST(first_sends_neither_wait_for_a_connection_nor_need_a_later_call, STOPPED + 2),
     TEST(a_rank_sleeps_while_its_gets_wait, 2),
     TEST(a_job_waits_for_its_input, 2),
     TEST(a_dead_link_is_fatal, 2),

@@ -515,13 +515,13 @@ enum tern_status ofi_load(const struct btl_host *host, struct ofi_library *libra
     return TERN_OK;
 }
 
-int ofi_start_keeper(struct ofi *ofi)
+int ofi_start_thread(struct ofi *ofi)
 {
     (void)ofi;
     return 0;
 }
 
-void ofi_stop_keeper(struct ofi *ofi)
+void ofi_stop_thread(struct ofi *ofi)
 {
     (void)ofi;
 }

@@ -1,6 +1,6 @@
 /* A stand-in for libfabric, with two endpoints in one process. It asks for all that RDMA hardware
  * may ask for and fails the test on a breach, and it carries out operations in a random order.
- * It replaces the transport's library.c and keeper.c, so time passes only by hand. */
+ * It replaces the transport's library.c and thread.c, so time passes only by hand. */
 #ifndef TEST_UNIT_BTL_OFI_MOCK_H
 #define TEST_UNIT_BTL_OFI_MOCK_H
 

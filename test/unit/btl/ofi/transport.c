@@ -122,7 +122,7 @@ static bool send_next(struct rank *rank)
     return true;
 }
 
-/* For an absent rank, as its keeper would. */
+/* For an absent rank, as its progress thread would. */
 static void poll_both(size_t times)
 {
     for (size_t i = 0; i < 2 * times; i++)
@@ -232,8 +232,8 @@ static void packets_keep_their_order_through_shuffles_refusals_and_wrapping(void
     begin(MOCK_HARDWARE_MODES);
     for (size_t i = 0; i < 2; i++) {
         struct ofi_peer *peer = ofi_peer_of(ranks[i].to_peer);
-        peer->sent = peer->acknowledged = UINT32_MAX - PACKETS / 2;
-        peer->arrived = peer->taken = peer->announced = peer->sent;
+        peer->out.next = peer->out.acknowledged = UINT32_MAX - PACKETS / 2;
+        peer->in.next = peer->last_ack = peer->out.next;
         ranks[i].refusal_percent = 20;
     }
     for (size_t turn = 0; ranks[0].received + ranks[1].received < 2 * PACKETS; turn++) {

@@ -52,7 +52,8 @@ static size_t address_of(struct btl *btl, uint32_t process, void *address)
 
 static bool poll_rank(uint32_t number)
 {
-    tcp_arm(ranks[number].btl); /* or the poll would go by what the keeper has seen so far */
+    tcp_arm(
+        ranks[number].btl); /* or the poll would go by what the progress thread has seen so far */
     return tcp_poll(ranks[number].btl);
 }
 
@@ -160,6 +161,60 @@ static void a_departure_has_no_reason_and_follows_the_packets_of_every_rail(void
     assert_false(ranks[0].loss_had_reason);
 }
 
+/* Ranks 1 and 2 are not connected yet. */
+static void first_packets_arrive_without_another_call_by_their_sender(void **state)
+{
+    (void)state;
+    connect_rank(1, 2);
+    send_packets(ranks[1].to[2], 3, 8);
+    assert_true(ranks[1].to[2]->is_connecting);
+    while (ranks[2].received < 3)
+        poll_rank(2);
+    while (ranks[1].to[2]->is_connecting)
+        poll_rank(1);
+    send_packets(ranks[1].to[2], 1, 8);
+    while (ranks[2].received < 4)
+        poll_rank(2);
+    assert_int_equal(ranks[1].losses + ranks[2].losses, 0);
+}
+
+static void closing_delivers_packets_that_wait_for_their_connection(void **state)
+{
+    (void)state;
+    connect_rank(1, 2);
+    send_packets(ranks[1].to[2], 3, 8);
+    close_rank(1);
+    while (ranks[2].received < 3)
+        poll_rank(2);
+    assert_int_equal(ranks[2].losses, 0);
+}
+
+/* From now on, that rank's address is a port where nobody accepts, as for a stopped process. */
+static void publish_silent_ports(struct tcp_ports *silent, uint32_t number)
+{
+    struct tcp_settings settings;
+    assert_int_equal(tcp_settings_read(&settings), TERN_OK);
+    assert_int_equal(tcp_ports_open(silent, &settings, false, &ranks[number].host), TERN_OK);
+    memcpy(ranks[number].address, &silent->address, ranks[number].address_bytes);
+}
+
+static void a_silent_peer_takes_a_bounded_queue_and_stays_connecting_when_lost(void **state)
+{
+    (void)state;
+    struct tcp_ports silent = {0};
+    publish_silent_ports(&silent, 2);
+    connect_rank(1, 2);
+    struct btl_endpoint *endpoint = ranks[1].to[2];
+    size_t packets = 0;
+    for (; packets < 1000 && endpoint->reserve(endpoint, 1024, BTL_ORDERED); packets++)
+        send_packets(endpoint, 1, 1024);
+    assert_in_range(packets, 64, 256);
+    tcp_ports_close(&silent);
+    while (!ranks[1].losses)
+        poll_rank(1);
+    assert_true(ranks[1].loss_had_reason && endpoint->is_connecting);
+}
+
 static enum tern_status outcome;
 
 static void on_done(struct btl_completion *completion, enum tern_status status)
@@ -208,7 +263,6 @@ static bool rules_out_stop_within(uint32_t process, unsigned milliseconds)
     return false;
 }
 
-/* To a caller, a port where nobody accepts is that of a stopped process. */
 static void the_witness_rules_out_a_stop_for_the_running_and_the_dead_only(void **state)
 {
     (void)state;
@@ -217,10 +271,7 @@ static void the_witness_rules_out_a_stop_for_the_running_and_the_dead_only(void 
     assert_true(rules_out_stop_within(2, 30000));
 
     struct tcp_ports silent = {0};
-    struct tcp_settings settings;
-    assert_int_equal(tcp_settings_read(&settings), TERN_OK);
-    assert_int_equal(tcp_ports_open(&silent, &settings, false, &ranks[3].host), TERN_OK);
-    memcpy(ranks[3].address, &silent.address, ranks[3].address_bytes);
+    publish_silent_ports(&silent, 3);
     assert_false(rules_out_stop_within(3, 1200));
     tcp_ports_close(&silent);
     assert_true(rules_out_stop_within(3, 30000));
@@ -233,6 +284,9 @@ int main(void)
     const struct CMUnitTest tests[] = {
         TEST(polls_say_that_there_is_more_until_all_is_delivered),
         TEST(a_departure_has_no_reason_and_follows_the_packets_of_every_rail),
+        TEST(first_packets_arrive_without_another_call_by_their_sender),
+        TEST(closing_delivers_packets_that_wait_for_their_connection),
+        TEST(a_silent_peer_takes_a_bounded_queue_and_stays_connecting_when_lost),
         TEST(a_get_never_succeeds_with_bytes_written_after_its_source_gave_up),
         TEST(the_witness_rules_out_a_stop_for_the_running_and_the_dead_only),
     };

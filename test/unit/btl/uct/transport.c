@@ -1,7 +1,7 @@
 /* The uct transport against the contract in btl.h: packets, bad input, and the ends of a peer. */
 #include "test/unit/btl/uct/pair.h"
 
-#include "btl/descriptors.h"
+#include "btl/base/descriptors.h"
 #include "opal/sys/clock.h"
 
 #include <fcntl.h>
@@ -26,8 +26,7 @@ static void packets_of_any_length_keep_their_order_through_refusals_and_a_wrap(v
     (void)state;
     uint64_t seed = 1;
     poll_until_received();
-    ((struct peer *)sender->endpoint)->next_out = ((struct peer *)receiver->endpoint)->next_in =
-        UINT32_MAX - 500;
+    peer_of(sender->endpoint)->out.next = peer_of(receiver->endpoint)->in.next = UINT32_MAX - 500;
     while (sender->sent < 1000) {
         size_t most = draw(&seed, 4) ? 200 : sender->btl->max_packet;
         if (!node_send(sender, most - draw(&seed, (uint32_t)most - 4)) || !draw(&seed, 30)) {
@@ -99,8 +98,8 @@ static void a_sleeper_is_woken_by_a_packet(void **state)
 static void inject(enum kind kind, uint64_t flipped_bits, uint32_t ahead, size_t length)
 {
     static char message[HEADER_BYTES + PACKET_MAX + 1];
-    const struct peer *peer = (const struct peer *)sender->endpoint;
-    uint64_t header = peer->mask ^ (peer->next_out + ahead) ^ flipped_bits;
+    const struct peer *peer = peer_of(sender->endpoint);
+    uint64_t header = peer->mask ^ (peer->out.next + ahead) ^ flipped_bits;
     uint32_t number = sender->sent + ahead;
     memcpy(message, &header, HEADER_BYTES);
     memcpy(message + HEADER_BYTES, &number, sizeof number);
@@ -274,7 +273,7 @@ static struct lane *pretend_hardware(const struct node *node)
     lane->resource.dev_type = UCT_DEVICE_TYPE_NET;
     lane->iface->ops.ep_check = fail_check;
     lane->iface->ops.ep_put_short = fail_put;
-    ((struct peer *)node->endpoint)->channels[MESSAGES].shares_memory = false;
+    peer_of(node->endpoint)->channels[MESSAGES].shares_memory = false;
     return lane;
 }
 
@@ -292,7 +291,7 @@ static void hardware_that_waits_for_credit_is_still_probed(void **state)
     pretend_hardware(sender);
     while (node_send(sender, 8))
         continue;
-    assert_true(((struct peer *)sender->endpoint)->channels[MESSAGES].waiting);
+    assert_true(peer_of(sender->endpoint)->channels[MESSAGES].waiting);
     sender->btl->ops->watch(sender->endpoint);
     node_poll(sender);
     assert_non_null(strstr(sender->loss, "it has ended"));
@@ -325,12 +324,12 @@ static void dc_sends_nothing_to_a_peer_that_has_closed(void **state)
 {
     (void)state;
     pretend_hardware(receiver);
-    const struct peer *peer = (const struct peer *)receiver->endpoint;
-    uint32_t sent = peer->next_out;
+    const struct peer *peer = peer_of(receiver->endpoint);
+    uint32_t sent = peer->out.next;
     node_close(sender);
     while (peer->stage != STAGE_ENDED)
         pair_poll();
-    assert_int_equal(peer->next_out, sent);
+    assert_int_equal(peer->out.next, sent);
 }
 
 static bool holds(int descriptor, void *mapping)

@@ -1,16 +1,19 @@
-#include "btl/rcache.h"
-#include "btl/rcache/watch.h"
+#include "btl/base/rcache.h"
+#include "btl/base/memory_events.h"
 #include "opal/util/list.h"
 
 #include <search.h>
 #include <stdlib.h>
+#include <string.h>
 
 struct pinned {
-    struct extent extent;
+    struct extent extent; /* for device memory, its id and the next number */
+    struct btl *btl;      /* that registered device memory; null for host memory */
+    const void *address;  /* within device memory */
     struct btl_region *region;
-    void **index; /* the one that offers it; or null, and it goes with its last user */
+    void **index; /* the tree in which it can be found; if null, it goes with its last user */
     size_t users;
-    struct extent read; /* what they all read; empty if one writes */
+    struct extent read; /* the range that all its users read; empty if one writes */
     struct link idle;
 };
 
@@ -18,25 +21,34 @@ struct rcache {
     struct rcache_driver driver;
     struct rcache_limits limits, kept;
     bool watching, keeps_apart;
-    struct watch_reader reader;
-    /* Trees of tsearch. In an index no extent covers another, so starts and ends sort alike. */
-    void *indexes[BTL_TARGET + 1], *by_region;
+    struct memory_events_reader reader;
+    /* Trees of tsearch. In a host index no extent covers another, so starts and ends sort alike. */
+    void *indexes[BTL_TARGET + 1], *by_device_id, *by_region;
     struct link idle; /* least recently used first */
 };
 
-/* ---- Searches: each finds an entry that stands in its relation to the key ---- */
+/* ---- Comparisons for tsearch: each is 0 for an entry that it is named for ---- */
+
+static int compare(const void *wanted, const void *found)
+{
+    return ((uintptr_t)wanted > (uintptr_t)found) - ((uintptr_t)wanted < (uintptr_t)found);
+}
 
 static int same_region(const void *key, const void *node)
 {
-    uintptr_t wanted = (uintptr_t)((const struct pinned *)key)->region;
-    uintptr_t found = (uintptr_t)((const struct pinned *)node)->region;
-    return (wanted > found) - (wanted < found);
+    return compare(((const struct pinned *)key)->region, ((const struct pinned *)node)->region);
 }
 
 static int covering(const void *key, const void *node)
 {
     const struct extent *wanted = key, *found = node;
     return wanted->start < found->start ? -1 : wanted->end > found->end;
+}
+
+static int same_allocation(const void *key, const void *node)
+{
+    const struct pinned *wanted = key, *found = node;
+    return wanted->btl == found->btl ? covering(key, node) : compare(wanted->btl, found->btl);
 }
 
 static int within(const void *key, const void *node)
@@ -79,12 +91,33 @@ static void end_idling(struct rcache *cache, struct pinned *entry)
     cache->kept.bytes -= bytes_of(entry);
 }
 
+static void unpin(const struct rcache *cache, const struct pinned *entry)
+{
+    if (entry->btl)
+        entry->btl->ops->deregister_device_memory(entry->btl, entry->region);
+    else
+        cache->driver.unpin(cache->driver.context, entry->region);
+}
+
+/* Enters a new registration, with one user. Null if it has no region, or without memory. */
+static struct pinned *add(struct rcache *cache, struct pinned made)
+{
+    struct pinned *entry = made.region ? malloc(sizeof *entry) : NULL;
+    made.users = 1;
+    if (entry && tsearch(memcpy(entry, &made, sizeof made), &cache->by_region, same_region))
+        return entry;
+    if (made.region)
+        unpin(cache, &made);
+    free(entry);
+    return NULL;
+}
+
 static void destroy(struct rcache *cache, struct pinned *entry)
 {
     if (entry->index)
-        tdelete(entry, entry->index, covering);
+        tdelete(entry, entry->index, entry->btl ? same_allocation : covering);
     tdelete(entry, &cache->by_region, same_region);
-    cache->driver.unpin(cache->driver.context, entry->region);
+    unpin(cache, entry);
     free(entry);
 }
 
@@ -141,7 +174,7 @@ static struct pinned *reuse(struct rcache *cache, struct extent extent, enum btl
     return entry;
 }
 
-/* Idle registrations may hold what the driver lacks. Halving them bounds the failed tries. */
+/* Pinning may fail because idle registrations use up a limit. Each retry drops half of them. */
 static struct btl_region *pin(struct rcache *cache, void *address, size_t bytes, enum btl_use use)
 {
     for (;;) {
@@ -162,7 +195,8 @@ struct rcache *rcache_open(struct rcache_driver driver, struct rcache_limits lim
         return NULL;
     *cache = (struct rcache){.driver = driver, .limits = limits};
     list_init(&cache->idle);
-    cache->watching = limits.regions > 0 && limits.bytes > 0 && watch_open(&cache->reader);
+    cache->watching =
+        driver.pin && limits.regions > 0 && limits.bytes > 0 && memory_events_open(&cache->reader);
     return cache;
 }
 
@@ -173,7 +207,7 @@ void rcache_close(struct rcache *cache)
     while (cache->by_region)
         destroy(cache, *(struct pinned **)cache->by_region);
     if (cache->watching)
-        watch_close();
+        memory_events_close();
     free(cache);
 }
 
@@ -181,50 +215,63 @@ struct btl_region *rcache_acquire(struct rcache *cache, void *address, size_t by
                                   enum btl_use use)
 {
     struct extent extent = {(uintptr_t)address, (uintptr_t)address + bytes};
-    bool cacheable = cache->watching && extent.start < extent.end && watch_settle();
+    bool cacheable = cache->watching && extent.start < extent.end && memory_events_settle();
     if (cacheable) {
-        for (struct extent lost; watch_next(&cache->reader, &lost);)
+        for (struct extent lost; memory_events_next(&cache->reader, &lost);)
             withdraw_all(cache, lost);
         const struct pinned *hit = reuse(cache, extent, use);
         if (hit)
             return hit->region;
     }
     /* Watched before it is pinned, so that no change falls between the two. */
-    cacheable = cacheable && bytes <= cache->limits.bytes && watch_add(extent);
+    cacheable = cacheable && bytes <= cache->limits.bytes && memory_events_watch(extent);
 
-    struct btl_region *region = pin(cache, address, bytes, use);
-    if (!region)
-        return NULL;
-    struct pinned *entry = malloc(sizeof *entry);
-    if (entry)
-        *entry = (struct pinned){
-            .extent = extent, .region = region, .users = 1, .read = read_by(extent, use)};
-    if (!entry || !tsearch(entry, &cache->by_region, same_region)) {
-        cache->driver.unpin(cache->driver.context, region);
-        free(entry);
-        return NULL;
-    }
-    if (cacheable) {
+    struct pinned *entry = add(cache, (struct pinned){.extent = extent,
+                                                      .region = pin(cache, address, bytes, use),
+                                                      .read = read_by(extent, use)});
+    if (entry && cacheable) {
         void **index = &cache->indexes[use];
         withdraw(cache, index, extent, within);
-        withdraw(cache, index, extent, covering); /* it is in use, and may be again next time */
+        withdraw(cache, index, extent, covering); /* one that was in use and could not be shared */
         entry->index = tsearch(entry, index, covering) ? index : NULL;
     }
-    return region;
+    return entry ? entry->region : NULL;
 }
 
-void rcache_release(struct rcache *cache, struct btl_region *region)
+struct btl_region *rcache_acquire_device(struct rcache *cache, struct btl *btl,
+                                         const struct btl_device_memory *memory,
+                                         const void *address,
+                                         bool (*was_freed)(const void *address, uint64_t id))
+{
+    struct pinned wanted = {{memory->id, memory->id + 1}, btl, .address = address};
+    struct pinned *entry = find(&cache->by_device_id, &wanted, same_allocation);
+    if (entry) {
+        if (entry->users++ == 0)
+            end_idling(cache, entry);
+        return entry->region;
+    }
+    LIST_EACH (struct pinned, idle, &cache->idle, idle)
+        if (idle->btl && was_freed(idle->address, idle->extent.start))
+            evict(cache, idle);
+    wanted.region = btl->ops->register_device_memory(btl, memory);
+    if ((entry = add(cache, wanted)) && tsearch(entry, &cache->by_device_id, same_allocation))
+        entry->index = &cache->by_device_id;
+    return entry ? entry->region : NULL;
+}
+
+bool rcache_release(struct rcache *cache, struct btl_region *region)
 {
     struct pinned *entry = find(&cache->by_region, &(struct pinned){.region = region}, same_region);
-    if (--entry->users > 0)
-        return;
+    if (!entry || --entry->users > 0)
+        return entry;
     if (!entry->index) {
         destroy(cache, entry);
-        return;
+        return true;
     }
     begin_idling(cache, entry);
     while (cache->kept.regions > cache->limits.regions || cache->kept.bytes > cache->limits.bytes)
         evict_oldest(cache);
+    return true;
 }
 
 void rcache_keep_apart(struct rcache *cache)
@@ -234,6 +281,8 @@ void rcache_keep_apart(struct rcache *cache)
 
 void rcache_keep_nothing(struct rcache *cache)
 {
+    if (!cache)
+        return;
     cache->limits = (struct rcache_limits){0, 0};
     withdraw_all(cache, (struct extent){0, UINTPTR_MAX});
 }

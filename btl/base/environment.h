@@ -1,12 +1,12 @@
 /* For modules that load a network library. Such a library takes its settings from the environment,
  * and its threads inherit the signal mask, so both are changed while it is set up. The program
  * then has them back as they were. */
-#ifndef TERN_BTL_ENVIRONMENT_H
-#define TERN_BTL_ENVIRONMENT_H
+#ifndef TERN_BTL_BASE_ENVIRONMENT_H
+#define TERN_BTL_BASE_ENVIRONMENT_H
 
+#include "btl/btl.h"
 #include "opal/sys/thread.h"
 
-#include <stdbool.h>
 #include <stdlib.h>
 #include <string.h>
 
@@ -16,12 +16,6 @@ struct variable {
     bool overrides; /* the user's own value */
     bool changed;
     char *previous;
-};
-
-struct environment {
-    struct variable *variables;
-    size_t count;
-    sigset_t program_mask;
 };
 
 static inline bool variable_set(struct variable *variable)
@@ -34,28 +28,27 @@ static inline bool variable_set(struct variable *variable)
     return variable->changed = setenv(variable->name, variable->value, true) == 0;
 }
 
-/* A thread that starts from now on never takes a signal meant for the program. False without
- * memory; the caller leaves in either case. */
-static inline bool environment_enter(struct environment *environment)
+/* Calls `set_up` with the variables set and all signals blocked. */
+static inline enum tern_status environment_run(struct variable variables[], size_t count,
+                                               enum tern_status (*set_up)(struct btl *btl),
+                                               struct btl *btl)
 {
-    thread_block_signals(&environment->program_mask);
-    for (size_t i = 0; i < environment->count; i++)
-        if (!variable_set(&environment->variables[i]))
-            return false;
-    return true;
-}
-
-static inline void environment_leave(const struct environment *environment)
-{
-    for (size_t i = 0; i < environment->count; i++) {
-        const struct variable *variable = &environment->variables[i];
+    sigset_t program_mask;
+    thread_block_signals(&program_mask);
+    size_t set = 0;
+    while (set < count && variable_set(&variables[set]))
+        set++;
+    enum tern_status status =
+        set == count ? set_up(btl) : btl_fail(btl->host, TERN_NO_MEMORY, "out of memory");
+    for (const struct variable *variable = variables; variable < variables + count; variable++) {
         if (variable->previous)
             setenv(variable->name, variable->previous, true);
         else if (variable->changed)
             unsetenv(variable->name);
         free(variable->previous);
     }
-    pthread_sigmask(SIG_SETMASK, &environment->program_mask, NULL);
+    pthread_sigmask(SIG_SETMASK, &program_mask, NULL);
+    return status;
 }
 
 #endif

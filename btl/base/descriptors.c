@@ -1,4 +1,4 @@
-#include "btl/descriptors.h"
+#include "btl/base/descriptors.h"
 
 #include "opal/util/compiler.h"
 
@@ -16,8 +16,8 @@
 
 enum { MOST_SETS = 16 };
 
-/* The library's epoll sets. The kernel lists their members, which nothing else would tell from the
- * program's sockets. The count is stored last, as any thread may fork. */
+/* The library's epoll sets. Their members, which /proc lists, are the only way to tell the
+ * library's sockets from the program's. The count is stored last, as any thread may fork. */
 static int sets[MOST_SETS];
 static atomic_size_t set_count;
 

@@ -1,5 +1,5 @@
 /* What the registration cache keeps, shares and gives up. */
-#include "test/unit/btl/rcache/mock.h"
+#include "test/unit/btl/base/rcache_mock.h"
 
 #include <inttypes.h>
 #include <pthread.h>

@@ -1,12 +1,12 @@
-/* For modules that load a network library. Such a library leaves its descriptors to the programs
- * that the rank starts, and its sockets would then outlive the rank and hide its death. */
-#ifndef TERN_BTL_DESCRIPTORS_H
-#define TERN_BTL_DESCRIPTORS_H
+/* For modules that load a network library. Programs that the rank starts would inherit the
+ * library's descriptors, and its sockets would then outlive the rank and hide its death. */
+#ifndef TERN_BTL_BASE_DESCRIPTORS_H
+#define TERN_BTL_BASE_DESCRIPTORS_H
 
 #include <stdbool.h>
 #include <stddef.h>
 
-/* Those that are the program's. */
+/* The descriptors that were open before the library was set up, and so are the program's. */
 struct descriptors {
     size_t count;
     bool *is_open; /* by number */
@@ -26,7 +26,7 @@ void descriptors_sweep(void);
  * for a dead rank as long as any process holds its device. */
 void descriptors_withhold(const char *path_prefix);
 
-/* Before the library is closed. */
+/* Cancels all that a forked child would do. Call it before the library is closed. */
 void descriptors_disown(void);
 
 #endif

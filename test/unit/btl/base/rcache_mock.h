@@ -1,8 +1,8 @@
 /* A driver for the registration cache that only counts, and memory to register with it. */
-#ifndef TEST_UNIT_BTL_RCACHE_MOCK_H
-#define TEST_UNIT_BTL_RCACHE_MOCK_H
+#ifndef TEST_UNIT_BTL_BASE_RCACHE_MOCK_H
+#define TEST_UNIT_BTL_BASE_RCACHE_MOCK_H
 
-#include "btl/rcache.h"
+#include "btl/base/rcache.h"
 #include "test/unit/unit.h"
 
 #include <errno.h>

@@ -1,4 +1,5 @@
-/* The thread that counts ticks, and drives the provider while the program stays outside MPI. */
+/* The progress thread. It counts ticks, and drives the provider while the program stays outside
+ * MPI. */
 #include "btl/ofi/ofi.h"
 
 #include <errno.h>
@@ -9,20 +10,20 @@
 /* An engine that sleeps polls at every tick, so it is never taken for absent. */
 enum { TICKS_UNTIL_ABSENT = 2 };
 
-static struct btl_sleep stand_in(struct ofi *ofi)
+static struct btl_sleep progress_for_engine(struct ofi *ofi)
 {
     struct btl_sleep sleep = {-1, OFI_TICK};
     if (pthread_mutex_trylock(&ofi->lock) != 0)
         return sleep;
     if (ofi_progress(ofi, false))
         sleep.nanoseconds = 0;
-    else if (ofi->fabric.descriptor >= 0) /* naps would take time from the program */
+    else if (ofi->fabric.descriptor >= 0) /* frequent short sleeps would slow the program */
         sleep = ofi_plan_sleep(ofi);
     pthread_mutex_unlock(&ofi->lock);
     return sleep;
 }
 
-static void *keep(void *argument)
+static void *run(void *argument)
 {
     struct ofi *ofi = argument;
     uint64_t next_tick = 0, ticks = 0, last_polled = 0;
@@ -35,7 +36,7 @@ static void *keep(void *argument)
         if (atomic_exchange_explicit(&ofi->polled, false, memory_order_relaxed))
             last_polled = ticks;
         struct btl_sleep sleep = ticks - last_polled >= TICKS_UNTIL_ABSENT
-                                     ? stand_in(ofi)
+                                     ? progress_for_engine(ofi)
                                      : (struct btl_sleep){-1, OFI_TICK};
 
         struct pollfd wakers[] = {{ofi->stop_descriptor, POLLIN, 0}, {sleep.descriptor, POLLIN, 0}};
@@ -45,12 +46,12 @@ static void *keep(void *argument)
     }
 }
 
-int ofi_start_keeper(struct ofi *ofi)
+int ofi_start_thread(struct ofi *ofi)
 {
     ofi->stop_descriptor = eventfd(0, EFD_CLOEXEC);
     if (ofi->stop_descriptor < 0)
         return errno;
-    int error = pthread_create(&ofi->keeper, NULL, keep, ofi);
+    int error = pthread_create(&ofi->thread, NULL, run, ofi);
     if (error) {
         close(ofi->stop_descriptor);
         ofi->stop_descriptor = -1;
@@ -58,11 +59,11 @@ int ofi_start_keeper(struct ofi *ofi)
     return error;
 }
 
-void ofi_stop_keeper(struct ofi *ofi)
+void ofi_stop_thread(struct ofi *ofi)
 {
     if (ofi->stop_descriptor < 0)
         return;
     eventfd_write(ofi->stop_descriptor, 1);
-    pthread_join(ofi->keeper, NULL);
+    pthread_join(ofi->thread, NULL);
     close(ofi->stop_descriptor);
 }

@@ -4,8 +4,8 @@
  *
  * The kernel reports neither shmat(SHM_REMAP) nor MADV_GUARD_INSTALL. It reports MADV_DONTNEED
  * just before it acts, so a program must not pass MPI a buffer that it is still discarding. */
-#ifndef TERN_BTL_RCACHE_WATCH_H
-#define TERN_BTL_RCACHE_WATCH_H
+#ifndef TERN_BTL_BASE_MEMORY_EVENTS_H
+#define TERN_BTL_BASE_MEMORY_EVENTS_H
 
 #include <stdbool.h>
 #include <stdint.h>
@@ -15,21 +15,21 @@ struct extent {
 };
 
 /* How much of the log a reader has seen. */
-struct watch_reader {
+struct memory_events_reader {
     uint64_t changes, forks;
 };
 
 /* False if this process cannot watch its memory. The reader is then not to be used or closed. */
-bool watch_open(struct watch_reader *reader);
-void watch_close(void);
+bool memory_events_open(struct memory_events_reader *reader);
+void memory_events_close(void);
 
 /* False unless every later loss of these pages will be logged. */
-bool watch_add(struct extent extent);
+bool memory_events_watch(struct extent extent);
 
 /* True if the log holds every change made so far. */
-bool watch_settle(void);
+bool memory_events_settle(void);
 
 /* The next addresses whose pages are lost, or false if there are none. */
-bool watch_next(struct watch_reader *reader, struct extent *lost);
+bool memory_events_next(struct memory_events_reader *reader, struct extent *lost);
 
 #endif

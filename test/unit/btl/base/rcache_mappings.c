@@ -1,5 +1,5 @@
 /* The registration cache notices each way of losing pages, and the program notices nothing. */
-#include "test/unit/btl/rcache/mock.h"
+#include "test/unit/btl/base/rcache_mock.h"
 
 #include <fcntl.h>
 #include <pthread.h>

@@ -1,4 +1,4 @@
-#include "btl/rcache/watch.h"
+#include "btl/base/memory_events.h"
 #include "opal/sys/thread.h"
 
 #include "opal/util/compiler.h"
@@ -129,7 +129,7 @@ static FILE *open_maps(void)
 }
 
 /* Watches whole mappings: watching a part would split one, and make the program's mremap fail. */
-bool watch_add(struct extent extent)
+bool memory_events_watch(struct extent extent)
 {
     FILE *maps = open_maps();
     if (!maps)
@@ -156,7 +156,7 @@ static void unsubscribe_all(void)
     fclose(maps);
 }
 
-bool watch_settle(void)
+bool memory_events_settle(void)
 {
     if (watch.in_child || event_is_pending())
         return false;
@@ -165,7 +165,7 @@ bool watch_settle(void)
     return true;
 }
 
-bool watch_next(struct watch_reader *reader, struct extent *lost)
+bool memory_events_next(struct memory_events_reader *reader, struct extent *lost)
 {
     if (reader->changes == watch.changes && reader->forks == watch.forks)
         return false;
@@ -174,7 +174,7 @@ bool watch_next(struct watch_reader *reader, struct extent *lost)
     bool overwritten = watch.changes - reader->changes++ >= LOG_LENGTH;
     /* After a fork, a write may move either process to a copy of the page. */
     if (overwritten || reader->forks != watch.forks) {
-        *reader = (struct watch_reader){watch.changes, watch.forks};
+        *reader = (struct memory_events_reader){watch.changes, watch.forks};
         *lost = (struct extent){0, UINTPTR_MAX};
     }
     return true;
@@ -200,7 +200,8 @@ static bool kernel_reports_unmapping(void)
     uint64_t changes = watch.changes;
     bool subscribed = subscribe((struct extent){(uintptr_t)page, (uintptr_t)page + bytes});
     munmap(page, bytes);
-    return subscribed && watch_settle() && watch.changes > changes && watch.pending_events_show;
+    return subscribed && memory_events_settle() && watch.changes > changes &&
+           watch.pending_events_show;
 }
 
 static void stop(void)
@@ -236,7 +237,7 @@ static bool start(void)
     return false;
 }
 
-bool watch_open(struct watch_reader *reader)
+bool memory_events_open(struct memory_events_reader *reader)
 {
     if (watch.in_child)
         return false;
@@ -244,11 +245,11 @@ bool watch_open(struct watch_reader *reader)
     bool watching = watch.readers > 0 || start();
     watch.readers += watching;
     pthread_mutex_unlock(&watch.lock);
-    *reader = (struct watch_reader){watch.changes, watch.forks};
+    *reader = (struct memory_events_reader){watch.changes, watch.forks};
     return watching;
 }
 
-void watch_close(void)
+void memory_events_close(void)
 {
     if (watch.in_child)
         return;
