@@ -16,8 +16,9 @@ contrib_openmpi_mca_pml_tern_la_SOURCES = \
 	contrib/openmpi/send.c \
 	contrib/openmpi/types.c \
 	contrib/openmpi/types.h
-# Not AM_CPPFLAGS, which would find Tern's mpi.h.
-contrib_openmpi_mca_pml_tern_la_CPPFLAGS = -D_GNU_SOURCE -I$(srcdir) $(OPENMPI_CPPFLAGS)
+# Not AM_CPPFLAGS, which would find Tern's mpi.h. The two projects also share header names, such as
+# ompi/request/request.h, so Tern's tree is searched last: -idirafter overrides Automake's own -I.
+contrib_openmpi_mca_pml_tern_la_CPPFLAGS = -D_GNU_SOURCE $(OPENMPI_CPPFLAGS) -idirafter $(srcdir)
 contrib_openmpi_mca_pml_tern_la_LIBADD = libengine.la
 # Lazy: see host.h. Never unloaded: a datatype that has a layout may outlive the component.
 contrib_openmpi_mca_pml_tern_la_LDFLAGS = -module -avoid-version -Wl,-z,lazy -Wl,-z,nodelete \

@@ -1,7 +1,7 @@
 /* The component: selection, adding and deleting processes and communicators, and finalizing. */
 #include "contrib/openmpi/request.h"
 
-#include "opal/util/output.h"
+#include "../../opal/util/output.h" /* Open MPI has an opal/util/output.h too */
 #include "pml/observer/inspect.h"
 
 #include <ompi/mca/bml/base/base.h>

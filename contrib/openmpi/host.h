@@ -8,9 +8,6 @@
 
 #include <ompi_config.h>
 
-/* Open MPI's headers ask for "opal/util/output.h", which finds Tern's header of that name. */
-#include <openmpi/opal/util/output.h>
-
 #include <ompi/communicator/communicator.h>
 #include <ompi/datatype/ompi_datatype.h>
 #include <ompi/mca/pml/pml.h>
