@@ -5,10 +5,9 @@ enum {
     LINEAR_UP_TO = 256, /* bytes */
     LINEAR_RANKS = 8,
     RABENSEIFNER_FROM = 16 * 1024,
-    PAIRWISE_CHUNK_FROM =
-        4 * 1024,                /* from here, pairwise exchange is worth its round for each rank */
-    CHUNK_BYTES = 128 * 1024,    /* of a segment, so that it stays in the cache between steps */
-    LEAST_SEGMENT = 1024 * 1024, /* among few ranks, fewer steps gain more than the cache does */
+    PAIRWISE_CHUNK_FROM = 4 * 1024, /* where a round for each rank starts to pay */
+    CHUNK_BYTES = 128 * 1024,       /* of a segment, so that it stays in the cache between steps */
+    LEAST_SEGMENT = 1024 * 1024,    /* among few ranks, fewer steps gain more than the cache does */
 };
 
 /* ---- Small vectors ---- */

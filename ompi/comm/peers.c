@@ -88,7 +88,7 @@ int api_comm_compare(MPI_Comm comm1, MPI_Comm comm2, int *result)
         return MPI_SUCCESS;
     }
     *result = less_alike(MPI_CONGRUENT, group_compare(a->peers, b->peers));
-    if (a->local)
+    if (a->local && b->local)
         *result = less_alike(*result, group_compare(a->local->peers, b->local->peers));
     return MPI_SUCCESS;
 }

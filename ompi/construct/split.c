@@ -87,7 +87,7 @@ static int split(const struct creation *creation, int error, int colour, int key
         gather_offers(&coll, parent, offer_for(comm, colour, key, parent->rank), remote);
     gather_offers(&coll, comm_local(parent),
                   offer_for(comm ? comm_local(comm) : NULL, colour, key, parent->rank), local);
-    if (!error && !coll.error) {
+    if (comm && !coll.error) {
         error = set_peers(comm_local(comm), local, choose(local, parent->size, colour));
         if (!error && parent->local)
             error = set_peers(comm, remote, choose(remote, parent->peer_count, colour));

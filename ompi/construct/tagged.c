@@ -178,7 +178,7 @@ int tagged_create_inter(const struct members *members, int leader, struct bridge
     error = gather_members(members, error, comm ? comm->local : NULL, &local);
     if (swaps)
         error = swap_lists(members, bridge, error, local, &remote);
-    if (!(error = bcast_list(members, leader, error, &remote)))
+    if (!(error = bcast_list(members, leader, error, &remote)) && comm)
         error = set_remote_peers(comm, remote);
     free(local.data);
     free(remote.data);

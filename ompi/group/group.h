@@ -57,7 +57,7 @@ void group_append_ranks(struct group_builder *builder, const struct group *from,
 /* Gives a group with one reference, or null and MPI_ERR_NO_MEM. */
 int group_finish(struct group_builder *builder, struct group **group);
 
-/* ---- Set operations, in algebra.c ---- */
+/* ---- Comparisons and set operations, in algebra.c ---- */
 
 /* MPI_IDENT, MPI_SIMILAR or MPI_UNEQUAL. */
 int group_compare(const struct group *a, const struct group *b);

@@ -10,7 +10,9 @@ from collections import defaultdict
 from pathlib import Path
 
 LAYERS = ("opal", "datatype", "btl", "bml", "pml", "ompi")
-INCLUDE = re.compile(rf"""^\s*#\s*include\s*(?:"(.*)"|<(mpi\.h|(?:{"|".join(LAYERS)})/.*)>)""", re.M)
+INCLUDE = re.compile(
+    rf"""^\s*#\s*include\s*(?:"(.*)"|<(mpi\.h|(?:{"|".join(LAYERS)})/.*)>)""", re.M
+)
 
 # From each file or directory to those that it depends on. Paths are relative to the tree.
 Graph = dict[str, set[str]]

@@ -31,6 +31,21 @@ static void split_by_host(void)
         }
     CHECK_EQUAL(size, expected);
     MPI_Comm_free(&host);
+
+    /* Again, in reverse order and without each host's first rank. */
+    const bool stays_out = members[0] == world_rank;
+    MPI_Comm_split_type(MPI_COMM_WORLD, stays_out ? MPI_UNDEFINED : MPI_COMM_TYPE_SHARED,
+                        -world_rank, MPI_INFO_NULL, &host);
+    CHECK_EQUAL(host == MPI_COMM_NULL, stays_out);
+    if (stays_out)
+        return;
+    int reversed[RANKS_MAX];
+    MPI_Comm_size(host, &size);
+    CHECK_EQUAL(size, expected - 1);
+    MPI_Allgather(&world_rank, 1, MPI_INT, reversed, 1, MPI_INT, host);
+    for (int rank = 0; rank < size; rank++)
+        CHECK_EQUAL(reversed[rank], members[size - rank]);
+    MPI_Comm_free(&host);
 }
 
 static void receive_from_any_source_in_order(void)

@@ -66,7 +66,7 @@ static void count(size_t bytes)
 #pragma GCC diagnostic ignored "-Wunused-parameter"
 // NOLINTBEGIN(misc-unused-parameters)
 
-bool pml_send_now(struct pml *engine, uint32_t process, struct match_label envelope,
+bool pml_send_now(struct pml *engine, uint32_t process, struct match_label label,
                   const struct dt_buffer *data)
 {
     if (process >= job.exchange.size)
@@ -76,12 +76,12 @@ bool pml_send_now(struct pml *engine, uint32_t process, struct match_label envel
 }
 
 void pml_receive(struct pml *engine, struct pml_request *request, const struct pml_group *group,
-                 struct match_label match_bits, const struct dt_buffer *data)
+                 struct match_label pattern, const struct dt_buffer *data)
 {
     count(data->bytes);
     if (data->bytes)
         memset(data->base, 0, data->bytes);
-    request->result = (struct pml_result){.bytes = data->bytes, .source = match_bits.source};
+    request->result = (struct pml_result){.bytes = data->bytes, .source = pattern.source};
     request->done = true;
 }
 
@@ -121,13 +121,13 @@ void pml_sweep_unexpected(struct pml *engine,
 /* These are never called, but without them the linker would take the real engine. */
 
 void pml_send(struct pml *engine, struct pml_request *request, uint32_t process,
-              struct match_label envelope, const struct dt_buffer *data, unsigned mode)
+              struct match_label label, const struct dt_buffer *data, unsigned mode)
 {
     abort();
 }
 
 void pml_send_failure(struct pml *engine, struct pml_request *request, uint32_t process,
-                      struct match_label envelope, uint32_t code)
+                      struct match_label label, uint32_t code)
 {
     abort();
 }
