@@ -40,10 +40,14 @@ include btl/ofi/Makefile.mk
 include btl/uct/Makefile.mk
 include btl/cuda/Makefile.mk
 include bml/Makefile.mk
+include pml/base/Makefile.mk
+include pml/cancel/Makefile.mk
+include pml/match/Makefile.mk
+include pml/eager/Makefile.mk
+include pml/rndv/Makefile.mk
 include pml/Makefile.mk
-include pml/staging/Makefile.mk
-include pml/hangs/Makefile.mk
-include pml/observer/Makefile.mk
+include pml/observe/Makefile.mk
+include pml/runtime/Makefile.mk
 include ompi/api/Makefile.mk
 include ompi/core/Makefile.mk
 include ompi/group/Makefile.mk

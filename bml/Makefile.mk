@@ -1,19 +1,35 @@
 libengine_la_SOURCES += \
 	bml/backoff.c \
 	bml/backoff.h \
+	bml/bml.c \
 	bml/bml.h \
-	bml/board.h \
+	bml/client.h \
 	bml/components.c \
 	bml/components.h \
 	bml/devices.c \
 	bml/devices.h \
+	bml/failure.c \
+	bml/failure.h \
+	bml/memory.c \
+	bml/memory.h \
+	bml/peer.h \
+	bml/process.c \
+	bml/process.h \
+	bml/progress.c \
+	bml/progress.h \
 	bml/queue.c \
 	bml/rails.c \
 	bml/rails.h \
-	bml/ring.h \
+	bml/rdma.c \
+	bml/rdma.h \
+	bml/route.c \
+	bml/route.h \
 	bml/selection.c \
 	bml/selection.h \
-	bml/transports.c \
+	bml/suspects.c \
+	bml/suspects.h \
+	bml/wait.c \
+	bml/wait.h \
 	bml/witness.c \
 	bml/witness.h \
-	bml/work.h
+	bml/words.h

@@ -1,101 +1,127 @@
-/* Routes to peers: which transport reaches each, and the one queue of work that waits for it. */
+/* The BML is what every protocol shares: the table of processes, a route and a queue for each peer,
+ * the dispatch of packets by kind, progress, waiting, and the failure of peers. Protocols are its
+ * clients: see client.h.
+ *
+ * One lock guards the BML, its transports and all its clients' state. A function in this directory
+ * expects it to be held unless it says otherwise. */
 #ifndef TERN_BML_BML_H
 #define TERN_BML_BML_H
 
-#include "bml/work.h"
-#include "btl/btl.h"
-
-#include <poll.h>
+#include "bml/backoff.h"
+#include "bml/peer.h"
+#include "opal/sys/lock.h"
 
 enum {
     BML_MAX_TRANSPORTS = 8,
-    BML_WIRE_VERSION = 3, /* changes with the layout of any packet or shared structure */
+    BML_WIRE_VERSION = 4, /* changes with the layout of any packet or shared structure */
+};
+
+/* See process.h. */
+struct bml_processes {
+    struct bml_peer **peers; /* by index; `&bml->unconnected` until first use */
+    uint32_t count, job_count;
+    struct bml_job *jobs;
+    uint32_t own_node;           /* never EXCHANGE_NO_NODE */
+    struct bml_peer *first_peer; /* of a list of those that have been made */
+    size_t resolving;            /* how many are BML_RESOLVING */
+    bool launcher_is_late;       /* with an answer for one of those */
+};
+
+/* See wait.c. */
+struct bml_waiters {
+    bool needs_waking; /* unlocking has more to do than to release the lock */
+    bool poller_asleep;
+    struct bml_waiter *poller, *successor; /* the second has been woken to become the first */
+    struct link sleepers;
+    unsigned events_at_last_wake;
+    int wake_descriptor;
+    void (*after_unlock)(void);
+    void (*name_call)(char *name); /* see bml_ask_for_name */
+    struct backoff_policy backoff;
+};
+
+/* See failure.h and suspects.h. */
+struct bml_liveness {
+    uint32_t losses; /* counts each peer that has been given a lasting error */
+    bool is_leaving; /* this process is in MPI_Finalize, so the end of a peer is no news */
+    _Atomic uint64_t next_tick;
+    uint64_t next_check, checks;
+    bool *suspects; /* by rank; null until needed */
+};
+
+/* See memory.h. */
+struct bml_memory {
+    void *reserve;
+    uint64_t refused_since; /* or 0 */
+    unsigned completions;   /* at that time */
 };
 
 struct bml {
+    struct lock lock;
+    /* Waiters test their conditions again when one of these changes: see bml_count_event. */
+    atomic_uint completions, arrivals;
+    unsigned busy, deferred; /* a bit for each client that wants that hook called */
+    struct link backlog;     /* the peers that have work in their queues */
+    struct bml_processes processes;
+    struct bml_waiters waiters;
+    struct bml_liveness liveness;
+    struct bml_memory memory;
+
+    void *client_state[BML_MAX_CLIENTS]; /* by id */
+    size_t client_count;
+    const struct bml_client *clients[BML_MAX_CLIENTS];
+    struct bml_handler handlers[BML_PACKET_KINDS];
+
     size_t count;
     struct btl *transports[BML_MAX_TRANSPORTS]; /* in the order of polling: nearest first */
-    struct link backlog;                        /* the routes that have work */
-    struct btl_host *host;
+    struct btl_host host;
     struct btl *for_devices;            /* joins the others, as the last, once it is used */
     struct rcache *device_regions;      /* null until first used */
     struct btl *witness;                /* see witness.h; may be null */
     bool look_up_failed;                /* for a transport that was starting */
     char unopened[STATUS_TEXT_MAX / 2]; /* why selected transports are not among them */
+
+    /* Entries of the process table that stand for many processes, and have no clients' state. */
+    struct bml_peer unconnected, failed_without_memory;
 };
 
-struct bml_route {
-    /* Messages shorter than this may bypass the queue. It is 0 while the queue has work, so that
-     * the fast path needs no second test. */
-    size_t bypass_limit;
-    struct btl_endpoint *endpoint;
-    size_t idle_limit; /* `bypass_limit` when the queue is empty */
-    struct link queue;
-    struct link in_backlog;
-    bool backlogged;
-    bool sought_device;
-    struct btl_endpoint *device; /* see devices.h */
-};
-
-/* The BML's own table, then its built-in transports'; null past the last. */
-const struct param_table *bml_param_table(size_t index);
-
-/* The tables of the modules in the search path; null past the last. */
-const struct param_table *bml_module_param_table(size_t index);
-
-/* The same, for only the modules that bml_open would load for this job. */
-const struct param_table *bml_chosen_module_param_table(struct exchange *exchange, size_t index);
-
-/* Opens the transports that the parameters select. Collective over the job. The caller has set
- * the host's `exchange`, `deliver`, `lost` and `short_of_memory`, and this sets the rest. */
-enum tern_status bml_open(struct bml *bml, struct btl_host *host);
+/* Opens the clients, whose ids are their indices, and then the transports that the parameters
+ * select. Collective over the job, and without the lock. `bml` starts as all zeros, and the caller
+ * closes it even after a failure. */
+enum tern_status bml_open(struct bml *bml, struct exchange *exchange, bool threaded,
+                          const struct bml_client *const clients[], size_t count);
 void bml_close(struct bml *bml);
 
-/* Finds the cheapest transport that reaches the process. After a failure it may be called again. */
-enum tern_status bml_connect(struct bml *bml, uint32_t process, struct bml_route *route);
+/* The transports' `deliver`: calls the packet's handler. A client may put a fast path of its own in
+ * `host.deliver`, which passes on to this whatever it does not take. */
+enum btl_verdict bml_deliver(struct btl_host *host, uint32_t process, const void *packet,
+                             size_t bytes);
 
-/* "rank 3 on node7", for a message. */
-struct bml_name {
-    char text[96];
-};
-struct bml_name bml_name_of(const struct bml *bml, uint32_t process);
-
-/* Runs the work at once if nothing is ahead of it, and queues it unless that finishes it. */
-void bml_submit(struct bml *bml, struct bml_route *route, struct bml_work *work);
-
-/* Queues the work for a later bml_progress. */
-void bml_enqueue(struct bml *bml, struct bml_route *route, struct bml_work *work);
-
-/* The same, ahead of all that is queued. */
-void bml_enqueue_first(struct bml *bml, struct bml_route *route, struct bml_work *work);
-
-bool bml_run_backlog(struct bml *bml);
-
-/* Prepares every transport for sleep. Fills one descriptor for each, and returns how many
- * nanoseconds the sleep may last. */
-uint64_t bml_arm(struct bml *bml, struct pollfd descriptors[BML_MAX_TRANSPORTS]);
-
-static inline void bml_set_bypass_limit(struct bml_route *route, size_t limit)
+static inline struct bml_peer *bml_peer_at(const struct bml *bml, uint32_t process)
 {
-    route->idle_limit = limit;
-    route->bypass_limit = !limit || route->backlogged || route->endpoint->is_connecting ? 0 : limit;
+    return bml->processes.peers[process];
 }
 
-/* Takes work out of its queue. */
-static inline void bml_withdraw(struct bml_work *work)
+static inline void bml_lock(struct bml *bml)
 {
-    list_remove(&work->link);
+    lock_acquire(&bml->lock);
 }
 
-/* True if anything moved. */
-static inline bool bml_progress(struct bml *bml)
+COLD void bml_unlock_and_wake(struct bml *bml);
+
+static inline void bml_unlock(struct bml *bml)
 {
-    bool moved = false;
-    for (size_t i = 0; i < bml->count; i++)
-        moved |= bml->transports[i]->ops->poll(bml->transports[i]);
-    if (UNLIKELY(!list_is_empty(&bml->backlog)))
-        moved |= bml_run_backlog(bml);
-    return moved;
+    if (UNLIKELY(bml->waiters.needs_waking))
+        bml_unlock_and_wake(bml);
+    else
+        lock_release(&bml->lock);
+}
+
+/* Only the lock's holder writes an event counter; waiters read it without the lock. */
+static inline void bml_count_event(atomic_uint *counter)
+{
+    atomic_store_explicit(counter, atomic_load_explicit(counter, memory_order_relaxed) + 1,
+                          memory_order_release);
 }
 
 #endif

@@ -16,29 +16,30 @@ static bool is_open(const struct btl_endpoint *endpoint)
     return endpoint && (endpoint->can_get || endpoint->can_put);
 }
 
-static struct btl_endpoint *connect_device(struct bml *bml, const struct bml_route *route,
-                                           uint32_t process)
+static struct btl_endpoint *connect_device(const struct bml_peer *peer)
 {
+    struct bml *bml = peer->bml;
+    uint32_t process = peer->process;
     struct btl *btl = bml->for_devices;
     struct btl_endpoint *endpoint;
     bool polled = btl && bml->transports[bml->count - 1] == btl;
     /* After a failure, the engine stops a peer's copies through the endpoint's shared words. */
-    bool is_guarded = route->endpoint->outgoing.count || process == bml->host->exchange->rank;
+    bool is_guarded = peer->endpoint->outgoing.count || process == bml->host.exchange->rank;
     if (btl && is_guarded && (polled || bml->count < BML_MAX_TRANSPORTS) &&
         btl->ops->connect(btl, process, NULL, 0, &endpoint) == TERN_OK) {
         if (!polled)
             bml->transports[bml->count++] = btl;
         return endpoint;
     }
-    return route->endpoint->btl->ops->register_device_memory ? route->endpoint : NULL;
+    return peer->endpoint->btl->ops->register_device_memory ? peer->endpoint : NULL;
 }
 
-struct btl_endpoint *bml_device_endpoint(struct bml *bml, struct bml_route *route, uint32_t process)
+struct btl_endpoint *bml_device_endpoint(struct bml_peer *peer)
 {
-    if (!route->sought_device)
-        route->device = connect_device(bml, route, process);
-    route->sought_device = true;
-    return is_open(route->device) ? route->device : NULL;
+    if (!peer->sought_device)
+        peer->device = connect_device(peer);
+    peer->sought_device = true;
+    return is_open(peer->device) ? peer->device : NULL;
 }
 
 void bml_let_go_of_devices(struct bml *bml)
@@ -92,13 +93,13 @@ static double cost_of(struct btl_cost link, struct btl_cost staging, int staged_
            (staged_ends && on_end > on_link ? on_end : on_link);
 }
 
-enum bml_path bml_plan(const struct bml_route *route, const struct btl_endpoint *device,
+enum bml_path bml_plan(const struct bml_peer *peer, const struct btl_endpoint *device,
                        const struct bml_end ends[2], size_t bytes, size_t chunks)
 {
     if (!device || !ends[0].on_device || !ends[1].on_device)
         return BML_BY_HOST;
     int staged_ends = !ends[0].in_place + !ends[1].in_place;
-    if (cost_of(route->endpoint->btl->cost, TO_HOST, 2, bytes, chunks) <
+    if (cost_of(peer->endpoint->btl->cost, TO_HOST, 2, bytes, chunks) <
         cost_of(device->btl->cost, ON_DEVICE, staged_ends, bytes, staged_ends ? chunks : 1))
         return BML_BY_HOST;
     return staged_ends ? BML_BY_DEVICE : BML_IN_PLACE;

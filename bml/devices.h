@@ -5,8 +5,7 @@
 #include "bml/bml.h"
 
 /* An endpoint that gets and puts between this process's device memory and the peer's; or null. */
-struct btl_endpoint *bml_device_endpoint(struct bml *bml, struct bml_route *route,
-                                         uint32_t process);
+struct btl_endpoint *bml_device_endpoint(struct bml_peer *peer);
 
 /* The region of the whole allocation that holds a range; or null. Regions are kept for reuse under
  * the allocation's id, so one that was freed is never taken for its successor at that address. */
@@ -22,7 +21,7 @@ void bml_let_go_of_devices(struct bml *bml);
 enum bml_path {
     BML_IN_PLACE,  /* by the device endpoint, from buffer to buffer */
     BML_BY_DEVICE, /* the same, with a staging buffer on the device for an end that needs one */
-    BML_BY_HOST,   /* by the route's own endpoint, with a pinned buffer for an end on a device */
+    BML_BY_HOST,   /* by the peer's own endpoint, with a pinned buffer for an end on a device */
 };
 
 struct bml_end {
@@ -32,7 +31,7 @@ struct bml_end {
 
 /* The cheapest path. `device` is null unless both processes have such an endpoint, and a staged
  * message goes in `chunks`. */
-enum bml_path bml_plan(const struct bml_route *route, const struct btl_endpoint *device,
+enum bml_path bml_plan(const struct bml_peer *peer, const struct btl_endpoint *device,
                        const struct bml_end ends[2], size_t bytes, size_t chunks);
 
 #endif

@@ -1,43 +1,101 @@
-/* The work that waits for a peer, in order. */
-#include "bml/bml.h"
+/* Connecting to a peer, and the work that waits for it, in order. */
+#include "bml/failure.h"
+#include "bml/memory.h"
+#include "bml/process.h"
+#include "bml/route.h"
+#include "btl/ring.h"
+#include "opal/util/copy.h"
 
-static void note_backlog(struct bml *bml, struct bml_route *route)
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+
+void bml_set_bypass_limit(struct bml_peer *peer, size_t limit)
 {
-    if (!route->backlogged)
-        list_append(&bml->backlog, &route->in_backlog);
-    route->backlogged = true;
-    route->bypass_limit = 0;
+    bool is_clear = bml_is_connected(peer) && peer->status == TERN_OK && !peer->backlogged &&
+                    !peer->endpoint->is_connecting;
+    peer->idle_limit = limit;
+    peer->bypass_limit = is_clear ? limit : 0;
 }
 
-void bml_enqueue(struct bml *bml, struct bml_route *route, struct bml_work *work)
+static void add_to_backlog(struct bml_peer *peer)
 {
-    list_append(&route->queue, &work->link);
-    note_backlog(bml, route);
+    if (!peer->backlogged)
+        list_append(&peer->bml->backlog, &peer->in_backlog);
+    peer->backlogged = true;
+    peer->bypass_limit = 0;
 }
 
-void bml_enqueue_first(struct bml *bml, struct bml_route *route, struct bml_work *work)
+/* ---- Connecting ---- */
+
+static void finish_connecting(struct bml_peer *peer)
 {
-    list_append(route->queue.next, &work->link);
-    note_backlog(bml, route);
+    static const struct ring_endpoint always_full;
+    struct bml *bml = peer->bml;
+    const struct btl *btl = peer->endpoint->btl;
+    peer->ring = btl->capabilities & BTL_RING ? (void *)peer->endpoint : (void *)&always_full;
+    peer->status = TERN_OK;
+    bml_set_state(peer, BML_CONNECTED);
+    BML_NOTIFY(bml, connected, peer);
 }
 
-static bool run_queue(struct bml_route *route)
+static COLD void try_to_connect(struct bml_peer *peer)
 {
+    enum tern_status status = bml_find_route(peer);
+    if (status == TERN_NO_MEMORY && bml_relieve(peer->bml, NULL))
+        status = bml_find_route(peer);
+    if (status == TERN_OK) {
+        finish_connecting(peer);
+    } else if (status == TERN_PENDING) {
+        bml_set_state(peer, BML_RESOLVING);
+        add_to_backlog(peer); /* so that each poll tries again */
+    } else {
+        peer->bml->liveness.losses += status == TERN_UNREACHABLE && peer->status != status;
+        peer->status =
+            status == TERN_UNREACHABLE || status == TERN_NO_MEMORY ? status : TERN_FAILED;
+        peer->endpoint = NULL;
+        snprintf(peer->failure, sizeof peer->failure, "%s", status_text());
+        bml_set_state(peer, BML_UNCONNECTED);
+    }
+}
+
+struct bml_peer *bml_connect(struct bml *bml, uint32_t process)
+{
+    struct bml_peer *peer = bml_make_peer(bml, process);
+    if (peer && peer->state == BML_UNCONNECTED)
+        try_to_connect(peer);
+    return peer;
+}
+
+/* ---- The queue ---- */
+
+void bml_enqueue(struct bml_peer *peer, struct bml_work *work)
+{
+    list_append(&peer->queue, &work->link);
+    add_to_backlog(peer);
+}
+
+static bool run_queue(struct bml_peer *peer)
+{
+    if (UNLIKELY(peer->state == BML_RESOLVING))
+        try_to_connect(peer);
+    if (UNLIKELY(peer->state == BML_RESOLVING))
+        return false;
     bool moved = false, stopped = false;
     struct link deferred;
     list_init(&deferred);
-    while (!stopped && !list_is_empty(&route->queue)) {
-        struct bml_work *work = CONTAINER_OF(list_take_first(&route->queue), struct bml_work, link);
+    while (!stopped && !list_is_empty(&peer->queue)) {
+        struct bml_work *work = CONTAINER_OF(list_take_first(&peer->queue), struct bml_work, link);
         switch (work->run(work)) {
         case BML_FINISHED:
             moved = true;
             break;
         case BML_BLOCKED:
-            list_append(route->queue.next, &work->link);
+            list_append(peer->queue.next, &work->link);
             stopped = true;
             break;
         case BML_YIELDED:
-            list_append(&route->queue, &work->link);
+            list_append(&peer->queue, &work->link);
             moved = stopped = true;
             break;
         case BML_DEFERRED:
@@ -45,34 +103,115 @@ static bool run_queue(struct bml_route *route)
             break;
         }
     }
-    list_move_all(&route->queue, &deferred);
-    if (list_is_empty(&route->queue)) {
-        list_remove(&route->in_backlog);
-        route->backlogged = false;
-        bml_set_bypass_limit(route, route->idle_limit);
+    list_move_all(&peer->queue, &deferred);
+    if (list_is_empty(&peer->queue)) {
+        list_remove(&peer->in_backlog);
+        peer->backlogged = false;
+        bml_set_bypass_limit(peer, peer->idle_limit);
     }
     return moved;
 }
 
-void bml_submit(struct bml *bml, struct bml_route *route, struct bml_work *work)
+void bml_submit(struct bml_peer *peer, struct bml_work *work)
 {
-    if (route->backlogged) {
+    if (peer->backlogged) {
         /* A caller that only ever starts work must still push along what is ahead of it. */
-        bml_enqueue(bml, route, work);
-        run_queue(route);
+        bml_enqueue(peer, work);
+        run_queue(peer);
     } else if (work->run(work) != BML_FINISHED) {
-        bml_enqueue(bml, route, work);
-    } else if (UNLIKELY(!route->bypass_limit)) { /* the endpoint may have finished connecting */
-        bml_set_bypass_limit(route, route->idle_limit);
+        bml_enqueue(peer, work);
+    } else if (UNLIKELY(!peer->bypass_limit)) { /* the endpoint may have finished connecting */
+        bml_set_bypass_limit(peer, peer->idle_limit);
     }
 }
 
-bool bml_run_backlog(struct bml *bml)
+/* A look-up that ends counts as movement: packets that were refused for it can now be taken. */
+NOINLINE bool bml_run_backlog(struct bml *bml)
 {
+    size_t resolving = bml->processes.resolving;
     bool moved = false;
-    for (struct link *link = bml->backlog.next, *next; link != &bml->backlog; link = next) {
-        next = link->next;
-        moved |= run_queue(CONTAINER_OF(link, struct bml_route, in_backlog));
+    LIST_EACH (struct bml_peer, peer, &bml->backlog, in_backlog)
+        moved |= run_queue(peer);
+    return moved || bml->processes.resolving < resolving;
+}
+
+/* ---- Control packets ---- */
+
+struct control {
+    struct bml_work work;
+    struct bml_peer *peer;
+    size_t bytes;
+    char packet[];
+};
+
+static bool write_packet(const struct bml_peer *peer, const void *packet, size_t bytes)
+{
+    struct btl_endpoint *endpoint = peer->endpoint;
+    void *space = endpoint->reserve(endpoint, bytes, BTL_ORDERED);
+    if (!space)
+        return false;
+    copy_bytes(space, packet, bytes);
+    endpoint->commit(endpoint, bytes);
+    return true;
+}
+
+static enum bml_outcome run_control(struct bml_work *work)
+{
+    struct control *control = CONTAINER_OF(work, struct control, work);
+    if (bml_is_connected(control->peer) &&
+        !write_packet(control->peer, control->packet, control->bytes))
+        return BML_BLOCKED;
+    free(control);
+    return BML_FINISHED;
+}
+
+static enum bml_outcome run_controls(struct bml_work *work)
+{
+    struct link *controls = &CONTAINER_OF(work, struct bml_peer, send_controls)->controls;
+    while (!list_is_empty(controls)) {
+        struct bml_work *control = CONTAINER_OF(list_take_first(controls), struct bml_work, link);
+        if (run_control(control) == BML_BLOCKED) {
+            list_append(controls->next, &control->link);
+            return BML_BLOCKED;
+        }
     }
-    return moved;
+    return BML_FINISHED;
+}
+
+/* Without memory, the peer fails and the result is null. */
+static struct bml_work *keep_control(struct bml_peer *peer, const void *packet, size_t bytes)
+{
+    struct control *control = bml_allocate(peer->bml, sizeof *control + bytes);
+    if (!control) {
+        bml_fail_for_memory(peer, "a packet to it");
+        return NULL;
+    }
+    *control = (struct control){.work.run = run_control, .peer = peer, .bytes = bytes};
+    memcpy(control->packet, packet, bytes);
+    return &control->work;
+}
+
+NOINLINE void bml_send_control(struct bml_peer *peer, const void *packet, size_t bytes)
+{
+    if (!bml_accepts_work(peer) || (bml_is_connected(peer) && list_is_empty(&peer->controls) &&
+                                    write_packet(peer, packet, bytes)))
+        return;
+    struct bml_work *work = keep_control(peer, packet, bytes);
+    if (!work)
+        return;
+    if (list_is_empty(&peer->controls)) {
+        peer->send_controls.run = run_controls;
+        list_append(peer->queue.next, &peer->send_controls.link);
+        add_to_backlog(peer);
+    }
+    list_append(&peer->controls, &work->link);
+}
+
+void bml_queue_control(struct bml_peer *peer, const void *packet, size_t bytes)
+{
+    if (bml_is_connected(peer) && !peer->backlogged && write_packet(peer, packet, bytes))
+        return;
+    struct bml_work *work = keep_control(peer, packet, bytes);
+    if (work)
+        bml_enqueue(peer, work);
 }

@@ -5,7 +5,6 @@ enum {
     LEAST_PIECE = 16 << 10,
     PROBE_AFTER = 256 << 20, /* a rail that has been too slow to use may have recovered */
 };
-static const double FADE = 0.8;
 
 static void discover(struct bml_rails *rails, struct btl_endpoint *first)
 {
@@ -21,12 +20,12 @@ static void discover(struct bml_rails *rails, struct btl_endpoint *first)
 
 static bool is_measured(const struct bml_rail *rail)
 {
-    return rail->nanoseconds > 0;
+    return rail->estimate.cost > 0;
 }
 
 static double speed_of(const struct bml_rail *rail)
 {
-    return is_measured(rail) ? rail->bytes / rail->nanoseconds : 0;
+    return is_measured(rail) ? 1.0 / rail->estimate.cost : 0;
 }
 
 /* What is in flight, less the part of the oldest piece that should have come by now. */
@@ -69,7 +68,7 @@ static struct bml_rail *choose_share(struct bml_rails *rails, struct bml_demand 
             (best && backlog_of(rail, now) / speed >= backlog_of(best, now) / speed_of(best)))
             continue;
         best = rail;
-        size_t trusted = size_max((size_t)rail->bytes, FIRST_PIECE);
+        size_t trusted = size_max((size_t)rail->estimate.weight, FIRST_PIECE);
         size_t in_step =
             size_max((size_t)((double)demand.longest * speed / top_speed), LEAST_PIECE);
         *bytes = size_min((size_t)share, size_min(trusted, in_step));
@@ -108,7 +107,7 @@ bool bml_rails_plan(struct bml_rails *rails, struct btl_endpoint *first, struct 
     *flight = (struct bml_flight){
         .endpoint = rail->endpoint, .rail = rail, .bytes = size_min(bytes, demand.longest)};
     for (const struct btl_endpoint *at = first; at != rail->endpoint; at = at->next_rail)
-        flight->place++;
+        flight->index++;
     for (struct bml_rail *other = rails->rails; other < rails->rails + rails->count; other++)
         other->passed_over += flight->bytes;
     return true;
@@ -122,7 +121,7 @@ void bml_flight_begin(struct bml_flight *flight, size_t bytes, uint64_t now)
         rail->oldest_began = now;
     rail->in_flight += bytes;
     if (rail->passed_over > PROBE_AFTER + bytes)
-        rail->bytes = rail->nanoseconds = 0;
+        rail->estimate = (struct estimate){0};
     rail->passed_over = 0;
 }
 
@@ -133,7 +132,7 @@ void bml_flight_end(const struct bml_flight *flight, bool arrived, uint64_t now)
     rail->in_flight -= flight->bytes;
     if (!arrived)
         return;
-    rail->bytes = rail->bytes * FADE + (double)flight->bytes;
-    rail->nanoseconds = rail->nanoseconds * FADE + (double)(now - rail->oldest_began + 1);
+    float bytes = (float)flight->bytes;
+    estimate_add(&rail->estimate, (float)(now - rail->oldest_began + 1) / bytes, bytes);
     rail->oldest_began = now;
 }

@@ -6,15 +6,16 @@
 #define TERN_BML_RAILS_H
 
 #include "btl/btl.h"
+#include "opal/util/estimator.h"
 
 enum { BML_MAX_RAILS = 16 };
 
 struct bml_rail {
     struct btl_endpoint *endpoint;
     size_t pieces, in_flight;
-    double bytes, nanoseconds; /* of recent pieces, with older ones fading; 0 until measured */
-    uint64_t oldest_began;     /* when its oldest piece started, or the one before it ended */
-    size_t passed_over;        /* bytes that others have carried since it last did */
+    struct estimate estimate; /* weighted by bytes */
+    uint64_t oldest_began;    /* when its oldest piece started, or the one before it ended */
+    size_t passed_over;       /* bytes that others have carried since it last did */
 };
 
 /* Starts as all zeros. */
@@ -23,10 +24,10 @@ struct bml_rails {
     struct bml_rail rails[BML_MAX_RAILS];
 };
 
-/* One piece. */
+/* One piece of a message, and the rail that carries it. */
 struct bml_flight {
     struct btl_endpoint *endpoint;
-    uint32_t place;        /* of the endpoint in the list of rails */
+    uint32_t index;        /* of the endpoint in the list of rails */
     struct bml_rail *rail; /* null if there is only one, and nothing to measure */
     size_t bytes;
 };
@@ -46,11 +47,11 @@ bool bml_rails_plan(struct bml_rails *rails, struct btl_endpoint *first, struct 
 void bml_flight_begin(struct bml_flight *flight, size_t bytes, uint64_t now);
 void bml_flight_end(const struct bml_flight *flight, bool arrived, uint64_t now);
 
-/* The rail that the other end means by `place`. */
-static inline struct btl_endpoint *bml_rail_at(struct btl_endpoint *first, uint32_t place)
+/* The rail that the other end means by `index`. */
+static inline struct btl_endpoint *bml_rail_at(struct btl_endpoint *first, uint32_t index)
 {
     struct btl_endpoint *endpoint = first;
-    for (place %= BML_MAX_RAILS; place > 0; place--)
+    for (index %= BML_MAX_RAILS; index > 0; index--)
         endpoint = endpoint->next_rail ? endpoint->next_rail : first;
     return endpoint;
 }

@@ -142,7 +142,7 @@ static enum tern_status add_unnamed(const struct bml *bml, enum btl_scope scope,
     for (size_t i = 0; i < LENGTH_OF(for_hardware); i++)
         if (!is_listed(excluded, for_hardware[i]) &&
             add(choice, for_hardware[i], module_path) != TERN_OK)
-            note(bml->host, "%s is not used: %s", for_hardware[i], status_text());
+            note(&bml->host, "%s is not used: %s", for_hardware[i], status_text());
     return TERN_OK;
 }
 
@@ -183,9 +183,8 @@ const struct param_table *bml_chosen_module_param_table(struct exchange *exchang
 {
     struct settings settings;
     struct choice choice = {0};
-    struct btl_host host = {.exchange = exchange};
     if (param_read(&param_table, &settings) != TERN_OK ||
-        choose(&(struct bml){.host = &host}, &settings, &choice) != TERN_OK)
+        choose(&(struct bml){.host.exchange = exchange}, &settings, &choice) != TERN_OK)
         return NULL;
     for (size_t i = 0; i < choice.count; i++)
         if (!is_built_in(choice.components[i]) && choice.components[i]->params && index-- == 0)
@@ -198,7 +197,7 @@ const char *bml_why_passed_over(struct btl_host *host, const struct btl_componen
     struct settings settings;
     struct choice choice = {0};
     if (param_read(&param_table, &settings) != TERN_OK ||
-        choose(&(struct bml){.host = host}, &settings, &choice) != TERN_OK)
+        choose(&(struct bml){.host = *host}, &settings, &choice) != TERN_OK)
         return status_text();
     for (size_t i = 0; i < choice.count; i++)
         if (choice.components[i] == component)
@@ -231,17 +230,17 @@ static enum tern_status open_one(struct bml *bml, const struct btl_component *co
     struct btl **btl = &bml->transports[bml->count];
     status_describe("it gave no reason");
     enum tern_status status = is_built_in(component)
-                                  ? component->open(bml->host, btl)
-                                  : open_keeping_handlers(component, bml->host, btl);
+                                  ? component->open(&bml->host, btl)
+                                  : open_keeping_handlers(component, &bml->host, btl);
     /* UCX and libfabric may have let every process trace this one. */
     if (!is_built_in(component))
         launcher_admit();
     if (status == TERN_OK) {
         (*btl)->component = component;
         bml->count++;
-        note(bml->host, "%s is open", component->name);
+        note(&bml->host, "%s is open", component->name);
     } else if (status == TERN_UNAVAILABLE) {
-        note(bml->host, "%s is not used: %s", component->name, status_text());
+        note(&bml->host, "%s is not used: %s", component->name, status_text());
         size_t used = strlen(bml->unopened);
         if (component->scope == BTL_NETWORK)
             snprintf(bml->unopened + used, sizeof bml->unopened - used, "; %s did not open: %s",
@@ -266,7 +265,7 @@ static bool is_needed(const struct bml *bml, const struct choice *choice,
     for (size_t i = 0; i < bml->count; i++)
         if (bml->transports[i]->component->scope == BTL_HOST)
             return false;
-    return bml->host->exchange->size > 1;
+    return bml->host.exchange->size > 1;
 }
 
 /* Also in a job that opens no network, so that a mistake shows in the first trial on one host. */
@@ -287,7 +286,7 @@ enum tern_status bml_open_selected(struct bml *bml)
         status = check_tcp_settings();
     if (status != TERN_OK)
         return status;
-    struct btl_host *host = bml->host;
+    struct btl_host *host = &bml->host;
     host->bml = bml;
     host->describe = status_describe;
     host->note = note;

@@ -4,6 +4,15 @@
 
 #include "bml/bml.h"
 
+/* The BML's own parameter table, then its built-in transports'; null past the last. */
+const struct param_table *bml_param_table(size_t index);
+
+/* The tables of the modules in the search path; null past the last. */
+const struct param_table *bml_module_param_table(size_t index);
+
+/* The same, for only the modules that bml_open would load for this job. */
+const struct param_table *bml_chosen_module_param_table(struct exchange *exchange, size_t index);
+
 /* Completes `bml->host` from the parameters, and opens what they select and the job can use. */
 enum tern_status bml_open_selected(struct bml *bml);
 
@@ -15,7 +24,7 @@ const char *bml_module_path(void);
 
 static inline bool bml_spans_hosts(const struct bml *bml)
 {
-    return bml->host->exchange->local_count < bml->host->exchange->size;
+    return bml->host.exchange->local_count < bml->host.exchange->size;
 }
 
 #endif

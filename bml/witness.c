@@ -20,7 +20,7 @@ static bool rules_out_stop(struct btl_host *host, uint32_t process, uint64_t sil
 
 enum tern_status witness_open(struct bml *bml, bool may_open)
 {
-    struct btl_host *host = bml->host;
+    struct btl_host *host = &bml->host;
     host->rules_out_stop = rules_out_stop;
     if (!host->wants_witness)
         return TERN_OK;

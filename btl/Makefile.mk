@@ -4,9 +4,13 @@ libengine_la_SOURCES += \
 	btl/ring.c \
 	btl/ring.h \
 	btl/self.c \
-	btl/sm/board.h \
 	btl/sm/cma.c \
+	btl/sm/fill.c \
+	btl/sm/fill.h \
 	btl/sm/liveness.c \
+	btl/sm/method.c \
+	btl/sm/method.h \
+	btl/sm/policy.c \
 	btl/sm/poll.c \
 	btl/sm/segment.c \
 	btl/sm/segment.h \

@@ -103,7 +103,17 @@ struct btl_endpoint {
      * transport may add rails during any call, and keeps them in the same order at both ends.
      * Regions and remote keys hold for all of them. */
     struct btl_endpoint *next_rail;
+    size_t least_fragment; /* for now, shorter fragments of a long message are slower; or 0 */
 };
+
+/* The data for a packet. */
+struct btl_source {
+    /* Writes `bytes` of it, from `offset`, at `to`. False if that fails. Null if it is contiguous.
+     */
+    bool (*pack)(const struct btl_source *source, size_t offset, void *to, size_t bytes);
+    const char *bytes; /* if it is contiguous */
+};
+enum { BTL_FILL_MIN = 2048 };
 
 /* ---- Remote memory ---- */
 
@@ -149,7 +159,18 @@ struct btl_access {
     struct btl_completion *completion;
 };
 
+/* How a long message moves: as fragments in packets, or by gets and puts. */
+enum btl_method { BTL_BY_COPY, BTL_BY_RDMA, BTL_ANY_METHOD };
+
 /* ---- The transport ---- */
+
+enum btl_capability {
+    BTL_IMMEDIATE = 1,  /* a packet is in the receiver's memory as soon as it is committed */
+    BTL_NO_ADDRESS = 2, /* `connect` ignores the address, so the engine need not look it up */
+    BTL_RING = 4,       /* for built-in transports: each endpoint is a struct ring_endpoint */
+};
+
+enum { BTL_BOARD_PAGE = 4 << 10 };
 
 /* A path's cost is latency + bytes / bandwidth + packets * overhead. */
 struct btl_cost {
@@ -215,6 +236,26 @@ struct btl_ops {
     /* Needed with BTL_DEVICE. Peers are about to free their device memory: unmap it, and from now
      * on keep it mapped only during a get or put. */
     void (*unmap_peers)(struct btl *btl);
+
+    /* Optional, for a transport that knows how its memory is best written. Writes at least
+     * BTL_FILL_MIN bytes of host memory into reserved space. False if `pack` was. */
+    bool (*fill)(struct btl_endpoint *endpoint, const struct btl_source *from, void *to,
+                 size_t bytes);
+    /* Optional, together, for a transport whose gets and puts may be slower than a copy. The
+     * receiver of a contiguous message asks which method to use, and when all of it has arrived
+     * says when it began, by CLOCK_MONOTONIC. It asks nothing if the sender has advised one. */
+    enum btl_method (*choose_method)(struct btl_endpoint *endpoint, size_t bytes);
+    void (*record_method)(struct btl_endpoint *endpoint, enum btl_method method, size_t bytes,
+                          uint64_t began);
+    enum btl_method (*advise_method)(struct btl_endpoint *endpoint, size_t bytes);
+
+    /* Optional, together, with BTL_IMMEDIATE: they let a host's ranks prove a deadlock. The board
+     * is memory that those ranks share, zero at first: one page, and one more for each of them.
+     * Null if the system has no memory for it. */
+    void *(*board)(struct btl *btl);
+    /* Whether every packet has been delivered that was committed to this process before some store
+     * that the caller has since acquired. */
+    bool (*is_drained)(struct btl *btl);
 };
 
 /* The transport may put this at the start of something larger. */
@@ -222,6 +263,7 @@ struct btl {
     const struct btl_ops *ops;
     const struct btl_component *component; /* set by the engine */
     struct btl_host *host;
+    unsigned capabilities; /* enum btl_capability */
     struct btl_cost cost;
     size_t eager_limit;  /* longer messages go by rendezvous */
     size_t max_packet;   /* at least BTL_PACKET_MIN */

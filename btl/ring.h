@@ -10,10 +10,7 @@
 #ifndef TERN_BTL_RING_H
 #define TERN_BTL_RING_H
 
-#include "opal/util/compiler.h"
-
-#include <stdatomic.h>
-#include <stdbool.h>
+#include "btl/btl.h"
 
 enum { RING_STAMP = sizeof(uint64_t), RING_FIRST_LAP = 1 };
 static const uint32_t RING_WRAP = UINT32_MAX; /* as a length: go on at the ring's start */
@@ -97,6 +94,24 @@ static inline void ring_commit(struct ring *ring, size_t packet)
     atomic_store_explicit(stamp, (uint64_t)lap << 32 | packet, memory_order_release);
     ring->offset = offset + record;
     ring->room -= record;
+}
+
+/* The endpoint of a transport with BTL_RING. The engine may write a short packet straight into its
+ * ring, in place of `reserve` and `commit`, whenever ring_has_room. */
+struct ring_endpoint {
+    struct btl_endpoint endpoint;
+    struct ring writer;
+    const atomic_bool *is_polled; /* by the reader, who then needs no doorbell */
+    void (*ring_doorbell)(struct ring_endpoint *endpoint);
+};
+
+/* There is no fence before the look at `is_polled`: see btl/sm/poll.c for why none is needed. */
+static inline void ring_send(struct ring_endpoint *endpoint, size_t packet)
+{
+    ring_commit(&endpoint->writer, packet);
+    atomic_signal_fence(memory_order_seq_cst);
+    if (UNLIKELY(!atomic_load_explicit(endpoint->is_polled, memory_order_relaxed)))
+        endpoint->ring_doorbell(endpoint);
 }
 
 /* ---- The reader ---- */

@@ -10,9 +10,9 @@ enum { RING_BYTES = 256 << 10, FRAGMENT_BYTES = 16 << 10, PACKETS_PER_POLL = 256
 
 struct self {
     struct btl btl;
-    struct btl_endpoint endpoint;
+    struct ring_endpoint ring; /* with no memory until the first connection */
     struct btl_region everything;
-    struct ring writer, reader; /* with no memory until the first connection */
+    struct ring reader;
     _Atomic uint64_t consumed;
 };
 
@@ -26,13 +26,13 @@ static const struct param_table param_table = {params, LENGTH_OF(params)};
 static void *self_reserve(struct btl_endpoint *endpoint, size_t bytes, enum btl_order order)
 {
     (void)order;
-    struct ring *ring = &CONTAINER_OF(endpoint, struct self, endpoint)->writer;
+    struct ring *ring = &CONTAINER_OF(endpoint, struct self, ring.endpoint)->ring.writer;
     return ring_has_room(ring, bytes) || ring_find_room(ring, bytes) ? ring_space(ring) : NULL;
 }
 
 static void self_commit(struct btl_endpoint *endpoint, size_t bytes)
 {
-    ring_commit(&CONTAINER_OF(endpoint, struct self, endpoint)->writer, bytes);
+    ring_commit(&CONTAINER_OF(endpoint, struct self, ring.endpoint)->ring.writer, bytes);
 }
 
 static enum tern_status self_connect(struct btl *btl, uint32_t process, const void *address,
@@ -46,8 +46,8 @@ static enum tern_status self_connect(struct btl *btl, uint32_t process, const vo
         mmap(NULL, RING_BYTES, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
     if (memory == MAP_FAILED)
         return status_fail(TERN_NO_MEMORY, "out of memory for messages to this process");
-    self->writer = self->reader = ring_make(memory, RING_BYTES, &self->consumed);
-    *endpoint = &self->endpoint;
+    self->ring.writer = self->reader = ring_make(memory, RING_BYTES, &self->consumed);
+    *endpoint = &self->ring.endpoint;
     return TERN_OK;
 }
 
@@ -71,7 +71,7 @@ static NOINLINE bool drain(struct self *self)
 static bool self_poll(struct btl *btl)
 {
     struct self *self = (struct self *)btl;
-    return ring_position(&self->reader) != ring_position(&self->writer) && drain(self);
+    return ring_position(&self->reader) != ring_position(&self->ring.writer) && drain(self);
 }
 
 /* Only a call into the engine can fill the ring, and the engine wakes its own sleepers. */
@@ -84,8 +84,8 @@ static struct btl_sleep self_arm(struct btl *btl)
 static void self_close(struct btl *btl)
 {
     struct self *self = (struct self *)btl;
-    if (self->writer.base)
-        munmap(self->writer.base, RING_BYTES);
+    if (self->ring.writer.base)
+        munmap(self->ring.writer.base, RING_BYTES);
     free(self);
 }
 
@@ -125,13 +125,16 @@ static enum tern_status self_open(struct btl_host *host, struct btl **btl)
         return status_fail(TERN_NO_MEMORY, "out of memory");
     self->btl = (struct btl){.ops = &ops,
                              .host = host,
+                             .capabilities = BTL_IMMEDIATE | BTL_NO_ADDRESS | BTL_RING,
                              .cost = {.latency = 0.02, .overhead = 0.01, .bandwidth = 40000},
                              .max_packet = FRAGMENT_BYTES + CACHE_LINE,
                              .min_fragment = FRAGMENT_BYTES,
                              .max_segments = 1,
                              .max_access = SIZE_MAX};
-    self->endpoint = (struct btl_endpoint){
-        .reserve = self_reserve, .commit = self_commit, .btl = &self->btl, .can_get = true};
+    static const atomic_bool always = true;
+    self->ring = (struct ring_endpoint){
+        {.reserve = self_reserve, .commit = self_commit, .btl = &self->btl, .can_get = true},
+        .is_polled = &always};
     enum tern_status status = param_read(&param_table, self);
     if (status == TERN_OK)
         *btl = &self->btl;

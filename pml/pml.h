@@ -1,4 +1,4 @@
-/* The engine's public face: tagged messages between the processes of a job.
+/* The engine's interface: tagged messages between the processes of a job.
  *
  * Messages from one process are matched in the order sent, and receives in the order posted.
  * The caller owns each request's memory, and keeps it, its buffer and its layout alive until the
@@ -8,9 +8,8 @@
 
 #include "opal/job/exchange.h"
 #include "opal/param/param.h"
-#include "pml/request.h"
+#include "pml/base/request.h"
 
-struct pml;
 struct pml_message;
 
 /* Makes the changes to the environment that parameters ask for. That is safe only before the
@@ -44,34 +43,33 @@ const struct param_table *pml_module_param_table(size_t index);
 /* The same for only those that pml_open would load for this job. */
 const struct param_table *pml_chosen_module_param_table(struct exchange *exchange, size_t index);
 
-/* ---- Sending. `process` is a rank of the job; `label.source` is what the receiver will see ----
- */
+/* ---- Sending. `process` indexes bml/process.h's table; the receiver sees `envelope.source` */
 
 /* Sends a small message at once with no request, or returns false having done nothing. */
-bool pml_send_now(struct pml *engine, uint32_t process, struct match_label label,
+bool pml_send_now(struct pml *engine, uint32_t process, struct pml_envelope envelope,
                   const struct dt_buffer *data);
 
 /* Starts a send. `mode` is a combination of enum pml_send_mode. Errors show in the request. */
 void pml_send(struct pml *engine, struct pml_request *request, uint32_t process,
-              struct match_label label, const struct dt_buffer *data, unsigned mode);
+              struct pml_envelope envelope, const struct dt_buffer *data, unsigned mode);
 
-/* Sends word of a failure in place of a message. It is ordered and matched like one, but never
+/* Sends a notice of failure in place of a message. It is ordered and matched like one, but never
  * waits for its receive, which ends with TERN_SENDER_FAILED, an untouched buffer, and `code` in
  * `result.bytes`. `code` is not 0. */
 COLD void pml_send_failure(struct pml *engine, struct pml_request *request, uint32_t process,
-                           struct match_label label, uint32_t code);
+                           struct pml_envelope envelope, uint32_t code);
 
-/* ---- Receiving. The source and the tag of `pattern` may each be MATCH_ANY ---- */
+/* ---- Receiving. The source and the tag of the match `bits` may each be MATCH_ANY ---- */
 
 /* With no message there, it fails as soon as a process of `group` that it could match is lost. */
 void pml_receive(struct pml *engine, struct pml_request *request, const struct pml_group *group,
-                 struct match_label pattern, const struct dt_buffer *data);
+                 struct pml_envelope bits, const struct dt_buffer *data);
 
 /* Looks for the message that a receive would get, and waits for one if `block`. With `taken`,
  * it also removes the message from matching, for pml_receive_message. TERN_PENDING: there is none
- * yet. An error has been worded. */
+ * yet. An error has its message set. */
 enum tern_status pml_probe(struct pml *engine, const struct pml_group *group,
-                           struct match_label pattern, bool block, struct pml_result *found,
+                           struct pml_envelope bits, bool block, struct pml_result *found,
                            struct pml_message **taken);
 
 void pml_receive_message(struct pml *engine, struct pml_request *request,
@@ -93,7 +91,7 @@ enum pml_fate {
 
 /* Asks `judge`, under the engine's lock, what is to become of each unreceived message. */
 COLD void pml_sweep_unexpected(struct pml *engine,
-                               enum pml_fate (*judge)(struct match_label, const void *),
+                               enum pml_fate (*judge)(struct pml_envelope, const void *),
                                const void *argument);
 
 /* Operations that every process carries out one after another, each under a tag of its own. When a
@@ -101,12 +99,12 @@ COLD void pml_sweep_unexpected(struct pml *engine,
  * source has sent one for a later operation instead, the receive ends with TERN_SENDER_FAILED and
  * the code 0. The functions are called under the engine's lock. */
 struct pml_sequence {
-    bool (*includes)(struct match_label pattern);
+    bool (*includes)(struct pml_envelope bits);
     /* Negative if `tag` is that of an earlier operation, positive for a later, and 0 for neither.
      */
     int (*compare)(int64_t tag, int64_t wanted);
     /* Wider than `includes`: any collective operation but those that end the job. */
-    bool (*is_collective)(struct match_label label);
+    bool (*is_collective)(struct pml_envelope envelope);
 };
 
 /* Before the first receive. */
@@ -118,20 +116,6 @@ void pml_set_sequence(struct pml *engine, const struct pml_sequence *sequence);
  * request is then done, at once or later, and `result.cancelled` tells. False if it is known
  * at once that this attempt changes nothing. */
 bool pml_cancel(struct pml *engine, struct pml_request *request);
-
-/* Has `callback` run when the request is done: once, inside a later pml_progress or wait of any
- * thread, outside the lock. It may start operations but not wait, and until it runs the request
- * stays the engine's. Returns false, arranging nothing, if the request is done already. */
-bool pml_when_done(struct pml *engine, struct pml_request *request, pml_callback *callback);
-
-/* The same for a callback that may take long, as it runs a user's function or uses a file. It holds
- * up no thread but the caller: if another finds it due, it gets a thread of its own. */
-bool pml_when_done_slow(struct pml *engine, struct pml_request *request, pml_callback *callback);
-
-/* For operations built on top of the engine: begin makes a request pending, and finish, from any
- * thread, makes it done, with the same waking and callback as a send or receive. */
-void pml_begin(struct pml_request *request);
-void pml_finish(struct pml *engine, struct pml_request *request);
 
 /* Takes one step, without blocking. True if anything moved. */
 bool pml_progress(struct pml *engine);
@@ -156,7 +140,7 @@ void pml_wait(struct pml *engine, struct pml_request *request);
  * and its answer changes only when some request becomes done. */
 void pml_wait_until(struct pml *engine, bool (*ready)(const void *), const void *argument);
 
-/* Words a request's error for status_text. */
+/* Sets the message of a request's error, for status_text. */
 COLD void pml_describe_error(struct pml *engine, const struct pml_request *request);
 
 #endif

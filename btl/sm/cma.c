@@ -22,8 +22,8 @@ static enum tern_status move(struct btl_endpoint *endpoint, const struct btl_acc
             (struct iovec){(void *)(uintptr_t)access->remote[i].address, access->remote[i].bytes};
         bytes += remote[i].iov_len;
     }
-    ssize_t moved = call(((struct sm_endpoint *)endpoint)->pid, access->local, access->local_count,
-                         remote, access->remote_count, 0);
+    ssize_t moved = call(sm_endpoint_of(endpoint)->pid, access->local, access->local_count, remote,
+                         access->remote_count, 0);
     if (moved >= 0 && (size_t)moved == bytes)
         return TERN_OK;
 

@@ -12,14 +12,15 @@
 #include <sys/syscall.h>
 #include <unistd.h>
 
-static struct flock lock_of(uint32_t place)
+static struct flock lock_of(uint32_t local_rank)
 {
-    return (struct flock){.l_type = F_WRLCK, .l_whence = SEEK_SET, .l_start = place, .l_len = 1};
+    return (struct flock){
+        .l_type = F_WRLCK, .l_whence = SEEK_SET, .l_start = local_rank, .l_len = 1};
 }
 
 void sm_show_life(struct sm *sm)
 {
-    struct flock lock = lock_of(sm->place);
+    struct flock lock = lock_of(sm->local_rank);
     if (fcntl(sm->segment.descriptor, F_SETLK, &lock) == 0)
         atomic_store(&sm->mailbox->holds_lock, true);
 }
@@ -35,28 +36,28 @@ static bool runs(pid_t process)
     return !has_exited;
 }
 
-/* One that is still in MPI_Init has only its socket. */
+/* A peer that is still in MPI_Init holds no lock yet, so its socket has to tell. */
 static bool has_ended(const struct sm *sm, const struct sm_endpoint *peer)
 {
     if (!atomic_load(&peer->mailbox->holds_lock))
-        return sm_socket_is_gone(peer->socket);
-    struct flock lock = lock_of(peer->place);
+        return sm_socket_is_gone(peer->mailbox->address.socket);
+    struct flock lock = lock_of(peer->local_rank);
     if (fcntl(sm->segment.descriptor, F_GETLK, &lock) != 0 || lock.l_type != F_UNLCK)
         return false;
     /* A live program drops the lock too, if it copies the descriptor and closes the copy. */
-    return atomic_load(&peer->mailbox->closed) || sm_socket_is_gone(peer->socket) ||
-           !runs(peer->pid);
+    return atomic_load(&peer->mailbox->closed) ||
+           sm_socket_is_gone(peer->mailbox->address.socket) || !runs(peer->pid);
 }
 
 static _Atomic uint64_t *given_up_word(const struct sm *sm, struct sm_mailbox *mailbox,
-                                       uint32_t place)
+                                       uint32_t local_rank)
 {
-    return &mailbox->rung[size_round_up(sm->segment.processes, 64) / 64 + place / 64];
+    return &mailbox->rung[size_round_up(sm->segment.processes, 64) / 64 + local_rank / 64];
 }
 
 static enum sm_fate fate_of(const struct sm *sm, const struct sm_endpoint *peer)
 {
-    if (atomic_load(given_up_word(sm, sm->mailbox, peer->place)) >> peer->place % 64 & 1)
+    if (atomic_load(given_up_word(sm, sm->mailbox, peer->local_rank)) >> peer->local_rank % 64 & 1)
         return SM_GAVE_UP;
     if (has_ended(sm, peer))
         return atomic_load(&peer->mailbox->closed) ? SM_LEFT : SM_DIED;
@@ -68,7 +69,7 @@ static enum sm_fate fate_of(const struct sm *sm, const struct sm_endpoint *peer)
 void sm_watch(struct btl_endpoint *endpoint)
 {
     struct sm *sm = sm_of(endpoint->btl);
-    struct sm_endpoint *peer = (struct sm_endpoint *)endpoint;
+    struct sm_endpoint *peer = sm_endpoint_of(endpoint);
     if (peer->fate != SM_ALIVE || (peer->fate = fate_of(sm, peer)) == SM_ALIVE)
         return;
     sm->has_losses = true;
@@ -76,12 +77,12 @@ void sm_watch(struct btl_endpoint *endpoint)
     sm->polls_until_review = 0;
 }
 
-/* The engine has closed its gates, so there is only the telling left. */
+/* The engine has already stopped all gets and puts, so this only tells the peer. */
 void sm_abandon(struct btl_endpoint *endpoint)
 {
     const struct sm *sm = sm_of(endpoint->btl);
-    struct sm_mailbox *mailbox = ((struct sm_endpoint *)endpoint)->mailbox;
-    atomic_fetch_or(given_up_word(sm, mailbox, sm->place), UINT64_C(1) << sm->place % 64);
+    struct sm_mailbox *mailbox = sm_endpoint_of(endpoint)->mailbox;
+    atomic_fetch_or(given_up_word(sm, mailbox, sm->local_rank), UINT64_C(1) << sm->local_rank % 64);
 }
 
 const char *sm_reason_of(enum sm_fate fate)

@@ -5,7 +5,6 @@
  * store takes to become visible, it can miss that the flag was cleared while we miss its packet.
  * We therefore keep polling a ring for one more review after clearing its flag, and keep the first
  * sleep after that short. Should a store take longer still, the sweep finds it. */
-#include "btl/sm/board.h"
 #include "btl/sm/sm.h"
 #include "opal/sys/clock.h"
 
@@ -17,26 +16,26 @@ enum {
     LONG_SLEEP = 200 * MILLISECOND,
 };
 
-static void watch(struct sm *sm, uint32_t place)
+static void watch(struct sm *sm, uint32_t local_rank)
 {
-    struct sm_inlet *inlet = &sm->inlets[place];
-    if (!inlet->ring.base) {
-        inlet->channel = sm_channel_of(&sm->segment, place, sm->place);
-        sm_segment_touch(&sm->segment, inlet->channel);
-        inlet->ring = sm_ring_of(sm, inlet->channel);
-        inlet->process = sm->btl.host->exchange->local_ranks[place];
+    struct sm_fifo *fifo = &sm->fifos[local_rank];
+    if (!fifo->ring.base) {
+        fifo->channel = sm_channel_of(&sm->segment, local_rank, sm->local_rank);
+        sm_segment_touch(&sm->segment, fifo->channel);
+        fifo->ring = sm_ring_of(sm, fifo->channel);
+        fifo->process = sm->btl.host->exchange->local_ranks[local_rank];
     }
-    if (!inlet->polled)
-        sm->polled[sm->polled_count++] = inlet;
-    inlet->polled = true;
-    atomic_store_explicit(&inlet->channel->watched, true, memory_order_relaxed);
+    if (!fifo->polled)
+        sm->polled[sm->polled_count++] = fifo;
+    fifo->polled = true;
+    atomic_store_explicit(&fifo->channel->watched, true, memory_order_relaxed);
 }
 
 /* True if it was being watched. */
-static bool unwatch(struct sm *sm, struct sm_inlet *inlet)
+static bool unwatch(struct sm *sm, struct sm_fifo *fifo)
 {
-    bool was = atomic_load_explicit(&inlet->channel->watched, memory_order_relaxed) &&
-               atomic_exchange(&inlet->channel->watched, false);
+    bool was = atomic_load_explicit(&fifo->channel->watched, memory_order_relaxed) &&
+               atomic_exchange(&fifo->channel->watched, false);
     sm->has_unwatched |= was;
     return was;
 }
@@ -49,18 +48,18 @@ static COLD void answer_doorbell(struct sm *sm)
         for (uint32_t word = (uint32_t)__builtin_ctzll(summary); word * 64 < processes; word += 64)
             for (uint64_t bits = atomic_exchange(&sm->mailbox->rung[word], 0); bits;
                  bits &= bits - 1) {
-                uint32_t place = word * 64 + (uint32_t)__builtin_ctzll(bits);
-                if (place < processes)
-                    watch(sm, place);
+                uint32_t local_rank = word * 64 + (uint32_t)__builtin_ctzll(bits);
+                if (local_rank < processes)
+                    watch(sm, local_rank);
             }
 }
 
-static void sweep(struct sm *sm, uint32_t place)
+static void sweep(struct sm *sm, uint32_t local_rank)
 {
-    struct sm_inlet *inlet = &sm->inlets[place];
+    struct sm_fifo *fifo = &sm->fifos[local_rank];
     uint32_t bytes;
-    if (inlet->ring.base && !inlet->polled && ring_peek(&inlet->ring, &bytes))
-        watch(sm, place);
+    if (fifo->ring.base && !fifo->polled && ring_peek(&fifo->ring, &bytes))
+        watch(sm, local_rank);
 }
 
 /* What a peer sent before it went is delivered first. */
@@ -69,18 +68,18 @@ static void report_losses(struct sm *sm)
     struct btl_host *host = sm->btl.host;
     sm->has_losses = false;
     for (struct sm_endpoint *peer = sm->endpoints; peer; peer = peer->next) {
-        struct sm_inlet *inlet = &sm->inlets[peer->place];
+        struct sm_fifo *fifo = &sm->fifos[peer->local_rank];
         uint32_t bytes;
         if (peer->fate == SM_ALIVE || peer->reported)
             continue;
-        if (inlet->ring.base && ring_peek(&inlet->ring, &bytes)) {
-            watch(sm, peer->place);
+        if (fifo->ring.base && ring_peek(&fifo->ring, &bytes)) {
+            watch(sm, peer->local_rank);
             sm->has_losses = true;
             sm->polls_until_review = 0;
             continue;
         }
         peer->reported = true;
-        host->lost(host, host->exchange->local_ranks[peer->place], sm_reason_of(peer->fate));
+        host->lost(host, host->exchange->local_ranks[peer->local_rank], sm_reason_of(peer->fate));
     }
 }
 
@@ -93,15 +92,15 @@ static COLD void review(struct sm *sm)
         return;
     }
     for (uint32_t i = sm->polled_count; i-- > 0 && sm->segment.processes > FEW_PROCESSES;) {
-        struct sm_inlet *inlet = sm->polled[i];
-        uint64_t position = ring_position(&inlet->ring);
+        struct sm_fifo *fifo = sm->polled[i];
+        uint64_t position = ring_position(&fifo->ring);
         uint32_t bytes;
-        if (position == inlet->position_at_review && !unwatch(sm, inlet) &&
-            !ring_peek(&inlet->ring, &bytes)) {
-            inlet->polled = false;
+        if (position == fifo->position_at_review && !unwatch(sm, fifo) &&
+            !ring_peek(&fifo->ring, &bytes)) {
+            fifo->polled = false;
             sm->polled[i] = sm->polled[--sm->polled_count];
         }
-        inlet->position_at_review = position;
+        fifo->position_at_review = position;
     }
     sweep(sm, sm->next_swept++ % sm->segment.processes);
 
@@ -112,29 +111,29 @@ static COLD void review(struct sm *sm)
         sm_socket_drain(sm->socket);
 }
 
-static NOINLINE void offer_room(struct sm *sm, struct sm_inlet *inlet)
+static NOINLINE void offer_room(struct sm *sm, struct sm_fifo *fifo)
 {
-    atomic_fetch_add(&inlet->channel->consumed, 0);
-    if (atomic_load(&inlet->channel->wants_room) &&
-        atomic_exchange(&inlet->channel->wants_room, false))
-        sm_wake(sm, sm_mailbox_of(&sm->segment, (uint32_t)(inlet - sm->inlets)));
+    atomic_fetch_add(&fifo->channel->consumed, 0);
+    if (atomic_load(&fifo->channel->wants_room) &&
+        atomic_exchange(&fifo->channel->wants_room, false))
+        sm_wake(sm, sm_mailbox_of(&sm->segment, (uint32_t)(fifo - sm->fifos)));
 }
 
 /* The verdict on the last packet that was taken, or BTL_REFUSED if none was. */
-static ALWAYS_INLINE enum btl_verdict take_turn(struct sm *sm, struct sm_inlet *inlet)
+static ALWAYS_INLINE enum btl_verdict take_turn(struct sm *sm, struct sm_fifo *fifo)
 {
     struct btl_host *host = sm->btl.host;
     enum btl_verdict last = BTL_REFUSED;
     for (size_t taken = 0; taken < PACKETS_PER_TURN && last != BTL_TAKEN_LAST; taken++) {
         uint32_t bytes;
-        const void *packet = ring_peek(&inlet->ring, &bytes);
+        const void *packet = ring_peek(&fifo->ring, &bytes);
         if (!packet)
             break;
-        enum btl_verdict verdict = host->deliver(host, inlet->process, packet, bytes);
+        enum btl_verdict verdict = host->deliver(host, fifo->process, packet, bytes);
         if (UNLIKELY(verdict == BTL_REFUSED))
             break;
-        if (UNLIKELY(ring_consume(&inlet->ring, bytes)))
-            offer_room(sm, inlet);
+        if (UNLIKELY(ring_consume(&fifo->ring, bytes)))
+            offer_room(sm, fifo);
         last = verdict;
     }
     return last;
@@ -178,8 +177,8 @@ struct btl_sleep sm_arm(struct btl *btl)
      */
     if (atomic_load(&sm->mailbox->summary))
         answer_doorbell(sm);
-    for (uint32_t place = 0; place < sm->segment.processes; place++)
-        sweep(sm, place);
+    for (uint32_t local_rank = 0; local_rank < sm->segment.processes; local_rank++)
+        sweep(sm, local_rank);
     for (uint32_t i = 0; i < sm->polled_count; i++)
         unwatch(sm, sm->polled[i]);
     uint64_t nanoseconds = sm->has_unwatched ? SHORT_SLEEP : LONG_SLEEP;
@@ -192,8 +191,8 @@ bool sm_is_drained(struct btl *btl)
 {
     struct sm *sm = sm_of(btl);
     uint32_t bytes;
-    for (uint32_t place = 0; place < sm->segment.processes; place++)
-        if (sm->inlets[place].ring.base && ring_peek(&sm->inlets[place].ring, &bytes))
+    for (uint32_t local_rank = 0; local_rank < sm->segment.processes; local_rank++)
+        if (sm->fifos[local_rank].ring.base && ring_peek(&sm->fifos[local_rank].ring, &bytes))
             return false;
     return !sm->has_losses && !atomic_load(&sm->mailbox->summary);
 }

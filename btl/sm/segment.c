@@ -1,8 +1,5 @@
 #include "btl/sm/segment.h"
 
-#include "btl/sm/board.h"
-#include "btl/sm/sm.h"
-
 #include <errno.h>
 #include <fcntl.h>
 #include <string.h>
@@ -32,7 +29,7 @@ static void lay_out(struct sm_segment *segment)
     segment->channels_at = size_round_up(processes * segment->mailbox_bytes, PAGE);
     segment->board_at =
         size_round_up(segment->channels_at + processes * processes * segment->channel_bytes, PAGE);
-    segment->bytes = segment->board_at + (processes + 1) * SM_BOARD_PAGE;
+    segment->bytes = segment->board_at + (processes + 1) * BTL_BOARD_PAGE;
 }
 
 uint32_t sm_ring_bytes(uint32_t processes, size_t wanted)
@@ -103,9 +100,8 @@ bool sm_segment_reserve(const struct sm_segment *segment, const struct sm_channe
                    segment->channel_bytes);
 }
 
-void *sm_board(struct btl *btl)
+void *sm_segment_board(const struct sm_segment *segment)
 {
-    const struct sm_segment *segment = &sm_of(btl)->segment;
     return reserve(segment->descriptor, segment->board_at, segment->bytes - segment->board_at)
                ? segment->base + segment->board_at
                : NULL;

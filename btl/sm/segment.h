@@ -10,15 +10,24 @@
 /* Adjacent lines are fetched in pairs, so fields with different writers stay two apart. */
 enum { SM_APART = 2 * CACHE_LINE };
 
+struct sm_address {
+    uint64_t secret, pid_namespace;
+    int32_t pid; /* 0 in the mailbox of a rank that does not use this transport */
+    uint32_t allows_single_copy;
+    struct sm_socket_name socket;
+};
+
 struct sm_mailbox {
+    /* The owner's. The segment's creator writes every one before it shares the segment, so no other
+     * rank has to look one up. */
+    struct sm_address address;
     /* The doorbell. A sender sets its bit in `rung`, then that word's bit (modulo 64) in
      * `summary`, then reads `asleep`. The owner sets `asleep`, then reads `summary`, and clears
      * the bits that it answers. All are sequentially consistent, so one sees the other. */
     _Alignas(SM_APART) _Atomic uint64_t summary;
-    atomic_bool asleep;           /* cleared by whoever wakes the owner */
-    atomic_bool closed;           /* set by the owner when it reads no more */
-    struct sm_socket_name socket; /* written by the owner before it first sets `asleep` */
-    atomic_bool holds_lock;       /* set by the owner: see liveness.c */
+    atomic_bool asleep;     /* cleared by whoever wakes the owner */
+    atomic_bool closed;     /* set by the owner when it reads no more */
+    atomic_bool holds_lock; /* set by the owner: see liveness.c */
     /* A bit for each process. As many words again follow, where each sets its bit once it has given
      * up on the owner. */
     _Atomic uint64_t rung[];
@@ -35,7 +44,7 @@ struct sm_channel {
     _Alignas(SM_APART) _Atomic uint64_t words[]; /* struct btl_words; then the ring */
 };
 
-/* One process's view. Processes are numbered by their place among the host's ranks. */
+/* One process's view. Processes are numbered by local rank. */
 struct sm_segment {
     int descriptor;
     char *base;
@@ -54,6 +63,9 @@ void sm_segment_close(struct sm_segment *segment);
 
 /* False, with errno set, if the system has no memory for the channel. */
 bool sm_segment_reserve(const struct sm_segment *segment, const struct sm_channel *channel);
+
+/* Reserves and returns the board of struct btl_ops; or null. */
+void *sm_segment_board(const struct sm_segment *segment);
 
 /* Maps a reserved channel's pages in one call, which spares its first lap a fault on each. */
 void sm_segment_touch(const struct sm_segment *segment, struct sm_channel *channel);

@@ -10,11 +10,6 @@
 enum { STRETCH = 8 * CACHE_LINE, AHEAD = 32 * CACHE_LINE };
 enum { LONG_PACKET = 512, MOST_WARMED = 32 << 10, WARMED_PER_POLL = 8 * CACHE_LINE };
 
-static struct sm_endpoint *endpoint_of(struct btl_endpoint *endpoint)
-{
-    return (struct sm_endpoint *)endpoint;
-}
-
 static bool reserve_memory(struct sm *sm, struct sm_endpoint *peer)
 {
     peer->reserved = sm_segment_reserve(&sm->segment, peer->channel);
@@ -37,7 +32,8 @@ static bool reserve_memory(struct sm *sm, struct sm_endpoint *peer)
  * the request is new: the reader may have made room just before it. */
 static bool ask_for_room(struct sm_endpoint *peer)
 {
-    if (!atomic_load_explicit(&sm_of(peer->endpoint.btl)->mailbox->asleep, memory_order_relaxed) ||
+    if (!atomic_load_explicit(&sm_of(peer->ring.endpoint.btl)->mailbox->asleep,
+                              memory_order_relaxed) ||
         atomic_load(&peer->channel->wants_room))
         return false;
     atomic_store(&peer->channel->wants_room, true);
@@ -47,17 +43,17 @@ static bool ask_for_room(struct sm_endpoint *peer)
 
 static bool find_room(struct sm_endpoint *peer, size_t bytes)
 {
-    if (!peer->reserved && !reserve_memory(sm_of(peer->endpoint.btl), peer))
+    if (!peer->reserved && !reserve_memory(sm_of(peer->ring.endpoint.btl), peer))
         return false;
-    if (ring_find_room(&peer->ring, bytes))
+    if (ring_find_room(&peer->ring.writer, bytes))
         return true;
     if (atomic_load_explicit(&peer->mailbox->closed, memory_order_acquire)) {
         /* Nobody will read it any more, so what it holds may be overwritten. */
-        atomic_store_explicit(peer->ring.consumed, ring_position(&peer->ring),
+        atomic_store_explicit(peer->ring.writer.consumed, ring_position(&peer->ring.writer),
                               memory_order_relaxed);
-        return ring_find_room(&peer->ring, bytes);
+        return ring_find_room(&peer->ring.writer, bytes);
     }
-    return ask_for_room(peer) && ring_find_room(&peer->ring, bytes);
+    return ask_for_room(peer) && ring_find_room(&peer->ring.writer, bytes);
 }
 
 /* A store to a line that the reader has cached holds up every store behind it. So room is handed
@@ -65,8 +61,8 @@ static bool find_room(struct sm_endpoint *peer, size_t bytes)
  * parallel. */
 static void take_stretch(struct sm_endpoint *peer, size_t bytes)
 {
-    struct sm *sm = sm_of(peer->endpoint.btl);
-    struct ring *ring = &peer->ring;
+    struct sm *sm = sm_of(peer->ring.endpoint.btl);
+    struct ring *ring = &peer->ring.writer;
     size_t record = ring_record_bytes(bytes), room = ring->room;
     bool streams = peer->polls_at_stretch == sm->polls_until_review;
     peer->polls_at_stretch = sm->polls_until_review;
@@ -86,43 +82,41 @@ static void take_stretch(struct sm_endpoint *peer, size_t bytes)
 
 static NOINLINE void *reserve_slowly(struct sm_endpoint *peer, size_t bytes)
 {
-    peer->ring.room += peer->withheld;
+    peer->ring.writer.room += peer->withheld;
     peer->withheld = 0;
-    if (!ring_has_room(&peer->ring, bytes) && !find_room(peer, bytes))
+    if (!ring_has_room(&peer->ring.writer, bytes) && !find_room(peer, bytes))
         return NULL;
     take_stretch(peer, bytes);
-    return ring_space(&peer->ring);
+    return ring_space(&peer->ring.writer);
 }
 
 void *sm_reserve(struct btl_endpoint *endpoint, size_t bytes, enum btl_order order)
 {
     (void)order;
-    struct sm_endpoint *peer = endpoint_of(endpoint);
-    return LIKELY(ring_has_room(&peer->ring, bytes)) ? ring_space(&peer->ring)
-                                                     : reserve_slowly(peer, bytes);
+    struct sm_endpoint *peer = sm_endpoint_of(endpoint);
+    return LIKELY(ring_has_room(&peer->ring.writer, bytes)) ? ring_space(&peer->ring.writer)
+                                                            : reserve_slowly(peer, bytes);
 }
 
-static NOINLINE void ring_doorbell(struct sm_endpoint *peer)
+void sm_ring_doorbell(struct ring_endpoint *endpoint)
 {
-    const struct sm *sm = sm_of(peer->endpoint.btl);
-    uint32_t word = sm->place / 64;
-    atomic_fetch_or(&peer->mailbox->rung[word], UINT64_C(1) << sm->place % 64);
+    struct sm_endpoint *peer = sm_endpoint_of(&endpoint->endpoint);
+    const struct sm *sm = sm_of(peer->ring.endpoint.btl);
+    uint32_t word = sm->local_rank / 64;
+    atomic_fetch_or(&peer->mailbox->rung[word], UINT64_C(1) << sm->local_rank % 64);
     atomic_fetch_or(&peer->mailbox->summary, UINT64_C(1) << word % 64);
     sm_wake(sm, peer->mailbox);
 }
 
 void sm_commit(struct btl_endpoint *endpoint, size_t bytes)
 {
-    struct sm_endpoint *peer = endpoint_of(endpoint);
+    struct sm_endpoint *peer = sm_endpoint_of(endpoint);
     if (UNLIKELY(bytes >= LONG_PACKET) && bytes <= sm_of(endpoint->btl)->longest_warmed) {
         struct sm *sm = sm_of(endpoint->btl);
         sm->bytes_to_warm = size_min(sm->bytes_to_warm + bytes, MOST_WARMED);
         sm->warming = peer;
     }
-    ring_commit(&peer->ring, bytes);
-    atomic_signal_fence(memory_order_seq_cst);
-    if (UNLIKELY(!atomic_load_explicit(&peer->channel->watched, memory_order_relaxed)))
-        ring_doorbell(peer);
+    ring_send(&peer->ring, bytes);
 }
 
 size_t sm_longest_warmed(void)
@@ -134,7 +128,7 @@ size_t sm_longest_warmed(void)
 void sm_warm(struct sm *sm)
 {
     struct sm_endpoint *peer = sm->warming;
-    const struct ring *ring = &peer->ring;
+    const struct ring *ring = &peer->ring.writer;
     uint64_t position = ring_position(ring); /* the reader is watching this line */
     uint64_t end = position + size_min(ring->room + peer->withheld, sm->bytes_to_warm);
     uint64_t at = size_max(position + CACHE_LINE, peer->prefetched);
@@ -150,8 +144,8 @@ void sm_warm(struct sm *sm)
 void sm_end_stream(struct sm *sm)
 {
     struct sm_endpoint *peer = sm->streaming;
-    peer->withheld += peer->ring.room;
-    peer->ring.room = 0;
+    peer->withheld += peer->ring.writer.room;
+    peer->ring.writer.room = 0;
     peer->prefetched = 0;
     sm->streaming = NULL;
 }

@@ -23,6 +23,9 @@ static const struct param params[] = {
     {"btl_sm_single_copy_mechanism", PARAM_CHOICE, AT(single_copy), "cma", .choices = "cma,none",
      .help = "Whether large messages may be moved by process_vm_readv and process_vm_writev. For "
              "that, a rank lets its launcher's descendants trace it."},
+    {"pml_ob1_uncached_stores", PARAM_CHOICE, AT(uncached), "auto", .choices = "auto,never,always",
+     .help = "Whether fragments are written to shared memory past the caches. With auto, they are "
+             "on AMD's processors, for as long as that is measured to be faster."},
 };
 const struct param_table sm_params = {params, LENGTH_OF(params)};
 

@@ -5,10 +5,12 @@
 #include "opal/param/param.h"
 
 enum sm_single_copy { SM_CMA, SM_NO_SINGLE_COPY };
+enum sm_uncached { SM_UNCACHED_AUTO, SM_UNCACHED_NEVER, SM_UNCACHED_ALWAYS };
 
 struct sm_settings {
     size_t eager_limit, ring_size, max_send_size;
     enum sm_single_copy single_copy;
+    enum sm_uncached uncached;
 };
 
 extern const struct param_table sm_params;

@@ -10,13 +10,6 @@
 #include <sys/random.h>
 #include <unistd.h>
 
-struct sm_address {
-    uint64_t secret, pid_namespace;
-    int32_t pid;
-    uint32_t allows_single_copy;
-    struct sm_socket_name socket;
-};
-
 static struct sm_address address_from(const void *bytes)
 {
     struct sm_address address;
@@ -24,57 +17,44 @@ static struct sm_address address_from(const void *bytes)
     return address;
 }
 
-static int by_rank(const void *a, const void *b)
-{
-    uint32_t first = *(const uint32_t *)a, second = *(const uint32_t *)b;
-    return (first > second) - (first < second);
-}
-
-/* False for a process of another host. */
-static bool find_place(const struct exchange *exchange, uint32_t process, uint32_t *place)
-{
-    const uint32_t *found =
-        bsearch(&process, exchange->local_ranks, exchange->local_count, sizeof process, by_rank);
-    if (found)
-        *place = (uint32_t)(found - exchange->local_ranks);
-    return found != NULL;
-}
-
 static enum tern_status sm_connect(struct btl *btl, uint32_t process, const void *address,
                                    size_t bytes, struct btl_endpoint **endpoint)
 {
+    (void)address, (void)bytes;
     struct sm *sm = sm_of(btl);
-    uint32_t place;
-    if (bytes != sizeof(struct sm_address) || !find_place(btl->host->exchange, process, &place) ||
-        place == sm->place)
+    uint32_t local_rank;
+    if (!exchange_find_local(btl->host->exchange, process, &local_rank) ||
+        local_rank == sm->local_rank || !sm_mailbox_of(&sm->segment, local_rank)->address.pid)
         return TERN_UNREACHABLE;
     struct sm_endpoint *peer = malloc(sizeof *peer);
     if (!peer)
         return status_fail(TERN_NO_MEMORY, "out of memory");
 
-    struct sm_address theirs = address_from(address);
+    struct sm_mailbox *mailbox = sm_mailbox_of(&sm->segment, local_rank);
+    struct sm_address theirs = mailbox->address;
     bool shares_pids =
-        theirs.pid_namespace && theirs.pid_namespace == address_from(btl->address).pid_namespace;
+        theirs.pid_namespace && theirs.pid_namespace == sm->mailbox->address.pid_namespace;
     bool single_copy =
         shares_pids && theirs.allows_single_copy && sm->settings.single_copy == SM_CMA;
-    struct sm_channel *out = sm_channel_of(&sm->segment, sm->place, place);
-    struct sm_channel *in = sm_channel_of(&sm->segment, place, sm->place);
-    *peer = (struct sm_endpoint){.endpoint = {.reserve = sm_reserve,
-                                              .commit = sm_commit,
-                                              .btl = btl,
-                                              .can_get = single_copy,
-                                              .can_put = single_copy,
-                                              .outgoing = {out->words, sm->segment.word_count},
-                                              .incoming = {in->words, sm->segment.word_count}},
-                                 .ring = sm_ring_of(sm, out),
-                                 .channel = out,
-                                 .mailbox = sm_mailbox_of(&sm->segment, place),
-                                 .pid = shares_pids ? theirs.pid : 0,
-                                 .place = place,
-                                 .socket = theirs.socket,
-                                 .next = sm->endpoints};
+    struct sm_channel *out = sm_channel_of(&sm->segment, sm->local_rank, local_rank);
+    struct sm_channel *in = sm_channel_of(&sm->segment, local_rank, sm->local_rank);
+    const struct btl_endpoint generic = {.reserve = sm_reserve,
+                                         .commit = sm_commit,
+                                         .btl = btl,
+                                         .can_get = single_copy,
+                                         .can_put = single_copy,
+                                         .outgoing = {out->words, sm->segment.word_count},
+                                         .incoming = {in->words, sm->segment.word_count}};
+    *peer = (struct sm_endpoint){
+        .ring = {generic, sm_ring_of(sm, out), &out->watched, sm_ring_doorbell},
+        .channel = out,
+        .mailbox = mailbox,
+        .pid = shares_pids ? theirs.pid : 0,
+        .local_rank = local_rank,
+        .next = sm->endpoints};
+    sm_policy_init(peer, sm->settings.uncached);
     sm->endpoints = peer;
-    *endpoint = &peer->endpoint;
+    *endpoint = &peer->ring.endpoint;
     return TERN_OK;
 }
 
@@ -83,14 +63,20 @@ static enum tern_status share_segment(struct sm *sm, btl_address_of *address_of)
     struct sm_segment *segment = &sm->segment;
     segment->ring_bytes = sm_ring_bytes(segment->processes, sm->settings.ring_size);
     enum tern_status status = sm_segment_create(segment);
-    for (uint32_t place = sm->place + 1; status == TERN_OK && place < segment->processes; place++) {
+    if (status != TERN_OK)
+        return status;
+    sm_mailbox_of(segment, sm->local_rank)->address = address_from(sm->btl.address);
+    for (uint32_t i = sm->local_rank + 1; i < segment->processes; i++) {
         unsigned char bytes[BTL_ADDRESS_MAX];
-        if (address_of(&sm->btl, sm->btl.host->exchange->local_ranks[place], bytes) !=
+        if (address_of(&sm->btl, sm->btl.host->exchange->local_ranks[i], bytes) ==
             sizeof(struct sm_address))
-            continue;
-        struct sm_address to = address_from(bytes);
-        struct sm_grant grant = {to.secret, segment->ring_bytes, segment->processes};
-        status = sm_socket_grant(sm->socket, to.socket, grant, segment->descriptor);
+            sm_mailbox_of(segment, i)->address = address_from(bytes);
+    }
+    for (uint32_t i = sm->local_rank + 1; status == TERN_OK && i < segment->processes; i++) {
+        const struct sm_address *to = &sm_mailbox_of(segment, i)->address;
+        struct sm_grant grant = {to->secret, segment->ring_bytes, segment->processes};
+        if (to->pid)
+            status = sm_socket_grant(sm->socket, to->socket, grant, segment->descriptor);
     }
     return status;
 }
@@ -116,16 +102,16 @@ static enum tern_status sm_start(struct btl *btl, btl_address_of *address_of)
     struct sm *sm = sm_of(btl);
     unsigned char bytes[BTL_ADDRESS_MAX];
     uint32_t first = 0;
-    while (first < sm->place &&
+    while (first < sm->local_rank &&
            address_of(btl, btl->host->exchange->local_ranks[first], bytes) == 0)
         first++;
-    enum tern_status status = first == sm->place ? share_segment(sm, address_of)
-                                                 : await_segment(sm, address_from(bytes).socket);
+    enum tern_status status = first == sm->local_rank
+                                  ? share_segment(sm, address_of)
+                                  : await_segment(sm, address_from(bytes).socket);
     if (status != TERN_OK)
         return status;
 
-    sm->mailbox = sm_mailbox_of(&sm->segment, sm->place);
-    sm->mailbox->socket = address_from(btl->address).socket;
+    sm->mailbox = sm_mailbox_of(&sm->segment, sm->local_rank);
     sm_show_life(sm);
     if (sm->settings.single_copy == SM_CMA)
         launcher_admit();
@@ -145,7 +131,7 @@ static void sm_close(struct btl *btl)
     sm_segment_close(&sm->segment);
     if (sm->socket >= 0)
         close(sm->socket);
-    free(sm->inlets);
+    free(sm->fifos);
     free(sm->polled);
     free(sm);
 }
@@ -162,6 +148,11 @@ static void sm_deregister(struct btl *btl, struct btl_region *region)
     (void)btl, (void)region;
 }
 
+static void *sm_board(struct btl *btl)
+{
+    return sm_segment_board(&sm_of(btl)->segment);
+}
+
 static const struct btl_ops ops = {.start = sm_start,
                                    .connect = sm_connect,
                                    .poll = sm_poll,
@@ -172,7 +163,13 @@ static const struct btl_ops ops = {.start = sm_start,
                                    .register_memory = sm_register,
                                    .deregister_memory = sm_deregister,
                                    .get = sm_cma_get,
-                                   .put = sm_cma_put};
+                                   .put = sm_cma_put,
+                                   .fill = sm_fill,
+                                   .choose_method = sm_choose_method,
+                                   .record_method = sm_record_method,
+                                   .advise_method = sm_advise_method,
+                                   .board = sm_board,
+                                   .is_drained = sm_is_drained};
 
 static enum tern_status make_address(struct sm *sm)
 {
@@ -204,20 +201,21 @@ static enum tern_status sm_open(struct btl_host *host, struct btl **btl)
         return status_fail(TERN_NO_MEMORY, "out of memory");
     *sm = (struct sm){.btl = {.ops = &ops,
                               .host = host,
+                              .capabilities = BTL_IMMEDIATE | BTL_NO_ADDRESS | BTL_RING,
                               .cost = {.latency = 0.15, .overhead = 0.02, .bandwidth = 20000},
                               .eager_limit = settings.eager_limit,
                               .min_fragment = 4 << 10,
                               .max_segments = SM_CMA_SEGMENTS,
                               .max_access = SM_CMA_BYTES},
                       .longest_warmed = sm_longest_warmed(),
-                      .polled = calloc(processes, sizeof(struct sm_inlet *)),
-                      .inlets = calloc(processes, sizeof(struct sm_inlet)),
+                      .polled = calloc(processes, sizeof(struct sm_fifo *)),
+                      .fifos = calloc(processes, sizeof(struct sm_fifo)),
                       .socket = -1,
                       .segment = {.descriptor = -1, .processes = processes},
                       .settings = settings};
-    find_place(host->exchange, host->exchange->rank, &sm->place);
+    exchange_find_local(host->exchange, host->exchange->rank, &sm->local_rank);
     status =
-        sm->polled && sm->inlets ? make_address(sm) : status_fail(TERN_NO_MEMORY, "out of memory");
+        sm->polled && sm->fifos ? make_address(sm) : status_fail(TERN_NO_MEMORY, "out of memory");
     if (status == TERN_OK)
         *btl = &sm->btl;
     else

@@ -3,6 +3,8 @@
 #define TERN_BTL_SM_SM_H
 
 #include "btl/ring.h"
+#include "btl/sm/fill.h"
+#include "btl/sm/method.h"
 #include "btl/sm/segment.h"
 #include "btl/sm/settings.h"
 
@@ -11,26 +13,26 @@
 enum sm_fate { SM_ALIVE, SM_LEFT, SM_DIED, SM_GAVE_UP, SM_STARVED };
 
 struct sm_endpoint {
-    struct btl_endpoint endpoint;
-    struct ring ring;
+    struct ring_endpoint ring;
     struct sm_channel *channel;
     struct sm_mailbox *mailbox; /* the peer's */
     uint32_t withheld;          /* room that is known of, but kept from the fast path */
     uint32_t polls_at_stretch;
     uint64_t prefetched;    /* the position up to which lines have been taken from the reader */
     pid_t pid;              /* 0 unless it is known to be in our namespace */
-    bool reserved;          /* the channel's memory is */
+    bool reserved;          /* the channel's pages are allocated */
     uint64_t refused_since; /* when that first failed; or 0 */
     enum sm_fate fate;
     bool reported;
-    uint32_t place;
-    struct sm_socket_name socket;
+    uint32_t local_rank;
     struct sm_endpoint *next;
+    struct sm_filler copier, packer; /* for contiguous data, and for the rest */
+    struct sm_methods methods;
 };
 
-/* The reading end of the ring from one peer. */
-struct sm_inlet {
-    struct ring ring; /* with no base until the peer first rings */
+/* The receive FIFO: the reading end of the ring from one peer. */
+struct sm_fifo {
+    struct ring ring; /* with no base until the peer first rings the doorbell */
     struct sm_channel *channel;
     uint32_t process;
     bool polled; /* it is in sm.polled */
@@ -43,15 +45,15 @@ struct sm {
     struct sm_endpoint *streaming; /* it has been sent a whole stretch since the last poll */
     struct sm_endpoint *warming;   /* it was last sent long packets */
     size_t bytes_to_warm, longest_warmed;
-    struct sm_inlet **polled; /* the inlets that have been busy lately */
+    struct sm_fifo **polled; /* the fifos that have been busy lately */
     uint32_t polled_count, next_polled;
     uint32_t polls_until_review;
     uint32_t next_swept;
-    struct sm_inlet *inlets; /* by place */
-    uint32_t place;          /* this process's, among the host's ranks */
+    struct sm_fifo *fifos; /* by local rank */
+    uint32_t local_rank;
     int socket;
-    uint8_t reviews_until_drain; /* of the socket, once woken */
-    bool has_unwatched;          /* some ring, since the last sm_arm */
+    uint8_t reviews_until_drain; /* then wake-ups are read off the socket */
+    bool has_unwatched;          /* some ring's `watched` was cleared since the last sm_arm */
     bool warned;
     bool has_losses; /* some peer is gone, and that has not been reported */
     struct sm_endpoint *endpoints;
@@ -65,6 +67,11 @@ static inline struct sm *sm_of(struct btl *btl)
     return (struct sm *)btl;
 }
 
+static inline struct sm_endpoint *sm_endpoint_of(struct btl_endpoint *endpoint)
+{
+    return (struct sm_endpoint *)endpoint;
+}
+
 static inline struct ring sm_ring_of(const struct sm *sm, struct sm_channel *channel)
 {
     return ring_make((char *)channel + sm->segment.ring_at, sm->segment.ring_bytes,
@@ -75,12 +82,13 @@ static inline struct ring sm_ring_of(const struct sm *sm, struct sm_channel *cha
 static inline void sm_wake(const struct sm *sm, struct sm_mailbox *mailbox)
 {
     if (atomic_load(&mailbox->asleep) && atomic_exchange(&mailbox->asleep, false))
-        sm_socket_wake(sm->socket, mailbox->socket);
+        sm_socket_wake(sm->socket, mailbox->address.socket);
 }
 
 /* send.c */
 void *sm_reserve(struct btl_endpoint *endpoint, size_t bytes, enum btl_order order);
 void sm_commit(struct btl_endpoint *endpoint, size_t bytes);
+void sm_ring_doorbell(struct ring_endpoint *endpoint);
 /* At a pause in a stream the reader catches up, and its prefetcher takes back the lines ahead. This
  * makes the next send take them again. */
 void sm_end_stream(struct sm *sm);
@@ -89,9 +97,18 @@ void sm_warm(struct sm *sm);
 /* The longest packet for which that pays on this processor. */
 size_t sm_longest_warmed(void);
 
+/* policy.c */
+void sm_policy_init(struct sm_endpoint *peer, enum sm_uncached setting);
+bool sm_fill(struct btl_endpoint *endpoint, const struct btl_source *from, void *to, size_t bytes);
+enum btl_method sm_choose_method(struct btl_endpoint *endpoint, size_t bytes);
+void sm_record_method(struct btl_endpoint *endpoint, enum btl_method method, size_t bytes,
+                      uint64_t began);
+enum btl_method sm_advise_method(struct btl_endpoint *endpoint, size_t bytes);
+
 /* poll.c */
 bool sm_poll(struct btl *btl);
 struct btl_sleep sm_arm(struct btl *btl);
+bool sm_is_drained(struct btl *btl);
 
 /* liveness.c */
 void sm_show_life(struct sm *sm);

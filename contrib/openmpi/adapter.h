@@ -36,10 +36,11 @@ struct mca_pml_comm_t {
 
 /* The negative tags, which Open MPI uses for itself, have a context of their own, where
  * MPI_ANY_TAG cannot match them. */
-static inline struct match_label adapter_label(const ompi_communicator_t *comm, int source, int tag)
+static inline struct pml_envelope adapter_envelope(const ompi_communicator_t *comm, int source,
+                                                   int tag)
 {
     _Static_assert(MPI_ANY_SOURCE == MATCH_ANY && MPI_ANY_TAG == MATCH_ANY, "no translation");
-    return (struct match_label){comm->c_pml_comm->context + (tag < MPI_ANY_TAG), source, tag};
+    return (struct pml_envelope){comm->c_pml_comm->context + (tag < MPI_ANY_TAG), source, tag};
 }
 
 /* ---- component.c ---- */

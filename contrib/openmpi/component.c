@@ -2,7 +2,7 @@
 #include "contrib/openmpi/request.h"
 
 #include "../../opal/util/output.h" /* Open MPI has an opal/util/output.h too */
-#include "pml/observer/inspect.h"
+#include "pml/observe/inspect.h"
 
 #include <ompi/mca/bml/base/base.h>
 #include <ompi/mca/pml/base/base.h>
@@ -232,8 +232,8 @@ static void barrier(void)
     const struct dt_buffer nothing = dt_contiguous(NULL, 0);
     uint64_t rank = adapter.exchange.rank, size = adapter.exchange.size;
     for (uint64_t step = 1; step < size; step *= 2) {
-        struct match_label mine = {OWN_CONTEXT, (int32_t)rank, 0};
-        struct match_label theirs = {OWN_CONTEXT, (int32_t)((rank + size - step) % size), 0};
+        struct pml_envelope mine = {OWN_CONTEXT, (int32_t)rank, 0};
+        struct pml_envelope theirs = {OWN_CONTEXT, (int32_t)((rank + size - step) % size), 0};
         struct pml_request send, receive;
         pml_receive(adapter.engine, &receive, &job, theirs, &nothing);
         pml_send(adapter.engine, &send, (uint32_t)((rank + step) % size), mine, &nothing,

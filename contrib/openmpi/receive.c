@@ -4,7 +4,7 @@
 #include <ompi/message/message.h>
 
 static ALWAYS_INLINE void post(struct request *request, const ompi_communicator_t *comm,
-                               struct match_label pattern, const struct dt_buffer *data)
+                               struct pml_envelope pattern, const struct dt_buffer *data)
 {
     pml_receive(adapter.engine, &request->engine, &comm->c_pml_comm->sources, pattern, data);
 }
@@ -34,7 +34,7 @@ FLATTEN int adapter_recv(void *buf, size_t count, ompi_datatype_t *type, int sou
     OBJ_RETAIN(comm);
     if (UNLIKELY(data.layout))
         OBJ_RETAIN(type);
-    post(&request, comm, adapter_label(comm, source, tag), &data);
+    post(&request, comm, adapter_envelope(comm, source, tag), &data);
     if (!pml_is_done(&request.engine))
         request_wait(&request, comm);
     if (UNLIKELY(data.layout))
@@ -54,14 +54,14 @@ FLATTEN int adapter_irecv(void *buf, size_t count, ompi_datatype_t *type, int so
     if (UNLIKELY(!request))
         return MPI_ERR_NO_MEM;
     *handle = &request->host;
-    post(request, comm, adapter_label(comm, source, tag), &data);
+    post(request, comm, adapter_envelope(comm, source, tag), &data);
     request_follow(request);
     return OMPI_SUCCESS;
 }
 
 static int start(struct request *request)
 {
-    post(request, request->host.req_mpi_object.comm, request->operation.label,
+    post(request, request->host.req_mpi_object.comm, request->operation.envelope,
          &request->operation.data);
     request_follow(request);
     return OMPI_SUCCESS;
@@ -70,7 +70,7 @@ static int start(struct request *request)
 int adapter_irecv_init(void *buf, size_t count, ompi_datatype_t *type, int source, int tag,
                        ompi_communicator_t *comm, ompi_request_t **handle)
 {
-    struct operation receive = {.label = adapter_label(comm, source, tag)};
+    struct operation receive = {.envelope = adapter_envelope(comm, source, tag)};
     int error = types_describe(&receive.data, buf, count, type);
     return error ? error : request_new_persistent(&receive, comm, type, start, handle);
 }
@@ -86,7 +86,7 @@ static int probe(int source, int tag, ompi_communicator_t *comm, int *matched,
     OBJ_RETAIN(comm);
     do {
         outcome = pml_probe(adapter.engine, &comm->c_pml_comm->sources,
-                            adapter_label(comm, source, tag), false, &found.result, taken);
+                            adapter_envelope(comm, source, tag), false, &found.result, taken);
         if (outcome == TERN_PENDING)
             opal_progress();
     } while (outcome == TERN_PENDING && !matched);

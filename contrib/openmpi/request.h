@@ -11,8 +11,8 @@
 /* The arguments of a send or receive, translated. */
 struct operation {
     struct dt_buffer data;
-    struct match_label label; /* a receive's match bits */
-    uint32_t process;         /* a send's destination */
+    struct pml_envelope envelope; /* a receive's match bits */
+    uint32_t process;             /* a send's destination */
     mca_pml_base_send_mode_t mode;
 };
 

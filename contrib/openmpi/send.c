@@ -7,7 +7,7 @@
 static ALWAYS_INLINE struct operation address(int dest, int tag, mca_pml_base_send_mode_t mode,
                                               const ompi_communicator_t *comm)
 {
-    return (struct operation){.label = adapter_label(comm, comm->c_my_rank, tag),
+    return (struct operation){.envelope = adapter_envelope(comm, comm->c_my_rank, tag),
                               .process = comm->c_pml_comm->processes[dest],
                               .mode = mode};
 }
@@ -17,7 +17,7 @@ static ALWAYS_INLINE void begin(const struct operation *send, struct pml_request
 {
     if (send->mode == MCA_PML_BASE_SEND_SYNCHRONOUS)
         flags |= PML_SYNCHRONOUS;
-    pml_send(adapter.engine, request, send->process, send->label, &send->data, flags);
+    pml_send(adapter.engine, request, send->process, send->envelope, &send->data, flags);
 }
 
 /* ---- Buffered mode ---- */
@@ -101,7 +101,7 @@ FLATTEN int adapter_send(const void *buf, size_t count, ompi_datatype_t *type, i
     struct operation send = address(dest, tag, mode, comm);
     if (LIKELY(mode == MCA_PML_BASE_SEND_STANDARD &&
                types_describe_dense(&send.data, buf, count, type) &&
-               pml_send_now(adapter.engine, send.process, send.label, &send.data)))
+               pml_send_now(adapter.engine, send.process, send.envelope, &send.data)))
         return OMPI_SUCCESS;
     return send_and_wait(buf, count, type, dest, tag, mode, comm);
 }
@@ -111,8 +111,8 @@ FLATTEN int adapter_send(const void *buf, size_t count, ompi_datatype_t *type, i
 static ALWAYS_INLINE int begin_and_follow(const struct operation *send, struct request *request)
 {
     request->sends = true;
-    request->host.req_status = (ompi_status_public_t){.MPI_SOURCE = send->label.source,
-                                                      .MPI_TAG = (int)send->label.tag,
+    request->host.req_status = (ompi_status_public_t){.MPI_SOURCE = send->envelope.source,
+                                                      .MPI_TAG = (int)send->envelope.tag,
                                                       ._ucount = send->data.bytes};
     if (UNLIKELY(send->mode == MCA_PML_BASE_SEND_BUFFERED))
         return begin_buffered(send, request);

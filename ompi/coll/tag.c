@@ -1,6 +1,6 @@
 #include "ompi/coll/tag.h"
 
-static bool is_blocking(struct match_label match_bits)
+static bool is_blocking(struct pml_envelope match_bits)
 {
     return match_bits.context % COMM_CHANNELS == CHANNEL_COLLECTIVE && match_bits.tag >= 0 &&
            match_bits.tag / COLL_NUMBERS / 2 == COLLECTIVE_BLOCKING;
@@ -13,7 +13,7 @@ static int compare(int64_t tag, int64_t wanted)
     return (tag - wanted + COLL_NUMBERS) % COLL_NUMBERS < COLL_NUMBERS / 2 ? 1 : -1;
 }
 
-static bool is_collective(struct match_label envelope)
+static bool is_collective(struct pml_envelope envelope)
 {
     uint32_t channel = envelope.context % COMM_CHANNELS;
     return (channel == CHANNEL_COLLECTIVE || channel == CHANNEL_CREATION) &&
@@ -22,9 +22,9 @@ static bool is_collective(struct match_label envelope)
 
 const struct pml_sequence coll_sequence = {is_blocking, compare, is_collective};
 
-static enum pml_fate discard_batch(struct match_label envelope, const void *argument)
+static enum pml_fate discard_batch(struct pml_envelope envelope, const void *argument)
 {
-    const struct match_label *member = argument;
+    const struct pml_envelope *member = argument;
     bool is_in_batch = envelope.context == member->context &&
                        envelope.tag / COLL_NUMBER_BATCH == member->tag / COLL_NUMBER_BATCH;
     return is_in_batch ? PML_DISCARD : PML_KEEP;
@@ -35,7 +35,7 @@ static enum pml_fate discard_batch(struct match_label envelope, const void *argu
 void coll_drop_leftovers(const struct comm *comm, int tag)
 {
     for (; comm; comm = comm->local) {
-        struct match_label member =
+        struct pml_envelope member =
             comm_match_bits(comm, CHANNEL_COLLECTIVE, MATCH_ANY, tag ^ COLL_NUMBERS / 2);
         pml_sweep_unexpected(runtime.engine, discard_batch, &member);
     }

@@ -167,7 +167,7 @@ bool comm_spans_hosts(const struct comm *comm);
 /* Where a send goes, and the envelope that it carries. */
 struct comm_address {
     uint32_t process;
-    struct match_label envelope;
+    struct pml_envelope envelope;
 };
 
 static ALWAYS_INLINE struct comm_address comm_address(const struct comm *comm,
@@ -178,10 +178,10 @@ static ALWAYS_INLINE struct comm_address comm_address(const struct comm *comm,
 }
 
 /* The match bits of a receive; `rank` and `tag` may be MATCH_ANY. */
-static inline struct match_label comm_match_bits(const struct comm *comm, enum comm_channel channel,
-                                                 int rank, int tag)
+static inline struct pml_envelope comm_match_bits(const struct comm *comm,
+                                                  enum comm_channel channel, int rank, int tag)
 {
-    return (struct match_label){comm->context + channel, rank, tag};
+    return (struct pml_envelope){comm->context + channel, rank, tag};
 }
 
 #endif

@@ -30,7 +30,7 @@ static void flip(uint32_t context)
 /* Drops the messages that came after their communicator was freed. Even a correct program leaves
  * some: the setup message for a partitioned receive that it freed before they paired. Only a user's
  * own send may yet be cancelled. */
-static enum pml_fate drop_if_freed(struct match_label envelope, const void *unused)
+static enum pml_fate drop_if_freed(struct pml_envelope envelope, const void *unused)
 {
     (void)unused;
     if (!is_free(envelope.context))

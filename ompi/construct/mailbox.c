@@ -14,7 +14,7 @@ struct header {
 
 struct message {
     struct link link;
-    struct match_label envelope;
+    struct pml_envelope envelope;
     size_t bytes; /* from `header` on */
     struct header header;
     char text[];
@@ -23,7 +23,7 @@ struct message {
 /* One thread at a time receives the messages with one envelope, so that they stay in order. */
 struct reader {
     struct link link;
-    struct match_label envelope;
+    struct pml_envelope envelope;
 };
 
 static pthread_mutex_t mutex = PTHREAD_MUTEX_INITIALIZER;
@@ -89,7 +89,7 @@ static bool is_for(const struct message *message, const struct mailbox_address *
 }
 
 static struct message *find_message(const struct mailbox_address *address,
-                                    struct match_label envelope)
+                                    struct pml_envelope envelope)
 {
     for (struct link *link = messages.next; link != &messages; link = link->next) {
         struct message *message = CONTAINER_OF(link, struct message, link);
@@ -99,7 +99,7 @@ static struct message *find_message(const struct mailbox_address *address,
     return NULL;
 }
 
-static bool has_reader(struct match_label envelope)
+static bool has_reader(struct pml_envelope envelope)
 {
     for (struct link *link = readers.next; link != &readers; link = link->next)
         if (match_fits(envelope, CONTAINER_OF(link, struct reader, link)->envelope))
@@ -108,7 +108,7 @@ static bool has_reader(struct match_label envelope)
 }
 
 /* Waits for the next message with one envelope, whoever it is for. Null after an error. */
-static struct message *read_message(const struct comm *comm, struct match_label envelope,
+static struct message *read_message(const struct comm *comm, struct pml_envelope envelope,
                                     int *error)
 {
     struct pml_result found;

@@ -67,15 +67,15 @@ void view_name_call(char name[HANGS_NAME_MAX])
 
 static enum comm_channel channel_of(const struct hangs_operation *operation)
 {
-    return operation->label.context % COMM_CHANNELS;
+    return operation->envelope.context % COMM_CHANNELS;
 }
 
 /* MPI_Finalize moves the world to the contexts after its own, and the engine's own messages have
  * the last context. A service, such as a file's shared pointer, has a group of no communicator. */
 static bool is_terns_own(const struct hangs_operation *operation)
 {
-    return operation->label.context / COMM_CHANNELS == 1 ||
-           operation->label.context == UINT32_MAX ||
+    return operation->envelope.context / COMM_CHANNELS == 1 ||
+           operation->envelope.context == UINT32_MAX ||
            (operation->group && operation->group->process_of != comm_world.sources.process_of);
 }
 
@@ -105,10 +105,10 @@ static void describe_on(struct description *description, struct comm *comm, int 
 
     if (channel != CHANNEL_USER)
         text_add(text, ", %s", purposes[channel]);
-    if (operation->label.tag == MATCH_ANY)
+    if (operation->envelope.tag == MATCH_ANY)
         text_add(text, ", any tag");
-    else if (channel != CHANNEL_COLLECTIVE && operation->label.tag >= 0)
-        text_add(text, ", tag %" PRId64, operation->label.tag);
+    else if (channel != CHANNEL_COLLECTIVE && operation->envelope.tag >= 0)
+        text_add(text, ", tag %" PRId64, operation->envelope.tag);
     if (comm) {
         text_add(text, ", on ");
         text_add_comm(text, comm);
@@ -120,10 +120,10 @@ static void describe_if_on(struct comm *comm, void *argument)
 {
     struct description *description = argument;
     const struct hangs_operation *operation = description->operation;
-    uint32_t context = operation->label.context - channel_of(operation);
+    uint32_t context = operation->envelope.context - channel_of(operation);
     bool is_world = comm == &comm_world && context == 0; /* even once it has been moved */
     if (operation->kind == HANGS_MESSAGE) {
-        int source = operation->label.source;
+        int source = operation->envelope.source;
         if (!description->done && (is_world || comm->context == context) && source >= 0 &&
             source < comm->peer_count)
             describe_on(description, comm, source);
@@ -141,7 +141,7 @@ static void add_envelope(struct text *text, const struct hangs_operation *operat
     struct description description = {text, operation, false};
     if (operation->group)
         describe_on(&description, CONTAINER_OF(operation->group, struct comm, sources),
-                    operation->label.source);
+                    operation->envelope.source);
     else if (operation->kind != HANGS_TRANSFER)
         comm_each(describe_if_on, &description);
     if (!description.done)
@@ -161,7 +161,7 @@ static bool hint_if_near(const struct hangs_operation *message, void *argument)
     if (message->kind != HANGS_MESSAGE || channel_of(message) != CHANNEL_USER)
         return true;
     const struct pml_group *group = search->wanted->group;
-    struct match_label wanted = search->wanted->label, sent = message->label;
+    struct pml_envelope wanted = search->wanted->envelope, sent = message->envelope;
     const struct comm *comm = CONTAINER_OF(group, struct comm, sources);
     bool source_fits =
         wanted.source == MATCH_ANY || comm_process(comm, wanted.source) == message->process;
@@ -236,7 +236,7 @@ static void note_awaited(struct listing *listing, const struct hangs_operation *
     if (operation->group) {
         const struct comm *comm = CONTAINER_OF(operation->group, struct comm, sources);
         int first_other = comm->rank == 0 && !comm->local && comm->size > 1;
-        int source = operation->label.source;
+        int source = operation->envelope.source;
         listing->awaited = comm_process(comm, source == MATCH_ANY ? first_other : source);
     }
 }

@@ -2,7 +2,7 @@
 #ifndef TERN_OMPI_DIAGNOSIS_VIEW_H
 #define TERN_OMPI_DIAGNOSIS_VIEW_H
 
-#include "pml/hangs/hangs.h"
+#include "pml/observe/hangs.h"
 
 struct comm;
 

@@ -5,7 +5,7 @@
 #define TERN_OMPI_MPIT_MPIT_H
 
 #include "ompi/core/api.h"
-#include "pml/observer/inspect.h"
+#include "pml/observe/inspect.h"
 
 /* ---- attach.c ---- */
 

@@ -10,9 +10,9 @@
 
 struct operation {
     struct dt_buffer data;
-    struct match_label envelope; /* or a receive's match bits */
-    uint32_t process;            /* a send's destination */
-    bool is_null;                /* the peer is MPI_PROC_NULL */
+    struct pml_envelope envelope; /* or a receive's match bits */
+    uint32_t process;             /* a send's destination */
+    bool is_null;                 /* the peer is MPI_PROC_NULL */
     struct comm *comm;
     struct type *type; /* to be kept alive while the operation is pending; or null */
 };

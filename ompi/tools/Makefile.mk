@@ -88,7 +88,7 @@ ompi_tools_tern_info_SOURCES = \
 	ompi/tools/info/parameters.h \
 	ompi/tools/launcher/report.c \
 	ompi/tools/launcher/settings.c \
-	pml/survey.h
+	bml/survey.h
 ompi_tools_tern_info_LDADD = libengine.la
 
 ompi/tools/info/functions.inc: $(function_table)

@@ -5,6 +5,15 @@
 
 #include <pthread.h>
 #include <signal.h>
+#include <sys/syscall.h>
+#include <unistd.h>
+
+/* The kernel's id of the calling thread. */
+static inline pid_t thread_id(void)
+{
+    static _Thread_local pid_t id;
+    return id ? id : (id = (pid_t)syscall(SYS_gettid));
+}
 
 /* Threads that start until `before` is restored inherit the mask. */
 static inline void thread_block_signals(sigset_t *before)

@@ -3,6 +3,8 @@ libengine_la_SOURCES += \
 	opal/util/copy.h \
 	opal/util/escape.c \
 	opal/util/escape.h \
+	opal/util/estimator.c \
+	opal/util/estimator.h \
 	opal/util/ids.c \
 	opal/util/ids.h \
 	opal/util/list.h \

@@ -5,20 +5,21 @@ from support import dependencies
 from support.dependencies import between_directories, cycles, directory_of
 from support.staged import BUILD, SOURCE
 
-# What each layer may include besides itself. The PML sees only the interface of the transports.
+# What each layer may include besides itself. The PML sees no transport, only their interface.
 BELOW = {
     "opal": (),
     "datatype": ("opal/",),
     "btl": ("opal/",),
-    "bml": ("btl/", "opal/"),
-    "pml": ("bml/", "btl/btl.h", "datatype/", "opal/"),
-    "ompi": ("pml/", "datatype/", "opal/", "mpi.h"),
+    "bml": ("btl/", "datatype/", "opal/"),
+    "pml": ("bml/", "btl/btl.h", "btl/ring.h", "datatype/", "opal/"),
+    "ompi": ("pml/", "bml/backoff.h", "bml/survey.h", "datatype/", "opal/", "mpi.h"),
 }
 
 # The directories of a layer, lowest first; "." is the layer's own. Those in one string are of equal
 # rank, and do not depend on each other. A layer that is not listed only has to be free of cycles.
 ORDER = {
     "opal": ["util", "sys", "param", "job accelerator"],
+    "pml": ["base", "cancel", "match", "eager rndv", ".", "observe", "runtime"],
     "ompi": [
         "core",
         "group",
@@ -32,11 +33,6 @@ ORDER = {
         "api tools",
     ],
 }
-
-# Sets of directories within which cycles are tolerated.
-KNOWN_CYCLES = [
-    {"pml", "pml/hangs", "pml/observer", "pml/staging"},
-]
 
 
 @pytest.fixture(scope="module")
@@ -52,10 +48,6 @@ def calls():
 @pytest.fixture(params=["includes", "calls"])
 def graph(request):
     return request.getfixturevalue(request.param)
-
-
-def is_known(directories):
-    return any(set(directories) <= known for known in KNOWN_CYCLES)
 
 
 def part_of(path):
@@ -94,12 +86,32 @@ def test_a_directory_depends_only_on_those_below_it(graph, layer):
 
 
 def test_no_directories_include_each_other_in_a_cycle(includes):
-    assert [cycle for cycle in cycles(between_directories(includes)) if not is_known(cycle)] == []
+    assert cycles(between_directories(includes)) == []
 
 
 def test_no_call_cycle_crosses_a_directory(calls):
-    found = dependencies.cycles_across_directories(calls)
-    assert [cycle for cycle in found if not is_known(map(directory_of, cycle))] == []
+    assert dependencies.cycles_across_directories(calls) == []
+
+
+def test_a_part_of_the_pml_keeps_its_state_to_itself(includes):
+    uses = [
+        (path, header)
+        for path, headers in includes.items()
+        for header in headers
+        if header.startswith("pml/") and header.endswith("/state.h")
+    ]
+    assert uses
+    assert [use for use in uses if directory_of(use[0]) != directory_of(use[1])] == []
+
+
+def test_only_the_choice_of_transports_knows_one_by_name(includes):
+    transports = ("btl/components.h", "btl/sm/", "btl/tcp/", "btl/ofi/", "btl/uct/", "btl/cuda/")
+    knowing = {
+        path
+        for path, headers in includes.items()
+        if not path.startswith("btl/") and any(name.startswith(transports) for name in headers)
+    }
+    assert knowing <= {"bml/components.h", "bml/selection.c", "bml/witness.c"}
 
 
 def test_the_objects_show_calls_between_all_layers(calls):

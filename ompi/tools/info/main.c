@@ -1,4 +1,5 @@
 /* tern_info: the build, the functions, the transports and the parameters. */
+#include "bml/survey.h"
 #include "config.h"
 #include "ompi/tools/info/json.h"
 #include "ompi/tools/info/parameters.h"
@@ -8,7 +9,6 @@
 #include "opal/param/sources.h"
 #include "opal/util/escape.h"
 #include "pml/pml.h"
-#include "pml/survey.h"
 
 #include <errno.h>
 #include <getopt.h>

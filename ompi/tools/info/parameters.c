@@ -1,13 +1,13 @@
 #include "ompi/tools/info/parameters.h"
 
 #include "bml/backoff.h"
+#include "bml/survey.h"
 #include "ompi/tools/info/json.h"
 #include "opal/param/names.h"
 #include "opal/param/sources.h"
 #include "opal/param/value.h"
 #include "opal/util/escape.h"
 #include "pml/pml.h"
-#include "pml/survey.h"
 
 #include <fnmatch.h>
 #include <stdio.h>

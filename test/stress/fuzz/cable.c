@@ -221,6 +221,21 @@ static void abandon(struct btl_endpoint *endpoint)
     ((struct cable_end *)endpoint->btl)->abandoned = true;
 }
 
+/* Each method in turn, so that the engine meets both. */
+static enum btl_method next_method(struct btl_endpoint *endpoint, size_t bytes)
+{
+    (void)bytes;
+    struct cable_end *end = (struct cable_end *)endpoint->btl;
+    return endpoint->incoming.count ? end->methods_given++ % 2 : BTL_BY_RDMA;
+}
+
+static void record_method(struct btl_endpoint *endpoint, enum btl_method method, size_t bytes,
+                          uint64_t began)
+{
+    (void)endpoint;
+    REQUIRE(method != BTL_ANY_METHOD && bytes > 0 && began > 0);
+}
+
 /* Packets first, so that one can arrive while a get or put is pending. */
 static bool poll_end(struct btl *btl)
 {
@@ -270,7 +285,9 @@ void cable_reset(unsigned new_traits)
                                        .register_memory = register_memory,
                                        .deregister_memory = deregister_memory,
                                        .get = get,
-                                       .put = put};
+                                       .put = put,
+                                       .choose_method = next_method,
+                                       .record_method = record_method};
     traits = new_traits;
     cable_meddled = false;
     size_t words = traits & CABLE_SHARES_WORDS ? CABLE_WORDS : 0;

@@ -40,6 +40,7 @@ struct cable_end {
     bool abandoned;
     struct link regions, accesses;
     uint64_t last_key;
+    unsigned methods_given;
     void *reserved;
     size_t reserved_bytes;
     _Atomic uint64_t words[CABLE_WORDS];

@@ -4,8 +4,9 @@
  * Whatever arrives, an engine must touch only the buffers of operations under way, end them all
  * when the peer is lost, and leak nothing. If no packet was meddled with, the data must be right.
  */
-#include "pml/engine.h"
 #include "datatype/layout.h"
+#include "pml/match/state.h"
+#include "pml/pml.h"
 #include "test/stress/fuzz/cable.h"
 #include "test/stress/fuzz/fuzz.h"
 
@@ -139,7 +140,7 @@ static void start_send(uint32_t rank, struct step step)
     struct operation *operation = add_operation(rank, step, &buffer);
     if (operation)
         pml_send(engines[rank], &operation->request, !rank,
-                 (struct match_label){0, (int32_t)rank, step.c % 2}, &buffer, step.c / 2 % 4);
+                 (struct pml_envelope){0, (int32_t)rank, step.c % 2}, &buffer, step.c / 2 % 4);
 }
 
 static bool process_of(const struct pml_group *group, int32_t source, uint32_t *process)
@@ -152,19 +153,19 @@ static bool process_of(const struct pml_group *group, int32_t source, uint32_t *
 static void start_receive(uint32_t rank, struct step step)
 {
     static const struct pml_group both = {process_of};
-    struct match_label pattern = {0, !rank, step.c % 2};
+    struct pml_envelope bits = {0, !rank, step.c % 2};
     if (step.c & 2)
-        pattern = (struct match_label){0, MATCH_ANY, MATCH_ANY};
+        bits = (struct pml_envelope){0, MATCH_ANY, MATCH_ANY};
     struct dt_buffer buffer;
     struct pml_message *taken;
     struct operation *operation = add_operation(rank, step, &buffer);
     if (!operation)
         return;
-    if (step.c & 4 && !list_is_empty(&engines[rank]->matcher.unexpected) &&
-        pml_probe(engines[rank], &both, pattern, false, &(struct pml_result){0}, &taken) == TERN_OK)
+    if (step.c & 4 && !list_is_empty(match_unexpected(engines[rank])) &&
+        pml_probe(engines[rank], &both, bits, false, &(struct pml_result){0}, &taken) == TERN_OK)
         pml_receive_message(engines[rank], &operation->request, taken, &buffer);
     else
-        pml_receive(engines[rank], &operation->request, &both, pattern, &buffer);
+        pml_receive(engines[rank], &operation->request, &both, bits, &buffer);
 }
 
 static void progress(uint32_t rank, size_t packets)
@@ -253,7 +254,8 @@ static void open_engine(uint32_t rank, struct setting setting)
     settings->pipeline_depth = 1 + setting.depth % 4;
     settings->rdma_chunk = 4 << 10;
     settings->rdma_min_block = 100;
-    settings->unexpected_budget = setting.frugal % 2 ? 1000 : 1 << 20;
+    match_of(&engines[rank]->bml)->budget = settings->unexpected_budget =
+        setting.frugal % 2 ? 1000 : 1 << 20;
 }
 
 static void end_operations(uint32_t rank)

@@ -1,13 +1,13 @@
-/* pml/wait.c: every thread that waits for a request returns once its packet has come, even if the
+/* bml/wait.c: every thread that waits for a request returns once its packet has come, even if the
  * others' never do. No sleep has a timeout here. What is done under the lock is one step, and the
  * only store that a sleep depends on outside it is followed by a system call. */
 
 #define NO_SUCCESSOR (mutant == 1)
 #define SUCCESSOR_LEAVES_SILENTLY (mutant == 2)
-#define WATCHER_NOT_WOKEN (mutant == 3)
+#define POLLER_NOT_WOKEN (mutant == 3)
 #define NO_POLL_AFTER_ARMING (mutant == 4)
 #define SLEEPER_DOES_NOT_LOOK_AGAIN (mutant == 5)
-#define WATCHER_DOES_NOT_LOOK_AGAIN (mutant == 6)
+#define POLLER_DOES_NOT_LOOK_AGAIN (mutant == 6)
 
 #define THREADS 3
 #define NOBODY 0 /* a thread, or a set of them, is a mask */
@@ -16,8 +16,8 @@ mtype = {LOOK, POLL, ON_FUTEX, ARM, IN_PPOLL, AWAKE, LEAVE}
 
 byte mutant;
 byte unsent = (1 << THREADS) - 1, arrived, done, woken, returned;
-byte watcher, successor, sleepers;
-bool watcher_asleep, has_sleepers, new_events, eventfd;
+byte poller, successor, sleepers;
+bool poller_asleep, has_sleepers, new_events, eventfd;
 bool armed, datagram; /* the transport: see doorbell.pml */
 
 /* The threads are alike, so one order of packets stands for all. */
@@ -47,7 +47,7 @@ inline advance(may_drain) {
     fi
 }
 
-/* The first sleeper succeeds the watcher, and any of them may be first. */
+/* The first sleeper succeeds the poller, and any of them may be first. */
 inline choose(thread) {
     sleepers & thread -> successor = thread; chosen = thread
 }
@@ -55,10 +55,10 @@ inline choose(thread) {
 inline unlock() {
     if
     :: has_sleepers ->
-        wakes_watcher = watcher_asleep && !WATCHER_NOT_WOKEN;
-        watcher_asleep = false;
+        wakes_poller = poller_asleep && !POLLER_NOT_WOKEN;
+        poller_asleep = false;
         if
-        :: sleepers && !watcher && !successor && !NO_SUCCESSOR ->
+        :: sleepers && !poller && !successor && !NO_SUCCESSOR ->
             if
             :: choose(1)
             :: choose(2)
@@ -77,10 +77,10 @@ inline unlock() {
 
 inline watch_or_sleep() {
     waited_long = true;
-    successor = (!watcher || successor == me -> NOBODY : successor);
-    watcher = (watcher -> watcher : me);
+    successor = (!poller || successor == me -> NOBODY : successor);
+    poller = (poller -> poller : me);
     if
-    :: watcher != me && (!(done & me) || SLEEPER_DOES_NOT_LOOK_AGAIN) ->
+    :: poller != me && (!(done & me) || SLEEPER_DOES_NOT_LOOK_AGAIN) ->
         woken = woken & ~me;
         sleepers = sleepers | me;
         has_sleepers = true;
@@ -106,8 +106,8 @@ inline sleep_on_transports() {
     :: else
     fi;
     if
-    :: !moved && (!(done & me) || WATCHER_DOES_NOT_LOOK_AGAIN) ->
-        watcher_asleep = true;
+    :: !moved && (!(done & me) || POLLER_DOES_NOT_LOOK_AGAIN) ->
+        poller_asleep = true;
         has_sleepers = true;
         next = IN_PPOLL
     :: else -> unlock(); next = LOOK
@@ -116,23 +116,23 @@ inline sleep_on_transports() {
 }
 
 inline stop_waiting() {
-    watcher = watcher & ~me;
+    poller = poller & ~me;
     successor = (SUCCESSOR_LEAVES_SILENTLY -> successor : successor & ~me);
     waited_long = false;
     unlock()
 }
 
-#define at(step) (next == step && !chosen && !wakes_watcher)
+#define at(step) (next == step && !chosen && !wakes_poller)
 
 proctype waiter(byte me) {
     mtype next = LOOK;
     byte moved, chosen;
-    bool waited_long, wakes_watcher;
+    bool waited_long, wakes_poller;
 end:
     do
-    :: d_step { wakes_watcher -> eventfd = true; wakes_watcher = false }
+    :: d_step { wakes_poller -> eventfd = true; wakes_poller = false }
     :: d_step {
-            chosen && !wakes_watcher;
+            chosen && !wakes_poller;
             woken = woken | (chosen & -chosen);
             chosen = chosen & (chosen - 1)
         }
@@ -143,7 +143,7 @@ end:
     :: d_step { at(ON_FUTEX) && woken & me -> woken = woken & ~me; next = LOOK }
     :: atomic { at(ARM) -> sleep_on_transports() }
     :: d_step { at(IN_PPOLL) && (datagram || eventfd) -> eventfd = false; next = AWAKE }
-    :: atomic { at(AWAKE) -> watcher_asleep = false; unlock(); next = LOOK }
+    :: atomic { at(AWAKE) -> poller_asleep = false; unlock(); next = LOOK }
     :: atomic { at(LEAVE) && waited_long -> stop_waiting() }
     :: d_step { at(LEAVE) && !waited_long -> returned = returned | me }; break
     od

@@ -23,7 +23,7 @@ struct chaos {
     btl_address_of *address_of;
     struct settings settings;
     struct link held; /* packets and accesses */
-    size_t held_count, regions;
+    size_t held_count, regions, timed;
     size_t got, put, copied;
     struct endpoint *endpoints;
 };
@@ -223,6 +223,28 @@ static enum tern_status put(struct btl_endpoint *endpoint, const struct btl_acce
     return start_access(endpoint, access, false);
 }
 
+static enum btl_method choose_method(struct btl_endpoint *endpoint, size_t bytes)
+{
+    (void)bytes;
+    struct chaos *chaos = (struct chaos *)endpoint->btl;
+    chaos->timed++;
+    return chaos->settings.shares_words && roll(chaos, 2) ? BTL_BY_COPY : BTL_BY_RDMA;
+}
+
+static void record_method(struct btl_endpoint *endpoint, enum btl_method method, size_t bytes,
+                          uint64_t began)
+{
+    (void)method, (void)bytes, (void)began;
+    require(((struct chaos *)endpoint->btl)->timed-- > 0, "only a chosen method is recorded");
+}
+
+static enum btl_method advise_method(struct btl_endpoint *endpoint, size_t bytes)
+{
+    (void)bytes;
+    struct chaos *chaos = (struct chaos *)endpoint->btl;
+    return chaos->settings.shares_words && hinders(chaos) ? roll(chaos, 2) : BTL_ANY_METHOD;
+}
+
 /* ---- Progress ---- */
 
 static void finish_access(struct chaos *chaos, const struct held *held)
@@ -328,7 +350,10 @@ static const struct btl_ops ops = {.start = start,
                                    .register_memory = register_memory,
                                    .deregister_memory = deregister_memory,
                                    .get = get,
-                                   .put = put};
+                                   .put = put,
+                                   .choose_method = choose_method,
+                                   .record_method = record_method,
+                                   .advise_method = advise_method};
 
 static enum tern_status open_chaos(struct btl_host *host, struct btl **btl)
 {
@@ -349,6 +374,7 @@ static enum tern_status open_chaos(struct btl_host *host, struct btl **btl)
     chaos->btl = *chaos->inner;
     chaos->btl.ops = &ops;
     chaos->btl.host = host;
+    chaos->btl.capabilities = 0;
     chaos->btl.max_segments = MAX_SEGMENTS;
     chaos->btl.max_access = MAX_ACCESS;
     list_init(&chaos->held);

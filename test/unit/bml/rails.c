@@ -46,14 +46,14 @@ static double move(struct network *network, size_t bytes)
             continue;
         }
         assert_in_range(flight.bytes, 1, size_min(remaining, LONGEST));
-        assert_ptr_equal(bml_rail_at(network->endpoints, flight.place), flight.endpoint);
+        assert_ptr_equal(bml_rail_at(network->endpoints, flight.index), flight.endpoint);
         assert_true(network->count < LENGTH_OF(network->pending));
         bml_flight_begin(&flight, flight.bytes, network->now);
-        uint64_t *busy_until = &network->busy_until[flight.place];
+        uint64_t *busy_until = &network->busy_until[flight.index];
         *busy_until = size_max(*busy_until, network->now + LATENCY) +
-                      (uint64_t)((double)flight.bytes / network->speeds[flight.place]);
+                      (uint64_t)((double)flight.bytes / network->speeds[flight.index]);
         network->pending[network->count++] = (struct pending){flight, *busy_until};
-        network->carried[flight.place] += flight.bytes;
+        network->carried[flight.index] += flight.bytes;
         remaining -= flight.bytes;
     }
     return (double)bytes / (double)(network->now - began);

@@ -1,7 +1,10 @@
 /* Packets that break the protocol are handed straight to an engine that has a send and a receive
  * under way. Each must fail the peer and those operations, and touch no other memory. */
+#include "bml/suspects.h"
 #include "opal/job/job.h"
-#include "pml/receive.h"
+#include "pml/base/engine.h"
+#include "pml/base/wire.h"
+#include "pml/pml.h"
 #include "test/unit/unit.h"
 
 enum { BYTES = 1000, GUARD = 64 };
@@ -10,14 +13,14 @@ static const uint64_t FIRST_ID = UINT64_C(1) << 32; /* the first that a table of
 struct packet {
     size_t bytes;
     union {
-        struct wire_long_envelope envelope;
+        struct wire_long_match envelope;
         struct wire_range range;
         struct wire_notice notice;
-        struct wire_suspect suspect;
+        struct suspect_packet suspect;
         struct {
-            struct wire_ask ask;
+            struct wire_cts cts;
             struct btl_segment segment;
-        } ask;
+        } cts;
         char padding[200];
     } is;
 };
@@ -34,7 +37,8 @@ static void deliver(struct pml *engine, const struct packet *packet)
 {
     /* An exact copy, so that a sanitizer sees any read past its end. */
     void *copy = memcpy(malloc(packet->bytes), &packet->is, packet->bytes);
-    assert_int_not_equal(pml_deliver(&engine->host, 0, copy, packet->bytes), BTL_REFUSED);
+    assert_int_not_equal(engine->bml.host.deliver(&engine->bml.host, 0, copy, packet->bytes),
+                         BTL_REFUSED);
     free(copy);
 }
 
@@ -50,11 +54,11 @@ static bool breaks_the_peer(const struct packet *packet)
     assert_int_equal(job_join(&job), TERN_OK);
     assert_int_equal(pml_open(&job->exchange, false, &engine), TERN_OK);
 
-    pml_send(engine, &send, 0, (struct match_label){0}, &from, PML_STANDARD);
+    pml_send(engine, &send, 0, (struct pml_envelope){0}, &from, PML_STANDARD);
     assert_int_equal(
-        pml_probe(engine, &alone, (struct match_label){0}, true, &(struct pml_result){0}, NULL),
+        pml_probe(engine, &alone, (struct pml_envelope){0}, true, &(struct pml_result){0}, NULL),
         TERN_OK);
-    pml_receive(engine, &receive, &alone, (struct match_label){0}, &to);
+    pml_receive(engine, &receive, &alone, (struct pml_envelope){0}, &to);
     deliver(engine, packet);
     pml_wait(engine, &send);
     pml_wait(engine, &receive);
@@ -71,7 +75,7 @@ static struct packet range(enum wire_kind kind, size_t packet_bytes, uint64_t id
                            uint64_t bytes)
 {
     return (struct packet){packet_bytes,
-                           .is.ask.ask = {{{kind, 0, 0}, 0, id, offset, bytes}, .send_id = id}};
+                           .is.cts.cts = {{{kind, 0, 0}, 0, id, offset, bytes}, .send_id = id}};
 }
 
 static struct packet envelope(enum wire_kind kind, size_t packet_bytes, uint8_t flags,
@@ -83,49 +87,52 @@ static struct packet envelope(enum wire_kind kind, size_t packet_bytes, uint8_t 
 static void a_sound_packet_breaks_nothing(void **state)
 {
     (void)state;
-    struct packet packet = envelope(WIRE_EAGER_LONG, 40, 0, 8);
+    struct packet packet = envelope(WIRE_EAGER_FIRST, 40, 0, 8);
     assert_false(breaks_the_peer(&packet));
 }
 
 static void every_length_offset_and_id_is_checked(void **state)
 {
     (void)state;
-    struct packet shared = range(WIRE_ASK, 56, FIRST_ID, 0, BYTES);
-    struct packet long_key = range(WIRE_ASK, 72, FIRST_ID, 0, BYTES);
-    struct packet long_map = long_key;
-    shared.is.range.head.flags = WIRE_SHARED;
+    struct packet shared = range(WIRE_CTS_SHARED, 56, FIRST_ID, 0, BYTES);
+    struct packet long_key = range(WIRE_CTS, 72, FIRST_ID, 0, BYTES);
+    struct packet long_iovec = long_key;
     long_key.is.range.head.key_bytes = 1000;
-    long_map.is.ask.segment.bytes = BYTES + 1;
+    long_iovec.is.cts.segment.bytes = BYTES + 1;
     const struct packet packets[] = {
         envelope(WIRE_EAGER, 1, 0, 0),
         envelope(WIRE_EAGER, 15, 0, 0),
-        envelope(WIRE_FAULT + 1, 100, 0, 0),
-        envelope(WIRE_EAGER_LONG, 41, 0, 8),
-        envelope(WIRE_EAGER_LONG, 40, WIRE_PADDED, 8),
-        envelope(WIRE_EAGER_LONG, 32, 0, UINT64_MAX),
-        envelope(WIRE_ANNOUNCE, 40, 0, BYTES),
-        envelope(WIRE_ANNOUNCE, 48, 0, BYTES),
-        envelope(WIRE_ANNOUNCE, 32, WIRE_CHUNK, BYTES),
+        envelope(WIRE_FAREWELL + 1, 100, 0, 0),
+        envelope(UINT8_MAX, 100, 0, 0),
+        envelope(WIRE_EAGER_FIRST, 41, 0, 8),
+        envelope(WIRE_EAGER_FIRST, 40, WIRE_PADDED, 8),
+        envelope(WIRE_EAGER_FIRST, 32, 0, UINT64_MAX),
+        envelope(WIRE_RTS, 40, 0, BYTES),
+        envelope(WIRE_RTS, 48, 0, BYTES),
+        envelope(WIRE_CHUNK_RTS, 32, 0, BYTES),
         range(WIRE_FAULT, 40, FIRST_ID, 0, BYTES + 1),
         range(WIRE_FAULT, 40, FIRST_ID + 1, 0, BYTES),
-        range(WIRE_MORE, 64, 0, 0, 0),
+        range(WIRE_EAGER_MORE, 64, 0, 0, 0),
         range(WIRE_FRAGMENT, 64, FIRST_ID + 1, 0, 8),
         range(WIRE_FRAGMENT, 64, FIRST_ID, 0, 9),
         range(WIRE_FRAGMENT, 64, FIRST_ID, BYTES - 7, 8),
         range(WIRE_FRAGMENT, 64, FIRST_ID, UINT64_MAX - 3, 8),
         range(WIRE_PUT_DONE, 32, FIRST_ID, 0, BYTES + 1),
-        range(WIRE_ASK, 56, 2 * FIRST_ID, 0, BYTES),
-        range(WIRE_ASK, 56, FIRST_ID, 1, BYTES),
-        range(WIRE_ASK, 56, FIRST_ID, 8, UINT64_MAX),
+        range(WIRE_CTS, 56, 2 * FIRST_ID, 0, BYTES),
+        range(WIRE_CTS, 56, FIRST_ID, 1, BYTES),
+        range(WIRE_CTS, 56, FIRST_ID, 8, UINT64_MAX),
         shared,
         long_key,
-        long_map,
-        {24, .is.notice = {.head.kind = WIRE_DONE, .send_id = FIRST_ID + 1}},
-        {24, .is.notice = {.head.kind = WIRE_CANCEL, .ticket = 1}},
-        {24, .is.notice = {.head.kind = WIRE_CANCEL_ANSWER, .send_id = FIRST_ID}},
-        {7, .is.suspect = {.head.kind = WIRE_SUSPECT}},
-        {8, .is.suspect = {.head.kind = WIRE_SUSPECT, .process = 1}},
-        envelope(WIRE_FAREWELL, 3, WIRE_YES, 0),
+        long_iovec,
+        {24, .is.notice = {.head.kind = WIRE_FIN, .send_id = FIRST_ID + 1}},
+        {24, .is.notice = {.head.kind = WIRE_ACK, .send_id = FIRST_ID}},
+        range(WIRE_CTS_CHUNK, 56, FIRST_ID, 1, BYTES),
+        envelope(WIRE_RTS, 32, 0, UINT64_MAX),
+        {24, .is.notice = {.head.kind = WIRE_CANCELLED, .cancel_id = 1}},
+        {24, .is.notice = {.head.kind = WIRE_CANCEL_GRANTED, .send_id = FIRST_ID}},
+        {7, .is.suspect = {.kind = BML_SUSPECT_KIND}},
+        {8, .is.suspect = {.kind = BML_SUSPECT_KIND, .rank = 1}},
+        envelope(WIRE_FAREWELL, 3, 0, 0),
         envelope(WIRE_FAILURE, 31, 0, 0),
     };
     for (size_t i = 0; i < LENGTH_OF(packets); i++)

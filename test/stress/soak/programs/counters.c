@@ -1,11 +1,14 @@
 #include "test/stress/soak/programs/counters.h"
 
+#include "bml/words.h"
 #include "btl/sm/sm.h"
 #include "btl/tcp/tcp.h"
 #include "ompi/comm/comm.h"
 #include "ompi/request/request.h"
-#include "pml/claim.h"
-#include "pml/engine.h"
+#include "pml/cancel/state.h"
+#include "pml/match/state.h"
+#include "pml/rndv/claim.h"
+#include "pml/rndv/state.h"
 #include "test/support/harness.h"
 
 #include <string.h>
@@ -16,8 +19,8 @@ enum kind {
     IDLE_POLLS,
     AGES,
     SEND_IDS,
-    TRANSFER_IDS,
-    TICKETS,
+    RENDEZVOUS_IDS,
+    CANCEL_IDS,
     CLAIMS,
     COLLECTIVES,
     LAPS,
@@ -32,8 +35,8 @@ static const char *const names[KINDS] = {
     [IDLE_POLLS] = "idle polls",
     [AGES] = "the age of receives",
     [SEND_IDS] = "the generation of send ids",
-    [TRANSFER_IDS] = "the generation of transfer ids",
-    [TICKETS] = "tickets",
+    [RENDEZVOUS_IDS] = "the generation of rendezvous ids",
+    [CANCEL_IDS] = "cancel ids",
     [CLAIMS] = "the generation of claims",
     [COLLECTIVES] = "nonblocking collectives",
     [LAPS] = "a ring's lap",
@@ -127,7 +130,7 @@ static void wind_ids(enum kind kind, struct ids *ids)
 
 static void wind_claims(const struct btl_words *words)
 {
-    for (size_t i = 0; i < PML_COUNTERS && words->count; i++)
+    for (size_t i = 0; i < WORD_CLAIM_COUNT && words->count; i++)
         if (words->at[i]) {
             words->at[i] = (uint64_t)(CLAIM_GENERATIONS - 1) << 2 * CLAIM_BITS;
             note(CLAIMS, read_claim, &words->at[i]);
@@ -151,7 +154,7 @@ static bool is_named(const struct btl *btl, const char *name)
 
 static struct sm_endpoint *shared_memory_to(const struct pml *engine, int rank)
 {
-    struct btl_endpoint *endpoint = engine->peers[rank]->route.endpoint;
+    struct btl_endpoint *endpoint = bml_peer_at(&engine->bml, (uint32_t)rank)->endpoint;
     return is_named(endpoint->btl, "sm") ? (struct sm_endpoint *)endpoint : NULL;
 }
 
@@ -164,11 +167,11 @@ static void wind_rings(const struct pml *engine)
         MPI_Send(NULL, 0, MPI_BYTE, to, 0, MPI_COMM_WORLD);
         struct sm_endpoint *peer = shared_memory_to(engine, to);
         if (peer)
-            wind_ring(&peer->ring);
+            wind_ring(&peer->ring.writer);
         MPI_Recv(NULL, 0, MPI_BYTE, from, 0, MPI_COMM_WORLD, MPI_STATUS_IGNORE);
         peer = shared_memory_to(engine, from);
         if (peer) {
-            struct ring *ring = &sm_of(peer->endpoint.btl)->inlets[peer->place].ring;
+            struct ring *ring = &sm_of(peer->ring.endpoint.btl)->fifos[peer->local_rank].ring;
             *ring->consumed += wind_ring(ring);
         }
     }
@@ -188,7 +191,7 @@ static struct pml *find_engine(void)
 {
     MPI_Request send;
     MPI_Issend(NULL, 0, MPI_BYTE, 0, 0, MPI_COMM_SELF, &send);
-    struct pml *engine = ((struct request *)send)->pml.peer->engine;
+    struct pml *engine = pml_of(((struct request *)send)->pml.peer->bml);
     MPI_Recv(NULL, 0, MPI_BYTE, 0, 0, MPI_COMM_SELF, MPI_STATUS_IGNORE);
     MPI_Wait(&send, MPI_STATUS_IGNORE);
     return engine;
@@ -199,17 +202,18 @@ void counters_wind(MPI_Comm comm)
     struct pml *engine = find_engine();
     let_packets_settle();
     wind_rings(engine);
-    wind_narrow(COMPLETIONS, &engine->completions);
-    wind_narrow(ARRIVALS, &engine->arrivals);
-    wind_narrow(IDLE_POLLS, &engine->backoff.idle_polls);
+    wind_narrow(COMPLETIONS, &engine->bml.completions);
+    wind_narrow(ARRIVALS, &engine->bml.arrivals);
+    wind_narrow(IDLE_POLLS, &engine->bml.waiters.backoff.idle_polls);
     wind_narrow(COLLECTIVES, &((struct comm *)comm)->collectives[COLLECTIVE_NONBLOCKING]);
-    wind_wide(AGES, &engine->matcher.next_age);
+    wind_wide(AGES, &match_of(&engine->bml)->matcher.next_age);
     wind_ids(SEND_IDS, &engine->sends);
-    wind_ids(TRANSFER_IDS, &engine->transfers);
-    for (struct pml_peer *peer = engine->first_peer; peer; peer = peer->next) {
-        wind_wide(TICKETS, &peer->tickets_sent);
-        wind_wide(TICKETS, &peer->tickets_received);
-        wind_claims(&peer->route.endpoint->incoming);
+    wind_ids(RENDEZVOUS_IDS, &rndv_of(&engine->bml)->sends);
+    wind_ids(RENDEZVOUS_IDS, &rndv_of(&engine->bml)->receives);
+    for (struct bml_peer *peer = engine->bml.processes.first_peer; peer; peer = peer->next) {
+        wind_wide(CANCEL_IDS, &cancel_peer_of(peer)->sent);
+        wind_wide(CANCEL_IDS, &cancel_peer_of(peer)->received);
+        wind_claims(&peer->endpoint->incoming);
     }
     for (size_t i = 0; i < engine->bml.count; i++) {
         struct btl *btl = engine->bml.transports[i];

@@ -113,7 +113,8 @@ static void room_wakes_a_sender_whose_last_packet_before_arming_fitted(void **st
     size_t longest = ends[SENDER]->max_packet;
     while (send_packet(longest))
         continue;
-    ((struct sm_endpoint *)to_receiver[SENDER])->ring.room = 0; /* so that it looks for room */
+    ((struct sm_endpoint *)to_receiver[SENDER])->ring.writer.room =
+        0; /* so that it looks for room */
     assert_true(send_packet(8));
     struct btl_sleep sleep = sm_arm(ends[SENDER]);
     assert_false(send_packet(longest));
@@ -147,7 +148,7 @@ static void the_first_sleep_after_a_review_stopped_watching_is_short(void **stat
     for (uint32_t sender = SENDER; sender < ENDS; sender++)
         assert_true(send_from(sender, 8));
     assert_true(sm_poll(ends[RECEIVER]));
-    while (sm_of(ends[RECEIVER])->inlets[SENDER].channel->watched)
+    while (sm_of(ends[RECEIVER])->fifos[SENDER].channel->watched)
         assert_false(poll_with_a_review());
     uint64_t first = sm_arm(ends[RECEIVER]).nanoseconds;
     assert_true(100 * first < sm_arm(ends[RECEIVER]).nanoseconds);

@@ -66,7 +66,7 @@ static void count(size_t bytes)
 #pragma GCC diagnostic ignored "-Wunused-parameter"
 // NOLINTBEGIN(misc-unused-parameters)
 
-bool pml_send_now(struct pml *engine, uint32_t process, struct match_label label,
+bool pml_send_now(struct pml *engine, uint32_t process, struct pml_envelope envelope,
                   const struct dt_buffer *data)
 {
     if (process >= job.exchange.size)
@@ -76,12 +76,12 @@ bool pml_send_now(struct pml *engine, uint32_t process, struct match_label label
 }
 
 void pml_receive(struct pml *engine, struct pml_request *request, const struct pml_group *group,
-                 struct match_label pattern, const struct dt_buffer *data)
+                 struct pml_envelope bits, const struct dt_buffer *data)
 {
     count(data->bytes);
     if (data->bytes)
         memset(data->base, 0, data->bytes);
-    request->result = (struct pml_result){.bytes = data->bytes, .source = pattern.source};
+    request->result = (struct pml_result){.bytes = data->bytes, .source = bits.source};
     request->done = true;
 }
 
@@ -113,7 +113,7 @@ void pml_forget_context(struct pml *engine, uint32_t context)
 }
 
 void pml_sweep_unexpected(struct pml *engine,
-                          enum pml_fate (*judge)(struct match_label, const void *),
+                          enum pml_fate (*judge)(struct pml_envelope, const void *),
                           const void *argument)
 {
 }
@@ -121,13 +121,13 @@ void pml_sweep_unexpected(struct pml *engine,
 /* These are never called, but without them the linker would take the real engine. */
 
 void pml_send(struct pml *engine, struct pml_request *request, uint32_t process,
-              struct match_label label, const struct dt_buffer *data, unsigned mode)
+              struct pml_envelope envelope, const struct dt_buffer *data, unsigned mode)
 {
     abort();
 }
 
 void pml_send_failure(struct pml *engine, struct pml_request *request, uint32_t process,
-                      struct match_label label, uint32_t code)
+                      struct pml_envelope envelope, uint32_t code)
 {
     abort();
 }

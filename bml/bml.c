@@ -1,0 +1,89 @@
+/* Opening and closing, and the dispatch of packets. */
+#include "bml/bml.h"
+
+#include "bml/failure.h"
+#include "bml/memory.h"
+#include "bml/process.h"
+#include "bml/route.h"
+#include "bml/suspects.h"
+#include "bml/wait.h"
+#include "opal/sys/clock.h"
+
+#include <stdlib.h>
+
+static enum btl_verdict dispatch(struct bml_peer *peer, const uint8_t *packet, size_t bytes)
+{
+    const struct bml_handler *handler =
+        bytes && *packet < BML_PACKET_KINDS ? &peer->bml->handlers[*packet] : NULL;
+    if (UNLIKELY(!handler || !handler->handle || bytes < handler->least_bytes))
+        return bml_reject(peer, "a packet of no known kind");
+    return handler->handle(peer, packet, bytes);
+}
+
+NOINLINE enum btl_verdict bml_deliver(struct btl_host *host, uint32_t process, const void *packet,
+                                      size_t bytes)
+{
+    struct bml *bml = host->bml;
+    struct bml_peer *peer = bml_peer_at(bml, process);
+    if (UNLIKELY(!bml_is_connected(peer))) {
+        peer = bml_connect(bml, process);
+        if (peer && peer->state >= BML_FAILING)
+            return BTL_TAKEN;
+        if (peer && peer->state == BML_RESOLVING && peer->status == TERN_OK)
+            return BTL_REFUSED; /* until the launcher has answered */
+        if (!peer || !bml_is_connected(peer))
+            return bml_refuse(bml, process);
+    }
+    enum btl_verdict verdict = dispatch(peer, packet, bytes);
+    return UNLIKELY(verdict == BTL_REFUSED) ? bml_refuse(bml, process) : verdict;
+}
+
+static enum tern_status add_client(struct bml *bml, const struct bml_client *client)
+{
+    if (client->state_bytes &&
+        !(bml->client_state[bml->client_count] = calloc(1, client->state_bytes)))
+        return status_fail(TERN_NO_MEMORY, "out of memory");
+    bml->clients[bml->client_count++] = client;
+    for (size_t i = 0; i < client->handler_count; i++)
+        bml->handlers[client->handlers[i].kind] = client->handlers[i];
+    return client->open ? client->open(bml) : TERN_OK;
+}
+
+enum tern_status bml_open(struct bml *bml, struct exchange *exchange, bool threaded,
+                          const struct bml_client *const clients[], size_t count)
+{
+    bml->lock.enabled = threaded;
+    bml->host = (struct btl_host){.exchange = exchange,
+                                  .deliver = bml_deliver,
+                                  .lost = bml_on_lost,
+                                  .short_of_memory = bml_on_short_of_memory,
+                                  .bml = bml};
+    bml->handlers[BML_SUSPECT_KIND] = suspects_handler;
+    bml->liveness.next_tick = bml->liveness.next_check = clock_coarse_nanoseconds() + SECOND;
+    uint32_t node = exchange->node_of ? exchange->node_of(exchange, exchange->rank) : 0;
+    bml->processes.own_node = node == EXCHANGE_NO_NODE ? EXCHANGE_NO_NODE - 1 : node;
+    list_init(&bml->backlog);
+    bml_restore_reserve(bml);
+
+    enum tern_status status = bml_waiters_open(bml);
+    if (status == TERN_OK)
+        status = bml_add_job(bml, exchange);
+    for (size_t id = 0; status == TERN_OK && id < count; id++)
+        status = add_client(bml, clients[id]);
+    return status == TERN_OK ? bml_open_transports(bml) : status;
+}
+
+void bml_close(struct bml *bml)
+{
+    for (size_t id = bml->client_count; id-- > 0;)
+        if (bml->clients[id]->close)
+            bml->clients[id]->close(bml);
+    bml->client_count = 0;
+    bml_close_transports(bml);
+    for (size_t id = 0; id < BML_MAX_CLIENTS; id++)
+        free(bml->client_state[id]);
+    bml_free_processes(bml);
+    bml_waiters_close(bml);
+    bml_release_reserve(bml);
+    free(bml->liveness.suspects);
+}

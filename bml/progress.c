@@ -1,0 +1,83 @@
+#include "bml/progress.h"
+
+#include "bml/failure.h"
+#include "bml/suspects.h"
+
+#include <sched.h>
+
+enum { TICK = SECOND / 4, LAUNCHER_GRACE = 20 * MILLISECOND };
+
+/* In steps and events. It is more than the transports hold, so it ends only a drain that some
+ * sender keeps feeding. */
+enum { LONGEST_DRAIN = 1 << 18 };
+
+bool bml_poll(struct bml *bml)
+{
+    bool moved = false;
+    for (size_t i = 0; i < bml->count; i++)
+        moved |= bml->transports[i]->ops->poll(bml->transports[i]);
+    if (UNLIKELY(!list_is_empty(&bml->backlog)))
+        moved |= bml_run_backlog(bml);
+    for (unsigned busy = bml->busy; UNLIKELY(busy); busy &= busy - 1)
+        moved |= bml->clients[__builtin_ctz(busy)]->progress(bml);
+    return moved;
+}
+
+/* A launcher that is already late with another answer gets no grace. */
+void bml_hurry_route(struct bml_peer *peer)
+{
+    struct bml *bml = peer->bml;
+    uint64_t deadline = clock_nanoseconds() + LAUNCHER_GRACE;
+    while (peer->state == BML_RESOLVING && !bml->processes.launcher_is_late) {
+        bml_unlock(bml);
+        sched_yield();
+        bml_lock(bml);
+        bml_poll(bml);
+        if (peer->state == BML_RESOLVING && clock_nanoseconds() > deadline)
+            bml->processes.launcher_is_late = true;
+    }
+}
+
+static void check_liveness(struct bml *bml)
+{
+    bml->liveness.checks++;
+    BML_NOTIFY(bml, check_liveness, bml);
+    suspects_check(bml);
+    LIST_EACH (struct bml_peer, peer, &bml->backlog, in_backlog)
+        bml_watch(peer);
+}
+
+static COLD void tick(struct bml *bml)
+{
+    struct bml_liveness *liveness = &bml->liveness;
+    uint64_t now = clock_coarse_nanoseconds();
+    bool checks = now >= liveness->next_check;
+    if (checks)
+        liveness->next_check = now + SECOND;
+    atomic_store_explicit(&liveness->next_tick, size_min(liveness->next_check, now + TICK),
+                          memory_order_relaxed);
+    if (checks)
+        check_liveness(bml);
+    BML_NOTIFY(bml, tick, bml);
+}
+
+bool bml_progress(struct bml *bml)
+{
+    bml_lock(bml);
+    if (UNLIKELY(bml_tick_is_due(bml)))
+        tick(bml);
+    return bml_poll_and_unlock(bml);
+}
+
+bool bml_drain(struct bml *bml, bool (*enough)(void *), void *argument)
+{
+    unsigned began = bml_events(bml), seen = began, steps = 0;
+    while (bml_progress(bml)) {
+        unsigned events = bml_events(bml);
+        if (++steps + (events - began) > LONGEST_DRAIN ||
+            (events != seen && enough && enough(argument)))
+            break;
+        seen = events;
+    }
+    return steps > 0;
+}

@@ -1,0 +1,15 @@
+/* Publishing the open transports' addresses, and finding the transport that reaches a peer best. */
+#ifndef TERN_BML_ROUTE_H
+#define TERN_BML_ROUTE_H
+
+#include "bml/bml.h"
+
+/* Collective over the job. Closing is safe even if opening failed or was never tried. */
+enum tern_status bml_open_transports(struct bml *bml);
+void bml_close_transports(struct bml *bml);
+
+/* Sets the peer's endpoint. TERN_PENDING while the launcher has yet to give its modex entry. After
+ * that or a failure, it may be called again. */
+enum tern_status bml_find_route(struct bml_peer *peer);
+
+#endif

@@ -1,0 +1,72 @@
+#include "btl/sm/method.h"
+
+enum { BATCH_LENGTH = 8, SMALLEST_CLASS = 32 << 10, MOST_MESSAGES_BETWEEN_TRIALS = 2500 };
+
+/* A copy has to win clearly, since it also holds up whatever else the sender has to do, which the
+ * receiver's clock does not show. */
+static const float COPY_HANDICAP = 1.25F;
+
+void sm_methods_init(struct sm_methods *methods)
+{
+    *methods = (struct sm_methods){0};
+    for (size_t i = 0; i < SM_SIZE_CLASSES; i++)
+        methods->classes[i].estimator =
+            estimator_among(1U << BTL_BY_COPY | 1U << BTL_BY_RDMA, MOST_MESSAGES_BETWEEN_TRIALS);
+}
+
+static struct sm_size_class *class_of(struct sm_methods *methods, size_t bytes)
+{
+    size_t index = 0;
+    for (size_t limit = SMALLEST_CLASS; bytes > limit && index + 1 < SM_SIZE_CLASSES; limit *= 4)
+        index++;
+    return &methods->classes[index];
+}
+
+enum btl_method sm_methods_choose(struct sm_methods *methods, size_t bytes)
+{
+    struct sm_size_class *class = class_of(methods, bytes);
+    if (class->under_way++ == 0 || class->started == BATCH_LENGTH) {
+        class->started = 0;
+        class->latest = estimator_pick(&class->estimator);
+    }
+    class->started++;
+    return class->latest;
+}
+
+enum btl_method sm_methods_advise(struct sm_methods *methods, size_t bytes)
+{
+    struct sm_size_class *class = class_of(methods, bytes);
+    bool had_news = class->has_news;
+    class->has_news = false;
+    return class->under_way ? class->latest
+           : had_news       ? estimator_peek(&class->estimator)
+                            : BTL_ANY_METHOD;
+}
+
+static void record_batch(struct sm_size_class *class)
+{
+    struct sm_batch batch = class->finished;
+    float cost = (float)batch.nanoseconds / (float)batch.bytes *
+                 (batch.method == BTL_BY_COPY ? COPY_HANDICAP : 1);
+    estimator_record(&class->estimator, batch.method, cost, batch.messages);
+    class->finished = (struct sm_batch){0};
+}
+
+void sm_methods_record(struct sm_methods *methods, enum btl_method method, size_t bytes,
+                       uint64_t began, uint64_t finished)
+{
+    struct sm_size_class *class = class_of(methods, bytes);
+    struct sm_batch *batch = &class->finished;
+    if (batch->messages && batch->method != method)
+        record_batch(class);
+
+    /* Messages from one peer take turns, so time spent behind another is not this one's. */
+    batch->nanoseconds += finished - size_max(began, methods->last_finish) + 1;
+    methods->last_finish = finished;
+    batch->method = method;
+    batch->bytes += bytes;
+    batch->messages++;
+    class->has_news = true;
+    if (--class->under_way == 0 || batch->messages == BATCH_LENGTH)
+        record_batch(class);
+}

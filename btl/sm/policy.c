@@ -1,0 +1,55 @@
+/* The choices that depend on the processor, and on how near the two cores are. */
+#include "btl/sm/sm.h"
+#include "opal/sys/clock.h"
+#include "opal/sys/cpus.h"
+
+/* Each uncached fragment ends by waiting for memory, so short ones are slow. */
+enum { LEAST_UNCACHED_FRAGMENT = 16 << 10 };
+
+static void update_least_fragment(struct sm_endpoint *peer)
+{
+    peer->ring.endpoint.least_fragment =
+        peer->copier.estimator.favourite == SM_STORES_UNCACHED ? LEAST_UNCACHED_FRAGMENT : 0;
+}
+
+/* Between AMD's core complexes, a line comes sooner from memory than from the writer's cache. */
+void sm_policy_init(struct sm_endpoint *peer, enum sm_uncached setting)
+{
+    bool on_amd = cpus_are_amd();
+    unsigned uncached = on_amd && setting == SM_UNCACHED_AUTO ? 1U << SM_STORES_UNCACHED : 0;
+    peer->copier =
+        sm_filler_among(1U << (on_amd ? SM_STORES_IN_PIECES : SM_STORES_PLAIN) | uncached);
+    peer->packer = sm_filler_among(1U << SM_STORES_PLAIN | 1U << SM_STORES_AFTER_MEMSET | uncached);
+    if (setting == SM_UNCACHED_ALWAYS)
+        peer->copier = peer->packer = sm_filler_among(1U << SM_STORES_UNCACHED);
+    update_least_fragment(peer);
+    sm_methods_init(&peer->methods);
+}
+
+bool sm_fill(struct btl_endpoint *endpoint, const struct btl_source *from, void *to, size_t bytes)
+{
+    struct sm_endpoint *peer = sm_endpoint_of(endpoint);
+    bool filled = sm_filler_fill(from->pack ? &peer->packer : &peer->copier, from, to, bytes);
+    update_least_fragment(peer);
+    return filled;
+}
+
+enum btl_method sm_choose_method(struct btl_endpoint *endpoint, size_t bytes)
+{
+    return sm_methods_choose(&sm_endpoint_of(endpoint)->methods, bytes);
+}
+
+void sm_record_method(struct btl_endpoint *endpoint, enum btl_method method, size_t bytes,
+                      uint64_t began)
+{
+    sm_methods_record(&sm_endpoint_of(endpoint)->methods, method, bytes, began,
+                      clock_nanoseconds());
+}
+
+enum btl_method sm_advise_method(struct btl_endpoint *endpoint, size_t bytes)
+{
+    struct sm_endpoint *peer = sm_endpoint_of(endpoint);
+    return peer->local_rank > sm_of(endpoint->btl)->local_rank
+               ? sm_methods_advise(&peer->methods, bytes)
+               : BTL_ANY_METHOD;
+}

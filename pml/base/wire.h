@@ -1,0 +1,122 @@
+/* The packets that two PMLs exchange. Requests are named by checked ids, never by pointers.
+ *
+ *   eager       EAGER; or EAGER_FIRST, EAGER_MORE..., answered by ACK if synchronous
+ *   rendezvous  RTS; then the receiver gets, or sends CTS for FRAGMENTs or for puts and PUT_DONE;
+ *               then FIN
+ *   staged      RTS; for each chunk a CTS_CHUNK, answered by a rendezvous that CHUNK_RTS begins;
+ *               then FIN
+ *
+ * Packets arrive in the order written, but for FRAGMENT and PUT_DONE, which may come in any. */
+#ifndef TERN_PML_BASE_WIRE_H
+#define TERN_PML_BASE_WIRE_H
+
+#include "bml/client.h"
+#include "pml/base/envelope.h"
+
+enum __attribute__((packed)) wire_kind {
+    WIRE_EAGER = BML_FIRST_CLIENT_KIND, /* wire_match, the payload */
+    WIRE_EAGER_FIRST,                   /* wire_long_match, padding, the start of the payload */
+    WIRE_EAGER_MORE,                    /* wire_data with only its kind set, the next bytes */
+    WIRE_EAGER_STOP,                    /* wire_head: no more of a cancelled message will come */
+    WIRE_ACK,                           /* wire_notice: an eager message was matched */
+    WIRE_THROTTLE,                      /* wire_head: send by rendezvous from now on */
+    WIRE_RESUME,                        /* wire_head: that is no longer needed */
+    WIRE_CREDIT,                        /* wire_head: a batch of credits returns */
+
+    WIRE_RTS,        /* wire_long_match, perhaps the remote iovec of the whole buffer */
+    WIRE_CHUNK_RTS,  /* the same, with the id from the CTS_CHUNK in place of an envelope */
+    WIRE_FAILURE,    /* wire_long_match of no bytes, with an error code for its `send_id` */
+    WIRE_CTS,        /* wire_cts: copy this range, or put it if a remote iovec follows */
+    WIRE_CTS_SHARED, /* the same, but only the chunks that you can claim: see rndv/claim.h */
+    WIRE_CTS_CHUNK,  /* wire_cts: stage this range */
+    WIRE_FRAGMENT,   /* wire_data, the bytes */
+    WIRE_PUT_DONE,   /* wire_range */
+    WIRE_FAULT,      /* wire_range, a text: why that range, or with no id the next message, fails */
+    WIRE_FIN,        /* wire_notice: the receiver is done with the send's buffer */
+
+    WIRE_CANCELLED,       /* wire_notice: the sender has won the cancel slot */
+    WIRE_CANCEL_REQUEST,  /* wire_notice: answered by one of the next two */
+    WIRE_CANCEL_GRANTED,  /* wire_notice */
+    WIRE_CANCEL_TOO_LATE, /* wire_notice */
+
+    WIRE_FAREWELL_REQUEST, /* wire_head: see collectives.h */
+    WIRE_FAREWELL,         /* wire_head */
+};
+
+enum wire_flag {
+    WIRE_CANCELLABLE = 1,   /* the message has the sender's next cancel id */
+    WIRE_PADDED = 2,        /* the payload starts at WIRE_DATA_AT */
+    WIRE_CONTIGUOUS = 4,    /* the buffer is */
+    WIRE_ON_DEVICE = 8,     /* the buffer is on a GPU */
+    WIRE_DEVICE_PATH = 16,  /* the sender has a device endpoint for the receiver */
+    WIRE_CAN_PUT = 32,      /* the sender can */
+    WIRE_ADVISES_COPY = 64, /* the sender's transport does: see `advise_method` in btl.h */
+    WIRE_ADVISES_RDMA = 128,
+};
+
+struct wire_head {
+    enum wire_kind kind;
+    uint8_t flags;
+    uint16_t key_bytes; /* of the remote key that follows the header */
+};
+
+struct wire_match {
+    struct wire_head head;
+    uint32_t context;
+    int32_t source, tag;
+};
+
+struct wire_long_match {
+    struct wire_match match;
+    uint64_t bytes;
+    uint64_t send_id; /* 0 if the sender wants no answer; in an RTS, because the send has failed */
+};
+
+/* As an eager message's `send_id`: its match returns a credit. See eager/flow.c. */
+static const uint64_t WIRE_ON_CREDIT = UINT64_MAX;
+
+struct wire_range {
+    struct wire_head head;
+    uint32_t rail; /* in a CTS: the index of the rail to use */
+    uint64_t receive_id, offset, bytes;
+};
+
+/* After a ring's stamp, this much header puts bulk data at the start of a cache line. */
+enum { WIRE_DATA_AT = 56 };
+
+struct wire_data {
+    struct wire_range range;
+    char padding[WIRE_DATA_AT - sizeof(struct wire_range)];
+};
+
+struct wire_cts {
+    struct wire_range range;
+    uint64_t send_id;
+    uint64_t chunk_bytes; /* these three in a CTS_SHARED */
+    uint32_t counter, generation;
+};
+
+struct wire_notice {
+    struct wire_head head;
+    uint32_t protocol; /* in a FIN: the enum pml_protocol that moved the data */
+    uint64_t send_id, cancel_id;
+};
+
+static inline struct pml_envelope wire_envelope_of(const struct wire_match *match)
+{
+    return (struct pml_envelope){match->context, match->source, match->tag};
+}
+
+static inline struct wire_match wire_match_of(struct wire_head head, struct pml_envelope envelope)
+{
+    return (struct wire_match){head, envelope.context, envelope.source, (int32_t)envelope.tag};
+}
+
+_Static_assert(sizeof(struct wire_match) == 16, "a small payload shares its cache line");
+_Static_assert(sizeof(struct wire_long_match) == 32, "and so does a synchronous one");
+_Static_assert(sizeof(struct wire_range) == 32 && sizeof(struct wire_data) == WIRE_DATA_AT, "");
+_Static_assert(sizeof(struct wire_cts) == 56 && sizeof(struct wire_notice) == 24, "");
+_Static_assert(sizeof(struct wire_cts) + BTL_KEY_MAX + sizeof(struct btl_segment) <= BTL_PACKET_MIN,
+               "every transport can carry a remote iovec of one segment");
+
+#endif

@@ -1,0 +1,5 @@
+libengine_la_SOURCES += \
+	pml/cancel/cancel.c \
+	pml/cancel/cancel.h \
+	pml/cancel/slot.c \
+	pml/cancel/state.h

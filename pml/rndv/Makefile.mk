@@ -1,0 +1,18 @@
+libengine_la_SOURCES += \
+	pml/rndv/claim.h \
+	pml/rndv/cts.c \
+	pml/rndv/get.c \
+	pml/rndv/piece.c \
+	pml/rndv/plan.c \
+	pml/rndv/receive.c \
+	pml/rndv/receive.h \
+	pml/rndv/rndv.c \
+	pml/rndv/rndv.h \
+	pml/rndv/send.c \
+	pml/rndv/send.h \
+	pml/rndv/serve.c \
+	pml/rndv/staging.c \
+	pml/rndv/staging.h \
+	pml/rndv/staging_receive.c \
+	pml/rndv/staging_send.c \
+	pml/rndv/state.h

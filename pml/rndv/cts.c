@@ -1,0 +1,65 @@
+/* The two protocols in which the sender moves the data, each range at the receiver's CTS: pipelined
+ * put, and copy. */
+#include "pml/rndv/receive.h"
+
+void rndv_send_cts(const struct rndv_receive *receive, struct wire_cts cts,
+                   const struct bml_iovec *local, const struct btl_region *region)
+{
+    struct {
+        struct wire_cts cts;
+        char remote[BML_REMOTE_MAX_BYTES];
+    } packet;
+    packet.cts = cts;
+    packet.cts.range.receive_id = receive->id;
+    packet.cts.send_id = receive->send_id;
+    if (region) {
+        packet.cts.range.head.key_bytes = (uint16_t)region->key_bytes;
+        bml_remote_write(packet.remote, local, region);
+    }
+    bml_send_control(receive->peer, &packet,
+                     sizeof cts + (region ? bml_remote_bytes(local, region) : 0));
+}
+
+static void request(struct rndv_receive *receive, struct span range, uint32_t rail,
+                    const struct bml_iovec *local, const struct btl_region *region)
+{
+    struct wire_cts cts = {.range = {{WIRE_CTS, 0, 0}, rail, 0, range.begin, span_bytes(range)}};
+    rndv_mark_requested(receive, span_bytes(range));
+    rndv_send_cts(receive, cts, local, region);
+}
+
+/* Registers and offers piece after piece, while earlier ones are on their way. */
+static bool request_puts(struct rndv_receive *receive)
+{
+    struct bml_flight flight;
+    struct span range;
+    while (receive->unrequested.count && piece_plan(receive, &flight, &range)) {
+        struct bml_iovec local;
+        rndv_iovec_for_packet(&local, receive->peer, &receive->request->data, range);
+        const struct piece *piece = piece_add(receive, range, &local, &flight);
+        if (!piece)
+            return false;
+        request(receive, piece->range, flight.index, &local, piece->region);
+    }
+    return true;
+}
+
+/* Within a host, the transport's buffers bound what is on its way, so one CTS asks for all. A
+ * network may have rails, or gain some meanwhile. */
+static bool request_copies(struct rndv_receive *receive)
+{
+    bool in_pieces = receive->peer->endpoint->btl->component->scope == BTL_NETWORK;
+    while (receive->unrequested.count) {
+        struct bml_flight flight = {0};
+        struct span range = spans_first(&receive->unrequested);
+        if (in_pieces && !piece_plan(receive, &flight, &range))
+            break;
+        if (in_pieces) /* without memory, the piece just goes uncounted */
+            piece_add(receive, range, NULL, &flight);
+        request(receive, range, flight.index, NULL, NULL);
+    }
+    return true;
+}
+
+const struct rndv_protocol rndv_put = {"pipelined put", PML_PUT, request_puts, NULL};
+const struct rndv_protocol rndv_copy = {"copy", PML_COPY, request_copies, NULL};

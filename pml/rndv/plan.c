@@ -1,0 +1,45 @@
+/* Choosing a rendezvous's protocols. The plan is get, then put, then copy, less those that cannot
+ * work or are not worth trying. For a message with an end on a GPU, staging replaces copy. */
+#include "opal/sys/clock.h"
+#include "pml/rndv/receive.h"
+#include "pml/rndv/staging.h"
+
+/* Where the processors do the copying either way, the transport knows which method is faster. */
+static void choose_method(struct rndv_receive *receive)
+{
+    struct btl_endpoint *endpoint = receive->peer->endpoint;
+    uint8_t flags = receive->rts.flags;
+    receive->method = BTL_BY_RDMA;
+    if (rndv_settings(receive->peer)->protocol != PML_AUTO || receive->request->data.layout ||
+        !(flags & WIRE_CONTIGUOUS) || !endpoint->btl->ops->choose_method)
+        return;
+    if (flags & WIRE_ADVISES_COPY) {
+        receive->method = BTL_BY_COPY;
+    } else if (!(flags & WIRE_ADVISES_RDMA)) {
+        receive->method = endpoint->btl->ops->choose_method(endpoint, receive->bytes);
+        receive->began = clock_nanoseconds();
+    }
+}
+
+void rndv_plan(struct rndv_receive *receive)
+{
+    const struct bml_peer *peer = receive->peer;
+    const struct dt_buffer *data = &receive->request->data;
+    enum pml_protocol forced = rndv_settings(peer)->protocol;
+    bool touches_gpu = receive->on_device || receive->rts.flags & WIRE_ON_DEVICE;
+    bool in_place = (LIKELY(!touches_gpu) || staging_plan(receive)) && forced != PML_COPY &&
+                    rndv_suits_rdma(peer, data);
+    bool can_get = in_place && receive->source.count && forced != PML_PUT &&
+                   bml_rdma_endpoint(peer, data)->can_get;
+    bool can_put = in_place && receive->rts.flags & WIRE_CAN_PUT;
+    if (can_get || can_put)
+        choose_method(receive);
+
+    const struct rndv_protocol **next = receive->plan;
+    if (can_get) /* even if a copy is faster: see get.c */
+        *next++ = &rndv_get;
+    /* Between two GPUs, a put would fail for the same reason that the get did. */
+    if (can_put && (can_get ? !receive->on_device : receive->method == BTL_BY_RDMA))
+        *next++ = &rndv_put;
+    *next = receive->staged ? &rndv_staged : &rndv_copy;
+}

@@ -1,0 +1,183 @@
+/* The sender's state machine.
+ *
+ *   SEND_QUEUED --RTS written--> SEND_OFFERED --FIN--> SEND_DRAINING --no readers--> done
+ *        |                        |   ^    |               ^
+ *        |                        +CTS+    |               |
+ *        +---------------------------------+---------------+  cancelled, or the peer fails
+ *
+ * While a send is offered, the receiver may get from its buffer, and serve.c moves each range that
+ * a CTS requests. The sender decides nothing. */
+#include "pml/rndv/send.h"
+
+#include "bml/failure.h"
+#include "bml/memory.h"
+#include "pml/cancel/cancel.h"
+#include "pml/match/match.h"
+#include "pml/rndv/staging.h"
+
+#include <stdlib.h>
+
+struct rndv_send *rndv_find_send(const struct bml_peer *peer, uint64_t id)
+{
+    struct rndv_send *send = ids_find(&rndv_of(peer->bml)->sends, id);
+    return send && send->request->peer == peer && send->state == SEND_OFFERED ? send : NULL;
+}
+
+/* ---- SEND_DRAINING ---- */
+
+static void drain(struct rndv_send *send)
+{
+    struct pml_request *request = send->request;
+    send->state = SEND_DRAINING;
+    request->stage = PML_RENDEZVOUS;
+    if (send->readers)
+        return;
+    bml_deregister(request->peer, send->region);
+    ids_release(&rndv_of(request->peer->bml)->sends, send->id);
+    free(send);
+    request->stage = PML_SENT;
+    pml_settle_send(request);
+}
+
+void rndv_send_hold(struct rndv_send *send)
+{
+    send->readers++;
+}
+
+void rndv_send_release(struct rndv_send *send)
+{
+    if (--send->readers == 0 && send->state == SEND_DRAINING)
+        drain(send);
+}
+
+/* ---- SEND_OFFERED ---- */
+
+enum btl_verdict rndv_on_fin(struct bml_peer *peer, const void *packet, size_t bytes)
+{
+    (void)bytes;
+    const struct wire_notice *fin = packet;
+    struct rndv_send *send = rndv_find_send(peer, fin->send_id);
+    if (!send)
+        return bml_reject(peer, "an acknowledgement of no send");
+    PML_EVENT(pml_of(peer->bml), transferred, send->request, fin->protocol);
+    drain(send);
+    return match_verdict_after_completion(pml_of(peer->bml));
+}
+
+void rndv_abort_send(struct pml_request *request)
+{
+    drain(request->send.rndv);
+}
+
+/* ---- SEND_QUEUED ---- */
+
+/* Registers the buffer if the receiver might get from it or ask for puts. False without memory. */
+static bool prepare(struct pml_request *request)
+{
+    struct bml_peer *peer = request->peer;
+    const struct dt_buffer *data = &request->data;
+    struct rndv_send *send = bml_allocate(peer->bml, sizeof *send);
+    uint64_t id = send ? ids_add(&rndv_of(peer->bml)->sends, send) : 0;
+    if (!id) {
+        free(send);
+        return false;
+    }
+    *send =
+        (struct rndv_send){SEND_QUEUED, request, id, .flags = data->layout ? 0 : WIRE_CONTIGUOUS};
+    request->awaited = 0;
+    request->send.protocol = &rndv_protocol_ops;
+    request->send.rndv = send;
+    if (UNLIKELY(dt_is_on_device(data)))
+        send->flags |= staging_prepare_send(request);
+    struct dt_buffer addresses = dt_addresses(data);
+    if (request->result.status == TERN_OK && rndv_settings(peer)->protocol != PML_COPY &&
+        rndv_suits_rdma(peer, data))
+        send->region = bml_register(peer, data, dt_hull(&addresses), BTL_SOURCE);
+    if (send->region && bml_rdma_endpoint(peer, data)->can_put)
+        send->flags |= WIRE_CAN_PUT;
+    return true;
+}
+
+/* Whether the RTS can describe the whole buffer, so that the receiver may get from it. */
+static bool offers_gets(const struct rndv_send *send, struct bml_iovec *whole)
+{
+    const struct pml_request *request = send->request;
+    if (!send->region || rndv_settings(request->peer)->protocol == PML_PUT ||
+        (send->flags & WIRE_ON_DEVICE && !send->region->key_bytes))
+        return false;
+    rndv_iovec_for_packet(whole, request->peer, &request->data,
+                          (struct span){0, request->data.bytes});
+    return whole->bytes == request->data.bytes;
+}
+
+static uint8_t advice_of(struct btl_endpoint *endpoint, size_t bytes)
+{
+    static const uint8_t flags[] = {
+        [BTL_BY_COPY] = WIRE_ADVISES_COPY, [BTL_BY_RDMA] = WIRE_ADVISES_RDMA, [BTL_ANY_METHOD] = 0};
+    const struct btl_ops *ops = endpoint->btl->ops;
+    return ops->advise_method ? flags[ops->advise_method(endpoint, bytes)] : 0;
+}
+
+/* False if the transport is full. */
+static bool write_rts(const struct rndv_send *send)
+{
+    struct pml_request *request = send->request;
+    struct bml_peer *peer = request->peer;
+    struct bml_iovec whole;
+    size_t remote_bytes = offers_gets(send, &whole) ? bml_remote_bytes(&whole, send->region) : 0;
+    struct wire_long_match *rts =
+        peer->endpoint->reserve(peer->endpoint, sizeof *rts + remote_bytes, BTL_ORDERED);
+    if (!rts)
+        return false;
+
+    struct wire_head head = {request->mode & PML_CHUNK ? WIRE_CHUNK_RTS : WIRE_RTS,
+                             send->flags | advice_of(peer->endpoint, request->data.bytes),
+                             remote_bytes ? (uint16_t)send->region->key_bytes : 0};
+    if (request->mode & PML_CANCELLABLE) {
+        head.flags |= WIRE_CANCELLABLE;
+        request->send.cancel_id = cancel_next_id(peer);
+    }
+    *rts =
+        (struct wire_long_match){wire_match_of(head, request->send.envelope), request->data.bytes,
+                                 request->result.status == TERN_OK ? send->id : 0};
+    if (remote_bytes)
+        bml_remote_write(rts + 1, &whole, send->region);
+    if (head.kind == WIRE_RTS)
+        PML_EVENT(pml_of(peer->bml), envelope_sent, request, false);
+    peer->endpoint->commit(peer->endpoint, sizeof *rts + remote_bytes);
+    return true;
+}
+
+enum bml_outcome rndv_send(struct pml_request *request)
+{
+    if (!request->send.protocol && !prepare(request)) {
+        pml_fail_send(request, TERN_NO_MEMORY);
+        return BML_FINISHED;
+    }
+    struct rndv_send *send = request->send.rndv;
+    if (!write_rts(send))
+        return BML_BLOCKED;
+    send->state = SEND_OFFERED;
+    request->stage = PML_RENDEZVOUS;
+    if (UNLIKELY(request->result.status != TERN_OK)) /* its RTS only fails the receive */
+        drain(send);
+    return BML_FINISHED;
+}
+
+/* ---- A failure in place of a message: an RTS that offers nothing, and so has no state ---- */
+
+enum bml_outcome rndv_send_failure(struct pml_request *request)
+{
+    struct btl_endpoint *endpoint = request->peer->endpoint;
+    struct wire_long_match *packet = endpoint->reserve(endpoint, sizeof *packet, BTL_ORDERED);
+    if (!packet)
+        return BML_BLOCKED;
+    *packet = (struct wire_long_match){
+        wire_match_of((struct wire_head){.kind = WIRE_FAILURE}, request->send.envelope), 0,
+        request->send.failure};
+    PML_EVENT(pml_of(request->peer->bml), envelope_sent, request, true);
+    endpoint->commit(endpoint, sizeof *packet);
+    request->stage = PML_SENT;
+    pml_settle_send(request);
+    return BML_FINISHED;
+}

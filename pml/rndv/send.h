@@ -1,0 +1,36 @@
+/* The sender's end of a rendezvous. Only send.c changes its state. */
+#ifndef TERN_PML_RNDV_SEND_H
+#define TERN_PML_RNDV_SEND_H
+
+#include "pml/rndv/state.h"
+
+enum rndv_send_state { SEND_QUEUED, SEND_OFFERED, SEND_DRAINING };
+
+struct rndv_send {
+    enum rndv_send_state state;
+    struct pml_request *request;
+    uint64_t id;
+    uint8_t flags;             /* for its RTS */
+    struct btl_region *region; /* the buffer, if it is registered for gets and puts */
+    size_t readers;            /* puts and chunks that are under way */
+};
+
+/* The send to this peer that has that id and is SEND_OFFERED; or null. */
+struct rndv_send *rndv_find_send(const struct bml_peer *peer, uint64_t id);
+
+/* A put or a chunk starts to use the send's buffer, and stops. The send may then be gone. */
+void rndv_send_hold(struct rndv_send *send);
+void rndv_send_release(struct rndv_send *send);
+
+void rndv_abort_send(struct pml_request *request);
+enum btl_verdict rndv_on_fin(struct bml_peer *peer, const void *packet, size_t bytes);
+
+/* ---- serve.c ---- */
+
+/* The send that a CTS of any kind names, and its range. Null, having given up on the peer, if
+ * either is wrong. */
+struct rndv_send *rndv_check_cts(struct bml_peer *peer, const struct wire_cts *cts,
+                                 struct span *range);
+enum btl_verdict rndv_on_cts(struct bml_peer *peer, const void *packet, size_t bytes);
+
+#endif

@@ -1,0 +1,83 @@
+/* The private state of pml/rndv/. */
+#ifndef TERN_PML_RNDV_STATE_H
+#define TERN_PML_RNDV_STATE_H
+
+#include "bml/rdma.h"
+#include "pml/base/packet.h"
+#include "pml/rndv/rndv.h"
+
+/* How long chunks have waited for a staging buffer from an exhausted pool. */
+struct pool_wait {
+    uint64_t nanoseconds, last_asked;
+};
+
+struct rndv {
+    struct ids sends, receives; /* struct rndv_send and struct rndv_receive */
+    struct link getting;        /* the peers with something left to get */
+
+    /* See staging.h. */
+    struct link outbound, inbound;     /* chunks */
+    struct link requesting;            /* staged receives that may request more chunks */
+    struct ids chunks;                 /* the inbound ones */
+    struct pool_wait pool_waits[2][2]; /* by direction and kind of buffer */
+};
+
+struct rndv_peer {
+    struct bml_peer *peer;
+
+    /* As the sender: see serve.c. */
+    struct link requests; /* the CTS packets that are being served, in order */
+    struct bml_work serve;
+    bool is_serving; /* `serve` is queued */
+
+    /* As the receiver: see get.c. */
+    struct link gets;         /* receives with something left to get, in order */
+    struct link in_getting;   /* while there are any */
+    uint64_t counters_in_use; /* a bit for each of claim.h's */
+    uint64_t ranges_arrived, ranges_seen, quiet_since; /* whether the sender is at work */
+
+    uint8_t protocols_noted, paths_noted; /* for btl_base_verbose: a bit for each */
+};
+
+extern const struct pml_protocol_ops rndv_protocol_ops;
+
+static inline struct rndv *rndv_of(const struct bml *bml)
+{
+    return bml->client_state[CLIENT_RNDV];
+}
+
+static inline struct rndv_peer *rndv_peer_of(const struct bml_peer *peer)
+{
+    return peer->client_state[CLIENT_RNDV];
+}
+
+static inline const struct pml_settings *rndv_settings(const struct bml_peer *peer)
+{
+    return &pml_of(peer->bml)->settings;
+}
+
+/* Adds an item to one of the lists of struct rndv, which are polled until all are empty. */
+static inline void rndv_add_polled(struct bml *bml, struct link *list, struct link *item)
+{
+    list_append(list, item);
+    bml->busy |= 1U << CLIENT_RNDV;
+}
+
+/* Whether a buffer is worth reaching in place, by gets and puts. */
+static inline bool rndv_suits_rdma(const struct bml_peer *peer, const struct dt_buffer *data)
+{
+    if (UNLIKELY(dt_is_device_contiguous(data)))
+        return peer->device && (peer->device->can_get || peer->device->can_put);
+    return peer->endpoint->btl->ops->register_memory && data->bytes > 0 &&
+           (!data->layout || dt_mean_block(data) >= rndv_settings(peer)->rdma_min_block);
+}
+
+/* Lists as much of a range as one packet can describe. */
+static inline void rndv_iovec_for_packet(struct bml_iovec *iovec, const struct bml_peer *peer,
+                                         const struct dt_buffer *data, struct span range)
+{
+    size_t room = peer->endpoint->btl->max_packet - sizeof(struct wire_cts) - BTL_KEY_MAX;
+    bml_iovec_of(iovec, data, range, size_min(room / sizeof(struct btl_segment), BML_MAX_SEGMENTS));
+}
+
+#endif

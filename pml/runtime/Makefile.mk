@@ -1,0 +1,3 @@
+libengine_la_SOURCES += \
+	pml/runtime/environment.c \
+	pml/runtime/open.c

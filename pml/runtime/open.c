@@ -1,0 +1,90 @@
+/* Opening and closing the engine. */
+#include "bml/selection.h"
+#include "opal/accelerator/accelerator.h"
+#include "pml/cancel/cancel.h"
+#include "pml/collectives.h"
+#include "pml/eager/eager.h"
+#include "pml/liveness.h"
+#include "pml/match/match.h"
+#include "pml/observe/hangs.h"
+#include "pml/observe/observer.h"
+#include "pml/rndv/rndv.h"
+
+#include <sched.h>
+#include <stdlib.h>
+
+#define AT(member) offsetof(struct pml_settings, member)
+static const struct param params[] = {
+    {"pml_ob1_protocol", PARAM_CHOICE, AT(protocol), "auto", .choices = "auto,eager,copy,get,put",
+     .help = "Forces a protocol for every message that is not empty. Where it cannot be used, get "
+             "falls back to put, and put to copy."},
+    {"pml_ob1_unexpected_budget", PARAM_SIZE, AT(unexpected_budget), "64m", .max = SIZE_MAX / 2,
+     .help = "The memory for messages that arrive before their receives. Past it, senders wait "
+             "for the receive."},
+    {"pml_ob1_recv_pipeline_depth", PARAM_SIZE, AT(pipeline_depth), "4", .min = 1, .max = 1024,
+     .help = "How many pieces of one message may be in flight by get or put."},
+    {"pml_ob1_rdma_chunk", PARAM_SIZE, AT(rdma_chunk), "512k", .min = 4 << 10, .max = 1 << 30,
+     .help = "The longest piece of a get or put."},
+    {"pml_ob1_rdma_min_block", PARAM_SIZE, AT(rdma_min_block), "32k", .min = 1, .max = SIZE_MAX / 2,
+     .help = "A non-contiguous buffer moves by get or put, with no staging, if its blocks are "
+             "this long on average."},
+    {"pml_ob1_free_list_inc", PARAM_SIZE, AT(free_list_inc), "256", .min = 1, .max = 1 << 20,
+     .help = "By how many entries the pool for unexpected messages grows."},
+};
+static const struct param_table param_table = {params, LENGTH_OF(params)};
+
+const struct param_table *pml_param_table(size_t index)
+{
+    static const struct param_table *const own[] = {&param_table, &backoff_params, &hangs_params,
+                                                    &observer_params, &accelerator_params};
+    return index < LENGTH_OF(own) ? own[index] : bml_param_table(index - LENGTH_OF(own));
+}
+
+const struct param_table *pml_module_param_table(size_t index)
+{
+    return bml_module_param_table(index);
+}
+
+const struct param_table *pml_chosen_module_param_table(struct exchange *exchange, size_t index)
+{
+    return bml_chosen_module_param_table(exchange, index);
+}
+
+enum tern_status pml_open(struct exchange *exchange, bool threaded, struct pml **opened)
+{
+    static const struct bml_client *const clients[PML_CLIENTS] = {
+        [CLIENT_REQUESTS] = &pml_requests_client,
+        [CLIENT_CANCEL] = &cancel_client,
+        [CLIENT_MATCH] = &match_client,
+        [CLIENT_EAGER] = &eager_client,
+        [CLIENT_RNDV] = &rndv_client,
+        [CLIENT_LIVENESS] = &liveness_client,
+        [CLIENT_COLLECTIVES] = &collectives_client,
+        [CLIENT_OBSERVER] = &observer_client,
+        [CLIENT_HANGS] = &hangs_client,
+    };
+    *opened = NULL;
+    struct pml *engine = calloc(1, sizeof *engine);
+    if (!engine)
+        return status_fail(TERN_NO_MEMORY, "out of memory");
+    enum tern_status status = param_read(&param_table, &engine->settings);
+    if (status == TERN_OK &&
+        (status = bml_open(&engine->bml, exchange, threaded, clients, PML_CLIENTS)) != TERN_OK)
+        bml_close(&engine->bml);
+    if (status == TERN_OK)
+        *opened = engine;
+    else
+        free(engine);
+    return status;
+}
+
+void pml_close(struct pml *engine)
+{
+    while (engine->slow_calls)
+        sched_yield();
+    for (bool moved; (moved = pml_progress(engine)) || !list_is_empty(&engine->bml.backlog);)
+        if (!moved)
+            sched_yield();
+    bml_close(&engine->bml);
+    free(engine);
+}
