@@ -16,19 +16,17 @@
 
 enum { NAME_MAX_BYTES = 24, CLASSIC_SIGNALS = 32 };
 
-struct settings {
+/* The parameters, and the components that they select. */
+struct choice {
     const char *selection, *module_path;
     size_t verbosity, timeout_seconds;
-};
 
-/* The components to open. */
-struct choice {
     size_t count;
     const struct btl_component *components[BML_MAX_TRANSPORTS];
-    bool unnamed;
+    bool unnamed; /* Tern chose some, and not the user */
 };
 
-#define AT(member) offsetof(struct settings, member)
+#define AT(member) offsetof(struct choice, member)
 static const struct param params[] = {
     {"btl", PARAM_TEXT, AT(selection), "",
      .help = "The transports to use, separated by commas; or after a ^, those not to use. Empty "
@@ -99,10 +97,10 @@ static bool is_listed(const char *list, const char *wanted)
     return false;
 }
 
-static enum tern_status add(struct choice *choice, const char *name, const char *module_path)
+static enum tern_status add(struct choice *choice, const char *name)
 {
     const struct btl_component *component;
-    enum tern_status status = bml_find_component(name, module_path, &component);
+    enum tern_status status = bml_find_component(name, choice->module_path, &component);
     for (size_t i = 0; status == TERN_OK && i < choice->count; i++)
         if (choice->components[i] == component)
             return TERN_OK;
@@ -123,11 +121,10 @@ static bool has_rdma_devices(void)
     return any;
 }
 
-/* What Tern uses of its own accord, less what the list `excluded` names. With BTL_NETWORK for
- * `scope`, only the networks. */
+/* Adds the default transports, except those in the list `excluded`. With BTL_NETWORK for `scope`,
+ * it adds only those for networks. */
 static enum tern_status add_unnamed(const struct bml *bml, enum btl_scope scope,
-                                    const char *excluded, const char *module_path,
-                                    struct choice *choice)
+                                    const char *excluded, struct choice *choice)
 {
     static const char *const for_hardware[] = {"uct", "ofi"};
     const struct btl_component *component;
@@ -136,36 +133,35 @@ static enum tern_status add_unnamed(const struct bml *bml, enum btl_scope scope,
     for (size_t i = 0; status == TERN_OK && (component = bml_built_in(i)); i++)
         if ((scope == BTL_PROCESS || component->scope == scope) &&
             !is_listed(excluded, component->name))
-            status = add(choice, component->name, module_path);
+            status = add(choice, component->name);
     if (status != TERN_OK || !bml_spans_hosts(bml) || !has_rdma_devices())
         return status;
     for (size_t i = 0; i < LENGTH_OF(for_hardware); i++)
-        if (!is_listed(excluded, for_hardware[i]) &&
-            add(choice, for_hardware[i], module_path) != TERN_OK)
+        if (!is_listed(excluded, for_hardware[i]) && add(choice, for_hardware[i]) != TERN_OK)
             note(&bml->host, "%s is not used: %s", for_hardware[i], status_text());
     return TERN_OK;
 }
 
-static enum tern_status choose(const struct bml *bml, const struct settings *settings,
-                               struct choice *choice)
+static enum tern_status choose(const struct bml *bml, struct choice *choice)
 {
-    const char *list = settings->selection;
+    const char *list = choice->selection;
     if (*list && strchr(list + 1, '^'))
         return status_fail(TERN_BAD_VALUE,
                            "parameter btl is \"%.60s\"; a ^ may only come first, and then excludes "
                            "every name after it",
                            list);
     if (!*list || *list == '^')
-        return add_unnamed(bml, BTL_PROCESS, list, settings->module_path, choice);
-    /* Open MPI's transports that Tern lacks stand for its own choice of the same reach. */
+        return add_unnamed(bml, BTL_PROCESS, list, choice);
+    /* A transport of Open MPI's that Tern lacks is replaced by Tern's defaults of the same scope.
+     */
     enum tern_status status = TERN_OK;
     for (char name[NAME_MAX_BYTES]; status == TERN_OK && next_name(&list, name);)
         if (is_listed("openib,portals4,ugni,usnic", name))
-            status = add_unnamed(bml, BTL_NETWORK, "", settings->module_path, choice);
+            status = add_unnamed(bml, BTL_NETWORK, "", choice);
         else if (strcmp(name, "smcuda") != 0)
-            status = add(choice, name, settings->module_path);
-        else if ((status = add(choice, "sm", "")) == TERN_OK)
-            status = add(choice, "cuda", "");
+            status = add(choice, name);
+        else if ((status = add(choice, "sm")) == TERN_OK)
+            status = add(choice, "cuda");
     return status == TERN_NOT_FOUND ? TERN_BAD_VALUE : status;
 }
 
@@ -181,10 +177,9 @@ static bool is_built_in(const struct btl_component *component)
 
 const struct param_table *bml_chosen_module_param_table(struct exchange *exchange, size_t index)
 {
-    struct settings settings;
     struct choice choice = {0};
-    if (param_read(&param_table, &settings) != TERN_OK ||
-        choose(&(struct bml){.host.exchange = exchange}, &settings, &choice) != TERN_OK)
+    if (param_read(&param_table, &choice) != TERN_OK ||
+        choose(&(struct bml){.host.exchange = exchange}, &choice) != TERN_OK)
         return NULL;
     for (size_t i = 0; i < choice.count; i++)
         if (!is_built_in(choice.components[i]) && choice.components[i]->params && index-- == 0)
@@ -194,15 +189,14 @@ const struct param_table *bml_chosen_module_param_table(struct exchange *exchang
 
 const char *bml_why_passed_over(struct btl_host *host, const struct btl_component *component)
 {
-    struct settings settings;
     struct choice choice = {0};
-    if (param_read(&param_table, &settings) != TERN_OK ||
-        choose(&(struct bml){.host = *host}, &settings, &choice) != TERN_OK)
+    if (param_read(&param_table, &choice) != TERN_OK ||
+        choose(&(struct bml){.host = *host}, &choice) != TERN_OK)
         return status_text();
     for (size_t i = 0; i < choice.count; i++)
         if (choice.components[i] == component)
             return NULL;
-    if (!choice.unnamed || is_built_in(component) || is_listed(settings.selection, component->name))
+    if (!choice.unnamed || is_built_in(component) || is_listed(choice.selection, component->name))
         return "parameter btl leaves it out";
     return has_rdma_devices()
                ? "it is used only if parameter btl names it"
@@ -268,7 +262,7 @@ static bool is_needed(const struct bml *bml, const struct choice *choice,
     return bml->host.exchange->size > 1;
 }
 
-/* Also in a job that opens no network, so that a mistake shows in the first trial on one host. */
+/* This runs even if tcp is not opened, so that a mistake already shows in a trial on one host. */
 static enum tern_status check_tcp_settings(void)
 {
     struct tcp_settings settings;
@@ -280,8 +274,8 @@ static enum tern_status check_tcp_settings(void)
 
 enum tern_status bml_open_selected(struct bml *bml)
 {
-    struct settings settings;
-    enum tern_status status = param_read(&param_table, &settings);
+    struct choice choice = {0};
+    enum tern_status status = param_read(&param_table, &choice);
     if (status == TERN_OK)
         status = check_tcp_settings();
     if (status != TERN_OK)
@@ -291,11 +285,10 @@ enum tern_status bml_open_selected(struct bml *bml)
     host->describe = status_describe;
     host->note = note;
     host->read_params = param_read;
-    host->timeout = settings.timeout_seconds * SECOND;
-    host->verbose = settings.verbosity > 0;
+    host->timeout = choice.timeout_seconds * SECOND;
+    host->verbose = choice.verbosity > 0;
 
-    struct choice choice = {0};
-    status = choose(bml, &settings, &choice);
+    status = choose(bml, &choice);
     if (status != TERN_OK)
         param_blame(&param_table);
     host->hardware_only = choice.unnamed;
@@ -308,6 +301,6 @@ enum tern_status bml_open_selected(struct bml *bml)
         if (choice.components[i] == &btl_cuda_component &&
             (status = btl_cuda_component.open(host, &bml->for_devices)) == TERN_OK)
             bml->for_devices->component = &btl_cuda_component;
-    bool bars_tcp = *settings.selection == '^' && is_listed(settings.selection, "tcp");
+    bool bars_tcp = *choice.selection == '^' && is_listed(choice.selection, "tcp");
     return status == TERN_OK ? witness_open(bml, !bars_tcp) : status;
 }

@@ -33,7 +33,7 @@ static struct {
     pthread_t thread;
     int events, stop;
     bool follows_forks;
-    atomic_bool in_child; /* which has no thread, and whose descriptor acts on the parent */
+    atomic_bool in_child; /* a forked child has no thread, and `events` acts on its parent */
     _Atomic uint64_t forks;
 
     /* Only the thread writes these. */
@@ -45,9 +45,8 @@ static struct {
     } log[LOG_LENGTH];
 } watch = {.lock = PTHREAD_MUTEX_INITIALIZER};
 
-/* An address is free for another thread to map before its event is even queued. The kernel counts
- * such events, and refuses this empty request with EAGAIN rather than EINVAL while there are any.
- */
+/* Another thread can map an address again before the event of its unmapping is queued. While any
+ * such event is pending, the kernel refuses this empty request with EAGAIN instead of EINVAL. */
 static bool event_is_pending(void)
 {
     struct uffdio_writeprotect nothing = {0};
@@ -76,7 +75,7 @@ static void *read_events(void *unused)
             log_event(&event);
         watch.phase++;
     }
-    /* Before this thread's exit can unmap anything, and wait for itself. */
+    /* Closed here, or an munmap during this thread's exit would wait for this thread to read it. */
     close(watch.events);
     return unused;
 }
@@ -150,7 +149,7 @@ static void unsubscribe_all(void)
         return;
     for (struct extent mapping; next_anonymous(maps, &mapping);) {
         struct uffdio_range range = {mapping.start, mapping.end - mapping.start};
-        if (subscribe(mapping)) /* so it is not another userfaultfd's */
+        if (subscribe(mapping)) /* it fails if another userfaultfd has the mapping */
             ioctl(watch.events, UFFDIO_UNREGISTER, &range);
     }
     fclose(maps);

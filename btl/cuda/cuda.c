@@ -94,9 +94,9 @@ static void cuda_deregister(struct btl *btl, struct btl_region *region)
 
 /* ---- Gets and puts ---- */
 
-/* Where the peer's segment is in this process; or null. */
-static char *reach(struct cuda_peer *peer, struct accelerator_context *context,
-                   const struct btl_access *access, struct import **import)
+/* Maps the peer's segment, and returns its address in this process; or null. */
+static char *map_segment(struct cuda_peer *peer, struct accelerator_context *context,
+                         const struct btl_access *access, struct import **import)
 {
     struct cuda *cuda = (struct cuda *)peer->endpoint.btl;
     const struct btl_host *host = cuda->btl.host;
@@ -138,7 +138,7 @@ static enum tern_status start_copy(struct btl_endpoint *endpoint, const struct b
     accelerator_leave();
     struct copy *copy = calloc(1, sizeof *copy);
     char *remote =
-        copy ? reach((struct cuda_peer *)endpoint, context, access, &copy->import) : NULL;
+        copy ? map_segment((struct cuda_peer *)endpoint, context, access, &copy->import) : NULL;
     enum tern_status status = remote ? accelerator_enter(context) : TERN_UNAVAILABLE;
     if (status == TERN_OK) {
         bool gets = stream == STREAM_IN;

@@ -32,7 +32,7 @@ static COLD bool add_slab(struct ofi *ofi)
     if (slab == MAP_FAILED)
         return false;
     if (ofi->fabric.mr_mode & FI_MR_LOCAL &&
-        !(slab->registration = ofi_register(ofi, slab, bytes, FI_SEND | FI_RECV))) {
+        !(slab->registration = ofi_register(ofi, slab, bytes, FI_SEND | FI_RECV, OFI_ON_HOST))) {
         munmap(slab, bytes);
         return false;
     }

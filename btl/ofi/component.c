@@ -109,7 +109,7 @@ static void set_limits(struct ofi *ofi)
     ofi->ops = ops;
     if (info->caps & FI_HMEM && ofi->can_put) {
         ofi->ops.register_device_memory = ofi_register_device_memory;
-        ofi->ops.deregister_device_memory = ofi_deregister_device_memory;
+        ofi->ops.deregister_device_memory = ofi_deregister_memory;
     }
     btl->ops = &ofi->ops;
     btl->cost = costs[ofi->fabric.medium];

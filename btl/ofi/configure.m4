@@ -1,7 +1,7 @@
 AC_ARG_WITH([ofi], [AS_HELP_STRING([--without-ofi], [leave out the libfabric transport])],
             [], [with_ofi=check])
 AS_CASE(["$with_ofi"], [yes|no|check], [],
-        [AC_MSG_ERROR([--with-ofi takes no folder: add libfabric's to PKG_CONFIG_PATH])])
+        [AC_MSG_ERROR([--with-ofi takes no directory: add libfabric's to PKG_CONFIG_PATH])])
 
 # Only libfabric's headers are needed here: the module loads the library when it is opened.
 have_ofi=no

@@ -7,7 +7,7 @@
 #include <stdlib.h>
 #include <string.h>
 
-enum { KEY_ATTEMPTS = 16, ON_HOST = -1 };
+enum { KEY_ATTEMPTS = 16 };
 
 struct region {
     struct btl_region region;
@@ -34,9 +34,9 @@ static int register_with_key(const struct ofi_fabric *fabric, void *address, siz
                                              .requested_key = key,
                                              .iface = FI_HMEM_CUDA,
                                              .device.cuda = device};
-        error = device == ON_HOST ? fi_mr_reg(fabric->domain, address, bytes, rights, 0, key, 0,
-                                              registration, NULL)
-                                  : fi_mr_regattr(fabric->domain, &on_device, 0, registration);
+        error = device == OFI_ON_HOST ? fi_mr_reg(fabric->domain, address, bytes, rights, 0, key, 0,
+                                                  registration, NULL)
+                                      : fi_mr_regattr(fabric->domain, &on_device, 0, registration);
     }
     return error;
 }
@@ -50,8 +50,8 @@ static bool bind_to_endpoint(const struct ofi_fabric *fabric, struct fid_mr *reg
     return !error || fabric->forced_mr_mode & FI_MR_ENDPOINT;
 }
 
-static struct fid_mr *register_on(struct ofi *ofi, void *address, size_t bytes, uint64_t rights,
-                                  int device)
+struct fid_mr *ofi_register(struct ofi *ofi, void *address, size_t bytes, uint64_t rights,
+                            int device)
 {
     struct fid_mr *registration;
     if (register_with_key(&ofi->fabric, address, bytes, rights, device, &registration) != 0)
@@ -60,11 +60,6 @@ static struct fid_mr *register_on(struct ofi *ofi, void *address, size_t bytes, 
         return registration;
     fi_close(&registration->fid);
     return NULL;
-}
-
-struct fid_mr *ofi_register(struct ofi *ofi, void *address, size_t bytes, uint64_t rights)
-{
-    return register_on(ofi, address, bytes, rights, ON_HOST);
 }
 
 static void unpin(void *context, struct btl_region *pinned)
@@ -82,7 +77,7 @@ static struct btl_region *pin_on(struct ofi *ofi, void *address, size_t bytes, e
     uint64_t rights =
         FI_WRITE | FI_REMOTE_READ | (use == BTL_TARGET ? FI_READ | FI_REMOTE_WRITE : 0);
     struct region *region = bytes ? malloc(sizeof *region) : NULL;
-    if (!region || !(region->registration = register_on(ofi, address, bytes, rights, device))) {
+    if (!region || !(region->registration = ofi_register(ofi, address, bytes, rights, device))) {
         free(region);
         return NULL;
     }
@@ -100,7 +95,7 @@ static struct btl_region *pin_on(struct ofi *ofi, void *address, size_t bytes, e
 
 static struct btl_region *pin(void *ofi, void *address, size_t bytes, enum btl_use use)
 {
-    return pin_on(ofi, address, bytes, use, ON_HOST);
+    return pin_on(ofi, address, bytes, use, OFI_ON_HOST);
 }
 
 struct rcache_driver ofi_cache_driver(struct ofi *ofi)
@@ -122,7 +117,8 @@ struct btl_region *ofi_register_memory(struct btl *btl, void *address, size_t by
 void ofi_deregister_memory(struct btl *btl, struct btl_region *region)
 {
     struct ofi *ofi = ofi_enter(btl);
-    rcache_release(ofi->cache, region);
+    if (!rcache_release(ofi->cache, region)) /* the engine caches device memory */
+        unpin(ofi, region);
     ofi->regions--;
     ofi_leave(ofi);
 }
@@ -137,14 +133,6 @@ struct btl_region *ofi_register_device_memory(struct btl *btl,
     ofi->regions += region != NULL;
     ofi_leave(ofi);
     return region;
-}
-
-void ofi_deregister_device_memory(struct btl *btl, struct btl_region *region)
-{
-    struct ofi *ofi = ofi_enter(btl);
-    unpin(ofi, region);
-    ofi->regions--;
-    ofi_leave(ofi);
 }
 
 /* ---- Gets and puts ---- */

@@ -152,15 +152,16 @@ void ofi_free_buffers(struct ofi *ofi);
 
 /* ---- memory.c ---- */
 
-/* Null if the provider refuses. */
-struct fid_mr *ofi_register(struct ofi *ofi, void *address, size_t bytes, uint64_t rights);
+enum { OFI_ON_HOST = -1 };
+/* `device` is that, or a GPU's ordinal. Null if the provider refuses. */
+struct fid_mr *ofi_register(struct ofi *ofi, void *address, size_t bytes, uint64_t rights,
+                            int device);
 struct rcache_driver ofi_cache_driver(struct ofi *ofi);
 struct btl_region *ofi_register_memory(struct btl *btl, void *address, size_t bytes,
                                        enum btl_use use);
-void ofi_deregister_memory(struct btl *btl, struct btl_region *region);
+void ofi_deregister_memory(struct btl *btl, struct btl_region *region); /* or device memory */
 struct btl_region *ofi_register_device_memory(struct btl *btl,
                                               const struct btl_device_memory *memory);
-void ofi_deregister_device_memory(struct btl *btl, struct btl_region *region);
 enum tern_status ofi_get(struct btl_endpoint *endpoint, const struct btl_access *access);
 enum tern_status ofi_put(struct btl_endpoint *endpoint, const struct btl_access *access);
 void ofi_access_ended(struct ofi *ofi, struct ofi_access *access, int error);

@@ -1,5 +1,4 @@
-/* A peer's rails: taking them over from the progress thread, noticing their loss, and closing them.
- */
+/* A peer's rails: adopting new connections, noticing their loss, and closing them. */
 #include "btl/tcp/tcp.h"
 #include "opal/sys/clock.h"
 

@@ -19,7 +19,7 @@ enum { LEAST_LIMIT = 64 };
 static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
 static pthread_once_t follows_forks = PTHREAD_ONCE_INIT;
 
-/* By descriptor. The inode tells a socket from a later file that got its number. */
+/* Our sockets' inodes, by descriptor. They tell a socket from a later file with its number. */
 static ino_t *inodes;
 static size_t inode_count;
 

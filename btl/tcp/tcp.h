@@ -153,7 +153,7 @@ struct tcp_peer *tcp_peer_of(struct tcp *tcp, uint32_t process);
 void tcp_take_reports(struct tcp *tcp);
 /* Closes one connection, and drops what it had to send and receive. */
 void tcp_end_rail(struct tcp_rail *rail, enum tcp_state state);
-/* Closes all of a peer's. A later poll tells the engine. */
+/* Closes all of a peer's connections. A later poll tells the engine. */
 void tcp_on_failure(struct btl_peer *base);
 /* For a read that failed, or found the end of the stream: then `error` is 0. */
 COLD void tcp_fail_connection(struct tcp_rail *rail, int error);

@@ -290,7 +290,7 @@ static bool gather_descriptors(struct transport *transport)
 static uint64_t arm(const struct lane *lane, bool receives)
 {
     uint64_t offered = lane->attr.cap.event_flags;
-    /* Shared memory signals no room, and would only refuse to be armed while it has none. */
+    /* Shared memory has no event for room to send, and refuses to be armed for one when full. */
     bool sends = !lane_shares_memory(lane);
     if (!sends && !receives)
         return UINT64_MAX;

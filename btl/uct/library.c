@@ -89,7 +89,7 @@ enum tern_status library_run(struct btl *btl, enum tern_status (*set_up)(struct 
         {"UCX_MEM_EVENTS", "no", .overrides = true},
         {"UCX_ERROR_SIGNALS", "", .overrides = true},
         {"UCX_DEBUG_SIGNO", "0", .overrides = true},
-        {"UCX_IB_REG_METHODS", "direct", .overrides = true}, /* its own cache needs the patches */
+        {"UCX_IB_REG_METHODS", "direct", .overrides = true}, /* UCX's cache needs its hooks */
         {"UCX_TCP_CONN_NB", "y", .overrides = true},
         {"UCX_LOG_FILE", "stderr", .overrides = false},
         {"UCX_TCP_TX_MAX_BUFS", "-1", .overrides = false}, /* 1.13 zeroes it on reading SYN_CNT */

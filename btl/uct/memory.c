@@ -86,11 +86,6 @@ static struct btl_region *register_on_device(struct btl *btl,
     return memory->plain ? pin(btl, memory->address, memory->bytes, BTL_TARGET) : NULL;
 }
 
-static void deregister_on_device(struct btl *btl, struct btl_region *region)
-{
-    unpin(btl, region);
-}
-
 enum tern_status memory_open(struct transport *transport)
 {
     const struct lane *lane = transport->lane_for[MEMORY];
@@ -122,7 +117,7 @@ enum tern_status memory_open(struct transport *transport)
     if (needed && transport->cache && attr->cap.reg_mem_types & UCS_BIT(UCS_MEMORY_TYPE_CUDA)) {
         btl->host->note(btl->host, "uct takes a GPU's memory");
         transport->ops.register_device_memory = register_on_device;
-        transport->ops.deregister_device_memory = deregister_on_device;
+        transport->ops.deregister_device_memory = memory_deregister;
     }
     return TERN_OK;
 }
@@ -138,8 +133,8 @@ struct btl_region *memory_register(struct btl *btl, void *address, size_t bytes,
 void memory_deregister(struct btl *btl, struct btl_region *region)
 {
     const struct transport *transport = (struct transport *)btl;
-    if (transport->cache)
-        rcache_release(transport->cache, region);
+    if (transport->cache && !rcache_release(transport->cache, region))
+        unpin(btl, region); /* device memory, which the engine caches */
 }
 
 /* ---- Gets and puts ---- */
