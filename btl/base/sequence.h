@@ -93,10 +93,10 @@ static inline struct sequence_item *sequence_due(struct sequence_in *in)
     return first && first->number == in->next ? first : NULL;
 }
 
-/* Counts the next packet as delivered. If it was held, it is the caller's to free. */
-static inline void sequence_advance(struct sequence_in *in)
+/* Counts the next packet as delivered. If it was held, it leaves the list. */
+static inline void sequence_advance(struct sequence_in *in, bool was_held)
 {
-    if (sequence_due(in)) {
+    if (was_held) {
         list_take_first(&in->held);
         in->held_count--;
     }

@@ -16,6 +16,7 @@ static void unmap(struct import *import, const struct accelerator_context *curre
 static void drop(struct imports *imports, int64_t process, size_t left,
                  const struct accelerator_context *current)
 {
+    // NOLINTNEXTLINE(clang-analyzer-unix.Malloc): what is dropped has left the list
     LIST_EACH (struct import, import, &imports->list, link) {
         if (imports->count <= left)
             return;

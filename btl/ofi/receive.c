@@ -32,7 +32,7 @@ static bool take(struct ofi *ofi, struct ofi_peer *peer, const struct ofi_buffer
     bool is_bye = buffer->header.kind == OFI_BYE;
     if (!is_bye && !btl_peer_deliver(&peer->base, buffer->payload, payload_bytes(buffer)))
         return false;
-    sequence_advance(&peer->in);
+    sequence_advance(&peer->in, sequence_due(&peer->in));
     peer->base.has_left |= is_bye; /* even if a send has failed since, because it has closed */
     if (peer->state != OFI_ALIVE)
         return true;

@@ -139,10 +139,10 @@ void tcp_end_rail(struct tcp_rail *rail, enum tcp_state state)
 void tcp_on_failure(struct btl_peer *base)
 {
     struct tcp_peer *peer = (struct tcp_peer *)base;
-    for (struct tcp_rail *rail = &peer->first; rail; rail = tcp_next_rail(rail))
-        tcp_end_rail(rail, TCP_DEAD);
     btl_peer_mark_busy(base);
     tcp_of(peer->first.endpoint.btl)->active_polls = TCP_ACTIVE_POLLS;
+    for (struct tcp_rail *rail = &peer->first; rail; rail = tcp_next_rail(rail))
+        tcp_end_rail(rail, TCP_DEAD);
 }
 
 void tcp_fail_connection(struct tcp_rail *rail, int error)

@@ -77,7 +77,7 @@ static ucs_status_t on_packet(void *argument, void *message, size_t length, unsi
             arrival.data = transport->incoming;
         }
         if (LIKELY(btl_peer_deliver(&peer->base, arrival.data, arrival.bytes))) {
-            peer->in.next++;
+            sequence_advance(&peer->in, false);
             return UCS_OK;
         }
     }
@@ -115,7 +115,7 @@ bool receive_held(struct peer *peer)
             btl_peer_mark_busy(&peer->base);
             break;
         }
-        sequence_advance(&peer->in);
+        sequence_advance(&peer->in, true);
         free(packet);
     }
     return moved;

@@ -28,7 +28,7 @@ static void shuffled_packets_come_due_in_order_and_duplicates_have_no_place(void
         assert_int_equal(in.held_count, come - delivered);
         assert_ptr_equal(sequence_due(&in), has_come[delivered] ? &items[delivered] : NULL);
         if (has_come[delivered] && draw(&seed, 2)) {
-            sequence_advance(&in);
+            sequence_advance(&in, true);
             delivered++;
         }
     }
@@ -52,7 +52,7 @@ static void a_packet_that_was_never_held_makes_its_successor_due(void **state)
     list_init(&in.held);
     sequence_hold(&in, &successor);
     assert_null(sequence_due(&in));
-    sequence_advance(&in);
+    sequence_advance(&in, false);
     assert_ptr_equal(sequence_due(&in), &successor);
     sequence_forget(&in);
     assert_true(!sequence_due(&in) && in.held_count == 0);
