@@ -36,11 +36,11 @@ static const struct param params[] = {
     {"btl_ofi_rcache_max_regions", PARAM_SIZE, AT(cache.regions), "256", .max = 1 << 20,
      .help = "How many registrations are kept for reuse. 0 keeps none."},
     {"btl_ofi_rcache_max_bytes", PARAM_SIZE, AT(cache.bytes), "1g", .max = SIZE_MAX / 2,
-     .help = "How much memory those may cover."},
+     .help = "The most memory that cached registrations may cover."},
     {"btl_ofi_device_memory", PARAM_CHOICE, AT(preferences.devices), "auto",
      .choices = "auto,true,false",
-     .help = "Whether to ask a hardware provider to take a GPU's memory, which may slow its short "
-             "messages. With auto, only a program that has loaded CUDA before MPI_Init does."},
+     .help = "Whether to ask a hardware provider for access to GPU memory, which may slow short "
+             "messages. With auto, Tern asks only if the program has loaded CUDA before MPI_Init."},
     {"btl_ofi_force_registration", PARAM_BOOL, AT(preferences.forces_registration), "false",
      .help = "For tests: makes a software provider's memory be registered as hardware's is."},
 };

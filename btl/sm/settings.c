@@ -17,15 +17,15 @@ static const struct param params[] = {
              "the default is 64k."},
     {"btl_sm_ring_size", PARAM_SIZE, AT(ring_size), "512k", .min = 4 << 10, .max = 1 << 30,
      .help = "The size of the ring from one process to another. It shrinks so that a process's "
-             "rings together take at most 3.5 MiB. The value of the host's first rank holds."},
+             "outgoing rings take at most 3.5 MiB in all. The host's first rank decides it."},
     {"btl_sm_max_send_size", PARAM_SIZE, AT(max_send_size), "32k", .min = 256, .max = 1 << 30,
      .help = "The longest fragment of a pipelined copy, at most a quarter of the ring."},
     {"btl_sm_single_copy_mechanism", PARAM_CHOICE, AT(single_copy), "cma", .choices = "cma,none",
      .help = "Whether large messages may be moved by process_vm_readv and process_vm_writev. For "
              "that, a rank lets its launcher's descendants trace it."},
     {"pml_ob1_uncached_stores", PARAM_CHOICE, AT(uncached), "auto", .choices = "auto,never,always",
-     .help = "Whether fragments are written to shared memory past the caches. With auto, they are "
-             "on AMD's processors, for as long as that is measured to be faster."},
+     .help = "Whether fragments are written to shared memory by non-temporal stores. With auto, "
+             "they are used on AMD's processors while they measure faster."},
 };
 const struct param_table sm_params = {params, LENGTH_OF(params)};
 

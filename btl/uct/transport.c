@@ -25,13 +25,14 @@ static const struct param params[] = {
     {"btl_uct_rcache_max_regions", PARAM_SIZE, AT(cache.regions), "1024", .max = 1 << 20,
      .help = "How many registrations are kept for reuse. 0 keeps none."},
     {"btl_uct_rcache_max_bytes", PARAM_SIZE, AT(cache.bytes), "1g", .max = SIZE_MAX / 2,
-     .help = "How much memory those may cover."},
+     .help = "The most memory that cached registrations may cover."},
     {"btl_uct_library_dir", PARAM_TEXT, AT(library_dir), "",
      .help = "The directory of UCX's libraries. Empty means the one that configure found."},
     {"btl_uct_force_registration", PARAM_BOOL, AT(force_registration), "false",
      .help = "For tests: register memory, check keys and confirm puts, as on RDMA hardware."},
     {"btl_uct_force_single_copy", PARAM_BOOL, AT(force_single_copy), "false",
-     .help = "For tests: get and put by cma, if it is listed, although nothing can stop those."},
+     .help = "For tests: get and put by cma, if it is listed, although a lost peer's transfers "
+             "then cannot be stopped."},
     {"btl_uct_force_connect_to_ep", PARAM_BOOL, AT(force_connect_to_ep), "false",
      .help = "For tests: connect endpoint to endpoint by way of a second transport, as rc does."},
 };

@@ -28,7 +28,8 @@ static const struct param params[] = {
      .help = "How many pinned buffers, and how many on the device, messages may pass through. "
              "Half are for sending and half for receiving."},
     {"accelerator_staging_size", PARAM_SIZE, AT(staging_bytes), "1m", .min = 4 << 10,
-     .max = 1 << 30, .help = "The size of each. It should be the same on all ranks."},
+     .max = 1 << 30,
+     .help = "The size of each staging buffer. It should be the same on all ranks."},
 };
 const struct param_table accelerator_params = {params, LENGTH_OF(params)};
 
