@@ -26,11 +26,9 @@ NOINLINE enum btl_verdict bml_deliver(struct btl_host *host, uint32_t process, c
     struct bml *bml = host->bml;
     struct bml_peer *peer = bml_peer_at(bml, process);
     if (UNLIKELY(!bml_is_connected(peer))) {
-        peer = bml_connect(bml, process);
+        peer = bml_connect_now(bml, process);
         if (peer && peer->state >= BML_FAILING)
             return BTL_TAKEN;
-        if (peer && peer->state == BML_RESOLVING && peer->status == TERN_OK)
-            return BTL_REFUSED; /* until the launcher has answered */
         if (!peer || !bml_is_connected(peer))
             return bml_refuse(bml, process);
     }

@@ -41,7 +41,6 @@ struct bml_peer {
     uint32_t process;                    /* its index in the process table */
     void *client_state[BML_MAX_CLIENTS]; /* by id */
     uint32_t node;                       /* names its host; EXCHANGE_NO_NODE until that is known */
-    uint32_t failed_look_ups;
     struct bml_peer *next;
 
     size_t idle_limit; /* `bypass_limit` when nothing is in the way */
@@ -77,6 +76,10 @@ static inline bool bml_accepts_work(const struct bml_peer *peer)
 /* Returns the peer, having started to connect to it if need be; null without memory. It never
  * waits for the launcher or for the peer. */
 COLD struct bml_peer *bml_connect(struct bml *bml, uint32_t process);
+
+/* The same, but it waits for the launcher. It is for a peer whose packet has come: left in the
+ * transport, the packet would be lost if the peer ended meanwhile. */
+COLD struct bml_peer *bml_connect_now(struct bml *bml, uint32_t process);
 
 /* Sets the length below which a client's messages may bypass the queue when it is empty. */
 void bml_set_bypass_limit(struct bml_peer *peer, size_t limit);

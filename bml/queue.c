@@ -39,11 +39,11 @@ static void finish_connecting(struct bml_peer *peer)
     BML_NOTIFY(bml, connected, peer);
 }
 
-static COLD void try_to_connect(struct bml_peer *peer)
+static COLD void try_to_connect(struct bml_peer *peer, bool may_wait)
 {
-    enum tern_status status = bml_find_route(peer);
+    enum tern_status status = bml_find_route(peer, may_wait);
     if (status == TERN_NO_MEMORY && bml_relieve(peer->bml, NULL))
-        status = bml_find_route(peer);
+        status = bml_find_route(peer, may_wait);
     if (status == TERN_OK) {
         finish_connecting(peer);
     } else if (status == TERN_PENDING) {
@@ -63,7 +63,15 @@ struct bml_peer *bml_connect(struct bml *bml, uint32_t process)
 {
     struct bml_peer *peer = bml_make_peer(bml, process);
     if (peer && peer->state == BML_UNCONNECTED)
-        try_to_connect(peer);
+        try_to_connect(peer, false);
+    return peer;
+}
+
+struct bml_peer *bml_connect_now(struct bml *bml, uint32_t process)
+{
+    struct bml_peer *peer = bml_make_peer(bml, process);
+    if (peer && peer->state < BML_CONNECTED)
+        try_to_connect(peer, true);
     return peer;
 }
 
@@ -78,7 +86,7 @@ void bml_enqueue(struct bml_peer *peer, struct bml_work *work)
 static bool run_queue(struct bml_peer *peer)
 {
     if (UNLIKELY(peer->state == BML_RESOLVING))
-        try_to_connect(peer);
+        try_to_connect(peer, false);
     if (UNLIKELY(peer->state == BML_RESOLVING))
         return false;
     bool moved = false, stopped = false;
@@ -125,14 +133,12 @@ void bml_submit(struct bml_peer *peer, struct bml_work *work)
     }
 }
 
-/* A look-up that ends counts as movement: packets that were refused for it can now be taken. */
 NOINLINE bool bml_run_backlog(struct bml *bml)
 {
-    size_t resolving = bml->processes.resolving;
     bool moved = false;
     LIST_EACH (struct bml_peer, peer, &bml->backlog, in_backlog)
         moved |= run_queue(peer);
-    return moved || bml->processes.resolving < resolving;
+    return moved;
 }
 
 /* ---- Control packets ---- */

@@ -39,12 +39,6 @@ static const char *key_of(const struct btl *btl, char key[KEY_BYTES])
     return key;
 }
 
-static enum tern_status blame_launcher(uint32_t rank)
-{
-    return status_fail(TERN_FAILED, "the launcher did not give the address of rank %" PRIu32 ": %s",
-                       rank, status_text());
-}
-
 /* This process's own entry, or else an empty one. */
 static struct candidate candidate_of(struct btl *btl, uint32_t process)
 {
@@ -73,7 +67,8 @@ static enum tern_status look_up(struct candidate *candidate, uint32_t process)
         if (status == TERN_OK || status == TERN_NOT_FOUND || status == TERN_TRUNCATED)
             return TERN_OK;
     }
-    return blame_launcher(it.rank);
+    return status_fail(TERN_FAILED, "the launcher did not give the address of rank %" PRIu32 ": %s",
+                       it.rank, status_text());
 }
 
 /* ---- Opening and closing ---- */
@@ -136,31 +131,23 @@ void bml_close_transports(struct bml *bml)
 
 /* ---- Routes ---- */
 
-/* TERN_OK once a look-up for the peer would not wait. */
-static enum tern_status fetch_modex(struct bml_peer *peer)
+/* For transports of one scope. A fetch that fails is left to the look-ups, which try again. */
+static enum tern_status list_candidates(struct bml_peer *peer, struct btl *const transports[],
+                                        size_t count, bool may_wait, struct candidate candidates[])
 {
     struct bml_process it = bml_process_at(peer->bml, peer->process);
-    enum tern_status status = it.job->fetch && !bml_is_self(peer->bml, peer->process)
-                                  ? it.job->fetch(it.job, it.rank)
-                                  : TERN_OK;
-    if (status == TERN_OK && it.job->node_of && !bml_shares_host(peer))
-        peer->node = it.job->node_of(it.job, it.rank);
-    if (status == TERN_OK || status == TERN_PENDING)
-        return status;
-    return ++peer->failed_look_ups % LOOK_UP_TRIES ? TERN_PENDING : blame_launcher(it.rank);
-}
-
-/* For transports of one scope. */
-static enum tern_status list_candidates(struct bml_peer *peer, struct btl *const transports[],
-                                        size_t count, struct candidate candidates[])
-{
-    bool looks_up = count > 1 || !(transports[0]->capabilities & BTL_NO_ADDRESS);
-    enum tern_status status = looks_up ? fetch_modex(peer) : TERN_OK;
+    bool looks_up = !bml_is_self(peer->bml, peer->process) &&
+                    (count > 1 || !(transports[0]->capabilities & BTL_NO_ADDRESS));
+    if (looks_up && !may_wait && it.job->fetch && it.job->fetch(it.job, it.rank) == TERN_PENDING)
+        return TERN_PENDING;
+    enum tern_status status = TERN_OK;
     for (size_t i = 0; status == TERN_OK && i < count; i++) {
         candidates[i] = candidate_of(transports[i], peer->process);
         status = looks_up ? look_up(&candidates[i], peer->process) : TERN_OK;
         candidates[i].entry.cost += cost_of(transports[i]);
     }
+    if (looks_up && status == TERN_OK && it.job->node_of && !bml_shares_host(peer))
+        peer->node = it.job->node_of(it.job, it.rank);
     return status;
 }
 
@@ -195,7 +182,7 @@ static enum tern_status connect_cheapest(struct bml_peer *peer, struct candidate
 }
 
 /* A transport of a nearer scope always wins, since a network's cost is only a guess. */
-enum tern_status bml_find_route(struct bml_peer *peer)
+enum tern_status bml_find_route(struct bml_peer *peer, bool may_wait)
 {
     struct bml *bml = peer->bml;
     struct btl *const *first = bml->transports, *const *last = first + count_for_packets(bml);
@@ -204,7 +191,7 @@ enum tern_status bml_find_route(struct bml_peer *peer)
         while (first + count < last && first[count]->component->scope == first[0]->component->scope)
             count++;
         struct candidate candidates[BML_MAX_TRANSPORTS];
-        enum tern_status status = list_candidates(peer, first, count, candidates);
+        enum tern_status status = list_candidates(peer, first, count, may_wait, candidates);
         if (status == TERN_OK)
             status = connect_cheapest(peer, candidates, count, tried, sizeof tried);
         if (status != TERN_UNREACHABLE)

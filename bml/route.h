@@ -8,8 +8,8 @@
 enum tern_status bml_open_transports(struct bml *bml);
 void bml_close_transports(struct bml *bml);
 
-/* Sets the peer's endpoint. TERN_PENDING while the launcher has yet to give its modex entry. After
- * that or a failure, it may be called again. */
-enum tern_status bml_find_route(struct bml_peer *peer);
+/* Sets the peer's endpoint. Unless it `may_wait`, TERN_PENDING while the launcher has yet to give
+ * the peer's modex entry. After that or a failure, it may be called again. */
+enum tern_status bml_find_route(struct bml_peer *peer, bool may_wait);
 
 #endif

@@ -4,14 +4,14 @@
 #include "pml/rndv/send.h"
 #include "pml/rndv/staging.h"
 
-#include <stdlib.h>
-
 /* A transport that refused a get, or a GPU, has no descriptor to say that it is ready. */
 enum { SLEEP_WHILE_POLLING = 100 * MICROSECOND };
+enum { SENDS_PER_SLAB = 64 };
 
 static enum tern_status open_rndv(struct bml *bml)
 {
     struct rndv *rndv = rndv_of(bml);
+    pool_init(&rndv->send_pool, sizeof(struct rndv_send), SENDS_PER_SLAB);
     list_init(&rndv->getting);
     list_init(&rndv->outbound);
     list_init(&rndv->inbound);
@@ -25,8 +25,7 @@ static void close_rndv(struct bml *bml)
     for (uint32_t i = 0; i < rndv->receives.capacity; i++)
         if (rndv->receives.slots[i].item)
             rndv_receive_free(rndv->receives.slots[i].item);
-    for (uint32_t i = 0; i < rndv->sends.capacity; i++)
-        free(rndv->sends.slots[i].item);
+    pool_destroy(&rndv->send_pool);
     staging_close(rndv);
     ids_destroy(&rndv->sends);
     ids_destroy(&rndv->receives);

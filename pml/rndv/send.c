@@ -10,12 +10,9 @@
 #include "pml/rndv/send.h"
 
 #include "bml/failure.h"
-#include "bml/memory.h"
 #include "pml/cancel/cancel.h"
 #include "pml/match/match.h"
 #include "pml/rndv/staging.h"
-
-#include <stdlib.h>
 
 struct rndv_send *rndv_find_send(const struct bml_peer *peer, uint64_t id)
 {
@@ -28,13 +25,14 @@ struct rndv_send *rndv_find_send(const struct bml_peer *peer, uint64_t id)
 static void drain(struct rndv_send *send)
 {
     struct pml_request *request = send->request;
+    struct rndv *rndv = rndv_of(request->peer->bml);
     send->state = SEND_DRAINING;
     request->stage = PML_RENDEZVOUS;
     if (send->readers)
         return;
     bml_deregister(request->peer, send->region);
-    ids_release(&rndv_of(request->peer->bml)->sends, send->id);
-    free(send);
+    ids_release(&rndv->sends, send->id);
+    pool_give(&rndv->send_pool, send);
     request->stage = PML_SENT;
     pml_settle_send(request);
 }
@@ -76,12 +74,13 @@ static bool prepare(struct pml_request *request)
 {
     struct bml_peer *peer = request->peer;
     const struct dt_buffer *data = &request->data;
-    struct rndv_send *send = bml_allocate(peer->bml, sizeof *send);
-    uint64_t id = send ? ids_add(&rndv_of(peer->bml)->sends, send) : 0;
-    if (!id) {
-        free(send);
+    struct rndv *rndv = rndv_of(peer->bml);
+    struct rndv_send *send = pool_take(&rndv->send_pool);
+    uint64_t id = send ? ids_add(&rndv->sends, send) : 0;
+    if (send && !id)
+        pool_give(&rndv->send_pool, send);
+    if (!id)
         return false;
-    }
     *send =
         (struct rndv_send){SEND_QUEUED, request, id, .flags = data->layout ? 0 : WIRE_CONTIGUOUS};
     request->awaited = 0;

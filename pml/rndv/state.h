@@ -3,6 +3,7 @@
 #define TERN_PML_RNDV_STATE_H
 
 #include "bml/rdma.h"
+#include "opal/util/pool.h"
 #include "pml/base/packet.h"
 #include "pml/rndv/rndv.h"
 
@@ -13,7 +14,8 @@ struct pool_wait {
 
 struct rndv {
     struct ids sends, receives; /* struct rndv_send and struct rndv_receive */
-    struct link getting;        /* the peers with something left to get */
+    struct pool send_pool;
+    struct link getting; /* the peers with something left to get */
 
     /* See staging.h. */
     struct link outbound, inbound;     /* chunks */

@@ -11,7 +11,8 @@ common = test/stress/fuzz/fuzz.o \
 	$(filter-out opal/util/output.o,$(call objects,opal/util/*.c opal/sys/*.c opal/param/*.c))
 # The engine names these, but the cable is its only transport.
 unreached = $(call objects,opal/accelerator/*.c btl/self.c btl/ring.c btl/sm/*.c btl/cuda/*.c)
-engine: $(call objects,pml/*.c pml/*/*.c bml/*.c datatype/*.c test/stress/fuzz/cable.c) $(unreached)
+engine: $(filter-out bml/components.o,$(call objects,pml/*.c pml/*/*.c bml/*.c datatype/*.c \
+	test/stress/fuzz/cable.c)) $(unreached)
 engine tcp: $(call objects,btl/base/*.c btl/tcp/*.c)
 tcp: LINK = -no-pie -Wl,--wrap=tcp_ports_open,--wrap=tcp_thread_start
 # These two take only the parser, which never calls what is left unresolved.
