@@ -64,9 +64,10 @@ static void so_does_a_nonblocking_duplicate(void **state)
     MPI_Comm copy;
     MPI_Request request;
     assert_int_equal(api_comm_idup(MPI_COMM_WORLD, &copy, &request), MPI_SUCCESS);
-    assert_true(pml_is_done(&request_of(request)->pml));
-    assert_int_equal(request_report(request_of(request), MPI_STATUS_IGNORE), MPI_SUCCESS);
-    request_destroy(request_of(request));
+    struct request *made = (struct request *)request;
+    assert_true(pml_is_done(&made->pml));
+    assert_int_equal(request_report(made, MPI_STATUS_IGNORE), MPI_SUCCESS);
+    request_destroy(made);
     check_cheap(copy, RANKS, 1);
 }
 

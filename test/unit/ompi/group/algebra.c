@@ -71,7 +71,7 @@ static void check(MPI_Group handle, const struct model *model)
 
 static void check_pair(int a, int b)
 {
-    int common = 0, same = 0, outside = MPI_UNDEFINED, got;
+    int common = 0, same = 0, outside = MPI_UNDEFINED, got = -1;
     for (int rank = models[a].size - 1; rank >= 0; rank--) {
         int other = find(&models[b], models[a].processes[rank]);
         assert_int_equal(api_group_translate_ranks(groups[a], 1, &rank, groups[b], &got), 0);
@@ -84,7 +84,8 @@ static void check_pair(int a, int b)
     assert_int_equal(api_group_compare(groups[a], groups[b], &got), MPI_SUCCESS);
     EXPECT(got, is_unequal ? MPI_UNEQUAL : same == common ? MPI_IDENT : MPI_SIMILAR);
     struct group *first, *second;
-    assert_int_equal(group_pair_of(groups[a], groups[b], &first, &second), MPI_SUCCESS);
+    if (group_pair_of(groups[a], groups[b], &first, &second) != MPI_SUCCESS)
+        abort();
     EXPECT(group_first_outside(first, second), outside);
 }
 
