@@ -5,7 +5,10 @@
 
 #include <string.h>
 
-enum { BETWEEN_SAMPLES = 32, MOST_BETWEEN_TRIALS = 512 }; /* fragments */
+/* In fragments. A ring's first lap is not typical, so the first choice is soon checked. */
+static const struct estimator_patience patience = {32, 1024};
+enum { SAMPLES_BETWEEN_TRIALS = 16 };
+
 enum { BOUNCE_BYTES = 4096, PIECE_BYTES = 2048 };
 
 /* The reader then loads from memory, which the writer's clock does not show. */
@@ -15,7 +18,7 @@ _Static_assert((int)SM_STORE_KINDS <= (int)ESTIMATOR_OPTIONS, "each kind has an 
 
 struct sm_filler sm_filler_among(unsigned kinds)
 {
-    return (struct sm_filler){.estimator = estimator_among(kinds, MOST_BETWEEN_TRIALS)};
+    return (struct sm_filler){.estimator = estimator_among(kinds, patience)};
 }
 
 static bool pack(const struct btl_source *from, size_t offset, char *to, size_t bytes)
@@ -68,7 +71,8 @@ bool sm_filler_fill(struct sm_filler *filler, const struct btl_source *from, voi
 {
     struct estimator *estimator = &filler->estimator;
     if (estimator->rival == estimator->favourite ||
-        (++filler->since_sample < BETWEEN_SAMPLES && !estimator_is_in_doubt(estimator)))
+        (++filler->since_sample < estimator->patience / SAMPLES_BETWEEN_TRIALS &&
+         !estimator_is_in_doubt(estimator)))
         return fill(estimator->favourite, from, to, bytes);
     /* The fences make the time that of this fragment's stores, and of no others. */
     enum sm_stores stores = estimator_pick(estimator);

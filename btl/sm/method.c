@@ -1,6 +1,7 @@
 #include "btl/sm/method.h"
 
-enum { BATCH_LENGTH = 8, SMALLEST_CLASS = 32 << 10, MOST_MESSAGES_BETWEEN_TRIALS = 2500 };
+enum { BATCH_LENGTH = 8, SMALLEST_CLASS = 32 << 10 };
+static const struct estimator_patience patience = {2500, 2500}; /* messages */
 
 /* A copy has to win clearly, since it also holds up whatever else the sender has to do, which the
  * receiver's clock does not show. */
@@ -11,7 +12,7 @@ void sm_methods_init(struct sm_methods *methods)
     *methods = (struct sm_methods){0};
     for (size_t i = 0; i < SM_SIZE_CLASSES; i++)
         methods->classes[i].estimator =
-            estimator_among(1U << BTL_BY_COPY | 1U << BTL_BY_RDMA, MOST_MESSAGES_BETWEEN_TRIALS);
+            estimator_among(1U << BTL_BY_COPY | 1U << BTL_BY_RDMA, patience);
 }
 
 static struct sm_size_class *class_of(struct sm_methods *methods, size_t bytes)

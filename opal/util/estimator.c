@@ -1,5 +1,7 @@
 #include "opal/util/estimator.h"
 
+#include "opal/util/compiler.h"
+
 static const float FADE = 0.8F;
 
 /* A trial takes a few samples, since the first finds the data in the wrong core's cache. */
@@ -27,10 +29,11 @@ static void choose_next_rival(struct estimator *estimator)
     }
 }
 
-struct estimator estimator_among(unsigned options, uint32_t most_between_trials)
+struct estimator estimator_among(unsigned options, struct estimator_patience limits)
 {
     uint8_t first = (uint8_t)__builtin_ctz(options);
-    struct estimator estimator = {.most_between_trials = most_between_trials,
+    struct estimator estimator = {.patience = limits.least,
+                                  .limits = limits,
                                   .options = (uint8_t)options,
                                   .favourite = first,
                                   .rival = first};
@@ -59,7 +62,7 @@ static void record_favourite(struct estimator *estimator, float cost)
     loss = loss < 0 ? 0 : loss < least ? least : loss > most ? most : loss;
     bool affordable = estimator->spent >= TRIAL_LENGTH * (estimate->cost + loss / TRIAL_SHARE);
     if (estimator->rival != estimator->favourite && !estimator->trials_to_record &&
-        (affordable || estimator->since_trial >= estimator->most_between_trials))
+        (affordable || estimator->since_trial >= estimator->patience))
         estimator->trials_to_start = estimator->trials_to_record = TRIAL_LENGTH;
 }
 
@@ -74,8 +77,12 @@ static void record_trial(struct estimator *estimator, float cost)
     estimator->trials_to_start = 0;
     estimator->spent = 0;
     estimator->since_trial = 0;
-    if (estimate->cost < estimator->estimates[estimator->favourite].cost)
+    estimator->patience =
+        (uint32_t)size_min(2 * (size_t)estimator->patience, estimator->limits.most);
+    if (estimate->cost < estimator->estimates[estimator->favourite].cost) {
         estimator->favourite = estimator->rival;
+        estimator->patience = estimator->limits.least;
+    }
     choose_next_rival(estimator);
 }
 

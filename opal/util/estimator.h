@@ -21,7 +21,10 @@ struct estimator {
     struct estimate estimates[ESTIMATOR_OPTIONS];
     float spent;          /* the sum of the favourite's samples since the last trial */
     uint32_t since_trial; /* operations */
-    uint32_t most_between_trials;
+    uint32_t patience;    /* operations after which there is a trial, whatever it costs */
+    struct estimator_patience {
+        uint32_t least, most; /* the first follows a change of favourite; it then doubles */
+    } limits;
     uint8_t options;   /* a bit for each that may be used */
     uint8_t favourite; /* the cheapest */
     uint8_t rival;     /* the next to be tried; the favourite if there is no other */
@@ -29,7 +32,7 @@ struct estimator {
 };
 
 /* The lowest of the options is the first favourite. */
-struct estimator estimator_among(unsigned options, uint32_t most_between_trials);
+struct estimator estimator_among(unsigned options, struct estimator_patience limits);
 
 /* The option that estimator_pick would return. */
 static inline unsigned estimator_peek(const struct estimator *estimator)
