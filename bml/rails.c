@@ -5,6 +5,7 @@ enum {
     LEAST_PIECE = 16 << 10,
     PROBE_AFTER = 256 << 20, /* a rail that has been too slow to use may have recovered */
 };
+static const float FADE = 0.8F;
 
 static void discover(struct bml_rails *rails, struct btl_endpoint *first)
 {
@@ -20,12 +21,12 @@ static void discover(struct bml_rails *rails, struct btl_endpoint *first)
 
 static bool is_measured(const struct bml_rail *rail)
 {
-    return rail->estimate.cost > 0;
+    return rail->cost > 0;
 }
 
 static double speed_of(const struct bml_rail *rail)
 {
-    return is_measured(rail) ? 1.0 / rail->estimate.cost : 0;
+    return is_measured(rail) ? 1.0 / rail->cost : 0;
 }
 
 /* What is in flight, less the part of the oldest piece that should have come by now. */
@@ -68,7 +69,7 @@ static struct bml_rail *choose_share(struct bml_rails *rails, struct bml_demand 
             (best && backlog_of(rail, now) / speed >= backlog_of(best, now) / speed_of(best)))
             continue;
         best = rail;
-        size_t trusted = size_max((size_t)rail->estimate.weight, FIRST_PIECE);
+        size_t trusted = size_max((size_t)rail->measured, FIRST_PIECE);
         size_t in_step =
             size_max((size_t)((double)demand.longest * speed / top_speed), LEAST_PIECE);
         *bytes = size_min((size_t)share, size_min(trusted, in_step));
@@ -121,7 +122,7 @@ void bml_flight_begin(struct bml_flight *flight, size_t bytes, uint64_t now)
         rail->oldest_began = now;
     rail->in_flight += bytes;
     if (rail->passed_over > PROBE_AFTER + bytes)
-        rail->estimate = (struct estimate){0};
+        rail->cost = rail->measured = 0;
     rail->passed_over = 0;
 }
 
@@ -133,6 +134,8 @@ void bml_flight_end(const struct bml_flight *flight, bool arrived, uint64_t now)
     if (!arrived)
         return;
     float bytes = (float)flight->bytes;
-    estimate_add(&rail->estimate, (float)(now - rail->oldest_began + 1) / bytes, bytes);
+    rail->measured = rail->measured * FADE + bytes;
+    estimate_add(&rail->cost, (float)(now - rail->oldest_began + 1) / bytes,
+                 bytes / rail->measured);
     rail->oldest_began = now;
 }

@@ -13,9 +13,9 @@ enum { BML_MAX_RAILS = 16 };
 struct bml_rail {
     struct btl_endpoint *endpoint;
     size_t pieces, in_flight;
-    struct estimate estimate; /* weighted by bytes */
-    uint64_t oldest_began;    /* when its oldest piece started, or the one before it ended */
-    size_t passed_over;       /* bytes that others have carried since it last did */
+    float cost, measured;  /* its estimate, and the bytes behind that with older ones faded; or 0 */
+    uint64_t oldest_began; /* when its oldest piece started, or the one before it ended */
+    size_t passed_over;    /* bytes that others have carried since it last did */
 };
 
 /* Starts as all zeros. */

@@ -5,10 +5,13 @@
 
 #include <string.h>
 
-/* In fragments. A ring's first lap is not typical, so the first choice is soon checked. */
-static const struct estimator_patience patience = {32, 1024};
-enum { SAMPLES_BETWEEN_TRIALS = 16 };
-
+/* Timing a fragment slows it, so two in a row are timed now and then: one written the favourite
+ * way, and one the rival's. Work is counted in bytes. */
+static const struct estimator_rules rules = {.trial_length = 1,
+                                             .wins_needed = 3,
+                                             .patience = 2 << 20,
+                                             .patience_in_doubt = 32 << 10,
+                                             .is_paired = true};
 enum { BOUNCE_BYTES = 4096, PIECE_BYTES = 2048 };
 
 /* The reader then loads from memory, which the writer's clock does not show. */
@@ -16,9 +19,9 @@ static const float UNCACHED_HANDICAP = 1.1F;
 
 _Static_assert((int)SM_STORE_KINDS <= (int)ESTIMATOR_OPTIONS, "each kind has an estimate");
 
-struct sm_filler sm_filler_among(unsigned kinds)
+struct estimator sm_filler_among(unsigned kinds)
 {
-    return (struct sm_filler){.estimator = estimator_among(kinds, patience)};
+    return estimator_among(kinds, &rules);
 }
 
 static bool pack(const struct btl_source *from, size_t offset, char *to, size_t bytes)
@@ -67,23 +70,25 @@ static bool fill(enum sm_stores stores, const struct btl_source *from, void *to,
     return packed;
 }
 
-bool sm_filler_fill(struct sm_filler *filler, const struct btl_source *from, void *to, size_t bytes)
+static NOINLINE bool fill_and_time(struct estimator *filler, const struct btl_source *from,
+                                   void *to, size_t bytes)
 {
-    struct estimator *estimator = &filler->estimator;
-    if (estimator->rival == estimator->favourite ||
-        (++filler->since_sample < estimator->patience / SAMPLES_BETWEEN_TRIALS &&
-         !estimator_is_in_doubt(estimator)))
-        return fill(estimator->favourite, from, to, bytes);
+    enum sm_stores stores = estimator_pick(filler);
     /* The fences make the time that of this fragment's stores, and of no others. */
-    enum sm_stores stores = estimator_pick(estimator);
     uncached_finish();
     uint64_t began = clock_nanoseconds();
     bool packed = fill(stores, from, to, bytes);
     uncached_finish();
     float cost = (float)(clock_nanoseconds() - began + 1) / (float)bytes;
-    estimator_record(estimator, stores,
-                     stores == SM_STORES_UNCACHED ? cost * UNCACHED_HANDICAP : cost,
-                     filler->since_sample);
-    filler->since_sample = 0;
+    estimator_record(filler, stores,
+                     stores == SM_STORES_UNCACHED ? cost * UNCACHED_HANDICAP : cost);
     return packed;
+}
+
+bool sm_filler_fill(struct estimator *filler, const struct btl_source *from, void *to, size_t bytes)
+{
+    if (UNLIKELY(!filler->until_trial) && filler->rival != filler->favourite)
+        return fill_and_time(filler, from, to, bytes);
+    estimator_count(filler, bytes);
+    return fill(filler->favourite, from, to, bytes);
 }

@@ -16,16 +16,11 @@ enum sm_stores {
     SM_STORE_KINDS,
 };
 
-struct sm_filler {
-    struct estimator estimator; /* among enum sm_stores */
-    uint32_t since_sample;      /* fragments */
-};
-
-/* `kinds` has a bit for each enum sm_stores that may be used. */
-struct sm_filler sm_filler_among(unsigned kinds);
+/* A filler is an estimator among enum sm_stores. `kinds` has a bit for each that may be used. */
+struct estimator sm_filler_among(unsigned kinds);
 
 /* Works as `fill` of struct btl_ops. */
-bool sm_filler_fill(struct sm_filler *filler, const struct btl_source *from, void *to,
+bool sm_filler_fill(struct estimator *filler, const struct btl_source *from, void *to,
                     size_t bytes);
 
 #endif

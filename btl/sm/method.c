@@ -1,7 +1,11 @@
 #include "btl/sm/method.h"
 
 enum { BATCH_LENGTH = 8, SMALLEST_CLASS = 32 << 10 };
-static const struct estimator_patience patience = {2500, 2500}; /* messages */
+
+/* A trial takes a few batches, since the first finds the buffers in the wrong core's cache. Work is
+ * counted in messages. */
+static const struct estimator_rules rules = {
+    .trial_length = 3, .wins_needed = 1, .patience = 2500, .patience_in_doubt = 2500};
 
 /* A copy has to win clearly, since it also holds up whatever else the sender has to do, which the
  * receiver's clock does not show. */
@@ -12,7 +16,7 @@ void sm_methods_init(struct sm_methods *methods)
     *methods = (struct sm_methods){0};
     for (size_t i = 0; i < SM_SIZE_CLASSES; i++)
         methods->classes[i].estimator =
-            estimator_among(1U << BTL_BY_COPY | 1U << BTL_BY_RDMA, patience);
+            estimator_among(1U << BTL_BY_COPY | 1U << BTL_BY_RDMA, &rules);
 }
 
 static struct sm_size_class *class_of(struct sm_methods *methods, size_t bytes)
@@ -49,7 +53,8 @@ static void record_batch(struct sm_size_class *class)
     struct sm_batch batch = class->finished;
     float cost = (float)batch.nanoseconds / (float)batch.bytes *
                  (batch.method == BTL_BY_COPY ? COPY_HANDICAP : 1);
-    estimator_record(&class->estimator, batch.method, cost, batch.messages);
+    estimator_count(&class->estimator, batch.messages);
+    estimator_record(&class->estimator, batch.method, cost);
     class->finished = (struct sm_batch){0};
 }
 

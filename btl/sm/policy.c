@@ -9,7 +9,7 @@ enum { LEAST_UNCACHED_FRAGMENT = 16 << 10 };
 static void update_least_fragment(struct sm_endpoint *peer)
 {
     peer->ring.endpoint.least_fragment =
-        peer->copier.estimator.favourite == SM_STORES_UNCACHED ? LEAST_UNCACHED_FRAGMENT : 0;
+        peer->copier.favourite == SM_STORES_UNCACHED ? LEAST_UNCACHED_FRAGMENT : 0;
 }
 
 /* Between AMD's core complexes, a line comes sooner from memory than from the writer's cache. */
@@ -26,7 +26,8 @@ void sm_policy_init(struct sm_endpoint *peer, enum sm_uncached setting)
     sm_methods_init(&peer->methods);
 }
 
-bool sm_fill(struct btl_endpoint *endpoint, const struct btl_source *from, void *to, size_t bytes)
+FLATTEN bool sm_fill(struct btl_endpoint *endpoint, const struct btl_source *from, void *to,
+                     size_t bytes)
 {
     struct sm_endpoint *peer = sm_endpoint_of(endpoint);
     bool filled = sm_filler_fill(from->pack ? &peer->packer : &peer->copier, from, to, bytes);

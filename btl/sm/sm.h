@@ -26,7 +26,7 @@ struct sm_endpoint {
     bool reported;
     uint32_t local_rank;
     struct sm_endpoint *next;
-    struct sm_filler copier, packer; /* for contiguous data, and for the rest */
+    struct estimator copier, packer; /* for contiguous data, and for the rest */
     struct sm_methods methods;
 };
 

@@ -35,9 +35,9 @@ class Library:
     # Intel's package has no header or wrapper, but it has MPICH's ABI.
     header_from: Path | None = None
 
-    def build(self, folder: Path) -> None:
+    def build(self, directory: Path) -> None:
         lib = self.prefix / "lib"
-        command = [str(HERE / "tern_bench.c"), "-O2", "-w", "-o", str(folder / self.name)]
+        command = [str(HERE / "tern_bench.c"), "-O2", "-w", "-o", str(directory / self.name)]
         if self.header_from:
             command = ["gcc", f"-I{self.header_from}/include", *command, f"-L{lib}", "-lmpi"]
         else:
@@ -45,13 +45,13 @@ class Library:
         environment = os.environ | EVERYONES_VARIABLES
         subprocess.run([*command, f"-Wl,-rpath,{lib}"], env=environment, check=True)
 
-    def run(self, folder: Path, arguments: list[str]) -> str:
+    def run(self, directory: Path, arguments: list[str]) -> str:
         """What the benchmark prints on two ranks, each bound to a core."""
         launcher = [str(self.prefix / "bin/mpiexec"), "-n", "2"]
         if not self.header_from:  # Intel MPI binds unasked.
             launcher += ["--bind-to", "core"]
         with subprocess.Popen(
-            [*launcher, str(folder / self.name), *arguments],
+            [*launcher, str(directory / self.name), *arguments],
             env=os.environ | EVERYONES_VARIABLES | self.variables,
             stdin=subprocess.DEVNULL,
             stdout=subprocess.PIPE,

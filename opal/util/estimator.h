@@ -4,35 +4,43 @@
 #ifndef TERN_OPAL_UTIL_ESTIMATOR_H
 #define TERN_OPAL_UTIL_ESTIMATOR_H
 
+#include "opal/util/compiler.h"
+
 #include <stdbool.h>
-#include <stdint.h>
 
-/* Starts as all zeros. */
-struct estimate {
-    float cost;   /* nanoseconds per byte; 0 until measured */
-    float weight; /* of the samples so far, with older ones faded */
-};
-
-void estimate_add(struct estimate *estimate, float cost, float weight);
+/* Moves an estimate, in nanoseconds per byte, that share of the way to a new sample. */
+static inline void estimate_add(float *estimate, float cost, float share)
+{
+    *estimate += (cost - *estimate) * share;
+}
 
 enum { ESTIMATOR_OPTIONS = 4 };
 
+struct estimator_rules {
+    uint8_t trial_length; /* samples, of which the fastest counts */
+    uint8_t wins_needed;  /* trials in a row, for the rival to become the favourite */
+    /* A trial comes after this much work at the latest, in any unit: after a trial that the rival
+     * lost, and after one that it won. */
+    uint32_t patience, patience_in_doubt;
+    /* The caller times the favourite only just before each trial. Older samples are then too old to
+     * count. */
+    bool is_paired;
+};
+
 struct estimator {
-    struct estimate estimates[ESTIMATOR_OPTIONS];
-    float spent;          /* the sum of the favourite's samples since the last trial */
-    uint32_t since_trial; /* operations */
-    uint32_t patience;    /* operations after which there is a trial, whatever it costs */
-    struct estimator_patience {
-        uint32_t least, most; /* the first follows a change of favourite; it then doubles */
-    } limits;
+    float costs[ESTIMATOR_OPTIONS]; /* the estimates; 0 until measured */
+    float spent;                    /* the sum of the favourite's samples since the last trial */
+    uint32_t until_trial;           /* work */
+    const struct estimator_rules *rules;
     uint8_t options;   /* a bit for each that may be used */
     uint8_t favourite; /* the cheapest */
     uint8_t rival;     /* the next to be tried; the favourite if there is no other */
-    uint8_t trials_to_start, trials_to_record;
+    uint8_t rival_wins;
+    uint8_t trials_to_start, trials_to_record; /* samples */
 };
 
 /* The lowest of the options is the first favourite. */
-struct estimator estimator_among(unsigned options, struct estimator_patience limits);
+struct estimator estimator_among(unsigned options, const struct estimator_rules *rules);
 
 /* The option that estimator_pick would return. */
 static inline unsigned estimator_peek(const struct estimator *estimator)
@@ -43,12 +51,12 @@ static inline unsigned estimator_peek(const struct estimator *estimator)
 /* The option for the next sample. Several samples may be under way at once. */
 unsigned estimator_pick(struct estimator *estimator);
 
-/* Records a sample, which stands for that many operations. */
-void estimator_record(struct estimator *estimator, unsigned option, float cost,
-                      uint32_t operations);
+void estimator_record(struct estimator *estimator, unsigned option, float cost);
 
-/* Whether a trial is under way or about to be. A caller that times only some of its operations
- * then times each one. */
-bool estimator_is_in_doubt(const struct estimator *estimator);
+/* Counts work that was done, whether or not it was timed. */
+static inline void estimator_count(struct estimator *estimator, size_t work)
+{
+    estimator->until_trial -= (uint32_t)size_min(work, estimator->until_trial);
+}
 
 #endif

@@ -9,6 +9,7 @@ import re
 import socket
 import subprocess
 import threading
+import time
 from concurrent.futures import ThreadPoolExecutor
 from functools import cache
 
@@ -122,6 +123,35 @@ def test_groups_take_no_more_instructions_in_a_large_job():
     for few, many in zip(instructions(FEW), instructions(MANY), strict=True):
         print(f"instructions: {few} among {FEW} ranks, {many} among {MANY}")
         assert 0 < many <= few + MANY // 10  # the state of the heap makes malloc vary a little
+
+
+class LateForRank(dict):
+    """Answers no look-up of one rank's keys until a file exists."""
+
+    def __init__(self, rank, file, **values):
+        super().__init__(**values)
+        self.mark, self.file = f"-{rank}-", file
+
+    def get(self, key):
+        deadline = time.monotonic() + SECONDS / 2
+        while self.mark in key and not self.file.exists():
+            assert time.monotonic() < deadline, f"the rank waits for {key}"
+            time.sleep(0.01)
+        return super().get(key)
+
+
+def run_with_late_launcher(scene, tmp_path):
+    store = LateForRank(2, tmp_path / "answer", PMI_process_mapping="(vector,(0,1,2),(1,1,1))")
+    wrapper = ["env", f"SCENE={scene}", f"ANSWER={store.file}"]
+    run_job("test/stress/crowd/programs/late", 3, dict(enumerate("AAB")), store, wrapper)
+
+
+def test_a_first_send_and_other_traffic_do_not_wait_for_a_look_up(tmp_path):
+    run_with_late_launcher("sending", tmp_path)
+
+
+def test_a_message_arrives_although_its_sender_ends_before_it_has_been_looked_up(tmp_path):
+    run_with_late_launcher("ending", tmp_path)
 
 
 def first_output(program, hosts, store):

@@ -113,7 +113,7 @@ static void a_flood_fails(void)
     survive();
 }
 
-/* The short message was delivered, but the long one only announced. */
+/* The short message was delivered, but of the long one only its RTS. */
 static void only_what_arrived_whole_is_received(void)
 {
     MPI_Request request;

@@ -44,7 +44,7 @@ static bool copy(const struct btl_source *from, size_t offset, void *to, size_t 
     return true;
 }
 
-static int uses_of(enum sm_stores stores, struct sm_filler *filler, struct machine machine)
+static int uses_of(enum sm_stores stores, struct estimator *filler, struct machine machine)
 {
     struct btl_source from = {simulate, (const char *)&machine};
     for (int i = 0; i < FRAGMENTS; i++) {
@@ -62,7 +62,7 @@ static void the_cheapest_kind_is_taken_also_after_the_costs_change(void **state)
     const enum sm_stores cheapest[] = {SM_STORES_AFTER_MEMSET, SM_STORES_PLAIN,
                                        SM_STORES_UNCACHED,     SM_STORES_AFTER_MEMSET,
                                        SM_STORES_UNCACHED,     SM_STORES_PLAIN};
-    struct sm_filler filler = sm_filler_among(PACKING_KINDS);
+    struct estimator filler = sm_filler_among(PACKING_KINDS);
     for (size_t i = 0; i < LENGTH_OF(cheapest); i++) {
         struct machine machine = {.cost = {900, 900, 900, 900}};
         machine.cost[cheapest[i]] = 500;
@@ -77,7 +77,7 @@ static void a_kind_that_is_ruled_out_is_never_tried(void **state)
     const struct machine machine = {
         .cost = {
             [SM_STORES_PLAIN] = 900, [SM_STORES_AFTER_MEMSET] = 700, [SM_STORES_UNCACHED] = 100}};
-    struct sm_filler filler = sm_filler_among(PACKING_KINDS & ~(1U << SM_STORES_UNCACHED));
+    struct estimator filler = sm_filler_among(PACKING_KINDS & ~(1U << SM_STORES_UNCACHED));
     assert_int_equal(uses_of(SM_STORES_UNCACHED, &filler, machine), 0);
     filler = sm_filler_among(1U << SM_STORES_AFTER_MEMSET);
     assert_int_equal(uses_of(SM_STORES_AFTER_MEMSET, &filler, machine), FRAGMENTS);
@@ -92,7 +92,7 @@ static void each_kind_writes_just_the_range_at_any_alignment(void **state)
     for (size_t i = 0; i < ROOM; i++)
         source[i] = (char)(1 + i % 251);
     for (size_t trial = 0; trial < LENGTH_OF(lengths) * CACHE_LINE * KINDS; trial++) {
-        struct sm_filler filler = sm_filler_among(1U << trial % KINDS / 2);
+        struct estimator filler = sm_filler_among(1U << trial % KINDS / 2);
         size_t at = trial / KINDS % CACHE_LINE, bytes = lengths[trial / KINDS / CACHE_LINE];
         struct btl_source from = {trial % 2 ? copy : NULL, source + OFFSET};
         memset(got, 0, ROOM);

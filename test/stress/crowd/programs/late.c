@@ -1,0 +1,66 @@
+/* Ranks 0 and 1 share a host. The launcher answers no look-up of rank 2 until the file $ANSWER
+ * exists. $SCENE says what happens meanwhile. */
+#include <fcntl.h>
+#include <mpi.h>
+#include <stdlib.h>
+#include <string.h>
+#include <unistd.h>
+
+enum { MESSAGES = 3, PAUSE = 500000 };
+
+static void let_the_launcher_answer(void)
+{
+    close(open(getenv("ANSWER"), O_CREAT | O_WRONLY, 0600));
+}
+
+static int receive_from(int rank)
+{
+    int value = -1;
+    MPI_Recv(&value, 1, MPI_INT, rank, 0, MPI_COMM_WORLD, MPI_STATUS_IGNORE);
+    return value;
+}
+
+/* The queued sends keep their order, and one of them can be cancelled. */
+static int send_early(int rank)
+{
+    int values[MESSAGES] = {0, 1, 2}, is_right = 1;
+    if (rank == 0) {
+        MPI_Request sends[MESSAGES];
+        MPI_Status statuses[MESSAGES];
+        for (int i = 0; i < MESSAGES; i++)
+            MPI_Isend(&values[i], 1, MPI_INT, 2, 0, MPI_COMM_WORLD, &sends[i]);
+        MPI_Cancel(&sends[1]);
+        MPI_Ssend(&values[1], 1, MPI_INT, 1, 0, MPI_COMM_WORLD);
+        let_the_launcher_answer();
+        MPI_Waitall(MESSAGES, sends, statuses);
+        MPI_Test_cancelled(&statuses[1], &is_right);
+    } else {
+        is_right = rank == 1 ? receive_from(0) == 1 : receive_from(0) == 0 && receive_from(0) == 2;
+    }
+    MPI_Finalize();
+    return is_right;
+}
+
+/* No rank finalizes, since one has ended. */
+static int end_early(int rank)
+{
+    if (rank == 0)
+        return receive_from(2) == 2;
+    if (rank == 2) {
+        MPI_Send(&rank, 1, MPI_INT, 0, 0, MPI_COMM_WORLD);
+    } else {
+        usleep(PAUSE);
+        let_the_launcher_answer();
+    }
+    return 1;
+}
+
+int main(void)
+{
+    int rank = 0;
+    const char *scene = getenv("SCENE");
+    MPI_Init(NULL, NULL);
+    MPI_Comm_rank(MPI_COMM_WORLD, &rank);
+    _exit(scene && (strcmp(scene, "sending") == 0 ? send_early : end_early)(rank) ? EXIT_SUCCESS
+                                                                                  : EXIT_FAILURE);
+}

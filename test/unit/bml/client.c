@@ -1,0 +1,108 @@
+/* The BML with a client that is not the PML, in a job of one. */
+#include "bml/process.h"
+#include "bml/wait.h"
+#include "opal/job/job.h"
+#include "test/unit/unit.h"
+
+enum { KIND = BML_PACKET_KINDS - 1, OTHER_JOB_SIZE = 1000 };
+
+struct counts {
+    unsigned connections, packets, failures;
+};
+
+static struct counts *counts_of(const struct bml_peer *peer)
+{
+    return peer->client_state[1];
+}
+
+static enum btl_verdict on_packet(struct bml_peer *peer, const void *packet, size_t bytes)
+{
+    assert_int_equal(bytes, 2);
+    assert_int_equal(((const uint8_t *)packet)[1], counts_of(peer)->packets++);
+    bml_count_event(&peer->bml->completions);
+    return BTL_TAKEN;
+}
+
+static void on_connected(struct bml_peer *peer)
+{
+    counts_of(peer)->connections++;
+}
+
+static void on_failed(struct bml_peer *peer)
+{
+    counts_of(peer)->failures++;
+    bml_count_event(&peer->bml->completions);
+}
+
+static const struct bml_handler handler = {KIND, 2, on_packet};
+static const struct bml_client idle = {.peer_bytes = 3};
+static const struct bml_client counting = {.peer_bytes = sizeof(struct counts),
+                                           .handlers = &handler,
+                                           .handler_count = 1,
+                                           .connected = on_connected,
+                                           .failed = on_failed};
+
+static struct job *job;
+static struct bml bml;
+
+static int open_bml(void **state)
+{
+    (void)state;
+    static const struct bml_client *const clients[] = {&idle, &counting};
+    bml = (struct bml){0};
+    return job_join(&job) || bml_open(&bml, &job->exchange, false, clients, LENGTH_OF(clients));
+}
+
+static int close_bml(void **state)
+{
+    (void)state;
+    bml_close(&bml);
+    job_leave(job);
+    return 0;
+}
+
+static bool has_failed(const void *peer)
+{
+    return counts_of(peer)->failures;
+}
+
+static void a_client_gets_its_packets_in_order_until_one_is_too_short(void **state)
+{
+    (void)state;
+    struct bml_peer *peer = bml_connect(&bml, 0);
+    for (uint8_t number = 0; number < 100; number++)
+        bml_send_control(peer, (uint8_t[]){KIND, number}, 2);
+    bml_send_control(peer, (uint8_t[]){KIND}, 1);
+    bml_send_control(peer, (uint8_t[]){KIND, 100}, 2);
+    bml_wait_until(&bml, has_failed, peer);
+    assert_memory_equal(counts_of(peer), (&(struct counts){1, 100, 1}), sizeof(struct counts));
+    assert_int_equal(peer->state, BML_FAILED);
+}
+
+static void the_table_grows_by_a_job_and_keeps_its_peers(void **state)
+{
+    (void)state;
+    struct exchange other = {.size = OTHER_JOB_SIZE};
+    struct bml_peer *self = bml_connect(&bml, 0);
+    assert_int_equal(bml_add_job(&bml, &other), TERN_OK);
+    assert_int_equal(bml.processes.count, 1 + OTHER_JOB_SIZE);
+    assert_ptr_equal(bml_peer_at(&bml, 0), self);
+    assert_ptr_equal(bml_process_at(&bml, 0).job, &job->exchange);
+    for (uint32_t rank = 0; rank < OTHER_JOB_SIZE; rank++) {
+        assert_ptr_equal(bml_process_at(&bml, 1 + rank).job, &other);
+        assert_int_equal(bml_process_at(&bml, 1 + rank).rank, rank);
+        assert_ptr_equal(bml_peer_at(&bml, 1 + rank), &bml.unconnected);
+    }
+    assert_true(bml_shares_host(self));
+    assert_false(bml_shares_host(bml_make_peer(&bml, OTHER_JOB_SIZE)));
+}
+
+int main(void)
+{
+    const struct CMUnitTest tests[] = {
+        cmocka_unit_test_setup_teardown(a_client_gets_its_packets_in_order_until_one_is_too_short,
+                                        open_bml, close_bml),
+        cmocka_unit_test_setup_teardown(the_table_grows_by_a_job_and_keeps_its_peers, open_bml,
+                                        close_bml)};
+    return cmocka_run_group_tests(tests, NULL, NULL);
+}
