@@ -24,7 +24,7 @@ struct bml_processes {
     uint32_t own_node;           /* never EXCHANGE_NO_NODE */
     struct bml_peer *first_peer; /* of a list of those that have been made */
     size_t resolving;            /* how many are BML_RESOLVING */
-    bool launcher_is_late;       /* with an answer for one of those */
+    bool launcher_is_late;       /* see bml_hurry_route */
 };
 
 /* See wait.c. */

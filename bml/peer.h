@@ -73,8 +73,8 @@ static inline bool bml_accepts_work(const struct bml_peer *peer)
 
 /* ---- queue.c ---- */
 
-/* Returns the peer, having started to connect to it if need be; null without memory. It never
- * waits for the launcher or for the peer. */
+/* Returns the peer, having started to connect to it if need be; null without memory. It does not
+ * wait for the peer, nor for the launcher unless that has just refused a look-up. */
 COLD struct bml_peer *bml_connect(struct bml *bml, uint32_t process);
 
 /* The same, but it waits for the launcher. It is for a peer whose packet has come: left in the

@@ -81,7 +81,7 @@ void bml_set_state(struct bml_peer *peer, enum bml_peer_state state)
     struct bml_processes *table = &peer->bml->processes;
     table->resolving += state == BML_RESOLVING;
     table->resolving -= peer->state == BML_RESOLVING;
-    table->launcher_is_late &= table->resolving > 0;
+    table->launcher_is_late &= peer->state != BML_RESOLVING || state == BML_RESOLVING;
     peer->state = state;
 }
 

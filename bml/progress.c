@@ -4,8 +4,9 @@
 #include "bml/suspects.h"
 
 #include <sched.h>
+#include <unistd.h>
 
-enum { TICK = SECOND / 4, LAUNCHER_GRACE = 20 * MILLISECOND };
+enum { TICK = SECOND / 4, LAUNCHER_GRACE = 100 * MILLISECOND };
 
 /* In steps and events. It is more than the transports hold, so it ends only a drain that some
  * sender keeps feeding. */
@@ -23,17 +24,21 @@ bool bml_poll(struct bml *bml)
     return moved;
 }
 
-/* A launcher that is already late with another answer gets no grace. */
+/* A launcher that has been late gets no more grace until it has answered for some peer. */
 void bml_hurry_route(struct bml_peer *peer)
 {
     struct bml *bml = peer->bml;
-    uint64_t deadline = clock_nanoseconds() + LAUNCHER_GRACE;
+    uint64_t began = clock_nanoseconds(), waited = 0;
     while (peer->state == BML_RESOLVING && !bml->processes.launcher_is_late) {
         bml_unlock(bml);
-        sched_yield();
+        if (waited < MILLISECOND)
+            sched_yield();
+        else /* the launcher may need this processor */
+            usleep(100);
         bml_lock(bml);
         bml_poll(bml);
-        if (peer->state == BML_RESOLVING && clock_nanoseconds() > deadline)
+        waited = clock_nanoseconds() - began;
+        if (peer->state == BML_RESOLVING && waited > LAUNCHER_GRACE)
             bml->processes.launcher_is_late = true;
     }
 }

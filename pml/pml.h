@@ -17,7 +17,7 @@ struct pml_message;
 enum tern_status pml_prepare_environment(void);
 
 /* Collective over the job. */
-enum tern_status pml_open(struct exchange *exchange, bool threaded, struct pml **engine);
+enum tern_status pml_open(struct exchange *exchange, bool threaded, struct pml **opened);
 
 /* Whether a peer has been lost, or one has passed a failure on. */
 bool pml_knows_of_failure(struct pml *engine);

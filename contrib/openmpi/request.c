@@ -192,7 +192,7 @@ struct request *request_allocate(void)
 void request_close(void)
 {
     for (struct request *request; (request = adapter.idle_requests); free(request)) {
-        adapter.idle_requests = request->next_idle;
         OBJ_DESTRUCT(&request->host);
+        adapter.idle_requests = request->next_idle;
     }
 }

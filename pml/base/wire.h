@@ -46,11 +46,11 @@ enum __attribute__((packed)) wire_kind {
 enum wire_flag {
     WIRE_CANCELLABLE = 1,   /* the message has the sender's next cancel id */
     WIRE_PADDED = 2,        /* the payload starts at WIRE_DATA_AT */
-    WIRE_CONTIGUOUS = 4,    /* the buffer is */
+    WIRE_CONTIGUOUS = 4,    /* the buffer is contiguous */
     WIRE_ON_DEVICE = 8,     /* the buffer is on a GPU */
     WIRE_DEVICE_PATH = 16,  /* the sender has a device endpoint for the receiver */
-    WIRE_CAN_PUT = 32,      /* the sender can */
-    WIRE_ADVISES_COPY = 64, /* the sender's transport does: see `advise_method` in btl.h */
+    WIRE_CAN_PUT = 32,      /* the sender can answer a CTS by puts */
+    WIRE_ADVISES_COPY = 64, /* these two: see `advise_method` in btl.h */
     WIRE_ADVISES_RDMA = 128,
 };
 

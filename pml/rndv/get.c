@@ -82,7 +82,7 @@ static bool sender_is_at_work(struct rndv_peer *state)
 /* ---- The protocol ---- */
 
 /* Only lists the receive. The gets start from a poll, which keeps a peer's messages in order. */
-static bool advance(struct rndv_receive *receive)
+static bool start_getting(struct rndv_receive *receive)
 {
     struct bml_peer *peer = receive->peer;
     struct rndv_peer *state = rndv_peer_of(peer);
@@ -118,7 +118,7 @@ static void unlist(struct rndv_receive *receive)
 }
 
 /* After a failure, the next protocol also gets the chunks that nobody has claimed. */
-static void stop(struct rndv_receive *receive)
+static void stop_getting(struct rndv_receive *receive)
 {
     struct rndv_getting *get = &receive->get;
     if (get->has_failed && get->claim.word)
@@ -126,7 +126,7 @@ static void stop(struct rndv_receive *receive)
     unlist(receive);
 }
 
-const struct rndv_protocol rndv_get = {"get", PML_GET, advance, stop};
+const struct rndv_protocol rndv_get = {"get", PML_GET, start_getting, stop_getting};
 
 /* ---- Gets ---- */
 

@@ -43,7 +43,7 @@ struct rndv_receive {
     /* From the match on. */
     struct pml_request *request;
     size_t bytes;                                    /* clamped to the buffer */
-    bool on_device;                                  /* the buffer is */
+    bool on_device;                                  /* the buffer is on a GPU */
     const struct rndv_protocol *plan[3], **protocol; /* each is the fall-back of the one before */
     enum btl_method method; /* that is thought faster, where the transport has a view */
     uint64_t began;         /* if the transport wants to hear how long that took; else 0 */

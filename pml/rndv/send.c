@@ -10,6 +10,7 @@
 #include "pml/rndv/send.h"
 
 #include "bml/failure.h"
+#include "bml/memory.h"
 #include "pml/cancel/cancel.h"
 #include "pml/match/match.h"
 #include "pml/rndv/staging.h"
@@ -76,6 +77,8 @@ static bool prepare(struct pml_request *request)
     const struct dt_buffer *data = &request->data;
     struct rndv *rndv = rndv_of(peer->bml);
     struct rndv_send *send = pool_take(&rndv->send_pool);
+    if (UNLIKELY(!send) && bml_relieve(peer->bml, NULL))
+        send = pool_take(&rndv->send_pool);
     uint64_t id = send ? ids_add(&rndv->sends, send) : 0;
     if (send && !id)
         pool_give(&rndv->send_pool, send);

@@ -105,7 +105,7 @@ bool staging_plan(struct rndv_receive *receive)
 /* ---- The protocol ---- */
 
 /* Only lists the receive: its chunks are requested from a poll, as buffers come free. */
-static bool advance(struct rndv_receive *receive)
+static bool start_requesting(struct rndv_receive *receive)
 {
     struct bml *bml = receive->peer->bml;
     if (receive->unrequested.count && list_is_empty(&receive->staged->link))
@@ -113,12 +113,12 @@ static bool advance(struct rndv_receive *receive)
     return true;
 }
 
-static void stop(struct rndv_receive *receive)
+static void stop_requesting(struct rndv_receive *receive)
 {
     list_leave(&receive->staged->link);
 }
 
-const struct rndv_protocol rndv_staged = {"copy", PML_COPY, advance, stop};
+const struct rndv_protocol rndv_staged = {"copy", PML_COPY, start_requesting, stop_requesting};
 
 /* False while it has to wait for a buffer. */
 static bool request_chunk(struct rndv *rndv, struct staged_receive *staged)
@@ -207,7 +207,7 @@ static void retire(struct rndv *rndv, struct chunk *chunk)
     rndv_receive_release(receive);
 }
 
-static bool advance_chunk(struct rndv *rndv, struct chunk *chunk)
+static bool advance_inbound(struct rndv *rndv, struct chunk *chunk)
 {
     enum tern_status status = TERN_OK;
     switch (chunk->stage) {
@@ -242,7 +242,7 @@ bool staging_progress_receives(struct rndv *rndv)
 {
     bool moved = false;
     LIST_EACH (struct chunk, chunk, &rndv->inbound, link)
-        moved |= advance_chunk(rndv, chunk);
+        moved |= advance_inbound(rndv, chunk);
     LIST_EACH (struct staged_receive, staged, &rndv->requesting, link)
         moved |= request_chunks(rndv, staged);
     return moved;

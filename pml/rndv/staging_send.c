@@ -93,7 +93,7 @@ static void retire(struct chunk *chunk)
 }
 
 /* `*starved` is set by the first chunk that finds no buffer, so that the rest need not look. */
-static bool advance(struct rndv *rndv, struct chunk *chunk, bool *starved)
+static bool advance_outbound(struct rndv *rndv, struct chunk *chunk, bool *starved)
 {
     if (chunk->stage == CHUNK_MOVING ? pml_is_done(&chunk->request)
                                      : chunk->send->state == SEND_DRAINING) {
@@ -118,6 +118,6 @@ bool staging_progress_sends(struct rndv *rndv)
 {
     bool moved = false, starved = false;
     LIST_EACH (struct chunk, chunk, &rndv->outbound, link)
-        moved |= advance(rndv, chunk, &starved);
+        moved |= advance_outbound(rndv, chunk, &starved);
     return moved;
 }

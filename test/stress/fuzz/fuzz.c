@@ -74,7 +74,8 @@ static enum tern_status get(struct exchange *self, uint32_t rank, const char *ke
 struct exchange silent_exchange(uint32_t rank)
 {
     static const uint32_t ranks[] = {0, 1};
-    return (struct exchange){rank, LENGTH_OF(ranks), LENGTH_OF(ranks), ranks, put, fence, get};
+    return (struct exchange){rank,       LENGTH_OF(ranks), LENGTH_OF(ranks), ranks,
+                             .put = put, .fence = fence,   .get = get};
 }
 
 void seed_add(const void *data, size_t bytes)

@@ -10,7 +10,9 @@ enum { MESSAGES = 3, PAUSE = 500000 };
 
 static void let_the_launcher_answer(void)
 {
-    close(open(getenv("ANSWER"), O_CREAT | O_WRONLY, 0600));
+    const char *file = getenv("ANSWER");
+    if (!file || close(open(file, O_CREAT | O_WRONLY, 0600)) != 0)
+        abort();
 }
 
 static int receive_from(int rank)
@@ -35,7 +37,8 @@ static int send_early(int rank)
         MPI_Waitall(MESSAGES, sends, statuses);
         MPI_Test_cancelled(&statuses[1], &is_right);
     } else {
-        is_right = rank == 1 ? receive_from(0) == 1 : receive_from(0) == 0 && receive_from(0) == 2;
+        int first = receive_from(0);
+        is_right = rank == 1 ? first == 1 : first == 0 && receive_from(0) == 2;
     }
     MPI_Finalize();
     return is_right;
