@@ -78,7 +78,7 @@ static enum tern_status open_root(struct report *report, const struct observer_s
         !(report->trace_name = strdup(settings->trace_file)) ||
         (settings->summary &&
          (!(report->summary = summary_new(processes, settings->summary_rows)) ||
-          !(report->received = calloc(processes, sizeof *report->received)))))
+          !(report->received = calloc(2 * settings->summary_rows, sizeof *report->received)))))
         return status_fail(TERN_NO_MEMORY, "out of memory");
     /* An earlier trace stays until there is a new one to write. */
     if (*report->trace_name && !(report->trace.file = fopen(report->trace_name, "ae")))
@@ -329,7 +329,7 @@ static bool receive_totals(struct pml *engine, struct report *report, uint32_t p
 {
     if (!receive_from(engine, process, &report->totals, sizeof report->totals))
         return false;
-    size_t room = report->received ? engine->bml.host.exchange->size * sizeof(struct pair) : 0;
+    size_t room = 2 * report->root_rows * sizeof(struct pair);
     return !report->totals.pairs || receive_from(engine, process, report->received, room) ==
                                         report->totals.pairs * sizeof(struct pair);
 }

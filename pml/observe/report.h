@@ -40,7 +40,7 @@ void summary_count(struct rank_totals *totals, struct pair_table *table,
                    const struct record *record, bool internal);
 
 /* Ends the counting. Moves the `totals->pairs` pairs that rank 0 needs to the start of
- * `table->slots`: the `rows` largest, and those with a late sender. */
+ * `table->slots`: the `rows` largest, and of the others the `rows` with the latest senders. */
 void summary_select(struct rank_totals *totals, struct pair_table *table, size_t rows);
 
 /* For rank 0. Null without memory. */

@@ -116,14 +116,27 @@ static int compare_pairs(const void *first, const void *second)
     return order ? order : ascending(a->to, b->to);
 }
 
+static int compare_lateness(const void *first, const void *second)
+{
+    const struct pair *a = first, *b = second;
+    int order = ascending(b->late, a->late);
+    return order ? order : ascending(a->from, b->from);
+}
+
 void summary_select(struct rank_totals *totals, struct pair_table *table, size_t rows)
 {
-    if (table->slots)
-        qsort(table->slots, table->capacity, sizeof *table->slots, compare_pairs);
-    totals->pairs = 0;
-    for (size_t i = 0; i < table->capacity; i++)
-        if (table->slots[i].late || (i < rows && table->slots[i].tally.messages))
-            table->slots[totals->pairs++] = table->slots[i];
+    struct pair *pairs = table->slots;
+    if (!pairs)
+        return;
+    size_t kept = 0, slots = table->capacity;
+    qsort(pairs, slots, sizeof *pairs, compare_pairs);
+    while (kept < size_min(rows, slots) && pairs[kept].tally.messages)
+        kept++;
+    qsort(pairs + kept, slots - kept, sizeof *pairs, compare_lateness);
+    size_t most = size_min(kept + rows, slots);
+    while (kept < most && pairs[kept].late)
+        kept++;
+    totals->pairs = kept;
 }
 
 /* ---- Adding up, at rank 0 ---- */

@@ -60,6 +60,12 @@ def test_a_table_that_is_cut_short_says_so():
     assert "and 1 more pairs" in summary and "and 1 more ranks" in summary
 
 
+def test_totals_stay_exact_when_ranks_have_more_late_senders_than_they_report():
+    summary = play(6, "all_late", 20, options=["--summary", "--mca", "pml_summary_rows", 1]).stderr
+    assert "summary of 6 ranks" in summary and "30 messages" in summary
+    assert "and 29 more pairs" in summary
+
+
 @pytest.mark.parametrize(("asker", "words"), [(0, "leave out the ranks"), (1, "no effect here")])
 def test_a_report_that_only_one_rank_asks_for_hangs_nobody(asker, words):
     programs = [["-n", 1, "env", f"TERN_MCA_pml_summary={int(rank == asker)}", SCENES, "ring", 8]

@@ -31,6 +31,19 @@ static void late(int number)
     }
 }
 
+/* Each rank in turn keeps all the others waiting. */
+static void all_late(int milliseconds)
+{
+    for (int sender = 0; sender < size; sender++) {
+        if (rank == sender)
+            usleep((useconds_t)milliseconds * 1000);
+        else
+            MPI_Recv(NULL, 0, MPI_BYTE, sender, 0, WORLD, MPI_STATUS_IGNORE);
+        for (int step = 1; rank == sender && step < size; step++)
+            MPI_Send(NULL, 0, MPI_BYTE, (rank + step) % size, 0, WORLD);
+    }
+}
+
 /* Each rank sends `number` messages to the next, all at once, each with its own tag and length.
  * They are received out of order, in every way; and one more is cancelled. */
 static void ring(int number)
@@ -193,14 +206,10 @@ int main(int argc, char **argv)
     static const struct {
         const char *name;
         void (*play)(int number);
-    } scenes[] = {{"late", late},
-                  {"ring", ring},
-                  {"safe", safe},
-                  {"send_first", send_first},
-                  {"broadcast_first", broadcast_first},
-                  {"innocent", innocent},
-                  {"guilty", guilty},
-                  {"controls", list_controls}};
+    } scenes[] = {
+        {"late", late},         {"all_late", all_late},     {"ring", ring},
+        {"safe", safe},         {"send_first", send_first}, {"broadcast_first", broadcast_first},
+        {"innocent", innocent}, {"guilty", guilty},         {"controls", list_controls}};
     MPI_Init(&argc, &argv);
     MPI_Comm_rank(WORLD, &rank);
     MPI_Comm_size(WORLD, &size);

@@ -45,6 +45,24 @@ static void a_rank_reports_only_its_largest_pairs_and_its_late_senders(void **st
     free(rank.table.slots);
 }
 
+static void a_rank_that_waited_for_all_reports_only_the_latest(void **state)
+{
+    (void)state;
+    struct rank rank = {0};
+    for (int32_t from = 0; from < RANKS; from++) {
+        receive(&rank, from, (uint64_t)from);
+        wait_for(&rank, from, (uint64_t)(RANKS - from));
+    }
+    summary_select(&rank.totals, &rank.table, ROWS);
+    assert_int_equal(rank.totals.pairs, 2 * ROWS);
+    assert_int_equal(rank.totals.late, (uint64_t)RANKS * (RANKS + 1) / 2);
+    for (uint32_t i = 0; i < ROWS; i++) {
+        assert_int_equal(rank.table.slots[i].from, RANKS - 1 - i);
+        assert_int_equal(rank.table.slots[ROWS + i].from, i);
+    }
+    free(rank.table.slots);
+}
+
 static void print_into(struct summary *summary, char *text, size_t room)
 {
     int ends[2], saved = dup(STDERR_FILENO);
@@ -85,6 +103,7 @@ int main(void)
 {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(a_rank_reports_only_its_largest_pairs_and_its_late_senders),
+        cmocka_unit_test(a_rank_that_waited_for_all_reports_only_the_latest),
         cmocka_unit_test(a_ring_of_100000_ranks_costs_each_rank_a_few_slots),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
