@@ -56,13 +56,19 @@ uint32_t context_claim(void)
     return context;
 }
 
+/* Contexts wrap around, so half of them count as ahead. A block behind may have been in use lately,
+ * and late messages may still come for it. */
+static bool is_ahead(uint32_t context)
+{
+    return context - next_context <= UINT32_MAX / 2;
+}
+
 bool context_trade(uint32_t held, uint32_t wanted)
 {
     if (context_is_none(held) || held == wanted)
         return false;
     pthread_mutex_lock(&mutex);
-    /* A block behind may have been in use lately, and late messages may still come for it. */
-    bool is_traded = wanted - next_context <= UINT32_MAX / 2 && is_free(wanted);
+    bool is_traded = is_ahead(wanted) && is_free(wanted);
     if (is_traded) {
         flip(held);
         flip(wanted);
@@ -70,6 +76,14 @@ bool context_trade(uint32_t held, uint32_t wanted)
     }
     pthread_mutex_unlock(&mutex);
     return is_traded;
+}
+
+void context_skip_past(uint32_t context)
+{
+    pthread_mutex_lock(&mutex);
+    if (!context_is_none(context) && is_ahead(context))
+        next_context = context + CONTEXT_BLOCK;
+    pthread_mutex_unlock(&mutex);
 }
 
 void context_release(uint32_t context)

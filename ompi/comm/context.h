@@ -27,4 +27,7 @@ void context_release(uint32_t context);
  * every block claimed so far. False if nothing has changed. */
 bool context_trade(uint32_t held, uint32_t wanted);
 
+/* Makes later claims begin after the block of `context`, unless they already do. */
+void context_skip_past(uint32_t context);
+
 #endif

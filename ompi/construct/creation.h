@@ -2,7 +2,8 @@
  *
  * A constructor makes an empty communicator, tells the others its context and learns theirs. A
  * process that has no context or memory left, or that has lost a peer, still takes every step and
- * passes its error on, so that no other is left waiting. */
+ * passes its error on, so that no other is left waiting. The exception is MPI_Comm_idup without
+ * memory: it may not block and cannot record its steps, so it fails at once. */
 #ifndef TERN_OMPI_CONSTRUCT_CREATION_H
 #define TERN_OMPI_CONSTRUCT_CREATION_H
 

@@ -1,6 +1,7 @@
 /* The constructors in which no process knows the new group beforehand: each makes an offer, and all
  * pick the new communicator's members from the gathered offers. */
 #include "ompi/coll/algorithms.h"
+#include "ompi/comm/context.h"
 #include "ompi/construct/agree.h"
 #include "ompi/construct/creation.h"
 #include "ompi/construct/tagged.h"
@@ -71,6 +72,14 @@ static struct offer *room_for_offers(struct coll *coll, const struct comm *paren
     return coll_scratch(coll, count * sizeof(struct offer));
 }
 
+static uint32_t highest_context(const struct offer *offers, int count)
+{
+    uint32_t highest = 0;
+    for (int rank = 0; rank < count; rank++)
+        highest = offers[rank].peer.context > highest ? offers[rank].peer.context : highest;
+    return highest;
+}
+
 /* An `error` of an earlier step fails the call in all processes. */
 static int split(const struct creation *creation, int error, int colour, int key)
 {
@@ -82,12 +91,15 @@ static int split(const struct creation *creation, int error, int colour, int key
     coll_fail(&coll, error);
     struct offer *local = room_for_offers(&coll, parent);
     struct offer *remote = packed_at(local, (size_t)parent->size * sizeof *local);
-    agree_on_highest_context(&coll, parent, comm);
+    if (!agree_is_small(parent))
+        agree_on_highest_context(&coll, parent, comm);
     if (parent->local)
         gather_offers(&coll, parent, offer_for(comm, colour, key, parent->rank), remote);
     gather_offers(&coll, comm_local(parent),
                   offer_for(comm ? comm_local(comm) : NULL, colour, key, parent->rank), local);
     if (comm && !coll.error) {
+        if (agree_is_small(parent))
+            context_skip_past(highest_context(local, parent->size));
         error = set_peers(comm_local(comm), local, choose(local, parent->size, colour));
         if (!error && parent->local)
             error = set_peers(comm, remote, choose(remote, parent->peer_count, colour));
@@ -106,39 +118,20 @@ int api_comm_split(MPI_Comm comm, int color, int key, MPI_Comm *newcomm)
     return split(&creation, MPI_SUCCESS, color, key);
 }
 
-/* The members of an intracommunicator that run on this host. */
-static int members_on_this_host(const struct comm *comm, struct group **members)
-{
-    const struct exchange *job = &runtime.job->exchange;
-    struct group_builder builder = {0};
-    for (uint32_t i = 0; i < job->local_count; i++)
-        group_append(&builder, job->local_ranks[i]);
-    struct group *host;
-    int error = group_finish(&builder, &host);
-    if (!error)
-        error = group_intersection(comm->peers, host, members);
-    group_release(host);
-    return error;
-}
-
 /* Every process knows who shares its host, so only those exchange offers, whatever the job's size.
  */
 static int split_within_host(const struct creation *creation, int error, int colour, int key)
 {
     struct comm *parent = creation->parent, *comm = NULL;
-    struct group *group;
-    if (members_on_this_host(parent, &group))
-        return MPI_ERR_NO_MEM;
     if (!error)
         error = creation_new_comm(creation, NULL, &comm);
-    struct members members = members_of(
-        (struct mailbox_address){parent, PURPOSE_COMMUNICATOR, creation->tag, ""}, group);
+    struct members members = members_on_this_host(
+        (struct mailbox_address){parent, PURPOSE_COMMUNICATOR, creation->tag, ""});
     struct offer own = offer_for(comm, colour, key, parent->rank);
     void *offers;
     if (!(error = members_allgather(&members, error, &own, sizeof own, &offers)))
-        error = set_peers(comm, offers, choose(offers, group->size, colour));
+        error = set_peers(comm, offers, choose(offers, members.size, colour));
     free(offers);
-    group_release(group);
     return creation_end(creation, error, comm);
 }
 

@@ -19,13 +19,37 @@ int members_of_handle(struct mailbox_address address, MPI_Group handle, struct m
     return error ? error : creation_check_subset(group, address.comm);
 }
 
+struct members members_on_this_host(struct mailbox_address address)
+{
+    const struct exchange *job = &runtime.job->exchange;
+    struct members members = {.address = address};
+    for (uint32_t i = 0; i < job->local_count; i++) {
+        if (job->local_ranks[i] == job->rank)
+            members.rank = members.size;
+        members.size += group_rank(address.comm->peers, job->local_ranks[i]) != MPI_UNDEFINED;
+    }
+    return members;
+}
+
+static uint32_t process_of(const struct members *members, int member)
+{
+    const struct exchange *job = &runtime.job->exchange;
+    if (members->group)
+        return group_process(members->group, member);
+    if ((uint32_t)members->size == job->local_count)
+        return job->local_ranks[member];
+    for (const uint32_t *process = job->local_ranks;; process++)
+        if (group_rank(members->address.comm->peers, *process) != MPI_UNDEFINED && member-- == 0)
+            return *process;
+}
+
 /* The member `distance` after this one, modulo the size, as a rank of the address's communicator.
  */
 static int rank_at(const struct members *members, int64_t distance)
 {
-    int64_t size = members->group->size;
+    int64_t size = members->size;
     int member = (int)((members->rank + size + distance) % size);
-    return group_rank(members->address.comm->peers, group_process(members->group, member));
+    return group_rank(members->address.comm->peers, process_of(members, member));
 }
 
 static int different_groups(void)
@@ -38,7 +62,7 @@ static int different_groups(void)
 int members_allgather(const struct members *members, int error, const void *own, size_t each,
                       void **all)
 {
-    size_t size = (size_t)members->group->size, rank = (size_t)members->rank;
+    size_t size = (size_t)members->size, rank = (size_t)members->rank;
     *all = calloc(2 * size, each);
     char *known = address_add(*all, (ptrdiff_t)(size * each));
     if (!error && !*all)
@@ -137,7 +161,7 @@ static int bcast_list(const struct members *members, int leader, int error, stru
 {
     const struct mailbox_address *address = &members->address;
     struct mail nobody = {.rank = MPI_PROC_NULL};
-    int64_t size = members->group->size, relative = (members->rank - leader + size) % size;
+    int64_t size = members->size, relative = (members->rank - leader + size) % size;
     int64_t span = 1;
     while (span < size && !(relative & span))
         span *= 2;
@@ -196,8 +220,10 @@ int api_intercomm_create(MPI_Comm local_comm, int local_leader, MPI_Comm peer_co
     if (parent->rank == local_leader && !(error = comm_of(peer_comm, &peer)) &&
         !(error = tagged_check_leader("remote", remote_leader, peer->peer_count)))
         error = check_tag(tag);
-    struct members members = {
-        {parent, PURPOSE_COMMUNICATOR, creation.tag, ""}, parent->peers, parent->rank};
+    struct members members = {{parent, PURPOSE_COMMUNICATOR, creation.tag, ""},
+                              parent->peers,
+                              parent->rank,
+                              parent->size};
     struct bridge bridge = {{peer, PURPOSE_LEADERS, tag, ""}, remote_leader};
     return tagged_create_inter(&members, local_leader, bridge, error, newintercomm);
 }

@@ -8,17 +8,23 @@
 /* Those who make a communicator, or one side of an intercommunicator. */
 struct members {
     struct mailbox_address address;
-    struct group *group; /* within the address's communicator; not referenced */
-    int rank;            /* this process's in the group, or MPI_UNDEFINED */
+    /* Within the address's communicator; not referenced. Null after members_on_this_host. */
+    struct group *group;
+    int rank, size; /* this process's rank among them, or MPI_UNDEFINED; how many they are */
 };
 
 static inline struct members members_of(struct mailbox_address address, struct group *group)
 {
-    return (struct members){address, group, group_rank(group, runtime_own_process())};
+    return (struct members){address, group, group_rank(group, runtime_own_process()), group->size};
 }
 
 /* The same for a user's group, which it checks. */
 int members_of_handle(struct mailbox_address address, MPI_Group handle, struct members *members);
+
+/* The processes of the address's intracommunicator that run on this host, in the order of their
+ * world ranks. It makes no group, so that a process without memory still finds the others. Only for
+ * members_allgather. */
+struct members members_on_this_host(struct mailbox_address address);
 
 /* Gathers `each` bytes from every member, in rank order, and takes part even after an `error`. The
  * caller frees `*all` in any case. */

@@ -12,6 +12,7 @@ struct runtime {
     bool threaded; /* MPI_THREAD_MULTIPLE: locks and atomic counts are needed */
     struct pml *engine;
     struct job *job;
+    size_t comm_allgather_limit; /* see ompi/construct/agree.h */
 };
 
 extern struct runtime runtime;

@@ -58,6 +58,7 @@ int api_init_thread(int *argc, char ***argv, int required, int *provided)
         return error_class_of(status);
     accelerator_ignore_own_libraries();
     pml_set_sequence(runtime.engine, &coll_sequence);
+    runtime.comm_allgather_limit = pml_comm_allgather_limit(runtime.engine);
     request_open();
     bsend_open();
     int error = type_open();

@@ -164,6 +164,7 @@ static const struct section {
     const char *title, *pattern;
 } sections[] = {
     {"Protocols", "pml_ob1_*"},
+    {"Communicators", "mpi_comm_*"},
     {"Waiting", "mpi_@(spin|yield)_*"},
     {"Diagnosing and observing", "@(pml|mpi)_*"},
     {"Choosing transports", "btl?(_base_*)"},

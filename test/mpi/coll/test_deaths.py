@@ -47,6 +47,11 @@ def test_constructors():
     sweep_sample("constructors", UNBUFFERED, rank_stride=3)
 
 
+def test_constructors_as_on_a_large_parent():
+    options = [*UNBUFFERED, "--mca", "mpi_comm_allgather_limit", "0"]
+    sweep_sample("constructors", options, rank_stride=3)
+
+
 def finalize(case, deaths, **variables):
     """Checks that each of 5 ranks leaves MPI_Finalize or is killed. Gives how many are."""
     lines = []

@@ -1,9 +1,16 @@
 /* Communicators share their groups and agree on a context, so they need no table of their members.
  * They work all the same where the contexts cannot agree. */
 #include "ompi/comm/context.h"
-#include "test/support/harness.h"
+#include "test/support/turns.h"
 
 #include <malloc.h>
+#include <stdlib.h>
+
+/* One of the configurations sets the limit to 0. */
+static bool parents_count_as_large(void)
+{
+    return getenv("TERN_MCA_mpi_comm_allgather_limit");
+}
 
 static bool has_no_table(MPI_Comm handle)
 {
@@ -116,12 +123,18 @@ static void use_up_contexts(int count)
     }
 }
 
+/* With a small parent, they do so from the second communicator on. */
 static void contexts_agree_however_many_each_process_has_used(void)
 {
     struct parents parents = make_parents();
     for (enum constructor constructor = 0; constructor < CONSTRUCTORS; constructor++) {
         use_up_contexts((world_rank + (int)constructor) % world_size * 3);
         MPI_Comm made = construct(constructor, parents);
+        if (!parents_count_as_large()) {
+            CHECK(!has_no_table(made), "the contexts agreed, so this tests nothing");
+            MPI_Comm_free(&made);
+            made = construct(constructor, parents);
+        }
         CHECK(has_no_table(made), "the communicator has a table");
         MPI_Comm_free(&made);
     }
@@ -137,10 +150,37 @@ static void constructors_work_where_contexts_cannot_agree(void)
     if (world_rank == 2)
         use_up_contexts(CONTEXT_SLOTS);
     for (enum constructor constructor = 0; constructor < CONSTRUCTORS; constructor++) {
+        if (world_rank < 2 && !parents_count_as_large())
+            use_up_contexts(1); /* or skipping past the highest would make them agree */
         MPI_Comm made = construct(constructor, parents);
         CHECK(!has_no_table(made), "the contexts agreed, so this tests nothing");
         MPI_Comm_free(&made);
     }
+}
+
+static void a_duplicate_of_two_ranks_ends_while_the_other_computes(void)
+{
+    if (parents_count_as_large() || getenv("TERN_MCA_pml_ob1_unexpected_budget"))
+        test_skip("it needs a single round of eager messages");
+    test_need_buffering();
+    MPI_Comm made;
+    MPI_Request request;
+    const pid_t peer = begin_turns();
+    if (world_rank == 1) {
+        await_turn();
+        MPI_Comm_idup(MPI_COMM_WORLD, &made, &request);
+        give_turn(peer);
+        await_turn();
+        MPI_Wait(&request, MPI_STATUS_IGNORE);
+    } else {
+        give_turn(peer);
+        await_turn();
+        MPI_Comm_idup(MPI_COMM_WORLD, &made, &request);
+        MPI_Wait(&request, MPI_STATUS_IGNORE);
+        give_turn(peer);
+    }
+    check_reaches_its_peers(made);
+    MPI_Comm_free(&made);
 }
 
 static void every_subgrid_has_its_members_in_order(void)
@@ -178,6 +218,7 @@ const struct test_case test_cases[] = {
     TEST(a_group_outlives_its_communicator_and_other_handles, 3),
     TEST(contexts_agree_however_many_each_process_has_used, 6),
     TEST(constructors_work_where_contexts_cannot_agree, 6),
+    TEST(a_duplicate_of_two_ranks_ends_while_the_other_computes, 2),
     TEST(every_subgrid_has_its_members_in_order, 12),
     {0},
 };
