@@ -74,7 +74,6 @@ static void start_fetch(struct modex_cache *cache, struct modex_fetch *fetch)
     int error = host_get_nb(&name, blob_key, complete_fetch, fetch);
     if (error)
         complete_fetch(error, NULL, fetch);
-    modex_await_briefly(fetch);
 }
 
 static enum tern_status fetch(struct exchange *self, uint32_t rank)

@@ -23,11 +23,10 @@ struct exchange {
     enum tern_status (*get)(struct exchange *self, uint32_t rank, const char *key, void *value,
                             size_t *bytes);
 
-    /* Optional. It never waits, beyond a millisecond for a local PMIx server when a rank is first
-     * asked for. TERN_OK: a `get` of that rank's keys now answers at once. TERN_PENDING: call
-     * again; a fetch may take several round trips, and moves on only inside this call. After an
-     * error it may be tried again. Any number of ranks may be pending, and any other operation may
-     * come in between. A fence forgets all fetches. */
+    /* Optional. It never waits. TERN_OK: a `get` of that rank's keys now answers at once.
+     * TERN_PENDING: call again; a fetch may move on only inside this call. After an error it may be
+     * tried again. Any number of ranks may be pending, and any other operation may come in between.
+     * A fence forgets all fetches. */
     enum tern_status (*fetch)(struct exchange *self, uint32_t rank);
     /* Optional. A number that the processes of one host share, and no others. It does not wait
      * after a successful `fetch` of that rank. EXCHANGE_NO_NODE if the launcher does not say. */

@@ -1,11 +1,8 @@
 /* An item of a blob is its key, a null, the value's length in network order, and the value. */
 #include "opal/job/modex.h"
 
-#include "opal/sys/clock.h"
-
 #include <arpa/inet.h>
 #include <inttypes.h>
-#include <sched.h>
 #include <search.h>
 #include <stdlib.h>
 #include <string.h>
@@ -26,7 +23,9 @@ enum tern_status modex_put(struct modex_blob *blob, const char *key, const void 
     return TERN_OK;
 }
 
-bool modex_next(struct modex_blob blob, size_t *offset, struct modex_item *item)
+/* Reads the item at `*offset`, 0 at first, and steps past it. False at the end, or at an item that
+ * is cut short: `*offset` is then less than the blob's length. */
+static bool next_item(struct modex_blob blob, size_t *offset, struct modex_item *item)
 {
     if (*offset == blob.bytes)
         return false;
@@ -57,7 +56,7 @@ enum tern_status modex_get(struct modex_blob blob, uint32_t rank, const char *ke
 {
     struct modex_item item, found = {0};
     size_t offset = 0;
-    while (modex_next(blob, &offset, &item))
+    while (next_item(blob, &offset, &item))
         if (strcmp(item.key, key) == 0)
             found = item;
     if (offset < blob.bytes)
@@ -153,13 +152,6 @@ void modex_complete(struct modex_fetch *fetch, enum tern_status status, struct m
     }
     fetch->status = status; /* an atomic store, which publishes the blob */
     release(fetch);
-}
-
-void modex_await_briefly(const struct modex_fetch *fetch)
-{
-    uint64_t deadline = clock_nanoseconds() + MILLISECOND;
-    while (fetch->status == TERN_PENDING && clock_nanoseconds() < deadline)
-        sched_yield();
 }
 
 const struct modex_blob *modex_cache_find(const struct modex_cache *cache, uint32_t rank)

@@ -23,10 +23,6 @@ struct modex_item {
 enum tern_status modex_put(struct modex_blob *blob, const char *key, const void *value,
                            size_t bytes);
 
-/* Reads the item at `*offset`, 0 at first, and steps past it. False at the end, or at an item that
- * is cut short: `*offset` is then less than the blob's length. */
-bool modex_next(struct modex_blob blob, size_t *offset, struct modex_item *item);
-
 /* As an exchange's get. The latest put of a key wins. `rank` is for the error message. */
 enum tern_status modex_get(struct modex_blob blob, uint32_t rank, const char *key, void *value,
                            size_t *bytes);
@@ -63,11 +59,6 @@ enum tern_status modex_cache_fetch(struct modex_cache *cache, uint32_t rank,
 
 /* Ends a fetch, and copies the blob if `status` is TERN_OK. */
 void modex_complete(struct modex_fetch *fetch, enum tern_status status, struct modex_blob blob);
-
-/* For `start`, after a request to this host's PMIx server: waits for the answer for at most a
- * millisecond. After a collecting fence the server has the data and answers sooner than that, so a
- * first send can leave in the call that posts it. */
-void modex_await_briefly(const struct modex_fetch *fetch);
 
 /* Null unless the rank's fetch has succeeded. */
 const struct modex_blob *modex_cache_find(const struct modex_cache *cache, uint32_t rank);

@@ -171,8 +171,8 @@ static void pmi1_abort(struct job_client *client, int code)
     const struct pmi1_kvs *kvs = &pmi1_of(&client->job.exchange)->kvs;
     int descriptor = kvs->socket.descriptor;
     char line[WIRE_LINE_MAX];
-    /* Discards the reply to a fetch, as the server takes one request at a time. */
-    for (bool unanswered = kvs->fetch_in_flight; unanswered && wait_for_input(descriptor);) {
+    /* Discards the reply to a look-up, as the server takes one request at a time. */
+    for (bool unanswered = kvs->awaits_reply; unanswered && wait_for_input(descriptor);) {
         ssize_t got = recv(descriptor, line, sizeof line, MSG_DONTWAIT);
         unanswered = got > 0 && line[got - 1] != '\n';
     }

@@ -216,7 +216,6 @@ static void start_fetch(struct modex_cache *cache, struct modex_fetch *fetch)
     pmix_status_t result = self->get_nb(&process, fetch->key, NULL, 0, complete_fetch, fetch);
     if (result != PMIX_SUCCESS)
         complete_fetch(result, NULL, fetch);
-    modex_await_briefly(fetch);
 }
 
 static enum tern_status pmix_exchange_fetch(struct exchange *exchange, uint32_t rank)

@@ -8,7 +8,7 @@
 #include <stdlib.h>
 #include <string.h>
 
-/* Around the PMI-1 client's chunks. */
+/* Together they take several of the PMI-1 client's chunks. */
 static const size_t lengths[] = {0, 1, 255, 256, 257, 512, 700};
 enum { LONGEST = 700 };
 

@@ -3,11 +3,11 @@
 import os
 import select
 import socket
-import struct
 import subprocess
 import time
 
 import pytest
+from support import pmi1
 from support.staged import BUILD
 
 SIZE, SECONDS = 100_000, 20
@@ -21,12 +21,7 @@ class Job:
         self.requests = []
 
     def publish(self, rank, fence, **values):
-        keys = b"".join(key.encode() + struct.pack("!xI", 0) for key in values)
-        values = {key: value.encode() for key, value in values.items()} | {f"keys.{fence}": keys}
-        for key, value in values.items():
-            for chunk, at in enumerate(range(0, len(value) or 1, 256)):
-                mark = "m" if at + 256 < len(value) else "z"
-                self.store[f"{key}-{rank}-{chunk}"] = mark + value[at : at + 256].hex()
+        self.store |= pmi1.chunks(f"modex.{fence}", rank, pmi1.blob(values))
 
     def next_reply(self):
         """None when the client has gone. It first gives a second request the time to arrive."""
@@ -37,6 +32,9 @@ class Job:
         assert line.count("\n") == 1, "a request was sent before the last one was answered"
         request = dict(field.split("=", 1) for field in line.split())
         self.requests.append(request.get("key", request["cmd"]))
+        if request["cmd"] == "put":
+            self.store[request["key"]] = request["value"]
+            assert len(line) + 128 <= 1024, "no room for a long name of the store"
         value = self.store.get(request.get("key"))
         reply = {
             "init": f"response_to_init kvsname=k appnum=0 size={SIZE}",
@@ -95,6 +93,7 @@ def job(request):
             job = Job(server, process)
             for rank in (7, 8, SIZE - 1):
                 job.publish(rank, 1, short=f"of{rank}", long=LONG, empty="")
+            job.publish(9, 1, short="of9", usual=LONG[:500])
             assert job.call("fence", serving=True) == "ok"
             job.requests.clear()
             yield job
@@ -105,12 +104,39 @@ def job(request):
 
 def test_fetches_never_wait_and_gets_then_need_no_server(job):
     assert job.fetch(7, SIZE - 1, 8) == ["ok"] * 3
-    assert len(job.requests) == 3 * 6  # the key list, and each chunk of each value
+    assert len(job.requests) == 3 * 2  # each blob has two chunks
     for rank in (7, 8, SIZE - 1):
         assert job.call("fetch", rank) == "ok"
         values = [job.call("get", rank, key) for key in ("short", "long", "empty", "other")]
         assert values == [f"of{rank}", LONG, "", "absent"]
     assert job.end("leave") == 0
+
+
+def test_a_usual_fetch_takes_one_round_trip(job):
+    assert job.call("fetch", 9) == "pending"
+    job.server.sendall(job.next_reply())
+    assert job.call("fetch", 9) == "ok"
+    assert job.call("get", 9, "usual") == LONG[:500]
+
+
+def test_one_round_trip_serves_all_the_gets_of_a_rank(job):
+    values = [job.call("get", 9, key, serving=True) for key in ("short", "other", "usual")]
+    assert values == ["of9", "absent", LONG[:500]]
+    assert job.requests == ["modex.1-9-0"]
+
+
+@pytest.mark.parametrize("extra", [-2, -1, 0, 1, 2])
+def test_a_blob_may_end_anywhere_near_the_end_of_a_chunk(job, extra):
+    keys = [f"{i:.>32}" for i in range(7)] + ["k" * 20]  # each is put with itself as its value
+    left = pmi1.CHUNK + extra - len(pmi1.blob({key: key for key in keys}))
+    keys += ["a" * ((left - 5) // 2)] if left % 2 else ["a", "b" * ((left - 12) // 2)]
+    blob = pmi1.blob({key: key for key in keys})
+    assert len(blob) == pmi1.CHUNK + extra
+    assert [job.call("put", key=key) for key in keys] == ["ok"] * len(keys)
+    assert job.call("fence", serving=True) == "ok"
+    chunks = pmi1.chunks("modex.2", 0, blob)
+    assert job.requests == [*chunks, "barrier_in"] and chunks.items() <= job.store.items()
+    assert [job.call("get", 0, key, serving=True) for key in keys] == keys
 
 
 def test_a_reply_may_arrive_in_pieces(job):
@@ -126,11 +152,11 @@ def test_a_reply_may_arrive_in_pieces(job):
 def test_a_get_or_a_put_may_come_while_a_fetch_is_unanswered(job):
     assert job.call("fetch", 7) == "pending"
     assert job.call("get", 8, "long", serving=True) == LONG
-    assert job.call("fetch", 7) == "pending"
-    assert job.call("put", key="mine", serving=True) == "ok"
-    assert job.call("fetch", 7) == "pending"
-    assert job.call("get", 7, "short", serving=True) == "of7"
-    assert job.fetch(7) == ["ok"]
+    assert job.call("fetch", SIZE - 1) == "pending"
+    assert job.call("put", key="mine") == "ok"
+    assert job.call("fetch", SIZE - 1) == "pending"
+    assert job.call("get", SIZE - 1, "short", serving=True) == f"of{SIZE - 1}"
+    assert job.fetch(7, SIZE - 1) == ["ok", "ok"]
     assert job.call("get", 7, "long") == LONG
 
 
@@ -148,9 +174,9 @@ def test_a_fence_forgets_finished_and_unanswered_fetches(job):
     ("name", "last", "code"), [("leave", "finalize", 0), ("abort", "abort", 7)]
 )
 def test_the_job_may_end_while_a_fetch_is_unanswered(job, name, last, code):
-    assert job.call("fetch", 7) == "pending"
+    assert job.call("fetch", 9) == "pending"
     assert job.end(name, code) == code
-    assert job.requests == ["keys.1-7-0", last]
+    assert job.requests == ["modex.1-9-0", last]
 
 
 def test_an_abort_gives_up_on_a_reply_that_never_comes(job):
@@ -160,8 +186,8 @@ def test_an_abort_gives_up_on_a_reply_that_never_comes(job):
     assert job.requests[-1] == "abort"
 
 
-@pytest.mark.parametrize("key", ["keys.1-7-0", "long-7-1"])
-@pytest.mark.parametrize("answer", [None, "garbled"])
+@pytest.mark.parametrize("key", ["modex.1-7-0", "modex.1-7-1"])
+@pytest.mark.parametrize("answer", [None, "garbled", "mCUT", "z!", "z" + "A" * 769])
 def test_a_failed_fetch_spares_the_others_and_can_be_tried_again(job, key, answer):
     value, job.store[key] = job.store[key], answer
     assert job.fetch(7, 8) == ["failed", "ok"]

@@ -14,6 +14,7 @@ from concurrent.futures import ThreadPoolExecutor
 from functools import cache
 
 import pytest
+from support import pmi1
 from support.staged import BUILD
 
 FEW, MANY = 10, 100_000
@@ -75,11 +76,19 @@ def run_job(program, size, hosts, store, wrapper=()):
         return list(pool.map(start, hosts))
 
 
+def holds(store, key, text):
+    """Whether the value under `key` is part of a blob, and has a key with that text."""
+    return key.startswith("modex") and text.encode() in pmi1.decode(store[key])
+
+
 @cache
 def pretend(size):
     store = {"PMI_process_mapping": f"(vector,(0,{size},1))"}
     return [
-        (asked, dict(zip(["heap", "mapped", "resident"], map(int, output.split()), strict=True)))
+        (
+            [(key, holds(store, key, "tcp")) for key in asked],
+            dict(zip(["heap", "mapped", "resident"], map(int, output.split()), strict=True)),
+        )
         for asked, output in run_job(
             "test/stress/crowd/programs/crowd", size, {0: "A", size - 1: "B"}, store
         )
@@ -89,8 +98,9 @@ def pretend(size):
 def test_only_the_peers_address_is_looked_up():
     for (asked, _), peer in zip(pretend(MANY), [MANY - 1, 0], strict=True):
         print(f"look-ups: {asked}")
-        assert set(re.findall(r"-(\d+)-\d+\b", " ".join(asked))) == {str(peer)}
-        assert any("tcp" in key for key in asked) and len(asked) <= 10
+        keys, has_tcp = zip(*asked, strict=True)
+        assert set(re.findall(r"-(\d+)-\d+\b", " ".join(keys))) == {str(peer)}
+        assert any(has_tcp) and len(asked) <= 10
 
 
 def test_a_rank_never_talked_to_costs_at_most_64_bytes():
@@ -179,7 +189,7 @@ def test_comparing_hosts_takes_look_ups_in_proportion_to_the_root_of_the_jobs_si
     class Pretending(dict):
         def get(self, key):
             if key not in self and key.startswith("host"):
-                return "z" + "0" * 16 if key.startswith("host.id") else "z"
+                return pmi1.encode(bytes(8) if key.startswith("host.id") else b"")
             return super().get(key)
 
     side = math.isqrt(MANY)
@@ -208,7 +218,7 @@ def test_a_failed_look_up_is_not_taken_for_an_absent_key_and_can_be_tried_again(
 def test_failed_look_ups_do_not_make_a_peer_unreachable(refusals, fails):
     class Refusing(dict):
         def get(self, key):
-            if "tcp" not in key:
+            if not holds(self, key, "tcp"):
                 return super().get(key)
             self[key, "asked"] = asked = super().get((key, "asked"), 0) + 1
             return super().get(key) if asked > refusals else None
@@ -220,7 +230,7 @@ def test_failed_look_ups_do_not_make_a_peer_unreachable(refusals, fails):
 def test_init_fails_if_look_ups_for_shared_memory_keep_failing():
     class Refusing(dict):
         def get(self, key):
-            return None if ".sm-1-" in key else super().get(key)
+            return None if "-1-" in key and holds(self, key, ".sm") else super().get(key)
 
     with pytest.raises(AssertionError, match="assert 16 == 0"):
         first_output(
