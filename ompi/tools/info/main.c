@@ -152,9 +152,8 @@ static int describe(unsigned parts, const char *filter)
     return valid ? EXIT_SUCCESS : EXIT_FAILURE;
 }
 
-static _Noreturn void refuse(const char *problem, const char *argument)
+static _Noreturn void exit_with_usage(void)
 {
-    report("%s '%s'", problem, argument);
     fputs(usage, stderr);
     exit(EXIT_USAGE);
 }
@@ -201,16 +200,18 @@ int main(int argc, char **argv)
         case 'h':
             return fputs(usage, stdout) < 0;
         case ':':
-            refuse("a value must follow", rejected_option(argv));
         case '?':
-            refuse("unknown option", rejected_option(argv));
+            report_bad_option(argv, options);
+            exit_with_usage();
         default:
             parts |= 1U << (option - PART);
         }
     if (!filter && optind < argc)
         filter = argv[optind++];
-    if (optind < argc)
-        refuse("unexpected argument", argv[optind]);
+    if (optind < argc) {
+        report("unexpected argument '%s'", argv[optind]);
+        exit_with_usage();
+    }
     if (form == FORM_VALUE && !filter)
         report_fatal(EXIT_USAGE, "--value needs NAME");
     return filter ? describe(parts | 1U << PARAMETERS, filter) : describe(parts, "");

@@ -251,15 +251,22 @@ static const struct option table[] = {
     {"-h --help", "", "print this", .take = print_help},
 };
 
-/* Open MPI's options that cannot safely be ignored, and what to use instead. */
+/* Open MPI's and MPICH's options that cannot safely be ignored, and what to use instead. */
 static const struct {
     const char *names, *remedy;
 } not_offered[] = {
     {"--cpu-set --cpu-list", "run mpirun under taskset"},
     {"-rf --rankfile", "use --host with ':', and --map-by"},
-    {"--app", "separate the programs with ':'"},
+    {"--app -configfile", "separate the programs with ':'"},
     {"--output-filename", "have a script redirect each rank, by $PMI_RANK"},
     {"--nolocal", "leave this host out of the list"},
+    {"-ppn", "use -N N"},
+    {"-genv", "use -x NAME=VALUE, before the first program"},
+    {"-env", "use -x NAME=VALUE, which also applies to the programs after this one"},
+    {"-genvlist", "use -x NAME for each variable"},
+    {"-l -prepend-rank", "use --tag-output"},
+    {"-path", "set PATH, or give the program's path"},
+    {"-iface", "use --mca btl_tcp_if_include NAME"},
 };
 
 static void print_option(const struct option *option)

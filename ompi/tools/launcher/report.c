@@ -3,6 +3,7 @@
 #include "opal/util/escape.h"
 
 #include <errno.h>
+#include <getopt.h>
 #include <stdlib.h>
 #include <string.h>
 #include <unistd.h>
@@ -39,11 +40,24 @@ _Noreturn void report_fatal(int status, const char *format, ...)
     _exit(status);
 }
 
-const char *rejected_option(char **argv)
+void report_bad_option(char **argv, const struct option *options)
 {
-    static char short_option[] = "-?";
-    short_option[1] = (char)optopt;
-    return optopt && optopt < FIRST_LONG_OPTION ? short_option : argv[optind - 1];
+    const char *word = argv[optind - 1];
+    size_t completions = 0;
+    for (const struct option *option = options; option->name; option++) {
+        if (optopt == option->val) {
+            report(option->has_arg ? "a value must follow '%s'"
+                                   : "'%s': this option takes no value",
+                   word);
+            return;
+        }
+        completions += !optopt && strncmp(option->name, word + 2, strcspn(word + 2, "=")) == 0;
+    }
+    if (optopt)
+        report("unknown option '-%c'", optopt);
+    else
+        report(completions ? "ambiguous option '%s'; give more of its name" : "unknown option '%s'",
+               word);
 }
 
 void *allocate_or_exit(size_t count, size_t bytes)

@@ -25,10 +25,11 @@ PRINTF_LIKE(1, 2) void report(const char *format, ...);
 /* Ranks already started die with mpirun. */
 _Noreturn PRINTF_LIKE(2, 3) void report_fatal(int status, const char *format, ...);
 
-/* For a tool whose long-only options have values from FIRST_LONG_OPTION up: the text of the option
- * that getopt_long has just rejected. */
+/* Says why getopt_long has just rejected an option. Each option's `val` is its letter, or if it has
+ * none, a value from FIRST_LONG_OPTION up. */
 enum { FIRST_LONG_OPTION = 256 };
-const char *rejected_option(char **argv);
+struct option;
+void report_bad_option(char **argv, const struct option *options);
 
 /* Zeroed memory. */
 void *allocate_or_exit(size_t count, size_t bytes);

@@ -237,9 +237,10 @@ int main(int argc, char **argv)
             return fputs(usage, stdout) < 0;
         if (option == EXERCISE)
             return exercise_run(optarg);
-        if (option != SECONDS && optopt != SECONDS)
-            report_fatal(EXIT_USAGE, "unknown option '%s'; --help shows the usage",
-                         rejected_option(argv));
+        if (option != SECONDS && optopt != SECONDS) {
+            report_bad_option(argv, options);
+            return EXIT_USAGE;
+        }
         if (option != SECONDS || (seconds = wire_number(optarg)) < 1)
             report_fatal(EXIT_USAGE, "--seconds needs a whole number above 0");
     }

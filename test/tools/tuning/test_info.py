@@ -124,3 +124,15 @@ def test_options_may_come_in_any_order_and_take_a_value_after_an_equals_sign(tmp
 def test_a_bad_argument_is_named():
     for *before, culprit in (["-x"], ["--json=1"], ["--tune"], ["btl", "pml"]):
         assert f"'{culprit}'" in run(TERN_INFO, *before, culprit, status=2).stderr
+
+
+def test_the_fault_in_an_option_is_named():
+    for option, words in [
+        ("--t", "ambiguous option '--t'"),
+        ("--json=1", "'--json=1': this option takes no value"),
+        ("--all=1", "'--all=1': this option takes no value"),
+        ("--tune", "a value must follow '--tune'"),
+        ("--moon", "unknown option '--moon'"),
+        ("-xa", "unknown option '-x'"),
+    ]:
+        assert words in run(TERN_INFO, option, status=2).stderr

@@ -93,7 +93,12 @@ def test_each_exercise_gives_a_time(exercise):
 
 @pytest.mark.parametrize(
     "arguments, status, words",
-    [("/absent/file", 1, "cannot write"), ("--seconds", 2, "whole number"), ("a b", 2, "'b'")],
+    [
+        ("/absent/file", 1, "cannot write"),
+        ("--seconds", 2, "whole number"),
+        ("a b", 2, "'b'"),
+        ("--help=1", 2, "takes no value"),
+    ],
 )
 def test_a_mistake_is_reported_before_anything_is_measured(arguments, status, words):
     (line,) = run(TERN_TUNE, *arguments.split(), status=status).stderr.splitlines()
