@@ -193,7 +193,8 @@ struct btl_ops {
     enum tern_status (*start)(struct btl *btl, btl_address_of *address_of);
     /* Called at most once with success for each peer. TERN_UNREACHABLE is no failure: another
      * transport may reach the peer. `bytes` is 0 if the peer published no address. Neither this
-     * nor the first reserve waits for the peer. */
+     * nor the first reserve waits for the peer. A process of another job has an index from the
+     * exchange's `size` up. */
     enum tern_status (*connect)(struct btl *btl, uint32_t process, const void *address,
                                 size_t bytes, struct btl_endpoint **endpoint);
     /* Delivers a bounded number of packets and completions, fairly among peers, without blocking.

@@ -12,4 +12,5 @@ libbtlbase_la_SOURCES = \
 	btl/base/rcache.c \
 	btl/base/rcache.h \
 	btl/base/secret.h \
+	btl/base/segment.h \
 	btl/base/sequence.h

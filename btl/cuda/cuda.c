@@ -1,7 +1,7 @@
 /* Gets and puts between the GPU memory of processes on one host, by CUDA IPC. It carries no
  * packets. Any device memory can be the local end, but the remote end must be a plain allocation
  * or this process's own; the others have an empty key. */
-#include "btl/base/secret.h"
+#include "btl/base/segment.h"
 #include "btl/components.h"
 #include "btl/cuda/imports.h"
 #include "opal/sys/clock.h"

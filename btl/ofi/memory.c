@@ -2,6 +2,7 @@
 #include "btl/ofi/ofi.h"
 
 #include "btl/base/secret.h"
+#include "btl/base/segment.h"
 
 #include <rdma/fi_rma.h>
 #include <stdlib.h>

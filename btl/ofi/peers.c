@@ -57,7 +57,7 @@ const char *ofi_set_address(struct ofi *ofi, struct ofi_peer *peer, const void *
 enum tern_status ofi_connect(struct btl *btl, uint32_t process, const void *address, size_t bytes,
                              struct btl_endpoint **endpoint)
 {
-    if (!bytes || process == btl->host->exchange->rank)
+    if (!bytes || !btl_peers_include(&ofi_of(btl)->peers, process))
         return TERN_UNREACHABLE;
     struct ofi *ofi = ofi_enter(btl);
     struct ofi_peer *peer = ofi_find_peer(ofi, process);

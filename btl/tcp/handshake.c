@@ -182,6 +182,9 @@ static void conclude(struct tcp *tcp, struct tcp_handshake *handshake, struct tc
         return;
     }
     end(tcp, handshake);
+    /* Once packets fill the window, this timeout would end a connection whose reader is only busy.
+     * tcp_watch replaces it. */
+    tcp_set_option(handshake->socket, TCP_USER_TIMEOUT, 0);
     pthread_mutex_lock(&tcp->lock);
     if (handshake->rail == 0)
         send_early_packets(tcp, handshake);

@@ -17,6 +17,8 @@ enum {
     PACKET_CHUNK = sizeof(struct tcp_frame) + TCP_MAX_PACKET,
     HEADER_CHUNK = 256,
     MOST_QUEUED = 2 * TCP_FRAGMENT,
+    MOST_QUEUED_EARLY = 4 << 20, /* the most that Linux lets a socket's buffer hold by default */
+    EARLY_BUDGET = 32 << 20,
     SEGMENTS_PER_CALL = 64,
     LEAST_BURST = 4,
     SHORT_PACKET = 4 << 10,
@@ -43,13 +45,19 @@ static size_t borrowed_bytes(const struct tcp_chunk *chunk)
 
 /* ---- The queue, under the lock ---- */
 
+static void count_queued(struct tcp_rail *rail, ptrdiff_t change)
+{
+    rail->queued += (size_t)change;
+    tcp_of(rail->endpoint.btl)->queued += (size_t)change;
+}
+
 static void drop_first(struct tcp_rail *rail)
 {
     struct tcp *tcp = tcp_of(rail->endpoint.btl);
     struct tcp_chunk *chunk = chunk_at(list_take_first(&rail->chunks));
     if (tcp->piping == rail)
         tcp->piping = NULL;
-    rail->queued -= chunk->end - chunk->begin;
+    count_queued(rail, -(ptrdiff_t)(chunk->end - chunk->begin));
     if (chunk->lender)
         chunk->lender->readers--;
     free(chunk);
@@ -71,7 +79,7 @@ static void add_chunk(struct tcp *tcp, struct tcp_rail *rail, struct tcp_chunk *
     if (list_is_empty(&rail->chunks))
         list_append(&tcp->sending, &rail->in_sending);
     list_append(&rail->chunks, &chunk->link);
-    rail->queued += chunk->end - chunk->begin;
+    count_queued(rail, (ptrdiff_t)(chunk->end - chunk->begin));
     tcp->has_queued = true;
 }
 
@@ -89,7 +97,7 @@ static struct tcp_chunk *append(struct tcp *tcp, struct tcp_rail *rail, const vo
     }
     memcpy(last->bytes + last->end, from, bytes);
     last->end += bytes;
-    rail->queued += bytes;
+    count_queued(rail, (ptrdiff_t)bytes);
     return last;
 }
 
@@ -99,7 +107,7 @@ static void consume(struct tcp_rail *rail, size_t bytes)
         struct tcp_chunk *chunk = chunk_at(rail->chunks.next);
         size_t own = size_min(bytes, chunk->end - chunk->begin);
         bytes -= own;
-        rail->queued -= own;
+        count_queued(rail, -(ptrdiff_t)own);
         chunk->begin += own;
         for (size_t i = 0; i < BORROWED_PARTS; i++) {
             struct iovec *part = &chunk->borrowed[i];
@@ -218,12 +226,20 @@ bool tcp_push(struct tcp *tcp)
     return moved;
 }
 
+/* The queue of an unconnected rail stands in for its socket's buffer, as long as all the queues
+ * together are within a budget. */
+static bool has_early_room(const struct tcp *tcp, const struct tcp_rail *rail)
+{
+    return rail->state == TCP_UNCONNECTED && rail->queued < MOST_QUEUED_EARLY &&
+           tcp->queued < EARLY_BUDGET;
+}
+
 static bool has_room(struct tcp *tcp, struct tcp_rail *rail)
 {
     pthread_mutex_lock(&tcp->lock);
     if (rail->queued >= MOST_QUEUED)
         tcp_flush(rail);
-    bool room = rail->queued < MOST_QUEUED && !rail->send_error;
+    bool room = (rail->queued < MOST_QUEUED || has_early_room(tcp, rail)) && !rail->send_error;
     unlock(tcp);
     return room;
 }

@@ -67,8 +67,6 @@ static void adopt(struct tcp *tcp, const struct tcp_handshake *handshake)
     rail->state = TCP_OPEN;
     pthread_mutex_unlock(&tcp->lock);
     tcp->rail_count++;
-    /* This timeout would end a connection whose reader is only busy. tcp_watch replaces it. */
-    tcp_set_option(rail->socket, TCP_USER_TIMEOUT, 0);
     struct epoll_event event = {.events = EPOLLIN, .data.ptr = rail};
     if (epoll_ctl(tcp->epoll, EPOLL_CTL_ADD, rail->socket, &event) != 0) {
         btl_peer_fail(&peer->base, "cannot watch the connection to it: %s", strerror(errno));

@@ -2,7 +2,7 @@
  * and out of packets. */
 #include "btl/tcp/tcp.h"
 
-#include "btl/base/secret.h"
+#include "btl/base/segment.h"
 
 #include <stdlib.h>
 #include <string.h>

@@ -29,13 +29,14 @@ static enum tern_status tcp_connect(struct btl *btl, uint32_t process, const voi
                                     size_t bytes, struct btl_endpoint **endpoint)
 {
     struct tcp *tcp = tcp_of(btl);
-    if (process == btl->host->exchange->rank || !tcp_port_count(bytes))
+    if (!btl_peers_include(&tcp->peers, process) || !tcp_port_count(bytes))
         return TERN_UNREACHABLE;
     struct tcp_peer *peer = tcp_peer_of(tcp, process);
     if (!peer)
         return status_fail(TERN_NO_MEMORY, "out of memory");
-    tcp_take_reports(
-        tcp); /* it may have connected to us; later, the progress thread finds `peer` */
+    /* If the peer has connected to this process already, that saves dialling it. If it does so
+     * from now on, the progress thread sends the queue of `peer` on that connection. */
+    tcp_take_reports(tcp);
     *endpoint = &peer->first.endpoint;
     return peer->first.state == TCP_UNCONNECTED ? dial_peer(tcp, process, address, bytes, false)
                                                 : TERN_OK;
@@ -48,6 +49,8 @@ static bool tcp_rules_out_stop(struct btl *btl, uint32_t process, uint64_t since
 {
     enum { MOST_FAILED_LOOK_UPS = 10 }; /* the launcher may be behind the same dead link */
     struct tcp *tcp = tcp_of(btl);
+    if (!btl_peers_include(&tcp->peers, process))
+        return true; /* as for a peer without an address */
     tcp_take_reports(tcp);
     struct tcp_peer *peer = tcp_peer_of(tcp, process);
     if (!peer || peer->is_being_checked)

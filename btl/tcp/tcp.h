@@ -114,6 +114,7 @@ struct tcp {
 
     pthread_mutex_t lock;
     struct link sending;     /* rails with chunks; under the lock */
+    size_t queued;           /* the sum of theirs; under the lock */
     struct tcp_pipe pipe;    /* under the lock, as is the next */
     struct tcp_rail *piping; /* the rail whose bytes are in the pipe */
     struct tcp_thread thread;

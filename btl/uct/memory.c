@@ -1,7 +1,7 @@
 /* Registration, gets and puts. An access is one segment, as UCT takes one remote address. */
 #include "btl/uct/transport.h"
 
-#include "btl/base/secret.h"
+#include "btl/base/segment.h"
 
 #include <stdlib.h>
 

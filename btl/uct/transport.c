@@ -50,6 +50,8 @@ static enum tern_status transport_connect(struct btl *btl, uint32_t process, con
 {
     (void)address, (void)bytes;
     struct transport *transport = (struct transport *)btl;
+    if (!btl_peers_include(&transport->peers, process))
+        return TERN_UNREACHABLE;
     enum tern_status status =
         transport->peers.by_process[process] ? TERN_OK : peer_add(transport, process);
     if (status != TERN_OK)

@@ -1,5 +1,6 @@
 /* Secrets, and the check of a remote key's range. */
 #include "btl/base/secret.h"
+#include "btl/base/segment.h"
 #include "test/unit/unit.h"
 
 static void secrets_differ(void **state)

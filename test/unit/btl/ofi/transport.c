@@ -546,6 +546,19 @@ static void no_key_outlives_its_use_once_a_peer_is_lost(void **state)
     assert_int_equal(mock.open_objects, before);
 }
 
+static void a_process_past_the_table_is_unreachable(void **state)
+{
+    (void)state;
+    begin(0);
+    struct btl *btl = ranks[0].btl, *peer = ranks[1].btl;
+    struct btl_endpoint *endpoint;
+    const uint32_t processes[] = {btl->host->exchange->size, UINT32_MAX - 1};
+    for (size_t i = 0; i < LENGTH_OF(processes); i++)
+        assert_int_equal(
+            btl->ops->connect(btl, processes[i], peer->address, peer->address_bytes, &endpoint),
+            TERN_UNREACHABLE);
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -559,6 +572,7 @@ int main(void)
         cmocka_unit_test_teardown(closing_delivers_what_was_committed, end),
         cmocka_unit_test_teardown(a_departure_is_reported_soon_to_who_waits_and_without_a_reason,
                                   end),
+        cmocka_unit_test_teardown(a_process_past_the_table_is_unreachable, end),
         cmocka_unit_test_teardown(closing_gives_up_at_the_timeout, end),
         cmocka_unit_test_teardown(packets_from_outside_the_job_are_dropped, end),
         cmocka_unit_test_teardown(a_peer_that_breaks_the_protocol_is_lost, end),

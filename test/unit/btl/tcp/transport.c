@@ -206,13 +206,76 @@ static void a_silent_peer_takes_a_bounded_queue_and_stays_connecting_when_lost(v
     connect_rank(1, 2);
     struct btl_endpoint *endpoint = ranks[1].to[2];
     size_t packets = 0;
-    for (; packets < 1000 && endpoint->reserve(endpoint, 1024, BTL_ORDERED); packets++)
+    for (; packets < 10000 && endpoint->reserve(endpoint, 1024, BTL_ORDERED); packets++)
         send_packets(endpoint, 1, 1024);
-    assert_in_range(packets, 64, 256);
+    assert_in_range(packets, 4000, 4100);
     tcp_ports_close(&silent);
     while (!ranks[1].losses)
         poll_rank(1);
     assert_true(ranks[1].loss_had_reason && endpoint->is_connecting);
+}
+
+static void many_silent_peers_share_a_budget_and_return_it(void **state)
+{
+    (void)state;
+    enum { PEERS = 32 };
+    struct rank *rank = &ranks[1];
+    struct tcp_ports silent = {0};
+    publish_silent_ports(&silent, 2);
+    close_rank(1);
+    rank->exchange.size = rank->exchange.local_count = RANKS + PEERS;
+    assert_int_equal(btl_tcp_component.open(&rank->host, &rank->btl), TERN_OK);
+    size_t queued = 0;
+    for (uint32_t peer = RANKS; peer < RANKS + PEERS; peer++) {
+        struct btl_endpoint *endpoint;
+        assert_int_equal(rank->btl->ops->connect(rank->btl, peer, ranks[2].address,
+                                                 ranks[2].address_bytes, &endpoint),
+                         TERN_OK);
+        size_t own = 0;
+        for (; endpoint->reserve(endpoint, PIECE, BTL_ORDERED); own += PIECE)
+            send_packets(endpoint, 1, PIECE);
+        assert_in_range(own, 128 << 10, (4 << 20) + PIECE);
+        queued += own;
+    }
+    assert_in_range(queued, 32 << 20, (32 << 20) + PEERS * 3 * PIECE);
+    tcp_ports_close(&silent);
+    while (rank->losses < PEERS)
+        poll_rank(1);
+    assert_int_equal(tcp_of(rank->btl)->queued, 0);
+}
+
+/* The sender is the higher rank of one pair and the lower of the other. Nobody polls for several
+ * timeouts, while the packets fill the receivers' windows, and afterwards only the receivers do. */
+static void many_first_packets_outlast_a_busy_receiver_and_need_no_later_call(void **state)
+{
+    (void)state;
+    enum { PACKETS = 64 };
+    for (uint32_t to = 1; to <= 3; to += 2) {
+        connect_rank(2, to);
+        send_packets(ranks[2].to[to], PACKETS, PIECE);
+    }
+    sleep(3);
+    for (uint32_t to = 1; to <= 3; to += 2) {
+        for (int waited = 0; ranks[to].received < PACKETS && waited < 10000;)
+            if (!poll_rank(to))
+                usleep(1000), waited++;
+        assert_int_equal(ranks[to].received, PACKETS);
+        assert_int_equal(ranks[to].losses, 0);
+    }
+}
+
+static void a_process_past_the_table_is_unreachable(void **state)
+{
+    (void)state;
+    struct btl *btl = ranks[0].btl;
+    struct btl_endpoint *endpoint;
+    const uint32_t processes[] = {RANKS, UINT32_MAX - 1};
+    for (size_t i = 0; i < LENGTH_OF(processes); i++) {
+        assert_int_equal(btl->ops->connect(btl, processes[i], ranks[1].address,
+                                           ranks[1].address_bytes, &endpoint),
+                         TERN_UNREACHABLE);
+        assert_true(btl->ops->rules_out_stop(btl, processes[i], 0, address_of));
+    }
 }
 
 static enum tern_status outcome;
@@ -287,6 +350,9 @@ int main(void)
         TEST(first_packets_arrive_without_another_call_by_their_sender),
         TEST(closing_delivers_packets_that_wait_for_their_connection),
         TEST(a_silent_peer_takes_a_bounded_queue_and_stays_connecting_when_lost),
+        TEST(many_silent_peers_share_a_budget_and_return_it),
+        TEST(many_first_packets_outlast_a_busy_receiver_and_need_no_later_call),
+        TEST(a_process_past_the_table_is_unreachable),
         TEST(a_get_never_succeeds_with_bytes_written_after_its_source_gave_up),
         TEST(the_witness_rules_out_a_stop_for_the_running_and_the_dead_only),
     };

@@ -162,6 +162,16 @@ static void a_peer_that_breaks_the_protocol_is_lost_and_told(void **state)
     }
 }
 
+static void a_process_past_the_table_is_unreachable(void **state)
+{
+    (void)state;
+    struct btl_endpoint *endpoint;
+    const uint32_t processes[] = {sender->exchange.size, UINT32_MAX - 1};
+    for (size_t i = 0; i < LENGTH_OF(processes); i++)
+        assert_int_equal(sender->btl->ops->connect(sender->btl, processes[i], NULL, 0, &endpoint),
+                         TERN_UNREACHABLE);
+}
+
 static void a_short_address_is_unreachable(void **state)
 {
     pair_close(state);
@@ -383,6 +393,7 @@ int main(void)
         ON("posix", packets_that_overtake_are_put_back_in_order),
         ON_BOTH(a_message_without_the_secret_is_dropped),
         ON_BOTH(a_peer_that_breaks_the_protocol_is_lost_and_told),
+        ON("posix,cma", a_process_past_the_table_is_unreachable),
         ON("posix,cma", a_short_address_is_unreachable),
         ON("posix,cma,tcp", software_is_refused_where_only_hardware_will_do),
         ON_BOTH(a_peer_that_closes_is_lost_only_to_who_waits_for_it),
