@@ -45,6 +45,7 @@ struct bml_peer {
 
     size_t idle_limit; /* `bypass_limit` when nothing is in the way */
     struct link queue, in_backlog;
+    struct link parked;            /* work that was deferred while the endpoint is connecting */
     struct link controls;          /* control packets that found the transport full, in order */
     struct bml_work send_controls; /* first in the queue while there are any */
 

@@ -71,6 +71,7 @@ struct bml_peer *bml_make_peer(struct bml *bml, uint32_t process)
     peer->process = process;
     peer->node = bml_is_local(bml, process) ? bml->processes.own_node : EXCHANGE_NO_NODE;
     list_init(&peer->queue);
+    list_init(&peer->parked);
     list_init(&peer->controls);
     peer->next = bml->processes.first_peer;
     return bml->processes.peers[process] = bml->processes.first_peer = peer;

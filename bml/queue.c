@@ -92,6 +92,12 @@ static bool run_queue(struct bml_peer *peer)
     bool moved = false, stopped = false;
     struct link deferred;
     list_init(&deferred);
+    /* Many sends may wait for a slow connection, so they are not tried again until it ends. */
+    bool is_connecting = bml_is_connected(peer) && peer->endpoint->is_connecting;
+    if (!is_connecting && UNLIKELY(!list_is_empty(&peer->parked))) { /* to the front */
+        list_move_all(&peer->parked, &peer->queue);
+        list_move_all(&peer->queue, &peer->parked);
+    }
     while (!stopped && !list_is_empty(&peer->queue)) {
         struct bml_work *work = CONTAINER_OF(list_take_first(&peer->queue), struct bml_work, link);
         switch (work->run(work)) {
@@ -107,12 +113,12 @@ static bool run_queue(struct bml_peer *peer)
             moved = stopped = true;
             break;
         case BML_DEFERRED:
-            list_append(&deferred, &work->link);
+            list_append(is_connecting ? &peer->parked : &deferred, &work->link);
             break;
         }
     }
     list_move_all(&peer->queue, &deferred);
-    if (list_is_empty(&peer->queue)) {
+    if (list_is_empty(&peer->queue) && list_is_empty(&peer->parked)) {
         list_remove(&peer->in_backlog);
         peer->backlogged = false;
         bml_set_bypass_limit(peer, peer->idle_limit);

@@ -1,14 +1,15 @@
 #include "bml/witness.h"
 
+#include "bml/process.h"
 #include "btl/components.h"
 
 static const char key[] = "tern.witness";
 
 static size_t address_of(struct btl *witness, uint32_t process, void *address)
 {
-    struct exchange *exchange = witness->host->exchange;
+    struct bml_process it = bml_process_at(witness->host->bml, process);
     size_t bytes = BTL_ADDRESS_MAX;
-    enum tern_status status = exchange->get(exchange, process, key, address, &bytes);
+    enum tern_status status = it.job->get(it.job, it.rank, key, address, &bytes);
     return status == TERN_OK ? bytes : status == TERN_NOT_FOUND ? 0 : BTL_ADDRESS_UNKNOWN;
 }
 

@@ -43,8 +43,6 @@ const struct param_table *pml_module_param_table(size_t index);
 /* The same for only those that pml_open would load for this job. */
 const struct param_table *pml_chosen_module_param_table(struct exchange *exchange, size_t index);
 
-size_t pml_comm_allgather_limit(const struct pml *engine);
-
 /* ---- Sending. `process` indexes bml/process.h's table; the receiver sees `envelope.source` */
 
 /* Sends a small message at once with no request, or returns false having done nothing. */

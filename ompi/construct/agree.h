@@ -44,7 +44,7 @@ struct context_agreement {
 static inline bool agree_is_small(const struct comm *parent)
 {
     size_t remote = parent->local ? (size_t)parent->peer_count : 0;
-    return (size_t)parent->size + remote <= runtime.comm_allgather_limit;
+    return (size_t)parent->size + remote <= runtime.settings.comm_allgather_limit;
 }
 
 /* All the steps, which every process of the parent takes. Unless `coll` fails, they

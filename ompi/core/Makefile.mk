@@ -19,6 +19,7 @@ libmpi_abi_la_SOURCES += \
 	ompi/core/name.c \
 	ompi/core/name.h \
 	ompi/core/object.h \
+	ompi/core/params.h \
 	ompi/core/state.c \
 	ompi/core/state.h \
 	ompi/core/status.h

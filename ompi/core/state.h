@@ -2,6 +2,7 @@
 #ifndef TERN_OMPI_CORE_STATE_H
 #define TERN_OMPI_CORE_STATE_H
 
+#include "ompi/core/params.h"
 #include "opal/job/job.h"
 #include "pml/pml.h"
 
@@ -12,7 +13,7 @@ struct runtime {
     bool threaded; /* MPI_THREAD_MULTIPLE: locks and atomic counts are needed */
     struct pml *engine;
     struct job *job;
-    size_t comm_allgather_limit; /* see ompi/construct/agree.h */
+    struct library_settings settings;
 };
 
 extern struct runtime runtime;

@@ -1,5 +1,6 @@
 /* Control variables: one for each parameter. MPI_Init reads them all, so they can be written only
  * before it. */
+#include "ompi/core/params.h"
 #include "ompi/core/state.h"
 #include "ompi/mpit/mpit.h"
 #include "opal/param/value.h"
@@ -26,7 +27,7 @@ static struct {
 /* The modules come last, so that they are loaded only if the caller looks that far. */
 static void learn_table(void)
 {
-    const struct param_table *table = pml_param_table(known.tables);
+    const struct param_table *table = library_param_table(known.tables);
     known.tables += table != NULL;
     if (!table)
         table = pml_module_param_table(known.modules++);

@@ -6,6 +6,7 @@
 #include "ompi/construct/mailbox.h"
 #include "ompi/core/api.h"
 #include "ompi/core/info.h"
+#include "ompi/core/params.h"
 #include "ompi/diagnosis/diagnosis.h"
 #include "ompi/io/io.h"
 #include "ompi/mpit/attach.h"
@@ -49,16 +50,17 @@ int api_init_thread(int *argc, char ***argv, int required, int *provided)
     if (status == TERN_OK && !is_prepared)
         status = pml_prepare_environment();
     if (status == TERN_OK && runtime.job->exchange.rank == 0)
-        param_report_unknown(pml_param_table, pml_module_param_table, warn_once_for_the_job);
+        param_report_unknown(library_param_table, pml_module_param_table, warn_once_for_the_job);
     if (status == TERN_OK)
-        status = param_check(pml_param_table);
+        status = param_check(library_param_table);
+    if (status == TERN_OK)
+        status = param_read(library_param_table(0), &runtime.settings);
     if (status == TERN_OK)
         status = pml_open(&runtime.job->exchange, runtime.threaded, &runtime.engine);
     if (status != TERN_OK)
         return error_class_of(status);
     accelerator_ignore_own_libraries();
     pml_set_sequence(runtime.engine, &coll_sequence);
-    runtime.comm_allgather_limit = pml_comm_allgather_limit(runtime.engine);
     request_open();
     bsend_open();
     int error = type_open();

@@ -25,7 +25,6 @@ enum pml_client {
 struct pml_settings {
     enum pml_protocol protocol;
     size_t unexpected_budget, pipeline_depth, rdma_chunk, rdma_min_block, free_list_inc;
-    size_t comm_allgather_limit; /* only for ompi/, which has no table of its own */
 };
 
 struct pml {

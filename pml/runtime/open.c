@@ -30,11 +30,6 @@ static const struct param params[] = {
              "this long on average."},
     {"pml_ob1_free_list_inc", PARAM_SIZE, AT(free_list_inc), "256", .min = 1, .max = 1 << 20,
      .help = "By how many entries the pool for unexpected messages grows."},
-    /* By default a host's worth of ranks, whose table of context ids takes 512 bytes. */
-    {"mpi_comm_allgather_limit", PARAM_SIZE, AT(comm_allgather_limit), "128", .max = 1 << 16,
-     .help = "The most processes in a communicator whose constructors exchange context ids in one "
-             "allgather. Larger ones take up to three collectives, to save 4 bytes for each "
-             "process. It must be the same on all ranks."},
 };
 static const struct param_table param_table = {params, LENGTH_OF(params)};
 
@@ -53,11 +48,6 @@ const struct param_table *pml_module_param_table(size_t index)
 const struct param_table *pml_chosen_module_param_table(struct exchange *exchange, size_t index)
 {
     return bml_chosen_module_param_table(exchange, index);
-}
-
-size_t pml_comm_allgather_limit(const struct pml *engine)
-{
-    return engine->settings.comm_allgather_limit;
 }
 
 enum tern_status pml_open(struct exchange *exchange, bool threaded, struct pml **opened)

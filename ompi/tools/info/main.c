@@ -1,6 +1,7 @@
 /* tern_info: the build, the functions, the transports and the parameters. */
 #include "bml/survey.h"
 #include "config.h"
+#include "ompi/core/params.h"
 #include "ompi/tools/info/json.h"
 #include "ompi/tools/info/parameters.h"
 #include "ompi/tools/launcher/report.h"
@@ -147,7 +148,7 @@ static int describe(unsigned parts, const char *filter)
         report_fatal(EXIT_FAILURE, "cannot write the output: %s", strerror(errno));
     /* Reports bad values, unless the list of parameters has already done so. */
     if (form != FORM_MARKDOWN && parts && !(parts & 1U << PARAMETERS) &&
-        param_check(pml_param_table) != TERN_OK)
+        param_check(library_param_table) != TERN_OK)
         report_fatal(EXIT_FAILURE, "%s", status_text());
     return valid ? EXIT_SUCCESS : EXIT_FAILURE;
 }

@@ -2,6 +2,7 @@
 
 #include "bml/backoff.h"
 #include "bml/survey.h"
+#include "ompi/core/params.h"
 #include "ompi/tools/info/json.h"
 #include "opal/param/names.h"
 #include "opal/param/sources.h"
@@ -132,9 +133,9 @@ static bool print_in_force(const struct param *param, enum form form)
 static const struct param_table *table_at(size_t index)
 {
     size_t built_in = 0;
-    while (pml_param_table(built_in))
+    while (library_param_table(built_in))
         built_in++;
-    return index < built_in ? pml_param_table(index) : pml_module_param_table(index - built_in);
+    return index < built_in ? library_param_table(index) : pml_module_param_table(index - built_in);
 }
 
 /* ---- The reference page ---- */
@@ -272,6 +273,6 @@ bool parameters_print(const char *filter, enum form form)
         }
     if (!found)
         report_no_match(filter, form);
-    param_report_unknown(pml_param_table, pml_module_param_table, complain);
+    param_report_unknown(library_param_table, pml_module_param_table, complain);
     return found && valid;
 }

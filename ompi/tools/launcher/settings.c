@@ -1,5 +1,6 @@
 #include "ompi/tools/launcher/settings.h"
 
+#include "ompi/core/params.h"
 #include "ompi/tools/launcher/report.h"
 #include "opal/param/names.h"
 #include "opal/param/sources.h"
@@ -83,7 +84,7 @@ void settings_add_files(char *paths)
 
 void settings_check(bool values)
 {
-    if ((values ? param_check(pml_param_table) : param_sources_load()) != TERN_OK)
+    if ((values ? param_check(library_param_table) : param_sources_load()) != TERN_OK)
         report_fatal(EXIT_USAGE, "%s", status_text());
 }
 
@@ -92,7 +93,7 @@ size_t settings_number(const char *name)
     const struct param_table *table;
     const char *source;
     size_t number = 0;
-    for (size_t i = 0; (table = pml_param_table(i)); i++)
+    for (size_t i = 0; (table = library_param_table(i)); i++)
         for (const struct param *param = table->params; param < table->params + table->count;
              param++)
             if (strcmp(param->name, name) == 0 &&
