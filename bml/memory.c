@@ -6,8 +6,9 @@
 #include <stdlib.h>
 #include <sys/mman.h>
 
-/* More than the rings to one process hold. It is never touched, so it takes no pages. */
-enum { RESERVE_BYTES = 4 << 20 };
+/* For what the rings to one process hold, and thousands of messages that then come without their
+ * data. It is never touched, so it takes no pages. */
+enum { RESERVE_BYTES = 8 << 20 };
 
 static const uint64_t patience = 5 * (uint64_t)SECOND;
 

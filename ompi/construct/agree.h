@@ -3,7 +3,7 @@
  *
  * A small parent gathers them in one allgather. They are the same unless some processes have made
  * more communicators than others. The new communicator then keeps a table, which is small, and each
- * process skips past the highest context, so that the next ones are the same again.
+ * process skips past the highest context, so that the next ones can be the same again.
  *
  * A large parent avoids the table, and even gathering one, at the price of three rounds:
  *

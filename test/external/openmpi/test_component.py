@@ -181,7 +181,9 @@ def test_ompi_info_shows_every_parameter_with_its_default():
     shown = run(PREFIX / "bin/tern_info", "--parameters", variables=VARIABLES).stdout
     defaults = re.findall(r"^ *(\w+) = (.*) \(default\)$", shown, re.M)
     assert len(defaults) > 20
-    assert ompi_info() == {name.removeprefix("pml_ob1_"): value for name, value in defaults}
+    engines = {name.removeprefix("pml_ob1_"): value for name, value in defaults}
+    del engines["mpi_comm_allgather_limit"]  # the library's own: the host makes the communicators
+    assert ompi_info() == engines
 
 
 def test_the_hosts_parameters_are_not_terns_except_the_rules_for_networks():

@@ -6,17 +6,20 @@
 
 enum { CREDITS = 256, HELD = 1, TINY = 2, BACKLOG = 3 };
 
-/* Rank 1 holds a message that it does not receive until the end. */
+/* Rank 1 holds a message that it does not receive until the end. Rank 0 is then throttled, and
+ * has all its credits: in a barrier it might have spent one. */
 static void start_past_the_budget(void)
 {
     setenv("TERN_MCA_pml_ob1_unexpected_budget", "1k", 1);
     MPI_Init(NULL, NULL);
     MPI_Comm_rank(WORLD, &world_rank);
-    if (world_rank == 0)
+    if (world_rank == 0) {
         send_stamped(4 * KIB, 0, 1, HELD);
-    else
+        MPI_Recv(NULL, 0, MPI_BYTE, 1, HELD, WORLD, MPI_STATUS_IGNORE);
+    } else {
         MPI_Probe(0, HELD, WORLD, MPI_STATUS_IGNORE);
-    MPI_Barrier(WORLD);
+        MPI_Send(NULL, 0, MPI_BYTE, 0, HELD, WORLD);
+    }
 }
 
 static void end(void)

@@ -223,7 +223,11 @@ static void many_silent_peers_share_a_budget_and_return_it(void **state)
     struct tcp_ports silent = {0};
     publish_silent_ports(&silent, 2);
     close_rank(1);
-    rank->exchange.size = rank->exchange.local_count = RANKS + PEERS;
+    static uint32_t all[RANKS + PEERS];
+    for (uint32_t i = 0; i < LENGTH_OF(all); i++)
+        all[i] = i;
+    rank->exchange.local_ranks = all;
+    rank->exchange.size = rank->exchange.local_count = LENGTH_OF(all);
     assert_int_equal(btl_tcp_component.open(&rank->host, &rank->btl), TERN_OK);
     size_t queued = 0;
     for (uint32_t peer = RANKS; peer < RANKS + PEERS; peer++) {
