@@ -83,6 +83,10 @@ void bml_enqueue(struct bml_peer *peer, struct bml_work *work)
     add_to_backlog(peer);
 }
 
+/* A peer that keeps up would let a long queue run to its end with no poll in between, and so with
+ * no news from that peer, such as a request to slow down. */
+enum { WORK_PER_TURN = 32 };
+
 static bool run_queue(struct bml_peer *peer)
 {
     if (UNLIKELY(peer->state == BML_RESOLVING))
@@ -90,6 +94,7 @@ static bool run_queue(struct bml_peer *peer)
     if (UNLIKELY(peer->state == BML_RESOLVING))
         return false;
     bool moved = false, stopped = false;
+    size_t finished = 0;
     struct link deferred;
     list_init(&deferred);
     /* Many sends may wait for a slow connection, so they are not tried again until it ends. */
@@ -103,6 +108,7 @@ static bool run_queue(struct bml_peer *peer)
         switch (work->run(work)) {
         case BML_FINISHED:
             moved = true;
+            stopped = ++finished == WORK_PER_TURN;
             break;
         case BML_BLOCKED:
             list_append(peer->queue.next, &work->link);

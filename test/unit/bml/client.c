@@ -1,5 +1,6 @@
 /* The BML with a client that is not the PML, in a job of one. */
 #include "bml/process.h"
+#include "bml/progress.h"
 #include "bml/wait.h"
 #include "opal/job/job.h"
 #include "test/unit/unit.h"
@@ -79,6 +80,33 @@ static void a_client_gets_its_packets_in_order_until_one_is_too_short(void **sta
     assert_int_equal(peer->state, BML_FAILED);
 }
 
+static unsigned runs;
+
+static enum bml_outcome count_run(struct bml_work *work)
+{
+    (void)work;
+    runs++;
+    return BML_FINISHED;
+}
+
+static void a_long_queue_lets_packets_in_before_it_is_empty(void **state)
+{
+    (void)state;
+    static struct bml_work works[1000];
+    struct bml_peer *peer = bml_connect(&bml, 0);
+    for (size_t i = 0; i < LENGTH_OF(works); i++) {
+        works[i].run = count_run;
+        bml_enqueue(peer, &works[i]);
+    }
+    assert_true(bml_progress(&bml));
+    bml_send_control(peer, (uint8_t[]){KIND, 0}, 2);
+    assert_true(bml_progress(&bml));
+    assert_int_equal(counts_of(peer)->packets, 1);
+    assert_in_range(runs, 1, 100);
+    bml_drain(&bml, NULL, NULL);
+    assert_int_equal(runs, LENGTH_OF(works));
+}
+
 static void the_table_grows_by_a_job_and_keeps_its_peers(void **state)
 {
     (void)state;
@@ -102,6 +130,8 @@ int main(void)
     const struct CMUnitTest tests[] = {
         cmocka_unit_test_setup_teardown(a_client_gets_its_packets_in_order_until_one_is_too_short,
                                         open_bml, close_bml),
+        cmocka_unit_test_setup_teardown(a_long_queue_lets_packets_in_before_it_is_empty, open_bml,
+                                        close_bml),
         cmocka_unit_test_setup_teardown(the_table_grows_by_a_job_and_keeps_its_peers, open_bml,
                                         close_bml)};
     return cmocka_run_group_tests(tests, NULL, NULL);
