@@ -1,6 +1,9 @@
 libengine_la_SOURCES += \
 	datatype/convertor.c \
 	datatype/convertor.h \
+	datatype/copy.c \
+	datatype/description.c \
+	datatype/description.h \
 	datatype/device.c \
 	datatype/device.h \
 	datatype/device_kernels.h \

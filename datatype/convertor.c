@@ -3,9 +3,6 @@
 #include "datatype/device.h"
 #include "datatype/plan.h"
 
-/* How much of the stream dt_copy holds at once. */
-enum { COPY_BYTES = 8192 };
-
 static void move_range(enum dt_direction direction, const struct dt_layout *layout, char *base,
                        char *stream, size_t position, size_t bytes);
 
@@ -191,21 +188,4 @@ NOINLINE bool dt_unpack_layout(const struct dt_buffer *to, size_t offset, const 
                                size_t bytes)
 {
     return move(DT_UNPACK, to, offset, (char *)from, bytes);
-}
-
-bool dt_copy(const struct dt_buffer *to, const struct dt_buffer *from, size_t bytes)
-{
-    if (!to->layout)
-        return dt_pack(from, 0, to->base, bytes);
-    if (!from->layout)
-        return dt_unpack_layout(to, 0, from->base, bytes);
-    if (bytes && (dt_is_on_device(to) || dt_is_on_device(from)))
-        return dt_device_copy(to, from, bytes);
-    _Alignas(CACHE_LINE) char staged[COPY_BYTES];
-    for (size_t done = 0; done < bytes; done += sizeof staged) {
-        size_t size = size_min(sizeof staged, bytes - done);
-        dt_pack_layout(from, done, staged, size);
-        dt_unpack_layout(to, done, staged, size);
-    }
-    return true;
 }

@@ -50,6 +50,11 @@ static ALWAYS_INLINE bool dt_unpack(const struct dt_buffer *to, size_t offset, c
 /* Copies the first `bytes` of one buffer's stream into another's, in bounded memory. */
 bool dt_copy(const struct dt_buffer *to, const struct dt_buffer *from, size_t bytes);
 
+/* Copies a range of one buffer's stream to the same range of another's. Both are in host memory,
+ * and they do not overlap. */
+void dt_copy_range(const struct dt_buffer *to, const struct dt_buffer *from, size_t offset,
+                   size_t bytes);
+
 /* Describes a range of the stream as at most `*count` iovecs, in stream order. Sets `*count` to the
  * number used and returns the bytes that they cover. Views and GPU buffers have no addresses, so
  * for them that is 0. */

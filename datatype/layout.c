@@ -34,6 +34,7 @@ void dt_layout_release(const struct dt_layout *layout)
     free(node->offsets);
     free(node->starts);
     free(plan->unit_offsets);
+    dt_description_free(plan);
     free(plan);
 }
 

@@ -92,9 +92,19 @@ static void cut_into_blocks(struct dt_plan *plan)
             *next++ = (uint32_t)((size_t)list->offsets[i] + at);
 }
 
+static size_t depth_of(const struct dt_layout *layout)
+{
+    return layout->node ? dt_plan_of(layout->node)->depth : 0;
+}
+
 void dt_plan(const struct dt_layout *layout)
 {
     struct dt_plan *plan = dt_plan_of(layout->node);
+    plan->size = layout->size;
+    plan->span = layout->span;
+    plan->depth = depth_of(&plan->node.inner) + 1;
+    for (size_t i = 0; plan->node.entries && i < plan->node.count; i++)
+        plan->depth = size_max(plan->depth, depth_of(&plan->node.entries[i]) + 1);
     if (plan->node.blocks <= DT_RECORD_BLOCKS) {
         plan_record(&plan->record, layout);
     } else if (plan->node.offsets && layout->span <= UINT32_MAX) {

@@ -11,6 +11,8 @@
 struct dt_plan {
     struct dt_node node;
     atomic_size_t references;
+    size_t size, span; /* of every layout that has this node */
+    size_t depth;      /* the levels of nodes, this one included */
 
     /* A node of few blocks is one record. A longer list may be cut into units that are all one
      * record, at `unit_offsets`, so that no branch depends on a block's length. */
@@ -25,6 +27,13 @@ struct dt_plan {
     /* Its copy in a GPU's arena, if that is still of this generation. */
     struct dt_node *on_device;
     uint64_t generation;
+
+    /* Its description, which a release store of the id publishes, and its number in the last
+     * description that visited it. */
+    _Atomic uint64_t description_id;
+    void *description;
+    size_t description_length;
+    uint64_t visit, number;
 };
 
 static inline struct dt_plan *dt_plan_of(const struct dt_node *node)
@@ -42,6 +51,8 @@ struct dt_node *dt_node_new(enum dt_form form, size_t count);
 
 /* Completes the plan of a layout's new node. */
 void dt_plan(const struct dt_layout *layout);
+
+void dt_description_free(struct dt_plan *plan);
 
 /* The same stream with its outer strides collapsed, where each repetition continues the stride of
  * the one before. */
