@@ -31,6 +31,7 @@ module_LTLIBRARIES =
 include opal/util/Makefile.mk
 include opal/sys/Makefile.mk
 include opal/param/Makefile.mk
+include opal/heap/Makefile.mk
 include opal/job/Makefile.mk
 include opal/accelerator/Makefile.mk
 include datatype/Makefile.mk

@@ -3,6 +3,8 @@
 #include "ompi/core/argument.h"
 #include "ompi/core/info.h"
 
+#include "opal/heap/heap.h"
+
 #include <stdlib.h>
 
 static int read_alignment(MPI_Info info, size_t *alignment)
@@ -27,13 +29,16 @@ int api_alloc_mem(MPI_Aint size, MPI_Info info, void *baseptr)
     int error = argument_check_pointer("baseptr", baseptr);
     if (error || (error = info_check(info)) || (error = read_alignment(info, &alignment)))
         return error;
-    if (posix_memalign((void **)baseptr, alignment, size_max((size_t)size, 1)))
+    void *memory = heap_allocate((size_t)size, alignment);
+    if (!memory)
         return error_fail(MPI_ERR_NO_MEM, "cannot allocate %lld bytes", (long long)size);
+    *(void **)baseptr = memory;
     return MPI_SUCCESS;
 }
 
 int api_free_mem(void *base)
 {
-    free(base);
+    if (!heap_free(base))
+        return error_fail(MPI_ERR_BASE, "%p is not from MPI_Alloc_mem, or was freed already", base);
     return MPI_SUCCESS;
 }

@@ -18,7 +18,7 @@ BELOW = {
 # The directories of a layer, lowest first; "." is the layer's own. Those in one string are of equal
 # rank, and do not depend on each other. A layer that is not listed only has to be free of cycles.
 ORDER = {
-    "opal": ["util", "sys", "param", "job accelerator"],
+    "opal": ["util", "sys", "param", "heap", "job accelerator"],
     "pml": ["base", "cancel", "match", "eager rndv", ".", "observe", "runtime"],
     "ompi": [
         "core",

@@ -1,0 +1,40 @@
+/* Memory that the host's other ranks can map. It lies in one sparse memfd for each process.
+ *
+ * A byte's offset in the file is its address, so offsets are sparse and have up to 48 bits. The
+ * file has its full size from the start and is sealed, so any part of it may be mapped and none
+ * gives SIGBUS. Freed ranges are hole-punched, and a peer's mapping stays coherent across frees. A
+ * peer should touch only the ranges that it is given: reading a hole allocates a page.
+ *
+ * Where the system allows no such file, the memory is private, and `heap_locate` says so. A forked
+ * child gets a private copy. Everything here is thread-safe, and needs no set-up. */
+#ifndef TERN_OPAL_HEAP_HEAP_H
+#define TERN_OPAL_HEAP_HEAP_H
+
+#include "opal/heap/directory.h"
+
+/* Smaller blocks come from malloc. */
+enum { HEAP_SMALLEST_SHARED = 4096 };
+
+/* `alignment` is a power of two, or 0; a block is aligned to a cache line at least. Null without
+ * memory. Sizes that are freed and allocated again soon cost no system call and no page fault. */
+void *heap_allocate(size_t bytes, size_t alignment);
+/* Takes null too. False, and nothing happens, if `address` is not that of an allocated block. */
+bool heap_free(void *address);
+
+/* True if the whole range is shareable, and then gives its offset in the file. Lock-free. */
+static inline bool heap_locate(const void *address, size_t bytes, uint64_t *offset)
+{
+    int64_t granules = heap_directory_find(address);
+    if (granules <= 0 ||
+        bytes > (uint64_t)granules * HEAP_GRANULE - (uintptr_t)address % HEAP_GRANULE)
+        return false;
+    *offset = (uintptr_t)address;
+    return true;
+}
+
+/* The file, which stays the heap's to close. It is -1 until shareable memory has been allocated,
+ * and again if the program has closed it, although `heap_locate` may still be true. One system
+ * call. */
+int heap_descriptor(void);
+
+#endif

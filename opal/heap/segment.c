@@ -1,0 +1,73 @@
+#include "opal/heap/segment.h"
+#include "opal/heap/directory.h"
+#include "opal/heap/file.h"
+#include "opal/heap/pages.h"
+
+#include "opal/util/compiler.h"
+
+#include <string.h>
+
+/* Private and writable, so that the kernel judges the size as it would for malloc: it charges
+ * nothing for mapping the file. A gap is left after the end, where a search for a hole stops. */
+static char *reserve(size_t bytes, size_t alignment)
+{
+    char *wide = pages_map(bytes + alignment);
+    if (!wide)
+        return NULL;
+    size_t before = size_round_up((uintptr_t)wide, alignment) - (uintptr_t)wide;
+    if (before)
+        munmap(wide, before);
+    munmap(wide + before + bytes, alignment - before);
+    return wide + before;
+}
+
+static bool map_file(char *start, size_t bytes, int descriptor)
+{
+    if (mmap(start, bytes, PROT_READ | PROT_WRITE, MAP_SHARED | MAP_FIXED, descriptor,
+             (off_t)(uintptr_t)start) == MAP_FAILED)
+        return false;
+    /* A child made without fork's handlers then faults, and does not write to its parent. */
+    madvise(start, bytes, MADV_DONTFORK);
+    return true;
+}
+
+bool heap_segment_map(struct heap_segment *segment, size_t bytes, size_t alignment, bool to_share)
+{
+    char *start = reserve(bytes, size_max(alignment, HEAP_GRANULE));
+    if (!start)
+        return false;
+    int descriptor = to_share ? heap_file_open() : -1;
+    bool shared = descriptor >= 0;
+    if (shared && !map_file(start, bytes, descriptor)) {
+        munmap(start, bytes); /* a failed mmap may have removed a part */
+        return heap_segment_map(segment, bytes, alignment, false);
+    }
+    if (!heap_directory_set(start, bytes, shared ? HEAP_SHAREABLE : HEAP_PRIVATE)) {
+        munmap(start, bytes);
+        return false;
+    }
+    segment->start = start;
+    segment->bytes = bytes;
+    segment->shared = shared;
+    return true;
+}
+
+void heap_segment_unmap(const struct heap_segment *segment)
+{
+    heap_directory_set(segment->start, segment->bytes, HEAP_ABSENT);
+    munmap(segment->start, segment->bytes);
+}
+
+/* By address and not by fallocate: that needs no descriptor, and registration caches see it, both
+ * through userfaultfd and through hooks on madvise. */
+void heap_discard(void *start, size_t bytes, bool shared)
+{
+    int advice = shared ? MADV_REMOVE : MADV_DONTNEED;
+    if (madvise(start, bytes, advice) == 0)
+        return;
+    /* The program may have left the pages locked or read-only. */
+    munlock(start, bytes);
+    mprotect(start, bytes, PROT_READ | PROT_WRITE);
+    if (madvise(start, bytes, advice) != 0)
+        memset(start, 0, bytes);
+}
