@@ -4,6 +4,7 @@
 #include "datatype/description.h"
 
 #include "datatype/plan.h"
+#include "opal/heap/heap.h"
 
 #include <pthread.h>
 #include <stdlib.h>
@@ -78,8 +79,9 @@ static uint64_t describe(struct dt_plan *plan)
     struct writer measure = {.visit = ++last_id};
     put_node(&measure, &plan->node);
     struct writer writer = {.visit = ++last_id};
-    writer.bytes =
-        measure.length <= DT_DESCRIPTION_SHORT ? malloc(measure.length) : malloc(measure.length);
+    writer.bytes = measure.length <= DT_DESCRIPTION_SHORT
+                       ? malloc(measure.length)
+                       : heap_allocate(size_max(measure.length, HEAP_SMALLEST_SHARED), 0);
     if (!writer.bytes)
         return 0;
     put_node(&writer, &plan->node);
@@ -112,7 +114,7 @@ void dt_description_free(struct dt_plan *plan)
     if (plan->description_length <= DT_DESCRIPTION_SHORT)
         free(plan->description);
     else
-        free(plan->description);
+        heap_free(plan->description);
 }
 
 /* ---- Rebuilding ---- */

@@ -45,7 +45,7 @@ void dt_move_blocks(enum dt_direction direction, char *memory, char *stream,
 }
 
 static const struct dt_kernels baseline = {"baseline", always,         move_grid, move_records,
-                                           move_units, dt_move_blocks, NULL};
+                                           move_units, dt_move_blocks, NULL,      NULL};
 
 const struct dt_kernels *const dt_kernel_sets[] = {
 #if defined(__x86_64__)

@@ -41,6 +41,18 @@ struct dt_positions {
     const uint32_t *offsets;
 };
 
+/* The records at one end of a copy between two layouts. The target's count holds for both ends. */
+struct dt_place {
+    char *memory;
+    struct dt_positions positions;
+};
+
+static inline char *dt_place_at(const struct dt_place *place, size_t index)
+{
+    const struct dt_positions *at = &place->positions;
+    return place->memory + (at->offsets ? at->offsets[index] : (ptrdiff_t)index * at->stride);
+}
+
 /* For a count from 1 to 64. */
 static inline uint64_t dt_low_bits(size_t count)
 {
@@ -69,6 +81,10 @@ struct dt_kernels {
      * for each that is selected. Null where the processor has no masked moves. */
     void (*windows)(enum dt_direction direction, char *memory, char *stream, uint64_t mask,
                     const struct dt_positions *positions);
+
+    /* From windows to windows whose masks select as many bytes. Null where `windows` is. */
+    void (*copy_windows)(const struct dt_place *to, uint64_t to_mask, const struct dt_place *from,
+                         uint64_t from_mask);
 };
 
 /* Every set in this build, the fastest first, and then null. */

@@ -5,7 +5,7 @@
 #if defined(__x86_64__)
 #include <immintrin.h>
 
-#define AVX512 __attribute__((target("avx512f,avx512bw,avx512vbmi2,bmi2,popcnt")))
+#define AVX512 __attribute__((target("avx512f,avx512bw,avx512vbmi,avx512vbmi2,bmi2,popcnt")))
 
 static bool has_avx2(void)
 {
@@ -17,7 +17,8 @@ static bool has_avx2(void)
 static bool has_avx512(void)
 {
     return has_avx2() && __builtin_cpu_supports("avx512bw") &&
-           __builtin_cpu_supports("avx512vbmi2") && __builtin_cpu_supports("bmi2");
+           __builtin_cpu_supports("avx512vbmi") && __builtin_cpu_supports("avx512vbmi2") &&
+           __builtin_cpu_supports("bmi2");
 }
 
 AVX2 static void move_grid(enum dt_direction direction, char *memory, char *stream,
@@ -55,21 +56,33 @@ AVX512 static ALWAYS_INLINE char *move_window(enum dt_direction direction, char 
     return stream + size;
 }
 
-/* Takes several records at a time if they fit in a window without overlapping. */
+/* How many records fit in a window without overlapping. */
+static size_t group_of(uint64_t mask, ptrdiff_t stride)
+{
+    return stride > 0 && stride <= DT_WINDOW / 2 && !(mask >> stride) ? DT_WINDOW / (unsigned)stride
+                                                                      : 1;
+}
+
+static uint64_t mask_of_group(uint64_t mask, ptrdiff_t stride, size_t group)
+{
+    uint64_t all = mask;
+    while (--group)
+        all = all << stride | mask;
+    return all;
+}
+
 AVX512 static ALWAYS_INLINE void loop_windows(enum dt_direction direction, char *memory,
                                               char *stream, uint64_t mask,
                                               struct dt_positions positions)
 {
     size_t done = 0;
     ptrdiff_t stride = positions.stride;
+    size_t group = group_of(mask, stride);
     if (positions.offsets) {
         for (; done < positions.count; done++)
             stream = move_window(direction, memory + positions.offsets[done], stream, mask);
-    } else if (stride > 0 && stride <= DT_WINDOW / 2 && !(mask >> stride)) {
-        size_t group = DT_WINDOW / (unsigned)stride;
-        uint64_t group_mask = 0;
-        for (size_t i = 0; i < group; i++)
-            group_mask = group_mask << stride | mask;
+    } else if (group > 1) {
+        uint64_t group_mask = mask_of_group(mask, stride, group);
         for (; done + group <= positions.count; done += group) {
             char *window = memory + (ptrdiff_t)done * stride;
             __builtin_prefetch(address_add(window, (ptrdiff_t)BLOCKS_AHEAD * DT_WINDOW));
@@ -90,6 +103,39 @@ AVX512 static void move_windows(enum dt_direction direction, char *memory, char 
         loop_windows(DT_UNPACK, memory, stream, mask, *positions);
 }
 
+/* Copies the records from `first` to `end`, `group` to a window. One permutation takes each
+ * selected byte from its place in one window to its place in the other. */
+AVX512 static ALWAYS_INLINE void loop_copy(struct dt_place to, uint64_t to_mask,
+                                           struct dt_place from, uint64_t from_mask, size_t group,
+                                           size_t first, size_t end)
+{
+    uint8_t numbers[DT_WINDOW];
+    for (uint8_t i = 0; i < DT_WINDOW; i++)
+        numbers[i] = i;
+    __m512i order = _mm512_maskz_expand_epi8(
+        to_mask, _mm512_maskz_compress_epi8(from_mask, _mm512_loadu_si512(numbers)));
+    for (size_t i = first; i < end; i += group) {
+        __m512i bytes = _mm512_maskz_loadu_epi8(from_mask, dt_place_at(&from, i));
+        _mm512_mask_storeu_epi8(dt_place_at(&to, i), to_mask,
+                                _mm512_permutexvar_epi8(order, bytes));
+    }
+}
+
+AVX512 static void copy_windows(const struct dt_place *to, uint64_t to_mask,
+                                const struct dt_place *from, uint64_t from_mask)
+{
+    ptrdiff_t to_stride = to->positions.stride, from_stride = from->positions.stride;
+    size_t count = to->positions.count, done = 0;
+    if (!to->positions.offsets && !from->positions.offsets) {
+        size_t group = size_min(group_of(to_mask, to_stride), group_of(from_mask, from_stride));
+        done = count - count % group;
+        loop_copy(*to, mask_of_group(to_mask, to_stride, group), *from,
+                  mask_of_group(from_mask, from_stride, group), group, 0, done);
+    }
+    if (done < count)
+        loop_copy(*to, to_mask, *from, from_mask, 1, done, count);
+}
+
 AVX512 static void move_blocks(enum dt_direction direction, char *memory, char *stream,
                                const ptrdiff_t *offsets, const size_t *starts, size_t count)
 {
@@ -108,7 +154,7 @@ AVX512 static void move_blocks(enum dt_direction direction, char *memory, char *
 }
 
 const struct dt_kernels dt_kernels_avx2 = {"avx2",     has_avx2,       move_grid, move_records,
-                                           move_units, dt_move_blocks, NULL};
-const struct dt_kernels dt_kernels_avx512 = {"avx512",   has_avx512,  move_grid,   move_records,
-                                             move_units, move_blocks, move_windows};
+                                           move_units, dt_move_blocks, NULL,      NULL};
+const struct dt_kernels dt_kernels_avx512 = {"avx512",   has_avx512,  move_grid,    move_records,
+                                             move_units, move_blocks, move_windows, copy_windows};
 #endif

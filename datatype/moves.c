@@ -37,20 +37,21 @@ struct dt_moves dt_moves_of(const struct dt_record *record)
     return moves;
 }
 
-/* The records at one end of a copy: `step` apart or, at the end that is indexed, at the offsets. */
+/* The records at one end of a copy: at `offsets` or, if that is null, `step` apart. */
 struct end {
     char *base;
     ptrdiff_t step;
+    const uint32_t *offsets;
     const ptrdiff_t *moves;
 };
 
 struct copy {
     struct end to, from;
-    const struct dt_positions *positions;
+    size_t count;
     const uint8_t *widths;
 };
 
-enum indexed_end { NEITHER, SOURCE, DESTINATION };
+enum indexed_end { NEITHER, SOURCE, DESTINATION, BOTH = SOURCE | DESTINATION };
 
 /* Hundreds of instrumented or unoptimised loops would take a minute to compile. */
 #if defined(__OPTIMIZE__) && !defined(__SANITIZE_ADDRESS__) && !defined(__SANITIZE_THREAD__)
@@ -71,15 +72,26 @@ static SPECIALISED void loop(enum indexed_end indexed, uint32_t widths, const st
     char *to_base = address_add(copy->to.base, copy->to.moves[0]);
     char *from_base = address_add(copy->from.base, copy->from.moves[0]);
     ptrdiff_t to_step = copy->to.step, from_step = copy->from.step;
-    const uint32_t *offsets = copy->positions->offsets;
-    for (size_t i = 0, count = copy->positions->count; i < count; i++) {
-        char *to = to_base + (indexed == DESTINATION ? offsets[i] : 0);
-        const char *from = from_base + (indexed == SOURCE ? offsets[i] : 0);
+    const uint32_t *to_offsets = copy->to.offsets, *from_offsets = copy->from.offsets;
+    size_t i = 0, count = copy->count;
+    /* With one move to a record, the loop's own instructions would take most of the time. */
+    for (size_t width = widths >> 24; widths == width << 24 && count - i >= 4;) {
+#pragma GCC unroll 4
+        for (size_t k = 0; k < 4; k++, i++) {
+            memcpy(to_base + (indexed & DESTINATION ? to_offsets[i] : 0),
+                   from_base + (indexed & SOURCE ? from_offsets[i] : 0), width);
+            to_base = address_add(to_base, indexed & DESTINATION ? 0 : to_step);
+            from_base = address_add(from_base, indexed & SOURCE ? 0 : from_step);
+        }
+    }
+    for (; i < count; i++) {
+        char *to = to_base + (indexed & DESTINATION ? to_offsets[i] : 0);
+        const char *from = from_base + (indexed & SOURCE ? from_offsets[i] : 0);
 #pragma GCC unroll 4
         for (size_t k = 0; k < DT_PASS_MOVES; k++)
             memcpy(to + to_at[k], from + from_at[k], widths >> 8 * (DT_PASS_MOVES - 1 - k) & 0xff);
-        to_base = address_add(to_base, indexed == DESTINATION ? 0 : to_step);
-        from_base = address_add(from_base, indexed == SOURCE ? 0 : from_step);
+        to_base = address_add(to_base, indexed & DESTINATION ? 0 : to_step);
+        from_base = address_add(from_base, indexed & SOURCE ? 0 : from_step);
     }
 }
 
@@ -109,32 +121,57 @@ CHOOSE_WIDTH(choose_third, 2, choose_fourth)
 CHOOSE_WIDTH(choose_second, 1, choose_third)
 CHOOSE_WIDTH(choose_first, 0, choose_second)
 
-static void run_pass(enum dt_direction direction, char *memory, char *stream, size_t size,
-                     const struct dt_pass *pass, const struct dt_positions *positions)
+static NOINLINE void run_pass(const struct copy *copy)
 {
-    struct end spread = {memory, positions->stride, pass->in_memory};
-    struct end packed = {stream, (ptrdiff_t)size, pass->in_stream};
-    bool pack = direction == DT_PACK;
-    struct copy copy = {pack ? packed : spread, pack ? spread : packed, positions, pass->widths};
-    if (!positions->offsets)
-        choose_first(NEITHER, DT_WIDEST_MOVE, &copy);
-    else if (pack)
-        choose_first(SOURCE, DT_WIDEST_MOVE, &copy);
+    if (!copy->to.offsets && !copy->from.offsets)
+        choose_first(NEITHER, DT_WIDEST_MOVE, copy);
+    else if (!copy->to.offsets)
+        choose_first(SOURCE, DT_WIDEST_MOVE, copy);
+    else if (!copy->from.offsets)
+        choose_first(DESTINATION, DT_WIDEST_MOVE, copy);
     else
-        choose_first(DESTINATION, DT_WIDEST_MOVE, &copy);
+        choose_first(BOTH, DT_WIDEST_MOVE, copy);
+}
+
+/* The records from number `first` on. */
+static ALWAYS_INLINE struct end end_of(const struct dt_place *place, size_t first,
+                                       const ptrdiff_t *moves)
+{
+    const struct dt_positions *at = &place->positions;
+    return at->offsets ? (struct end){place->memory, 0, at->offsets + first, moves}
+                       : (struct end){dt_place_at(place, first), at->stride, NULL, moves};
+}
+
+/* An end whose moves are null is the packed stream. */
+static ALWAYS_INLINE void run_passes(const struct dt_place *to, const struct dt_moves *to_moves,
+                                     const struct dt_place *from, const struct dt_moves *from_moves,
+                                     const struct dt_moves *moves)
+{
+    size_t count = to->positions.count, batch = moves->count > DT_PASS_MOVES ? BATCH : count;
+    for (size_t done = 0; done < count; done += batch) {
+        for (size_t i = 0; i * DT_PASS_MOVES < moves->count; i++) {
+            const struct dt_pass *pass = &moves->passes[i];
+            run_pass(&(struct copy){
+                end_of(to, done, to_moves ? to_moves->passes[i].in_memory : pass->in_stream),
+                end_of(from, done, from_moves ? from_moves->passes[i].in_memory : pass->in_stream),
+                size_min(count - done, batch), pass->widths});
+        }
+    }
 }
 
 void dt_move_small_records(enum dt_direction direction, char *memory, char *stream,
                            const struct dt_moves *moves, const struct dt_positions *positions)
 {
-    struct dt_positions batch = *positions;
-    for (size_t done = 0; done < positions->count; done += batch.count) {
-        batch.count =
-            size_min(positions->count - done, moves->count > DT_PASS_MOVES ? BATCH : SIZE_MAX);
-        batch.offsets = positions->offsets ? positions->offsets + done : NULL;
-        char *first = positions->offsets ? memory : memory + (ptrdiff_t)done * positions->stride;
-        for (size_t i = 0; i * DT_PASS_MOVES < moves->count; i++)
-            run_pass(direction, first, stream + done * moves->size, moves->size, &moves->passes[i],
-                     &batch);
-    }
+    struct dt_place spread = {memory, *positions};
+    struct dt_place packed = {stream, {positions->count, (ptrdiff_t)moves->size, NULL}};
+    if (direction == DT_PACK)
+        run_passes(&packed, NULL, &spread, moves, moves);
+    else
+        run_passes(&spread, moves, &packed, NULL, moves);
+}
+
+void dt_copy_small_records(const struct dt_place *to, const struct dt_moves *to_moves,
+                           const struct dt_place *from, const struct dt_moves *from_moves)
+{
+    run_passes(to, to_moves, from, from_moves, to_moves);
 }

@@ -26,4 +26,8 @@ struct dt_moves dt_moves_of(const struct dt_record *record);
 void dt_move_small_records(enum dt_direction direction, char *memory, char *stream,
                            const struct dt_moves *moves, const struct dt_positions *positions);
 
+/* From records to records whose blocks have the same sizes, and so the same passes. */
+void dt_copy_small_records(const struct dt_place *to, const struct dt_moves *to_moves,
+                           const struct dt_place *from, const struct dt_moves *from_moves);
+
 #endif

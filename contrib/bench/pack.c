@@ -1,4 +1,5 @@
-/* Times MPI_Pack and MPI_Unpack beside the loop that one would write by hand, shape by shape.
+/* Times MPI_Pack, MPI_Unpack and a copy between two buffers of the same datatype, shape by shape,
+ * beside the loop that one would write by hand.
  *
  *     mpicc -O2 pack.c -o pack && ./pack [--verify] [WORD]
  *
@@ -15,6 +16,11 @@ enum { MEMORY = 16 << 20, STREAM = 4 << 20, N = 16384, EDGE = 128 };
 enum { SWEEPS = 40, TURNS = 4, RUNS = 4 };
 static const double ratio_limit = 1.2;
 
+enum task { PACK, UNPACK, COPY, TASKS };
+
+/* How far a copy's target is from its source. */
+enum { APART = MEMORY + 2048 };
+
 #define INLINE static inline __attribute__((always_inline))
 
 /* The irregular shapes' blocks. */
@@ -23,80 +29,86 @@ static MPI_Aint offsets[N];
 
 /* ---- The loops. Inlining makes every size and stride a constant, as it would be by hand. ---- */
 
-INLINE char *move(bool pack, char *restrict memory, char *restrict stream, size_t size)
+INLINE char *move(enum task task, char *restrict memory, char *restrict stream, size_t size)
 {
-    memcpy(pack ? stream : memory, pack ? memory : stream, size);
+    if (task == COPY)
+        memcpy(memory + APART, memory, size);
+    else
+        memcpy(task == PACK ? stream : memory, task == PACK ? memory : stream, size);
     return stream + size;
 }
 
-INLINE char *strided(bool pack, char *memory, char *stream, long count, size_t size, long stride)
+INLINE char *strided(enum task task, char *memory, char *stream, long count, size_t size,
+                     long stride)
 {
     for (long i = 0; i < count; i++)
-        stream = move(pack, memory + i * stride, stream, size);
+        stream = move(task, memory + i * stride, stream, size);
     return stream;
 }
 
-INLINE void nested(bool pack, char *memory, char *stream, long rows, long pitch, long count,
+INLINE void nested(enum task task, char *memory, char *stream, long rows, long pitch, long count,
                    size_t size, long stride)
 {
     for (long row = 0; row < rows; row++)
-        stream = strided(pack, memory + row * pitch, stream, count, size, stride);
+        stream = strided(task, memory + row * pitch, stream, count, size, stride);
 }
 
 /* Three fields, `scale` times as far apart as in a 64-byte particle. */
-INLINE void fields(bool pack, char *memory, char *stream, long count, long scale, bool picked)
+INLINE void fields(enum task task, char *memory, char *stream, long count, long scale, bool picked)
 {
     for (long i = 0; i < count; i++) {
         char *record = memory + (picked ? offsets[i] : 64 * scale * i);
-        stream = move(pack, record, stream, 24);
-        stream = move(pack, record + 32 * scale, stream, 4);
-        stream = move(pack, record + 48 * scale, stream, 8);
+        stream = move(task, record, stream, 24);
+        stream = move(task, record + 32 * scale, stream, 4);
+        stream = move(task, record + 48 * scale, stream, 8);
     }
 }
 
 /* Too many fields for any kernel to have a loop of just their sizes. */
 static const int field_sizes[] = {8, 4, 24, 2, 8, 12}, field_starts[] = {0, 12, 24, 56, 72, 88};
 
-INLINE void six_fields(bool pack, char *memory, char *stream, long count, long stride)
+INLINE void six_fields(enum task task, char *memory, char *stream, long count, long stride)
 {
     for (long i = 0; i < count; i++, memory += stride)
 #pragma GCC unroll 6
         for (int k = 0; k < 6; k++)
-            stream = move(pack, memory + field_starts[k], stream, (size_t)field_sizes[k]);
+            stream = move(task, memory + field_starts[k], stream, (size_t)field_sizes[k]);
 }
 
-INLINE void pairs(bool pack, char *memory, char *stream, long count)
+INLINE void pairs(enum task task, char *memory, char *stream, long count)
 {
     for (long i = 0; i < count; i++, memory += 8)
-        stream = move(pack, memory + 4, move(pack, memory, stream, 2), 4);
+        stream = move(task, memory + 4, move(task, memory, stream, 2), 4);
 }
 
 /* Blocks of `size` bytes, or of lengths[i] times that. */
-INLINE void listed(bool pack, char *memory, char *stream, size_t size, bool varying)
+INLINE void listed(enum task task, char *memory, char *stream, size_t size, bool varying)
 {
     for (long i = 0; i < N; i++)
-        stream = move(pack, memory + offsets[i], stream, varying ? lengths[i] * size : size);
+        stream = move(task, memory + offsets[i], stream, varying ? lengths[i] * size : size);
 }
 
-INLINE void cells(bool pack, char *memory, char *stream, size_t size)
+INLINE void cells(enum task task, char *memory, char *stream, size_t size)
 {
     for (long i = 0; i < N; i++)
-        stream = strided(pack, memory + offsets[i], stream, lengths[i], size, (long)size);
+        stream = strided(task, memory + offsets[i], stream, lengths[i], size, (long)size);
 }
 
-INLINE void triangle(bool pack, char *memory, char *stream, long side)
+INLINE void triangle(enum task task, char *memory, char *stream, long side)
 {
     for (long i = 0; i < side; i++)
-        stream = move(pack, memory + 8 * i * side, stream, 8 * (size_t)(i + 1));
+        stream = move(task, memory + 8 * i * side, stream, 8 * (size_t)(i + 1));
 }
 
 #define LOOP(name, kind, ...)                                                                      \
-    static __attribute__((noinline)) void name(bool pack, char *memory, char *stream)              \
+    static __attribute__((noinline)) void name(enum task task, char *memory, char *stream)         \
     {                                                                                              \
-        if (pack)                                                                                  \
-            kind(true, memory, stream, __VA_ARGS__);                                               \
+        if (task == PACK)                                                                          \
+            kind(PACK, memory, stream, __VA_ARGS__);                                               \
+        else if (task == UNPACK)                                                                   \
+            kind(UNPACK, memory, stream, __VA_ARGS__);                                             \
         else                                                                                       \
-            kind(false, memory, stream, __VA_ARGS__);                                              \
+            kind(COPY, memory, stream, __VA_ARGS__);                                               \
     }
 
 LOOP(loop_1, strided, 8 * N, 1, 3)
@@ -249,7 +261,7 @@ static MPI_Datatype many_fields(int count, int fields, int stride)
 
 static const struct shape {
     const char *name;
-    void (*loop)(bool pack, char *memory, char *stream);
+    void (*loop)(enum task task, char *memory, char *stream);
     MPI_Datatype (*make)(int, int, int);
     int a, b, c;
 } shapes[] = {
@@ -296,25 +308,27 @@ static char *memory, *stream;
 /* Leaves room below the base for shapes that descend. */
 enum { BELOW = 1 << 20 };
 
-static void run(const struct shape *shape, MPI_Datatype type, bool by_hand, bool pack)
+static void run(const struct shape *shape, MPI_Datatype type, bool by_hand, enum task task)
 {
     int position = 0;
     if (by_hand)
-        shape->loop(pack, memory + BELOW, stream);
-    else if (pack)
+        shape->loop(task, memory + BELOW, stream);
+    else if (task == PACK)
         MPI_Pack(memory + BELOW, 1, type, stream, STREAM, &position, MPI_COMM_SELF);
-    else
+    else if (task == UNPACK)
         MPI_Unpack(stream, STREAM, &position, memory + BELOW, 1, type, MPI_COMM_SELF);
+    else
+        MPI_Allgather(memory + BELOW, 1, type, memory + BELOW + APART, 1, type, MPI_COMM_SELF);
 }
 
 static uint64_t checksum_after(const struct shape *shape, MPI_Datatype type, bool by_hand,
-                               bool pack)
+                               enum task task)
 {
     uint64_t *words = (uint64_t *)stream, sum = 0;
-    size_t count = (STREAM + BELOW + MEMORY) / sizeof *words;
+    size_t count = (STREAM + BELOW + APART + MEMORY) / sizeof *words;
     for (size_t i = 0; i < count; i++)
         words[i] = i * UINT64_C(0x9e3779b97f4a7c15);
-    run(shape, type, by_hand, pack);
+    run(shape, type, by_hand, task);
     for (size_t i = 0; i < count; i++)
         sum = (sum << 7 | sum >> 57) + words[i];
     return sum;
@@ -331,28 +345,28 @@ static bool agrees(const struct shape *shape)
 {
     MPI_Datatype type = type_of(shape);
     bool same = true;
-    for (int pack = 0; pack < 2; pack++)
-        same &= checksum_after(shape, type, true, pack) == checksum_after(shape, type, false, pack);
+    for (enum task task = 0; task < TASKS; task++)
+        same &= checksum_after(shape, type, true, task) == checksum_after(shape, type, false, task);
     MPI_Type_free(&type);
     return same;
 }
 
-/* The shortest run so far, in seconds, by [pack][by_hand]. */
-typedef double best_times[2][2];
+/* The shortest run so far, in seconds, by [task][by_hand]. */
+typedef double best_times[TASKS][2];
 
 /* The two ways take turns, so that both see the same machine. A turn has several runs, as the first
  * ones find the caches and the branch predictor trained for something else. */
 static void measure(const struct shape *shape, best_times best)
 {
     MPI_Datatype type = type_of(shape);
-    for (int pack = 0; pack < 2; pack++) {
+    for (enum task task = 0; task < TASKS; task++) {
         for (int i = 0; i < 2 * TURNS * RUNS; i++) {
             bool by_hand = i / RUNS % 2;
             double start = MPI_Wtime();
-            run(shape, type, by_hand, pack);
+            run(shape, type, by_hand, task);
             double time = MPI_Wtime() - start;
-            if (best[pack][by_hand] == 0 || time < best[pack][by_hand])
-                best[pack][by_hand] = time;
+            if (best[task][by_hand] == 0 || time < best[task][by_hand])
+                best[task][by_hand] = time;
         }
     }
     MPI_Type_free(&type);
@@ -367,12 +381,12 @@ static bool compare_times(const struct shape *const chosen[], size_t count)
         for (size_t i = 0; i < count; i++)
             measure(chosen[i], best[i]);
     bool fast = true;
-    printf("%-26s  %9s %7s %5s  %9s %7s %5s\n", "microseconds", "pack", "loop", "ratio", "unpack",
-           "loop", "ratio");
+    printf("%-26s  %9s %7s %5s  %9s %7s %5s  %9s %7s %5s\n", "microseconds", "pack", "loop",
+           "ratio", "unpack", "loop", "ratio", "copy", "loop", "ratio");
     for (size_t i = 0; i < count; i++) {
         printf("%-26s", chosen[i]->name);
-        for (int pack = 1; pack >= 0; pack--) {
-            double ours = best[i][pack][false], loop = best[i][pack][true];
+        for (enum task task = 0; task < TASKS; task++) {
+            double ours = best[i][task][false], loop = best[i][task][true];
             printf("  %9.1f %7.1f %5.2f", ours * 1e6, loop * 1e6, ours / loop);
             fast &= ours <= ratio_limit * loop;
         }
@@ -386,7 +400,7 @@ int main(int argc, char **argv)
     MPI_Init(&argc, &argv);
     bool verify = argc > 1 && strcmp(argv[1], "--verify") == 0;
     const char *word = argc > 1 + verify ? argv[1 + verify] : "";
-    stream = malloc(STREAM + BELOW + MEMORY);
+    stream = malloc(STREAM + BELOW + APART + MEMORY);
     if (!stream)
         return MPI_Abort(MPI_COMM_WORLD, 1);
     memory = stream + STREAM;

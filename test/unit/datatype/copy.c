@@ -2,7 +2,7 @@
 #include "datatype/view.h"
 #include "test/unit/datatype/model.h"
 
-/* `at` gives each byte's place in `memory`, which is exactly as large as the buffer's hull. */
+/* Copies two random ranges and then the whole, sometimes through views. */
 static void check_copy(const struct sample *to, const struct sample *from)
 {
     size_t bytes = size_min(to->buffer.bytes, from->buffer.bytes);
@@ -22,9 +22,8 @@ static void check_copy(const struct sample *to, const struct sample *from)
         size_t start = piece == 2 ? 0 : (size_t)draw(0, (ptrdiff_t)bytes);
         size_t end = piece == 2 ? bytes : (size_t)draw((ptrdiff_t)start, (ptrdiff_t)bytes);
         dt_copy_range(&target, &source, start, end - start);
-        for (size_t i = start; i < end; i++) {
+        for (size_t i = start; i < end; i++)
             expected[to->at[to_skip + i]] = from->memory[from->at[from_skip + i]];
-        }
         EXPECT(memcmp(to->memory, expected, to->span) == 0, "from %zu to %zu", start, end);
         memset(to->memory, 0, to->span);
         memset(expected, 0, to->span);
@@ -94,7 +93,7 @@ static struct dt_layout layout_of(const struct shape *shape)
     bool has_fields = shape->kind == RECORDS || shape->kind == PICKED_RECORDS;
     struct dt_layout item =
         has_fields ? random_record(shape, draw(1, 12)) : dt_layout_block(shape->unit);
-    size_t count = (size_t)draw(9, 300);
+    size_t count = size_min((size_t)draw(9, 500), 9 + 4 * MODEL_MAX / item.size);
     if (shape->kind == LIST || shape->kind == PICKED_RECORDS)
         return picked(item, count, shape->kind == LIST ? 1 << draw(0, 5) : 1);
     item = strided(item, count, random_stride(item.span));
@@ -123,15 +122,26 @@ static struct sample sample_of(struct dt_layout layout)
     return sample;
 }
 
+static void check_with_contiguous(const struct sample *sample)
+{
+    struct sample flat = sample_of(dt_layout_block(sample->buffer.bytes));
+    flat.buffer.layout = draw(0, 1) ? &flat.model.layout : NULL;
+    if (draw(0, 1))
+        check_copy(sample, &flat);
+    else
+        check_copy(&flat, sample);
+    sample_free(&flat);
+}
+
 static void copy_related(void)
 {
-    for (uint64_t round = 0; round < 3 * ROUNDS; round++) {
+    for (uint64_t round = 0; round < 2 * ROUNDS; round++) {
         begin_round(round);
         struct shape shape = {draw(0, KINDS - 1),
                               draw(0, 1) ? 1U << draw(0, 6) : draw(1, 90),
                               (size_t)draw(2, draw(2, DT_RECORD_BLOCKS)),
                               {0}};
-        shape.unit *= draw(0, 15) ? 1 : 9;
+        shape.unit *= draw(0, 7) ? 1 : (size_t)draw(2, 99);
         for (size_t i = 0, longest = (size_t)4 << draw(0, 4); i < shape.fields; i++)
             shape.sizes[i] = (size_t)draw(1, (ptrdiff_t)longest);
         uint64_t state = unit_state;
@@ -147,6 +157,8 @@ static void copy_related(void)
         from.buffer.layout = &from.model.layout;
         to.buffer.layout = &to.model.layout;
         check_copy(&to, &from);
+        if (round % 8 == 0)
+            check_with_contiguous(&to);
         sample_free(&to);
         sample_free(&from);
     }
