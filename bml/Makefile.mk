@@ -1,4 +1,6 @@
 libengine_la_SOURCES += \
+	bml/background.c \
+	bml/background.h \
 	bml/backoff.c \
 	bml/backoff.h \
 	bml/bml.c \
@@ -10,6 +12,7 @@ libengine_la_SOURCES += \
 	bml/devices.h \
 	bml/failure.c \
 	bml/failure.h \
+	bml/helpers.h \
 	bml/memory.c \
 	bml/memory.h \
 	bml/peer.h \
@@ -28,8 +31,11 @@ libengine_la_SOURCES += \
 	bml/selection.h \
 	bml/suspects.c \
 	bml/suspects.h \
+	bml/takeover.c \
+	bml/task.h \
 	bml/wait.c \
 	bml/wait.h \
 	bml/witness.c \
 	bml/witness.h \
-	bml/words.h
+	bml/words.h \
+	bml/workers.c

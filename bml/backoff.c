@@ -39,6 +39,7 @@ enum tern_status backoff_open(struct backoff_policy *policy, size_t local_proces
     atomic_init(&policy->idle_polls, 0);
     atomic_init(&policy->slow_yields, 0);
     atomic_init(&policy->switches, 0);
+    atomic_init(&policy->is_yielding, false);
 
     size_t busy = allowed > 1 ? size_min(allowed, local_processes) : local_processes;
     if (cpus_quota("") < (double)busy) {
@@ -72,7 +73,9 @@ static bool others_ran(struct backoff_policy *policy, bool was_crowded)
 /* Returns the time after it. */
 static uint64_t yield(struct backoff_policy *policy, uint64_t before)
 {
+    atomic_store_explicit(&policy->is_yielding, true, memory_order_relaxed);
     sched_yield();
+    atomic_store_explicit(&policy->is_yielding, false, memory_order_relaxed);
     uint64_t after = clock_nanoseconds();
     unsigned crowding = atomic_load_explicit(&policy->crowding, memory_order_relaxed);
     if (after - before > SLOW_YIELD)

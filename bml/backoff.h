@@ -19,6 +19,7 @@ struct backoff_policy {
     atomic_uint idle_polls;  /* see backoff_idle_poll */
     atomic_uint slow_yields; /* since the kernel's count of switches was read */
     atomic_uint switches;
+    atomic_bool is_yielding;
 };
 
 enum backoff_phase { BACKOFF_SPIN, BACKOFF_YIELD, BACKOFF_SLEEP };
@@ -45,6 +46,12 @@ static inline enum backoff_phase backoff_pause(struct backoff_policy *policy,
     backoff->spins_left--;
     cpu_relax();
     return BACKOFF_SPIN;
+}
+
+/* Whether a waiter has given its processor away, and will poll as soon as it has it back. */
+static inline bool backoff_is_yielding(const struct backoff_policy *policy)
+{
+    return atomic_load_explicit(&policy->is_yielding, memory_order_relaxed);
 }
 
 /* For a poll that found nothing and must return: yields if others want the processor. */

@@ -1,6 +1,7 @@
 /* Opening and closing, and the dispatch of packets. */
 #include "bml/bml.h"
 
+#include "bml/background.h"
 #include "bml/failure.h"
 #include "bml/memory.h"
 #include "bml/process.h"
@@ -47,15 +48,24 @@ static enum tern_status add_client(struct bml *bml, const struct bml_client *cli
     return client->open ? client->open(bml) : TERN_OK;
 }
 
+void bml_admit_threads(struct bml *bml)
+{
+    bml->threaded = true;
+    biased_lock_unbias(&bml->lock);
+}
+
 enum tern_status bml_open(struct bml *bml, struct exchange *exchange, bool threaded,
                           const struct bml_client *const clients[], size_t count)
 {
-    bml->lock.enabled = threaded;
+    if (threaded)
+        bml_admit_threads(bml);
     bml->host = (struct btl_host){.exchange = exchange,
                                   .deliver = bml_deliver,
                                   .lost = bml_on_lost,
                                   .short_of_memory = bml_on_short_of_memory,
-                                  .bml = bml};
+                                  .bml = bml,
+                                  .poll_within = bml_on_poll_within,
+                                  .watch_descriptor = bml_on_watch_descriptor};
     bml->handlers[BML_SUSPECT_KIND] = suspects_handler;
     bml->liveness.next_tick = bml->liveness.next_check = clock_coarse_nanoseconds() + SECOND;
     uint32_t node = exchange->node_of ? exchange->node_of(exchange, exchange->rank) : 0;
@@ -73,6 +83,7 @@ enum tern_status bml_open(struct bml *bml, struct exchange *exchange, bool threa
 
 void bml_close(struct bml *bml)
 {
+    bml_stop_background(bml);
     for (size_t id = bml->client_count; id-- > 0;)
         if (bml->clients[id]->close)
             bml->clients[id]->close(bml);

@@ -8,8 +8,9 @@
 #define TERN_BML_BML_H
 
 #include "bml/backoff.h"
+#include "bml/helpers.h"
 #include "bml/peer.h"
-#include "opal/sys/lock.h"
+#include "opal/sys/biased_lock.h"
 
 enum {
     BML_MAX_TRANSPORTS = 8,
@@ -57,7 +58,8 @@ struct bml_memory {
 };
 
 struct bml {
-    struct lock lock;
+    struct biased_lock lock; /* its owner is the program, unless that is `threaded` */
+    bool threaded;           /* several of the program's threads may call at once */
     /* Waiters test their conditions again when one of these changes: see bml_count_event. */
     atomic_uint completions, arrivals;
     unsigned busy, deferred; /* a bit for each client that wants that hook called */
@@ -66,6 +68,8 @@ struct bml {
     struct bml_waiters waiters;
     struct bml_liveness liveness;
     struct bml_memory memory;
+    struct bml_background background;
+    struct bml_workers workers;
 
     void *client_state[BML_MAX_CLIENTS]; /* by id */
     size_t client_count;
@@ -102,9 +106,12 @@ static inline struct bml_peer *bml_peer_at(const struct bml *bml, uint32_t proce
     return bml->processes.peers[process];
 }
 
+/* Before a second thread uses the engine: from now on any may, at any time. */
+void bml_admit_threads(struct bml *bml);
+
 static inline void bml_lock(struct bml *bml)
 {
-    lock_acquire(&bml->lock);
+    biased_lock_acquire(&bml->lock);
 }
 
 COLD void bml_unlock_and_wake(struct bml *bml);
@@ -114,7 +121,7 @@ static inline void bml_unlock(struct bml *bml)
     if (UNLIKELY(bml->waiters.needs_waking))
         bml_unlock_and_wake(bml);
     else
-        lock_release(&bml->lock);
+        biased_lock_release(&bml->lock);
 }
 
 /* Only the lock's holder writes an event counter; waiters read it without the lock. */

@@ -40,11 +40,15 @@ struct bml_client {
     bool (*progress)(struct bml *bml);
     /* Called while the client is in `bml->deferred`, at a point where it may release the lock. */
     void (*run_deferred)(struct bml *bml);
+    /* The same on the progress thread: does one thing that is safe there. False if there is none.
+     */
+    bool (*run_in_background)(struct bml *bml);
     /* Called about four times a second while the process waits or polls. It may release the lock.
      */
     void (*tick)(struct bml *bml);
-    /* A waiter is about to sleep, and no poll has found anything since that time. Returns the
-     * longest sleep in nanoseconds; 0 keeps the waiter awake, and later clients are not asked. */
+    /* A waiter or the progress thread is about to sleep, and no poll has found anything since that
+     * time. Returns the longest sleep in nanoseconds; 0 keeps the waiter awake, and later clients
+     * are not asked. */
     uint64_t (*before_sleep)(struct bml *bml, uint64_t idle_since);
 
     /* Called once a second: call bml_watch for each peer that an operation waits for. */

@@ -1,4 +1,4 @@
-/* Progress. Tern has no progress thread: packets and queued work move only inside these calls. */
+/* Progress. Packets and queued work move inside these calls, and otherwise as background.h says. */
 #ifndef TERN_BML_PROGRESS_H
 #define TERN_BML_PROGRESS_H
 
@@ -11,6 +11,7 @@ bool bml_poll(struct bml *bml);
 /* Polls, runs what the clients have deferred, and releases the lock. */
 static ALWAYS_INLINE bool bml_poll_and_unlock(struct bml *bml)
 {
+    atomic_store_explicit(&bml->background.polled, true, memory_order_relaxed);
     bool moved = bml_poll(bml);
     for (; UNLIKELY(bml->deferred); moved = true)
         bml->clients[__builtin_ctz(bml->deferred)]->run_deferred(bml);

@@ -1,4 +1,5 @@
 /* Connecting to a peer, and the work that waits for it, in order. */
+#include "bml/background.h"
 #include "bml/failure.h"
 #include "bml/memory.h"
 #include "bml/process.h"
@@ -206,6 +207,7 @@ static struct bml_work *keep_control(struct bml_peer *peer, const void *packet, 
     }
     *control = (struct control){.work.run = run_control, .peer = peer, .bytes = bytes};
     memcpy(control->packet, packet, bytes);
+    bml_leave_work(peer->bml, false);
     return &control->work;
 }
 

@@ -4,12 +4,12 @@
  * their condition has come true, or that the poller has left. */
 #include "bml/wait.h"
 
+#include "bml/background.h"
 #include "bml/progress.h"
 #include "opal/sys/thread.h"
 
 #include <errno.h>
 #include <linux/futex.h>
-#include <poll.h>
 #include <string.h>
 #include <sys/eventfd.h>
 #include <sys/syscall.h>
@@ -18,7 +18,6 @@
 enum {
     LONGEST_SLEEP = SECOND / 4, /* keeps the ticks about on time */
     BUSY_POLLS_PER_CLOCK = 256, /* the same, while other messages keep a waiter busy */
-    BLIND_SLEEP = MILLISECOND,  /* while waiting for something that has no descriptor */
 };
 
 enum { ASLEEP, WOKEN, NUDGED }; /* a sleeper's futex. One that is nudged stays a sleeper */
@@ -26,12 +25,11 @@ enum { ASLEEP, WOKEN, NUDGED }; /* a sleeper's futex. One that is nudged stays a
 enum tern_status bml_waiters_open(struct bml *bml)
 {
     struct bml_waiters *waiters = &bml->waiters;
-    bool threaded = bml->lock.enabled;
     list_init(&waiters->sleepers);
-    waiters->wake_descriptor = threaded ? eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK) : -1;
-    if (threaded && waiters->wake_descriptor < 0)
+    waiters->wake_descriptor = eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK);
+    if (waiters->wake_descriptor < 0)
         return status_fail(TERN_FAILED, "cannot make an eventfd: %s", strerror(errno));
-    return backoff_open(&waiters->backoff, bml->host.exchange->local_count, threaded);
+    return backoff_open(&waiters->backoff, bml->host.exchange->local_count, bml->threaded);
 }
 
 void bml_waiters_close(struct bml *bml)
@@ -71,19 +69,26 @@ void bml_unlock_and_wake(struct bml *bml)
 {
     struct bml_waiters *waiters = &bml->waiters;
     void (*after_unlock)(void) = waiters->after_unlock;
+    if (after_unlock && bml_on_helper())
+        after_unlock = NULL;
     /* The poller armed the transports before this call changed them, so it has to look again. */
     bool wakes_poller = waiters->poller_asleep;
+    bool wakes_background = bml_disarm_background(bml);
     struct link chosen;
     list_init(&chosen);
     choose_sleepers(bml, &chosen);
-    waiters->after_unlock = NULL;
+    if (after_unlock)
+        waiters->after_unlock = NULL;
     waiters->poller_asleep = false;
-    waiters->needs_waking = !list_is_empty(&waiters->sleepers);
-    lock_release(&bml->lock);
+    waiters->needs_waking = !list_is_empty(&waiters->sleepers) || waiters->after_unlock ||
+                            atomic_load_explicit(&bml->background.is_armed, memory_order_relaxed);
+    biased_lock_release(&bml->lock);
 
     /* Outside the lock, since a woken thread may take this one's processor. */
     if (wakes_poller)
         eventfd_write(waiters->wake_descriptor, 1);
+    if (wakes_background)
+        bml_wake_background(bml);
     LIST_EACH (struct bml_waiter, waiter, &chosen, link) {
         atomic_uint *woken = &waiter->woken;
         atomic_store_explicit(woken, WOKEN, memory_order_release);
@@ -160,6 +165,7 @@ static COLD void stop_waiting(struct bml *bml)
 {
     bml_lock(bml);
     bml_stop_polling(bml);
+    bml_resume_background(bml);
     bml_unlock(bml);
 }
 
@@ -170,17 +176,16 @@ static uint64_t arm_transports(struct bml *bml, struct pollfd descriptors[])
     for (size_t i = 0; i < bml->count; i++) {
         struct btl *btl = bml->transports[i];
         struct btl_sleep sleep =
-            btl->ops->arm ? btl->ops->arm(btl) : (struct btl_sleep){-1, BLIND_SLEEP};
+            btl->ops->arm ? btl->ops->arm(btl) : (struct btl_sleep){-1, BML_BLIND_SLEEP};
         descriptors[i] = (struct pollfd){.fd = sleep.descriptor, .events = POLLIN};
         nanoseconds = size_min(nanoseconds, sleep.nanoseconds);
     }
     return nanoseconds;
 }
 
-/* The longest sleep that every client allows; 0 for none. */
-static uint64_t ask_clients(struct bml *bml, uint64_t idle_since)
+uint64_t bml_ask_clients(struct bml *bml, uint64_t idle_since)
 {
-    uint64_t nanoseconds = bml->processes.resolving ? BLIND_SLEEP : UINT64_MAX;
+    uint64_t nanoseconds = bml->processes.resolving ? BML_BLIND_SLEEP : UINT64_MAX;
     for (size_t id = 0; nanoseconds && id < bml->client_count; id++)
         if (bml->clients[id]->before_sleep)
             nanoseconds = size_min(nanoseconds, bml->clients[id]->before_sleep(bml, idle_since));
@@ -198,16 +203,16 @@ static COLD bool sleep_on_transports(struct bml *bml, const struct bml_waiter *w
     size_t count = bml->count;
     uint64_t nanoseconds = arm_transports(bml, descriptors), allowed;
     if (bml_poll(bml) || bml->deferred || waiters->after_unlock ||
-        waiter->ready(waiter->argument) || !(allowed = ask_clients(bml, idle_since))) {
+        waiter->ready(waiter->argument) || !(allowed = bml_ask_clients(bml, idle_since))) {
         bml_unlock(bml);
         return true;
     }
     nanoseconds = size_min(nanoseconds, allowed);
     waiters->poller_asleep = waiters->needs_waking = true;
-    lock_release(&bml->lock);
+    biased_lock_release(&bml->lock);
 
     descriptors[count] = (struct pollfd){.fd = waiters->wake_descriptor, .events = POLLIN};
-    struct timespec limit = {(time_t)(nanoseconds / SECOND), (long)(nanoseconds % SECOND)};
+    struct timespec limit = clock_timespec(nanoseconds);
     int woken = ppoll(descriptors, count + 1, &limit, NULL);
     if (woken > 0 && descriptors[count].revents)
         eventfd_read(waiters->wake_descriptor, &(eventfd_t){0});
@@ -226,9 +231,20 @@ static NOINLINE bool wait_longer(struct bml *bml, struct bml_waiter *waiter,
 {
     if (UNLIKELY(bml_tick_is_due(bml)))
         return bml_progress(bml);
-    if ((bml->lock.enabled || phase == BACKOFF_SLEEP) && poll_or_sleep(bml, waiter))
+    if ((bml->threaded || phase == BACKOFF_SLEEP) && poll_or_sleep(bml, waiter))
         return true;
     return phase == BACKOFF_SLEEP && sleep_on_transports(bml, waiter, idle_since);
+}
+
+/* Another of the program's threads polls for this one too. A helper does not, and may need this
+ * processor to finish its turn. */
+static ALWAYS_INLINE bool lock_to_poll(struct bml *bml)
+{
+    if (LIKELY(biased_lock_try(&bml->lock)))
+        return true;
+    if (!bml->threaded)
+        biased_lock_contend(&bml->lock);
+    return !bml->threaded;
 }
 
 /* A costly condition is evaluated only after an event. Whatever moves must restart the backoff,
@@ -246,7 +262,7 @@ static ALWAYS_INLINE void wait_for(struct bml *bml, bool (*ready)(const void *),
         if ((!costly || events != seen) && ready(argument))
             break;
         seen = events;
-        if (lock_try(&bml->lock) && bml_poll_and_unlock(bml)) {
+        if (lock_to_poll(bml) && bml_poll_and_unlock(bml)) {
             backoff = (struct backoff){0};
             if (UNLIKELY(++busy_polls % BUSY_POLLS_PER_CLOCK == 0))
                 bml_progress(bml);

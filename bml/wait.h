@@ -3,11 +3,14 @@
 #define TERN_BML_WAIT_H
 
 #include "bml/bml.h"
+#include "opal/sys/clock.h"
 
+#include <poll.h>
 #include <pthread.h>
 #include <sys/types.h>
 
 enum { BML_CALL_NAME_MAX = 160 };
+enum { BML_BLIND_SLEEP = MILLISECOND }; /* while waiting for something that has no descriptor */
 enum bml_naming { BML_NAME_UNASKED, BML_NAME_ASKED, BML_NAME_GIVEN };
 
 /* A thread that waits. Once it has waited long, it is the poller or a sleeper, and clients can find
@@ -35,6 +38,9 @@ void bml_waiters_close(struct bml *bml);
 void bml_wait_for_flag(struct bml *bml, const atomic_bool *flag);
 void bml_wait_until(struct bml *bml, bool (*ready)(const void *), const void *argument);
 
+/* The longest sleep that every client allows; 0 for none. */
+uint64_t bml_ask_clients(struct bml *bml, uint64_t idle_since);
+
 /* The poller and the sleepers: the first after null, and null after the last. */
 struct bml_waiter *bml_next_waiter(const struct bml *bml, const struct bml_waiter *last);
 
@@ -48,7 +54,7 @@ void bml_stop_polling(struct bml *bml);
 /* Has the waiter's thread call `waiters.name_call` once the lock is released, and go on waiting. */
 void bml_ask_for_name(const struct bml *bml, struct bml_waiter *waiter);
 
-/* Has this thread call the function once, when it releases the lock. */
+/* Has the function called once, by the next of the program's threads to release the lock. */
 static inline void bml_call_after_unlock(struct bml *bml, void (*function)(void))
 {
     bml->waiters.after_unlock = function;

@@ -1,6 +1,11 @@
 /* The transport interface. A transport moves packets, and optionally reads and writes a peer's
  * memory. It never sees a tag or a datatype, and keeps no retry queue: when it is full, it says
- * so. The engine never makes two calls into one transport at once.
+ * so. The engine never makes two calls into one transport at once, but any thread may make one.
+ *
+ * A transport needs no thread of its own. Once the program has stopped polling, the engine's
+ * progress thread calls `poll` and `arm` in its place, and sleeps as `arm` says. For a BTL_NETWORK
+ * transport it always does, within about 64 ms, whatever the user's parameters. For the others it
+ * does while a long or collective operation is pending. It stops before `close` is called.
  *
  * A module cannot link to the functions that the headers below declare: it has `struct btl_host`.
  */
@@ -63,6 +68,19 @@ struct btl_host {
     void (*short_of_memory)(struct btl_host *host, uint32_t process);
 
     struct bml *bml; /* the engine's state, for the functions above; opaque to a transport */
+
+    /* For BTL_NETWORK, from within any call: the transport has work of its own, such as unsent
+     * output or a handshake. If the program does not poll in about that time, the progress thread
+     * does. Call it again from each poll that leaves such work, and have `arm` cover that work.
+     * Repeated calls cost one comparison, but the thread wakes that often while they go on. */
+    void (*poll_within)(struct btl_host *host, uint64_t nanoseconds);
+    /* For BTL_NETWORK, so that an idle poll needs no system call: the progress thread sets the flag
+     * once, when the descriptor is readable, and polls soon if the program does not. Each flag goes
+     * with one descriptor, which stays open until `close`. The flag may come a time slice late. */
+    void (*watch_descriptor)(struct btl_host *host, int descriptor, atomic_bool *readable);
+    /* Set while the progress thread is in `poll` or `arm`. Its sleep has no limit but the one that
+     * `arm` gives, which should be UINT64_MAX when there is nothing to do. */
+    bool in_background;
 };
 
 /* Sets an error's message, and evaluates to its status. */

@@ -6,6 +6,7 @@
 #ifndef TERN_PML_PML_H
 #define TERN_PML_PML_H
 
+#include "bml/task.h"
 #include "opal/job/exchange.h"
 #include "opal/param/param.h"
 #include "pml/base/request.h"
@@ -18,6 +19,20 @@ enum tern_status pml_prepare_environment(void);
 
 /* Collective over the job. */
 enum tern_status pml_open(struct exchange *exchange, bool threaded, struct pml **opened);
+
+/* Lets operations go on while the program is outside MPI, until pml_close: see bml/background.h.
+ * An owner that uses a network transport must call it, soon after pml_open. */
+enum tern_status pml_start_background(struct pml *engine);
+
+/* Ends that early, for an owner that is about to read the engine without its lock. */
+void pml_stop_background(struct pml *engine);
+
+/* Has a worker thread call `task->run`, which may block for long, as on a file. Tasks start in
+ * order, and a few run at once. A task may start sends and receives, arrange callbacks, offload
+ * tasks and call pml_finish, under the rules for pml_when_done_anywhere; it must not wait or poll.
+ * False if background progress is off or no thread can be had: the caller then does the work. Any
+ * thread or callback may call this. pml_close waits for the tasks. */
+bool pml_offload(struct pml *engine, struct bml_task *task);
 
 /* Whether a peer has been lost, or one has passed a failure on. */
 bool pml_knows_of_failure(struct pml *engine);
@@ -64,6 +79,11 @@ COLD void pml_send_failure(struct pml *engine, struct pml_request *request, uint
 /* With no message there, it fails as soon as a process of `group` that it could match is lost. */
 void pml_receive(struct pml *engine, struct pml_request *request, const struct pml_group *group,
                  struct pml_envelope bits, const struct dt_buffer *data);
+
+/* The same for a caller that returns to the program: a long one goes on in the background. */
+void pml_start_receive(struct pml *engine, struct pml_request *request,
+                       const struct pml_group *group, struct pml_envelope bits,
+                       const struct dt_buffer *data);
 
 /* Looks for the message that a receive would get, and waits for one if `block`. With `taken`,
  * it also removes the message from matching, for pml_receive_message. TERN_PENDING: there is none

@@ -26,9 +26,14 @@ static COLD void review_posted(struct pml *engine, struct pml_request *request)
         liveness_check_receive(engine, request);
 }
 
-FLATTEN void pml_receive(struct pml *engine, struct pml_request *request,
-                         const struct pml_group *group, struct pml_envelope bits,
-                         const struct dt_buffer *data)
+static NOINLINE void leave_running(struct pml *engine, struct pml_request *request)
+{
+    pml_count_pending(engine, request);
+}
+
+static ALWAYS_INLINE void receive(struct pml *engine, struct pml_request *request,
+                                  const struct pml_group *group, struct pml_envelope bits,
+                                  const struct dt_buffer *data, bool blocks)
 {
     prepare(request, data);
     request->group = group;
@@ -38,7 +43,23 @@ FLATTEN void pml_receive(struct pml *engine, struct pml_request *request,
         if (UNLIKELY(engine->subscriber || engine->bml.liveness.losses))
             review_posted(engine, request);
     }
+    if (!blocks && UNLIKELY(request->data.bytes >= engine->long_receive))
+        leave_running(engine, request);
     pml_unlock(engine);
+}
+
+FLATTEN void pml_receive(struct pml *engine, struct pml_request *request,
+                         const struct pml_group *group, struct pml_envelope bits,
+                         const struct dt_buffer *data)
+{
+    receive(engine, request, group, bits, data, true);
+}
+
+FLATTEN void pml_start_receive(struct pml *engine, struct pml_request *request,
+                               const struct pml_group *group, struct pml_envelope bits,
+                               const struct dt_buffer *data)
+{
+    receive(engine, request, group, bits, data, false);
 }
 
 void pml_receive_message(struct pml *engine, struct pml_request *request,
@@ -47,15 +68,24 @@ void pml_receive_message(struct pml *engine, struct pml_request *request,
     prepare(request, data);
     pml_lock(engine);
     match_receive(request, message);
+    pml_count_pending(engine, request);
     pml_unlock(engine);
 }
 
 /* ---- Messages that will not be received ---- */
 
+static struct pml_message *first_taken(struct pml *engine)
+{
+    pml_lock(engine);
+    struct pml_message *message = match_first_set_aside(engine);
+    pml_unlock(engine);
+    return message;
+}
+
 void pml_drop_taken(struct pml *engine)
 {
     struct dt_buffer nowhere = dt_contiguous(NULL, 0);
-    for (struct pml_message *message; (message = match_first_set_aside(engine));) {
+    for (struct pml_message *message; (message = first_taken(engine));) {
         struct pml_request request;
         pml_receive_message(engine, &request, message, &nowhere);
         pml_wait(engine, &request);

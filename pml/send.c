@@ -61,6 +61,8 @@ static NOINLINE void send_by_queue(struct pml *engine, struct pml_request *send,
     atomic_init(&send->done, false);
     send->mode |= engine->forced_mode;
     pml_submit_send(send, envelope, run_send);
+    if (send->mode & PML_CANCELLABLE && send->stage != PML_SENT)
+        pml_count_pending(engine, send);
     if (bml_is_connected(peer) && data.bytes <= eager_limit(peer, &data))
         eager_count_sent(peer, data.bytes);
 }

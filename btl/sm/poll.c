@@ -181,7 +181,10 @@ struct btl_sleep sm_arm(struct btl *btl)
         sweep(sm, local_rank);
     for (uint32_t i = 0; i < sm->polled_count; i++)
         unwatch(sm, sm->polled[i]);
-    uint64_t nanoseconds = sm->has_unwatched ? SHORT_SLEEP : LONG_SLEEP;
+    uint64_t nanoseconds = sm->has_unwatched ? SHORT_SLEEP
+                           : sm->owes_sweep  ? LONG_SLEEP
+                                             : UINT64_MAX;
+    sm->owes_sweep = sm->has_unwatched;
     sm->has_unwatched = false;
     return (struct btl_sleep){sm->socket, nanoseconds};
 }

@@ -54,6 +54,7 @@ struct sm {
     int socket;
     uint8_t reviews_until_drain; /* then wake-ups are read off the socket */
     bool has_unwatched;          /* some ring's `watched` was cleared since the last sm_arm */
+    bool owes_sweep;             /* the same, before that sm_arm */
     bool warned;
     bool has_losses; /* some peer is gone, and that has not been reported */
     struct sm_endpoint *endpoints;

@@ -191,9 +191,11 @@ static enum tern_status open_engine(bool threaded)
     if (!adapter_register_module_params(&mca_pml_tern_component.pmlm_version, &adapter.exchange))
         return status_fail(TERN_BAD_VALUE, "pml tern cannot start with that value");
     status = pml_open(&adapter.exchange, threaded, &adapter.engine);
-    if (status == TERN_OK)
-        pml_report_begin(adapter.engine, is_internal);
-    return status;
+    if (status != TERN_OK)
+        return status;
+    pml_report_begin(adapter.engine, is_internal);
+    /* Completions still reach Open MPI only from opal_progress: see pml_when_done. */
+    return pml_start_background(adapter.engine);
 }
 
 /* Open MPI calls this only if the user named the component. The engine's fence comes here, before

@@ -6,7 +6,7 @@
 static ALWAYS_INLINE void post(struct request *request, const ompi_communicator_t *comm,
                                struct pml_envelope pattern, const struct dt_buffer *data)
 {
-    pml_receive(adapter.engine, &request->engine, &comm->c_pml_comm->sources, pattern, data);
+    pml_start_receive(adapter.engine, &request->engine, &comm->c_pml_comm->sources, pattern, data);
 }
 
 /* Only the slow path takes the address of a buffer, so on the fast path the buffer stays in
@@ -34,7 +34,8 @@ FLATTEN int adapter_recv(void *buf, size_t count, ompi_datatype_t *type, int sou
     OBJ_RETAIN(comm);
     if (UNLIKELY(data.layout))
         OBJ_RETAIN(type);
-    post(&request, comm, adapter_envelope(comm, source, tag), &data);
+    pml_receive(adapter.engine, &request.engine, &comm->c_pml_comm->sources,
+                adapter_envelope(comm, source, tag), &data);
     if (!pml_is_done(&request.engine))
         request_wait(&request, comm);
     if (UNLIKELY(data.layout))

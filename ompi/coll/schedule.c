@@ -2,6 +2,7 @@
 #include "ompi/core/info.h"
 #include "ompi/core/status.h"
 #include "ompi/request/request.h"
+#include "opal/sys/fpu.h"
 
 #include <limits.h>
 #include <stdio.h>
@@ -18,9 +19,10 @@ struct schedule {
     struct kept_type *types;
     struct step *steps;
     size_t length, capacity;
-    size_t next;     /* the step to play */
-    size_t finished; /* how many of the pending transfers have been checked */
-    size_t slow_end; /* the steps from here on call no function of the user's */
+    size_t next;        /* the step to play */
+    size_t finished;    /* how many of the pending transfers have been checked */
+    size_t slow_end;    /* the steps from here on call no function of the user's */
+    uint64_t fpu_modes; /* of the thread that started it */
     char error_text[STATUS_TEXT_MAX];
     struct step first_steps[16];
     struct coll coll;
@@ -78,9 +80,17 @@ void schedule_keep(struct schedule *schedule, struct type *type)
 
 static void play(struct schedule *schedule);
 
+/* A reduction gives the same bits whichever thread does it. */
 static void resume(struct pml_request *request)
 {
-    play(CONTAINER_OF(request, struct transfer, request)->schedule);
+    struct schedule *schedule = CONTAINER_OF(request, struct transfer, request)->schedule;
+    uint64_t own = fpu_modes();
+    bool differs = own != schedule->fpu_modes;
+    if (UNLIKELY(differs))
+        fpu_set_modes(schedule->fpu_modes);
+    play(schedule);
+    if (UNLIKELY(differs))
+        fpu_set_modes(own);
 }
 
 /* An error's message is thread-local, so it is saved before another thread can take over. */
@@ -94,13 +104,16 @@ static void save_error(struct schedule *schedule)
 static bool finish_transfers(struct schedule *schedule)
 {
     struct coll *coll = &schedule->coll;
+    /* A slow callback may have to wait for the program, but the other transfers need not. */
+    bool is_slow = schedule->next < schedule->slow_end;
+    for (size_t i = 1; is_slow && schedule->finished == 0 && i < coll->pending; i++)
+        pml_leave(runtime.engine, &coll->transfers[i].request);
     for (; schedule->finished < coll->pending; schedule->finished++) {
         struct transfer *transfer = &coll->transfers[schedule->finished];
         transfer->schedule = schedule;
         if (!pml_is_done(&transfer->request) &&
-            (schedule->next < schedule->slow_end
-                 ? pml_when_done_slow(runtime.engine, &transfer->request, resume)
-                 : pml_when_done(runtime.engine, &transfer->request, resume)))
+            (is_slow ? pml_when_done_slow(runtime.engine, &transfer->request, resume)
+                     : pml_when_done_anywhere(runtime.engine, &transfer->request, resume)))
             return false;
         coll_check(coll, transfer);
         save_error(schedule);
@@ -167,6 +180,7 @@ static int start(struct request *request)
 {
     struct schedule *schedule = request->state;
     schedule->next = schedule->finished = 0;
+    schedule->fpu_modes = fpu_modes();
     coll_reset(&schedule->coll);
     schedule->error_text[0] = '\0';
     request_begin(request);

@@ -1,6 +1,7 @@
 /* Nonblocking and persistent collectives: an algorithm's steps are recorded, and then played from
- * the engine's completion callbacks, in whichever thread makes progress. Steps that
- * may call a user's function hold up no other thread: see pml_when_done_slow. */
+ * the engine's completion callbacks, in whichever thread makes progress. That may be the progress
+ * thread, so a step or continuation keeps the rules of pml_when_done_anywhere. Steps that may call
+ * a user's function follow pml_when_done_slow instead. */
 #ifndef TERN_OMPI_COLL_SCHEDULE_H
 #define TERN_OMPI_COLL_SCHEDULE_H
 

@@ -5,11 +5,9 @@
 #include "ompi/diagnosis/query_socket.h"
 #include "ompi/diagnosis/view.h"
 #include "ompi/request/request.h"
+#include "opal/sys/thread.h"
 
 #include <unistd.h>
-#if __has_include(<sys/single_threaded.h>)
-#include <sys/single_threaded.h>
-#endif
 
 enum { MOST_QUERIES = 16 };
 
@@ -68,9 +66,7 @@ static struct hangs_owner owner = {attend, view_name_call, &request_generalized_
 
 void diagnosis_begin_init(void)
 {
-#if __has_include(<sys/single_threaded.h>)
-    owner.started_all_threads = __libc_single_threaded;
-#endif
+    owner.started_all_threads = thread_is_alone();
 }
 
 int diagnosis_open(void)
@@ -94,6 +90,7 @@ void diagnosis_close(void)
         close(listener);
     if (!object_census.is_on)
         return;
+    pml_stop_background(runtime.engine);
     while (pml_progress(runtime.engine))
         continue;
     struct text text = {0};

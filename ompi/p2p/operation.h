@@ -94,6 +94,17 @@ static ALWAYS_INLINE void operation_start_receive(const struct operation *operat
                     &operation->data);
 }
 
+/* The same for a call that returns with the receive pending. */
+static ALWAYS_INLINE void operation_post_receive(const struct operation *operation,
+                                                 struct pml_request *request)
+{
+    if (UNLIKELY(operation->is_null))
+        operation_start_null(request);
+    else
+        pml_start_receive(runtime.engine, request, &operation->comm->sources, operation->envelope,
+                          &operation->data);
+}
+
 /* True if the send needed no request and is complete. */
 static ALWAYS_INLINE bool operation_send_now(const struct operation *operation)
 {

@@ -75,7 +75,7 @@ void pairing_start(struct pairing *pairing, struct operation operation)
         operation_start_send(&operation, &pairing->pml, PML_CANCELLABLE);
     else
         operation_start_receive(&operation, &pairing->pml);
-    if (!pml_when_done(runtime.engine, &pairing->pml, on_setup))
+    if (!pml_when_done_anywhere(runtime.engine, &pairing->pml, on_setup))
         on_setup(&pairing->pml);
 }
 

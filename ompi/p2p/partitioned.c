@@ -66,7 +66,7 @@ static void launch(struct partitioned *whole, uint32_t index)
 
 static void follow(struct part *part)
 {
-    if (!pml_when_done(runtime.engine, &part->pml, part_done))
+    if (!pml_when_done_anywhere(runtime.engine, &part->pml, part_done))
         part_done(&part->pml);
 }
 

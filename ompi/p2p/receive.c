@@ -35,7 +35,7 @@ static ALWAYS_INLINE int begin_receive(const struct operation *operation, MPI_Re
     if (UNLIKELY(!request))
         return MPI_ERR_NO_MEM;
     *handle = request_handle(request);
-    operation_start_receive(operation, &request->pml);
+    operation_post_receive(operation, &request->pml);
     return MPI_SUCCESS;
 }
 
@@ -59,7 +59,7 @@ int api_irecv(void *buf, MPI_Count count, MPI_Datatype datatype, int source, int
 static int start_receive(struct request *request)
 {
     request->active = true;
-    operation_start_receive(request->state, &request->pml);
+    operation_post_receive(request->state, &request->pml);
     return MPI_SUCCESS;
 }
 

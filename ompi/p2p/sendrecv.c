@@ -155,9 +155,10 @@ static int run_nonblocking(const struct exchange_state *checked, bool replaces, 
     }
     request_begin(request);
     *handle = request_handle(request);
-    if (state->send.is_null || !pml_when_done(runtime.engine, &state->sending.pml, half_done))
+    if (state->send.is_null ||
+        !pml_when_done_anywhere(runtime.engine, &state->sending.pml, half_done))
         half_done(&state->sending.pml);
-    if (!pml_when_done(runtime.engine, &state->receiving.pml, half_done))
+    if (!pml_when_done_anywhere(runtime.engine, &state->receiving.pml, half_done))
         half_done(&state->receiving.pml);
     return MPI_SUCCESS;
 }

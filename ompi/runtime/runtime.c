@@ -72,6 +72,8 @@ int api_init_thread(int *argc, char ***argv, int required, int *provided)
         error = diagnosis_open();
     if (!error)
         error = mpit_attach();
+    if (!error && (status = pml_start_background(runtime.engine)) != TERN_OK)
+        error = error_class_of(status);
     if (!error)
         runtime.phase = RUNTIME_RUNNING;
     return error;

@@ -22,4 +22,9 @@ static inline uint64_t clock_coarse_nanoseconds(void)
     return (uint64_t)now.tv_sec * SECOND + (uint64_t)now.tv_nsec;
 }
 
+static inline struct timespec clock_timespec(uint64_t nanoseconds)
+{
+    return (struct timespec){(time_t)(nanoseconds / SECOND), (long)(nanoseconds % SECOND)};
+}
+
 #endif

@@ -15,6 +15,9 @@ struct lock {
 
 COLD void lock_contend(struct lock *lock);
 
+/* What a thread does after that many tries to take a lock. */
+void lock_pause(uint64_t tries);
+
 static inline bool lock_try(struct lock *lock)
 {
     return LIKELY(!lock->enabled) ||

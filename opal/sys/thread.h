@@ -5,6 +5,7 @@
 
 #include <pthread.h>
 #include <signal.h>
+#include <stdbool.h>
 #include <sys/syscall.h>
 #include <unistd.h>
 
@@ -32,5 +33,25 @@ static inline int thread_start(pthread_t *thread, void *(*run)(void *), void *ar
     pthread_sigmask(SIG_SETMASK, &before, NULL);
     return error;
 }
+
+/* The same, with a stack that is enough for Tern's own code and takes little address space. */
+int thread_start_small(pthread_t *thread, void *(*run)(void *), void *argument);
+
+/* For a thread that touches the program's memory, or calls its functions: the program's handlers
+ * are to see the faults. */
+void thread_unblock_faults(void);
+
+/* True only if the process has never had a second thread. */
+bool thread_is_alone(void);
+
+/* What the calling thread does when it wakes on a processor that is in use. A real-time policy is
+ * left as it is. */
+enum thread_haste {
+    THREAD_ORDINARY,
+    THREAD_PATIENT, /* it waits until the other sleeps, yields, or has used its time slice */
+    THREAD_PROMPT,  /* it preempts the other */
+};
+
+void thread_set_haste(enum thread_haste haste);
 
 #endif

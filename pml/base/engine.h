@@ -5,7 +5,7 @@
 #ifndef TERN_PML_BASE_ENGINE_H
 #define TERN_PML_BASE_ENGINE_H
 
-#include "bml/bml.h"
+#include "bml/background.h"
 #include "opal/util/ids.h"
 #include "pml/base/events.h"
 
@@ -32,11 +32,13 @@ struct pml {
     const struct pml_subscriber *subscriber; /* or null */
     pml_wait_function *timed_wait;           /* or null. It is fixed at opening: it needs no lock */
     struct pml_settings settings;
+    size_t long_receive; /* a shorter message needs no help from its receiver; */
     uint8_t forced_mode; /* enum pml_send_mode: added to that of every send */
 
     struct link active;     /* sends, and matched receives, that are not done */
     struct ids sends;       /* those that await an answer */
     struct link callbacks;  /* requests that are done, and whose callbacks are due */
+    struct link anywhere;   /* the same, for callbacks that the progress thread may run */
     atomic_uint slow_calls; /* callbacks that are running on threads of their own */
 
     bool has_heard_of_failure;          /* see pml_send_failure */
@@ -62,13 +64,27 @@ static inline void pml_unlock(struct pml *engine)
 
 /* ---- Completion. After it a request is its owner's, who may free it at once ---- */
 
+/* A request stays pending work until a callback that can run anywhere has been taken up. */
+static ALWAYS_INLINE void pml_begin_sequel(struct pml *engine, struct pml_request *request)
+{
+    if ((request->sequel & (PML_COUNTED | PML_ANYWHERE)) == PML_COUNTED) {
+        request->sequel &= ~PML_COUNTED;
+        bml_remove_pending(&engine->bml);
+    }
+    if (request->sequel & PML_NO_CALL) {
+        request->callback = NULL;
+        return;
+    }
+    list_append(request->sequel & PML_ANYWHERE ? &engine->anywhere : &engine->callbacks,
+                &request->link);
+    engine->bml.deferred |= 1U << CLIENT_REQUESTS;
+}
+
 /* For fast paths, which are not taken while there is a subscriber. */
 static ALWAYS_INLINE void pml_complete_unobserved(struct pml *engine, struct pml_request *request)
 {
-    if (UNLIKELY(request->callback)) {
-        list_append(&engine->callbacks, &request->link);
-        engine->bml.deferred |= 1U << CLIENT_REQUESTS;
-    }
+    if (UNLIKELY(request->callback))
+        pml_begin_sequel(engine, request);
     atomic_store_explicit(&request->done, true, memory_order_release);
     bml_count_event(&engine->bml.completions);
 }
@@ -92,8 +108,12 @@ static inline void pml_complete_active(struct pml_request *request)
     pml_complete(pml_of(request->peer->bml), request);
 }
 
-/* Runs the oldest callback that is due, without the lock. */
+/* Each runs one callback that is due, without the lock: see bml/client.h. */
 void pml_run_callback(struct bml *bml);
+bool pml_run_callback_in_background(struct bml *bml);
+
+/* pml_leave, under the lock. */
+void pml_count_pending(struct pml *engine, struct pml_request *request);
 
 /* ---- Sends ---- */
 

@@ -43,6 +43,13 @@ struct pml_group {
     bool (*process_of)(const struct pml_group *group, int32_t source, uint32_t *process);
 };
 
+/* What happens when a request is done. These are valid only while its `callback` is set. */
+enum pml_sequel {
+    PML_COUNTED = 1,  /* it is pending work for the progress thread */
+    PML_ANYWHERE = 2, /* that thread may run the callback */
+    PML_NO_CALL = 4,  /* the callback is only a placeholder */
+};
+
 struct pml;
 struct pml_request;
 typedef void pml_callback(struct pml_request *request);
@@ -53,6 +60,7 @@ struct pml_request {
     enum pml_stage stage;
     uint8_t mode;    /* enum pml_send_mode */
     uint8_t awaited; /* enum pml_answer */
+    uint8_t sequel;  /* enum pml_sequel */
     pid_t slow_for;  /* the thread that a slow callback may hold up; 0 for a quick one */
     pml_callback *callback;
     struct dt_buffer data;
@@ -85,12 +93,25 @@ static inline bool pml_is_done(const struct pml_request *request)
     return atomic_load_explicit(&request->done, memory_order_acquire);
 }
 
-/* Has `callback` run when the request is done: once, inside a later pml_progress or wait of any
- * thread, outside the lock. It may start operations but not wait, and until it runs the request
- * stays the engine's. Returns false, arranging nothing, if the request is done already. */
+/* The caller may return to the program with this send or receive pending, and it is to go on in the
+ * background. Cancellable sends, pml_start_receive and pml_receive_message do so without this. */
+void pml_leave(struct pml *engine, struct pml_request *request);
+
+/* Has `callback` run when the request is done: once, inside a later pml_progress or wait of any of
+ * the program's threads, outside the lock. It may start operations but not wait, and until it runs
+ * the request stays the engine's. Returns false, arranging nothing, if the request is done already.
+ */
 bool pml_when_done(struct pml *engine, struct pml_request *request, pml_callback *callback);
 
-/* The same for a callback that may take long, as it runs a user's function or uses a file. It holds
+/* pml_leave and pml_when_done together, for a callback that the progress thread may run too, at any
+ * thread level and while the program is in another MPI call. It must be quick, call no function of
+ * the user's, and touch nothing that is locked only under MPI_THREAD_MULTIPLE: it must not make or
+ * free a request, retain or release an object, or use a bsend buffer. */
+bool pml_when_done_anywhere(struct pml *engine, struct pml_request *request,
+                            pml_callback *callback);
+
+/* pml_leave and pml_when_done together, for a callback that may take long or run a user's function.
+ * Unless the engine is threaded, it waits for the program's next call. If it is, the callback holds
  * up no thread but the caller: if another finds it due, it gets a thread of its own. */
 bool pml_when_done_slow(struct pml *engine, struct pml_request *request, pml_callback *callback);
 

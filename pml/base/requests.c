@@ -62,6 +62,8 @@ static enum tern_status open_requests(struct bml *bml)
 {
     list_init(&pml_of(bml)->active);
     list_init(&pml_of(bml)->callbacks);
+    list_init(&pml_of(bml)->anywhere);
+    pml_of(bml)->long_receive = SIZE_MAX;
     return TERN_OK;
 }
 
@@ -87,5 +89,6 @@ static void fail_sends(struct bml_peer *peer)
 const struct bml_client pml_requests_client = {.open = open_requests,
                                                .close = close_requests,
                                                .run_deferred = pml_run_callback,
+                                               .run_in_background = pml_run_callback_in_background,
                                                .check_liveness = watch_peers,
                                                .failed = fail_sends};

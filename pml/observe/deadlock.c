@@ -56,8 +56,8 @@ static bool needs_this_host(const struct hangs_operation *operation, void *argum
 static bool is_stuck(struct pml *engine, struct btl *shared)
 {
     if (!list_is_empty(&engine->bml.backlog) || engine->bml.busy ||
-        collectives_says_farewell(engine) || *hangs_of(engine)->owner->outside_work ||
-        (shared && !shared->ops->is_drained(shared)))
+        bml_helpers_are_busy(&engine->bml) || collectives_says_farewell(engine) ||
+        *hangs_of(engine)->owner->outside_work || (shared && !shared->ops->is_drained(shared)))
         return false;
     for (const struct bml_peer *peer = engine->bml.processes.first_peer; peer; peer = peer->next)
         if (bml_shares_host(peer) &&
@@ -69,9 +69,9 @@ static bool is_stuck(struct pml *engine, struct btl *shared)
             (hangs_describe_wait(waiter, &awaited) && !needs_this_host(&awaited, engine)))
             return false;
     }
-    /* Without the lock, no other thread may make a call until this one returns. */
+    /* Unless it is threaded, no other thread may make a call until this one returns. */
     return hangs_each_operation(engine, needs_this_host, engine) &&
-           (!engine->bml.lock.enabled || hangs_all_threads_wait(engine));
+           (!engine->bml.threaded || hangs_all_threads_wait(engine));
 }
 
 static struct btl *transport_with_board(const struct bml *bml)

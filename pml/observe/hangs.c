@@ -114,7 +114,8 @@ static void close_hangs(struct bml *bml)
 
 static uint64_t before_sleep(struct bml *bml, uint64_t idle_since)
 {
-    hangs_vote(pml_of(bml), idle_since);
+    if (!bml_on_helper())
+        hangs_vote(pml_of(bml), idle_since);
     return UINT64_MAX;
 }
 

@@ -32,7 +32,7 @@ void pml_observe(struct pml *engine, struct pml_interest interest)
 
 void pml_admit_tool_threads(struct pml *engine)
 {
-    engine->bml.lock.enabled = true;
+    bml_admit_threads(&engine->bml);
 }
 
 /* ---- Events ---- */

@@ -82,6 +82,7 @@ bool hangs_all_threads_wait(const struct pml *engine)
     size_t count = 0;
     for (pid_t thread; all_wait && (thread = next_thread(directory)); count++)
         all_wait = is_library_thread(hangs_of(engine), thread) ||
+                   bml_is_helper(&engine->bml, thread) ||
                    find_waiter(engine, (unsigned long)thread) || joins_a_waiter(engine, thread);
     closedir(directory);
     /* A listing may miss threads while others end. The count of links is taken at one moment. */

@@ -35,8 +35,9 @@ static const struct param_table param_table = {params, LENGTH_OF(params)};
 
 const struct param_table *pml_param_table(size_t index)
 {
-    static const struct param_table *const own[] = {&param_table, &backoff_params, &hangs_params,
-                                                    &observer_params, &accelerator_params};
+    static const struct param_table *const own[] = {&param_table,           &backoff_params,
+                                                    &bml_background_params, &hangs_params,
+                                                    &observer_params,       &accelerator_params};
     return index < LENGTH_OF(own) ? own[index] : bml_param_table(index - LENGTH_OF(own));
 }
 
@@ -78,8 +79,36 @@ enum tern_status pml_open(struct exchange *exchange, bool threaded, struct pml *
     return status;
 }
 
+/* Below this, a transport holds a whole message without the receiver's help. */
+static size_t long_receive(const struct pml *engine)
+{
+    enum { ALWAYS_LONG = 32 << 10 };
+    enum pml_protocol protocol = engine->settings.protocol;
+    size_t bytes = protocol == PML_AUTO || protocol == PML_EAGER ? ALWAYS_LONG : 1;
+    for (size_t i = 0; i < engine->bml.count; i++)
+        bytes = size_min(bytes, engine->bml.transports[i]->eager_limit + 1);
+    return bytes;
+}
+
+enum tern_status pml_start_background(struct pml *engine)
+{
+    engine->long_receive = long_receive(engine);
+    return bml_start_background(&engine->bml);
+}
+
+void pml_stop_background(struct pml *engine)
+{
+    bml_stop_background(&engine->bml);
+}
+
+bool pml_offload(struct pml *engine, struct bml_task *task)
+{
+    return bml_offload(&engine->bml, task);
+}
+
 void pml_close(struct pml *engine)
 {
+    bml_stop_background(&engine->bml);
     while (engine->slow_calls)
         sched_yield();
     for (bool moved; (moved = pml_progress(engine)) || !list_is_empty(&engine->bml.backlog);)

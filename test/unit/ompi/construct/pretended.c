@@ -108,6 +108,11 @@ bool pml_when_done(struct pml *engine, struct pml_request *request, pml_callback
     return false;
 }
 
+bool pml_when_done_anywhere(struct pml *engine, struct pml_request *request, pml_callback *callback)
+{
+    return pml_when_done(engine, request, callback);
+}
+
 void pml_forget_context(struct pml *engine, uint32_t context)
 {
 }
@@ -133,6 +138,11 @@ void pml_send_failure(struct pml *engine, struct pml_request *request, uint32_t 
 }
 
 bool pml_when_done_slow(struct pml *engine, struct pml_request *request, pml_callback *callback)
+{
+    abort();
+}
+
+void pml_leave(struct pml *engine, struct pml_request *request)
 {
     abort();
 }

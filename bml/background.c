@@ -1,0 +1,194 @@
+/* Starting, waking and ending the progress thread. takeover.c is the thread itself. */
+#include "bml/background.h"
+
+#include "opal/sys/thread.h"
+#include "opal/util/output.h"
+
+#include <errno.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/eventfd.h>
+#include <sys/prctl.h>
+
+static const struct param params[] = {
+    {"mpi_background_progress", PARAM_BOOL, 0, "true",
+     .help = "Has a thread move nonblocking operations on while the program is outside MPI."},
+};
+const struct param_table bml_background_params = {params, LENGTH_OF(params)};
+
+static _Thread_local bool is_helper;
+
+bool bml_on_helper(void)
+{
+    return is_helper;
+}
+
+void bml_become_helper(struct bml_helper *helper, const char *name)
+{
+    const cpu_set_t *cpus = &helper->bml->background.cpus;
+    is_helper = true;
+    helper->id = thread_id();
+    prctl(PR_SET_NAME, name);
+    thread_unblock_faults();
+    if (CPU_COUNT(cpus))
+        sched_setaffinity(0, sizeof *cpus, cpus);
+}
+
+bool bml_is_helper(const struct bml *bml, pid_t thread)
+{
+    bool found = bml->background.thread.id == thread;
+    for (size_t i = 0; i < BML_MAX_WORKERS; i++)
+        found |= bml->workers.threads[i].id == thread;
+    return found;
+}
+
+bool bml_helpers_are_busy(const struct bml *bml)
+{
+    return bml->background.is_calling || bml->workers.unfinished;
+}
+
+/* ---- Starting and ending ---- */
+
+/* Returns an error number. */
+static int start_thread(struct bml *bml)
+{
+    struct bml_background *background = &bml->background;
+    background->wake_descriptor = eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK);
+    if (background->wake_descriptor < 0)
+        return errno;
+    background->thread.bml = bml;
+    int error =
+        thread_start_small(&background->thread.handle, bml_run_background, &background->thread);
+    if (error)
+        close(background->wake_descriptor);
+    background->has_thread = !error;
+    return error;
+}
+
+/* Without the thread nothing is lost: the work waits for the program. */
+static bool start_late(struct bml *bml)
+{
+    struct bml_background *background = &bml->background;
+    uint64_t now = clock_coarse_nanoseconds();
+    if (now < background->next_attempt)
+        return false;
+    background->next_attempt = now + SECOND;
+    int error = start_thread(bml);
+    if (error && !background->has_warned)
+        output_warning(bml->host.exchange->rank,
+                       "cannot start the progress thread (%s), so nonblocking operations move only "
+                       "inside MPI calls",
+                       strerror(error));
+    background->has_warned |= error != 0;
+    return !error;
+}
+
+enum tern_status bml_start_background(struct bml *bml)
+{
+    struct bml_background *background = &bml->background;
+    bool is_enabled;
+    enum tern_status status = param_read(&bml_background_params, &is_enabled);
+    for (size_t i = 0; i < bml->count; i++)
+        background->has_network |= bml->transports[i]->component->scope == BTL_NETWORK;
+    if (status != TERN_OK || !(is_enabled || background->has_network))
+        return status;
+    biased_lock_expect_guests(&bml->lock);
+    if (sched_getaffinity(0, sizeof background->cpus, &background->cpus) != 0)
+        CPU_ZERO(&background->cpus);
+    background->is_enabled = is_enabled;
+    background->patience = BML_NEVER;
+    if (is_enabled)
+        bml_open_workers(bml);
+    if (!background->has_network)
+        return TERN_OK;
+    bml_lock(bml);
+    int error = start_thread(bml);
+    bml_unlock(bml);
+    return error ? status_fail(TERN_FAILED, "cannot start the progress thread: %s", strerror(error))
+                 : TERN_OK;
+}
+
+void bml_stop_background(struct bml *bml)
+{
+    struct bml_background *background = &bml->background;
+    bml_close_workers(bml);
+    background->is_stopping = true;
+    if (background->has_thread) {
+        eventfd_write(background->wake_descriptor, 1);
+        pthread_join(background->thread.handle, NULL);
+        close(background->wake_descriptor);
+    }
+    background->has_thread = background->is_parked = false;
+    background->is_enabled = false;
+    background->patience = 0;
+}
+
+/* ---- Waking ---- */
+
+void bml_wake_background(struct bml *bml)
+{
+    if (atomic_exchange(&bml->background.nap, 0))
+        eventfd_write(bml->background.wake_descriptor, 1);
+}
+
+/* The polls so far say nothing of whether the program will stay, so they are forgotten. */
+void bml_hurry_background(struct bml *bml, uint64_t nanoseconds)
+{
+    struct bml_background *background = &bml->background;
+    background->patience = nanoseconds;
+    if (background->has_thread && background->nap <= nanoseconds)
+        return;
+    atomic_store_explicit(&background->polled, false, memory_order_relaxed);
+    if (background->has_thread)
+        bml_wake_background(bml);
+    else if (!start_late(bml))
+        background->patience = BML_NEVER;
+}
+
+void bml_unpark_background(struct bml *bml)
+{
+    struct bml_background *background = &bml->background;
+    background->is_parked = false;
+    if (!background->has_network && !bml_has_pending_work(bml))
+        return;
+    if (background->patience > BML_PATIENCE)
+        background->patience = BML_PATIENCE;
+    bml_wake_background(bml);
+}
+
+/* After a worker's call the program is still away, so the thread keeps its admission. */
+bool bml_disarm_background(struct bml *bml)
+{
+    atomic_bool *is_armed = &bml->background.is_armed;
+    if (!atomic_load_explicit(is_armed, memory_order_relaxed))
+        return false;
+    if (!is_helper && atomic_exchange(is_armed, false))
+        biased_lock_dismiss(&bml->lock);
+    return true;
+}
+
+/* ---- For transports ---- */
+
+void bml_on_poll_within(struct btl_host *host, uint64_t nanoseconds)
+{
+    bml_look_within(host->bml, nanoseconds);
+}
+
+void bml_on_watch_descriptor(struct btl_host *host, int descriptor, atomic_bool *readable)
+{
+    struct bml_background *background = &host->bml->background;
+    for (size_t i = 0; i < BML_MAX_WATCHES; i++) {
+        struct bml_watch *watch = &background->watches[i];
+        if (!watch->readable) {
+            watch->descriptor = descriptor;
+            watch->readable = readable;
+        }
+        if (watch->readable != readable)
+            continue;
+        if (!atomic_exchange(&watch->is_active, true) && background->has_thread &&
+            !host->in_background)
+            eventfd_write(background->wake_descriptor, 1);
+        return;
+    }
+    atomic_store(readable, true);
+}

@@ -1,0 +1,81 @@
+/* A lock that its owner takes with plain stores. The owner is one thread, or several that never
+ * call at once. Any other thread must first be admitted as a guest, which costs it a membarrier.
+ * While there is a guest, everybody takes the lock by an atomic exchange.
+ *
+ * The owner sets `inside` and then reads `guests`. A new guest raises `guests`, forces a barrier on
+ * the owner, and then reads `inside`. So one of them sees the other. Release and acquire on those
+ * two words hand the guarded data over. test/stress/models/biased_lock.pml checks this. */
+#ifndef TERN_OPAL_SYS_BIASED_LOCK_H
+#define TERN_OPAL_SYS_BIASED_LOCK_H
+
+#include "opal/sys/lock.h"
+
+/* All zeros is a lock that is free, and biased. */
+struct biased_lock {
+    atomic_uint guests;
+    atomic_bool inside; /* written by the owner, who holds the lock by its bias or is about to */
+    atomic_bool held;   /* by an exchange */
+    atomic_bool wanted; /* a hint for guests, who clear it: somebody has found the lock held */
+    bool by_exchange;   /* the holder's: how it took the lock */
+    bool is_unbiased;
+};
+
+/* Before a second thread can reach the lock: from now on any thread may take it, unadmitted. */
+void biased_lock_unbias(struct biased_lock *lock);
+
+/* Before the first guest. Where the system has no membarrier, this unbiases the lock. */
+void biased_lock_expect_guests(struct biased_lock *lock);
+
+/* Makes the calling thread a guest. False if the owner is inside: the caller may try again. */
+bool biased_lock_admit(struct biased_lock *lock);
+
+/* The same, but it waits for the owner to leave. */
+void biased_lock_await_admission(struct biased_lock *lock);
+
+/* Ends one admission. Any thread may do so, once that guest can no longer take the lock. */
+void biased_lock_dismiss(struct biased_lock *lock);
+
+COLD void biased_lock_contend(struct biased_lock *lock);
+
+/* A guest must not write `inside`, so `guests` is read before that too. */
+static ALWAYS_INLINE bool biased_lock_try_bias(struct biased_lock *lock)
+{
+    if (UNLIKELY(atomic_load_explicit(&lock->guests, memory_order_relaxed)))
+        return false;
+    atomic_store_explicit(&lock->inside, true, memory_order_relaxed);
+    atomic_signal_fence(memory_order_seq_cst);
+    if (LIKELY(!atomic_load_explicit(&lock->guests, memory_order_acquire)))
+        return true;
+    atomic_store_explicit(&lock->inside, false, memory_order_release);
+    return false;
+}
+
+static ALWAYS_INLINE bool biased_lock_try(struct biased_lock *lock)
+{
+    if (LIKELY(biased_lock_try_bias(lock)))
+        return true;
+    if (UNLIKELY(atomic_exchange_explicit(&lock->held, true, memory_order_acquire))) {
+        atomic_store_explicit(&lock->wanted, true, memory_order_relaxed);
+        return false;
+    }
+    lock->by_exchange = true;
+    return true;
+}
+
+static ALWAYS_INLINE void biased_lock_acquire(struct biased_lock *lock)
+{
+    if (UNLIKELY(!biased_lock_try(lock)))
+        biased_lock_contend(lock);
+}
+
+static ALWAYS_INLINE void biased_lock_release(struct biased_lock *lock)
+{
+    if (UNLIKELY(lock->by_exchange)) {
+        lock->by_exchange = false;
+        atomic_store_explicit(&lock->held, false, memory_order_release);
+    } else {
+        atomic_store_explicit(&lock->inside, false, memory_order_release);
+    }
+}
+
+#endif
