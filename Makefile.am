@@ -22,9 +22,10 @@ libengine_la_SOURCES =
 lib_LTLIBRARIES = libmpi_abi.la
 libmpi_abi_la_SOURCES =
 libmpi_abi_la_LIBADD = libengine.la
-libmpi_abi_la_LDFLAGS = -version-info 1:0:0 $(LIBRARY_LDFLAGS)
+# Never unloaded: the program may still hold memory of its heap.
+libmpi_abi_la_LDFLAGS = -version-info 1:0:0 -Wl,-z,nodelete $(LIBRARY_LDFLAGS)
 
-# Transports that are loaded at run time: tern_btl_NAME.la.
+# What is loaded at run time, such as the transports tern_btl_NAME.la.
 moduledir = $(libdir)/tern
 module_LTLIBRARIES =
 
@@ -65,6 +66,7 @@ include ompi/diagnosis/Makefile.mk
 include ompi/runtime/Makefile.mk
 include ompi/tools/Makefile.mk
 include contrib/openmpi/Makefile.mk
+include contrib/preload/Makefile.mk
 include contrib/bench/Makefile.mk
 include contrib/kit/Makefile.mk
 include test/Makefile.mk

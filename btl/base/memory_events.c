@@ -1,4 +1,5 @@
 #include "btl/base/memory_events.h"
+#include "opal/heap/name.h"
 #include "opal/sys/thread.h"
 
 #include "opal/util/compiler.h"
@@ -88,15 +89,18 @@ static bool subscribe(struct extent extent)
     return ioctl(watch.events, UFFDIO_REGISTER, &request) == 0;
 }
 
-/* Steps to the next mapping of private, anonymous memory. Any other kind can lose its pages with no
- * event, as when its file is truncated. */
-static bool next_anonymous(FILE *maps, struct extent *mapping)
+/* Steps to the next mapping of private, anonymous memory, or of this process's heap, which frees
+ * pages only by madvise. Any other kind can lose its pages with no event, as when its file is
+ * truncated. */
+static bool next_watchable(FILE *maps, struct extent *mapping)
 {
-    char range[40], device[24], *dash;
-    while (fscanf(maps, "%39s %*s %*s %23s%*[^\n]", range, device) == 2) {
+    char range[40], offset[24], device[24], rest[128], *dash;
+    while (fscanf(maps, "%39s %*s %23s %23s%127[^\n]%*[^\n]", range, offset, device, rest) == 4) {
         mapping->start = strtoull(range, &dash, 16);
         mapping->end = strtoull(dash + 1, NULL, 16);
-        if (strcmp(device, "00:00") == 0)
+        const char *path = strchr(rest, '/');
+        if (strcmp(device, "00:00") == 0 ||
+            (path && heap_owns_mapping(mapping->start, strtoull(offset, NULL, 16), path)))
             return true;
     }
     return false;
@@ -104,19 +108,24 @@ static bool next_anonymous(FILE *maps, struct extent *mapping)
 
 /* Linux 6.11's PROCMAP_QUERY, which spares reading a line for every mapping below the address. */
 struct mapping_query {
-    uint64_t size, flags, address, start, end, unused[4];
-    uint32_t device_major, device_minor;
-    uint64_t more_unused[3];
+    uint64_t size, flags, address, start, end, protection, page_size, offset, inode;
+    uint32_t device_major, device_minor, name_size, build_id_size;
+    uint64_t name, build_id;
 };
 
-static bool find_anonymous(FILE *maps, uintptr_t address, struct extent *mapping)
+static bool find_watchable(FILE *maps, uintptr_t address, struct extent *mapping)
 {
-    struct mapping_query query = {.size = sizeof query, .address = address};
+    char name[128] = ""; /* a longer one fails the query */
+    struct mapping_query query = {.size = sizeof query,
+                                  .address = address,
+                                  .name_size = sizeof name,
+                                  .name = (uintptr_t)name};
     if (ioctl(fileno(maps), _IOWR('f', 17, struct mapping_query), &query) == 0) {
         *mapping = (struct extent){query.start, query.end};
-        return query.device_major == 0 && query.device_minor == 0;
+        return (query.device_major == 0 && query.device_minor == 0) ||
+               heap_owns_mapping(query.start, query.offset, name);
     }
-    while (next_anonymous(maps, mapping))
+    while (next_watchable(maps, mapping))
         if (mapping->end > address)
             return mapping->start <= address;
     return false;
@@ -134,7 +143,7 @@ bool memory_events_watch(struct extent extent)
     if (!maps)
         return false;
     struct extent mapping;
-    while (extent.start < extent.end && find_anonymous(maps, extent.start, &mapping) &&
+    while (extent.start < extent.end && find_watchable(maps, extent.start, &mapping) &&
            subscribe(mapping))
         extent.start = mapping.end;
     fclose(maps);
@@ -147,7 +156,7 @@ static void unsubscribe_all(void)
     FILE *maps = open_maps();
     if (!maps)
         return;
-    for (struct extent mapping; next_anonymous(maps, &mapping);) {
+    for (struct extent mapping; next_watchable(maps, &mapping);) {
         struct uffdio_range range = {mapping.start, mapping.end - mapping.start};
         if (subscribe(mapping)) /* it fails if another userfaultfd has the mapping */
             ioctl(watch.events, UFFDIO_UNREGISTER, &range);

@@ -16,6 +16,7 @@ libmpi_abi_la_SOURCES += \
 	ompi/core/info_env.c \
 	ompi/core/integers.h \
 	ompi/core/memory.c \
+	ompi/core/memory.h \
 	ompi/core/name.c \
 	ompi/core/name.h \
 	ompi/core/object.h \

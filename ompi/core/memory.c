@@ -1,11 +1,21 @@
 /* MPI_Alloc_mem and MPI_Free_mem. */
+#include "ompi/core/memory.h"
 #include "ompi/core/api.h"
 #include "ompi/core/argument.h"
 #include "ompi/core/info.h"
+#include "ompi/core/state.h"
 
 #include "opal/heap/heap.h"
+#include "opal/util/output.h"
 
 #include <stdlib.h>
+
+void alloc_mem_open(void)
+{
+    const char *obstacle = heap_serve_malloc(runtime.settings.shared_heap_threshold);
+    if (obstacle && runtime.settings.shared_heap && runtime_own_process() == 0)
+        output_warning(0, "--shared-heap has no effect: %s", obstacle);
+}
 
 static int read_alignment(MPI_Info info, size_t *alignment)
 {
@@ -29,7 +39,9 @@ int api_alloc_mem(MPI_Aint size, MPI_Info info, void *baseptr)
     int error = argument_check_pointer("baseptr", baseptr);
     if (error || (error = info_check(info)) || (error = read_alignment(info, &alignment)))
         return error;
-    void *memory = heap_allocate((size_t)size, alignment);
+    void *memory = runtime.settings.alloc_mem_shared
+                       ? heap_allocate((size_t)size, alignment)
+                       : heap_allocate_private((size_t)size, alignment);
     if (!memory)
         return error_fail(MPI_ERR_NO_MEM, "cannot allocate %lld bytes", (long long)size);
     *(void **)baseptr = memory;

@@ -6,6 +6,7 @@
 #include "ompi/construct/mailbox.h"
 #include "ompi/core/api.h"
 #include "ompi/core/info.h"
+#include "ompi/core/memory.h"
 #include "ompi/core/params.h"
 #include "ompi/diagnosis/diagnosis.h"
 #include "ompi/io/io.h"
@@ -61,6 +62,7 @@ int api_init_thread(int *argc, char ***argv, int required, int *provided)
         return error_class_of(status);
     accelerator_ignore_own_libraries();
     pml_set_sequence(runtime.engine, &coll_sequence);
+    alloc_mem_open();
     request_open();
     bsend_open();
     int error = type_open();

@@ -1,5 +1,6 @@
 #include "opal/heap/arena.h"
 #include "opal/heap/directory.h"
+#include "opal/heap/file.h"
 #include "opal/heap/owned.h"
 #include "opal/heap/pages.h"
 
@@ -50,8 +51,8 @@ static struct heap_block *take_from_new_segment(size_t bytes, size_t alignment)
     size_t needed = size_round_up(bytes, HEAP_GRANULE);
     size_t ample = size_min(heap_blocks.mapped_bytes / 8, HEAP_CACHE_AT_MOST);
     ample -= ample % HEAP_GRANULE;
-    if (!(ample > needed && heap_blocks_grow(ample, alignment, true)) &&
-        !heap_blocks_grow(needed, alignment, true))
+    if (!(ample > needed && heap_blocks_grow(ample, alignment)) &&
+        !heap_blocks_grow(needed, alignment))
         return NULL;
     return heap_blocks_take(BLOCK_EMPTY, bytes, alignment);
 }
@@ -82,7 +83,8 @@ static size_t next_colour(size_t room, size_t alignment)
     return arena.colour % (room + 1) & ~(alignment - 1);
 }
 
-void *heap_arena_allocate(size_t bytes, size_t alignment, bool zeroed)
+/* Makes room for `bytes`, of which the owner has asked for `wanted`. */
+static void *allocate(size_t bytes, size_t wanted, size_t alignment, bool zeroed)
 {
     if ((uint64_t)(bytes | alignment) >> HEAP_ADDRESS_BITS)
         return NULL;
@@ -96,12 +98,19 @@ void *heap_arena_allocate(size_t bytes, size_t alignment, bool zeroed)
     if (block || (block = take_empty(span, alignment))) {
         address = block->address =
             block->start + next_colour(pages - size_max(bytes, 1), alignment);
+        block->largest = wanted;
+        block->has_stack = false;
         heap_owned_add(block);
     }
     heap_arena_unlock();
     if (zeroed && recycled)
         memset(address, 0, bytes);
     return address;
+}
+
+void *heap_arena_allocate(size_t bytes, size_t alignment, bool zeroed)
+{
+    return allocate(bytes, bytes, alignment, zeroed);
 }
 
 bool heap_arena_adopt(void *address)
@@ -143,12 +152,71 @@ bool heap_arena_free(void *address)
     return block;
 }
 
+static size_t capacity_of(const struct heap_block *block)
+{
+    return block && block->segment ? (size_t)(block->start + block->bytes - block->address) : 0;
+}
+
 size_t heap_arena_capacity(const void *address)
 {
     heap_arena_lock();
-    struct heap_block *block = heap_owned_find(address);
-    size_t bytes =
-        block && block->segment ? (size_t)(block->start + block->bytes - block->address) : 0;
+    size_t bytes = capacity_of(heap_owned_find(address));
     heap_arena_unlock();
     return bytes;
+}
+
+/* Only a real shrink frees the end, so a size that goes up and down a little is not copied. */
+static void resize_in_place(struct heap_block *block, size_t bytes)
+{
+    block->largest = size_max(block->largest, bytes);
+    size_t needed = size_round_up((size_t)(block->address - block->start) + bytes, page_size());
+    if (bytes > block->largest - block->largest / 8 || needed == block->bytes)
+        return;
+    block->largest = bytes;
+    struct heap_block *end = heap_blocks_cut(block, needed);
+    if (end)
+        release(end);
+}
+
+/* Leaves holes as they are, and frees as it goes, so that the two blocks need little more memory
+ * than one. `to` is zeroed. */
+static void move_huge(char *to, char *from, size_t bytes)
+{
+    bool shared = heap_directory_find(from) > 0;
+    int descriptor = shared ? heap_file_find() : -1;
+    char *end = from + bytes;
+    for (struct heap_run run = {from, from}; heap_file_next_run(descriptor, run.end, end, &run);)
+        for (char *at = run.start; at < run.end;) {
+            size_t step =
+                size_min(HEAP_GRANULE - (uintptr_t)at % HEAP_GRANULE, (size_t)(run.end - at));
+            memcpy(to + (at - from), at, step);
+            if (step == HEAP_GRANULE)
+                heap_discard(at, step, shared);
+            at += step;
+        }
+}
+
+void *heap_arena_resize(void *address, size_t bytes)
+{
+    heap_arena_lock();
+    struct heap_block *block = heap_owned_find(address);
+    size_t capacity = capacity_of(block);
+    if (bytes <= capacity)
+        resize_in_place(block, bytes);
+    heap_arena_unlock();
+    if (bytes <= capacity)
+        return address;
+
+    /* The spare half takes only address space, and keeps the cost of growing linear. */
+    bool huge = capacity > HEAP_CACHE_AT_MOST;
+    size_t ample = capacity + capacity / 2;
+    char *larger = ample > bytes ? allocate(ample, bytes, CACHE_LINE, huge) : NULL;
+    if (!larger && !(larger = allocate(bytes, bytes, CACHE_LINE, huge)))
+        return NULL;
+    if (huge)
+        move_huge(larger, address, capacity);
+    else
+        memcpy(larger, address, capacity);
+    heap_arena_free(address);
+    return larger;
 }

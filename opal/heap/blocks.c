@@ -1,4 +1,5 @@
 #include "opal/heap/blocks.h"
+#include "opal/heap/directory.h"
 #include "opal/heap/pages.h"
 
 #include "opal/util/compiler.h"
@@ -7,6 +8,7 @@ enum {
     BINS = 64,
     TRIES_IN_A_BIN = 8,
     RECORDS_AT_ONCE = 512,
+    LONG_END = 64 << 20,
 };
 
 struct heap_blocks heap_blocks = {
@@ -104,8 +106,7 @@ static void delist(struct heap_block *block)
         leave_bin(block);
 }
 
-/* Leaves `bytes` in the block, and returns the rest. Null if there is no memory for its record. */
-static struct heap_block *split(struct heap_block *block, size_t bytes)
+struct heap_block *heap_blocks_cut(struct heap_block *block, size_t bytes)
 {
     struct heap_block *rest = heap_block_new();
     if (!rest)
@@ -119,7 +120,7 @@ static struct heap_block *split(struct heap_block *block, size_t bytes)
     return rest;
 }
 
-bool heap_blocks_grow(size_t bytes, size_t alignment, bool to_share)
+bool heap_blocks_grow(size_t bytes, size_t alignment)
 {
     union record *record = new_record();
     if (!record)
@@ -127,7 +128,7 @@ bool heap_blocks_grow(size_t bytes, size_t alignment, bool to_share)
     struct heap_segment *segment = &record->segment;
     *segment = (struct heap_segment){0};
     struct heap_block *block = heap_block_new();
-    if (!block || !heap_segment_map(segment, bytes, alignment, to_share)) {
+    if (!block || !heap_segment_map(segment, bytes, alignment)) {
         if (block)
             delete_record(block);
         delete_record(segment);
@@ -170,12 +171,12 @@ struct heap_block *heap_blocks_take(enum heap_state state, size_t bytes, size_t 
         return NULL;
     delist(block);
     if (padding(block, alignment)) {
-        struct heap_block *aligned = split(block, padding(block, alignment));
+        struct heap_block *aligned = heap_blocks_cut(block, padding(block, alignment));
         enlist(block);
         if (!(block = aligned))
             return NULL;
     }
-    struct heap_block *rest = block->bytes > bytes ? split(block, bytes) : NULL;
+    struct heap_block *rest = block->bytes > bytes ? heap_blocks_cut(block, bytes) : NULL;
     if (rest)
         enlist(rest);
     block->state = BLOCK_USED;
@@ -186,7 +187,8 @@ struct heap_block *heap_blocks_evict(size_t bytes)
 {
     struct heap_block *block = CONTAINER_OF(heap_blocks.cached.next, struct heap_block, age);
     delist(block);
-    struct heap_block *end = block->bytes > bytes ? split(block, block->bytes - bytes) : NULL;
+    struct heap_block *end =
+        block->bytes > bytes ? heap_blocks_cut(block, block->bytes - bytes) : NULL;
     if (end) {
         enlist(block);
         list_remove(&block->age);
@@ -217,15 +219,23 @@ void heap_blocks_put(struct heap_block *block, enum heap_state state)
     block->state = state;
     absorb(block, block->neighbours.previous);
     absorb(block, block->neighbours.next);
-    if (state == BLOCK_CACHED || block->bytes < segment->bytes) {
+    if (state == BLOCK_EMPTY && block->neighbours.next == &segment->blocks &&
+        (block->bytes == segment->bytes || block->bytes > LONG_END)) {
+        size_t surplus = block->bytes - block->bytes % HEAP_GRANULE;
+        heap_segment_shorten(segment, surplus);
+        heap_blocks.mapped_bytes -= surplus;
+        block->bytes -= surplus;
+    }
+    if (block->bytes) {
         enlist(block);
         return;
     }
-    heap_segment_unmap(segment);
-    heap_blocks.mapped_bytes -= segment->bytes;
-    list_remove(&segment->link);
-    delete_record(segment);
+    list_remove(&block->neighbours);
     delete_record(block);
+    if (!segment->bytes) {
+        list_remove(&segment->link);
+        delete_record(segment);
+    }
 }
 
 void heap_blocks_retire(struct heap_segment *segment)

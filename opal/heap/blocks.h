@@ -25,6 +25,8 @@ struct heap_block {
 
     /* While its owner has it. */
     char *address;
+    size_t largest; /* the most bytes asked for since it was last cut */
+    bool has_stack;
     struct heap_block *next_in_bucket;
 };
 
@@ -40,12 +42,15 @@ struct heap_block *heap_block_new(void);
 void heap_block_delete(struct heap_block *block);
 
 /* Adds a segment as one empty block. False without memory. */
-bool heap_blocks_grow(size_t bytes, size_t alignment, bool to_share);
+bool heap_blocks_grow(size_t bytes, size_t alignment);
 /* A used block of at least `bytes`, cut from one in that state; or null. */
 struct heap_block *heap_blocks_take(enum heap_state state, size_t bytes, size_t alignment);
+/* Cuts a block that is in no bin down to `bytes`. Returns the rest, or null without memory. */
+struct heap_block *heap_blocks_cut(struct heap_block *block, size_t bytes);
 /* The oldest cached block, or its last `bytes`, to be discarded. There is one. */
 struct heap_block *heap_blocks_evict(size_t bytes);
-/* Frees a block and joins it to its like on both sides. A segment that is then empty is unmapped.
+/* Frees a block and joins it to its like on both sides. A segment that is then empty is unmapped,
+ * and so is a long empty end.
  */
 void heap_blocks_put(struct heap_block *block, enum heap_state state);
 /* Withdraws the segment's free blocks for good. It goes when they are all empty. */

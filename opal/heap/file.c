@@ -1,8 +1,10 @@
 #include "opal/heap/file.h"
 #include "opal/heap/directory.h"
+#include "opal/heap/name.h"
 
 #include <errno.h>
 #include <fcntl.h>
+#include <pthread.h>
 #include <sys/mman.h>
 #include <sys/resource.h>
 #include <sys/stat.h>
@@ -46,14 +48,12 @@ static int above_standard_streams(int descriptor)
     return moved;
 }
 
-int heap_file_open(void)
+static int create(void)
 {
-    if (file.descriptor >= 0)
-        return heap_file_find();
     if (!size_is_allowed() || accounting_is_strict())
         return -1;
     int descriptor =
-        above_standard_streams(memfd_create("tern-heap", MFD_CLOEXEC | MFD_ALLOW_SEALING));
+        above_standard_streams(memfd_create(heap_name().text, MFD_CLOEXEC | MFD_ALLOW_SEALING));
     if (descriptor < 0)
         return -1;
     struct stat status;
@@ -66,6 +66,17 @@ int heap_file_open(void)
     file.device = status.st_dev;
     file.inode = status.st_ino;
     file.descriptor = descriptor;
+    return descriptor;
+}
+
+int heap_file_open(void)
+{
+    if (file.descriptor >= 0)
+        return heap_file_find();
+    int state; /* malloc is no cancellation point */
+    pthread_setcancelstate(PTHREAD_CANCEL_DISABLE, &state);
+    int descriptor = create();
+    pthread_setcancelstate(state, NULL);
     return descriptor;
 }
 

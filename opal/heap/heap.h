@@ -14,10 +14,14 @@
 
 /* Smaller blocks come from malloc. */
 enum { HEAP_SMALLEST_SHARED = 4096 };
+/* Rounding to pages wastes at most an eighth of that. */
+enum { HEAP_MALLOC_THRESHOLD = 32 << 10 };
 
 /* `alignment` is a power of two, or 0; a block is aligned to a cache line at least. Null without
  * memory. Sizes that are freed and allocated again soon cost no system call and no page fault. */
 void *heap_allocate(size_t bytes, size_t alignment);
+/* The same from malloc, whatever the size. */
+void *heap_allocate_private(size_t bytes, size_t alignment);
 /* Takes null too. False, and nothing happens, if `address` is not that of an allocated block. */
 bool heap_free(void *address);
 
@@ -32,9 +36,13 @@ static inline bool heap_locate(const void *address, size_t bytes, uint64_t *offs
     return true;
 }
 
-/* The file, which stays the heap's to close. It is -1 until shareable memory has been allocated,
- * and again if the program has closed it, although `heap_locate` may still be true. One system
- * call. */
+/* The file, which stays the heap's to close. It may be -1 until shareable memory is allocated, and
+ * is -1 again if the program has closed it, although `heap_locate` may still be true. It makes a
+ * system call. */
 int heap_descriptor(void);
+
+/* Sets the least size of the program's own allocations that the heap serves. Returns null, or why
+ * it serves none. Until this is called, the size is HEAP_MALLOC_THRESHOLD. */
+const char *heap_serve_malloc(size_t threshold);
 
 #endif

@@ -31,16 +31,15 @@ static bool map_file(char *start, size_t bytes, int descriptor)
     return true;
 }
 
-bool heap_segment_map(struct heap_segment *segment, size_t bytes, size_t alignment, bool to_share)
+static bool map(struct heap_segment *segment, size_t bytes, size_t alignment, int descriptor)
 {
     char *start = reserve(bytes, size_max(alignment, HEAP_GRANULE));
     if (!start)
         return false;
-    int descriptor = to_share ? heap_file_open() : -1;
     bool shared = descriptor >= 0;
     if (shared && !map_file(start, bytes, descriptor)) {
         munmap(start, bytes); /* a failed mmap may have removed a part */
-        return heap_segment_map(segment, bytes, alignment, false);
+        return map(segment, bytes, alignment, -1);
     }
     if (!heap_directory_set(start, bytes, shared ? HEAP_SHAREABLE : HEAP_PRIVATE)) {
         munmap(start, bytes);
@@ -52,10 +51,18 @@ bool heap_segment_map(struct heap_segment *segment, size_t bytes, size_t alignme
     return true;
 }
 
-void heap_segment_unmap(const struct heap_segment *segment)
+bool heap_segment_map(struct heap_segment *segment, size_t bytes, size_t alignment)
 {
-    heap_directory_set(segment->start, segment->bytes, HEAP_ABSENT);
-    munmap(segment->start, segment->bytes);
+    return map(segment, bytes, alignment, heap_file_open());
+}
+
+void heap_segment_shorten(struct heap_segment *segment, size_t bytes)
+{
+    segment->bytes -= bytes;
+    if (heap_directory_find(segment->start) > 0)
+        heap_directory_set(segment->start, segment->bytes, HEAP_SHAREABLE);
+    heap_directory_set(segment->start + segment->bytes, bytes, HEAP_ABSENT);
+    munmap(segment->start + segment->bytes, bytes);
 }
 
 /* By address and not by fallocate: that needs no descriptor, and registration caches see it, both

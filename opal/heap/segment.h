@@ -15,10 +15,10 @@ struct heap_segment {
 };
 
 /* Sets `start`, `bytes` and `shared`, and enters the segment in the directory. It is private if it
- * is not `to_share`, or cannot be shared. False without memory. Called with the heap's lock. */
-bool heap_segment_map(struct heap_segment *segment, size_t bytes, size_t alignment, bool to_share);
-/* All of it has been discarded. Called with the heap's lock. */
-void heap_segment_unmap(const struct heap_segment *segment);
+ * cannot be shared. False without memory. Called with the heap's lock. */
+bool heap_segment_map(struct heap_segment *segment, size_t bytes, size_t alignment);
+/* Unmaps its last `bytes`: whole granules that have been discarded. Called with the heap's lock. */
+void heap_segment_shorten(struct heap_segment *segment, size_t bytes);
 
 /* Gives whole pages back to the system. They then read as zeros. */
 void heap_discard(void *start, size_t bytes, bool shared);

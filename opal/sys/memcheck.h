@@ -8,6 +8,7 @@
 #else
 #define VALGRIND_DISABLE_ERROR_REPORTING (void)0
 #define VALGRIND_ENABLE_ERROR_REPORTING (void)0
+#define VALGRIND_GET_VBITS(at, bits, bytes) ((void)(at), (void)(bits), 0)
 #define VALGRIND_MAKE_MEM_DEFINED(at, bytes) (void)0
 #endif
 

@@ -166,6 +166,7 @@ static const struct section {
 } sections[] = {
     {"Protocols", "pml_ob1_*"},
     {"Communicators", "mpi_comm_*"},
+    {"Memory", "mpi_@(alloc_mem|shared_heap)*"},
     {"Waiting", "mpi_@(spin|yield)_*"},
     {"Diagnosing and observing", "@(pml|mpi)_*"},
     {"Choosing transports", "btl?(_base_*)"},

@@ -228,6 +228,8 @@ static const struct option table[] = {
      .take = take_timeout},
     {"--pending", "PID", "print the pending operations of that launcher's ranks",
      .take = print_pending},
+    {"--shared-heap", "", "serve large allocations from memory that ranks can map",
+     .switches_on = "mpi_shared_heap"},
     {"--no-buffering", "", "make every standard send wait for its receive",
      .switches_on = "pml_no_buffering"},
     {"--summary", "", "print a summary of the messages at the end", .switches_on = "pml_summary"},

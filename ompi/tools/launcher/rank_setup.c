@@ -1,6 +1,7 @@
 #include "ompi/tools/launcher/rank_setup.h"
 
 #include "ompi/tools/launcher/report.h"
+#include "ompi/tools/launcher/settings.h"
 
 #include <errno.h>
 #include <fcntl.h>
@@ -42,8 +43,24 @@ int rank_move_descriptor(int descriptor)
     return moved;
 }
 
+/* It goes first, and passes small allocations on to any allocator that the user preloads. */
+static void preload_heap(void)
+{
+    static const char library[] = TERN_MODULE_DIR "/libtern_heap.so";
+    const char *others = getenv("LD_PRELOAD");
+    if (others && strncmp(others, library, strlen(library)) == 0)
+        return;
+    char *list = others && *others ? format_or_exit("%s:%s", library, others)
+                                   : format_or_exit("%s", library);
+    if (setenv("LD_PRELOAD", list, 1) != 0)
+        report_fatal(EXIT_FAILURE, "cannot set LD_PRELOAD: %s", strerror(errno));
+    free(list);
+}
+
 void rank_exec(char **arguments)
 {
+    if (settings_is_on("mpi_shared_heap"))
+        preload_heap();
     execvp(arguments[0], arguments);
     /* Other launchers look in the working directory too, and job scripts rely on it. */
     if (errno == ENOENT && !strchr(arguments[0], '/'))

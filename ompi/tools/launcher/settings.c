@@ -88,16 +88,28 @@ void settings_check(bool values)
         report_fatal(EXIT_USAGE, "%s", status_text());
 }
 
-size_t settings_number(const char *name)
+static enum tern_status read_value(const char *name, void *value)
 {
     const struct param_table *table;
     const char *source;
-    size_t number = 0;
     for (size_t i = 0; (table = library_param_table(i)); i++)
         for (const struct param *param = table->params; param < table->params + table->count;
              param++)
-            if (strcmp(param->name, name) == 0 &&
-                param_parse(param, param_text(param, &source), &number) != TERN_OK)
-                report_fatal(EXIT_USAGE, "%s", status_text());
+            if (strcmp(param->name, name) == 0)
+                return param_parse(param, param_text(param, &source), value);
+    return TERN_OK;
+}
+
+size_t settings_number(const char *name)
+{
+    size_t number = 0;
+    if (read_value(name, &number) != TERN_OK)
+        report_fatal(EXIT_USAGE, "%s", status_text());
     return number;
+}
+
+bool settings_is_on(const char *name)
+{
+    bool on = false;
+    return read_value(name, &on) == TERN_OK && on;
 }

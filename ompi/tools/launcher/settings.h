@@ -25,4 +25,7 @@ void settings_check(bool values);
 /* The value of one of the engine's sizes or times. */
 size_t settings_number(const char *name);
 
+/* Whether a switch is on. A bad value counts as off, and is left for MPI_Init to report. */
+bool settings_is_on(const char *name);
+
 #endif

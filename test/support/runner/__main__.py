@@ -29,6 +29,7 @@ def parse_arguments() -> argparse.Namespace:
         help="may be repeated (default: all, or with a FILTER only 'default')",
     )
     add("-j", "--jobs", type=int, default=len(os.sched_getaffinity(0)), help="tests run at once")
+    add("--shared-heap", action="store_true", help="have Tern's mpirun start every job so")
     add("-l", "--list", action="store_true", help="print the tests' names instead")
     add("-v", "--verbose", action="store_true", help="print every test, with its time")
     options = parser.parse_args()
@@ -86,6 +87,9 @@ def run_variant(variant: Variant, options: argparse.Namespace) -> list[Result]:
     if options.list:
         print(*(test.name for test in tests), sep="\n")
         return []
+    if options.shared_heap:
+        for test in tests:
+            test.variables["TERN_MCA_mpi_shared_heap"] = "true"
     built = time.monotonic()
     print(f"[{variant.name}] built in {built - start:.0f} s; running {len(tests)} tests")
     results = run_tests(tests, variant, options.jobs, options.verbose)

@@ -65,6 +65,12 @@ every_launcher = pytest.mark.parametrize(
 
 
 @every_launcher
+def test_every_host_gets_the_shared_heap(mpirun):
+    program = BUILD / "test/mpi/memory/programs/allocator"
+    done = mpirun("-H", "hostA,hostB", "--shared-heap", program, "large_blocks_are_shared")
+    assert "no effect" not in done.stderr
+
+
 def test_no_text_is_run_as_shell_code_and_long_lists_arrive(mpirun, shared_directory):
     ran = f"{os.environ['HOME']}/ran"
     code = f"$(touch {ran})`touch {ran}`\"; touch {ran}; '\\\n"

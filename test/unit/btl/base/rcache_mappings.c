@@ -1,6 +1,8 @@
 /* The registration cache notices each way of losing pages, and the program notices nothing. */
 #include "test/unit/btl/base/rcache_mock.h"
 
+#include "opal/heap/heap.h"
+
 #include <fcntl.h>
 #include <pthread.h>
 #include <sched.h>
@@ -128,6 +130,42 @@ static void memory_that_others_can_drop_is_not_kept(void **state)
     hits(&mock, segment, PAGE, BTL_SOURCE);
     assert_int_equal(mock.regions, 0);
     assert_int_equal(shmdt(segment), 0);
+}
+
+static void the_heap_is_kept_until_it_frees_the_pages(void **state)
+{
+    (void)state;
+    struct utsname system;
+    if (uname(&system) != 0 || strverscmp(system.release, "5.19") < 0)
+        skip(); /* userfaultfd cannot watch shared memory in this mode */
+    enum { PART = 1 << 20, PARTS = 200 };
+    char *parts[PARTS];
+    for (size_t i = 0; i < PARTS; i++)
+        parts[i] = heap_allocate(PART, PAGE);
+    char *freed = parts[PARTS - 3], *held = parts[PARTS - 2];
+    uint64_t offset = 0;
+    assert_true(heap_locate(freed, PART, &offset));
+    keep(held, PART);
+    keep(memset(freed, 1, PART), PART);
+
+    /* The other frees push it out of the heap's cache. Its neighbour keeps it mapped. */
+    heap_free(freed);
+    for (size_t i = 0; i < PARTS / 2; i++)
+        heap_free(parts[i]);
+    assert_int_equal(*(volatile char *)freed, 0);
+    assert_false(hits(&mock, freed, PART, BTL_SOURCE));
+    assert_true(hits(&mock, held, PART, BTL_SOURCE));
+
+    /* A peer's view of the same pages would hear of no free. */
+    assert_true(heap_locate(held, PART, &offset));
+    assert_ptr_equal(
+        mmap(memory, PAGE, PROT_READ, MAP_SHARED | MAP_FIXED, heap_descriptor(), (off_t)offset),
+        memory);
+    hits(&mock, memory, PAGE, BTL_SOURCE);
+    assert_false(hits(&mock, memory, PAGE, BTL_SOURCE));
+    for (size_t i = PARTS / 2; i < PARTS; i++)
+        if (parts[i] != freed)
+            heap_free(parts[i]);
 }
 
 static void changes_beyond_the_log_are_not_missed(void **state)
@@ -278,6 +316,7 @@ static void mappings_are_found_without_procmap_query(void **state)
     assert_true(deny(offsetof(struct seccomp_data, args[1]) + low_half, _IOWR('f', 17, char[104])));
     memory_that_others_can_drop_is_not_kept(state);
     a_lost_page_ends_its_regions_only_even_those_in_use(state);
+    the_heap_is_kept_until_it_frees_the_pages(state);
 }
 
 #define WITH_CACHE(test) cmocka_unit_test_setup_teardown(test, set_up, tear_down)
@@ -292,6 +331,7 @@ int main(void)
         WITH_CACHE(a_lost_page_ends_its_regions_only_even_those_in_use),
         WITH_CACHE(a_shrinking_heap_is_noticed),
         WITH_CACHE(memory_that_others_can_drop_is_not_kept),
+        WITH_CACHE(the_heap_is_kept_until_it_frees_the_pages),
         WITH_CACHE(changes_beyond_the_log_are_not_missed),
         WITH_CACHE(every_cache_hears_of_a_change),
         WITH_CACHE(watched_memory_still_faults_and_moves),
