@@ -9,7 +9,6 @@
 
 #include <errno.h>
 #include <pthread.h>
-#include <string.h>
 #include <sys/mman.h>
 #include <sys/stat.h>
 #include <unistd.h>
@@ -65,11 +64,20 @@ static void freeze(struct heap_block *block, int descriptor)
 
 /* ---- In the parent ---- */
 
+/* Whole pages, with the guards that a sanitizer may have in them. Zeros take no memory. */
+static __attribute__((no_sanitize("address"))) void copy_words(uint64_t *to, const uint64_t *from,
+                                                               size_t count)
+{
+    for (size_t i = 0; i < count; i++)
+        if (from[i])
+            to[i] = from[i];
+}
+
 /* From the file if possible, since the program may have protected some of its pages. */
 static void copy_bytes(int descriptor, char *to, const char *from, size_t bytes)
 {
     if (pread(descriptor, to, bytes, (off_t)(uintptr_t)from) != (ssize_t)bytes)
-        memcpy(to, from, bytes);
+        copy_words((void *)to, (const void *)from, bytes / sizeof(uint64_t));
 }
 
 static bool copy_range(struct copier *copier, char *to, const char *from, size_t bytes)

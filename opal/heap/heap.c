@@ -73,7 +73,8 @@ static bool malloc_is_watched(void)
 void *heap_allocate_private(size_t bytes, size_t alignment)
 {
     void *address;
-    if (posix_memalign(&address, size_max(alignment, CACHE_LINE), size_max(bytes, 1)) != 0)
+    if ((uint64_t)(bytes | alignment) >> HEAP_ADDRESS_BITS ||
+        posix_memalign(&address, size_max(alignment, CACHE_LINE), size_max(bytes, 1)) != 0)
         return NULL;
     /* The preloaded malloc may have taken it from the heap after all. */
     if (heap_directory_find(address) || heap_arena_adopt(address))
