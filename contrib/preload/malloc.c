@@ -31,7 +31,8 @@ static COLD any_function *find_next(any_function *_Atomic *slot, const char *nam
     searching = true;
     any_function *found = (any_function *)dlsym(RTLD_NEXT, name);
     searching = false;
-    return *slot = found;
+    *slot = found;
+    return found;
 }
 
 /* The function that this library hides. */
@@ -53,7 +54,7 @@ static bool is_large(size_t bytes)
     return UNLIKELY(bytes >= threshold) && service();
 }
 
-static int32_t entry_of(const void *address)
+static ALWAYS_INLINE int32_t entry_of(const void *address)
 {
     const struct heap_service *heap = service();
     return heap ? heap_directory_find_in(heap->directory, address) : 0;

@@ -56,7 +56,10 @@ def test_a_script_passes_it_on_and_has_no_heap_itself():
 
 @pytest.mark.parametrize(
     ("script", "reason"),
-    [("unset LD_PRELOAD", "is not in the rank's LD_PRELOAD"), ("ulimit -f 9999999", "cannot share")],
+    [
+        ("unset LD_PRELOAD", "is not in the rank's LD_PRELOAD"),
+        ("ulimit -f 9999999", "cannot share"),
+    ],
 )
 def test_one_warning_says_why_it_has_no_effect(script, reason):
     done = job("sh", "-c", f"{script}; exec $0", BUILD / "test/tools/programs/rank", ranks=2)
