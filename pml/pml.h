@@ -27,6 +27,9 @@ enum tern_status pml_start_background(struct pml *engine);
 /* Ends that early, for an owner that is about to read the engine without its lock. */
 void pml_stop_background(struct pml *engine);
 
+/* False before that is started, after it has ended, and if the user has turned it off. */
+bool pml_works_in_background(const struct pml *engine);
+
 /* Has a worker thread call `task->run`, which may block for long, as on a file. Tasks start in
  * order, and a few run at once. A task may start sends and receives, arrange callbacks, offload
  * tasks and call pml_finish, under the rules for pml_when_done_anywhere; it must not wait or poll.

@@ -96,7 +96,7 @@ static ALWAYS_INLINE int complete_one(MPI_Request *handle, int *flag, MPI_Status
         return MPI_SUCCESS;
     }
     if (manner == WAIT) {
-        pml_wait(runtime.engine, &request->pml);
+        request_wait(request);
     } else if (!pml_is_done(&request->pml)) {
         pml_poll_until(runtime.engine, is_done, &request->pml);
         if (!(*flag = pml_is_done(&request->pml)))
@@ -194,7 +194,7 @@ static NOINLINE int complete_all(struct request_set set, int first, int *flag, M
     for (int i = first; i < set.count; i++) {
         struct request *request = active_request(set.handles[i]);
         if (request) {
-            pml_wait(runtime.engine, &request->pml);
+            request_wait(request);
             collect_into(&report, i, set, i, request, manner);
         } else {
             set_empty(status_at(&report, i));

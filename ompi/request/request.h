@@ -24,6 +24,8 @@ struct request_class {
     int (*destroy)(struct request *request);
     /* Replaces what MPI_Request_free does with an active request. */
     int (*abandon)(struct request *request);
+    /* Replaces pml_wait where the caller cannot return before this pending request is done. */
+    void (*wait)(struct request *request);
 };
 
 struct request {
@@ -72,6 +74,16 @@ void request_finish(struct request *request, int error);
 /* Gives up an active request: it is freed once done, and then `after`, unless null, runs with its
  * error. That happens here or in a later progress of any thread, so `after` must not wait. */
 void request_detach(struct request *request, void (*after)(void *, int), void *argument);
+
+static inline void request_wait(struct request *request)
+{
+    if (pml_is_done(&request->pml))
+        return;
+    if (UNLIKELY(request->class->wait))
+        request->class->wait(request);
+    else
+        pml_wait(runtime.engine, &request->pml);
+}
 
 static inline MPI_Request request_handle(struct request *request)
 {

@@ -183,6 +183,12 @@ bool pml_when_done_anywhere(struct pml *engine, struct pml_request *request, pml
     return arrange(engine, request, callback, PML_COUNTED | PML_ANYWHERE, 0);
 }
 
+bool pml_when_done_passively(struct pml *engine, struct pml_request *request,
+                             pml_callback *callback)
+{
+    return arrange(engine, request, callback, PML_ANYWHERE, 0);
+}
+
 bool pml_when_done_slow(struct pml *engine, struct pml_request *request, pml_callback *callback)
 {
     /* No thread has this id, so a callback that a helper arranges always gets a thread. */

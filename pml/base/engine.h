@@ -64,12 +64,17 @@ static inline void pml_unlock(struct pml *engine)
 
 /* ---- Completion. After it a request is its owner's, who may free it at once ---- */
 
+/* pml_leave, under the lock. */
+void pml_count_pending(struct pml *engine, struct pml_request *request);
+
 /* A request stays pending work until a callback that can run anywhere has been taken up. */
 static ALWAYS_INLINE void pml_begin_sequel(struct pml *engine, struct pml_request *request)
 {
     if ((request->sequel & (PML_COUNTED | PML_ANYWHERE)) == PML_COUNTED) {
         request->sequel &= ~PML_COUNTED;
         bml_remove_pending(&engine->bml);
+    } else if (UNLIKELY(request->sequel == PML_ANYWHERE)) {
+        pml_count_pending(engine, request);
     }
     if (request->sequel & PML_NO_CALL) {
         request->callback = NULL;
@@ -111,9 +116,6 @@ static inline void pml_complete_active(struct pml_request *request)
 /* Each runs one callback that is due, without the lock: see bml/client.h. */
 void pml_run_callback(struct bml *bml);
 bool pml_run_callback_in_background(struct bml *bml);
-
-/* pml_leave, under the lock. */
-void pml_count_pending(struct pml *engine, struct pml_request *request);
 
 /* ---- Sends ---- */
 

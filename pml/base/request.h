@@ -110,6 +110,11 @@ bool pml_when_done(struct pml *engine, struct pml_request *request, pml_callback
 bool pml_when_done_anywhere(struct pml *engine, struct pml_request *request,
                             pml_callback *callback);
 
+/* The same without pml_leave, for a receive that may stay posted for ever. It costs nothing until
+ * it is done. Outside MPI calls, only a message that comes over a network is sure to be noticed. */
+bool pml_when_done_passively(struct pml *engine, struct pml_request *request,
+                             pml_callback *callback);
+
 /* pml_leave and pml_when_done together, for a callback that may take long or run a user's function.
  * Unless the engine is threaded, it waits for the program's next call. If it is, the callback holds
  * up no thread but the caller: if another finds it due, it gets a thread of its own. */

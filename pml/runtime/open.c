@@ -101,6 +101,11 @@ void pml_stop_background(struct pml *engine)
     bml_stop_background(&engine->bml);
 }
 
+bool pml_works_in_background(const struct pml *engine)
+{
+    return atomic_load_explicit(&engine->bml.background.is_enabled, memory_order_relaxed);
+}
+
 bool pml_offload(struct pml *engine, struct bml_task *task)
 {
     return bml_offload(&engine->bml, task);
