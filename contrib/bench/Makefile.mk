@@ -4,4 +4,4 @@ contrib_bench_tern_bench_LDADD = libmpi_abi.la
 contrib_bench_tern_bench_LDFLAGS = -Wl,--enable-new-dtags
 pkgdata_DATA = contrib/bench/tern_bench.c
 EXTRA_DIST += $(addprefix contrib/bench/,compare curves.py dune gpu gpu.cu heap heap.c idle idle.c io io.c \
-	libraries.py pack.c providers rails yardstick)
+	io_overlap.c libraries.py pack.c providers rails yardstick)

@@ -16,11 +16,15 @@ libmpi_abi_la_SOURCES += \
 	ompi/io/hints.c \
 	ompi/io/hints.h \
 	ompi/io/io.h \
+	ompi/io/job.c \
+	ompi/io/job.h \
 	ompi/io/lustre.c \
 	ompi/io/lustre.h \
 	ompi/io/open.c \
 	ompi/io/pointer.c \
 	ompi/io/pointer.h \
+	ompi/io/queue.c \
+	ompi/io/queue.h \
 	ompi/io/range_lock.c \
 	ompi/io/range_lock.h \
 	ompi/io/runner.c \
@@ -32,6 +36,8 @@ libmpi_abi_la_SOURCES += \
 	ompi/io/sieve.c \
 	ompi/io/storage.c \
 	ompi/io/storage.h \
+	ompi/io/task.c \
+	ompi/io/task.h \
 	ompi/io/translate.c \
 	ompi/io/view.c \
 	ompi/io/view.h \

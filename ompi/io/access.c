@@ -42,6 +42,25 @@ void access_end(struct access *access)
         type_release(access->stream.type);
 }
 
+/* Where a view's tiles overlap, different positions may be the same byte. */
+struct span access_positions(const struct access *access)
+{
+    return !span_bytes(access->left) || file_view_ascends(&access->file->view, ALL_POSITIONS)
+               ? access->left
+               : ALL_POSITIONS;
+}
+
+static size_t staging_room(const struct file *file)
+{
+    return size_max(STAGING_LEAST, size_min((size_t)file->hints.cb_buffer_size, STAGING_MOST));
+}
+
+bool access_is_one_batch(const struct access *access)
+{
+    return access->file->view.datarep->kind == DATAREP_NATIVE ||
+           access->bytes <= staging_room(access->file);
+}
+
 int access_next(struct access *access, struct batch *batch)
 {
     const struct datarep *datarep = access->file->view.datarep;
@@ -52,8 +71,7 @@ int access_next(struct access *access, struct batch *batch)
         batch->memory = access->stream.memory;
         return MPI_SUCCESS;
     }
-    size_t room =
-        size_max(STAGING_LEAST, size_min((size_t)access->file->hints.cb_buffer_size, STAGING_MOST));
+    size_t room = staging_room(access->file);
     size_t bytes = size_min(room, span_bytes(access->left));
     if (!access->staging && !(access->staging = malloc(bytes)))
         return error_no_memory();
@@ -80,20 +98,36 @@ int access_advance(struct access *access, const struct batch *batch, size_t move
     return MPI_SUCCESS;
 }
 
-int access_run(struct access *access)
+/* Locks what is left of the access. */
+static int lock_if_atomic(const struct access *access, struct range_lock *lock)
 {
     struct file *file = access->file;
-    const bool locks = file->atomic && file->storage.lockable && span_bytes(access->left);
-    struct range_lock lock = {0};
-    int error =
-        locks ? range_lock_take(&lock, &file->storage, file_view_hull(&file->view, access->left),
-                                access->writes ? RANGE_EXCLUSIVE : RANGE_SHARED)
-              : MPI_SUCCESS;
+    *lock = (struct range_lock){0};
+    if (!file->atomic || !file->storage.lockable || !span_bytes(access->left))
+        return MPI_SUCCESS;
+    return range_lock_take(lock, &file->storage, file_view_hull(&file->view, access->left),
+                           access->writes ? RANGE_EXCLUSIVE : RANGE_SHARED);
+}
+
+int access_move(struct access *access, const struct batch *batch, size_t *moved)
+{
+    struct range_lock lock;
+    int error = lock_if_atomic(access, &lock);
+    if (!error)
+        error = sieve_move(access->file, access->writes, lock.storage, batch, moved);
+    range_lock_drop(&lock);
+    return error;
+}
+
+int access_run(struct access *access)
+{
+    struct range_lock lock;
+    int error = lock_if_atomic(access, &lock);
     while (!error && span_bytes(access->left)) {
         struct batch batch;
         size_t moved = 0;
         if (!(error = access_next(access, &batch)) &&
-            !(error = sieve_move(file, access->writes, locks, &batch, &moved)))
+            !(error = sieve_move(access->file, access->writes, lock.storage, &batch, &moved)))
             error = access_advance(access, &batch, moved);
     }
     range_lock_drop(&lock);

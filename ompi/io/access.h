@@ -37,11 +37,19 @@ static inline MPI_Offset access_etypes(const struct access *access)
     return access->bytes ? (MPI_Offset)(access->bytes / access->file->view.etype_size) : 0;
 }
 
+/* Those that it may touch, for comparing it with another access in the same view. */
+struct span access_positions(const struct access *access);
+
+bool access_is_one_batch(const struct access *access);
+
 /* These go before and after the moving of each batch. A batch that falls short is the last. */
 int access_next(struct access *access, struct batch *batch);
 int access_advance(struct access *access, const struct batch *batch, size_t moved);
 
-/* Carries out the whole access without the other processes. */
+/* Moves a batch without the other processes. In atomic mode it must be the only one. */
+int access_move(struct access *access, const struct batch *batch, size_t *moved);
+
+/* Carries out the whole access without them. */
 int access_run(struct access *access);
 
 /* Moves a batch without them, and counts its bytes. `locked`: the caller has locked its range. */

@@ -3,7 +3,8 @@
 
 #include <stdlib.h>
 
-enum stage { LISTEN, AWAIT_HEADERS, AWAIT_RUNS, AWAIT_PREVIOUS };
+/* From AWAIT_PREVIOUS on, a stage concerns the previous round. */
+enum stage { LISTEN, AWAIT_HEADERS, AWAIT_RUNS, TRANSFER, AWAIT_PREVIOUS, END_PREVIOUS, STAGES };
 
 static void listen_to_clients(struct side *side, struct round *round)
 {
@@ -68,32 +69,58 @@ static struct dt_buffer place_of(const struct round *round, const struct part *p
                         : dt_contiguous(round->window + layout->offset, bytes);
 }
 
+static void lay_out_round(struct side *side, struct round *round)
+{
+    round->reached = span_bytes(round->range);
+    for (size_t i = 0; i < round->count; i++)
+        failure_note(&side->failure, lay_out(&round->parts[i], round->reached));
+}
+
 static void begin_transfers(struct side *side, struct round *round)
 {
-    struct shuffle *shuffle = side->shuffle;
-    size_t reached = span_bytes(round->range);
-    for (size_t i = 0; i < round->count; i++)
-        failure_note(&side->failure, lay_out(&round->parts[i], reached));
-    if (!shuffle->writes && !side->failure.error)
-        failure_note(&side->failure, window_move(shuffle, round, &reached));
-    if (!shuffle->writes && side->failure.error)
-        reached = 0;
+    const bool writes = side->shuffle->writes;
+    const size_t reached = !writes && side->failure.error ? 0 : round->reached;
     for (size_t i = 0; i < round->count; i++) {
         struct part *part = &round->parts[i];
         if (part->header.bytes)
-            (shuffle->writes ? side_receive : side_send)(side, part, part->peer, TAG_DATA,
-                                                         place_of(round, part, reached));
+            (writes ? side_receive : side_send)(side, part, part->peer, TAG_DATA,
+                                                place_of(round, part, reached));
     }
+}
+
+static struct round *round_of_stage(struct side *side)
+{
+    return &side->rounds[side->turn ^ (side->stage >= AWAIT_PREVIOUS)];
+}
+
+static void run(struct side *side);
+
+static void move_window(void *argument)
+{
+    struct side *side = argument;
+    struct round *round = round_of_stage(side);
+    failure_note(&side->failure, window_move(side->shuffle, round, &round->reached));
+    side->stage++;
+    run(side);
+}
+
+/* True if the window is to be moved now. The side then resumes at its next stage. */
+static bool defers_window(struct side *side, const struct round *round, bool writes)
+{
+    if (side->shuffle->writes != writes || !round->count || side->failure.error)
+        return false;
+    runner_defer(side->shuffle->runner, WORK_FILE, move_window, side);
+    return true;
 }
 
 /* A round's data travels while the previous window is written, or the next is read. */
 static void run(struct side *side)
 {
-    for (;; side->stage = (side->stage + 1) % (AWAIT_PREVIOUS + 1)) {
-        struct round *round = &side->rounds[side->turn], *previous = &side->rounds[!side->turn];
-        if (side_awaits(side, side->stage == AWAIT_PREVIOUS ? previous : round))
+    for (;; side->stage = (side->stage + 1) % STAGES) {
+        struct round *round = round_of_stage(side);
+        if (side_awaits(side, round))
             return;
-        switch ((enum stage)side->stage) {
+        switch (side->stage) {
         case LISTEN:
             listen_to_clients(side, round);
             break;
@@ -102,18 +129,24 @@ static void run(struct side *side)
                 read_header(side, &round->parts[i]);
             break;
         case AWAIT_RUNS:
+            lay_out_round(side, round);
+            if (defers_window(side, round, false))
+                return;
+            break;
+        case TRANSFER:
             begin_transfers(side, round);
             break;
         case AWAIT_PREVIOUS:
-            if (side->shuffle->writes && !side->failure.error)
-                failure_note(&side->failure, window_move(side->shuffle, previous, &(size_t){0}));
-            round_clear(previous);
-            if (!round->count) {
+            if (defers_window(side, round, true))
+                return;
+            break;
+        default:
+            round_clear(round);
+            if (!side->rounds[side->turn].count) {
                 side_finish(side);
                 return;
             }
             side->turn ^= 1;
-            break;
         }
     }
 }

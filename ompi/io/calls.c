@@ -22,31 +22,12 @@ struct call {
     MPI_Datatype datatype;
 };
 
-/* Rank 0 moves the pointer for all. It learns the sum only when all have come, and so have finished
- * with the pointer. */
-static int take_turn(struct file *file, MPI_Offset etypes, MPI_Offset *offset)
+static bool is_ordered(const struct call *call)
 {
-    file_drain(file);
-    int error = agreement_gather(&file->agreement, (struct summary){.size = (size_t)etypes});
-    if (error)
-        return error;
-    MPI_Offset before = 0, total = 0;
-    for (int rank = 0; rank < file->comm->size && !error; rank++) {
-        if (rank == file->comm->rank)
-            before = total;
-        if (__builtin_add_overflow(total, file->agreement.summaries[rank].size, &total))
-            error = error_fail(MPI_ERR_COUNT, "the sum of the processes' counts overflows");
-    }
-    struct ballot ballot = {0};
-    if (!error && file->comm->rank == 0)
-        error = pointer_advance(&file->shared, total, &ballot.offset);
-    error = file_vote(file, error, &ballot, "", 0);
-    if (__builtin_add_overflow(ballot.offset, before, offset))
-        *offset = -1;
-    return error;
+    return (call->manner & ORDERED) == ORDERED;
 }
 
-/* access_end must follow. */
+/* An ordered access finds its place later. access_end must follow. */
 static int place(struct file *file, const struct call *call, struct access *access)
 {
     struct failure failure;
@@ -54,10 +35,10 @@ static int place(struct file *file, const struct call *call, struct access *acce
     failure_note(&failure, access_begin(access, file, call->manner & WRITE, call->address,
                                         call->count, call->datatype));
     MPI_Offset offset = call->offset, etypes = access_etypes(access);
-    if ((call->manner & ORDERED) == ORDERED)
-        failure_note(&failure, take_turn(file, etypes, &offset));
-    else if (call->manner & SHARED)
-        failure_note(&failure, pointer_advance(&file->shared, etypes, &offset));
+    if (is_ordered(call))
+        return failure_recall(&failure);
+    if (call->manner & SHARED)
+        failure_note(&failure, file_advance_shared(file, etypes, &offset));
     else
         failure_note(&failure, file_check_seekable(file));
     if (!(call->manner & (AT | SHARED)))
@@ -74,9 +55,11 @@ static int blocking(struct call call, MPI_Status *status)
         return error;
     error = place(file, &call, &access);
     if (call.manner & ALL)
-        return collective_run(&access, error, status);
-    if (!error)
+        return collective_run(&access, is_ordered(&call), error, status);
+    if (!error) {
+        queue_await(&file->independent, access_positions(&access), access.writes);
         error = access_run(&access);
+    }
     status_fill(status, MPI_ANY_SOURCE, MPI_ANY_TAG, access.stream.bytes, false);
     access_end(&access);
     return error;
@@ -93,12 +76,13 @@ static int nonblocking(struct call call, MPI_Request *request)
         return error;
     failure_note(&failure, error = place(file, &call, &access));
     if (!error)
-        return call.manner & ALL ? collective_start(&access, MPI_SUCCESS, request)
-                                 : independent_start(&access, request);
+        return call.manner & ALL
+                   ? collective_start(&access, is_ordered(&call), MPI_SUCCESS, request)
+                   : independent_start(&access, request);
     MPI_Request notice;
     if (!(call.manner & ALL))
         access_end(&access);
-    else if (!collective_start(&access, error, &notice))
+    else if (!collective_start(&access, is_ordered(&call), error, &notice))
         request_detach(request_of(notice), NULL, NULL);
     return failure_recall(&failure);
 }
@@ -124,7 +108,7 @@ static int end_split(unsigned manner, MPI_File handle, const void *address, MPI_
         return error;
     if (file->split == MPI_REQUEST_NULL || file->split_kind != (int)manner)
         return error_fail(MPI_ERR_IO, "the file has no split collective of this kind under way");
-    return collective_wait(&file->split, status);
+    return task_wait(&file->split, status);
 }
 
 // NOLINTBEGIN(bugprone-macro-parentheses): the arguments are parts of declarations

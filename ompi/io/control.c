@@ -45,7 +45,7 @@ int api_file_get_size(MPI_File fh, MPI_Offset *size)
     struct file *file;
     size_t bytes;
     int error = file_of(fh, &file);
-    if (!error && !(error = storage_size(&file->storage, &bytes)))
+    if (!error && !(error = file_size(file, &bytes)))
         *size = (MPI_Offset)bytes;
     return error;
 }
@@ -169,6 +169,7 @@ int api_file_set_view(MPI_File fh, MPI_Offset disp, MPI_Datatype etype, MPI_Data
     int error = file_of(fh, &file);
     if (error)
         return error;
+    file_drain(file);
     struct file_view view = {0};
     struct ballot ballot = {.moved_pointer = file->shared.moved, .hints = file->hints};
     if (!(error = find_displacement(file, &disp)) &&
@@ -233,11 +234,11 @@ int api_file_get_byte_offset(MPI_File fh, MPI_Offset offset, MPI_Offset *disp)
 /* ---- Pointers ---- */
 
 /* Turns the present position into the new one. */
-static int seek(const struct file *file, MPI_Offset offset, int whence, MPI_Offset *position)
+static int seek(struct file *file, MPI_Offset offset, int whence, MPI_Offset *position)
 {
     size_t size = 0;
     int error = file_check_seekable(file);
-    if (error || (whence == MPI_SEEK_END && (error = storage_size(&file->storage, &size))))
+    if (error || (whence == MPI_SEEK_END && (error = file_size(file, &size))))
         return error;
     if (whence != MPI_SEEK_SET && whence != MPI_SEEK_CUR && whence != MPI_SEEK_END)
         return error_fail(MPI_ERR_ARG, "%d is not MPI_SEEK_SET, MPI_SEEK_CUR or MPI_SEEK_END",
@@ -290,5 +291,5 @@ int api_file_get_position_shared(MPI_File fh, MPI_Offset *offset)
     int error = file_of(fh, &file);
     if (error || (error = file_check_seekable(file)))
         return error;
-    return pointer_advance(&file->shared, 0, offset);
+    return file_advance_shared(file, 0, offset);
 }

@@ -24,10 +24,34 @@ static bool is_idle(const void *file)
     return !((const struct file *)file)->queued;
 }
 
-void file_drain(struct file *file)
+void file_drain_collectives(struct file *file)
 {
     if (!is_idle(file))
         pml_wait_until(runtime.engine, is_idle, file);
+}
+
+void file_drain(struct file *file)
+{
+    queue_await(&file->independent, ALL_POSITIONS, true);
+    file_drain_collectives(file);
+}
+
+int file_size(struct file *file, size_t *size)
+{
+    queue_await(&file->independent, ALL_POSITIONS, false);
+    return storage_size(&file->storage, size);
+}
+
+static bool has_no_ordered(const void *file)
+{
+    return !((const struct file *)file)->queued_ordered;
+}
+
+int file_advance_shared(struct file *file, MPI_Offset step, MPI_Offset *before)
+{
+    if (!has_no_ordered(file))
+        pml_wait_until(runtime.engine, has_no_ordered, file);
+    return pointer_advance(&file->shared, step, before);
 }
 
 int file_vote(struct file *file, int error, struct ballot *ballot, const char *what, int64_t same)

@@ -1,10 +1,11 @@
 /* MPI_File. Only collective calls change its view, hints and mode, and each first waits for the
- * collective accesses under way, so an access may rely on them. */
+ * accesses under way, so an access may rely on them. */
 #ifndef TERN_OMPI_IO_FILE_H
 #define TERN_OMPI_IO_FILE_H
 
 #include "ompi/comm/errhandler.h"
 #include "ompi/io/agreement.h"
+#include "ompi/io/queue.h"
 #include "ompi/io/range_lock.h"
 #include "ompi/io/view.h"
 
@@ -21,11 +22,12 @@ struct file {
     int *aggregators;            /* all ranks, spread over the hosts; the first cb_nodes serve */
     _Atomic MPI_Offset position; /* the individual pointer, in etypes */
     struct shared_pointer shared;
+    struct access_queue independent;
 
     /* Collective accesses run one at a time, in the order of their calls. */
     pthread_mutex_t mutex; /* guards the queue */
     struct link queue;
-    atomic_int queued;
+    atomic_int queued, queued_ordered;
     struct agreement agreement;
     struct shuffle *refused; /* see shuffle_refuse */
     MPI_Request split;       /* the split collective under way, or MPI_REQUEST_NULL */
@@ -41,7 +43,8 @@ static inline int file_of(MPI_File handle, struct file **file)
         error_no_file(handle);
         return MPI_ERR_FILE;
     }
-    /* Rank 0 may be watching the file for what another rank writes by the shared pointer. */
+    /* Rank 0 may be watching the file for what another rank writes by the shared pointer, and have
+     * no progress thread to answer for it. */
     if ((*file)->shared.serving)
         pml_progress(runtime.engine);
     return MPI_SUCCESS;
@@ -81,8 +84,15 @@ static inline int file_agree(struct file *file, int error)
     return file_vote(file, error, &(struct ballot){0}, "", 0);
 }
 
-/* Waits for the collective accesses under way. */
+/* These wait for the nonblocking accesses under way. */
+void file_drain_collectives(struct file *file);
 void file_drain(struct file *file);
+
+/* The size, once this process's independent writes have ended. */
+int file_size(struct file *file, size_t *size);
+
+/* pointer_advance, after any ordered access that this process has begun. */
+int file_advance_shared(struct file *file, MPI_Offset step, MPI_Offset *before);
 
 /* Takes over the hints that were voted for. */
 void file_adopt_hints(struct file *file, const struct hints *hints);

@@ -3,9 +3,9 @@
 #include "ompi/construct/creation.h"
 #include "ompi/core/api.h"
 #include "ompi/core/info.h"
-#include "ompi/io/collective.h"
 #include "ompi/io/datarep.h"
 #include "ompi/io/io.h"
+#include "ompi/io/task.h"
 #include "opal/util/pool.h"
 
 #include <stdio.h>
@@ -34,10 +34,12 @@ static struct file *allocate(MPI_Comm comm, int amode)
         *file = (struct file){.comm = comm_find(comm),
                               .amode = amode,
                               .storage.descriptor = -1,
+                              .independent.mutex = PTHREAD_MUTEX_INITIALIZER,
                               .mutex = PTHREAD_MUTEX_INITIALIZER,
                               .split = MPI_REQUEST_NULL};
         object_init(&file->head.object, OBJECT_FILE);
         file->head.errhandler = errhandler_of_file(MPI_FILE_NULL);
+        list_init(&file->independent.entries);
         list_init(&file->queue);
         list_append(&files.open, &file->open);
     }
@@ -140,12 +142,17 @@ static int meet(struct file *file, int32_t local_rank, int64_t *hosts)
     if (error)
         return error;
     qsort(members, (size_t)comm->size, sizeof *members, by_local_rank);
+    bool has_askers = false, has_askers_here = false;
     for (int i = 0; i < comm->size; i++) {
         file->aggregators[i] = members[i].rank;
         *hosts += members[i].local_rank == 0;
-        if (members[i].asks_for_pointer && comm->rank == 0 && !file->shared.serving)
-            pointer_serve(&file->shared);
+        if (members[i].asks_for_pointer && comm->rank == 0) {
+            has_askers = true;
+            has_askers_here |= comm_is_on_this_host(comm, members[i].rank);
+        }
     }
+    if (has_askers)
+        pointer_serve(&file->shared, has_askers_here);
     return MPI_SUCCESS;
 }
 
@@ -266,7 +273,7 @@ int api_file_close(MPI_File *fh)
         return error;
     file_drain(file);
     if (file->split != MPI_REQUEST_NULL)
-        error = collective_wait(&file->split, MPI_STATUS_IGNORE);
+        error = task_wait(&file->split, MPI_STATUS_IGNORE);
     int closed = storage_close(&file->storage);
     file->agreement.is_closing = true;
     error = file_agree(file, closed ? closed : error);
@@ -287,21 +294,24 @@ int api_file_delete(const char *filename, MPI_Info info)
     return error ? error : storage_delete(filename);
 }
 
-/* A file that was left open is closed without the other processes. Should it still have accesses
- * under way, their callbacks may yet run, so everything stays. So does a closed file from which
- * this process has withdrawn. */
+/* A file that was left open is closed without the other processes. Should it still have collective
+ * accesses under way, their callbacks may yet run, so everything stays. So does a closed file from
+ * which this process has withdrawn. */
 static void close_forgotten(bool serving)
 {
     for (struct link *link = files.open.next, *next; link != &files.open; link = next) {
         struct file *file = CONTAINER_OF(link, struct file, open);
         next = link->next;
-        if (file->closed || file->shared.serving != serving)
+        if (file->closed)
+            continue;
+        queue_await(&file->independent, ALL_POSITIONS, true);
+        if (file->shared.serving != serving)
             continue;
         delete_if_asked(file);
         if (file->queued)
             continue;
         if (file->split != MPI_REQUEST_NULL)
-            collective_wait(&file->split, MPI_STATUS_IGNORE);
+            task_wait(&file->split, MPI_STATUS_IGNORE);
         destroy(file);
     }
 }

@@ -76,7 +76,8 @@ static bool no_process(const struct pml_group *group, int32_t source, uint32_t *
 
 const struct pml_group file_any_survivor = {no_process};
 
-/* Runs when a question has come, or an answer has left. */
+/* Runs when a question has come, or an answer has left. Most programs never use the pointer, so
+ * until the first question the receive gives the progress thread no work. */
 static void serve(struct pml_request *transfer)
 {
     struct shared_pointer *pointer = CONTAINER_OF(transfer, struct shared_pointer, transfer);
@@ -93,6 +94,7 @@ static void serve(struct pml_request *transfer)
             struct comm_address to = comm_address(comm, CHANNEL_USER, rank, (int)question->tag);
             pointer->answer = atomic_fetch_add(&pointer->page->value, question->step);
             pointer->page->answers++;
+            pointer->expects_questions = true;
             question->tag = 0;
             pml_send(runtime.engine, transfer, to.process, to.envelope, &answer, PML_STANDARD);
         } else {
@@ -100,11 +102,13 @@ static void serve(struct pml_request *transfer)
             pml_receive(runtime.engine, transfer, &file_any_survivor,
                         comm_match_bits(comm, CHANNEL_USER, MATCH_ANY, TAG_QUESTION), &room);
         }
-    } while (!pml_when_done(runtime.engine, transfer, serve));
+    } while (!(pointer->expects_questions ? pml_when_done_anywhere : pml_when_done_passively)(
+        runtime.engine, transfer, serve));
 }
 
-void pointer_serve(struct shared_pointer *pointer)
+void pointer_serve(struct shared_pointer *pointer, bool has_askers_on_this_host)
 {
+    pointer->expects_questions = has_askers_on_this_host;
     pointer->serving = true;
     pointer->page->has_askers = true;
     pml_begin(&pointer->service);
@@ -152,16 +156,23 @@ static void give_way(struct shared_pointer *pointer)
     pointer->answers_due = answers - atomic_exchange(&pointer->answers_seen, answers);
 }
 
-int pointer_advance(struct shared_pointer *pointer, MPI_Offset step, MPI_Offset *before)
+MPI_Offset pointer_add(struct shared_pointer *pointer, MPI_Offset step)
 {
     if (step)
         pointer->moved = true;
+    return atomic_fetch_add(&pointer->page->value, step);
+}
+
+int pointer_advance(struct shared_pointer *pointer, MPI_Offset step, MPI_Offset *before)
+{
     if (pointer->page) {
         if (pointer->page->has_askers)
             give_way(pointer);
-        *before = atomic_fetch_add(&pointer->page->value, step);
+        *before = pointer_add(pointer, step);
         return MPI_SUCCESS;
     }
+    if (step)
+        pointer->moved = true;
     int tag = TAG_ANSWER + (int)(pointer->questions++ % ANSWER_TAGS);
     int error = ask(pointer, (struct pointer_question){step, tag});
     return error ? error

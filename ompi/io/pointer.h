@@ -1,6 +1,6 @@
 /* The shared file pointer is a counter in the memory of rank 0, so it leaves nothing in any file
- * system. The processes that can map it change it themselves. The others ask rank 0, which answers
- * while it waits or tests in MPI, or makes a call on the file. */
+ * system. The processes that can map it change it themselves. The others ask rank 0, where a
+ * callback answers: on the progress thread, if the program is outside MPI. */
 #ifndef TERN_OMPI_IO_POINTER_H
 #define TERN_OMPI_IO_POINTER_H
 
@@ -41,6 +41,7 @@ struct shared_pointer {
     atomic_uint answers_seen, answers_due;
 
     bool serving;
+    bool expects_questions; /* so the progress thread polls for them */
     struct pml_request transfer, service;
     struct pointer_question question;
     MPI_Offset answer;
@@ -53,10 +54,13 @@ void pointer_join(struct shared_pointer *pointer, struct comm *comm,
                   struct pointer_address address);
 
 /* In rank 0, if any process has to ask. */
-void pointer_serve(struct shared_pointer *pointer);
+void pointer_serve(struct shared_pointer *pointer, bool has_askers_on_this_host);
 void pointer_destroy(struct shared_pointer *pointer);
 
 int pointer_advance(struct shared_pointer *pointer, MPI_Offset step, MPI_Offset *before);
+
+/* The same for a process that has the counter, while no other uses it. It never waits or polls. */
+MPI_Offset pointer_add(struct shared_pointer *pointer, MPI_Offset step);
 
 /* For all processes, while none uses the pointer. */
 void pointer_reset(struct shared_pointer *pointer, MPI_Offset value);

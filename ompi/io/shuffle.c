@@ -128,6 +128,13 @@ uint64_t side_next_round(const struct side *side)
 
 /* ---- Messages ---- */
 
+/* A side awaits its messages one by one, but the data is to travel while a window is moved. */
+static void leave_running(const struct side *side, struct part *part, enum file_tag tag)
+{
+    if (tag == TAG_DATA && side->shuffle->runner->has_workers)
+        pml_leave(runtime.engine, &part->messages[tag].request);
+}
+
 /* Headers are synchronous, so that no client runs ahead and fills an aggregator's memory. */
 void side_send(struct side *side, struct part *part, int rank, enum file_tag tag,
                struct dt_buffer data)
@@ -137,6 +144,7 @@ void side_send(struct side *side, struct part *part, int rank, enum file_tag tag
     struct comm_address to = comm_address(comm, CHANNEL_USER, rank, (int)tag);
     pml_send(runtime.engine, &part->messages[tag].request, to.process, to.envelope, &data,
              tag == TAG_HEADER ? PML_SYNCHRONOUS : PML_STANDARD);
+    leave_running(side, part, tag);
 }
 
 void side_receive(struct side *side, struct part *part, int rank, enum file_tag tag,
@@ -147,6 +155,7 @@ void side_receive(struct side *side, struct part *part, int rank, enum file_tag 
     pml_receive(runtime.engine, &part->messages[tag].request,
                 rank == MATCH_ANY ? &file_any_survivor : &comm->sources,
                 comm_match_bits(comm, CHANNEL_USER, rank, (int)tag), &data);
+    leave_running(side, part, tag);
 }
 
 static void resume(struct pml_request *request)

@@ -7,7 +7,7 @@
  * nothing, and no round is common to all. Each side has at most two rounds under way and takes them
  * in rising order, so the lowest round in the job can always finish.
  *
- * A process's two sides share nothing that changes, and each has at most one callback arranged.
+ * A process's two sides share nothing that changes, and each has at most one step arranged.
  * After an error a side goes on to its end, so that nobody is left waiting. */
 #ifndef TERN_OMPI_IO_SHUFFLE_H
 #define TERN_OMPI_IO_SHUFFLE_H
@@ -49,6 +49,7 @@ struct round {
     size_t count;
     size_t finished; /* how many messages are known to be done */
     char *window;
+    size_t reached; /* in the window, by reading it */
 };
 
 struct side {

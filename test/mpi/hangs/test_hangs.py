@@ -179,6 +179,13 @@ def test_a_collective_write_that_a_rank_skips_is_a_deadlock(done):
     assert "cycle: rank 0 -> rank 1 -> rank 0\n" in report
 
 
+@job(mpirun(2, "file_iwrite_alone"))
+def test_so_is_a_nonblocking_one_beside_idle_workers(done):
+    report = report_of(done)
+    assert re.match(r"is in MPI_Wait\n.* on .*hangs-", views_in(report)[0])
+    assert "cycle: rank 0 -> rank 1 -> rank 0\n" in report
+
+
 @job(mpirun(2, "with_spent_actors"))
 def test_timers_and_children_that_are_over_do_not_keep_a_job_alive(done):
     report_of(done)
@@ -264,6 +271,7 @@ def test_one_host_of_a_larger_job_is_reported_and_the_others_go_on():
     slow(2, "threads_wait_for_a_slow_reduction"),
     slow(3, "buffered"),
     slow(3, "file_is_locked"),
+    slow(3, "file_is_locked_for_a_worker"),
     (*TWO_HOSTS, "-n", 3, SLOW, "last_is_slow"),
     (*TWO_HOSTS, "-n", 3, SLOW, "cancels"),
 )

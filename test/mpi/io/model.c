@@ -115,7 +115,10 @@ static MPI_Count move(MPI_File file, bool writes, int first, int count, int bloc
     MPI_Request request = MPI_REQUEST_NULL;
     MPI_File_seek(file, first, MPI_SEEK_SET);
     const int form = below(3);
-    if (!trial.collective)
+    if (!trial.collective && form == 1)
+        writes ? MPI_File_iwrite(file, memory, 1, type, &request)
+               : MPI_File_iread(file, memory, 1, type, &request);
+    else if (!trial.collective)
         writes ? MPI_File_write(file, memory, 1, type, &status)
                : MPI_File_read(file, memory, 1, type, &status);
     else if (form == 0)

@@ -1,5 +1,5 @@
 /* Intercepts the library's file reads and writes, to record them or inject faults. Only for
- * programs of one thread. */
+ * programs that have one access under way at a time. */
 #ifndef TEST_MPI_IO_SPY_H
 #define TEST_MPI_IO_SPY_H
 

@@ -4,11 +4,14 @@ import pytest
 from support.staged import BUILD, MPIRUN, SOURCE, run
 
 HOSTS, CALLS = BUILD / "test/mpi/io/programs/hosts", BUILD / "test/mpi/io/calls"
+BACKGROUND = BUILD / "test/mpi/io/background"
 CASES = [
     *((HOSTS, line.split()[0]) for line in run(HOSTS, "--list").stdout.splitlines()),
     (CALLS, "the_shared_pointer_gives_each_access_a_place_of_its_own"),
     (CALLS, "rank_0_takes_turns_at_the_shared_pointer"),
     (CALLS, "rank_0s_neighbour_takes_turns_too"),
+    (BACKGROUND, "the_shared_pointer_moves_while_rank_0_computes"),
+    (BACKGROUND, "a_collective_write_ends_while_all_ranks_compute"),
 ]
 
 

@@ -206,7 +206,7 @@ static void buffered(void)
 }
 
 /* A process outside the job holds a lock that a nonblocking collective write needs. */
-static void file_is_locked(void)
+static void write_to_a_locked_file(bool by_worker)
 {
     int descriptor;
     MPI_File file = open_scratch(&descriptor);
@@ -220,9 +220,22 @@ static void file_is_locked(void)
     MPI_Barrier(WORLD);
     MPI_File_set_atomicity(file, true);
     MPI_File_iwrite_at_all(file, 0, buffer, rank == 1 ? 8 : 0, MPI_BYTE, &request);
-    MPI_Wait(&request, MPI_STATUS_IGNORE);
+    if (by_worker)
+        MPI_Waitany(1, &request, &(int){0}, MPI_STATUS_IGNORE);
+    else
+        MPI_Wait(&request, MPI_STATUS_IGNORE);
     MPI_File_close(&file);
     wait(NULL);
+}
+
+static void file_is_locked(void)
+{
+    write_to_a_locked_file(false);
+}
+
+static void file_is_locked_for_a_worker(void)
+{
+    write_to_a_locked_file(true);
 }
 
 /* ---- The last rank is on another host ---- */
@@ -289,6 +302,7 @@ int main(int argc, char **argv)
                                           SCENE(threads_wait_for_a_slow_reduction),
                                           SCENE(buffered),
                                           SCENE(file_is_locked),
+                                          SCENE(file_is_locked_for_a_worker),
                                           SCENE(cancels),
                                           SCENE(shares_a_pointer),
                                           SCENE(last_is_slow),

@@ -234,6 +234,19 @@ static void file_write_alone(void)
         receive(0, 5);
 }
 
+/* The first write leaves an idle worker. */
+static void file_iwrite_alone(void)
+{
+    MPI_File file = open_scratch(NULL);
+    MPI_Request request;
+    MPI_File_iwrite_at(file, rank, buffer, 1, MPI_BYTE, &request);
+    MPI_Waitany(1, &request, &(int){0}, MPI_STATUS_IGNORE);
+    if (rank == 1)
+        receive(0, 5);
+    MPI_File_iwrite_at_all(file, 0, buffer, 8, MPI_BYTE, &request);
+    MPI_Wait(&request, MPI_STATUS_IGNORE);
+}
+
 /* ---- Hangs that are not certain ---- */
 
 static void generalized(void)
@@ -349,6 +362,7 @@ int main(int argc, char **argv)
                                           SCENE(first_two),
                                           SCENE(buffered_unreceived),
                                           SCENE(file_write_alone),
+                                          SCENE(file_iwrite_alone),
                                           SCENE(generalized),
                                           SCENE(mixed),
                                           SCENE(too_long),
