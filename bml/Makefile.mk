@@ -13,6 +13,8 @@ libengine_la_SOURCES += \
 	bml/failure.c \
 	bml/failure.h \
 	bml/helpers.h \
+	bml/mapped.c \
+	bml/mapped.h \
 	bml/memory.c \
 	bml/memory.h \
 	bml/peer.h \

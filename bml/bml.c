@@ -3,6 +3,7 @@
 
 #include "bml/background.h"
 #include "bml/failure.h"
+#include "bml/mapped.h"
 #include "bml/memory.h"
 #include "bml/process.h"
 #include "bml/route.h"
@@ -91,6 +92,8 @@ void bml_close(struct bml *bml)
     bml_close_transports(bml);
     for (size_t id = 0; id < BML_MAX_CLIENTS; id++)
         free(bml->client_state[id]);
+    for (struct bml_peer *peer = bml->processes.first_peer; peer; peer = peer->next)
+        bml_forget_layouts(peer);
     bml_free_processes(bml);
     bml_waiters_close(bml);
     bml_release_reserve(bml);

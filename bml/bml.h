@@ -14,7 +14,7 @@
 
 enum {
     BML_MAX_TRANSPORTS = 8,
-    BML_WIRE_VERSION = 4, /* changes with the layout of any packet or shared structure */
+    BML_WIRE_VERSION = 5, /* changes with the layout of any packet or shared structure */
 };
 
 /* See process.h. */
@@ -81,6 +81,7 @@ struct bml {
     struct btl_host host;
     struct btl *for_devices;            /* joins the others, as the last, once it is used */
     struct rcache *device_regions;      /* null until first used */
+    size_t layout_bytes;                /* see mapped.c */
     struct btl *witness;                /* see witness.h; may be null */
     bool look_up_failed;                /* for a transport that was starting */
     char unopened[STATUS_TEXT_MAX / 2]; /* why selected transports are not among them */

@@ -52,6 +52,7 @@ struct bml_peer {
     struct bml_rails *rails;     /* once there are several */
     struct btl_endpoint *device; /* see devices.h */
     bool sought_device;
+    struct bml_layouts *layouts; /* see mapped.c */
 
     /* See failure.h. */
     bool is_gone;        /* its transport has reported it lost */

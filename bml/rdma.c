@@ -67,6 +67,10 @@ bool bml_remote_read(struct bml_remote *remote, const void *from, size_t bytes, 
     *remote = (struct bml_remote){0};
     if (bytes == 0)
         return true;
+    if (key_bytes == BML_MAPPED_KEY) {
+        *remote = (struct bml_remote){from, bytes, .ends = range.end, .is_mapped = true};
+        return bytes >= sizeof(uint64_t);
+    }
     if (key_bytes > BTL_KEY_MAX || bytes <= padded(key_bytes) ||
         (bytes - padded(key_bytes)) % sizeof(struct btl_segment))
         return false;
@@ -74,7 +78,8 @@ bool bml_remote_read(struct bml_remote *remote, const void *from, size_t bytes, 
                                   .key_bytes = key_bytes,
                                   .segments = address_add(from, (ptrdiff_t)padded(key_bytes)),
                                   .count = (bytes - padded(key_bytes)) / sizeof(struct btl_segment),
-                                  .begins = range.begin};
+                                  .begins = range.begin,
+                                  .ends = range.end};
     size_t uncovered = span_bytes(range);
     for (size_t i = 0; i < remote->count; i++) {
         if (remote->segments[i].bytes > uncovered)
@@ -129,42 +134,51 @@ void bml_plan_access(struct bml_access *access, const struct bml_peer *peer,
 enum { GATE_CLOSED = 1, GATE_ACCESS = 2 };
 
 /* Null if the transport has no shared words: it then guards memory itself. */
-static _Atomic uint64_t *gate_of(const struct bml_rdma *rdma)
+static _Atomic uint64_t *gate_of(const struct bml_peer *peer, enum bml_direction direction)
 {
-    const struct btl_endpoint *endpoint = rdma->peer->endpoint;
-    if (rdma->direction == BML_GET)
+    const struct btl_endpoint *endpoint = peer->endpoint;
+    if (direction == BML_GET)
         return endpoint->incoming.count ? &endpoint->incoming.at[WORD_GET_GATE] : NULL;
     return endpoint->outgoing.count ? &endpoint->outgoing.at[WORD_PUT_GATE] : NULL;
 }
 
-static void leave(_Atomic uint64_t *gate)
+void bml_leave_gate(const struct bml_peer *peer, enum bml_direction direction)
 {
+    _Atomic uint64_t *gate = gate_of(peer, direction);
     if (gate)
         atomic_fetch_sub(gate, GATE_ACCESS);
+}
+
+bool bml_enter_gate(struct bml_peer *peer, enum bml_direction direction)
+{
+    _Atomic uint64_t *gate = gate_of(peer, direction);
+    if (!gate || LIKELY(!(atomic_fetch_add(gate, GATE_ACCESS) & GATE_CLOSED)))
+        return true;
+    bml_fail_at_gate(peer);
+    bml_leave_gate(peer, direction);
+    return false;
 }
 
 static void on_completion(struct btl_completion *completion, enum tern_status status)
 {
     struct bml_rdma *rdma = CONTAINER_OF(completion, struct bml_rdma, completion);
-    leave(gate_of(rdma));
+    bml_leave_gate(rdma->peer, rdma->direction);
     rdma->done(rdma, status);
 }
 
 enum tern_status bml_start_rdma(struct bml_rdma *rdma, struct btl_endpoint *endpoint,
                                 struct bml_access *access, struct btl_region *local)
 {
-    _Atomic uint64_t *gate = gate_of(rdma);
     const struct btl_ops *ops = endpoint->btl->ops;
     rdma->completion.done = on_completion;
     access->btl.local_region = local;
     access->btl.completion = &rdma->completion;
-    enum tern_status status = TERN_UNREACHABLE;
-    if (gate && UNLIKELY(atomic_fetch_add(gate, GATE_ACCESS) & GATE_CLOSED))
-        bml_fail_at_gate(rdma->peer);
-    else
-        status = (rdma->direction == BML_GET ? ops->get : ops->put)(endpoint, &access->btl);
+    if (!bml_enter_gate(rdma->peer, rdma->direction))
+        return TERN_UNREACHABLE;
+    enum tern_status status =
+        (rdma->direction == BML_GET ? ops->get : ops->put)(endpoint, &access->btl);
     if (status != TERN_PENDING)
-        leave(gate);
+        bml_leave_gate(rdma->peer, rdma->direction);
     return status;
 }
 

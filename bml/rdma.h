@@ -1,6 +1,6 @@
 /* Gets and puts between a local buffer and a peer's. A peer describes its buffer by a remote key
  * and a remote iovec. On the wire the key comes first, padded to 8 bytes, and then the segments in
- * stream order. */
+ * stream order. A buffer in the peer's heap may have a struct bml_mapped in place of both. */
 #ifndef TERN_BML_RDMA_H
 #define TERN_BML_RDMA_H
 
@@ -11,6 +11,8 @@
 enum {
     BML_MAX_SEGMENTS = 256,
     BML_REMOTE_MAX_BYTES = BTL_KEY_MAX + BML_MAX_SEGMENTS * sizeof(struct btl_segment),
+    BML_HEADER_ROOM = 56,        /* what a packet may have before a remote buffer */
+    BML_MAPPED_KEY = UINT16_MAX, /* on the wire, as the length of a key: see mapped.h */
 };
 
 /* A peer's buffer. It points into a copy of the peer's packet, and may have no segments. */
@@ -19,8 +21,14 @@ struct bml_remote {
     size_t key_bytes;
     const struct btl_segment *segments;
     size_t count;
-    size_t begins; /* the stream offset of the first segment */
+    size_t begins, ends; /* the range of the stream that it holds */
+    bool is_mapped;      /* its key is a struct bml_mapped, and it has no segments */
 };
+
+static inline bool bml_is_reachable(const struct bml_remote *remote)
+{
+    return remote->count || remote->is_mapped;
+}
 
 /* Where a range of a local buffer lies. */
 struct bml_iovec {
@@ -88,5 +96,9 @@ enum tern_status bml_start_rdma(struct bml_rdma *rdma, struct btl_endpoint *endp
  * So each passes a gate: a shared word that counts the accesses under way. This closes the gates of
  * one direction's words, and is true if none is under way. */
 bool bml_close_gates(const struct btl_words *words);
+
+/* Entering fails, and gives up on the peer, if that has closed the gate. */
+bool bml_enter_gate(struct bml_peer *peer, enum bml_direction direction);
+void bml_leave_gate(const struct bml_peer *peer, enum bml_direction direction);
 
 #endif

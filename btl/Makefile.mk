@@ -7,11 +7,15 @@ libengine_la_SOURCES += \
 	btl/sm/cma.c \
 	btl/sm/fill.c \
 	btl/sm/fill.h \
+	btl/sm/heaps.c \
+	btl/sm/heaps.h \
 	btl/sm/liveness.c \
 	btl/sm/method.c \
 	btl/sm/method.h \
 	btl/sm/policy.c \
 	btl/sm/poll.c \
+	btl/sm/pool.c \
+	btl/sm/pool.h \
 	btl/sm/segment.c \
 	btl/sm/segment.h \
 	btl/sm/send.c \

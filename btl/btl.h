@@ -122,6 +122,9 @@ struct btl_endpoint {
      * Regions and remote keys hold for all of them. */
     struct btl_endpoint *next_rail;
     size_t least_fragment; /* for now, shorter fragments of a long message are slower; or 0 */
+    /* Until the next call into the transport, packets may be this long although `max_packet` is
+     * less; or 0. Reserving a longer one, up to `max_long_packet`, asks for this to be raised. */
+    size_t long_packet;
 };
 
 /* The data for a packet. */
@@ -179,6 +182,13 @@ struct btl_access {
 
 /* How a long message moves: as fragments in packets, or by gets and puts. */
 enum btl_method { BTL_BY_COPY, BTL_BY_RDMA, BTL_ANY_METHOD };
+
+/* Whether a peer can map this process's heap: see opal/heap/heap.h. */
+enum btl_sharing {
+    BTL_UNSHARED,
+    BTL_OFFERED, /* it can try, once it has read a packet that is committed from now on */
+    BTL_SHARED,  /* it can, unless it runs out of address space */
+};
 
 /* ---- The transport ---- */
 
@@ -275,6 +285,12 @@ struct btl_ops {
     /* Whether every packet has been delivered that was committed to this process before some store
      * that the caller has since acquired. */
     bool (*is_drained)(struct btl *btl);
+
+    /* Optional, together, with shared words. The first is called for each buffer in the heap, and
+     * lets the peer map the heap. The second gives a range of the peer's heap, by its offset in the
+     * file, as memory that is valid until the next such call; or null. */
+    enum btl_sharing (*share_heap)(struct btl_endpoint *endpoint);
+    void *(*map)(struct btl_endpoint *endpoint, uint64_t offset, size_t bytes);
 };
 
 /* The transport may put this at the start of something larger. */
@@ -291,6 +307,7 @@ struct btl {
     size_t max_access;   /* bytes in one get or put */
     size_t address_bytes;
     unsigned char address[BTL_ADDRESS_MAX]; /* published in this process's modex entry */
+    size_t max_long_packet;                 /* the most that `long_packet` may become; or 0 */
 };
 
 /* How far a transport reaches. One for a network is not opened in a job that has no use for it.

@@ -5,6 +5,9 @@
  * read-modify-write. Before the writer publishes a record, it looks at the word where the next
  * stamp will go and spoils it if old payload there would pass for one.
  *
+ * The writer may move the ring to other memory, of any size. It leaves a record that says where,
+ * and the reader follows when it gets there. Laps and positions go on counting.
+ *
  * Orders: the writer releases a stamp and the reader acquires it, which covers the payload and the
  * spoiling. The reader releases `consumed` and the writer acquires it before reusing the space. */
 #ifndef TERN_BTL_RING_H
@@ -13,7 +16,14 @@
 #include "btl/btl.h"
 
 enum { RING_STAMP = sizeof(uint64_t), RING_FIRST_LAP = 1 };
-static const uint32_t RING_WRAP = UINT32_MAX; /* as a length: go on at the ring's start */
+static const uint32_t RING_WRAP = UINT32_MAX;     /* as a length: go on at the ring's start */
+static const uint32_t RING_MOVE = UINT32_MAX - 1; /* the same, elsewhere: see struct ring_place */
+
+/* The payload of a RING_MOVE. Only the ring's owner gives `where` a meaning. */
+struct ring_place {
+    uint64_t where;
+    uint32_t size;
+};
 
 /* One end's private view. The ring's memory and `*consumed` start as zeros. */
 struct ring {
@@ -24,6 +34,9 @@ struct ring {
     uint64_t lap_began;         /* bytes in all earlier laps */
     uint64_t next_report;       /* reader: the position at which to write `consumed` again */
     _Atomic uint64_t *consumed; /* written by the reader, rarely */
+    uint64_t moved_at;          /* writer: the position at which it came to this memory */
+    /* Reader, of a ring that may move: calls ring_follow, or is false if it cannot now. */
+    bool (*on_move)(struct ring *ring, struct ring_place place);
 };
 
 /* `size` is a multiple of the cache line, and `base` is aligned to one. */
@@ -69,6 +82,10 @@ static inline void ring_start_lap(struct ring *ring)
 
 /* Learns how far the reader has come, and wraps if need be. False if the ring is full. */
 bool ring_find_room(struct ring *ring, size_t packet);
+
+/* Goes on in the `place.size` bytes at `base`, which are zeros or were this ring's. It works on a
+ * full ring too. The old memory is free once `*consumed` has reached the new `moved_at`. */
+void ring_move(struct ring *ring, void *base, struct ring_place place);
 
 static inline bool ring_has_room(const struct ring *ring, size_t packet)
 {
@@ -116,6 +133,12 @@ static inline void ring_send(struct ring_endpoint *endpoint, size_t packet)
 
 /* ---- The reader ---- */
 
+/* For `on_move`. It tells the writer that the old memory is free. */
+void ring_follow(struct ring *ring, void *base, uint32_t size);
+
+/* Passes the record at which a lap ends. False if that is not possible yet. */
+bool ring_turn(struct ring *ring, uint32_t length);
+
 /* The next packet, which stays in place until ring_consume; or null. */
 static inline const void *ring_peek(struct ring *ring, uint32_t *bytes)
 {
@@ -125,10 +148,11 @@ static inline const void *ring_peek(struct ring *ring, uint32_t *bytes)
         if (stamp >> 32 != ring->lap)
             return NULL;
         *bytes = (uint32_t)stamp;
-        /* A record leaves a line after it. Any length that does not is taken as RING_WRAP. */
+        /* A record leaves a line after it. Any length that does not ends the lap. */
         if (LIKELY((uint64_t)ring->offset + RING_STAMP + *bytes + CACHE_LINE <= ring->size))
             return ring_space(ring);
-        ring_start_lap(ring);
+        if (!ring_turn(ring, *bytes))
+            return NULL;
     }
 }
 

@@ -37,8 +37,13 @@ static enum bml_outcome run_send(struct bml_work *work)
     }
     if (UNLIKELY(send->mode & PML_FAILURE))
         return rndv_send_failure(send);
-    bool is_eager = send->stage == PML_STREAMING || (!send->send.protocol && eager_suits(send));
-    return is_eager ? eager_send(send) : rndv_send(send);
+    if (send->stage == PML_STREAMING)
+        return eager_send(send);
+    if (send->send.protocol || !eager_suits(send))
+        return rndv_send(send);
+    if (send->mode & PML_SYNCHRONOUS) /* it waits for its receive in any case */
+        return rndv_is_worth_mapping(send) ? rndv_send(send) : eager_send(send);
+    return rndv_send_buffered(send) ? BML_FINISHED : eager_send(send);
 }
 
 static NOINLINE void send_by_queue(struct pml *engine, struct pml_request *send, uint32_t process,

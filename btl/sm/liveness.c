@@ -52,7 +52,7 @@ static bool has_ended(const struct sm *sm, const struct sm_endpoint *peer)
 static _Atomic uint64_t *given_up_word(const struct sm *sm, struct sm_mailbox *mailbox,
                                        uint32_t local_rank)
 {
-    return &mailbox->rung[size_round_up(sm->segment.processes, 64) / 64 + local_rank / 64];
+    return &mailbox->rung[size_round_up(sm->segment.geometry.processes, 64) / 64 + local_rank / 64];
 }
 
 static enum sm_fate fate_of(const struct sm *sm, const struct sm_endpoint *peer)

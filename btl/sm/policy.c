@@ -18,7 +18,7 @@ void sm_policy_init(struct sm_endpoint *peer, enum sm_uncached setting)
     bool on_amd = cpus_are_amd();
     unsigned uncached = on_amd && setting == SM_UNCACHED_AUTO ? 1U << SM_STORES_UNCACHED : 0;
     peer->copier =
-        sm_filler_among(1U << (on_amd ? SM_STORES_IN_PIECES : SM_STORES_PLAIN) | uncached);
+        sm_filler_among(1U << SM_STORES_PLAIN | (unsigned)on_amd << SM_STORES_IN_PIECES | uncached);
     peer->packer = sm_filler_among(1U << SM_STORES_PLAIN | 1U << SM_STORES_AFTER_MEMSET | uncached);
     if (setting == SM_UNCACHED_ALWAYS)
         peer->copier = peer->packer = sm_filler_among(1U << SM_STORES_UNCACHED);

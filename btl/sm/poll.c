@@ -20,9 +20,10 @@ static void watch(struct sm *sm, uint32_t local_rank)
 {
     struct sm_fifo *fifo = &sm->fifos[local_rank];
     if (!fifo->ring.base) {
-        fifo->channel = sm_channel_of(&sm->segment, local_rank, sm->local_rank);
-        sm_segment_touch(&sm->segment, fifo->channel);
-        fifo->ring = sm_ring_of(sm, fifo->channel);
+        fifo->sm = sm;
+        fifo->channel = sm_channel_from(&sm->segment, local_rank);
+        fifo->ring = sm_home_ring(sm, fifo->channel);
+        fifo->ring.on_move = sm_pool_follow;
         fifo->process = sm->btl.host->exchange->local_ranks[local_rank];
     }
     if (!fifo->polled)
@@ -42,7 +43,7 @@ static bool unwatch(struct sm *sm, struct sm_fifo *fifo)
 
 static COLD void answer_doorbell(struct sm *sm)
 {
-    uint32_t processes = sm->segment.processes;
+    uint32_t processes = sm->segment.geometry.processes;
     for (uint64_t summary = atomic_exchange(&sm->mailbox->summary, 0); summary;
          summary &= summary - 1)
         for (uint32_t word = (uint32_t)__builtin_ctzll(summary); word * 64 < processes; word += 64)
@@ -52,13 +53,20 @@ static COLD void answer_doorbell(struct sm *sm)
                 if (local_rank < processes)
                     watch(sm, local_rank);
             }
+    if (atomic_load(&sm->mailbox->has_grants) && atomic_exchange(&sm->mailbox->has_grants, false))
+        sm_heaps_accept(sm);
+}
+
+static bool has_packet(struct sm_fifo *fifo)
+{
+    uint32_t bytes;
+    return fifo->ring.base && (ring_peek(&fifo->ring, &bytes) || fifo->is_stalled);
 }
 
 static void sweep(struct sm *sm, uint32_t local_rank)
 {
     struct sm_fifo *fifo = &sm->fifos[local_rank];
-    uint32_t bytes;
-    if (fifo->ring.base && !fifo->polled && ring_peek(&fifo->ring, &bytes))
+    if (!fifo->polled && has_packet(fifo))
         watch(sm, local_rank);
 }
 
@@ -69,16 +77,16 @@ static void report_losses(struct sm *sm)
     sm->has_losses = false;
     for (struct sm_endpoint *peer = sm->endpoints; peer; peer = peer->next) {
         struct sm_fifo *fifo = &sm->fifos[peer->local_rank];
-        uint32_t bytes;
         if (peer->fate == SM_ALIVE || peer->reported)
             continue;
-        if (fifo->ring.base && ring_peek(&fifo->ring, &bytes)) {
+        if (has_packet(fifo)) {
             watch(sm, peer->local_rank);
             sm->has_losses = true;
             sm->polls_until_review = 0;
             continue;
         }
         peer->reported = true;
+        sm_heaps_forget(sm, peer->local_rank);
         host->lost(host, host->exchange->local_ranks[peer->local_rank], sm_reason_of(peer->fate));
     }
 }
@@ -91,18 +99,17 @@ static COLD void review(struct sm *sm)
         report_losses(sm);
         return;
     }
-    for (uint32_t i = sm->polled_count; i-- > 0 && sm->segment.processes > FEW_PROCESSES;) {
+    for (uint32_t i = sm->polled_count;
+         i-- > 0 && sm->segment.geometry.processes > FEW_PROCESSES;) {
         struct sm_fifo *fifo = sm->polled[i];
         uint64_t position = ring_position(&fifo->ring);
-        uint32_t bytes;
-        if (position == fifo->position_at_review && !unwatch(sm, fifo) &&
-            !ring_peek(&fifo->ring, &bytes)) {
+        if (position == fifo->position_at_review && !unwatch(sm, fifo) && !has_packet(fifo)) {
             fifo->polled = false;
             sm->polled[i] = sm->polled[--sm->polled_count];
         }
         fifo->position_at_review = position;
     }
-    sweep(sm, sm->next_swept++ % sm->segment.processes);
+    sweep(sm, sm->next_swept++ % sm->segment.geometry.processes);
 
     /* An unread wake-up counts against its sender's socket buffer. The first review after sm_arm
      * may come before the sleep, which needs it. */
@@ -177,7 +184,7 @@ struct btl_sleep sm_arm(struct btl *btl)
      */
     if (atomic_load(&sm->mailbox->summary))
         answer_doorbell(sm);
-    for (uint32_t local_rank = 0; local_rank < sm->segment.processes; local_rank++)
+    for (uint32_t local_rank = 0; local_rank < sm->segment.geometry.processes; local_rank++)
         sweep(sm, local_rank);
     for (uint32_t i = 0; i < sm->polled_count; i++)
         unwatch(sm, sm->polled[i]);
@@ -193,9 +200,8 @@ struct btl_sleep sm_arm(struct btl *btl)
 bool sm_is_drained(struct btl *btl)
 {
     struct sm *sm = sm_of(btl);
-    uint32_t bytes;
-    for (uint32_t local_rank = 0; local_rank < sm->segment.processes; local_rank++)
-        if (sm->fifos[local_rank].ring.base && ring_peek(&sm->fifos[local_rank].ring, &bytes))
+    for (uint32_t local_rank = 0; local_rank < sm->segment.geometry.processes; local_rank++)
+        if (has_packet(&sm->fifos[local_rank]))
             return false;
     return !sm->has_losses && !atomic_load(&sm->mailbox->summary);
 }

@@ -1,3 +1,7 @@
+/* The channels from a few neighbouring senders to one receiver form a group, and the file holds the
+ * groups by their senders, and then by receiver. So one mapping holds a process's outgoing
+ * channels, and one for every few senders holds the incoming ones. That takes address space in
+ * proportion to the number of processes, and a first message needs no mapping. */
 #include "btl/sm/segment.h"
 
 #include <errno.h>
@@ -7,81 +11,134 @@
 #include <sys/resource.h>
 #include <unistd.h>
 
-/* A process maps the channels that it writes and those that it reads: 7 MiB at most, until
- * thousands of processes push the rings down to their least size. */
-enum { BYTES_PER_SENDER = 3584 << 10, LEAST_RING = 1 << 10, PAGE = 4 << 10 };
+enum {
+    GROUP_SIZE = 8,
+    LEAST_HOME_RING = 9 << 10,
+    /* Cancel slots, for one pair and for all of a sender's pairs. */
+    LEAST_SLOTS = 128,
+    MOST_SLOTS = 8192,
+    SLOTS_PER_SENDER = 16384,
+};
 
-static void lay_out(struct sm_segment *segment)
+static size_t count_groups(const struct sm_segment *segment)
 {
-    /* A word for each record that the ring can hold, and the fixed ones. */
-    size_t words = 1;
-    while (words < segment->ring_bytes / CACHE_LINE)
-        words *= 2;
-    segment->word_count = BTL_WORDS_FIXED + words;
-    segment->ring_at = sizeof(struct sm_channel) + segment->word_count * sizeof(uint64_t);
-    segment->channel_bytes = segment->ring_at + segment->ring_bytes;
-    if (segment->channel_bytes > 2 * (size_t)PAGE)
-        segment->channel_bytes = size_round_up(segment->channel_bytes, PAGE);
+    return size_round_up(segment->geometry.processes, segment->group_size) / segment->group_size;
+}
 
-    size_t processes = segment->processes;
+/* The groups from the same senders to every receiver. */
+static size_t row_bytes(const struct sm_segment *segment)
+{
+    return segment->geometry.processes * segment->group_bytes;
+}
+
+static size_t group_at(const struct sm_segment *segment, size_t row, uint32_t receiver)
+{
+    return segment->channels_at + row * row_bytes(segment) + receiver * segment->group_bytes;
+}
+
+static size_t pool_at(const struct sm_segment *segment, uint32_t owner)
+{
+    return segment->pools_at + (size_t)owner * segment->geometry.pool_bytes;
+}
+
+static void lay_out_channel(struct sm_segment *segment)
+{
+    size_t slots = MOST_SLOTS;
+    while (slots > LEAST_SLOTS && slots * (segment->geometry.processes - 1) > SLOTS_PER_SENDER)
+        slots /= 2;
+    segment->word_count = BTL_WORDS_FIXED + slots;
+    segment->ring_at = sizeof(struct sm_channel) + segment->word_count * sizeof(uint64_t);
+    segment->channel_bytes = size_round_up(segment->ring_at + LEAST_HOME_RING, SM_SMALL_PAGE);
+    segment->home_bytes =
+        size_min(segment->channel_bytes - segment->ring_at, segment->geometry.ring_bytes);
+}
+
+void sm_segment_lay_out(struct sm_segment *segment)
+{
+    struct sm_geometry *geometry = &segment->geometry;
+    size_t processes = geometry->processes, page = segment->page = (size_t)sysconf(_SC_PAGESIZE);
+    geometry->pool_bytes -= (uint32_t)(geometry->pool_bytes % page);
+    geometry->ring_bytes -= geometry->ring_bytes % CACHE_LINE;
+    lay_out_channel(segment);
+    geometry->ring_bytes = (uint32_t)size_max(
+        size_min(geometry->ring_bytes, geometry->pool_bytes) / page * page, segment->home_bytes);
+
+    segment->group_size = size_min(processes, GROUP_SIZE);
+    segment->group_bytes = size_round_up(segment->group_size * segment->channel_bytes, page);
     segment->mailbox_bytes = size_round_up(
         offsetof(struct sm_mailbox, rung) + 2 * size_round_up(processes, 64) / 8, SM_APART);
-    segment->channels_at = size_round_up(processes * segment->mailbox_bytes, PAGE);
-    segment->board_at =
-        size_round_up(segment->channels_at + processes * processes * segment->channel_bytes, PAGE);
-    segment->bytes = segment->board_at + (processes + 1) * BTL_BOARD_PAGE;
+    segment->board_at = size_round_up(processes * segment->mailbox_bytes, page);
+    segment->channels_at =
+        size_round_up(segment->board_at + (processes + 1) * BTL_BOARD_PAGE, page);
+    segment->pools_at = segment->channels_at + count_groups(segment) * row_bytes(segment);
+    segment->bytes = pool_at(segment, geometry->processes);
 }
 
-uint32_t sm_ring_bytes(uint32_t processes, size_t wanted)
-{
-    size_t share = BYTES_PER_SENDER / (processes - 1);
-    struct sm_segment trial = {
-        .processes = processes,
-        .ring_bytes = (uint32_t)size_max(size_min(wanted, share) / LEAST_RING, 1) * LEAST_RING};
-    for (lay_out(&trial); trial.channel_bytes > share && trial.ring_bytes > LEAST_RING;
-         lay_out(&trial))
-        trial.ring_bytes -= LEAST_RING;
-    return trial.ring_bytes;
-}
-
-static bool reserve(int descriptor, size_t offset, size_t bytes)
+static bool reserve(const struct sm_segment *segment, size_t offset, size_t bytes)
 {
     int error;
     do
-        error = posix_fallocate(descriptor, (off_t)offset, (off_t)bytes);
+        error = posix_fallocate(segment->descriptor, (off_t)offset, (off_t)bytes);
     while (error == EINTR);
     errno = error;
     return error == 0;
 }
 
+/* At `*next`, which it advances. */
+static bool map_next(const struct sm_segment *segment, char **next, size_t offset, size_t bytes)
+{
+    char *at = *next;
+    *next += bytes;
+    return !bytes || mmap(at, bytes, PROT_READ | PROT_WRITE, MAP_SHARED | MAP_FIXED,
+                          segment->descriptor, (off_t)offset) == at;
+}
+
+static bool map_parts(struct sm_segment *segment)
+{
+    uint32_t own = segment->local_rank;
+    char *next = segment->base;
+    bool mapped = map_next(segment, &next, 0, segment->channels_at);
+    segment->pool = next;
+    mapped &= map_next(segment, &next, pool_at(segment, own), segment->geometry.pool_bytes);
+    segment->outgoing = next;
+    mapped &= map_next(segment, &next, group_at(segment, own / segment->group_size, 0),
+                       row_bytes(segment));
+    segment->incoming = next;
+    for (size_t row = 0; row < count_groups(segment); row++)
+        mapped &= map_next(segment, &next, group_at(segment, row, own), segment->group_bytes);
+    return mapped;
+}
+
 enum tern_status sm_segment_attach(struct sm_segment *segment, int descriptor)
 {
-    lay_out(segment);
+    sm_segment_lay_out(segment);
     segment->descriptor = descriptor;
-    void *base = mmap(NULL, segment->bytes, PROT_READ | PROT_WRITE, MAP_SHARED, descriptor, 0);
-    if (base == MAP_FAILED)
+    segment->mapped_bytes = segment->channels_at + segment->geometry.pool_bytes +
+                            row_bytes(segment) + count_groups(segment) * segment->group_bytes;
+    void *base = mmap(NULL, segment->mapped_bytes, PROT_NONE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+    segment->base = base == MAP_FAILED ? NULL : base;
+    if (!segment->base || !map_parts(segment))
         return status_fail(TERN_NO_MEMORY,
                            "cannot map %zu MiB of address space for shared memory: %s; raise "
-                           "`ulimit -v` or lower btl_sm_ring_size",
-                           segment->bytes >> 20, strerror(errno));
+                           "`ulimit -v` or lower btl_sm_pool_size",
+                           segment->mapped_bytes >> 20, strerror(errno));
     /* A core dump would otherwise fill in every unused channel. */
-    madvise(base, segment->bytes, MADV_DONTDUMP);
-    segment->base = base;
+    madvise(base, segment->mapped_bytes, MADV_DONTDUMP);
     return TERN_OK;
 }
 
 enum tern_status sm_segment_create(struct sm_segment *segment)
 {
-    lay_out(segment);
+    sm_segment_lay_out(segment);
     struct rlimit limit;
     if (getrlimit(RLIMIT_FSIZE, &limit) == 0 && limit.rlim_cur < segment->bytes)
         return status_fail(TERN_NO_MEMORY,
                            "shared memory needs a nameless file of %zu KiB; raise `ulimit -f` or "
-                           "lower btl_sm_ring_size",
+                           "lower btl_sm_pool_size",
                            segment->bytes >> 10);
     segment->descriptor = memfd_create("tern", MFD_CLOEXEC);
     if (segment->descriptor < 0 || ftruncate(segment->descriptor, (off_t)segment->bytes) != 0 ||
-        !reserve(segment->descriptor, 0, segment->channels_at))
+        !reserve(segment, 0, segment->board_at))
         return status_fail(TERN_NO_MEMORY, "cannot create shared memory: %s", strerror(errno));
     return sm_segment_attach(segment, segment->descriptor);
 }
@@ -89,28 +146,55 @@ enum tern_status sm_segment_create(struct sm_segment *segment)
 void sm_segment_close(struct sm_segment *segment)
 {
     if (segment->base)
-        munmap(segment->base, segment->bytes);
+        munmap(segment->base, segment->mapped_bytes);
     if (segment->descriptor >= 0)
         close(segment->descriptor);
 }
 
-bool sm_segment_reserve(const struct sm_segment *segment, const struct sm_channel *channel)
+bool sm_segment_reserve_channel(const struct sm_segment *segment, uint32_t receiver)
 {
-    return reserve(segment->descriptor, (size_t)((const char *)channel - segment->base),
+    size_t in_row = (size_t)((char *)sm_channel_to(segment, receiver) - segment->outgoing);
+    return reserve(segment,
+                   group_at(segment, segment->local_rank / segment->group_size, 0) + in_row,
                    segment->channel_bytes);
 }
 
 void *sm_segment_board(const struct sm_segment *segment)
 {
-    return reserve(segment->descriptor, segment->board_at, segment->bytes - segment->board_at)
+    return reserve(segment, segment->board_at, segment->channels_at - segment->board_at)
                ? segment->base + segment->board_at
                : NULL;
 }
 
-/* Kernels before 5.14 refuse, and channels so small that they share pages need no help. */
-void sm_segment_touch(const struct sm_segment *segment, struct sm_channel *channel)
+/* One call spares a ring's first lap a fault on each page. Kernels before 5.14 refuse. */
+static void *populate(void *ring, size_t bytes, bool for_writing)
 {
-    enum { POPULATE_WRITE = 23 }; /* MADV_POPULATE_WRITE, which older headers lack */
-    if (segment->channel_bytes % PAGE == 0)
-        madvise(channel, segment->channel_bytes, POPULATE_WRITE);
+    enum { POPULATE_READ = 22, POPULATE_WRITE = 23 }; /* MADV_..., which older headers lack */
+    madvise(ring, bytes, for_writing ? POPULATE_WRITE : POPULATE_READ);
+    return ring;
+}
+
+void *sm_segment_reserve_ring(const struct sm_segment *segment, size_t offset, size_t bytes)
+{
+    return reserve(segment, pool_at(segment, segment->local_rank) + offset, bytes)
+               ? populate(segment->pool + offset, bytes, true)
+               : NULL;
+}
+
+void sm_segment_release_ring(const struct sm_segment *segment, size_t offset, size_t bytes)
+{
+    /* A ring has to start as zeros. */
+    if (madvise(segment->pool + offset, bytes, MADV_REMOVE) != 0)
+        memset(segment->pool + offset, 0, bytes);
+}
+
+void *sm_segment_map_ring(const struct sm_segment *segment, uint32_t owner, uint64_t offset,
+                          size_t bytes)
+{
+    size_t pool_bytes = segment->geometry.pool_bytes;
+    if (offset > pool_bytes || bytes > pool_bytes - offset)
+        return NULL;
+    void *ring = mmap(NULL, bytes, PROT_READ, MAP_SHARED, segment->descriptor,
+                      (off_t)(pool_at(segment, owner) + offset));
+    return ring == MAP_FAILED ? NULL : populate(ring, bytes, false);
 }

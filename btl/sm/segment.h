@@ -1,6 +1,9 @@
-/* The memory that the processes of one host share: a nameless file with a mailbox for each
- * process, a channel for each ordered pair, and the board. The file is sparse; a channel's pages
- * are reserved by its sender before first use, so that no access can fault for want of memory. */
+/* The memory that the processes of one host share: a sparse, nameless file with a mailbox for each
+ * process, the board, a channel for each ordered pair, and for each process a pool of large rings.
+ *
+ * A process maps only its own channels and pool, those of its nearest ranks, and the rings that it
+ * reads. A sender reserves pages before their first use, so that they lie on its NUMA node and no
+ * access can fault for want of memory. */
 #ifndef TERN_BTL_SM_SEGMENT_H
 #define TERN_BTL_SM_SEGMENT_H
 
@@ -8,13 +11,13 @@
 #include "btl/sm/socket.h"
 
 /* Adjacent lines are fetched in pairs, so fields with different writers stay two apart. */
-enum { SM_APART = 2 * CACHE_LINE };
+enum { SM_APART = 2 * CACHE_LINE, SM_SMALL_PAGE = 4 << 10 };
 
 struct sm_address {
     uint64_t secret, pid_namespace;
     int32_t pid; /* 0 in the mailbox of a rank that does not use this transport */
     uint32_t allows_single_copy;
-    struct sm_socket_name socket;
+    struct sm_socket_name socket, heap_socket;
 };
 
 struct sm_mailbox {
@@ -28,6 +31,7 @@ struct sm_mailbox {
     atomic_bool asleep;     /* cleared by whoever wakes the owner */
     atomic_bool closed;     /* set by the owner when it reads no more */
     atomic_bool holds_lock; /* set by the owner: see liveness.c */
+    atomic_bool has_grants; /* set before ringing, and cleared by the owner: see heaps.c */
     /* A bit for each process. As many words again follow, where each sets its bit once it has given
      * up on the owner. */
     _Atomic uint64_t rung[];
@@ -37,49 +41,67 @@ struct sm_channel {
     /* Written by the receiver: it polls this ring, so the sender need not ring. The sender reads
      * it with no fence after each commit; see poll.c for why that is enough. */
     _Alignas(SM_APART) atomic_bool watched;
+    /* Written once by the receiver, when the sender's heap has reached it: see heaps.c. */
+    atomic_bool has_heap, refuses_heap;
     _Alignas(SM_APART) _Atomic uint64_t consumed; /* see ring.h */
     /* Set by a sender that is about to sleep on a full ring, and cleared by the receiver as it
      * wakes it. Both do a read-modify-write of `consumed` in between, so one sees the other. */
     atomic_bool wants_room;
-    _Alignas(SM_APART) _Atomic uint64_t words[]; /* struct btl_words; then the ring */
+    _Alignas(SM_APART) _Atomic uint64_t words[]; /* struct btl_words; then the home ring */
 };
 
 /* One process's view. Processes are numbered by local rank. */
 struct sm_segment {
+    struct sm_geometry geometry;
+    uint32_t local_rank;
     int descriptor;
-    char *base;
-    size_t bytes;
-    uint32_t processes, ring_bytes;
-    size_t word_count, mailbox_bytes, channels_at, ring_at, channel_bytes, board_at;
+    char *base; /* of one range of addresses, which has the mailboxes, the board and these three */
+    char *outgoing, *incoming, *pool;
+    size_t mapped_bytes;
+
+    size_t page, word_count, mailbox_bytes;
+    size_t ring_at, home_bytes, channel_bytes; /* a channel's home ring, and the whole channel */
+    size_t group_size, group_bytes;            /* see segment.c */
+    size_t board_at, channels_at, pools_at, bytes;
 };
 
-/* The ring size at which a process that sends to every other stays within its share of memory. */
-uint32_t sm_ring_bytes(uint32_t processes, size_t wanted);
+/* Sets all sizes and offsets from `geometry`, and rounds that to what can be had. */
+void sm_segment_lay_out(struct sm_segment *segment);
 
-/* Both take the geometry from `processes` and `ring_bytes`. Attaching takes over `descriptor`. */
+/* Both need `geometry` and `local_rank`. Attaching takes over `descriptor`. */
 enum tern_status sm_segment_create(struct sm_segment *segment);
 enum tern_status sm_segment_attach(struct sm_segment *segment, int descriptor);
 void sm_segment_close(struct sm_segment *segment);
 
-/* False, with errno set, if the system has no memory for the channel. */
-bool sm_segment_reserve(const struct sm_segment *segment, const struct sm_channel *channel);
+/* False, with errno set, if the system has no memory for the channel to that process. */
+bool sm_segment_reserve_channel(const struct sm_segment *segment, uint32_t receiver);
 
 /* Reserves and returns the board of struct btl_ops; or null. */
 void *sm_segment_board(const struct sm_segment *segment);
 
-/* Maps a reserved channel's pages in one call, which spares its first lap a fault on each. */
-void sm_segment_touch(const struct sm_segment *segment, struct sm_channel *channel);
+/* Reserves whole pages of this process's pool, and gives them back. Null without memory. */
+void *sm_segment_reserve_ring(const struct sm_segment *segment, size_t offset, size_t bytes);
+void sm_segment_release_ring(const struct sm_segment *segment, size_t offset, size_t bytes);
+
+/* Maps a ring in another process's pool, for munmap to end; or returns null. */
+void *sm_segment_map_ring(const struct sm_segment *segment, uint32_t owner, uint64_t offset,
+                          size_t bytes);
 
 static inline struct sm_mailbox *sm_mailbox_of(const struct sm_segment *segment, uint32_t owner)
 {
     return (void *)(segment->base + owner * segment->mailbox_bytes);
 }
 
-static inline struct sm_channel *sm_channel_of(const struct sm_segment *segment, uint32_t sender,
-                                               uint32_t receiver)
+static inline struct sm_channel *sm_channel_to(const struct sm_segment *segment, uint32_t receiver)
 {
-    size_t pair = (size_t)receiver * segment->processes + sender;
-    return (void *)(segment->base + segment->channels_at + pair * segment->channel_bytes);
+    return (void *)(segment->outgoing + receiver * segment->group_bytes +
+                    segment->local_rank % segment->group_size * segment->channel_bytes);
+}
+
+static inline struct sm_channel *sm_channel_from(const struct sm_segment *segment, uint32_t sender)
+{
+    return (void *)(segment->incoming + sender / segment->group_size * segment->group_bytes +
+                    sender % segment->group_size * segment->channel_bytes);
 }
 
 #endif

@@ -10,13 +10,11 @@
 enum { STRETCH = 8 * CACHE_LINE, AHEAD = 32 * CACHE_LINE };
 enum { LONG_PACKET = 512, MOST_WARMED = 32 << 10, WARMED_PER_POLL = 8 * CACHE_LINE };
 
-static bool reserve_memory(struct sm *sm, struct sm_endpoint *peer)
+bool sm_reserve_channel(struct sm *sm, struct sm_endpoint *peer)
 {
-    peer->reserved = sm_segment_reserve(&sm->segment, peer->channel);
-    if (peer->reserved) {
-        sm_segment_touch(&sm->segment, peer->channel);
+    peer->reserved = peer->reserved || sm_segment_reserve_channel(&sm->segment, peer->local_rank);
+    if (peer->reserved)
         return true;
-    }
     if (!peer->refused_since)
         peer->refused_since = clock_coarse_nanoseconds();
     if (!sm->warned) {
@@ -43,17 +41,22 @@ static bool ask_for_room(struct sm_endpoint *peer)
 
 static bool find_room(struct sm_endpoint *peer, size_t bytes)
 {
-    if (!peer->reserved && !reserve_memory(sm_of(peer->ring.endpoint.btl), peer))
+    struct sm *sm = sm_of(peer->ring.endpoint.btl);
+    struct ring *ring = &peer->ring.writer;
+    uint32_t lap = ring->lap;
+    if (!sm_reserve_channel(sm, peer))
         return false;
-    if (ring_find_room(&peer->ring.writer, bytes))
-        return true;
+    if (bytes > ring_max_packet(ring->size))
+        return sm_pool_grow(sm, peer, bytes) && ring_find_room(ring, bytes);
+    if (ring_find_room(ring, bytes))
+        return ring->lap == lap || !sm_pool_lap_was_quick(peer) || !sm_pool_grow(sm, peer, bytes) ||
+               ring_find_room(ring, bytes);
     if (atomic_load_explicit(&peer->mailbox->closed, memory_order_acquire)) {
         /* Nobody will read it any more, so what it holds may be overwritten. */
-        atomic_store_explicit(peer->ring.writer.consumed, ring_position(&peer->ring.writer),
-                              memory_order_relaxed);
-        return ring_find_room(&peer->ring.writer, bytes);
+        atomic_store_explicit(ring->consumed, ring_position(ring), memory_order_relaxed);
+        return ring_find_room(ring, bytes);
     }
-    return ask_for_room(peer) && ring_find_room(&peer->ring.writer, bytes);
+    return (sm_pool_grow(sm, peer, bytes) || ask_for_room(peer)) && ring_find_room(ring, bytes);
 }
 
 /* A store to a line that the reader has cached holds up every store behind it. So room is handed

@@ -8,14 +8,15 @@ enum sm_single_copy { SM_CMA, SM_NO_SINGLE_COPY };
 enum sm_uncached { SM_UNCACHED_AUTO, SM_UNCACHED_NEVER, SM_UNCACHED_ALWAYS };
 
 struct sm_settings {
-    size_t eager_limit, ring_size, max_send_size;
+    size_t eager_limit, ring_size, pool_size, max_send_size, mapped_size;
     enum sm_single_copy single_copy;
     enum sm_uncached uncached;
 };
 
 extern const struct param_table sm_params;
 
-/* Returns the longest packet for rings of this size, and records both as the values in force. */
-size_t sm_settings_fit(const struct sm_settings *settings, uint32_t ring_bytes);
+/* Returns the longest packet for rings of up to this size, and records the values in force. */
+size_t sm_settings_fit(const struct sm_settings *settings, uint32_t ring_bytes,
+                       uint32_t pool_bytes);
 
 #endif

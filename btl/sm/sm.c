@@ -36,8 +36,8 @@ static enum tern_status sm_connect(struct btl *btl, uint32_t process, const void
         theirs.pid_namespace && theirs.pid_namespace == sm->mailbox->address.pid_namespace;
     bool single_copy =
         shares_pids && theirs.allows_single_copy && sm->settings.single_copy == SM_CMA;
-    struct sm_channel *out = sm_channel_of(&sm->segment, sm->local_rank, local_rank);
-    struct sm_channel *in = sm_channel_of(&sm->segment, local_rank, sm->local_rank);
+    struct sm_channel *out = sm_channel_to(&sm->segment, local_rank);
+    struct sm_channel *in = sm_channel_from(&sm->segment, local_rank);
     const struct btl_endpoint generic = {.reserve = sm_reserve,
                                          .commit = sm_commit,
                                          .btl = btl,
@@ -46,7 +46,7 @@ static enum tern_status sm_connect(struct btl *btl, uint32_t process, const void
                                          .outgoing = {out->words, sm->segment.word_count},
                                          .incoming = {in->words, sm->segment.word_count}};
     *peer = (struct sm_endpoint){
-        .ring = {generic, sm_ring_of(sm, out), &out->watched, sm_ring_doorbell},
+        .ring = {generic, sm_home_ring(sm, out), &out->watched, sm_ring_doorbell},
         .channel = out,
         .mailbox = mailbox,
         .pid = shares_pids ? theirs.pid : 0,
@@ -61,24 +61,26 @@ static enum tern_status sm_connect(struct btl *btl, uint32_t process, const void
 static enum tern_status share_segment(struct sm *sm, btl_address_of *address_of)
 {
     struct sm_segment *segment = &sm->segment;
-    segment->ring_bytes = sm_ring_bytes(segment->processes, sm->settings.ring_size);
     enum tern_status status = sm_segment_create(segment);
     if (status != TERN_OK)
         return status;
     sm_mailbox_of(segment, sm->local_rank)->address = address_from(sm->btl.address);
-    for (uint32_t i = sm->local_rank + 1; i < segment->processes; i++) {
+    for (uint32_t i = sm->local_rank + 1; i < segment->geometry.processes; i++) {
         unsigned char bytes[BTL_ADDRESS_MAX];
         if (address_of(&sm->btl, sm->btl.host->exchange->local_ranks[i], bytes) ==
             sizeof(struct sm_address))
             sm_mailbox_of(segment, i)->address = address_from(bytes);
     }
-    for (uint32_t i = sm->local_rank + 1; status == TERN_OK && i < segment->processes; i++) {
+    for (uint32_t i = sm->local_rank + 1; i < segment->geometry.processes; i++) {
         const struct sm_address *to = &sm_mailbox_of(segment, i)->address;
-        struct sm_grant grant = {to->secret, segment->ring_bytes, segment->processes};
-        if (to->pid)
-            status = sm_socket_grant(sm->socket, to->socket, grant, segment->descriptor);
+        struct sm_grant grant = {to->secret, sm->local_rank, segment->geometry};
+        if (to->pid && !sm_socket_grant(sm->socket, to->socket, grant, segment->descriptor, true))
+            return status_fail(TERN_FAILED,
+                               "cannot pass shared memory to a process of this host: %s; all its "
+                               "ranks must be in one network namespace",
+                               strerror(errno));
     }
-    return status;
+    return TERN_OK;
 }
 
 static enum tern_status await_segment(struct sm *sm, struct sm_socket_name from)
@@ -88,12 +90,22 @@ static enum tern_status await_segment(struct sm *sm, struct sm_socket_name from)
     enum tern_status status = sm_socket_accept(sm->socket, from, &grant, &descriptor);
     if (status != TERN_OK)
         return status;
-    sm->segment.ring_bytes = grant.ring_bytes;
-    if (grant.processes == sm->segment.processes)
+    if (grant.geometry.processes == sm->segment.geometry.processes) {
+        sm->segment.geometry = grant.geometry;
         return sm_segment_attach(&sm->segment, descriptor);
+    }
     close(descriptor);
     return status_fail(TERN_FAILED, "the launcher told this host's ranks different things about "
                                     "which of them share it");
+}
+
+static void set_packet_limits(struct sm *sm)
+{
+    const struct sm_geometry *geometry = &sm->segment.geometry;
+    struct btl *btl = &sm->btl;
+    btl->max_long_packet =
+        sm_settings_fit(&sm->settings, geometry->ring_bytes, geometry->pool_bytes);
+    btl->max_packet = size_min(btl->max_long_packet, ring_max_packet(sm->segment.home_bytes));
 }
 
 /* The host's first rank that uses this transport makes the segment, and hands it to the others. */
@@ -115,7 +127,7 @@ static enum tern_status sm_start(struct btl *btl, btl_address_of *address_of)
     sm_show_life(sm);
     if (sm->settings.single_copy == SM_CMA)
         launcher_admit();
-    btl->max_packet = sm_settings_fit(&sm->settings, sm->segment.ring_bytes);
+    set_packet_limits(sm);
     return TERN_OK;
 }
 
@@ -128,6 +140,10 @@ static void sm_close(struct btl *btl)
         next = peer->next;
         free(peer);
     }
+    for (uint32_t i = 0; sm->fifos && i < sm->segment.geometry.processes; i++)
+        sm_pool_unmap(&sm->fifos[i]);
+    sm_pool_close(&sm->pool);
+    sm_heaps_close(sm);
     sm_segment_close(&sm->segment);
     if (sm->socket >= 0)
         close(sm->socket);
@@ -169,7 +185,9 @@ static const struct btl_ops ops = {.start = sm_start,
                                    .record_method = sm_record_method,
                                    .advise_method = sm_advise_method,
                                    .board = sm_board,
-                                   .is_drained = sm_is_drained};
+                                   .is_drained = sm_is_drained,
+                                   .share_heap = sm_share_heap,
+                                   .map = sm_map};
 
 static enum tern_status make_address(struct sm *sm)
 {
@@ -179,6 +197,8 @@ static enum tern_status make_address(struct sm *sm)
     if (getrandom(&address.secret, sizeof address.secret, 0) != sizeof address.secret)
         return status_fail(TERN_FAILED, "cannot get random bytes: %s", strerror(errno));
     enum tern_status status = sm_socket_open(&sm->socket, &address.socket);
+    if (status == TERN_OK && sm->settings.mapped_size)
+        status = sm_socket_open(&sm->heaps.socket, &address.heap_socket);
     memcpy(sm->btl.address, &address, sizeof address);
     sm->btl.address_bytes = sizeof address;
     return status;
@@ -193,8 +213,6 @@ static enum tern_status sm_open(struct btl_host *host, struct btl **btl)
         return status;
     if (processes < 2)
         return status_fail(TERN_UNAVAILABLE, "no other rank is on this host");
-    /* For tern_info, which opens transports but starts none. */
-    sm_settings_fit(&settings, sm_ring_bytes(processes, settings.ring_size));
 
     struct sm *sm = malloc(sizeof *sm);
     if (!sm)
@@ -211,9 +229,17 @@ static enum tern_status sm_open(struct btl_host *host, struct btl **btl)
                       .polled = calloc(processes, sizeof(struct sm_fifo *)),
                       .fifos = calloc(processes, sizeof(struct sm_fifo)),
                       .socket = -1,
-                      .segment = {.descriptor = -1, .processes = processes},
+                      .segment = {.descriptor = -1,
+                                  .geometry = {processes, (uint32_t)settings.ring_size,
+                                               (uint32_t)settings.pool_size}},
                       .settings = settings};
     exchange_find_local(host->exchange, host->exchange->rank, &sm->local_rank);
+    sm->segment.local_rank = sm->local_rank;
+    sm_pool_open(&sm->pool);
+    sm_heaps_open(&sm->heaps, settings.mapped_size);
+    /* For tern_info, which opens transports but starts none. */
+    sm_segment_lay_out(&sm->segment);
+    set_packet_limits(sm);
     status =
         sm->polled && sm->fifos ? make_address(sm) : status_fail(TERN_NO_MEMORY, "out of memory");
     if (status == TERN_OK)

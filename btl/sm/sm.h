@@ -4,7 +4,9 @@
 
 #include "btl/ring.h"
 #include "btl/sm/fill.h"
+#include "btl/sm/heaps.h"
 #include "btl/sm/method.h"
+#include "btl/sm/pool.h"
 #include "btl/sm/segment.h"
 #include "btl/sm/settings.h"
 
@@ -23,9 +25,10 @@ struct sm_endpoint {
     bool reserved;          /* the channel's pages are allocated */
     uint64_t refused_since; /* when that first failed; or 0 */
     enum sm_fate fate;
-    bool reported;
+    bool reported, was_offered_heap;
     uint32_t local_rank;
     struct sm_endpoint *next;
+    struct sm_pool_user in_pool;
     struct estimator copier, packer; /* for contiguous data, and for the rest */
     struct sm_methods methods;
 };
@@ -35,8 +38,10 @@ struct sm_fifo {
     struct ring ring; /* with no base until the peer first rings the doorbell */
     struct sm_channel *channel;
     uint32_t process;
-    bool polled; /* it is in sm.polled */
+    bool polled;     /* it is in sm.polled */
+    bool is_stalled; /* its ring has moved, and could not be mapped */
     uint64_t position_at_review;
+    struct sm *sm;
 };
 
 struct sm {
@@ -59,6 +64,8 @@ struct sm {
     bool has_losses; /* some peer is gone, and that has not been reported */
     struct sm_endpoint *endpoints;
     struct sm_segment segment;
+    struct sm_pool pool;
+    struct sm_heaps heaps;
     struct sm_settings settings;
     struct btl_region everything;
 };
@@ -73,9 +80,9 @@ static inline struct sm_endpoint *sm_endpoint_of(struct btl_endpoint *endpoint)
     return (struct sm_endpoint *)endpoint;
 }
 
-static inline struct ring sm_ring_of(const struct sm *sm, struct sm_channel *channel)
+static inline struct ring sm_home_ring(const struct sm *sm, struct sm_channel *channel)
 {
-    return ring_make((char *)channel + sm->segment.ring_at, sm->segment.ring_bytes,
+    return ring_make((char *)channel + sm->segment.ring_at, (uint32_t)sm->segment.home_bytes,
                      &channel->consumed);
 }
 
@@ -87,6 +94,8 @@ static inline void sm_wake(const struct sm *sm, struct sm_mailbox *mailbox)
 }
 
 /* send.c */
+/* False if the system has no memory for the channel to the peer. */
+bool sm_reserve_channel(struct sm *sm, struct sm_endpoint *peer);
 void *sm_reserve(struct btl_endpoint *endpoint, size_t bytes, enum btl_order order);
 void sm_commit(struct btl_endpoint *endpoint, size_t bytes);
 void sm_ring_doorbell(struct ring_endpoint *endpoint);

@@ -36,8 +36,8 @@ enum tern_status sm_socket_open(int *own, struct sm_socket_name *name)
     return TERN_OK;
 }
 
-enum tern_status sm_socket_grant(int own, struct sm_socket_name to, struct sm_grant grant,
-                                 int descriptor)
+bool sm_socket_grant(int own, struct sm_socket_name to, struct sm_grant grant, int descriptor,
+                     bool may_wait)
 {
     struct sockaddr_un address = {0};
     struct descriptor_space space = {0};
@@ -52,36 +52,36 @@ enum tern_status sm_socket_grant(int own, struct sm_socket_name to, struct sm_gr
     rights->cmsg_level = SOL_SOCKET;
     rights->cmsg_type = SCM_RIGHTS;
     memcpy(CMSG_DATA(rights), &descriptor, sizeof descriptor);
-    while (sendmsg(own, &message, MSG_NOSIGNAL) < 0)
+    while (sendmsg(own, &message, MSG_NOSIGNAL | (may_wait ? 0 : MSG_DONTWAIT)) < 0)
         if (errno != EINTR)
-            return status_fail(TERN_FAILED,
-                               "cannot pass shared memory to a process of this host: %s; all its "
-                               "ranks must be in one network namespace",
-                               strerror(errno));
-    return TERN_OK;
+            return false;
+    return true;
 }
 
-/* Takes one datagram. True if it is the grant; `*descriptor` is then -1 if there was no room. */
-static bool receive_grant(int own, struct sm_grant *grant, int *descriptor)
+bool sm_socket_receive(int own, uint64_t secret, struct sm_grant *grant, int *descriptor)
 {
-    struct sm_grant got = {0};
-    struct descriptor_space space = {0};
-    struct msghdr message = {.msg_iov = &(struct iovec){&got, sizeof got},
-                             .msg_iovlen = 1,
-                             .msg_control = &space,
-                             .msg_controllen = CMSG_LEN(sizeof *descriptor)};
-    ssize_t bytes = recvmsg(own, &message, MSG_DONTWAIT | MSG_CMSG_CLOEXEC);
-    struct cmsghdr *rights = bytes >= 0 ? CMSG_FIRSTHDR(&message) : NULL;
-    *descriptor = -1;
-    if (rights && rights->cmsg_type == SCM_RIGHTS &&
-        rights->cmsg_len == CMSG_LEN(sizeof *descriptor))
-        memcpy(descriptor, CMSG_DATA(rights), sizeof *descriptor);
-    if (bytes == sizeof got && got.secret == grant->secret) {
-        *grant = got;
-        return true;
+    for (int i = 0; i < DRAIN_AT_MOST; i++) {
+        struct sm_grant got = {0};
+        struct descriptor_space space = {0};
+        struct msghdr message = {.msg_iov = &(struct iovec){&got, sizeof got},
+                                 .msg_iovlen = 1,
+                                 .msg_control = &space,
+                                 .msg_controllen = CMSG_LEN(sizeof *descriptor)};
+        ssize_t bytes = recvmsg(own, &message, MSG_DONTWAIT | MSG_CMSG_CLOEXEC);
+        if (bytes < 0)
+            break;
+        struct cmsghdr *rights = CMSG_FIRSTHDR(&message);
+        *descriptor = -1;
+        if (rights && rights->cmsg_type == SCM_RIGHTS &&
+            rights->cmsg_len == CMSG_LEN(sizeof *descriptor))
+            memcpy(descriptor, CMSG_DATA(rights), sizeof *descriptor);
+        if (bytes == sizeof got && got.secret == secret) {
+            *grant = got;
+            return true;
+        }
+        if (*descriptor >= 0)
+            close(*descriptor);
     }
-    if (*descriptor >= 0)
-        close(*descriptor);
     return false;
 }
 
@@ -89,7 +89,7 @@ enum tern_status sm_socket_accept(int own, struct sm_socket_name from, struct sm
                                   int *descriptor)
 {
     /* There is no deadline, as the sender may be stopped in a debugger. */
-    for (bool is_gone = false; !receive_grant(own, grant, descriptor);) {
+    for (bool is_gone = false; !sm_socket_receive(own, grant->secret, grant, descriptor);) {
         if (poll(&(struct pollfd){.fd = own, .events = POLLIN}, 1, is_gone ? 0 : 1000) != 0)
             continue;
         if (is_gone)

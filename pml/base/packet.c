@@ -5,13 +5,26 @@
 /* Enough fragments that filling and draining the pipeline is a small part of the time. */
 enum { FRAGMENTS_PER_MESSAGE = 8 };
 
+/* Between two cores, nothing else adds to the time of one fragment and the cost of each. Their sum
+ * is least for about the geometric mean of the message and the least fragment. */
+static size_t balanced(size_t bytes, size_t least)
+{
+    size_t wanted = least;
+    for (size_t covered = least; 2 * covered <= bytes && covered < SIZE_MAX / 8; covered *= 4)
+        wanted *= 2;
+    return size_max(size_min(wanted, size_round_up(bytes / 2, least)), least);
+}
+
 size_t pml_fragment_bytes(const struct bml_peer *peer, size_t bytes)
 {
     const struct btl *btl = peer->endpoint->btl;
-    size_t wanted = size_round_up(bytes / FRAGMENTS_PER_MESSAGE + 1, btl->min_fragment);
+    size_t longest = size_max(btl->max_packet, btl->max_long_packet) - WIRE_DATA_AT;
+    size_t wanted = btl->capabilities & BTL_IMMEDIATE
+                        ? balanced(size_min(bytes, PTRDIFF_MAX), btl->min_fragment)
+                        : size_round_up(bytes / FRAGMENTS_PER_MESSAGE + 1, btl->min_fragment);
     if (bytes)
         wanted = size_max(wanted, peer->endpoint->least_fragment);
-    return size_min(wanted, btl->max_packet - WIRE_DATA_AT);
+    return size_min(wanted, longest);
 }
 
 NOINLINE void pml_send_head(struct bml_peer *peer, enum wire_kind kind)

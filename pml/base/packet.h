@@ -9,6 +9,13 @@
 /* The payload of each packet when a message of that length is streamed. */
 size_t pml_fragment_bytes(const struct bml_peer *peer, size_t bytes);
 
+/* As much of that payload as the endpoint's next packet can be sure to carry. */
+static inline size_t pml_fit_fragment(const struct btl_endpoint *endpoint, size_t bytes)
+{
+    return size_min(bytes,
+                    size_max(endpoint->btl->max_packet, endpoint->long_packet) - WIRE_DATA_AT);
+}
+
 /* Sends a control packet. */
 void pml_send_head(struct bml_peer *peer, enum wire_kind kind);
 void pml_send_notice(struct bml_peer *peer, struct wire_notice notice);

@@ -3,6 +3,7 @@
  *   eager       EAGER; or EAGER_FIRST, EAGER_MORE..., answered by ACK if synchronous
  *   rendezvous  RTS; then the receiver gets, or sends CTS for FRAGMENTs or for puts and PUT_DONE;
  *               then FIN
+ *   buffered    BUFFERED_RTS; then as a rendezvous, or nothing if the sender has moved the data
  *   staged      RTS; for each chunk a CTS_CHUNK, answered by a rendezvous that CHUNK_RTS begins;
  *               then FIN
  *
@@ -23,16 +24,17 @@ enum __attribute__((packed)) wire_kind {
     WIRE_RESUME,                        /* wire_head: that is no longer needed */
     WIRE_CREDIT,                        /* wire_head: a batch of credits returns */
 
-    WIRE_RTS,        /* wire_long_match, perhaps the remote iovec of the whole buffer */
-    WIRE_CHUNK_RTS,  /* the same, with the id from the CTS_CHUNK in place of an envelope */
-    WIRE_FAILURE,    /* wire_long_match of no bytes, with an error code for its `send_id` */
-    WIRE_CTS,        /* wire_cts: copy this range, or put it if a remote iovec follows */
-    WIRE_CTS_SHARED, /* the same, but only the chunks that you can claim: see rndv/claim.h */
-    WIRE_CTS_CHUNK,  /* wire_cts: stage this range */
-    WIRE_FRAGMENT,   /* wire_data, the bytes */
-    WIRE_PUT_DONE,   /* wire_range */
-    WIRE_FAULT,      /* wire_range, a text: why that range, or with no id the next message, fails */
-    WIRE_FIN,        /* wire_notice: the receiver is done with the send's buffer */
+    WIRE_RTS,          /* wire_long_match, perhaps the whole buffer: see bml/rdma.h */
+    WIRE_BUFFERED_RTS, /* wire_buffered: see rndv/buffered.c */
+    WIRE_CHUNK_RTS,    /* an RTS with the id from the CTS_CHUNK in place of an envelope */
+    WIRE_FAILURE,      /* wire_long_match of no bytes, with an error code for its `send_id` */
+    WIRE_CTS,          /* wire_cts: copy this range, or put it if a remote buffer follows */
+    WIRE_CTS_SHARED,   /* the same, but only the chunks that you can claim: see rndv/claim.h */
+    WIRE_CTS_CHUNK,    /* wire_cts: stage this range */
+    WIRE_FRAGMENT,     /* wire_data, the bytes */
+    WIRE_PUT_DONE,     /* wire_range */
+    WIRE_FAULT, /* wire_range, a text: why that range, or with no id the next message, fails */
+    WIRE_FIN,   /* wire_notice: the receiver is done with the send's buffer */
 
     WIRE_CANCELLED,       /* wire_notice: the sender has won the cancel slot */
     WIRE_CANCEL_REQUEST,  /* wire_notice: answered by one of the next two */
@@ -70,6 +72,11 @@ struct wire_long_match {
     struct wire_match match;
     uint64_t bytes;
     uint64_t send_id; /* 0 if the sender wants no answer; in an RTS, because the send has failed */
+};
+
+struct wire_buffered {
+    struct wire_long_match rts;
+    uint64_t offset; /* of the data, in the file of the sender's heap */
 };
 
 /* As an eager message's `send_id`: its match returns a credit. See eager/flow.c. */

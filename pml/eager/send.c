@@ -31,6 +31,8 @@ static NOINLINE bool send_whole(struct bml_peer *peer, struct wire_match header,
                                 struct dt_buffer data)
 {
     struct btl_endpoint *endpoint = peer->endpoint;
+    if (UNLIKELY(pml_fit_fragment(endpoint, data.bytes) < data.bytes))
+        return false;
     struct wire_match *packet =
         endpoint->reserve(endpoint, sizeof *packet + data.bytes, BTL_ORDERED);
     if (UNLIKELY(!packet || !pml_pack(peer, &data, 0, packet + 1, data.bytes)))
@@ -63,12 +65,28 @@ bool eager_send_now(struct bml_peer *peer, struct pml_envelope envelope,
 
 /* ---- Sends that go through the queue ---- */
 
+/* Asks the transport for longer packets if need be. */
+static bool fits_one_packet(struct btl_endpoint *endpoint, size_t bytes)
+{
+    if (pml_fit_fragment(endpoint, bytes) < bytes)
+        endpoint->reserve(endpoint, WIRE_DATA_AT + bytes, BTL_ORDERED);
+    return pml_fit_fragment(endpoint, bytes) == bytes;
+}
+
 /* A send that has failed to read its GPU buffer goes by rendezvous, which can tell the receiver. */
 bool eager_suits(const struct pml_request *send)
 {
     size_t bytes = send->data.bytes;
     return bytes <= eager_limit(send->peer, &send->data) && send->result.status == TERN_OK &&
-           (!eager_peer_of(send->peer)->is_throttled || bytes <= TINY_BYTES);
+           (!eager_peer_of(send->peer)->is_throttled || bytes <= TINY_BYTES) &&
+           (LIKELY(!dt_is_on_device(&send->data)) || fits_one_packet(send->peer->endpoint, bytes));
+}
+
+static size_t next_fragment(const struct pml_request *send, size_t offset)
+{
+    size_t total = send->data.bytes;
+    return pml_fit_fragment(send->peer->endpoint,
+                            size_min(total - offset, pml_fragment_bytes(send->peer, total)));
 }
 
 /* Both of these return false if they are to be tried again. */
@@ -77,8 +95,7 @@ static bool write_first(struct pml_request *send)
     struct bml_peer *peer = send->peer;
     struct eager_peer *eager = eager_peer_of(peer);
     size_t total = send->data.bytes;
-    size_t bytes =
-        dt_is_on_device(&send->data) ? total : size_min(total, pml_fragment_bytes(peer, total));
+    size_t bytes = dt_is_on_device(&send->data) ? total : next_fragment(send, 0);
     bool padded = bytes >= 16 * (size_t)CACHE_LINE;
     size_t header = padded ? WIRE_DATA_AT : sizeof(struct wire_long_match);
     struct wire_long_match *packet =
@@ -113,7 +130,7 @@ static bool write_rest(struct pml_request *send)
 {
     struct bml_peer *peer = send->peer;
     for (size_t total = send->data.bytes, at; (at = send->send.written) < total;) {
-        size_t bytes = size_min(total - at, pml_fragment_bytes(peer, total));
+        size_t bytes = next_fragment(send, at);
         struct wire_data *packet =
             peer->endpoint->reserve(peer->endpoint, sizeof *packet + bytes, BTL_ORDERED);
         if (!packet)

@@ -1,4 +1,6 @@
 libengine_la_SOURCES += \
+	pml/rndv/buffered.c \
+	pml/rndv/buffered.h \
 	pml/rndv/claim.h \
 	pml/rndv/cts.c \
 	pml/rndv/get.c \

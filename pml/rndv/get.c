@@ -3,7 +3,9 @@
  * Where the two have shared words, the receiver also sends a shared CTS, and the sender helps from
  * the other end of the message: see claim.h. It helps by puts, or by copies if the transport has
  * found those faster. In that second case the receiver only unpacks, and starts to get only if the
- * sender turns out to be outside MPI. */
+ * sender turns out to be outside MPI. So it does if only its own buffer is mapped.
+ *
+ * From a mapped buffer, a get is a plain copy. The sender then helps if both are mapped. */
 #include "bml/words.h"
 #include "opal/sys/clock.h"
 #include "pml/rndv/receive.h"
@@ -12,6 +14,8 @@ enum {
     LEAST_PUT = 16 << 10, /* a shorter one takes less time than the packets that arrange it */
     BACKLOG = 4,          /* with this many messages, each core has whole ones to work on */
     PATIENCE = 20 * MICROSECOND,
+    LONE_PUT = 128 << 10, /* a sender that works alone reports this often, well within PATIENCE */
+    COPY_CHUNK = 2 << 10, /* a sender claims as many as its next fragment holds */
 };
 
 _Static_assert(WORD_CLAIM_COUNT == 64, "`counters_in_use` has a bit for each");
@@ -33,6 +37,15 @@ static size_t put_chunk_bytes(const struct rndv_receive *receive)
     return size_min(longest, size_round_up(receive->bytes / parts + 1, CACHE_LINE));
 }
 
+static bool sender_can_help(const struct rndv_receive *receive)
+{
+    if (receive->source.is_mapped || receive->is_mapped)
+        return receive->is_mapped;
+    return receive->peer->endpoint->incoming.count && !receive->on_device &&
+           (receive->method == BTL_BY_COPY ||
+            (receive->rts.flags & WIRE_CAN_PUT && receive->bytes / 2 >= LEAST_PUT));
+}
+
 /* Does nothing while all the peer's counters are in use. */
 static void share(struct rndv_receive *receive)
 {
@@ -45,8 +58,10 @@ static void share(struct rndv_receive *receive)
 
     const struct dt_buffer *data = &receive->request->data;
     struct bml_iovec local;
-    size_t chunk_bytes = pml_fragment_bytes(peer, receive->bytes);
-    if (receive->method == BTL_BY_RDMA) {
+    size_t chunk_bytes = size_min(COPY_CHUNK, peer->endpoint->btl->max_packet - WIRE_DATA_AT);
+    if (receive->is_mapped) {
+        chunk_bytes = receive->source.is_mapped ? put_chunk_bytes(receive) : LONE_PUT;
+    } else if (receive->method == BTL_BY_RDMA) {
         rndv_iovec_for_packet(&local, peer, data, (struct span){0, receive->bytes});
         if (local.bytes < receive->bytes ||
             !(get->region = bml_register(peer, data, bml_iovec_hull(&local), BTL_TARGET)))
@@ -57,13 +72,14 @@ static void share(struct rndv_receive *receive)
                              receive->bytes, chunk_bytes);
     *in_use |= UINT64_C(1) << counter_of(receive);
     rndv_mark_requested(receive, receive->bytes);
-    rndv_send_cts(
-        receive,
-        (struct wire_cts){.range = {.head.kind = WIRE_CTS_SHARED, .bytes = receive->bytes},
-                          .chunk_bytes = get->claim.chunk_bytes,
-                          .counter = counter_of(receive),
-                          .generation = get->claim.generation},
-        &local, get->region);
+    struct wire_cts cts = {.range = {.head.kind = WIRE_CTS_SHARED, .bytes = receive->bytes},
+                           .chunk_bytes = get->claim.chunk_bytes,
+                           .counter = counter_of(receive),
+                           .generation = get->claim.generation};
+    if (receive->is_mapped)
+        rndv_send_mapped_cts(receive, cts);
+    else
+        rndv_send_cts(receive, cts, &local, get->region);
 }
 
 static bool sender_is_at_work(struct rndv_peer *state)
@@ -95,9 +111,7 @@ static bool start_getting(struct rndv_receive *receive)
     }
     list_append(&state->gets, &get->link);
     get->is_listed = true;
-    get->may_share = peer->endpoint->incoming.count && !receive->on_device &&
-                     (receive->method == BTL_BY_COPY ||
-                      (receive->rts.flags & WIRE_CAN_PUT && receive->bytes / 2 >= LEAST_PUT));
+    get->may_share = sender_can_help(receive);
     share(receive);
     return true;
 }
@@ -127,6 +141,8 @@ static void stop_getting(struct rndv_receive *receive)
 }
 
 const struct rndv_protocol rndv_get = {"get", PML_GET, start_getting, stop_getting};
+const struct rndv_protocol rndv_mapped_get = {"get from mapped memory", PML_GET, start_getting,
+                                              stop_getting};
 
 /* ---- Gets ---- */
 
@@ -143,6 +159,23 @@ static void get_done(struct bml_rdma *get, enum tern_status status)
     }
     piece_drop(piece, status == TERN_OK);
     rndv_receive_release(receive);
+}
+
+/* The receive may be gone afterwards. */
+static void copy_piece(struct rndv_receive *receive)
+{
+    struct pml *engine = pml_of(receive->peer->bml);
+    struct span range = spans_first(&receive->unrequested);
+    range.end = range.begin + size_min(span_bytes(range), engine->settings.rdma_chunk);
+    PML_EVENT(engine, exposed, receive->request, range);
+    if (bml_copy_mapped(receive->peer, BML_GET, &receive->source, &receive->request->data, range)) {
+        rndv_mark_requested(receive, span_bytes(range));
+        rndv_mark_arrived(receive, range);
+        PML_EVENT(engine, moved, receive->request, range);
+    } else {
+        receive->get.has_failed = true;
+    }
+    rndv_advance(receive);
 }
 
 /* False if the transport is busy. The receive may be gone afterwards. */
@@ -191,9 +224,12 @@ static bool get_next(struct rndv_receive *receive)
         rndv_mark_unrequested(receive, claim_take(&receive->get.claim, CLAIM_BACK,
                                                   sender_copies ? settings->rdma_chunk : 0));
     }
-    if (receive->unrequested.count)
+    if (!receive->unrequested.count)
+        unlist(receive);
+    else if (receive->source.is_mapped)
+        copy_piece(receive);
+    else
         return get_piece(receive);
-    unlist(receive);
     return true;
 }
 

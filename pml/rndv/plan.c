@@ -21,6 +21,27 @@ static void choose_method(struct rndv_receive *receive)
     }
 }
 
+/* With a mapped buffer at either end, a core copies straight from one to the other. A buffer that
+ * its peer then fails to map goes as fragments. */
+static bool plan_mapped(struct rndv_receive *receive, bool can_get)
+{
+    struct bml_mapped mapped;
+    bool gets = receive->source.is_mapped;
+    receive->is_mapped =
+        (!gets || receive->bytes >= RNDV_LEAST_SHARED) &&
+        bml_describe_mapped(&mapped, receive->peer, &receive->request->data, BTL_OFFERED);
+    if (!gets && !receive->is_mapped)
+        return false;
+    const struct rndv_protocol **next = receive->plan;
+    receive->method = gets ? BTL_BY_RDMA : BTL_BY_COPY;
+    if (gets || can_get) /* in the second case, for a sender that is outside MPI */
+        *next++ = gets ? &rndv_mapped_get : &rndv_get;
+    if (receive->is_mapped)
+        *next++ = &rndv_mapped_put;
+    *next = &rndv_copy;
+    return true;
+}
+
 void rndv_plan(struct rndv_receive *receive)
 {
     const struct bml_peer *peer = receive->peer;
@@ -32,6 +53,8 @@ void rndv_plan(struct rndv_receive *receive)
     bool can_get = in_place && receive->source.count && forced != PML_PUT &&
                    bml_rdma_endpoint(peer, data)->can_get;
     bool can_put = in_place && receive->rts.flags & WIRE_CAN_PUT;
+    if (!touches_gpu && forced != PML_COPY && plan_mapped(receive, can_get))
+        return;
     if (can_get || can_put)
         choose_method(receive);
 

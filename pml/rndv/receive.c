@@ -73,9 +73,13 @@ static void note_protocol(const struct rndv_receive *receive)
     const struct rndv_protocol *protocol = *receive->protocol;
     const struct btl_host *host = &receive->peer->bml->host;
     uint8_t *noted = &rndv_peer_of(receive->peer)->protocols_noted;
-    if (LIKELY(!host->verbose) || *noted & 1 << protocol->counts_as)
+    if (LIKELY(!host->verbose))
         return;
-    *noted |= 1 << protocol->counts_as;
+    bool is_mapped = protocol == &rndv_mapped_get || protocol == &rndv_mapped_put;
+    unsigned bit = 1U << (protocol->counts_as + (is_mapped ? PML_PUT - PML_COPY : 0));
+    if (*noted & bit)
+        return;
+    *noted |= (uint8_t)bit;
     host->note(host, "receives %zu bytes from rank %u by %s", receive->bytes,
                (unsigned)receive->peer->process, protocol->name);
 }
@@ -231,6 +235,23 @@ static struct rndv_receive *receive_new(struct bml_peer *peer, const struct wire
     list_init(&receive->pieces);
     memcpy(receive->source_memory, rts + 1, source_bytes);
     return receive;
+}
+
+bool rndv_share_buffered(struct pml_request *request, const struct pml_arrival *arrival,
+                         const struct wire_buffered *buffered)
+{
+    struct bml_mapped mapped;
+    struct rndv_receive *receive =
+        size_min(arrival->bytes, request->data.bytes) >= RNDV_LEAST_SHARED &&
+                bml_describe_mapped(&mapped, arrival->peer, &request->data, BTL_OFFERED)
+            ? receive_new(arrival->peer, &buffered->rts, sizeof buffered->offset)
+            : NULL;
+    if (!receive)
+        return false;
+    bml_remote_read(&receive->source, receive->source_memory, sizeof buffered->offset,
+                    BML_MAPPED_KEY, (struct span){0, arrival->bytes});
+    match(receive, request, arrival, wire_envelope_of(&buffered->rts.match));
+    return true;
 }
 
 /* A chunk is not matched: it names the request that is waiting for it. */

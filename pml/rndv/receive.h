@@ -21,7 +21,8 @@ struct rndv_protocol {
     void (*stop)(struct rndv_receive *receive);
 };
 
-extern const struct rndv_protocol rndv_get, rndv_put, rndv_copy, rndv_staged;
+extern const struct rndv_protocol rndv_get, rndv_mapped_get, rndv_put, rndv_mapped_put, rndv_copy,
+    rndv_staged;
 
 /* The get protocol's own state: see get.c. */
 struct rndv_getting {
@@ -45,6 +46,7 @@ struct rndv_receive {
     size_t bytes;                                    /* clamped to the buffer */
     bool on_device;                                  /* the buffer is on a GPU */
     const struct rndv_protocol *plan[3], **protocol; /* each is the fall-back of the one before */
+    bool is_mapped;                                  /* the sender can map the buffer */
     enum btl_method method; /* that is thought faster, where the transport has a view */
     uint64_t began;         /* if the transport wants to hear how long that took; else 0 */
     struct spans unrequested, arrived;
@@ -55,7 +57,7 @@ struct rndv_receive {
     struct rndv_getting get;
     struct staged_receive *staged; /* if it may be staged */
 
-    struct bml_remote source; /* with no segments if the sender offers no gets */
+    struct bml_remote source; /* not reachable if the sender offers no gets */
     uint64_t source_memory[];
 };
 
@@ -66,6 +68,10 @@ enum btl_verdict rndv_on_data(struct bml_peer *peer, const void *packet, size_t 
 void rndv_receive_message(struct pml_request *request, struct pml_message *message);
 void rndv_drop_message(struct pml_message *message, bool acknowledge);
 void rndv_receive_free(struct rndv_receive *receive);
+/* Goes on with a buffered RTS that has met its receive, if the sender could share the copy. False
+ * if it has done nothing. */
+bool rndv_share_buffered(struct pml_request *request, const struct pml_arrival *arrival,
+                         const struct wire_buffered *buffered);
 
 /* ---- receive.c: what the protocols call ---- */
 
@@ -116,7 +122,13 @@ void piece_drop_finished(struct rndv_receive *receive, bool all);
 void rndv_send_cts(const struct rndv_receive *receive, struct wire_cts cts,
                    const struct bml_iovec *local, const struct btl_region *region);
 
+/* The same, for a put to the mapped buffer. */
+void rndv_send_mapped_cts(const struct rndv_receive *receive, struct wire_cts cts);
+
 /* ---- get.c ---- */
+
+/* For a shorter message between mapped buffers, one core is done before the other could help. */
+enum { RNDV_LEAST_SHARED = 48 << 10 };
 
 /* Starts one get for each peer that has any to start. True if it did. */
 bool rndv_get_progress(struct rndv *rndv);

@@ -1,7 +1,7 @@
 /* The rendezvous protocols as a client of the BML. */
 #include "opal/sys/clock.h"
+#include "pml/rndv/buffered.h"
 #include "pml/rndv/receive.h"
-#include "pml/rndv/send.h"
 #include "pml/rndv/staging.h"
 
 /* A transport that refused a get, or a GPU, has no descriptor to say that it is ready. */
@@ -13,6 +13,8 @@ static enum tern_status open_rndv(struct bml *bml)
     struct rndv *rndv = rndv_of(bml);
     pool_init(&rndv->send_pool, sizeof(struct rndv_send), SENDS_PER_SLAB);
     list_init(&rndv->getting);
+    list_init(&rndv->buffering);
+    list_init(&rndv->moved);
     list_init(&rndv->outbound);
     list_init(&rndv->inbound);
     list_init(&rndv->requesting);
@@ -25,6 +27,7 @@ static void close_rndv(struct bml *bml)
     for (uint32_t i = 0; i < rndv->receives.capacity; i++)
         if (rndv->receives.slots[i].item)
             rndv_receive_free(rndv->receives.slots[i].item);
+    buffered_free_all_moved(bml);
     pool_destroy(&rndv->send_pool);
     staging_close(rndv);
     ids_destroy(&rndv->sends);
@@ -37,6 +40,8 @@ static void on_connected(struct bml_peer *peer)
     state->peer = peer;
     list_init(&state->requests);
     list_init(&state->gets);
+    list_init(&state->unopened);
+    list_init(&state->in_buffering);
 }
 
 static bool progress(struct bml *bml)
@@ -45,7 +50,9 @@ static bool progress(struct bml *bml)
     bool moved = rndv_get_progress(rndv);
     if (UNLIKELY(staging_has_work(rndv)))
         moved |= staging_progress(rndv);
-    if (list_is_empty(&rndv->getting) && !staging_has_work(rndv))
+    if (!list_is_empty(&rndv->buffering))
+        moved |= buffered_progress(rndv);
+    if (list_is_empty(&rndv->getting) && list_is_empty(&rndv->buffering) && !staging_has_work(rndv))
         bml->busy &= ~(1U << CLIENT_RNDV);
     return moved;
 }
@@ -54,8 +61,10 @@ static uint64_t before_sleep(struct bml *bml, uint64_t idle_since)
 {
     (void)idle_since;
     const struct rndv *rndv = rndv_of(bml);
-    return rndv_get_needs_polling(rndv) || staging_has_work(rndv) ? SLEEP_WHILE_POLLING
-                                                                  : UINT64_MAX;
+    return rndv_get_needs_polling(rndv) || !list_is_empty(&rndv->buffering) ||
+                   staging_has_work(rndv)
+               ? SLEEP_WHILE_POLLING
+               : UINT64_MAX;
 }
 
 /* Only a direction that has carried an RTS is sure to have memory behind its words. */
@@ -85,10 +94,12 @@ static void fail_receives(struct bml_peer *peer)
         if (receive && receive->peer == peer && receive->state != RECEIVE_UNMATCHED)
             rndv_advance(receive);
     }
+    buffered_free_moved(rndv_peer_of(peer));
 }
 
 static const struct bml_handler handlers[] = {
     {WIRE_RTS, sizeof(struct wire_long_match), rndv_on_rts},
+    {WIRE_BUFFERED_RTS, sizeof(struct wire_buffered), buffered_on_rts},
     {WIRE_CHUNK_RTS, sizeof(struct wire_long_match), rndv_on_rts},
     {WIRE_FAILURE, sizeof(struct wire_long_match), rndv_on_rts},
     {WIRE_CTS, sizeof(struct wire_cts), rndv_on_cts},
@@ -108,6 +119,7 @@ const struct bml_client rndv_client = {.state_bytes = sizeof(struct rndv),
                                        .close = close_rndv,
                                        .connected = on_connected,
                                        .progress = progress,
+                                       .tick = buffered_free_all_moved,
                                        .before_sleep = before_sleep,
                                        .revoke = revoke_access,
                                        .failed = fail_receives};

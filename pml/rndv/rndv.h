@@ -12,7 +12,14 @@ extern const struct bml_client rndv_client;
  * other protocol may take it. */
 enum bml_outcome rndv_send(struct pml_request *request);
 
-/* The same for a send of mode PML_FAILURE. */
+/* For a send that may go eagerly: whether the receiver had better map its buffer. */
+bool rndv_is_worth_mapping(const struct pml_request *request);
+
+/* For a send that may go eagerly: sends a buffered RTS instead if the receiver can map the data.
+ * False if it has done nothing. */
+bool rndv_send_buffered(struct pml_request *request);
+
+/* The same as rndv_send, for a send of mode PML_FAILURE. */
 COLD enum bml_outcome rndv_send_failure(struct pml_request *request);
 
 #endif

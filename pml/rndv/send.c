@@ -13,6 +13,7 @@
 #include "bml/memory.h"
 #include "pml/cancel/cancel.h"
 #include "pml/match/match.h"
+#include "pml/rndv/buffered.h"
 #include "pml/rndv/staging.h"
 
 struct rndv_send *rndv_find_send(const struct bml_peer *peer, uint64_t id)
@@ -23,12 +24,14 @@ struct rndv_send *rndv_find_send(const struct bml_peer *peer, uint64_t id)
 
 /* ---- SEND_DRAINING ---- */
 
-static void drain(struct rndv_send *send)
+void rndv_send_end(struct rndv_send *send)
 {
     struct pml_request *request = send->request;
     struct rndv *rndv = rndv_of(request->peer->bml);
     send->state = SEND_DRAINING;
     request->stage = PML_RENDEZVOUS;
+    if (send->number)
+        buffered_forget(send);
     if (send->readers)
         return;
     bml_deregister(request->peer, send->region);
@@ -46,7 +49,7 @@ void rndv_send_hold(struct rndv_send *send)
 void rndv_send_release(struct rndv_send *send)
 {
     if (--send->readers == 0 && send->state == SEND_DRAINING)
-        drain(send);
+        rndv_send_end(send);
 }
 
 /* ---- SEND_OFFERED ---- */
@@ -59,19 +62,22 @@ enum btl_verdict rndv_on_fin(struct bml_peer *peer, const void *packet, size_t b
     if (!send)
         return bml_reject(peer, "an acknowledgement of no send");
     PML_EVENT(pml_of(peer->bml), transferred, send->request, fin->protocol);
-    drain(send);
+    rndv_send_end(send);
     return match_verdict_after_completion(pml_of(peer->bml));
 }
 
+/* A buffered RTS gets a FIN even if it is cancelled, unless its data has moved. */
 void rndv_abort_send(struct pml_request *request)
 {
-    drain(request->send.rndv);
+    if (request->send.rndv->number && bml_is_connected(request->peer))
+        buffered_move_data(rndv_peer_of(request->peer));
+    else
+        rndv_send_end(request->send.rndv);
 }
 
 /* ---- SEND_QUEUED ---- */
 
-/* Registers the buffer if the receiver might get from it or ask for puts. False without memory. */
-static bool prepare(struct pml_request *request)
+struct rndv_send *rndv_send_new(struct pml_request *request)
 {
     struct bml_peer *peer = request->peer;
     const struct dt_buffer *data = &request->data;
@@ -83,12 +89,23 @@ static bool prepare(struct pml_request *request)
     if (send && !id)
         pool_give(&rndv->send_pool, send);
     if (!id)
-        return false;
+        return NULL;
     *send =
         (struct rndv_send){SEND_QUEUED, request, id, .flags = data->layout ? 0 : WIRE_CONTIGUOUS};
     request->awaited = 0;
     request->send.protocol = &rndv_protocol_ops;
     request->send.rndv = send;
+    return send;
+}
+
+/* Registers the buffer if the receiver might get from it or ask for puts. False without memory. */
+static bool prepare(struct pml_request *request)
+{
+    struct bml_peer *peer = request->peer;
+    const struct dt_buffer *data = &request->data;
+    struct rndv_send *send = rndv_send_new(request);
+    if (!send)
+        return false;
     if (UNLIKELY(dt_is_on_device(data)))
         send->flags |= staging_prepare_send(request);
     struct dt_buffer addresses = dt_addresses(data);
@@ -120,32 +137,51 @@ static uint8_t advice_of(struct btl_endpoint *endpoint, size_t bytes)
     return ops->advise_method ? flags[ops->advise_method(endpoint, bytes)] : 0;
 }
 
+void rndv_send_offer(struct rndv_send *send, struct wire_long_match *rts, struct wire_head head)
+{
+    struct pml_request *request = send->request;
+    if (request->mode & PML_CANCELLABLE) {
+        head.flags |= WIRE_CANCELLABLE;
+        request->send.cancel_id = cancel_next_id(request->peer);
+    }
+    *rts =
+        (struct wire_long_match){wire_match_of(head, request->send.envelope), request->data.bytes,
+                                 request->result.status == TERN_OK ? send->id : 0};
+    if (head.kind != WIRE_CHUNK_RTS)
+        PML_EVENT(pml_of(request->peer->bml), envelope_sent, request, false);
+    send->state = SEND_OFFERED;
+    request->stage = PML_RENDEZVOUS;
+}
+
 /* False if the transport is full. */
-static bool write_rts(const struct rndv_send *send)
+static bool write_rts(struct rndv_send *send)
 {
     struct pml_request *request = send->request;
     struct bml_peer *peer = request->peer;
+    enum pml_protocol forced = rndv_settings(peer)->protocol;
+    struct bml_mapped mapped;
     struct bml_iovec whole;
-    size_t remote_bytes = offers_gets(send, &whole) ? bml_remote_bytes(&whole, send->region) : 0;
+    size_t remote_bytes = forced == PML_PUT || forced == PML_COPY
+                              ? 0
+                              : bml_describe_mapped(&mapped, peer, &request->data, BTL_OFFERED);
+    send->is_mapped = remote_bytes > 0;
+    if (!send->is_mapped && offers_gets(send, &whole))
+        remote_bytes = bml_remote_bytes(&whole, send->region);
     struct wire_long_match *rts =
         peer->endpoint->reserve(peer->endpoint, sizeof *rts + remote_bytes, BTL_ORDERED);
     if (!rts)
         return false;
 
     struct wire_head head = {request->mode & PML_CHUNK ? WIRE_CHUNK_RTS : WIRE_RTS,
-                             send->flags | advice_of(peer->endpoint, request->data.bytes),
-                             remote_bytes ? (uint16_t)send->region->key_bytes : 0};
-    if (request->mode & PML_CANCELLABLE) {
-        head.flags |= WIRE_CANCELLABLE;
-        request->send.cancel_id = cancel_next_id(peer);
-    }
-    *rts =
-        (struct wire_long_match){wire_match_of(head, request->send.envelope), request->data.bytes,
-                                 request->result.status == TERN_OK ? send->id : 0};
-    if (remote_bytes)
+                             send->flags | advice_of(peer->endpoint, request->data.bytes), 0};
+    if (send->is_mapped) {
+        head.key_bytes = BML_MAPPED_KEY;
+        copy_bytes(rts + 1, &mapped, remote_bytes);
+    } else if (remote_bytes) {
+        head.key_bytes = (uint16_t)send->region->key_bytes;
         bml_remote_write(rts + 1, &whole, send->region);
-    if (head.kind == WIRE_RTS)
-        PML_EVENT(pml_of(peer->bml), envelope_sent, request, false);
+    }
+    rndv_send_offer(send, rts, head);
     peer->endpoint->commit(peer->endpoint, sizeof *rts + remote_bytes);
     return true;
 }
@@ -159,10 +195,8 @@ enum bml_outcome rndv_send(struct pml_request *request)
     struct rndv_send *send = request->send.rndv;
     if (!write_rts(send))
         return BML_BLOCKED;
-    send->state = SEND_OFFERED;
-    request->stage = PML_RENDEZVOUS;
     if (UNLIKELY(request->result.status != TERN_OK)) /* its RTS only fails the receive */
-        drain(send);
+        rndv_send_end(send);
     return BML_FINISHED;
 }
 

@@ -13,7 +13,19 @@ struct rndv_send {
     uint8_t flags;             /* for its RTS */
     struct btl_region *region; /* the buffer, if it is registered for gets and puts */
     size_t readers;            /* puts and chunks that are under way */
+    bool is_mapped;            /* its RTS lets the receiver map the buffer */
+    uint64_t number;           /* of a buffered RTS, from 1; else 0 */
+    struct link in_unopened;   /* see buffered.c; a list of its own while it is in none */
 };
+
+/* Makes the request a rendezvous, in SEND_QUEUED. Null without memory. */
+struct rndv_send *rndv_send_new(struct pml_request *request);
+
+/* Writes the start of its RTS into reserved space. The caller commits that at once. */
+void rndv_send_offer(struct rndv_send *send, struct wire_long_match *rts, struct wire_head head);
+
+/* The receiver needs the buffer no more. The send may then be gone. */
+void rndv_send_end(struct rndv_send *send);
 
 /* The send to this peer that has that id and is SEND_OFFERED; or null. */
 struct rndv_send *rndv_find_send(const struct bml_peer *peer, uint64_t id);

@@ -20,7 +20,7 @@ struct cts {
     struct btl_endpoint *rail;
     struct claim claim; /* of a shared range, whose chunks come into `range` one by one */
     size_t fragment_bytes;
-    struct bml_remote target; /* with no segments for a copy */
+    struct bml_remote target; /* not reachable for a copy */
     uint64_t target_memory[];
 };
 
@@ -59,10 +59,10 @@ static struct cts *add_cts(const struct rndv_send *send, uint64_t receive_id, st
 }
 
 /* False if there is nothing left to move. */
-static bool claim_range(struct cts *cts)
+static bool claim_range(struct cts *cts, size_t wanted)
 {
     if (!span_bytes(cts->range) && cts->claim.word)
-        cts->range = claim_take(&cts->claim, CLAIM_FRONT, 0);
+        cts->range = claim_take(&cts->claim, CLAIM_FRONT, wanted);
     return span_bytes(cts->range) > 0;
 }
 
@@ -72,12 +72,13 @@ static enum step copy_fragment(struct cts *cts, struct pml_request *request)
 {
     /* Reserve before claiming: a chunk claimed and not sent would make the receiver wait for us. */
     struct btl_endpoint *endpoint = cts->rail;
-    size_t bytes = cts->claim.word ? cts->fragment_bytes
-                                   : size_min(cts->fragment_bytes, span_bytes(cts->range));
+    size_t bytes = pml_fit_fragment(
+        endpoint, cts->claim.word ? cts->fragment_bytes
+                                  : size_min(cts->fragment_bytes, span_bytes(cts->range)));
     struct wire_data *packet = endpoint->reserve(endpoint, sizeof *packet + bytes, BTL_UNORDERED);
     if (!packet)
         return STEP_BLOCKED;
-    if (!claim_range(cts))
+    if (!claim_range(cts, bytes))
         return STEP_EXHAUSTED;
     size_t offset = cts->range.begin;
     bytes = size_min(bytes, span_bytes(cts->range));
@@ -126,6 +127,23 @@ static void put_done(struct bml_rdma *rdma, enum tern_status status)
     free(put);
 }
 
+static enum step put_mapped(struct cts *cts, const struct rndv_send *send)
+{
+    struct bml_peer *peer = send->request->peer;
+    struct span range = cts->range;
+    range.end = range.begin + size_min(span_bytes(range), rndv_settings(peer)->rdma_chunk);
+    cts->target.is_mapped =
+        !dt_is_on_device(&send->request->data) &&
+        bml_copy_mapped(peer, BML_PUT, &cts->target, &send->request->data, range);
+    if (cts->target.is_mapped) {
+        PML_EVENT(pml_of(peer->bml), moved, send->request, range);
+        cts->range.begin = range.end;
+        report_put(&(struct put){
+            .rdma.peer = peer, .rail = cts->rail, .receive_id = cts->receive_id, .range = range});
+    }
+    return STEP_MOVED;
+}
+
 static enum step put_piece(struct cts *cts, struct rndv_send *send)
 {
     struct bml_peer *peer = send->request->peer;
@@ -133,8 +151,10 @@ static enum step put_piece(struct cts *cts, struct rndv_send *send)
     /* Here too, make sure of room for the PUT_DONE before claiming. */
     if (cts->claim.word && !cts->rail->reserve(cts->rail, sizeof(struct wire_range), BTL_ORDERED))
         return STEP_BLOCKED;
-    if (!claim_range(cts))
+    if (!claim_range(cts, 0))
         return STEP_EXHAUSTED;
+    if (cts->target.is_mapped)
+        return put_mapped(cts, send);
     struct btl_endpoint *endpoint = dt_is_device_contiguous(data) ? peer->device : cts->rail;
     struct put *put = send->region && endpoint->can_put ? malloc(sizeof *put) : NULL;
     enum tern_status status = TERN_UNAVAILABLE;
@@ -190,16 +210,17 @@ static enum bml_outcome serve(struct bml_work *work)
             /* Nobody else can move a claimed chunk, and this call may be the last for long. But
              * helping with puts gains nothing while this process has gets of its own to do. */
             bool claimed = cts->claim.word && span_bytes(cts->range);
-            bool futile = cts->target.count && cts->claim.word &&
-                          !list_is_empty(&rndv_of(peer->bml)->getting);
+            bool futile = (cts->target.count || (cts->target.is_mapped && send->is_mapped)) &&
+                          cts->claim.word && !list_is_empty(&rndv_of(peer->bml)->getting);
             if (!claimed && (spent >= FRAGMENTS_PER_TURN || futile))
                 return spent ? BML_YIELDED : BML_DEFERRED;
-            step = cts->target.count ? put_piece(cts, send) : copy_fragment(cts, send->request);
+            step = bml_is_reachable(&cts->target) ? put_piece(cts, send)
+                                                  : copy_fragment(cts, send->request);
         }
         if (step == STEP_BLOCKED) {
             link = next_on_other_rail(state, cts, ++blocked);
         } else if (step == STEP_MOVED) {
-            spent += cts->target.count ? FRAGMENTS_PER_TURN : 1;
+            spent += bml_is_reachable(&cts->target) ? FRAGMENTS_PER_TURN : 1;
         } else {
             link = link->next;
             list_remove(&cts->link);

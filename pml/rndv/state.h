@@ -2,7 +2,7 @@
 #ifndef TERN_PML_RNDV_STATE_H
 #define TERN_PML_RNDV_STATE_H
 
-#include "bml/rdma.h"
+#include "bml/mapped.h"
 #include "opal/util/pool.h"
 #include "pml/base/packet.h"
 #include "pml/rndv/rndv.h"
@@ -15,7 +15,10 @@ struct pool_wait {
 struct rndv {
     struct ids sends, receives; /* struct rndv_send and struct rndv_receive */
     struct pool send_pool;
-    struct link getting; /* the peers with something left to get */
+    struct link getting;   /* the peers with something left to get */
+    size_t moved_bytes;    /* see buffered.c */
+    struct link moved;     /* the peers whose data has moved */
+    struct link buffering; /* the peers that may not have opened every buffered RTS */
 
     /* See staging.h. */
     struct link outbound, inbound;     /* chunks */
@@ -37,6 +40,14 @@ struct rndv_peer {
     struct link in_getting;   /* while there are any */
     uint64_t counters_in_use; /* a bit for each of claim.h's */
     uint64_t ranges_arrived, ranges_seen, quiet_since; /* whether the sender is at work */
+
+    /* As the sender and as the receiver: see buffered.c. */
+    struct link in_buffering, in_moved;
+    struct link unopened; /* sends, in order */
+    uint64_t buffered_sent, buffered_taken, unopened_since;
+    void *moved; /* the copy of their data; or null */
+    size_t moved_bytes;
+    uint64_t moved_end; /* its end, as an offset in the heap's file */
 
     uint8_t protocols_noted, paths_noted; /* for btl_base_verbose: a bit for each */
 };
@@ -73,6 +84,8 @@ static inline bool rndv_suits_rdma(const struct bml_peer *peer, const struct dt_
     return peer->endpoint->btl->ops->register_memory && data->bytes > 0 &&
            (!data->layout || dt_mean_block(data) >= rndv_settings(peer)->rdma_min_block);
 }
+
+_Static_assert(sizeof(struct wire_cts) <= BML_HEADER_ROOM, "");
 
 /* Lists as much of a range as one packet can describe. */
 static inline void rndv_iovec_for_packet(struct bml_iovec *iovec, const struct bml_peer *peer,

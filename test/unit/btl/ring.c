@@ -1,5 +1,4 @@
 #include "btl/ring.h"
-#include "btl/sm/segment.h"
 #include "test/unit/unit.h"
 
 #include <pthread.h>
@@ -96,16 +95,40 @@ static void packets_cross_between_threads_whole_and_in_order(void **state)
     assert_false(read_one());
 }
 
-static void a_process_s_channels_stay_within_its_share(void **state)
+static char other_memory[2][4 * SIZE] __attribute__((aligned(CACHE_LINE)));
+static bool may_follow;
+
+static bool follow(struct ring *ring, struct ring_place place)
+{
+    if (may_follow)
+        ring_follow(ring, other_memory[place.where], place.size);
+    return may_follow;
+}
+
+/* Memory that the ring comes back to still has its old payload. */
+static void a_reader_follows_a_ring_that_moves_even_when_it_is_full(void **state)
 {
     (void)state;
-    for (uint32_t processes = 2; processes <= 1024; processes += 1 + processes / 4) {
-        struct sm_segment segment = {.processes = processes,
-                                     .ring_bytes = sm_ring_bytes(processes, 1 << 30)};
-        assert_int_equal(sm_segment_create(&segment), TERN_OK);
-        assert_in_range(2 * segment.channel_bytes * (processes - 1), 4 << 20, 7 << 20);
-        assert_true(ring_max_packet(segment.ring_bytes) >= BTL_PACKET_MIN);
-        sm_segment_close(&segment);
+    uint64_t seed = 1;
+    start_at_lap(UINT32_MAX - 50);
+    pair.reader.on_move = follow;
+    for (size_t round = 0; round < PACKETS / 50; round++) {
+        size_t count = 0, after = 0;
+        for (size_t more = draw(&seed, 200); more > 0 && write_one(); more--)
+            count++;
+        struct ring_place place = {round % 2, SIZE << draw(&seed, 3)};
+        ring_move(&pair.writer, other_memory[place.where], place);
+        while (write_one())
+            after++;
+        assert_true(after >= 3);
+        for (may_follow = false; read_one();)
+            count--;
+        assert_int_equal(count, 0);
+        assert_true(pair.consumed < pair.writer.moved_at);
+        for (may_follow = true; read_one();)
+            after--;
+        assert_int_equal(after, 0);
+        assert_true(pair.consumed >= pair.writer.moved_at);
     }
 }
 
@@ -114,6 +137,6 @@ int main(void)
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(old_payload_never_passes_for_a_stamp),
         cmocka_unit_test(packets_cross_between_threads_whole_and_in_order),
-        cmocka_unit_test(a_process_s_channels_stay_within_its_share)};
+        cmocka_unit_test(a_reader_follows_a_ring_that_moves_even_when_it_is_full)};
     return cmocka_run_group_tests(tests, NULL, NULL);
 }
