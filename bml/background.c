@@ -10,9 +10,19 @@
 #include <sys/eventfd.h>
 #include <sys/prctl.h>
 
+struct settings {
+    bool is_enabled;
+    size_t microseconds;
+};
+
+#define AT(member) offsetof(struct settings, member)
 static const struct param params[] = {
-    {"mpi_background_progress", PARAM_BOOL, 0, "true",
+    {"mpi_background_progress", PARAM_BOOL, AT(is_enabled), "true",
      .help = "Has a thread move nonblocking operations on while the program is outside MPI."},
+    {"mpi_background_microseconds", PARAM_MICROSECONDS, AT(microseconds), "8000", .min = 50,
+     .max = 30000,
+     .help = "While operations are pending, that thread looks at least this often whether the "
+             "program has left MPI."},
 };
 const struct param_table bml_background_params = {params, LENGTH_OF(params)};
 
@@ -49,6 +59,23 @@ bool bml_helpers_are_busy(const struct bml *bml)
 
 /* ---- Starting and ending ---- */
 
+/* The engine that has a thread, and its process: a forked child has none. */
+static struct bml *_Atomic running;
+static pid_t running_in;
+
+/* A program that exits with operations pending frees their buffers as it goes. This may run in a
+ * signal handler, so it takes no lock, and waits only briefly. */
+static void stop_at_exit(void)
+{
+    enum { PAUSES = 100, PAUSE_MICROSECONDS = 1000 };
+    struct bml *bml = running;
+    if (!bml || running_in != getpid() || is_helper)
+        return;
+    bml->background.is_enabled = false;
+    for (int i = 0; i < PAUSES && bml->background.is_moving; i++)
+        usleep(PAUSE_MICROSECONDS);
+}
+
 /* Returns an error number. */
 static int start_thread(struct bml *bml)
 {
@@ -62,6 +89,10 @@ static int start_thread(struct bml *bml)
     if (error)
         close(background->wake_descriptor);
     background->has_thread = !error;
+    if (!running_in)
+        atexit(stop_at_exit);
+    running_in = getpid();
+    running = bml;
     return error;
 }
 
@@ -86,18 +117,19 @@ static bool start_late(struct bml *bml)
 enum tern_status bml_start_background(struct bml *bml)
 {
     struct bml_background *background = &bml->background;
-    bool is_enabled;
-    enum tern_status status = param_read(&bml_background_params, &is_enabled);
+    struct settings settings = {0};
+    enum tern_status status = param_read(&bml_background_params, &settings);
     for (size_t i = 0; i < bml->count; i++)
         background->has_network |= bml->transports[i]->component->scope == BTL_NETWORK;
-    if (status != TERN_OK || !(is_enabled || background->has_network))
+    if (status != TERN_OK || !(settings.is_enabled || background->has_network))
         return status;
     biased_lock_expect_guests(&bml->lock);
     if (sched_getaffinity(0, sizeof background->cpus, &background->cpus) != 0)
         CPU_ZERO(&background->cpus);
-    background->is_enabled = is_enabled;
+    background->is_enabled = settings.is_enabled;
+    background->longest_nap = settings.microseconds * MICROSECOND;
     background->patience = BML_NEVER;
-    if (is_enabled)
+    if (settings.is_enabled)
         bml_open_workers(bml);
     if (!background->has_network)
         return TERN_OK;
@@ -112,6 +144,7 @@ void bml_stop_background(struct bml *bml)
 {
     struct bml_background *background = &bml->background;
     bml_close_workers(bml);
+    atomic_compare_exchange_strong(&running, &(struct bml *){bml}, NULL);
     background->is_stopping = true;
     if (background->has_thread) {
         eventfd_write(background->wake_descriptor, 1);
@@ -151,19 +184,18 @@ void bml_unpark_background(struct bml *bml)
     background->is_parked = false;
     if (!background->has_network && !bml_has_pending_work(bml))
         return;
-    if (background->patience > BML_PATIENCE)
-        background->patience = BML_PATIENCE;
+    background->patience = size_min(background->patience, background->longest_nap);
     bml_wake_background(bml);
 }
 
-/* After a worker's call the program is still away, so the thread keeps its admission. */
+/* After a worker's call the program is still away, so the thread only has to arm again. */
 bool bml_disarm_background(struct bml *bml)
 {
     atomic_bool *is_armed = &bml->background.is_armed;
     if (!atomic_load_explicit(is_armed, memory_order_relaxed))
         return false;
-    if (!is_helper && atomic_exchange(is_armed, false))
-        biased_lock_dismiss(&bml->lock);
+    if (!is_helper)
+        *is_armed = false;
     return true;
 }
 

@@ -17,9 +17,6 @@
 #include "bml/bml.h"
 #include "opal/sys/clock.h"
 
-/* How long pending work may wait for the thread, after a program has long done all its own. */
-enum { BML_PATIENCE = 8 * MILLISECOND };
-
 extern const struct param_table bml_background_params;
 
 /* Until this, there are no helpers, and the functions below do nothing. It is called without the
@@ -47,7 +44,7 @@ static inline void bml_look_within(struct bml *bml, uint64_t nanoseconds)
 static inline void bml_leave_work(struct bml *bml, bool is_urgent)
 {
     if (atomic_load_explicit(&bml->background.is_enabled, memory_order_relaxed))
-        bml_look_within(bml, is_urgent ? 0 : BML_PATIENCE);
+        bml_look_within(bml, is_urgent ? 0 : bml->background.longest_nap);
 }
 
 /* Counts an operation that the thread is to poll for, until it is removed. */

@@ -34,20 +34,25 @@ struct bml_background {
      * reads `patience`, which it resets at each look. All are sequentially consistent, so either
      * the nap is short enough, or the holder ends it by clearing it and writing the descriptor. */
     _Atomic uint64_t patience, nap;
-    /* The thread is asleep on the transports, and still a guest. Whoever clears this has that
-     * admission, to use or to end. */
+    /* The thread is asleep on the transports. It sets this under the lock, and clears it as it
+     * wakes, unless an unlock by the program has. */
     atomic_bool is_armed;
-    atomic_bool is_enabled, is_stopping;
+    atomic_bool is_stopping;
+    /* `exit` clears the first and then reads the second. The thread sets the second for each step,
+     * and then reads the first. */
+    atomic_bool is_enabled, is_moving;
     struct bml_watch watches[BML_MAX_WATCHES];
 
     /* Under the lock. */
     size_t pending;
-    bool is_parked;  /* the thread sleeps because a waiter does */
-    bool is_calling; /* it is running a callback */
+    unsigned controls; /* counts control packets, each of which a peer may be waiting for */
+    bool is_parked;    /* the thread sleeps because a waiter does */
+    bool is_calling;   /* it is running a callback */
     bool has_thread, has_warned;
     uint64_t next_attempt; /* to start it */
 
     /* Constant once started. */
+    uint64_t longest_nap; /* while work is pending */
     bool has_network;
     int wake_descriptor;
     cpu_set_t cpus; /* the rank's, before the program could bind its threads; or none */

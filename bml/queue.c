@@ -213,6 +213,7 @@ static struct bml_work *keep_control(struct bml_peer *peer, const void *packet, 
 
 NOINLINE void bml_send_control(struct bml_peer *peer, const void *packet, size_t bytes)
 {
+    peer->bml->background.controls++;
     if (!bml_accepts_work(peer) || (bml_is_connected(peer) && list_is_empty(&peer->controls) &&
                                     write_packet(peer, packet, bytes)))
         return;

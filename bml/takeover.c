@@ -8,6 +8,7 @@
 #include "bml/background.h"
 #include "bml/progress.h"
 #include "bml/wait.h"
+#include "opal/accelerator/accelerator.h"
 #include "opal/sys/thread.h"
 
 #include <sys/eventfd.h>
@@ -28,7 +29,7 @@ enum {
 
 struct pace {
     struct bml *bml;
-    uint64_t backoff, longest_nap;
+    uint64_t backoff, patience; /* the next nap is the shorter of the two */
     bool had_work, is_probing;
     enum thread_haste haste;
     uint64_t idle_wakes_until; /* when those so far will have been paid for */
@@ -43,7 +44,7 @@ struct stint {
 
 bool bml_has_pending_work(const struct bml *bml)
 {
-    return atomic_load_explicit(&bml->background.is_enabled, memory_order_relaxed) &&
+    return bml->background.is_enabled &&
            (bml->background.pending || bml->busy || !list_is_empty(&bml->backlog));
 }
 
@@ -108,6 +109,13 @@ static bool sleep_on(struct bml_background *background, const struct pollfd arme
 
 /* ---- Taking over ---- */
 
+/* For when the thread has changed nothing, and so need wake nobody. */
+static void leave(struct bml *bml)
+{
+    biased_lock_release(&bml->lock);
+    biased_lock_dismiss(&bml->lock);
+}
+
 static bool is_network(const struct btl *btl)
 {
     return btl->component->scope == BTL_NETWORK;
@@ -148,15 +156,19 @@ static bool step(struct bml *bml, struct stint *stint)
 {
     uint64_t began = clock_nanoseconds();
     size_t pending = bml->background.pending;
-    bool called = run_a_callback(bml);
-    if (!called && !poll_once(bml))
+    unsigned controls = bml->background.controls;
+    accelerator_spare_captures();
+    bml->background.is_moving = true;
+    bool called = run_a_callback(bml), moved = called || poll_once(bml);
+    bml->background.is_moving = false;
+    if (!moved)
         return false;
     stint->last_moved = clock_nanoseconds();
     stint->worked += stint->last_moved - began;
     stint->worked_since_wake += stint->last_moved - began;
-    stint->has_advanced |= called || bml->background.pending != pending || bml->busy ||
-                           !list_is_empty(&bml->backlog) ||
-                           stint->worked_since_wake >= WORTH_A_WAKE;
+    stint->has_advanced |=
+        called || bml->background.pending != pending || bml->background.controls != controls ||
+        bml->busy || !list_is_empty(&bml->backlog) || stint->worked_since_wake >= WORTH_A_WAKE;
     return true;
 }
 
@@ -182,9 +194,13 @@ static uint64_t arm(struct bml *bml, struct pollfd descriptors[])
 /* Whether short messages have been waking the thread so often that it should stop listening. */
 static bool is_pestered(struct pace *pace, const struct stint *stint, uint64_t now)
 {
-    if (!stint->was_woken || stint->has_advanced)
+    if (!stint->was_woken)
         return false;
     pace->idle_wakes_until = size_max(pace->idle_wakes_until, now);
+    if (stint->has_advanced) { /* the two before it may have been part of the same protocol */
+        pace->idle_wakes_until -= 2 * (uint64_t)IDLE_WAKE_PERIOD;
+        return false;
+    }
     if (pace->idle_wakes_until - now > (uint64_t)(IDLE_WAKE_BURST - 1) * IDLE_WAKE_PERIOD)
         return true;
     pace->idle_wakes_until += IDLE_WAKE_PERIOD;
@@ -192,7 +208,7 @@ static bool is_pestered(struct pace *pace, const struct stint *stint, uint64_t n
 }
 
 /* Releases the lock, and sleeps unless a last poll finds something. False if the program has come
- * meanwhile, and has ended the thread's admission. */
+ * meanwhile: the thread is then no longer a guest. */
 static bool sleep_on_transports(struct pace *pace, struct stint *stint, uint64_t now)
 {
     struct bml *bml = pace->bml;
@@ -209,13 +225,13 @@ static bool sleep_on_transports(struct pace *pace, struct stint *stint, uint64_t
     }
     background->patience = background->nap = BML_NEVER;
     background->is_armed = bml->waiters.needs_waking = true;
-    biased_lock_release(&bml->lock);
+    leave(bml);
 
     set_haste(pace, has_work && stint->has_advanced ? THREAD_PROMPT : THREAD_PATIENT);
     stint->was_woken = sleep_on(background, descriptors, count, nanoseconds);
     stint->worked_since_wake = 0;
     stint->has_advanced = false;
-    return atomic_exchange(&background->is_armed, false);
+    return atomic_exchange(&background->is_armed, false) && biased_lock_admit(&bml->lock);
 }
 
 /* False if the program wants the lock, or is polling for itself. */
@@ -269,23 +285,16 @@ static bool enter(struct bml *bml)
     return false;
 }
 
-/* For when the thread has changed nothing, and so need wake nobody. */
-static void leave(struct bml *bml)
-{
-    biased_lock_release(&bml->lock);
-    biased_lock_dismiss(&bml->lock);
-}
-
 static uint64_t next_nap(struct pace *pace)
 {
-    uint64_t longest = size_min(pace->longest_nap, pace->had_work ? BML_PATIENCE : IDLE_NAP);
-    if (longest == IDLE_NAP)
-        return longest;
-    pace->is_probing = !pace->is_probing && pace->backoff >= BML_PATIENCE / 4;
+    enum { LEAST_PROBED = 2 * MILLISECOND };
+    if (!pace->had_work)
+        return IDLE_NAP;
+    pace->is_probing = !pace->is_probing && pace->backoff >= LEAST_PROBED;
     if (pace->is_probing)
-        return size_min(longest, PROBE);
-    uint64_t nap = size_min(pace->backoff, longest);
-    pace->backoff = size_min(2 * pace->backoff, BML_PATIENCE);
+        return size_min(pace->patience, PROBE);
+    uint64_t nap = size_min(pace->backoff, pace->patience);
+    pace->backoff = size_min(2 * pace->backoff, pace->bml->background.longest_nap);
     return nap;
 }
 
@@ -300,7 +309,7 @@ static uint64_t look(struct pace *pace, bool has_input)
     bool was_asked = patience != BML_NEVER;
     bool is_present = atomic_exchange_explicit(&background->polled, false, memory_order_relaxed) ||
                       backoff_is_yielding(&bml->waiters.backoff);
-    pace->longest_nap = patience ? size_max(patience, SHORTEST_NAP) : BML_PATIENCE;
+    pace->patience = patience ? size_max(patience, SHORTEST_NAP) : BML_NEVER;
     pace->had_work |= was_asked;
     if ((is_present && was_asked) || !enter(bml))
         return next_nap(pace);
@@ -314,9 +323,10 @@ static uint64_t look(struct pace *pace, bool has_input)
     struct stint stint = {.began = clock_nanoseconds()};
     bool is_finished = take_over(pace, &stint);
     bool has_paid = stint.worked >= WORTH_A_TAKEOVER ||
-                    (stint.worked && clock_nanoseconds() - stint.began >= BML_PATIENCE);
+                    (stint.worked && clock_nanoseconds() - stint.began >= background->longest_nap);
     if (has_paid)
         pace->backoff = SHORTEST_NAP;
+    pace->had_work |= was_asked && !has_paid; /* more is likely to follow */
     return is_finished && (has_paid || !was_asked) ? BML_NEVER : next_nap(pace);
 }
 

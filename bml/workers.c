@@ -1,5 +1,6 @@
 /* Workers: threads for tasks that block. One is started whenever a task would otherwise wait. */
 #include "bml/background.h"
+#include "opal/accelerator/accelerator.h"
 #include "opal/sys/thread.h"
 
 /* Null when the workers are to end. */
@@ -22,6 +23,7 @@ static void *work(void *argument)
     thread_set_haste(THREAD_ORDINARY);
     for (struct bml_task *task; (task = await_task(&bml->workers));) {
         biased_lock_await_admission(&bml->lock);
+        accelerator_spare_captures();
         task->run(task);
         biased_lock_dismiss(&bml->lock);
         bml->workers.unfinished--;

@@ -44,6 +44,10 @@ bool accelerator_is_usable(void);
  * which avoids the driver's slow start. */
 bool accelerator_is_present(void);
 
+/* For Tern's own threads, before they may call the driver. By default, a thread that allocates or
+ * synchronises breaks the graph that any other is capturing. */
+void accelerator_spare_captures(void);
+
 struct accelerator_memory {
     bool on_device;  /* or otherwise best left to the driver */
     bool exportable; /* a plain device allocation, which other processes and adapters can reach */

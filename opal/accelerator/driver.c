@@ -134,6 +134,9 @@ static bool load(const char *name)
             if (!function)
                 driver.missing = symbols[i].name;
         }
+        void *optional = dlsym(library, "cuThreadExchangeStreamCaptureMode");
+        memcpy((void *)&driver.cuThreadExchangeStreamCaptureMode, (const void *)&optional,
+               sizeof optional);
         atomic_store(&loaded, driver.cuPointerGetAttributes != NULL);
     }
     bool has_driver = atomic_load(&loaded);
@@ -165,6 +168,15 @@ bool driver_is_loaded(void)
         set_trigger(&OFF);
     atomic_store(&loads_seen, loads);
     return atomic_load(&loaded);
+}
+
+void accelerator_spare_captures(void)
+{
+    enum { CAPTURE_MODE_RELAXED = 2 };
+    static _Thread_local bool is_relaxed;
+    if (is_relaxed || !atomic_load(&loaded) || !driver.cuThreadExchangeStreamCaptureMode)
+        return;
+    is_relaxed = driver.cuThreadExchangeStreamCaptureMode(&(int){CAPTURE_MODE_RELAXED}) == 0;
 }
 
 enum tern_status driver_check(int result, const char *call)

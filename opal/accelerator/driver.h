@@ -87,6 +87,7 @@ struct driver_copy_3d {
 #define DRIVER_MEMBER(name, ...) int (*(name))(__VA_ARGS__);
 struct driver {
     DRIVER_FUNCTIONS(DRIVER_MEMBER)
+    int (*cuThreadExchangeStreamCaptureMode)(int *); /* or null */
     const char *missing; /* a function that this driver is too old for; or null */
 };
 #undef DRIVER_MEMBER
