@@ -12,7 +12,7 @@
 #include <unistd.h>
 
 /* The filter is no security boundary, so it needn't tell one calling convention from another. */
-static bool deny_call(unsigned number)
+bool deny_call(unsigned number)
 {
     struct sock_filter steps[] = {
         BPF_STMT(BPF_LD | BPF_W | BPF_ABS, offsetof(struct seccomp_data, nr)),

@@ -1,4 +1,4 @@
-/* Makes the single-copy system calls fail with EPERM, as they do in many containers. */
+/* Makes system calls fail with EPERM, as those for single copy do in many containers. */
 #ifndef TEST_SUPPORT_DENY_H
 #define TEST_SUPPORT_DENY_H
 
@@ -13,5 +13,8 @@ enum denied_calls {
 /* Lasts for the life of the calling thread and of all that it starts. False if the kernel has no
  * seccomp filters, or if a denied call still works. */
 bool deny_single_copy(enum denied_calls calls);
+
+/* The same for any system call, by its number. */
+bool deny_call(unsigned number);
 
 #endif

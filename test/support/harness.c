@@ -172,7 +172,9 @@ int main(int argc, char **argv)
     for (const struct test_case *test = test_cases; argc == 2 && test->name != NULL; test++) {
         if (listing) {
             printf("%s %d%s\n", test->name, test->ranks,
-                   test->start == TEST_START_THREADED ? " threaded" : "");
+                   test->start == TEST_START_THREADED || test->start == TEST_START_BACKGROUND
+                       ? " threaded"
+                       : "");
         } else if (strcmp(argv[1], test->name) == 0) {
             run(test);
             return EXIT_SUCCESS;

@@ -1,6 +1,6 @@
 /* The harness of an MPI test program. It provides main:
  *
- *     prog --list               prints "CASE RANKS" lines, with "threaded" after a threaded case
+ *     prog --list               prints "CASE RANKS" lines, with "threaded" after one for TSan
  *     mpirun -n RANKS prog CASE runs one case: 0 is a pass, 77 a skip, anything else a failure
  *
  * A case runs between MPI_Init and MPI_Finalize, which it may call itself. MPI_COMM_WORLD and
@@ -15,9 +15,10 @@
 #include <stdint.h>
 
 enum test_start {
-    TEST_START_SINGLE,   /* MPI_Init */
-    TEST_START_THREADED, /* MPI_Init_thread, with MPI_THREAD_MULTIPLE */
-    TEST_START_BARE,     /* nothing: the case starts MPI, and world_rank isn't set */
+    TEST_START_SINGLE,     /* MPI_Init */
+    TEST_START_THREADED,   /* MPI_Init_thread, with MPI_THREAD_MULTIPLE */
+    TEST_START_BACKGROUND, /* MPI_Init, for a case in which Tern's own threads work */
+    TEST_START_BARE,       /* nothing: the case starts MPI, and world_rank isn't set */
 };
 
 struct test_case {
@@ -30,6 +31,7 @@ struct test_case {
 // clang-format off
 #define TEST(function, ranks) {#function, function, ranks, TEST_START_SINGLE}
 #define TEST_THREADED(function, ranks) {#function, function, ranks, TEST_START_THREADED}
+#define TEST_BACKGROUND(function, ranks) {#function, function, ranks, TEST_START_BACKGROUND}
 #define TEST_BARE(function, ranks) {#function, function, ranks, TEST_START_BARE}
 // clang-format on
 

@@ -1,5 +1,7 @@
 #include "test/support/message.h"
 
+#include "test/support/modes.h"
+
 #include <limits.h>
 #include <stdlib.h>
 #include <string.h>
@@ -46,8 +48,14 @@ static unsigned char *guarded_memory(const struct message *message)
 
 struct message message_blank(size_t bytes, enum shape shape)
 {
-    struct message message = {NULL, MPI_BYTE, bytes, (int)bytes, shape};
-    message.data = guarded_memory(&message) + GUARD_BYTES;
+    struct message message = {NULL, MPI_BYTE, bytes, (int)bytes, shape, uses_mapped_memory()};
+    if (message.is_mapped) {
+        MPI_Alloc_mem((MPI_Aint)span_of(&message), MPI_INFO_NULL, &message.data);
+        memset(message.data, GUARD, span_of(&message));
+    } else {
+        message.data = guarded_memory(&message);
+    }
+    message.data += GUARD_BYTES;
     if (shape != CONTIGUOUS) {
         message.count = 1;
         message.type = blocks_type(bytes, block_bytes[shape]);
@@ -104,9 +112,28 @@ void message_check(const struct message *message, int stamp, size_t arrived)
     free(want);
 }
 
+__attribute__((no_sanitize_thread)) bool message_has_arrived(const struct message *message,
+                                                             int stamp)
+{
+    const volatile unsigned char *got = message->data - GUARD_BYTES;
+    unsigned char *want = guarded_memory(message);
+    lay_out(want + GUARD_BYTES, message->shape, stamp, message->bytes);
+    size_t left = span_of(message);
+    while (left > 0 && got[left - 1] == want[left - 1])
+        left--;
+    free(want);
+    return left == 0;
+}
+
+/* Some cases check their messages after MPI_Finalize, when MPI_Free_mem may not be called. */
 void message_free(struct message *message)
 {
-    free(message->data - GUARD_BYTES);
+    int is_finalized;
+    MPI_Finalized(&is_finalized);
+    if (!message->is_mapped)
+        free(message->data - GUARD_BYTES);
+    else if (!is_finalized)
+        MPI_Free_mem(message->data - GUARD_BYTES);
     if (message->type != MPI_BYTE && message->type != MPI_DATATYPE_NULL)
         MPI_Type_free(&message->type);
 }
@@ -128,6 +155,7 @@ MPI_Request start_send(const struct message *message, enum mode mode, enum form 
         with_request[form][mode](BUFFER(*message), to, tag, WORLD, &request);
     if (form == PERSISTENT)
         MPI_Start(&request);
+    wander();
     return request;
 }
 
@@ -137,6 +165,7 @@ MPI_Request start_receive(const struct message *message, enum form form, int fro
     (form == PERSISTENT ? MPI_Recv_init : MPI_Irecv)(BUFFER(*message), from, tag, WORLD, &request);
     if (form == PERSISTENT)
         MPI_Start(&request);
+    wander();
     return request;
 }
 

@@ -1,5 +1,6 @@
 /* Messages for the point-to-point tests: a buffer in some layout, with guard bytes before it, after
- * it and between its blocks, and contents that follow from a stamp. All travel on WORLD. */
+ * it and between its blocks, and contents that follow from a stamp. All travel on WORLD. They
+ * follow modes.h. */
 #ifndef TEST_SUPPORT_MESSAGE_H
 #define TEST_SUPPORT_MESSAGE_H
 
@@ -27,6 +28,7 @@ struct message {
     size_t bytes;
     int count;
     enum shape shape;
+    bool is_mapped;
 };
 
 struct message message_blank(size_t bytes, enum shape shape);
@@ -34,6 +36,8 @@ struct message message_stamped(size_t bytes, enum shape shape, int stamp);
 void message_stamp(const struct message *message, int stamp);
 /* The first `arrived` bytes are those of `stamp`, and every other byte is untouched. */
 void message_check(const struct message *message, int stamp, size_t arrived);
+/* Whether the whole message is there. It makes no MPI call, and the buffer may be changing. */
+bool message_has_arrived(const struct message *message, int stamp);
 void message_free(struct message *message);
 
 /* Gives MPI_REQUEST_NULL for the blocking form. */

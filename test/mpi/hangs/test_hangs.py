@@ -106,6 +106,11 @@ def test_what_the_ranks_printed_is_not_lost(done):
     assert sorted(done.stdout.splitlines()) == [f"rank {rank} got this far" for rank in range(3)]
 
 
+@job(mpirun(2, "after_computing"), mpirun(2, "threaded_after_computing"))
+def test_the_progress_thread_hides_no_deadlock(done):
+    assert "cycle: rank 0 -> rank 1 -> rank 0\n" in report_of(done)
+
+
 @job(mpirun(2, "odd_name"))
 def test_a_name_cannot_forge_a_line_or_move_the_cursor(done):
     report = report_of(done)

@@ -113,6 +113,8 @@ static void send_to_a_posted_receive(int bytes)
     if (world_rank == 0)
         MPI_Send(data, bytes, MPI_BYTE, 1, TAG, WORLD);
     MPI_Wait(&request, MPI_STATUS_IGNORE);
+    /* What happened in the background is heard in the next call that polls. */
+    MPI_Iprobe(0, TAG, MPI_COMM_SELF, &(int){0}, MPI_STATUS_IGNORE);
 }
 
 static void a_short_message_is_followed_through_either_queue(void)

@@ -15,9 +15,6 @@ static bool cancel(MPI_Request *request)
 /* Runs `work` on rank 0 while rank 1 waits for a signal, outside MPI. */
 static void with_peer_outside_mpi(void (*work)(void))
 {
-    const char *transports = getenv("TERN_MCA_btl");
-    if (transports && strcmp(transports, "self,tcp") == 0)
-        test_skip("over a network, a cancel needs the destination to be inside MPI");
     const pid_t peer = begin_turns();
     if (world_rank == 0) {
         work();
@@ -110,6 +107,9 @@ static void cancel_the_first_that_waits(void)
 
 static void sends_queued_for_a_peer_outside_mpi_survive_the_cancel_of_the_first(void)
 {
+    const char *transports = getenv("TERN_MCA_btl");
+    if (transports && strcmp(transports, "self,tcp") == 0)
+        test_skip("over a network, a peer outside MPI still reads, so no send need be queued");
     for (size_t bytes = 32 * KIB; bytes > 20 * KIB; bytes -= 3001) {
         test_context("%zu bytes", bytes);
         queued = message_stamped(bytes, CONTIGUOUS, 0);
@@ -254,7 +254,7 @@ static void a_cancel_that_races_with_the_match_has_one_winner(void)
 const struct test_case test_cases[] = {
     TEST(a_cancelled_receive_takes_no_message, 2),
     TEST(any_send_to_oneself_can_be_cancelled, 1),
-    TEST(any_send_can_be_cancelled_while_the_peer_is_outside_mpi, 2),
+    TEST_BACKGROUND(any_send_can_be_cancelled_while_the_peer_is_outside_mpi, 2),
     TEST(thousands_of_sends_can_be_cancelled_at_once, 2),
     TEST(sends_queued_for_a_peer_outside_mpi_survive_the_cancel_of_the_first, 2),
     TEST(a_send_can_be_cancelled_after_the_peer_freed_the_communicator, 2),

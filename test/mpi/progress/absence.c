@@ -46,6 +46,40 @@ static void a_receive_ends_although_the_sender_helped_and_left(void)
     }
 }
 
+/* The receiver asks for help and leaves. The sender then helps until the ring is full, and leaves
+ * in turn. It must not keep a chunk that it has claimed and not sent. */
+static void a_sender_that_fills_the_ring_and_leaves_strands_no_chunk(void)
+{
+    enum { MESSAGES = 16, BYTES = 90000, ROUNDS = 50, POLLS = 100 };
+    skip_without_single_copy(begin_turns());
+    struct message messages[MESSAGES];
+    MPI_Request requests[MESSAGES];
+    for (int round = 0, done; round < ROUNDS; round++) {
+        test_context("round %d", round);
+        const pid_t peer = begin_turns();
+        for (int i = 0; i < MESSAGES; i++) {
+            messages[i] = world_rank ? message_blank(BYTES, CONTIGUOUS)
+                                     : message_stamped(BYTES, CONTIGUOUS, round + i);
+            requests[i] = world_rank ? start_receive(&messages[i], NONBLOCKING, 0, 1)
+                                     : start_send(&messages[i], STANDARD, NONBLOCKING, 1, 1);
+        }
+        if (world_rank == 0)
+            give_turn(peer);
+        await_turn();
+        for (int polls = world_rank ? 1 : POLLS; polls > 0; polls--)
+            MPI_Testall(MESSAGES, requests, &done, MPI_STATUSES_IGNORE);
+        give_turn(peer);
+        await_turn();
+        MPI_Waitall(MESSAGES, requests, MPI_STATUSES_IGNORE);
+        if (world_rank == 1)
+            give_turn(peer);
+        for (int i = 0; i < MESSAGES; i++) {
+            message_check(&messages[i], round + i, BYTES);
+            message_free(&messages[i]);
+        }
+    }
+}
+
 /* Each rank has a long queue of its own sends when it first has to throttle the other. */
 static void floods_in_both_directions_stay_within_the_budget(void)
 {
@@ -78,6 +112,7 @@ static void floods_in_both_directions_stay_within_the_budget(void)
 
 const struct test_case test_cases[] = {
     TEST(a_receive_ends_although_the_sender_helped_and_left, 2),
+    TEST(a_sender_that_fills_the_ring_and_leaves_strands_no_chunk, 2),
     TEST(floods_in_both_directions_stay_within_the_budget, 2),
     {0},
 };

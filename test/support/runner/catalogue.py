@@ -75,7 +75,7 @@ def _output_of(command: Sequence[str | Path], variant: Variant) -> str:
 
 def _uses_threads(program: str) -> bool:
     text = (SOURCE / f"{program}.c").read_text()
-    return "TEST_THREADED" in text or "pthread_create" in text
+    return any(word in text for word in ("TEST_THREADED", "TEST_BACKGROUND", "pthread_create"))
 
 
 def _cases(program: str, variant: Variant) -> Iterator[Test]:

@@ -15,6 +15,20 @@ static void ring(void)
     receive((rank + 1) % size, 5);
 }
 
+/* The progress thread has taken over before the ranks wait for each other. */
+static void after_computing(void)
+{
+    MPI_Request request;
+    MPI_Irecv(buffer, LONG, MPI_BYTE, 1 - rank, 5, WORLD, &request);
+    usleep(30000);
+    MPI_Wait(&request, MPI_STATUS_IGNORE);
+}
+
+static void threaded_after_computing(void)
+{
+    after_computing();
+}
+
 static void wrong_tag(void)
 {
     if (rank == 0)
@@ -345,6 +359,8 @@ static void tidy(void)
 int main(int argc, char **argv)
 {
     static const struct scene scenes[] = {SCENE(ring),
+                                          SCENE(after_computing),
+                                          SCENE(threaded_after_computing),
                                           SCENE(wrong_tag),
                                           SCENE(wrong_source),
                                           SCENE(wrong_comm),

@@ -11,6 +11,7 @@
 #include "pml/rndv/state.h"
 #include "test/support/harness.h"
 
+#include <sched.h>
 #include <string.h>
 
 enum kind {
@@ -43,6 +44,15 @@ static const char *const names[KINDS] = {
     [SWEEPS] = "sweeps",
     [TCP_POLLS] = "tcp's polls",
 };
+
+/* Keeps the progress thread out. Counters are nothing that a sleeper has to be woken for. */
+static struct biased_lock *engine_lock;
+
+static void lock_engine(void)
+{
+    while (!biased_lock_try(engine_lock))
+        sched_yield();
+}
 
 /* ---- What has been wound ---- */
 
@@ -91,10 +101,12 @@ const char *counters_unwrapped(void)
 {
     enum { WOUND, WRAPPED };
     unsigned kinds[2] = {0};
+    lock_engine();
     for (const struct wound *it = wound; it < wound + wound_count; it++) {
         kinds[WOUND] |= 1U << it->kind;
         kinds[WRAPPED] |= (unsigned)(it->read(it->counter) < it->value) << it->kind;
     }
+    biased_lock_release(engine_lock);
     MPI_Allreduce(MPI_IN_PLACE, kinds, 2, MPI_UNSIGNED, MPI_BOR, MPI_COMM_WORLD);
     const unsigned left = kinds[WOUND] & ~kinds[WRAPPED];
     return left ? names[__builtin_ctz(left)] : NULL;
@@ -202,6 +214,8 @@ void counters_wind(MPI_Comm comm)
     struct pml *engine = find_engine();
     let_packets_settle();
     wind_rings(engine);
+    engine_lock = &engine->bml.lock;
+    lock_engine();
     wind_narrow(COMPLETIONS, &engine->bml.completions);
     wind_narrow(ARRIVALS, &engine->bml.arrivals);
     wind_narrow(IDLE_POLLS, &engine->bml.waiters.backoff.idle_polls);
@@ -222,5 +236,6 @@ void counters_wind(MPI_Comm comm)
         else if (is_named(btl, "tcp"))
             wind_narrow(TCP_POLLS, &tcp_of(btl)->polls);
     }
+    biased_lock_release(engine_lock);
     MPI_Barrier(MPI_COMM_WORLD);
 }

@@ -6,6 +6,7 @@
  */
 #include "test/stress/soak/programs/counters.h"
 #include "test/support/harness.h"
+#include "test/support/modes.h"
 
 #include <malloc.h>
 #include <pthread.h>
@@ -16,6 +17,7 @@
 
 enum { MOST_LETTERS = 256, MOST_GAMBLES = 16, TAGS = 5, THREADS = 3 };
 enum { LONGEST = 2 << 20, ROUND_BYTES = 2 * LONGEST, NOISE = 2 * LONGEST, ARENA = 6 * ROUND_BYTES };
+enum { SHORT_LETTERS = 4096 };
 enum { BLANK = 0xa5, MARGIN = 16, GAP = 3 };
 enum { MOST_GROWTH = 8 << 20 }; /* pools keep their high-water mark, which a late round may raise */
 enum { MOST_EXTRA_MESSAGES = 200000 }; /* for a short run, until every counter has wrapped */
@@ -149,7 +151,7 @@ static struct letter draw_letter(struct lane *lane, int tag)
 static void draw_round(struct lane *lane)
 {
     const int kind = draw(100);
-    lane->longest = kind < 70 ? 128 : kind < 88 ? 4096 : kind < 98 ? 128 << 10 : LONGEST;
+    lane->longest = kind < 70 ? 128 : kind < 88 ? SHORT_LETTERS : kind < 98 ? 128 << 10 : LONGEST;
     const int most = least(MOST_LETTERS, ROUND_BYTES / lane->longest);
     lane->letter_count = 1 + draw(most);
     lane->gamble_count = draw(3) ? 0 : 1 + draw(least(MOST_GAMBLES, most / 2));
@@ -329,6 +331,7 @@ static void settle_gambles(struct lane *lane)
         cancelled |= (unsigned)finish_send(&lane->gambles[i].letter) << i;
     MPI_Request agreement;
     MPI_Iallreduce(MPI_IN_PLACE, &cancelled, 1, MPI_UNSIGNED, MPI_BOR, lane->comm, &agreement);
+    wander();
     MPI_Wait(&agreement, MPI_STATUS_IGNORE);
     for (int i = 0; i < lane->gamble_count; i++) {
         struct gamble *gamble = &lane->gambles[i];
@@ -392,6 +395,8 @@ static void play_round(struct lane *lane)
             struct gamble *gamble = &lane->gambles[draw(lane->gamble_count)];
             (draw(2) ? step_sender : step_receiver)(lane, gamble);
         }
+        if (lane->longest > SHORT_LETTERS)
+            wander();
         if (draw(512) == 0) {
             MPI_Barrier(lane->comm);
             lane->epoch++;
@@ -471,7 +476,11 @@ static void soak(int count)
     MPI_Buffer_attach(MPI_BUFFER_AUTOMATIC, 0);
     for (int i = 0; i < count; i++) {
         lanes[i].number = i;
-        lanes[i].arena = memset(test_alloc(ARENA), BLANK, ARENA);
+        if (uses_mapped_memory())
+            MPI_Alloc_mem(ARENA, MPI_INFO_NULL, &lanes[i].arena);
+        else
+            lanes[i].arena = test_alloc(ARENA);
+        memset(lanes[i].arena, BLANK, ARENA);
         MPI_Comm_dup(MPI_COMM_WORLD, &lanes[i].comm);
         MPI_Comm_dup(MPI_COMM_WORLD, &lanes[i].gambling);
     }
@@ -500,7 +509,10 @@ static void soak(int count)
         too_late += lane->too_late;
         MPI_Comm_free(&lane->comm);
         MPI_Comm_free(&lane->gambling);
-        free(lane->arena);
+        if (uses_mapped_memory())
+            MPI_Free_mem(lane->arena);
+        else
+            free(lane->arena);
     }
     for (int i = 1; i < LAYOUTS; i++)
         MPI_Type_free(&types[i]);
@@ -520,4 +532,5 @@ static void threads(void)
     soak(THREADS);
 }
 
-const struct test_case test_cases[] = {TEST(one_thread, 2), TEST_THREADED(threads, 2), {0}};
+const struct test_case test_cases[] = {
+    TEST_BACKGROUND(one_thread, 2), TEST_THREADED(threads, 2), {0}};
