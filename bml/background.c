@@ -154,6 +154,9 @@ void bml_stop_background(struct bml *bml)
     background->has_thread = background->is_parked = false;
     background->is_enabled = false;
     background->patience = 0;
+    for (size_t i = 0; i < BML_MAX_WATCHES; i++)
+        if (atomic_exchange(&background->watches[i].is_active, false))
+            *background->watches[i].readable = true;
 }
 
 /* ---- Waking ---- */
@@ -209,7 +212,7 @@ void bml_on_poll_within(struct btl_host *host, uint64_t nanoseconds)
 void bml_on_watch_descriptor(struct btl_host *host, int descriptor, atomic_bool *readable)
 {
     struct bml_background *background = &host->bml->background;
-    for (size_t i = 0; i < BML_MAX_WATCHES; i++) {
+    for (size_t i = 0; background->has_thread && i < BML_MAX_WATCHES; i++) {
         struct bml_watch *watch = &background->watches[i];
         if (!watch->readable) {
             watch->descriptor = descriptor;
@@ -217,10 +220,9 @@ void bml_on_watch_descriptor(struct btl_host *host, int descriptor, atomic_bool 
         }
         if (watch->readable != readable)
             continue;
-        if (!atomic_exchange(&watch->is_active, true) && background->has_thread &&
-            !host->in_background)
+        if (!atomic_exchange(&watch->is_active, true) && !host->in_background)
             eventfd_write(background->wake_descriptor, 1);
         return;
     }
-    atomic_store(readable, true);
+    atomic_store(readable, true); /* nobody watches, so the transport has to look for itself */
 }

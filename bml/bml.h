@@ -76,7 +76,7 @@ struct bml {
     const struct bml_client *clients[BML_MAX_CLIENTS];
     struct bml_handler handlers[BML_PACKET_KINDS];
 
-    size_t count;
+    size_t count, carrier_count; /* of all; and of the first ones, which carry packets */
     struct btl *transports[BML_MAX_TRANSPORTS]; /* in the order of polling: nearest first */
     struct btl_host host;
     struct btl *for_devices;            /* joins the others, as the last, once it is used */

@@ -103,26 +103,22 @@ enum tern_status bml_open_transports(struct bml *bml)
     for (size_t i = 0; status == TERN_OK && i < bml->count; i++)
         if (bml->transports[i]->ops->start)
             status = bml->transports[i]->ops->start(bml->transports[i], address_of);
+    bml->carrier_count = bml->count;
+    witness_start(bml);
     /* A transport has taken a peer for absent, which might wait for it for ever. */
     if (status == TERN_OK && bml->look_up_failed)
         return status_fail(TERN_FAILED, "the launcher keeps failing to look up a rank's address");
     return status;
 }
 
-static size_t count_for_packets(const struct bml *bml)
-{
-    return bml->count - (bml->count && bml->transports[bml->count - 1] == bml->for_devices);
-}
-
 void bml_close_transports(struct bml *bml)
 {
     bml_drop_device_regions(bml);
-    bml->count = count_for_packets(bml);
     if (bml->for_devices)
         bml->for_devices->ops->close(bml->for_devices);
     while (bml->count) {
         struct btl *btl = bml->transports[--bml->count];
-        if (btl != bml->witness)
+        if (btl != bml->witness && btl != bml->for_devices)
             btl->ops->close(btl);
     }
     witness_close(bml);
@@ -185,7 +181,7 @@ static enum tern_status connect_cheapest(struct bml_peer *peer, struct candidate
 enum tern_status bml_find_route(struct bml_peer *peer, bool may_wait)
 {
     struct bml *bml = peer->bml;
-    struct btl *const *first = bml->transports, *const *last = first + count_for_packets(bml);
+    struct btl *const *first = bml->transports, *const *last = first + bml->carrier_count;
     char tried[STATUS_TEXT_MAX / 2] = "";
     for (size_t count = 0; first < last; first += count, count = 0) {
         while (first + count < last && first[count]->component->scope == first[0]->component->scope)

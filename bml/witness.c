@@ -28,12 +28,21 @@ enum tern_status witness_open(struct bml *bml, bool may_open)
     for (size_t i = 0; i < bml->count; i++)
         if (bml->transports[i]->ops->rules_out_stop)
             bml->witness = bml->transports[i];
-    if (!bml->witness && may_open && btl_tcp_component.open(host, &bml->witness) != TERN_OK)
+    if (!bml->witness && may_open && bml->count < BML_MAX_TRANSPORTS &&
+        btl_tcp_component.open(host, &bml->witness) != TERN_OK)
         host->note(host, "a stopped rank will count as lost: %s", status_text());
     const struct btl *witness = bml->witness;
     return witness
                ? host->exchange->put(host->exchange, key, witness->address, witness->address_bytes)
                : TERN_OK;
+}
+
+void witness_start(struct bml *bml)
+{
+    if (bml->witness && !bml->witness->component) {
+        bml->witness->component = &btl_tcp_component;
+        bml->transports[bml->count++] = bml->witness;
+    }
 }
 
 void witness_close(struct bml *bml)

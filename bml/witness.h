@@ -9,6 +9,8 @@
 /* After the transports have opened, and before the fence. Without `may_open`, or if tcp does not
  * open, there may be no witness, and then no peer counts as stopped. */
 enum tern_status witness_open(struct bml *bml, bool may_open);
+/* After `carrier_count` is set. Has the witness polled, so that it answers its peers' checks. */
+void witness_start(struct bml *bml);
 /* After the other transports, which may need it as they close. */
 void witness_close(struct bml *bml);
 

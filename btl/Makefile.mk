@@ -28,8 +28,8 @@ libengine_la_SOURCES += \
 	btl/tcp/dial.c \
 	btl/tcp/handshake.c \
 	btl/tcp/input.c \
-	btl/tcp/thread.c \
-	btl/tcp/thread.h \
+	btl/tcp/connector.c \
+	btl/tcp/connector.h \
 	btl/tcp/output.c \
 	btl/tcp/peer.c \
 	btl/tcp/pipe.c \

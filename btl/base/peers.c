@@ -72,6 +72,16 @@ bool btl_peer_is_overdue(const struct btl_peer *peer, uint64_t since, uint64_t s
            silence >= limit;
 }
 
+uint64_t btl_next_nap(const struct btl_host *host, unsigned *idle_naps)
+{
+    enum { NAPS_PER_DOUBLING = 4, DOUBLINGS = 6, LONGEST = 50 * MILLISECOND };
+    if (!host->in_background)
+        return MILLISECOND;
+    unsigned doublings = *idle_naps / NAPS_PER_DOUBLING;
+    *idle_naps += doublings < DOUBLINGS;
+    return size_min((uint64_t)MILLISECOND << doublings, LONGEST);
+}
+
 void btl_poll_or_sleep(struct btl *btl)
 {
     if (btl->ops->poll(btl))

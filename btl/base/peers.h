@@ -4,6 +4,7 @@
 #define TERN_BTL_BASE_PEERS_H
 
 #include "btl/btl.h"
+#include "opal/sys/clock.h"
 #include "opal/util/list.h"
 
 /* The first member of a transport's own structure for a peer. */
@@ -67,6 +68,16 @@ bool btl_peer_is_overdue(const struct btl_peer *peer, uint64_t since, uint64_t s
  * about once a second. Returns false if any peer was overdue. */
 bool btl_peers_close(struct btl_peers *peers, struct btl *btl,
                      bool (*say_goodbye)(struct btl_peer *peer, bool check_liveness));
+/* For a call that leaves output in the transport's own queue, when the program may go away. */
+static inline void btl_leave_output(struct btl_host *host)
+{
+    host->poll_within(host, UINT64_C(2) * MILLISECOND);
+}
+
+/* For an `arm` that no descriptor can serve: how long to sleep. Frequent naps of the progress
+ * thread would slow the program, so they grow longer while nothing moves. The transport zeroes
+ * `idle_naps` when something does. */
+uint64_t btl_next_nap(const struct btl_host *host, unsigned *idle_naps);
 /* Polls, and if nothing moved, sleeps for at most a millisecond. */
 void btl_poll_or_sleep(struct btl *btl);
 

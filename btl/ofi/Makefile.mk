@@ -1,4 +1,4 @@
-# The unit test runs these on a mock provider, and with no thread.
+# The unit test runs these on a mock provider.
 ofi_core_sources = \
 	btl/ofi/buffers.c \
 	btl/ofi/component.c \
@@ -17,7 +17,7 @@ ofi_core_sources = \
 
 if HAVE_OFI
 module_LTLIBRARIES += btl/ofi/tern_btl_ofi.la
-btl_ofi_tern_btl_ofi_la_SOURCES = $(ofi_core_sources) btl/ofi/thread.c btl/ofi/library.c
+btl_ofi_tern_btl_ofi_la_SOURCES = $(ofi_core_sources) btl/ofi/library.c
 btl_ofi_tern_btl_ofi_la_CPPFLAGS = $(AM_CPPFLAGS) $(OFI_CFLAGS)
 btl_ofi_tern_btl_ofi_la_LIBADD = libbtlbase.la
 btl_ofi_tern_btl_ofi_la_LDFLAGS = -module -avoid-version $(LIBRARY_LDFLAGS)

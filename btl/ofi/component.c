@@ -57,7 +57,6 @@ static const struct btl_cost costs[] = {
 /* Providers differ on whether bound memory or its endpoint must be closed first. */
 static void destroy(struct ofi *ofi)
 {
-    ofi_stop_thread(ofi);
     descriptors_disown();
     ofi_close_endpoint(&ofi->fabric);
     rcache_close(ofi->cache);
@@ -65,15 +64,13 @@ static void destroy(struct ofi *ofi)
     ofi_close_fabric(&ofi->fabric);
     ofi_free_peers(ofi);
     ofi_free_buffers(ofi);
-    pthread_mutex_destroy(&ofi->lock);
     free(ofi);
 }
 
 static void ofi_close(struct btl *btl)
 {
-    struct ofi *ofi = ofi_enter(btl);
+    struct ofi *ofi = ofi_of(btl);
     ofi_say_goodbye(ofi);
-    ofi_leave(ofi);
     destroy(ofi);
 }
 
@@ -152,7 +149,7 @@ static const char *start_up(struct ofi *ofi)
     /* One buffer more, so that sending never depends on memory that may not come. */
     if (!ofi->receives || !(ofi->reserved = ofi_take_buffer(ofi)))
         return "cannot register or post buffers; check `ulimit -l` and btl_ofi_receive_queue_size";
-    return ofi_start_thread(ofi) ? "cannot start a thread" : NULL;
+    return NULL;
 }
 
 static enum tern_status set_up(struct btl *btl)
@@ -210,16 +207,14 @@ static enum tern_status ofi_open(struct btl_host *host, struct btl **btl)
         settings.preferences.devices = OFI_DEVICES_ALWAYS;
     struct ofi *ofi = malloc(sizeof *ofi);
     if (ofi)
-        *ofi = (struct ofi){.btl.host = host,
-                            .settings = settings,
-                            .lock = PTHREAD_MUTEX_INITIALIZER,
-                            .stop_descriptor = -1};
+        *ofi = (struct ofi){.btl.host = host, .settings = settings};
     if (!ofi || !btl_peers_init(&ofi->peers, host, ofi_on_failure)) {
         free(ofi);
         return btl_fail(host, TERN_NO_MEMORY, "out of memory");
     }
     list_init(&ofi->backlogged);
     list_init(&ofi->finished);
+    list_init(&ofi->failed);
     list_init(&ofi->free_buffers);
 
     struct descriptors before = descriptors_list();

@@ -107,32 +107,29 @@ struct rcache_driver ofi_cache_driver(struct ofi *ofi)
 struct btl_region *ofi_register_memory(struct btl *btl, void *address, size_t bytes,
                                        enum btl_use use)
 {
-    struct ofi *ofi = ofi_enter(btl);
+    struct ofi *ofi = ofi_of(btl);
     struct btl_region *region =
         ofi->can_put ? rcache_acquire(ofi->cache, address, bytes, use) : NULL;
     ofi->regions += region != NULL;
-    ofi_leave(ofi);
     return region;
 }
 
 void ofi_deregister_memory(struct btl *btl, struct btl_region *region)
 {
-    struct ofi *ofi = ofi_enter(btl);
+    struct ofi *ofi = ofi_of(btl);
     if (!rcache_release(ofi->cache, region)) /* the engine caches device memory */
         unpin(ofi, region);
     ofi->regions--;
-    ofi_leave(ofi);
 }
 
 struct btl_region *ofi_register_device_memory(struct btl *btl,
                                               const struct btl_device_memory *memory)
 {
-    struct ofi *ofi = ofi_enter(btl);
+    struct ofi *ofi = ofi_of(btl);
     struct btl_region *region =
         memory->plain ? pin_on(ofi, memory->address, memory->bytes, BTL_TARGET, memory->device)
                       : NULL;
     ofi->regions += region != NULL;
-    ofi_leave(ofi);
     return region;
 }
 
@@ -167,9 +164,11 @@ static COLD void disable_access(const struct ofi *ofi, struct ofi_peer *peer, en
     *offered = false;
 }
 
-static enum tern_status post_access(struct ofi *ofi, struct ofi_peer *peer,
-                                    const struct btl_access *wanted, enum ofi_role role)
+static enum tern_status start_access(struct btl_endpoint *endpoint, const struct btl_access *wanted,
+                                     enum ofi_role role)
 {
+    struct ofi *ofi = ofi_of(endpoint->btl);
+    struct ofi_peer *peer = ofi_peer_of(endpoint);
     struct fi_rma_iov remote[OFI_MAX_SEGMENTS];
     if (peer->state != OFI_ALIVE || !translate(wanted, remote))
         return TERN_FAILED;
@@ -210,15 +209,6 @@ static enum tern_status post_access(struct ofi *ofi, struct ofi_peer *peer,
     return TERN_FAILED;
 }
 
-static enum tern_status start_access(struct btl_endpoint *endpoint, const struct btl_access *access,
-                                     enum ofi_role role)
-{
-    struct ofi *ofi = ofi_enter(endpoint->btl);
-    enum tern_status status = post_access(ofi, ofi_peer_of(endpoint), access, role);
-    ofi_leave(ofi);
-    return status;
-}
-
 enum tern_status ofi_get(struct btl_endpoint *endpoint, const struct btl_access *access)
 {
     return start_access(endpoint, access, OFI_GET);
@@ -229,9 +219,14 @@ enum tern_status ofi_put(struct btl_endpoint *endpoint, const struct btl_access 
     return start_access(endpoint, access, OFI_PUT);
 }
 
+/* The net provider fails a read twice if its connection ends in the middle of it. So an access that
+ * failed is kept. There are few, since no more of that kind are made to the peer. */
 void ofi_access_ended(struct ofi *ofi, struct ofi_access *access, int error)
 {
     struct ofi_peer *peer = access->operation.peer;
+    if (access->has_ended)
+        return;
+    access->has_ended = true;
     access->error = error;
     peer->suspected &= error != 0;
     ofi_count(ofi, peer, -1);
@@ -250,7 +245,10 @@ void ofi_report_accesses(struct ofi *ofi)
         bool good = !access->error && peer->state < OFI_FAILING;
         if (access->completion)
             access->completion->done(access->completion, good ? TERN_OK : TERN_FAILED);
-        free(access);
+        if (access->error)
+            list_append(&ofi->failed, &access->operation.link);
+        else
+            free(access);
     }
 }
 

@@ -1,8 +1,7 @@
 /* The libfabric transport's state, and what its files ask of each other.
  *
- * Most providers move nothing unless they are called, so a rank outside MPI would look dead. A
- * progress thread calls them meanwhile. It never calls the engine: what it finds waits for the
- * next poll. One lock covers the provider and all that is not marked otherwise. */
+ * Most providers move nothing unless they are called, so a rank outside MPI would look dead. The
+ * engine's progress thread polls meanwhile. */
 #ifndef TERN_BTL_OFI_OFI_H
 #define TERN_BTL_OFI_OFI_H
 
@@ -13,9 +12,7 @@
 #include "btl/ofi/wire.h"
 #include "opal/sys/clock.h"
 
-#include <pthread.h>
-
-/* Silence is counted in the progress thread's ticks, which stand still while a job is suspended. */
+/* Silence is counted in ticks, which stand still while a job is suspended. */
 enum { OFI_TICK = 50 * MILLISECOND, OFI_MAX_SEGMENTS = 4 };
 
 enum ofi_role { OFI_RECEIVE, OFI_SEND, OFI_GET, OFI_PUT };
@@ -42,6 +39,7 @@ struct ofi_access {
     struct ofi_operation operation;
     struct btl_completion *completion; /* null once failed, while the provider still has it */
     int error;
+    bool has_ended;
 };
 
 enum ofi_state {
@@ -94,8 +92,10 @@ struct ofi {
     struct btl_peers peers;
     struct link backlogged; /* peers with something to send */
     struct link finished;   /* accesses */
+    struct link failed;     /* accesses, kept until close: see ofi_access_ended */
     bool access_refused;    /* since the last sleep */
-    bool has_silent_peers;  /* the engine's thread is to check them */
+    bool has_suspects;      /* some peer may be suspected or failing, so ticks matter */
+    unsigned idle_naps;
 
     struct link free_buffers;
     struct ofi_slab *slabs;
@@ -103,13 +103,8 @@ struct ofi {
     size_t receives, most_receives;
     size_t outstanding, most_outstanding;
 
-    pthread_mutex_t lock;
-    unsigned depth; /* of nested calls from the engine; only its thread uses this */
-    pthread_t thread;
-    int stop_descriptor;    /* -1 with no progress thread */
-    atomic_bool polled;     /* a hint from the engine to the progress thread, so relaxed */
-    _Atomic uint64_t ticks; /* written by the progress thread; it guards no data, so relaxed */
-    uint64_t checked_tick;  /* of the last liveness check */
+    uint64_t ticks, checked_tick; /* now; and at the last liveness check */
+    uint64_t next_tick, swept_at; /* by the coarse clock */
 };
 
 static inline struct ofi *ofi_of(struct btl *btl)
@@ -122,19 +117,18 @@ static inline struct ofi_peer *ofi_peer_of(struct btl_endpoint *endpoint)
     return CONTAINER_OF(endpoint, struct ofi_peer, endpoint);
 }
 
-/* Around each call from the engine. Those nest, within a poll. */
-static inline struct ofi *ofi_enter(struct btl *btl)
+/* In ticks. Polls are about a tick apart at most while that matters, unless the job is suspended.
+ */
+static inline uint64_t ofi_now(struct ofi *ofi)
 {
-    struct ofi *ofi = ofi_of(btl);
-    if (ofi->depth++ == 0)
-        pthread_mutex_lock(&ofi->lock);
-    return ofi;
-}
-
-static inline void ofi_leave(struct ofi *ofi)
-{
-    if (--ofi->depth == 0)
-        pthread_mutex_unlock(&ofi->lock);
+    enum { LONGEST_STEP = 3 };
+    uint64_t now = clock_coarse_nanoseconds();
+    if (UNLIKELY(now >= ofi->next_tick)) {
+        uint64_t steps = (now - ofi->next_tick) / OFI_TICK + 1;
+        ofi->next_tick += steps * OFI_TICK;
+        ofi->ticks += size_min(steps, LONGEST_STEP);
+    }
+    return ofi->ticks;
 }
 
 static inline const char *ofi_error_text(const struct ofi *ofi, ssize_t error)
@@ -187,7 +181,7 @@ void ofi_send_ended(struct ofi *ofi, struct ofi_buffer *buffer, int error);
 
 void ofi_post_receives(struct ofi *ofi);
 /* Checks what has arrived, and takes over the buffer. */
-void ofi_accept(struct ofi *ofi, struct ofi_buffer *buffer, bool may_deliver);
+void ofi_accept(struct ofi *ofi, struct ofi_buffer *buffer);
 /* True if the engine took anything. */
 bool ofi_deliver_held(struct ofi *ofi, struct ofi_peer *peer);
 void ofi_drop_held(struct ofi *ofi, struct ofi_peer *peer);
@@ -205,8 +199,6 @@ void ofi_watch(struct btl_endpoint *endpoint);
 void ofi_abandon(struct btl_endpoint *endpoint);
 void ofi_on_failure(struct btl_peer *base);
 void ofi_check_liveness(struct ofi *ofi);
-/* From the engine's thread: fails the peers that have been silent for too long. */
-void ofi_fail_silent_peers(struct ofi *ofi);
 void ofi_free_peers(struct ofi *ofi);
 
 /* Counts an operation that begins (1) or ends (-1). */
@@ -220,18 +212,9 @@ static inline void ofi_count(struct ofi *ofi, struct ofi_peer *peer, int change)
 
 /* ---- progress.c ---- */
 
-/* True if anything moved. */
-bool ofi_progress(struct ofi *ofi, bool may_deliver);
-struct btl_sleep ofi_plan_sleep(struct ofi *ofi);
 bool ofi_poll(struct btl *btl);
 struct btl_sleep ofi_arm(struct btl *btl);
 /* Lets what was committed reach its peers, within the timeout unless one is stopped. */
 void ofi_say_goodbye(struct ofi *ofi);
-
-/* ---- thread.c ---- */
-
-/* Returns an errno value. */
-int ofi_start_thread(struct ofi *ofi);
-void ofi_stop_thread(struct ofi *ofi);
 
 #endif

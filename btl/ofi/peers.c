@@ -1,9 +1,9 @@
 /* Connecting to a peer, checking its liveness, and losing it.
  *
  * A peer is suspected when something waits for it, and cleared by any proof that the link works.
- * Meanwhile it is sent PINGs, which its progress thread answers if its program is outside MPI. A
- * stopped process answers nothing, so the engine has to rule that out before the peer counts as
- * lost. */
+ * Meanwhile it is sent PINGs, which its engine's progress thread answers if its program is outside
+ * MPI. A stopped process answers nothing, so the engine has to rule that out before the peer counts
+ * as lost. */
 #include "btl/ofi/ofi.h"
 
 #include <stdlib.h>
@@ -57,12 +57,11 @@ const char *ofi_set_address(struct ofi *ofi, struct ofi_peer *peer, const void *
 enum tern_status ofi_connect(struct btl *btl, uint32_t process, const void *address, size_t bytes,
                              struct btl_endpoint **endpoint)
 {
-    if (!bytes || !btl_peers_include(&ofi_of(btl)->peers, process))
+    struct ofi *ofi = ofi_of(btl);
+    if (!bytes || !btl_peers_include(&ofi->peers, process))
         return TERN_UNREACHABLE;
-    struct ofi *ofi = ofi_enter(btl);
     struct ofi_peer *peer = ofi_find_peer(ofi, process);
     const char *fault = peer ? ofi_set_address(ofi, peer, address, bytes) : "out of memory";
-    ofi_leave(ofi);
     if (!fault) {
         *endpoint = &peer->endpoint;
         return TERN_OK;
@@ -73,11 +72,6 @@ enum tern_status ofi_connect(struct btl *btl, uint32_t process, const void *addr
 
 /* ---- Loss ---- */
 
-static uint64_t now(const struct ofi *ofi)
-{
-    return atomic_load_explicit(&ofi->ticks, memory_order_relaxed);
-}
-
 /* It leaves the peer's operations alone, since a failure may come in the middle of any. */
 void ofi_on_failure(struct btl_peer *base)
 {
@@ -85,7 +79,8 @@ void ofi_on_failure(struct btl_peer *base)
     struct ofi *ofi = ofi_of(peer->endpoint.btl);
     rcache_keep_nothing(ofi->cache);
     peer->state = OFI_FAILING;
-    peer->since = now(ofi);
+    peer->since = ofi_now(ofi);
+    ofi->has_suspects = true;
     peer->pending_controls = 1U << OFI_RESET;
     if (peer->address != FI_ADDR_NOTAVAIL)
         list_join(&ofi->backlogged, &peer->in_backlogged);
@@ -107,7 +102,7 @@ static void disconnect(struct ofi *ofi, struct ofi_peer *peer)
 /* The engine gives its buffers back next, so a connection that may be using them closes now. */
 void ofi_abandon(struct btl_endpoint *endpoint)
 {
-    struct ofi *ofi = ofi_enter(endpoint->btl);
+    struct ofi *ofi = ofi_of(endpoint->btl);
     struct ofi_peer *peer = ofi_peer_of(endpoint);
     btl_peer_fail(&peer->base, "it was abandoned");
     if (peer->state == OFI_FAILING && ofi->regions && ofi_can_disconnect(ofi->fabric.info)) {
@@ -115,27 +110,26 @@ void ofi_abandon(struct btl_endpoint *endpoint)
             ofi_flush(ofi, peer);
         disconnect(ofi, peer);
     }
-    ofi_leave(ofi);
 }
 
 /* ---- Liveness ---- */
 
-static void suspect(const struct ofi *ofi, struct ofi_peer *peer)
+static void suspect(struct ofi *ofi, struct ofi_peer *peer)
 {
     if (peer->suspected || peer->state >= OFI_FAILING)
         return;
     peer->suspected = true;
-    peer->since = now(ofi);
+    peer->since = ofi_now(ofi);
+    ofi->has_suspects = true;
     peer->silent_since = clock_nanoseconds();
 }
 
 void ofi_watch(struct btl_endpoint *endpoint)
 {
-    struct ofi *ofi = ofi_enter(endpoint->btl);
+    struct ofi *ofi = ofi_of(endpoint->btl);
     struct ofi_peer *peer = ofi_peer_of(endpoint);
     peer->watched = peer->state == OFI_DEPARTED;
     suspect(ofi, peer);
-    ofi_leave(ofi);
 }
 
 /* In ticks: the timeout, less the time that it takes to begin watching and to finish failing. */
@@ -147,7 +141,7 @@ static uint64_t silence_limit(const struct ofi *ofi)
 
 static void check_peer(struct ofi *ofi, struct ofi_peer *peer)
 {
-    uint64_t age = now(ofi) - peer->since, limit = silence_limit(ofi);
+    uint64_t age = ofi->ticks - peer->since, limit = silence_limit(ofi);
     if (peer->state == OFI_FAILING) {
         if (age >= FAILING_TICKS)
             disconnect(ofi, peer);
@@ -158,32 +152,25 @@ static void check_peer(struct ofi *ofi, struct ofi_peer *peer)
     } else if (peer->state == OFI_DEPARTED) {
         if (age >= (peer->watched ? LEAVING_TICKS : limit))
             btl_peer_fail(&peer->base, "it has left MPI");
-    } else {
-        ofi->has_silent_peers |= age >= limit / 4;
+    } else if (!ofi->peers.closing &&
+               btl_peer_is_overdue(&peer->base, peer->silent_since, age, limit)) {
+        btl_peer_fail(&peer->base, "it does not answer over ofi (see parameter btl_base_timeout)");
+    } else if (ofi->ticks - peer->pinged >= (age < limit ? TICKS_PER_PING : limit)) {
         /* PINGs pile up for a stopped peer, so past the limit they are sent less often. */
-        if (now(ofi) - peer->pinged >= (age < limit ? TICKS_PER_PING : limit)) {
-            peer->pinged = now(ofi);
-            ofi_send_control(ofi, peer, OFI_PING);
-        }
+        peer->pinged = ofi->ticks;
+        ofi_send_control(ofi, peer, OFI_PING);
     }
 }
 
 void ofi_check_liveness(struct ofi *ofi)
 {
-    LIST_EACH (struct ofi_peer, peer, &ofi->peers.all, base.in_all)
+    ofi->has_suspects = false;
+    LIST_EACH (struct ofi_peer, peer, &ofi->peers.all, base.in_all) {
         if (peer->state != OFI_GONE)
             check_peer(ofi, peer);
-}
-
-void ofi_fail_silent_peers(struct ofi *ofi)
-{
-    ofi->has_silent_peers = false;
-    LIST_EACH (struct ofi_peer, peer, &ofi->peers.all, base.in_all)
-        if (peer->state == OFI_ALIVE && peer->suspected &&
-            btl_peer_is_overdue(&peer->base, peer->silent_since, now(ofi) - peer->since,
-                                silence_limit(ofi)))
-            btl_peer_fail(&peer->base,
-                          "it does not answer over ofi (see parameter btl_base_timeout)");
+        ofi->has_suspects |=
+            peer->state == OFI_FAILING || (peer->suspected && peer->state != OFI_GONE);
+    }
 }
 
 /* ---- Closing ---- */
@@ -199,6 +186,7 @@ static void release_peer(struct btl_peer *base)
 void ofi_free_peers(struct ofi *ofi)
 {
     btl_peers_destroy(&ofi->peers, release_peer);
+    list_move_all(&ofi->finished, &ofi->failed);
     LIST_EACH (struct ofi_access, access, &ofi->finished, operation.link)
         free(access);
 }

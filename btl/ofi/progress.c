@@ -5,13 +5,11 @@
 
 enum {
     COMPLETIONS_PER_POLL = 16,
-    TICKS_PER_SWEEP = 10,
-    SHORT_SLEEP = MILLISECOND, /* where no descriptor would end a sleep */
-    LINGER = SECOND / 2,       /* at close, for the answers to peers' BYEs to leave */
+    SWEEP_PERIOD = SECOND / 2,
+    LINGER = SECOND / 2, /* at close, for the answers to peers' BYEs to leave */
 };
 
-static void complete(struct ofi *ofi, struct ofi_operation *operation, size_t bytes, int error,
-                     bool may_deliver)
+static void complete(struct ofi *ofi, struct ofi_operation *operation, size_t bytes, int error)
 {
     if (operation->role == OFI_GET || operation->role == OFI_PUT) {
         ofi_access_ended(ofi, CONTAINER_OF(operation, struct ofi_access, operation), error);
@@ -24,7 +22,7 @@ static void complete(struct ofi *ofi, struct ofi_operation *operation, size_t by
     }
     ofi->receives--;
     buffer->bytes = error ? 0 : bytes;
-    ofi_accept(ofi, buffer, may_deliver);
+    ofi_accept(ofi, buffer);
 }
 
 /* A failed inject has no context. It leaves a gap, which both ends notice. */
@@ -34,17 +32,17 @@ static COLD bool read_error(struct ofi *ofi)
     if (fi_cq_readerr(ofi->fabric.completions, &entry, 0) != 1)
         return false;
     if (entry.op_context)
-        complete(ofi, entry.op_context, 0, entry.err ? entry.err : FI_EOTHER, false);
+        complete(ofi, entry.op_context, 0, entry.err ? entry.err : FI_EOTHER);
     return true;
 }
 
-static bool read_completions(struct ofi *ofi, bool may_deliver)
+static bool read_completions(struct ofi *ofi)
 {
     struct fi_cq_msg_entry entries[COMPLETIONS_PER_POLL];
     ssize_t count = fi_cq_read(ofi->fabric.completions, entries, LENGTH_OF(entries));
     for (ssize_t i = 0; i < count; i++)
         if (entries[i].op_context)
-            complete(ofi, entries[i].op_context, entries[i].len, 0, may_deliver);
+            complete(ofi, entries[i].op_context, entries[i].len, 0);
     return count > 0 || (count == -FI_EAVAIL && read_error(ofi));
 }
 
@@ -55,29 +53,31 @@ static COLD bool catch_up(struct ofi *ofi)
     size_t reads = 0, most = (size_t)ofi->btl.host->exchange->size * OFI_WINDOW;
     do
         ofi_post_receives(ofi);
-    while (read_completions(ofi, false) && ++reads < most);
+    while (read_completions(ofi) && ++reads < most);
     return reads > 0;
 }
 
-bool ofi_progress(struct ofi *ofi, bool may_deliver)
+/* ---- Ticks ---- */
+
+static void sweep(struct ofi *ofi, uint64_t now)
 {
-    /* Receives are replaced one call late, when the answer to a message has already left. */
-    ofi_post_receives(ofi);
-    bool moved = read_completions(ofi, may_deliver);
-    LIST_EACH (struct ofi_peer, peer, &ofi->backlogged, in_backlogged)
-        moved |= ofi_flush(ofi, peer);
-    uint64_t ticks = atomic_load_explicit(&ofi->ticks, memory_order_relaxed);
-    if (UNLIKELY(ticks != ofi->checked_tick)) {
-        if (ticks / TICKS_PER_SWEEP != ofi->checked_tick / TICKS_PER_SWEEP)
-            descriptors_sweep();
-        ofi->checked_tick = ticks;
-        moved |= catch_up(ofi);
-        ofi_check_liveness(ofi);
-    }
+    ofi->swept_at = now;
+    descriptors_sweep();
+}
+
+/* True if anything moved. */
+static COLD bool on_tick(struct ofi *ofi)
+{
+    uint64_t now = clock_coarse_nanoseconds();
+    ofi->checked_tick = ofi->ticks;
+    if (now - ofi->swept_at >= SWEEP_PERIOD)
+        sweep(ofi, now);
+    bool moved = catch_up(ofi);
+    ofi_check_liveness(ofi);
     return moved;
 }
 
-/* ---- The engine's side ---- */
+/* ---- Polling ---- */
 
 static COLD void report_loss(struct ofi *ofi, struct ofi_peer *peer)
 {
@@ -106,39 +106,54 @@ static bool serve_busy_peers(struct ofi *ofi)
 
 bool ofi_poll(struct btl *btl)
 {
-    struct ofi *ofi = ofi_enter(btl);
-    atomic_store_explicit(&ofi->polled, true, memory_order_relaxed);
-    bool moved = ofi_progress(ofi, true);
-    if (UNLIKELY(ofi->has_silent_peers) && !ofi->peers.closing)
-        ofi_fail_silent_peers(ofi);
+    struct ofi *ofi = ofi_of(btl);
+    /* Receives are replaced one call late, when the answer to a message has already left. */
+    ofi_post_receives(ofi);
+    bool moved = read_completions(ofi);
+    LIST_EACH (struct ofi_peer, peer, &ofi->backlogged, in_backlogged)
+        moved |= ofi_flush(ofi, peer);
+    if (UNLIKELY(ofi_now(ofi) != ofi->checked_tick))
+        moved |= on_tick(ofi);
     if (!list_is_empty(&ofi->finished) && !ofi->peers.closing) {
         ofi_report_accesses(ofi);
         moved = true;
     }
     moved |= serve_busy_peers(ofi);
-    ofi_leave(ofi);
+    if (moved)
+        ofi->idle_naps = 0;
+    if (UNLIKELY(!list_is_empty(&ofi->backlogged)))
+        btl_leave_output(btl->host);
     return moved;
 }
 
 /* ---- Sleep ---- */
 
-struct btl_sleep ofi_plan_sleep(struct ofi *ofi)
+/* Any poll may have made the provider open a socket, so a sleep without limit follows a sweep. */
+static uint64_t sweep_before_sleep(struct ofi *ofi)
 {
-    const struct ofi_fabric *fabric = &ofi->fabric;
-    struct fid *completions = &fabric->completions->fid;
-    bool retries = ofi->access_refused || !list_is_empty(&ofi->backlogged);
-    ofi->access_refused = false;
-    if (fabric->descriptor < 0 || fi_trywait(fabric->fabric, &completions, 1) != 0)
-        return (struct btl_sleep){-1, SHORT_SLEEP};
-    return (struct btl_sleep){fabric->descriptor, retries ? SHORT_SLEEP : OFI_TICK};
+    uint64_t now = clock_coarse_nanoseconds();
+    if (ofi->fabric.medium != OFI_SOCKETS)
+        return UINT64_MAX;
+    if (now - ofi->swept_at < SWEEP_PERIOD / 2)
+        return ofi->swept_at + SWEEP_PERIOD / 2 + OFI_TICK - now;
+    sweep(ofi, now);
+    return UINT64_MAX;
 }
 
 struct btl_sleep ofi_arm(struct btl *btl)
 {
-    struct ofi *ofi = ofi_enter(btl);
-    struct btl_sleep sleep = ofi_plan_sleep(ofi);
-    ofi_leave(ofi);
-    return sleep;
+    struct ofi *ofi = ofi_of(btl);
+    const struct ofi_fabric *fabric = &ofi->fabric;
+    struct fid *completions = &fabric->completions->fid;
+    bool retries = ofi->access_refused || !list_is_empty(&ofi->backlogged) ||
+                   !list_is_empty(&ofi->peers.busy) || !ofi->receives;
+    ofi->access_refused = false;
+    if (fabric->descriptor < 0 || fi_trywait(fabric->fabric, &completions, 1) != 0)
+        return (struct btl_sleep){-1, btl_next_nap(btl->host, &ofi->idle_naps)};
+    if (retries)
+        return (struct btl_sleep){fabric->descriptor, btl_next_nap(btl->host, &ofi->idle_naps)};
+    bool needs_ticks = ofi->has_suspects || ofi->outstanding;
+    return (struct btl_sleep){fabric->descriptor, needs_ticks ? OFI_TICK : sweep_before_sleep(ofi)};
 }
 
 /* ---- Closing ---- */

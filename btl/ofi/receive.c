@@ -77,13 +77,12 @@ void ofi_drop_held(struct ofi *ofi, struct ofi_peer *peer)
     sequence_forget(&peer->in);
 }
 
-static void accept_numbered(struct ofi *ofi, struct ofi_peer *peer, struct ofi_buffer *buffer,
-                            bool may_deliver)
+static void accept_numbered(struct ofi *ofi, struct ofi_peer *peer, struct ofi_buffer *buffer)
 {
     buffer->held.number = buffer->header.sequence;
     if (peer->suspected && buffer->held.number == sequence_first_missing(&peer->in))
         peer->suspected = false;
-    if (may_deliver && buffer->held.number == peer->in.next && take(ofi, peer, buffer))
+    if (buffer->held.number == peer->in.next && take(ofi, peer, buffer))
         ofi_release_buffer(ofi, buffer);
     else
         sequence_hold(&peer->in, &shrink(ofi, buffer)->held);
@@ -140,7 +139,7 @@ static const char *fault_of(struct ofi_peer *peer, const struct ofi_buffer *buff
     return NULL;
 }
 
-void ofi_accept(struct ofi *ofi, struct ofi_buffer *buffer, bool may_deliver)
+void ofi_accept(struct ofi *ofi, struct ofi_buffer *buffer)
 {
     struct ofi_peer *peer = sender_of(ofi, buffer);
     const char *fault = peer ? fault_of(peer, buffer) : NULL;
@@ -153,7 +152,7 @@ void ofi_accept(struct ofi *ofi, struct ofi_buffer *buffer, bool may_deliver)
     if (sequence_acknowledge(&peer->out, buffer->header.taken))
         peer->suspected = false;
     if (buffer->header.kind <= OFI_BYE) {
-        accept_numbered(ofi, peer, buffer, may_deliver);
+        accept_numbered(ofi, peer, buffer);
     } else {
         accept_unnumbered(ofi, peer, buffer);
         ofi_release_buffer(ofi, buffer);

@@ -71,12 +71,13 @@ static void send_numbered(struct ofi *ofi, struct ofi_peer *peer, struct ofi_buf
         return;
     list_append(&peer->out.backlog, &buffer->operation.link);
     list_join(&ofi->backlogged, &peer->in_backlogged);
+    btl_leave_output(ofi->btl.host);
 }
 
 void *ofi_reserve(struct btl_endpoint *endpoint, size_t bytes, enum btl_order order)
 {
     (void)bytes, (void)order;
-    struct ofi *ofi = ofi_enter(endpoint->btl);
+    struct ofi *ofi = ofi_of(endpoint->btl);
     const struct ofi_peer *peer = ofi_peer_of(endpoint);
     /* A packet for a peer that has departed is dropped at the commit. */
     bool has_room = peer->state == OFI_DEPARTED ||
@@ -84,20 +85,17 @@ void *ofi_reserve(struct btl_endpoint *endpoint, size_t bytes, enum btl_order or
                      ofi->outstanding < ofi->most_outstanding);
     if (has_room && !ofi->reserved)
         ofi->reserved = ofi_take_buffer(ofi);
-    void *space = has_room && ofi->reserved ? ofi->reserved->payload : NULL;
-    ofi_leave(ofi);
-    return space;
+    return has_room && ofi->reserved ? ofi->reserved->payload : NULL;
 }
 
 void ofi_commit(struct btl_endpoint *endpoint, size_t bytes)
 {
-    struct ofi *ofi = ofi_enter(endpoint->btl);
+    struct ofi *ofi = ofi_of(endpoint->btl);
     struct ofi_peer *peer = ofi_peer_of(endpoint);
     if (peer->state == OFI_ALIVE) {
         send_numbered(ofi, peer, ofi->reserved, OFI_DATA, bytes);
         ofi->reserved = NULL;
     }
-    ofi_leave(ofi);
 }
 
 void ofi_say_bye(struct ofi *ofi, struct ofi_peer *peer)

@@ -75,7 +75,7 @@ static void start_connecting(struct tcp *tcp, struct tcp_dial *dial,
         tcp_set_timeouts(socket,
                          dial->check.is_wanted ? check_duration(tcp) : tcp->btl.host->timeout);
     if (socket >= 0 && (connect(socket, &address.any, length) == 0 || errno == EINPROGRESS)) {
-        candidate->error = tcp_handshake_begin(tcp, socket, dial, candidate) ? 0 : ENOMEM;
+        candidate->error = tcp_handshake_begin(tcp, socket, dial, candidate) ? 0 : errno;
         return;
     }
     candidate->error = errno;
@@ -129,12 +129,48 @@ static uint64_t dial_those_due(struct tcp *tcp, struct tcp_dial *dial, uint64_t 
     return dial->next < dial->count ? dial->next_at : UINT64_MAX;
 }
 
-static uint64_t report_end(struct tcp *tcp, struct tcp_dial *dial)
+/* ---- Ending ---- */
+
+static const char *outcome_of(const struct tcp_candidate *candidate)
 {
+    if (candidate->fault)
+        return candidate->fault;
+    if (candidate->error == ETIMEDOUT)
+        return "no answer within btl_base_timeout";
+    return candidate->error ? strerror(candidate->error) : "it chose another, which failed";
+}
+
+static void describe(const struct tcp_dial *dial, char *text, size_t room)
+{
+    for (size_t i = 0; i < dial->count; i++) {
+        if (dial->candidates[i].error == EMFILE) {
+            snprintf(text, room, "tcp cannot connect: %s", sockets_explain(EMFILE).text);
+            return;
+        }
+    }
+    snprintf(text, room, "tcp cannot connect; check firewalls and btl_tcp_if_include. Tried%s",
+             dial->count ? "" : " nothing, as it has no address of our version of IP");
+    for (size_t i = 0; i < dial->count; i++) {
+        const struct tcp_candidate *candidate = &dial->candidates[i];
+        size_t used = strlen(text);
+        snprintf(text + used, room - used, "%s %s (%s)", i ? "," : "",
+                 tcp_port_name(&candidate->port).text, outcome_of(candidate));
+    }
+}
+
+/* A peer that is still unconnected has failed, unless the dial was only a check. */
+static uint64_t end_dial(struct tcp *tcp, struct tcp_dial *dial)
+{
+    struct tcp_peer *peer = tcp->peers.by_process[dial->process];
+    if (dial->check.is_wanted) {
+        peer->is_being_checked = false;
+    } else if (peer->first.state == TCP_UNCONNECTED) {
+        char text[STATUS_TEXT_MAX];
+        describe(dial, text, sizeof text);
+        btl_peer_fail(&peer->base, "%s", text);
+    }
     list_remove(&dial->link);
-    pthread_mutex_lock(&tcp->lock);
-    tcp_thread_report(tcp, &tcp->thread.failed, &dial->link);
-    pthread_mutex_unlock(&tcp->lock);
+    free(dial);
     return UINT64_MAX;
 }
 
@@ -168,11 +204,11 @@ static uint64_t advance_check(struct tcp *tcp, struct tcp_dial *dial, uint64_t n
         dial->next_at = now + check_interval(tcp);
     }
     if (dial->check.prompt_answers == ANSWERS_PER_CHECK)
-        return report_end(tcp, dial);
+        return end_dial(tcp, dial);
     if (dial->next == 0 && now < dial->next_at)
         return dial->next_at;
     uint64_t next = dial_those_due(tcp, dial, now);
-    return dial->pending ? next : report_end(tcp, dial);
+    return dial->pending ? next : end_dial(tcp, dial);
 }
 
 /* ---- Rails ---- */
@@ -181,43 +217,14 @@ uint64_t tcp_dial_advance(struct tcp *tcp, struct tcp_dial *dial, uint64_t now)
 {
     if (dial->check.is_wanted)
         return advance_check(tcp, dial, now);
-    const struct tcp_contact *contact = tcp->thread.contacts[dial->process];
-    bool reached = contact && contact->reached;
+    const struct tcp_peer *peer = tcp->peers.by_process[dial->process];
+    bool reached = peer->contact.reached;
     if (reached && !dial->has_dialled_rest)
         dial_further_rails(tcp, dial);
     uint64_t next = reached ? UINT64_MAX : dial_those_due(tcp, dial, now);
     if (dial->pending)
         return next;
-    if (!contact || !contact->has_first_rail) /* the peer's own dial may still bring it */
-        return tcp_awaits_verdict(tcp, dial->process) ? UINT64_MAX : report_end(tcp, dial);
-    list_remove(&dial->link);
-    free(dial);
-    return UINT64_MAX;
-}
-
-static const char *outcome_of(const struct tcp_candidate *candidate)
-{
-    if (candidate->fault)
-        return candidate->fault;
-    if (candidate->error == ETIMEDOUT)
-        return "no answer within btl_base_timeout";
-    return candidate->error ? strerror(candidate->error) : "it chose another, which failed";
-}
-
-void tcp_dial_describe(const struct tcp_dial *dial, char *text, size_t room)
-{
-    for (size_t i = 0; i < dial->count; i++) {
-        if (dial->candidates[i].error == EMFILE) {
-            snprintf(text, room, "tcp cannot connect: %s", sockets_explain(EMFILE).text);
-            return;
-        }
-    }
-    snprintf(text, room, "tcp cannot connect; check firewalls and btl_tcp_if_include. Tried%s",
-             dial->count ? "" : " nothing, as it has no address of our version of IP");
-    for (size_t i = 0; i < dial->count; i++) {
-        const struct tcp_candidate *candidate = &dial->candidates[i];
-        size_t used = strlen(text);
-        snprintf(text + used, room - used, "%s %s (%s)", i ? "," : "",
-                 tcp_port_name(&candidate->port).text, outcome_of(candidate));
-    }
+    /* The peer's own dial may still bring the first rail. */
+    bool may_come = peer->first.state == TCP_UNCONNECTED && tcp_awaits_verdict(tcp, dial->process);
+    return may_come ? UINT64_MAX : end_dial(tcp, dial);
 }

@@ -34,12 +34,22 @@ void tcp_set_timeouts(int socket, uint64_t timeout)
     tcp_set_option(socket, RTO_MAX_MS_OPTION, size_min(size_max(seconds / 4, 1), 120) * 1000);
 }
 
+static bool await(const struct tcp *tcp, int operation, int socket,
+                  const struct tcp_handshake *handshake, uint32_t events)
+{
+    struct epoll_event event = {events, {.u64 = (uintptr_t)handshake}};
+    return epoll_ctl(tcp->connector.epoll, operation, socket, &event) == 0;
+}
+
 bool tcp_handshake_begin(struct tcp *tcp, int socket, struct tcp_dial *dial,
                          struct tcp_candidate *candidate)
 {
-    struct tcp_handshake *handshake = malloc(sizeof *handshake);
-    if (!handshake) {
+    struct tcp_handshake *handshake = calloc(1, sizeof *handshake);
+    if (!handshake || !await(tcp, EPOLL_CTL_ADD, socket, handshake, dial ? EPOLLOUT : EPOLLIN)) {
+        int error = errno;
         close(socket);
+        free(handshake);
+        errno = error;
         return false;
     }
     *handshake = (struct tcp_handshake){.socket = socket,
@@ -49,8 +59,7 @@ bool tcp_handshake_begin(struct tcp *tcp, int socket, struct tcp_dial *dial,
                                         .dial = dial,
                                         .candidate = candidate};
     tcp_set_option(socket, TCP_NODELAY, 1);
-    list_append(&tcp->thread.handshakes, &handshake->link);
-    tcp->thread.handshake_count++;
+    list_append(&tcp->connector.handshakes, &handshake->link);
     if (dial)
         dial->pending++;
     return true;
@@ -58,8 +67,8 @@ bool tcp_handshake_begin(struct tcp *tcp, int socket, struct tcp_dial *dial,
 
 static void end(struct tcp *tcp, struct tcp_handshake *handshake)
 {
+    epoll_ctl(tcp->connector.epoll, EPOLL_CTL_DEL, handshake->socket, NULL);
     list_remove(&handshake->link);
-    tcp->thread.handshake_count--;
     if (handshake->dial)
         handshake->dial->pending--;
 }
@@ -81,14 +90,14 @@ void tcp_handshake_drop(struct tcp *tcp, struct tcp_handshake *handshake, int er
 
 void tcp_handshakes_cancel(struct tcp *tcp, const struct tcp_dial *dial)
 {
-    LIST_EACH (struct tcp_handshake, handshake, &tcp->thread.handshakes, link)
+    LIST_EACH (struct tcp_handshake, handshake, &tcp->connector.handshakes, link)
         if (handshake->dial == dial)
             tcp_handshake_drop(tcp, handshake, 0, NULL);
 }
 
 bool tcp_awaits_verdict(const struct tcp *tcp, uint32_t process)
 {
-    LIST_EACH (const struct tcp_handshake, handshake, &tcp->thread.handshakes, link)
+    LIST_EACH (const struct tcp_handshake, handshake, &tcp->connector.handshakes, link)
         if (handshake->process == process && handshake->phase == TCP_AWAITS_VERDICT)
             return true;
     return false;
@@ -163,20 +172,9 @@ static bool decide(const struct tcp *tcp, struct tcp_handshake *handshake,
     return true;
 }
 
-/* The program may be outside MPI, and adopt the connection only much later. */
-static void send_early_packets(struct tcp *tcp, const struct tcp_handshake *handshake)
+static void conclude(struct tcp *tcp, struct tcp_handshake *handshake, struct tcp_peer *peer)
 {
-    struct tcp_peer *peer = tcp->peers.by_process[handshake->process];
-    if (peer && peer->first.state == TCP_UNCONNECTED && peer->first.socket < 0) {
-        peer->first.socket = handshake->socket;
-        tcp_flush(&peer->first);
-    }
-}
-
-static void conclude(struct tcp *tcp, struct tcp_handshake *handshake, struct tcp_contact *contact)
-{
-    contact->reached = true; /* a connection is refused only if there is another */
-    contact->has_first_rail |= handshake->rail == 0;
+    peer->contact.reached = true; /* a connection is refused only if there is another */
     if (handshake->rail == TCP_NO_RAIL) {
         tcp_handshake_drop(tcp, handshake, 0, NULL);
         return;
@@ -185,11 +183,8 @@ static void conclude(struct tcp *tcp, struct tcp_handshake *handshake, struct tc
     /* Once packets fill the window, this timeout would end a connection whose reader is only busy.
      * tcp_watch replaces it. */
     tcp_set_option(handshake->socket, TCP_USER_TIMEOUT, 0);
-    pthread_mutex_lock(&tcp->lock);
-    if (handshake->rail == 0)
-        send_early_packets(tcp, handshake);
-    tcp_thread_report(tcp, &tcp->thread.agreed, &handshake->link);
-    pthread_mutex_unlock(&tcp->lock);
+    tcp_add_rail(peer, handshake->socket, handshake->rail);
+    free(handshake);
 }
 
 static void end_check(struct tcp *tcp, struct tcp_handshake *handshake)
@@ -217,15 +212,15 @@ static void on_greeting(struct tcp *tcp, struct tcp_handshake *handshake)
     }
     if (handshake->phase == TCP_AWAITS_HELLO)
         tcp_set_timeouts(handshake->socket, tcp->btl.host->timeout);
-    struct tcp_contact **contact = &tcp->thread.contacts[handshake->process];
+    struct tcp_peer *peer = tcp_peer_of(tcp, handshake->process);
     bool decides = tcp->btl.host->exchange->rank < handshake->process;
-    if ((!*contact && !(*contact = calloc(1, sizeof **contact))) ||
+    if (!peer ||
         (handshake->phase == TCP_AWAITS_HELLO &&
          !greet(tcp, handshake, tcp->ports.address.reply, TCP_NO_RAIL)) ||
-        (decides && !decide(tcp, handshake, *contact)))
+        (decides && !decide(tcp, handshake, &peer->contact)))
         tcp_handshake_drop(tcp, handshake, errno, NULL);
     else if (decides || handshake->phase == TCP_AWAITS_VERDICT)
-        conclude(tcp, handshake, *contact);
+        conclude(tcp, handshake, peer);
     else
         handshake->phase = TCP_AWAITS_VERDICT;
 }
@@ -235,7 +230,8 @@ static void on_connection(struct tcp *tcp, struct tcp_handshake *handshake)
     int error = 0;
     getsockopt(handshake->socket, SOL_SOCKET, SO_ERROR, &error, &(socklen_t){sizeof error});
     handshake->phase = TCP_AWAITS_REPLY;
-    if (error || !greet(tcp, handshake, handshake->dial->hello, TCP_NO_RAIL))
+    if (error || !await(tcp, EPOLL_CTL_MOD, handshake->socket, handshake, EPOLLIN) ||
+        !greet(tcp, handshake, handshake->dial->hello, TCP_NO_RAIL))
         tcp_handshake_drop(tcp, handshake, error ? error : errno, NULL);
 }
 

@@ -1,17 +1,17 @@
 /* Sending. A packet goes to the socket as it is committed, unless a poll is running: then all that
  * the poll gives rise to goes in one call at its end. What the socket has no room for is queued,
- * and so is a packet for a rail that is still connecting. The progress thread sends those if no
- * poll does.
+ * and so is a packet for a rail that is still connecting. A later poll sends those: the
+ * program's, or else the progress thread's.
  *
  * A burst of short packets turns on Nagle's algorithm, so that the kernel joins those that come
  * while one is unacknowledged. The receiver acknowledges as soon as it wants more, so nothing waits
  * for a timer or for this process. */
 #include "btl/tcp/tcp.h"
+#include "opal/sys/clock.h"
 
 #include <errno.h>
 #include <stdlib.h>
 #include <string.h>
-#include <sys/eventfd.h>
 
 enum {
     PACKET_CHUNK = sizeof(struct tcp_frame) + TCP_MAX_PACKET,
@@ -43,7 +43,7 @@ static size_t borrowed_bytes(const struct tcp_chunk *chunk)
     return chunk->borrowed[0].iov_len + chunk->borrowed[1].iov_len;
 }
 
-/* ---- The queue, under the lock ---- */
+/* ---- The queue ---- */
 
 static void count_queued(struct tcp_rail *rail, ptrdiff_t change)
 {
@@ -80,7 +80,6 @@ static void add_chunk(struct tcp *tcp, struct tcp_rail *rail, struct tcp_chunk *
         list_append(&tcp->sending, &rail->in_sending);
     list_append(&rail->chunks, &chunk->link);
     count_queued(rail, (ptrdiff_t)(chunk->end - chunk->begin));
-    tcp->has_queued = true;
 }
 
 /* Copies to the end of the queue. Null without memory. */
@@ -177,7 +176,7 @@ static ssize_t send_some(struct tcp_rail *rail, size_t *offered)
     return tcp_pipe_send(&tcp->pipe, rail->socket, *offered < borrowed_bytes(first));
 }
 
-bool tcp_flush(struct tcp_rail *rail)
+static bool flush(struct tcp_rail *rail)
 {
     bool moved = false;
     while (rail->socket >= 0 && !list_is_empty(&rail->chunks)) {
@@ -195,34 +194,22 @@ bool tcp_flush(struct tcp_rail *rail)
     return moved;
 }
 
-bool tcp_flush_all(struct tcp *tcp)
-{
-    bool moved = false;
-    LIST_EACH (struct tcp_rail, rail, &tcp->sending, in_sending)
-        moved |= tcp_flush(rail);
-    return moved;
-}
+/* ---- Packets and frames ---- */
 
-/* ---- The engine's thread ---- */
-
-/* Outside a poll the program may not call MPI again for long, so the progress thread is woken to
- * send what is left. */
-static void unlock(struct tcp *tcp)
+/* The end of each call that sends. The program may not call MPI again for long. */
+static void follow_up(struct tcp *tcp)
 {
-    tcp->has_queued = !list_is_empty(&tcp->sending);
-    bool wakes = tcp->has_queued && !tcp->batching && !tcp->thread.ticking;
-    tcp->thread.ticking |= wakes;
-    pthread_mutex_unlock(&tcp->lock);
-    if (wakes)
-        eventfd_write(tcp->thread.wake_event, 1);
     tcp->active_polls = TCP_ACTIVE_POLLS;
+    if (!list_is_empty(&tcp->sending) && !tcp->batching)
+        btl_leave_output(tcp->btl.host);
 }
 
 bool tcp_push(struct tcp *tcp)
 {
-    pthread_mutex_lock(&tcp->lock);
-    bool moved = tcp_flush_all(tcp);
-    unlock(tcp);
+    bool moved = false;
+    LIST_EACH (struct tcp_rail, rail, &tcp->sending, in_sending)
+        moved |= flush(rail);
+    follow_up(tcp);
     return moved;
 }
 
@@ -236,11 +223,10 @@ static bool has_early_room(const struct tcp *tcp, const struct tcp_rail *rail)
 
 static bool has_room(struct tcp *tcp, struct tcp_rail *rail)
 {
-    pthread_mutex_lock(&tcp->lock);
     if (rail->queued >= MOST_QUEUED)
-        tcp_flush(rail);
+        flush(rail);
     bool room = (rail->queued < MOST_QUEUED || has_early_room(tcp, rail)) && !rail->send_error;
-    unlock(tcp);
+    follow_up(tcp);
     return room;
 }
 
@@ -301,7 +287,6 @@ void tcp_commit(struct btl_endpoint *endpoint, size_t bytes)
     memcpy(tcp->spare->bytes, &frame, sizeof frame);
     memset(tcp->spare->bytes + sizeof frame + bytes, 0, total - sizeof frame - bytes);
 
-    pthread_mutex_lock(&tcp->lock);
     bool direct = is_open && list_is_empty(&rail->chunks) && !tcp->batching;
     ssize_t sent = direct ? send(rail->socket, tcp->spare->bytes, total, MSG_NOSIGNAL) : 0;
     if (sent < 0)
@@ -309,8 +294,8 @@ void tcp_commit(struct btl_endpoint *endpoint, size_t bytes)
     if (sent < (ssize_t)total && !rail->send_error)
         queue_spare(tcp, rail, sent < 0 ? 0 : (size_t)sent, total);
     if (!direct && !tcp->batching)
-        tcp_flush(rail);
-    unlock(tcp);
+        flush(rail);
+    follow_up(tcp);
 }
 
 bool tcp_send(struct tcp_rail *rail, const struct tcp_frame *header, size_t header_bytes,
@@ -318,7 +303,6 @@ bool tcp_send(struct tcp_rail *rail, const struct tcp_frame *header, size_t head
 {
     struct tcp *tcp = tcp_of(rail->endpoint.btl);
     tcp_end_burst(tcp);
-    pthread_mutex_lock(&tcp->lock);
     struct tcp_chunk *chunk = append(tcp, rail, header, header_bytes);
     if (chunk && lender) {
         chunk->lender = lender;
@@ -329,7 +313,7 @@ bool tcp_send(struct tcp_rail *rail, const struct tcp_frame *header, size_t head
         lender->readers++;
     }
     if (!tcp->batching)
-        tcp_flush(rail);
-    unlock(tcp);
+        flush(rail);
+    follow_up(tcp);
     return chunk != NULL;
 }

@@ -5,10 +5,9 @@
 #include <errno.h>
 #include <inttypes.h>
 #include <linux/sockios.h>
+#include <poll.h>
 #include <stdlib.h>
 #include <string.h>
-#include <sys/epoll.h>
-#include <sys/eventfd.h>
 #include <sys/ioctl.h>
 #include <unistd.h>
 
@@ -30,81 +29,53 @@ static void init_rail(struct tcp *tcp, struct tcp_peer *peer, struct tcp_rail *r
 struct tcp_peer *tcp_peer_of(struct tcp *tcp, uint32_t process)
 {
     struct tcp_peer *peer = tcp->peers.by_process[process];
-    if (peer)
-        return peer;
-    pthread_mutex_lock(&tcp->lock);
-    if ((peer = btl_peers_add(&tcp->peers, process, sizeof *peer)))
+    if (!peer && (peer = btl_peers_add(&tcp->peers, process, sizeof *peer)))
         init_rail(tcp, peer, &peer->first);
-    pthread_mutex_unlock(&tcp->lock);
     return peer;
 }
 
 /* ---- New connections ---- */
 
-static void adopt(struct tcp *tcp, const struct tcp_handshake *handshake)
+bool tcp_listen_to(struct tcp_rail *rail)
 {
-    struct tcp_peer *peer = tcp_peer_of(tcp, handshake->process);
-    struct tcp_rail *rail = !peer || peer->first.state == TCP_DEAD ? NULL
-                            : handshake->rail == 0                 ? &peer->first
-                                                                   : malloc(sizeof *rail);
+    struct epoll_event event = {.events = EPOLLIN, .data.ptr = rail};
+    rail->awaits_room = false;
+    if (epoll_ctl(tcp_of(rail->endpoint.btl)->epoll, EPOLL_CTL_ADD, rail->socket, &event) == 0)
+        return true;
+    btl_peer_fail(&rail->peer->base, "cannot watch the connection to it: %s", strerror(errno));
+    return false;
+}
+
+void tcp_add_rail(struct tcp_peer *peer, int socket, uint8_t number)
+{
+    struct tcp *tcp = tcp_of(peer->first.endpoint.btl);
+    struct tcp_rail *rail = peer->first.state == TCP_DEAD ? NULL
+                            : number == 0                 ? &peer->first
+                                                          : malloc(sizeof *rail);
     if (!rail || (rail == &peer->first && rail->state != TCP_UNCONNECTED)) {
-        close(handshake->socket); /* which the peer will notice */
-        if (peer)
-            btl_peer_fail(&peer->base, "a connection to it could not be set up");
+        close(socket); /* which the peer will notice */
+        btl_peer_fail(&peer->base, "a connection to it could not be set up");
         return;
     }
     if (rail != &peer->first) {
         struct btl_endpoint **place = &peer->first.endpoint.next_rail;
-        while (*place && tcp_rail_of(*place)->number < handshake->rail)
+        while (*place && tcp_rail_of(*place)->number < number)
             place = &(*place)->next_rail;
         init_rail(tcp, peer, rail);
-        rail->number = handshake->rail;
+        rail->number = number;
         rail->endpoint.next_rail = *place;
         *place = &rail->endpoint;
     }
-    pthread_mutex_lock(&tcp->lock);
-    rail->socket = handshake->socket;
+    rail->socket = socket;
     rail->state = TCP_OPEN;
-    pthread_mutex_unlock(&tcp->lock);
     tcp->rail_count++;
-    struct epoll_event event = {.events = EPOLLIN, .data.ptr = rail};
-    if (epoll_ctl(tcp->epoll, EPOLL_CTL_ADD, rail->socket, &event) != 0) {
-        btl_peer_fail(&peer->base, "cannot watch the connection to it: %s", strerror(errno));
+    if (!tcp_listen_to(rail))
         return;
-    }
     rail->endpoint.is_connecting = false;
     if (tcp->btl.host->verbose) {
         struct tcp_port own = tcp_own_end(rail->socket), far = tcp_far_end(rail->socket);
-        tcp->btl.host->note(tcp->btl.host, "tcp rail %d to rank %" PRIu32 ": %s to %s",
-                            handshake->rail, peer->base.process, tcp_port_name(&own).text,
-                            tcp_port_name(&far).text);
-    }
-}
-
-void tcp_take_reports(struct tcp *tcp)
-{
-    struct link agreed, failed;
-    list_init(&agreed);
-    list_init(&failed);
-    eventfd_read(tcp->thread.report_event, &(eventfd_t){0});
-    pthread_mutex_lock(&tcp->lock);
-    list_move_all(&agreed, &tcp->thread.agreed);
-    list_move_all(&failed, &tcp->thread.failed);
-    pthread_mutex_unlock(&tcp->lock);
-
-    LIST_EACH (struct tcp_handshake, handshake, &agreed, link) {
-        adopt(tcp, handshake);
-        free(handshake);
-    }
-    LIST_EACH (struct tcp_dial, dial, &failed, link) {
-        struct tcp_peer *peer = tcp->peers.by_process[dial->process];
-        char text[STATUS_TEXT_MAX];
-        tcp_dial_describe(dial, text, sizeof text);
-        if (dial->check.is_wanted)
-            peer->is_being_checked = false;
-        else if (peer->first.state == TCP_UNCONNECTED)
-            btl_peer_fail(&peer->base, "%s", text);
-        free(dial);
+        tcp->btl.host->note(tcp->btl.host, "tcp rail %d to rank %" PRIu32 ": %s to %s", number,
+                            peer->base.process, tcp_port_name(&own).text, tcp_port_name(&far).text);
     }
 }
 
@@ -113,12 +84,10 @@ void tcp_take_reports(struct tcp *tcp)
 void tcp_end_rail(struct tcp_rail *rail, enum tcp_state state)
 {
     struct tcp *tcp = tcp_of(rail->endpoint.btl);
-    pthread_mutex_lock(&tcp->lock);
     tcp_drop_output(rail);
-    int socket = rail->state == TCP_OPEN ? rail->socket : -1;
+    int socket = rail->socket;
     rail->socket = -1;
     rail->state = state;
-    pthread_mutex_unlock(&tcp->lock);
     if (socket >= 0) {
         /* The kernel must not go on to send pages that are about to be the program's again. */
         if (state == TCP_DEAD && rail->has_piped)
@@ -145,11 +114,8 @@ void tcp_on_failure(struct btl_peer *base)
 
 void tcp_fail_connection(struct tcp_rail *rail, int error)
 {
-    struct tcp *tcp = tcp_of(rail->endpoint.btl);
     struct tcp_rail *first = &rail->peer->first;
-    pthread_mutex_lock(&tcp->lock);
     error = error ? error : rail->send_error;
-    pthread_mutex_unlock(&tcp->lock);
     if (error == EFAULT) {
         btl_peer_fail(&rail->peer->base, "a buffer of a message to or from it is not valid memory");
     } else if (error && error != ECONNRESET && error != EPIPE) {
@@ -200,8 +166,6 @@ void tcp_watch(struct btl_endpoint *endpoint)
 {
     struct tcp_peer *peer = tcp_rail_of(endpoint)->peer;
     uint64_t timeout = endpoint->btl->host->timeout;
-    if (peer->first.state == TCP_UNCONNECTED) /* it may have connected while nobody polled */
-        tcp_take_reports(tcp_of(endpoint->btl));
     if (has_said_goodbye(peer)) {
         peer->base.has_left = true;
         btl_peer_fail(&peer->base, "it has left MPI");
@@ -265,24 +229,23 @@ static bool visit_open_rails(struct tcp *tcp, bool first_time)
     return waiting;
 }
 
-static bool has_early_packets(struct tcp *tcp)
+static bool has_early_packets(const struct tcp *tcp)
 {
-    bool found = false;
-    pthread_mutex_lock(&tcp->lock);
     LIST_EACH (const struct tcp_rail, rail, &tcp->sending, in_sending)
-        found |= rail->state == TCP_UNCONNECTED;
-    pthread_mutex_unlock(&tcp->lock);
-    return found;
+        if (rail->state == TCP_UNCONNECTED)
+            return true;
+    return false;
 }
 
 void tcp_close_peers(struct tcp *tcp)
 {
-    /* Each dial ends in a report, and the kernel times it out unless the peer is only stopped. */
-    for (; has_early_packets(tcp); tcp_take_reports(tcp))
-        poll(&(struct pollfd){.fd = tcp->thread.report_event, .events = POLLIN}, 1, -1);
-    tcp_thread_stop(tcp);
+    /* The kernel times each dial out, unless the peer is only stopped. */
+    for (; has_early_packets(tcp); tcp_push(tcp)) {
+        poll(&(struct pollfd){.fd = tcp->connector.epoll, .events = POLLIN}, 1, -1);
+        tcp_connector_serve(tcp);
+    }
+    tcp_connector_close(tcp);
     tcp_ports_close(&tcp->ports);
-    tcp_take_reports(tcp);
     for (bool first = true; visit_open_rails(tcp, first); first = false) {
         poll(&(struct pollfd){.fd = tcp->epoll, .events = POLLIN}, 1, 1);
         tcp_push(tcp);

@@ -3,9 +3,6 @@
 #include "btl/tcp/tcp.h"
 #include "opal/sys/clock.h"
 
-#include <sys/epoll.h>
-#include <sys/eventfd.h>
-
 enum { EVENTS_PER_CALL = 32, LEAST_STREAK = 4, DIRECT_READS = 7 };
 
 /* For this long after asking epoll, a poll may read only the busy socket. A program that polls
@@ -38,10 +35,10 @@ static bool serve_events(struct tcp *tcp, bool *moved)
     for (int i = 0; i < count; i++) {
         struct tcp_rail *rail = events[i].data.ptr;
         if (!rail)
-            tcp_take_reports(tcp);
+            *moved |= tcp_connector_serve(tcp);
         else if (events[i].events & EPOLLOUT)
             await_room(tcp, rail, false);
-        *moved |= !rail || events[i].events & EPOLLOUT;
+        *moved |= (events[i].events & EPOLLOUT) != 0;
         if (rail && list_is_empty(&rail->in_stalled) && events[i].events & ~(uint32_t)EPOLLOUT)
             *moved |= receive(tcp, rail);
     }
@@ -72,16 +69,6 @@ static bool take_input(struct tcp *tcp)
     return ask_epoll(tcp) || moved;
 }
 
-static void hand_over_watching(struct tcp *tcp)
-{
-    pthread_mutex_lock(&tcp->lock);
-    bool wakes = !tcp->thread.watching;
-    tcp->thread.watching = true;
-    pthread_mutex_unlock(&tcp->lock);
-    if (wakes)
-        eventfd_write(tcp->thread.wake_event, 1);
-}
-
 static NOINLINE bool poll_sockets(struct tcp *tcp)
 {
     if (atomic_load_explicit(&tcp->has_input, memory_order_relaxed)) {
@@ -89,25 +76,25 @@ static NOINLINE bool poll_sockets(struct tcp *tcp)
         tcp->direct_reads = DIRECT_READS;
         tcp->active_polls += !tcp->active_polls;
     }
-    unsigned polls = atomic_load_explicit(&tcp->polls, memory_order_relaxed);
-    atomic_store_explicit(&tcp->polls, polls + 1, memory_order_relaxed);
 
     if (tcp->burst)
         tcp_end_burst(tcp);
     tcp->batching = true;
     bool moved = take_input(tcp);
+    if (atomic_load_explicit(&tcp->connector.is_unwatched, memory_order_relaxed))
+        moved |= tcp_connector_serve(tcp);
     if (!list_is_empty(&tcp->peers.busy)) {
         tcp_report_failures(tcp);
         moved = true;
     }
     tcp->batching = false;
-    if (tcp->has_queued)
+    if (!list_is_empty(&tcp->sending))
         moved |= tcp_push(tcp);
 
     if (moved || !list_is_empty(&tcp->stalled))
         tcp->active_polls = TCP_ACTIVE_POLLS;
     else if (--tcp->active_polls == 0)
-        hand_over_watching(tcp);
+        tcp->btl.host->watch_descriptor(tcp->btl.host, tcp->epoll, &tcp->has_input);
     return moved;
 }
 
@@ -124,10 +111,8 @@ struct btl_sleep tcp_arm(struct btl *btl)
     /* The polls before and after the sleep are both to ask epoll. */
     tcp->streak = 0;
     tcp->active_polls = (unsigned)size_max(tcp->active_polls, 2);
-    pthread_mutex_lock(&tcp->lock);
     LIST_EACH (struct tcp_rail, rail, &tcp->sending, in_sending)
         if (rail->state == TCP_OPEN)
             await_room(tcp, rail, true);
-    pthread_mutex_unlock(&tcp->lock);
     return (struct btl_sleep){tcp->epoll, list_is_empty(&tcp->stalled) ? UINT64_MAX : MILLISECOND};
 }

@@ -36,13 +36,11 @@ struct btl_region *tcp_register(struct btl *btl, void *address, size_t bytes, en
     return &region->region;
 }
 
-static bool uses(struct tcp *tcp, const struct tcp_rail *rail, const struct tcp_region *region)
+static bool uses(const struct tcp_rail *rail, const struct tcp_region *region)
 {
     bool found = rail->target == region;
-    pthread_mutex_lock(&tcp->lock);
     LIST_EACH (const struct tcp_chunk, chunk, &rail->chunks, link)
         found |= chunk->lender == region;
-    pthread_mutex_unlock(&tcp->lock);
     return found;
 }
 
@@ -51,7 +49,7 @@ static COLD void fail_users(struct tcp *tcp, const struct tcp_region *region)
 {
     LIST_EACH (struct tcp_peer, peer, &tcp->peers.all, base.in_all)
         for (const struct tcp_rail *rail = &peer->first; rail; rail = tcp_next_rail(rail))
-            if (uses(tcp, rail, region))
+            if (uses(rail, region))
                 btl_peer_fail(&peer->base, "it ended a transfer that was still under way");
 }
 
@@ -59,10 +57,7 @@ void tcp_deregister(struct btl *btl, struct btl_region *registered)
 {
     struct tcp *tcp = tcp_of(btl);
     struct tcp_region *region = (struct tcp_region *)registered;
-    pthread_mutex_lock(&tcp->lock);
-    bool busy = region->readers || region->writers;
-    pthread_mutex_unlock(&tcp->lock);
-    if (busy)
+    if (region->readers || region->writers)
         fail_users(tcp, region);
     ids_release(&tcp->regions, region->key.id);
     tcp->region_count--;

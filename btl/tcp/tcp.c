@@ -9,7 +9,6 @@
 #include <errno.h>
 #include <stdlib.h>
 #include <string.h>
-#include <sys/epoll.h>
 #include <unistd.h>
 
 static enum tern_status dial_peer(struct tcp *tcp, uint32_t process, const void *published,
@@ -21,7 +20,7 @@ static enum tern_status dial_peer(struct tcp *tcp, uint32_t process, const void 
     if (!dial)
         return status_fail(TERN_NO_MEMORY, "out of memory");
     dial->check.is_wanted = is_check;
-    tcp_thread_request(tcp, dial);
+    tcp_connector_dial(tcp, dial);
     return TERN_OK;
 }
 
@@ -34,9 +33,6 @@ static enum tern_status tcp_connect(struct btl *btl, uint32_t process, const voi
     struct tcp_peer *peer = tcp_peer_of(tcp, process);
     if (!peer)
         return status_fail(TERN_NO_MEMORY, "out of memory");
-    /* If the peer has connected to this process already, that saves dialling it. If it does so
-     * from now on, the progress thread sends the queue of `peer` on that connection. */
-    tcp_take_reports(tcp);
     *endpoint = &peer->first.endpoint;
     return peer->first.state == TCP_UNCONNECTED ? dial_peer(tcp, process, address, bytes, false)
                                                 : TERN_OK;
@@ -50,8 +46,8 @@ static bool tcp_rules_out_stop(struct btl *btl, uint32_t process, uint64_t since
     enum { MOST_FAILED_LOOK_UPS = 10 }; /* the launcher may be behind the same dead link */
     struct tcp *tcp = tcp_of(btl);
     if (!btl_peers_include(&tcp->peers, process))
-        return true; /* as for a peer without an address */
-    tcp_take_reports(tcp);
+        return true;          /* as for a peer without an address */
+    tcp_connector_serve(tcp); /* there are no polls while another transport closes */
     struct tcp_peer *peer = tcp_peer_of(tcp, process);
     if (!peer || peer->is_being_checked)
         return false;
@@ -63,9 +59,9 @@ static bool tcp_rules_out_stop(struct btl *btl, uint32_t process, uint64_t since
         return false;
     peer->failed_look_ups = 0;
     if (bytes != BTL_ADDRESS_UNKNOWN && tcp_port_count(bytes)) {
+        peer->is_being_checked = true; /* until the dial ends, which may be at once */
         if (dial_peer(tcp, process, address, bytes, true) != TERN_OK)
-            return false;
-        peer->is_being_checked = true;
+            return peer->is_being_checked = false;
     }
     peer->checked_from = clock_nanoseconds();
     return !peer->is_being_checked;
@@ -75,13 +71,9 @@ static void tcp_close(struct btl *btl)
 {
     struct tcp *tcp = tcp_of(btl);
     tcp_close_peers(tcp);
-    const int descriptors[] = {tcp->epoll, tcp->thread.wake_event, tcp->thread.report_event,
-                               tcp->thread.spare};
-    for (size_t i = 0; i < LENGTH_OF(descriptors); i++)
-        if (descriptors[i] >= 0)
-            close(descriptors[i]);
+    if (tcp->epoll >= 0)
+        close(tcp->epoll);
     tcp_pipe_close(&tcp->pipe);
-    pthread_mutex_destroy(&tcp->lock);
     ids_destroy(&tcp->regions);
     free(tcp->spare);
     free(tcp);
@@ -103,9 +95,10 @@ static enum tern_status set_up(struct tcp *tcp)
 {
     const struct btl_host *host = tcp->btl.host;
     struct tcp_address *address = &tcp->ports.address;
-    if (!btl_peers_init(&tcp->peers, tcp->btl.host, tcp_on_failure) || tcp->epoll < 0 ||
-        tcp->thread.wake_event < 0 || tcp->thread.report_event < 0 ||
-        epoll_ctl(tcp->epoll, EPOLL_CTL_ADD, tcp->thread.report_event,
+    bool can_connect = tcp_connector_init(&tcp->connector);
+    if (!btl_peers_init(&tcp->peers, tcp->btl.host, tcp_on_failure) || !can_connect ||
+        tcp->epoll < 0 ||
+        epoll_ctl(tcp->epoll, EPOLL_CTL_ADD, tcp->connector.epoll,
                   &(struct epoll_event){.events = EPOLLIN}) != 0 ||
         !secret_draw(address, offsetof(struct tcp_address, ports)) ||
         !secret_draw(&tcp->next_secret, sizeof tcp->next_secret))
@@ -120,7 +113,9 @@ static enum tern_status set_up(struct tcp *tcp)
     const struct exchange *exchange = host->exchange;
     if (exchange->local_count && exchange->local_ranks[0] == exchange->rank)
         tcp_warn_of_unmatched_entries(&tcp->settings, exchange->rank);
-    return tcp_thread_start(tcp);
+    return tcp_connector_listen(tcp)
+               ? TERN_OK
+               : status_fail(TERN_FAILED, "tcp cannot watch its ports: %s", strerror(errno));
 }
 
 static enum tern_status tcp_open(struct btl_host *host, struct btl **btl)
@@ -141,12 +136,11 @@ static enum tern_status tcp_open(struct btl_host *host, struct btl **btl)
                                 .min_fragment = TCP_FRAGMENT,
                                 .max_segments = 1,
                                 .max_access = TCP_MAX_ACCESS},
+                        .active_polls = 1,
                         .epoll = epoll_create1(EPOLL_CLOEXEC),
-                        .lock = PTHREAD_MUTEX_INITIALIZER,
                         .settings = settings};
     list_init(&tcp->stalled);
     list_init(&tcp->sending);
-    tcp_thread_init(&tcp->thread);
     status = set_up(tcp);
     if (status == TERN_OK)
         *btl = &tcp->btl;

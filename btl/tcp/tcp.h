@@ -1,11 +1,10 @@
-/* The TCP transport's private state. A field belongs to the engine's thread, unless it is marked
- * as being under the lock, which that thread shares with the progress thread. */
+/* The TCP transport's private state. */
 #ifndef TERN_BTL_TCP_TCP_H
 #define TERN_BTL_TCP_TCP_H
 
 #include "btl/base/peers.h"
+#include "btl/tcp/connector.h"
 #include "btl/tcp/pipe.h"
-#include "btl/tcp/thread.h"
 #include "opal/util/ids.h"
 
 #include <netinet/tcp.h>
@@ -19,7 +18,7 @@ struct tcp_region {
     struct tcp_key key;
     struct btl_segment range;
     enum btl_use use;
-    size_t readers; /* chunks that borrow from it; under the lock */
+    size_t readers; /* chunks that borrow from it */
     size_t writers; /* puts that are landing in it */
 };
 
@@ -55,14 +54,12 @@ enum tcp_state {
 struct tcp_rail {
     struct btl_endpoint endpoint;
     struct tcp_peer *peer;
-    /* Both are written under the lock. The progress thread sets `socket` of an unconnected rail, to
-     * send its queue; the rail owns the socket only once it is open. */
     enum tcp_state state;
-    int socket;
+    int socket; /* -1 unless it is open */
     uint8_t number;
     bool awaits_room; /* epoll reports room in the socket too */
 
-    /* Output, under the lock. */
+    /* Output. */
     struct link chunks;
     struct link in_sending; /* while there are any */
     size_t queued;          /* of their own bytes */
@@ -84,6 +81,7 @@ struct tcp_rail {
 struct tcp_peer {
     struct btl_peer base;
     struct tcp_rail first; /* carries the ordered packets */
+    struct tcp_contact contact;
 
     /* For tcp_rules_out_stop. */
     unsigned failed_look_ups;
@@ -95,9 +93,7 @@ struct tcp {
     struct btl btl;
     unsigned active_polls;       /* idle polls left that still make a system call */
     atomic_bool has_input;       /* the progress thread saw some: a hint, which guards no memory */
-    atomic_uint polls;           /* shows the progress thread that the engine is polling */
     bool batching;               /* a poll is running, and will send what is queued when it ends */
-    bool has_queued;             /* `sending` may not be empty */
     struct tcp_rail *last_input; /* the rail that had the latest input */
     unsigned streak;             /* how many times in a row it had */
     unsigned direct_reads;       /* of that rail, since epoll was last asked */
@@ -107,17 +103,16 @@ struct tcp {
     int epoll;
     struct tcp_chunk *spare; /* where the next packet is made */
     struct link stalled;
-    struct btl_peers peers; /* added to under the lock; the busy ones have failed */
+    struct btl_peers peers; /* the busy ones have failed */
     struct ids regions;
     size_t region_count, rail_count;
     uint64_t next_secret;
 
-    pthread_mutex_t lock;
-    struct link sending;     /* rails with chunks; under the lock */
-    size_t queued;           /* the sum of theirs; under the lock */
-    struct tcp_pipe pipe;    /* under the lock, as is the next */
+    struct link sending; /* rails with chunks */
+    size_t queued;       /* the sum of theirs */
+    struct tcp_pipe pipe;
     struct tcp_rail *piping; /* the rail whose bytes are in the pipe */
-    struct tcp_thread thread;
+    struct tcp_connector connector;
 
     /* Constant. */
     struct tcp_settings settings;
@@ -150,8 +145,10 @@ static inline void tcp_set_option(int socket, int option, uint64_t value)
 
 /* Made on first use; null without memory. */
 struct tcp_peer *tcp_peer_of(struct tcp *tcp, uint32_t process);
-/* Takes over the connections that the progress thread has made, and the dials that have failed. */
-void tcp_take_reports(struct tcp *tcp);
+/* Takes over a socket whose handshake has succeeded. What is queued leaves at the next push. */
+void tcp_add_rail(struct tcp_peer *peer, int socket, uint8_t number);
+/* Adds an open rail to the epoll set. If that fails, so has the peer. */
+bool tcp_listen_to(struct tcp_rail *rail);
 /* Closes one connection, and drops what it had to send and receive. */
 void tcp_end_rail(struct tcp_rail *rail, enum tcp_state state);
 /* Closes all of a peer's connections. A later poll tells the engine. */
@@ -161,7 +158,7 @@ COLD void tcp_fail_connection(struct tcp_rail *rail, int error);
 void tcp_report_failures(struct tcp *tcp);
 void tcp_watch(struct btl_endpoint *endpoint);
 void tcp_abandon(struct btl_endpoint *endpoint);
-/* Lets queued packets get their connections, stops the progress thread, says goodbye to every peer
+/* Lets queued packets get their connections, closes the connector, says goodbye to every peer
  * whose host answers, and frees the peers. */
 void tcp_close_peers(struct tcp *tcp);
 
@@ -176,9 +173,6 @@ bool tcp_send(struct tcp_rail *rail, const struct tcp_frame *header, size_t head
 void tcp_end_burst(struct tcp *tcp);
 /* Sends what is queued and fits. True if anything went. */
 bool tcp_push(struct tcp *tcp);
-/* These three need the lock. The first two are true if anything went. */
-bool tcp_flush(struct tcp_rail *rail);
-bool tcp_flush_all(struct tcp *tcp);
 void tcp_drop_output(struct tcp_rail *rail);
 
 /* ---- input.c ---- */

@@ -87,6 +87,7 @@ static void enqueue(struct peer *peer, struct channel *channel, enum kind kind, 
     if (packet) {
         packet->channel = channel;
         list_append(&peer->out.backlog, &packet->item.link);
+        btl_leave_output(peer->transport->btl.host);
     }
 }
 

@@ -93,6 +93,8 @@ static bool transport_poll(struct btl *btl)
     moved |= transport_progress(transport);
     if (UNLIKELY(!list_is_empty(&transport->peers.busy)))
         moved |= progress_busy_peers(transport);
+    if (moved)
+        transport->idle_naps = 0;
     return moved;
 }
 
@@ -109,11 +111,11 @@ static struct btl_sleep transport_arm(struct btl *btl)
 {
     struct transport *transport = (struct transport *)btl;
     if (transport->holds_too_much || awaits_tcp_connection(transport))
-        return (struct btl_sleep){-1, MILLISECOND};
+        return (struct btl_sleep){-1, btl_next_nap(btl->host, &transport->idle_naps)};
     struct btl_sleep sleep = {transport->descriptor, lanes_arm(transport)};
-    if ((transport->found_no_room || !list_is_empty(&transport->peers.busy)) &&
-        sleep.nanoseconds > MILLISECOND)
-        sleep.nanoseconds = MILLISECOND;
+    bool retries = transport->found_no_room || !list_is_empty(&transport->peers.busy);
+    if (sleep.nanoseconds && (retries || sleep.nanoseconds != UINT64_MAX))
+        sleep.nanoseconds = btl_next_nap(btl->host, &transport->idle_naps);
     transport->found_no_room = false;
     return sleep;
 }

@@ -124,6 +124,7 @@ struct transport {
     bool in_ucx;
     bool found_no_room;  /* in shared memory, since the last sleep */
     bool holds_too_much; /* a peer has HELD_MAX packets behind a refused one */
+    unsigned idle_naps;
     bool connects_to_ep, may_have_new_sockets;
     const struct lane *lane_for[ROLES]; /* roles may share a lane, or have none */
     struct lane lanes[ROLES];
@@ -188,7 +189,8 @@ static inline bool transport_progress(struct transport *transport)
 enum tern_status lanes_open(struct transport *transport);
 void lanes_close_interfaces(struct transport *transport);
 void lanes_close_domains(struct transport *transport);
-/* For how many nanoseconds the descriptor can be trusted to wake a sleeper. */
+/* For how many nanoseconds the descriptor can be trusted to wake a sleeper: 0 if there is more to
+ * poll, a millisecond if some lane cannot wake it, or else UINT64_MAX. */
 uint64_t lanes_arm(const struct transport *transport);
 
 /* ---- address.c: what a process publishes ---- */

@@ -110,7 +110,8 @@ size_t pml_unexpected_bytes(struct pml *engine, bool with_entries)
 
 const char *pml_transport_name(const struct pml *engine, size_t index)
 {
-    return index < engine->bml.count ? engine->bml.transports[index]->component->name : NULL;
+    return index < engine->bml.carrier_count ? engine->bml.transports[index]->component->name
+                                             : NULL;
 }
 
 static bool is_named(const char *wanted, const char *name)
@@ -123,7 +124,7 @@ struct pml_tally pml_traffic(struct pml *engine, bool sent, const char *transpor
 {
     struct pml_tally sum = {0};
     pml_lock(engine);
-    for (size_t t = 0; t < engine->bml.count; t++)
+    for (size_t t = 0; t < engine->bml.carrier_count; t++)
         for (size_t p = 0; p < PML_PROTOCOLS; p++)
             if (is_named(transport, pml_transport_name(engine, t)) &&
                 is_named(protocol, pml_protocol_names[p])) {

@@ -383,7 +383,7 @@ void pml_report_end(struct pml *engine)
     pml_unlock(engine);
 
     gethostname(report->totals.host, NAME_BYTES - 1);
-    for (size_t i = 0; i < engine->bml.count; i++)
+    for (size_t i = 0; i < engine->bml.carrier_count; i++)
         snprintf(report->totals.transports[i], NAME_BYTES, "%s", pml_transport_name(engine, i));
     if (report->root_rows)
         summary_select(&report->totals, &report->pairs, report->root_rows);

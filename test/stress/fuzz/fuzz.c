@@ -52,6 +52,11 @@ void input_take(struct input *input, void *to, size_t bytes)
     input->left -= present;
 }
 
+void fuzz_poll_within(struct btl_host *host, uint64_t nanoseconds)
+{
+    (void)host, (void)nanoseconds;
+}
+
 static enum tern_status put(struct exchange *self, const char *key, const void *value, size_t bytes)
 {
     (void)self, (void)key, (void)value, (void)bytes;

@@ -2,7 +2,7 @@
 #ifndef TEST_STRESS_FUZZ_FUZZ_H
 #define TEST_STRESS_FUZZ_FUZZ_H
 
-#include "opal/job/exchange.h"
+#include "btl/btl.h"
 
 #include <stdbool.h>
 
@@ -23,6 +23,9 @@ void input_take(struct input *input, void *to, size_t bytes);
 
 /* For one of two ranks on a host, which publish nothing. */
 struct exchange silent_exchange(uint32_t rank);
+
+/* Does nothing: the input says when to poll. */
+void fuzz_poll_within(struct btl_host *host, uint64_t nanoseconds);
 
 /* Makes inputs that follow the protocol, for libFuzzer to start from. */
 void write_seeds(void);

@@ -12,7 +12,7 @@ enum { SECRET = 0x5ec2e7, PACKET_BYTES = 400, SENT = 5, FIRST = -3 /* counts wra
 /* An input is a series of these, each followed by its packet. */
 struct step {
     uint16_t bytes;
-    uint8_t refusals, is_in_thread;
+    uint8_t refusals, leaves_held;
 };
 
 static const struct ofi_address address = {SECRET, PACKET_BYTES, 0, "fuzz", "name"};
@@ -77,8 +77,8 @@ static void take_step(struct ofi *ofi, struct input *input)
     buffer->bytes = bytes;
     input_take(input, &buffer->header, bytes);
     refusals = step.refusals % 4;
-    ofi_accept(ofi, buffer, step.is_in_thread % 2 == 0);
-    for (size_t rank = 0; step.is_in_thread % 2 == 0 && rank < LENGTH_OF(expected); rank++) {
+    ofi_accept(ofi, buffer);
+    for (size_t rank = 0; step.leaves_held % 2 == 0 && rank < LENGTH_OF(expected); rank++) {
         struct ofi_peer *peer = peers->by_process[rank];
         if (peer && peer->state == OFI_ALIVE)
             ofi_deliver_held(ofi, peer);
@@ -98,6 +98,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t bytes)
     memcpy(ofi.btl.address, &address, sizeof address);
     list_init(&ofi.backlogged);
     list_init(&ofi.finished);
+    list_init(&ofi.failed);
     struct ofi_peer *peer = ofi_find_peer(&ofi, 1);
     peer->out.next = SENT;
     expected[0] = 0;

@@ -1,5 +1,5 @@
 /* Fuzzes the TCP transport's handshake and frames, through socket pairs, with the input in the
- * place of the progress thread and of the engine.
+ * place of the peer and of the engine.
  *
  * Nothing gets in without the secret, gets read only sources, puts write only targets, and every
  * get or put of our own is completed once. The sanitizer guards all memory that is not registered.
@@ -60,7 +60,7 @@ static struct run {
     } connections[CONNECTIONS];
 } run;
 
-/* ---- No port and no thread: the linker puts these in the place of the real ones ---- */
+/* ---- No port and no dialling: the linker puts these in the place of the real ones ---- */
 
 enum tern_status __wrap_tcp_ports_open(void);
 enum tern_status __wrap_tcp_ports_open(void)
@@ -68,14 +68,19 @@ enum tern_status __wrap_tcp_ports_open(void)
     return TERN_OK;
 }
 
-enum tern_status __wrap_tcp_thread_start(struct tcp *tcp);
-enum tern_status __wrap_tcp_thread_start(struct tcp *tcp)
+uint64_t __wrap_tcp_dial_advance(void);
+uint64_t __wrap_tcp_dial_advance(void)
 {
-    tcp->thread.contacts = calloc(run.exchange.size, sizeof(struct tcp_contact *));
-    return TERN_OK;
+    return UINT64_MAX;
 }
 
 /* ---- In the place of the engine ---- */
+
+static void watch_descriptor(struct btl_host *host, int descriptor, atomic_bool *readable)
+{
+    (void)host, (void)descriptor;
+    *readable = true;
+}
 
 static bool secret_was_given(void)
 {
@@ -151,8 +156,6 @@ static void deregister(size_t region)
 
 static bool progress(enum btl_verdict verdict)
 {
-    LIST_EACH (struct tcp_handshake, handshake, &tcp_of(run.btl)->thread.handshakes, link)
-        tcp_handshake_advance(tcp_of(run.btl), handshake);
     run.verdict = verdict;
     run.btl->ops->arm(run.btl); /* so that the poll looks at every socket */
     return run.btl->ops->poll(run.btl);
@@ -227,15 +230,19 @@ static void add_connection(struct connection *connection, bool dials)
     *connection = (struct connection){pair[1], .wanted = dials ? published.reply : published.hello};
     struct tcp_dial *dial = dials ? tcp_dial_new(tcp, !run.exchange.rank, &published, 1) : NULL;
     if (dial)
-        list_append(&tcp->thread.dials, &dial->link);
+        list_append(&tcp->connector.dials, &dial->link);
     REQUIRE(tcp_handshake_begin(tcp, pair[0], dial, dial ? dial->candidates : NULL));
 }
 
 static void begin_run(struct setting setting)
 {
-    run = (struct run){
-        .exchange = silent_exchange(setting.rank % 2),
-        .host = {.exchange = &run.exchange, .deliver = deliver, .lost = lost, .timeout = SECOND}};
+    run = (struct run){.exchange = silent_exchange(setting.rank % 2),
+                       .host = {.exchange = &run.exchange,
+                                .deliver = deliver,
+                                .lost = lost,
+                                .timeout = SECOND,
+                                .poll_within = fuzz_poll_within,
+                                .watch_descriptor = watch_descriptor}};
     REQUIRE(btl_tcp_component.open(&run.host, &run.btl) == TERN_OK);
     struct tcp *tcp = tcp_of(run.btl);
     tcp->ports.address = published;

@@ -86,7 +86,8 @@ static void take_step(struct input *input)
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t bytes)
 {
     static struct exchange exchange;
-    static struct btl_host host = {.exchange = &exchange, .deliver = deliver};
+    static struct btl_host host = {
+        .exchange = &exchange, .deliver = deliver, .poll_within = fuzz_poll_within};
     static void *peers[] = {NULL, &sender};
     exchange = silent_exchange(0);
     receiver.btl = (struct btl){.host = &host, .max_packet = PACKET_BYTES};

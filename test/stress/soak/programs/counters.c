@@ -2,7 +2,6 @@
 
 #include "bml/words.h"
 #include "btl/sm/sm.h"
-#include "btl/tcp/tcp.h"
 #include "ompi/comm/comm.h"
 #include "ompi/request/request.h"
 #include "pml/cancel/state.h"
@@ -26,7 +25,6 @@ enum kind {
     COLLECTIVES,
     LAPS,
     SWEEPS,
-    TCP_POLLS,
     KINDS
 };
 
@@ -42,7 +40,6 @@ static const char *const names[KINDS] = {
     [COLLECTIVES] = "nonblocking collectives",
     [LAPS] = "a ring's lap",
     [SWEEPS] = "sweeps",
-    [TCP_POLLS] = "tcp's polls",
 };
 
 /* Keeps the progress thread out. Counters are nothing that a sleeper has to be woken for. */
@@ -233,8 +230,6 @@ void counters_wind(MPI_Comm comm)
         struct btl *btl = engine->bml.transports[i];
         if (is_named(btl, "sm"))
             wind_narrow(SWEEPS, &sm_of(btl)->next_swept);
-        else if (is_named(btl, "tcp"))
-            wind_narrow(TCP_POLLS, &tcp_of(btl)->polls);
     }
     biased_lock_release(engine_lock);
     MPI_Barrier(MPI_COMM_WORLD);

@@ -146,6 +146,19 @@ static void past_the_timeout_closing_waits_only_for_a_stopped_peer(void **state)
     assert_int_equal(trial.polls, 7);
 }
 
+static void only_the_progress_thread_naps_longer_while_nothing_moves(void **state)
+{
+    (void)state;
+    unsigned idle_naps = 0;
+    trial.host.in_background = true;
+    assert_int_equal(btl_next_nap(&trial.host, &idle_naps), MILLISECOND);
+    for (int i = 0; i < 1000; i++)
+        assert_in_range(btl_next_nap(&trial.host, &idle_naps), MILLISECOND, 50 * MILLISECOND);
+    assert_int_equal(btl_next_nap(&trial.host, &idle_naps), 50 * MILLISECOND);
+    trial.host.in_background = false;
+    assert_int_equal(btl_next_nap(&trial.host, &idle_naps), MILLISECOND);
+}
+
 #define TEST(function) cmocka_unit_test_setup_teardown(function, begin, end)
 
 int main(void)
@@ -156,6 +169,7 @@ int main(void)
         TEST(the_engine_hears_nothing_once_closing_has_begun),
         TEST(a_silent_peer_is_checked_early_and_overdue_only_if_not_stopped),
         TEST(closing_polls_until_every_goodbye_is_complete),
+        TEST(only_the_progress_thread_naps_longer_while_nothing_moves),
         TEST(past_the_timeout_closing_waits_only_for_a_stopped_peer),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);

@@ -320,6 +320,8 @@ static void land_one(void)
     }
     if (flight->context)
         complete(flight->from, flight->context, 0, error);
+    if (error && mock.fails_twice)
+        complete(flight->from, flight->context, 0, error);
     if (flight->from)
         flight->from->flight_count--;
     *flight = flights[--flight_count];
@@ -513,15 +515,4 @@ enum tern_status ofi_load(const struct btl_host *host, struct ofi_library *libra
     (void)host;
     *library = (struct ofi_library){get_info, duplicate_info, free_info, open_fabric, error_text};
     return TERN_OK;
-}
-
-int ofi_start_thread(struct ofi *ofi)
-{
-    (void)ofi;
-    return 0;
-}
-
-void ofi_stop_thread(struct ofi *ofi)
-{
-    (void)ofi;
 }

@@ -1,6 +1,6 @@
 /* A stand-in for libfabric, with two endpoints in one process. It asks for all that RDMA hardware
  * may ask for and fails the test on a breach, and it carries out operations in a random order.
- * It replaces the transport's library.c and thread.c, so time passes only by hand. */
+ * It replaces the transport's library.c. */
 #ifndef TEST_UNIT_BTL_OFI_MOCK_H
 #define TEST_UNIT_BTL_OFI_MOCK_H
 
@@ -27,6 +27,7 @@ struct mock {
     bool link_is_down, refuses_memory;
     size_t packets_to_lose;
     int access_error;
+    bool fails_twice;
     void (*meanwhile)(void); /* called whenever completions are read */
 
     int last_device;

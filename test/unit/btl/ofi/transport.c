@@ -11,7 +11,7 @@ struct rank {
     struct btl *btl;
     struct btl_endpoint *to_peer;
     uint32_t sent, received, refusal_percent;
-    bool is_absent, is_stopped;
+    bool refuses_all, is_stopped, has_asked_for_a_poll;
     char lost[200];
 };
 
@@ -37,7 +37,7 @@ static enum btl_verdict deliver(struct btl_host *host, uint32_t process, const v
 {
     struct rank *rank = CONTAINER_OF(host, struct rank, host);
     assert_true(process == 1 - rank->exchange.rank && (uintptr_t)packet % 8 == 0 && !*rank->lost);
-    if (draw(&mock.dice, 100) < rank->refusal_percent)
+    if (rank->refuses_all || draw(&mock.dice, 100) < rank->refusal_percent)
         return BTL_REFUSED;
     assert_int_equal(bytes, words_in(rank->received) * sizeof(uint32_t));
     for (size_t i = 0; i < words_in(rank->received); i++)
@@ -58,6 +58,12 @@ static void note(const struct btl_host *host, const char *format, ...)
     (void)host, (void)format;
 }
 
+static void poll_within(struct btl_host *host, uint64_t nanoseconds)
+{
+    (void)nanoseconds;
+    CONTAINER_OF(host, struct rank, host)->has_asked_for_a_poll = true;
+}
+
 static bool rules_out_stop(struct btl_host *host, uint32_t process, uint64_t silent_since)
 {
     (void)host, (void)silent_since;
@@ -67,12 +73,15 @@ static bool rules_out_stop(struct btl_host *host, uint32_t process, uint64_t sil
 static enum tern_status open_rank(uint32_t number, bool hardware_only)
 {
     struct rank *rank = &ranks[number];
-    *rank =
-        (struct rank){.exchange = {.rank = number, .size = 2, .local_count = 2},
-                      .host = {&rank->exchange, deliver, lost, status_describe, note, param_read,
-                               .timeout = (uint64_t)TIMEOUT_TICKS * OFI_TICK,
-                               .hardware_only = hardware_only, .rules_out_stop = rules_out_stop}};
-    return tern_btl_component.open(&rank->host, &rank->btl);
+    *rank = (struct rank){.exchange = {.rank = number, .size = 2, .local_count = 2},
+                          .host = {&rank->exchange, deliver, lost, status_describe, note,
+                                   param_read, .timeout = (uint64_t)TIMEOUT_TICKS * OFI_TICK,
+                                   .hardware_only = hardware_only, .rules_out_stop = rules_out_stop,
+                                   .poll_within = poll_within}};
+    enum tern_status status = tern_btl_component.open(&rank->host, &rank->btl);
+    if (status == TERN_OK) /* ticks pass only by hand */
+        ofi_of(rank->btl)->next_tick = UINT64_MAX;
+    return status;
 }
 
 static enum tern_status connect_rank(uint32_t number)
@@ -122,15 +131,10 @@ static bool send_next(struct rank *rank)
     return true;
 }
 
-/* For an absent rank, as its progress thread would. */
 static void poll_both(size_t times)
 {
     for (size_t i = 0; i < 2 * times; i++)
-        if (ranks[i % 2].is_stopped || !ranks[i % 2].btl)
-            continue;
-        else if (ranks[i % 2].is_absent)
-            ofi_progress(ofi_of(ranks[i % 2].btl), false);
-        else
+        if (!ranks[i % 2].is_stopped && ranks[i % 2].btl)
             ofi_poll(ranks[i % 2].btl);
 }
 
@@ -241,22 +245,22 @@ static void packets_keep_their_order_through_shuffles_refusals_and_wrapping(void
         struct rank *rank = &ranks[draw(&mock.dice, 2)];
         for (size_t burst = draw(&mock.dice, 9); burst && rank->sent < PACKETS; burst--)
             send_next(rank);
-        rank->is_absent = draw(&mock.dice, 4) == 0;
+        rank->refuses_all = draw(&mock.dice, 4) == 0;
         poll_both(1);
     }
 }
 
-static void an_absent_rank_holds_one_window_and_is_never_lost(void **state)
+static void a_rank_that_takes_nothing_holds_one_window_and_is_never_lost(void **state)
 {
     (void)state;
     begin(MOCK_HARDWARE_MODES);
-    ranks[1].is_absent = true;
+    ranks[1].refuses_all = true;
     for (size_t tick = 0; tick < 5 * TIMEOUT_TICKS; tick++) {
         send_next(&ranks[0]);
         pass_ticks(1, true);
     }
     assert_int_equal(ranks[0].sent, OFI_WINDOW);
-    ranks[1].is_absent = false;
+    ranks[1].refuses_all = false;
     poll_both(SETTLING_POLLS);
     assert_int_equal(ranks[1].received, OFI_WINDOW);
     assert_true(send_next(&ranks[0]) && !*ranks[0].lost);
@@ -273,6 +277,26 @@ static void a_rank_that_seldom_polls_reads_all_that_came_at_each_tick(void **sta
     ofi_of(ranks[1].btl)->ticks++;
     ofi_poll(ranks[1].btl);
     assert_int_equal(ranks[1].received, MOCK_QUEUE);
+}
+
+static void output_that_is_left_behind_asks_for_a_poll(void **state)
+{
+    (void)state;
+    begin(0);
+    mock.link_is_down = true;
+    while (send_next(&ranks[0]))
+        continue;
+    assert_false(list_is_empty(&ofi_of(ranks[0].btl)->backlogged));
+    assert_true(ranks[0].has_asked_for_a_poll);
+}
+
+static void a_suspension_counts_as_only_a_few_ticks(void **state)
+{
+    (void)state;
+    begin(0);
+    struct ofi *ofi = ofi_of(ranks[0].btl);
+    ofi->next_tick = 0;
+    assert_in_range(ofi_now(ofi), 1, 3);
 }
 
 static void poll_rank_1(void)
@@ -450,6 +474,19 @@ static void a_failed_access_is_reported_and_not_offered_again(void **state)
 
 /* ---- Faults ---- */
 
+static void an_access_that_the_provider_fails_twice_is_reported_once(void **state)
+{
+    (void)state;
+    begin(0);
+    struct result result;
+    mock.access_error = FI_ECANCELED;
+    mock.fails_twice = true;
+    assert_int_equal(start_access(true, 500, &result), TERN_PENDING);
+    poll_both(SETTLING_POLLS);
+    assert_true(result.calls == 1 && result.status == TERN_FAILED);
+    assert_int_equal(ofi_of(ranks[0].btl)->outstanding, 0);
+}
+
 static void a_lost_link_fails_accesses_once_and_in_time(void **state)
 {
     (void)state;
@@ -567,8 +604,11 @@ int main(void)
         cmocka_unit_test_teardown(a_lack_of_lockable_memory_is_explained, end),
         cmocka_unit_test_teardown(packets_keep_their_order_through_shuffles_refusals_and_wrapping,
                                   end),
-        cmocka_unit_test_teardown(an_absent_rank_holds_one_window_and_is_never_lost, end),
+        cmocka_unit_test_teardown(a_rank_that_takes_nothing_holds_one_window_and_is_never_lost,
+                                  end),
         cmocka_unit_test_teardown(a_rank_that_seldom_polls_reads_all_that_came_at_each_tick, end),
+        cmocka_unit_test_teardown(output_that_is_left_behind_asks_for_a_poll, end),
+        cmocka_unit_test_teardown(a_suspension_counts_as_only_a_few_ticks, end),
         cmocka_unit_test_teardown(closing_delivers_what_was_committed, end),
         cmocka_unit_test_teardown(a_departure_is_reported_soon_to_who_waits_and_without_a_reason,
                                   end),
@@ -581,6 +621,7 @@ int main(void)
         cmocka_unit_test_teardown(short_keys_are_drawn_until_one_is_free, end),
         cmocka_unit_test_teardown(an_access_outside_its_region_never_starts, end),
         cmocka_unit_test_teardown(a_failed_access_is_reported_and_not_offered_again, end),
+        cmocka_unit_test_teardown(an_access_that_the_provider_fails_twice_is_reported_once, end),
         cmocka_unit_test_teardown(a_lost_link_fails_accesses_once_and_in_time, end),
         cmocka_unit_test_teardown(one_lost_packet_is_noticed_although_the_link_works, end),
         cmocka_unit_test_teardown(an_abandoned_peer_finds_out, end),

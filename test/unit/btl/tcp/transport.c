@@ -5,6 +5,8 @@
 #include "test/unit/unit.h"
 
 #include <linux/sockios.h>
+#include <poll.h>
+#include <pthread.h>
 #include <sys/ioctl.h>
 #include <unistd.h>
 
@@ -16,7 +18,9 @@ static struct rank {
     struct btl *btl;
     struct btl_endpoint *to[RANKS];
     size_t received, received_at_loss, losses;
-    bool loss_had_reason;
+    bool loss_had_reason, has_asked_for_a_poll;
+    struct btl_sleep sleep; /* for serve_in_background */
+    uint64_t slept_at;
     size_t address_bytes;
     unsigned char address[BTL_ADDRESS_MAX];
 } ranks[RANKS];
@@ -50,11 +54,35 @@ static size_t address_of(struct btl *btl, uint32_t process, void *address)
     return ranks[process].address_bytes;
 }
 
+static void poll_within(struct btl_host *host, uint64_t nanoseconds)
+{
+    (void)nanoseconds;
+    ((struct rank *)host)->has_asked_for_a_poll = true;
+}
+
+static void watch_descriptor(struct btl_host *host, int descriptor, atomic_bool *readable)
+{
+    (void)host, (void)descriptor;
+    *readable = true;
+}
+
 static bool poll_rank(uint32_t number)
 {
-    tcp_arm(
-        ranks[number].btl); /* or the poll would go by what the progress thread has seen so far */
+    tcp_arm(ranks[number].btl); /* so that the poll looks at every socket */
     return tcp_poll(ranks[number].btl);
+}
+
+/* As the progress thread would: polls only if the last `arm` said so. */
+static void serve_in_background(uint32_t number)
+{
+    struct rank *rank = &ranks[number];
+    if (clock_nanoseconds() - rank->slept_at < rank->sleep.nanoseconds &&
+        poll(&(struct pollfd){rank->sleep.descriptor, POLLIN, 0}, 1, 0) == 0)
+        return;
+    do
+        rank->sleep = tcp_arm(rank->btl);
+    while (tcp_poll(rank->btl));
+    rank->slept_at = clock_nanoseconds();
 }
 
 static void connect_rank(uint32_t from, uint32_t to)
@@ -80,7 +108,8 @@ static int open_ranks(void **state)
     for (uint32_t i = 0; i < RANKS; i++) {
         struct rank *rank = &ranks[i];
         *rank = (struct rank){
-            .host = {&rank->exchange, deliver, lost, status_describe, note, .timeout = SECOND},
+            .host = {&rank->exchange, deliver, lost, status_describe, note, .timeout = SECOND,
+                     .poll_within = poll_within, .watch_descriptor = watch_descriptor},
             .exchange = {.rank = i, .size = RANKS, .local_count = RANKS, .local_ranks = all}};
         assert_int_equal(btl_tcp_component.open(&rank->host, &rank->btl), TERN_OK);
         rank->address_bytes = rank->btl->address_bytes;
@@ -168,14 +197,20 @@ static void first_packets_arrive_without_another_call_by_their_sender(void **sta
     connect_rank(1, 2);
     send_packets(ranks[1].to[2], 3, 8);
     assert_true(ranks[1].to[2]->is_connecting);
+    assert_true(ranks[1].has_asked_for_a_poll);
     while (ranks[2].received < 3)
-        poll_rank(2);
-    while (ranks[1].to[2]->is_connecting)
-        poll_rank(1);
+        serve_in_background(1), serve_in_background(2);
+    assert_false(ranks[1].to[2]->is_connecting);
     send_packets(ranks[1].to[2], 1, 8);
     while (ranks[2].received < 4)
         poll_rank(2);
     assert_int_equal(ranks[1].losses + ranks[2].losses, 0);
+}
+
+static void *close_rank_1(void *unused)
+{
+    close_rank(1);
+    return unused;
 }
 
 static void closing_delivers_packets_that_wait_for_their_connection(void **state)
@@ -183,9 +218,11 @@ static void closing_delivers_packets_that_wait_for_their_connection(void **state
     (void)state;
     connect_rank(1, 2);
     send_packets(ranks[1].to[2], 3, 8);
-    close_rank(1);
+    pthread_t closer;
+    assert_int_equal(pthread_create(&closer, NULL, close_rank_1, NULL), 0);
     while (ranks[2].received < 3)
         poll_rank(2);
+    pthread_join(closer, NULL);
     assert_int_equal(ranks[2].losses, 0);
 }
 
@@ -248,8 +285,8 @@ static void many_silent_peers_share_a_budget_and_return_it(void **state)
     assert_int_equal(tcp_of(rank->btl)->queued, 0);
 }
 
-/* The sender is the higher rank of one pair and the lower of the other. Nobody polls for several
- * timeouts, while the packets fill the receivers' windows, and afterwards only the receivers do. */
+/* The sender is the higher rank of one pair and the lower of the other. Once connected, nobody
+ * polls for several timeouts, while the packets fill the receivers' windows. */
 static void many_first_packets_outlast_a_busy_receiver_and_need_no_later_call(void **state)
 {
     (void)state;
@@ -258,14 +295,32 @@ static void many_first_packets_outlast_a_busy_receiver_and_need_no_later_call(vo
         connect_rank(2, to);
         send_packets(ranks[2].to[to], PACKETS, PIECE);
     }
+    while (ranks[2].to[1]->is_connecting || ranks[2].to[3]->is_connecting) {
+        serve_in_background(2);
+        tcp_connector_serve(tcp_of(ranks[1].btl));
+        tcp_connector_serve(tcp_of(ranks[3].btl));
+    }
     sleep(3);
     for (uint32_t to = 1; to <= 3; to += 2) {
-        for (int waited = 0; ranks[to].received < PACKETS && waited < 10000;)
+        for (int waited = 0; ranks[to].received < PACKETS && waited < 10000; serve_in_background(2))
             if (!poll_rank(to))
                 usleep(1000), waited++;
         assert_int_equal(ranks[to].received, PACKETS);
         assert_int_equal(ranks[to].losses, 0);
     }
+}
+
+static void an_idle_rank_sleeps_without_limit(void **state)
+{
+    (void)state;
+    /* Connections that were one too many may still be closing. */
+    for (uint32_t i = 0; i < RANKS; i++)
+        while (!list_is_empty(&tcp_of(ranks[i].btl)->connector.handshakes))
+            for (uint32_t other = 0; other < RANKS; other++)
+                serve_in_background(other);
+    serve_in_background(1);
+    assert_int_equal(ranks[1].sleep.nanoseconds, UINT64_MAX);
+    assert_int_equal(poll(&(struct pollfd){ranks[1].sleep.descriptor, POLLIN, 0}, 1, 1200), 0);
 }
 
 static void a_process_past_the_table_is_unreachable(void **state)
@@ -324,9 +379,11 @@ static void a_get_never_succeeds_with_bytes_written_after_its_source_gave_up(voi
 static bool rules_out_stop_within(uint32_t process, unsigned milliseconds)
 {
     uint64_t since = clock_nanoseconds();
-    for (; milliseconds--; usleep(1000))
+    for (; milliseconds--; usleep(1000)) {
         if (ranks[0].btl->ops->rules_out_stop(ranks[0].btl, process, since, address_of))
             return true;
+        serve_in_background(1);
+    }
     return false;
 }
 
@@ -356,6 +413,7 @@ int main(void)
         TEST(a_silent_peer_takes_a_bounded_queue_and_stays_connecting_when_lost),
         TEST(many_silent_peers_share_a_budget_and_return_it),
         TEST(many_first_packets_outlast_a_busy_receiver_and_need_no_later_call),
+        TEST(an_idle_rank_sleeps_without_limit),
         TEST(a_process_past_the_table_is_unreachable),
         TEST(a_get_never_succeeds_with_bytes_written_after_its_source_gave_up),
         TEST(the_witness_rules_out_a_stop_for_the_running_and_the_dead_only),

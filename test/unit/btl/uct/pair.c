@@ -49,6 +49,11 @@ static bool rules_out_stop(struct btl_host *host, uint32_t process, uint64_t sil
     return !nodes[process].is_stopped;
 }
 
+static void poll_within(struct btl_host *host, uint64_t nanoseconds)
+{
+    (void)host, (void)nanoseconds;
+}
+
 static PRINTF_LIKE(2, 3) void note(const struct btl_host *host, const char *format, ...)
 {
     (void)host, (void)format;
@@ -78,6 +83,7 @@ enum tern_status node_open(uint32_t rank, bool hardware_only)
                                .lost = lost,
                                .describe = status_describe,
                                .note = note,
+                               .poll_within = poll_within,
                                .read_params = param_read,
                                .timeout = 10 * (uint64_t)SECOND,
                                .hardware_only = hardware_only,

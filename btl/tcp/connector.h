@@ -1,14 +1,13 @@
-/* The progress thread does what must not wait for the program's next MPI call. It makes and
- * accepts connections, sends what a full socket left behind, and watches idle sockets so that a
- * poll needs no system call. It never reads a frame, and never calls the engine. */
-#ifndef TERN_BTL_TCP_THREAD_H
-#define TERN_BTL_TCP_THREAD_H
+/* The connector makes and accepts connections, and turns them into rails. All that it waits for,
+ * deadlines included, makes one epoll set readable. The engine's progress thread watches that set,
+ * so no peer waits for this program's next MPI call. It never reads a frame. */
+#ifndef TERN_BTL_TCP_CONNECTOR_H
+#define TERN_BTL_TCP_CONNECTOR_H
 
 #include "btl/tcp/ports.h"
 #include "opal/util/list.h"
 
-#include <poll.h>
-#include <pthread.h>
+#include <sys/epoll.h>
 
 struct tcp;
 
@@ -22,8 +21,7 @@ struct tcp_candidate {
     const char *fault; /* or why, as text */
 };
 
-/* An attempt to connect to a peer, at any of its ports. The engine's thread makes it, and gets it
- * back if it fails. */
+/* An attempt to connect to a peer, at any of its ports. */
 struct tcp_dial {
     struct link link;
     uint32_t process;
@@ -33,7 +31,7 @@ struct tcp_dial {
     size_t pending;        /* handshakes */
     bool has_dialled_rest; /* for further rails, after the first connection */
     struct tcp_check {
-        bool is_wanted; /* for tcp_rules_out_stop: it makes no rail, and always comes back */
+        bool is_wanted;                       /* for tcp_rules_out_stop: it makes no rail */
         unsigned prompt_answers;              /* in a row */
         const struct tcp_candidate *answerer; /* since the dial was last advanced */
     } check;
@@ -42,7 +40,7 @@ struct tcp_dial {
 
 enum tcp_phase { TCP_CONNECTING, TCP_AWAITS_HELLO, TCP_AWAITS_REPLY, TCP_AWAITS_VERDICT };
 
-/* A connection that is not yet a rail. The engine's thread gets it when it is. */
+/* A connection that is not yet a rail. */
 struct tcp_handshake {
     struct link link;
     int socket;
@@ -58,48 +56,32 @@ struct tcp_handshake {
 
 /* The rails that have been agreed with a peer. */
 struct tcp_contact {
-    bool reached, has_first_rail;
+    bool reached;
     uint8_t rails, per_own_interface[TCP_NO_INTERFACE + 1], per_far_interface[TCP_NO_INTERFACE + 1];
 };
 
-struct tcp_thread {
-    /* Under the transport's lock. */
-    struct link requested, failed; /* dials */
-    struct link agreed;            /* handshakes */
-    bool stopping;
-    bool ticking;  /* it looks for unsent output every few milliseconds */
-    bool watching; /* it sets `has_input` when there is input */
-
-    /* Its own. */
+struct tcp_connector {
     struct link dials, handshakes;
-    size_t handshake_count;
-    struct tcp_contact **contacts; /* by process */
-    struct pollfd *descriptors;
-    size_t descriptor_room;
-    int spare; /* a descriptor to close when none is left, so as to accept and refuse a connection
-                */
-    uint64_t shortage_since, paused_until, tick, next_tick;
-    unsigned polls_at_tick;
+    int epoll;
+    atomic_bool is_unwatched; /* the flag for `watch_descriptor`. It guards no memory */
+    int timer;
+    uint64_t due; /* when the timer expires; or UINT64_MAX */
+    int spare;    /* to close when no descriptor is left, so as to accept and refuse a connection */
+    uint64_t shortage_since, paused_until;
     bool warned;
-
-    /* Constant. */
-    int wake_event;   /* an eventfd that wakes it */
-    int report_event; /* an eventfd that says that `failed` or `agreed` has something */
-    pthread_t handle;
-    bool running;
 };
 
-/* ---- thread.c ---- */
+/* ---- connector.c ---- */
 
-void tcp_thread_init(struct tcp_thread *thread);
-enum tern_status tcp_thread_start(struct tcp *tcp);
-/* Handshakes that were agreed stay in `agreed`. */
-void tcp_thread_stop(struct tcp *tcp);
+/* Both are false, with errno, if they fail. The connector can be closed even then. */
+bool tcp_connector_init(struct tcp_connector *connector);
+bool tcp_connector_listen(struct tcp *tcp);
+void tcp_connector_close(struct tcp *tcp);
 
-/* From the engine's thread: hands a dial over. */
-void tcp_thread_request(struct tcp *tcp, struct tcp_dial *dial);
-/* Under the lock: passes a dial or a handshake to the engine's thread. */
-void tcp_thread_report(struct tcp *tcp, struct link *list, struct link *item);
+/* Takes a dial over, and starts it. */
+void tcp_connector_dial(struct tcp *tcp, struct tcp_dial *dial);
+/* Does what is ready or due, without blocking. True if there was anything. */
+bool tcp_connector_serve(struct tcp *tcp);
 
 /* ---- dial.c ---- */
 
@@ -110,13 +92,13 @@ struct tcp_dial *tcp_dial_new(const struct tcp *tcp, uint32_t process,
 uint64_t tcp_dial_advance(struct tcp *tcp, struct tcp_dial *dial, uint64_t now);
 /* For a check's handshake that has been answered. */
 void tcp_dial_note_answer(const struct tcp *tcp, const struct tcp_handshake *handshake);
-void tcp_dial_describe(const struct tcp_dial *dial, char *text, size_t room);
 
 /* ---- handshake.c ---- */
 
 /* Has the kernel end a connection whose other host stays silent for the timeout. */
 void tcp_set_timeouts(int socket, uint64_t timeout);
-/* Takes the socket. `dial` and `candidate` are null for an accepted connection. */
+/* Takes the socket. `dial` and `candidate` are null for an accepted connection. False, with
+ * errno, if it fails. */
 bool tcp_handshake_begin(struct tcp *tcp, int socket, struct tcp_dial *dial,
                          struct tcp_candidate *candidate);
 /* For when its socket is ready. It may be gone afterwards. */

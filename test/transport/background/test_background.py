@@ -1,0 +1,72 @@
+"""Ranks that are outside MPI, over each network transport."""
+
+# timeout: 300
+
+import subprocess
+
+import pytest
+from support.staged import BUILD, MPIRUN, PREFIX, run
+
+AWAY = BUILD / "test/transport/background/programs/away"
+LIBFABRIC = run("pkg-config", "--modversion", "libfabric", status=None).stdout
+COMMON = {"btl_base_timeout": 2, "pml_ob1_unexpected_budget": "4m"}
+# Without a witness, a rank that fails to answer is lost even if it looks stopped.
+OFI = {"btl": "self,ofi", "btl_tcp_if_include": "absent0"}
+NETWORKS = {
+    "tcp": {"btl": "self,tcp", "btl_tcp_sndbuf": "1m", "btl_tcp_rcvbuf": "1m"},
+    "ofi-tcp": OFI | {"btl_ofi_provider_include": "tcp"},
+    "ofi-shm": OFI | {"btl_ofi_provider_include": "shm"},
+    "uct-tcp": {"btl": "self,uct", "btl_uct_transports": "tcp"},
+    "uct-posix": {"btl": "self,uct", "btl_uct_transports": "posix"},
+}
+if LIBFABRIC.startswith("1.17."):
+    NETWORKS["ofi-net"] = OFI | {"btl_ofi_provider_include": "net"}
+
+GO_ON = "messages_and_cancels_go_on"
+# libfabric's shm has no descriptor to sleep on, and that of its net is always readable.
+RESTLESS = ("ofi-shm", "ofi-net")
+JOBS = [
+    *((name, "on", GO_ON + "_and_then_nothing_wakes" * (name not in RESTLESS)) for name in NETWORKS),
+    *(
+        (name, "off", "a_busy_rank_stays_within_its_budget_and_is_not_lost")
+        for name in ("tcp", "ofi-tcp", "uct-tcp")
+    ),
+    ("ofi-tcp", "on", "a_busy_rank_stays_within_its_budget_and_is_not_lost"),
+    *(("tcp", state, "one_thread_accepts_connections") for state in ("on", "off")),
+]
+RANKS = dict(line.split()[:2] for line in run(AWAY, "--list").stdout.splitlines())
+
+
+def is_built(network):
+    return network == "tcp" or (PREFIX / f"lib/tern/tern_btl_{network[:3]}.so").exists()
+
+
+def start(network, state, case):
+    settings = COMMON | NETWORKS[network] | {"mpi_background_progress": int(state == "on")}
+    options = [word for name, value in settings.items() for word in ("--mca", name, str(value))]
+    return subprocess.Popen(
+        [MPIRUN, "--timeout", "100", "-n", RANKS[case], *options, AWAY, case],
+        stdin=subprocess.DEVNULL,
+        stdout=subprocess.PIPE,
+        stderr=subprocess.STDOUT,
+        text=True,
+    )
+
+
+@pytest.fixture(scope="module")
+def jobs():
+    """They mostly sleep, so all run at once."""
+    started = {job: start(*job) for job in JOBS if is_built(job[0])}
+    yield started
+    for job in started.values():
+        job.terminate()
+        job.wait()
+
+
+@pytest.mark.parametrize(("network", "state", "case"), JOBS)
+def test_the_case_passes(jobs, network, state, case):
+    if not is_built(network):
+        pytest.skip(f"built without {network[:3]}")
+    job = jobs[network, state, case]
+    output = job.communicate()[0]
+    assert job.returncode == 0 and "lost" not in output, output
