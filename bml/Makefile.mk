@@ -8,6 +8,8 @@ libengine_la_SOURCES += \
 	bml/client.h \
 	bml/components.c \
 	bml/components.h \
+	bml/connect.c \
+	bml/control.c \
 	bml/devices.c \
 	bml/devices.h \
 	bml/failure.c \

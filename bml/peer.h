@@ -73,7 +73,7 @@ static inline bool bml_accepts_work(const struct bml_peer *peer)
     return peer->state == BML_CONNECTED || peer->state == BML_RESOLVING;
 }
 
-/* ---- queue.c ---- */
+/* ---- connect.c ---- */
 
 /* Returns the peer, having started to connect to it if need be; null without memory. It does not
  * wait for the peer, nor for the launcher unless that has just refused a look-up. */
@@ -82,6 +82,11 @@ COLD struct bml_peer *bml_connect(struct bml *bml, uint32_t process);
 /* The same, but it waits for the launcher. It is for a peer whose packet has come: left in the
  * transport, the packet would be lost if the peer ended meanwhile. */
 COLD struct bml_peer *bml_connect_now(struct bml *bml, uint32_t process);
+
+/* One attempt, for a peer that is not connected. */
+COLD void bml_try_to_connect(struct bml_peer *peer, bool may_wait);
+
+/* ---- queue.c ---- */
 
 /* Sets the length below which a client's messages may bypass the queue when it is empty. */
 void bml_set_bypass_limit(struct bml_peer *peer, size_t limit);
@@ -97,14 +102,19 @@ static inline void bml_withdraw(struct bml_work *work)
     list_remove(&work->link);
 }
 
+/* Has each poll give the peer's queue a turn, until it is empty. */
+void bml_add_to_backlog(struct bml_peer *peer);
+
+/* Gives every queue a turn. True if anything moved. */
+bool bml_run_backlog(struct bml *bml);
+
+/* ---- control.c ---- */
+
 /* Sends a copy of a short packet that belongs to no request. Control packets keep their own order,
  * but go ahead of queued work: the peer may be waiting for one. */
 void bml_send_control(struct bml_peer *peer, const void *packet, size_t bytes);
 
 /* The same, behind the queued work instead. Neither runs any other work. */
 void bml_queue_control(struct bml_peer *peer, const void *packet, size_t bytes);
-
-/* Gives every queue a turn. True if anything moved. */
-bool bml_run_backlog(struct bml *bml);
 
 #endif

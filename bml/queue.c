@@ -1,15 +1,5 @@
-/* Connecting to a peer, and the work that waits for it, in order. */
-#include "bml/background.h"
-#include "bml/failure.h"
-#include "bml/memory.h"
-#include "bml/process.h"
-#include "bml/route.h"
-#include "btl/ring.h"
-#include "opal/util/copy.h"
-
-#include <stdio.h>
-#include <stdlib.h>
-#include <string.h>
+/* The work that waits for a peer, in order. */
+#include "bml/bml.h"
 
 void bml_set_bypass_limit(struct bml_peer *peer, size_t limit)
 {
@@ -19,7 +9,7 @@ void bml_set_bypass_limit(struct bml_peer *peer, size_t limit)
     peer->bypass_limit = is_clear ? limit : 0;
 }
 
-static void add_to_backlog(struct bml_peer *peer)
+void bml_add_to_backlog(struct bml_peer *peer)
 {
     if (!peer->backlogged)
         list_append(&peer->bml->backlog, &peer->in_backlog);
@@ -27,61 +17,10 @@ static void add_to_backlog(struct bml_peer *peer)
     peer->bypass_limit = 0;
 }
 
-/* ---- Connecting ---- */
-
-static void finish_connecting(struct bml_peer *peer)
-{
-    static const struct ring_endpoint always_full;
-    struct bml *bml = peer->bml;
-    const struct btl *btl = peer->endpoint->btl;
-    peer->ring = btl->capabilities & BTL_RING ? (void *)peer->endpoint : (void *)&always_full;
-    peer->status = TERN_OK;
-    bml_set_state(peer, BML_CONNECTED);
-    BML_NOTIFY(bml, connected, peer);
-}
-
-static COLD void try_to_connect(struct bml_peer *peer, bool may_wait)
-{
-    enum tern_status status = bml_find_route(peer, may_wait);
-    if (status == TERN_NO_MEMORY && bml_relieve(peer->bml, NULL))
-        status = bml_find_route(peer, may_wait);
-    if (status == TERN_OK) {
-        finish_connecting(peer);
-    } else if (status == TERN_PENDING) {
-        bml_set_state(peer, BML_RESOLVING);
-        add_to_backlog(peer); /* so that each poll tries again */
-    } else {
-        peer->bml->liveness.losses += status == TERN_UNREACHABLE && peer->status != status;
-        peer->status =
-            status == TERN_UNREACHABLE || status == TERN_NO_MEMORY ? status : TERN_FAILED;
-        peer->endpoint = NULL;
-        snprintf(peer->failure, sizeof peer->failure, "%s", status_text());
-        bml_set_state(peer, BML_UNCONNECTED);
-    }
-}
-
-struct bml_peer *bml_connect(struct bml *bml, uint32_t process)
-{
-    struct bml_peer *peer = bml_make_peer(bml, process);
-    if (peer && peer->state == BML_UNCONNECTED)
-        try_to_connect(peer, false);
-    return peer;
-}
-
-struct bml_peer *bml_connect_now(struct bml *bml, uint32_t process)
-{
-    struct bml_peer *peer = bml_make_peer(bml, process);
-    if (peer && peer->state < BML_CONNECTED)
-        try_to_connect(peer, true);
-    return peer;
-}
-
-/* ---- The queue ---- */
-
 void bml_enqueue(struct bml_peer *peer, struct bml_work *work)
 {
     list_append(&peer->queue, &work->link);
-    add_to_backlog(peer);
+    bml_add_to_backlog(peer);
 }
 
 /* A peer that keeps up would let a long queue run to its end with no poll in between, and so with
@@ -91,7 +30,7 @@ enum { WORK_PER_TURN = 32 };
 static bool run_queue(struct bml_peer *peer)
 {
     if (UNLIKELY(peer->state == BML_RESOLVING))
-        try_to_connect(peer, false);
+        bml_try_to_connect(peer, false);
     if (UNLIKELY(peer->state == BML_RESOLVING))
         return false;
     bool moved = false, stopped = false;
@@ -152,87 +91,4 @@ NOINLINE bool bml_run_backlog(struct bml *bml)
     LIST_EACH (struct bml_peer, peer, &bml->backlog, in_backlog)
         moved |= run_queue(peer);
     return moved;
-}
-
-/* ---- Control packets ---- */
-
-struct control {
-    struct bml_work work;
-    struct bml_peer *peer;
-    size_t bytes;
-    char packet[];
-};
-
-static bool write_packet(const struct bml_peer *peer, const void *packet, size_t bytes)
-{
-    struct btl_endpoint *endpoint = peer->endpoint;
-    void *space = endpoint->reserve(endpoint, bytes, BTL_ORDERED);
-    if (!space)
-        return false;
-    copy_bytes(space, packet, bytes);
-    endpoint->commit(endpoint, bytes);
-    return true;
-}
-
-static enum bml_outcome run_control(struct bml_work *work)
-{
-    struct control *control = CONTAINER_OF(work, struct control, work);
-    if (bml_is_connected(control->peer) &&
-        !write_packet(control->peer, control->packet, control->bytes))
-        return BML_BLOCKED;
-    free(control);
-    return BML_FINISHED;
-}
-
-static enum bml_outcome run_controls(struct bml_work *work)
-{
-    struct link *controls = &CONTAINER_OF(work, struct bml_peer, send_controls)->controls;
-    while (!list_is_empty(controls)) {
-        struct bml_work *control = CONTAINER_OF(list_take_first(controls), struct bml_work, link);
-        if (run_control(control) == BML_BLOCKED) {
-            list_append(controls->next, &control->link);
-            return BML_BLOCKED;
-        }
-    }
-    return BML_FINISHED;
-}
-
-/* Without memory, the peer fails and the result is null. */
-static struct bml_work *keep_control(struct bml_peer *peer, const void *packet, size_t bytes)
-{
-    struct control *control = bml_allocate(peer->bml, sizeof *control + bytes);
-    if (!control) {
-        bml_fail_for_memory(peer, "a packet to it");
-        return NULL;
-    }
-    *control = (struct control){.work.run = run_control, .peer = peer, .bytes = bytes};
-    memcpy(control->packet, packet, bytes);
-    bml_leave_work(peer->bml, false);
-    return &control->work;
-}
-
-NOINLINE void bml_send_control(struct bml_peer *peer, const void *packet, size_t bytes)
-{
-    peer->bml->background.controls++;
-    if (!bml_accepts_work(peer) || (bml_is_connected(peer) && list_is_empty(&peer->controls) &&
-                                    write_packet(peer, packet, bytes)))
-        return;
-    struct bml_work *work = keep_control(peer, packet, bytes);
-    if (!work)
-        return;
-    if (list_is_empty(&peer->controls)) {
-        peer->send_controls.run = run_controls;
-        list_append(peer->queue.next, &peer->send_controls.link);
-        add_to_backlog(peer);
-    }
-    list_append(&peer->controls, &work->link);
-}
-
-void bml_queue_control(struct bml_peer *peer, const void *packet, size_t bytes)
-{
-    if (bml_is_connected(peer) && !peer->backlogged && write_packet(peer, packet, bytes))
-        return;
-    struct bml_work *work = keep_control(peer, packet, bytes);
-    if (work)
-        bml_enqueue(peer, work);
 }
