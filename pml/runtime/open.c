@@ -79,10 +79,10 @@ enum tern_status pml_open(struct exchange *exchange, bool threaded, struct pml *
     return status;
 }
 
-/* Below this, a transport holds a whole message without the receiver's help. */
+/* A transport holds many shorter messages without the receiver's help. */
 static size_t long_receive(const struct pml *engine)
 {
-    enum { ALWAYS_LONG = 32 << 10 };
+    enum { ALWAYS_LONG = 8 << 10 };
     enum pml_protocol protocol = engine->settings.protocol;
     size_t bytes = protocol == PML_AUTO || protocol == PML_EAGER ? ALWAYS_LONG : 1;
     for (size_t i = 0; i < engine->bml.count; i++)

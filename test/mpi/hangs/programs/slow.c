@@ -240,7 +240,7 @@ static void file_is_locked_for_a_worker(void)
 
 /* ---- The last rank is on another host ---- */
 
-/* Only the last rank can say whether these sends are cancelled. */
+/* Only the last rank can say whether these sends are cancelled, and it is stopped. */
 static void cancels(void)
 {
     MPI_Request request;
@@ -248,7 +248,12 @@ static void cancels(void)
     int cancelled;
     MPI_Barrier(WORLD);
     if (rank == size - 1) {
-        sleep(PAUSE);
+        const pid_t self = getpid();
+        if (fork() == 0) {
+            sleep(PAUSE);
+            _exit(kill(self, SIGCONT));
+        }
+        raise(SIGSTOP);
         return;
     }
     usleep(200000);
