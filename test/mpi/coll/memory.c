@@ -3,6 +3,7 @@
 
 #include <stdlib.h>
 #include <string.h>
+#include <sys/mman.h>
 #include <sys/resource.h>
 
 enum { WORDS = 6 * 1000 * 1000, BYTES = WORDS * sizeof(int) };
@@ -27,6 +28,15 @@ static long peak_bytes(void)
     return usage.ru_maxrss * 1024;
 }
 
+/* Not from malloc: under --shared-heap, a peer's words would count as resident here. */
+static int *map_words(void)
+{
+    int *mapped =
+        mmap(NULL, 2 * (size_t)BYTES, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+    CHECK(mapped != MAP_FAILED, "no memory for the data");
+    return mapped;
+}
+
 /* The even words are data, and the odd ones are gaps. */
 static void begin(void)
 {
@@ -35,7 +45,7 @@ static void begin(void)
 #endif
     MPI_Type_create_resized(MPI_INT, 0, 2 * sizeof(int), &spaced);
     MPI_Type_commit(&spaced);
-    words = test_alloc(2 * (size_t)BYTES);
+    words = map_words();
     for (int i = 0; i < 2 * WORDS; i++)
         words[i] = i % 2 ? -1 : i / 2 + world_rank;
     peak_before = peak_bytes();
@@ -55,7 +65,7 @@ static void end(void)
     long growth = peak_bytes() - peak_before;
     CHECK(growth < BYTES / 2, "%ld more bytes for %d of data", growth, BYTES);
     MPI_Type_free(&spaced);
-    free(words);
+    munmap(words, 2 * (size_t)BYTES);
 }
 
 static int sum_below(int ranks)
@@ -128,7 +138,7 @@ static void reductions_between_groups_are_not_buffered_whole(void)
 {
     enum { EACH = WORDS / 2, ROOT = 3 };
     begin();
-    int *result = test_alloc(2 * (size_t)BYTES);
+    int *result = map_words();
     memset(result, -1, 2 * (size_t)BYTES);
     peak_before = peak_bytes();
     MPI_Comm inter = uneven_intercommunicator();
@@ -155,7 +165,7 @@ static void reductions_between_groups_are_not_buffered_whole(void)
     MPI_Allreduce(given, result, WORDS, spaced, MPI_SUM, inter);
     expect(0, WORDS, slope, offset);
     end();
-    free(given);
+    munmap(given, 2 * (size_t)BYTES);
     MPI_Comm_free(&inter);
 }
 
