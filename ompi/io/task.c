@@ -2,6 +2,7 @@
 
 #include "ompi/comm/raise.h"
 #include "ompi/request/request.h"
+#include "opal/util/output.h"
 
 #include <stdlib.h>
 #include <sys/resource.h>
@@ -16,8 +17,9 @@ static const struct datarep *datarep_of(const struct task *task)
 
 /* ---- The request ---- */
 
-int task_result(const struct task *task, MPI_Status *status)
+int task_result(struct task *task, MPI_Status *status)
 {
+    task->is_reported = true;
     status_fill(status, MPI_ANY_SOURCE, MPI_ANY_TAG,
                 task->failure.error ? 0 : task->access.stream.bytes, false);
     return failure_recall(&task->failure);
@@ -25,7 +27,7 @@ int task_result(const struct task *task, MPI_Status *status)
 
 static int report(struct request *request, MPI_Status *status)
 {
-    const struct task *task = request->state;
+    struct task *task = request->state;
     if (task->failure.error)
         error_blame_file((MPI_File)task->access.file);
     return task_result(task, status);
@@ -40,6 +42,9 @@ static int cancel(struct request *request)
 static int destroy(struct request *request)
 {
     struct task *task = request->state;
+    if (task->failure.error && !task->is_reported)
+        output_warning(runtime.job->exchange.rank,
+                       "a file access whose request was freed failed: %s", task->failure.text);
     access_end(&task->access);
     free(task);
     return MPI_SUCCESS;
@@ -74,6 +79,7 @@ struct task *task_new(size_t bytes, const struct access *access, int error, MPI_
         return NULL;
     }
     failure_note(&task->failure, error);
+    task->is_reported = error; /* by the call that starts it */
     task->access = *access;
     runner_init(&task->runner, datarep_of(task)->kind == DATAREP_USER,
                 access->bytes >= URGENT_BYTES || access->file->storage.kind != STORAGE_LOCAL);

@@ -17,6 +17,7 @@ struct task {
     struct batch batch;
     size_t moved; /* of the batch */
     task_step *then, *after_moving_alone;
+    bool is_reported;
     struct failure failure;
 };
 
@@ -25,7 +26,7 @@ struct task {
 struct task *task_new(size_t bytes, const struct access *access, int error, MPI_Request *request);
 
 /* Fills the status of a task that has ended, and returns its error. */
-int task_result(const struct task *task, MPI_Status *status);
+int task_result(struct task *task, MPI_Status *status);
 
 /* MPI_Wait, for a call that raises the error itself. */
 int task_wait(MPI_Request *request, MPI_Status *status);

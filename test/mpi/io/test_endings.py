@@ -33,6 +33,11 @@ def test_a_crash_leaves_only_the_users_bytes(tmp_path):
     assert {file.name: file.read_text() for file in tmp_path.iterdir()} == {"log": "line\n" * 2}
 
 
+def test_the_error_of_a_freed_request_is_printed(tmp_path):
+    done = run(*LAUNCH, 1, ENDINGS, "free_a_failing_write", directory=tmp_path)
+    assert "request was freed failed: cannot write '/dev/full' at byte 0: No space" in done.stderr
+
+
 @pytest.mark.parametrize(
     ("case", "ranks", "facts"),
     [

@@ -54,6 +54,16 @@ static void crash_with_a_shared_pointer(void)
     raise(SIGKILL);
 }
 
+static void free_a_failing_write(void)
+{
+    MPI_File file;
+    MPI_Request request;
+    MPI_File_open(MPI_COMM_WORLD, "/dev/full", MPI_MODE_WRONLY, MPI_INFO_NULL, &file);
+    MPI_File_iwrite(file, "x", 1, MPI_CHAR, &request);
+    MPI_Request_free(&request);
+    MPI_File_close(&file);
+}
+
 static void truncate_fatally(void)
 {
     char text[40] = "";
@@ -72,6 +82,11 @@ static void open_fatally(void)
 }
 
 const struct test_case test_cases[] = {
-    TEST(fill_the_disk, 3),    TEST(lack_permission, 2), TEST(crash_with_a_shared_pointer, 2),
-    TEST(truncate_fatally, 2), TEST(open_fatally, 1),    {0},
+    TEST(fill_the_disk, 3),
+    TEST(lack_permission, 2),
+    TEST(crash_with_a_shared_pointer, 2),
+    TEST(truncate_fatally, 2),
+    TEST(open_fatally, 1),
+    TEST(free_a_failing_write, 1),
+    {0},
 };
