@@ -16,9 +16,7 @@ static _Thread_local const struct runner *starting;
 
 static void run_step(struct runner *runner)
 {
-    void (*step)(void *) = runner->step;
-    runner->step = NULL;
-    step(runner->argument);
+    runner->step(runner->argument);
 }
 
 static void run_job(struct file_job *job)
@@ -96,8 +94,10 @@ static bool either_is_done(const void *argument)
 void runner_drive(struct runner *runner)
 {
     while (runner->step || runner->count) {
-        if (runner->step) {
-            run_step(runner);
+        void (*step)(void *) = runner->step;
+        if (step) {
+            runner->step = NULL;
+            step(runner->argument);
             continue;
         }
         if (runner->count == 1)
