@@ -6,9 +6,12 @@ struct chunk_range chunks_range(const struct coll *coll, const struct chunks *ch
     int size = coll->comm->size;
     size_t start = chunks_start(chunks, first);
     if (first + ranks <= size)
-        return (struct chunk_range){
-            chunks->layout, 1, {{start, chunks_start(chunks, (int)(first + ranks)) - start}}};
+        return (struct chunk_range){chunks->layout,
+                                    chunks->mode,
+                                    1,
+                                    {{start, chunks_start(chunks, (int)(first + ranks)) - start}}};
     return (struct chunk_range){chunks->layout,
+                                chunks->mode,
                                 2,
                                 {{start, chunks_start(chunks, size) - start},
                                  {0, chunks_start(chunks, (int)(first + ranks - size))}}};
@@ -23,7 +26,7 @@ static struct dt_buffer run_in(const void *vector, const struct chunk_range *ran
 void chunks_send(struct coll *coll, int peer, const void *vector, struct chunk_range range)
 {
     for (int i = 0; i < range.count; i++)
-        coll_send(coll, peer, run_in(vector, &range, i));
+        coll_send_as(coll, peer, run_in(vector, &range, i), range.mode);
 }
 
 void chunks_receive(struct coll *coll, int peer, void *vector, struct chunk_range range)

@@ -14,6 +14,7 @@ struct chunks {
     size_t longer;        /* and this many at the front have `unit` more */
     /* That of a view whose base is given as the vector; reduce_scatter_chunks needs it null. */
     const struct dt_layout *layout;
+    unsigned mode; /* of their sends: see coll_send_as */
 };
 
 static inline struct chunks chunks_even(size_t bytes, size_t unit, int ranks)
@@ -43,6 +44,7 @@ static inline struct dt_buffer chunks_at(const struct chunks *chunks, const void
  * Each run travels as one message. */
 struct chunk_range {
     const struct dt_layout *layout;
+    unsigned mode;
     int count;
     struct chunk_run {
         size_t start, bytes;

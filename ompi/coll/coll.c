@@ -29,12 +29,12 @@ bool coll_reserve(struct coll *coll, size_t transfers)
     return coll->transfers;
 }
 
-void coll_send_later(struct coll *coll, int peer, const struct dt_buffer *data)
+void coll_send_later(struct coll *coll, int peer, const struct dt_buffer *data, unsigned mode)
 {
     struct transfer *transfer = &coll->transfers[coll->pending++];
     transfer->receiving = false;
     struct comm_address to = comm_address(coll->comm, CHANNEL_COLLECTIVE, peer, coll->tag);
-    pml_send(runtime.engine, &transfer->request, to.process, to.envelope, data, PML_STANDARD);
+    pml_send(runtime.engine, &transfer->request, to.process, to.envelope, data, mode);
 }
 
 void coll_send_failure(struct coll *coll, int peer)

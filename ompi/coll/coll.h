@@ -76,6 +76,7 @@ struct step {
         struct {
             struct comm *comm;
             int peer;
+            unsigned mode; /* of a send */
             struct dt_buffer data;
         } message;
         struct {
@@ -98,7 +99,7 @@ struct step {
 /* What the inline functions below are made of. */
 void schedule_record(struct schedule *schedule, const struct step *step);
 void schedule_keep(struct schedule *schedule, struct type *type);
-void coll_send_later(struct coll *coll, int peer, const struct dt_buffer *data);
+void coll_send_later(struct coll *coll, int peer, const struct dt_buffer *data, unsigned mode);
 COLD void coll_send_failure(struct coll *coll, int peer);
 COLD void coll_note_failure(struct coll *coll, const struct transfer *transfer);
 COLD void coll_lack_memory(struct coll *coll, size_t bytes);
@@ -194,11 +195,14 @@ void coll_compare(struct coll *coll, const uint64_t digests[2]);
  * function may take as many as two tree collectives need. Not for persistent operations. */
 void coll_then(struct coll *coll, coll_continuation *function, void *argument);
 
-static ALWAYS_INLINE void coll_send(struct coll *coll, int peer, struct dt_buffer data)
+/* `mode` is PML_STANDARD or PML_FRESH. */
+static ALWAYS_INLINE void coll_send_as(struct coll *coll, int peer, struct dt_buffer data,
+                                       unsigned mode)
 {
     struct comm *comm = coll->comm;
     if (UNLIKELY(coll->recording)) {
-        schedule_record(coll->recording, &(struct step){STEP_SEND, .message = {comm, peer, data}});
+        schedule_record(coll->recording,
+                        &(struct step){STEP_SEND, .message = {comm, peer, mode, data}});
         return;
     }
     if (coll_has_failed(coll)) {
@@ -207,7 +211,12 @@ static ALWAYS_INLINE void coll_send(struct coll *coll, int peer, struct dt_buffe
     }
     struct comm_address to = comm_address(comm, CHANNEL_COLLECTIVE, peer, coll->tag);
     if (!pml_send_now(runtime.engine, to.process, to.envelope, &data))
-        coll_send_later(coll, peer, &data);
+        coll_send_later(coll, peer, &data, mode);
+}
+
+static ALWAYS_INLINE void coll_send(struct coll *coll, int peer, struct dt_buffer data)
+{
+    coll_send_as(coll, peer, data, PML_STANDARD);
 }
 
 static ALWAYS_INLINE void coll_receive(struct coll *coll, int peer, struct dt_buffer data)
@@ -215,7 +224,7 @@ static ALWAYS_INLINE void coll_receive(struct coll *coll, int peer, struct dt_bu
     struct comm *comm = coll->comm;
     if (UNLIKELY(coll->recording)) {
         schedule_record(coll->recording,
-                        &(struct step){STEP_RECEIVE, .message = {comm, peer, data}});
+                        &(struct step){STEP_RECEIVE, .message = {comm, peer, .data = data}});
         return;
     }
     if (coll_has_failed(coll)) {

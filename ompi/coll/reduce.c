@@ -135,10 +135,12 @@ static void reduce_segment(struct coll *coll, const struct segments *segments, v
 {
     struct chunks chunks = chunks_even(segments->bytes, coll->reducer.unit, coll->comm->size);
     reduce_scatter_chunks(coll, &chunks, segments->out, segments->in, spare);
-    if (root == EVERY_RANK)
+    if (root == EVERY_RANK) {
+        chunks.mode = PML_FRESH;
         allgather_bruck(coll, &chunks, segments->out, MPI_PROC_NULL);
-    else
+    } else {
         chunks_binomial(coll, TOWARD_ROOT, &chunks, segments->out, root);
+    }
 }
 
 /* Rabenseifner's algorithm, a segment at a time: a reduce-scatter, and then a gather or allgather.

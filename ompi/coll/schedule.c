@@ -140,7 +140,7 @@ static void play(struct schedule *schedule)
         switch (step->kind) {
         case STEP_SEND:
             coll->comm = step->message.comm;
-            coll_send(coll, step->message.peer, step->message.data);
+            coll_send_as(coll, step->message.peer, step->message.data, step->message.mode);
             break;
         case STEP_RECEIVE:
             coll->comm = step->message.comm;

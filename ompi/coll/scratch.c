@@ -1,5 +1,7 @@
 #include "ompi/coll/scratch.h"
 
+#include "opal/heap/heap.h"
+
 #include <stdatomic.h>
 #include <stdlib.h>
 
@@ -10,6 +12,25 @@ struct scratch_block {
 };
 
 enum { SMALLEST_KEPT = 12, LARGEST_KEPT = 24, KEPT_PER_ORDER = 2 };
+
+/* From this order a block is in the heap, so that the host's other ranks can copy to and from it.
+ */
+enum { SMALLEST_MAPPED = 15 };
+
+static struct scratch_block *allocate(unsigned order, size_t bytes)
+{
+    bytes = size_round_up(sizeof(struct scratch_block) + bytes, CACHE_LINE);
+    return order >= SMALLEST_MAPPED ? heap_allocate(bytes, CACHE_LINE)
+                                    : aligned_alloc(CACHE_LINE, bytes);
+}
+
+static void release(struct scratch_block *block)
+{
+    if (block && block->order >= SMALLEST_MAPPED)
+        heap_free(block);
+    else
+        free(block);
+}
 
 /* A block belongs to whoever swaps it out; acquire and release hand its contents over. */
 static struct scratch_block *_Atomic kept[LARGEST_KEPT + 1][KEPT_PER_ORDER];
@@ -31,7 +52,7 @@ void *scratch_take_block(struct scratch *scratch, size_t bytes)
             block = swap(order, slot, NULL);
     }
     if (!block && bytes < PTRDIFF_MAX / 2)
-        block = aligned_alloc(CACHE_LINE, size_round_up(sizeof *block + bytes, CACHE_LINE));
+        block = allocate(order, bytes);
     if (!block)
         return NULL;
     block->order = order;
@@ -48,7 +69,7 @@ void scratch_give_blocks(struct scratch_block *blocks)
         blocks = block->next;
         for (size_t slot = 0; order <= LARGEST_KEPT && slot < KEPT_PER_ORDER && block; slot++)
             block = swap(order, slot, block);
-        free(block);
+        release(block);
     }
 }
 
@@ -56,5 +77,5 @@ void scratch_close(void)
 {
     for (unsigned order = SMALLEST_KEPT; order <= LARGEST_KEPT; order++)
         for (size_t slot = 0; slot < KEPT_PER_ORDER; slot++)
-            free(swap(order, slot, NULL));
+            release(swap(order, slot, NULL));
 }

@@ -12,6 +12,8 @@ enum pml_send_mode {
     PML_STANDARD = 0,
     PML_SYNCHRONOUS = 1, /* done only once a receive has matched it */
     PML_CANCELLABLE = 2,
+    /* A hint: this core has just written the data, and the receiver is as busy as the sender. */
+    PML_FRESH = 4,
     PML_FAILURE = 64, /* the engine's own: see pml_send_failure. The code is in `send.failure` */
     PML_CHUNK = 128,  /* the engine's own: see rndv/staging.h */
 };

@@ -52,7 +52,7 @@ enum wire_flag {
     WIRE_ON_DEVICE = 8,     /* the buffer is on a GPU */
     WIRE_DEVICE_PATH = 16,  /* the sender has a device endpoint for the receiver */
     WIRE_CAN_PUT = 32,      /* the sender can answer a CTS by puts */
-    WIRE_ADVISES_COPY = 64, /* these two: see `advise_method` in btl.h */
+    WIRE_ADVISES_COPY = 64, /* these two: see `advise_method` in btl.h, and plan_mapped */
     WIRE_ADVISES_RDMA = 128,
 };
 

@@ -60,7 +60,7 @@ static void share(struct rndv_receive *receive)
     struct bml_iovec local;
     size_t chunk_bytes = size_min(COPY_CHUNK, peer->endpoint->btl->max_packet - WIRE_DATA_AT);
     if (receive->is_mapped) {
-        chunk_bytes = receive->source.is_mapped ? put_chunk_bytes(receive) : LONE_PUT;
+        chunk_bytes = receive->method == BTL_BY_RDMA ? put_chunk_bytes(receive) : LONE_PUT;
     } else if (receive->method == BTL_BY_RDMA) {
         rndv_iovec_for_packet(&local, peer, data, (struct span){0, receive->bytes});
         if (local.bytes < receive->bytes ||

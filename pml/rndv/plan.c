@@ -33,7 +33,10 @@ static bool plan_mapped(struct rndv_receive *receive, bool can_get)
     if (!gets && !receive->is_mapped)
         return false;
     const struct rndv_protocol **next = receive->plan;
-    receive->method = gets ? BTL_BY_RDMA : BTL_BY_COPY;
+    /* Fresh data is best put by its sender. A get would leave its cache lines shared, and the
+     * sender would have to win each back before it next wrote there. */
+    bool is_fresh = receive->is_mapped && receive->rts.flags & WIRE_ADVISES_COPY;
+    receive->method = gets && !is_fresh ? BTL_BY_RDMA : BTL_BY_COPY;
     if (gets || can_get) /* in the second case, for a sender that is outside MPI */
         *next++ = gets ? &rndv_mapped_get : &rndv_get;
     if (receive->is_mapped)

@@ -175,6 +175,7 @@ static bool write_rts(struct rndv_send *send)
     struct wire_head head = {request->mode & PML_CHUNK ? WIRE_CHUNK_RTS : WIRE_RTS,
                              send->flags | advice_of(peer->endpoint, request->data.bytes), 0};
     if (send->is_mapped) {
+        head.flags = send->flags | (request->mode & PML_FRESH ? WIRE_ADVISES_COPY : 0);
         head.key_bytes = BML_MAPPED_KEY;
         copy_bytes(rts + 1, &mapped, remote_bytes);
     } else if (remote_bytes) {

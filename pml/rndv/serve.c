@@ -210,8 +210,10 @@ static enum bml_outcome serve(struct bml_work *work)
             /* Nobody else can move a claimed chunk, and this call may be the last for long. But
              * helping with puts gains nothing while this process has gets of its own to do. */
             bool claimed = cts->claim.word && span_bytes(cts->range);
-            bool futile = (cts->target.count || (cts->target.is_mapped && send->is_mapped)) &&
-                          cts->claim.word && !list_is_empty(&rndv_of(peer->bml)->getting);
+            bool shares_copy =
+                cts->target.is_mapped && send->is_mapped && !(send->request->mode & PML_FRESH);
+            bool futile = (cts->target.count || shares_copy) && cts->claim.word &&
+                          !list_is_empty(&rndv_of(peer->bml)->getting);
             if (!claimed && (spent >= FRAGMENTS_PER_TURN || futile))
                 return spent ? BML_YIELDED : BML_DEFERRED;
             step = bml_is_reachable(&cts->target) ? put_piece(cts, send)

@@ -2,7 +2,9 @@
  * Every process has its own layout. */
 #include "test/mpi/coll/trial.h"
 
+#include <stdlib.h>
 #include <string.h>
+#include <unistd.h>
 
 enum operation { PREDEFINED, COMMUTATIVE, ORDERED, OPERATIONS };
 
@@ -195,6 +197,31 @@ static void allreduce_gives_every_rank_the_same_bits(void)
     }
 }
 
+/* In the later turns, one rank keeps leaving MPI, so that its peers take over its puts. */
+static void a_long_allreduce_gives_the_same_bits_in_mapped_memory(void)
+{
+    enum { COUNT = 150001, BYTES = COUNT * sizeof(double) };
+    double *in = test_alloc(BYTES), *expected = test_alloc(BYTES), *mapped;
+    MPI_Alloc_mem(2 * BYTES, MPI_INFO_NULL, &mapped);
+    test_random_stream((uint64_t)world_rank);
+    for (int i = 0; i < COUNT; i++)
+        in[i] = mapped[i] = 1 / (double)(test_random() % 1000 + 1);
+    MPI_Allreduce(in, expected, COUNT, MPI_DOUBLE, MPI_SUM, MPI_COMM_WORLD);
+    for (int turn = 0; turn < 6; turn++) {
+        double *out = memcpy(mapped + COUNT, in, BYTES);
+        MPI_Request request;
+        MPI_Iallreduce(turn % 2 ? MPI_IN_PLACE : mapped, out, COUNT, MPI_DOUBLE, MPI_SUM,
+                       MPI_COMM_WORLD, &request);
+        for (int done = turn < 2 || world_rank != turn % world_size; !done; usleep(100))
+            MPI_Test(&request, &done, MPI_STATUS_IGNORE);
+        MPI_Wait(&request, MPI_STATUS_IGNORE);
+        CHECK(memcmp(out, expected, BYTES) == 0, "turn %d differs", turn);
+    }
+    MPI_Free_mem(mapped);
+    free(in);
+    free(expected);
+}
+
 const struct test_case test_cases[] = {
     TEST(results_follow_rank_order_within_a_group, 1),
     TEST(results_follow_rank_order_within_a_group, 2),
@@ -207,5 +234,7 @@ const struct test_case test_cases[] = {
     TEST(long_vectors_between_groups_follow_rank_order, 3),
     TEST(allreduce_gives_every_rank_the_same_bits, 2),
     TEST(allreduce_gives_every_rank_the_same_bits, 11),
+    TEST(a_long_allreduce_gives_the_same_bits_in_mapped_memory, 2),
+    TEST(a_long_allreduce_gives_the_same_bits_in_mapped_memory, 5),
     {0},
 };

@@ -34,7 +34,13 @@ void buffer_create(struct buffer *buffer, enum layout layout, int items)
                               .first = MARGIN + (stride < 0 ? span : 0),
                               .stride = stride,
                               .second = shapes[layout].second};
-    buffer->words = memset(test_alloc(buffer->length * WORD), UNTOUCHED, buffer->length * WORD);
+    static _Thread_local unsigned made;
+    buffer->is_mapped = (made++ + (unsigned)world_rank) % 5 < 2;
+    if (buffer->is_mapped)
+        MPI_Alloc_mem((MPI_Aint)buffer->length * WORD, MPI_INFO_NULL, &buffer->words);
+    else
+        buffer->words = test_alloc(buffer->length * WORD);
+    memset(buffer->words, UNTOUCHED, buffer->length * WORD);
     buffer->expected = memset(test_alloc(buffer->length * WORD), UNTOUCHED, buffer->length * WORD);
     buffer->address = buffer->words + buffer->first - shapes[layout].shift;
 
@@ -78,7 +84,10 @@ static void buffer_check_and_free(struct buffer *buffer, const char *name)
         CHECK(buffer->words[i] == buffer->expected[i],
               "word %zu of %zu in the %s buffer is %#x, not %#x", i, buffer->length, name,
               buffer->words[i], buffer->expected[i]);
-    free(buffer->words);
+    if (buffer->is_mapped)
+        MPI_Free_mem(buffer->words);
+    else
+        free(buffer->words);
     free(buffer->expected);
     *buffer = (struct buffer){0};
 }

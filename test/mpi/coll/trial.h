@@ -29,6 +29,7 @@ struct buffer {
     int per_item; /* elements of `type` */
     int extent;   /* of an item, in bytes */
     uint32_t *words, *expected;
+    bool is_mapped; /* `words` is from MPI_Alloc_mem, as two buffers in five are */
     size_t length;
     ptrdiff_t first, stride, second; /* in words: item 0, the next item, and an item's b */
 };
