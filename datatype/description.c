@@ -80,7 +80,7 @@ static uint64_t describe(struct dt_plan *plan)
     put_node(&measure, &plan->node);
     struct writer writer = {.visit = ++last_id};
     writer.bytes = measure.length <= DT_DESCRIPTION_SHORT
-                       ? malloc(measure.length)
+                       ? malloc(DT_DESCRIPTION_SHORT)
                        : heap_allocate(size_max(measure.length, HEAP_SMALLEST_SHARED), 0);
     if (!writer.bytes)
         return 0;
