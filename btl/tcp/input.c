@@ -1,6 +1,7 @@
 /* Receiving. Frames are read into the rail's buffer and checked there; the bytes of a get or put
  * go from the socket straight to their place. */
 #include "btl/tcp/tcp.h"
+#include "opal/sys/clock.h"
 
 #include <errno.h>
 #include <stdlib.h>
@@ -12,6 +13,7 @@ enum {
     BUFFER_BYTES = 2 * LONGEST_FRAME,
     READ_AHEAD = 2 << 10, /* how far to read past a frame that a get's or put's data may follow */
     UNCOUNTED_READS = 8,
+    LATE_END = 20 * MICROSECOND,
 };
 
 enum step { STEP_ON, STEP_NEEDS_BYTES, STEP_ENOUGH, STEP_REFUSED };
@@ -193,6 +195,22 @@ static bool read_more(struct tcp_rail *rail, struct turn *turn)
     return true;
 }
 
+/* The sender's kernel may hold the end of a frame until the rest is acknowledged. That is forced
+ * only if the sender's next packet does not bring it soon. True until then. */
+static bool awaits_late_end(struct tcp_rail *rail, bool has_grown)
+{
+    const struct tcp_frame *frame = (const void *)(rail->buffer + rail->begin);
+    if (rail->awaits_seal || rail->end - rail->begin < sizeof *frame || !frame->ends_late)
+        return false;
+    uint64_t now = clock_nanoseconds();
+    if (has_grown)
+        rail->stuck_since = now;
+    if (now - rail->stuck_since < LATE_END)
+        return true;
+    rail->owes_ack = true;
+    return false;
+}
+
 bool tcp_receive(struct tcp_rail *rail)
 {
     bool moved = false;
@@ -209,13 +227,14 @@ bool tcp_receive(struct tcp_rail *rail)
             step = STEP_ON;
         moved |= step == STEP_ON || step == STEP_ENOUGH;
     }
+    bool looks_again = step == STEP_NEEDS_BYTES ? awaits_late_end(rail, moved)
+                                                : rail->begin < rail->end || turn.bytes_left;
     if (rail->owes_ack && rail->state == TCP_OPEN &&
         (step == STEP_NEEDS_BYTES || rail->begin == rail->end)) {
         tcp_set_option(rail->socket, TCP_QUICKACK, true);
         rail->owes_ack = false;
     }
-    if (rail->state == TCP_OPEN && step != STEP_NEEDS_BYTES &&
-        (rail->begin < rail->end || turn.bytes_left))
+    if (rail->state == TCP_OPEN && looks_again)
         list_join(&tcp_of(rail->endpoint.btl)->stalled, &rail->in_stalled);
     else if (!list_is_empty(&rail->in_stalled))
         list_leave(&rail->in_stalled);

@@ -5,7 +5,11 @@
  *
  * A burst of short packets turns on Nagle's algorithm, so that the kernel joins those that come
  * while one is unacknowledged. The receiver acknowledges as soon as it wants more, so nothing waits
- * for a timer or for this process. */
+ * for a timer or for this process.
+ *
+ * A packet of the greatest length is a little longer than a segment. In a stream of them, the
+ * kernel is told to keep each one's last bytes for the next one's segment. They leave anyway when
+ * the bytes before them are acknowledged, which the receiver sees to. */
 #include "btl/tcp/tcp.h"
 #include "opal/sys/clock.h"
 
@@ -23,6 +27,10 @@ enum {
     LEAST_BURST = 4,
     SHORT_PACKET = 4 << 10,
     LEAST_PIPED = 48 << 10,
+    MOST_COPIED = 1 << 20, /* a buffer that fits the cache is copied faster than it is pinned */
+    LEAST_STREAM = 3,
+    STREAM_GAP = 20 * MICROSECOND,
+    STREAM_POLLS = 2, /* the engine polls once between two long sends */
 };
 
 static struct tcp_chunk *new_chunk(size_t capacity)
@@ -273,6 +281,27 @@ static bool join_burst(struct tcp *tcp, struct tcp_rail *rail, size_t bytes)
     return tcp->burst >= LEAST_BURST;
 }
 
+void tcp_end_stream(struct tcp *tcp)
+{
+    struct tcp_stream *stream = &tcp->stream;
+    if (stream->polls_left && stream->rail->state == TCP_OPEN)
+        tcp_set_option(stream->rail->socket, TCP_CORK, false); /* which pushes */
+    stream->packets = stream->polls_left = 0;
+}
+
+/* For a packet that goes straight to the socket. Returns whether its last bytes may be held. */
+static bool join_stream(struct tcp *tcp, struct tcp_rail *rail, size_t total)
+{
+    struct tcp_stream *stream = &tcp->stream;
+    if (rail != stream->rail)
+        tcp_end_stream(tcp);
+    bool follows = total > TCP_FRAGMENT && clock_nanoseconds() - stream->sent_at < STREAM_GAP;
+    stream->rail = rail;
+    stream->packets = follows ? stream->packets + 1 : 1;
+    stream->polls_left = stream->packets >= LEAST_STREAM ? STREAM_POLLS : 0;
+    return stream->polls_left;
+}
+
 void tcp_commit(struct btl_endpoint *endpoint, size_t bytes)
 {
     struct tcp *tcp = tcp_of(endpoint->btl);
@@ -280,17 +309,21 @@ void tcp_commit(struct btl_endpoint *endpoint, size_t bytes)
     bool is_open = LIKELY(rail->state == TCP_OPEN);
     if (!is_open && rail->state != TCP_UNCONNECTED)
         return;
+    bool direct = is_open && list_is_empty(&rail->chunks) && !tcp->batching;
+    size_t total = sizeof(struct tcp_frame) + size_round_up(bytes, sizeof(struct tcp_frame));
     struct tcp_frame frame = {.bytes = (uint32_t)bytes,
                               .kind = TCP_PACKET,
-                              .wants_ack = is_open && join_burst(tcp, rail, bytes)};
-    size_t total = sizeof frame + size_round_up(bytes, sizeof frame);
+                              .wants_ack = is_open && join_burst(tcp, rail, bytes),
+                              .ends_late = direct && join_stream(tcp, rail, total)};
     memcpy(tcp->spare->bytes, &frame, sizeof frame);
     memset(tcp->spare->bytes + sizeof frame + bytes, 0, total - sizeof frame - bytes);
 
-    bool direct = is_open && list_is_empty(&rail->chunks) && !tcp->batching;
-    ssize_t sent = direct ? send(rail->socket, tcp->spare->bytes, total, MSG_NOSIGNAL) : 0;
+    int flags = MSG_NOSIGNAL | (frame.ends_late ? MSG_MORE : 0);
+    ssize_t sent = direct ? send(rail->socket, tcp->spare->bytes, total, flags) : 0;
     if (sent < 0)
         note_error(rail);
+    if (total > TCP_FRAGMENT)
+        tcp->stream.sent_at = clock_nanoseconds();
     if (sent < (ssize_t)total && !rail->send_error)
         queue_spare(tcp, rail, sent < 0 ? 0 : (size_t)sent, total);
     if (!direct && !tcp->batching)
@@ -309,7 +342,8 @@ bool tcp_send(struct tcp_rail *rail, const struct tcp_frame *header, size_t head
         chunk->borrowed[0] = borrowed;
         if (header->kind == TCP_GOT)
             chunk->borrowed[1] = (struct iovec){&lender->key.secret, sizeof lender->key.secret};
-        chunk->by_pipe = borrowed.iov_len >= LEAST_PIPED && tcp->pipe.state != TCP_PIPE_REFUSED;
+        chunk->by_pipe = borrowed.iov_len >= LEAST_PIPED && lender->range.bytes > MOST_COPIED &&
+                         tcp->pipe.state != TCP_PIPE_REFUSED;
         lender->readers++;
     }
     if (!tcp->batching)

@@ -88,6 +88,8 @@ void tcp_end_rail(struct tcp_rail *rail, enum tcp_state state)
     int socket = rail->socket;
     rail->socket = -1;
     rail->state = state;
+    if (tcp->favourite == rail)
+        tcp->favourite = NULL;
     if (socket >= 0) {
         /* The kernel must not go on to send pages that are about to be the program's again. */
         if (state == TCP_DEAD && rail->has_piped)
@@ -244,6 +246,7 @@ void tcp_close_peers(struct tcp *tcp)
         poll(&(struct pollfd){.fd = tcp->connector.epoll, .events = POLLIN}, 1, -1);
         tcp_connector_serve(tcp);
     }
+    tcp_drop_favourite(tcp);
     tcp_connector_close(tcp);
     tcp_ports_close(&tcp->ports);
     for (bool first = true; visit_open_rails(tcp, first); first = false) {

@@ -74,6 +74,7 @@ struct tcp_rail {
     struct link in_stalled;    /* while there may be frames that were not taken */
     bool awaits_seal;          /* of the oldest access, a get whose bytes have come */
     bool owes_ack;
+    uint64_t stuck_since; /* when a frame that ends late last grew */
     struct link accesses;
     size_t access_count;
 };
@@ -89,17 +90,28 @@ struct tcp_peer {
     uint64_t checked_from; /* when the latest check began; or 0 */
 };
 
+/* Packets that are longer than a segment, and follow each other closely on one rail. */
+struct tcp_stream {
+    struct tcp_rail *rail;
+    size_t packets;
+    uint64_t sent_at;
+    unsigned polls_left; /* until the kernel is told to send what it holds; 0 if it holds nothing */
+};
+
 struct tcp {
     struct btl btl;
     unsigned active_polls;       /* idle polls left that still make a system call */
     atomic_bool has_input;       /* the progress thread saw some: a hint, which guards no memory */
     bool batching;               /* a poll is running, and will send what is queued when it ends */
     struct tcp_rail *last_input; /* the rail that had the latest input */
-    unsigned streak;             /* how many times in a row it had */
+    unsigned streak;             /* how many times in a row it had, up to a limit */
+    uint64_t rests_until;        /* it is not read again before then */
+    struct tcp_rail *favourite;  /* that rail, while it is out of the epoll set; or null */
     unsigned direct_reads;       /* of that rail, since epoll was last asked */
     uint64_t asked_at;           /* when epoll was last asked */
     struct tcp_rail *bursting;   /* the rail of the latest short packets with no poll between */
     size_t burst;                /* how many of those there were */
+    struct tcp_stream stream;
     int epoll;
     struct tcp_chunk *spare; /* where the next packet is made */
     struct link stalled;
@@ -171,6 +183,8 @@ bool tcp_send(struct tcp_rail *rail, const struct tcp_frame *header, size_t head
               struct tcp_region *lender, struct iovec borrowed);
 /* Has the kernel send what it holds of a burst. */
 void tcp_end_burst(struct tcp *tcp);
+/* The same for a stream. */
+void tcp_end_stream(struct tcp *tcp);
 /* Sends what is queued and fits. True if anything went. */
 bool tcp_push(struct tcp *tcp);
 void tcp_drop_output(struct tcp_rail *rail);
@@ -193,6 +207,8 @@ void tcp_complete_access(struct tcp_rail *rail, enum tern_status status);
 
 /* ---- poll.c ---- */
 
+/* Returns that rail, if there is one, to the epoll set. */
+void tcp_drop_favourite(struct tcp *tcp);
 bool tcp_poll(struct btl *btl);
 struct btl_sleep tcp_arm(struct btl *btl);
 

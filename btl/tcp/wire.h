@@ -68,7 +68,8 @@ struct tcp_frame {
     uint32_t bytes; /* of the packet, get or put */
     enum tcp_kind kind;
     uint8_t wants_ack; /* Nagle's algorithm may hold later frames until TCP acknowledges this */
-    uint8_t unused[2];
+    uint8_t ends_late; /* the same for the last bytes of this frame */
+    uint8_t unused;
 };
 
 struct tcp_key {

@@ -310,6 +310,63 @@ static void many_first_packets_outlast_a_busy_receiver_and_need_no_later_call(vo
     }
 }
 
+static void make_a_favourite(void)
+{
+    while (!tcp_of(ranks[0].btl)->favourite) {
+        size_t before = ranks[0].received;
+        send_packets(ranks[1].to[0], 1, 8);
+        while (ranks[0].received == before)
+            tcp_poll(ranks[0].btl);
+    }
+}
+
+static void a_favourite_hides_no_other_rail_and_still_wakes_a_sleeper(void **state)
+{
+    (void)state;
+    for (uint32_t sender = 1; sender <= 2; sender++) {
+        make_a_favourite();
+        size_t before = ranks[0].received;
+        send_packets(ranks[sender].to[0], 1, 8);
+        while (ranks[0].received == before)
+            tcp_poll(ranks[0].btl);
+
+        make_a_favourite();
+        before = ranks[0].received;
+        ranks[0].sleep.nanoseconds = 0;
+        serve_in_background(0);
+        send_packets(ranks[sender].to[0], 1, 8);
+        while (ranks[0].received == before)
+            serve_in_background(0);
+    }
+}
+
+static void a_favourite_is_watched_again_when_polls_go_idle(void **state)
+{
+    (void)state;
+    make_a_favourite();
+    while (tcp_of(ranks[0].btl)->active_polls)
+        tcp_poll(ranks[0].btl);
+    send_packets(ranks[1].to[0], 1, 8);
+    assert_int_equal(poll(&(struct pollfd){tcp_of(ranks[0].btl)->epoll, POLLIN, 0}, 1, 30000), 1);
+}
+
+static void the_held_end_of_a_stream_arrives_without_another_call_by_its_sender(void **state)
+{
+    (void)state;
+    struct tcp *sender = tcp_of(ranks[1].btl);
+    size_t sent = 0;
+    for (; !sender->stream.polls_left || !list_is_empty(&sender->sending); sent++) {
+        while (!list_is_empty(&sender->sending))
+            poll_rank(0), poll_rank(1);
+        memset(ranks[1].to[0]->reserve(ranks[1].to[0], TCP_MAX_PACKET, BTL_ORDERED), 0,
+               TCP_MAX_PACKET);
+        sender->stream.sent_at = clock_nanoseconds(); /* however slow this build is */
+        ranks[1].to[0]->commit(ranks[1].to[0], TCP_MAX_PACKET);
+    }
+    while (ranks[0].received < sent)
+        serve_in_background(0);
+}
+
 static void an_idle_rank_sleeps_without_limit(void **state)
 {
     (void)state;
@@ -349,9 +406,9 @@ static void on_done(struct btl_completion *completion, enum tern_status status)
 static void a_get_never_succeeds_with_bytes_written_after_its_source_gave_up(void **state)
 {
     (void)state;
-    static _Alignas(4096) char source[PIECE], target[PIECE];
+    static _Alignas(4096) char source[2 << 20], target[PIECE]; /* a short source would be copied */
     memset(source, 'a', PIECE);
-    struct btl_region *from = tcp_register(ranks[1].btl, source, PIECE, BTL_SOURCE);
+    struct btl_region *from = tcp_register(ranks[1].btl, source, sizeof source, BTL_SOURCE);
     struct btl_region *to = tcp_register(ranks[0].btl, target, PIECE, BTL_TARGET);
     struct btl_completion completion = {on_done};
     const struct btl_access access = {&(struct iovec){target, PIECE},
@@ -366,6 +423,8 @@ static void a_get_never_succeeds_with_bytes_written_after_its_source_gave_up(voi
     assert_true(await_arrival(ranks[0].to[1], 30000));
     poll_rank(1);
     await_arrival(ranks[1].to[0], 500);
+    assert_true(tcp_rail_of(ranks[1].to[0])->has_piped ||
+                tcp_of(ranks[1].btl)->pipe.state == TCP_PIPE_REFUSED);
 
     tcp_abandon(ranks[1].to[0]);
     tcp_deregister(ranks[1].btl, from);
@@ -413,6 +472,9 @@ int main(void)
         TEST(a_silent_peer_takes_a_bounded_queue_and_stays_connecting_when_lost),
         TEST(many_silent_peers_share_a_budget_and_return_it),
         TEST(many_first_packets_outlast_a_busy_receiver_and_need_no_later_call),
+        TEST(a_favourite_hides_no_other_rail_and_still_wakes_a_sleeper),
+        TEST(a_favourite_is_watched_again_when_polls_go_idle),
+        TEST(the_held_end_of_a_stream_arrives_without_another_call_by_its_sender),
         TEST(an_idle_rank_sleeps_without_limit),
         TEST(a_process_past_the_table_is_unreachable),
         TEST(a_get_never_succeeds_with_bytes_written_after_its_source_gave_up),
