@@ -68,13 +68,12 @@ def test_abort_on_the_other_host_ends_the_job_with_its_code(launcher):
 
 
 def cases():
-    """Without shared memory, a cancellation needs the destination to be inside MPI."""
-    needs_shared_memory = ("outside_mpi", "thousands_of_sends")
+    """Over a network, a peer outside MPI still reads, so no send need be queued for it."""
     programs = "buffered cancel matching partitioned requests sendrecv threads traffic transfer"
     for name in programs.split():
         for line in run(BUILD / "test/mpi/p2p" / name, "--list").stdout.splitlines():
             case, ranks = line.split()[:2]
-            if ranks != "1" and not any(word in case for word in needs_shared_memory):
+            if ranks != "1" and not case.startswith("sends_queued_for"):
                 yield name, case, ranks
 
 

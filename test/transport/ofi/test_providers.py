@@ -63,12 +63,11 @@ def on(provider, protocol="auto"):
 
 
 def every_case():
-    """Without shared words, a cancellation needs the destination to be inside MPI."""
-    needs_shared_memory = ("outside_mpi", "thousands_of_sends")
+    """Over a network, a peer outside MPI still reads, so no send need be queued for it."""
     for program in PROGRAMS.split():
         for line in run(BUILD / "test/mpi/p2p" / program, "--list").stdout.splitlines():
             case, ranks = line.split()[:2]
-            if ranks != "1" and not any(word in case for word in needs_shared_memory):
+            if ranks != "1" and not case.startswith("sends_queued_for"):
                 yield program, case, int(ranks)
 
 

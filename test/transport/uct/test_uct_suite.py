@@ -16,8 +16,8 @@ pytestmark = pytest.mark.skipif(
 )
 
 PROGRAMS = "buffered cancel matching partitioned requests sendrecv threads traffic transfer".split()
-# Without shared words, a cancellation needs the destination to be inside MPI.
-NEEDS_SHARED_WORDS = ("outside_mpi", "thousands_of_sends")
+# Over a network, a peer outside MPI still reads, so no send need be queued for it.
+NEEDS_A_FULL_RING = "sends_queued_for"
 PROTOCOLS = ("auto", "eager", "copy", "get", "put")
 CMA = {"btl_uct_transports": "posix,cma", "btl_uct_force_single_copy": 1}
 TRANSPORTS = {
@@ -38,7 +38,7 @@ def jobs():
         (program, *line.split()[:2])
         for program in PROGRAMS
         for line in run(BUILD / "test/mpi/p2p" / program, "--list").stdout.splitlines()
-        if line.split()[1] != "1" and not any(word in line for word in NEEDS_SHARED_WORDS)
+        if line.split()[1] != "1" and not line.startswith(NEEDS_A_FULL_RING)
     ]
     set_ups = list(itertools.product(PROTOCOLS, TRANSPORTS))
     for index, case in enumerate(cases):
