@@ -69,7 +69,7 @@ static void put_node(struct writer *writer, const struct dt_node *node)
         size_t size = node->starts[i + 1] - node->starts[i];
         if (node->offsets)
             put(writer, &(struct dt_block){node->offsets[i], size}, sizeof(struct dt_block));
-        else
+        else if (node->entries)
             put_repeat(writer, &node->entries[i], size / node->entries[i].size);
     }
 }
