@@ -192,8 +192,11 @@ void bml_unpark_background(struct bml *bml)
 }
 
 /* After a worker's call the program is still away, so the thread only has to arm again. */
-bool bml_disarm_background(struct bml *bml)
+bool bml_tell_background(struct bml *bml)
 {
+    if (bml->background.has_untold_work && bml->background.pending)
+        bml_leave_work(bml, false);
+    bml->background.has_untold_work = false;
     atomic_bool *is_armed = &bml->background.is_armed;
     if (!atomic_load_explicit(is_armed, memory_order_relaxed))
         return false;

@@ -54,6 +54,13 @@ static inline void bml_add_pending(struct bml *bml, bool is_urgent)
     bml_leave_work(bml, is_urgent);
 }
 
+/* The same for a fast path, which must make no call: the next unlock tells the thread. */
+static inline void bml_add_pending_quietly(struct bml *bml)
+{
+    bml->background.pending++;
+    bml->background.has_untold_work = bml->waiters.needs_waking = true;
+}
+
 static inline void bml_remove_pending(struct bml *bml)
 {
     bml->background.pending--;
@@ -68,9 +75,10 @@ static inline void bml_resume_background(struct bml *bml)
         bml_unpark_background(bml);
 }
 
-/* For an unlock while the thread is asleep on the transports, which may have changed since it armed
- * them. True if the caller is to call bml_wake_background after releasing the lock. */
-bool bml_disarm_background(struct bml *bml);
+/* For an unlock with `needs_waking`. If the thread is asleep on the transports, they may have
+ * changed since it armed them. True if the caller is to call bml_wake_background after releasing
+ * the lock. */
+bool bml_tell_background(struct bml *bml);
 void bml_wake_background(struct bml *bml);
 
 /* The transports' `poll_within` and `watch_descriptor`. */

@@ -45,9 +45,10 @@ struct bml_background {
 
     /* Under the lock. */
     size_t pending;
-    unsigned controls; /* counts control packets, each of which a peer may be waiting for */
-    bool is_parked;    /* the thread sleeps because a waiter does */
-    bool is_calling;   /* it is running a callback */
+    unsigned controls;    /* counts control packets, each of which a peer may be waiting for */
+    bool has_untold_work; /* see bml_add_pending_quietly */
+    bool is_parked;       /* the thread sleeps because a waiter does */
+    bool is_calling;      /* it is running a callback */
     bool has_thread, has_warned;
     uint64_t next_attempt; /* to start it */
 

@@ -18,6 +18,7 @@ enum {
     SHORTEST_NAP = 50 * MICROSECOND,
     IDLE_NAP = 32 * MILLISECOND, /* with no work pending, for a network's sake */
     PROBE = 100 * MICROSECOND,   /* every other nap, so that short absences are noticed too */
+    LATE = 200 * MICROSECOND,
     TIMER_SLACK = 10 * MICROSECOND,
     WORTH_A_WAKE = 20 * MICROSECOND,     /* about what sleeping and waking cost */
     WORTH_A_TAKEOVER = 50 * MICROSECOND, /* of work */
@@ -31,6 +32,7 @@ struct pace {
     struct bml *bml;
     uint64_t backoff, patience; /* the next nap is the shorter of the two */
     bool had_work, is_probing;
+    bool shares_core; /* the last nap ended late, so short absences leave no processor free */
     enum thread_haste haste;
     uint64_t idle_wakes_until; /* when those so far will have been paid for */
 };
@@ -290,7 +292,7 @@ static uint64_t next_nap(struct pace *pace)
     enum { LEAST_PROBED = 2 * MILLISECOND };
     if (!pace->had_work)
         return IDLE_NAP;
-    pace->is_probing = !pace->is_probing && pace->backoff >= LEAST_PROBED;
+    pace->is_probing = !pace->is_probing && !pace->shares_core && pace->backoff >= LEAST_PROBED;
     if (pace->is_probing)
         return size_min(pace->patience, PROBE);
     uint64_t nap = size_min(pace->backoff, pace->patience);
@@ -340,7 +342,10 @@ void *bml_run_background(void *helper)
         uint64_t nap = look(&pace, has_input);
         set_haste(&pace, THREAD_PATIENT);
         background->nap = nap;
+        uint64_t began = clock_nanoseconds();
         has_input = sleep_on(background, NULL, 0, background->patience < nap ? 0 : nap);
+        uint64_t slept = clock_nanoseconds() - began;
+        pace.shares_core = slept > nap && slept - nap > LATE;
     }
     return NULL;
 }

@@ -73,7 +73,7 @@ void bml_unlock_and_wake(struct bml *bml)
         after_unlock = NULL;
     /* The poller armed the transports before this call changed them, so it has to look again. */
     bool wakes_poller = waiters->poller_asleep;
-    bool wakes_background = bml_disarm_background(bml);
+    bool wakes_background = bml_tell_background(bml);
     struct link chosen;
     list_init(&chosen);
     choose_sleepers(bml, &chosen);

@@ -74,7 +74,8 @@ static ALWAYS_INLINE void pml_begin_sequel(struct pml *engine, struct pml_reques
         request->sequel &= ~PML_COUNTED;
         bml_remove_pending(&engine->bml);
     } else if (UNLIKELY(request->sequel == PML_ANYWHERE)) {
-        pml_count_pending(engine, request);
+        request->sequel |= PML_COUNTED;
+        bml_add_pending_quietly(&engine->bml);
     }
     if (request->sequel & PML_NO_CALL) {
         request->callback = NULL;
