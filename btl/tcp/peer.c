@@ -158,10 +158,10 @@ static bool is_unanswered(int socket, uint64_t timeout)
 /* Each rail has its own goodbye, behind its last packets. */
 static bool has_said_goodbye(const struct tcp_peer *peer)
 {
+    bool has_left = peer->first.state == TCP_LEFT;
     for (const struct tcp_rail *rail = &peer->first; rail; rail = tcp_next_rail(rail))
-        if (rail->state == TCP_OPEN)
-            return false;
-    return peer->first.state == TCP_LEFT;
+        has_left &= rail->state != TCP_OPEN;
+    return has_left;
 }
 
 void tcp_watch(struct btl_endpoint *endpoint)

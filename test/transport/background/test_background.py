@@ -23,10 +23,11 @@ if LIBFABRIC.startswith("1.17."):
     NETWORKS["ofi-net"] = OFI | {"btl_ofi_provider_include": "net"}
 
 GO_ON = "messages_and_cancels_go_on"
+THEN_REST = "messages_and_cancels_go_on_and_then_nothing_wakes"
 # libfabric's shm has no descriptor to sleep on, and that of its net is always readable.
 RESTLESS = ("ofi-shm", "ofi-net")
 JOBS = [
-    *((name, "on", GO_ON + "_and_then_nothing_wakes" * (name not in RESTLESS)) for name in NETWORKS),
+    *((name, "on", GO_ON if name in RESTLESS else THEN_REST) for name in NETWORKS),
     *(
         (name, "off", "a_busy_rank_stays_within_its_budget_and_is_not_lost")
         for name in ("tcp", "ofi-tcp", "uct-tcp")
