@@ -286,6 +286,10 @@ struct btl_ops {
      * that the caller has since acquired. */
     bool (*is_drained)(struct btl *btl);
 
+    /* Optional. Asked for a message that could go eagerly but need not: true if the peer has so
+     * little room for now that a get would be faster. */
+    bool (*is_cramped)(struct btl_endpoint *endpoint, size_t bytes);
+
     /* Optional, together, with shared words. The first is called for each buffer in the heap, and
      * lets the peer map the heap. The second gives a range of the peer's heap, by its offset in the
      * file, as memory that is valid until the next such call; or null. */

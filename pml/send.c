@@ -27,6 +27,13 @@ static COLD bool can_never_arrive(const struct pml_request *send)
             collectives_include(pml_of(send->peer->bml), send->send.envelope));
 }
 
+/* Programs do count on the buffering of short messages, but the collective algorithms don't. */
+static bool needs_no_buffering(const struct pml_request *send)
+{
+    return send->mode & PML_SYNCHRONOUS ||
+           collectives_include(pml_of(send->peer->bml), send->send.envelope);
+}
+
 /* The protocol is chosen only at the send's turn, as a THROTTLE may come while it is queued. */
 static enum bml_outcome run_send(struct bml_work *work)
 {
@@ -41,9 +48,11 @@ static enum bml_outcome run_send(struct bml_work *work)
         return eager_send(send);
     if (send->send.protocol || !eager_suits(send))
         return rndv_send(send);
-    if (send->mode & PML_SYNCHRONOUS) /* it waits for its receive in any case */
-        return rndv_is_worth_mapping(send) ? rndv_send(send) : eager_send(send);
-    return rndv_send_buffered(send) ? BML_FINISHED : eager_send(send);
+    if (send->data.bytes < RNDV_LEAST_BYTES)
+        return eager_send(send);
+    if (!(send->mode & PML_SYNCHRONOUS) && rndv_send_buffered(send))
+        return BML_FINISHED;
+    return needs_no_buffering(send) && rndv_beats_eager(send) ? rndv_send(send) : eager_send(send);
 }
 
 static NOINLINE void send_by_queue(struct pml *engine, struct pml_request *send, uint32_t process,

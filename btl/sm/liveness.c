@@ -61,7 +61,7 @@ static enum sm_fate fate_of(const struct sm *sm, const struct sm_endpoint *peer)
         return SM_GAVE_UP;
     if (has_ended(sm, peer))
         return atomic_load(&peer->mailbox->closed) ? SM_LEFT : SM_DIED;
-    bool is_starved = !peer->reserved && peer->refused_since &&
+    bool is_starved = peer->refused_since &&
                       clock_coarse_nanoseconds() - peer->refused_since > sm->btl.host->timeout;
     return is_starved ? SM_STARVED : SM_ALIVE;
 }

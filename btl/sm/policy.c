@@ -47,9 +47,23 @@ void sm_record_method(struct btl_endpoint *endpoint, enum btl_method method, siz
                       clock_nanoseconds());
 }
 
+/* Growing a ring costs as much as moving this much by single copy instead. */
+enum { WORTH_GROWING = 256 << 10 };
+
+bool sm_is_cramped(struct btl_endpoint *endpoint, size_t bytes)
+{
+    struct sm_endpoint *peer = sm_endpoint_of(endpoint);
+    if (peer->in_pool.ring || bytes <= peer->ring.writer.size / 2 || !endpoint->can_put)
+        return false;
+    peer->bypassed += bytes;
+    return peer->bypassed - bytes < WORTH_GROWING || !sm_pool_grow(sm_of(endpoint->btl), peer, 0);
+}
+
 enum btl_method sm_advise_method(struct btl_endpoint *endpoint, size_t bytes)
 {
     struct sm_endpoint *peer = sm_endpoint_of(endpoint);
+    if (sm_is_cramped(endpoint, bytes))
+        return BTL_BY_RDMA;
     return peer->local_rank > sm_of(endpoint->btl)->local_rank
                ? sm_methods_advise(&peer->methods, bytes)
                : BTL_ANY_METHOD;

@@ -24,6 +24,8 @@ static void watch(struct sm *sm, uint32_t local_rank)
         fifo->channel = sm_channel_from(&sm->segment, local_rank);
         fifo->ring = sm_home_ring(sm, fifo->channel);
         fifo->ring.on_move = sm_pool_follow;
+        /* A fault on a load also maps the neighbouring channels. */
+        (void)*(const volatile char *)fifo->channel;
         fifo->process = sm->btl.host->exchange->local_ranks[local_rank];
     }
     if (!fifo->polled)

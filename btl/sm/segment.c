@@ -17,7 +17,7 @@ enum {
     /* Cancel slots, for one pair and for all of a sender's pairs. */
     LEAST_SLOTS = 128,
     MOST_SLOTS = 8192,
-    SLOTS_PER_SENDER = 16384,
+    SLOTS_PER_SENDER = 8192,
 };
 
 static size_t count_groups(const struct sm_segment *segment)
@@ -151,12 +151,22 @@ void sm_segment_close(struct sm_segment *segment)
         close(segment->descriptor);
 }
 
-bool sm_segment_reserve_channel(const struct sm_segment *segment, uint32_t receiver)
+enum { POPULATE_READ = 22, POPULATE_WRITE = 23 }; /* MADV_..., which older headers lack */
+
+/* One call allocates the pages and spares their first use a fault. Kernels before 5.14 refuse it.
+ */
+static bool populate(const struct sm_segment *segment, char *address, size_t offset, size_t bytes)
 {
-    size_t in_row = (size_t)((char *)sm_channel_to(segment, receiver) - segment->outgoing);
-    return reserve(segment,
-                   group_at(segment, segment->local_rank / segment->group_size, 0) + in_row,
-                   segment->channel_bytes);
+    size_t before = (uintptr_t)address % segment->page;
+    return madvise(address - before, before + bytes, POPULATE_WRITE) == 0 ||
+           reserve(segment, offset, bytes);
+}
+
+bool sm_segment_reserve_channel(const struct sm_segment *segment, uint32_t receiver, size_t bytes)
+{
+    char *channel = (char *)sm_channel_to(segment, receiver);
+    size_t row_at = group_at(segment, segment->local_rank / segment->group_size, 0);
+    return populate(segment, channel, row_at + (size_t)(channel - segment->outgoing), bytes);
 }
 
 void *sm_segment_board(const struct sm_segment *segment)
@@ -166,19 +176,11 @@ void *sm_segment_board(const struct sm_segment *segment)
                : NULL;
 }
 
-/* One call spares a ring's first lap a fault on each page. Kernels before 5.14 refuse. */
-static void *populate(void *ring, size_t bytes, bool for_writing)
-{
-    enum { POPULATE_READ = 22, POPULATE_WRITE = 23 }; /* MADV_..., which older headers lack */
-    madvise(ring, bytes, for_writing ? POPULATE_WRITE : POPULATE_READ);
-    return ring;
-}
-
 void *sm_segment_reserve_ring(const struct sm_segment *segment, size_t offset, size_t bytes)
 {
-    return reserve(segment, pool_at(segment, segment->local_rank) + offset, bytes)
-               ? populate(segment->pool + offset, bytes, true)
-               : NULL;
+    char *ring = segment->pool + offset;
+    return populate(segment, ring, pool_at(segment, segment->local_rank) + offset, bytes) ? ring
+                                                                                          : NULL;
 }
 
 void sm_segment_release_ring(const struct sm_segment *segment, size_t offset, size_t bytes)
@@ -196,5 +198,8 @@ void *sm_segment_map_ring(const struct sm_segment *segment, uint32_t owner, uint
         return NULL;
     void *ring = mmap(NULL, bytes, PROT_READ, MAP_SHARED, segment->descriptor,
                       (off_t)(pool_at(segment, owner) + offset));
-    return ring == MAP_FAILED ? NULL : populate(ring, bytes, false);
+    if (ring == MAP_FAILED)
+        return NULL;
+    madvise(ring, bytes, POPULATE_READ);
+    return ring;
 }

@@ -73,8 +73,8 @@ enum tern_status sm_segment_create(struct sm_segment *segment);
 enum tern_status sm_segment_attach(struct sm_segment *segment, int descriptor);
 void sm_segment_close(struct sm_segment *segment);
 
-/* False, with errno set, if the system has no memory for the channel to that process. */
-bool sm_segment_reserve_channel(const struct sm_segment *segment, uint32_t receiver);
+/* Reserves the start of the channel to that process. False, with errno set, without memory. */
+bool sm_segment_reserve_channel(const struct sm_segment *segment, uint32_t receiver, size_t bytes);
 
 /* Reserves and returns the board of struct btl_ops; or null. */
 void *sm_segment_board(const struct sm_segment *segment);

@@ -10,11 +10,19 @@
 enum { STRETCH = 8 * CACHE_LINE, AHEAD = 32 * CACHE_LINE };
 enum { LONG_PACKET = 512, MOST_WARMED = 32 << 10, WARMED_PER_POLL = 8 * CACHE_LINE };
 
-bool sm_reserve_channel(struct sm *sm, struct sm_endpoint *peer)
+/* Most pairs of a wide host exchange a few short messages, which fit the first page. */
+bool sm_reserve_channel(struct sm *sm, struct sm_endpoint *peer, size_t ring_bytes)
 {
-    peer->reserved = peer->reserved || sm_segment_reserve_channel(&sm->segment, peer->local_rank);
-    if (peer->reserved)
+    const struct sm_segment *segment = &sm->segment;
+    size_t bytes = ring_bytes < segment->home_bytes
+                       ? size_round_up(segment->ring_at + ring_bytes, SM_SMALL_PAGE) : segment->channel_bytes;
+    if (bytes <= peer->reserved)
         return true;
+    if (sm_segment_reserve_channel(segment, peer->local_rank, bytes)) {
+        peer->reserved = bytes;
+        peer->refused_since = 0;
+        return true;
+    }
     if (!peer->refused_since)
         peer->refused_since = clock_coarse_nanoseconds();
     if (!sm->warned) {
@@ -44,8 +52,6 @@ static bool find_room(struct sm_endpoint *peer, size_t bytes)
     struct sm *sm = sm_of(peer->ring.endpoint.btl);
     struct ring *ring = &peer->ring.writer;
     uint32_t lap = ring->lap;
-    if (!sm_reserve_channel(sm, peer))
-        return false;
     if (bytes > ring_max_packet(ring->size))
         return sm_pool_grow(sm, peer, bytes) && ring_find_room(ring, bytes);
     if (ring_find_room(ring, bytes))
@@ -83,11 +89,27 @@ static void take_stretch(struct sm_endpoint *peer, size_t bytes)
         sm->streaming = peer;
 }
 
+/* The same for a channel whose pages may not all be there: its room ends where they do. */
+static COLD bool find_first_room(struct sm_endpoint *peer, size_t bytes)
+{
+    struct sm *sm = sm_of(peer->ring.endpoint.btl);
+    struct ring *ring = &peer->ring.writer;
+    if (!sm_reserve_channel(sm, peer, ring->offset + ring_record_bytes(bytes) + CACHE_LINE) ||
+        !find_room(peer, bytes))
+        return false;
+    if (peer->reserved < sm->segment.channel_bytes)
+        ring->room = (uint32_t)size_min(ring->room, peer->reserved - sm->segment.ring_at -
+                                                        ring->offset - CACHE_LINE);
+    return true;
+}
+
 static NOINLINE void *reserve_slowly(struct sm_endpoint *peer, size_t bytes)
 {
     peer->ring.writer.room += peer->withheld;
     peer->withheld = 0;
-    if (!ring_has_room(&peer->ring.writer, bytes) && !find_room(peer, bytes))
+    bool is_whole = peer->reserved == sm_of(peer->ring.endpoint.btl)->segment.channel_bytes;
+    if (!ring_has_room(&peer->ring.writer, bytes) &&
+        !(LIKELY(is_whole) ? find_room : find_first_room)(peer, bytes))
         return NULL;
     take_stretch(peer, bytes);
     return ring_space(&peer->ring.writer);

@@ -186,6 +186,7 @@ static const struct btl_ops ops = {.start = sm_start,
                                    .advise_method = sm_advise_method,
                                    .board = sm_board,
                                    .is_drained = sm_is_drained,
+                                   .is_cramped = sm_is_cramped,
                                    .share_heap = sm_share_heap,
                                    .map = sm_map};
 

@@ -22,13 +22,14 @@ struct sm_endpoint {
     uint32_t polls_at_stretch;
     uint64_t prefetched;    /* the position up to which lines have been taken from the reader */
     pid_t pid;              /* 0 unless it is known to be in our namespace */
-    bool reserved;          /* the channel's pages are allocated */
-    uint64_t refused_since; /* when that first failed; or 0 */
+    size_t reserved;        /* bytes of the channel whose pages are allocated */
+    uint64_t refused_since; /* since when more has been refused; or 0 */
     enum sm_fate fate;
     bool reported, was_offered_heap;
     uint32_t local_rank;
     struct sm_endpoint *next;
     struct sm_pool_user in_pool;
+    size_t bypassed;                 /* bytes: see sm_is_cramped */
     struct estimator copier, packer; /* for contiguous data, and for the rest */
     struct sm_methods methods;
 };
@@ -94,8 +95,8 @@ static inline void sm_wake(const struct sm *sm, struct sm_mailbox *mailbox)
 }
 
 /* send.c */
-/* False if the system has no memory for the channel to the peer. */
-bool sm_reserve_channel(struct sm *sm, struct sm_endpoint *peer);
+/* False if the system has no memory for the channel to the peer, with that much of its ring. */
+bool sm_reserve_channel(struct sm *sm, struct sm_endpoint *peer, size_t ring_bytes);
 void *sm_reserve(struct btl_endpoint *endpoint, size_t bytes, enum btl_order order);
 void sm_commit(struct btl_endpoint *endpoint, size_t bytes);
 void sm_ring_doorbell(struct ring_endpoint *endpoint);
@@ -108,6 +109,7 @@ void sm_warm(struct sm *sm);
 size_t sm_longest_warmed(void);
 
 /* policy.c */
+bool sm_is_cramped(struct btl_endpoint *endpoint, size_t bytes);
 void sm_policy_init(struct sm_endpoint *peer, enum sm_uncached setting);
 bool sm_fill(struct btl_endpoint *endpoint, const struct btl_source *from, void *to, size_t bytes);
 enum btl_method sm_choose_method(struct btl_endpoint *endpoint, size_t bytes);

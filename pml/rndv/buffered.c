@@ -22,7 +22,6 @@
 enum { MOVED = 1 }; /* WORD_OPENED's lowest bit; the number is above it */
 
 enum {
-    LEAST_BYTES = 6 << 10, /* a shorter message is through the ring before a FIN could come back */
     MOST_BYTES = 256 << 10,
     MOST_UNOPENED = 64,
     MOST_MOVED = 2 << 20, /* bytes. Past it, a sender waits as it would for a full ring */
@@ -59,24 +58,13 @@ void buffered_free_all_moved(struct bml *bml)
         buffered_free_moved(state);
 }
 
-static bool describe(const struct pml_request *request, struct bml_mapped *mapped)
-{
-    return request->data.bytes >= LEAST_BYTES &&
-           rndv_settings(request->peer)->protocol == PML_AUTO &&
-           bml_describe_mapped(mapped, request->peer, &request->data, BTL_SHARED);
-}
-
-bool rndv_is_worth_mapping(const struct pml_request *request)
-{
-    struct bml_mapped mapped;
-    return describe(request, &mapped);
-}
-
 bool rndv_send_buffered(struct pml_request *request)
 {
     struct bml_peer *peer = request->peer;
     struct bml_mapped mapped;
-    if (request->data.layout || request->data.bytes > MOST_BYTES || !describe(request, &mapped))
+    if (request->data.layout || request->data.bytes > MOST_BYTES ||
+        rndv_settings(peer)->protocol != PML_AUTO ||
+        !bml_describe_mapped(&mapped, peer, &request->data, BTL_SHARED))
         return false;
     struct rndv_peer *state = rndv_peer_of(peer);
     bool has_unopened = !list_is_empty(&state->unopened);
@@ -225,7 +213,7 @@ enum btl_verdict buffered_on_rts(struct bml_peer *peer, const void *packet, size
     const struct wire_long_match *rts = &buffered->rts;
     struct btl_endpoint *endpoint = peer->endpoint;
     struct rndv_peer *state = rndv_peer_of(peer);
-    if (!endpoint->btl->ops->map || !rts->send_id || rts->bytes < LEAST_BYTES ||
+    if (!endpoint->btl->ops->map || !rts->send_id || rts->bytes < RNDV_LEAST_BYTES ||
         rts->bytes > MOST_BYTES)
         return bml_reject(peer, "a bad offer of mapped memory");
     _Atomic uint64_t *words = endpoint->incoming.at;

@@ -77,6 +77,17 @@ void rndv_abort_send(struct pml_request *request)
 
 /* ---- SEND_QUEUED ---- */
 
+bool rndv_beats_eager(const struct pml_request *request)
+{
+    struct bml_peer *peer = request->peer;
+    const struct btl_ops *ops = peer->endpoint->btl->ops;
+    struct bml_mapped mapped;
+    return rndv_settings(peer)->protocol == PML_AUTO &&
+           (bml_describe_mapped(&mapped, peer, &request->data, BTL_SHARED) ||
+            (!request->data.layout && ops->is_cramped &&
+             ops->is_cramped(peer->endpoint, request->data.bytes)));
+}
+
 struct rndv_send *rndv_send_new(struct pml_request *request)
 {
     struct bml_peer *peer = request->peer;
