@@ -105,7 +105,7 @@ enum { BTL_WORDS_FIXED = 80 };
 /* The connection to one peer. The transport owns it, until close. */
 struct btl_endpoint {
     /* Space for a packet of at most `max_packet` bytes, aligned to 8; or null when full or not
-     * yet connected. Without a commit, nothing is sent. */
+     * yet connected. Without a commit, nothing is sent. Only `fill` is called in between. */
     void *(*reserve)(struct btl_endpoint *endpoint, size_t bytes, enum btl_order order);
     /* Sends the first `bytes` of the space last reserved. The program may now stay outside MPI
      * for long, so the packet should not depend on a later poll. */
@@ -134,7 +134,7 @@ struct btl_source {
     bool (*pack)(const struct btl_source *source, size_t offset, void *to, size_t bytes);
     const char *bytes; /* if it is contiguous */
 };
-enum { BTL_FILL_MIN = 2048 };
+enum { BTL_STREAM_MIN = 768, BTL_FILL_MIN = 2560 };
 
 /* ---- Remote memory ---- */
 
@@ -312,6 +312,9 @@ struct btl {
     size_t address_bytes;
     unsigned char address[BTL_ADDRESS_MAX]; /* published in this process's modex entry */
     size_t max_long_packet;                 /* the most that `long_packet` may become; or 0 */
+    /* Optional. Faster than memcpy, into or out of a packet, for one of a stream of payloads from
+     * BTL_STREAM_MIN to BTL_FILL_MIN bytes. */
+    void (*stream_copy)(void *to, const void *from, size_t bytes);
 };
 
 /* How far a transport reaches. One for a network is not opened in a job that has no use for it.

@@ -9,7 +9,7 @@ static const struct estimator_rules rules = {
 
 /* A copy has to win clearly, since it also holds up whatever else the sender has to do, which the
  * receiver's clock does not show. */
-static const float COPY_HANDICAP = 1.25F;
+static const float COPY_HANDICAP = 1.125F;
 
 void sm_methods_init(struct sm_methods *methods)
 {

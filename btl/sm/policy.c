@@ -3,6 +3,8 @@
 #include "opal/sys/clock.h"
 #include "opal/sys/cpus.h"
 
+#include <string.h>
+
 /* Each uncached fragment ends by waiting for memory, so short ones are slow. */
 enum { LEAST_UNCACHED_FRAGMENT = 16 << 10 };
 
@@ -24,6 +26,24 @@ void sm_policy_init(struct sm_endpoint *peer, enum sm_uncached setting)
         peer->copier = peer->packer = sm_filler_among(1U << SM_STORES_UNCACHED);
     update_least_fragment(peer);
     sm_methods_init(&peer->methods);
+}
+
+/* The C library leaves the string instruction to longer copies. But on Zen 5 it writes whole lines
+ * without fetching them from the other core, and fetches more of them at once. */
+static void copy_as_string(void *to, const void *from, size_t bytes)
+{
+#if defined(__x86_64__) && !defined(__SANITIZE_ADDRESS__) && !defined(__SANITIZE_THREAD__)
+    __asm__ volatile("rep movsb" : "+D"(to), "+S"(from), "+c"(bytes) : : "memory");
+#else
+    memcpy(to, from, bytes);
+#endif
+}
+
+void sm_policy_open(struct sm *sm)
+{
+    /* Past 2 KiB of payload, warming costs AMD's cores a fifth, and saves Intel's a tenth. */
+    sm->longest_warmed = cpus_are_amd() ? (2 << 10) + 2 * CACHE_LINE : SIZE_MAX;
+    sm->btl.stream_copy = cpus_are_zen5() ? copy_as_string : NULL;
 }
 
 FLATTEN bool sm_fill(struct btl_endpoint *endpoint, const struct btl_source *from, void *to,

@@ -1,7 +1,6 @@
 /* Writing to a peer's ring, and ringing its doorbell. */
 #include "btl/sm/sm.h"
 #include "opal/sys/clock.h"
-#include "opal/sys/cpus.h"
 #include "opal/util/output.h"
 
 #include <errno.h>
@@ -15,7 +14,8 @@ bool sm_reserve_channel(struct sm *sm, struct sm_endpoint *peer, size_t ring_byt
 {
     const struct sm_segment *segment = &sm->segment;
     size_t bytes = ring_bytes < segment->home_bytes
-                       ? size_round_up(segment->ring_at + ring_bytes, SM_SMALL_PAGE) : segment->channel_bytes;
+                       ? size_round_up(segment->ring_at + ring_bytes, SM_SMALL_PAGE)
+                       : segment->channel_bytes;
     if (bytes <= peer->reserved)
         return true;
     if (sm_segment_reserve_channel(segment, peer->local_rank, bytes)) {
@@ -142,12 +142,6 @@ void sm_commit(struct btl_endpoint *endpoint, size_t bytes)
         sm->warming = peer;
     }
     ring_send(&peer->ring, bytes);
-}
-
-size_t sm_longest_warmed(void)
-{
-    /* Past 2 KiB of payload, warming costs AMD's cores a fifth, and saves Intel's a tenth. */
-    return cpus_are_amd() ? (2 << 10) + 2 * CACHE_LINE : SIZE_MAX;
 }
 
 void sm_warm(struct sm *sm)

@@ -226,7 +226,6 @@ static enum tern_status sm_open(struct btl_host *host, struct btl **btl)
                               .min_fragment = 4 << 10,
                               .max_segments = SM_CMA_SEGMENTS,
                               .max_access = SM_CMA_BYTES},
-                      .longest_warmed = sm_longest_warmed(),
                       .polled = calloc(processes, sizeof(struct sm_fifo *)),
                       .fifos = calloc(processes, sizeof(struct sm_fifo)),
                       .socket = -1,
@@ -236,6 +235,7 @@ static enum tern_status sm_open(struct btl_host *host, struct btl **btl)
                       .settings = settings};
     exchange_find_local(host->exchange, host->exchange->rank, &sm->local_rank);
     sm->segment.local_rank = sm->local_rank;
+    sm_policy_open(sm);
     sm_pool_open(&sm->pool);
     sm_heaps_open(&sm->heaps, settings.mapped_size);
     /* For tern_info, which opens transports but starts none. */

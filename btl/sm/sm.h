@@ -105,10 +105,9 @@ void sm_ring_doorbell(struct ring_endpoint *endpoint);
 void sm_end_stream(struct sm *sm);
 /* For an idle poll: takes a few of the lines that the next long message will fill. */
 void sm_warm(struct sm *sm);
-/* The longest packet for which that pays on this processor. */
-size_t sm_longest_warmed(void);
 
 /* policy.c */
+void sm_policy_open(struct sm *sm);
 bool sm_is_cramped(struct btl_endpoint *endpoint, size_t bytes);
 void sm_policy_init(struct sm_endpoint *peer, enum sm_uncached setting);
 bool sm_fill(struct btl_endpoint *endpoint, const struct btl_source *from, void *to, size_t bytes);

@@ -79,3 +79,12 @@ bool cpus_are_amd(void)
     return false;
 #endif
 }
+
+bool cpus_are_zen5(void)
+{
+#if defined(__x86_64__)
+    return cpus_are_amd() && __builtin_cpu_supports("avx512vp2intersect");
+#else
+    return false;
+#endif
+}

@@ -14,4 +14,7 @@ double cpus_quota(const char *root);
 
 bool cpus_are_amd(void);
 
+/* AMD's Zen 5, or later. */
+bool cpus_are_zen5(void);
+
 #endif

@@ -10,9 +10,9 @@ enum { FRAGMENTS_PER_MESSAGE = 8 };
 static size_t balanced(size_t bytes, size_t least)
 {
     size_t wanted = least;
-    for (size_t covered = least; 2 * covered <= bytes && covered < SIZE_MAX / 8; covered *= 4)
+    for (size_t rest = bytes / 2; rest > least; rest /= 4)
         wanted *= 2;
-    return size_max(size_min(wanted, size_round_up(bytes / 2, least)), least);
+    return wanted;
 }
 
 size_t pml_fragment_bytes(const struct bml_peer *peer, size_t bytes)
@@ -20,7 +20,7 @@ size_t pml_fragment_bytes(const struct bml_peer *peer, size_t bytes)
     const struct btl *btl = peer->endpoint->btl;
     size_t longest = size_max(btl->max_packet, btl->max_long_packet) - WIRE_DATA_AT;
     size_t wanted = btl->capabilities & BTL_IMMEDIATE
-                        ? balanced(size_min(bytes, PTRDIFF_MAX), btl->min_fragment)
+                        ? balanced(bytes, btl->min_fragment)
                         : size_round_up(bytes / FRAGMENTS_PER_MESSAGE + 1, btl->min_fragment);
     if (bytes)
         wanted = size_max(wanted, peer->endpoint->least_fragment);

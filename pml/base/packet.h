@@ -23,6 +23,13 @@ void pml_send_notice(struct bml_peer *peer, struct wire_notice notice);
 bool pml_pack_by_transport(struct btl_endpoint *endpoint, const struct dt_buffer *data,
                            size_t offset, void *to, size_t bytes);
 
+static inline bool pml_suits_stream_copy(const struct bml_peer *peer, const struct dt_buffer *data,
+                                         size_t bytes)
+{
+    return bytes >= BTL_STREAM_MIN && bytes < BTL_FILL_MIN && !data->layout &&
+           peer->endpoint->btl->stream_copy;
+}
+
 /* Packs a range of a buffer into space reserved for the peer. It fails only for a GPU's buffer. */
 static inline bool pml_pack(const struct bml_peer *peer, const struct dt_buffer *data,
                             size_t offset, void *to, size_t bytes)

@@ -15,7 +15,7 @@
 #include "pml/base/envelope.h"
 
 enum __attribute__((packed)) wire_kind {
-    WIRE_EAGER = BML_FIRST_CLIENT_KIND, /* wire_match, the payload */
+    WIRE_EAGER = BML_FIRST_CLIENT_KIND, /* wire_match, perhaps padding, the payload */
     WIRE_EAGER_FIRST,                   /* wire_long_match, padding, the start of the payload */
     WIRE_EAGER_MORE,                    /* wire_data with only its kind set, the next bytes */
     WIRE_EAGER_STOP,                    /* wire_head: no more of a cancelled message will come */

@@ -14,7 +14,12 @@ static ALWAYS_INLINE bool accept(struct pml_request *receive, const struct pml_a
     PML_EVENT(pml_of(peer->bml), matched, receive, envelope, true, present);
     if (arrival->send_id)
         eager_acknowledge(peer, arrival->send_id);
-    pml_unpack(receive, 0, payload, size_min(present, wanted));
+    size_t bytes = size_min(present, wanted);
+    if (pml_suits_stream_copy(peer, &receive->data, bytes) &&
+        !list_is_empty(match_posted(pml_of(peer->bml))))
+        peer->endpoint->btl->stream_copy(receive->data.base, payload, bytes);
+    else
+        pml_unpack(receive, 0, payload, bytes);
     if (UNLIKELY(present < arrival->bytes)) {
         if (bml_is_connected(peer)) {
             eager_peer_of(peer)->partial.receive = receive;
@@ -61,8 +66,12 @@ static ALWAYS_INLINE enum btl_verdict arrive(const struct pml_arrival *arrival,
 FLATTEN enum btl_verdict eager_on_whole(struct bml_peer *peer, const void *packet, size_t bytes)
 {
     const struct wire_match *header = packet;
-    struct pml_arrival arrival = arrival_of(peer, header, bytes - sizeof *header, 0);
-    return arrive(&arrival, wire_envelope_of(header), header + 1, arrival.bytes);
+    size_t data_at = header->head.flags & WIRE_PADDED ? WIRE_DATA_AT : sizeof *header;
+    if (UNLIKELY(bytes < data_at))
+        return bml_reject(peer, "less data than its padding");
+    struct pml_arrival arrival = arrival_of(peer, header, bytes - data_at, 0);
+    return arrive(&arrival, wire_envelope_of(header), (const char *)packet + data_at,
+                  arrival.bytes);
 }
 
 FLATTEN enum btl_verdict eager_on_first(struct bml_peer *peer, const void *packet, size_t bytes)

@@ -5,6 +5,9 @@
 #include "pml/eager/state.h"
 #include "pml/match/match.h"
 
+/* Bulk data moves faster through a ring if it starts on a cache line. */
+enum { LEAST_PADDED = 12 * CACHE_LINE };
+
 /* Reading a GPU's memory takes a wait, so only one packet's worth is read on the spot. */
 size_t eager_limit(const struct bml_peer *peer, const struct dt_buffer *data)
 {
@@ -27,12 +30,34 @@ void eager_update_bypass(struct bml_peer *peer)
     bml_set_bypass_limit(peer, is_open ? longest + 1 : 0);
 }
 
+static bool send_padded(struct bml_peer *peer, struct wire_match header,
+                        const struct dt_buffer *data)
+{
+    struct btl_endpoint *endpoint = peer->endpoint;
+    size_t bytes = data->bytes;
+    char *packet = endpoint->reserve(endpoint, WIRE_DATA_AT + bytes, BTL_ORDERED);
+    if (UNLIKELY(!packet))
+        return false;
+    /* A nonblocking send is likely to be one of several. */
+    if (header.head.flags & WIRE_CANCELLABLE && pml_suits_stream_copy(peer, data, bytes))
+        endpoint->btl->stream_copy(packet + WIRE_DATA_AT, data->base, bytes);
+    else if (UNLIKELY(!pml_pack(peer, data, 0, packet + WIRE_DATA_AT, bytes)))
+        return false;
+    header.head.flags |= WIRE_PADDED;
+    memset(packet, 0, WIRE_DATA_AT);
+    memcpy(packet, &header, sizeof header);
+    endpoint->commit(endpoint, WIRE_DATA_AT + bytes);
+    return true;
+}
+
 static NOINLINE bool send_whole(struct bml_peer *peer, struct wire_match header,
                                 struct dt_buffer data)
 {
     struct btl_endpoint *endpoint = peer->endpoint;
     if (UNLIKELY(pml_fit_fragment(endpoint, data.bytes) < data.bytes))
         return false;
+    if (data.bytes >= LEAST_PADDED && endpoint->btl->capabilities & BTL_RING)
+        return send_padded(peer, header, &data);
     struct wire_match *packet =
         endpoint->reserve(endpoint, sizeof *packet + data.bytes, BTL_ORDERED);
     if (UNLIKELY(!packet || !pml_pack(peer, &data, 0, packet + 1, data.bytes)))
@@ -96,7 +121,7 @@ static bool write_first(struct pml_request *send)
     struct eager_peer *eager = eager_peer_of(peer);
     size_t total = send->data.bytes;
     size_t bytes = dt_is_on_device(&send->data) ? total : next_fragment(send, 0);
-    bool padded = bytes >= 16 * (size_t)CACHE_LINE;
+    bool padded = bytes >= LEAST_PADDED;
     size_t header = padded ? WIRE_DATA_AT : sizeof(struct wire_long_match);
     struct wire_long_match *packet =
         peer->endpoint->reserve(peer->endpoint, header + bytes, BTL_ORDERED);
