@@ -9,18 +9,13 @@
  * way, and one the rival's. Work is counted in bytes. */
 static const struct estimator_rules rules = {.trial_length = 1,
                                              .wins_needed = 3,
-                                             .patience = 16 << 20,
+                                             .patience = 2 << 20,
                                              .patience_in_doubt = 32 << 10,
                                              .is_paired = true};
 enum { BOUNCE_BYTES = 4096, PIECE_BYTES = 2048 };
 
-/* Plain stores are best on most processors, and the others are for those where they take twice as
- * long. One timing is noisy, and that of uncached stores leaves out the reader's loads from memory.
- */
-static const float handicaps[SM_STORE_KINDS] = {[SM_STORES_PLAIN] = 1,
-                                                [SM_STORES_AFTER_MEMSET] = 1,
-                                                [SM_STORES_IN_PIECES] = 1.4F,
-                                                [SM_STORES_UNCACHED] = 1.4F};
+/* The reader then loads from memory, which the writer's clock does not show. */
+static const float UNCACHED_HANDICAP = 1.1F;
 
 _Static_assert((int)SM_STORE_KINDS <= (int)ESTIMATOR_OPTIONS, "each kind has an estimate");
 
@@ -85,7 +80,8 @@ static NOINLINE bool fill_and_time(struct estimator *filler, const struct btl_so
     bool packed = fill(stores, from, to, bytes);
     uncached_finish();
     float cost = (float)(clock_nanoseconds() - began + 1) / (float)bytes;
-    estimator_record(filler, stores, cost * handicaps[stores]);
+    estimator_record(filler, stores,
+                     stores == SM_STORES_UNCACHED ? cost * UNCACHED_HANDICAP : cost);
     return packed;
 }
 

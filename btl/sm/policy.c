@@ -14,13 +14,14 @@ static void update_least_fragment(struct sm_endpoint *peer)
         peer->copier.favourite == SM_STORES_UNCACHED ? LEAST_UNCACHED_FRAGMENT : 0;
 }
 
-/* Between AMD's core complexes, a line comes sooner from memory than from the writer's cache. */
+/* Between AMD's core complexes, a line comes sooner from memory than from the writer's cache. On
+ * Zen 5, neither that nor a copy in pieces beats a plain memcpy. */
 void sm_policy_init(struct sm_endpoint *peer, enum sm_uncached setting)
 {
     bool on_amd = cpus_are_amd();
     unsigned uncached = on_amd && setting == SM_UNCACHED_AUTO ? 1U << SM_STORES_UNCACHED : 0;
-    peer->copier =
-        sm_filler_among(1U << SM_STORES_PLAIN | (unsigned)on_amd << SM_STORES_IN_PIECES | uncached);
+    peer->copier = sm_filler_among(on_amd && !cpus_are_zen5() ? 1U << SM_STORES_IN_PIECES | uncached
+                                                              : 1U << SM_STORES_PLAIN);
     peer->packer = sm_filler_among(1U << SM_STORES_PLAIN | 1U << SM_STORES_AFTER_MEMSET | uncached);
     if (setting == SM_UNCACHED_ALWAYS)
         peer->copier = peer->packer = sm_filler_among(1U << SM_STORES_UNCACHED);

@@ -178,7 +178,9 @@ static bool write_rts(struct rndv_send *send)
     send->is_mapped = remote_bytes > 0;
     if (!send->is_mapped && offers_gets(send, &whole))
         remote_bytes = bml_remote_bytes(&whole, send->region);
-    uint8_t advice = send->is_mapped ? 0 : advice_of(peer->endpoint, request->data.bytes);
+    uint8_t advice = !send->is_mapped            ? advice_of(peer->endpoint, request->data.bytes)
+                     : request->mode & PML_FRESH ? WIRE_ADVISES_COPY
+                                                 : 0;
     struct wire_head head = {request->mode & PML_CHUNK ? WIRE_CHUNK_RTS : WIRE_RTS,
                              send->flags | advice, 0};
     struct wire_long_match *rts =
@@ -187,7 +189,6 @@ static bool write_rts(struct rndv_send *send)
         return false;
 
     if (send->is_mapped) {
-        head.flags = send->flags | (request->mode & PML_FRESH ? WIRE_ADVISES_COPY : 0);
         head.key_bytes = BML_MAPPED_KEY;
         copy_bytes(rts + 1, &mapped, remote_bytes);
     } else if (remote_bytes) {
