@@ -17,7 +17,7 @@ enum {
     /* Cancel slots, for one pair and for all of a sender's pairs. */
     LEAST_SLOTS = 128,
     MOST_SLOTS = 8192,
-    SLOTS_PER_SENDER = 8192,
+    SLOTS_PER_SENDER = 65536,
 };
 
 static size_t count_groups(const struct sm_segment *segment)
