@@ -65,6 +65,7 @@ enum tern_status bml_open(struct bml *bml, struct exchange *exchange, bool threa
                                   .lost = bml_on_lost,
                                   .short_of_memory = bml_on_short_of_memory,
                                   .bml = bml,
+                                  .out_of_memory = bml_on_out_of_memory,
                                   .poll_within = bml_on_poll_within,
                                   .watch_descriptor = bml_on_watch_descriptor};
     bml->handlers[BML_SUSPECT_KIND] = suspects_handler;

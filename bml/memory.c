@@ -72,3 +72,8 @@ void bml_on_short_of_memory(struct btl_host *host, uint32_t process)
     bml_relieve(host->bml, NULL);
     gives_up(host->bml, process, "the connection to it");
 }
+
+void bml_on_out_of_memory(struct btl_host *host, uint32_t process, const char *what)
+{
+    bml_fail_process_for_memory(host->bml, process, what);
+}

@@ -24,4 +24,7 @@ COLD enum btl_verdict bml_refuse(struct bml *bml, uint32_t process);
 /* The transports' `short_of_memory`. */
 void bml_on_short_of_memory(struct btl_host *host, uint32_t process);
 
+/* The transports' `out_of_memory`. */
+void bml_on_out_of_memory(struct btl_host *host, uint32_t process, const char *what);
+
 #endif

@@ -81,6 +81,9 @@ struct btl_host {
     /* Set while the progress thread is in `poll` or `arm`. Its sleep has no limit but the one that
      * `arm` gives, which should be UINT64_MAX when there is nothing to do. */
     bool in_background;
+    /* The same as `short_of_memory`, for an allocation that cannot be tried again later. The engine
+     * gives the peer up at once, and says that it had no memory for `what`. */
+    void (*out_of_memory)(struct btl_host *host, uint32_t process, const char *what);
 };
 
 /* Sets an error's message, and evaluates to its status. */

@@ -28,8 +28,14 @@ static enum step answer(struct tcp_rail *rail, enum tcp_kind kind, struct tcp_re
                         struct iovec borrowed)
 {
     struct tcp_frame frame = {.bytes = (uint32_t)borrowed.iov_len, .kind = kind};
-    if (!tcp_send(rail, &frame, sizeof frame, lender, borrowed))
+    struct btl_host *host = rail->endpoint.btl->host;
+    if (tcp_send(rail, &frame, sizeof frame, lender, borrowed))
+        return STEP_ON;
+    host->short_of_memory(host, rail->peer->base.process);
+    if (!tcp_send(rail, &frame, sizeof frame, lender, borrowed)) {
+        host->out_of_memory(host, rail->peer->base.process, "an answer to it");
         btl_peer_fail(&rail->peer->base, "out of memory for an answer to it");
+    }
     return STEP_ON;
 }
 
