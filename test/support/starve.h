@@ -22,6 +22,12 @@ __attribute__((visibility("default"))) void *malloc(size_t size)
     return size > largest_allocation ? NULL : memalign(_Alignof(max_align_t), size);
 }
 
+/* The message has to be unfinished when rank 0 gives up, so it must not move in the background. */
+__attribute__((constructor)) static void keep_messages_in_the_foreground(void)
+{
+    setenv("TERN_MCA_mpi_background_progress", "false", 0);
+}
+
 /* For rank 1: sends an unexpected message, and stays outside MPI until its next turn. */
 static inline void send_the_last_straw(pid_t peer)
 {
@@ -41,9 +47,9 @@ static inline int give_up_during(MPI_Request *request, pid_t peer)
     MPI_Request never;
     char text[MPI_MAX_ERROR_STRING];
     MPI_Irecv(NULL, 0, MPI_BYTE, 1, TAG_OF_NOTHING, MPI_COMM_WORLD, &never);
+    largest_allocation = 0; /* a network is read even while this rank waits for its turn */
     give_turn(peer);
     await_turn();
-    largest_allocation = 0;
     const int code = CHECK_CLASS(MPI_Wait(&never, MPI_STATUS_IGNORE), MPI_ERR_NO_MEM);
     largest_allocation = SIZE_MAX;
     MPI_Error_string(code, text, &(int){0});

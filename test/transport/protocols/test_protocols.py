@@ -66,11 +66,11 @@ def test_an_unreachable_peer_is_an_error_that_names_the_remedy():
 
 
 def cases():
-    """Without shared memory, a cancellation needs the destination to be inside MPI."""
+    """On one host without shared words, a cancellation needs the destination to be inside MPI."""
     needs_shared_memory = ("outside_mpi", "thousands_of_sends")
     for name in ("cancel", "matching", "traffic", "transfer"):
         for line in run(BUILD / "test/mpi/p2p" / name, "--list").stdout.splitlines():
-            case, ranks = line.split()
+            case, ranks = line.split()[:2]
             if ranks != "1" and not any(word in case for word in needs_shared_memory):
                 yield name, case, ranks
 
