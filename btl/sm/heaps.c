@@ -51,7 +51,7 @@ enum btl_sharing sm_share_heap(struct btl_endpoint *endpoint)
     const struct sm_address *to = &peer->mailbox->address;
     int descriptor = sm->heaps.socket >= 0 && to->heap_socket.length ? heap_descriptor() : -1;
     struct sm_grant grant = {.secret = to->secret, .sender = sm->local_rank};
-    if (descriptor < 0 || !sm_reserve_channel(sm, peer, CACHE_LINE) ||
+    if (descriptor < 0 || !sm_reserve_channel(sm, peer, SM_FIRST_PAGE) ||
         !sm_socket_grant(sm->heaps.socket, to->heap_socket, grant, descriptor, false))
         return BTL_UNSHARED;
     peer->was_offered_heap = true;

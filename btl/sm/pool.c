@@ -147,7 +147,7 @@ bool sm_pool_grow(struct sm *sm, struct sm_endpoint *peer, size_t packet)
     struct sm_pool *pool = &sm->pool;
     const struct ring *writer = &peer->ring.writer;
     if (writer->size >= sm->segment.geometry.ring_bytes || peer->fate != SM_ALIVE ||
-        !sm_reserve_channel(sm, peer, sm->segment.home_bytes))
+        !sm_reserve_channel(sm, peer, SM_WHOLE))
         return false;
     uint64_t now = clock_coarse_nanoseconds();
     if (now - pool->epoch_began >= EPOCH) {

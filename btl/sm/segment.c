@@ -13,7 +13,6 @@
 
 enum {
     GROUP_SIZE = 8,
-    LEAST_HOME_RING = 9 << 10,
     /* Cancel slots, for one pair and for all of a sender's pairs. */
     LEAST_SLOTS = 128,
     MOST_SLOTS = 8192,
@@ -47,10 +46,10 @@ static void lay_out_channel(struct sm_segment *segment)
     while (slots > LEAST_SLOTS && slots * (segment->geometry.processes - 1) > SLOTS_PER_SENDER)
         slots /= 2;
     segment->word_count = BTL_WORDS_FIXED + slots;
-    segment->ring_at = sizeof(struct sm_channel) + segment->word_count * sizeof(uint64_t);
-    segment->channel_bytes = size_round_up(segment->ring_at + LEAST_HOME_RING, SM_SMALL_PAGE);
-    segment->home_bytes =
-        size_min(segment->channel_bytes - segment->ring_at, segment->geometry.ring_bytes);
+    segment->channel_bytes = size_round_up(SM_HOME_RING + sizeof(struct sm_channel) +
+                                               segment->word_count * sizeof(uint64_t),
+                                           SM_SMALL_PAGE);
+    segment->home_bytes = size_min(SM_HOME_RING, segment->geometry.ring_bytes);
 }
 
 void sm_segment_lay_out(struct sm_segment *segment)
@@ -162,11 +161,14 @@ static bool populate(const struct sm_segment *segment, char *address, size_t off
            reserve(segment, offset, bytes);
 }
 
-bool sm_segment_reserve_channel(const struct sm_segment *segment, uint32_t receiver, size_t bytes)
+bool sm_segment_reserve_channel(const struct sm_segment *segment, uint32_t receiver,
+                                enum sm_reserved part)
 {
-    char *channel = (char *)sm_channel_to(segment, receiver);
+    char *from =
+        (char *)sm_channel_to(segment, receiver) - (part == SM_WHOLE ? SM_HOME_RING : SM_FIRST_LAP);
     size_t row_at = group_at(segment, segment->local_rank / segment->group_size, 0);
-    return populate(segment, channel, row_at + (size_t)(channel - segment->outgoing), bytes);
+    return populate(segment, from, row_at + (size_t)(from - segment->outgoing),
+                    part == SM_WHOLE ? segment->channel_bytes : SM_SMALL_PAGE);
 }
 
 void *sm_segment_board(const struct sm_segment *segment)

@@ -37,6 +37,11 @@ struct sm_mailbox {
     _Atomic uint64_t rung[];
 };
 
+/* A channel's home ring lies just before it, and the ring's first lap is a short one at its end. So
+ * one page serves a pair that exchanges only a few short messages, as most on a wide host do. */
+enum { SM_FIRST_LAP = SM_SMALL_PAGE / 2, SM_HOME_RING = 2 * SM_SMALL_PAGE + SM_FIRST_LAP };
+enum sm_reserved { SM_NOTHING, SM_FIRST_PAGE, SM_WHOLE };
+
 struct sm_channel {
     /* Written by the receiver: it polls this ring, so the sender need not ring. The sender reads
      * it with no fence after each commit; see poll.c for why that is enough. */
@@ -47,7 +52,7 @@ struct sm_channel {
     /* Set by a sender that is about to sleep on a full ring, and cleared by the receiver as it
      * wakes it. Both do a read-modify-write of `consumed` in between, so one sees the other. */
     atomic_bool wants_room;
-    _Alignas(SM_APART) _Atomic uint64_t words[]; /* struct btl_words; then the home ring */
+    _Alignas(SM_APART) _Atomic uint64_t words[]; /* struct btl_words */
 };
 
 /* One process's view. Processes are numbered by local rank. */
@@ -60,8 +65,8 @@ struct sm_segment {
     size_t mapped_bytes;
 
     size_t page, word_count, mailbox_bytes;
-    size_t ring_at, home_bytes, channel_bytes; /* a channel's home ring, and the whole channel */
-    size_t group_size, group_bytes;            /* see segment.c */
+    size_t home_bytes, channel_bytes; /* a channel's home ring, and the whole channel */
+    size_t group_size, group_bytes;   /* see segment.c */
     size_t board_at, channels_at, pools_at, bytes;
 };
 
@@ -73,8 +78,9 @@ enum tern_status sm_segment_create(struct sm_segment *segment);
 enum tern_status sm_segment_attach(struct sm_segment *segment, int descriptor);
 void sm_segment_close(struct sm_segment *segment);
 
-/* Reserves the start of the channel to that process. False, with errno set, without memory. */
-bool sm_segment_reserve_channel(const struct sm_segment *segment, uint32_t receiver, size_t bytes);
+/* Reserves pages of the channel to that process. False, with errno set, without memory. */
+bool sm_segment_reserve_channel(const struct sm_segment *segment, uint32_t receiver,
+                                enum sm_reserved part);
 
 /* Reserves and returns the board of struct btl_ops; or null. */
 void *sm_segment_board(const struct sm_segment *segment);
@@ -95,13 +101,14 @@ static inline struct sm_mailbox *sm_mailbox_of(const struct sm_segment *segment,
 static inline struct sm_channel *sm_channel_to(const struct sm_segment *segment, uint32_t receiver)
 {
     return (void *)(segment->outgoing + receiver * segment->group_bytes +
-                    segment->local_rank % segment->group_size * segment->channel_bytes);
+                    segment->local_rank % segment->group_size * segment->channel_bytes +
+                    SM_HOME_RING);
 }
 
 static inline struct sm_channel *sm_channel_from(const struct sm_segment *segment, uint32_t sender)
 {
     return (void *)(segment->incoming + sender / segment->group_size * segment->group_bytes +
-                    sender % segment->group_size * segment->channel_bytes);
+                    sender % segment->group_size * segment->channel_bytes + SM_HOME_RING);
 }
 
 #endif

@@ -9,17 +9,12 @@
 enum { STRETCH = 8 * CACHE_LINE, AHEAD = 32 * CACHE_LINE };
 enum { LONG_PACKET = 512, MOST_WARMED = 32 << 10, WARMED_PER_POLL = 8 * CACHE_LINE };
 
-/* Most pairs of a wide host exchange a few short messages, which fit the first page. */
-bool sm_reserve_channel(struct sm *sm, struct sm_endpoint *peer, size_t ring_bytes)
+bool sm_reserve_channel(struct sm *sm, struct sm_endpoint *peer, enum sm_reserved part)
 {
-    const struct sm_segment *segment = &sm->segment;
-    size_t bytes = ring_bytes < segment->home_bytes
-                       ? size_round_up(segment->ring_at + ring_bytes, SM_SMALL_PAGE)
-                       : segment->channel_bytes;
-    if (bytes <= peer->reserved)
+    if (LIKELY(part <= peer->reserved))
         return true;
-    if (sm_segment_reserve_channel(segment, peer->local_rank, bytes)) {
-        peer->reserved = bytes;
+    if (sm_segment_reserve_channel(&sm->segment, peer->local_rank, part)) {
+        peer->reserved = part;
         peer->refused_since = 0;
         return true;
     }
@@ -52,6 +47,9 @@ static bool find_room(struct sm_endpoint *peer, size_t bytes)
     struct sm *sm = sm_of(peer->ring.endpoint.btl);
     struct ring *ring = &peer->ring.writer;
     uint32_t lap = ring->lap;
+    bool wraps = ring->offset + ring_record_bytes(bytes) + CACHE_LINE > ring->size;
+    if (!sm_reserve_channel(sm, peer, wraps ? SM_WHOLE : SM_FIRST_PAGE))
+        return false;
     if (bytes > ring_max_packet(ring->size))
         return sm_pool_grow(sm, peer, bytes) && ring_find_room(ring, bytes);
     if (ring_find_room(ring, bytes))
@@ -89,27 +87,11 @@ static void take_stretch(struct sm_endpoint *peer, size_t bytes)
         sm->streaming = peer;
 }
 
-/* The same for a channel whose pages may not all be there: its room ends where they do. */
-static COLD bool find_first_room(struct sm_endpoint *peer, size_t bytes)
-{
-    struct sm *sm = sm_of(peer->ring.endpoint.btl);
-    struct ring *ring = &peer->ring.writer;
-    if (!sm_reserve_channel(sm, peer, ring->offset + ring_record_bytes(bytes) + CACHE_LINE) ||
-        !find_room(peer, bytes))
-        return false;
-    if (peer->reserved < sm->segment.channel_bytes)
-        ring->room = (uint32_t)size_min(ring->room, peer->reserved - sm->segment.ring_at -
-                                                        ring->offset - CACHE_LINE);
-    return true;
-}
-
 static NOINLINE void *reserve_slowly(struct sm_endpoint *peer, size_t bytes)
 {
     peer->ring.writer.room += peer->withheld;
     peer->withheld = 0;
-    bool is_whole = peer->reserved == sm_of(peer->ring.endpoint.btl)->segment.channel_bytes;
-    if (!ring_has_room(&peer->ring.writer, bytes) &&
-        !(LIKELY(is_whole) ? find_room : find_first_room)(peer, bytes))
+    if (!ring_has_room(&peer->ring.writer, bytes) && !find_room(peer, bytes))
         return NULL;
     take_stretch(peer, bytes);
     return ring_space(&peer->ring.writer);

@@ -20,10 +20,10 @@ struct sm_endpoint {
     struct sm_mailbox *mailbox; /* the peer's */
     uint32_t withheld;          /* room that is known of, but kept from the fast path */
     uint32_t polls_at_stretch;
-    uint64_t prefetched;    /* the position up to which lines have been taken from the reader */
-    pid_t pid;              /* 0 unless it is known to be in our namespace */
-    size_t reserved;        /* bytes of the channel whose pages are allocated */
-    uint64_t refused_since; /* since when more has been refused; or 0 */
+    uint64_t prefetched;       /* the position up to which lines have been taken from the reader */
+    pid_t pid;                 /* 0 unless it is known to be in our namespace */
+    enum sm_reserved reserved; /* of the channel */
+    uint64_t refused_since;    /* since when more has been refused; or 0 */
     enum sm_fate fate;
     bool reported, was_offered_heap;
     uint32_t local_rank;
@@ -83,8 +83,10 @@ static inline struct sm_endpoint *sm_endpoint_of(struct btl_endpoint *endpoint)
 
 static inline struct ring sm_home_ring(const struct sm *sm, struct sm_channel *channel)
 {
-    return ring_make((char *)channel + sm->segment.ring_at, (uint32_t)sm->segment.home_bytes,
-                     &channel->consumed);
+    uint32_t bytes = (uint32_t)sm->segment.home_bytes;
+    struct ring ring = ring_make((char *)channel - bytes, bytes, &channel->consumed);
+    ring.moved_at = ring.offset = bytes - SM_FIRST_LAP;
+    return ring;
 }
 
 /* Wakes the mailbox's owner if it sleeps. Follows a sequentially consistent write. */
@@ -95,8 +97,8 @@ static inline void sm_wake(const struct sm *sm, struct sm_mailbox *mailbox)
 }
 
 /* send.c */
-/* False if the system has no memory for the channel to the peer, with that much of its ring. */
-bool sm_reserve_channel(struct sm *sm, struct sm_endpoint *peer, size_t ring_bytes);
+/* False if the system has no memory for the channel to the peer. */
+bool sm_reserve_channel(struct sm *sm, struct sm_endpoint *peer, enum sm_reserved part);
 void *sm_reserve(struct btl_endpoint *endpoint, size_t bytes, enum btl_order order);
 void sm_commit(struct btl_endpoint *endpoint, size_t bytes);
 void sm_ring_doorbell(struct ring_endpoint *endpoint);

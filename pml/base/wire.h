@@ -32,6 +32,7 @@ enum __attribute__((packed)) wire_kind {
     WIRE_CTS_SHARED,   /* the same, but only the chunks that you can claim: see rndv/claim.h */
     WIRE_CTS_CHUNK,    /* wire_cts: stage this range */
     WIRE_FRAGMENT,     /* wire_data, the bytes */
+    WIRE_PREFIX,       /* the same with no id, for the last RTS: see rndv/prefix.h */
     WIRE_PUT_DONE,     /* wire_range */
     WIRE_FAULT, /* wire_range, a text: why that range, or with no id the next message, fails */
     WIRE_FIN,   /* wire_notice: the receiver is done with the send's buffer */
@@ -100,7 +101,9 @@ struct wire_cts {
     struct wire_range range;
     uint64_t send_id;
     uint64_t chunk_bytes; /* these three in a CTS_SHARED */
-    uint32_t counter, generation;
+    uint32_t generation;
+    uint16_t counter;
+    uint16_t takes_prefix; /* see rndv/prefix.h */
 };
 
 struct wire_notice {

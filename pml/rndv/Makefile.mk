@@ -6,6 +6,8 @@ libengine_la_SOURCES += \
 	pml/rndv/get.c \
 	pml/rndv/piece.c \
 	pml/rndv/plan.c \
+	pml/rndv/prefix.c \
+	pml/rndv/prefix.h \
 	pml/rndv/receive.c \
 	pml/rndv/receive.h \
 	pml/rndv/rndv.c \

@@ -15,6 +15,7 @@ static void send_packet(const struct rndv_receive *receive, struct packet *packe
 {
     packet->cts.range.receive_id = receive->id;
     packet->cts.send_id = receive->send_id;
+    packet->cts.takes_prefix = receive->takes_prefix;
     bml_send_control(receive->peer, packet, sizeof packet->cts + remote_bytes);
 }
 

@@ -74,7 +74,7 @@ static void share(struct rndv_receive *receive)
     rndv_mark_requested(receive, receive->bytes);
     struct wire_cts cts = {.range = {.head.kind = WIRE_CTS_SHARED, .bytes = receive->bytes},
                            .chunk_bytes = get->claim.chunk_bytes,
-                           .counter = counter_of(receive),
+                           .counter = (uint16_t)counter_of(receive),
                            .generation = get->claim.generation};
     if (receive->is_mapped)
         rndv_send_mapped_cts(receive, cts);

@@ -137,11 +137,17 @@ void rndv_receive_release(struct rndv_receive *receive)
     rndv_advance(receive);
 }
 
-/* FRAGMENT, PUT_DONE and FAULT each account for a range. */
+/* FRAGMENT, PREFIX, PUT_DONE and FAULT each account for a range. */
 enum btl_verdict rndv_on_data(struct bml_peer *peer, const void *packet, size_t bytes)
 {
     const struct wire_range *header = packet;
-    struct rndv_receive *receive = ids_find(&rndv_of(peer->bml)->receives, header->receive_id);
+    bool is_prefix = header->head.kind == WIRE_PREFIX,
+         has_data = is_prefix || header->head.kind == WIRE_FRAGMENT;
+    struct rndv_receive *receive =
+        ids_find(&rndv_of(peer->bml)->receives,
+                 is_prefix ? rndv_peer_of(peer)->prefix_id : header->receive_id);
+    if (is_prefix && !receive)
+        return BTL_TAKEN;
     struct span range = {header->offset, header->offset + header->bytes};
     if (UNLIKELY(header->head.kind == WIRE_FAULT)) {
         staging_record_fault(peer, header, bytes);
@@ -152,13 +158,13 @@ enum btl_verdict rndv_on_data(struct bml_peer *peer, const void *packet, size_t 
         return bml_reject(peer, "data for no receive");
     if (range.begin >= range.end || range.end > receive->bytes)
         return bml_reject(peer, "data outside the receive buffer");
-    if (header->head.kind == WIRE_FRAGMENT && header->bytes != bytes - WIRE_DATA_AT)
+    if (has_data && header->bytes != bytes - WIRE_DATA_AT)
         return bml_reject(peer, "a fragment of the wrong length");
     if (!spans_add(&receive->arrived, range))
         return BTL_REFUSED;
 
     PML_EVENT(pml_of(peer->bml), moved, receive->request, range);
-    if (header->head.kind == WIRE_FRAGMENT)
+    if (has_data)
         pml_unpack(receive->request, range.begin, (const char *)packet + WIRE_DATA_AT,
                    span_bytes(range));
     else if (header->head.kind == WIRE_FAULT)
@@ -168,6 +174,14 @@ enum btl_verdict rndv_on_data(struct bml_peer *peer, const void *packet, size_t 
 }
 
 /* ---- RECEIVE_UNMATCHED ---- */
+
+static bool wants_fragments(const struct rndv_receive *receive)
+{
+    return receive->peer->endpoint->btl->capabilities & BTL_IMMEDIATE &&
+           receive->request->result.status == TERN_OK && !receive->is_mapped &&
+           (*receive->protocol == &rndv_copy ||
+            (receive->method == BTL_BY_COPY && !receive->staged));
+}
 
 /* Starts to move the first `bytes` of the message into the request's buffer. */
 static void start(struct rndv_receive *receive, struct pml_request *request, size_t bytes)
@@ -189,6 +203,9 @@ static void start(struct rndv_receive *receive, struct pml_request *request, siz
     if (bytes && bml_is_connected(receive->peer)) {
         rndv_plan(receive);
         note_protocol(receive);
+        receive->takes_prefix = receive->takes_prefix && wants_fragments(receive);
+        if (receive->takes_prefix)
+            rndv_peer_of(receive->peer)->prefix_id = receive->id;
     }
     rndv_advance(receive);
 }
@@ -281,6 +298,7 @@ enum btl_verdict rndv_on_rts(struct bml_peer *peer, const void *packet, size_t b
         rndv_receive_free(receive);
         return bml_reject(peer, "a bad length or remote iovec");
     }
+    rndv_peer_of(peer)->prefix_id = 0;
     if (UNLIKELY(head->kind == WIRE_CHUNK_RTS))
         return on_chunk(receive, rts);
 
@@ -289,6 +307,7 @@ enum btl_verdict rndv_on_rts(struct bml_peer *peer, const void *packet, size_t b
                                   cancel_id_of_arrival(peer, head->flags), receive->send_id};
     struct match_outcome outcome = match_arrive(&arrival, envelope);
     if (outcome.receive) {
+        receive->takes_prefix = true; /* unless the plan has no use for one */
         match(receive, outcome.receive, &arrival, envelope);
     } else if (outcome.message) {
         outcome.message->present = 0;

@@ -46,6 +46,7 @@ struct rndv_receive {
     size_t bytes;                                    /* clamped to the buffer */
     bool on_device;                                  /* the buffer is on a GPU */
     const struct rndv_protocol *plan[3], **protocol; /* each is the fall-back of the one before */
+    bool takes_prefix;                               /* see prefix.h */
     bool is_mapped;                                  /* the sender can map the buffer */
     enum btl_method method; /* that is thought faster, where the transport has a view */
     uint64_t began;         /* if the transport wants to hear how long that took; else 0 */

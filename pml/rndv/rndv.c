@@ -106,6 +106,7 @@ static const struct bml_handler handlers[] = {
     {WIRE_CTS_SHARED, sizeof(struct wire_cts), rndv_on_cts},
     {WIRE_CTS_CHUNK, sizeof(struct wire_cts), staging_on_cts},
     {WIRE_FRAGMENT, sizeof(struct wire_data), rndv_on_data},
+    {WIRE_PREFIX, sizeof(struct wire_data), rndv_on_data},
     {WIRE_PUT_DONE, sizeof(struct wire_range), rndv_on_data},
     {WIRE_FAULT, sizeof(struct wire_range), rndv_on_data},
     {WIRE_FIN, sizeof(struct wire_notice), rndv_on_fin},

@@ -14,6 +14,7 @@
 #include "pml/cancel/cancel.h"
 #include "pml/match/match.h"
 #include "pml/rndv/buffered.h"
+#include "pml/rndv/prefix.h"
 #include "pml/rndv/staging.h"
 
 struct rndv_send *rndv_find_send(const struct bml_peer *peer, uint64_t id)
@@ -211,6 +212,8 @@ enum bml_outcome rndv_send(struct pml_request *request)
         return BML_BLOCKED;
     if (UNLIKELY(request->result.status != TERN_OK)) /* its RTS only fails the receive */
         rndv_send_end(send);
+    else
+        prefix_send(send);
     return BML_FINISHED;
 }
 

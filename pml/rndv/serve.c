@@ -5,7 +5,7 @@
 #include "bml/rails.h"
 #include "bml/words.h"
 #include "pml/rndv/claim.h"
-#include "pml/rndv/send.h"
+#include "pml/rndv/prefix.h"
 
 #include <stdlib.h>
 
@@ -19,7 +19,7 @@ struct cts {
     struct span range; /* still to be moved */
     struct btl_endpoint *rail;
     struct claim claim; /* of a shared range, whose chunks come into `range` one by one */
-    size_t fragment_bytes;
+    size_t fragment_bytes, prefix_bytes;
     struct bml_remote target; /* not reachable for a copy */
     uint64_t target_memory[];
 };
@@ -58,11 +58,20 @@ static struct cts *add_cts(const struct rndv_send *send, uint64_t receive_id, st
     return cts;
 }
 
+static void skip_prefix(struct cts *cts)
+{
+    cts->range.begin = size_min(size_max(cts->range.begin, cts->prefix_bytes), cts->range.end);
+}
+
 /* False if there is nothing left to move. */
 static bool claim_range(struct cts *cts, size_t wanted)
 {
-    if (!span_bytes(cts->range) && cts->claim.word)
+    while (!span_bytes(cts->range) && cts->claim.word) {
         cts->range = claim_take(&cts->claim, CLAIM_FRONT, wanted);
+        if (!span_bytes(cts->range))
+            break;
+        skip_prefix(cts);
+    }
     return span_bytes(cts->range) > 0;
 }
 
@@ -276,5 +285,9 @@ enum btl_verdict rndv_on_cts(struct bml_peer *peer, const void *packet, size_t b
                                     asked->chunk_bytes, range.end};
         cts->range = (struct span){0, 0};
     }
+    cts->prefix_bytes = prefix_on_cts(send, asked);
+    if (is_shared && cts->prefix_bytes >= cts->claim.chunk_bytes)
+        claim_take(&cts->claim, CLAIM_FRONT, cts->prefix_bytes);
+    skip_prefix(cts);
     return BTL_TAKEN_LAST;
 }

@@ -49,6 +49,10 @@ struct rndv_peer {
     size_t moved_bytes;
     uint64_t moved_end; /* its end, as an offset in the heap's file */
 
+    /* As the sender and as the receiver: see prefix.h. */
+    bool wants_prefix;
+    uint64_t prefix_id; /* the receive of the last RTS, if it takes one; else 0 */
+
     uint8_t protocols_noted, paths_noted; /* for btl_base_verbose: a bit for each */
 };
 
