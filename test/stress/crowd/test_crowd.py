@@ -160,6 +160,10 @@ def test_a_first_send_and_other_traffic_do_not_wait_for_a_look_up(tmp_path):
     run_with_late_launcher("sending", tmp_path)
 
 
+def test_a_late_look_up_goes_on_while_the_sender_is_outside_mpi(tmp_path):
+    run_with_late_launcher("leaving", tmp_path)
+
+
 def test_a_message_arrives_although_its_sender_ends_before_it_has_been_looked_up(tmp_path):
     run_with_late_launcher("ending", tmp_path)
 

@@ -4,6 +4,7 @@
 #include <mpi.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/stat.h>
 #include <unistd.h>
 
 enum { MESSAGES = 3, PAUSE = 500000 };
@@ -44,6 +45,28 @@ static int send_early(int rank)
     return is_right;
 }
 
+/* The sender is away until rank 1 has heard from rank 2, and has made the file executable. */
+static int send_and_leave(int rank)
+{
+    enum { LOOKS = 20000, LOOK_PAUSE = 1000 };
+    const char *file = getenv("ANSWER");
+    int is_right = file != NULL;
+    if (file && rank == 0) {
+        MPI_Request send;
+        MPI_Isend(&rank, 1, MPI_INT, 2, 0, MPI_COMM_WORLD, &send);
+        let_the_launcher_answer();
+        for (int looks = 0; is_right && access(file, X_OK) != 0; usleep(LOOK_PAUSE))
+            is_right = looks++ < LOOKS;
+        MPI_Wait(&send, MPI_STATUS_IGNORE);
+    } else if (file && rank == 1) {
+        is_right = receive_from(2) == 0 && chmod(file, 0700) == 0;
+    } else {
+        MPI_Send(&(int){receive_from(0)}, 1, MPI_INT, 1, 0, MPI_COMM_WORLD);
+    }
+    MPI_Finalize();
+    return is_right;
+}
+
 /* No rank finalizes, since one has ended. */
 static int end_early(int rank)
 {
@@ -64,6 +87,10 @@ int main(void)
     const char *scene = getenv("SCENE");
     MPI_Init(NULL, NULL);
     MPI_Comm_rank(MPI_COMM_WORLD, &rank);
-    _exit(scene && (strcmp(scene, "sending") == 0 ? send_early : end_early)(rank) ? EXIT_SUCCESS
-                                                                                  : EXIT_FAILURE);
+    if (!scene)
+        return EXIT_FAILURE;
+    int (*play)(int) = strcmp(scene, "sending") == 0   ? send_early
+                       : strcmp(scene, "leaving") == 0 ? send_and_leave
+                                                       : end_early;
+    _exit(play(rank) ? EXIT_SUCCESS : EXIT_FAILURE);
 }
