@@ -48,7 +48,7 @@ static enum bml_outcome run_send(struct bml_work *work)
         return eager_send(send);
     if (send->send.protocol || !eager_suits(send))
         return rndv_send(send);
-    if (send->data.bytes < RNDV_LEAST_BYTES)
+    if (send->data.bytes <= send->peer->endpoint->btl->max_packet - WIRE_DATA_AT)
         return eager_send(send);
     if (!(send->mode & PML_SYNCHRONOUS) && rndv_send_buffered(send))
         return BML_FINISHED;

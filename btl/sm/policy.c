@@ -68,16 +68,24 @@ void sm_record_method(struct btl_endpoint *endpoint, enum btl_method method, siz
                       clock_nanoseconds());
 }
 
-/* Growing a ring costs as much as moving this much by single copy instead. */
-enum { WORTH_GROWING = 256 << 10 };
+/* Allocating a ring costs about as much as this many messages lose by single copy. */
+enum { WORTH_GROWING = 8, ROOMY_RING = 128 << 10 };
 
 bool sm_is_cramped(struct btl_endpoint *endpoint, size_t bytes)
 {
     struct sm_endpoint *peer = sm_endpoint_of(endpoint);
-    if (peer->in_pool.ring || bytes <= peer->ring.writer.size / 2 || !endpoint->can_put)
+    struct sm *sm = sm_of(endpoint->btl);
+    size_t wanted = size_min(2 * size_min(bytes, ROOMY_RING / 2), sm->segment.geometry.ring_bytes);
+    bool fits = wanted <= peer->ring.writer.size;
+    if ((fits && peer->reserved == SM_WHOLE) || !endpoint->can_put)
         return false;
-    peer->bypassed += bytes;
-    return peer->bypassed - bytes < WORTH_GROWING || !sm_pool_grow(sm_of(endpoint->btl), peer, 0);
+    if (!fits)
+        sm_pool_count_demand(sm, peer);
+    if (peer->times_cramped < WORTH_GROWING) {
+        peer->times_cramped++;
+        return true;
+    }
+    return !fits && !sm_pool_grow(sm, peer, ring_max_packet(size_max(wanted, SM_SMALL_PAGE)));
 }
 
 enum btl_method sm_advise_method(struct btl_endpoint *endpoint, size_t bytes)

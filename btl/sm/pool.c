@@ -129,6 +129,16 @@ static void end_epoch(struct sm *sm, const struct sm_endpoint *asker)
     pool->ran_out = false;
 }
 
+void sm_pool_count_demand(struct sm *sm, struct sm_endpoint *peer)
+{
+    uint64_t now = clock_coarse_nanoseconds();
+    if (now - sm->pool.epoch_began >= EPOCH) {
+        sm->pool.epoch_began = now;
+        end_epoch(sm, peer);
+    }
+    count_user(&sm->pool, peer);
+}
+
 /* The size to grow to; 0 for none. Sizes are powers of two but for the largest, so few gaps form.
  */
 static size_t next_size(const struct sm *sm, size_t size, size_t packet)
@@ -149,12 +159,7 @@ bool sm_pool_grow(struct sm *sm, struct sm_endpoint *peer, size_t packet)
     if (writer->size >= sm->segment.geometry.ring_bytes || peer->fate != SM_ALIVE ||
         !sm_reserve_channel(sm, peer, SM_WHOLE))
         return false;
-    uint64_t now = clock_coarse_nanoseconds();
-    if (now - pool->epoch_began >= EPOCH) {
-        pool->epoch_began = now;
-        end_epoch(sm, peer);
-    }
-    count_user(pool, peer);
+    sm_pool_count_demand(sm, peer);
     size_t bytes = next_size(sm, writer->size, packet), offset;
     if (!bytes)
         return false;

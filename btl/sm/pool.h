@@ -31,6 +31,9 @@ struct sm_pool_user {
 void sm_pool_open(struct sm_pool *pool);
 void sm_pool_close(struct sm_pool *pool);
 
+/* The peer could use a larger ring, now or soon. */
+void sm_pool_count_demand(struct sm *sm, struct sm_endpoint *peer);
+
 /* Moves the peer's ring to a larger one, in which the packet fits. False if its share, the pool or
  * the system allows none. */
 bool sm_pool_grow(struct sm *sm, struct sm_endpoint *peer, size_t packet);

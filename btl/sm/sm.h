@@ -29,7 +29,7 @@ struct sm_endpoint {
     uint32_t local_rank;
     struct sm_endpoint *next;
     struct sm_pool_user in_pool;
-    size_t bypassed;                 /* bytes: see sm_is_cramped */
+    uint8_t times_cramped;           /* see sm_is_cramped */
     struct estimator copier, packer; /* for contiguous data, and for the rest */
     struct sm_methods methods;
 };

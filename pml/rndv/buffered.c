@@ -62,8 +62,8 @@ bool rndv_send_buffered(struct pml_request *request)
 {
     struct bml_peer *peer = request->peer;
     struct bml_mapped mapped;
-    if (request->data.layout || request->data.bytes > MOST_BYTES ||
-        rndv_settings(peer)->protocol != PML_AUTO ||
+    if (request->data.layout || request->data.bytes < RNDV_LEAST_MAPPED ||
+        request->data.bytes > MOST_BYTES || rndv_settings(peer)->protocol != PML_AUTO ||
         !bml_describe_mapped(&mapped, peer, &request->data, BTL_SHARED))
         return false;
     struct rndv_peer *state = rndv_peer_of(peer);
@@ -92,6 +92,7 @@ void buffered_forget(struct rndv_send *send)
 {
     struct rndv_peer *state = rndv_peer_of(send->request->peer);
     state->unopened_since = 0;
+    state->has_answered = true;
     if (list_is_empty(&send->in_unopened))
         return;
     list_leave(&send->in_unopened);
@@ -152,8 +153,12 @@ bool buffered_move_data(struct rndv_peer *state)
 bool buffered_progress(struct rndv *rndv)
 {
     bool moved = false;
-    uint64_t now = clock_nanoseconds();
     LIST_EACH (struct rndv_peer, state, &rndv->buffering, in_buffering) {
+        if (state->has_answered) { /* that spares a stream the clock */
+            state->has_answered = false;
+            continue;
+        }
+        uint64_t now = clock_nanoseconds();
         size_t bytes = oldest_of(state)->request->data.bytes;
         if (!state->unopened_since)
             state->unopened_since = now;
@@ -213,7 +218,7 @@ enum btl_verdict buffered_on_rts(struct bml_peer *peer, const void *packet, size
     const struct wire_long_match *rts = &buffered->rts;
     struct btl_endpoint *endpoint = peer->endpoint;
     struct rndv_peer *state = rndv_peer_of(peer);
-    if (!endpoint->btl->ops->map || !rts->send_id || rts->bytes < RNDV_LEAST_BYTES ||
+    if (!endpoint->btl->ops->map || !rts->send_id || rts->bytes < RNDV_LEAST_MAPPED ||
         rts->bytes > MOST_BYTES)
         return bml_reject(peer, "a bad offer of mapped memory");
     _Atomic uint64_t *words = endpoint->incoming.at;

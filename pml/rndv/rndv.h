@@ -12,13 +12,10 @@ extern const struct bml_client rndv_client;
  * other protocol may take it. */
 enum bml_outcome rndv_send(struct pml_request *request);
 
-/* A shorter message is through a ring before a FIN could come back. */
-enum { RNDV_LEAST_BYTES = 6 << 10 };
-
 /* For a send that may go eagerly: whether a rendezvous would be faster. */
 bool rndv_beats_eager(const struct pml_request *request);
 
-/* For a send of at least that length that may go eagerly: sends a buffered RTS instead if the
+/* For a send that may go eagerly: sends a buffered RTS instead if the
  * receiver can map the data. False if it has done nothing. */
 bool rndv_send_buffered(struct pml_request *request);
 

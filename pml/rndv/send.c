@@ -84,7 +84,8 @@ bool rndv_beats_eager(const struct pml_request *request)
     const struct btl_ops *ops = peer->endpoint->btl->ops;
     struct bml_mapped mapped;
     return rndv_settings(peer)->protocol == PML_AUTO &&
-           (bml_describe_mapped(&mapped, peer, &request->data, BTL_SHARED) ||
+           ((request->data.bytes >= RNDV_LEAST_MAPPED &&
+             bml_describe_mapped(&mapped, peer, &request->data, BTL_SHARED)) ||
             (!request->data.layout && ops->is_cramped &&
              ops->is_cramped(peer->endpoint, request->data.bytes)));
 }

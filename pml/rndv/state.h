@@ -7,6 +7,9 @@
 #include "pml/base/packet.h"
 #include "pml/rndv/rndv.h"
 
+/* A shorter message is through a ring before the FIN of a mapped one could come back. */
+enum { RNDV_LEAST_MAPPED = 6 << 10 };
+
 /* How long chunks have waited for a staging buffer from an exhausted pool. */
 struct pool_wait {
     uint64_t nanoseconds, last_asked;
@@ -45,7 +48,8 @@ struct rndv_peer {
     struct link in_buffering, in_moved;
     struct link unopened; /* sends, in order */
     uint64_t buffered_sent, buffered_taken, unopened_since;
-    void *moved; /* the copy of their data; or null */
+    bool has_answered; /* since the last poll */
+    void *moved;       /* the copy of their data; or null */
     size_t moved_bytes;
     uint64_t moved_end; /* its end, as an offset in the heap's file */
 
