@@ -179,8 +179,11 @@ static void *realloc_in_heap(void *address, size_t bytes)
         free_in_heap(address);
         return NULL;
     }
-    void *resized = bytes <= capacity || is_large(bytes) ? service()->resize(address, bytes) : NULL;
-    return resized ? resized : move(NEXT(malloc)(bytes), address, bytes);
+    /* A block that becomes small leaves the heap, where it would keep a whole page. */
+    void *resized = is_large(bytes) ? service()->resize(address, bytes) : NULL;
+    if (!resized)
+        resized = move(NEXT(malloc)(bytes), address, bytes);
+    return resized || bytes > capacity ? resized : address;
 }
 
 EXPORTED void *realloc(void *address, size_t bytes)
@@ -230,24 +233,36 @@ EXPORTED int pthread_attr_setstack(pthread_attr_t *attributes, void *stack, size
 /* An engine may be loaded between two handlers of one fork. */
 static _Thread_local __attribute__((tls_model("initial-exec"))) const struct heap_service *forking;
 
+/* glibc's fork takes this recursive lock on its list of streams after the handlers. A thread that
+ * holds it, as in fflush(NULL), may be waiting for a stream whose user is in malloc. So it must be
+ * taken before the heap's lock. */
+// NOLINTNEXTLINE(bugprone-reserved-identifier)
+EXPORTED void _IO_list_lock(void), _IO_list_unlock(void), _IO_list_resetlock(void);
+
 static void before_fork(void)
 {
-    if ((forking = service()))
-        forking->before_fork();
+    if (!(forking = service()))
+        return;
+    _IO_list_lock();
+    forking->before_fork();
 }
 
 static void after_fork_in_parent(void)
 {
-    if (forking)
-        forking->after_fork_in_parent();
+    if (!forking)
+        return;
+    forking->after_fork_in_parent();
+    _IO_list_unlock();
 }
 
 /* Nobody maps a child's memory. */
 static void after_fork_in_child(void)
 {
     tern_heap_preload_1.threshold = SIZE_MAX;
-    if (forking)
-        forking->after_fork_in_child();
+    if (!forking)
+        return;
+    forking->after_fork_in_child();
+    _IO_list_resetlock();
 }
 
 /* The library is linked with -z initfirst, so these come before every other library's handlers. */

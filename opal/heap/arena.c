@@ -196,17 +196,18 @@ static void move_huge(char *to, char *from, size_t bytes)
         }
 }
 
-void *heap_arena_resize(void *address, size_t bytes)
+static void *move_to_smaller(void *address, size_t bytes)
 {
-    heap_arena_lock();
-    struct heap_block *block = heap_owned_find(address);
-    size_t capacity = capacity_of(block);
-    if (bytes <= capacity)
-        resize_in_place(block, bytes);
-    heap_arena_unlock();
-    if (bytes <= capacity)
+    void *smaller = allocate(bytes, bytes, CACHE_LINE, false);
+    if (!smaller)
         return address;
+    memcpy(smaller, address, bytes);
+    heap_arena_free(address);
+    return smaller;
+}
 
+static void *move_to_larger(void *address, size_t capacity, size_t bytes)
+{
     /* The spare half takes only address space, and keeps the cost of growing linear. */
     bool huge = capacity > HEAP_CACHE_AT_MOST;
     size_t ample = capacity + capacity / 2;
@@ -219,4 +220,20 @@ void *heap_arena_resize(void *address, size_t bytes)
         memcpy(larger, address, capacity);
     heap_arena_free(address);
     return larger;
+}
+
+void *heap_arena_resize(void *address, size_t bytes)
+{
+    heap_arena_lock();
+    struct heap_block *block = heap_owned_find(address);
+    size_t capacity = capacity_of(block);
+    /* A program that trims each of many buffers would leave gaps that are just too short for the
+     * next one. A huge block's end is unmapped instead. */
+    bool leaves_gap = bytes < capacity / 4 && capacity <= HEAP_CACHE_AT_MOST;
+    if (bytes <= capacity && !leaves_gap)
+        resize_in_place(block, bytes);
+    heap_arena_unlock();
+    if (bytes > capacity)
+        return move_to_larger(address, capacity, bytes);
+    return leaves_gap ? move_to_smaller(address, bytes) : address;
 }

@@ -11,7 +11,7 @@ enum { HEAP_CACHE_AT_FIRST = 8 << 20, HEAP_CACHE_AT_MOST = 64 << 20 };
 
 /* `alignment` is a power of two, and a cache line at least. Null without memory. */
 void *heap_arena_allocate(size_t bytes, size_t alignment, bool zeroed);
-/* As realloc, for an allocated block and a size above 0. It shrinks in place. */
+/* As realloc, for an allocated block and a size above 0. Shrinking never fails. */
 void *heap_arena_resize(void *address, size_t bytes);
 /* Records memory from malloc, so that it can be told from a wrong pointer. False without memory. */
 bool heap_arena_adopt(void *address);

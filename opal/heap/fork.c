@@ -35,11 +35,15 @@ static struct heap_block *block_at(const char *address)
     return NULL;
 }
 
+/* Peers are kept out from now on: what they wrote to the file could be lost once it is frozen. */
 static void note_stack(const void *address)
 {
     struct heap_block *block = block_at(address);
-    if (block)
-        block->has_stack = true;
+    if (!block)
+        return;
+    block->has_stack = true;
+    heap_directory_set(block->segment->start, block->segment->bytes, HEAP_PRIVATE);
+    heap_blocks_retire(block->segment);
 }
 
 void heap_note_stack(const void *address)
@@ -55,11 +59,8 @@ void heap_note_stack(const void *address)
 static void freeze(struct heap_block *block, int descriptor)
 {
     if (mmap(block->start, block->bytes, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_FIXED,
-             descriptor, (off_t)(uintptr_t)block->start) == MAP_FAILED)
-        return;
-    block->state = BLOCK_FROZEN;
-    heap_directory_set(block->segment->start, block->segment->bytes, HEAP_PRIVATE);
-    heap_blocks_retire(block->segment);
+             descriptor, (off_t)(uintptr_t)block->start) != MAP_FAILED)
+        block->state = BLOCK_FROZEN;
 }
 
 /* ---- In the parent ---- */

@@ -13,7 +13,8 @@ void heap_before_fork(void);
 void heap_after_fork_in_parent(void);
 void heap_after_fork_in_child(void);
 
-/* Tells the handlers that a thread will have its stack at this address of the heap. */
+/* Tells the handlers that a thread will have its stack at this address of the heap. Its segment is
+ * no longer shareable. */
 void heap_note_stack(const void *address);
 
 #endif

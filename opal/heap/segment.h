@@ -10,7 +10,7 @@ struct heap_segment {
     char *start;
     size_t bytes;
     bool shared;  /* it maps the file */
-    bool retired; /* after a fork: its free space is not used again */
+    bool retired; /* with a stack, or in a child: its free space is not used again */
     char *copy;   /* during a fork: what the child gets in its place */
 };
 

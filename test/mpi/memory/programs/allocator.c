@@ -102,6 +102,25 @@ static void realloc_keeps_the_bytes_between_allocators(void)
     free(block);
 }
 
+static void trimmed_buffers_keep_little_more_than_their_bytes(void)
+{
+    enum { COUNT = 400 };
+    static char *kept[COUNT];
+    const size_t sizes[][2] = {{64 * KIB, 50}, {MIB, 40 * KIB}};
+    for (size_t k = 0; k < sizeof sizes / sizeof *sizes; k++) {
+        size_t before = address_space(), bytes = sizes[k][1];
+        for (int i = 0; i < COUNT; i++)
+            kept[i] = opaque(realloc(memset(opaque(malloc(sizes[k][0])), i, bytes), bytes));
+        CHECK(address_space() < before + 2 * bytes * COUNT + 16 * MIB, "it grew by %zu KiB",
+              (address_space() - before) / KIB);
+        for (int i = 0; i < COUNT; i++) {
+            CHECK(all_are(kept[i], bytes, i), "block %d is wrong", i);
+            CHECK(malloc_usable_size(kept[i]) < 2 * bytes, "block %d is too large", i);
+            free(kept[i]);
+        }
+    }
+}
+
 static void discarded_pages_are_zero_and_none_is_remapped(void)
 {
     char *block = memset(opaque(valloc(4 * MIB)), 1, 4 * MIB);
@@ -180,15 +199,61 @@ static void another_thread_may_have_a_stack_from_malloc(void)
     free(stack);
 }
 
-const struct test_case test_cases[] = {TEST(large_blocks_are_shared, 1),
-                                       TEST_BARE(they_are_before_and_after_mpi_too, 1),
-                                       TEST_BARE(the_threshold_is_a_parameter, 1),
-                                       TEST(bad_requests_fail_as_before, 1),
-                                       TEST(calloc_gives_zeros_and_touches_no_fresh_page, 1),
-                                       TEST(realloc_keeps_the_bytes_between_allocators, 1),
-                                       TEST(discarded_pages_are_zero_and_none_is_remapped, 1),
-                                       TEST(there_is_one_heap, 1),
-                                       TEST(a_child_has_a_private_copy, 1),
-                                       TEST(a_coroutine_may_fork_on_a_stack_from_malloc, 1),
-                                       TEST(another_thread_may_have_a_stack_from_malloc, 1),
-                                       {0}};
+static pthread_barrier_t flushing;
+
+/* Runs with the lock on the list of streams, and lets a fork start meanwhile. */
+static ssize_t write_by_allocating(void *cookie, const char *text, size_t bytes)
+{
+    (void)cookie, (void)text;
+    wait_for(&flushing);
+    usleep(100000);
+    free(opaque(malloc(MIB)));
+    return (ssize_t)bytes;
+}
+
+static void *flush_all(void *unused)
+{
+    fflush(NULL);
+    return unused;
+}
+
+static void flush_in_another_thread(void)
+{
+    pthread_t thread;
+    pthread_create(&thread, NULL, flush_all, NULL);
+    pthread_join(thread, NULL);
+}
+
+static void another_thread_may_allocate_inside_stdio_during_a_fork(void)
+{
+    pthread_t thread;
+    pthread_barrier_init(&flushing, NULL, 2);
+    FILE *stream = fopencookie(NULL, "w", (cookie_io_functions_t){.write = write_by_allocating});
+    fputc('x', stream);
+    CHECK_EQUAL(pthread_create(&thread, NULL, flush_all, NULL), 0);
+    wait_for(&flushing);
+    pid_t child = fork();
+    flush_in_another_thread(); /* neither process has kept the lock */
+    if (child == 0)
+        _exit(0);
+    CHECK_EQUAL(status_of(child), 0);
+    pthread_join(thread, NULL);
+    fclose(stream);
+}
+
+const struct test_case test_cases[] = {
+    TEST(large_blocks_are_shared, 1),
+    TEST_BARE(they_are_before_and_after_mpi_too, 1),
+    TEST_BARE(the_threshold_is_a_parameter, 1),
+    TEST(bad_requests_fail_as_before, 1),
+    TEST(calloc_gives_zeros_and_touches_no_fresh_page, 1),
+    TEST(realloc_keeps_the_bytes_between_allocators, 1),
+    TEST(trimmed_buffers_keep_little_more_than_their_bytes, 1),
+    TEST(discarded_pages_are_zero_and_none_is_remapped, 1),
+    TEST(there_is_one_heap, 1),
+    TEST(a_child_has_a_private_copy, 1),
+    TEST(a_coroutine_may_fork_on_a_stack_from_malloc, 1),
+    TEST(another_thread_may_have_a_stack_from_malloc, 1),
+    TEST(another_thread_may_allocate_inside_stdio_during_a_fork, 1),
+    {0},
+};

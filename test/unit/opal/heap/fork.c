@@ -1,4 +1,5 @@
 /* A forked child has a snapshot of the heap, and neither process can reach the other's. */
+#include "opal/heap/fork.h"
 #include "test/unit/opal/heap/in_child.h"
 
 #include <pthread.h>
@@ -128,6 +129,16 @@ static void a_child_made_without_the_handlers_cannot_write_to_its_parent(void)
     REQUIRE(status_of(child) == 128 + SIGSEGV && *block == 1);
 }
 
+/* A peer's write to the file could be lost once a fork has made the stack private. */
+static void a_stack_is_never_shown_to_peers(void)
+{
+    char *stack = filled(MIB, 1);
+    REQUIRE(is_located(stack, MIB));
+    heap_note_stack(stack);
+    REQUIRE(!is_located(stack + MIB / 2, 1) && all_are(stack, MIB, 1));
+    REQUIRE(heap_free(stack) && is_located(filled(MIB, 2), MIB));
+}
+
 static void system_and_popen_copy_nothing(void)
 {
     filled(32 * MIB, 1);
@@ -148,6 +159,7 @@ int main(void)
         IN_CHILD(other_threads_may_allocate_during_a_fork),
         IN_CHILD(without_room_for_a_copy_the_child_can_exec_and_do_no_harm),
         IN_CHILD(a_child_made_without_the_handlers_cannot_write_to_its_parent),
+        IN_CHILD(a_stack_is_never_shown_to_peers),
         IN_CHILD(system_and_popen_copy_nothing)};
     return cmocka_run_group_tests(tests, NULL, NULL);
 }
