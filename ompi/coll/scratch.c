@@ -1,5 +1,6 @@
 #include "ompi/coll/scratch.h"
 
+#include "opal/heap/arena.h"
 #include "opal/heap/heap.h"
 
 #include <stdatomic.h>
@@ -20,8 +21,11 @@ enum { SMALLEST_MAPPED = 15 };
 static struct scratch_block *allocate(unsigned order, size_t bytes)
 {
     bytes = size_round_up(sizeof(struct scratch_block) + bytes, CACHE_LINE);
-    return order >= SMALLEST_MAPPED ? heap_allocate(bytes, CACHE_LINE)
-                                    : aligned_alloc(CACHE_LINE, bytes);
+    if (order < SMALLEST_MAPPED)
+        return aligned_alloc(CACHE_LINE, bytes);
+    /* Shared pages cost more to get and to give back than one use of them saves. */
+    return bytes <= HEAP_CACHE_AT_MOST ? heap_allocate(bytes, CACHE_LINE)
+                                       : heap_allocate_private(bytes, CACHE_LINE);
 }
 
 static void release(struct scratch_block *block)

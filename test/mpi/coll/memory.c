@@ -1,5 +1,6 @@
 /* Large collectives on non-contiguous data need no copy of all the data. */
 #include "test/mpi/coll/trial.h"
+#include "test/support/pages.h"
 
 #include <stdlib.h>
 #include <string.h>
@@ -169,6 +170,27 @@ static void reductions_between_groups_are_not_buffered_whole(void)
     MPI_Comm_free(&inter);
 }
 
+static int combined_in_heap;
+
+static void note_operands(void *in, void *inout, int *count, MPI_Datatype *type)
+{
+    (void)count, (void)type;
+    combined_in_heap |= is_shared(in) || is_shared(inout);
+}
+
+/* It would get fresh pages in every call, and shared ones take twice as long. */
+static void scratch_that_is_too_large_to_keep_comes_from_malloc(void)
+{
+    const size_t each = 66 * MIB;
+    void *vector = test_alloc(2 * each);
+    MPI_Op op;
+    MPI_Op_create(note_operands, 1, &op);
+    MPI_Reduce_scatter_block(MPI_IN_PLACE, vector, (int)each, MPI_BYTE, op, MPI_COMM_WORLD);
+    CHECK(!combined_in_heap || is_shared(vector), "the scratch is shared");
+    MPI_Op_free(&op);
+    free(vector);
+}
+
 const struct test_case test_cases[] = {
     TEST(a_broadcast_is_not_packed_whole, 5),
     TEST(an_allreduce_is_not_packed_whole, 1),
@@ -178,5 +200,6 @@ const struct test_case test_cases[] = {
     TEST(an_alltoall_in_place_packs_no_whole_block, 2),
     TEST(an_allgather_between_groups_is_not_packed_whole, 3),
     TEST(reductions_between_groups_are_not_buffered_whole, 5),
+    TEST(scratch_that_is_too_large_to_keep_comes_from_malloc, 2),
     {0},
 };
