@@ -61,6 +61,10 @@ static bool request_puts(struct rndv_receive *receive)
     struct bml_flight flight;
     struct span range;
     while (receive->unrequested.count && piece_plan(receive, &flight, &range)) {
+        if (spans_cover(&receive->arrived, range)) { /* in a prefix, so no put would come */
+            rndv_mark_requested(receive, span_bytes(range));
+            continue;
+        }
         struct bml_iovec local;
         rndv_iovec_for_packet(&local, receive->peer, &receive->request->data, range);
         const struct piece *piece = piece_add(receive, range, &local, &flight);

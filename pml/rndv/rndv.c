@@ -71,7 +71,8 @@ static uint64_t before_sleep(struct bml *bml, uint64_t idle_since)
 static bool revoke_access(struct bml_peer *peer)
 {
     const struct rndv *rndv = rndv_of(peer->bml);
-    bool is_quiet = true;
+    /* The sends of data that has moved are over, but their receiver may have yet to read it. */
+    bool is_quiet = !rndv_peer_of(peer)->moved || bml_close_gates(&peer->endpoint->outgoing);
     for (uint32_t i = 0; i < rndv->sends.capacity; i++) {
         const struct rndv_send *send = rndv->sends.slots[i].item;
         if (send && send->request->peer == peer && send->state != SEND_QUEUED)

@@ -6,7 +6,7 @@
 #include <stdlib.h>
 #include <string.h>
 
-enum { SEGMENTS = 3, ACCESS_BYTES = 20000 };
+enum { SEGMENTS = 3, ACCESS_BYTES = 20000, MOST_MAPPED = 1 << 20, STALE = 0xee };
 
 struct region {
     struct btl_region region;
@@ -214,6 +214,38 @@ static bool complete_one(struct cable_end *end)
     return true;
 }
 
+/* ---- Mapped memory ---- */
+
+static enum btl_sharing share_heap(struct btl_endpoint *endpoint)
+{
+    (void)endpoint;
+    return BTL_SHARED;
+}
+
+static void drop_stale(struct cable_end *end)
+{
+    const uint8_t *bytes = end->stale.iov_base;
+    REQUIRE(!bytes || cable_meddled ||
+            (*bytes == STALE && memcmp(bytes, bytes + 1, end->stale.iov_len - 1) == 0));
+    free(end->stale.iov_base);
+    end->stale = (struct iovec){0};
+}
+
+/* Any range of a real heap can be mapped. Here one that is not on offer holds wrong bytes, and must
+ * not be written. */
+static void *map(struct btl_endpoint *endpoint, uint64_t offset, size_t bytes)
+{
+    struct cable_end *end = (struct cable_end *)endpoint->btl;
+    struct iovec range = {(void *)(uintptr_t)offset, bytes};
+    drop_stale(end);
+    if (end->trouble & CABLE_CANNOT_REGISTER || !bytes || bytes > MOST_MAPPED)
+        return NULL;
+    if (is_offered(!rank_of(end), range))
+        return range.iov_base;
+    end->stale = (struct iovec){memset(malloc(bytes), STALE, bytes), bytes};
+    return end->stale.iov_base;
+}
+
 /* ---- The transport ---- */
 
 static void abandon(struct btl_endpoint *endpoint)
@@ -221,12 +253,13 @@ static void abandon(struct btl_endpoint *endpoint)
     ((struct cable_end *)endpoint->btl)->abandoned = true;
 }
 
-/* Each method in turn, so that the engine meets both. */
+/* Each method in turn, so that the engine meets both. A prefix needs two copies in a row. */
 static enum btl_method next_method(struct btl_endpoint *endpoint, size_t bytes)
 {
     (void)bytes;
     struct cable_end *end = (struct cable_end *)endpoint->btl;
-    return endpoint->incoming.count ? end->methods_given++ % 2 : BTL_BY_RDMA;
+    unsigned turn = end->methods_given++ / (traits & CABLE_LIKE_A_RING ? 2 : 1);
+    return endpoint->incoming.count && turn % 2 == 0 ? BTL_BY_COPY : BTL_BY_RDMA;
 }
 
 static void record_method(struct btl_endpoint *endpoint, enum btl_method method, size_t bytes,
@@ -254,7 +287,7 @@ static enum tern_status connect_end(struct btl *btl, uint32_t process, const voi
                                     size_t bytes, struct btl_endpoint **endpoint)
 {
     (void)process, (void)address, (void)bytes;
-    *endpoint = &((struct cable_end *)btl)->endpoint;
+    *endpoint = &((struct cable_end *)btl)->ring.endpoint;
     return TERN_OK;
 }
 
@@ -265,6 +298,7 @@ static void close_end(struct btl *btl)
     while (!list_is_empty(&end->arriving))
         free(take_first(&end->arriving));
     free(end->reserved);
+    drop_stale(end);
 }
 
 static enum tern_status open_end(struct btl_host *host, struct btl **btl)
@@ -278,38 +312,42 @@ static struct btl_component cable = {BTL_INTERFACE_VERSION, BTL_HOST, "cable", N
 
 void cable_reset(unsigned new_traits)
 {
-    static const struct btl_ops ops = {.connect = connect_end,
-                                       .poll = poll_end,
-                                       .close = close_end,
-                                       .abandon = abandon,
-                                       .register_memory = register_memory,
-                                       .deregister_memory = deregister_memory,
-                                       .get = get,
-                                       .put = put,
-                                       .choose_method = next_method,
-                                       .record_method = record_method};
+    static struct btl_ops ops = {.connect = connect_end,
+                                 .poll = poll_end,
+                                 .close = close_end,
+                                 .abandon = abandon,
+                                 .register_memory = register_memory,
+                                 .deregister_memory = deregister_memory,
+                                 .get = get,
+                                 .put = put,
+                                 .choose_method = next_method,
+                                 .record_method = record_method};
     traits = new_traits;
     cable_meddled = false;
     size_t words = traits & CABLE_SHARES_WORDS ? CABLE_WORDS : 0;
     cable.scope = words ? BTL_HOST : BTL_NETWORK;
+    bool maps = words && traits & CABLE_MAPS, is_ring = traits & CABLE_LIKE_A_RING;
+    ops.share_heap = maps ? share_heap : NULL;
+    ops.map = maps ? map : NULL;
     for (struct cable_end *end = cable_ends; end < cable_ends + 2; end++) {
         *end = (struct cable_end){.btl = {.ops = &ops,
+                                          .capabilities = is_ring ? BTL_RING | BTL_IMMEDIATE : 0,
                                           .cost = {1, 1, 1000},
-                                          .eager_limit = 3000,
+                                          .eager_limit = maps ? 60000 : 3000,
                                           .max_packet = CABLE_PACKET,
-                                          .min_fragment = 256,
+                                          .min_fragment = is_ring ? 1024 : 256,
                                           .max_segments = SEGMENTS,
                                           .max_access = ACCESS_BYTES},
-                                  .endpoint = {.reserve = reserve,
-                                               .commit = commit,
-                                               .btl = &end->btl,
-                                               .can_get = traits & CABLE_GETS,
-                                               .can_put = traits & CABLE_PUTS,
-                                               .outgoing = {other(end)->words, words},
-                                               .incoming = {end->words, words}}};
-        end->second_rail = end->endpoint;
+                                  .ring.endpoint = {.reserve = reserve,
+                                                    .commit = commit,
+                                                    .btl = &end->btl,
+                                                    .can_get = traits & CABLE_GETS,
+                                                    .can_put = traits & CABLE_PUTS,
+                                                    .outgoing = {other(end)->words, words},
+                                                    .incoming = {end->words, words}}};
+        end->second_rail = end->ring.endpoint;
         if (traits & CABLE_TWO_RAILS && !words)
-            end->endpoint.next_rail = &end->second_rail;
+            end->ring.endpoint.next_rail = &end->second_rail;
         list_init(&end->arriving);
         list_init(&end->regions);
         list_init(&end->accesses);

@@ -3,7 +3,7 @@
 #ifndef TEST_STRESS_FUZZ_CABLE_H
 #define TEST_STRESS_FUZZ_CABLE_H
 
-#include "btl/btl.h"
+#include "btl/ring.h"
 #include "opal/util/list.h"
 
 enum { CABLE_PACKET = 1200, CABLE_WORDS = BTL_WORDS_FIXED + 2 };
@@ -12,8 +12,10 @@ enum cable_trait {
     CABLE_GETS = 1,
     CABLE_PUTS = 2,
     CABLE_SHARES_WORDS = 4,
-    CABLE_DEFERS = 8,     /* gets and puts complete in a poll */
-    CABLE_TWO_RAILS = 16, /* unless it shares words */
+    CABLE_DEFERS = 8,       /* gets and puts complete in a poll */
+    CABLE_TWO_RAILS = 16,   /* unless it shares words */
+    CABLE_LIKE_A_RING = 32, /* BTL_RING and BTL_IMMEDIATE, for padded packets and prefixes */
+    CABLE_MAPS = 64,        /* each end maps the other's heap, if they share words */
 };
 
 enum cable_trouble {
@@ -32,7 +34,8 @@ struct packet {
 
 struct cable_end {
     struct btl btl;
-    struct btl_endpoint endpoint, second_rail;
+    struct ring_endpoint ring; /* never has room, so every packet is reserved */
+    struct btl_endpoint second_rail;
     unsigned trouble;
     size_t deliveries; /* how many packets the next polls may deliver */
     struct link arriving;
@@ -43,6 +46,7 @@ struct cable_end {
     unsigned methods_given;
     void *reserved;
     size_t reserved_bytes;
+    struct iovec stale; /* what it last mapped that the other end had not lent */
     _Atomic uint64_t words[CABLE_WORDS];
 };
 
@@ -63,5 +67,8 @@ static inline bool lies_within(struct iovec inner, struct iovec outer)
 
 /* The target defines this: whether the range lies in a buffer that the rank has lent for `use`. */
 bool is_lent(uint32_t rank, struct iovec range, enum btl_use use);
+
+/* And this: whether it lies in memory that the rank may let its peer map. */
+bool is_offered(uint32_t rank, struct iovec range);
 
 #endif

@@ -2,17 +2,20 @@
  * state of every protocol, and the input alters, repeats, drops and forges packets between them.
  *
  * Whatever arrives, an engine must touch only the buffers of operations under way, end them all
- * when the peer is lost, and leak nothing. If no packet was meddled with, the data must be right.
- */
+ * when the peer is lost, and leak nothing. If no packet was meddled with, the data must be right,
+ * and a receive that has been matched must finish. */
 #include "datatype/layout.h"
+#include "opal/heap/arena.h"
 #include "pml/match/state.h"
 #include "pml/pml.h"
+#include "pml/rndv/state.h"
 #include "test/stress/fuzz/cable.h"
 #include "test/stress/fuzz/fuzz.h"
 
 #include <stdlib.h>
 
-enum { OPERATIONS = 8, MOST_STEPS = 200, LONGEST = 40000, GAP = 8, GUARD = 0xa5 };
+enum { OPERATIONS = 8, MOST_STEPS = 200, LONGEST = 70000, GAP = 8, GUARD = 0xa5 };
+enum { IN_HEAP = 128 }; /* in a layout's number */
 
 /* An input is one of these, and then steps. */
 struct setting {
@@ -42,13 +45,13 @@ enum action {
     ACTIONS,
 };
 
-static const size_t lengths[] = {0, 8, 100, 600, 2900, 5000, 9000, LONGEST};
+static const size_t lengths[] = {0, 8, 100, 600, 2900, 5000, 9000, 1000, 50000, LONGEST};
 static const size_t blocks[] = {0, 0, 24, 1000};
 
 struct operation {
     struct pml_request request;
     struct dt_layout layout;
-    bool receives;
+    bool receives, in_heap;
     size_t bytes, block; /* GAP guard bytes follow each block */
     struct iovec memory; /* freed as soon as the request is done */
 };
@@ -70,6 +73,24 @@ bool is_lent(uint32_t rank, struct iovec range, enum btl_use use)
     return false;
 }
 
+bool is_offered(uint32_t rank, struct iovec range)
+{
+    const struct bml_peer *peer = bml_peer_at(&engines[rank]->bml, !rank);
+    const struct rndv_peer *state = bml_is_connected(peer) ? rndv_peer_of(peer) : NULL;
+    return is_lent(rank, range, BTL_SOURCE) || is_lent(rank, range, BTL_TARGET) ||
+           (state && state->moved &&
+            lies_within(range, (struct iovec){state->moved, state->moved_bytes}));
+}
+
+/* Under a sanitizer the real one gives private memory. */
+// NOLINTBEGIN(bugprone-reserved-identifier)
+void *__wrap_heap_allocate(size_t bytes, size_t alignment);
+void *__wrap_heap_allocate(size_t bytes, size_t alignment)
+// NOLINTEND(bugprone-reserved-identifier)
+{
+    return heap_arena_allocate(bytes, size_max(alignment, CACHE_LINE), false);
+}
+
 static uint8_t *block_at(const struct operation *operation, size_t offset)
 {
     return (uint8_t *)operation->memory.iov_base + offset + offset / operation->block * GAP;
@@ -87,12 +108,15 @@ static struct operation *add_operation(uint32_t rank, struct step step, struct d
     block = bytes > 100 * block ? 0 : block; /* for speed */
     bytes -= block ? bytes % block : 0;
     size_t extent = bytes + (block ? bytes / block * GAP : 0);
-    *operation =
-        (struct operation){.layout = dt_layout_block(block),
-                           .receives = step.action / 2 % ACTIONS == RECEIVE,
-                           .bytes = bytes,
-                           .block = block ? block : bytes,
-                           .memory = {memset(malloc(extent + !extent), GUARD, extent), extent}};
+    bool in_heap = step.b & IN_HEAP && extent;
+    void *memory =
+        in_heap ? heap_arena_allocate(extent, CACHE_LINE, false) : malloc(extent + !extent);
+    *operation = (struct operation){.layout = dt_layout_block(block),
+                                    .receives = step.action / 2 % ACTIONS == RECEIVE,
+                                    .in_heap = in_heap,
+                                    .bytes = bytes,
+                                    .block = block ? block : bytes,
+                                    .memory = {memset(memory, GUARD, extent), extent}};
     operation->layout.extent += GAP;
     for (size_t at = 0; !operation->receives && at < bytes; at += operation->block)
         memcpy(block_at(operation, at), message + at, operation->block);
@@ -105,12 +129,14 @@ static void check(const struct operation *operation)
 {
     static const uint8_t guard[GAP] = {GUARD, GUARD, GUARD, GUARD, GUARD, GUARD, GUARD, GUARD};
     const struct pml_result *result = &operation->request.result;
+    if (cable_meddled && cable_ends[0].btl.ops->map)
+        return; /* a packet can name any mapped buffer as the target of a put */
     bool arrived = !cable_meddled && !result->cancelled &&
                    (result->status == TERN_OK || result->status == TERN_TRUNCATED);
     size_t known = !operation->receives ? operation->bytes : arrived ? result->bytes : 0;
     /* A put may land anywhere in a region, and one region spans a buffer's gaps too. */
     bool guarded = operation->memory.iov_len > operation->bytes &&
-                   !(cable_meddled && operation->receives && cable_ends[0].endpoint.can_put);
+                   !(cable_meddled && operation->receives && cable_ends[0].ring.endpoint.can_put);
     for (size_t at = 0, block = operation->block; at < operation->bytes; at += block) {
         const uint8_t *start = block_at(operation, at);
         REQUIRE(at >= known || memcmp(start, message + at, size_min(block, known - at)) == 0);
@@ -128,7 +154,10 @@ static void reap(uint32_t rank, bool finally)
         if (!finally && !operation->receives && operation->request.mode & PML_CANCELLABLE)
             continue;
         check(operation);
-        free(operation->memory.iov_base);
+        if (operation->in_heap)
+            heap_arena_free(operation->memory.iov_base);
+        else
+            free(operation->memory.iov_base);
         free(operation);
         operations[rank][i] = NULL;
     }
@@ -258,6 +287,29 @@ static void open_engine(uint32_t rank, struct setting setting)
         setting.frugal % 2 ? 1000 : 1 << 20;
 }
 
+static bool is_receiving(uint32_t rank)
+{
+    for (size_t i = 0; i < OPERATIONS; i++) {
+        const struct operation *operation = operations[rank][i];
+        if (operation && operation->receives && !pml_is_done(&operation->request) &&
+            operation->request.stage == PML_RECEIVING)
+            return true;
+    }
+    return false;
+}
+
+static void finish_receives(void)
+{
+    enum { MOST_TURNS = 100000 };
+    cable_ends[0].trouble = cable_ends[1].trouble = 0;
+    for (uint32_t turn = 0; !cable_meddled && !cable_ends[0].abandoned &&
+                            !cable_ends[1].abandoned && (is_receiving(0) || is_receiving(1));
+         turn++) {
+        REQUIRE(turn < MOST_TURNS);
+        progress(turn % 2, 1);
+    }
+}
+
 static void end_operations(uint32_t rank)
 {
     cable_ends[rank].trouble = CABLE_LOSES_PEER;
@@ -280,6 +332,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t bytes)
     open_engine(1, setting);
     for (int steps = 0; input.left && steps < MOST_STEPS; steps++)
         take_step(&input);
+    finish_receives();
     end_operations(0);
     end_operations(1);
     pml_close(engines[0]);
@@ -297,6 +350,22 @@ static void seed_step(enum action action, uint32_t rank, size_t a, size_t b, siz
 
 enum story { EXPECTED, UNEXPECTED, CANCELLED, STORIES };
 enum { TURNS = 6 };
+enum { MIDDLING = 4, SHORT_RENDEZVOUS, BUFFERED, PADDED, SHARED, PREFIXED }; /* in `lengths` */
+enum { DIRECT = CABLE_GETS | CABLE_PUTS, MAPS = CABLE_SHARES_WORDS | CABLE_MAPS };
+
+/* Where the cable maps, either buffer or both are in the heap. */
+static size_t place_of(const struct setting *setting, size_t variety, uint32_t rank)
+{
+    return setting->traits & CABLE_MAPS && variety % 3 != 1 + rank ? IN_HEAP : 0;
+}
+
+/* After it, the sender guesses that its next message should have a prefix. */
+static void seed_introduction(size_t length)
+{
+    seed_step(RECEIVE, 1, length, 0, 0);
+    seed_step(SEND, 0, length, 0, 0);
+    seed_step(EXCHANGE, 0, 20, 0, 0);
+}
 
 /* One message, and at the given turn, a fault in the packet that is next. */
 static void seed_story(const struct setting *setting, enum story story, size_t length,
@@ -304,9 +373,11 @@ static void seed_story(const struct setting *setting, enum story story, size_t l
 {
     size_t mode = (story == CANCELLED ? PML_CANCELLABLE : 0) | (variety % 2 ? PML_SYNCHRONOUS : 0);
     seed_add(setting, sizeof *setting);
+    if (setting->traits & CABLE_LIKE_A_RING)
+        seed_introduction(SHORT_RENDEZVOUS);
     if (story == EXPECTED)
-        seed_step(RECEIVE, 1, length, variety / 2, 0);
-    seed_step(SEND, 0, length, variety / 3, 2 * mode);
+        seed_step(RECEIVE, 1, length, variety / 2 + place_of(setting, variety, 1), 0);
+    seed_step(SEND, 0, length, variety / 3 + place_of(setting, variety, 0), 2 * mode);
     for (uint32_t turn = 1; turn <= TURNS; turn++) {
         if (turn == faulty_turn)
             seed_step(fault.action, turn % 2, fault.a, fault.b, fault.c);
@@ -314,15 +385,44 @@ static void seed_story(const struct setting *setting, enum story story, size_t l
         if (turn == 2 && story == CANCELLED)
             seed_step(CANCEL, 0, 0, 0, 0);
         if (turn == 2 && story == UNEXPECTED)
-            seed_step(RECEIVE, 1, length - variety % 2, variety / 2, 4);
+            seed_step(RECEIVE, 1, length - variety % 2, variety / 2 + place_of(setting, variety, 1),
+                      4);
     }
     seed_step(EXCHANGE, 0, 50, 0, 0);
     seed_finish();
 }
 
+/* The sender moves the data of two buffered messages, and perhaps gives up on their receiver. */
+static void seed_moved_data(enum cable_trouble trouble)
+{
+    seed_add(&(struct setting){MAPS, PML_AUTO, 0, 0}, sizeof(struct setting));
+    for (int i = 0; i < 2; i++) {
+        seed_step(RECEIVE, 1, BUFFERED, 0, 0);
+        seed_step(SEND, 0, BUFFERED, IN_HEAP, 0);
+    }
+    for (int i = 0; i < 10; i++)
+        seed_step(PROGRESS, 0, 7, 0, 0);
+    seed_step(TROUBLE, 0, trouble, 0, 0);
+    seed_step(EXCHANGE, 0, 10, 0, 0);
+    seed_finish();
+}
+
+/* The prefix has arrived when a get fails, so the puts that follow have less to move. */
+static void seed_fall_back_after_prefix(void)
+{
+    seed_add(&(struct setting){DIRECT | CABLE_SHARES_WORDS | CABLE_LIKE_A_RING, PML_AUTO, 0, 0},
+             sizeof(struct setting));
+    seed_introduction(SHORT_RENDEZVOUS);
+    seed_step(TROUBLE, 1, CABLE_ACCESS_FAILS, 0, 0);
+    seed_step(RECEIVE, 1, PREFIXED, 0, 0);
+    seed_step(SEND, 0, PREFIXED, 0, 0);
+    for (int i = 0; i < 40; i++)
+        seed_step(PROGRESS, 1, 7, 0, 0);
+    seed_finish();
+}
+
 void write_seeds(void)
 {
-    enum { DIRECT = CABLE_GETS | CABLE_PUTS, MIDDLING = 4 };
     static const struct setting settings[] = {
         {0, PML_EAGER, 0, 1},
         {CABLE_TWO_RAILS, PML_COPY, 0, 0},
@@ -330,7 +430,10 @@ void write_seeds(void)
         {DIRECT | CABLE_DEFERS | CABLE_TWO_RAILS, PML_PUT, 1, 0},
         {DIRECT | CABLE_DEFERS, PML_PUT, 1, 0},
         {DIRECT | CABLE_SHARES_WORDS, PML_AUTO, 3, 0},
-        {DIRECT | CABLE_SHARES_WORDS | CABLE_DEFERS, PML_GET, 3, 1}};
+        {DIRECT | CABLE_SHARES_WORDS | CABLE_DEFERS, PML_GET, 3, 1},
+        {CABLE_SHARES_WORDS | CABLE_LIKE_A_RING, PML_AUTO, 0, 0},
+        {DIRECT | MAPS, PML_AUTO, 1, 0},
+        {MAPS, PML_GET, 1, 0}};
     /* Lengths, offsets and ids that are a little too small or too large. */
     static const struct step faults[] = {{ADD, 1, 1, 0}, {ADD, 2, 0xf0, 0}, {ADD, 2, 12, 1},
                                          {ADD, 3, 1, 0}, {ADD, 5, 1, 0},    {REPEAT, 0, 0, 0}};
@@ -339,8 +442,14 @@ void write_seeds(void)
         for (enum story story = 0; story < STORIES; story++) {
             for (size_t length = 0; length < LENGTH_OF(lengths); length++)
                 seed_story(at, story, length, variety++ % 11, 0, (struct step){0});
+            size_t length = at->traits & CABLE_MAPS          ? SHARED
+                            : at->traits & CABLE_LIKE_A_RING ? PREFIXED
+                                                             : MIDDLING;
             for (uint32_t i = 0; i < TURNS * LENGTH_OF(faults); i++)
-                seed_story(at, story, MIDDLING, i % 2, 1 + i / LENGTH_OF(faults),
+                seed_story(at, story, length, i % 2, 1 + i / LENGTH_OF(faults),
                            faults[i % LENGTH_OF(faults)]);
         }
+    seed_moved_data(0);
+    seed_moved_data(CABLE_LOSES_PEER);
+    seed_fall_back_after_prefix();
 }

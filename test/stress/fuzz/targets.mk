@@ -14,6 +14,7 @@ unreached = $(call objects,opal/accelerator/*.c opal/heap/*.c btl/self.c btl/rin
 engine: $(filter-out bml/components.o,$(call objects,pml/*.c pml/*/*.c bml/*.c datatype/*.c \
 	test/stress/fuzz/cable.c)) $(unreached)
 engine tcp: $(call objects,btl/base/*.c btl/tcp/*.c)
+engine: LINK = -Wl,--wrap=heap_allocate
 tcp: LINK = -no-pie -Wl,--wrap=tcp_ports_open,--wrap=tcp_dial_advance
 # These two take only the parser, which never calls what is left unresolved.
 ofi: btl/ofi/receive.o btl/ofi/peers.o

@@ -1,5 +1,6 @@
 /* Packets that break the protocol are handed straight to an engine that has a send and a receive
  * under way. Each must fail the peer and those operations, and touch no other memory. */
+#include "bml/rdma.h"
 #include "bml/suspects.h"
 #include "opal/job/job.h"
 #include "pml/base/engine.h"
@@ -91,6 +92,20 @@ static void a_sound_packet_breaks_nothing(void **state)
     assert_false(breaks_the_peer(&packet));
 }
 
+static struct packet with_mapped_key(struct packet packet)
+{
+    packet.is.range.head.key_bytes = BML_MAPPED_KEY;
+    return packet;
+}
+
+static void a_prefix_that_no_receive_takes_is_dropped(void **state)
+{
+    (void)state;
+    struct packet packet = range(WIRE_PREFIX, 64, FIRST_ID, BYTES, 8);
+    packet.is.padding[WIRE_DATA_AT] = 1;
+    assert_false(breaks_the_peer(&packet));
+}
+
 static void every_length_offset_and_id_is_checked(void **state)
 {
     (void)state;
@@ -134,6 +149,13 @@ static void every_length_offset_and_id_is_checked(void **state)
         {8, .is.suspect = {.kind = BML_SUSPECT_KIND, .rank = 1}},
         envelope(WIRE_FAREWELL, 3, 0, 0),
         envelope(WIRE_FAILURE, 31, 0, 0),
+        envelope(WIRE_EAGER, WIRE_DATA_AT - 1, WIRE_PADDED, 0),
+        envelope(WIRE_BUFFERED_RTS, 39, 0, 10000),
+        {40,
+         .is.envelope = {{{WIRE_BUFFERED_RTS, 0, 0}, 7, 0, 0}, 10000, 1}}, /* self maps nothing */
+        range(WIRE_PREFIX, WIRE_DATA_AT - 1, 0, 0, 0),
+        with_mapped_key(envelope(WIRE_RTS, 39, 0, BYTES)),
+        with_mapped_key(range(WIRE_CTS, 63, FIRST_ID, 0, BYTES)),
     };
     for (size_t i = 0; i < LENGTH_OF(packets); i++)
         if (!breaks_the_peer(&packets[i]))
@@ -143,6 +165,7 @@ static void every_length_offset_and_id_is_checked(void **state)
 int main(void)
 {
     const struct CMUnitTest tests[] = {cmocka_unit_test(a_sound_packet_breaks_nothing),
+                                       cmocka_unit_test(a_prefix_that_no_receive_takes_is_dropped),
                                        cmocka_unit_test(every_length_offset_and_id_is_checked)};
     return cmocka_run_group_tests(tests, NULL, NULL);
 }
