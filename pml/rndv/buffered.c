@@ -24,7 +24,7 @@ enum { MOVED = 1 }; /* WORD_OPENED's lowest bit; the number is above it */
 enum {
     MOST_BYTES = 256 << 10,
     MOST_UNOPENED = 64,
-    MOST_MOVED = 2 << 20, /* bytes. Past it, a sender waits as it would for a full ring */
+    MOST_MOVED = 2 << 20, /* bytes. Past it, new sends go eagerly, and those under way wait */
     /* The sender waits about as long as the receiver may need for one such message. */
     PATIENCE = 3 * MICROSECOND,
     BYTES_PER_NANOSECOND = 4,
@@ -58,6 +58,13 @@ void buffered_free_all_moved(struct bml *bml)
         buffered_free_moved(state);
 }
 
+static bool may_move_more(struct bml *bml)
+{
+    if (UNLIKELY(rndv_of(bml)->moved_bytes >= MOST_MOVED))
+        buffered_free_all_moved(bml);
+    return rndv_of(bml)->moved_bytes < MOST_MOVED;
+}
+
 bool rndv_send_buffered(struct pml_request *request)
 {
     struct bml_peer *peer = request->peer;
@@ -68,7 +75,7 @@ bool rndv_send_buffered(struct pml_request *request)
         return false;
     struct rndv_peer *state = rndv_peer_of(peer);
     bool has_unopened = !list_is_empty(&state->unopened);
-    if (!buffered_free_moved(state) ||
+    if (!buffered_free_moved(state) || !may_move_more(peer->bml) ||
         (has_unopened && state->buffered_sent - oldest_of(state)->number + 1 >= MOST_UNOPENED))
         return false;
     struct wire_buffered *packet =
@@ -164,9 +171,7 @@ bool buffered_progress(struct rndv *rndv)
             state->unopened_since = now;
         if (now - state->unopened_since <= PATIENCE + bytes / BYTES_PER_NANOSECOND)
             continue;
-        if (rndv->moved_bytes >= MOST_MOVED)
-            buffered_free_all_moved(state->peer->bml);
-        if (rndv->moved_bytes < MOST_MOVED && bml_is_connected(state->peer))
+        if (may_move_more(state->peer->bml) && bml_is_connected(state->peer))
             moved |= buffered_move_data(state);
         else
             list_leave(&state->in_buffering);

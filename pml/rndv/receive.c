@@ -257,6 +257,9 @@ static struct rndv_receive *receive_new(struct bml_peer *peer, const struct wire
 bool rndv_share_buffered(struct pml_request *request, const struct pml_arrival *arrival,
                          const struct wire_buffered *buffered)
 {
+    /* Nobody would send the FIN if the program left a nonblocking receive under way. */
+    if (!arrival->peer->bml->background.is_enabled && request->callback)
+        return false;
     struct bml_mapped mapped;
     struct rndv_receive *receive =
         size_min(arrival->bytes, request->data.bytes) >= RNDV_LEAST_SHARED &&

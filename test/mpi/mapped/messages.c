@@ -170,6 +170,76 @@ static void a_short_send_waits_for_no_receiver(void)
     }
 }
 
+/* The copies for the first eight take all the memory that a sender will spend on such. */
+static void short_sends_wait_for_none_of_many_receivers(void)
+{
+    enum { RANKS = 10, LONGEST = 256 * KIB };
+    setenv("TERN_MCA_btl_sm_eager_limit", "256k", 1);
+    MPI_Init(NULL, NULL);
+    MPI_Comm_rank(WORLD, &world_rank);
+    unsigned char *data = allocate(LONGEST);
+    need_mapped_memory();
+    CHECK(!turn_has_come((struct timespec){0}), "a turn was left over");
+    const int self = getpid();
+    int processes[RANKS];
+    MPI_Allgather(&self, 1, MPI_INT, processes, 1, MPI_INT, WORLD);
+    if (world_rank == 0) {
+        for (int rank = 1; rank < RANKS; rank++) {
+            MPI_Ssend(data, SHORT, MPI_BYTE, rank, 0, WORLD);
+            await_turn();
+        }
+        for (int rank = 1; rank < RANKS; rank++)
+            MPI_Send(stamp(data, LONGEST, rank), rank < RANKS - 1 ? LONGEST : SHORT, MPI_BYTE, rank,
+                     0, WORLD);
+        for (int rank = 1; rank < RANKS; rank++)
+            give_turn(processes[rank]);
+    } else {
+        MPI_Recv(data, SHORT, MPI_BYTE, 0, 0, WORLD, MPI_STATUS_IGNORE);
+        give_turn(processes[0]);
+        CHECK(turn_has_come((struct timespec){.tv_sec = 20}), "rank 0 is stuck in a send");
+        MPI_Recv(data, LONGEST, MPI_BYTE, 0, 0, WORLD, MPI_STATUS_IGNORE);
+        check(data, world_rank < RANKS - 1 ? LONGEST : SHORT, world_rank);
+    }
+    MPI_Free_mem(data);
+    MPI_Finalize();
+}
+
+/* Between two mapped buffers, both cores could share the copy of so long a message. */
+static void a_short_send_ends_though_its_receiver_leaves_after_the_match(void)
+{
+    enum { SENDS = 4, BYTES = 60 * KIB };
+    setenv("TERN_MCA_btl_sm_eager_limit", "64k", 1);
+    MPI_Init(NULL, NULL);
+    MPI_Comm_rank(WORLD, &world_rank);
+    introduce_heaps();
+    unsigned char *data = allocate(SENDS * (size_t)BYTES);
+    const pid_t peer = begin_turns();
+    for (int round = 0; round < 50; round++) {
+        MPI_Request requests[SENDS];
+        for (size_t i = 0; i < SENDS; i++)
+            if (world_rank == 0)
+                stamp(data + i * BYTES, BYTES, round);
+            else
+                MPI_Irecv(data + i * BYTES, BYTES, MPI_BYTE, 0, 0, WORLD, &requests[i]);
+        MPI_Barrier(WORLD);
+        if (world_rank == 0) {
+            for (size_t i = 0; i < SENDS; i++)
+                MPI_Isend(data + i * BYTES, BYTES, MPI_BYTE, 1, 0, WORLD, &requests[i]);
+            MPI_Send(NULL, 0, MPI_BYTE, 1, 1, WORLD);
+            MPI_Waitall(SENDS, requests, MPI_STATUSES_IGNORE);
+            give_turn(peer);
+        } else {
+            MPI_Recv(NULL, 0, MPI_BYTE, 0, 1, WORLD, MPI_STATUS_IGNORE);
+            await_turn();
+            MPI_Waitall(SENDS, requests, MPI_STATUSES_IGNORE);
+            for (size_t i = 0; i < SENDS; i++)
+                check(data + i * BYTES, BYTES, round);
+        }
+    }
+    MPI_Free_mem(data);
+    MPI_Finalize();
+}
+
 /* The pauses are about as long as a sender's patience. */
 static void a_sender_that_stops_waiting_races_with_its_receiver(void)
 {
@@ -312,6 +382,8 @@ const struct test_case test_cases[] = {
     TEST(a_sender_writes_into_a_mapped_receive_buffer, 2),
     TEST(a_short_send_waits_for_no_receive, 2),
     TEST(a_short_send_waits_for_no_receiver, 2),
+    TEST_BARE(short_sends_wait_for_none_of_many_receivers, 10),
+    TEST_BARE(a_short_send_ends_though_its_receiver_leaves_after_the_match, 2),
     TEST(a_sender_that_stops_waiting_races_with_its_receiver, 2),
     TEST(a_short_send_is_cancelled_without_its_receiver, 2),
     TEST(layouts_that_come_and_go_are_not_confused, 2),
