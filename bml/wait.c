@@ -77,8 +77,10 @@ void bml_unlock_and_wake(struct bml *bml)
     struct link chosen;
     list_init(&chosen);
     choose_sleepers(bml, &chosen);
-    if (after_unlock)
+    if (after_unlock) {
         waiters->after_unlock = NULL;
+        bml_resume_background(bml); /* the program's function may take long */
+    }
     waiters->poller_asleep = false;
     waiters->needs_waking = !list_is_empty(&waiters->sleepers) || waiters->after_unlock ||
                             atomic_load_explicit(&bml->background.is_armed, memory_order_relaxed);

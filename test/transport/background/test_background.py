@@ -33,6 +33,7 @@ JOBS = [
         for name in ("tcp", "ofi-tcp", "uct-tcp")
     ),
     ("ofi-tcp", "on", "a_busy_rank_stays_within_its_budget_and_is_not_lost"),
+    *(("ofi-tcp", state, "a_rank_in_a_tools_callback_is_not_lost") for state in ("on", "off")),
     *(("tcp", state, "one_thread_accepts_connections") for state in ("on", "off")),
 ]
 RANKS = dict(line.split()[:2] for line in run(AWAY, "--list").stdout.splitlines())

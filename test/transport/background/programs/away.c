@@ -187,6 +187,40 @@ static void a_busy_rank_stays_within_its_budget_and_is_not_lost(void)
     wait_for_a_rank_that_is_in_a_callback();
 }
 
+static bool has_dawdled;
+
+static void dawdle_once(MPI_T_event_instance event, MPI_T_event_registration registration,
+                        MPI_T_cb_safety safety, void *state)
+{
+    (void)event, (void)registration, (void)safety, (void)state;
+    if (!has_dawdled)
+        sleep(4);
+    has_dawdled = true;
+}
+
+/* The message comes once rank 1 has gone to sleep in its wait, and its progress thread with it. */
+static void a_rank_in_a_tools_callback_is_not_lost(void)
+{
+    MPI_T_event_registration registration;
+    int index;
+    if (world_rank == 0) {
+        usleep(500000);
+        MPI_Sendrecv(NULL, 0, MPI_BYTE, 1, 3, NULL, 0, MPI_BYTE, 1, 3, MPI_COMM_WORLD,
+                     MPI_STATUS_IGNORE);
+        return;
+    }
+    MPI_T_init_thread(MPI_THREAD_SINGLE, &(int){0});
+    MPI_T_event_get_index("pml_ob1_request_matched", &index);
+    MPI_T_event_handle_alloc(index, NULL, MPI_INFO_NULL, &registration);
+    MPI_T_event_register_callback(registration, MPI_T_CB_REQUIRE_NONE, MPI_INFO_NULL, NULL,
+                                  dawdle_once);
+    MPI_Recv(NULL, 0, MPI_BYTE, 0, 3, MPI_COMM_WORLD, MPI_STATUS_IGNORE);
+    MPI_Ssend(NULL, 0, MPI_BYTE, 0, 3, MPI_COMM_WORLD);
+    CHECK(has_dawdled, "the callback has not run");
+    MPI_T_event_handle_free(registration, NULL, NULL);
+    MPI_T_finalize();
+}
+
 /* Network libraries and sanitizers have threads of their own. */
 static void one_thread_accepts_connections(void)
 {
@@ -199,6 +233,7 @@ const struct test_case test_cases[] = {
     TEST(messages_and_cancels_go_on, 2),
     TEST(messages_and_cancels_go_on_and_then_nothing_wakes, 2),
     TEST(a_busy_rank_stays_within_its_budget_and_is_not_lost, 2),
+    TEST(a_rank_in_a_tools_callback_is_not_lost, 2),
     TEST(one_thread_accepts_connections, 3),
     {0},
 };
