@@ -1,6 +1,7 @@
 /* A process's independent nonblocking accesses to one file. They run one at a time, in the order of
  * their calls. Another access may pass them unless it *conflicts* with one: they share a byte, and
- * one of the two writes. So each finds in the file what it would if all had been blocking.
+ * one of the two writes. So each finds the bytes that it would if all had been blocking, though a
+ * read may stop at an end of the file that an earlier write is about to move.
  *
  * Ranges are positions in the file's view, which does not change while the queue has entries. */
 #ifndef TERN_OMPI_IO_QUEUE_H
