@@ -107,9 +107,10 @@ static void a_sender_writes_into_a_mapped_receive_buffer(void)
 {
     enum { BYTES = 8 * MIB };
     introduce_heaps();
-    unsigned char *data = world_rank ? allocate(BYTES) : stamp(test_alloc(BYTES), BYTES, 1);
+    const bool sends = world_rank == 0;
+    unsigned char *data = sends ? stamp(test_alloc(BYTES), BYTES, 1) : allocate(BYTES);
     MPI_Datatype type = blocks_of(8, BYTES / 16);
-    if (world_rank == 0) {
+    if (sends) {
         MPI_Send(data, 1, type, 1, 0, WORLD);
         CHECK(heap_bytes("Rss:") >= BYTES / 2, "it has not touched the peer's heap");
         free(data);
@@ -119,7 +120,7 @@ static void a_sender_writes_into_a_mapped_receive_buffer(void)
             CHECK(data[at] == byte_of(1, at + at / 8 * 8), "byte %zu is wrong", at);
     }
     MPI_Barrier(WORLD);
-    if (world_rank == 1)
+    if (!sends)
         MPI_Free_mem(data);
     MPI_Type_free(&type);
 }
@@ -329,9 +330,10 @@ static void layouts_that_come_and_go_are_not_confused(void)
 static void send_from_new_buffers(size_t bytes, int count)
 {
     unsigned char *buffers[16];
+    const bool sends = world_rank == 0;
     for (int i = 0; i < count; i++) {
-        buffers[i] = world_rank ? test_alloc(bytes) : stamp(allocate(bytes), bytes, i);
-        if (world_rank == 0) {
+        buffers[i] = sends ? stamp(allocate(bytes), bytes, i) : test_alloc(bytes);
+        if (sends) {
             MPI_Send(buffers[i], (int)bytes, MPI_BYTE, 1, 0, WORLD);
             continue;
         }
@@ -339,7 +341,7 @@ static void send_from_new_buffers(size_t bytes, int count)
         check(buffers[i], bytes, i);
         free(buffers[i]);
     }
-    for (int i = 0; world_rank == 0 && i < count; i++)
+    for (int i = 0; sends && i < count; i++)
         MPI_Free_mem(buffers[i]);
 }
 
