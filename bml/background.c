@@ -72,6 +72,7 @@ static void stop_at_exit(void)
     if (!bml || running_in != getpid() || is_helper)
         return;
     bml->background.is_enabled = false;
+    bml->background.is_exiting = true;
     for (int i = 0; i < PAUSES && bml->background.is_moving; i++)
         usleep(PAUSE_MICROSECONDS);
 }

@@ -51,6 +51,9 @@ struct bml_client {
      * are not asked. */
     uint64_t (*before_sleep)(struct bml *bml, uint64_t idle_since);
 
+    /* Whether a poll might read or write a buffer of the program's. */
+    bool (*holds_buffers)(struct bml *bml);
+
     /* Called once a second: call bml_watch for each peer that an operation waits for. */
     void (*check_liveness)(struct bml *bml);
     /* The peer is failing: close the gates (see rdma.h) of the buffers that it knows of. Called

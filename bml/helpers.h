@@ -38,9 +38,9 @@ struct bml_background {
      * wakes, unless an unlock by the program has. */
     atomic_bool is_armed;
     atomic_bool is_stopping;
-    /* `exit` clears the first and then reads the second. The thread sets the second for each step,
-     * and then reads the first. */
-    atomic_bool is_enabled, is_moving;
+    /* `exit` changes the first two and then reads the third. The thread sets the third for each
+     * step, and then reads the others. */
+    atomic_bool is_enabled, is_exiting, is_moving;
     struct bml_watch watches[BML_MAX_WATCHES];
 
     /* Under the lock. */

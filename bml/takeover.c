@@ -123,6 +123,16 @@ static bool is_network(const struct btl *btl)
     return btl->component->scope == BTL_NETWORK;
 }
 
+/* After `exit`, buffers may have been freed. Without any, a network is still answered, since an
+ * exit handler may take long before it ends MPI. */
+static bool must_keep_off(struct bml *bml)
+{
+    for (size_t id = 0; UNLIKELY(bml->background.is_exiting) && id < bml->client_count; id++)
+        if (bml->clients[id]->holds_buffers && bml->clients[id]->holds_buffers(bml))
+            return true;
+    return false;
+}
+
 /* With no work pending, the rings are left alone: their messages are cheaper to receive later. */
 static bool poll_once(struct bml *bml)
 {
@@ -161,7 +171,7 @@ static bool step(struct bml *bml, struct stint *stint)
     unsigned controls = bml->background.controls;
     accelerator_spare_captures();
     bml->background.is_moving = true;
-    bool called = run_a_callback(bml), moved = called || poll_once(bml);
+    bool called = run_a_callback(bml), moved = called || (!must_keep_off(bml) && poll_once(bml));
     bml->background.is_moving = false;
     if (!moved)
         return false;
@@ -243,7 +253,7 @@ static bool relock(struct bml *bml)
         atomic_load_explicit(&bml->lock.wanted, memory_order_relaxed) ||
         bml->background.is_stopping || !biased_lock_try(&bml->lock))
         return false;
-    if (!bml->waiters.poller_asleep)
+    if (!bml->waiters.poller_asleep && !must_keep_off(bml))
         return true;
     biased_lock_release(&bml->lock);
     return false;
@@ -318,7 +328,7 @@ static uint64_t look(struct pace *pace, bool has_input)
 
     bool parks = background->is_parked = bml->waiters.poller_asleep;
     pace->had_work = bml_has_pending_work(bml);
-    if (parks || is_present) {
+    if (parks || is_present || must_keep_off(bml)) {
         leave(bml);
         return !parks && (pace->had_work || background->has_network) ? next_nap(pace) : BML_NEVER;
     }

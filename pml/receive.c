@@ -68,7 +68,6 @@ void pml_receive_message(struct pml *engine, struct pml_request *request,
     prepare(request, data);
     pml_lock(engine);
     match_receive(request, message);
-    pml_count_pending(engine, request);
     pml_unlock(engine);
 }
 

@@ -147,8 +147,8 @@ int adapter_mprobe(int source, int tag, ompi_communicator_t *comm, ompi_message_
     return adapter_improbe(source, tag, comm, NULL, handle, status);
 }
 
-int adapter_imrecv(void *buf, size_t count, ompi_datatype_t *type, ompi_message_t **message,
-                   ompi_request_t **handle)
+static int receive_message(void *buf, size_t count, ompi_datatype_t *type, ompi_message_t **message,
+                           bool blocks, ompi_request_t **handle)
 {
     struct dt_buffer data;
     int error = types_describe(&data, buf, count, type);
@@ -159,16 +159,24 @@ int adapter_imrecv(void *buf, size_t count, ompi_datatype_t *type, ompi_message_
         return MPI_ERR_NO_MEM;
     *handle = &request->host;
     pml_receive_message(adapter.engine, &request->engine, (*message)->req_ptr, &data);
+    if (!blocks && !pml_is_done(&request->engine))
+        pml_leave(adapter.engine, &request->engine);
     free_message(message);
     request_follow(request);
     return OMPI_SUCCESS;
+}
+
+int adapter_imrecv(void *buf, size_t count, ompi_datatype_t *type, ompi_message_t **message,
+                   ompi_request_t **handle)
+{
+    return receive_message(buf, count, type, message, false, handle);
 }
 
 int adapter_mrecv(void *buf, size_t count, ompi_datatype_t *type, ompi_message_t **message,
                   ompi_status_public_t *status)
 {
     ompi_request_t *handle;
-    int error = adapter_imrecv(buf, count, type, message, &handle);
+    int error = receive_message(buf, count, type, message, true, &handle);
     /* Open MPI's wait frees only a request that succeeded. */
     if (!error && (error = ompi_request_wait(&handle, status)))
         ompi_request_free(&handle);

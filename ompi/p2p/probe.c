@@ -86,8 +86,8 @@ int api_improbe(int source, int tag, MPI_Comm comm, int *flag, MPI_Message *mess
     return match(source, tag, comm, false, flag, message, status);
 }
 
-int api_imrecv(void *buf, MPI_Count count, MPI_Datatype datatype, MPI_Message *message,
-               MPI_Request *request)
+static int begin_receive(void *buf, MPI_Count count, MPI_Datatype datatype, MPI_Message *message,
+                         MPI_Request *request)
 {
     struct message *found = object_of(*message, OBJECT_MESSAGE);
     if (!found && *message != MPI_MESSAGE_NO_PROC)
@@ -112,10 +112,19 @@ int api_imrecv(void *buf, MPI_Count count, MPI_Datatype datatype, MPI_Message *m
     return MPI_SUCCESS;
 }
 
+int api_imrecv(void *buf, MPI_Count count, MPI_Datatype datatype, MPI_Message *message,
+               MPI_Request *request)
+{
+    int error = begin_receive(buf, count, datatype, message, request);
+    if (!error && !pml_is_done(&request_of(*request)->pml))
+        pml_leave(runtime.engine, &request_of(*request)->pml);
+    return error;
+}
+
 int api_mrecv(void *buf, MPI_Count count, MPI_Datatype datatype, MPI_Message *message,
               MPI_Status *status)
 {
     MPI_Request request;
-    int error = api_imrecv(buf, count, datatype, message, &request);
+    int error = begin_receive(buf, count, datatype, message, &request);
     return error ? error : api_wait(&request, status);
 }

@@ -193,7 +193,7 @@ bool pml_when_done_slow(struct pml *engine, struct pml_request *request, pml_cal
 {
     /* No thread has this id, so a callback that a helper arranges always gets a thread. */
     enum { NOBODY = -1 };
-    if (!engine->bml.threaded)
+    if (!engine->calls_back_on_any_thread)
         return arrange(engine, request, callback, PML_COUNTED, 0);
     return arrange(engine, request, callback, PML_COUNTED | PML_ANYWHERE,
                    bml_on_helper() ? NOBODY : owner_here());

@@ -41,6 +41,8 @@ struct pml {
     struct link anywhere;   /* the same, for callbacks that the progress thread may run */
     atomic_uint slow_calls; /* callbacks that are running on threads of their own */
 
+    /* As given to pml_open. A tool's threads set only `bml.threaded`. */
+    bool calls_back_on_any_thread;
     bool has_heard_of_failure;          /* see pml_send_failure */
     char device_fault[STATUS_TEXT_MAX]; /* the message of the last TERN_DEVICE */
 };

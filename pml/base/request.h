@@ -96,7 +96,7 @@ static inline bool pml_is_done(const struct pml_request *request)
 }
 
 /* The caller may return to the program with this send or receive pending, and it is to go on in the
- * background. Cancellable sends, pml_start_receive and pml_receive_message do so without this. */
+ * background. Cancellable sends and pml_start_receive do so without this. */
 void pml_leave(struct pml *engine, struct pml_request *request);
 
 /* Has `callback` run when the request is done: once, inside a later pml_progress or wait of any of
@@ -118,7 +118,7 @@ bool pml_when_done_passively(struct pml *engine, struct pml_request *request,
                              pml_callback *callback);
 
 /* pml_leave and pml_when_done together, for a callback that may take long or run a user's function.
- * Unless the engine is threaded, it waits for the program's next call. If it is, the callback holds
+ * Unless pml_open was told `threaded`, it waits for the program's next call. Otherwise it holds
  * up no thread but the caller: if another finds it due, it gets a thread of its own. */
 bool pml_when_done_slow(struct pml *engine, struct pml_request *request, pml_callback *callback);
 

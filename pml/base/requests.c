@@ -72,6 +72,11 @@ static void close_requests(struct bml *bml)
     ids_destroy(&pml_of(bml)->sends);
 }
 
+static bool has_active(struct bml *bml)
+{
+    return !list_is_empty(&pml_of(bml)->active);
+}
+
 static void watch_peers(struct bml *bml)
 {
     LIST_EACH (struct pml_request, request, &pml_of(bml)->active, link)
@@ -90,5 +95,6 @@ const struct bml_client pml_requests_client = {.open = open_requests,
                                                .close = close_requests,
                                                .run_deferred = pml_run_callback,
                                                .run_in_background = pml_run_callback_in_background,
+                                               .holds_buffers = has_active,
                                                .check_liveness = watch_peers,
                                                .failed = fail_sends};

@@ -233,8 +233,14 @@ static void close_match(struct bml *bml)
     pool_destroy(&match->messages);
 }
 
+static bool has_posted(struct bml *bml)
+{
+    return !list_is_empty(match_posted(pml_of(bml)));
+}
+
 const struct bml_client match_client = {.state_bytes = sizeof(struct match),
                                         .peer_bytes = sizeof(struct match_peer),
                                         .open = open_match,
                                         .close = close_match,
+                                        .holds_buffers = has_posted,
                                         .short_of_memory = lower_budget};

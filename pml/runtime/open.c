@@ -68,6 +68,7 @@ enum tern_status pml_open(struct exchange *exchange, bool threaded, struct pml *
     struct pml *engine = calloc(1, sizeof *engine);
     if (!engine)
         return status_fail(TERN_NO_MEMORY, "out of memory");
+    engine->calls_back_on_any_thread = threaded;
     enum tern_status status = param_read(&param_table, &engine->settings);
     if (status == TERN_OK &&
         (status = bml_open(&engine->bml, exchange, threaded, clients, PML_CLIENTS)) != TERN_OK)

@@ -125,6 +125,43 @@ static void short_messages_and_blocking_calls_start_no_thread(void)
     message_free(&out);
 }
 
+static void a_blocking_matched_receive_starts_no_thread(void)
+{
+    struct message message = message_stamped(LONG, BLOCKS_OF_8, world_rank);
+    if (world_rank == 0) {
+        MPI_Message matched;
+        MPI_Mprobe(1, 1, WORLD, &matched, MPI_STATUS_IGNORE);
+        MPI_Mrecv(message.data, message.count, message.type, &matched, MPI_STATUS_IGNORE);
+    } else {
+        start_send(&message, STANDARD, BLOCKING, 0, 1);
+    }
+    message_check(&message, 1, LONG);
+    usleep(20000);
+    CHECK_EQUAL(progress_thread(), 0);
+    message_free(&message);
+}
+
+static void a_nonblocking_matched_receive_goes_on(void)
+{
+    struct message message = message_stamped(LONG, BLOCKS_OF_8, world_rank);
+    const pid_t peer = begin_turns();
+    if (world_rank == 0) {
+        MPI_Message matched;
+        MPI_Request request;
+        give_turn(peer);
+        MPI_Mprobe(1, 1, WORLD, &matched, MPI_STATUS_IGNORE);
+        MPI_Imrecv(message.data, message.count, message.type, &matched, &request);
+        await_turn();
+        finish(&request);
+    } else {
+        await_turn();
+        start_send(&message, SYNCHRONOUS, BLOCKING, 0, 1);
+        give_turn(peer);
+    }
+    message_check(&message, 1, LONG);
+    message_free(&message);
+}
+
 /* The stretch is longer than any timer of a waiter. */
 static void *await_silence(void *peer)
 {
@@ -307,6 +344,14 @@ static void a_user_operation_waits_for_the_program(void)
     CHECK_EQUAL(calls_elsewhere, 0);
 }
 
+static void a_user_operation_waits_even_if_a_tool_has_threads(void)
+{
+    MPI_T_init_thread(MPI_THREAD_MULTIPLE, &(int){0});
+    start_with("TERN_MCA_mpi_background_progress", "true");
+    a_user_operation_waits_for_the_program();
+    MPI_T_finalize();
+}
+
 static void a_user_operation_runs_in_the_background_if_the_thread_level_allows(void)
 {
     reduce_while_away(was_called_elsewhere);
@@ -422,16 +467,32 @@ static void check_and_finalize(void)
     after_a_while();
     message_check(&late, 0, 0);
     finish(&late_request);
-    message_check(&late, 1, LONG);
+    message_check(&late, 1, late.bytes);
     MPI_Finalize();
 }
 
-static void buffers_are_left_alone_once_the_program_exits(void)
+static void (*late_handler)(void);
+
+static void run_late_handler(void)
 {
-    late = world_rank ? message_stamped(LONG, CONTIGUOUS, 1) : message_blank(LONG, CONTIGUOUS);
+    if (world_rank == 0)
+        late_handler();
+}
+
+/* Rank 0's handler is older than the thread, like the destructor of a global object. */
+static void start_with_exit_handler(const char *transports, void (*handler)(void))
+{
+    late_handler = handler;
+    atexit(run_late_handler);
+    start_with("TERN_MCA_btl", transports);
     late_peer = begin_turns();
+}
+
+static void exit_with_a_receive_pending(const char *transports, size_t bytes)
+{
+    start_with_exit_handler(transports, check_and_finalize);
+    late = world_rank ? message_stamped(bytes, CONTIGUOUS, 1) : message_blank(bytes, CONTIGUOUS);
     if (world_rank == 0) {
-        atexit(check_and_finalize);
         late_request = start_receive(&late, NONBLOCKING, 1, 1);
         after_a_while();
         exit(EXIT_SUCCESS);
@@ -442,8 +503,42 @@ static void buffers_are_left_alone_once_the_program_exits(void)
     finish(&late_request);
 }
 
+static void buffers_are_left_alone_once_the_program_exits(void)
+{
+    exit_with_a_receive_pending("self,sm", LONG);
+}
+
+static void a_network_too_leaves_buffers_alone_once_the_program_exits(void)
+{
+    exit_with_a_receive_pending("self,tcp", 1000);
+}
+
+static void stay_away_and_finalize(void)
+{
+    give_turn(late_peer);
+    await_turn();
+    MPI_Finalize();
+}
+
+static void a_network_is_answered_after_exit_if_nothing_is_pending(void)
+{
+    MPI_Request request;
+    MPI_Status status;
+    start_with_exit_handler("self,tcp", stay_away_and_finalize);
+    if (world_rank == 0)
+        exit(EXIT_SUCCESS);
+    await_turn();
+    MPI_Issend(NULL, 0, MPI_BYTE, 0, 1, WORLD, &request);
+    MPI_Cancel(&request);
+    MPI_Wait(&request, &status);
+    CHECK(was_cancelled(&status), "the send was not cancelled");
+    give_turn(late_peer);
+}
+
 const struct test_case test_cases[] = {
     TEST(short_messages_and_blocking_calls_start_no_thread, 2),
+    TEST(a_blocking_matched_receive_starts_no_thread, 2),
+    TEST(a_nonblocking_matched_receive_goes_on, 2),
     TEST(the_thread_sleeps_when_nothing_is_pending, 2),
     TEST(the_thread_sleeps_until_a_posted_receive_has_its_message, 2),
     TEST_BACKGROUND(the_thread_sleeps_while_the_program_waits, 2),
@@ -452,6 +547,7 @@ const struct test_case test_cases[] = {
     TEST(long_messages_that_are_waited_for_at_once_seldom_wake_it, 2),
     TEST_BARE(the_parameter_turns_it_off, 2),
     TEST_BACKGROUND(a_user_operation_waits_for_the_program, 2),
+    TEST_BARE(a_user_operation_waits_even_if_a_tool_has_threads, 2),
     TEST_THREADED(a_user_operation_runs_in_the_background_if_the_thread_level_allows, 2),
     TEST_BACKGROUND(a_tool_hears_of_background_work_in_the_programs_thread, 2),
     TEST_BACKGROUND(a_reduction_rounds_as_the_program_did_when_it_started_it, 2),
@@ -459,6 +555,8 @@ const struct test_case test_cases[] = {
     TEST_BARE(without_membarrier_there_is_still_progress, 2),
     TEST(without_a_thread_nothing_is_lost, 2),
     TEST(a_forked_child_can_exit_while_the_thread_works, 2),
-    TEST(buffers_are_left_alone_once_the_program_exits, 2),
+    TEST_BARE(buffers_are_left_alone_once_the_program_exits, 2),
+    TEST_BARE(a_network_too_leaves_buffers_alone_once_the_program_exits, 2),
+    TEST_BARE(a_network_is_answered_after_exit_if_nothing_is_pending, 2),
     {0},
 };
