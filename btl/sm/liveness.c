@@ -82,6 +82,7 @@ void sm_abandon(struct btl_endpoint *endpoint)
 {
     const struct sm *sm = sm_of(endpoint->btl);
     struct sm_mailbox *mailbox = sm_endpoint_of(endpoint)->mailbox;
+    sm->fifos[sm_endpoint_of(endpoint)->local_rank].is_abandoned = true;
     atomic_fetch_or(given_up_word(sm, mailbox, sm->local_rank), UINT64_C(1) << sm->local_rank % 64);
 }
 

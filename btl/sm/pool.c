@@ -199,6 +199,8 @@ bool sm_pool_follow(struct ring *ring, struct ring_place place)
 {
     struct sm_fifo *fifo = CONTAINER_OF(ring, struct sm_fifo, ring);
     struct sm *sm = fifo->sm;
+    if (fifo->is_abandoned)
+        return fifo->is_stalled = false;
     struct ring home = sm_home_ring(sm, fifo->channel);
     void *base = place.where == at_home
                      ? home.base

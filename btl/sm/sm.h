@@ -39,8 +39,9 @@ struct sm_fifo {
     struct ring ring; /* with no base until the peer first rings the doorbell */
     struct sm_channel *channel;
     uint32_t process;
-    bool polled;     /* it is in sm.polled */
-    bool is_stalled; /* its ring has moved, and could not be mapped */
+    bool polled;       /* it is in sm.polled */
+    bool is_abandoned; /* the engine has given up on its sender */
+    bool is_stalled;   /* its ring has moved, and could not be mapped */
     uint64_t position_at_review;
     struct sm *sm;
 };

@@ -257,7 +257,8 @@ static struct rndv_receive *receive_new(struct bml_peer *peer, const struct wire
 bool rndv_share_buffered(struct pml_request *request, const struct pml_arrival *arrival,
                          const struct wire_buffered *buffered)
 {
-    /* Nobody would send the FIN if the program left a nonblocking receive under way. */
+    /* Nobody would send the FIN if the program left a nonblocking receive under way. One of this
+     * length has a callback: see pml_count_pending. */
     if (!arrival->peer->bml->background.is_enabled && request->callback)
         return false;
     struct bml_mapped mapped;

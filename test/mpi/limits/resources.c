@@ -42,10 +42,13 @@ static void receive_huge(unsigned char *in)
  * that it has mostly never touched, with a number at the start of each block. */
 static void a_message_above_4_gib_arrives(void)
 {
-    int room = bytes_in("/proc/meminfo", "MemAvailable:") > huge_bytes + huge_bytes / 2;
+    /* A shared page is allocated even if it is only read. */
+    const size_t needed =
+        (getenv("TERN_MCA_mpi_shared_heap") ? 2 : 1) * huge_bytes + huge_bytes / 2;
+    int room = bytes_in("/proc/meminfo", "MemAvailable:") > needed;
     MPI_Bcast(&room, 1, MPI_INT, 0, WORLD);
     if (!room)
-        test_skip("it needs 6 GiB of free memory");
+        test_skip("it needs %zu GiB of free memory", needed >> 30);
 
     struct message block = message_stamped(BLOCK, CONTIGUOUS, 1);
     unsigned char *huge = test_alloc(huge_bytes + 1);

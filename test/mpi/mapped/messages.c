@@ -29,9 +29,10 @@ static void check(const unsigned char *data, size_t bytes, int value)
 
 static unsigned char *allocate(size_t bytes)
 {
-    unsigned char *data;
+    void *data = NULL;
     MPI_Alloc_mem((MPI_Aint)bytes, MPI_INFO_NULL, &data);
-    return memset(data, 0, bytes);
+    memset(data, 0, bytes);
+    return data;
 }
 
 /* Of the mappings of heaps, this process's own among them. */
@@ -164,7 +165,8 @@ static void a_short_send_waits_for_no_receiver(void)
             MPI_Recv(data, SHORT, MPI_BYTE, 0, 0, WORLD, MPI_STATUS_IGNORE);
             check(data, SHORT, 99);
         }
-        MPI_Free_mem(memset(data, 0, SENDS * (size_t)SHORT));
+        memset(data, 0, SENDS * (size_t)SHORT);
+        MPI_Free_mem(data);
         give_turn(peer);
         if (world_rank == 0)
             await_turn();

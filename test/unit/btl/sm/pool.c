@@ -207,6 +207,19 @@ static void a_ring_that_cannot_be_mapped_is_read_later(void **state)
     assert_true(sm_is_drained(ends[0]));
 }
 
+static void a_ring_is_not_followed_once_its_sender_has_been_given_up(void **state)
+{
+    (void)state;
+    struct btl_endpoint *from;
+    fill(0);
+    assert_int_equal(ends[0]->ops->connect(ends[0], SENDER, NULL, 0, &from), TERN_OK);
+    sm_abandon(from);
+    while (sm_poll(ends[0]))
+        continue;
+    assert_true(taken[0] < sent[0]);
+    assert_true(sm_is_drained(ends[0]));
+}
+
 static void address_space_grows_with_the_ranks_not_their_square(void **state)
 {
     (void)state;
@@ -229,12 +242,14 @@ int main(void)
     getrlimit(RLIMIT_NOFILE, &limit);
     limit.rlim_cur = limit.rlim_max;
     setrlimit(RLIMIT_NOFILE, &limit);
-    const struct CMUnitTest tests[] = {TEST(a_short_message_takes_one_page),
-                                       TEST(a_sender_to_all_stays_within_8_mib),
-                                       TEST(absent_readers_starve_nobody),
-                                       TEST(neighbours_get_whole_rings_after_an_all_to_all),
-                                       TEST(packets_stay_in_order_while_rings_come_and_go),
-                                       TEST(a_ring_that_cannot_be_mapped_is_read_later),
-                                       TEST(address_space_grows_with_the_ranks_not_their_square)};
+    const struct CMUnitTest tests[] = {
+        TEST(a_short_message_takes_one_page),
+        TEST(a_sender_to_all_stays_within_8_mib),
+        TEST(absent_readers_starve_nobody),
+        TEST(neighbours_get_whole_rings_after_an_all_to_all),
+        TEST(packets_stay_in_order_while_rings_come_and_go),
+        TEST(a_ring_that_cannot_be_mapped_is_read_later),
+        TEST(a_ring_is_not_followed_once_its_sender_has_been_given_up),
+        TEST(address_space_grows_with_the_ranks_not_their_square)};
     return cmocka_run_group_tests(tests, NULL, NULL);
 }
