@@ -2,7 +2,8 @@
 #include "test/support/harness.h"
 #include "test/support/pages.h"
 
-static char *allocate(size_t bytes, MPI_Info info)
+/* Inlined, it makes GCC 12 warn of a dangling pointer. */
+static __attribute__((noinline)) char *allocate(size_t bytes, MPI_Info info)
 {
     char *memory = NULL;
     MPI_Alloc_mem((MPI_Aint)bytes, info, (void *)&memory);
