@@ -137,7 +137,7 @@ struct btl_source {
     bool (*pack)(const struct btl_source *source, size_t offset, void *to, size_t bytes);
     const char *bytes; /* if it is contiguous */
 };
-enum { BTL_STREAM_MIN = 768, BTL_FILL_MIN = 2560 };
+enum { BTL_STREAM_MIN = 768, BTL_FILL_MIN = 2560, BTL_BULK_MIN = 12 << 20 };
 
 /* ---- Remote memory ---- */
 
@@ -318,6 +318,8 @@ struct btl {
     /* Optional. Faster than memcpy, into or out of a packet, for one of a stream of payloads from
      * BTL_STREAM_MIN to BTL_FILL_MIN bytes. */
     void (*stream_copy)(void *to, const void *from, size_t bytes);
+    /* Optional. The same out of a packet, for a message of at least BTL_BULK_MIN bytes. */
+    void (*bulk_copy)(void *to, const void *from, size_t bytes);
 };
 
 /* How far a transport reaches. One for a network is not opened in a job that has no use for it.

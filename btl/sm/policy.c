@@ -2,6 +2,7 @@
 #include "btl/sm/sm.h"
 #include "opal/sys/clock.h"
 #include "opal/sys/cpus.h"
+#include "opal/sys/uncached.h"
 
 #include <string.h>
 
@@ -40,11 +41,19 @@ static void copy_as_string(void *to, const void *from, size_t bytes)
 #endif
 }
 
+/* Such a message and its source would push each other out of the last cache. */
+static void copy_past_caches(void *to, const void *from, size_t bytes)
+{
+    uncached_copy(to, from, bytes);
+    uncached_finish();
+}
+
 void sm_policy_open(struct sm *sm)
 {
     /* Past 2 KiB of payload, warming costs AMD's cores a fifth, and saves Intel's a tenth. */
     sm->longest_warmed = cpus_are_amd() ? (2 << 10) + 2 * CACHE_LINE : SIZE_MAX;
     sm->btl.stream_copy = cpus_are_zen5() ? copy_as_string : NULL;
+    sm->btl.bulk_copy = cpus_are_zen5() ? copy_past_caches : NULL;
 }
 
 FLATTEN bool sm_fill(struct btl_endpoint *endpoint, const struct btl_source *from, void *to,

@@ -137,6 +137,16 @@ void rndv_receive_release(struct rndv_receive *receive)
     rndv_advance(receive);
 }
 
+static void unpack(const struct rndv_receive *receive, struct span range, const void *data)
+{
+    const struct btl *btl = receive->peer->endpoint->btl;
+    const struct dt_buffer *buffer = &receive->request->data;
+    if (receive->bytes >= BTL_BULK_MIN && btl->bulk_copy && !buffer->layout)
+        btl->bulk_copy(address_add(buffer->base, (ptrdiff_t)range.begin), data, span_bytes(range));
+    else
+        pml_unpack(receive->request, range.begin, data, span_bytes(range));
+}
+
 /* FRAGMENT, PREFIX, PUT_DONE and FAULT each account for a range. */
 enum btl_verdict rndv_on_data(struct bml_peer *peer, const void *packet, size_t bytes)
 {
@@ -165,8 +175,7 @@ enum btl_verdict rndv_on_data(struct bml_peer *peer, const void *packet, size_t 
 
     PML_EVENT(pml_of(peer->bml), moved, receive->request, range);
     if (has_data)
-        pml_unpack(receive->request, range.begin, (const char *)packet + WIRE_DATA_AT,
-                   span_bytes(range));
+        unpack(receive, range, (const char *)packet + WIRE_DATA_AT);
     else if (header->head.kind == WIRE_FAULT)
         receive->request->result.status = TERN_DEVICE;
     rndv_peer_of(peer)->ranges_arrived++;

@@ -4,6 +4,7 @@
 #include "bml/failure.h"
 #include "bml/rails.h"
 #include "bml/words.h"
+#include "btl/ring.h"
 #include "pml/rndv/claim.h"
 #include "pml/rndv/prefix.h"
 
@@ -77,6 +78,13 @@ static bool claim_range(struct cts *cts, size_t wanted)
 
 /* ---- Copies ---- */
 
+/* A claim waits for all earlier stores, so it takes as many fragments as the ring has room for. */
+static size_t bytes_to_claim(const struct bml_peer *peer, size_t fragment)
+{
+    size_t fit = peer->ring->writer.room / ring_record_bytes(WIRE_DATA_AT + fragment);
+    return fragment * size_min(size_max(fit, 1), FRAGMENTS_PER_TURN);
+}
+
 static enum step copy_fragment(struct cts *cts, struct pml_request *request)
 {
     /* Reserve before claiming: a chunk claimed and not sent would make the receiver wait for us. */
@@ -87,7 +95,7 @@ static enum step copy_fragment(struct cts *cts, struct pml_request *request)
     struct wire_data *packet = endpoint->reserve(endpoint, sizeof *packet + bytes, BTL_UNORDERED);
     if (!packet)
         return STEP_BLOCKED;
-    if (!claim_range(cts, bytes))
+    if (!claim_range(cts, span_bytes(cts->range) ? 0 : bytes_to_claim(request->peer, bytes)))
         return STEP_EXHAUSTED;
     size_t offset = cts->range.begin;
     bytes = size_min(bytes, span_bytes(cts->range));
