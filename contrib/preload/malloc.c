@@ -23,25 +23,37 @@ static void *no_memory(void)
     return NULL;
 }
 
-static COLD any_function *find_next(any_function *_Atomic *slot, const char *name)
+/* The functions that this library hides. */
+#define EACH_HIDDEN(apply)                                                                         \
+    apply(malloc) apply(calloc) apply(realloc) apply(free) apply(memalign) apply(aligned_alloc)    \
+        apply(posix_memalign) apply(malloc_usable_size) apply(madvise) apply(mremap)               \
+            apply(pthread_attr_setstack)
+#define DECLARE(name) static any_function *_Atomic next_##name;
+#define FIND(name) next_##name = (any_function *)dlsym(RTLD_NEXT, #name);
+EACH_HIDDEN(DECLARE)
+
+/* All at once, and no later than this library's constructor. dlsym frees the thread's last error,
+ * so a later one could be called from dlerror, and free the text under it. */
+static COLD void find_hidden(void)
 {
     static _Thread_local __attribute__((tls_model("initial-exec"))) volatile bool searching;
     if (searching)
-        return (any_function *)no_memory;
+        return;
     searching = true;
-    any_function *found = (any_function *)dlsym(RTLD_NEXT, name);
+    EACH_HIDDEN(FIND)
     searching = false;
-    *slot = found;
-    return found;
 }
 
-/* The function that this library hides. */
-#define NEXT(name)                                                                                 \
-    __extension__({                                                                                \
-        static any_function *_Atomic slot;                                                         \
-        any_function *known = atomic_load_explicit(&slot, memory_order_relaxed);                   \
-        (__typeof__(name) *)(LIKELY(known) ? known : find_next(&slot, #name));                     \
-    })
+static ALWAYS_INLINE any_function *hidden(any_function *_Atomic *slot)
+{
+    any_function *known = atomic_load_explicit(slot, memory_order_relaxed);
+    if (LIKELY(known))
+        return known;
+    find_hidden();
+    return *slot ? *slot : (any_function *)no_memory;
+}
+
+#define NEXT(name) ((__typeof__(name) *)hidden(&next_##name))
 
 static const struct heap_service *service(void)
 {
@@ -266,8 +278,9 @@ static void after_fork_in_child(void)
 }
 
 /* The library is linked with -z initfirst, so these come before every other library's handlers. */
-static __attribute__((constructor)) void follow_forks(void)
+static __attribute__((constructor)) void start(void)
 {
+    find_hidden();
     pthread_atfork(before_fork, after_fork_in_parent, after_fork_in_child);
 }
 

@@ -178,7 +178,8 @@ def ompi_info(**variables):
 
 
 def test_ompi_info_shows_every_parameter_with_its_default():
-    shown = run(PREFIX / "bin/tern_info", "--parameters", variables=VARIABLES).stdout
+    command = ["env", "-u", "TERN_MCA_mpi_shared_heap", PREFIX / "bin/tern_info", "--parameters"]
+    shown = run(*command, variables=VARIABLES).stdout
     defaults = re.findall(r"^ *(\w+) = (.*) \(default\)$", shown, re.M)
     assert len(defaults) > 20
     engines = {name.removeprefix("pml_ob1_"): value for name, value in defaults}

@@ -27,7 +27,8 @@ only_default = pytest.mark.skipif(VARIANT != "default", reason="a sanitizer adds
 
 HYDRA = ["mpiexec.hydra", "-launcher", "fork", "-localhost", "127.0.0.1"]
 OPEN_MPI = ["mpirun.openmpi", "--allow-run-as-root", "--oversubscribe"]
-TWO_HOSTS = [SOURCE / "test/support/twohost", "mpiexec.hydra", "-hosts", "hostA:2,hostB:1"]
+TWO_HOSTS = ["env", "-u", "TERN_MCA_mpi_shared_heap"]  # only Tern's mpirun can honour it
+TWO_HOSTS += [SOURCE / "test/support/twohost", "mpiexec.hydra", "-hosts", "hostA:2,hostB:1"]
 TCP = "--mca btl self,tcp --mca btl_tcp_if_include lo"
 
 

@@ -374,7 +374,9 @@ static void memory_does_not_grow_with_the_access(void)
     test_skip("AddressSanitizer keeps freed memory");
 #endif
     enum { BYTES = 16 << 20 };
-    char *data = memset(test_alloc(BYTES), 1, BYTES);
+    /* Never mapped by the peer, whose resident size would count it. */
+    static char data[BYTES];
+    memset(data, 1, BYTES);
     MPI_File file = new_file("cb_buffer_size=262144");
     const long before = peak_kibibytes();
     for (int converts = 0; converts < 2; converts++) {
@@ -387,7 +389,6 @@ static void memory_does_not_grow_with_the_access(void)
     }
     CHECK(peak_kibibytes() - before < 6 << 10, "it grew by %ld KiB", peak_kibibytes() - before);
     MPI_File_close(&file);
-    free(data);
 }
 
 static MPI_File noted_file;

@@ -364,6 +364,8 @@ static void mappings_stay_within_their_bound(void)
 
 static void a_rank_that_is_short_of_descriptors_gets_copies(void)
 {
+    if (getenv("TERN_MCA_mpi_shared_heap"))
+        test_skip("the receiver would have mappings of its own heap");
     if (world_rank == 1) {
         struct rlimit limit;
         getrlimit(RLIMIT_NOFILE, &limit);

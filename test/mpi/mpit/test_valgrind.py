@@ -17,6 +17,7 @@ def reports(ranks, scene, **settings):
     # With guest chasing, Valgrind blames an error in a short function on its caller.
     valgrind = ["valgrind", "-q", "--read-inline-info=no", "--vex-guest-chase=no"]
     valgrind += [BUILD / "test/mpi/mpit/programs/scenes", scene]
+    options += ["--mca", "mpi_shared_heap", "false"]  # Memcheck would refuse it, with a warning
     errors = run(MPIRUN, "-n", ranks, *options, *valgrind, seconds=200).stderr
     found = re.findall(r"== (\w+ \w+).*\n==\d+== +at \w+: (\w+)", errors)
     assert found or not errors, errors

@@ -2,6 +2,7 @@
 #include "test/support/harness.h"
 #include "test/support/pages.h"
 
+#include <dlfcn.h>
 #include <errno.h>
 #include <malloc.h>
 #include <pthread.h>
@@ -241,6 +242,15 @@ static void another_thread_may_allocate_inside_stdio_during_a_fork(void)
     fclose(stream);
 }
 
+/* Looking a function up at its first use would clear the error, or free it inside dlerror. */
+static void the_loaders_error_outlasts_allocations(void)
+{
+    CHECK(!dlopen("libtern_absent.so", RTLD_NOW), "a library that does not exist was loaded");
+    check_every_function(128, false);
+    const char *error = dlerror();
+    CHECK(error && strstr(error, "libtern_absent.so"), "the error is %s", error ? error : "gone");
+}
+
 const struct test_case test_cases[] = {
     TEST(large_blocks_are_shared, 1),
     TEST_BARE(they_are_before_and_after_mpi_too, 1),
@@ -251,6 +261,7 @@ const struct test_case test_cases[] = {
     TEST(trimmed_buffers_keep_little_more_than_their_bytes, 1),
     TEST(discarded_pages_are_zero_and_none_is_remapped, 1),
     TEST(there_is_one_heap, 1),
+    TEST_BARE(the_loaders_error_outlasts_allocations, 1),
     TEST(a_child_has_a_private_copy, 1),
     TEST(a_coroutine_may_fork_on_a_stack_from_malloc, 1),
     TEST(another_thread_may_have_a_stack_from_malloc, 1),
