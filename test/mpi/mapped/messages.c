@@ -383,6 +383,21 @@ static void a_rank_that_is_short_of_descriptors_gets_copies(void)
         CHECK_EQUAL(heap_bytes("Size:"), 0);
 }
 
+/* Where single copy is denied, its fragments may be written past the caches. */
+static void a_very_long_private_message_arrives_at_any_alignment(void)
+{
+    enum { BYTES = 13 * MIB + 37, SHIFT = 19 };
+    unsigned char *data = test_alloc(BYTES + 2 * SHIFT);
+    if (world_rank == 0) {
+        MPI_Send(stamp(data + 1, BYTES, 1), BYTES, MPI_BYTE, 1, 0, WORLD);
+    } else {
+        MPI_Recv(data + SHIFT, BYTES, MPI_BYTE, 0, 0, WORLD, MPI_STATUS_IGNORE);
+        check(data + SHIFT, BYTES, 1);
+        CHECK(!data[SHIFT - 1] && !data[SHIFT + BYTES], "a byte beside the buffer was written");
+    }
+    free(data);
+}
+
 const struct test_case test_cases[] = {
     TEST(a_receiver_reads_any_layout_while_its_sender_is_away, 2),
     TEST(a_sender_writes_into_a_mapped_receive_buffer, 2),
@@ -395,5 +410,6 @@ const struct test_case test_cases[] = {
     TEST(layouts_that_come_and_go_are_not_confused, 2),
     TEST_BARE(mappings_stay_within_their_bound, 2),
     TEST(a_rank_that_is_short_of_descriptors_gets_copies, 2),
+    TEST(a_very_long_private_message_arrives_at_any_alignment, 2),
     {0},
 };
