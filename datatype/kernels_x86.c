@@ -110,8 +110,8 @@ AVX512 static ALWAYS_INLINE void loop_copy(struct dt_place to, uint64_t to_mask,
                                            size_t first, size_t end)
 {
     uint8_t numbers[DT_WINDOW];
-    for (uint8_t i = 0; i < DT_WINDOW; i++)
-        numbers[i] = i;
+    for (size_t i = 0; i < DT_WINDOW; i++)
+        numbers[i] = (uint8_t)i;
     __m512i order = _mm512_maskz_expand_epi8(
         to_mask, _mm512_maskz_compress_epi8(from_mask, _mm512_loadu_si512(numbers)));
     for (size_t i = first; i < end; i += group) {
@@ -128,6 +128,7 @@ AVX512 static void copy_windows(const struct dt_place *to, uint64_t to_mask,
     size_t count = to->positions.count, done = 0;
     if (!to->positions.offsets && !from->positions.offsets) {
         size_t group = size_min(group_of(to_mask, to_stride), group_of(from_mask, from_stride));
+        // NOLINTNEXTLINE(clang-analyzer-core.DivideZero): a group has at least one record
         done = count - count % group;
         loop_copy(*to, mask_of_group(to_mask, to_stride, group), *from,
                   mask_of_group(from_mask, from_stride, group), group, 0, done);

@@ -68,6 +68,7 @@ static bool is_made_of_records(const struct dt_node *list, size_t period)
 static void cut_into_records(struct dt_plan *plan, size_t period)
 {
     const struct dt_node *list = &plan->node;
+    // NOLINTNEXTLINE(clang-analyzer-optin.portability.UnixAPI): the period divides the count
     plan->unit_offsets = calloc(list->count / period, sizeof *plan->unit_offsets);
     plan->record = (struct dt_record){list->starts[period], .count = period};
     for (size_t i = 0; i < period; i++)

@@ -106,6 +106,7 @@ static void unmap(struct sm_heaps *heaps, struct window *window)
 bool sm_heaps_unmap(struct sm_heaps *heaps)
 {
     bool had_any = heaps->window_count > 0;
+    // NOLINTNEXTLINE(clang-analyzer-unix.Malloc): what is unmapped has left the list
     LIST_EACH (struct window, window, &heaps->windows, in_all)
         unmap(heaps, window);
     return had_any;

@@ -215,7 +215,7 @@ static void a_long_allreduce_gives_the_same_bits_in_mapped_memory(void)
         for (int done = turn < 2 || world_rank != turn % world_size; !done; usleep(100))
             MPI_Test(&request, &done, MPI_STATUS_IGNORE);
         MPI_Wait(&request, MPI_STATUS_IGNORE);
-        CHECK(memcmp(out, expected, BYTES) == 0, "turn %d differs", turn);
+        CHECK(memcmp((char *)out, (char *)expected, BYTES) == 0, "turn %d differs", turn);
     }
     MPI_Free_mem(mapped);
     free(in);

@@ -2,7 +2,8 @@
 
 # variants: default asan tsan
 # timeout: 300
-# select tsan: thread
+# ThreadSanitizer's own thread keeps a deadlocked job from being ended.
+# select tsan: thread and not hides_no_deadlock
 
 import os
 import re

@@ -31,7 +31,7 @@ int main(int argc, char **argv)
     MPI_Comm_rank(MPI_COMM_WORLD, &rank);
     MPI_Comm_size(MPI_COMM_WORLD, &size);
     const size_t bytes = strtoul(argv[1], NULL, 10);
-    unsigned char *out = malloc(bytes), *in = malloc(bytes * (size_t)size);
+    unsigned char *out = malloc(bytes), *in = calloc(bytes, (size_t)size);
     MPI_Request *requests = malloc(2 * (size_t)size * sizeof(MPI_Request));
     memset(out, rank, bytes);
     for (int peer = 0; peer < size; peer++)
