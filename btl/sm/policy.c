@@ -77,7 +77,7 @@ void sm_record_method(struct btl_endpoint *endpoint, enum btl_method method, siz
                       clock_nanoseconds());
 }
 
-/* Allocating a ring costs about as much as this many messages lose by single copy. */
+/* Allocating a ring costs about as much as this many short messages lose by single copy. */
 enum { WORTH_GROWING = 8, ROOMY_RING = 128 << 10 };
 
 bool sm_is_cramped(struct btl_endpoint *endpoint, size_t bytes)
@@ -91,7 +91,7 @@ bool sm_is_cramped(struct btl_endpoint *endpoint, size_t bytes)
     if (!fits)
         sm_pool_count_demand(sm, peer);
     if (peer->times_cramped < WORTH_GROWING) {
-        peer->times_cramped++;
+        peer->times_cramped += (uint8_t)size_min(1 + bytes / ROOMY_RING, WORTH_GROWING);
         return true;
     }
     return !fits && !sm_pool_grow(sm, peer, ring_max_packet(size_max(wanted, SM_SMALL_PAGE)));
