@@ -31,6 +31,15 @@ void agreement_close(struct agreement *agreement)
     free(agreement->summaries);
 }
 
+static void cast_last_vote(void *argument, int earlier_error)
+{
+    (void)earlier_error;
+    struct agreement *agreement = argument;
+    struct request *vote = agreement->requests[STEP_VOTE];
+    agreement->ballot = (struct ballot){.withdrawn = agreement->loss.error};
+    vote->class->start(vote);
+}
+
 /* The last vote and gather are marked as withdrawals. If the failure was not a death, the others
  * would not otherwise learn of it. */
 int agreement_withdraw(struct agreement *agreement, int error)
@@ -39,10 +48,11 @@ int agreement_withdraw(struct agreement *agreement, int error)
     struct request *vote = agreement->requests[STEP_VOTE];
     if (vote) {
         agreement->summaries[agreement->comm->rank] = (struct summary){.withdrawn = error};
-        if (!agreement->has_left_vote) {
-            agreement->ballot = (struct ballot){.withdrawn = error};
-            vote->class->start(vote);
-        }
+        /* A vote that this process has left may yet succeed in others, who then begin the next. */
+        if (agreement->has_left_vote)
+            request_follow(vote, cast_last_vote, agreement);
+        else
+            cast_last_vote(agreement, error);
         agreement->requests[STEP_GATHER]->class->start(agreement->requests[STEP_GATHER]);
     }
     return failure_recall(&agreement->loss);

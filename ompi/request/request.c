@@ -121,6 +121,20 @@ void request_detach(struct request *request, void (*after)(void *, int), void *a
         free_detached(&request->pml);
 }
 
+static void run_after(struct pml_request *done)
+{
+    const struct request *request = CONTAINER_OF(done, struct request, pml);
+    request->after(request->after_argument, request->error);
+}
+
+void request_follow(struct request *request, void (*after)(void *, int), void *argument)
+{
+    request->after = after;
+    request->after_argument = argument;
+    if (!pml_when_done_anywhere(runtime.engine, &request->pml, run_after))
+        run_after(&request->pml);
+}
+
 /* ---- Sends and receives ---- */
 
 int request_describe_failure(const struct pml_request *transfer, MPI_Status *status)

@@ -39,7 +39,7 @@ struct request {
     struct type *type; /* referenced; may be null */
     struct pml_request pml;
     void *state;                              /* the class's own to set */
-    void (*after)(void *argument, int error); /* see request_detach */
+    void (*after)(void *argument, int error); /* see request_detach and request_follow */
     void *after_argument;
 };
 
@@ -74,6 +74,10 @@ void request_finish(struct request *request, int error);
 /* Gives up an active request: it is freed once done, and then `after`, unless null, runs with its
  * error. That happens here or in a later progress of any thread, so `after` must not wait. */
 void request_detach(struct request *request, void (*after)(void *, int), void *argument);
+
+/* Has `after` run with the error of an active request once that is done, here or as a callback of
+ * pml_when_done_anywhere. It may start the request again. */
+void request_follow(struct request *request, void (*after)(void *, int), void *argument);
 
 static inline void request_wait(struct request *request)
 {

@@ -26,3 +26,10 @@ def test_the_survivors_can_finalize(options, tmp_path):
     with shielded_job(3, options, [DEATHS, "finalize_after_a_death"], directory=tmp_path) as output:
         endings = sorted(islice((line for line in output if line.startswith("ended ")), 3))
     assert endings == ["ended 0\n", "ended 0\n", KILLED]
+
+
+def test_a_close_returns_although_another_survivor_left_its_vote(tmp_path):
+    command = [DEATHS, "close_after_one_has_left_the_vote"]
+    with shielded_job(4, [], command, directory=tmp_path) as output:
+        endings = sorted(islice((line for line in output if line.startswith("ended ")), 4))
+    assert endings == [*["ended 0\n"] * 3, KILLED]

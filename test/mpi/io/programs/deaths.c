@@ -4,6 +4,7 @@
 #include "test/support/death.h"
 
 #include <limits.h>
+#include <signal.h>
 #include <sys/mman.h>
 #include <sys/syscall.h>
 
@@ -215,9 +216,43 @@ static void finalize_after_a_death(void)
     CHECK_SURVIVED(MPI_Finalize());
 }
 
+static void die(int signal)
+{
+    (void)signal;
+    raise(SIGKILL);
+}
+
+/* Rank 1 dies once it has voted to close. Rank 2 knows of that, and leaves the vote before rank 3
+ * has come. So the vote succeeds in rank 0, which goes on to the one that follows the deletion. */
+static void close_after_one_has_left_the_vote(void)
+{
+    choose_path();
+    MPI_File file = open_on(MPI_COMM_WORLD, NEW_FILE, "");
+    MPI_Comm_set_errhandler(MPI_COMM_WORLD, MPI_ERRORS_RETURN);
+    MPI_Comm_set_errhandler(MPI_COMM_SELF, MPI_ERRORS_RETURN);
+    if (world_rank == 1) {
+        signal(SIGALRM, die);
+        ualarm(300000, 0);
+    }
+    if (world_rank == 2)
+        CHECK_CLASS(MPI_Recv(NULL, 0, MPI_BYTE, 1, 0, MPI_COMM_WORLD, MPI_STATUS_IGNORE),
+                    MPI_ERR_PROC_ABORTED);
+    if (world_rank == 3)
+        MPI_Recv(NULL, 0, MPI_BYTE, 2, 0, MPI_COMM_WORLD, MPI_STATUS_IGNORE);
+    CHECK_CLASS(MPI_File_close(&file), MPI_ERR_PROC_ABORTED);
+    if (world_rank == 2) { /* its MPI_Finalize would let the others out */
+        MPI_Send(NULL, 0, MPI_BYTE, 3, 0, MPI_COMM_WORLD);
+        MPI_Recv(NULL, 0, MPI_BYTE, 0, 0, MPI_COMM_WORLD, MPI_STATUS_IGNORE);
+    }
+    if (world_rank == 0)
+        MPI_Send(NULL, 0, MPI_BYTE, 2, 0, MPI_COMM_WORLD);
+    CHECK_SURVIVED(MPI_Finalize());
+}
+
 const struct test_case test_cases[] = {
     TEST(three_ranks, 3),
     TEST(four_ranks, 4),
     TEST(finalize_after_a_death, 3),
+    TEST(close_after_one_has_left_the_vote, 4),
     {0},
 };
