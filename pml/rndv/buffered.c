@@ -23,7 +23,8 @@ enum { MOVED = 1 }; /* WORD_OPENED's lowest bit; the number is above it */
 
 enum {
     MOST_BYTES = 256 << 10,
-    MOST_UNOPENED = 64,
+    /* Bytes, for one peer. A receiver takes them in even past its budget, as it does a ring's. */
+    MOST_UNOPENED = 512 << 10,
     MOST_MOVED = 2 << 20, /* bytes. Past it, new sends go eagerly, and those under way wait */
     /* The sender waits about as long as the receiver may need for one such message. */
     PATIENCE = 3 * MICROSECOND,
@@ -65,24 +66,25 @@ static bool may_move_more(struct bml *bml)
     return rndv_of(bml)->moved_bytes < MOST_MOVED;
 }
 
-bool rndv_send_buffered(struct pml_request *request)
+enum rndv_buffering rndv_send_buffered(struct pml_request *request)
 {
     struct bml_peer *peer = request->peer;
     struct bml_mapped mapped;
     if (request->data.layout || request->data.bytes < RNDV_LEAST_MAPPED ||
         request->data.bytes > MOST_BYTES || rndv_settings(peer)->protocol != PML_AUTO ||
         !bml_describe_mapped(&mapped, peer, &request->data, BTL_SHARED))
-        return false;
+        return RNDV_UNSUITED;
     struct rndv_peer *state = rndv_peer_of(peer);
-    bool has_unopened = !list_is_empty(&state->unopened);
-    if (!buffered_free_moved(state) || !may_move_more(peer->bml) ||
-        (has_unopened && state->buffered_sent - oldest_of(state)->number + 1 >= MOST_UNOPENED))
-        return false;
+    if (!buffered_free_moved(state) || !may_move_more(peer->bml))
+        return RNDV_UNSUITED;
+    /* While buffered_progress watches the peer, the wait is a short one. */
+    if (state->unopened_bytes + request->data.bytes > MOST_UNOPENED)
+        return list_is_empty(&state->in_buffering) ? RNDV_UNSUITED : RNDV_FULL;
     struct wire_buffered *packet =
         peer->endpoint->reserve(peer->endpoint, sizeof *packet, BTL_ORDERED);
     struct rndv_send *send = packet ? rndv_send_new(request) : NULL;
     if (!send)
-        return false;
+        return RNDV_UNSUITED;
     packet->offset = mapped.base;
     rndv_send_offer(send, &packet->rts, (struct wire_head){WIRE_BUFFERED_RTS, send->flags, 0});
     peer->endpoint->commit(peer->endpoint, sizeof *packet);
@@ -90,9 +92,10 @@ bool rndv_send_buffered(struct pml_request *request)
     send->is_mapped = true;
     send->number = ++state->buffered_sent;
     list_append(&state->unopened, &send->in_unopened);
+    state->unopened_bytes += request->data.bytes;
     if (list_is_empty(&state->in_buffering))
         rndv_add_polled(peer->bml, &rndv_of(peer->bml)->buffering, &state->in_buffering);
-    return true;
+    return RNDV_BUFFERED;
 }
 
 void buffered_forget(struct rndv_send *send)
@@ -103,6 +106,7 @@ void buffered_forget(struct rndv_send *send)
     if (list_is_empty(&send->in_unopened))
         return;
     list_leave(&send->in_unopened);
+    state->unopened_bytes -= send->request->data.bytes;
     if (list_is_empty(&state->unopened))
         list_leave(&state->in_buffering);
 }
@@ -110,9 +114,7 @@ void buffered_forget(struct rndv_send *send)
 /* Copies all their data. False without memory that the peer can map. */
 static bool copy_unopened(struct rndv_peer *state)
 {
-    size_t bytes = 0, at = 0;
-    LIST_EACH (struct rndv_send, send, &state->unopened, in_unopened)
-        bytes += send->request->data.bytes;
+    size_t bytes = state->unopened_bytes, at = 0;
     uint64_t offset;
     char *block = heap_allocate(bytes, 0);
     if (!block || !heap_locate(block, bytes, &offset)) {

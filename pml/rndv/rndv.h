@@ -15,9 +15,13 @@ enum bml_outcome rndv_send(struct pml_request *request);
 /* For a send that may go eagerly: whether a rendezvous would be faster. */
 bool rndv_beats_eager(const struct pml_request *request);
 
-/* For a send that may go eagerly: sends a buffered RTS instead if the
- * receiver can map the data. False if it has done nothing. */
-bool rndv_send_buffered(struct pml_request *request);
+/* For a send that may go eagerly: sends a buffered RTS instead if the receiver can map the data. */
+enum rndv_buffering {
+    RNDV_BUFFERED,
+    RNDV_FULL, /* try again after a poll */
+    RNDV_UNSUITED,
+};
+enum rndv_buffering rndv_send_buffered(struct pml_request *request);
 
 /* The same as rndv_send, for a send of mode PML_FAILURE. */
 COLD enum bml_outcome rndv_send_failure(struct pml_request *request);

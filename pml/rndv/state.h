@@ -50,7 +50,7 @@ struct rndv_peer {
     uint64_t buffered_sent, buffered_taken, unopened_since;
     bool has_answered; /* since the last poll */
     void *moved;       /* the copy of their data; or null */
-    size_t moved_bytes;
+    size_t unopened_bytes, moved_bytes;
     uint64_t moved_end; /* its end, as an offset in the heap's file */
 
     /* As the sender and as the receiver: see prefix.h. */
