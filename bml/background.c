@@ -132,13 +132,18 @@ enum tern_status bml_start_background(struct bml *bml)
     background->patience = BML_NEVER;
     if (settings.is_enabled)
         bml_open_workers(bml);
-    if (!background->has_network)
+    for (size_t i = 0; settings.is_enabled && i < bml->count; i++)
+        if (bml->transports[i]->summonses)
+            background->summoner = bml->transports[i];
+    if (!background->has_network && !background->summoner)
         return TERN_OK;
     bml_lock(bml);
     int error = start_thread(bml);
     bml_unlock(bml);
-    return error ? status_fail(TERN_FAILED, "cannot start the progress thread: %s", strerror(error))
-                 : TERN_OK;
+    /* On one host a job can do without it, so start_late tries again, and warns. */
+    return error && background->has_network
+               ? status_fail(TERN_FAILED, "cannot start the progress thread: %s", strerror(error))
+               : TERN_OK;
 }
 
 void bml_stop_background(struct bml *bml)

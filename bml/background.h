@@ -2,7 +2,8 @@
  *
  * The *progress thread* polls in the program's place. It does so while work is pending (see
  * bml_add_pending), and for network transports always, but only once the program has stopped
- * polling. It gives the lock back when the program returns. It is started when first needed.
+ * polling. It gives the lock back when the program returns. It is started at once if a peer could
+ * need it, and otherwise with the first pending work.
  * *Workers* run tasks that block, such as reading a file.
  *
  * Both are *helpers*. A helper is a guest of the biased lock while it works, so it takes the lock
@@ -80,6 +81,20 @@ static inline void bml_resume_background(struct bml *bml)
  * the lock. */
 bool bml_tell_background(struct bml *bml);
 void bml_wake_background(struct bml *bml);
+
+/* Has the peer poll, even if its program is outside MPI, until each of these calls has been matched
+ * by the second. Over a network, peers always do. */
+static inline void bml_summon(struct bml_peer *peer)
+{
+    if (peer->endpoint->btl->ops->summon)
+        peer->endpoint->btl->ops->summon(peer->endpoint);
+}
+
+static inline void bml_end_summons(struct bml_peer *peer)
+{
+    if (peer->endpoint->btl->ops->end_summons)
+        peer->endpoint->btl->ops->end_summons(peer->endpoint);
+}
 
 /* The transports' `poll_within` and `watch_descriptor`. */
 void bml_on_poll_within(struct btl_host *host, uint64_t nanoseconds);

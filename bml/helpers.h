@@ -55,6 +55,7 @@ struct bml_background {
     /* Constant once started. */
     uint64_t longest_nap; /* while work is pending */
     bool has_network;
+    const struct btl *summoner; /* the transport by which peers can summon the thread; or null */
     int wake_descriptor;
     cpu_set_t cpus; /* the rank's, before the program could bind its threads; or none */
     struct bml_helper thread;

@@ -13,6 +13,7 @@
 
 #include <sys/eventfd.h>
 #include <sys/prctl.h>
+#include <sys/socket.h>
 
 enum {
     SHORTEST_NAP = 50 * MICROSECOND,
@@ -46,8 +47,10 @@ struct stint {
 
 bool bml_has_pending_work(const struct bml *bml)
 {
-    return bml->background.is_enabled &&
-           (bml->background.pending || bml->busy || !list_is_empty(&bml->backlog));
+    const struct bml_background *background = &bml->background;
+    return background->is_enabled &&
+           (background->pending || bml->busy || !list_is_empty(&bml->backlog) ||
+            (background->summoner && *background->summoner->summonses));
 }
 
 /* ---- Sleeping ---- */
@@ -82,9 +85,11 @@ static bool report_watches(struct bml_background *background, const struct pollf
 static bool sleep_on(struct bml_background *background, const struct pollfd armed[], size_t count,
                      uint64_t nanoseconds)
 {
-    enum { AT_WAKE, AT_WATCHES, AT_ARMED = AT_WATCHES + BML_MAX_WATCHES };
+    enum { AT_WAKE, AT_SUMMONS, AT_WATCHES, AT_ARMED = AT_WATCHES + BML_MAX_WATCHES };
     struct pollfd descriptors[AT_ARMED + BML_MAX_TRANSPORTS];
     descriptors[AT_WAKE] = (struct pollfd){background->wake_descriptor, POLLIN, 0};
+    descriptors[AT_SUMMONS] = (struct pollfd){
+        background->summoner ? background->summoner->summons_socket : -1, POLLIN, 0};
     for (size_t i = 0; i < count; i++)
         descriptors[AT_ARMED + i] = armed[i];
     bool has_input = false;
@@ -103,6 +108,8 @@ static bool sleep_on(struct bml_background *background, const struct pollfd arme
             eventfd_read(background->wake_descriptor, &(eventfd_t){0});
             ready--;
         }
+        if (descriptors[AT_SUMMONS].revents)
+            recv(descriptors[AT_SUMMONS].fd, &(char){0}, 1, MSG_DONTWAIT);
         has_input = report_watches(background, descriptors + AT_WATCHES) || ready > 0;
     }
     background->nap = 0;

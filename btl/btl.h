@@ -5,7 +5,8 @@
  * A transport needs no thread of its own. Once the program has stopped polling, the engine's
  * progress thread calls `poll` and `arm` in its place, and sleeps as `arm` says. For a BTL_NETWORK
  * transport it always does, within about 64 ms, whatever the user's parameters. For the others it
- * does while a long or collective operation is pending. It stops before `close` is called.
+ * does while a long or collective operation is pending, or a peer has summoned it. It stops before
+ * `close` is called.
  *
  * A module cannot link to the functions that the headers below declare: it has `struct btl_host`.
  */
@@ -298,6 +299,11 @@ struct btl_ops {
      * file, as memory that is valid until the next such call; or null. */
     enum btl_sharing (*share_heap)(struct btl_endpoint *endpoint);
     void *(*map)(struct btl_endpoint *endpoint, uint64_t offset, size_t bytes);
+
+    /* Optional, together, for BTL_HOST: see `summonses`. The first counts one at the peer, and the
+     * second takes it back once the peer has answered. */
+    void (*summon)(struct btl_endpoint *endpoint);
+    void (*end_summons)(struct btl_endpoint *endpoint);
 };
 
 /* The transport may put this at the start of something larger. */
@@ -320,6 +326,10 @@ struct btl {
     void (*stream_copy)(void *to, const void *from, size_t bytes);
     /* Optional. The same out of a packet, for a message of at least BTL_BULK_MIN bytes. */
     void (*bulk_copy)(void *to, const void *from, size_t bytes);
+    /* With `summon`, from `start` on: how many answers peers need from this process even if it is
+     * outside MPI. A datagram comes to the socket after each rise from 0. The engine reads it. */
+    const _Atomic uint32_t *summonses;
+    int summons_socket;
 };
 
 /* How far a transport reaches. One for a network is not opened in a job that has no use for it.

@@ -17,7 +17,7 @@ struct sm_address {
     uint64_t secret, pid_namespace;
     int32_t pid; /* 0 in the mailbox of a rank that does not use this transport */
     uint32_t allows_single_copy;
-    struct sm_socket_name socket, heap_socket;
+    struct sm_socket_name socket, heap_socket, summons_socket;
 };
 
 struct sm_mailbox {
@@ -28,10 +28,11 @@ struct sm_mailbox {
      * `summary`, then reads `asleep`. The owner sets `asleep`, then reads `summary`, and clears
      * the bits that it answers. All are sequentially consistent, so one sees the other. */
     _Alignas(SM_APART) _Atomic uint64_t summary;
-    atomic_bool asleep;     /* cleared by whoever wakes the owner */
-    atomic_bool closed;     /* set by the owner when it reads no more */
-    atomic_bool holds_lock; /* set by the owner: see liveness.c */
-    atomic_bool has_grants; /* set before ringing, and cleared by the owner: see heaps.c */
+    atomic_bool asleep;         /* cleared by whoever wakes the owner */
+    atomic_bool closed;         /* set by the owner when it reads no more */
+    atomic_bool holds_lock;     /* set by the owner: see liveness.c */
+    atomic_bool has_grants;     /* set before ringing, and cleared by the owner: see heaps.c */
+    _Atomic uint32_t summonses; /* changed by peers, who then send a datagram: see btl.h */
     /* A bit for each process. As many words again follow, where each sets its bit once it has given
      * up on the owner. */
     _Atomic uint64_t rung[];

@@ -115,6 +115,20 @@ void sm_ring_doorbell(struct ring_endpoint *endpoint)
     sm_wake(sm, peer->mailbox);
 }
 
+/* A datagram that nobody reads counts against its sender's socket, so it is not the one that sends
+ * wake-ups. */
+void sm_summon(struct btl_endpoint *endpoint)
+{
+    struct sm_mailbox *mailbox = sm_endpoint_of(endpoint)->mailbox;
+    if (atomic_fetch_add(&mailbox->summonses, 1) == 0)
+        sm_socket_wake(endpoint->btl->summons_socket, mailbox->address.summons_socket);
+}
+
+void sm_end_summons(struct btl_endpoint *endpoint)
+{
+    atomic_fetch_sub(&sm_endpoint_of(endpoint)->mailbox->summonses, 1);
+}
+
 void sm_commit(struct btl_endpoint *endpoint, size_t bytes)
 {
     struct sm_endpoint *peer = sm_endpoint_of(endpoint);

@@ -124,6 +124,7 @@ static enum tern_status sm_start(struct btl *btl, btl_address_of *address_of)
         return status;
 
     sm->mailbox = sm_mailbox_of(&sm->segment, sm->local_rank);
+    btl->summonses = &sm->mailbox->summonses;
     sm_show_life(sm);
     if (sm->settings.single_copy == SM_CMA)
         launcher_admit();
@@ -147,6 +148,8 @@ static void sm_close(struct btl *btl)
     sm_segment_close(&sm->segment);
     if (sm->socket >= 0)
         close(sm->socket);
+    if (btl->summons_socket >= 0)
+        close(btl->summons_socket);
     free(sm->fifos);
     free(sm->polled);
     free(sm);
@@ -188,7 +191,9 @@ static const struct btl_ops ops = {.start = sm_start,
                                    .is_drained = sm_is_drained,
                                    .is_cramped = sm_is_cramped,
                                    .share_heap = sm_share_heap,
-                                   .map = sm_map};
+                                   .map = sm_map,
+                                   .summon = sm_summon,
+                                   .end_summons = sm_end_summons};
 
 static enum tern_status make_address(struct sm *sm)
 {
@@ -198,6 +203,8 @@ static enum tern_status make_address(struct sm *sm)
     if (getrandom(&address.secret, sizeof address.secret, 0) != sizeof address.secret)
         return status_fail(TERN_FAILED, "cannot get random bytes: %s", strerror(errno));
     enum tern_status status = sm_socket_open(&sm->socket, &address.socket);
+    if (status == TERN_OK)
+        status = sm_socket_open(&sm->btl.summons_socket, &address.summons_socket);
     if (status == TERN_OK && sm->settings.mapped_size)
         status = sm_socket_open(&sm->heaps.socket, &address.heap_socket);
     memcpy(sm->btl.address, &address, sizeof address);
@@ -225,7 +232,8 @@ static enum tern_status sm_open(struct btl_host *host, struct btl **btl)
                               .eager_limit = settings.eager_limit,
                               .min_fragment = 4 << 10,
                               .max_segments = SM_CMA_SEGMENTS,
-                              .max_access = SM_CMA_BYTES},
+                              .max_access = SM_CMA_BYTES,
+                              .summons_socket = -1},
                       .polled = calloc(processes, sizeof(struct sm_fifo *)),
                       .fifos = calloc(processes, sizeof(struct sm_fifo)),
                       .socket = -1,

@@ -103,6 +103,8 @@ bool sm_reserve_channel(struct sm *sm, struct sm_endpoint *peer, enum sm_reserve
 void *sm_reserve(struct btl_endpoint *endpoint, size_t bytes, enum btl_order order);
 void sm_commit(struct btl_endpoint *endpoint, size_t bytes);
 void sm_ring_doorbell(struct ring_endpoint *endpoint);
+void sm_summon(struct btl_endpoint *endpoint);
+void sm_end_summons(struct btl_endpoint *endpoint);
 /* At a pause in a stream the reader catches up, and its prefetcher takes back the lines ahead. This
  * makes the next send take them again. */
 void sm_end_stream(struct sm *sm);

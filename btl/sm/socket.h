@@ -1,7 +1,7 @@
 /* Each process's datagram socket in the abstract namespace, which leaves no file behind. It brings
  * the shared segment's descriptor at start-up, where /proc or pidfd_getfd may be forbidden. After
  * that it wakes its owner, and unlike a futex it can be waited on beside other transports. A second
- * one brings the descriptors of heaps. */
+ * one brings the descriptors of heaps, and a third wakes the progress thread. */
 #ifndef TERN_BTL_SM_SOCKET_H
 #define TERN_BTL_SM_SOCKET_H
 

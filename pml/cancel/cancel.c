@@ -1,4 +1,5 @@
 /* Cancel ids, and the packets that cancel a send. */
+#include "bml/background.h"
 #include "bml/failure.h"
 #include "opal/sys/barrier.h"
 #include "pml/base/packet.h"
@@ -54,6 +55,7 @@ bool cancel_send(struct pml_request *send, bool by_asking)
         notice.head.kind = WIRE_CANCEL_REQUEST;
         notice.send_id = send->send.id;
         bml_queue_control(peer, &notice, sizeof notice);
+        bml_summon(peer);
     }
     return true;
 }
@@ -66,6 +68,7 @@ static enum btl_verdict on_reply(struct bml_peer *peer, const void *packet, size
     if (!send)
         return bml_reject(peer, "an answer to no cancellation");
     send->awaited &= ~PML_AWAITS_CANCEL_REPLY;
+    bml_end_summons(peer);
     if (reply->head.kind == WIRE_CANCEL_GRANTED)
         stop(send);
     else

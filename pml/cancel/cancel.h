@@ -3,7 +3,8 @@
  * Both ends number the cancellable messages from one process to another, from 1: that is a
  * message's cancel id. Where the two share memory, the receiver's match and the sender's cancel
  * race for the message's cancel slot, so the sender needs no help: see slot.c. Otherwise the sender
- * asks, and the receiver answers when it is next inside MPI. */
+ * asks, and so it does if the slot has been reused. The receiver's progress thread answers if the
+ * receiver is outside MPI. */
 #ifndef TERN_PML_CANCEL_CANCEL_H
 #define TERN_PML_CANCEL_CANCEL_H
 

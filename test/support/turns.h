@@ -5,7 +5,17 @@
 #include "test/support/harness.h"
 
 #include <signal.h>
+#include <stdlib.h>
+#include <string.h>
 #include <unistd.h>
+
+/* For a case in which the rank that is outside MPI has something to do. */
+static inline void need_background(void)
+{
+    const char *setting = getenv("TERN_MCA_mpi_background_progress");
+    if (setting && strcmp(setting, "false") == 0)
+        test_skip("background progress is off");
+}
 
 static inline bool turn_has_come(struct timespec patience)
 {

@@ -109,8 +109,21 @@ static void receive_in_foreground(void)
 
 /* ---- Free when unused ---- */
 
-static void short_messages_and_blocking_calls_start_no_thread(void)
+/* Once the thread has started, and has gone to sleep. */
+static long wake_ups_at_rest(void)
 {
+    for (int looks = 0;; looks++) {
+        CHECK(looks < 20000, "the thread never went to sleep");
+        const pid_t thread = progress_thread();
+        if (thread && read_field(thread, "syscall", "") == SYS_ppoll)
+            return wake_ups();
+        usleep(1000);
+    }
+}
+
+static void short_messages_and_blocking_calls_never_wake_the_thread(void)
+{
+    const long before = wake_ups_at_rest();
     struct message in = message_blank(1000, CONTIGUOUS), out = message_stamped(1000, CONTIGUOUS, 0);
     for (int i = 0; i < 100; i++) {
         MPI_Request requests[] = {start_receive(&in, NONBLOCKING, 1 - world_rank, 1),
@@ -119,14 +132,14 @@ static void short_messages_and_blocking_calls_start_no_thread(void)
     }
     (world_rank ? receive_stamped : send_stamped)(LONG, 0, 1 - world_rank, 1);
     MPI_Barrier(WORLD);
-    usleep(20000); /* a thread names itself */
-    CHECK_EQUAL(progress_thread(), 0);
+    CHECK_EQUAL(wake_ups_at_rest(), before);
     message_free(&in);
     message_free(&out);
 }
 
-static void a_blocking_matched_receive_starts_no_thread(void)
+static void a_blocking_matched_receive_never_wakes_the_thread(void)
 {
+    const long before = wake_ups_at_rest();
     struct message message = message_stamped(LONG, BLOCKS_OF_8, world_rank);
     if (world_rank == 0) {
         MPI_Message matched;
@@ -136,8 +149,7 @@ static void a_blocking_matched_receive_starts_no_thread(void)
         start_send(&message, STANDARD, BLOCKING, 0, 1);
     }
     message_check(&message, 1, LONG);
-    usleep(20000);
-    CHECK_EQUAL(progress_thread(), 0);
+    CHECK_EQUAL(wake_ups_at_rest(), before);
     message_free(&message);
 }
 
@@ -432,6 +444,7 @@ static void without_a_thread_nothing_is_lost(void)
     pthread_t thread;
     if (pthread_create(&thread, NULL, await_silence, NULL) == 0)
         test_skip("threads are not made by clone3 here");
+    start_with("TERN_MCA_mpi_background_progress", "true");
     receive_in_foreground();
 }
 
@@ -536,8 +549,8 @@ static void a_network_is_answered_after_exit_if_nothing_is_pending(void)
 }
 
 const struct test_case test_cases[] = {
-    TEST(short_messages_and_blocking_calls_start_no_thread, 2),
-    TEST(a_blocking_matched_receive_starts_no_thread, 2),
+    TEST(short_messages_and_blocking_calls_never_wake_the_thread, 2),
+    TEST(a_blocking_matched_receive_never_wakes_the_thread, 2),
     TEST(a_nonblocking_matched_receive_goes_on, 2),
     TEST(the_thread_sleeps_when_nothing_is_pending, 2),
     TEST(the_thread_sleeps_until_a_posted_receive_has_its_message, 2),
@@ -553,7 +566,7 @@ const struct test_case test_cases[] = {
     TEST_BACKGROUND(a_reduction_rounds_as_the_program_did_when_it_started_it, 2),
     TEST(the_thread_runs_where_the_rank_could_when_mpi_started, 2),
     TEST_BARE(without_membarrier_there_is_still_progress, 2),
-    TEST(without_a_thread_nothing_is_lost, 2),
+    TEST_BARE(without_a_thread_nothing_is_lost, 2),
     TEST(a_forked_child_can_exit_while_the_thread_works, 2),
     TEST_BARE(buffers_are_left_alone_once_the_program_exits, 2),
     TEST_BARE(a_network_too_leaves_buffers_alone_once_the_program_exits, 2),

@@ -10,13 +10,6 @@ enum { LONG = 400003, MOST_RANKS = 8 };
 
 static const enum shape shapes[] = {CONTIGUOUS, BLOCKS_OF_13, BLOCKS_OF_40001};
 
-static void need_background(void)
-{
-    const char *setting = getenv("TERN_MCA_mpi_background_progress");
-    if (setting && strcmp(setting, "false") == 0)
-        test_skip("background progress is off");
-}
-
 static void a_receiver_does_not_wait_for_a_sender_that_is_away(void)
 {
     static const size_t sizes[] = {8, 8000, 48000, LONG};

@@ -126,6 +126,52 @@ static void sends_queued_for_a_peer_outside_mpi_survive_the_cancel_of_the_first(
 }
 
 /* One send is cancelled by its owner, and the other by MPI_Finalize. */
+/* More sends than there are cancel slots. */
+enum { MANY = 10000 };
+static MPI_Request received_send, unreceived_send;
+
+static void cancel_old_sends(void)
+{
+    CHECK(!cancel(&received_send), "a send that was received was cancelled");
+    CHECK(cancel(&unreceived_send), "a send that was not received wasn't cancelled");
+}
+
+static void a_send_can_be_cancelled_long_after_it_left_while_the_peer_is_outside_mpi(void)
+{
+    need_background();
+    if (world_rank == 0) {
+        MPI_Isend(NULL, 0, MPI_BYTE, 1, 1, WORLD, &unreceived_send);
+        MPI_Isend(NULL, 0, MPI_BYTE, 1, 2, WORLD, &received_send);
+    }
+    for (int i = world_rank ? 0 : 1; i < MANY; i++) {
+        MPI_Request request;
+        if (world_rank == 0)
+            MPI_Isend(NULL, 0, MPI_BYTE, 1, 2, WORLD, &request);
+        else
+            MPI_Irecv(NULL, 0, MPI_BYTE, 0, 2, WORLD, &request);
+        finish(&request);
+    }
+    with_peer_outside_mpi(cancel_old_sends);
+    check_nothing_left();
+}
+
+static MPI_Request many_sends[MANY];
+
+static void cancel_many(void)
+{
+    for (int i = 0; i < MANY; i++)
+        CHECK(cancel(&many_sends[i]), "send %d wasn't cancelled", i);
+}
+
+static void any_number_of_sends_can_be_cancelled_while_the_peer_is_outside_mpi(void)
+{
+    need_background();
+    for (int i = 0; world_rank == 0 && i < MANY; i++)
+        MPI_Isend(NULL, 0, MPI_BYTE, 1, 1, WORLD, &many_sends[i]);
+    with_peer_outside_mpi(cancel_many);
+    check_nothing_left();
+}
+
 static void a_send_can_be_cancelled_after_the_peer_freed_the_communicator(void)
 {
     MPI_Comm comm;
@@ -256,6 +302,8 @@ const struct test_case test_cases[] = {
     TEST(any_send_to_oneself_can_be_cancelled, 1),
     TEST_BACKGROUND(any_send_can_be_cancelled_while_the_peer_is_outside_mpi, 2),
     TEST(thousands_of_sends_can_be_cancelled_at_once, 2),
+    TEST_BACKGROUND(a_send_can_be_cancelled_long_after_it_left_while_the_peer_is_outside_mpi, 2),
+    TEST_BACKGROUND(any_number_of_sends_can_be_cancelled_while_the_peer_is_outside_mpi, 2),
     TEST(sends_queued_for_a_peer_outside_mpi_survive_the_cancel_of_the_first, 2),
     TEST(a_send_can_be_cancelled_after_the_peer_freed_the_communicator, 2),
     TEST(a_send_that_has_arrived_can_be_cancelled_between_its_neighbours, 2),

@@ -289,6 +289,18 @@ static bool poll_all(struct btl *btl)
     return (chaos->held_count && !hinders(chaos) && release_one(chaos)) || moved;
 }
 
+static void summon(struct btl_endpoint *endpoint)
+{
+    struct btl_endpoint *inner = ((struct endpoint *)endpoint)->inner;
+    inner->btl->ops->summon(inner);
+}
+
+static void end_summons(struct btl_endpoint *endpoint)
+{
+    struct btl_endpoint *inner = ((struct endpoint *)endpoint)->inner;
+    inner->btl->ops->end_summons(inner);
+}
+
 /* ---- Life ---- */
 
 static enum tern_status connect_to(struct btl *btl, uint32_t process, const void *address,
@@ -324,6 +336,7 @@ static enum tern_status start(struct btl *btl, btl_address_of *address_of)
     chaos->address_of = address_of;
     enum tern_status status = chaos->inner->ops->start(chaos->inner, inner_address_of);
     btl->max_packet = chaos->inner->max_packet;
+    btl->summonses = chaos->inner->summonses;
     return status;
 }
 
@@ -353,7 +366,9 @@ static const struct btl_ops ops = {.start = start,
                                    .put = put,
                                    .choose_method = choose_method,
                                    .record_method = record_method,
-                                   .advise_method = advise_method};
+                                   .advise_method = advise_method,
+                                   .summon = summon,
+                                   .end_summons = end_summons};
 
 static enum tern_status open_chaos(struct btl_host *host, struct btl **btl)
 {
