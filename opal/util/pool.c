@@ -18,27 +18,34 @@ void pool_destroy(struct pool *pool)
     pool->idle = NULL;
 }
 
+/* A slab's first cache line holds the link to the next slab. */
+static char *item_at(const struct pool *pool, const struct pool_item *slab, size_t index)
+{
+    return (char *)slab + CACHE_LINE + index * pool->item_bytes;
+}
+
+/* Items are handed out one by one, so that a page is touched only when it is needed. */
 void *pool_grow_and_take(struct pool *pool)
 {
-    /* A slab's first cache line holds the link to the next slab. */
-    struct pool_item *slab =
-        aligned_alloc(CACHE_LINE, CACHE_LINE + pool->items_per_slab * pool->item_bytes);
-    if (!slab)
-        return NULL;
-    slab->next = pool->slabs;
-    pool->slabs = slab;
-
-    char *items = (char *)slab + CACHE_LINE;
-    for (size_t i = pool->items_per_slab - 1; i > 0; i--)
-        pool_give(pool, items + i * pool->item_bytes);
-    return items;
+    if (!pool->slabs || pool->used_in_newest == pool->items_per_slab) {
+        struct pool_item *slab =
+            aligned_alloc(CACHE_LINE, CACHE_LINE + pool->items_per_slab * pool->item_bytes);
+        if (!slab)
+            return NULL;
+        slab->next = pool->slabs;
+        pool->slabs = slab;
+        pool->used_in_newest = 0;
+    }
+    return item_at(pool, pool->slabs, pool->used_in_newest++);
 }
 
 size_t pool_count(const struct pool *pool, bool (*test)(const void *item))
 {
-    size_t count = 0;
-    for (const struct pool_item *slab = pool->slabs; slab; slab = slab->next)
-        for (size_t i = 0; i < pool->items_per_slab; i++)
-            count += test((const char *)slab + CACHE_LINE + i * pool->item_bytes);
+    size_t count = 0, used = pool->used_in_newest;
+    for (const struct pool_item *slab = pool->slabs; slab; slab = slab->next) {
+        for (size_t i = 0; i < used; i++)
+            count += test(item_at(pool, slab, i));
+        used = pool->items_per_slab;
+    }
     return count;
 }

@@ -15,14 +15,14 @@ struct pool_item {
 
 struct pool {
     struct pool_item *idle, *slabs;
-    size_t item_bytes, items_per_slab;
+    size_t item_bytes, items_per_slab, used_in_newest;
 };
 
 void pool_init(struct pool *pool, size_t item_bytes, size_t items_per_slab);
 void pool_destroy(struct pool *pool);
 COLD void *pool_grow_and_take(struct pool *pool);
 
-/* How many items, taken or idle, pass the test. */
+/* How many of the items that have ever been taken pass the test. */
 size_t pool_count(const struct pool *pool, bool (*test)(const void *item));
 
 /* Null when the system has no memory. */
