@@ -8,6 +8,8 @@ enum { BRUCK_RANKS_FROM = 12, BRUCK_BLOCK_UP_TO = 256, SWAP_BYTES = 512 * 1024 }
  * connects few pairs. Among fewer, sending them is the cheaper way to check the counts. */
 enum { SPARSE_RANKS_FROM = 17 };
 
+enum { DISTANCES_PER_ROUND = 32 };
+
 enum empty_blocks { EMPTY_SENT, EMPTY_SKIPPED };
 
 static bool travels(struct dt_buffer block, enum empty_blocks empty)
@@ -15,23 +17,32 @@ static bool travels(struct dt_buffer block, enum empty_blocks empty)
     return block.bytes || empty == EMPTY_SENT;
 }
 
-/* The linear algorithm: at each distance, every process sends ahead and receives from behind. On an
+/* The linear algorithm: at each distance, every process sends ahead and receives from behind. A
+ * round has many distances, since each wait lasts as long as the slowest partner takes. On an
  * intercommunicator, ranks are counted modulo the size of the larger group. */
 static void alltoall_linear(struct coll *coll, const struct blocks *sent,
                             const struct blocks *received, enum empty_blocks empty)
 {
     const struct comm *comm = coll->comm;
     int64_t modulus = comm->size > comm->peer_count ? comm->size : comm->peer_count;
+    int64_t width = modulus > COLL_WINDOW / 2 && coll_reserve(coll, 2 * (size_t)DISTANCES_PER_ROUND)
+                        ? DISTANCES_PER_ROUND
+                        : COLL_WINDOW / 2;
     coll_deliver(coll, blocks_are_regular(received) ? COLL_DIRECT : COLL_DIRECT_SPARSE);
-    for (int64_t distance = comm->local ? 0 : 1; distance < modulus; distance++) {
-        int to = (int)((comm->rank + distance) % modulus);
-        int from = (int)((comm->rank + modulus - distance) % modulus);
+    for (int64_t first = comm->local ? 0 : 1; first < modulus; first += width) {
+        int64_t end = first + width < modulus ? first + width : modulus;
         struct dt_buffer block;
-        if (from < comm->peer_count && travels(block = blocks_at(received, from), empty))
-            coll_receive(coll, from, block);
-        if (to < comm->peer_count && travels(block = blocks_at(sent, to), empty))
-            coll_send(coll, to, block);
-        if ((distance + 1) % (COLL_WINDOW / 2) == 0)
+        for (int64_t distance = first; distance < end; distance++) {
+            int from = (int)((comm->rank + modulus - distance) % modulus);
+            if (from < comm->peer_count && travels(block = blocks_at(received, from), empty))
+                coll_receive(coll, from, block);
+        }
+        for (int64_t distance = first; distance < end; distance++) {
+            int to = (int)((comm->rank + distance) % modulus);
+            if (to < comm->peer_count && travels(block = blocks_at(sent, to), empty))
+                coll_send(coll, to, block);
+        }
+        if (end < modulus)
             coll_wait(coll);
     }
     if (!comm->local)

@@ -34,8 +34,15 @@ static struct dt_buffer copy_slots(struct coll *coll, void *slots, size_t block,
     return dt_contiguous(message, filled);
 }
 
-/* Slot i holds a block that has to go i ranks ahead in all, which it does in
- * one hop for each bit of i. */
+/* Among a power of two of ranks, the hops are a hypercube's. Those go both ways, and so
+ * connect half as many pairs. */
+static int rank_after_hops(const struct comm *comm, int64_t hops, int direction)
+{
+    return comm->size & (comm->size - 1) ? coll_rank_after(comm, comm->rank, direction * hops)
+                                         : comm->rank ^ (int)hops;
+}
+
+/* Slot i holds a block that makes one hop for each bit of i. */
 void alltoall_bruck(struct coll *coll, const struct blocks *sent, const struct blocks *received)
 {
     const struct comm *comm = coll->comm;
@@ -46,16 +53,15 @@ void alltoall_bruck(struct coll *coll, const struct blocks *sent, const struct b
 
     for (int slot = 0; slot < comm->size; slot++)
         coll_copy(coll, chunks_at(&chunks, slots, slot),
-                  blocks_at(sent, coll_rank_after(comm, comm->rank, slot)));
+                  blocks_at(sent, rank_after_hops(comm, slot, 1)));
     for (int64_t bit = 1; bit < comm->size; bit *= 2) {
         struct dt_buffer message = copy_slots(coll, slots, chunks.each, (size_t)bit, leaving, true);
-        coll_send(coll, coll_rank_after(comm, comm->rank, bit), message);
-        coll_receive(coll, coll_rank_after(comm, comm->rank, -bit),
-                     dt_contiguous(arriving, message.bytes));
+        coll_send(coll, rank_after_hops(comm, bit, 1), message);
+        coll_receive(coll, rank_after_hops(comm, bit, -1), dt_contiguous(arriving, message.bytes));
         coll_wait(coll);
         copy_slots(coll, slots, chunks.each, (size_t)bit, arriving, false);
     }
     for (int slot = 0; slot < comm->size; slot++)
-        coll_copy(coll, blocks_at(received, coll_rank_after(comm, comm->rank, -slot)),
+        coll_copy(coll, blocks_at(received, rank_after_hops(comm, slot, -1)),
                   chunks_at(&chunks, slots, slot));
 }

@@ -24,9 +24,12 @@ void coll_lack_memory(struct coll *coll, size_t bytes)
 
 bool coll_reserve(struct coll *coll, size_t transfers)
 {
-    if (transfers > COLL_WINDOW)
-        coll->transfers = coll_scratch(coll, transfers * sizeof *coll->transfers);
-    return coll->transfers;
+    if (transfers <= COLL_WINDOW)
+        return true;
+    struct transfer *more = coll_scratch(coll, transfers * sizeof *more);
+    if (more)
+        coll->transfers = more;
+    return more;
 }
 
 void coll_send_later(struct coll *coll, int peer, const struct dt_buffer *data, unsigned mode)
