@@ -92,6 +92,12 @@ static inline bool ring_has_room(const struct ring *ring, size_t packet)
     return ring_record_bytes(packet) <= ring->room;
 }
 
+/* How many such packets are known to fit. */
+static inline size_t ring_room_for(const struct ring *ring, size_t packet)
+{
+    return ring->room / ring_record_bytes(packet);
+}
+
 static inline void *ring_space(const struct ring *ring)
 {
     return ring->base + ring->offset + RING_STAMP;

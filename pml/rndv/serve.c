@@ -81,7 +81,7 @@ static bool claim_range(struct cts *cts, size_t wanted)
 /* A claim waits for all earlier stores, so it takes as many fragments as the ring has room for. */
 static size_t bytes_to_claim(const struct bml_peer *peer, size_t fragment)
 {
-    size_t fit = peer->ring->writer.room / ring_record_bytes(WIRE_DATA_AT + fragment);
+    size_t fit = ring_room_for(&peer->ring->writer, WIRE_DATA_AT + fragment);
     return fragment * size_min(size_max(fit, 1), FRAGMENTS_PER_TURN);
 }
 
