@@ -50,8 +50,7 @@ static enum bml_outcome run_send(struct bml_work *work)
         return rndv_send(send);
     if (send->data.bytes <= send->peer->endpoint->btl->max_packet - WIRE_DATA_AT)
         return eager_send(send);
-    enum rndv_buffering buffering =
-        send->mode & PML_SYNCHRONOUS ? RNDV_UNSUITED : rndv_send_buffered(send);
+    enum rndv_buffering buffering = rndv_send_buffered(send);
     if (buffering != RNDV_UNSUITED)
         return buffering == RNDV_FULL ? BML_BLOCKED : BML_FINISHED;
     return needs_no_buffering(send) && rndv_beats_eager(send) ? rndv_send(send) : eager_send(send);

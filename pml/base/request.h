@@ -14,6 +14,7 @@ enum pml_send_mode {
     PML_CANCELLABLE = 2,
     /* A hint: this core has just written the data, and the receiver is as busy as the sender. */
     PML_FRESH = 4,
+    PML_BY_RING = 32, /* the engine's own: see rndv/period.h */
     PML_FAILURE = 64, /* the engine's own: see pml_send_failure. The code is in `send.failure` */
     PML_CHUNK = 128,  /* the engine's own: see rndv/staging.h */
 };
@@ -93,6 +94,12 @@ struct pml_request {
 static inline bool pml_is_done(const struct pml_request *request)
 {
     return atomic_load_explicit(&request->done, memory_order_acquire);
+}
+
+/* Whether no call is sure to be waiting for it. Of a short receive, this knows nothing. */
+static inline bool pml_may_be_left(const struct pml_request *request)
+{
+    return request->callback;
 }
 
 /* The caller may return to the program with this send or receive pending, and it is to go on in the

@@ -47,14 +47,19 @@ enum __attribute__((packed)) wire_kind {
 };
 
 enum wire_flag {
-    WIRE_CANCELLABLE = 1,   /* the message has the sender's next cancel id */
-    WIRE_PADDED = 2,        /* the payload starts at WIRE_DATA_AT */
-    WIRE_CONTIGUOUS = 4,    /* the buffer is contiguous */
-    WIRE_ON_DEVICE = 8,     /* the buffer is on a GPU */
-    WIRE_DEVICE_PATH = 16,  /* the sender has a device endpoint for the receiver */
-    WIRE_CAN_PUT = 32,      /* the sender can answer a CTS by puts */
-    WIRE_ADVISES_COPY = 64, /* these two: see `advise_method` in btl.h, and plan_mapped */
+    WIRE_CANCELLABLE = 1,  /* the message has the sender's next cancel id */
+    WIRE_PADDED = 2,       /* the payload starts at WIRE_DATA_AT */
+    WIRE_CONTIGUOUS = 4,   /* the buffer is contiguous */
+    WIRE_ON_DEVICE = 8,    /* the buffer is on a GPU */
+    WIRE_DEVICE_PATH = 16, /* the sender has a device endpoint for the receiver */
+    WIRE_CAN_PUT = 32,     /* the sender can answer a CTS by puts */
+    WIRE_ADVICE = 192,     /* these two bits hold an enum wire_advice */
+};
+
+enum wire_advice {
+    WIRE_ADVISES_COPY = 64, /* these two: see `advise_method` in btl.h */
     WIRE_ADVISES_RDMA = 128,
+    WIRE_ADVISES_PUT = 192, /* the data is mapped and PML_FRESH */
 };
 
 struct wire_head {

@@ -4,6 +4,8 @@ libengine_la_SOURCES += \
 	pml/rndv/claim.h \
 	pml/rndv/cts.c \
 	pml/rndv/get.c \
+	pml/rndv/period.c \
+	pml/rndv/period.h \
 	pml/rndv/piece.c \
 	pml/rndv/plan.c \
 	pml/rndv/prefix.c \

@@ -66,20 +66,42 @@ static bool may_move_more(struct bml *bml)
     return rndv_of(bml)->moved_bytes < MOST_MOVED;
 }
 
+/* Returns the number of the last RTS opened, and MOVED. */
+static uint64_t forget_opened(struct rndv_peer *state)
+{
+    uint64_t seen = atomic_load(&state->peer->endpoint->outgoing.at[WORD_OPENED]);
+    while (!list_is_empty(&state->unopened) && oldest_of(state)->number <= seen >> 1)
+        buffered_forget(oldest_of(state));
+    return seen;
+}
+
+static bool has_room(struct rndv_peer *state, size_t bytes)
+{
+    if (state->unopened_bytes + bytes > MOST_UNOPENED)
+        forget_opened(state);
+    return state->unopened_bytes + bytes <= MOST_UNOPENED;
+}
+
 enum rndv_buffering rndv_send_buffered(struct pml_request *request)
 {
     struct bml_peer *peer = request->peer;
     struct bml_mapped mapped;
-    if (request->data.layout || request->data.bytes < RNDV_LEAST_MAPPED ||
-        request->data.bytes > MOST_BYTES || rndv_settings(peer)->protocol != PML_AUTO ||
+    if (request->mode & (PML_SYNCHRONOUS | PML_BY_RING) || request->data.layout ||
+        request->data.bytes < RNDV_LEAST_MAPPED || request->data.bytes > MOST_BYTES ||
+        rndv_settings(peer)->protocol != PML_AUTO ||
         !bml_describe_mapped(&mapped, peer, &request->data, BTL_SHARED))
         return RNDV_UNSUITED;
     struct rndv_peer *state = rndv_peer_of(peer);
     if (!buffered_free_moved(state) || !may_move_more(peer->bml))
         return RNDV_UNSUITED;
     /* While buffered_progress watches the peer, the wait is a short one. */
-    if (state->unopened_bytes + request->data.bytes > MOST_UNOPENED)
+    if (!has_room(state, request->data.bytes))
         return list_is_empty(&state->in_buffering) ? RNDV_UNSUITED : RNDV_FULL;
+    if (period_wanted(&state->buffered_period) == PERIOD_RING) {
+        period_count(&state->buffered_period, PERIOD_RING, request->data.bytes, clock_nanoseconds);
+        request->mode |= PML_BY_RING;
+        return RNDV_UNSUITED;
+    }
     struct wire_buffered *packet =
         peer->endpoint->reserve(peer->endpoint, sizeof *packet, BTL_ORDERED);
     struct rndv_send *send = packet ? rndv_send_new(request) : NULL;
@@ -89,6 +111,7 @@ enum rndv_buffering rndv_send_buffered(struct pml_request *request)
     rndv_send_offer(send, &packet->rts, (struct wire_head){WIRE_BUFFERED_RTS, send->flags, 0});
     peer->endpoint->commit(peer->endpoint, sizeof *packet);
 
+    period_count(&state->buffered_period, PERIOD_MAPPED, request->data.bytes, clock_nanoseconds);
     send->is_mapped = true;
     send->number = ++state->buffered_sent;
     list_append(&state->unopened, &send->in_unopened);
@@ -137,9 +160,7 @@ bool buffered_move_data(struct rndv_peer *state)
     if (list_is_empty(&state->unopened) || !bml_is_connected(state->peer))
         return false;
     _Atomic uint64_t *word = &state->peer->endpoint->outgoing.at[WORD_OPENED];
-    uint64_t seen = atomic_load(word);
-    while (!list_is_empty(&state->unopened) && oldest_of(state)->number <= seen >> 1)
-        buffered_forget(oldest_of(state));
+    uint64_t seen = forget_opened(state);
     state->unopened_since = 0;
     if (list_is_empty(&state->unopened) || !copy_unopened(state)) {
         list_leave(&state->in_buffering);

@@ -5,7 +5,8 @@
  * found those faster. In that second case the receiver only unpacks, and starts to get only if the
  * sender turns out to be outside MPI. So it does if only its own buffer is mapped.
  *
- * From a mapped buffer, a get is a plain copy. The sender then helps if both are mapped. */
+ * From a mapped buffer, a get is a plain copy. The sender then helps if both are mapped, or if the
+ * ring is faster: see period.h. */
 #include "bml/words.h"
 #include "opal/sys/clock.h"
 #include "pml/rndv/receive.h"
@@ -32,7 +33,7 @@ static unsigned counter_of(const struct rndv_receive *receive)
 static size_t put_chunk_bytes(const struct rndv_receive *receive)
 {
     size_t longest = rndv_settings(receive->peer)->rdma_chunk;
-    int shared = __builtin_popcountll(rndv_peer_of(receive->peer)->counters_in_use);
+    size_t shared = rndv_of(receive->peer->bml)->shared_receives;
     size_t parts = size_round_up(receive->bytes, (shared < BACKLOG ? 2 : 1) * longest) / longest;
     return size_min(longest, size_round_up(receive->bytes / parts + 1, CACHE_LINE));
 }
@@ -40,7 +41,7 @@ static size_t put_chunk_bytes(const struct rndv_receive *receive)
 static bool sender_can_help(const struct rndv_receive *receive)
 {
     if (receive->source.is_mapped || receive->is_mapped)
-        return receive->is_mapped;
+        return receive->is_mapped || receive->method == BTL_BY_COPY;
     return receive->peer->endpoint->incoming.count && !receive->on_device &&
            (receive->method == BTL_BY_COPY ||
             (receive->rts.flags & WIRE_CAN_PUT && receive->bytes / 2 >= LEAST_PUT));
@@ -71,6 +72,7 @@ static void share(struct rndv_receive *receive)
     get->claim = claim_begin(&peer->endpoint->incoming.at[__builtin_ctzll(~*in_use)],
                              receive->bytes, chunk_bytes);
     *in_use |= UINT64_C(1) << counter_of(receive);
+    rndv_of(peer->bml)->shared_receives++;
     rndv_mark_requested(receive, receive->bytes);
     struct wire_cts cts = {.range = {.head.kind = WIRE_CTS_SHARED, .bytes = receive->bytes},
                            .chunk_bytes = get->claim.chunk_bytes,
@@ -126,8 +128,10 @@ static void unlist(struct rndv_receive *receive)
     list_remove(&get->link);
     if (list_is_empty(&state->gets))
         list_remove(&state->in_getting);
-    if (get->claim.word)
+    if (get->claim.word) {
         state->counters_in_use &= ~(UINT64_C(1) << counter_of(receive));
+        rndv_of(receive->peer->bml)->shared_receives--;
+    }
     get->claim.word = NULL;
 }
 

@@ -13,12 +13,27 @@ static void choose_method(struct rndv_receive *receive)
     if (rndv_settings(receive->peer)->protocol != PML_AUTO || receive->request->data.layout ||
         !(flags & WIRE_CONTIGUOUS) || !endpoint->btl->ops->choose_method)
         return;
-    if (flags & WIRE_ADVISES_COPY) {
+    if ((flags & WIRE_ADVICE) == WIRE_ADVISES_COPY) {
         receive->method = BTL_BY_COPY;
-    } else if (!(flags & WIRE_ADVISES_RDMA)) {
+    } else if (!(flags & WIRE_ADVICE)) {
         receive->method = endpoint->btl->ops->choose_method(endpoint, receive->bytes);
         receive->began = clock_nanoseconds();
     }
+}
+
+/* For a message that could be mapped. The sender has already chosen for a buffered one, and a very
+ * long one leaves little in any cache. */
+static bool ring_is_faster(struct rndv_receive *receive)
+{
+    enum { LONGEST_IN_FIRST_CLASS = 512 << 10, LONGEST = 16 << 20 };
+    if (receive->rts.kind != WIRE_RTS || !(receive->rts.flags & WIRE_CONTIGUOUS) ||
+        receive->request->data.layout || receive->bytes < RNDV_LEAST_SHARED ||
+        receive->bytes > LONGEST || rndv_settings(receive->peer)->protocol != PML_AUTO)
+        return false;
+    struct period *classes = rndv_peer_of(receive->peer)->periods;
+    receive->period = &classes[receive->bytes > LONGEST_IN_FIRST_CLASS];
+    receive->option = period_choose(receive->period);
+    return receive->option == PERIOD_RING;
 }
 
 /* With a mapped buffer at either end, a core copies straight from one to the other. A buffer that
@@ -27,17 +42,20 @@ static bool plan_mapped(struct rndv_receive *receive, bool can_get)
 {
     struct bml_mapped mapped;
     bool gets = receive->source.is_mapped;
-    receive->is_mapped =
+    bool takes_puts =
         (!gets || receive->bytes >= RNDV_LEAST_SHARED) &&
         bml_describe_mapped(&mapped, receive->peer, &receive->request->data, BTL_OFFERED);
-    if (!gets && !receive->is_mapped)
+    if (!gets && !takes_puts)
         return false;
-    const struct rndv_protocol **next = receive->plan;
     /* Fresh data is best put by its sender. A get would leave its cache lines shared, and the
      * sender would have to win each back before it next wrote there. */
-    bool is_fresh = receive->is_mapped && receive->rts.flags & WIRE_ADVISES_COPY;
-    receive->method = gets && !is_fresh ? BTL_BY_RDMA : BTL_BY_COPY;
-    if (gets || can_get) /* in the second case, for a sender that is outside MPI */
+    bool is_fresh = takes_puts && (receive->rts.flags & WIRE_ADVICE) == WIRE_ADVISES_PUT;
+    bool by_ring = !is_fresh && ring_is_faster(receive);
+    receive->is_mapped = takes_puts && !by_ring;
+    receive->method = gets && !is_fresh && !by_ring ? BTL_BY_RDMA : BTL_BY_COPY;
+
+    const struct rndv_protocol **next = receive->plan;
+    if (gets || can_get) /* with BTL_BY_COPY, for a sender that is outside MPI */
         *next++ = gets ? &rndv_mapped_get : &rndv_get;
     if (receive->is_mapped)
         *next++ = &rndv_mapped_put;

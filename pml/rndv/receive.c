@@ -11,6 +11,7 @@
 #include "pml/rndv/receive.h"
 
 #include "bml/failure.h"
+#include "opal/sys/clock.h"
 #include "pml/cancel/cancel.h"
 #include "pml/match/match.h"
 #include "pml/rndv/staging.h"
@@ -61,6 +62,8 @@ static enum btl_verdict finish(struct rndv_receive *receive, bool is_whole)
     if (receive->began)
         peer->endpoint->btl->ops->record_method(peer->endpoint, receive->method, receive->bytes,
                                                 receive->began);
+    if (receive->period)
+        period_count(receive->period, receive->option, receive->bytes, clock_nanoseconds);
     rndv_receive_free(receive);
     pml_complete_active(request);
     return match_verdict_after_completion(pml_of(peer->bml));
@@ -266,9 +269,8 @@ static struct rndv_receive *receive_new(struct bml_peer *peer, const struct wire
 bool rndv_share_buffered(struct pml_request *request, const struct pml_arrival *arrival,
                          const struct wire_buffered *buffered)
 {
-    /* Nobody would send the FIN if the program left a nonblocking receive under way. One of this
-     * length has a callback: see pml_count_pending. */
-    if (!arrival->peer->bml->background.is_enabled && request->callback)
+    /* Nobody would send the FIN if the program left the receive under way. */
+    if (!arrival->peer->bml->background.is_enabled && pml_may_be_left(request))
         return false;
     struct bml_mapped mapped;
     struct rndv_receive *receive =

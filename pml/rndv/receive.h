@@ -50,6 +50,8 @@ struct rndv_receive {
     bool is_mapped;                                  /* the sender can map the buffer */
     enum btl_method method; /* that is thought faster, where the transport has a view */
     uint64_t began;         /* if the transport wants to hear how long that took; else 0 */
+    struct period *period;  /* that has chosen `option`; or null */
+    enum period_option option;
     struct spans unrequested, arrived;
     size_t writers; /* gets and chunks that are under way */
 

@@ -7,6 +7,7 @@
 /* A transport that refused a get, or a GPU, has no descriptor to say that it is ready. */
 enum { SLEEP_WHILE_POLLING = 100 * MICROSECOND };
 enum { SENDS_PER_SLAB = 64 };
+enum { BUFFERED_BATCH = 64, LONG_BATCH = 12 }; /* messages: see period.h */
 
 static enum tern_status open_rndv(struct bml *bml)
 {
@@ -42,6 +43,9 @@ static void on_connected(struct bml_peer *peer)
     list_init(&state->gets);
     list_init(&state->unopened);
     list_init(&state->in_buffering);
+    state->buffered_period = period_make(BUFFERED_BATCH);
+    for (size_t i = 0; i < RNDV_PERIOD_CLASSES; i++)
+        state->periods[i] = period_make(LONG_BATCH);
 }
 
 static bool progress(struct bml *bml)

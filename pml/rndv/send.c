@@ -84,7 +84,7 @@ bool rndv_beats_eager(const struct pml_request *request)
     const struct btl_ops *ops = peer->endpoint->btl->ops;
     struct bml_mapped mapped;
     return rndv_settings(peer)->protocol == PML_AUTO &&
-           ((request->data.bytes >= RNDV_LEAST_MAPPED &&
+           ((request->data.bytes >= RNDV_LEAST_MAPPED && !(request->mode & PML_BY_RING) &&
              bml_describe_mapped(&mapped, peer, &request->data, BTL_SHARED)) ||
             (!request->data.layout && ops->is_cramped &&
              ops->is_cramped(peer->endpoint, request->data.bytes)));
@@ -181,7 +181,7 @@ static bool write_rts(struct rndv_send *send)
     if (!send->is_mapped && offers_gets(send, &whole))
         remote_bytes = bml_remote_bytes(&whole, send->region);
     uint8_t advice = !send->is_mapped            ? advice_of(peer->endpoint, request->data.bytes)
-                     : request->mode & PML_FRESH ? WIRE_ADVISES_COPY
+                     : request->mode & PML_FRESH ? WIRE_ADVISES_PUT
                                                  : 0;
     struct wire_head head = {request->mode & PML_CHUNK ? WIRE_CHUNK_RTS : WIRE_RTS,
                              send->flags | advice, 0};

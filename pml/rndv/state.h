@@ -5,10 +5,13 @@
 #include "bml/mapped.h"
 #include "opal/util/pool.h"
 #include "pml/base/packet.h"
+#include "pml/rndv/period.h"
 #include "pml/rndv/rndv.h"
 
 /* A shorter message is through a ring before the FIN of a mapped one could come back. */
 enum { RNDV_LEAST_MAPPED = 6 << 10 };
+
+enum { RNDV_PERIOD_CLASSES = 2 };
 
 /* How long chunks have waited for a staging buffer from an exhausted pool. */
 struct pool_wait {
@@ -18,10 +21,11 @@ struct pool_wait {
 struct rndv {
     struct ids sends, receives; /* struct rndv_send and struct rndv_receive */
     struct pool send_pool;
-    struct link getting;   /* the peers with something left to get */
-    size_t moved_bytes;    /* see buffered.c */
-    struct link moved;     /* the peers whose data has moved */
-    struct link buffering; /* the peers that may not have opened every buffered RTS */
+    struct link getting;    /* the peers with something left to get */
+    size_t shared_receives; /* that have one of the counters of claim.h */
+    size_t moved_bytes;     /* see buffered.c */
+    struct link moved;      /* the peers whose data has moved */
+    struct link buffering;  /* the peers that may not have opened every buffered RTS */
 
     /* See staging.h. */
     struct link outbound, inbound;     /* chunks */
@@ -52,6 +56,9 @@ struct rndv_peer {
     void *moved;       /* the copy of their data; or null */
     size_t unopened_bytes, moved_bytes;
     uint64_t moved_end; /* its end, as an offset in the heap's file */
+
+    /* As the sender of buffered messages, and as the receiver of others by class of size. */
+    struct period buffered_period, periods[RNDV_PERIOD_CLASSES];
 
     /* As the sender and as the receiver: see prefix.h. */
     bool wants_prefix;

@@ -268,6 +268,73 @@ static void a_sender_that_stops_waiting_races_with_its_receiver(void)
     MPI_Free_mem(words);
 }
 
+/* So many quick ones that both the ring and the mapped copy are tried. */
+static void check_quick_exchanges(size_t bytes, bool maps_out, bool maps_in)
+{
+    enum { WINDOW = 5, STRIDE = 509 };
+    const size_t words = bytes / sizeof(uint64_t), total = WINDOW * bytes;
+    uint64_t *out = maps_out ? (void *)allocate(total) : test_alloc(total);
+    uint64_t *in = maps_in ? (void *)allocate(total) : test_alloc(total);
+    for (uint64_t round = 1; round <= 60; round++) {
+        MPI_Request requests[2 * WINDOW];
+        for (size_t at = 0; at < WINDOW * words; at += STRIDE)
+            out[at] = round << 32 | at;
+        for (size_t i = 0; i < WINDOW; i++) {
+            MPI_Irecv(in + i * words, (int)words, MPI_UINT64_T, 1 - world_rank, 0, WORLD,
+                      &requests[2 * i]);
+            MPI_Isend(out + i * words, (int)words, MPI_UINT64_T, 1 - world_rank, 0, WORLD,
+                      &requests[2 * i + 1]);
+        }
+        MPI_Waitall(2 * WINDOW, requests, MPI_STATUSES_IGNORE);
+        for (size_t at = 0; at < WINDOW * words; at += STRIDE)
+            CHECK(in[at] == out[at], "word %zu of round %d is wrong", at, (int)round);
+    }
+    CHECK(memcmp(in, out, total) == 0, "a byte of %zu is wrong", bytes);
+    maps_out ? (void)MPI_Free_mem(out) : free(out);
+    maps_in ? (void)MPI_Free_mem(in) : free(in);
+}
+
+static void messages_are_right_while_the_ring_is_tried(void)
+{
+    introduce_heaps();
+    const size_t sizes[] = {30000, 200008, MIB + 8};
+    for (size_t i = 0; i < sizeof sizes / sizeof *sizes; i++)
+        for (int ends = 1; ends <= 3; ends++)
+            check_quick_exchanges(sizes[i], ends & 1, ends & 2);
+}
+
+/* The receiver is away until all have been started. */
+static void a_receiver_takes_few_short_messages_past_its_budget(void)
+{
+    enum { BYTES = 64 * KIB, SENDS = 256, BUDGET = MIB };
+    enum { SLACK = 32 * BYTES + MIB }; /* one turn of the queue, the ring, and the mapped ones */
+    setenv("TERN_MCA_pml_ob1_unexpected_budget", "1m", 1);
+    setenv("TERN_MCA_btl_sm_eager_limit", "64k", 1);
+    MPI_Init(NULL, NULL);
+    MPI_Comm_rank(WORLD, &world_rank);
+    introduce_heaps();
+    unsigned char *data = stamp(allocate(BYTES), BYTES, world_rank);
+    MPI_Request sends[SENDS];
+    const pid_t peer = begin_turns();
+    for (int i = 0; world_rank == 0 && i < SENDS; i++)
+        MPI_Isend(data, BYTES, MPI_BYTE, 1, 0, WORLD, &sends[i]);
+    world_rank == 0 ? give_turn(peer) : await_turn();
+    MPI_Barrier(WORLD);
+    int left = 0;
+    if (world_rank == 0)
+        MPI_Testsome(SENDS, sends, &left, (int[SENDS]){0}, MPI_STATUSES_IGNORE);
+    CHECK(left * BYTES <= BUDGET + SLACK, "the peer holds %d messages", left);
+    MPI_Barrier(WORLD);
+    for (int i = 0; world_rank == 1 && i < SENDS; i++) {
+        MPI_Recv(data, BYTES, MPI_BYTE, 0, 0, WORLD, MPI_STATUS_IGNORE);
+        check(data, BYTES, 0);
+    }
+    if (world_rank == 0)
+        MPI_Waitall(SENDS, sends, MPI_STATUSES_IGNORE);
+    MPI_Free_mem(data);
+    MPI_Finalize();
+}
+
 static void a_short_send_is_cancelled_without_its_receiver(void)
 {
     introduce_heaps();
@@ -406,6 +473,8 @@ const struct test_case test_cases[] = {
     TEST_BARE(short_sends_wait_for_none_of_many_receivers, 10),
     TEST_BARE(a_short_send_ends_though_its_receiver_leaves_after_the_match, 2),
     TEST(a_sender_that_stops_waiting_races_with_its_receiver, 2),
+    TEST(messages_are_right_while_the_ring_is_tried, 2),
+    TEST_BARE(a_receiver_takes_few_short_messages_past_its_budget, 2),
     TEST(a_short_send_is_cancelled_without_its_receiver, 2),
     TEST(layouts_that_come_and_go_are_not_confused, 2),
     TEST_BARE(mappings_stay_within_their_bound, 2),
