@@ -77,6 +77,16 @@ static void stop_at_exit(void)
         usleep(PAUSE_MICROSECONDS);
 }
 
+/* Exit handlers run newest first. So stop_at_exit is registered again with the thread's first
+ * work, to precede those that the program has registered since MPI_Init, such as a static vector's.
+ */
+static void precede_exit_handlers(void)
+{
+    static atomic_bool is_done;
+    if (!is_done && !atomic_exchange(&is_done, true))
+        atexit(stop_at_exit);
+}
+
 /* Returns an error number. */
 static int start_thread(struct bml *bml)
 {
@@ -177,6 +187,8 @@ void bml_wake_background(struct bml *bml)
 void bml_hurry_background(struct bml *bml, uint64_t nanoseconds)
 {
     struct bml_background *background = &bml->background;
+    if (background->has_thread)
+        precede_exit_handlers();
     background->patience = nanoseconds;
     if (background->has_thread && background->nap <= nanoseconds)
         return;

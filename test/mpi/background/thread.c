@@ -18,16 +18,24 @@ enum { LONG = MIB };
 
 /* ---- What /proc says ---- */
 
-/* The number after `label` in a thread's file; 0 for a label alone, and -1 without it. */
-static long read_field(pid_t thread, const char *name, const char *label)
+/* `text` must be all zeros. */
+static bool read_file(pid_t thread, const char *name, char *text, size_t room)
 {
-    char text[8192] = "", path[64];
+    char path[64];
     snprintf(path, sizeof path, "/proc/self/task/%d/%s", thread, name);
     FILE *file = fopen(path, "r");
     if (!file)
-        return -1;
-    const char *found = fread(text, 1, sizeof text - 1, file) ? strstr(text, label) : NULL;
+        return false;
+    const bool is_read = fread(text, 1, room - 1, file) > 0;
     fclose(file);
+    return is_read;
+}
+
+/* The number after `label` in a thread's file; 0 for a label alone, and -1 without it. */
+static long read_field(pid_t thread, const char *name, const char *label)
+{
+    char text[8192] = "";
+    const char *found = read_file(thread, name, text, sizeof text) ? strstr(text, label) : NULL;
     return found ? strtol(found + strlen(label), NULL, 10) : -1;
 }
 
@@ -109,13 +117,25 @@ static void receive_in_foreground(void)
 
 /* ---- Free when unused ---- */
 
-/* Once the thread has started, and has gone to sleep. */
+/* Whether it is in a ppoll whose third argument, the time limit, is null. */
+static bool sleeps_without_timer(pid_t thread)
+{
+    char text[256] = "", *at = text;
+    if (!read_file(thread, "syscall", text, sizeof text))
+        return false;
+    unsigned long fields[4];
+    for (size_t i = 0; i < 4; i++)
+        fields[i] = strtoul(at, &at, 0);
+    return fields[0] == SYS_ppoll && !fields[3];
+}
+
+/* Once the thread has started, and is dormant. It naps first if it finds the program in MPI. */
 static long wake_ups_at_rest(void)
 {
     for (int looks = 0;; looks++) {
         CHECK(looks < 20000, "the thread never went to sleep");
         const pid_t thread = progress_thread();
-        if (thread && read_field(thread, "syscall", "") == SYS_ppoll)
+        if (thread && sleeps_without_timer(thread))
             return wake_ups();
         usleep(1000);
     }
@@ -135,6 +155,30 @@ static void short_messages_and_blocking_calls_never_wake_the_thread(void)
     CHECK_EQUAL(wake_ups_at_rest(), before);
     message_free(&in);
     message_free(&out);
+}
+
+/* So many sends follow the first that its cancel slot is reused, and its cancel has to ask. */
+static void a_summons_ends_with_its_cancel(void)
+{
+    MPI_Request first, later;
+    MPI_Status status;
+    if (world_rank == 0)
+        MPI_Isend(NULL, 0, MPI_BYTE, 1, 2, WORLD, &first);
+    for (int i = 0; i < 10000; i++) {
+        if (world_rank == 0)
+            MPI_Isend(NULL, 0, MPI_BYTE, 1, 3, WORLD, &later);
+        else
+            MPI_Irecv(NULL, 0, MPI_BYTE, 0, 3, WORLD, &later);
+        finish(&later);
+    }
+    MPI_Barrier(WORLD);
+    if (world_rank == 0) {
+        MPI_Cancel(&first);
+        MPI_Wait(&first, &status);
+        CHECK(was_cancelled(&status), "the send was not cancelled");
+    }
+    MPI_Barrier(WORLD);
+    short_messages_and_blocking_calls_never_wake_the_thread();
 }
 
 static void a_blocking_matched_receive_never_wakes_the_thread(void)
@@ -501,9 +545,8 @@ static void start_with_exit_handler(const char *transports, void (*handler)(void
     late_peer = begin_turns();
 }
 
-static void exit_with_a_receive_pending(const char *transports, size_t bytes)
+static void exit_with_a_receive_pending(size_t bytes)
 {
-    start_with_exit_handler(transports, check_and_finalize);
     late = world_rank ? message_stamped(bytes, CONTIGUOUS, 1) : message_blank(bytes, CONTIGUOUS);
     if (world_rank == 0) {
         late_request = start_receive(&late, NONBLOCKING, 1, 1);
@@ -518,12 +561,24 @@ static void exit_with_a_receive_pending(const char *transports, size_t bytes)
 
 static void buffers_are_left_alone_once_the_program_exits(void)
 {
-    exit_with_a_receive_pending("self,sm", LONG);
+    start_with_exit_handler("self,sm", check_and_finalize);
+    exit_with_a_receive_pending(LONG);
+}
+
+/* Like the destructor of a function's static object. */
+static void buffers_are_left_alone_for_a_handler_from_after_mpi_init(void)
+{
+    start_with("TERN_MCA_btl", "self,sm");
+    late_peer = begin_turns();
+    if (world_rank == 0)
+        atexit(check_and_finalize);
+    exit_with_a_receive_pending(LONG);
 }
 
 static void a_network_too_leaves_buffers_alone_once_the_program_exits(void)
 {
-    exit_with_a_receive_pending("self,tcp", 1000);
+    start_with_exit_handler("self,tcp", check_and_finalize);
+    exit_with_a_receive_pending(1000);
 }
 
 static void stay_away_and_finalize(void)
@@ -550,6 +605,7 @@ static void a_network_is_answered_after_exit_if_nothing_is_pending(void)
 
 const struct test_case test_cases[] = {
     TEST(short_messages_and_blocking_calls_never_wake_the_thread, 2),
+    TEST(a_summons_ends_with_its_cancel, 2),
     TEST(a_blocking_matched_receive_never_wakes_the_thread, 2),
     TEST(a_nonblocking_matched_receive_goes_on, 2),
     TEST(the_thread_sleeps_when_nothing_is_pending, 2),
@@ -569,6 +625,7 @@ const struct test_case test_cases[] = {
     TEST_BARE(without_a_thread_nothing_is_lost, 2),
     TEST(a_forked_child_can_exit_while_the_thread_works, 2),
     TEST_BARE(buffers_are_left_alone_once_the_program_exits, 2),
+    TEST_BARE(buffers_are_left_alone_for_a_handler_from_after_mpi_init, 2),
     TEST_BARE(a_network_too_leaves_buffers_alone_once_the_program_exits, 2),
     TEST_BARE(a_network_is_answered_after_exit_if_nothing_is_pending, 2),
     {0},
