@@ -8,6 +8,7 @@ enum { BRUCK_RANKS_FROM = 12, BRUCK_BLOCK_UP_TO = 256, SWAP_BYTES = 512 * 1024 }
  * connects few pairs. Among fewer, sending them is the cheaper way to check the counts. */
 enum { SPARSE_RANKS_FROM = 17 };
 
+/* A process without memory for so many takes shorter rounds, which fit in with the others'. */
 enum { DISTANCES_PER_ROUND = 32 };
 
 enum empty_blocks { EMPTY_SENT, EMPTY_SKIPPED };
@@ -172,8 +173,11 @@ int coll_neighbours(struct coll *coll, struct blocks sent, struct blocks receive
     if (error || (error = blocks_check(coll, &sent, neighbours.destination_count)) ||
         (error = blocks_check(coll, &received, neighbours.source_count)))
         return error;
-    if (!coll_reserve(coll, (size_t)neighbours.source_count + (size_t)neighbours.destination_count))
+    size_t transfers = (size_t)neighbours.source_count + (size_t)neighbours.destination_count;
+    if (!coll_reserve(coll, transfers)) {
+        coll_lack_memory(coll, transfers * sizeof(struct transfer));
         return coll->error;
+    }
 
     coll_deliver(coll, COLL_DIRECT);
     for (int i = 0; i < neighbours.source_count; i++)

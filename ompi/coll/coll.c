@@ -26,7 +26,7 @@ bool coll_reserve(struct coll *coll, size_t transfers)
 {
     if (transfers <= COLL_WINDOW)
         return true;
-    struct transfer *more = coll_scratch(coll, transfers * sizeof *more);
+    struct transfer *more = scratch_take(&coll->scratch, transfers * sizeof *more);
     if (more)
         coll->transfers = more;
     return more;

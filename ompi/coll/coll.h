@@ -169,7 +169,8 @@ static inline void *coll_scratch(struct coll *coll, size_t bytes)
 /* dt_view, for as long as the operation lasts. */
 struct dt_buffer coll_view(struct coll *coll, struct dt_buffer buffer);
 
-/* Allows `transfers` sends and receives between waits. Without memory, no step may follow. */
+/* Allows `transfers` sends and receives between waits. None may be pending. False without memory,
+ * which changes nothing and is not a failure of the operation. */
 bool coll_reserve(struct coll *coll, size_t transfers);
 
 static inline bool coll_has_failed(const struct coll *coll)

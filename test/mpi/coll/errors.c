@@ -1,6 +1,7 @@
 /* Bad arguments and disagreeing processes get errors, and the communicator stays usable. */
 #include "test/mpi/coll/trial.h"
 
+#include <malloc.h>
 #include <stdlib.h>
 #include <string.h>
 
@@ -261,6 +262,36 @@ static void a_lack_of_memory_hangs_nobody(void)
     check_still_usable();
 }
 
+static _Thread_local bool refuses_next;
+
+#if !defined __SANITIZE_ADDRESS__ && !defined __SANITIZE_THREAD__
+/* Overrides the C library's, from which a collective gets its scratch memory. */
+// NOLINTNEXTLINE(readability-inconsistent-declaration-parameter-name)
+__attribute__((visibility("default"))) void *aligned_alloc(size_t alignment, size_t bytes)
+{
+    const bool refuses = refuses_next;
+    refuses_next = false;
+    return refuses ? NULL : memalign(alignment, bytes);
+}
+#endif
+
+/* The odd ranks then take shorter rounds than the even ones. */
+static void a_linear_alltoall_can_do_without_memory(void)
+{
+#if defined __SANITIZE_ADDRESS__ || defined __SANITIZE_THREAD__
+    test_skip("a sanitizer has its own allocator");
+#endif
+    enum { RANKS = 20, WORDS = 100 };
+    static int sent[RANKS][WORDS], received[RANKS][WORDS];
+    for (int peer = 0; peer < RANKS; peer++)
+        sent[peer][WORDS - 1] = world_rank * RANKS + peer;
+    refuses_next = world_rank % 2;
+    MPI_Alltoall(sent, WORDS, MPI_INT, received, WORDS, MPI_INT, WORLD);
+    CHECK(!refuses_next, "it asked for no memory");
+    for (int peer = 0; peer < RANKS; peer++)
+        CHECK_EQUAL(received[peer][WORDS - 1], peer * RANKS + world_rank);
+}
+
 const struct test_case test_cases[] = {
     TEST(a_call_that_all_refuse_leaves_no_trace, 2),
     TEST(a_call_that_one_rank_refuses_reaches_no_later_one, 2),
@@ -275,5 +306,6 @@ const struct test_case test_cases[] = {
     TEST(the_surplus_of_a_scan_reaches_no_later_collective, 2),
     TEST(only_empty_blocks_need_no_datatype, 2),
     TEST(a_lack_of_memory_hangs_nobody, 3),
+    TEST(a_linear_alltoall_can_do_without_memory, 20),
     {0},
 };
