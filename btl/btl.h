@@ -291,7 +291,7 @@ struct btl_ops {
     bool (*is_drained)(struct btl *btl);
 
     /* Optional. Asked for a message that could go eagerly but need not: true if the peer has so
-     * little room for now that a get would be faster. Being asked often, it may make more. */
+     * little room for now that a get would be faster. Repeated calls may enlarge that room. */
     bool (*is_cramped)(struct btl_endpoint *endpoint, size_t bytes);
 
     /* Optional, together, with shared words. The first is called for each buffer in the heap, and

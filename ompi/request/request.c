@@ -30,8 +30,6 @@ static bool is_held(const void *item)
 
 size_t request_count_held(void)
 {
-    for (struct pool_item *item = pool.idle; item; item = item->next)
-        ((struct request *)(void *)item)->object.kind = OBJECT_FREED; /* some were never used */
     return pool_count(&pool, is_held);
 }
 

@@ -29,7 +29,8 @@ static inline enum period_option period_wanted(const struct period *period)
     return estimator->trials_to_record ? estimator->rival : estimator->favourite;
 }
 
-/* The same for one that is sure to be counted, but later. */
+/* The option for a message that is counted later, when it completes. Many may be under way, so this
+ * gives the rival option to no more of them than a trial needs. */
 enum period_option period_choose(struct period *period);
 
 /* Once for each message, always at the same point in its life. */

@@ -125,7 +125,6 @@ static void sends_queued_for_a_peer_outside_mpi_survive_the_cancel_of_the_first(
     }
 }
 
-/* One send is cancelled by its owner, and the other by MPI_Finalize. */
 /* More sends than there are cancel slots. */
 enum { MANY = 10000 };
 static MPI_Request received_send, unreceived_send;
@@ -172,6 +171,7 @@ static void any_number_of_sends_can_be_cancelled_while_the_peer_is_outside_mpi(v
     check_nothing_left();
 }
 
+/* One send is cancelled by its owner, and the other by MPI_Finalize. */
 static void a_send_can_be_cancelled_after_the_peer_freed_the_communicator(void)
 {
     MPI_Comm comm;
