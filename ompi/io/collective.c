@@ -48,6 +48,7 @@ static void run(struct task *task);
 static struct task *dequeue(struct task *task)
 {
     struct file *file = task->access.file;
+    task_end(task);
     if (task->entry.request)
         queue_remove(&file->independent, &task->entry);
     pthread_mutex_lock(&file->mutex);

@@ -1,7 +1,7 @@
 /* The calls that read or change a file's properties, view and pointers. */
 #include "ompi/core/api.h"
 #include "ompi/io/datarep.h"
-#include "ompi/io/file.h"
+#include "ompi/io/task.h"
 
 #include <inttypes.h>
 
@@ -65,7 +65,8 @@ int api_file_sync(MPI_File fh)
     if (!(error = storage_sync(storage)) && storage->kind == STORAGE_NFS && storage->lockable &&
         !(error = range_lock_take(&lock, storage, (struct span){0, 1}, RANGE_SHARED)))
         range_lock_drop(&lock);
-    return file_agree(file, error);
+    int earlier = task_take_unreported(file);
+    return file_agree(file, earlier ? earlier : error);
 }
 
 int api_file_set_atomicity(MPI_File fh, int flag)

@@ -9,6 +9,13 @@
 #include "ompi/io/range_lock.h"
 #include "ompi/io/view.h"
 
+/* The errors of nonblocking accesses, until a call returns them. A mutex in task.c guards it. */
+struct unreported {
+    struct link tasks;    /* that have failed, and whose requests still exist */
+    struct failure first; /* among those whose requests the program has freed */
+    bool is_closed;       /* no more calls on the file will come */
+};
+
 struct file {
     struct file_head head;
     struct comm *comm; /* a private copy */
@@ -23,6 +30,7 @@ struct file {
     _Atomic MPI_Offset position; /* the individual pointer, in etypes */
     struct shared_pointer shared;
     struct access_queue independent;
+    struct unreported unreported;
 
     /* Collective accesses run one at a time, in the order of their calls. */
     pthread_mutex_t mutex; /* guards the queue */

@@ -40,6 +40,7 @@ static struct file *allocate(MPI_Comm comm, int amode)
         object_init(&file->head.object, OBJECT_FILE);
         file->head.errhandler = errhandler_of_file(MPI_FILE_NULL);
         list_init(&file->independent.entries);
+        list_init(&file->unreported.tasks);
         list_init(&file->queue);
         list_append(&files.open, &file->open);
     }
@@ -50,6 +51,7 @@ static struct file *allocate(MPI_Comm comm, int amode)
 /* A process that has withdrawn still answers the others, from the file's memory. */
 static void destroy(struct file *file)
 {
+    task_close_unreported(file);
     storage_forget(&file->storage);
     file_view_release(&file->view);
     errhandler_release(file->head.errhandler);
@@ -275,8 +277,9 @@ int api_file_close(MPI_File *fh)
     if (file->split != MPI_REQUEST_NULL)
         error = task_wait(&file->split, MPI_STATUS_IGNORE);
     int closed = storage_close(&file->storage);
+    int earlier = task_take_unreported(file);
     file->agreement.is_closing = true;
-    error = file_agree(file, closed ? closed : error);
+    error = file_agree(file, earlier ? earlier : closed ? closed : error);
     if (file->amode & MPI_MODE_DELETE_ON_CLOSE) {
         int deleted = delete_if_asked(file);
         error = file_agree(file, error ? error : deleted);
@@ -305,6 +308,7 @@ static void close_forgotten(bool serving)
         if (file->closed)
             continue;
         queue_await(&file->independent, ALL_POSITIONS, true);
+        task_close_unreported(file);
         if (file->shared.serving != serving)
             continue;
         delete_if_asked(file);

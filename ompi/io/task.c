@@ -15,6 +15,72 @@ static const struct datarep *datarep_of(const struct task *task)
     return task->access.file->view.datarep;
 }
 
+/* ---- Errors whose requests were freed ---- */
+
+/* One for all files, since a request may outlive its file. */
+static pthread_mutex_t unreported_mutex = PTHREAD_MUTEX_INITIALIZER;
+
+#define FREED_AND_FAILED "a file access whose request was freed failed: %s"
+
+static void warn_of(const struct failure *failure)
+{
+    if (failure->error)
+        output_warning(runtime.job->exchange.rank, FREED_AND_FAILED, failure->text);
+}
+
+static void unlist(struct task *task)
+{
+    if (task->is_listed)
+        list_remove(&task->listed);
+    task->is_listed = false;
+}
+
+/* Under the mutex. The later of a task's end and MPI_Request_free passes its error to the file. */
+static void pass_on_if_freed(struct task *task)
+{
+    if (!task->is_listed || !task->is_freed || task->is_reported)
+        return;
+    struct failure *first = &task->access.file->unreported.first;
+    if (!first->error)
+        *first = task->failure;
+    task->is_reported = true;
+}
+
+void task_end(struct task *task)
+{
+    if (!task->failure.error)
+        return;
+    struct unreported *unreported = &task->access.file->unreported;
+    pthread_mutex_lock(&unreported_mutex);
+    if ((task->is_listed = !unreported->is_closed))
+        list_append(&unreported->tasks, &task->listed);
+    pass_on_if_freed(task);
+    pthread_mutex_unlock(&unreported_mutex);
+}
+
+int task_take_unreported(struct file *file)
+{
+    struct failure *first = &file->unreported.first;
+    pthread_mutex_lock(&unreported_mutex);
+    int error =
+        first->error ? error_fail(first->error, FREED_AND_FAILED, first->text) : MPI_SUCCESS;
+    first->error = MPI_SUCCESS;
+    pthread_mutex_unlock(&unreported_mutex);
+    return error;
+}
+
+void task_close_unreported(struct file *file)
+{
+    struct unreported *unreported = &file->unreported;
+    pthread_mutex_lock(&unreported_mutex);
+    LIST_EACH (struct task, task, &unreported->tasks, listed)
+        unlist(task);
+    if (!unreported->is_closed)
+        warn_of(&unreported->first);
+    unreported->is_closed = true;
+    pthread_mutex_unlock(&unreported_mutex);
+}
+
 /* ---- The request ---- */
 
 int task_result(struct task *task, MPI_Status *status)
@@ -39,12 +105,27 @@ static int cancel(struct request *request)
     return MPI_SUCCESS;
 }
 
+static int abandon(struct request *request)
+{
+    struct task *task = request->state;
+    pthread_mutex_lock(&unreported_mutex);
+    task->is_freed = true;
+    pass_on_if_freed(task);
+    pthread_mutex_unlock(&unreported_mutex);
+    request_detach(request, NULL, NULL);
+    return MPI_SUCCESS;
+}
+
 static int destroy(struct request *request)
 {
     struct task *task = request->state;
-    if (task->failure.error && !task->is_reported)
-        output_warning(runtime.job->exchange.rank,
-                       "a file access whose request was freed failed: %s", task->failure.text);
+    if (task->failure.error) {
+        pthread_mutex_lock(&unreported_mutex);
+        unlist(task);
+        pthread_mutex_unlock(&unreported_mutex);
+    }
+    if (!task->is_reported)
+        warn_of(&task->failure);
     access_end(&task->access);
     free(task);
     return MPI_SUCCESS;
@@ -69,7 +150,7 @@ static void await(struct request *request)
 }
 
 static const struct request_class task_class = {
-    .cancel = cancel, .report = report, .destroy = destroy, .wait = await};
+    .cancel = cancel, .report = report, .destroy = destroy, .abandon = abandon, .wait = await};
 
 struct task *task_new(size_t bytes, const struct access *access, int error, MPI_Request *request)
 {
@@ -205,6 +286,7 @@ void task_move_alone(struct task *task, task_step *then)
 
 static void leave_queue(struct task *task)
 {
+    task_end(task);
     queue_remove(&task->access.file->independent, &task->entry);
 }
 
@@ -232,6 +314,7 @@ int independent_start(struct access *access, MPI_Request *request)
         runner_start(&task->runner, join_queue, task);
     } else {
         failure_note(&task->failure, access_run(&task->access));
+        task_end(task);
         request_finish(task->request, task->failure.error);
     }
     return MPI_SUCCESS;

@@ -19,11 +19,22 @@ struct task {
     task_step *then, *after_moving_alone;
     bool is_reported;
     struct failure failure;
+    bool is_freed, is_listed; /* these and the link are guarded with the file's `unreported` */
+    struct link listed;
 };
 
 /* Makes a nonblocking task, at the start of `bytes` of zeros that are freed with its request. Only
  * if that succeeds does it take over the access. */
 struct task *task_new(size_t bytes, const struct access *access, int error, MPI_Request *request);
+
+/* Follows a nonblocking task's last step, before its request is done and file_drain can return. */
+void task_end(struct task *task);
+
+/* Returns, once, the first error of the file's ended accesses whose requests were freed. */
+int task_take_unreported(struct file *file);
+
+/* From now on such errors are printed, as is one that has not been taken. */
+void task_close_unreported(struct file *file);
 
 /* Fills the status of a task that has ended, and returns its error. */
 int task_result(struct task *task, MPI_Status *status);

@@ -33,9 +33,18 @@ def test_a_crash_leaves_only_the_users_bytes(tmp_path):
     assert {file.name: file.read_text() for file in tmp_path.iterdir()} == {"log": "line\n" * 2}
 
 
-def test_the_error_of_a_freed_request_is_printed(tmp_path):
-    done = run(*LAUNCH, 1, ENDINGS, "free_a_failing_write", directory=tmp_path)
-    assert "request was freed failed: cannot write '/dev/full' at byte 0: No space" in done.stderr
+@pytest.mark.parametrize("background", ["true", "false"])
+@pytest.mark.parametrize(
+    ("case", "returned", "printed"),
+    [("free_and_close", 1, 0), ("free_and_never_close", 0, 1), ("close_and_free", 0, 1)],
+)
+def test_the_error_of_a_freed_request_is_printed_if_no_call_returns_it(
+    case, returned, printed, background, tmp_path
+):
+    setting = ["--mca", "mpi_background_progress", background]
+    done = run(*LAUNCH, 1, *setting, ENDINGS, case, directory=tmp_path)
+    message = "request was freed failed: cannot write '/dev/full' at byte 0: No space"
+    assert (done.stdout.count(message), done.stderr.count(message)) == (returned, printed)
 
 
 @pytest.mark.parametrize(

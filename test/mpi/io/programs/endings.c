@@ -54,12 +54,38 @@ static void crash_with_a_shared_pointer(void)
     raise(SIGKILL);
 }
 
-static void free_a_failing_write(void)
+static MPI_File start_a_failing_write(MPI_Request *request)
 {
     MPI_File file;
-    MPI_Request request;
     MPI_File_open(MPI_COMM_WORLD, "/dev/full", MPI_MODE_WRONLY, MPI_INFO_NULL, &file);
-    MPI_File_iwrite(file, "x", 1, MPI_CHAR, &request);
+    MPI_File_iwrite(file, "x", 1, MPI_CHAR, request);
+    return file;
+}
+
+static void free_and_close(void)
+{
+    MPI_Request request;
+    MPI_File file = start_a_failing_write(&request);
+    MPI_Request_free(&request);
+    char text[MPI_MAX_ERROR_STRING];
+    MPI_Error_string(CHECK_CLASS(MPI_File_close(&file), MPI_ERR_NO_SPACE), text, &(int){0});
+    puts(text);
+}
+
+static void free_and_never_close(void)
+{
+    MPI_Request request;
+    start_a_failing_write(&request);
+    MPI_Request_free(&request);
+}
+
+/* The second file takes the memory of the first. */
+static void close_and_free(void)
+{
+    MPI_Request request;
+    MPI_File file = start_a_failing_write(&request);
+    CHECK_EQUAL(MPI_File_close(&file), MPI_SUCCESS);
+    file = new_file("");
     MPI_Request_free(&request);
     MPI_File_close(&file);
 }
@@ -82,11 +108,7 @@ static void open_fatally(void)
 }
 
 const struct test_case test_cases[] = {
-    TEST(fill_the_disk, 3),
-    TEST(lack_permission, 2),
-    TEST(crash_with_a_shared_pointer, 2),
-    TEST(truncate_fatally, 2),
-    TEST(open_fatally, 1),
-    TEST(free_a_failing_write, 1),
-    {0},
+    TEST(fill_the_disk, 3),        TEST(lack_permission, 2), TEST(crash_with_a_shared_pointer, 2),
+    TEST(truncate_fatally, 2),     TEST(open_fatally, 1),    TEST(free_and_close, 1),
+    TEST(free_and_never_close, 1), TEST(close_and_free, 1),  {0},
 };
