@@ -1,7 +1,8 @@
 /* bml/takeover.c and background.c: once the program has left for good, the progress thread finishes
- * every pending operation whose packet has come, and a waiter that sleeps is never left asleep with
- * its request done. Only naps have a timeout here. biased_lock.pml has the lock itself, and all
- * other shared words are sequentially consistent, or hints that may be wrong at any time. */
+ * every pending operation whose packet has come, and answers every peer that has summoned it (see
+ * sm_summon). A waiter that sleeps is never left asleep with its request done. Only naps have a
+ * timeout here. biased_lock.pml has the lock itself, and all other shared words are sequentially
+ * consistent, or hints that may be wrong at any time. */
 
 #define NO_LOOK_AT_PATIENCE_AFTER_SETTING_NAP (mutant == 1)
 #define NEW_WORK_WAKES_NOBODY (mutant == 2)
@@ -10,9 +11,18 @@
 #define WAITER_DOES_NOT_UNPARK (mutant == 5)
 #define THREAD_DOES_NOT_WAKE_THE_WAITER (mutant == 6)
 #define PATIENCE_NOT_RESET (mutant == 7)
+#define DATAGRAM_BEFORE_THE_COUNT (mutant == 8)
+#define ONE_ANSWER_ENDS_ALL_SUMMONSES (mutant == 9)
+#define NAP_IGNORES_SUMMONSES (mutant == 10)
+#define ARMED_SLEEP_IGNORES_SUMMONSES (mutant == 11)
+#define LOOK_IGNORES_SUMMONSES (mutant == 12)
+#define UNPARKING_IGNORES_SUMMONSES (mutant == 13)
 
 #ifndef CALLS
 #define CALLS 3
+#endif
+#ifndef SUMMONED_CALLS
+#define SUMMONED_CALLS 1 /* in place of CALLS, in the runs in which two peers summon */
 #endif
 #define NEVER 2 /* a time is 0, this, or 1 for any in between */
 
@@ -25,6 +35,10 @@ byte pending, unsent, arrived; /* operations, and their packets */
 bool awaited_unsent, awaited_arrived, awaited_done;
 bool armed, datagram; /* the transport: see doorbell.pml */
 bool has_left;
+byte summonses, summons_datagrams;
+byte questions_unsent, questions_arrived, answers; /* the packets that summonses are for */
+
+#define HAS_WORK (pending || summonses)
 
 inline lock() {
     d_step { !locked -> locked = true }
@@ -37,7 +51,9 @@ inline wake_thread() {
 
 inline poll() {
     d_step {
-        moved = arrived || awaited_arrived;
+        moved = arrived || awaited_arrived || questions_arrived;
+        answers = answers + questions_arrived;
+        questions_arrived = 0;
         pending = pending - arrived;
         arrived = 0;
         awaited_done = awaited_done || awaited_arrived;
@@ -56,6 +72,36 @@ end:
     :: d_step {
             awaited_unsent -> awaited_unsent = false; awaited_arrived = true;
             datagram = datagram || armed; armed = false
+        }
+    :: d_step {
+            questions_unsent -> questions_unsent--; questions_arrived++;
+            datagram = datagram || armed; armed = false
+        }
+    od
+}
+
+/* Peers whose cancels have to ask. They are alike, so this only counts how many are at each stage.
+ * A question may arrive before its summons, or long after. */
+proctype summoners(byte idle) {
+    byte uncounted, owing_datagram, waiting;
+end:
+    do
+    :: d_step {
+            idle -> idle--; uncounted++; questions_unsent++;
+            summons_datagrams = summons_datagrams + (DATAGRAM_BEFORE_THE_COUNT && !summonses)
+        }
+    :: d_step {
+            uncounted -> uncounted--;
+            if
+            :: !summonses && !DATAGRAM_BEFORE_THE_COUNT -> owing_datagram++
+            :: else -> waiting++
+            fi;
+            summonses++
+        }
+    :: d_step { owing_datagram -> owing_datagram--; waiting++; summons_datagrams++ }
+    :: d_step {
+            waiting && answers -> waiting--; answers--;
+            summonses = (ONE_ANSWER_ENDS_ALL_SUMMONSES -> 0 : summonses - 1)
         }
     od
 }
@@ -119,7 +165,7 @@ end:        d_step { datagram || poller_event -> poller_event = false }
     :: is_parked && !WAITER_DOES_NOT_UNPARK ->
         is_parked = false;
         if
-        :: pending -> patience = 1; wake_thread()
+        :: pending || summonses && !UNPARKING_IGNORES_SUMMONSES -> patience = 1; wake_thread()
         :: else
         fi
     :: else
@@ -128,10 +174,10 @@ end:        d_step { datagram || poller_event -> poller_event = false }
     program_unlock()
 }
 
-proctype program() {
+proctype program(byte calls) {
     byte call, was;
     bool moved;
-    for (call : 1 .. CALLS) {
+    for (call : 1 .. calls) {
         if
         :: start_operation()
         :: other_call()
@@ -160,24 +206,26 @@ look:
     fi;
     is_parked = poller_asleep;
     if
-    :: is_parked || !pending && !has_left -> locked = false; next = NEVER; goto doze
+    :: is_parked || !pending && (!summonses || LOOK_IGNORES_SUMMONSES) && !has_left ->
+        locked = false; next = NEVER; goto doze
     :: else
     fi;
 turn:
     if
-    :: !pending ->
+    :: !HAS_WORK ->
         patience = (PATIENCE_NOT_RESET -> patience : NEVER);
         thread_unlock();
         next = NEVER;
         goto doze
     :: else
     fi;
-    poll();
+    /* Without work the rings are left alone, and a summons may end at any moment. */
+    atomic { if :: HAS_WORK -> poll() :: else fi }
     if
     :: !moved ->
-        arm();
+        atomic { if :: HAS_WORK -> arm() :: else fi }
         if
-        :: !NO_POLL_AFTER_ARMING -> poll()
+        :: HAS_WORK && !NO_POLL_AFTER_ARMING -> poll()
         :: else
         fi
     :: else
@@ -197,6 +245,8 @@ turn:
 end_armed:  if
             :: d_step { thread_event -> thread_event = false }
             :: datagram -> break
+            :: d_step { summons_datagrams && !ARMED_SLEEP_IGNORES_SUMMONSES -> summons_datagrams-- };
+                break
             fi
         :: else -> break
         od;
@@ -220,6 +270,8 @@ doze:
 end_nap:    if
             :: d_step { thread_event -> thread_event = false }
             :: next != NEVER -> break
+            :: d_step { summons_datagrams && !NAP_IGNORES_SUMMONSES -> summons_datagrams-- };
+                break
             fi
         :: else -> break
         od
@@ -231,8 +283,11 @@ end_nap:    if
 init {
     atomic {
         c_code { now.mutant = atoi(getenv("MUTANT")); }
-        run program();
+        if
+        :: run program(CALLS)
+        :: run program(SUMMONED_CALLS); run summoners(2)
+        fi;
         run thread()
     }
-    timeout -> assert(has_left && !pending)
+    timeout -> assert(has_left && !pending && !summonses && !questions_arrived)
 }
