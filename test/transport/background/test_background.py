@@ -2,10 +2,9 @@
 
 # timeout: 300
 
-import subprocess
-
 import pytest
-from support.staged import BUILD, MPIRUN, PREFIX, run
+from support.staged import BUILD, MPIRUN, run
+from support.transports import is_built, run_together
 
 AWAY = BUILD / "test/transport/background/programs/away"
 LIBFABRIC = run("pkg-config", "--modversion", "libfabric", status=None).stdout
@@ -39,30 +38,15 @@ JOBS = [
 RANKS = dict(line.split()[:2] for line in run(AWAY, "--list").stdout.splitlines())
 
 
-def is_built(network):
-    return network == "tcp" or (PREFIX / f"lib/tern/tern_btl_{network[:3]}.so").exists()
-
-
-def start(network, state, case):
+def command_of(network, state, case):
     settings = COMMON | NETWORKS[network] | {"mpi_background_progress": int(state == "on")}
     options = [word for name, value in settings.items() for word in ("--mca", name, str(value))]
-    return subprocess.Popen(
-        [MPIRUN, "--timeout", "100", "-n", RANKS[case], *options, AWAY, case],
-        stdin=subprocess.DEVNULL,
-        stdout=subprocess.PIPE,
-        stderr=subprocess.STDOUT,
-        text=True,
-    )
+    return [MPIRUN, "--timeout", "100", "-n", RANKS[case], *options, AWAY, case]
 
 
 @pytest.fixture(scope="module")
 def jobs():
-    """They mostly sleep, so all run at once."""
-    started = {job: start(*job) for job in JOBS if is_built(job[0])}
-    yield started
-    for job in started.values():
-        job.terminate()
-        job.wait()
+    yield from run_together(JOBS, command_of)
 
 
 @pytest.mark.parametrize(("network", "state", "case"), JOBS)

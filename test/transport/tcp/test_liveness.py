@@ -1,9 +1,8 @@
 """Stopped ranks, forked children and descriptors, over each network transport."""
 
-import subprocess
-
 import pytest
-from support.staged import BUILD, MPIRUN, PREFIX, run
+from support.staged import BUILD, MPIRUN, run
+from support.transports import is_built, run_together
 
 LIVENESS = BUILD / "test/transport/tcp/programs/liveness"
 CASES = [line.split()[0] for line in run(LIVENESS, "--list").stdout.splitlines()]
@@ -22,30 +21,15 @@ JOBS = [
 ]
 
 
-def is_built(transport):
-    return transport == "tcp" or (PREFIX / f"lib/tern/tern_btl_{transport}.so").exists()
-
-
-def start(transport, case):
+def command_of(transport, case):
     settings = ["--mca", "btl", f"self,{transport}", "--mca", "btl_base_timeout", "2"]
-    return subprocess.Popen(
-        [MPIRUN, "--timeout", "60", "-n", "2", *settings, *SETTINGS[transport]]
-        + [*SHIELD, LIVENESS, case],
-        stdin=subprocess.DEVNULL,
-        stdout=subprocess.PIPE,
-        stderr=subprocess.STDOUT,
-        text=True,
-    )
+    launch = [MPIRUN, "--timeout", "60", "-n", "2"]
+    return [*launch, *settings, *SETTINGS[transport], *SHIELD, LIVENESS, case]
 
 
 @pytest.fixture(scope="module")
 def jobs():
-    """They mostly sleep, so all run at once."""
-    started = {job: start(*job) for job in JOBS if is_built(job[0])}
-    yield started
-    for job in started.values():
-        job.terminate()
-        job.communicate()
+    yield from run_together(JOBS, command_of)
 
 
 @pytest.mark.parametrize(("transport", "case"), JOBS)

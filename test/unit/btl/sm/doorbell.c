@@ -1,15 +1,10 @@
 /* Ends of the shared-memory transport in one thread, so that any interleaving can be staged. */
-#include "btl/components.h"
-#include "btl/sm/sm.h"
-#include "test/unit/unit.h"
-
 #include <poll.h>
 
 enum { RECEIVER, SENDER, ENDS = 4 };
 
-static struct exchange exchanges[ENDS];
-static struct btl_host hosts[ENDS];
-static struct btl *ends[ENDS];
+#include "test/unit/btl/sm/ends.h"
+
 static struct btl_endpoint *to_receiver[ENDS];
 
 static enum btl_verdict take(struct btl_host *host, uint32_t process, const void *packet,
@@ -19,37 +14,14 @@ static enum btl_verdict take(struct btl_host *host, uint32_t process, const void
     return BTL_TAKEN;
 }
 
-static size_t address_of(struct btl *btl, uint32_t process, void *address)
-{
-    (void)btl;
-    memcpy(address, ends[process]->address, ends[process]->address_bytes);
-    return ends[process]->address_bytes;
-}
-
 static int open_ends(void **state)
 {
     (void)state;
-    static const uint32_t ranks[] = {0, 1, 2, 3};
-    for (uint32_t i = 0; i < ENDS; i++) {
-        exchanges[i] =
-            (struct exchange){.rank = i, .size = ENDS, .local_count = ENDS, .local_ranks = ranks};
-        hosts[i] = (struct btl_host){.exchange = &exchanges[i], .deliver = take};
-        assert_int_equal(btl_sm_component.open(&hosts[i], &ends[i]), TERN_OK);
-    }
-    for (uint32_t i = 0; i < ENDS; i++)
-        assert_int_equal(ends[i]->ops->start(ends[i], address_of), TERN_OK);
+    start_ends((struct btl_host){.deliver = take});
     for (uint32_t i = SENDER; i < ENDS; i++)
         assert_int_equal(ends[i]->ops->connect(ends[i], RECEIVER, ends[RECEIVER]->address,
                                                ends[RECEIVER]->address_bytes, &to_receiver[i]),
                          TERN_OK);
-    return 0;
-}
-
-static int close_ends(void **state)
-{
-    (void)state;
-    for (uint32_t i = 0; i < ENDS; i++)
-        ends[i]->ops->close(ends[i]);
     return 0;
 }
 

@@ -1,16 +1,11 @@
 /* A host of 256 ends of the shared-memory transport, all in one thread. */
-#include "btl/components.h"
-#include "btl/sm/sm.h"
-#include "test/unit/unit.h"
-
 #include <sys/resource.h>
 #include <sys/stat.h>
 
 enum { ENDS = 256, SENDER = 100, MIB = 1 << 20, NEIGHBOURS = 6 };
 
-static struct exchange exchanges[ENDS];
-static struct btl_host hosts[ENDS];
-static struct btl *ends[ENDS];
+#include "test/unit/btl/sm/ends.h"
+
 static struct btl_endpoint *to[ENDS];
 static uint64_t sent[ENDS], taken[ENDS];
 static size_t shortages;
@@ -32,39 +27,15 @@ static void count_shortage(struct btl_host *host, uint32_t process)
     shortages++;
 }
 
-static size_t address_of(struct btl *btl, uint32_t process, void *address)
-{
-    (void)btl;
-    memcpy(address, ends[process]->address, ends[process]->address_bytes);
-    return ends[process]->address_bytes;
-}
-
 static int open_ends(void **state)
 {
     (void)state;
-    static uint32_t ranks[ENDS];
     for (uint32_t i = 0; i < ENDS; i++)
-        ranks[i] = i, sent[i] = taken[i] = 0;
-    for (uint32_t i = 0; i < ENDS; i++) {
-        exchanges[i] =
-            (struct exchange){.rank = i, .size = ENDS, .local_count = ENDS, .local_ranks = ranks};
-        hosts[i] = (struct btl_host){
-            .exchange = &exchanges[i], .deliver = take, .short_of_memory = count_shortage};
-        assert_int_equal(btl_sm_component.open(&hosts[i], &ends[i]), TERN_OK);
-    }
-    for (uint32_t i = 0; i < ENDS; i++)
-        assert_int_equal(ends[i]->ops->start(ends[i], address_of), TERN_OK);
+        sent[i] = taken[i] = 0;
+    start_ends((struct btl_host){.deliver = take, .short_of_memory = count_shortage});
     for (uint32_t i = 0; i < ENDS; i++)
         if (i != SENDER)
             assert_int_equal(ends[SENDER]->ops->connect(ends[SENDER], i, NULL, 0, &to[i]), TERN_OK);
-    return 0;
-}
-
-static int close_ends(void **state)
-{
-    (void)state;
-    for (uint32_t i = 0; i < ENDS; i++)
-        ends[i]->ops->close(ends[i]);
     return 0;
 }
 
