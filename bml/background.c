@@ -78,7 +78,8 @@ static void stop_at_exit(void)
 }
 
 /* Exit handlers run newest first. So stop_at_exit is registered again with the thread's first
- * work, to precede those that the program has registered since MPI_Init, such as a static vector's.
+ * work, to precede those that the program has registered since it started, such as a static
+ * vector's.
  */
 static void precede_exit_handlers(void)
 {
@@ -145,15 +146,19 @@ enum tern_status bml_start_background(struct bml *bml)
     for (size_t i = 0; settings.is_enabled && i < bml->count; i++)
         if (bml->transports[i]->summonses)
             background->summoner = bml->transports[i];
-    if (!background->has_network && !background->summoner)
+    if (!background->has_network)
         return TERN_OK;
     bml_lock(bml);
     int error = start_thread(bml);
     bml_unlock(bml);
-    /* On one host a job can do without it, so start_late tries again, and warns. */
-    return error && background->has_network
-               ? status_fail(TERN_FAILED, "cannot start the progress thread: %s", strerror(error))
-               : TERN_OK;
+    return error ? status_fail(TERN_FAILED, "cannot start the progress thread: %s", strerror(error))
+                 : TERN_OK;
+}
+
+void bml_expect_summonses(struct bml *bml)
+{
+    if (bml->background.is_enabled && !bml->background.has_thread)
+        start_late(bml);
 }
 
 void bml_stop_background(struct bml *bml)

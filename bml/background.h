@@ -2,8 +2,7 @@
  *
  * The *progress thread* polls in the program's place. It does so while work is pending (see
  * bml_add_pending), and for network transports always, but only once the program has stopped
- * polling. It gives the lock back when the program returns. It is started at once if a peer could
- * need it, and otherwise with the first pending work.
+ * polling. It gives the lock back when the program returns. It is started when first needed.
  * *Workers* run tasks that block, such as reading a file.
  *
  * Both are *helpers*. A helper is a guest of the biased lock while it works, so it takes the lock
@@ -82,8 +81,11 @@ static inline void bml_resume_background(struct bml *bml)
 bool bml_tell_background(struct bml *bml);
 void bml_wake_background(struct bml *bml);
 
-/* Has the peer poll, even if its program is outside MPI, until each of these calls has been matched
- * by the second. Over a network, peers always do. */
+/* Starts the thread, so that peers can summon it. */
+COLD void bml_expect_summonses(struct bml *bml);
+
+/* Has a peer that expects this poll, even if its program is outside MPI, until each of these calls
+ * has been matched by the second. Over a network, peers always do. */
 static inline void bml_summon(struct bml_peer *peer)
 {
     if (peer->endpoint->btl->ops->summon)

@@ -37,7 +37,7 @@ struct bml_peer {
     struct btl_endpoint *endpoint;
     struct bml *bml;
     enum bml_peer_state state;
-    bool backlogged;
+    bool backlogged, bypass_is_paused;
     uint32_t process;                    /* its index in the process table */
     void *client_state[BML_MAX_CLIENTS]; /* by id */
     uint32_t node;                       /* names its host; EXCHANGE_NO_NODE until that is known */
@@ -90,6 +90,15 @@ COLD void bml_try_to_connect(struct bml_peer *peer, bool may_wait);
 
 /* Sets the length below which a client's messages may bypass the queue when it is empty. */
 void bml_set_bypass_limit(struct bml_peer *peer, size_t limit);
+
+/* Until it is resumed, every message takes its turn in the queue. */
+static inline void bml_pause_bypass(struct bml_peer *peer)
+{
+    peer->bypass_is_paused = true;
+    peer->bypass_limit = 0;
+}
+
+void bml_resume_bypass(struct bml_peer *peer);
 
 /* Runs the work at once if nothing is ahead of it, and queues it unless that finishes it. */
 void bml_submit(struct bml_peer *peer, struct bml_work *work);

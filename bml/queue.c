@@ -4,9 +4,15 @@
 void bml_set_bypass_limit(struct bml_peer *peer, size_t limit)
 {
     bool is_clear = bml_is_connected(peer) && peer->status == TERN_OK && !peer->backlogged &&
-                    !peer->endpoint->is_connecting;
+                    !peer->bypass_is_paused && !peer->endpoint->is_connecting;
     peer->idle_limit = limit;
     peer->bypass_limit = is_clear ? limit : 0;
+}
+
+void bml_resume_bypass(struct bml_peer *peer)
+{
+    peer->bypass_is_paused = false;
+    bml_set_bypass_limit(peer, peer->idle_limit);
 }
 
 void bml_add_to_backlog(struct bml_peer *peer)

@@ -42,6 +42,8 @@ static enum bml_outcome run_send(struct bml_work *work)
         pml_fail_send(send, send->peer->status);
         return BML_FINISHED;
     }
+    if (UNLIKELY(send->peer->bypass_is_paused) && !cancel_admits(send))
+        return BML_BLOCKED;
     if (UNLIKELY(send->mode & PML_FAILURE))
         return rndv_send_failure(send);
     if (send->stage == PML_STREAMING)

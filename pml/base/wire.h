@@ -41,6 +41,8 @@ enum __attribute__((packed)) wire_kind {
     WIRE_CANCEL_REQUEST,  /* wire_notice: answered by one of the next two */
     WIRE_CANCEL_GRANTED,  /* wire_notice */
     WIRE_CANCEL_TOO_LATE, /* wire_notice */
+    WIRE_REUSE_NOTICE,    /* wire_head: see cancel/reuse.c */
+    WIRE_REUSE_ALLOWED,   /* wire_head */
 
     WIRE_FAREWELL_REQUEST, /* wire_head: see collectives.h */
     WIRE_FAREWELL,         /* wire_head */

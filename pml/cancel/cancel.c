@@ -9,7 +9,11 @@
 
 uint64_t cancel_next_id(struct bml_peer *peer)
 {
-    return ++cancel_peer_of(peer)->sent;
+    struct cancel_peer *state = cancel_peer_of(peer);
+    uint64_t id = ++state->sent;
+    if (UNLIKELY(id == state->pause_at))
+        bml_pause_bypass(peer);
+    return id;
 }
 
 static void stop(struct pml_request *send)
@@ -120,10 +124,13 @@ static const struct bml_handler handlers[] = {
     {WIRE_CANCEL_REQUEST, sizeof(struct wire_notice), on_cancel},
     {WIRE_CANCEL_GRANTED, sizeof(struct wire_notice), on_reply},
     {WIRE_CANCEL_TOO_LATE, sizeof(struct wire_notice), on_reply},
+    {WIRE_REUSE_NOTICE, sizeof(struct wire_head), reuse_on_notice},
+    {WIRE_REUSE_ALLOWED, sizeof(struct wire_head), reuse_on_allowed},
 };
 
 const struct bml_client cancel_client = {.state_bytes = sizeof(struct cancel),
                                          .peer_bytes = sizeof(struct cancel_peer),
                                          .handlers = handlers,
                                          .handler_count = LENGTH_OF(handlers),
-                                         .open = open_cancel};
+                                         .open = open_cancel,
+                                         .connected = reuse_on_connected};

@@ -17,6 +17,10 @@ extern const struct bml_client cancel_client;
 /* For a message that is being committed with WIRE_CANCELLABLE. */
 uint64_t cancel_next_id(struct bml_peer *peer);
 
+/* cancel_next_id may pause the peer's bypass. Each send then has to ask this at its turn, and false
+ * means that it is blocked. */
+COLD bool cancel_admits(const struct pml_request *send);
+
 /* As pml_cancel, for any send. With `by_asking` the request travels behind the message, so that a
  * receive which is posted gets the message first. */
 bool cancel_send(struct pml_request *send, bool by_asking);

@@ -11,6 +11,7 @@ struct cancel {
 
 struct cancel_peer {
     uint64_t sent, received; /* the last ids */
+    uint64_t pause_at;       /* an id, or 0: see reuse.c */
     bool uses_slots;         /* this process may cancel by changing the slots of its sends */
 };
 
@@ -31,5 +32,10 @@ enum slot_outcome slot_cancel(struct bml_peer *peer, uint64_t id);
 
 /* At the receiver: drops the message if it is unexpected, and frees its slot. True if it was. */
 bool slot_withdraw(struct bml_peer *peer, uint64_t id);
+
+/* reuse.c */
+void reuse_on_connected(struct bml_peer *peer);
+enum btl_verdict reuse_on_notice(struct bml_peer *peer, const void *packet, size_t bytes);
+enum btl_verdict reuse_on_allowed(struct bml_peer *peer, const void *packet, size_t bytes);
 
 #endif

@@ -141,9 +141,8 @@ static long wake_ups_at_rest(void)
     }
 }
 
-static void short_messages_and_blocking_calls_never_wake_the_thread(void)
+static void use_short_messages_and_blocking_calls(void)
 {
-    const long before = wake_ups_at_rest();
     struct message in = message_blank(1000, CONTIGUOUS), out = message_stamped(1000, CONTIGUOUS, 0);
     for (int i = 0; i < 100; i++) {
         MPI_Request requests[] = {start_receive(&in, NONBLOCKING, 1 - world_rank, 1),
@@ -152,25 +151,35 @@ static void short_messages_and_blocking_calls_never_wake_the_thread(void)
     }
     (world_rank ? receive_stamped : send_stamped)(LONG, 0, 1 - world_rank, 1);
     MPI_Barrier(WORLD);
-    CHECK_EQUAL(wake_ups_at_rest(), before);
     message_free(&in);
     message_free(&out);
+}
+
+static void short_messages_and_blocking_calls_start_no_thread(void)
+{
+    use_short_messages_and_blocking_calls();
+    usleep(20000); /* a thread names itself */
+    CHECK_EQUAL(progress_thread(), 0);
+}
+
+static void reuse_cancel_slots(void)
+{
+    for (int i = 0; i < 10000; i++) {
+        MPI_Request request;
+        MPI_Isend(NULL, 0, MPI_BYTE, 1 - world_rank, 3, WORLD, &request);
+        MPI_Recv(NULL, 0, MPI_BYTE, 1 - world_rank, 3, WORLD, MPI_STATUS_IGNORE);
+        finish(&request);
+    }
 }
 
 /* So many sends follow the first that its cancel slot is reused, and its cancel has to ask. */
 static void a_summons_ends_with_its_cancel(void)
 {
-    MPI_Request first, later;
+    MPI_Request first;
     MPI_Status status;
     if (world_rank == 0)
         MPI_Isend(NULL, 0, MPI_BYTE, 1, 2, WORLD, &first);
-    for (int i = 0; i < 10000; i++) {
-        if (world_rank == 0)
-            MPI_Isend(NULL, 0, MPI_BYTE, 1, 3, WORLD, &later);
-        else
-            MPI_Irecv(NULL, 0, MPI_BYTE, 0, 3, WORLD, &later);
-        finish(&later);
-    }
+    reuse_cancel_slots();
     MPI_Barrier(WORLD);
     if (world_rank == 0) {
         MPI_Cancel(&first);
@@ -178,12 +187,40 @@ static void a_summons_ends_with_its_cancel(void)
         CHECK(was_cancelled(&status), "the send was not cancelled");
     }
     MPI_Barrier(WORLD);
-    short_messages_and_blocking_calls_never_wake_the_thread();
+    const long before = wake_ups_at_rest();
+    use_short_messages_and_blocking_calls();
+    CHECK_EQUAL(wake_ups_at_rest(), before);
 }
 
-static void a_blocking_matched_receive_never_wakes_the_thread(void)
+/* Among so many ranks, a ring holds more messages than there are cancel slots. */
+static void sends_to_a_rank_that_has_read_none_can_all_be_cancelled(void)
 {
-    const long before = wake_ups_at_rest();
+    enum { RANKS = 20, SENDS = 6000 };
+    static MPI_Request sends[SENDS];
+    const int self = getpid();
+    int processes[RANKS];
+    CHECK(!turn_has_come((struct timespec){0}), "a turn was left over");
+    MPI_Allgather(&self, 1, MPI_INT, processes, 1, MPI_INT, WORLD);
+    if (world_rank == 1) {
+        give_turn(processes[0]);
+        await_turn();
+    } else if (world_rank == 0) {
+        await_turn();
+        for (int i = 0; i < SENDS; i++)
+            MPI_Isend(NULL, 0, MPI_BYTE, 1, 1, WORLD, &sends[i]);
+        for (int i = 0; i < SENDS; i++) {
+            MPI_Cancel(&sends[i]);
+            const MPI_Status status = finish(&sends[i]);
+            CHECK(was_cancelled(&status), "send %d was not cancelled", i);
+        }
+        give_turn(processes[1]);
+    }
+    MPI_Barrier(WORLD);
+    check_nothing_left();
+}
+
+static void a_blocking_matched_receive_starts_no_thread(void)
+{
     struct message message = message_stamped(LONG, BLOCKS_OF_8, world_rank);
     if (world_rank == 0) {
         MPI_Message matched;
@@ -193,7 +230,8 @@ static void a_blocking_matched_receive_never_wakes_the_thread(void)
         start_send(&message, STANDARD, BLOCKING, 0, 1);
     }
     message_check(&message, 1, LONG);
-    CHECK_EQUAL(wake_ups_at_rest(), before);
+    usleep(20000);
+    CHECK_EQUAL(progress_thread(), 0);
     message_free(&message);
 }
 
@@ -488,7 +526,6 @@ static void without_a_thread_nothing_is_lost(void)
     pthread_t thread;
     if (pthread_create(&thread, NULL, await_silence, NULL) == 0)
         test_skip("threads are not made by clone3 here");
-    start_with("TERN_MCA_mpi_background_progress", "true");
     receive_in_foreground();
 }
 
@@ -565,10 +602,11 @@ static void buffers_are_left_alone_once_the_program_exits(void)
     exit_with_a_receive_pending(LONG);
 }
 
-/* Like the destructor of a function's static object. */
+/* Like the destructor of a function's static object. The thread has started, but had no work. */
 static void buffers_are_left_alone_for_a_handler_from_after_mpi_init(void)
 {
     start_with("TERN_MCA_btl", "self,sm");
+    reuse_cancel_slots();
     late_peer = begin_turns();
     if (world_rank == 0)
         atexit(check_and_finalize);
@@ -604,9 +642,10 @@ static void a_network_is_answered_after_exit_if_nothing_is_pending(void)
 }
 
 const struct test_case test_cases[] = {
-    TEST(short_messages_and_blocking_calls_never_wake_the_thread, 2),
+    TEST(short_messages_and_blocking_calls_start_no_thread, 2),
     TEST(a_summons_ends_with_its_cancel, 2),
-    TEST(a_blocking_matched_receive_never_wakes_the_thread, 2),
+    TEST(sends_to_a_rank_that_has_read_none_can_all_be_cancelled, 20),
+    TEST(a_blocking_matched_receive_starts_no_thread, 2),
     TEST(a_nonblocking_matched_receive_goes_on, 2),
     TEST(the_thread_sleeps_when_nothing_is_pending, 2),
     TEST(the_thread_sleeps_until_a_posted_receive_has_its_message, 2),
@@ -622,7 +661,7 @@ const struct test_case test_cases[] = {
     TEST_BACKGROUND(a_reduction_rounds_as_the_program_did_when_it_started_it, 2),
     TEST(the_thread_runs_where_the_rank_could_when_mpi_started, 2),
     TEST_BARE(without_membarrier_there_is_still_progress, 2),
-    TEST_BARE(without_a_thread_nothing_is_lost, 2),
+    TEST(without_a_thread_nothing_is_lost, 2),
     TEST(a_forked_child_can_exit_while_the_thread_works, 2),
     TEST_BARE(buffers_are_left_alone_once_the_program_exits, 2),
     TEST_BARE(buffers_are_left_alone_for_a_handler_from_after_mpi_init, 2),
