@@ -79,6 +79,12 @@ NOINLINE void bml_send_control(struct bml_peer *peer, const void *packet, size_t
     list_append(&peer->controls, &work->link);
 }
 
+void bml_hurry_controls(struct bml_peer *peer)
+{
+    if (!list_is_empty(&peer->controls) && run_controls(&peer->send_controls) == BML_FINISHED)
+        bml_withdraw(&peer->send_controls);
+}
+
 void bml_queue_control(struct bml_peer *peer, const void *packet, size_t bytes)
 {
     if (bml_is_connected(peer) && !peer->backlogged && write_packet(peer, packet, bytes))

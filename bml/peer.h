@@ -45,8 +45,9 @@ struct bml_peer {
 
     size_t idle_limit; /* `bypass_limit` when nothing is in the way */
     struct link queue, in_backlog;
-    struct link parked;            /* work that was deferred while the endpoint is connecting */
-    struct link controls;          /* control packets that found the transport full, in order */
+    size_t bytes_in_turn; /* work adds what the peer may have to keep, so that the turn ends soon */
+    struct link parked;   /* work that was deferred while the endpoint is connecting */
+    struct link controls; /* control packets that found the transport full, in order */
     struct bml_work send_controls; /* first in the queue while there are any */
 
     struct bml_rails *rails;     /* once there are several */
@@ -125,5 +126,8 @@ void bml_send_control(struct bml_peer *peer, const void *packet, size_t bytes);
 
 /* The same, behind the queued work instead. Neither runs any other work. */
 void bml_queue_control(struct bml_peer *peer, const void *packet, size_t bytes);
+
+/* For a packet's handler: tries again to send those that go ahead, before the poll is over. */
+void bml_hurry_controls(struct bml_peer *peer);
 
 #endif

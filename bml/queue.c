@@ -31,7 +31,7 @@ void bml_enqueue(struct bml_peer *peer, struct bml_work *work)
 
 /* A peer that keeps up would let a long queue run to its end with no poll in between, and so with
  * no news from that peer, such as a request to slow down. */
-enum { WORK_PER_TURN = 32 };
+enum { WORK_PER_TURN = 32, BYTES_PER_TURN = 256 << 10 };
 
 static bool run_queue(struct bml_peer *peer)
 {
@@ -40,7 +40,7 @@ static bool run_queue(struct bml_peer *peer)
     if (UNLIKELY(peer->state == BML_RESOLVING))
         return false;
     bool moved = false, stopped = false;
-    size_t finished = 0;
+    size_t finished = peer->bytes_in_turn = 0;
     struct link deferred;
     list_init(&deferred);
     /* Many sends may wait for a slow connection, so they are not tried again until it ends. */
@@ -54,7 +54,7 @@ static bool run_queue(struct bml_peer *peer)
         switch (work->run(work)) {
         case BML_FINISHED:
             moved = true;
-            stopped = ++finished == WORK_PER_TURN;
+            stopped = ++finished == WORK_PER_TURN || peer->bytes_in_turn >= BYTES_PER_TURN;
             break;
         case BML_BLOCKED:
             list_append(peer->queue.next, &work->link);

@@ -50,6 +50,7 @@ static enum bml_outcome run_send(struct bml_work *work)
         return eager_send(send);
     if (send->send.protocol || !eager_suits(send))
         return rndv_send(send);
+    send->peer->bytes_in_turn += send->data.bytes;
     if (send->data.bytes <= send->peer->endpoint->btl->max_packet - WIRE_DATA_AT)
         return eager_send(send);
     enum rndv_buffering buffering = rndv_send_buffered(send);

@@ -38,6 +38,13 @@ static COLD void throttle(struct bml_peer *peer)
     pml_send_head(peer, WIRE_THROTTLE);
 }
 
+/* A THROTTLE may have found the transport full, and a poll goes on while the peer keeps sending. */
+static COLD void throttle_urgently(struct bml_peer *peer)
+{
+    throttle(peer);
+    bml_hurry_controls(peer);
+}
+
 static COLD void resume_all(struct bml *bml)
 {
     struct match *match = match_of(bml);
@@ -93,7 +100,7 @@ struct pml_message *match_add_unexpected(struct match *match, const struct pml_a
 
     match->unexpected_bytes += match_cost(bytes);
     if (UNLIKELY(match->unexpected_bytes > match->budget))
-        throttle(arrival->peer);
+        throttle_urgently(arrival->peer);
     return message;
 }
 

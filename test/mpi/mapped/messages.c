@@ -306,8 +306,7 @@ static void messages_are_right_while_the_ring_is_tried(void)
 /* The receiver is away until all have been started. */
 static void a_receiver_takes_few_short_messages_past_its_budget(void)
 {
-    enum { BYTES = 64 * KIB, SENDS = 256, BUDGET = MIB };
-    enum { SLACK = 32 * BYTES + MIB }; /* one turn of the queue, the ring, and the mapped ones */
+    enum { BYTES = 64 * KIB, SENDS = 256, BUDGET = MIB, SLACK = 2 * MIB };
     setenv("TERN_MCA_pml_ob1_unexpected_budget", "1m", 1);
     setenv("TERN_MCA_btl_sm_eager_limit", "64k", 1);
     MPI_Init(NULL, NULL);
