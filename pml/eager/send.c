@@ -30,29 +30,40 @@ void eager_update_bypass(struct bml_peer *peer)
     bml_set_bypass_limit(peer, is_open ? longest + 1 : 0);
 }
 
+static bool send_padded(struct bml_peer *peer, struct wire_match header,
+                        const struct dt_buffer *data)
+{
+    struct btl_endpoint *endpoint = peer->endpoint;
+    size_t bytes = data->bytes;
+    char *packet = endpoint->reserve(endpoint, WIRE_DATA_AT + bytes, BTL_ORDERED);
+    if (UNLIKELY(!packet))
+        return false;
+    /* A nonblocking send is likely to be one of several. */
+    if (header.head.flags & WIRE_CANCELLABLE && pml_suits_stream_copy(peer, data, bytes))
+        endpoint->btl->stream_copy(packet + WIRE_DATA_AT, data->base, bytes);
+    else if (UNLIKELY(!pml_pack(peer, data, 0, packet + WIRE_DATA_AT, bytes)))
+        return false;
+    header.head.flags |= WIRE_PADDED;
+    memset(packet, 0, WIRE_DATA_AT);
+    memcpy(packet, &header, sizeof header);
+    endpoint->commit(endpoint, WIRE_DATA_AT + bytes);
+    return true;
+}
+
 static NOINLINE bool send_whole(struct bml_peer *peer, struct wire_match header,
                                 struct dt_buffer data)
 {
     struct btl_endpoint *endpoint = peer->endpoint;
-    size_t bytes = data.bytes;
-    if (UNLIKELY(pml_fit_fragment(endpoint, bytes) < bytes))
+    if (UNLIKELY(pml_fit_fragment(endpoint, data.bytes) < data.bytes))
         return false;
-    bool is_padded = bytes >= LEAST_PADDED && endpoint->btl->capabilities & BTL_RING;
-    size_t data_at = is_padded ? WIRE_DATA_AT : sizeof header;
-    char *packet = endpoint->reserve(endpoint, data_at + bytes, BTL_ORDERED);
-    if (UNLIKELY(!packet))
+    if (data.bytes >= LEAST_PADDED && endpoint->btl->capabilities & BTL_RING)
+        return send_padded(peer, header, &data);
+    struct wire_match *packet =
+        endpoint->reserve(endpoint, sizeof *packet + data.bytes, BTL_ORDERED);
+    if (UNLIKELY(!packet || !pml_pack(peer, &data, 0, packet + 1, data.bytes)))
         return false;
-    /* A nonblocking send is likely to be one of several. */
-    if (header.head.flags & WIRE_CANCELLABLE && pml_suits_stream_copy(peer, &data, bytes))
-        endpoint->btl->stream_copy(packet + data_at, data.base, bytes);
-    else if (UNLIKELY(!pml_pack(peer, &data, 0, packet + data_at, bytes)))
-        return false;
-    if (is_padded) {
-        header.head.flags |= WIRE_PADDED;
-        memset(packet, 0, WIRE_DATA_AT);
-    }
-    memcpy(packet, &header, sizeof header);
-    endpoint->commit(endpoint, data_at + bytes);
+    *packet = header;
+    endpoint->commit(endpoint, sizeof *packet + data.bytes);
     return true;
 }
 
