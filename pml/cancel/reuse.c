@@ -1,7 +1,10 @@
 /* Once cancel slots are reused, a cancel may have to summon the receiver's progress thread. Most
  * programs never get that far, and are faster without a second thread, since the C library then
  * takes no locks. So when half of the slots are used, the sender tells the receiver to start its
- * thread. It reuses none until the receiver has answered. */
+ * thread. It reuses none until the receiver has answered.
+ *
+ * `pause_at` names the step. It is half the number of slots until the next send has written the
+ * notice, then all of them until the answer has come, and 0 afterwards. */
 #include "bml/background.h"
 #include "pml/base/packet.h"
 #include "pml/cancel/state.h"
@@ -26,6 +29,10 @@ static void resume(struct bml_peer *peer, uint64_t pause_at)
 bool cancel_admits(const struct pml_request *send)
 {
     struct bml_peer *peer = send->peer;
+    if (!peer->bml->background.is_enabled) { /* there is no thread to wait for */
+        resume(peer, 0);
+        return true;
+    }
     if (cancel_peer_of(peer)->pause_at == count_slots(peer))
         return send->stage != PML_QUEUED || !(send->mode & PML_CANCELLABLE);
     struct wire_head *packet = peer->endpoint->reserve(peer->endpoint, sizeof *packet, BTL_ORDERED);

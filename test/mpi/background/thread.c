@@ -219,6 +219,33 @@ static void sends_to_a_rank_that_has_read_none_can_all_be_cancelled(void)
     check_nothing_left();
 }
 
+/* No thread would be started, so the sender has no answer to wait for. */
+static void turned_off_it_holds_up_no_send_that_reuses_a_cancel_slot(void)
+{
+    enum { RANKS = 20, SENDS = 3000 };
+    const int self = getpid();
+    int processes[RANKS];
+    CHECK(!turn_has_come((struct timespec){0}), "a turn was left over");
+    start_with("TERN_MCA_mpi_background_progress", "false");
+    MPI_Allgather(&self, 1, MPI_INT, processes, 1, MPI_INT, WORLD);
+    if (world_rank == 1) {
+        give_turn(processes[0]);
+        await_turn();
+        for (int i = 0; i < SENDS; i++)
+            MPI_Recv(NULL, 0, MPI_BYTE, 0, 1, WORLD, MPI_STATUS_IGNORE);
+    } else if (world_rank == 0) {
+        await_turn();
+        for (int i = 0, is_done; i < SENDS; i++) {
+            MPI_Request send;
+            MPI_Isend(NULL, 0, MPI_BYTE, 1, 1, WORLD, &send);
+            MPI_Test(&send, &is_done, MPI_STATUS_IGNORE);
+            CHECK(is_done, "send %d waits for its destination", i);
+        }
+        give_turn(processes[1]);
+    }
+    MPI_Finalize();
+}
+
 static void a_blocking_matched_receive_starts_no_thread(void)
 {
     struct message message = message_stamped(LONG, BLOCKS_OF_8, world_rank);
@@ -645,6 +672,7 @@ const struct test_case test_cases[] = {
     TEST(short_messages_and_blocking_calls_start_no_thread, 2),
     TEST(a_summons_ends_with_its_cancel, 2),
     TEST(sends_to_a_rank_that_has_read_none_can_all_be_cancelled, 20),
+    TEST_BARE(turned_off_it_holds_up_no_send_that_reuses_a_cancel_slot, 20),
     TEST(a_blocking_matched_receive_starts_no_thread, 2),
     TEST(a_nonblocking_matched_receive_goes_on, 2),
     TEST(the_thread_sleeps_when_nothing_is_pending, 2),
