@@ -78,9 +78,8 @@ static void stop_at_exit(void)
 }
 
 /* Exit handlers run newest first. So stop_at_exit is registered again with the thread's first
- * work, to precede those that the program has registered since it started, such as a static
- * vector's.
- */
+ * work, to precede those that the program has registered since the thread started, such as a
+ * static vector's. */
 static void precede_exit_handlers(void)
 {
     static atomic_bool is_done;

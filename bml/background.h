@@ -84,8 +84,8 @@ void bml_wake_background(struct bml *bml);
 /* Starts the thread, so that peers can summon it. */
 COLD void bml_expect_summonses(struct bml *bml);
 
-/* Has a peer that expects this poll, even if its program is outside MPI, until each of these calls
- * has been matched by the second. Over a network, peers always do. */
+/* Makes the peer poll, even if its program is outside MPI, until bml_end_summons has been called as
+ * often. The peer must have called bml_expect_summonses. Over a network, peers always poll. */
 static inline void bml_summon(struct bml_peer *peer)
 {
     if (peer->endpoint->btl->ops->summon)

@@ -45,7 +45,7 @@ struct bml_peer {
 
     size_t idle_limit; /* `bypass_limit` when nothing is in the way */
     struct link queue, in_backlog;
-    size_t bytes_in_turn; /* work adds what the peer may have to keep, so that the turn ends soon */
+    size_t bytes_in_turn; /* of eager messages in the queue's current turn: see BYTES_PER_TURN */
     struct link parked;   /* work that was deferred while the endpoint is connecting */
     struct link controls; /* control packets that found the transport full, in order */
     struct bml_work send_controls; /* first in the queue while there are any */
@@ -127,7 +127,8 @@ void bml_send_control(struct bml_peer *peer, const void *packet, size_t bytes);
 /* The same, behind the queued work instead. Neither runs any other work. */
 void bml_queue_control(struct bml_peer *peer, const void *packet, size_t bytes);
 
-/* For a packet's handler: tries again to send those that go ahead, before the poll is over. */
+/* Retries the packets that bml_send_control had to keep. A packet's handler may call it, so as not
+ * to wait for the end of the poll. */
 void bml_hurry_controls(struct bml_peer *peer);
 
 #endif

@@ -301,7 +301,8 @@ struct btl_ops {
     void *(*map)(struct btl_endpoint *endpoint, uint64_t offset, size_t bytes);
 
     /* Optional, together, for BTL_HOST: see `summonses`. The first counts one at the peer, and the
-     * second takes it back once the peer has answered. */
+     * second takes it back once the peer has answered. The peer listens only if the endpoint has
+     * `outgoing` words. */
     void (*summon)(struct btl_endpoint *endpoint);
     void (*end_summons)(struct btl_endpoint *endpoint);
 };
