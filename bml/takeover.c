@@ -43,6 +43,7 @@ struct stint {
     uint64_t began, last_moved;
     uint64_t worked, worked_since_wake; /* nanoseconds */
     bool was_woken, has_advanced;       /* by a transport; and since then, some pending work */
+    bool has_ever_advanced;
 };
 
 bool bml_has_pending_work(const struct bml *bml)
@@ -188,6 +189,7 @@ static bool step(struct bml *bml, struct stint *stint)
     stint->has_advanced |=
         called || bml->background.pending != pending || bml->background.controls != controls ||
         bml->busy || !list_is_empty(&bml->backlog) || stint->worked_since_wake >= WORTH_A_WAKE;
+    stint->has_ever_advanced |= stint->has_advanced;
     return true;
 }
 
@@ -317,6 +319,18 @@ static uint64_t next_nap(struct pace *pace)
     return nap;
 }
 
+/* Over a network, data moves only while both ranks poll. So a thread that has done its part on a
+ * free core stays alert, or two could keep finding each other asleep. */
+static bool pays(const struct pace *pace, const struct stint *stint)
+{
+    const struct bml_background *background = &pace->bml->background;
+    uint64_t lasted = clock_nanoseconds() - stint->began;
+    return stint->worked >= WORTH_A_TAKEOVER ||
+           (stint->worked && lasted >= background->longest_nap) ||
+           (stint->has_ever_advanced && background->has_network && !pace->shares_core &&
+            lasted >= LATE);
+}
+
 /* Returns how long to nap. */
 static uint64_t look(struct pace *pace, bool has_input)
 {
@@ -341,8 +355,7 @@ static uint64_t look(struct pace *pace, bool has_input)
     }
     struct stint stint = {.began = clock_nanoseconds()};
     bool is_finished = take_over(pace, &stint);
-    bool has_paid = stint.worked >= WORTH_A_TAKEOVER ||
-                    (stint.worked && clock_nanoseconds() - stint.began >= background->longest_nap);
+    bool has_paid = pays(pace, &stint);
     if (has_paid)
         pace->backoff = SHORTEST_NAP;
     pace->had_work |= was_asked && !has_paid; /* more is likely to follow */
