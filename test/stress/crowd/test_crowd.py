@@ -84,13 +84,15 @@ def holds(store, key, text):
 @cache
 def pretend(size):
     store = {"PMI_process_mapping": f"(vector,(0,{size},1))"}
+    # glibc would map 64 MiB more in whichever run the progress thread happens to allocate.
+    one_arena = ["MALLOC_ARENA_MAX=1"]
     return [
         (
             [(key, holds(store, key, "tcp")) for key in asked],
             dict(zip(["heap", "mapped", "resident"], map(int, output.split()), strict=True)),
         )
         for asked, output in run_job(
-            "test/stress/crowd/programs/crowd", size, {0: "A", size - 1: "B"}, store
+            "test/stress/crowd/programs/crowd", size, {0: "A", size - 1: "B"}, store, one_arena
         )
     ]
 
@@ -184,7 +186,7 @@ def test_a_mapping_of_any_length_is_read():
     size = 3000
     store = {"PMI_process_mapping": f"(vector{''.join(f',({i},1,1)' for i in range(size))})"}
     for asked, _ in run_job(
-        "test/stress/crowd/programs/crowd", size, {0: "A", size - 1: "B"}, store
+        "test/stress/crowd/programs/crowd", size, {0: "A", size - 1: "B"}, store, one_arena
     ):
         assert len(asked) <= 10
 
