@@ -186,7 +186,7 @@ def test_a_mapping_of_any_length_is_read():
     size = 3000
     store = {"PMI_process_mapping": f"(vector{''.join(f',({i},1,1)' for i in range(size))})"}
     for asked, _ in run_job(
-        "test/stress/crowd/programs/crowd", size, {0: "A", size - 1: "B"}, store, one_arena
+        "test/stress/crowd/programs/crowd", size, {0: "A", size - 1: "B"}, store
     ):
         assert len(asked) <= 10
 
