@@ -1,4 +1,5 @@
 libengine_la_SOURCES += \
+	bml/adapters.h \
 	bml/background.c \
 	bml/background.h \
 	bml/backoff.c \

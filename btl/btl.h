@@ -34,6 +34,14 @@ enum btl_verdict {
     BTL_REFUSED,    /* no memory: offer it again in a later poll, before the peer's later ones */
 };
 
+/* An adapter, or one port of it, that a transport could open. */
+struct btl_adapter {
+    const char *device; /* as /sys/class/infiniband, /sys/class/cxi or /sys/class/net names it */
+    unsigned port;      /* from 1; or 0 */
+};
+
+struct btl_device_memory;
+
 struct btl_host {
     struct exchange *exchange;
     /* Only from within poll. The packet is aligned to 8 bytes and valid during the call, which
@@ -85,6 +93,19 @@ struct btl_host {
     /* The same as `short_of_memory`, for an allocation that cannot be tried again later. The engine
      * gives the peer up at once, and says that it had no memory for `what`. */
     void (*out_of_memory)(struct btl_host *host, uint32_t process, const char *what);
+
+    /* From `open`, for BTL_NETWORK: the index of the offer to open, by where this rank runs. The
+     * engine calls `open` again, with another host, for each further adapter that the rank is to
+     * use; the offers must be the same. It joins those transports as rails, and moves a peer's
+     * traffic to the others when one reports the peer lost. */
+    size_t (*choose_adapter)(struct btl_host *host, const struct btl_adapter offers[],
+                             size_t count);
+    /* A transport sets this as it opens if it can only copy, on hardware that another library may
+     * drive better. The engine then tries that library too. */
+    bool is_makeshift;
+    /* From `register_device_memory`: a dma-buf of the whole allocation, which starts `offset` bytes
+     * into it. The caller closes the descriptor. -1 if the driver gives none. */
+    int (*export_dmabuf)(const struct btl_device_memory *memory, uint64_t *offset);
 };
 
 /* Sets an error's message, and evaluates to its status. */
@@ -202,6 +223,14 @@ enum btl_capability {
     BTL_RING = 4,       /* for built-in transports: each endpoint is a struct ring_endpoint */
 };
 
+/* What `register_memory` costs. */
+enum btl_pinning {
+    BTL_PINS_NOTHING,
+    BTL_PINS_CACHED,     /* Tern's cache keeps registrations */
+    BTL_PINS_IN_LIBRARY, /* the network library's own cache does */
+    BTL_PINS_EACH_TIME,
+};
+
 enum { BTL_BOARD_PAGE = 4 << 10 };
 
 /* A path's cost is latency + bytes / bandwidth + packets * overhead. */
@@ -305,6 +334,12 @@ struct btl_ops {
      * `outgoing` words. */
     void (*summon)(struct btl_endpoint *endpoint);
     void (*end_summons)(struct btl_endpoint *endpoint);
+
+    /* Optional, together. They spare the engine a copy of a packet that it may have to send again
+     * on another rail. The first comes between reserve and commit. If it returns true, the packet
+     * stays readable where it is until the second is called, even if the peer is lost. */
+    bool (*keep)(struct btl_endpoint *endpoint);
+    void (*release)(struct btl *btl, void *packet);
 };
 
 /* The transport may put this at the start of something larger. */
@@ -331,6 +366,7 @@ struct btl {
      * outside MPI. A datagram comes to the socket after each rise from 0. The engine reads it. */
     const _Atomic uint32_t *summonses;
     int summons_socket;
+    enum btl_pinning pinning; /* it may change */
 };
 
 /* How far a transport reaches. One for a network is not opened in a job that has no use for it.
