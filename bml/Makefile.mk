@@ -1,4 +1,5 @@
 libengine_la_SOURCES += \
+	bml/adapters.c \
 	bml/adapters.h \
 	bml/background.c \
 	bml/background.h \
@@ -15,7 +16,12 @@ libengine_la_SOURCES += \
 	bml/devices.h \
 	bml/failure.c \
 	bml/failure.h \
+	bml/hardware.c \
+	bml/hardware.h \
 	bml/helpers.h \
+	bml/host_tree.h \
+	bml/locality.c \
+	bml/locality.h \
 	bml/mapped.c \
 	bml/mapped.h \
 	bml/memory.c \
@@ -44,3 +50,8 @@ libengine_la_SOURCES += \
 	bml/witness.h \
 	bml/words.h \
 	bml/workers.c
+if HAVE_HWLOC
+libengine_la_SOURCES += bml/host_tree.c
+else
+libengine_la_SOURCES += bml/no_host_tree.c
+endif

@@ -25,4 +25,11 @@ size_t adapters_choose(const struct exchange *exchange, size_t most_rails,
                        const struct btl_adapter offers[], size_t count,
                        struct adapter_choice choices[BML_MAX_ADAPTERS]);
 
+/* The same for a rank with that affinity mask, on a host whose /sys is under `root`. For tests. */
+struct processors;
+size_t adapters_choose_on(const char *root, const struct processors *allowed,
+                          const struct exchange *exchange, size_t most_rails,
+                          const struct btl_adapter offers[], size_t count,
+                          struct adapter_choice choices[BML_MAX_ADAPTERS]);
+
 #endif
