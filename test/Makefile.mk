@@ -62,4 +62,5 @@ CLEANFILES += $(unit_tests) $(mpi_programs) $(test_objects) $(test_objects:.o=.d
 EXTRA_DIST += $(filter %.c %.h %.py %.mk %.pml %.f90 %/run %/configurations,$(test_files)) \
 	$(foreach path,$(test_files),$(if $(findstring /check-,$(path)),$(path))) \
 	test/lint test/cuda/on-gpu test/transport/cuda/suite test/support/slurm test/support/twohost \
+	test/support/soft-roce $(addprefix test/support/guest/,agent enter init serve) \
 	test/external/mpich/left-out test/external/openmpi/build-5.0

@@ -1,0 +1,1 @@
+"""The guests of test/support/soft-roce."""
