@@ -5,6 +5,7 @@
 
 #include <signal.h>
 #include <stdlib.h>
+#include <sys/mman.h>
 #include <sys/resource.h>
 #include <sys/uio.h>
 #include <sys/wait.h>
@@ -144,7 +145,38 @@ static void a_stale_mapping_holds_its_memory_and_its_address(void)
     CU(cuMemAlloc(&spare, KIB));
 }
 
+static void write_one(CUdeviceptr address)
+{
+    *(char *)address = 1;
+}
+
+static void pinned_memory_is_a_shared_mapping(void)
+{
+    start();
+    char *pinned = NULL;
+    CU(cuMemHostAlloc((void **)&pinned, KIB, 0));
+    CHECK_EQUAL(signal_of(write_one, (CUdeviceptr)pinned), 0);
+    CHECK_EQUAL(*pinned, 1);
+}
+
+static void only_writable_memory_is_registered_and_only_once(void)
+{
+    start();
+    char *memory = mmap(NULL, MIB, PROT_READ | PROT_WRITE, MAP_SHARED | MAP_ANONYMOUS, -1, 0);
+    CHECK_EQUAL(mprotect(memory + MIB / 2, MIB / 2, PROT_READ), 0);
+    CHECK_EQUAL(cuMemHostRegister(memory, MIB, 0), CUDA_ERROR_INVALID_VALUE);
+    CU(cuMemHostRegister(memory, MIB / 2, 0));
+    CHECK_EQUAL(cuMemHostRegister(memory + KIB, KIB, 0), CUDA_ERROR_HOST_MEMORY_ALREADY_REGISTERED);
+    CHECK_EQUAL(cuMemHostUnregister(memory + KIB), CUDA_ERROR_HOST_MEMORY_NOT_REGISTERED);
+    CU(cuMemHostUnregister(memory));
+    CHECK_EQUAL(gpu_count("cuMemHost"), 5);
+    CHECK_EQUAL(gpu_count("cuMemHost$"), 0);
+    CHECK_EQUAL(gpu_count("cuMemHostRegister$"), 3);
+}
+
 const struct test_case test_cases[] = {
+    TEST(pinned_memory_is_a_shared_mapping, 1),
+    TEST(only_writable_memory_is_registered_and_only_once, 1),
     TEST(only_kernels_reach_device_memory_and_only_within_bounds, 1),
     TEST(copies_finish_late_and_streams_do_not_wait_for_each_other, 1),
     TEST(what_the_documentation_forbids_is_refused, 1),

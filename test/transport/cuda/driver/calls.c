@@ -8,7 +8,7 @@
 #include <string.h>
 #include <unistd.h>
 
-enum { MOST_COUNTERS = 160, NAME_BYTES = 64 };
+enum { MOST_COUNTERS = 256, NAME_BYTES = 64 };
 
 static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
 static const char *calling = "";
@@ -89,6 +89,13 @@ void tally(const char *name, long change)
         counter->most = counter->value;
 }
 
+static bool names_call(const char *name, const char *function)
+{
+    const size_t length = strcspn(name, "$");
+    return strncmp(function, name, length) == 0 &&
+           (!name[length] || !function[length] || function[length] == '_');
+}
+
 long standin_count(const char *name)
 {
     long sum = 0;
@@ -97,7 +104,7 @@ long standin_count(const char *name)
         if (begins(name, "most ") && strcmp(counter->name, name + strlen("most ")) == 0) {
             sum = counter->most;
             counter->most = counter->value;
-        } else if (begins(name, "cu") ? begins(counter->name, name)
+        } else if (begins(name, "cu") ? names_call(name, counter->name)
                                       : strcmp(counter->name, name) == 0) {
             sum += counter->value;
         }

@@ -89,7 +89,7 @@ static CUresult submit(const struct shape *shape, CUstream stream, bool blocking
     check_fresh(from);
     check_fresh(to);
     tally("copies", 1);
-    tally("pageable copies", !from || !to);
+    tally("pageable copies", is_pageable(from) || is_pageable(to));
     tally(is_host(to)     ? "bytes to host"
           : is_host(from) ? "bytes to device"
                           : "bytes between devices",

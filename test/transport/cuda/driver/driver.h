@@ -114,6 +114,14 @@ void region_back(const struct region *region, int fd);
 void region_destroy(struct region *region);
 int backing_create(size_t size);
 bool charge(CUdevice device, long bytes);
+bool pin(long bytes);
+/* `kinds` has a bit for each kind that the call may release. */
+CUresult region_release(CUdeviceptr address, unsigned kinds, CUresult otherwise);
+
+/* registered.c */
+
+/* Whether the current context's copies take the region for pageable memory. */
+bool is_pageable(const struct region *region);
 
 /* virtual.c */
 

@@ -129,7 +129,7 @@ bool charge(CUdevice device, long bytes)
     return true;
 }
 
-static bool pin(long bytes)
+bool pin(long bytes)
 {
     if (bytes > 0 && bytes > setting("PINNABLE", LONG_MAX) - pinned)
         return false;
@@ -195,7 +195,8 @@ static CUresult allocate(enum kind kind, size_t size, CUdeviceptr *address)
     if (size > space_size || (kind == PINNED && !pin((long)size)) ||
         (kind <= POOLED && !charge(current_context()->device, (long)size)))
         return CUDA_ERROR_OUT_OF_MEMORY;
-    void *host = kind <= POOLED ? NULL : mmap(NULL, size, PROT_READ | PROT_WRITE, UNUSED, -1, 0);
+    const int flags = kind == PINNED ? MAP_SHARED | MAP_ANONYMOUS | MAP_NORESERVE : UNUSED;
+    void *host = kind <= POOLED ? NULL : mmap(NULL, size, PROT_READ | PROT_WRITE, flags, -1, 0);
     if (host == MAP_FAILED)
         undefined("cannot map %zu bytes", size);
     struct region *region = region_create(kind, (CUdeviceptr)host, size);
@@ -206,8 +207,7 @@ static CUresult allocate(enum kind kind, size_t size, CUdeviceptr *address)
     return CUDA_SUCCESS;
 }
 
-/* `kinds` has a bit for each kind that the call may release. */
-static CUresult release(CUdeviceptr address, unsigned kinds, CUresult otherwise)
+CUresult region_release(CUdeviceptr address, unsigned kinds, CUresult otherwise)
 {
     struct region *region = region_at(address);
     if (!region || region->base != address || !(kinds >> region->kind & 1))
@@ -243,7 +243,7 @@ CUresult cuMemFree(CUdeviceptr dptr)
 {
     ENTERED refusal = enter(__func__, NEEDS_CONTEXT);
     const unsigned kinds = 1 << PLAIN | 1 << POOLED | 1 << MANAGED;
-    return refusal ? refusal : release(dptr, kinds, CUDA_ERROR_INVALID_VALUE);
+    return refusal ? refusal : region_release(dptr, kinds, CUDA_ERROR_INVALID_VALUE);
 }
 
 CUresult cuMemHostAlloc(void **pp, size_t bytesize, unsigned Flags)
@@ -261,47 +261,8 @@ CUresult cuMemHostAlloc(void **pp, size_t bytesize, unsigned Flags)
 CUresult cuMemFreeHost(void *p)
 {
     ENTERED refusal = enter(__func__, NEEDS_CONTEXT);
-    return refusal ? refusal : release((CUdeviceptr)p, 1 << PINNED, CUDA_ERROR_INVALID_VALUE);
-}
-
-CUresult cuMemHostRegister(void *p, size_t bytesize, unsigned Flags)
-{
-    ENTERED refusal = enter(__func__, NEEDS_CONTEXT);
-    if (refusal)
-        return refusal;
-    const CUdeviceptr base = (CUdeviceptr)p;
-    if (!p || !bytesize || Flags > 15 || in_device_space(base))
-        return misuse(CUDA_ERROR_INVALID_VALUE, "that memory cannot be registered");
-    for (const struct region *other = regions; other; other = other->next)
-        if (other->base < base + bytesize && base < other->base + other->size)
-            return other->kind == REGISTERED ? CUDA_ERROR_HOST_MEMORY_ALREADY_REGISTERED
-                                             : CUDA_ERROR_INVALID_VALUE;
-    if (!pin((long)bytesize))
-        return CUDA_ERROR_OUT_OF_MEMORY;
-    region_create(REGISTERED, base, bytesize)->flags = Flags;
-    return CUDA_SUCCESS;
-}
-
-CUresult cuMemHostUnregister(void *p)
-{
-    ENTERED refusal = enter(__func__, NEEDS_CONTEXT);
-    const CUresult otherwise = CUDA_ERROR_HOST_MEMORY_NOT_REGISTERED;
-    return refusal ? refusal : release((CUdeviceptr)p, 1 << REGISTERED, otherwise);
-}
-
-CUresult cuMemHostGetDevicePointer(CUdeviceptr *pdptr, void *p, unsigned Flags)
-{
-    ENTERED refusal = enter(__func__, NEEDS_CONTEXT);
-    if (refusal)
-        return refusal;
-    if (Flags)
-        return misuse(CUDA_ERROR_INVALID_VALUE, "the flags must be 0");
-    const struct region *region = region_at((CUdeviceptr)p);
-    if (!region || region->kind < PINNED ||
-        (region->kind == REGISTERED && !(region->flags & CU_MEMHOSTREGISTER_DEVICEMAP)))
-        return CUDA_ERROR_INVALID_VALUE;
-    *pdptr = (CUdeviceptr)p;
-    return CUDA_SUCCESS;
+    return refusal ? refusal
+                   : region_release((CUdeviceptr)p, 1 << PINNED, CUDA_ERROR_INVALID_VALUE);
 }
 
 CUresult cuMemGetInfo(size_t *free, size_t *total)

@@ -13,6 +13,7 @@
  *     DELAY=N       queued work waits for up to N queries (default 4)
  *     NO_EXPORT=1   cuIpcGetMemHandle fails
  *     NO_IMPORT=1   cuIpcOpenMemHandle fails
+ *     NO_REGISTER=1 cuMemHostRegister is not supported
  *     NO_PEERS=1    devices cannot reach each other's memory
  *     ODD_PITCH=1   2-D and 3-D copies within devices refuse pitches unlike cuMemAllocPitch's
  *     NO_PTX=1      cuModuleLoadData finds no compiler
@@ -26,7 +27,8 @@ extern "C" {
 #endif
 #pragma GCC visibility push(default)
 
-/* A name that begins with "cu" counts the calls of every function that begins so. The others:
+/* A name that begins with "cu" counts the calls of every function that begins so, or with "$" after
+ * it of that function alone, whatever its version. The others:
  *
  *     so far:  "misuses", "contexts made", "copies", "kernels", "pageable copies",
  *              "bytes to host", "bytes to device", "bytes between devices", "failures injected"
