@@ -5,6 +5,7 @@
 #include "opal/sys/clock.h"
 
 #include <dlfcn.h>
+#include <glob.h>
 #include <limits.h>
 #include <string.h>
 #include <unistd.h>
@@ -80,12 +81,23 @@ static size_t syn_repeats(size_t seconds)
     return repeats;
 }
 
+/* On RoCE, UCX drops datagrams that are for another address. Older releases find that address by a
+ * field that only Mellanox's drivers fill in, and so drop every datagram on other adapters. */
+static bool misreads_datagrams(void)
+{
+    glob_t found;
+    bool has_mellanox = glob("/sys/class/infiniband/mlx*", 0, NULL, &found) == 0;
+    globfree(&found);
+    return !has_mellanox && UCT_API < UCT_VERSION(1, 19);
+}
+
 enum tern_status library_run(struct btl *btl, enum tern_status (*set_up)(struct btl *btl))
 {
     /* After a failed keepalive UCX may try to connect again, so each gets half of the time that
      * is left beside three calls of `watch`. */
     size_t seconds = btl->host->timeout / SECOND, half = (size_max(seconds, 3) - 3) / 2;
     struct variable variables[] = {
+        {"UCX_UD_VERBS_ETH_DGID_CHECK", "n", .overrides = false}, /* first, to be skipped */
         {"UCX_MEM_EVENTS", "no", .overrides = true},
         {"UCX_ERROR_SIGNALS", "", .overrides = true},
         {"UCX_DEBUG_SIGNO", "0", .overrides = true},
@@ -101,5 +113,6 @@ enum tern_status library_run(struct btl *btl, enum tern_status (*set_up)(struct 
         number("UCX_RC_RETRY_COUNT", 6, ""), /* Soft-RoCE takes UCX's 7 for no limit */
         number("UCX_RC_TIMEOUT", seconds * 1000 / 28, "ms"), /* 7 tries, each up to 4 times this */
     };
-    return environment_run(variables, LENGTH_OF(variables), set_up, btl);
+    size_t skipped = !misreads_datagrams();
+    return environment_run(variables + skipped, LENGTH_OF(variables) - skipped, set_up, btl);
 }
