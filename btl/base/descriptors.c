@@ -5,6 +5,7 @@
 #include <dirent.h>
 #include <fcntl.h>
 #include <pthread.h>
+#include <signal.h>
 #include <stdatomic.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -14,7 +15,10 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
-enum { MOST_SETS = 16 };
+enum { MOST_SETS = 64 };
+/* A set is marked by giving it a signal, which is never sent. The program's own set does not have
+ * the mark, even if it has the number of one that a closed instance of the transport had. */
+enum { MARK = SIGURG };
 
 /* The library's epoll sets. Their members, which /proc lists, are the only way to tell the
  * library's sockets from the program's. The count is stored last, as any thread may fork. */
@@ -22,6 +26,7 @@ static int sets[MOST_SETS];
 static atomic_size_t set_count;
 
 static const char *_Atomic withheld;
+static size_t claims;
 
 /* -1 at the end. */
 static int next_descriptor(DIR *listing)
@@ -55,7 +60,7 @@ static void visit_sockets(int (*visit)(int socket))
     for (size_t i = 0; i < set_count; i++) {
         char line[200];
         snprintf(line, sizeof line, "/proc/self/fdinfo/%d", sets[i]);
-        FILE *members = fopen(line, "re");
+        FILE *members = fcntl(sets[i], F_GETSIG) == MARK ? fopen(line, "re") : NULL;
         if (!members)
             continue;
         while (fgets(line, sizeof line, members)) {
@@ -115,6 +120,12 @@ static void unmap_files(const char *prefix)
     fclose(maps);
 }
 
+static void forget_all(void)
+{
+    withheld = NULL;
+    set_count = claims = 0;
+}
+
 static void let_go_in_child(void)
 {
     visit_sockets(close);
@@ -122,7 +133,7 @@ static void let_go_in_child(void)
         close_files(withheld);
         unmap_files(withheld);
     }
-    descriptors_disown();
+    forget_all();
 }
 
 static void add_fork_handler(void)
@@ -158,6 +169,7 @@ void descriptors_claim(struct descriptors before, size_t sockets)
         close_on_exec(descriptor);
         if (sockets && set_count < MOST_SETS &&
             leads_to(listing, descriptor, "anon_inode:[eventpoll]")) {
+            fcntl(descriptor, F_SETSIG, MARK);
             sets[set_count] = descriptor;
             set_count++;
         }
@@ -165,6 +177,7 @@ void descriptors_claim(struct descriptors before, size_t sockets)
     if (listing)
         closedir(listing);
     free(before.is_open);
+    claims++;
     if (sockets) {
         make_room(sockets);
         follow_forks();
@@ -179,6 +192,8 @@ void descriptors_withhold(const char *path_prefix)
 
 void descriptors_disown(void)
 {
-    withheld = NULL;
-    set_count = 0;
+    if (claims <= 1)
+        forget_all();
+    else
+        claims--;
 }

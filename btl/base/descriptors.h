@@ -26,7 +26,8 @@ void descriptors_sweep(void);
  * for a dead rank as long as any process holds its device. */
 void descriptors_withhold(const char *path_prefix);
 
-/* Cancels all that a forked child would do. Call it before the library is closed. */
+/* Ends one claim, and with the last all that a forked child would do. Call it before the library
+ * is closed. */
 void descriptors_disown(void);
 
 #endif

@@ -1,113 +1,8 @@
-/* For each role, the first transport in the user's list that suits it, on its best device. */
+/* For each role, the first transport in the user's list that suits it. All are on one device. */
 #include "btl/uct/transport.h"
-#include "opal/sys/clock.h"
-#include "opal/util/names.h"
 
 #include <errno.h>
-#include <stdlib.h>
-#include <sys/epoll.h>
 #include <unistd.h>
-
-/* A name also stands for its family: rc for rc_verbs, mlx5_0 for mlx5_0:1. */
-static bool name_covers(const char *name, size_t length, const char *full)
-{
-    return strncmp(name, full, length) == 0 && strchr("_:", full[length]);
-}
-
-static bool list_allows(const char *list, const char *full)
-{
-    size_t length = names_next(&list, 0);
-    if (!length)
-        return true;
-    while (length && !name_covers(list, length, full))
-        length = names_next(&list, length);
-    return length > 0;
-}
-
-/* ---- Memory domains ---- */
-
-static void close_domain(struct domain *domain)
-{
-    if (domain->resources)
-        ucx.uct_release_tl_resource_list(domain->resources);
-    if (domain->md)
-        ucx.uct_md_close(domain->md);
-    list_remove(&domain->link);
-    free(domain);
-}
-
-static void open_domain(struct transport *transport, uct_component_h component, const char *name)
-{
-    struct domain *domain = calloc(1, sizeof *domain);
-    if (!domain)
-        return;
-    list_append(&transport->domains, &domain->link);
-    domain->component = component;
-    uct_md_config_t *config;
-    ucs_status_t status = ucx.uct_md_config_read(component, NULL, NULL, &config);
-    if (status == UCS_OK) {
-        status = ucx.uct_md_open(component, name, config, &domain->md);
-        ucx.uct_config_release(config);
-    }
-    if (status == UCS_OK)
-        status = ucx.uct_md_query(domain->md, &domain->attr);
-    if (status == UCS_OK)
-        status =
-            ucx.uct_md_query_tl_resources(domain->md, &domain->resources, &domain->resource_count);
-    if (status != UCS_OK) {
-        transport->btl.host->note(transport->btl.host, "uct cannot open memory domain %s: %s", name,
-                                  ucx.ucs_status_string(status));
-        close_domain(domain);
-    }
-}
-
-/* Under Yama, cma lets every process of the user trace this one as soon as it is asked for its
- * domains. */
-static bool may_ask(const struct transport *transport, uct_component_h component)
-{
-    uct_component_attr_t attr = {.field_mask = UCT_COMPONENT_ATTR_FIELD_NAME};
-    return ucx.uct_component_query(component, &attr) == UCS_OK &&
-           (strcmp(attr.name, "cma") != 0 || transport->settings.force_single_copy);
-}
-
-static void open_domains_of(struct transport *transport, uct_component_h component)
-{
-    uct_component_attr_t attr = {.field_mask = UCT_COMPONENT_ATTR_FIELD_MD_RESOURCE_COUNT};
-    if (ucx.uct_component_query(component, &attr) != UCS_OK || !attr.md_resource_count)
-        return;
-    attr.field_mask = UCT_COMPONENT_ATTR_FIELD_MD_RESOURCES;
-    attr.md_resources = calloc(attr.md_resource_count, sizeof *attr.md_resources);
-    if (attr.md_resources && ucx.uct_component_query(component, &attr) == UCS_OK)
-        for (unsigned i = 0; i < attr.md_resource_count; i++)
-            if (list_allows(transport->settings.memory_domains, attr.md_resources[i].md_name))
-                open_domain(transport, component, attr.md_resources[i].md_name);
-    free(attr.md_resources);
-}
-
-static void open_domains(struct transport *transport)
-{
-    uct_component_h *components;
-    unsigned count;
-    if (ucx.uct_query_components(&components, &count) != UCS_OK)
-        return;
-    for (unsigned i = 0; i < count; i++)
-        if (may_ask(transport, components[i]))
-            open_domains_of(transport, components[i]);
-    ucx.uct_release_component_list(components);
-}
-
-static void close_unused_domains(struct transport *transport)
-{
-    LIST_EACH (struct domain, domain, &transport->domains, link) {
-        bool used = false;
-        for (enum role role = MESSAGES; role < ROLES; role++)
-            used |= transport->lanes[role].domain == domain;
-        if (!used)
-            close_domain(domain);
-    }
-}
-
-/* ---- Interfaces ---- */
 
 static void close_lane(struct lane *lane)
 {
@@ -149,23 +44,26 @@ static bool open_lane(struct transport *transport, struct lane *lane)
     return status == UCS_OK;
 }
 
-/* Rules a lane out by what is known before it is opened. */
-static bool is_worth_opening(const struct transport *transport, const struct lane *lane,
-                             enum role role)
+bool lane_is_worth_opening(const struct transport *transport, const struct lane *lane,
+                           enum role role)
 {
     const struct btl_host *host = transport->btl.host;
-    const char *device = lane->resource.dev_name, *devices = transport->settings.devices;
+    const struct filter *filter = &transport->settings.filter;
+    const char *device = lane->resource.dev_name;
     bool one_host = host->exchange->local_count == host->exchange->size;
-    if (host->hardware_only && !lane_is_hardware(lane))
-        return false;
-    if (role != MESSAGES && lane->resource.dev_type != transport->lanes[MESSAGES].resource.dev_type)
+    if ((host->hardware_only && !lane_is_hardware(lane)) ||
+        (*transport->device && strcmp(device, transport->device) != 0) ||
+        (role != MESSAGES &&
+         lane->resource.dev_type != transport->lanes[MESSAGES].resource.dev_type))
         return false;
     /* Nothing stops a copy that another process of the host has begun. */
     if (lane_shares_memory(lane))
-        return one_host && (role != MEMORY || transport->settings.force_single_copy);
-    if (lane_is_tcp(lane) && !*devices)
-        return one_host == (strcmp(device, "lo") == 0);
-    return lane->resource.dev_type == UCT_DEVICE_TYPE_NET && list_allows(devices, device);
+        return one_host && (role == MEMORY ? transport->settings.force_single_copy
+                                           : strcmp(lane->resource.tl_name, "cma") != 0);
+    if (lane_is_tcp(lane) && !filter_names_devices(filter) &&
+        one_host != (strcmp(device, "lo") == 0))
+        return false;
+    return lane->resource.dev_type == UCT_DEVICE_TYPE_NET && filter_allows_device(filter, device);
 }
 
 static bool suits_role(const struct transport *transport, const struct lane *lane, enum role role)
@@ -185,21 +83,18 @@ static bool suits_role(const struct transport *transport, const struct lane *lan
     return to_ep || (to_iface && !transport->settings.force_connect_to_ep);
 }
 
-/* UCX gives priority 0 to the tcp device that has the default route. On one adapter, it is their
- * overhead that tells rc_mlx5 from rc_verbs. */
+/* UCX gives priority 0 to the tcp device that has the default route. */
 static bool is_better(const struct lane *one, const struct lane *other)
 {
-    if (lane_is_tcp(one) && one->attr.priority != other->attr.priority)
+    if (one->attr.priority != other->attr.priority)
         return one->attr.priority < other->attr.priority;
-    if (strcmp(one->resource.dev_name, other->resource.dev_name) == 0)
-        return one->attr.overhead < other->attr.overhead;
     return lane_bandwidth(one) > lane_bandwidth(other);
 }
 
 static void consider(struct transport *transport, struct lane candidate, enum role role)
 {
     struct lane *best = &transport->lanes[role];
-    if (is_worth_opening(transport, &candidate, role) && open_lane(transport, &candidate) &&
+    if ((!best->iface || lane_is_tcp(best)) && open_lane(transport, &candidate) &&
         suits_role(transport, &candidate, role) && (!best->iface || is_better(&candidate, best))) {
         close_lane(best);
         *best = candidate;
@@ -208,20 +103,33 @@ static void consider(struct transport *transport, struct lane candidate, enum ro
     }
 }
 
+/* The order in which lanes are tried. rc_mlx5 comes before rc_verbs, which is slower. Without an
+ * adapter from the engine, hardware is not tried. */
+static size_t turn_of(const struct transport *transport, const struct lane *lane, enum role role)
+{
+    const char *name = lane->resource.tl_name;
+    size_t rank = filter_rank(&transport->settings.filter, name, role == WIRE_UP);
+    if (rank == SIZE_MAX || !lane_is_worth_opening(transport, lane, role) ||
+        (lane_is_hardware(lane) && !*transport->device))
+        return SIZE_MAX;
+    return 2 * rank + (strstr(name, "_verbs") != NULL);
+}
+
 static const struct lane *choose(struct transport *transport, enum role role)
 {
-    const char *name = transport->settings.transports;
-    for (size_t length = 0; (length = names_next(&name, length));) {
+    for (size_t turn = 0, next; turn != SIZE_MAX && !transport->lanes[role].iface; turn = next) {
+        next = SIZE_MAX;
         LIST_EACH (const struct domain, domain, &transport->domains, link)
-            for (unsigned i = 0; i < domain->resource_count; i++)
-                if (name_covers(name, length, domain->resources[i].tl_name))
-                    consider(transport,
-                             (struct lane){.domain = domain, .resource = domain->resources[i]},
-                             role);
-        if (transport->lanes[role].iface)
-            return &transport->lanes[role];
+            for (unsigned i = 0; i < domain->resource_count; i++) {
+                struct lane lane = {.domain = domain, .resource = domain->resources[i]};
+                size_t own_turn = turn_of(transport, &lane, role);
+                if (own_turn == turn)
+                    consider(transport, lane, role);
+                else if (own_turn > turn)
+                    next = size_min(next, own_turn);
+            }
     }
-    return NULL;
+    return transport->lanes[role].iface ? &transport->lanes[role] : NULL;
 }
 
 static enum tern_status choose_all(struct transport *transport)
@@ -232,8 +140,11 @@ static enum tern_status choose_all(struct transport *transport)
         return btl_fail(
             host, TERN_UNAVAILABLE,
             "UCX has no %stransport for this job among \"%.80s\"; check "
-            "btl_uct_transports, _memory_domains and _devices. Its tcp must be listed to be used",
-            host->hardware_only ? "hardware " : "", transport->settings.transports);
+            "btl_uct_transports, _memory_domains and _devices, UCX_TLS and UCX_NET_DEVICES. Its "
+            "tcp must be listed to be used",
+            host->hardware_only ? "hardware " : "", transport->settings.filter.transports);
+    if (!lane_shares_memory(lane))
+        memcpy(transport->device, lane->resource.dev_name, sizeof transport->device);
     bool moves_memory =
         lane_has(lane, UCT_IFACE_FLAG_GET_ZCOPY) || lane_has(lane, UCT_IFACE_FLAG_PUT_ZCOPY);
     transport->lane_for[MEMORY] = moves_memory ? lane : choose(transport, MEMORY);
@@ -258,61 +169,6 @@ static enum tern_status choose_all(struct transport *transport)
     return TERN_OK;
 }
 
-/* ---- Sleep ---- */
-
-static int descriptor_of(const struct lane *lane)
-{
-    int descriptor;
-    return lane->iface && lane->attr.cap.event_flags & UCT_IFACE_FLAG_EVENT_FD &&
-                   ucx.uct_iface_event_fd_get(lane->iface, &descriptor) == UCS_OK
-               ? descriptor
-               : -1;
-}
-
-/* A lone descriptor is used as it is: an epoll set around it would slow every packet. */
-static bool gather_descriptors(struct transport *transport)
-{
-    if (descriptor_of(&transport->lanes[MEMORY]) < 0 &&
-        descriptor_of(&transport->lanes[WIRE_UP]) < 0) {
-        transport->descriptor = descriptor_of(&transport->lanes[MESSAGES]);
-        return true;
-    }
-    transport->descriptor = transport->epoll = epoll_create1(EPOLL_CLOEXEC);
-    for (enum role role = MESSAGES; transport->epoll >= 0 && role < KEEPALIVE; role++) {
-        int descriptor = descriptor_of(&transport->lanes[role]);
-        if (descriptor >= 0 && epoll_ctl(transport->epoll, EPOLL_CTL_ADD, descriptor,
-                                         &(struct epoll_event){.events = EPOLLIN}) != 0)
-            return false;
-    }
-    return transport->epoll >= 0;
-}
-
-static uint64_t arm(const struct lane *lane, bool receives)
-{
-    uint64_t offered = lane->attr.cap.event_flags;
-    /* Shared memory has no event for room to send, and refuses to be armed for one when full. */
-    bool sends = !lane_shares_memory(lane);
-    if (!sends && !receives)
-        return UINT64_MAX;
-    if (descriptor_of(lane) < 0 || (sends && !(offered & UCT_IFACE_FLAG_EVENT_SEND_COMP)) ||
-        (receives && !(offered & UCT_IFACE_FLAG_EVENT_RECV)))
-        return MILLISECOND;
-    ucs_status_t status = ucx.uct_iface_event_arm(lane->iface, (sends ? UCT_EVENT_SEND_COMP : 0) |
-                                                                   (receives ? UCT_EVENT_RECV : 0));
-    return status == UCS_OK ? UINT64_MAX : status == UCS_ERR_BUSY ? 0 : MILLISECOND;
-}
-
-uint64_t lanes_arm(const struct transport *transport)
-{
-    uint64_t shortest = UINT64_MAX;
-    for (enum role role = MESSAGES; role < KEEPALIVE; role++) {
-        const struct lane *lane = &transport->lanes[role];
-        uint64_t nanoseconds = lane->iface ? arm(lane, role != MEMORY) : UINT64_MAX;
-        shortest = nanoseconds < shortest ? nanoseconds : shortest;
-    }
-    return shortest;
-}
-
 /* ---- Opening and closing ---- */
 
 enum tern_status lanes_open(struct transport *transport)
@@ -328,12 +184,12 @@ enum tern_status lanes_open(struct transport *transport)
     if (made != UCS_OK)
         return btl_fail(host, TERN_UNAVAILABLE, "UCX cannot make a worker: %s",
                         ucx.ucs_status_string(made));
-    open_domains(transport);
+    offers_choose(transport);
     enum tern_status status = choose_all(transport);
-    close_unused_domains(transport);
+    domains_close_unused(transport);
     if (status != TERN_OK)
         return status;
-    if (!gather_descriptors(transport))
+    if (!sleep_open(transport))
         return btl_fail(host, TERN_UNAVAILABLE, "uct cannot make an epoll set: %s",
                         strerror(errno));
     for (enum role role = MESSAGES; role < KEEPALIVE; role++) {
@@ -364,5 +220,6 @@ void lanes_close_interfaces(struct transport *transport)
 void lanes_close_domains(struct transport *transport)
 {
     memset(transport->lanes, 0, sizeof transport->lanes);
-    close_unused_domains(transport);
+    domains_close_unused(transport);
+    offers_release(transport);
 }

@@ -5,9 +5,13 @@
 
 #include "btl/btl.h"
 
+#include <ucp/api/ucp.h>
 #include <uct/api/uct.h>
 
 #define UCX_FUNCTIONS(X)                                                                           \
+    X(ucp_config_print)                                                                            \
+    X(ucp_config_read)                                                                             \
+    X(ucp_config_release)                                                                          \
     X(ucs_async_context_create)                                                                    \
     X(ucs_async_context_destroy)                                                                   \
     X(ucs_status_string)                                                                           \

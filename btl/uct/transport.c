@@ -11,15 +11,16 @@ enum { TCP_SOCKETS_PER_PEER = 4 };
 
 #define AT(member) offsetof(struct settings, member)
 static const struct param params[] = {
-    {"btl_uct_transports", PARAM_TEXT, AT(transports), "posix,dc,rc,ud",
+    {"btl_uct_transports", PARAM_TEXT, AT(filter.transports), DEFAULT_TRANSPORTS,
      .help = "The UCX transports that may be used, in order of preference. A name such as rc "
-             "stands for rc_mlx5 and rc_verbs. UCX's tcp lets anyone who can connect write to a "
-             "rank's memory."},
-    {"btl_uct_memory_domains", PARAM_TEXT, AT(memory_domains), "",
+             "stands for rc_mlx5 and rc_verbs. UCX_TLS narrows the default list. UCX's tcp lets "
+             "anyone who can connect write to a rank's memory."},
+    {"btl_uct_memory_domains", PARAM_TEXT, AT(filter.domains), "",
      .help = "The UCX memory domains that may be used, such as mlx5_0. Empty means all."},
-    {"btl_uct_devices", PARAM_TEXT, AT(devices), "",
-     .help = "The network devices that may be used, such as mlx5_0:1 or eth1. Empty means all, "
-             "but for tcp only lo within one host, and never lo between hosts."},
+    {"btl_uct_devices", PARAM_TEXT, AT(filter.devices), "",
+     .help = "The network devices that may be used, such as mlx5_0:1 or eth1. A leading ^ "
+             "excludes them. Empty means those of UCX_NET_DEVICES. Unless devices are named, tcp "
+             "uses only lo within one host, and never lo between hosts."},
     {"btl_uct_eager_limit", PARAM_SIZE, AT(eager_limit), "16k", .max = 1 << 30,
      .help = "The longest message that is sent before its receive is known."},
     {"btl_uct_rcache_max_regions", PARAM_SIZE, AT(cache.regions), "1024", .max = 1 << 20,
@@ -112,7 +113,7 @@ static struct btl_sleep transport_arm(struct btl *btl)
     struct transport *transport = (struct transport *)btl;
     if (transport->holds_too_much || awaits_tcp_connection(transport))
         return (struct btl_sleep){-1, btl_next_nap(btl->host, &transport->idle_naps)};
-    struct btl_sleep sleep = {transport->descriptor, lanes_arm(transport)};
+    struct btl_sleep sleep = {transport->descriptor, sleep_arm(transport)};
     bool retries = transport->found_no_room || !list_is_empty(&transport->peers.busy);
     if (sleep.nanoseconds && (retries || sleep.nanoseconds != UINT64_MAX))
         sleep.nanoseconds = btl_next_nap(btl->host, &transport->idle_naps);
@@ -141,6 +142,7 @@ static void transport_close(struct btl *btl)
     memory_free_orphans(transport);
     rcache_close(transport->cache);
     lanes_close_domains(transport);
+    filter_free(&transport->settings.filter);
     free(transport);
 }
 
@@ -160,6 +162,9 @@ static enum tern_status set_up(struct btl *btl)
 {
     struct transport *transport = (struct transport *)btl;
     enum tern_status status = library_load(btl->host, transport->settings.library_dir);
+    transport->settings.names_devices = filter_names_devices(&transport->settings.filter);
+    if (status == TERN_OK)
+        status = filter_complete(&transport->settings.filter, btl->host);
     if (status != TERN_OK || (status = lanes_open(transport)) != TERN_OK)
         return status;
     const struct lane *lane = transport->lane_for[MESSAGES];
@@ -201,6 +206,7 @@ static enum tern_status transport_open(struct btl_host *host, struct btl **btl)
     }
     if (lane_is_hardware(transport->lane_for[MESSAGES])) {
         host->wants_witness = true;
+        host->is_makeshift = lane_is_ud(transport->lane_for[MESSAGES]);
         descriptors_withhold("/dev/infiniband/uverbs");
     }
     *btl = &transport->btl;

@@ -9,6 +9,7 @@
 #include "btl/base/peers.h"
 #include "btl/base/rcache.h"
 #include "btl/base/sequence.h"
+#include "btl/uct/filter.h"
 #include "btl/uct/library.h"
 
 #include <string.h>
@@ -43,7 +44,9 @@ enum {
 };
 
 struct settings {
-    const char *transports, *memory_domains, *devices, *library_dir;
+    struct filter filter;
+    bool names_devices; /* btl_uct_devices does */
+    const char *library_dir;
     size_t eager_limit;
     struct rcache_limits cache;
     bool force_registration, force_single_copy, force_connect_to_ep;
@@ -129,6 +132,8 @@ struct transport {
     const struct lane *lane_for[ROLES]; /* roles may share a lane, or have none */
     struct lane lanes[ROLES];
     struct link domains;
+    char device[UCT_DEVICE_NAME_MAX]; /* of every lane; empty for shared memory */
+    bool uses_offers;
     struct link orphans; /* gets and puts that UCX never gave back */
     ucs_async_context_t *async;
     int descriptor, epoll; /* to sleep on; `epoll` is that, if it has to join several lanes */
@@ -184,14 +189,34 @@ static inline bool transport_progress(struct transport *transport)
     return moved;
 }
 
-/* ---- lanes.c: choosing and opening UCT's transports, and sleeping on them ---- */
+/* ---- domains.c ---- */
 
+/* Opens those that the filter allows; of the verbs devices only one, if it is named. */
+void domains_open(struct transport *transport, const char *only_adapter);
+void domains_close_unused(struct transport *transport);
+
+/* ---- offers.c: letting the engine choose the adapter ---- */
+
+/* Opens the domains, and sets `device` if there is one to choose. */
+void offers_choose(struct transport *transport);
+void offers_release(struct transport *transport);
+
+/* ---- lanes.c: choosing and opening UCT's transports ---- */
+
+/* Judges a lane by what is known before it is opened, but not by its transport's name. */
+bool lane_is_worth_opening(const struct transport *transport, const struct lane *lane,
+                           enum role role);
 enum tern_status lanes_open(struct transport *transport);
 void lanes_close_interfaces(struct transport *transport);
 void lanes_close_domains(struct transport *transport);
+
+/* ---- sleep.c ---- */
+
+/* Sets `descriptor`. False, with errno set, if that fails. */
+bool sleep_open(struct transport *transport);
 /* For how many nanoseconds the descriptor can be trusted to wake a sleeper: 0 if there is more to
  * poll, a millisecond if some lane cannot wake it, or else UINT64_MAX. */
-uint64_t lanes_arm(const struct transport *transport);
+uint64_t sleep_arm(const struct transport *transport);
 
 /* ---- address.c: what a process publishes ---- */
 

@@ -49,6 +49,12 @@ static bool rules_out_stop(struct btl_host *host, uint32_t process, uint64_t sil
     return !nodes[process].is_stopped;
 }
 
+static size_t choose_adapter(struct btl_host *host, const struct btl_adapter offers[], size_t count)
+{
+    (void)host, (void)offers, (void)count;
+    return 0;
+}
+
 static void poll_within(struct btl_host *host, uint64_t nanoseconds)
 {
     (void)host, (void)nanoseconds;
@@ -87,7 +93,8 @@ enum tern_status node_open(uint32_t rank, bool hardware_only)
                                .read_params = param_read,
                                .timeout = 10 * (uint64_t)SECOND,
                                .hardware_only = hardware_only,
-                               .rules_out_stop = rules_out_stop},
+                               .rules_out_stop = rules_out_stop,
+                               .choose_adapter = choose_adapter},
                       .exchange = {.rank = rank, .size = 2, .local_count = 2, .local_ranks = both}};
     enum tern_status status = tern_btl_component.open(&node->host, &node->btl);
     if (status != TERN_OK)

@@ -372,6 +372,7 @@ static void the_soft_limit_is_raised_for_a_librarys_sockets(void **state)
     getrlimit(RLIMIT_NOFILE, &before);
     assert_int_equal(setrlimit(RLIMIT_NOFILE, &(struct rlimit){200, before.rlim_max}), 0);
     descriptors_claim(descriptors_list(), 300);
+    descriptors_disown();
     getrlimit(RLIMIT_NOFILE, &after);
     setrlimit(RLIMIT_NOFILE, &before);
     assert_int_equal(after.rlim_cur, size_min(500, before.rlim_max));

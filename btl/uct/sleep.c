@@ -1,0 +1,57 @@
+/* Sleeping until a lane has something to poll. */
+#include "btl/uct/transport.h"
+
+#include <sys/epoll.h>
+
+static int descriptor_of(const struct lane *lane)
+{
+    int descriptor;
+    return lane->iface && lane->attr.cap.event_flags & UCT_IFACE_FLAG_EVENT_FD &&
+                   ucx.uct_iface_event_fd_get(lane->iface, &descriptor) == UCS_OK
+               ? descriptor
+               : -1;
+}
+
+/* A lone descriptor is used as it is: an epoll set around it would slow every packet. */
+bool sleep_open(struct transport *transport)
+{
+    if (descriptor_of(&transport->lanes[MEMORY]) < 0 &&
+        descriptor_of(&transport->lanes[WIRE_UP]) < 0) {
+        transport->descriptor = descriptor_of(&transport->lanes[MESSAGES]);
+        return true;
+    }
+    transport->descriptor = transport->epoll = epoll_create1(EPOLL_CLOEXEC);
+    for (enum role role = MESSAGES; transport->epoll >= 0 && role < KEEPALIVE; role++) {
+        int descriptor = descriptor_of(&transport->lanes[role]);
+        if (descriptor >= 0 && epoll_ctl(transport->epoll, EPOLL_CTL_ADD, descriptor,
+                                         &(struct epoll_event){.events = EPOLLIN}) != 0)
+            return false;
+    }
+    return transport->epoll >= 0;
+}
+
+static uint64_t arm(const struct lane *lane, bool receives)
+{
+    uint64_t offered = lane->attr.cap.event_flags;
+    /* Shared memory has no event for room to send, and refuses to be armed for one when full. */
+    bool sends = !lane_shares_memory(lane);
+    if (!sends && !receives)
+        return UINT64_MAX;
+    if (descriptor_of(lane) < 0 || (sends && !(offered & UCT_IFACE_FLAG_EVENT_SEND_COMP)) ||
+        (receives && !(offered & UCT_IFACE_FLAG_EVENT_RECV)))
+        return MILLISECOND;
+    ucs_status_t status = ucx.uct_iface_event_arm(lane->iface, (sends ? UCT_EVENT_SEND_COMP : 0) |
+                                                                   (receives ? UCT_EVENT_RECV : 0));
+    return status == UCS_OK ? UINT64_MAX : status == UCS_ERR_BUSY ? 0 : MILLISECOND;
+}
+
+uint64_t sleep_arm(const struct transport *transport)
+{
+    uint64_t shortest = UINT64_MAX;
+    for (enum role role = MESSAGES; role < KEEPALIVE; role++) {
+        const struct lane *lane = &transport->lanes[role];
+        uint64_t nanoseconds = lane->iface ? arm(lane, role != MEMORY) : UINT64_MAX;
+        shortest = nanoseconds < shortest ? nanoseconds : shortest;
+    }
+    return shortest;
+}
