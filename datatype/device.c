@@ -2,6 +2,7 @@
 
 #include "datatype/device_kernels.h"
 #include "datatype/plan.h"
+#include "opal/accelerator/host.h"
 
 #include <stdlib.h>
 
@@ -25,10 +26,23 @@ static bool lie_together(const struct accelerator_memory *one,
             (!one->context || !other->context || one->context == other->context));
 }
 
+static bool share_a_page(const void *one, const void *other)
+{
+    enum { SMALLEST_PAGE = 4096 };
+    return (uintptr_t)one / SMALLEST_PAGE == (uintptr_t)other / SMALLEST_PAGE;
+}
+
 enum tern_status dt_device_classify(const struct dt_buffer *addresses, bool *on_device)
 {
     struct iovec hull = dt_hull(addresses);
     const void *last = address_add(hull.iov_base, (ptrdiff_t)hull.iov_len - 1);
+    enum accelerator_side side = accelerator_glance(hull.iov_base, hull.iov_len);
+    *on_device = side == SIDE_DEVICE;
+    if (*on_device ||
+        (side == SIDE_HOST && (!addresses->layout || share_a_page(hull.iov_base, last) ||
+                               accelerator_glance(last, 1) == SIDE_HOST)))
+        return TERN_OK;
+
     struct accelerator_memory low, high;
     enum tern_status status = accelerator_inspect(hull.iov_base, &low);
     *on_device = low.on_device;

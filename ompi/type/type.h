@@ -6,7 +6,7 @@
 #include "ompi/core/attribute.h"
 #include "ompi/core/error.h"
 #include "ompi/core/object.h"
-#include "opal/accelerator/accelerator.h"
+#include "opal/accelerator/host.h"
 
 /* The classes of predefined type that the standard's reductions tell apart. */
 enum type_kind {
@@ -131,8 +131,10 @@ static ALWAYS_INLINE bool type_dense_buffer(const void *address, MPI_Count count
     uintptr_t index = (uintptr_t)handle - TYPE_PREDEFINED_FIRST;
     /* No dense type is larger than 32 bytes, so this count cannot overflow. */
     if (UNLIKELY(index >= TYPE_PREDEFINED_COUNT || !type_dense_sizes[index] ||
-                 (uint64_t)count > INT64_MAX / 32 || accelerator_may_be_used() ||
+                 (uint64_t)count > INT64_MAX / 32 ||
                  ((uintptr_t)address <= (uintptr_t)MPI_IN_PLACE && count != 0)))
+        return false;
+    if (UNLIKELY(accelerator_may_be_used()) && count != 0 && !accelerator_knows_host(address))
         return false;
     buffer->base = (void *)address;
     buffer->layout = NULL;

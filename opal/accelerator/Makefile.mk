@@ -4,7 +4,12 @@ libengine_la_SOURCES += \
 	opal/accelerator/context.h \
 	opal/accelerator/driver.c \
 	opal/accelerator/driver.h \
+	opal/accelerator/host.c \
+	opal/accelerator/host.h \
 	opal/accelerator/location.c \
 	opal/accelerator/location.h \
+	opal/accelerator/managed.c \
 	opal/accelerator/memory.c \
+	opal/accelerator/pinned.c \
+	opal/accelerator/pinned.h \
 	opal/accelerator/work.c

@@ -13,7 +13,7 @@ enum accelerator_choice { ACCELERATOR_AUTO, ACCELERATOR_NONE };
 struct accelerator_settings {
     enum accelerator_choice choice;
     bool synchronizes;
-    size_t staging_buffers, staging_bytes;
+    size_t staging_buffers, staging_bytes, eager_bytes, shared_bytes;
 };
 
 extern struct accelerator_settings accelerator_settings;

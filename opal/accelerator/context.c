@@ -1,6 +1,7 @@
 /* Creating and destroying Tern's state in a GPU context, including its staging buffers. */
 #include "opal/accelerator/driver.h"
 
+#include "opal/accelerator/pinned.h"
 #include "opal/sys/clock.h"
 
 #include <pthread.h>
@@ -135,11 +136,12 @@ static void make_pool(struct accelerator_context *context, enum accelerator_plac
     if (clock_coarse_nanoseconds() < context->pools[place].next_attempt ||
         driver.cuCtxPushCurrent_v2(context->handle) != 0)
         return;
-    int result = place == PLACE_PINNED
-                     ? driver.cuMemHostAlloc(&base, bytes, PINNED_FLAGS)
-                     : driver.cuMemAlloc_v2(&base, size_round_up(bytes, DEVICE_PAGE));
+    if (place == PLACE_PINNED)
+        base = accelerator_allocate_pool(bytes);
+    else if (driver.cuMemAlloc_v2(&base, size_round_up(bytes, DEVICE_PAGE)) != 0)
+        base = NULL;
     driver.cuCtxPopCurrent_v2(&(void *){NULL});
-    context->pools[place].base = result ? NULL : base;
+    context->pools[place].base = base;
     context->pools[place].next_attempt = clock_coarse_nanoseconds() + POOL_RETRY;
 }
 
@@ -210,7 +212,9 @@ static void free_resources(const struct accelerator_context *context)
             driver.cuStreamDestroy_v2(context->streams[i]);
     if (context->module)
         driver.cuModuleUnload(context->module);
-    char *const pinned[] = {context->bounce, context->pools[PLACE_PINNED].base};
+    if (context->pools[PLACE_PINNED].base)
+        accelerator_free_pool(context->pools[PLACE_PINNED].base);
+    char *const pinned[] = {context->bounce, context->slots.base};
     char *const on_device[] = {context->arena.base, context->pools[PLACE_DEVICE].base};
     for (size_t i = 0; i < LENGTH_OF(pinned); i++) {
         if (pinned[i])
@@ -233,4 +237,5 @@ void accelerator_close(void)
         for (struct accelerator_event *event; (event = context->spare_events); free(event))
             context->spare_events = event->next;
     }
+    accelerator_sweep_pools();
 }

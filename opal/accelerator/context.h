@@ -25,6 +25,13 @@ struct accelerator_arena {
     uint64_t generation;
 };
 
+/* Pinned memory for short messages: see pinned.h. */
+struct accelerator_slots {
+    char *base;
+    uint64_t taken[16]; /* a bit for each unit; half are for each direction */
+    uint64_t next_attempt;
+};
+
 struct accelerator_context {
     struct accelerator_context *next;
     void *handle;
@@ -39,6 +46,7 @@ struct accelerator_context {
         uint64_t taken[STREAM_NOW]; /* a bit for each buffer, by direction */
         uint64_t next_attempt;      /* when to try again to allocate the pool */
     } pools[PLACE_COUNT];
+    struct accelerator_slots slots;
     struct accelerator_arena arena;
     void *module, *kernels[ACCELERATOR_KERNELS];
     int module_error;
@@ -55,6 +63,9 @@ bool accelerator_is_alive(const struct accelerator_context *context);
  */
 enum tern_status accelerator_prepare(struct accelerator_context *context,
                                      const struct accelerator_memory *memory, struct iovec range);
+
+/* Whether the range is managed memory that the processor copies faster than the driver does. */
+bool accelerator_prefers_host(const struct accelerator_memory *memory, struct iovec range);
 
 /* A buffer of `staging_bytes` for STREAM_OUT or STREAM_IN. TERN_RETRY while all are taken, and
  * TERN_UNAVAILABLE if there are none to be had. */

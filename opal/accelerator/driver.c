@@ -30,6 +30,12 @@ static const struct param params[] = {
     {"accelerator_staging_size", PARAM_SIZE, AT(staging_bytes), "1m", .min = 4 << 10,
      .max = 1 << 30,
      .help = "The size of each staging buffer. It should be the same on all ranks."},
+    {"accelerator_eager_limit", PARAM_SIZE, AT(eager_bytes), "16k", .max = 128 << 10,
+     .help = "The longest message that leaves a GPU without waiting for its receive. It also has "
+             "to fit the transport's eager limit, and one packet."},
+    {"accelerator_shared_size", PARAM_SIZE, AT(shared_bytes), "256m", .max = SIZE_MAX / 2,
+     .help = "How much host memory of other ranks a rank keeps pinned, so that its GPU copies "
+             "straight to and from it. With 0, the processor copies between the ranks."},
 };
 const struct param_table accelerator_params = {params, LENGTH_OF(params)};
 

@@ -9,7 +9,10 @@
 enum {
     DRIVER_OUT_OF_MEMORY = 2,
     DRIVER_NOT_INITIALIZED = 3,
+    DRIVER_STUB_LIBRARY = 34,
+    DRIVER_NO_DEVICE = 100,
     DRIVER_NOT_READY = 600,
+    DRIVER_SYSTEM_DRIVER_MISMATCH = 803,
 
     DRIVER_MEMORYTYPE_HOST = 1,
     DRIVER_MEMORYTYPE_UNIFIED = 4,
@@ -29,7 +32,15 @@ enum {
     DRIVER_EVENT_DISABLE_TIMING = 2,
     DRIVER_MEMHOSTALLOC_PORTABLE = 1,
     DRIVER_MEMHOSTALLOC_DEVICEMAP = 2,
+    DRIVER_MEMHOSTREGISTER_PORTABLE = 1,
+    DRIVER_MEMHOSTREGISTER_DEVICEMAP = 2,
     DRIVER_IPC_MEM_LAZY_ENABLE_PEER_ACCESS = 1,
+
+    DRIVER_DEVICE_CPU = -1,
+    DRIVER_DEVICE_INVALID = -2,
+    DRIVER_DEVICE_ATTRIBUTE_CONCURRENT_MANAGED_ACCESS = 89,
+    DRIVER_MEM_RANGE_ATTRIBUTE_PREFERRED_LOCATION = 2,
+    DRIVER_MEM_RANGE_ATTRIBUTE_LAST_PREFETCH_LOCATION = 4,
 };
 
 struct driver_copy_side {
@@ -66,6 +77,11 @@ struct driver_copy_3d {
     F(cuMemFree_v2, void *)                                                                        \
     F(cuMemHostAlloc, char **, size_t, unsigned)                                                   \
     F(cuMemFreeHost, void *)                                                                       \
+    F(cuMemHostRegister_v2, void *, size_t, unsigned)                                              \
+    F(cuMemHostUnregister, void *)                                                                 \
+    F(cuMemHostGetDevicePointer_v2, void **, void *, unsigned)                                     \
+    F(cuMemRangeGetAttribute, void *, size_t, int, const void *, size_t)                           \
+    F(cuDeviceGetAttribute, int *, int, int)                                                       \
     F(cuMemcpyAsync, void *, const void *, size_t, void *)                                         \
     F(cuMemcpy3DAsync_v2, const struct driver_copy_3d *, void *)                                   \
     F(cuStreamCreateWithPriority, void **, unsigned, int)                                          \

@@ -209,11 +209,12 @@ static void a_pool_that_was_refused_is_asked_for_again(void)
     const struct end device = {DEVICE, LINE}, host = {HOST, LINE};
     pass_message(device, host, SHORT);
     const long before = gpu_count("pinned bytes");
-    gpu_fail("cuMemHostAlloc:1:2");
+    gpu_fail("cuMemHost:1:2:always");
     pass_message(device, host, LONG);
+    gpu_fail("");
     usleep(120000);
     pass_message(device, host, LONG);
-    CHECK_EQUAL(gpu_count("failures injected"), world_rank == 0);
+    CHECK_EQUAL(gpu_count("failures injected") > 0, world_rank == 0);
     CHECK_EQUAL(gpu_count("pinned bytes") > before, world_rank == 0);
 }
 

@@ -89,6 +89,10 @@ static CUresult submit(const struct shape *shape, CUstream stream, bool blocking
     check_fresh(from);
     check_fresh(to);
     tally("copies", 1);
+    if (from && from->file_counter)
+        tally(from->file_counter, (long)size);
+    if (to && to->file_counter)
+        tally(to->file_counter, (long)size);
     tally("pageable copies", is_pageable(from) || is_pageable(to));
     tally(is_host(to)     ? "bytes to host"
           : is_host(from) ? "bytes to device"

@@ -73,6 +73,11 @@ struct sharing {
     _Atomic bool freed;
 };
 
+struct hint {
+    bool was_given;
+    CUdevice device;
+};
+
 struct region {
     struct region *next;
     enum kind kind;
@@ -92,6 +97,9 @@ struct region {
         CUdeviceptr base;
         unsigned opens;
     } origin; /* IMPORTED */
+
+    struct hint preferred, prefetched; /* MANAGED */
+    const char *file_counter;          /* REGISTERED, if it maps a file */
 };
 
 extern struct region *regions;

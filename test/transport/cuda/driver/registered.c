@@ -34,6 +34,27 @@ static bool can_be_locked(uintptr_t start, size_t size)
     return reached >= start + size;
 }
 
+/* The name of the counter of the file that is mapped there; or null. */
+static const char *file_counter_at(uintptr_t address)
+{
+    static char names[64][48];
+    FILE *maps = fopen("/proc/self/maps", "re");
+    uintptr_t low, high;
+    unsigned long inode = 0;
+    for (char line[4200]; maps && fgets(line, sizeof line, maps); inode = 0)
+        // NOLINTNEXTLINE(cert-err34-c): the kernel wrote the numbers
+        if (sscanf(line, "%zx-%zx %*s %*s %*s %lu", &low, &high, &inode) == 3 && address < high)
+            break;
+    if (maps)
+        fclose(maps);
+    char name[sizeof *names];
+    snprintf(name, sizeof name, "bytes with file %lu", inode);
+    for (size_t i = 0; inode && i < sizeof names / sizeof *names; i++)
+        if (!*names[i] || strcmp(names[i], name) == 0)
+            return memcpy(names[i], name, sizeof name);
+    return NULL;
+}
+
 bool is_pageable(const struct region *region)
 {
     return !region || (region->kind == REGISTERED && region->context != current_context() &&
@@ -56,7 +77,9 @@ CUresult cuMemHostRegister(void *p, size_t bytesize, unsigned Flags)
                                              : CUDA_ERROR_INVALID_VALUE;
     if (!pin((long)bytesize))
         return CUDA_ERROR_OUT_OF_MEMORY;
-    region_create(REGISTERED, base, bytesize)->flags = Flags;
+    struct region *region = region_create(REGISTERED, base, bytesize);
+    region->flags = Flags;
+    region->file_counter = file_counter_at(base);
     return CUDA_SUCCESS;
 }
 

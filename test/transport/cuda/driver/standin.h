@@ -35,6 +35,8 @@ extern "C" {
  *     now:     "contexts", "retains", "streams", "events", "modules", "allocations", "handles",
  *              "imports", "pinned bytes", "in flight", "pushed contexts"
  *
+ * "bytes with file INODE" were copied to or from registered mappings of that file.
+ *
  * With "most " before one of the second kind: its greatest value since that was last asked. */
 long standin_count(const char *name);
 

@@ -11,6 +11,9 @@ from support.staged import SOURCE, run
 HEADER = "opal/accelerator/driver.h"
 PREFIXES = {
     "NOT_": "CUDA_ERROR_NOT_",
+    "NO_": "CUDA_ERROR_NO_",
+    "STUB_": "CUDA_ERROR_STUB_",
+    "SYSTEM_": "CUDA_ERROR_SYSTEM_",
     "OUT_": "CUDA_ERROR_OUT_",
     "POINTER_": "CU_POINTER_ATTRIBUTE_",
 }
