@@ -14,6 +14,7 @@ struct variable {
     const char *name;
     char value[24];
     bool overrides; /* the user's own value */
+    bool removes;   /* the user's own value, and sets none */
     bool changed;
     char *previous;
 };
@@ -21,10 +22,12 @@ struct variable {
 static inline bool variable_set(struct variable *variable)
 {
     const char *previous = getenv(variable->name);
-    if (previous && !variable->overrides)
+    if (variable->removes ? !previous : previous && !variable->overrides)
         return true;
     if (previous && !(variable->previous = strdup(previous)))
         return false;
+    if (variable->removes)
+        return unsetenv(variable->name) == 0;
     return variable->changed = setenv(variable->name, variable->value, true) == 0;
 }
 

@@ -211,6 +211,11 @@ void rcache_close(struct rcache *cache)
     free(cache);
 }
 
+enum btl_pinning rcache_pinning(const struct rcache *cache)
+{
+    return cache->watching && cache->limits.regions ? BTL_PINS_CACHED : BTL_PINS_EACH_TIME;
+}
+
 struct btl_region *rcache_acquire(struct rcache *cache, void *address, size_t bytes,
                                   enum btl_use use)
 {

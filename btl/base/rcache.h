@@ -28,6 +28,9 @@ struct rcache *rcache_open(struct rcache_driver driver, struct rcache_limits lim
 /* Unpins everything. `cache` may be null, as for rcache_keep_nothing. */
 void rcache_close(struct rcache *cache);
 
+/* BTL_PINS_CACHED if it keeps registrations of host memory, and otherwise BTL_PINS_EACH_TIME. */
+enum btl_pinning rcache_pinning(const struct rcache *cache);
+
 /* A region that covers the range, and perhaps more. Null if pinning fails even with the cache
  * emptied. One that was pinned as a target may be handed out as a source. */
 struct btl_region *rcache_acquire(struct rcache *cache, void *address, size_t bytes,

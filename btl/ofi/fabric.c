@@ -32,16 +32,12 @@ static const char *open_objects(struct ofi_fabric *fabric, size_t completions, i
     return (*error = fi_enable(fabric->endpoint)) ? "fi_enable" : NULL;
 }
 
-enum tern_status ofi_open_fabric(struct ofi_fabric *fabric, const struct btl_host *host,
-                                 const struct ofi_preferences *preferences, size_t completions)
+enum tern_status ofi_choose_fabric(struct ofi_fabric *fabric, struct btl_host *host,
+                                   const struct ofi_preferences *preferences)
 {
-    fabric->descriptor = -1;
-    enum tern_status status = ofi_load(host, &fabric->library);
-    if (status == TERN_OK)
-        status = ofi_choose(host, &fabric->library, preferences, &fabric->info);
+    enum tern_status status = ofi_choose(host, &fabric->library, preferences, &fabric->info);
     if (status != TERN_OK)
         return status;
-
     struct fi_info *info = fabric->info;
     fabric->medium = ofi_medium_of(info);
     if (preferences->forces_registration)
@@ -50,7 +46,21 @@ enum tern_status ofi_open_fabric(struct ofi_fabric *fabric, const struct btl_hos
     fabric->mr_mode = info->domain_attr->mr_mode | fabric->forced_mr_mode;
     /* Only puts are to wait for delivery. */
     info->tx_attr->op_flags &= ~FI_DELIVERY_COMPLETE;
+    /* efa would run its own shared memory, and then give no descriptor to sleep on. It still
+     * reaches this host's ranks, through the adapter. */
+    if (ofi_is_one_of("efa", info))
+        info->caps = (info->caps | FI_REMOTE_COMM) & ~FI_LOCAL_COMM;
+    return TERN_OK;
+}
 
+enum tern_status ofi_open_fabric(struct ofi_fabric *fabric, const struct btl_host *host,
+                                 size_t completions)
+{
+    const struct fi_info *info = fabric->info;
+    fabric->descriptor = -1;
+    /* cxi sizes the adapter's event queue by this too, and unexpected packets take slots there. */
+    if (ofi_is_one_of("cxi", info))
+        completions = 0;
     int error;
     const char *failed = open_objects(fabric, completions, &error);
     if (!failed)
@@ -58,6 +68,16 @@ enum tern_status ofi_open_fabric(struct ofi_fabric *fabric, const struct btl_hos
     return btl_fail(host, TERN_UNAVAILABLE, "%s failed for provider %s, domain %s: %s", failed,
                     info->fabric_attr->prov_name, info->domain_attr->name,
                     fabric->library.strerror(-error));
+}
+
+size_t ofi_longest_send(const struct ofi_fabric *fabric)
+{
+    size_t longest = fabric->info->ep_attr->max_msg_size, answer = 0, room = sizeof answer;
+    /* No other provider has a lower limit for sends. */
+    bool answers =
+        ofi_is_one_of("efa", fabric->info) && fi_getopt(&fabric->endpoint->fid, FI_OPT_ENDPOINT,
+                                                        OFI_OPT_MAX_MSG_SIZE, &answer, &room) == 0;
+    return answers && answer ? size_min(answer, longest) : longest;
 }
 
 void ofi_close_endpoint(struct ofi_fabric *fabric)

@@ -2,7 +2,7 @@
 #ifndef TERN_BTL_OFI_FABRIC_H
 #define TERN_BTL_OFI_FABRIC_H
 
-#include "btl/ofi/provider.h"
+#include "btl/ofi/choice.h"
 
 #include <rdma/fi_domain.h>
 #include <rdma/fi_endpoint.h>
@@ -21,9 +21,14 @@ struct ofi_fabric {
     int forced_mr_mode; /* those of them that the provider did not ask for */
 };
 
-/* After a failure too, the caller closes it. */
+/* In this order, once `library` is loaded. After a failure too, the caller closes it. */
+enum tern_status ofi_choose_fabric(struct ofi_fabric *fabric, struct btl_host *host,
+                                   const struct ofi_preferences *preferences);
 enum tern_status ofi_open_fabric(struct ofi_fabric *fabric, const struct btl_host *host,
-                                 const struct ofi_preferences *preferences, size_t completions);
+                                 size_t completions);
+
+/* `max_msg_size` may hold for reads and writes only. */
+size_t ofi_longest_send(const struct ofi_fabric *fabric);
 
 /* Ends all operations. A provider may refuse while memory is bound to the endpoint. */
 void ofi_close_endpoint(struct ofi_fabric *fabric);

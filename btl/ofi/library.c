@@ -13,7 +13,8 @@ enum tern_status ofi_load(const struct btl_host *host, struct ofi_library *libra
         (library->dupinfo = dlsym(handle, "fi_dupinfo")) &&
         (library->freeinfo = dlsym(handle, "fi_freeinfo")) &&
         (library->fabric = dlsym(handle, "fi_fabric")) &&
-        (library->strerror = dlsym(handle, "fi_strerror")))
+        (library->strerror = dlsym(handle, "fi_strerror")) &&
+        (library->version = dlsym(handle, "fi_version")))
         return TERN_OK;
     return btl_fail(host, TERN_UNAVAILABLE, "cannot load libfabric: %s", dlerror());
 }

@@ -9,11 +9,17 @@
 #include "btl/base/rcache.h"
 #include "btl/base/sequence.h"
 #include "btl/ofi/fabric.h"
+#include "btl/ofi/tuning.h"
 #include "btl/ofi/wire.h"
 #include "opal/sys/clock.h"
 
+#include <rdma/fi_rma.h>
+
 /* Silence is counted in ticks, which stand still while a job is suspended. */
 enum { OFI_TICK = 50 * MILLISECOND, OFI_MAX_SEGMENTS = 4 };
+
+/* A shorter packet is copied rather than have it hold a whole pinned buffer. */
+enum { OFI_WORTH_PARKING = 512 };
 
 enum ofi_role { OFI_RECEIVE, OFI_SEND, OFI_GET, OFI_PUT };
 
@@ -29,14 +35,28 @@ struct ofi_buffer {
     struct ofi_operation operation;
     struct sequence_item held;
     void *descriptor;
-    size_t bytes; /* with the header */
-    bool is_copy; /* from malloc, and no longer than `bytes` */
+    size_t bytes;   /* with the header */
+    bool is_copy;   /* from malloc, and no longer than `bytes` */
+    bool is_parked; /* see ofi_park_buffer */
+    bool is_shared; /* by the provider and the engine, so the first release does not free it */
     struct ofi_header header;
     unsigned char payload[];
 };
 
+struct ofi_registration {
+    struct fid_mr *handle;
+    size_t locked_bytes;
+};
+
+struct ofi_region {
+    struct btl_region btl;
+    struct ofi_registration registration;
+};
+
 struct ofi_access {
     struct ofi_operation operation;
+    struct fi_rma_iov last_byte;       /* of a put that is still to be read back; or empty */
+    struct link in_unconfirmed;        /* while that read is still to be started */
     struct btl_completion *completion; /* null once failed, while the provider still has it */
     int error;
     bool has_ended;
@@ -69,6 +89,7 @@ struct ofi_peer {
     bool watched;          /* an operation has waited for it since it departed */
     uint64_t silent_since; /* by the clock */
     uint64_t since;        /* the tick at which it became suspected, or failing */
+    uint64_t patience;     /* the ticks that it may then stay silent */
     uint64_t pinged;       /* the tick of the last PING */
 };
 
@@ -76,30 +97,38 @@ struct ofi_settings {
     struct ofi_preferences preferences;
     size_t eager_limit, packet_bytes, receives, sends;
     struct rcache_limits cache;
+    bool is_fork_safe;
 };
 
 struct ofi {
     struct btl btl;
     struct btl_ops ops;
     struct ofi_settings settings;
+    struct ofi_machine machine;
+    struct ofi_tuning tuning;
     struct ofi_fabric fabric;
     struct rcache *cache;
-    bool can_get, can_put;
+    bool can_get, can_put, takes_host_memory, reads_puts_back;
     size_t regions; /* that the engine holds */
+    struct link device_regions;
+    size_t lock_limit, set_aside; /* bytes: for the process; and for the provider's own buffers */
     uint64_t secret;
     size_t packet_bytes, inject_bytes; /* with the header */
 
     struct btl_peers peers;
-    struct link backlogged; /* peers with something to send */
-    struct link finished;   /* accesses */
-    struct link failed;     /* accesses, kept until close: see ofi_access_ended */
-    bool access_refused;    /* since the last sleep */
-    bool has_suspects;      /* some peer may be suspected or failing, so ticks matter */
+    struct link backlogged;  /* peers with something to send */
+    struct link unconfirmed; /* puts that are to be read back */
+    struct link finished;    /* accesses */
+    struct link failed;      /* accesses, kept until close: see ofi_access_ended */
+    bool access_refused;     /* since the last sleep */
+    bool has_suspects;       /* some peer may be suspected or failing, so ticks matter */
     unsigned idle_naps;
 
     struct link free_buffers;
     struct ofi_slab *slabs;
     struct ofi_buffer *reserved;
+    struct ofi_buffer *sink; /* for the bytes that are read back */
+    size_t buffers, parked;
     size_t receives, most_receives;
     size_t outstanding, most_outstanding;
 
@@ -115,6 +144,11 @@ static inline struct ofi *ofi_of(struct btl *btl)
 static inline struct ofi_peer *ofi_peer_of(struct btl_endpoint *endpoint)
 {
     return CONTAINER_OF(endpoint, struct ofi_peer, endpoint);
+}
+
+static inline struct ofi_region *ofi_region_of(struct btl_region *region)
+{
+    return CONTAINER_OF(region, struct ofi_region, btl);
 }
 
 /* In ticks. Polls are about a tick apart at most while that matters, unless the job is suspended.
@@ -136,29 +170,47 @@ static inline const char *ofi_error_text(const struct ofi *ofi, ssize_t error)
     return ofi->fabric.library.strerror((int)(error < 0 ? -error : error));
 }
 
+/* ---- start.c ---- */
+
+/* Loads libfabric, opens an endpoint and posts receives. After a failure too, the caller closes. */
+enum tern_status ofi_start(struct ofi *ofi);
+/* Sets `btl.pinning`. Call it again when the cache has changed its ways. */
+void ofi_report_pinning(struct ofi *ofi);
+
 /* ---- buffers.c ---- */
 
 /* Null without memory. */
 struct ofi_buffer *ofi_take_buffer(struct ofi *ofi);
 void ofi_release_buffer(struct ofi *ofi, struct ofi_buffer *buffer);
+/* Lets a buffer wait for the engine or for a missing packet, until it is released, so that its
+ * contents need no copy. False if that could leave too few buffers to send and receive with. */
+bool ofi_park_buffer(struct ofi *ofi, struct ofi_buffer *buffer);
 void ofi_deregister_buffers(struct ofi *ofi);
 void ofi_free_buffers(struct ofi *ofi);
 
-/* ---- memory.c ---- */
+/* ---- registration.c ---- */
 
-enum { OFI_ON_HOST = -1 };
-/* `device` is that, or a GPU's ordinal. Null if the provider refuses. */
-struct fid_mr *ofi_register(struct ofi *ofi, void *address, size_t bytes, uint64_t rights,
-                            int device);
+/* Counts bytes against the limit on locked memory. False if they do not fit. */
+bool ofi_lock_bytes(const struct ofi *ofi, size_t bytes);
+void ofi_unlock_bytes(size_t bytes);
+bool ofi_register(struct ofi *ofi, void *address, size_t bytes, uint64_t rights,
+                  struct ofi_registration *registration);
+/* It may be all zeros, as it is afterwards. */
+void ofi_deregister(struct ofi_registration *registration);
 struct rcache_driver ofi_cache_driver(struct ofi *ofi);
 struct btl_region *ofi_register_memory(struct btl *btl, void *address, size_t bytes,
                                        enum btl_use use);
-void ofi_deregister_memory(struct btl *btl, struct btl_region *region); /* or device memory */
+void ofi_deregister_memory(struct btl *btl, struct btl_region *region);
 struct btl_region *ofi_register_device_memory(struct btl *btl,
                                               const struct btl_device_memory *memory);
+void ofi_deregister_device_memory(struct btl *btl, struct btl_region *region);
+
+/* ---- access.c ---- */
+
 enum tern_status ofi_get(struct btl_endpoint *endpoint, const struct btl_access *access);
 enum tern_status ofi_put(struct btl_endpoint *endpoint, const struct btl_access *access);
 void ofi_access_ended(struct ofi *ofi, struct ofi_access *access, int error);
+void ofi_confirm_puts(struct ofi *ofi);
 
 /* These two call the engine. */
 void ofi_report_accesses(struct ofi *ofi);
@@ -168,6 +220,8 @@ void ofi_fail_accesses(struct ofi_peer *peer);
 
 void *ofi_reserve(struct btl_endpoint *endpoint, size_t bytes, enum btl_order order);
 void ofi_commit(struct btl_endpoint *endpoint, size_t bytes);
+bool ofi_keep(struct btl_endpoint *endpoint);
+void ofi_release(struct btl *btl, void *packet);
 /* Does nothing while the window is full. */
 void ofi_say_bye(struct ofi *ofi, struct ofi_peer *peer);
 /* Sends an unnumbered packet, now or when the provider has room. */

@@ -10,6 +10,7 @@
 #include <string.h>
 
 enum { TICKS_PER_PING = 5, FAILING_TICKS = 2, LEAVING_TICKS = 10 };
+enum { OWN_MARGIN = (FAILING_TICKS + 3) * OFI_TICK };
 
 /* ---- First contact ---- */
 
@@ -40,7 +41,7 @@ const char *ofi_set_address(struct ofi *ofi, struct ofi_peer *peer, const void *
     memcpy(&theirs, address, bytes);
     memcpy(&ours, ofi->btl.address, sizeof ours);
     if (memcmp(theirs.provider, ours.provider, sizeof ours.provider) != 0 ||
-        theirs.format != ours.format)
+        theirs.format != ours.format || theirs.has_virtual_addresses != ours.has_virtual_addresses)
         return "it uses another libfabric provider, or another kind of address";
     if (theirs.packet_bytes != ours.packet_bytes)
         return "it has another btl_ofi_max_send_size";
@@ -78,6 +79,7 @@ void ofi_on_failure(struct btl_peer *base)
     struct ofi_peer *peer = (struct ofi_peer *)base;
     struct ofi *ofi = ofi_of(peer->endpoint.btl);
     rcache_keep_nothing(ofi->cache);
+    ofi_report_pinning(ofi);
     peer->state = OFI_FAILING;
     peer->since = ofi_now(ofi);
     ofi->has_suspects = true;
@@ -99,13 +101,13 @@ static void disconnect(struct ofi *ofi, struct ofi_peer *peer)
     btl_peer_mark_busy(&peer->base);
 }
 
-/* The engine gives its buffers back next, so a connection that may be using them closes now. */
+/* The engine gives its buffers back next, so the provider must drop what may be using them now. */
 void ofi_abandon(struct btl_endpoint *endpoint)
 {
     struct ofi *ofi = ofi_of(endpoint->btl);
     struct ofi_peer *peer = ofi_peer_of(endpoint);
     btl_peer_fail(&peer->base, "it was abandoned");
-    if (peer->state == OFI_FAILING && ofi->regions && ofi_can_disconnect(ofi->fabric.info)) {
+    if (peer->state == OFI_FAILING && ofi->regions) {
         if (!list_is_empty(&peer->in_backlogged))
             ofi_flush(ofi, peer);
         disconnect(ofi, peer);
@@ -114,10 +116,14 @@ void ofi_abandon(struct btl_endpoint *endpoint)
 
 /* ---- Liveness ---- */
 
-static void suspect(struct ofi *ofi, struct ofi_peer *peer)
+/* `margin` is the part of the timeout that it may have taken to get here, and that failing takes.
+ */
+static void suspect(struct ofi *ofi, struct ofi_peer *peer, uint64_t margin)
 {
     if (peer->suspected || peer->state >= OFI_FAILING)
         return;
+    uint64_t timeout = ofi->btl.host->timeout;
+    peer->patience = (timeout - size_min(margin, timeout / 2)) / OFI_TICK;
     peer->suspected = true;
     peer->since = ofi_now(ofi);
     ofi->has_suspects = true;
@@ -129,26 +135,21 @@ void ofi_watch(struct btl_endpoint *endpoint)
     struct ofi *ofi = ofi_of(endpoint->btl);
     struct ofi_peer *peer = ofi_peer_of(endpoint);
     peer->watched = peer->state == OFI_DEPARTED;
-    suspect(ofi, peer);
-}
-
-/* In ticks: the timeout, less the time that it takes to begin watching and to finish failing. */
-static uint64_t silence_limit(const struct ofi *ofi)
-{
-    uint64_t timeout = ofi->btl.host->timeout, margin = UINT64_C(2500) * MILLISECOND;
-    return (timeout - (timeout / 2 < margin ? timeout / 2 : margin)) / OFI_TICK;
+    /* This transport notices its own unsent output sooner than the engine notices a wait. */
+    suspect(ofi, peer,
+            list_is_empty(&peer->out.backlog) ? UINT64_C(2500) * MILLISECOND : OWN_MARGIN);
 }
 
 static void check_peer(struct ofi *ofi, struct ofi_peer *peer)
 {
-    uint64_t age = ofi->ticks - peer->since, limit = silence_limit(ofi);
+    uint64_t age = ofi->ticks - peer->since, limit = peer->patience;
     if (peer->state == OFI_FAILING) {
         if (age >= FAILING_TICKS)
             disconnect(ofi, peer);
     } else if (!peer->suspected) {
         /* Even if nothing waits for it, it holds buffers that other peers need. */
         if (peer->outstanding || !list_is_empty(&peer->in_backlogged) || peer->said_bye)
-            suspect(ofi, peer);
+            suspect(ofi, peer, OWN_MARGIN);
     } else if (peer->state == OFI_DEPARTED) {
         if (age >= (peer->watched ? LEAVING_TICKS : limit))
             btl_peer_fail(&peer->base, "it has left MPI");

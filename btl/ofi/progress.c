@@ -28,11 +28,12 @@ static void complete(struct ofi *ofi, struct ofi_operation *operation, size_t by
 /* A failed inject has no context. It leaves a gap, which both ends notice. */
 static COLD bool read_error(struct ofi *ofi)
 {
-    struct fi_cq_err_entry entry = {0};
-    if (fi_cq_readerr(ofi->fabric.completions, &entry, 0) != 1)
+    struct ofi_error_entry padded = {0};
+    struct fi_cq_err_entry *entry = &padded.known;
+    if (fi_cq_readerr(ofi->fabric.completions, entry, 0) != 1)
         return false;
-    if (entry.op_context)
-        complete(ofi, entry.op_context, 0, entry.err ? entry.err : FI_EOTHER);
+    if (entry->op_context)
+        complete(ofi, entry->op_context, 0, entry->err ? entry->err : FI_EOTHER);
     return true;
 }
 
@@ -114,6 +115,8 @@ bool ofi_poll(struct btl *btl)
         moved |= ofi_flush(ofi, peer);
     if (UNLIKELY(ofi_now(ofi) != ofi->checked_tick))
         moved |= on_tick(ofi);
+    if (!list_is_empty(&ofi->unconfirmed))
+        ofi_confirm_puts(ofi);
     if (!list_is_empty(&ofi->finished) && !ofi->peers.closing) {
         ofi_report_accesses(ofi);
         moved = true;
@@ -145,8 +148,9 @@ struct btl_sleep ofi_arm(struct btl *btl)
     struct ofi *ofi = ofi_of(btl);
     const struct ofi_fabric *fabric = &ofi->fabric;
     struct fid *completions = &fabric->completions->fid;
-    bool retries = ofi->access_refused || !list_is_empty(&ofi->backlogged) ||
-                   !list_is_empty(&ofi->peers.busy) || !ofi->receives;
+    bool retries = ofi->access_refused || !list_is_empty(&ofi->unconfirmed) ||
+                   !list_is_empty(&ofi->backlogged) || !list_is_empty(&ofi->peers.busy) ||
+                   !ofi->receives;
     ofi->access_refused = false;
     if (fabric->descriptor < 0 || fi_trywait(fabric->fabric, &completions, 1) != 0)
         return (struct btl_sleep){-1, btl_next_nap(btl->host, &ofi->idle_naps)};

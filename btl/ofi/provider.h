@@ -1,21 +1,17 @@
-/* Choosing one of libfabric's providers, and one of its domains. */
+/* What each of libfabric's providers can be trusted with, beyond what its fi_info says. */
 #ifndef TERN_BTL_OFI_PROVIDER_H
 #define TERN_BTL_OFI_PROVIDER_H
 
 #include "btl/ofi/library.h"
 
-/* Names separated by commas. Where `include` has any, `exclude` does not count. */
-struct ofi_filter {
-    const char *include, *exclude;
-};
+/* Whether a list, separated by commas, has the name. A layered provider, "verbs;ofi_rxm", goes by
+ * its whole name and by each part. */
+bool ofi_is_named(const char *list, const char *name);
 
-enum ofi_devices { OFI_DEVICES_IF_USED, OFI_DEVICES_ALWAYS, OFI_DEVICES_NEVER };
-
-struct ofi_preferences {
-    struct ofi_filter providers, domains;
-    bool forces_registration;
-    enum ofi_devices devices;
-};
+static inline bool ofi_is_one_of(const char *providers, const struct fi_info *info)
+{
+    return ofi_is_named(providers, info->fabric_attr->prov_name);
+}
 
 enum ofi_medium { OFI_HARDWARE, OFI_SOCKETS, OFI_SHARED_MEMORY };
 
@@ -29,8 +25,11 @@ bool ofi_can_disconnect(const struct fi_info *info);
 bool ofi_may_read(const struct fi_info *info);
 bool ofi_may_write(const struct fi_info *info);
 
-/* The caller frees `*chosen`. It has FI_HMEM only if it is to be given a GPU's memory. */
-enum tern_status ofi_choose(const struct btl_host *host, const struct ofi_library *library,
-                            const struct ofi_preferences *preferences, struct fi_info **chosen);
+/* Whether a write completes when the peer's adapter has it, in spite of FI_DELIVERY_COMPLETE. */
+bool ofi_completes_writes_early(const struct fi_info *info);
+
+/* The memory that the provider will lock for its own buffers, in bytes; 0 if that is not known.
+ * `rxm_receives` is as in struct ofi_tuning. */
+size_t ofi_own_locked_bytes(const struct fi_info *info, size_t rxm_receives);
 
 #endif

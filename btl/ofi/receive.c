@@ -45,9 +45,11 @@ static bool take(struct ofi *ofi, struct ofi_peer *peer, const struct ofi_buffer
     return true;
 }
 
-/* Swaps the buffer for a copy, which is shorter and not pinned. Without memory the buffer stays. */
-static struct ofi_buffer *shrink(struct ofi *ofi, struct ofi_buffer *buffer)
+/* The buffer, or a copy that is shorter and not pinned. Without memory the buffer stays. */
+static struct ofi_buffer *set_aside(struct ofi *ofi, struct ofi_buffer *buffer)
 {
+    if (buffer->bytes >= OFI_WORTH_PARKING && ofi_park_buffer(ofi, buffer))
+        return buffer;
     size_t bytes = offsetof(struct ofi_buffer, header) + buffer->bytes;
     struct ofi_buffer *copy = malloc(bytes);
     if (!copy)
@@ -85,7 +87,7 @@ static void accept_numbered(struct ofi *ofi, struct ofi_peer *peer, struct ofi_b
     if (buffer->held.number == peer->in.next && take(ofi, peer, buffer))
         ofi_release_buffer(ofi, buffer);
     else
-        sequence_hold(&peer->in, &shrink(ofi, buffer)->held);
+        sequence_hold(&peer->in, &set_aside(ofi, buffer)->held);
     if (sequence_due(&peer->in))
         btl_peer_mark_busy(&peer->base);
 }

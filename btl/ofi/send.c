@@ -38,7 +38,8 @@ static bool transmit(struct link *link)
     struct ofi *ofi = ofi_of(peer->endpoint.btl);
     struct fid_ep *endpoint = ofi->fabric.endpoint;
     bool last = buffer->header.kind == OFI_BYE || peer->state != OFI_ALIVE;
-    bool injects = !last && buffer->bytes <= ofi->inject_bytes;
+    /* An inject's failure may go unreported, and a PING is sent to find one. */
+    bool injects = !last && buffer->bytes <= ofi->inject_bytes && buffer->header.kind != OFI_PING;
     ssize_t error = injects ? fi_inject(endpoint, &buffer->header, buffer->bytes, peer->address)
                     : last  ? send_last(ofi, peer, buffer)
                             : fi_send(endpoint, &buffer->header, buffer->bytes, buffer->descriptor,
@@ -76,7 +77,7 @@ static void send_numbered(struct ofi *ofi, struct ofi_peer *peer, struct ofi_buf
 
 void *ofi_reserve(struct btl_endpoint *endpoint, size_t bytes, enum btl_order order)
 {
-    (void)bytes, (void)order;
+    (void)order;
     struct ofi *ofi = ofi_of(endpoint->btl);
     const struct ofi_peer *peer = ofi_peer_of(endpoint);
     /* A packet for a peer that has departed is dropped at the commit. */
@@ -85,7 +86,24 @@ void *ofi_reserve(struct btl_endpoint *endpoint, size_t bytes, enum btl_order or
                      ofi->outstanding < ofi->most_outstanding);
     if (has_room && !ofi->reserved)
         ofi->reserved = ofi_take_buffer(ofi);
-    return has_room && ofi->reserved ? ofi->reserved->payload : NULL;
+    if (!has_room || !ofi->reserved)
+        return NULL;
+    ofi->reserved->bytes = bytes;
+    return ofi->reserved->payload;
+}
+
+bool ofi_keep(struct btl_endpoint *endpoint)
+{
+    struct ofi *ofi = ofi_of(endpoint->btl);
+    struct ofi_buffer *buffer = ofi->reserved;
+    return buffer->is_shared = buffer->bytes >= OFI_WORTH_PARKING &&
+                               ofi_peer_of(endpoint)->state == OFI_ALIVE &&
+                               ofi_park_buffer(ofi, buffer);
+}
+
+void ofi_release(struct btl *btl, void *packet)
+{
+    ofi_release_buffer(ofi_of(btl), CONTAINER_OF(packet, struct ofi_buffer, payload));
 }
 
 void ofi_commit(struct btl_endpoint *endpoint, size_t bytes)

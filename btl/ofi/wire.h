@@ -9,6 +9,7 @@
 #include "btl/btl.h"
 
 enum { OFI_WINDOW = 64, OFI_NAME_MAX = 256, OFI_PROVIDER_MAX = 32 };
+enum { OFI_LEAST_PACKET = 512 }; /* room for a PING, and for BTL_PACKET_MIN */
 
 enum ofi_kind {
     OFI_DATA,  /* then the engine's packet */
@@ -30,7 +31,8 @@ _Static_assert(sizeof(struct ofi_header) == 24, "the engine's packet is aligned 
 /* It ends with the name's last byte. */
 struct ofi_address {
     uint64_t secret;
-    uint32_t packet_bytes, format;
+    uint32_t packet_bytes;
+    uint16_t format, has_virtual_addresses;
     char provider[OFI_PROVIDER_MAX];
     char name[OFI_NAME_MAX];
 };
@@ -38,7 +40,7 @@ struct ofi_address {
 struct ofi_key {
     uint64_t key;
     struct btl_segment range;
-    uint64_t origin; /* the address that the provider calls 0 */
 };
+_Static_assert(sizeof(struct ofi_key) <= 24, "the engine packs the keys of several rails in one");
 
 #endif

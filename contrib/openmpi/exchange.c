@@ -118,7 +118,8 @@ enum tern_status adapter_open_exchange(struct exchange *exchange)
                                   .fence = fence,
                                   .get = get,
                                   .fetch = fetch,
-                                  .node_of = modex_node_of};
+                                  .node_of = modex_node_of,
+                                  .id = OPAL_PROC_MY_NAME.jobid};
     enum tern_status status = find_local_ranks(exchange);
     /* This also keeps the blob from being empty, which Open MPI cannot carry. */
     return status == TERN_OK ? modex_put_node(exchange) : status;

@@ -31,6 +31,8 @@ struct exchange {
     /* Optional. A number that the processes of one host share, and no others. It does not wait
      * after a successful `fetch` of that rank. EXCHANGE_NO_NODE if the launcher does not say. */
     uint32_t (*node_of)(struct exchange *self, uint32_t rank);
+
+    uint64_t id; /* a hash of the job's name, the same in all its processes; or 0 */
 };
 
 static const uint32_t EXCHANGE_NO_NODE = UINT32_MAX;

@@ -114,6 +114,7 @@ static enum tern_status handshake(struct pmi1 *self)
     snprintf(init_reply, sizeof init_reply, "%s", socket->reply);
     if (!query(socket, init_reply, "my_kvsname", "kvsname", self->kvs.name, sizeof self->kvs.name))
         return status_fail(TERN_FAILED, "the launcher does not name its PMI store");
+    job->exchange.id = job_hash(JOB_HASH_START, self->kvs.name);
     job->reports_aborts = wire_field_is(init_reply, WIRE_ABORTS_KEY, "1");
     job->application = query_number(socket, init_reply, "appnum", "appnum");
     job->universe = query_number(socket, init_reply, "universe_size", "size");

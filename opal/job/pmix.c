@@ -274,7 +274,8 @@ static enum tern_status pmix_join(struct job_client *client)
                                       .fence = pmix_exchange_fence,
                                       .get = pmix_exchange_get,
                                       .fetch = pmix_exchange_fetch,
-                                      .node_of = modex_node_of};
+                                      .node_of = modex_node_of,
+                                      .id = job_hash(JOB_HASH_START, self->process.nspace)};
     job->application = look_up_number(self, self->process.rank, PMIX_APPNUM);
     job->universe = look_up_number(self, PMIX_RANK_WILDCARD, PMIX_UNIV_SIZE);
     if (job->universe >= 0 && job->universe < size)

@@ -7,7 +7,7 @@
 #include <stdlib.h>
 #include <string.h>
 
-enum { SECRET = 0x5ec2e7, PACKET_BYTES = 400, SENT = 5, FIRST = -3 /* counts wrap soon */ };
+enum { SECRET = 0x5ec2e7, PACKET_BYTES = 600, SENT = 5, FIRST = -3 /* counts wrap soon */ };
 
 /* An input is a series of these, each followed by its packet. */
 struct step {
@@ -15,7 +15,7 @@ struct step {
     uint8_t refusals, leaves_held;
 };
 
-static const struct ofi_address address = {SECRET, PACKET_BYTES, 0, "fuzz", "name"};
+static const struct ofi_address address = {SECRET, PACKET_BYTES, 0, 0, "fuzz", "name"};
 static uint32_t expected[2];
 static struct btl_peers *peers;
 static unsigned refusals;
@@ -37,6 +37,17 @@ void ofi_send_control(struct ofi *ofi, struct ofi_peer *peer, enum ofi_kind kind
 void rcache_keep_nothing(struct rcache *cache)
 {
     (void)cache;
+}
+
+void ofi_report_pinning(struct ofi *ofi)
+{
+    (void)ofi;
+}
+
+bool ofi_park_buffer(struct ofi *ofi, struct ofi_buffer *buffer)
+{
+    (void)ofi;
+    return buffer->bytes % 2;
 }
 
 static int insert_address(struct fid_av *table, const void *name, size_t count, fi_addr_t *inserted,

@@ -160,7 +160,7 @@ static int register_region(struct fid *fid, const void *address, size_t bytes, u
 static int register_on_device(struct fid *fid, const struct fi_mr_attr *wanted, uint64_t flags,
                               struct fid_mr **mr)
 {
-    assert_true(mock.has_devices && wanted->iface == FI_HMEM_CUDA && wanted->iov_count == 1);
+    assert_true((mock.has_devices || wanted->iface == FI_HMEM_SYSTEM) && wanted->iov_count == 1);
     mock.last_device = wanted->device.cuda;
     return register_region(fid, wanted->mr_iov->iov_base, wanted->mr_iov->iov_len, wanted->access,
                            wanted->offset, wanted->requested_key, flags, mr, NULL);
@@ -484,7 +484,7 @@ static struct fi_info *make_offer(char *provider, char *domain)
         .endpoint.max_msg_size = MOCK_MAX_MESSAGE,
         .domain = {.name = domain, .mr_mode = mock.mr_mode, .mr_key_size = mock.key_bytes},
         .fabric = {.name = "mock", .prov_name = provider},
-        .address.sin_addr.s_addr = htonl(INADDR_LOOPBACK)};
+        .address = {AF_INET, .sin_addr.s_addr = htonl(INADDR_LOOPBACK)}};
     return duplicate_info(&offer.info);
 }
 
@@ -510,9 +510,20 @@ static const char *error_text(int error)
     return strerror(error);
 }
 
+static uint32_t library_version(void)
+{
+    return FI_VERSION(1, 17);
+}
+
+struct ofi_machine ofi_survey(void)
+{
+    return (struct ofi_machine){.lock_limit = SIZE_MAX};
+}
+
 enum tern_status ofi_load(const struct btl_host *host, struct ofi_library *library)
 {
     (void)host;
-    *library = (struct ofi_library){get_info, duplicate_info, free_info, open_fabric, error_text};
+    *library = (struct ofi_library){get_info,    duplicate_info, free_info,
+                                    open_fabric, error_text,     library_version};
     return TERN_OK;
 }
