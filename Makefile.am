@@ -38,6 +38,7 @@ include opal/accelerator/Makefile.mk
 include datatype/Makefile.mk
 include btl/Makefile.mk
 include btl/base/Makefile.mk
+include btl/bond/Makefile.mk
 include btl/ofi/Makefile.mk
 include btl/uct/Makefile.mk
 include btl/cuda/Makefile.mk

@@ -16,6 +16,8 @@ libengine_la_SOURCES += \
 	bml/devices.h \
 	bml/failure.c \
 	bml/failure.h \
+	bml/fallback.c \
+	bml/fallback.h \
 	bml/hardware.c \
 	bml/hardware.h \
 	bml/helpers.h \
@@ -26,6 +28,14 @@ libengine_la_SOURCES += \
 	bml/mapped.h \
 	bml/memory.c \
 	bml/memory.h \
+	bml/modex.c \
+	bml/modex.h \
+	bml/networks.c \
+	bml/networks.h \
+	bml/notices.c \
+	bml/notices.h \
+	bml/pairing.c \
+	bml/pairing.h \
 	bml/peer.h \
 	bml/process.c \
 	bml/process.h \

@@ -3,8 +3,10 @@
 
 #include "bml/background.h"
 #include "bml/failure.h"
+#include "bml/fallback.h"
 #include "bml/mapped.h"
 #include "bml/memory.h"
+#include "bml/notices.h"
 #include "bml/process.h"
 #include "bml/route.h"
 #include "bml/suspects.h"
@@ -22,19 +24,24 @@ static enum btl_verdict dispatch(struct bml_peer *peer, const uint8_t *packet, s
     return handler->handle(peer, packet, bytes);
 }
 
+bool bml_admit(struct btl_host *host, uint32_t process, enum btl_verdict *verdict)
+{
+    struct bml_peer *peer = bml_connect_now(host->bml, process);
+    if (peer && bml_is_connected(peer))
+        return true;
+    *verdict = peer && peer->state >= BML_FAILING ? BTL_TAKEN : bml_refuse(host->bml, process);
+    return false;
+}
+
 NOINLINE enum btl_verdict bml_deliver(struct btl_host *host, uint32_t process, const void *packet,
                                       size_t bytes)
 {
     struct bml *bml = host->bml;
-    struct bml_peer *peer = bml_peer_at(bml, process);
-    if (UNLIKELY(!bml_is_connected(peer))) {
-        peer = bml_connect_now(bml, process);
-        if (peer && peer->state >= BML_FAILING)
-            return BTL_TAKEN;
-        if (!peer || !bml_is_connected(peer))
-            return bml_refuse(bml, process);
-    }
-    enum btl_verdict verdict = dispatch(peer, packet, bytes);
+    enum btl_verdict verdict;
+    if (UNLIKELY(!bml_is_connected(bml_peer_at(bml, process))) &&
+        !bml_admit(host, process, &verdict))
+        return verdict;
+    verdict = dispatch(bml_peer_at(bml, process), packet, bytes);
     return UNLIKELY(verdict == BTL_REFUSED) ? bml_refuse(bml, process) : verdict;
 }
 
@@ -69,6 +76,7 @@ enum tern_status bml_open(struct bml *bml, struct exchange *exchange, bool threa
                                   .poll_within = bml_on_poll_within,
                                   .watch_descriptor = bml_on_watch_descriptor};
     bml->handlers[BML_SUSPECT_KIND] = suspects_handler;
+    bml->handlers[BML_NOTICE_KIND] = notices_handler;
     bml->liveness.next_tick = bml->liveness.next_check = clock_coarse_nanoseconds() + SECOND;
     uint32_t node = exchange->node_of ? exchange->node_of(exchange, exchange->rank) : 0;
     bml->processes.own_node = node == EXCHANGE_NO_NODE ? EXCHANGE_NO_NODE - 1 : node;
@@ -80,7 +88,14 @@ enum tern_status bml_open(struct bml *bml, struct exchange *exchange, bool threa
         status = bml_add_job(bml, exchange);
     for (size_t id = 0; status == TERN_OK && id < count; id++)
         status = add_client(bml, clients[id]);
-    return status == TERN_OK ? bml_open_transports(bml) : status;
+    if (status == TERN_OK && (status = bml_open_transports(bml)) == TERN_OK)
+        fallback_check_start(bml);
+    return status;
+}
+
+bool bml_has_delivered(struct bml *bml)
+{
+    return list_is_empty(&bml->backlog) && (!bml->bonds || bonds_finish(bml->bonds));
 }
 
 void bml_close(struct bml *bml)

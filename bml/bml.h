@@ -13,8 +13,8 @@
 #include "opal/sys/biased_lock.h"
 
 enum {
-    BML_MAX_TRANSPORTS = 8,
-    BML_WIRE_VERSION = 5, /* changes with the layout of any packet or shared structure */
+    BML_MAX_TRANSPORTS = 14,
+    BML_WIRE_VERSION = 6, /* changes with the layout of any packet or shared structure */
 };
 
 /* See process.h. */
@@ -79,12 +79,19 @@ struct bml {
     size_t count, carrier_count; /* of all; and of the first ones, which carry packets */
     struct btl *transports[BML_MAX_TRANSPORTS]; /* in the order of polling: nearest first */
     struct btl_host host;
-    struct btl *for_devices;            /* joins the others, as the last, once it is used */
-    struct rcache *device_regions;      /* null until first used */
-    size_t layout_bytes;                /* see mapped.c */
-    struct btl *witness;                /* see witness.h; may be null */
-    bool look_up_failed;                /* for a transport that was starting */
-    char unopened[STATUS_TEXT_MAX / 2]; /* why selected transports are not among them */
+    struct btl *for_devices;              /* joins the others, as the last, once it is used */
+    struct rcache *device_regions;        /* null until first used */
+    size_t layout_bytes;                  /* see mapped.c */
+    struct btl *witness;                  /* see witness.h; may be null */
+    bool look_up_failed;                  /* for a transport that was starting */
+    char unopened[STATUS_TEXT_MAX - 150]; /* why selected transports are not among them */
+
+    struct bml_network *networks; /* see networks.h */
+    struct bonds *bonds;          /* null if there are none of those */
+    /* Where Tern has chosen the transports and found an RDMA device, one of these two is set. */
+    struct btl *for_rdma;
+    char excuse[STATUS_TEXT_MAX - 150]; /* why no transport for it is open */
+    unsigned notices;                   /* a bit for each topic: see notices.h */
 
     /* Entries of the process table that stand for many processes, and have no clients' state. */
     struct bml_peer unconnected, failed_without_memory;
@@ -95,12 +102,17 @@ struct bml {
  * closes it even after a failure. */
 enum tern_status bml_open(struct bml *bml, struct exchange *exchange, bool threaded,
                           const struct bml_client *const clients[], size_t count);
+/* Before closing, poll until this is true. */
+bool bml_has_delivered(struct bml *bml);
 void bml_close(struct bml *bml);
 
 /* The transports' `deliver`: calls the packet's handler. A client may put a fast path of its own in
  * `host.deliver`, which passes on to this whatever it does not take. */
 enum btl_verdict bml_deliver(struct btl_host *host, uint32_t process, const void *packet,
                              size_t bytes);
+
+/* Connects a process whose packet has come. If that fails, it gives the packet's verdict. */
+bool bml_admit(struct btl_host *host, uint32_t process, enum btl_verdict *verdict);
 
 static inline struct bml_peer *bml_peer_at(const struct bml *bml, uint32_t process)
 {

@@ -1,4 +1,5 @@
 /* Connecting to a peer at its first use. */
+#include "bml/fallback.h"
 #include "bml/memory.h"
 #include "bml/process.h"
 #include "bml/route.h"
@@ -15,6 +16,7 @@ static void finish_connecting(struct bml_peer *peer)
     peer->status = TERN_OK;
     bml_set_state(peer, BML_CONNECTED);
     BML_NOTIFY(bml, connected, peer);
+    fallback_check_route(peer);
 }
 
 void bml_try_to_connect(struct bml_peer *peer, bool may_wait)

@@ -8,7 +8,7 @@
 #include "btl/btl.h"
 #include "opal/util/estimator.h"
 
-enum { BML_MAX_RAILS = 16 };
+enum { BML_MAX_RAILS = BTL_MAX_RAILS };
 
 struct bml_rail {
     struct btl_endpoint *endpoint;

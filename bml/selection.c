@@ -1,6 +1,8 @@
 #include "bml/selection.h"
 
+#include "bml/adapters.h"
 #include "bml/components.h"
+#include "bml/networks.h"
 #include "bml/witness.h"
 #include "btl/tcp/settings.h"
 #include "opal/sys/clock.h"
@@ -14,23 +16,25 @@
 #include <stdio.h>
 #include <string.h>
 
-enum { NAME_MAX_BYTES = 24, CLASSIC_SIGNALS = 32 };
+enum { NAME_MAX_BYTES = 24, MOST_NAMED = 8, CLASSIC_SIGNALS = 32 };
 
 /* The parameters, and the components that they select. */
 struct choice {
     const char *selection, *module_path;
-    size_t verbosity, timeout_seconds;
+    size_t verbosity, timeout_seconds, most_rails;
 
     size_t count;
-    const struct btl_component *components[BML_MAX_TRANSPORTS];
-    bool unnamed; /* Tern chose some, and not the user */
+    const struct btl_component *components[MOST_NAMED];
+    bool unnamed;                     /* Tern chose some, and not the user */
+    bool wants_rdma;                  /* among those, since there is a device for it */
+    char absent[STATUS_TEXT_MAX / 2]; /* why some for RDMA are not among them */
 };
 
 #define AT(member) offsetof(struct choice, member)
 static const struct param params[] = {
     {"btl", PARAM_TEXT, AT(selection), "",
      .help = "The transports to use, separated by commas; or after a ^, those not to use. Empty "
-             "means those built in, and where there is RDMA hardware, uct or else ofi."},
+             "means those built in, and where there is RDMA hardware, uct or ofi."},
     {"btl_base_module_path", PARAM_TEXT, AT(module_path), "",
      .help = "Directories, separated by colons, that hold transports as tern_btl_NAME.so. They are "
              "searched before the installation's lib/tern."},
@@ -40,6 +44,8 @@ static const struct param params[] = {
     {"btl_base_timeout", PARAM_SECONDS, AT(timeout_seconds), "30", .min = 1, .max = 1 << 15,
      .help = "After how many seconds a peer that cannot be reached counts as lost. One that is "
              "only busy, or stopped in a debugger, never does."},
+    {"btl_base_max_adapters", PARAM_SIZE, AT(most_rails), "2", .min = 1, .max = BML_MAX_ADAPTERS,
+     .help = "Over how many equally near adapters a rank of uct or ofi spreads its long messages."},
 };
 static const struct param_table param_table = {params, LENGTH_OF(params)};
 
@@ -104,9 +110,9 @@ static enum tern_status add(struct choice *choice, const char *name)
     for (size_t i = 0; status == TERN_OK && i < choice->count; i++)
         if (choice->components[i] == component)
             return TERN_OK;
-    if (status == TERN_OK && choice->count == BML_MAX_TRANSPORTS)
+    if (status == TERN_OK && choice->count == MOST_NAMED)
         return status_fail(TERN_BAD_VALUE, "parameter btl names more than %d transports",
-                           BML_MAX_TRANSPORTS);
+                           MOST_NAMED);
     if (status == TERN_OK)
         choice->components[choice->count++] = component;
     return status;
@@ -121,12 +127,40 @@ static bool has_rdma_devices(void)
     return any;
 }
 
+static PRINTF_LIKE(3, 4) void append(char *text, size_t room, const char *format, ...)
+{
+    size_t used = strlen(text);
+    va_list arguments;
+    va_start(arguments, format);
+    vsnprintf(text + used, room - used, format, arguments);
+    va_end(arguments);
+}
+
+static void add_for_rdma(const struct bml *bml, const char *excluded, struct choice *choice)
+{
+    const char *names[2];
+    adapters_order_libraries(names);
+    bool any_is_up = adapters_exist();
+    for (size_t i = 0; i < LENGTH_OF(names); i++) {
+        if (is_listed(excluded, names[i]))
+            continue;
+        choice->wants_rdma = true;
+        enum tern_status status = any_is_up ? add(choice, names[i]) : TERN_OK;
+        if (status == TERN_OK)
+            continue;
+        const char *why = status == TERN_NOT_FOUND ? "its module is not installed" : status_text();
+        note(&bml->host, "%s is not used: %s", names[i], why);
+        append(choice->absent, sizeof choice->absent, "; %s did not load: %s", names[i], why);
+    }
+    if (!any_is_up)
+        snprintf(choice->absent, sizeof choice->absent, "; no port of an RDMA device is up");
+}
+
 /* Adds the default transports, except those in the list `excluded`. With BTL_NETWORK for `scope`,
  * it adds only those for networks. */
 static enum tern_status add_unnamed(const struct bml *bml, enum btl_scope scope,
                                     const char *excluded, struct choice *choice)
 {
-    static const char *const for_hardware[] = {"uct", "ofi"};
     const struct btl_component *component;
     enum tern_status status = TERN_OK;
     choice->unnamed = true;
@@ -134,12 +168,9 @@ static enum tern_status add_unnamed(const struct bml *bml, enum btl_scope scope,
         if ((scope == BTL_PROCESS || component->scope == scope) &&
             !is_listed(excluded, component->name))
             status = add(choice, component->name);
-    if (status != TERN_OK || !bml_spans_hosts(bml) || !has_rdma_devices())
-        return status;
-    for (size_t i = 0; i < LENGTH_OF(for_hardware); i++)
-        if (!is_listed(excluded, for_hardware[i]) && add(choice, for_hardware[i]) != TERN_OK)
-            note(&bml->host, "%s is not used: %s", for_hardware[i], status_text());
-    return TERN_OK;
+    if (status == TERN_OK && bml_spans_hosts(bml) && has_rdma_devices())
+        add_for_rdma(bml, excluded, choice);
+    return status;
 }
 
 static enum tern_status choose(const struct bml *bml, struct choice *choice)
@@ -198,9 +229,8 @@ const char *bml_why_passed_over(struct btl_host *host, const struct btl_componen
             return NULL;
     if (!choice.unnamed || is_built_in(component) || is_listed(choice.selection, component->name))
         return "parameter btl leaves it out";
-    return has_rdma_devices()
-               ? "it is used only if parameter btl names it"
-               : "with no RDMA device here, it is used only if parameter btl names it";
+    return adapters_exist() ? "it is used only if parameter btl names it"
+                            : "with no RDMA device here, it is used only if parameter btl names it";
 }
 
 /* Network libraries install handlers that turn a crash or a SIGTERM into a plain exit. */
@@ -219,26 +249,58 @@ static enum tern_status open_keeping_handlers(const struct btl_component *compon
     return status;
 }
 
-static enum tern_status open_one(struct bml *bml, const struct btl_component *component)
+static enum tern_status open_transport(const struct btl_component *component, struct btl_host *host,
+                                       struct btl **btl)
 {
-    struct btl **btl = &bml->transports[bml->count];
     status_describe("it gave no reason");
-    enum tern_status status = is_built_in(component)
-                                  ? component->open(&bml->host, btl)
-                                  : open_keeping_handlers(component, &bml->host, btl);
-    /* UCX and libfabric may have let every process trace this one. */
-    if (!is_built_in(component))
-        launcher_admit();
+    if (is_built_in(component))
+        return component->open(host, btl);
+    enum tern_status status = open_keeping_handlers(component, host, btl);
+    launcher_admit(); /* UCX and libfabric may have let every process trace this one */
+    return status;
+}
+
+static bool is_for_rdma(const struct choice *choice, const struct btl_component *component)
+{
+    return choice->wants_rdma && is_listed("uct,ofi", component->name);
+}
+
+/* The library whose transports start at that index takes the place of any before it. */
+static void adopt_for_rdma(struct bml *bml, size_t first)
+{
+    struct btl *adopted = bml->transports[first];
+    const struct btl_component *makeshift = bml->for_rdma ? bml->for_rdma->component : NULL;
+    size_t kept = 0;
+    for (size_t i = 0; i < bml->count; i++)
+        if (bml->transports[i]->component == makeshift)
+            networks_close_one(bml->transports[i]);
+        else
+            bml->transports[kept++] = bml->transports[i];
+    if (makeshift)
+        note(&bml->host, "%s is closed again, as it could only copy", makeshift->name);
+    bml->count = kept;
+    bml->for_rdma = adopted;
+}
+
+static enum tern_status open_one(struct bml *bml, const struct choice *choice,
+                                 const struct btl_component *component)
+{
+    size_t first = bml->count;
+    enum tern_status status;
+    if (component->scope == BTL_NETWORK)
+        status = networks_open(bml, component, choice->most_rails, open_transport);
+    else if ((status = open_transport(component, &bml->host, &bml->transports[first])) == TERN_OK)
+        bml->transports[bml->count++]->component = component;
+
     if (status == TERN_OK) {
-        (*btl)->component = component;
-        bml->count++;
         note(&bml->host, "%s is open", component->name);
+        if (is_for_rdma(choice, component))
+            adopt_for_rdma(bml, first);
     } else if (status == TERN_UNAVAILABLE) {
         note(&bml->host, "%s is not used: %s", component->name, status_text());
-        size_t used = strlen(bml->unopened);
         if (component->scope == BTL_NETWORK)
-            snprintf(bml->unopened + used, sizeof bml->unopened - used, "; %s did not open: %s",
-                     component->name, status_text());
+            append(bml->unopened, sizeof bml->unopened, "; %s did not open: %s", component->name,
+                   status_text());
     } else if (status == TERN_BAD_VALUE) {
         param_blame(component->params);
     }
@@ -250,9 +312,7 @@ static bool is_needed(const struct bml *bml, const struct choice *choice,
 {
     if (component->scope != BTL_NETWORK)
         return true;
-    const struct btl_component *last =
-        bml->count ? bml->transports[bml->count - 1]->component : NULL;
-    if (choice->unnamed && last && !is_built_in(last))
+    if (is_for_rdma(choice, component) && bml->for_rdma && !bml->for_rdma->host->is_makeshift)
         return false; /* one library is enough for the hardware */
     if (bml_spans_hosts(bml))
         return true;
@@ -285,6 +345,7 @@ enum tern_status bml_open_selected(struct bml *bml)
     host->describe = status_describe;
     host->note = note;
     host->read_params = param_read;
+    host->rules_out_stop = witness_rules_out_stop;
     host->timeout = choice.timeout_seconds * SECOND;
     host->verbose = choice.verbosity > 0;
 
@@ -296,7 +357,12 @@ enum tern_status bml_open_selected(struct bml *bml)
         for (size_t i = 0; status == TERN_OK && i < choice.count; i++)
             if (choice.components[i]->scope == scope &&
                 is_needed(bml, &choice, choice.components[i]))
-                status = open_one(bml, choice.components[i]);
+                status = open_one(bml, &choice, choice.components[i]);
+    if (choice.wants_rdma && !bml->for_rdma) {
+        append(bml->unopened, sizeof bml->unopened, "%s", choice.absent);
+        snprintf(bml->excuse, sizeof bml->excuse, "%s",
+                 bml->unopened + strspn(bml->unopened, "; "));
+    }
     for (size_t i = 0; status == TERN_OK && i < choice.count; i++)
         if (choice.components[i] == &btl_cuda_component &&
             (status = btl_cuda_component.open(host, &bml->for_devices)) == TERN_OK)

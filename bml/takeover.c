@@ -141,18 +141,25 @@ static bool must_keep_off(struct bml *bml)
     return false;
 }
 
+static void set_in_background(struct bml *bml, bool value)
+{
+    bml->host.in_background = value;
+    for (size_t i = 0; i < bml->count; i++)
+        bml->transports[i]->host->in_background = value;
+}
+
 /* With no work pending, the rings are left alone: their messages are cheaper to receive later. */
 static bool poll_once(struct bml *bml)
 {
     bool moved = false;
-    bml->host.in_background = true;
+    set_in_background(bml, true);
     if (bml_has_pending_work(bml))
         moved = bml_poll(bml);
     else
         for (size_t i = 0; i < bml->count; i++)
             moved |=
                 is_network(bml->transports[i]) && bml->transports[i]->ops->poll(bml->transports[i]);
-    bml->host.in_background = false;
+    set_in_background(bml, false);
     if (moved) /* a waiter must not take this rank for one that has been still */
         bml_count_event(&bml->arrivals);
     return moved;
@@ -198,7 +205,7 @@ static uint64_t arm(struct bml *bml, struct pollfd descriptors[])
 {
     bool has_work = bml_has_pending_work(bml);
     uint64_t nanoseconds = has_work && !list_is_empty(&bml->backlog) ? BACKLOG_SLEEP : BML_NEVER;
-    bml->host.in_background = true;
+    set_in_background(bml, true);
     for (size_t i = 0; i < bml->count; i++) {
         struct btl *btl = bml->transports[i];
         struct btl_sleep sleep = {-1, BML_NEVER};
@@ -208,7 +215,7 @@ static uint64_t arm(struct bml *bml, struct pollfd descriptors[])
         descriptors[i] = (struct pollfd){sleep.descriptor, POLLIN, 0};
         nanoseconds = size_min(nanoseconds, sleep.nanoseconds);
     }
-    bml->host.in_background = false;
+    set_in_background(bml, false);
     return nanoseconds;
 }
 

@@ -1,5 +1,6 @@
 #include "bml/witness.h"
 
+#include "bml/networks.h"
 #include "bml/process.h"
 #include "btl/components.h"
 
@@ -13,7 +14,7 @@ static size_t address_of(struct btl *witness, uint32_t process, void *address)
     return status == TERN_OK ? bytes : status == TERN_NOT_FOUND ? 0 : BTL_ADDRESS_UNKNOWN;
 }
 
-static bool rules_out_stop(struct btl_host *host, uint32_t process, uint64_t silent_since)
+bool witness_rules_out_stop(struct btl_host *host, uint32_t process, uint64_t silent_since)
 {
     struct btl *witness = host->bml->witness;
     return !witness || witness->ops->rules_out_stop(witness, process, silent_since, address_of);
@@ -22,7 +23,6 @@ static bool rules_out_stop(struct btl_host *host, uint32_t process, uint64_t sil
 enum tern_status witness_open(struct bml *bml, bool may_open)
 {
     struct btl_host *host = &bml->host;
-    host->rules_out_stop = rules_out_stop;
     if (!host->wants_witness)
         return TERN_OK;
     for (size_t i = 0; i < bml->count; i++)
@@ -48,6 +48,6 @@ void witness_start(struct bml *bml)
 void witness_close(struct bml *bml)
 {
     if (bml->witness)
-        bml->witness->ops->close(bml->witness);
+        networks_close_one(bml->witness);
     bml->witness = NULL;
 }

@@ -23,6 +23,7 @@ enum {
     BTL_INTERFACE_VERSION = 3, /* a module built for any other is refused */
     BTL_ADDRESS_MAX = 1024,
     BTL_KEY_MAX = 128,
+    BTL_MAX_RAILS = 16,
     BTL_PACKET_MIN = 240, /* every transport carries packets at least this long */
 };
 
@@ -41,6 +42,7 @@ struct btl_adapter {
 };
 
 struct btl_device_memory;
+struct btl_endpoint;
 
 struct btl_host {
     struct exchange *exchange;
@@ -106,6 +108,16 @@ struct btl_host {
     /* From `register_device_memory`: a dma-buf of the whole allocation, which starts `offset` bytes
      * into it. The caller closes the descriptor. -1 if the driver gives none. */
     int (*export_dmabuf)(const struct btl_device_memory *memory, uint64_t *offset);
+    /* Optional. From `close`, while it waits for a peer: polls the rank's other adapters. */
+    void (*poll_others)(struct btl_host *host);
+
+    /* For the built-in tcp, whose rails come and go one by one: see `may_gain_rails`. It sets this
+     * to the rail's number before each `deliver`. */
+    uint8_t rail;
+    /* One of those rails is connected; or, only from within poll, it has failed while others work.
+     * Its gets and puts have then all been completed. */
+    void (*on_rail)(struct btl_host *host, uint32_t process, const struct btl_endpoint *rail,
+                    const char *failure);
 };
 
 /* Sets an error's message, and evaluates to its status. */
@@ -150,6 +162,10 @@ struct btl_endpoint {
     /* Until the next call into the transport, packets may be this long although `max_packet` is
      * less; or 0. Reserving a longer one, up to `max_long_packet`, asks for this to be raised. */
     size_t long_packet;
+    /* For the built-in tcp. If `connect` sets the first, as it then does at both ends, the engine
+     * keeps packets until they have arrived, and survives the loss of any rail but the last. */
+    bool may_gain_rails;
+    uint8_t rail; /* its number at both ends, below BTL_MAX_RAILS */
 };
 
 /* The data for a packet. */
@@ -340,6 +356,8 @@ struct btl_ops {
      * stays readable where it is until the second is called, even if the peer is lost. */
     bool (*keep)(struct btl_endpoint *endpoint);
     void (*release)(struct btl *btl, void *packet);
+    /* With `may_gain_rails`: as `abandon`, for that rail alone. */
+    void (*abandon_rail)(struct btl_endpoint *rail);
 };
 
 /* The transport may put this at the start of something larger. */

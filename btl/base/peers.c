@@ -84,6 +84,8 @@ uint64_t btl_next_nap(const struct btl_host *host, unsigned *idle_naps)
 
 void btl_poll_or_sleep(struct btl *btl)
 {
+    if (btl->host->poll_others)
+        btl->host->poll_others(btl->host);
     if (btl->ops->poll(btl))
         return;
     struct btl_sleep sleep = btl->ops->arm(btl);

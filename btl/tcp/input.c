@@ -136,6 +136,7 @@ static enum step take_frame(struct tcp_rail *rail)
     const struct tcp_frame *frame = (const void *)(rail->buffer + rail->begin);
     if (frame->kind == TCP_PACKET && frame->bytes <= TCP_MAX_PACKET) {
         struct btl_host *host = rail->endpoint.btl->host;
+        host->rail = rail->endpoint.rail;
         enum btl_verdict verdict =
             host->deliver(host, rail->peer->base.process, frame + 1, frame->bytes);
         if (verdict == BTL_REFUSED)

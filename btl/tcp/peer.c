@@ -6,6 +6,8 @@
 #include <inttypes.h>
 #include <linux/sockios.h>
 #include <poll.h>
+#include <stdarg.h>
+#include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/ioctl.h>
@@ -34,6 +36,21 @@ struct tcp_peer *tcp_peer_of(struct tcp *tcp, uint32_t process)
     return peer;
 }
 
+/* The engine then sends again whatever a rail takes with it. */
+static bool is_bonded(const struct tcp_peer *peer)
+{
+    return peer->first.endpoint.may_gain_rails;
+}
+
+static bool has_rail_in(const struct tcp_peer *peer, enum tcp_state state,
+                        const struct tcp_rail *apart_from)
+{
+    bool found = false;
+    for (const struct tcp_rail *rail = &peer->first; rail; rail = tcp_next_rail(rail))
+        found |= rail != apart_from && rail->state == state;
+    return found;
+}
+
 /* ---- New connections ---- */
 
 bool tcp_listen_to(struct tcp_rail *rail)
@@ -49,9 +66,9 @@ bool tcp_listen_to(struct tcp_rail *rail)
 void tcp_add_rail(struct tcp_peer *peer, int socket, uint8_t number)
 {
     struct tcp *tcp = tcp_of(peer->first.endpoint.btl);
-    struct tcp_rail *rail = peer->first.state == TCP_DEAD ? NULL
-                            : number == 0                 ? &peer->first
-                                                          : malloc(sizeof *rail);
+    struct tcp_rail *rail = peer->base.has_failed ? NULL
+                            : number == 0         ? &peer->first
+                                                  : malloc(sizeof *rail);
     if (!rail || (rail == &peer->first && rail->state != TCP_UNCONNECTED)) {
         close(socket); /* which the peer will notice */
         btl_peer_fail(&peer->base, "a connection to it could not be set up");
@@ -59,10 +76,10 @@ void tcp_add_rail(struct tcp_peer *peer, int socket, uint8_t number)
     }
     if (rail != &peer->first) {
         struct btl_endpoint **place = &peer->first.endpoint.next_rail;
-        while (*place && tcp_rail_of(*place)->number < number)
+        while (*place && (*place)->rail < number)
             place = &(*place)->next_rail;
         init_rail(tcp, peer, rail);
-        rail->number = number;
+        rail->endpoint.rail = number;
         rail->endpoint.next_rail = *place;
         *place = &rail->endpoint;
     }
@@ -72,6 +89,8 @@ void tcp_add_rail(struct tcp_peer *peer, int socket, uint8_t number)
     if (!tcp_listen_to(rail))
         return;
     rail->endpoint.is_connecting = false;
+    if (is_bonded(peer))
+        tcp->btl.host->on_rail(tcp->btl.host, peer->base.process, &rail->endpoint, NULL);
     if (tcp->btl.host->verbose) {
         struct tcp_port own = tcp_own_end(rail->socket), far = tcp_far_end(rail->socket);
         tcp->btl.host->note(tcp->btl.host, "tcp rail %d to rank %" PRIu32 ": %s to %s", number,
@@ -114,18 +133,47 @@ void tcp_on_failure(struct btl_peer *base)
         tcp_end_rail(rail, TCP_DEAD);
 }
 
+void tcp_abandon_rail(struct btl_endpoint *endpoint)
+{
+    struct tcp_rail *rail = tcp_rail_of(endpoint);
+    if (rail->state >= TCP_LEFT)
+        return;
+    tcp_end_rail(rail, TCP_DEAD);
+    btl_peer_mark_busy(&rail->peer->base);
+    tcp_of(endpoint->btl)->active_polls = TCP_ACTIVE_POLLS;
+}
+
+/* Fails the rail alone if the peer can do without it. */
+static PRINTF_LIKE(2, 3) void fail_rail(struct tcp_rail *rail, const char *format, ...)
+{
+    char reason[STATUS_TEXT_MAX / 2];
+    va_list arguments;
+    va_start(arguments, format);
+    vsnprintf(reason, sizeof reason, format, arguments);
+    va_end(arguments);
+    struct tcp_port own = tcp_own_end(rail->socket);
+    if (is_bonded(rail->peer) && has_rail_in(rail->peer, TCP_OPEN, rail) &&
+        asprintf(&rail->failure, "%s (from %s)", reason, tcp_port_name(&own).text) >= 0) {
+        tcp_abandon_rail(&rail->endpoint);
+        return;
+    }
+    rail->failure = NULL;
+    btl_peer_fail(&rail->peer->base, "%s", reason);
+}
+
 void tcp_fail_connection(struct tcp_rail *rail, int error)
 {
-    struct tcp_rail *first = &rail->peer->first;
+    struct tcp_peer *peer = rail->peer;
+    struct tcp_rail *first = &peer->first;
     error = error ? error : rail->send_error;
     if (error == EFAULT) {
-        btl_peer_fail(&rail->peer->base, "a buffer of a message to or from it is not valid memory");
+        btl_peer_fail(&peer->base, "a buffer of a message to or from it is not valid memory");
     } else if (error && error != ECONNRESET && error != EPIPE) {
-        btl_peer_fail(&rail->peer->base, "the connection to it failed: %s", strerror(error));
-    } else if (first->state == TCP_LEFT) {
+        fail_rail(rail, "the connection to it failed: %s", strerror(error));
+    } else if (is_bonded(peer) ? has_rail_in(peer, TCP_LEFT, NULL) : first->state == TCP_LEFT) {
         tcp_end_rail(rail, TCP_LEFT);
-    } else if (rail == first || first->state != TCP_OPEN) {
-        btl_peer_fail(&rail->peer->base, "its connection ended before MPI_Finalize");
+    } else if (is_bonded(peer) || rail == first || first->state != TCP_OPEN) {
+        fail_rail(rail, "its connection ended before MPI_Finalize");
     } else {
         /* The first rail may still hold whole messages. It ends when they have been read. */
         tcp_end_rail(rail, TCP_DEAD);
@@ -135,13 +183,20 @@ void tcp_fail_connection(struct tcp_rail *rail, int error)
 
 void tcp_report_failures(struct tcp *tcp)
 {
+    struct btl_host *host = tcp->btl.host;
     while (!list_is_empty(&tcp->peers.busy)) {
         struct tcp_peer *peer = CONTAINER_OF(tcp->peers.busy.next, struct tcp_peer, base.in_busy);
         list_leave(&peer->base.in_busy);
-        for (struct tcp_rail *rail = &peer->first; rail; rail = tcp_next_rail(rail))
-            while (rail->access_count)
+        for (struct tcp_rail *rail = &peer->first; rail; rail = tcp_next_rail(rail)) {
+            while (rail->state == TCP_DEAD && rail->access_count)
                 tcp_complete_access(rail, TERN_UNREACHABLE);
-        btl_peer_report_loss(&peer->base);
+            if (rail->failure && !peer->base.has_failed)
+                host->on_rail(host, peer->base.process, &rail->endpoint, rail->failure);
+            free(rail->failure);
+            rail->failure = NULL;
+        }
+        if (peer->base.has_failed)
+            btl_peer_report_loss(&peer->base);
     }
 }
 
@@ -158,10 +213,8 @@ static bool is_unanswered(int socket, uint64_t timeout)
 /* Each rail has its own goodbye, behind its last packets. */
 static bool has_said_goodbye(const struct tcp_peer *peer)
 {
-    bool has_left = peer->first.state == TCP_LEFT;
-    for (const struct tcp_rail *rail = &peer->first; rail; rail = tcp_next_rail(rail))
-        has_left &= rail->state != TCP_OPEN;
-    return has_left;
+    return (is_bonded(peer) ? has_rail_in(peer, TCP_LEFT, NULL) : peer->first.state == TCP_LEFT) &&
+           !has_rail_in(peer, TCP_OPEN, NULL);
 }
 
 void tcp_watch(struct btl_endpoint *endpoint)
@@ -174,9 +227,8 @@ void tcp_watch(struct btl_endpoint *endpoint)
     }
     for (struct tcp_rail *rail = &peer->first; rail; rail = tcp_next_rail(rail))
         if (rail->state == TCP_OPEN && is_unanswered(rail->socket, timeout))
-            btl_peer_fail(&peer->base,
-                          "its host has not answered for btl_base_timeout, %" PRIu64 " s",
-                          timeout / SECOND);
+            fail_rail(rail, "its host has not answered for btl_base_timeout, %" PRIu64 " s",
+                      timeout / SECOND);
 }
 
 void tcp_abandon(struct btl_endpoint *endpoint)
@@ -209,6 +261,7 @@ static void release_peer(struct btl_peer *base)
         LIST_EACH (struct tcp_access, access, &rail->accesses, link)
             free(access);
         free(rail->buffer);
+        free(rail->failure);
         if (rail != &peer->first)
             free(rail);
     }

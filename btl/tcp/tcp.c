@@ -24,6 +24,26 @@ static enum tern_status dial_peer(struct tcp *tcp, uint32_t process, const void 
     return TERN_OK;
 }
 
+/* Whether at least two interfaces have an address that the other end lacks. One that both have,
+ * such as docker0's or any on a shared host, is no way to the peer. */
+static bool has_two_interfaces(const struct tcp_ports *own, const struct tcp_ports *other)
+{
+    uint32_t interfaces = 0;
+    for (const struct tcp_port *port = own->address.ports; port < own->address.ports + own->count;
+         port++)
+        if (!port->is_loopback && port->interface < TCP_MAX_PORTS && !tcp_ports_find(other, port))
+            interfaces |= UINT32_C(1) << port->interface;
+    return interfaces & (interfaces - 1);
+}
+
+/* The peer comes to the same answer. */
+static bool has_separate_paths(const struct tcp *tcp, const void *address, size_t bytes)
+{
+    struct tcp_ports far = {.count = tcp_port_count(bytes)};
+    memcpy(&far.address, address, bytes);
+    return has_two_interfaces(&tcp->ports, &far) && has_two_interfaces(&far, &tcp->ports);
+}
+
 static enum tern_status tcp_connect(struct btl *btl, uint32_t process, const void *address,
                                     size_t bytes, struct btl_endpoint **endpoint)
 {
@@ -34,6 +54,7 @@ static enum tern_status tcp_connect(struct btl *btl, uint32_t process, const voi
     if (!peer)
         return status_fail(TERN_NO_MEMORY, "out of memory");
     *endpoint = &peer->first.endpoint;
+    (*endpoint)->may_gain_rails = btl->host->on_rail && has_separate_paths(tcp, address, bytes);
     return peer->first.state == TCP_UNCONNECTED ? dial_peer(tcp, process, address, bytes, false)
                                                 : TERN_OK;
 }
@@ -89,7 +110,8 @@ static const struct btl_ops ops = {.connect = tcp_connect,
                                    .register_memory = tcp_register,
                                    .deregister_memory = tcp_deregister,
                                    .get = tcp_get,
-                                   .put = tcp_put};
+                                   .put = tcp_put,
+                                   .abandon_rail = tcp_abandon_rail};
 
 static enum tern_status set_up(struct tcp *tcp)
 {

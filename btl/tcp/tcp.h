@@ -55,8 +55,8 @@ struct tcp_rail {
     struct btl_endpoint endpoint;
     struct tcp_peer *peer;
     enum tcp_state state;
-    int socket; /* -1 unless it is open */
-    uint8_t number;
+    int socket;       /* -1 unless it is open */
+    char *failure;    /* of this rail alone, until the engine has been told; or null */
     bool awaits_room; /* epoll reports room in the socket too */
 
     /* Output. */
@@ -81,7 +81,7 @@ struct tcp_rail {
 
 struct tcp_peer {
     struct btl_peer base;
-    struct tcp_rail first; /* carries the ordered packets */
+    struct tcp_rail first; /* carries the ordered packets, unless the engine bonds the rails */
     struct tcp_contact contact;
 
     /* For tcp_rules_out_stop. */
@@ -115,7 +115,7 @@ struct tcp {
     int epoll;
     struct tcp_chunk *spare; /* where the next packet is made */
     struct link stalled;
-    struct btl_peers peers; /* the busy ones have failed */
+    struct btl_peers peers; /* the busy ones have failed, or a rail of theirs has */
     struct ids regions;
     size_t region_count, rail_count;
     uint64_t next_secret;
@@ -170,6 +170,7 @@ COLD void tcp_fail_connection(struct tcp_rail *rail, int error);
 void tcp_report_failures(struct tcp *tcp);
 void tcp_watch(struct btl_endpoint *endpoint);
 void tcp_abandon(struct btl_endpoint *endpoint);
+void tcp_abandon_rail(struct btl_endpoint *endpoint);
 /* Lets queued packets get their connections, closes the connector, says goodbye to every peer
  * whose host answers, and frees the peers. */
 void tcp_close_peers(struct tcp *tcp);

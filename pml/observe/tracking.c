@@ -70,7 +70,7 @@ static void count(const struct bml_peer *peer, struct tracked *item, bool sent,
 {
     const struct pml *engine = pml_of(peer->bml);
     uint8_t transport = 0;
-    while (engine->bml.transports[transport] != peer->endpoint->btl)
+    while (engine->bml.transports[transport]->component != peer->endpoint->btl->component)
         transport++;
     struct pml_tally *tally = &observer_of(engine)->traffic[sent][transport][protocol - PML_EAGER];
     tally->messages++;

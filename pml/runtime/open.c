@@ -12,6 +12,7 @@
 
 #include <sched.h>
 #include <stdlib.h>
+#include <unistd.h>
 
 #define AT(member) offsetof(struct pml_settings, member)
 static const struct param params[] = {
@@ -114,12 +115,19 @@ bool pml_offload(struct pml *engine, struct bml_task *task)
 
 void pml_close(struct pml *engine)
 {
+    enum { POLLS_BEFORE_NAPS = 10000 };
     bml_stop_background(&engine->bml);
     while (engine->slow_calls)
         sched_yield();
-    for (bool moved; (moved = pml_progress(engine)) || !list_is_empty(&engine->bml.backlog);)
-        if (!moved)
+    for (size_t idle_polls = 0;;)
+        if (pml_progress(engine))
+            idle_polls = 0;
+        else if (bml_has_delivered(&engine->bml))
+            break;
+        else if (idle_polls++ < POLLS_BEFORE_NAPS)
             sched_yield();
+        else /* the peer may be stopped in a debugger */
+            usleep(1000);
     bml_close(&engine->bml);
     free(engine);
 }

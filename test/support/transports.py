@@ -37,3 +37,23 @@ def run_together(
         process.terminate()
         if process.stdout and not process.stdout.closed:
             process.communicate()
+
+
+# Shell functions for a command under test/support/twohost.
+CABLING = """
+on_b() { nsenter -t $TWOHOST_B -n "$@"; }
+on_both() { "$@"; on_b "$@"; }
+# cable NAME ADDRESS_OF_A ADDRESS_OF_B [FLAG]
+cable() {
+    ip link add $1 type veth peer name $1 netns $TWOHOST_B
+    ip address add $2 dev $1 $4; on_b ip address add $3 dev $1 $4
+    on_both ip link set $1 up
+    until ip link show $1 | grep -q 'state UP'; do sleep 0.01; done
+}
+# island NAME ADDRESS_OF_A ADDRESS_OF_B: interfaces that lead nowhere
+island() {
+    on_both ip link add $1 type veth peer name $1x
+    ip address add $2 dev $1; on_b ip address add $3 dev $1
+    on_both ip link set $1 up; on_both ip link set $1x up
+}
+"""

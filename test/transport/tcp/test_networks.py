@@ -7,33 +7,17 @@ import shlex
 
 import pytest
 from support.staged import BUILD, SOURCE, run
+from support.transports import CABLING
 
 BULK = BUILD / "test/transport/tcp/programs/bulk"
 FAULTS = BUILD / "test/transport/tcp/programs/faults"
-PRELUDE = """
-on_b() { nsenter -t $TWOHOST_B -n "$@"; }
-on_both() { "$@"; on_b "$@"; }
-# cable NAME ADDRESS_OF_A ADDRESS_OF_B [FLAG]
-cable() {
-    ip link add $1 type veth peer name $1 netns $TWOHOST_B
-    ip address add $2 dev $1 $4; on_b ip address add $3 dev $1 $4
-    on_both ip link set $1 up
-    until ip link show $1 | grep -q 'state UP'; do sleep 0.01; done
-}
-# island NAME ADDRESS_OF_A ADDRESS_OF_B: interfaces that lead nowhere
-island() {
-    on_both ip link add $1 type veth peer name $1x
-    ip address add $2 dev $1; on_b ip address add $3 dev $1
-    on_both ip link set $1 up; on_both ip link set $1x up
-}
-"""
 
 
 def on_two_hosts(set_up, *program, status=0, then="", **settings):
     variables = {f"TERN_MCA_{name}": str(value) for name, value in settings.items()}
     job = shlex.join(["mpiexec.hydra", "-hosts", "hostA,hostB", "-n", "2", *map(str, program)])
     done = run(
-        *(SOURCE / "test/support/twohost", "sh", "-ec", f"{PRELUDE}{set_up}\n{job}{then}"),
+        *(SOURCE / "test/support/twohost", "sh", "-ec", f"{CABLING}{set_up}\n{job}{then}"),
         variables={"TERN_MCA_btl_base_verbose": "1", "MPIEXEC_TIMEOUT": "50"} | variables,
         status=None,
     )

@@ -1,0 +1,126 @@
+"""Two hosts with two links between them, of which one or both fail. The launcher has a third."""
+
+# timeout: 400
+# variants: default asan+
+
+import re
+import shlex
+from concurrent.futures import ThreadPoolExecutor
+
+import pytest
+from support.staged import BUILD, SOURCE, run
+from support.transports import CABLING, is_built
+
+TRAFFIC = BUILD / "test/transport/rails/programs/traffic"
+LINKS = """
+    cable eth1 10.78.0.1/24 10.78.0.2/24
+    cable eth2 10.79.0.1/24 10.79.0.2/24
+    for link in eth1 eth2; do
+        on_both tc qdisc add dev $link root tbf rate 800mbit burst 256k latency 50ms
+    done
+    cd $HOME
+"""
+NETWORKS = {
+    "tcp": {"btl": "self,tcp", "btl_tcp_if_include": "eth1,eth2"},
+    "ofi": {
+        "btl": "self,ofi",
+        "btl_ofi_provider_include": "tcp",
+        "btl_ofi_domain_include": "eth1,eth2",
+    },
+    "uct": {"btl": "self,uct", "btl_uct_transports": "tcp", "btl_uct_devices": "eth1,eth2"},
+}
+RAIL_WARNING = "a rail has failed, and the job goes on over the others"
+TCP_WARNING = "the job uses tcp in place of RDMA"
+
+
+def unplug(*links):
+    """Nothing tells the far end, and the near end's sockets stay as they are."""
+    return "; ".join(
+        f"nsenter -t {host} -n tc qdisc replace dev {link} root pfifo limit 0"
+        for link in links
+        for host in (1, "$TWOHOST_B")
+    )
+
+
+def launch(network, scene, cut="", before="", **settings):
+    settings = {"btl_base_timeout": 4} | NETWORKS[network] | settings
+    variables = {f"TERN_MCA_{name}": str(value) for name, value in settings.items()}
+    script = f"""{CABLING}{LINKS}{before}
+        mpiexec.hydra -hosts hostA,hostB -n 2 {shlex.quote(str(TRAFFIC))} {scene}
+        tc -s qdisc
+    """
+    return run(
+        *(SOURCE / "test/support/twohost", "sh", "-ec", script),
+        variables=variables | {"MPIEXEC_TIMEOUT": "150"} | ({"TERN_TEST_CUT": cut} if cut else {}),
+        status=None,
+        seconds=200,
+    )
+
+
+def with_tcp(network, link):
+    """Settings for one adapter, and for tcp on another link."""
+    devices = "btl_ofi_domain_include" if network == "ofi" else "btl_uct_devices"
+    return {"btl": f"self,{network},tcp", devices: link, "btl_tcp_if_include": "eth2"}
+
+
+CUTS = [
+    (network, scene, link, protocol)
+    for network in NETWORKS
+    for link in ("eth1", "eth2")
+    for scene, protocol in [("short", "auto"), ("long", "auto")]
+] + [
+    ("tcp", "long", "eth1", "put"),
+    ("tcp", "long", "eth2", "copy"),
+    ("ofi", "long", "eth1", "copy"),
+    *((network, scene, "eth1", "auto") for network in NETWORKS for scene in ("away", "last")),
+]
+JOBS = {
+    **{job: (*job[:2], unplug(job[2]), "", {"pml_ob1_protocol": job[3]}) for job in CUTS},
+    **{(network, "whole"): (network, "long", "", "", {}) for network in NETWORKS},
+    **{(network, "both"): (network, "short", unplug("eth1", "eth2"), "", {}) for network in NETWORKS},
+}
+
+
+@pytest.fixture(scope="module")
+def result_of():
+    """The jobs mostly wait for a timeout, so several run at once."""
+    with ThreadPoolExecutor(8) as pool:
+        jobs = {
+            key: pool.submit(launch, *job[:-1], **job[-1])
+            for key, job in JOBS.items()
+            if is_built(key[0])
+        }
+
+        def wait_for(*key):
+            if key not in jobs:
+                pytest.skip(f"{key[0]} is not built")
+            done = jobs[key].result()
+            if done.returncode == 77:
+                pytest.skip(done.stderr.strip())
+            return done
+
+        yield wait_for
+        pool.shutdown(cancel_futures=True)
+
+
+@pytest.mark.parametrize("network", NETWORKS)
+def test_two_equal_links_each_carry_much_of_a_long_message(result_of, network):
+    done = result_of(network, "whole")
+    assert done.returncode == 0 and "tern:" not in done.stderr, done.stderr
+    one, other = map(int, re.findall(r"tbf.*\n Sent (\d+)", done.stdout))
+    assert min(one, other) > (one + other) / 4
+
+
+@pytest.mark.parametrize(("network", "scene", "link", "protocol"), CUTS)
+def test_no_message_is_lost_or_doubled_when_a_link_fails(result_of, network, scene, link, protocol):
+    done = result_of(network, scene, link, protocol)
+    assert done.returncode == 0 and "lost rank" not in done.stderr, done.stderr
+    # Short messages may never need the second link, so that its failure goes unnoticed.
+    assert done.stderr.count(RAIL_WARNING) in ((1,) if scene == "long" else (0, 1)), done.stderr
+
+
+@pytest.mark.parametrize("network", NETWORKS)
+def test_the_peer_is_lost_with_the_last_link(result_of, network):
+    done = result_of(network, "both")
+    assert done.returncode != 0 and re.search(r"lost rank \d on host[AB]", done.stderr), done.stderr
+    assert RAIL_WARNING not in done.stderr
