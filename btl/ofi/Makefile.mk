@@ -6,6 +6,7 @@ ofi_core_sources = \
 	btl/ofi/choice.c \
 	btl/ofi/choice.h \
 	btl/ofi/component.c \
+	btl/ofi/devices.c \
 	btl/ofi/fabric.c \
 	btl/ofi/fabric.h \
 	btl/ofi/library.h \

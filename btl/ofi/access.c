@@ -43,14 +43,17 @@ static enum tern_status start_access(struct btl_endpoint *endpoint, const struct
     struct ofi *ofi = ofi_of(endpoint->btl);
     struct ofi_peer *peer = ofi_peer_of(endpoint);
     struct fi_rma_iov remote[OFI_MAX_SEGMENTS];
-    if (peer->state != OFI_ALIVE || !translate(ofi, wanted, remote))
+    const struct ofi_region *local = ofi_region_of(wanted->local_region);
+    if (peer->state != OFI_ALIVE || !local->registration.handle || !translate(ofi, wanted, remote))
         return TERN_FAILED;
-    if (peer->outstanding >= OFI_WINDOW || ofi->outstanding >= ofi->most_outstanding)
+    if (peer->outstanding >= OFI_WINDOW || ofi->outstanding >= ofi->most_outstanding ||
+        local->is_condemned)
         return TERN_RETRY;
     struct ofi_access *access = malloc(sizeof *access);
     if (!access)
         return TERN_NO_MEMORY;
-    *access = (struct ofi_access){{.peer = peer, .role = role}, .completion = wanted->completion};
+    *access = (struct ofi_access){
+        {.peer = peer, .role = role}, .local = local, .completion = wanted->completion};
     list_init(&access->in_unconfirmed);
     for (size_t i = 0; role == OFI_PUT && ofi->reads_puts_back && i < wanted->remote_count; i++)
         if (remote[i].len)
@@ -58,7 +61,6 @@ static enum tern_status start_access(struct btl_endpoint *endpoint, const struct
                 (struct fi_rma_iov){remote[i].addr + remote[i].len - 1, 1, remote[i].key};
 
     void *descriptors[OFI_MAX_SEGMENTS];
-    const struct ofi_region *local = ofi_region_of(wanted->local_region);
     for (size_t i = 0; i < wanted->local_count; i++)
         descriptors[i] = fi_mr_desc(local->registration.handle);
     const struct fi_msg_rma message = {.msg_iov = wanted->local,

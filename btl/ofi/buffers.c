@@ -79,6 +79,8 @@ void ofi_release_buffer(struct ofi *ofi, struct ofi_buffer *buffer)
 
 bool ofi_park_buffer(struct ofi *ofi, struct ofi_buffer *buffer)
 {
+    if (buffer->is_parked)
+        return true;
     bool has_spare = ofi->buffers > ofi->parked + ofi->most_receives + LEAST_FOR_SENDS;
     if (ofi->parked >= ofi->settings.sends || !(has_spare || add_slab(ofi)))
         return false;

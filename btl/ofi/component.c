@@ -44,15 +44,27 @@ static const struct param_table param_table = {params, LENGTH_OF(params)};
 
 /* ---- Closing ---- */
 
+/* Without a shared queue, rxm may crash as it closes a connection: see tuning.c. It touches no
+ * buffer unless it is called, so its objects are then left to the end of the process. */
+static bool may_close_endpoint(const struct ofi *ofi)
+{
+    return ofi->tuning.shares_receives || list_is_empty(&ofi->peers.all) ||
+           !ofi_is_one_of("verbs", ofi->fabric.info);
+}
+
 /* Providers differ on whether bound memory or its endpoint must be closed first. */
 static void destroy(struct ofi *ofi)
 {
+    bool closes = may_close_endpoint(ofi);
     descriptors_disown();
-    ofi_close_endpoint(&ofi->fabric);
+    if (closes)
+        ofi_close_endpoint(&ofi->fabric);
     rcache_close(ofi->cache);
     ofi_deregister_buffers(ofi);
-    ofi_close_fabric(&ofi->fabric);
-    ofi_unlock_bytes(ofi->set_aside);
+    if (closes) {
+        ofi_close_fabric(&ofi->fabric);
+        ofi_unlock_bytes(ofi->set_aside);
+    }
     ofi_free_peers(ofi);
     ofi_free_buffers(ofi);
     free(ofi);

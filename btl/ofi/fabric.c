@@ -65,9 +65,10 @@ enum tern_status ofi_open_fabric(struct ofi_fabric *fabric, const struct btl_hos
     const char *failed = open_objects(fabric, completions, &error);
     if (!failed)
         return TERN_OK;
-    return btl_fail(host, TERN_UNAVAILABLE, "%s failed for provider %s, domain %s: %s", failed,
+    return btl_fail(host, TERN_UNAVAILABLE, "%s failed for provider %s, domain %s: %s%s", failed,
                     info->fabric_attr->prov_name, info->domain_attr->name,
-                    fabric->library.strerror(-error));
+                    fabric->library.strerror(-error),
+                    error == -FI_ENOMEM ? "; check `ulimit -l`" : "");
 }
 
 size_t ofi_longest_send(const struct ofi_fabric *fabric)

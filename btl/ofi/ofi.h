@@ -51,12 +51,14 @@ struct ofi_registration {
 struct ofi_region {
     struct btl_region btl;
     struct ofi_registration registration;
+    bool is_condemned; /* a lost peer may have its key, which ends with this rank's accesses */
 };
 
 struct ofi_access {
     struct ofi_operation operation;
-    struct fi_rma_iov last_byte;       /* of a put that is still to be read back; or empty */
-    struct link in_unconfirmed;        /* while that read is still to be started */
+    struct fi_rma_iov last_byte; /* of a put that is still to be read back; or empty */
+    struct link in_unconfirmed;  /* while that read is still to be started */
+    const struct ofi_region *local;
     struct btl_completion *completion; /* null once failed, while the provider still has it */
     int error;
     bool has_ended;
@@ -111,6 +113,7 @@ struct ofi {
     bool can_get, can_put, takes_host_memory, reads_puts_back;
     size_t regions; /* that the engine holds */
     struct link device_regions;
+    bool has_condemned_keys;
     size_t lock_limit, set_aside; /* bytes: for the process; and for the provider's own buffers */
     uint64_t secret;
     size_t packet_bytes, inject_bytes; /* with the header */
@@ -190,20 +193,39 @@ void ofi_free_buffers(struct ofi *ofi);
 
 /* ---- registration.c ---- */
 
+/* The cache also hands out a target as a source, and a put may be confirmed by reading it back. */
+enum {
+    OFI_SOURCE_RIGHTS = FI_WRITE | FI_REMOTE_READ,
+    OFI_TARGET_RIGHTS = OFI_SOURCE_RIGHTS | FI_READ | FI_REMOTE_WRITE,
+};
+
 /* Counts bytes against the limit on locked memory. False if they do not fit. */
 bool ofi_lock_bytes(const struct ofi *ofi, size_t bytes);
 void ofi_unlock_bytes(size_t bytes);
+/* Null if the provider refuses. The memory does not count as locked, as befits a dma-buf. */
+struct fid_mr *ofi_make_handle(const struct ofi_fabric *fabric, struct fi_mr_attr wanted,
+                               uint64_t flags);
+bool ofi_register_range(struct ofi *ofi, struct fi_mr_attr wanted,
+                        struct ofi_registration *registration);
 bool ofi_register(struct ofi *ofi, void *address, size_t bytes, uint64_t rights,
                   struct ofi_registration *registration);
 /* It may be all zeros, as it is afterwards. */
 void ofi_deregister(struct ofi_registration *registration);
+/* If the provider gives no key, it ends the registration. */
+bool ofi_write_key(struct ofi_region *region, const void *address, size_t bytes);
 struct rcache_driver ofi_cache_driver(struct ofi *ofi);
 struct btl_region *ofi_register_memory(struct btl *btl, void *address, size_t bytes,
                                        enum btl_use use);
 void ofi_deregister_memory(struct btl *btl, struct btl_region *region);
+
+/* ---- devices.c ---- */
+
 struct btl_region *ofi_register_device_memory(struct btl *btl,
                                               const struct btl_device_memory *memory);
 void ofi_deregister_device_memory(struct btl *btl, struct btl_region *region);
+/* The first is for a peer's loss. Call the second until no key is condemned. */
+void ofi_condemn_device_keys(struct ofi *ofi);
+void ofi_renew_device_keys(struct ofi *ofi);
 
 /* ---- access.c ---- */
 

@@ -98,6 +98,8 @@ static void disconnect(struct ofi *ofi, struct ofi_peer *peer)
     ofi->outstanding -= peer->outstanding;
     peer->outstanding = 0;
     peer->state = OFI_GONE;
+    if (!peer->base.has_left && !ofi->peers.closing)
+        ofi_condemn_device_keys(ofi);
     btl_peer_mark_busy(&peer->base);
 }
 

@@ -96,6 +96,10 @@ static bool serve_busy_peers(struct ofi *ofi)
     LIST_EACH (struct ofi_peer, peer, &ofi->peers.busy, base.in_busy) {
         moved |= ofi_deliver_held(ofi, peer);
         if (peer->state == OFI_GONE) {
+            /* The engine gives its buffers back as soon as it hears. */
+            ofi_renew_device_keys(ofi);
+            if (ofi->has_condemned_keys)
+                continue;
             report_loss(ofi, peer);
             moved = true;
         }

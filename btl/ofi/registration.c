@@ -1,4 +1,4 @@
-/* Registering host and device memory, within the limit on locked memory. */
+/* Registering memory, within the limit on locked memory. */
 #include "btl/ofi/ofi.h"
 
 #include "btl/base/secret.h"
@@ -8,12 +8,6 @@
 #include <unistd.h>
 
 enum { KEY_ATTEMPTS = 16 };
-
-struct device_region {
-    struct ofi_region base;
-    struct btl_device_memory memory;
-    struct link in_all;
-};
 
 /* ---- Locked memory ---- */
 
@@ -63,8 +57,8 @@ static bool bind_to_endpoint(const struct ofi_fabric *fabric, struct fid_mr *han
     return !error || fabric->forced_mr_mode & FI_MR_ENDPOINT;
 }
 
-static struct fid_mr *make_handle(const struct ofi_fabric *fabric, struct fi_mr_attr wanted,
-                                  uint64_t flags)
+struct fid_mr *ofi_make_handle(const struct ofi_fabric *fabric, struct fi_mr_attr wanted,
+                               uint64_t flags)
 {
     struct fid_mr *handle;
     wanted.iov_count = 1;
@@ -76,15 +70,14 @@ static struct fid_mr *make_handle(const struct ofi_fabric *fabric, struct fi_mr_
     return NULL;
 }
 
-/* The kernel counts device memory too, unless it comes as a dma-buf. */
-static bool register_range(struct ofi *ofi, struct fi_mr_attr wanted,
-                           struct ofi_registration *registration)
+bool ofi_register_range(struct ofi *ofi, struct fi_mr_attr wanted,
+                        struct ofi_registration *registration)
 {
     size_t page = (size_t)getpagesize(), lead = (uintptr_t)wanted.mr_iov->iov_base % page;
     size_t locked = size_round_up(lead + wanted.mr_iov->iov_len, page);
     if (!ofi_lock_bytes(ofi, locked))
         return false;
-    *registration = (struct ofi_registration){make_handle(&ofi->fabric, wanted, 0), locked};
+    *registration = (struct ofi_registration){ofi_make_handle(&ofi->fabric, wanted, 0), locked};
     if (!registration->handle)
         ofi_deregister(registration);
     return registration->handle != NULL;
@@ -94,8 +87,8 @@ bool ofi_register(struct ofi *ofi, void *address, size_t bytes, uint64_t rights,
                   struct ofi_registration *registration)
 {
     const struct iovec range = {address, bytes};
-    return register_range(ofi, (struct fi_mr_attr){.mr_iov = &range, .access = rights},
-                          registration);
+    return ofi_register_range(ofi, (struct fi_mr_attr){.mr_iov = &range, .access = rights},
+                              registration);
 }
 
 void ofi_deregister(struct ofi_registration *registration)
@@ -108,14 +101,7 @@ void ofi_deregister(struct ofi_registration *registration)
 
 /* ---- Regions ---- */
 
-/* The cache also hands out a target as a source, and a put is confirmed by reading it back. */
-static uint64_t rights_for(enum btl_use use)
-{
-    return FI_WRITE | FI_REMOTE_READ | (use == BTL_TARGET ? FI_READ | FI_REMOTE_WRITE : 0);
-}
-
-/* Without a key, it ends the registration. */
-static bool write_key(struct ofi_region *region, const void *address, size_t bytes)
+bool ofi_write_key(struct ofi_region *region, const void *address, size_t bytes)
 {
     struct ofi_key key = {fi_mr_key(region->registration.handle), {(uintptr_t)address, bytes}};
     if (key.key == FI_KEY_NOTAVAIL) {
@@ -130,8 +116,10 @@ static bool write_key(struct ofi_region *region, const void *address, size_t byt
 static struct btl_region *pin(void *ofi, void *address, size_t bytes, enum btl_use use)
 {
     struct ofi_region *region = bytes ? calloc(1, sizeof *region) : NULL;
-    if (region && ofi_register(ofi, address, bytes, rights_for(use), &region->registration) &&
-        write_key(region, address, bytes))
+    if (region &&
+        ofi_register(ofi, address, bytes, use == BTL_TARGET ? OFI_TARGET_RIGHTS : OFI_SOURCE_RIGHTS,
+                     &region->registration) &&
+        ofi_write_key(region, address, bytes))
         return &region->btl;
     free(region);
     return NULL;
@@ -164,56 +152,4 @@ void ofi_deregister_memory(struct btl *btl, struct btl_region *region)
     struct ofi *ofi = ofi_of(btl);
     rcache_release(ofi->cache, region);
     ofi->regions--;
-}
-
-/* ---- Device memory, which the engine caches ---- */
-
-static bool register_dmabuf(struct ofi *ofi, struct fi_mr_attr wanted, struct device_region *region)
-{
-    const struct btl_host *host = ofi->btl.host;
-    struct ofi_dmabuf buffer = {.bytes = region->memory.bytes};
-    if (ofi_api_of(&ofi->fabric.library) < OFI_DMABUF_API || !host->export_dmabuf ||
-        (buffer.descriptor = host->export_dmabuf(&region->memory, &buffer.offset)) < 0)
-        return false;
-    buffer.base = (void *)((uintptr_t)region->memory.address - buffer.offset);
-    wanted.mr_iov = (const void *)&buffer;
-    region->base.registration.handle = make_handle(&ofi->fabric, wanted, OFI_MR_DMABUF);
-    close(buffer.descriptor);
-    return region->base.registration.handle != NULL;
-}
-
-/* By address, it needs the kernel's peer-memory module, which takes only plain allocations. */
-static bool pin_on_device(struct ofi *ofi, struct device_region *region)
-{
-    const struct btl_device_memory *memory = &region->memory;
-    const struct fi_mr_attr wanted = {.mr_iov = &(struct iovec){memory->address, memory->bytes},
-                                      .access = rights_for(BTL_TARGET),
-                                      .iface = FI_HMEM_CUDA,
-                                      .device.cuda = memory->device};
-    return (register_dmabuf(ofi, wanted, region) ||
-            (memory->plain && register_range(ofi, wanted, &region->base.registration))) &&
-           write_key(&region->base, memory->address, memory->bytes);
-}
-
-struct btl_region *ofi_register_device_memory(struct btl *btl,
-                                              const struct btl_device_memory *memory)
-{
-    struct ofi *ofi = ofi_of(btl);
-    struct device_region *region = malloc(sizeof *region);
-    if (region)
-        *region = (struct device_region){.memory = *memory};
-    if (!region || !pin_on_device(ofi, region)) {
-        free(region);
-        return NULL;
-    }
-    list_append(&ofi->device_regions, &region->in_all);
-    ofi->regions++;
-    return &region->base.btl;
-}
-
-void ofi_deregister_device_memory(struct btl *btl, struct btl_region *region)
-{
-    list_remove(&CONTAINER_OF(region, struct device_region, base.btl)->in_all);
-    unpin(btl, region);
-    ofi_of(btl)->regions--;
 }

@@ -10,6 +10,7 @@
 
 /* An adapter takes about this much within a command. The provider would copy a longer inject. */
 enum { LONGEST_INLINE = 192 };
+enum { LOW_LOCK_LIMIT = 16 << 20 };
 
 static const struct btl_cost costs[] = {
     [OFI_HARDWARE] = {.latency = 2, .overhead = 0.2, .bandwidth = 10000},
@@ -173,6 +174,11 @@ static enum tern_status set_up(struct btl *btl)
     struct ofi *ofi = ofi_of(btl);
     struct btl_host *host = btl->host;
     enum tern_status status = ofi_choose_fabric(&ofi->fabric, host, &ofi->settings.preferences);
+    /* verbs offers no device on which it could not make a trial queue. */
+    if (status != TERN_OK && ofi->machine.lock_limit < LOW_LOCK_LIMIT)
+        host->describe("no provider suits this job, perhaps because `ulimit -l` is %zu; see also "
+                       "FI_PROVIDER and btl_ofi_provider_include",
+                       ofi->machine.lock_limit >> 10);
     if (status == TERN_OK)
         status = open_endpoint(ofi);
     if (status == TERN_OK)

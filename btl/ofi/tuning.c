@@ -91,6 +91,7 @@ static void tune_rxm(struct ofi_tuning *tuning, const struct ofi_machine *machin
     if (over_verbs && shares) {
         queue = size_min(size_max(processes * OFI_WINDOW, RXM_QUEUE), RXM_SHARED_QUEUE);
         suggest(tuning, sharing, "1");
+        tuning->shares_receives = true;
     }
     suggest(tuning, receives, "%zu", queue);
     suggest(tuning, "FI_UNIVERSE_SIZE", "%zu", universe);

@@ -18,8 +18,9 @@ struct ofi_tuning {
     enum ofi_library_cache cache;
     bool hides_pinned_pages; /* from a forked child */
     /* For rxm over verbs: */
-    size_t rxm_receives; /* the buffers that it posts, for all peers together */
-    bool counts_sends;   /* its completion queue has no room for injects, which nothing limits */
+    bool shares_receives; /* among its connections */
+    size_t rxm_receives;  /* the buffers that it posts, for all peers together */
+    bool counts_sends;    /* its completion queue has no room for injects, which nothing limits */
 
     size_t count;
     struct variable variables[12];

@@ -4,7 +4,20 @@ if HAVE_OFI
 check_PROGRAMS += test/unit/btl/ofi/transport
 endif
 test_unit_btl_ofi_transport_SOURCES = $(ofi_core_sources) \
-	test/unit/btl/ofi/mock.c \
+	test/unit/btl/ofi/accesses.c \
+	test/unit/btl/ofi/choice.c \
+	test/unit/btl/ofi/devices.c \
+	test/unit/btl/ofi/faults.c \
+	test/unit/btl/ofi/mock/library.c \
+	test/unit/btl/ofi/mock/memory.c \
+	test/unit/btl/ofi/mock/mock.h \
+	test/unit/btl/ofi/mock/objects.c \
+	test/unit/btl/ofi/mock/state.h \
+	test/unit/btl/ofi/mock/wire.c \
+	test/unit/btl/ofi/packets.c \
+	test/unit/btl/ofi/providers.c \
+	test/unit/btl/ofi/ranks.c \
+	test/unit/btl/ofi/ranks.h \
 	test/unit/btl/ofi/transport.c
 test_unit_btl_ofi_transport_CPPFLAGS = $(AM_CPPFLAGS) $(OFI_CFLAGS)
 
