@@ -5,11 +5,6 @@
 #include "bml/process.h"
 #include "btl/components.h"
 
-static void give_excuse(struct bml *bml, uint32_t process, const char *excuse)
-{
-    notices_raise(bml, NOTICE_USES_TCP, "for %s, %s", bml_name_of(bml, process).text, excuse);
-}
-
 static bool has_tcp(const struct bml *bml)
 {
     bool found = false;
@@ -21,7 +16,7 @@ static bool has_tcp(const struct bml *bml)
 void fallback_check_start(struct bml *bml)
 {
     if (*bml->excuse && bml->host.exchange->rank == 0 && has_tcp(bml))
-        give_excuse(bml, 0, bml->excuse);
+        notices_blame(bml, 0);
 }
 
 void fallback_check_route(struct bml_peer *peer)
@@ -30,19 +25,12 @@ void fallback_check_route(struct bml_peer *peer)
     if ((!bml->for_rdma && !*bml->excuse) || notices_have_had(bml, NOTICE_USES_TCP) ||
         peer->endpoint->btl->component != &btl_tcp_component || bml_shares_host(peer))
         return;
-    if (*bml->excuse) {
-        give_excuse(bml, bml->host.exchange->rank, bml->excuse);
-        return;
-    }
+    /* If both have the same transport, their bond has the reason. */
     struct modex_entry entry;
-    char excuse[STATUS_TEXT_MAX];
-    if (modex_look_up(bml->for_rdma, peer->process, &entry) != TERN_OK || entry.address_bytes)
-        return; /* its bond has the reason */
-    if (modex_find_excuse(bml, peer->process, excuse))
-        give_excuse(bml, peer->process, excuse);
-    else
-        notices_raise(bml, NOTICE_USES_TCP, "%s has no RDMA device, or does not use %s for it",
-                      bml_name_of(bml, peer->process).text, bml->for_rdma->component->name);
+    if (*bml->excuse)
+        notices_blame(bml, bml->host.exchange->rank);
+    else if (modex_look_up(bml->for_rdma, peer->process, &entry) == TERN_OK && !entry.address_bytes)
+        notices_blame(bml, peer->process);
 }
 
 void fallback_on_news(struct btl_host *host, enum bond_news news, uint32_t process,

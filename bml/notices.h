@@ -16,6 +16,9 @@ static inline bool notices_have_had(const struct bml *bml, enum notice_topic top
 COLD PRINTF_LIKE(3, 4) void notices_raise(struct bml *bml, enum notice_topic topic,
                                           const char *format, ...);
 
+/* NOTICE_USES_TCP, because that rank has no transport for RDMA. Rank 0 looks up why. */
+COLD void notices_blame(struct bml *bml, uint32_t rank);
+
 extern const struct bml_handler notices_handler;
 
 #endif

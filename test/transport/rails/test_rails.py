@@ -18,6 +18,7 @@ LINKS = """
     for link in eth1 eth2; do
         on_both tc qdisc add dev $link root tbf rate 800mbit burst 256k latency 50ms
     done
+    for host in 1 $TWOHOST_B; do nsenter -t $host -n -m mount -t sysfs sysfs /sys; done # for UCX
     cd $HOME
 """
 NETWORKS = {
@@ -42,11 +43,11 @@ def unplug(*links):
     )
 
 
-def launch(network, scene, cut="", before="", **settings):
+def launch(network, scene, cut="", before="", ranks=2, **settings):
     settings = {"btl_base_timeout": 4} | NETWORKS[network] | settings
     variables = {f"TERN_MCA_{name}": str(value) for name, value in settings.items()}
     script = f"""{CABLING}{LINKS}{before}
-        mpiexec.hydra -hosts hostA,hostB -n 2 {shlex.quote(str(TRAFFIC))} {scene}
+        mpiexec.hydra -hosts hostA,hostB -n {ranks} {shlex.quote(str(TRAFFIC))} {scene}
         tc -s qdisc
     """
     return run(
@@ -57,10 +58,27 @@ def launch(network, scene, cut="", before="", **settings):
     )
 
 
-def with_tcp(network, link):
-    """Settings for one adapter, and for tcp on another link."""
+def with_tcp(network):
+    """Six ranks, with one adapter, and tcp on the other link."""
     devices = "btl_ofi_domain_include" if network == "ofi" else "btl_uct_devices"
-    return {"btl": f"self,{network},tcp", devices: link, "btl_tcp_if_include": "eth2"}
+    return {"btl": f"self,sm,{network},tcp", devices: "eth1", "btl_tcp_if_include": "eth2", "ranks": 6}
+
+
+def pretend_device(host, state):
+    """A verbs device that only /sys knows of, so that no library can open it."""
+    port = "/sys/class/infiniband/mlx5_0/ports/1"
+    return f"""nsenter -t {host} -m sh -ec 'mount -t tmpfs tmpfs /sys/class
+        mkdir -p {port}; echo "{state}" >{port}/state'
+    """
+
+
+UNAIDED = {"btl": "", "ranks": 6}
+DEVICES = {
+    "unopened": pretend_device(1, "4: ACTIVE") + pretend_device("$TWOHOST_B", "4: ACTIVE"),
+    "unopened on one host": pretend_device("$TWOHOST_B", "4: ACTIVE"),
+    "down": pretend_device(1, "1: DOWN"),
+    "unwanted": pretend_device(1, "4: ACTIVE") + "export TERN_MCA_btl=^uct,ofi",
+}
 
 
 CUTS = [
@@ -78,6 +96,11 @@ JOBS = {
     **{job: (*job[:2], unplug(job[2]), "", {"pml_ob1_protocol": job[3]}) for job in CUTS},
     **{(network, "whole"): (network, "long", "", "", {}) for network in NETWORKS},
     **{(network, "both"): (network, "short", unplug("eth1", "eth2"), "", {}) for network in NETWORKS},
+    **{
+        (network, "no fabric"): (network, "short", "", unplug("eth1"), with_tcp(network))
+        for network in ("ofi", "uct")
+    },
+    **{("tcp", case): ("tcp", "away", "", before, UNAIDED) for case, before in DEVICES.items()},
 }
 
 
@@ -124,3 +147,29 @@ def test_the_peer_is_lost_with_the_last_link(result_of, network):
     done = result_of(network, "both")
     assert done.returncode != 0 and re.search(r"lost rank \d on host[AB]", done.stderr), done.stderr
     assert RAIL_WARNING not in done.stderr
+
+
+@pytest.mark.parametrize("network", ["ofi", "uct"])
+def test_a_job_whose_fabric_does_not_work_runs_on_tcp_and_says_so_once(result_of, network):
+    done = result_of(network, "no fabric")
+    assert done.returncode == 0 and done.stderr.count("tern:") == 1, done.stderr
+    assert re.search(rf"{TCP_WARNING}: rank . on host. could not reach .*eth1", done.stderr)
+
+
+@pytest.mark.parametrize(
+    ("case", "reason"),
+    [
+        ("unopened", "for rank 0 on hostA, uct did not .*; ofi did not "),
+        ("unopened on one host", "for rank . on hostB, uct did not "),
+        ("down", "for rank 0 on hostA, no port of an RDMA device is up"),
+    ],
+)
+def test_a_job_that_cannot_open_its_devices_says_why_once(result_of, case, reason):
+    done = result_of("tcp", case)
+    assert done.returncode == 0 and done.stderr.count("tern:") == 1, done.stderr
+    assert re.search(f"{TCP_WARNING}: {reason}", done.stderr), done.stderr
+
+
+def test_a_job_that_asks_for_tcp_gets_no_warning(result_of):
+    done = result_of("tcp", "unwanted")
+    assert done.returncode == 0 and "tern:" not in done.stderr, done.stderr

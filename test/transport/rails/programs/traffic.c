@@ -1,5 +1,5 @@
-/* traffic SCENE: two ranks exchange numbered messages, and check every byte and the order. Midway,
- * rank 0 runs the shell command in TERN_TEST_CUT, if there is one. */
+/* traffic SCENE: pairs of ranks exchange numbered messages, and check every byte and the order.
+ * Midway, rank 0 runs the shell command in TERN_TEST_CUT, if there is one. */
 #include <mpi.h>
 #include <stdbool.h>
 #include <stdint.h>
@@ -102,7 +102,7 @@ static void send_last(bool then_finalizes)
 {
     uint64_t word = word_of(rank, 0, 0);
     MPI_Status status;
-    if (rank == 0) {
+    if (rank < other) {
         cut();
         MPI_Send(&word, 1, MPI_UINT64_T, other, LAST_TAG, MPI_COMM_WORLD);
         while (!then_finalizes && access("arrived", F_OK) != 0)
@@ -119,7 +119,7 @@ int main(int argc, char **argv)
 {
     MPI_Init(&argc, &argv);
     MPI_Comm_rank(MPI_COMM_WORLD, &rank);
-    other = 1 - rank;
+    other = rank ^ 1;
     exchange_short(2, SIZE_MAX);
     usleep(300000); /* lets every rail come up */
     if (strcmp(argv[1], "short") == 0)
