@@ -38,7 +38,8 @@ static const struct param params[] = {
      .help = "Where the kernel cannot copy pinned pages for a forked child, as before Linux 5.13, "
              "copy long messages. With false they go by RDMA, and a child lacks their pages."},
     {"btl_ofi_force_registration", PARAM_BOOL, AT(preferences.forces_registration), "false",
-     .help = "For tests: makes a software provider's memory be registered as hardware's is."},
+     .help = "For tests: registers a software provider's memory, and prefers it to tcp, as for "
+             "hardware."},
 };
 static const struct param_table param_table = {params, LENGTH_OF(params)};
 

@@ -37,7 +37,8 @@ static void set_limits(struct ofi *ofi)
     ofi->most_outstanding = size_min(settings->sends, transmit->size);
 
     struct btl *btl = &ofi->btl;
-    btl->cost = costs[ofi->fabric.medium];
+    btl->cost =
+        costs[settings->preferences.forces_registration ? OFI_HARDWARE : ofi->fabric.medium];
     btl->eager_limit = settings->eager_limit;
     btl->max_packet = btl->min_fragment = ofi->packet_bytes - sizeof(struct ofi_header);
     btl->max_segments =

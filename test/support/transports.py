@@ -48,7 +48,7 @@ cable() {
     ip link add $1 type veth peer name $1 netns $TWOHOST_B
     ip address add $2 dev $1 $4; on_b ip address add $3 dev $1 $4
     on_both ip link set $1 up
-    until ip link show $1 | grep -q 'state UP'; do sleep 0.01; done
+    until [ $(on_both ip link show $1 | grep -c 'state UP') = 2 ]; do sleep 0.01; done
 }
 # island NAME ADDRESS_OF_A ADDRESS_OF_B: interfaces that lead nowhere
 island() {

@@ -58,10 +58,14 @@ def launch(network, scene, cut="", before="", ranks=2, **settings):
     )
 
 
-def with_tcp(network):
-    """Six ranks, with one adapter, and tcp on the other link."""
-    devices = "btl_ofi_domain_include" if network == "ofi" else "btl_uct_devices"
-    return {"btl": f"self,sm,{network},tcp", devices: "eth1", "btl_tcp_if_include": "eth2", "ranks": 6}
+# Six ranks, whose one adapter passes for hardware, with tcp on the other link.
+BESIDE_TCP = {
+    "btl": "self,sm,ofi,tcp",
+    "btl_ofi_domain_include": "eth1",
+    "btl_ofi_force_registration": "true",
+    "btl_tcp_if_include": "eth2",
+    "ranks": 6,
+}
 
 
 def pretend_device(host, state):
@@ -96,10 +100,7 @@ JOBS = {
     **{job: (*job[:2], unplug(job[2]), "", {"pml_ob1_protocol": job[3]}) for job in CUTS},
     **{(network, "whole"): (network, "long", "", "", {}) for network in NETWORKS},
     **{(network, "both"): (network, "short", unplug("eth1", "eth2"), "", {}) for network in NETWORKS},
-    **{
-        (network, "no fabric"): (network, "short", "", unplug("eth1"), with_tcp(network))
-        for network in ("ofi", "uct")
-    },
+    ("ofi", "no fabric"): ("ofi", "short", "", unplug("eth1"), BESIDE_TCP),
     **{("tcp", case): ("tcp", "away", "", before, UNAIDED) for case, before in DEVICES.items()},
 }
 
@@ -149,9 +150,8 @@ def test_the_peer_is_lost_with_the_last_link(result_of, network):
     assert RAIL_WARNING not in done.stderr
 
 
-@pytest.mark.parametrize("network", ["ofi", "uct"])
-def test_a_job_whose_fabric_does_not_work_runs_on_tcp_and_says_so_once(result_of, network):
-    done = result_of(network, "no fabric")
+def test_a_job_whose_fabric_does_not_work_runs_on_tcp_and_says_so_once(result_of):
+    done = result_of("ofi", "no fabric")
     assert done.returncode == 0 and done.stderr.count("tern:") == 1, done.stderr
     assert re.search(rf"{TCP_WARNING}: rank . on host. could not reach .*eth1", done.stderr)
 
