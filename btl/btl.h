@@ -118,6 +118,9 @@ struct btl_host {
      * Its gets and puts have then all been completed. */
     void (*on_rail)(struct btl_host *host, uint32_t process, const struct btl_endpoint *rail,
                     const char *failure);
+
+    /* Optional. From within any call: regions of device memory have got new keys, or empty ones. */
+    void (*on_new_keys)(struct btl_host *host);
 };
 
 /* Sets an error's message, and evaluates to its status. */

@@ -289,6 +289,7 @@ struct bonds *bonds_open(struct btl_host *host, struct bond_hooks hooks)
     list_init(&bonds->busy);
     list_init(&bonds->timed);
     list_init(&bonds->accesses);
+    list_init(&bonds->device_regions);
     return bonds;
 }
 

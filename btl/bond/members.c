@@ -144,5 +144,6 @@ void bonds_add_member(struct bonds *bonds, struct bond_member *member)
     member->host.deliver = on_packet;
     member->host.lost = on_lost;
     member->host.on_rail = on_rail;
+    member->host.on_new_keys = bond_on_new_keys;
     member->host.poll_others = poll_others;
 }

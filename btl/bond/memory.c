@@ -14,6 +14,7 @@ struct region {
     struct btl_region region;
     const struct bond_face *face;
     bool on_device;
+    struct link in_devices;
     struct btl_region *parts[BOND_SLOTS];
 };
 
@@ -65,6 +66,9 @@ static struct btl_region *register_all(struct btl *btl, struct iovec range, enum
         has_any |= part != NULL;
     }
     bond_update_pinning(face);
+    list_init(&region->in_devices);
+    if (has_any && device)
+        list_append(&face->bonds->device_regions, &region->in_devices);
     if (has_any)
         return &region->region;
     free(region);
@@ -93,7 +97,19 @@ void bond_deregister(struct btl *btl, struct btl_region *registered)
         else if (member)
             member->ops->deregister_memory(member, region->parts[slot]);
     }
+    list_remove(&region->in_devices);
     free(region);
+}
+
+void bond_on_new_keys(struct btl_host *host)
+{
+    const struct bonds *bonds = ((struct bond_member *)host)->bonds;
+    LIST_EACH (struct region, region, &bonds->device_regions, in_devices) {
+        region->region = (struct btl_region){.key_bytes = sizeof(struct key_index)};
+        for (size_t slot = 0; slot < BOND_SLOTS; slot++)
+            if (region->parts[slot])
+                add_part(region, slot, region->parts[slot]);
+    }
 }
 
 /* ---- Gets and puts ---- */

@@ -84,7 +84,7 @@ struct bonds {
     struct link all;
     struct link busy;  /* those that the next poll has work for */
     struct link timed; /* those that wait for the peer's status */
-    struct link accesses;
+    struct link accesses, device_regions;
     uint64_t next_tick;
     size_t borrowed; /* kept packets that are still in their members' buffers */
     bool is_finishing, is_closed;
@@ -183,6 +183,7 @@ struct bond_face *bond_face_of(const struct bond *bond);
 void bond_update_pinning(struct bond_face *face);
 
 struct btl_region *bond_register(struct btl *btl, void *address, size_t bytes, enum btl_use use);
+void bond_on_new_keys(struct btl_host *host);
 struct btl_region *bond_register_device(struct btl *btl, const struct btl_device_memory *memory);
 void bond_deregister(struct btl *btl, struct btl_region *region);
 enum tern_status bond_get(struct btl_endpoint *endpoint, const struct btl_access *access);

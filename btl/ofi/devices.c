@@ -83,14 +83,17 @@ static bool is_being_accessed(struct ofi *ofi, const struct ofi_region *region)
 /* A region that cannot be registered again is left with an empty key, and its accesses fail. */
 void ofi_renew_device_keys(struct ofi *ofi)
 {
-    ofi->has_condemned_keys = false;
+    bool has_renewed = ofi->has_condemned_keys = false;
     LIST_EACH (struct device_region, region, &ofi->device_regions, in_all) {
         if (region->base.is_condemned && !is_being_accessed(ofi, &region->base)) {
             ofi_deregister(&region->base.registration);
             region->base.is_condemned = false;
             region->base.btl.key_bytes = 0;
             pin_on_device(ofi, region);
+            has_renewed = true;
         }
         ofi->has_condemned_keys |= region->base.is_condemned;
     }
+    if (has_renewed && ofi->btl.host->on_new_keys)
+        ofi->btl.host->on_new_keys(ofi->btl.host);
 }

@@ -123,7 +123,7 @@ static void a_lost_peer_cannot_write_to_device_memory(void **state)
         mock.link_is_down = ranks[1].is_stopped = false;
         pass_ticks(TIMEOUT_TICKS / 4, false);
         assert_true(result.calls == 1 && result.status == TERN_FAILED && areas[0][0] == 1);
-        assert_true(mock_honours(0, key_of(regions[0])));
+        assert_true(ranks[0].has_new_keys && mock_honours(0, key_of(regions[0])));
         deregister(regions);
         assert_int_equal(end(state), 0);
     }

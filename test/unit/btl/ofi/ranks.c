@@ -64,6 +64,11 @@ static bool rules_out_stop(struct btl_host *host, uint32_t process, uint64_t sil
     return !ranks[process].is_stopped;
 }
 
+static void on_new_keys(struct btl_host *host)
+{
+    CONTAINER_OF(host, struct rank, host)->has_new_keys = true;
+}
+
 /* The second rail takes the second offer. */
 static size_t choose_adapter(struct btl_host *host, const struct btl_adapter offers[], size_t count)
 {
@@ -95,7 +100,7 @@ enum tern_status open_rank(uint32_t number, bool hardware_only)
                                    param_read, .timeout = (uint64_t)TIMEOUT_TICKS * OFI_TICK,
                                    .hardware_only = hardware_only, .rules_out_stop = rules_out_stop,
                                    .poll_within = poll_within, .choose_adapter = choose_adapter,
-                                   .export_dmabuf = job.export_dmabuf}};
+                                   .on_new_keys = on_new_keys, .export_dmabuf = job.export_dmabuf}};
     enum tern_status status = tern_btl_component.open(&rank->host, &rank->btl);
     if (status == TERN_OK) /* ticks pass only by hand */
         ofi_of(rank->btl)->next_tick = UINT64_MAX;

@@ -15,7 +15,7 @@ struct rank {
     uint32_t sent, received, refusal_percent;
     size_t packet_words;   /* of every packet; or 0 for various lengths */
     size_t copied_packets; /* that were not delivered from the buffer that they arrived in */
-    bool refuses_all, is_stopped, has_asked_for_a_poll;
+    bool refuses_all, is_stopped, has_asked_for_a_poll, has_new_keys;
     char offers[200], lost[200];
 };
 
