@@ -194,17 +194,37 @@ static enum tern_status run(const struct dt_device *device, enum accelerator_str
                                 issue(device, on, direction, offset, stream, bytes), event);
 }
 
-enum tern_status dt_device_start(const struct dt_device *device, enum dt_direction direction,
-                                 size_t offset, char *stream, size_t bytes,
-                                 struct accelerator_event **event)
+static enum tern_status start(const struct dt_device *device, enum accelerator_stream on,
+                              enum dt_direction direction, size_t offset, char *stream,
+                              size_t bytes, struct accelerator_event **event)
 {
     enum tern_status status = accelerator_enter(device->context);
     if (status != TERN_OK)
         return status;
-    status = run(device, direction == DT_PACK ? STREAM_OUT : STREAM_IN, direction, offset, stream,
-                 bytes, event);
+    status = run(device, on, direction, offset, stream, bytes, event);
     accelerator_leave();
     return status;
+}
+
+enum tern_status dt_device_start(const struct dt_device *device, enum dt_direction direction,
+                                 size_t offset, char *stream, size_t bytes,
+                                 struct accelerator_event **event)
+{
+    return start(device, direction == DT_PACK ? STREAM_OUT : STREAM_IN, direction, offset, stream,
+                 bytes, event);
+}
+
+enum tern_status dt_device_start_short(const struct dt_device *device, enum dt_direction direction,
+                                       size_t offset, char *slot, size_t bytes,
+                                       struct accelerator_event **event)
+{
+    return start(device, STREAM_NOW, direction, offset, slot, bytes, event);
+}
+
+bool dt_device_suits_cpu(const struct dt_device *device)
+{
+    return device->memory.managed &&
+           accelerator_prefers_host(&device->memory, dt_hull(&device->addresses));
 }
 
 /* ---- Synchronous copies ---- */

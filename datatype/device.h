@@ -29,6 +29,14 @@ enum tern_status dt_device_start(const struct dt_device *device, enum dt_directi
                                  size_t offset, char *stream, size_t bytes,
                                  struct accelerator_event **event);
 
+/* The same for a slot. These have a stream of their own, so as not to wait behind long copies. */
+enum tern_status dt_device_start_short(const struct dt_device *device, enum dt_direction direction,
+                                       size_t offset, char *slot, size_t bytes,
+                                       struct accelerator_event **event);
+
+/* Whether the processor had better pack or unpack a short range itself, by `addresses`. */
+bool dt_device_suits_cpu(const struct dt_device *device);
+
 /* Synchronous forms: pack or unpack with any host memory, and dt_copy. On failure they set the
  * error message. */
 bool dt_device_move(enum dt_direction direction, const struct dt_buffer *buffer, size_t offset,

@@ -1,6 +1,6 @@
 /* Starting a send: the fast path, or the peer's queue and then a protocol. */
 #include "bml/progress.h"
-#include "pml/base/wire.h"
+#include "pml/base/bounce.h"
 #include "pml/cancel/cancel.h"
 #include "pml/collectives.h"
 #include "pml/eager/eager.h"
@@ -34,6 +34,25 @@ static bool needs_no_buffering(const struct pml_request *send)
            collectives_include(pml_of(send->peer->bml), send->send.envelope);
 }
 
+/* A short message's copy from the GPU need not wait for its turn. */
+static NOINLINE void start_reading_device(struct pml_request *send)
+{
+    if (send->stage == PML_QUEUED && !send->send.protocol && send->data.bytes &&
+        bml_is_connected(send->peer) && eager_suits(send))
+        bounce_start_send(send);
+}
+
+static NOINLINE enum bml_outcome run_device_send(struct pml_request *send)
+{
+    start_reading_device(send);
+    if (bounce_holds_up(send))
+        return BML_BLOCKED;
+    if ((!send->send.protocol || send->send.protocol == &bounce_protocol) && eager_suits(send))
+        return eager_send(send);
+    bounce_end_send(send);
+    return rndv_send(send);
+}
+
 /* The protocol is chosen only at the send's turn, as a THROTTLE may come while it is queued. */
 static enum bml_outcome run_send(struct bml_work *work)
 {
@@ -48,6 +67,8 @@ static enum bml_outcome run_send(struct bml_work *work)
         return rndv_send_failure(send);
     if (send->stage == PML_STREAMING)
         return eager_send(send);
+    if (UNLIKELY(dt_is_on_device(&send->data)))
+        return run_device_send(send);
     if (send->send.protocol || !eager_suits(send))
         return rndv_send(send);
     send->peer->bytes_in_turn += send->data.bytes;
@@ -79,6 +100,8 @@ static NOINLINE void send_by_queue(struct pml *engine, struct pml_request *send,
     atomic_init(&send->done, false);
     send->mode |= engine->forced_mode;
     pml_submit_send(send, envelope, run_send);
+    if (UNLIKELY(dt_is_on_device(&data)))
+        start_reading_device(send);
     if (send->mode & PML_CANCELLABLE && send->stage != PML_SENT)
         pml_count_pending(engine, send);
     if (bml_is_connected(peer) && data.bytes <= eager_limit(peer, &data))

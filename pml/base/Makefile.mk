@@ -1,4 +1,6 @@
 libengine_la_SOURCES += \
+	pml/base/bounce.c \
+	pml/base/bounce.h \
 	pml/base/callbacks.c \
 	pml/base/engine.h \
 	pml/base/envelope.h \

@@ -84,6 +84,7 @@ struct pml_request {
                 union {
                     size_t written;
                     struct rndv_send *rndv;
+                    struct bounce *bounce;
                     uint32_t failure;
                 };
             } send;

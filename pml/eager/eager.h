@@ -8,8 +8,8 @@
 extern const struct bml_client eager_client;
 
 /* The fast path: writes a short message straight into the transport, with no request. `flags` are
- * those of the packet. False, having done nothing, if the peer's bypass limit forbids it or there
- * is no room. */
+ * those of the packet. False, having done nothing, if the peer's bypass limit forbids it, there
+ * is no room, or the data is on a GPU. */
 bool eager_send_now(struct bml_peer *peer, struct pml_envelope envelope,
                     const struct dt_buffer *data, uint8_t flags);
 

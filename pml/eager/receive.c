@@ -1,9 +1,25 @@
 /* The receiver's side of the eager protocol. */
 #include "bml/failure.h"
 #include "bml/memory.h"
+#include "pml/base/bounce.h"
 #include "pml/cancel/cancel.h"
 #include "pml/eager/state.h"
 #include "pml/match/match.h"
+
+static NOINLINE bool accept_on_device(struct pml_request *receive, const void *payload,
+                                      size_t bytes, bool is_partial)
+{
+    struct bml_peer *peer = receive->peer;
+    pml_activate(receive);
+    bounce_unpack(receive, 0, payload, bytes);
+    if (is_partial && bml_is_connected(peer)) {
+        eager_peer_of(peer)->partial.receive = receive;
+        return false;
+    }
+    if (is_partial)
+        receive->result.status = peer->status;
+    return bounce_complete(receive);
+}
 
 /* Gives a matched receive the `present` bytes that have come so far. True if it is done. */
 static ALWAYS_INLINE bool accept(struct pml_request *receive, const struct pml_arrival *arrival,
@@ -15,6 +31,8 @@ static ALWAYS_INLINE bool accept(struct pml_request *receive, const struct pml_a
     if (arrival->send_id)
         eager_acknowledge(peer, arrival->send_id);
     size_t bytes = size_min(present, wanted);
+    if (UNLIKELY(receive->data.layout) && dt_is_on_device(&receive->data))
+        return accept_on_device(receive, payload, bytes, present < arrival->bytes);
     if (pml_suits_stream_copy(peer, &receive->data, bytes) &&
         !list_is_empty(match_posted(pml_of(peer->bml))))
         peer->endpoint->btl->stream_copy(receive->data.base, payload, bytes);
@@ -128,6 +146,14 @@ FLATTEN enum btl_verdict eager_deliver(struct btl_host *host, uint32_t process, 
 
 /* ---- The rest of a partial message ---- */
 
+static void end_partial(struct pml_request *receive)
+{
+    if (UNLIKELY(dt_is_on_device(&receive->data)))
+        bounce_complete(receive);
+    else
+        pml_complete_active(receive);
+}
+
 enum btl_verdict eager_on_more(struct bml_peer *peer, const void *packet, size_t bytes)
 {
     struct eager_partial *partial = &eager_peer_of(peer)->partial;
@@ -139,7 +165,11 @@ enum btl_verdict eager_on_more(struct bml_peer *peer, const void *packet, size_t
         return bml_reject(peer, "more data than its envelope says");
     if (receive && offset < receive->data.bytes) {
         PML_EVENT(pml_of(peer->bml), moved, receive, (struct span){offset, offset + bytes});
-        pml_unpack(receive, offset, data, size_min(bytes, receive->data.bytes - offset));
+        size_t wanted = size_min(bytes, receive->data.bytes - offset);
+        if (UNLIKELY(dt_is_on_device(&receive->data)))
+            bounce_unpack(receive, offset, data, wanted);
+        else
+            pml_unpack(receive, offset, data, wanted);
     } else if (partial->message) {
         memcpy(match_payload(partial->message) + offset, data, bytes);
         partial->message->present += bytes;
@@ -152,7 +182,7 @@ enum btl_verdict eager_on_more(struct bml_peer *peer, const void *packet, size_t
     *partial = (struct eager_partial){0};
     if (!receive)
         return BTL_TAKEN;
-    pml_complete_active(receive);
+    end_partial(receive);
     return match_verdict_after_completion(pml_of(peer->bml));
 }
 
@@ -173,7 +203,7 @@ void eager_fail_partial(struct bml_peer *peer)
     eager_peer_of(peer)->partial = (struct eager_partial){0};
     if (receive) {
         receive->result.status = peer->status;
-        pml_complete_active(receive);
+        end_partial(receive);
     }
 }
 

@@ -1,6 +1,8 @@
 /* The sender's side of the eager protocol. */
 #include "bml/failure.h"
 #include "btl/ring.h"
+#include "opal/accelerator/accelerator.h"
+#include "pml/base/bounce.h"
 #include "pml/cancel/cancel.h"
 #include "pml/eager/state.h"
 #include "pml/match/match.h"
@@ -8,14 +10,17 @@
 /* Bulk data moves faster through a ring if it starts on a cache line. */
 enum { LEAST_PADDED = 12 * CACHE_LINE };
 
-/* Reading a GPU's memory takes a wait, so only one packet's worth is read on the spot. */
+/* A GPU's message goes whole from its slot into one packet. */
 size_t eager_limit(const struct bml_peer *peer, const struct dt_buffer *data)
 {
     enum pml_protocol protocol = pml_of(peer->bml)->settings.protocol;
     size_t limit = protocol == PML_AUTO    ? peer->endpoint->btl->eager_limit
                    : protocol == PML_EAGER ? SIZE_MAX
                                            : 0;
-    return dt_is_on_device(data) ? size_min(limit, pml_fragment_bytes(peer, SIZE_MAX)) : limit;
+    if (LIKELY(!dt_is_on_device(data)))
+        return limit;
+    return size_min(size_min(limit, accelerator_settings.eager_bytes),
+                    pml_fragment_bytes(peer, SIZE_MAX));
 }
 
 /* ---- The fast path ---- */
@@ -41,8 +46,8 @@ static bool send_padded(struct bml_peer *peer, struct wire_match header,
     /* A nonblocking send is likely to be one of several. */
     if (header.head.flags & WIRE_CANCELLABLE && pml_suits_stream_copy(peer, data, bytes))
         endpoint->btl->stream_copy(packet + WIRE_DATA_AT, data->base, bytes);
-    else if (UNLIKELY(!pml_pack(peer, data, 0, packet + WIRE_DATA_AT, bytes)))
-        return false;
+    else
+        pml_pack(peer, data, 0, packet + WIRE_DATA_AT, bytes);
     header.head.flags |= WIRE_PADDED;
     memset(packet, 0, WIRE_DATA_AT);
     memcpy(packet, &header, sizeof header);
@@ -54,14 +59,15 @@ static NOINLINE bool send_whole(struct bml_peer *peer, struct wire_match header,
                                 struct dt_buffer data)
 {
     struct btl_endpoint *endpoint = peer->endpoint;
-    if (UNLIKELY(pml_fit_fragment(endpoint, data.bytes) < data.bytes))
+    if (UNLIKELY(pml_fit_fragment(endpoint, data.bytes) < data.bytes || dt_is_on_device(&data)))
         return false;
     if (data.bytes >= LEAST_PADDED && endpoint->btl->capabilities & BTL_RING)
         return send_padded(peer, header, &data);
     struct wire_match *packet =
         endpoint->reserve(endpoint, sizeof *packet + data.bytes, BTL_ORDERED);
-    if (UNLIKELY(!packet || !pml_pack(peer, &data, 0, packet + 1, data.bytes)))
+    if (UNLIKELY(!packet))
         return false;
+    pml_pack(peer, &data, 0, packet + 1, data.bytes);
     *packet = header;
     endpoint->commit(endpoint, sizeof *packet + data.bytes);
     return true;
@@ -120,14 +126,19 @@ static bool write_first(struct pml_request *send)
     struct bml_peer *peer = send->peer;
     struct eager_peer *eager = eager_peer_of(peer);
     size_t total = send->data.bytes;
-    size_t bytes = dt_is_on_device(&send->data) ? total : next_fragment(send, 0);
+    bool on_device = dt_is_on_device(&send->data);
+    size_t bytes = on_device ? total : next_fragment(send, 0);
     bool padded = bytes >= LEAST_PADDED;
     size_t header = padded ? WIRE_DATA_AT : sizeof(struct wire_long_match);
     struct wire_long_match *packet =
         peer->endpoint->reserve(peer->endpoint, header + bytes, BTL_ORDERED);
     if (!packet)
         return false;
-    if (UNLIKELY(!pml_pack(peer, &send->data, 0, (char *)packet + header, bytes))) {
+    if (LIKELY(!on_device)) {
+        pml_pack(peer, &send->data, 0, (char *)packet + header, bytes);
+    } else if (bounce_pack(send, (char *)packet + header)) {
+        bounce_end_send(send);
+    } else {
         pml_fail_send_on_device(send, 0, (struct span){0});
         return false;
     }

@@ -15,6 +15,7 @@
 #include "bml/words.h"
 #include "opal/heap/heap.h"
 #include "opal/sys/clock.h"
+#include "pml/base/bounce.h"
 #include "pml/cancel/cancel.h"
 #include "pml/match/match.h"
 #include "pml/rndv/receive.h"
@@ -211,8 +212,14 @@ static void copy_in(struct pml_request *receive, const struct pml_arrival *arriv
     size_t bytes = match_bind(receive, arrival, envelope);
     PML_EVENT(engine, matched, receive, envelope, false, 0);
     PML_EVENT(engine, moved, receive, (struct span){0, bytes});
-    pml_unpack(receive, 0, data, bytes);
     PML_EVENT(engine, transferred, receive, PML_GET);
+    if (UNLIKELY(dt_is_on_device(&receive->data))) {
+        pml_activate(receive);
+        bounce_unpack(receive, 0, data, bytes);
+        bounce_complete(receive);
+        return;
+    }
+    pml_unpack(receive, 0, data, bytes);
     pml_complete(engine, receive);
 }
 

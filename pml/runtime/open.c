@@ -1,6 +1,7 @@
 /* Opening and closing the engine. */
 #include "bml/selection.h"
 #include "opal/accelerator/accelerator.h"
+#include "pml/base/bounce.h"
 #include "pml/cancel/cancel.h"
 #include "pml/collectives.h"
 #include "pml/eager/eager.h"
@@ -60,6 +61,7 @@ enum tern_status pml_open(struct exchange *exchange, bool threaded, struct pml *
         [CLIENT_MATCH] = &match_client,
         [CLIENT_EAGER] = &eager_client,
         [CLIENT_RNDV] = &rndv_client,
+        [CLIENT_BOUNCE] = &bounce_client,
         [CLIENT_LIVENESS] = &liveness_client,
         [CLIENT_COLLECTIVES] = &collectives_client,
         [CLIENT_OBSERVER] = &observer_client,
