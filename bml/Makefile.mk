@@ -50,6 +50,8 @@ libengine_la_SOURCES += \
 	bml/route.h \
 	bml/selection.c \
 	bml/selection.h \
+	bml/standing.c \
+	bml/standing.h \
 	bml/suspects.c \
 	bml/suspects.h \
 	bml/takeover.c \

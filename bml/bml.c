@@ -9,6 +9,7 @@
 #include "bml/notices.h"
 #include "bml/process.h"
 #include "bml/route.h"
+#include "bml/standing.h"
 #include "bml/suspects.h"
 #include "bml/wait.h"
 #include "opal/sys/clock.h"
@@ -81,6 +82,8 @@ enum tern_status bml_open(struct bml *bml, struct exchange *exchange, bool threa
     uint32_t node = exchange->node_of ? exchange->node_of(exchange, exchange->rank) : 0;
     bml->processes.own_node = node == EXCHANGE_NO_NODE ? EXCHANGE_NO_NODE - 1 : node;
     list_init(&bml->backlog);
+    list_init(&bml->standing.claimed);
+    list_init(&bml->standing.idle);
     bml_restore_reserve(bml);
 
     enum tern_status status = bml_waiters_open(bml);
@@ -105,6 +108,7 @@ void bml_close(struct bml *bml)
         if (bml->clients[id]->close)
             bml->clients[id]->close(bml);
     bml->client_count = 0;
+    bml_revoke_standing(bml);
     bml_close_transports(bml);
     for (size_t id = 0; id < BML_MAX_CLIENTS; id++)
         free(bml->client_state[id]);

@@ -57,6 +57,12 @@ struct bml_memory {
     unsigned completions;   /* at that time */
 };
 
+/* See standing.h. */
+struct bml_standings {
+    struct link claimed, idle;
+    uint64_t newest_pool;
+};
+
 struct bml {
     struct biased_lock lock; /* its owner is the program, unless that is `threaded` */
     bool threaded;           /* several of the program's threads may call at once */
@@ -85,6 +91,7 @@ struct bml {
     struct btl *witness;                  /* see witness.h; may be null */
     bool look_up_failed;                  /* for a transport that was starting */
     char unopened[STATUS_TEXT_MAX - 150]; /* why selected transports are not among them */
+    struct bml_standings standing;
 
     struct bml_network *networks; /* see networks.h */
     struct bonds *bonds;          /* null if there are none of those */

@@ -1,6 +1,7 @@
 #include "bml/failure.h"
 
 #include "bml/process.h"
+#include "bml/standing.h"
 #include "opal/util/output.h"
 
 #include <stdarg.h>
@@ -29,6 +30,7 @@ static enum bml_outcome run_clean_up(struct bml_work *work)
         return BML_BLOCKED;
     if (peer->endpoint && peer->endpoint->btl->ops->abandon)
         peer->endpoint->btl->ops->abandon(peer->endpoint);
+    bml_revoke_standing(bml);
     bml_set_state(peer, BML_FAILED);
     BML_NOTIFY(bml, failed, peer);
     return BML_FINISHED;

@@ -2,20 +2,23 @@
 
 #include "bml/devices.h"
 #include "bml/failure.h"
+#include "bml/standing.h"
 #include "bml/words.h"
 
 struct btl_region *bml_register(const struct bml_peer *peer, const struct dt_buffer *data,
                                 struct iovec range, enum btl_use use)
 {
     struct btl *btl = bml_rdma_endpoint(peer, data)->btl;
-    return UNLIKELY(dt_is_device_contiguous(data))
-               ? bml_acquire_device_region(peer->bml, btl, range)
-               : btl->ops->register_memory(btl, range.iov_base, range.iov_len, use);
+    if (UNLIKELY(dt_is_device_contiguous(data)))
+        return bml_acquire_device_region(peer->bml, btl, range);
+    struct btl_region *standing = bml_borrow_standing(peer->bml, btl, range, use);
+    return standing ? standing : btl->ops->register_memory(btl, range.iov_base, range.iov_len, use);
 }
 
 void bml_deregister(const struct bml_peer *peer, struct btl_region *region)
 {
-    if (region && !bml_release_device_region(peer->bml, region))
+    if (region && !bml_return_standing(peer->bml, region) &&
+        !bml_release_device_region(peer->bml, region))
         peer->endpoint->btl->ops->deregister_memory(peer->endpoint->btl, region);
 }
 

@@ -36,6 +36,10 @@ static inline bool heap_locate(const void *address, size_t bytes, uint64_t *offs
     return true;
 }
 
+/* A number below 2^63 that changes whenever pages of the range go back to the system, and sometimes
+ * when others do. A mapping stays coherent across that, but pinned pages do not. Lock-free. */
+uint64_t heap_stamp(const void *address, size_t bytes);
+
 /* The file, which stays the heap's to close. It may be -1 until shareable memory is allocated, and
  * is -1 again if the program has closed it, although `heap_locate` may still be true. It makes a
  * system call. */

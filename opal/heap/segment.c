@@ -1,6 +1,7 @@
 #include "opal/heap/segment.h"
 #include "opal/heap/directory.h"
 #include "opal/heap/file.h"
+#include "opal/heap/heap.h"
 #include "opal/heap/pages.h"
 
 #include "opal/util/compiler.h"
@@ -65,10 +66,35 @@ void heap_segment_shorten(struct heap_segment *segment, size_t bytes)
     munmap(segment->start + segment->bytes, bytes);
 }
 
+/* How often each granule has lost pages; distant granules share a counter. Whatever hands a range
+ * out again also orders the count before its next reader, so relaxed order is enough. */
+static _Atomic uint64_t discards[1024];
+
+static size_t counters_of(const void *start, size_t bytes)
+{
+    return size_min(((uintptr_t)start % HEAP_GRANULE + bytes - 1) / HEAP_GRANULE + 1,
+                    LENGTH_OF(discards));
+}
+
+static _Atomic uint64_t *counter_at(const void *start, size_t index)
+{
+    return &discards[((uintptr_t)start / HEAP_GRANULE + index) % LENGTH_OF(discards)];
+}
+
+uint64_t heap_stamp(const void *address, size_t bytes)
+{
+    uint64_t sum = 0;
+    for (size_t i = 0; i < counters_of(address, bytes); i++)
+        sum += atomic_load_explicit(counter_at(address, i), memory_order_relaxed);
+    return sum;
+}
+
 /* By address and not by fallocate: that needs no descriptor, and registration caches see it, both
  * through userfaultfd and through hooks on madvise. */
 void heap_discard(void *start, size_t bytes, bool shared)
 {
+    for (size_t i = 0; i < counters_of(start, bytes); i++)
+        atomic_fetch_add_explicit(counter_at(start, i), 1, memory_order_relaxed);
     int advice = shared ? MADV_REMOVE : MADV_DONTNEED;
     if (madvise(start, bytes, advice) == 0)
         return;

@@ -5,7 +5,8 @@
  *               then FIN
  *   buffered    BUFFERED_RTS; then as a rendezvous, or nothing if the sender has moved the data
  *   staged      RTS; for each chunk a CTS_CHUNK, answered by a rendezvous that CHUNK_RTS begins;
- *               then FIN
+ *               then FIN. On one host also CTS_CHUNK_READ, CHUNK_READY and CHUNK_READ; or
+ *               CTS_CHUNK_WRITE and CHUNK_WRITTEN
  *
  * Packets arrive in the order written, but for FRAGMENT and PUT_DONE, which may come in any. */
 #ifndef TERN_PML_BASE_WIRE_H
@@ -36,6 +37,13 @@ enum __attribute__((packed)) wire_kind {
     WIRE_PUT_DONE,     /* wire_range */
     WIRE_FAULT, /* wire_range, a text: why that range, or with no id the next message, fails */
     WIRE_FIN,   /* wire_notice: the receiver is done with the send's buffer */
+
+    WIRE_CTS_CHUNK_READ,  /* a CTS_CHUNK whose sender's GPU can read pinned memory of yours */
+    WIRE_CTS_CHUNK_WRITE, /* wire_chunk_cts: your GPU may write the chunk there */
+    WIRE_CHUNK_READY,     /* wire_chunk_ready: answered by one of the next two */
+    WIRE_CHUNK_READ,      /* wire_chunk with the sender's id */
+    WIRE_CHUNK_REFUSED,   /* the same: send a CHUNK_RTS instead */
+    WIRE_CHUNK_WRITTEN,   /* wire_chunk with the receiver's id */
 
     WIRE_CANCELLED,       /* wire_notice: the sender has won the cancel slot */
     WIRE_CANCEL_REQUEST,  /* wire_notice: answered by one of the next two */
@@ -111,6 +119,33 @@ struct wire_cts {
     uint32_t generation;
     uint16_t counter;
     uint16_t takes_prefix; /* see rndv/prefix.h */
+};
+
+/* Whole pages of a heap's file: see rndv/staging_pinned.h. */
+struct wire_block {
+    uint64_t offset, bytes, stamp;
+};
+
+struct wire_pinnable {
+    struct wire_block block;
+    uint64_t at; /* where the chunk begins in it */
+};
+
+struct wire_chunk_cts {
+    struct wire_cts cts;
+    struct wire_pinnable target;
+};
+
+struct wire_chunk {
+    struct wire_head head;
+    uint32_t unused;
+    uint64_t id;
+};
+
+struct wire_chunk_ready {
+    struct wire_chunk chunk; /* with the receiver's id */
+    uint64_t senders_id;
+    struct wire_pinnable source;
 };
 
 struct wire_notice {

@@ -19,6 +19,8 @@ libengine_la_SOURCES += \
 	pml/rndv/serve.c \
 	pml/rndv/staging.c \
 	pml/rndv/staging.h \
+	pml/rndv/staging_pinned.c \
+	pml/rndv/staging_pinned.h \
 	pml/rndv/staging_receive.c \
 	pml/rndv/staging_send.c \
 	pml/rndv/state.h

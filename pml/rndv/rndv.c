@@ -100,6 +100,7 @@ static void fail_receives(struct bml_peer *peer)
             rndv_advance(receive);
     }
     buffered_free_moved(rndv_peer_of(peer));
+    pinned_forget(rndv_of(peer->bml), peer);
 }
 
 static const struct bml_handler handlers[] = {
@@ -110,6 +111,12 @@ static const struct bml_handler handlers[] = {
     {WIRE_CTS, sizeof(struct wire_cts), rndv_on_cts},
     {WIRE_CTS_SHARED, sizeof(struct wire_cts), rndv_on_cts},
     {WIRE_CTS_CHUNK, sizeof(struct wire_cts), staging_on_cts},
+    {WIRE_CTS_CHUNK_READ, sizeof(struct wire_cts), staging_on_cts},
+    {WIRE_CTS_CHUNK_WRITE, sizeof(struct wire_chunk_cts), staging_on_cts},
+    {WIRE_CHUNK_READY, sizeof(struct wire_chunk_ready), staging_on_ready},
+    {WIRE_CHUNK_READ, sizeof(struct wire_chunk), staging_on_answer},
+    {WIRE_CHUNK_REFUSED, sizeof(struct wire_chunk), staging_on_answer},
+    {WIRE_CHUNK_WRITTEN, sizeof(struct wire_chunk), staging_on_written},
     {WIRE_FRAGMENT, sizeof(struct wire_data), rndv_on_data},
     {WIRE_PREFIX, sizeof(struct wire_data), rndv_on_data},
     {WIRE_PUT_DONE, sizeof(struct wire_range), rndv_on_data},

@@ -1,6 +1,7 @@
 /* The receiver's chunks: each takes a staging buffer, is requested, arrives, and is unpacked. The
  * buffer is taken first, so a chunk that holds one of the sender's never waits for one here. */
 #include "bml/devices.h"
+#include "bml/failure.h"
 #include "bml/process.h"
 #include "pml/rndv/receive.h"
 #include "pml/rndv/staging.h"
@@ -16,6 +17,7 @@ struct staged_receive {
     struct dt_device device;
     enum accelerator_place place;
     bool in_place;
+    bool has_refused; /* to read a chunk in the sender's memory */
 };
 
 static size_t chunk_bytes(const struct rndv_receive *receive)
@@ -120,6 +122,32 @@ static void stop_requesting(struct rndv_receive *receive)
 
 const struct rndv_protocol rndv_staged = {"copy", PML_COPY, start_requesting, stop_requesting};
 
+static enum wire_kind choose_cts(const struct chunk *chunk, struct wire_pinnable *target)
+{
+    const struct rndv_receive *receive = chunk->receive;
+    if (chunk->place != PLACE_PINNED || !pinned_suits(receive->peer))
+        return WIRE_CTS_CHUNK;
+    if (receive->on_device)
+        return receive->staged->has_refused ? WIRE_CTS_CHUNK : WIRE_CTS_CHUNK_READ;
+    struct dt_buffer data = receive->request->data;
+    data.bytes = receive->bytes;
+    return pinned_describe_data(target, receive->peer, data, chunk->range.begin, receive->id)
+               ? WIRE_CTS_CHUNK_WRITE
+               : WIRE_CTS_CHUNK;
+}
+
+static void send_cts(struct chunk *chunk)
+{
+    struct wire_chunk_cts packet = {0};
+    chunk->cts = choose_cts(chunk, &packet.target);
+    struct wire_head head = {chunk->cts, chunk->place == PLACE_DEVICE ? WIRE_ON_DEVICE : 0, 0};
+    packet.cts = (struct wire_cts){
+        .range = {head, 0, chunk->id, chunk->range.begin, span_bytes(chunk->range)},
+        .send_id = chunk->receive->send_id};
+    bml_send_control(chunk->request.peer, &packet,
+                     chunk->cts == WIRE_CTS_CHUNK_WRITE ? sizeof packet : sizeof packet.cts);
+}
+
 /* False while it has to wait for a buffer. */
 static bool request_chunk(struct rndv *rndv, struct staged_receive *staged)
 {
@@ -143,14 +171,9 @@ static bool request_chunk(struct rndv *rndv, struct staged_receive *staged)
     chunk->receive = receive;
     chunk->context = context;
     chunk->buffer = buffer;
-    chunk_set_data(chunk, &receive->request->data);
     rndv_mark_requested(receive, span_bytes(range));
     rndv_receive_hold(receive);
-
-    struct wire_head head = {WIRE_CTS_CHUNK, staged->place == PLACE_DEVICE ? WIRE_ON_DEVICE : 0, 0};
-    struct wire_cts cts = {.range = {head, 0, chunk->id, range.begin, span_bytes(range)},
-                           .send_id = receive->send_id};
-    bml_send_control(receive->peer, &cts, sizeof cts);
+    send_cts(chunk);
     return true;
 }
 
@@ -171,13 +194,19 @@ static bool request_chunks(struct rndv *rndv, struct staged_receive *staged)
 
 /* ---- Chunks ---- */
 
+static struct chunk *find_waiting(const struct bml_peer *peer, uint64_t id)
+{
+    struct chunk *chunk = ids_find(&rndv_of(peer->bml)->chunks, id);
+    return chunk && chunk->request.peer == peer && chunk->stage == CHUNK_WAITING ? chunk : NULL;
+}
+
 struct pml_request *staging_take_chunk(struct bml_peer *peer, const struct wire_long_match *rts)
 {
-    uint64_t id = (uint64_t)rts->match.context << 32 | (uint32_t)rts->match.source;
-    struct chunk *chunk = ids_find(&rndv_of(peer->bml)->chunks, id);
-    if (!chunk || chunk->request.peer != peer || chunk->stage != CHUNK_WAITING ||
-        rts->bytes != span_bytes(chunk->range))
+    struct chunk *chunk =
+        find_waiting(peer, (uint64_t)rts->match.context << 32 | (uint32_t)rts->match.source);
+    if (!chunk || rts->bytes != span_bytes(chunk->range))
         return NULL;
+    chunk_set_data(chunk, &chunk->receive->request->data, BTL_TARGET);
     chunk->stage = CHUNK_MOVING;
     chunk->request.stage = PML_RECEIVING;
     return &chunk->request;
@@ -202,14 +231,55 @@ static void retire(struct rndv *rndv, struct chunk *chunk)
     }
     if (status == TERN_OK || status == TERN_DEVICE)
         rndv_mark_arrived(receive, chunk->range);
+    if (chunk->block)
+        staging_notify(receive->peer, WIRE_CHUNK_READ, chunk->senders_id);
     ids_release(&rndv->chunks, chunk->id);
     chunk_free(chunk);
     rndv_receive_release(receive);
 }
 
+/* False if that has failed. */
+static bool start_unpacking(struct chunk *chunk, char *from)
+{
+    chunk->stage = CHUNK_ON_DEVICE;
+    if (dt_device_start(&chunk->receive->staged->device, DT_UNPACK, chunk->range.begin, from,
+                        span_bytes(chunk->range), &chunk->event) == TERN_OK)
+        return true;
+    pml_fail_on_device(&chunk->request);
+    return false;
+}
+
+enum btl_verdict staging_on_ready(struct bml_peer *peer, const void *packet, size_t bytes)
+{
+    (void)bytes;
+    const struct wire_chunk_ready *ready = packet;
+    struct chunk *chunk = find_waiting(peer, ready->chunk.id);
+    if (!chunk || chunk->cts != WIRE_CTS_CHUNK_READ)
+        return bml_reject(peer, "a chunk that was not asked for");
+    chunk->senders_id = ready->senders_id;
+    char *source = chunk_reach_peer(chunk, BML_GET, &ready->source);
+    if (!source) {
+        chunk->cts = WIRE_CTS_CHUNK;
+        chunk->receive->staged->has_refused = true;
+        staging_notify(peer, WIRE_CHUNK_REFUSED, ready->senders_id);
+    } else if (!start_unpacking(chunk, source)) {
+        retire(rndv_of(peer->bml), chunk);
+    }
+    return BTL_TAKEN;
+}
+
+enum btl_verdict staging_on_written(struct bml_peer *peer, const void *packet, size_t bytes)
+{
+    (void)bytes;
+    struct chunk *chunk = find_waiting(peer, ((const struct wire_chunk *)packet)->id);
+    if (!chunk || chunk->cts != WIRE_CTS_CHUNK_WRITE)
+        return bml_reject(peer, "a chunk that was not asked for");
+    retire(rndv_of(peer->bml), chunk);
+    return BTL_TAKEN;
+}
+
 static bool advance_inbound(struct rndv *rndv, struct chunk *chunk)
 {
-    enum tern_status status = TERN_OK;
     switch (chunk->stage) {
     case CHUNK_WAITING:
         if (bml_is_connected(chunk->request.peer))
@@ -219,21 +289,18 @@ static bool advance_inbound(struct rndv *rndv, struct chunk *chunk)
     case CHUNK_MOVING:
         if (!pml_is_done(&chunk->request))
             return false;
-        if (!chunk->buffer || chunk->request.result.status != TERN_OK)
-            break;
-        chunk->stage = CHUNK_ON_DEVICE;
-        status = dt_device_start(&chunk->receive->staged->device, DT_UNPACK, chunk->range.begin,
-                                 chunk->buffer, span_bytes(chunk->range), &chunk->event);
-        if (status == TERN_OK)
+        if (chunk->buffer && chunk->request.result.status == TERN_OK &&
+            start_unpacking(chunk, chunk->buffer))
             return true;
         break;
-    case CHUNK_ON_DEVICE:
-        if ((status = accelerator_test(&chunk->event)) == TERN_PENDING)
+    default: {
+        enum tern_status status = accelerator_test(&chunk->event);
+        if (status == TERN_PENDING)
             return false;
-        break;
+        if (status != TERN_OK)
+            pml_fail_on_device(&chunk->request);
     }
-    if (status != TERN_OK)
-        pml_fail_on_device(&chunk->request);
+    }
     retire(rndv, chunk);
     return true;
 }

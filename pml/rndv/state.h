@@ -31,6 +31,8 @@ struct rndv {
     struct link outbound, inbound;     /* chunks */
     struct link requesting;            /* staged receives that may request more chunks */
     struct ids chunks;                 /* the inbound ones */
+    struct ids offers;                 /* the outbound ones that the receiver may read */
+    struct pinned *pinned;             /* see staging_pinned.h; null until needed */
     struct pool_wait pool_waits[2][2]; /* by direction and kind of buffer */
 };
 
