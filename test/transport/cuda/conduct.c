@@ -318,7 +318,8 @@ static void staged_copies_overlap_within_a_bounded_pool(void)
     }
     MPI_Waitall(MESSAGES, requests, MPI_STATUSES_IGNORE);
     const long pinned = gpu_count("most pinned bytes");
-    CHECK(pinned <= POOL_BYTES + SPOT_BYTES, "%ld bytes were pinned", pinned);
+    /* The peer's buffers for sending are half of its pool. */
+    CHECK(pinned <= POOL_BYTES + POOL_BYTES / 2 + SPOT_BYTES, "%ld bytes were pinned", pinned);
     for (int i = 0; i < MESSAGES; i++)
         buffer_destroy(&buffers[i]);
 }
