@@ -4,6 +4,8 @@ libengine_la_SOURCES += \
 	opal/accelerator/context.h \
 	opal/accelerator/driver.c \
 	opal/accelerator/driver.h \
+	opal/accelerator/hmm.c \
+	opal/accelerator/hmm.h \
 	opal/accelerator/host.c \
 	opal/accelerator/host.h \
 	opal/accelerator/location.c \
