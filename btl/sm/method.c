@@ -1,6 +1,6 @@
 #include "btl/sm/method.h"
 
-enum { BATCH_LENGTH = 8, SMALLEST_CLASS = 32 << 10 };
+enum { SMALLEST_CLASS = 32 << 10 };
 
 /* A trial takes a few batches, since the first finds the buffers in the wrong core's cache. Work is
  * counted in messages. */
@@ -15,7 +15,7 @@ void sm_methods_init(struct sm_methods *methods)
 {
     *methods = (struct sm_methods){0};
     for (size_t i = 0; i < SM_SIZE_CLASSES; i++)
-        methods->classes[i].estimator =
+        methods->classes[i].batches.estimator =
             estimator_among(1U << BTL_BY_COPY | 1U << BTL_BY_RDMA, &rules);
 }
 
@@ -29,13 +29,7 @@ static struct sm_size_class *class_of(struct sm_methods *methods, size_t bytes)
 
 enum btl_method sm_methods_choose(struct sm_methods *methods, size_t bytes)
 {
-    struct sm_size_class *class = class_of(methods, bytes);
-    if (class->under_way++ == 0 || class->started == BATCH_LENGTH) {
-        class->started = 0;
-        class->latest = estimator_pick(&class->estimator);
-    }
-    class->started++;
-    return class->latest;
+    return batches_begin(&class_of(methods, bytes)->batches);
 }
 
 enum btl_method sm_methods_advise(struct sm_methods *methods, size_t bytes)
@@ -43,36 +37,19 @@ enum btl_method sm_methods_advise(struct sm_methods *methods, size_t bytes)
     struct sm_size_class *class = class_of(methods, bytes);
     bool had_news = class->has_news;
     class->has_news = false;
-    return class->under_way ? class->latest
-           : had_news       ? estimator_peek(&class->estimator)
-                            : BTL_ANY_METHOD;
-}
-
-static void record_batch(struct sm_size_class *class)
-{
-    struct sm_batch batch = class->finished;
-    float cost = (float)batch.nanoseconds / (float)batch.bytes *
-                 (batch.method == BTL_BY_COPY ? COPY_HANDICAP : 1);
-    estimator_count(&class->estimator, batch.messages);
-    estimator_record(&class->estimator, batch.method, cost);
-    class->finished = (struct sm_batch){0};
+    return class->batches.under_way ? class->batches.latest
+           : had_news               ? estimator_peek(&class->batches.estimator)
+                                    : BTL_ANY_METHOD;
 }
 
 void sm_methods_record(struct sm_methods *methods, enum btl_method method, size_t bytes,
                        uint64_t began, uint64_t finished)
 {
     struct sm_size_class *class = class_of(methods, bytes);
-    struct sm_batch *batch = &class->finished;
-    if (batch->messages && batch->method != method)
-        record_batch(class);
-
     /* Messages from one peer take turns, so time spent behind another is not this one's. */
-    batch->nanoseconds += finished - size_max(began, methods->last_finish) + 1;
+    float nanoseconds = (float)(finished - size_max(began, methods->last_finish) + 1);
     methods->last_finish = finished;
-    batch->method = method;
-    batch->bytes += bytes;
-    batch->messages++;
     class->has_news = true;
-    if (--class->under_way == 0 || batch->messages == BATCH_LENGTH)
-        record_batch(class);
+    batches_end(&class->batches, method, bytes,
+                nanoseconds * (method == BTL_BY_COPY ? COPY_HANDICAP : 1));
 }

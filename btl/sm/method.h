@@ -3,8 +3,7 @@
  *
  * The ring is twice as fast between cores that share a cache, and four times slower between cores
  * that do not. So the receiver times both methods for each peer and class of size, and uses the
- * faster. Messages that overlap finish in bursts, so a few of them use one method and are timed
- * together, as a batch.
+ * faster.
  *
  * When data flows both ways, neither end gains by changing its method alone. So the lower rank then
  * advises the higher, and its trials measure both directions together. */
@@ -12,21 +11,13 @@
 #define TERN_BTL_SM_METHOD_H
 
 #include "btl/btl.h"
-#include "opal/util/estimator.h"
+#include "opal/util/batches.h"
 
 enum { SM_SIZE_CLASSES = 6 };
 
 struct sm_size_class {
-    struct estimator estimator; /* among BTL_BY_COPY and BTL_BY_RDMA */
-    enum btl_method latest;     /* of the batch that is being started */
-    uint8_t started;            /* messages of that batch */
-    bool has_news;              /* a message has finished since the last advice */
-    uint32_t under_way;         /* messages */
-    struct sm_batch {
-        uint64_t nanoseconds, bytes;
-        enum btl_method method;
-        uint8_t messages;
-    } finished;
+    struct batches batches; /* among BTL_BY_COPY and BTL_BY_RDMA */
+    bool has_news;          /* a message has finished since the last advice */
 };
 
 struct sm_methods {

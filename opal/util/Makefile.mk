@@ -1,4 +1,6 @@
 libengine_la_SOURCES += \
+	opal/util/batches.c \
+	opal/util/batches.h \
 	opal/util/compiler.h \
 	opal/util/copy.h \
 	opal/util/escape.c \
