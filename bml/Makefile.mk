@@ -37,6 +37,8 @@ libengine_la_SOURCES += \
 	bml/pairing.c \
 	bml/pairing.h \
 	bml/peer.h \
+	bml/pinning.c \
+	bml/pinning.h \
 	bml/process.c \
 	bml/process.h \
 	bml/progress.c \

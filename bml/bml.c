@@ -7,6 +7,7 @@
 #include "bml/mapped.h"
 #include "bml/memory.h"
 #include "bml/notices.h"
+#include "bml/pinning.h"
 #include "bml/process.h"
 #include "bml/route.h"
 #include "bml/standing.h"
@@ -84,6 +85,7 @@ enum tern_status bml_open(struct bml *bml, struct exchange *exchange, bool threa
     list_init(&bml->backlog);
     list_init(&bml->standing.claimed);
     list_init(&bml->standing.idle);
+    pinning_open(bml->host.caches = &bml->caches);
     bml_restore_reserve(bml);
 
     enum tern_status status = bml_waiters_open(bml);
@@ -93,6 +95,7 @@ enum tern_status bml_open(struct bml *bml, struct exchange *exchange, bool threa
         status = add_client(bml, clients[id]);
     if (status == TERN_OK && (status = bml_open_transports(bml)) == TERN_OK)
         fallback_check_start(bml);
+    pinning_heed_driver(&bml->caches);
     return status;
 }
 

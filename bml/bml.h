@@ -10,6 +10,7 @@
 #include "bml/backoff.h"
 #include "bml/helpers.h"
 #include "bml/peer.h"
+#include "btl/base/caches.h"
 #include "opal/sys/biased_lock.h"
 
 enum {
@@ -85,6 +86,7 @@ struct bml {
     size_t count, carrier_count; /* of all; and of the first ones, which carry packets */
     struct btl *transports[BML_MAX_TRANSPORTS]; /* in the order of polling: nearest first */
     struct btl_host host;
+    struct btl_caches caches;
     struct btl *for_devices;              /* joins the others, as the last, once it is used */
     struct rcache *device_regions;        /* null until first used */
     size_t layout_bytes;                  /* see mapped.c */

@@ -1,6 +1,7 @@
 #include "bml/progress.h"
 
 #include "bml/failure.h"
+#include "bml/pinning.h"
 #include "bml/suspects.h"
 
 #include <sched.h>
@@ -63,6 +64,7 @@ static COLD void tick(struct bml *bml)
                           memory_order_relaxed);
     if (checks)
         check_liveness(bml);
+    pinning_tidy(&bml->caches);
     BML_NOTIFY(bml, tick, bml);
 }
 

@@ -3,6 +3,7 @@
 #include "bml/adapters.h"
 #include "bml/components.h"
 #include "bml/networks.h"
+#include "bml/pinning.h"
 #include "bml/witness.h"
 #include "btl/tcp/settings.h"
 #include "opal/sys/clock.h"
@@ -60,6 +61,12 @@ const char *bml_module_path(void)
 {
     const char *source;
     return param_text(&params[1], &source);
+}
+
+size_t bml_most_rails(void)
+{
+    struct choice choice = {0};
+    return param_read(&param_table, &choice) == TERN_OK ? choice.most_rails : 1;
 }
 
 const struct param_table *bml_module_param_table(size_t index)
@@ -282,6 +289,18 @@ static void adopt_for_rdma(struct bml *bml, size_t first)
     bml->for_rdma = adopted;
 }
 
+static void note_registration(const struct btl *btl)
+{
+    char text[PINNING_TEXT_MAX];
+    const struct bond_member *member = networks_member_of(btl);
+    bool has_adapter = member && member->name;
+    if (btl->pinning != BTL_PINS_NOTHING)
+        note(btl->host, "%s%s%s, registration: %s", btl->component->name, has_adapter ? " on " : "",
+             has_adapter ? member->name : "", pinning_describe(btl, text));
+    else if (has_adapter)
+        note(btl->host, "%s on %s needs no registration", btl->component->name, member->name);
+}
+
 static enum tern_status open_one(struct bml *bml, const struct choice *choice,
                                  const struct btl_component *component)
 {
@@ -294,6 +313,8 @@ static enum tern_status open_one(struct bml *bml, const struct choice *choice,
 
     if (status == TERN_OK) {
         note(&bml->host, "%s is open", component->name);
+        for (size_t i = first; i < bml->count; i++)
+            note_registration(bml->transports[i]);
         if (is_for_rdma(choice, component))
             adopt_for_rdma(bml, first);
     } else if (status == TERN_UNAVAILABLE) {

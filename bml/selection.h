@@ -22,6 +22,9 @@ const char *bml_why_passed_over(struct btl_host *host, const struct btl_componen
 /* The value of btl_base_module_path. */
 const char *bml_module_path(void);
 
+/* How many adapters a rank may use at once. */
+size_t bml_most_rails(void);
+
 static inline bool bml_spans_hosts(const struct bml *bml)
 {
     return bml->host.exchange->local_count < bml->host.exchange->size;

@@ -3,7 +3,8 @@
 #ifndef TERN_BML_SURVEY_H
 #define TERN_BML_SURVEY_H
 
-#include "opal/util/status.h"
+#include "bml/adapters.h"
+#include "bml/pinning.h"
 
 #include <stdbool.h>
 
@@ -12,6 +13,10 @@ struct survey_finding {
     bool is_available;
     bool is_selected;             /* with parameter btl as it is, by a job that has use for it */
     char reason[STATUS_TEXT_MAX]; /* why it is not available, or not selected; else "" */
+    /* What the only rank of this host would take, if it ran where this process does. */
+    size_t adapter_count;
+    struct adapter_choice adapters[BML_MAX_ADAPTERS];
+    char registration[PINNING_TEXT_MAX]; /* "" if it needs none */
 };
 
 /* Calls `found` for each transport that is built in or installed, and for each module of

@@ -41,6 +41,7 @@ struct btl_adapter {
     unsigned port;      /* from 1; or 0 */
 };
 
+struct btl_caches;
 struct btl_device_memory;
 struct btl_endpoint;
 
@@ -121,6 +122,7 @@ struct btl_host {
 
     /* Optional. From within any call: regions of device memory have got new keys, or empty ones. */
     void (*on_new_keys)(struct btl_host *host);
+    struct btl_caches *caches; /* for the registration cache of btl/base/; may be null */
 };
 
 /* Sets an error's message, and evaluates to its status. */

@@ -2,9 +2,14 @@
 noinst_LTLIBRARIES += libbtlbase.la
 libengine_la_LIBADD = libbtlbase.la
 libbtlbase_la_SOURCES = \
+	btl/base/caches.h \
 	btl/base/descriptors.c \
 	btl/base/descriptors.h \
 	btl/base/environment.h \
+	btl/base/grace.c \
+	btl/base/grace.h \
+	btl/base/mappings.c \
+	btl/base/mappings.h \
 	btl/base/memory_events.c \
 	btl/base/memory_events.h \
 	btl/base/peers.c \

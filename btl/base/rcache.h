@@ -1,8 +1,8 @@
 /* A bounded cache of memory registrations, for hardware that makes them costly. It never hands out
  * a registration of memory that has since been freed, and it hooks no allocator. Host memory is
  * found by address, and watched through the kernel; a range that cannot be watched is registered
- * afresh for each use. Device memory is found by its allocation's id, which is never reused. Calls
- * on one cache never overlap. */
+ * afresh for each use, unless CUDA has pinned it. That and device memory are known by their
+ * allocation's id, which is never reused. Calls on one cache never overlap. */
 #ifndef TERN_BTL_BASE_RCACHE_H
 #define TERN_BTL_BASE_RCACHE_H
 
@@ -25,11 +25,11 @@ struct rcache_limits {
 
 /* Null without memory. */
 struct rcache *rcache_open(struct rcache_driver driver, struct rcache_limits limits);
-/* Unpins everything. `cache` may be null, as for rcache_keep_nothing. */
+/* Makes it a transport's cache, which keeps `btl->pinning` true from now on. The engine then has it
+ * unpin freed memory, and stop watching where that would take memory away from a GPU. */
+void rcache_serve(struct rcache *cache, struct btl *btl);
+/* Unpins everything. `cache` may be null, as for rcache_end_keys. */
 void rcache_close(struct rcache *cache);
-
-/* BTL_PINS_CACHED if it keeps registrations of host memory, and otherwise BTL_PINS_EACH_TIME. */
-enum btl_pinning rcache_pinning(const struct rcache *cache);
 
 /* A region that covers the range, and perhaps more. Null if pinning fails even with the cache
  * emptied. One that was pinned as a target may be handed out as a source. */
@@ -45,9 +45,10 @@ struct btl_region *rcache_acquire_device(struct rcache *cache, struct btl *btl,
 /* Ends one use. False if the region is not from this cache. */
 bool rcache_release(struct rcache *cache, struct btl_region *region);
 
-/* From now on every key to host memory ends with its last use. For when a peer has been given up
- * on: it may come back, and reach for memory that the program has got back. */
-void rcache_keep_nothing(struct rcache *cache);
+/* Every key to host memory that exists now ends with its last use. For when a peer has been given
+ * up on: it may come back, and reach for memory that the program has got back. It learns no later
+ * key, so caching goes on. */
+void rcache_end_keys(struct rcache *cache);
 
 /* From now on, only users that read the very same range share a region at one time. So when an
  * operation is given up, no other keeps its key alive for a buffer that the program may change. */

@@ -177,8 +177,6 @@ static inline const char *ofi_error_text(const struct ofi *ofi, ssize_t error)
 
 /* Loads libfabric, opens an endpoint and posts receives. After a failure too, the caller closes. */
 enum tern_status ofi_start(struct ofi *ofi);
-/* Sets `btl.pinning`. Call it again when the cache has changed its ways. */
-void ofi_report_pinning(struct ofi *ofi);
 
 /* ---- buffers.c ---- */
 

@@ -78,8 +78,7 @@ void ofi_on_failure(struct btl_peer *base)
 {
     struct ofi_peer *peer = (struct ofi_peer *)base;
     struct ofi *ofi = ofi_of(peer->endpoint.btl);
-    rcache_keep_nothing(ofi->cache);
-    ofi_report_pinning(ofi);
+    rcache_end_keys(ofi->cache);
     peer->state = OFI_FAILING;
     peer->since = ofi_now(ofi);
     ofi->has_suspects = true;

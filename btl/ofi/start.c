@@ -106,18 +106,11 @@ static bool set_up_access(struct ofi *ofi)
     if (!ofi->cache)
         return false;
     rcache_keep_apart(ofi->cache);
-    ofi_report_pinning(ofi);
-    return true;
-}
-
-void ofi_report_pinning(struct ofi *ofi)
-{
-    if (!ofi->takes_host_memory || ofi->fabric.medium != OFI_HARDWARE)
-        ofi->btl.pinning = BTL_PINS_NOTHING;
-    else if (library_cache(ofi) != OFI_CACHE_OFF)
+    if (caches)
+        rcache_serve(ofi->cache, &ofi->btl);
+    else if (ofi->takes_host_memory)
         ofi->btl.pinning = BTL_PINS_IN_LIBRARY;
-    else
-        ofi->btl.pinning = rcache_pinning(ofi->cache);
+    return true;
 }
 
 /* ---- The steps ---- */

@@ -113,7 +113,7 @@ enum tern_status memory_open(struct transport *transport)
         if (!transport->cache)
             return btl_fail(btl->host, TERN_NO_MEMORY, "out of memory");
         rcache_keep_apart(transport->cache);
-        btl->pinning = transport->settings.cache.regions ? BTL_PINS_CACHED : BTL_PINS_EACH_TIME;
+        rcache_serve(transport->cache, btl);
     }
     if (needed && transport->cache && attr->cap.reg_mem_types & UCS_BIT(UCS_MEMORY_TYPE_CUDA)) {
         btl->host->note(btl->host, "uct takes a GPU's memory");

@@ -260,7 +260,7 @@ static void begin_ending(struct peer *peer)
     peer->stage = STAGE_ENDING;
     peer->deadline = clock_nanoseconds() + transport->btl.host->timeout / 4;
     if (!peer->base.has_left)
-        rcache_keep_nothing(transport->cache);
+        rcache_end_keys(transport->cache);
     /* A peer that said goodbye needs a RESET only if our endpoint is to be destroyed. It may be
      * gone, and dc would retry for seconds, holding up the other peers meanwhile. */
     struct channel *channel = control_channel(peer);

@@ -129,7 +129,7 @@ static void transport_abandon(struct btl_endpoint *endpoint)
     peer_reset(peer);
     list_leave(&peer->base.in_busy);
     list_append(peer->transport->peers.busy.next, &peer->base.in_busy);
-    rcache_keep_nothing(peer->transport->cache);
+    rcache_end_keys(peer->transport->cache);
 }
 
 static void transport_close(struct btl *btl)

@@ -67,7 +67,7 @@ enum wire_flag {
 };
 
 enum wire_advice {
-    WIRE_ADVISES_COPY = 64, /* these two: see `advise_method` in btl.h */
+    WIRE_ADVISES_COPY = 64, /* these two: see `advise_method` in btl.h, and rndv/registration.h */
     WIRE_ADVISES_RDMA = 128,
     WIRE_ADVISES_PUT = 192, /* the data is mapped and PML_FRESH */
 };
@@ -151,7 +151,11 @@ struct wire_chunk_ready {
 struct wire_notice {
     struct wire_head head;
     uint32_t protocol; /* in a FIN: the enum pml_protocol that moved the data */
-    uint64_t send_id, cancel_id;
+    uint64_t send_id;
+    union {
+        uint64_t cancel_id;
+        uint64_t nanoseconds; /* in a FIN: see rndv/registration.h; or 0 */
+    };
 };
 
 static inline struct pml_envelope wire_envelope_of(const struct wire_match *match)

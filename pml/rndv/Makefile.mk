@@ -12,6 +12,8 @@ libengine_la_SOURCES += \
 	pml/rndv/prefix.h \
 	pml/rndv/receive.c \
 	pml/rndv/receive.h \
+	pml/rndv/registration.c \
+	pml/rndv/registration.h \
 	pml/rndv/rndv.c \
 	pml/rndv/rndv.h \
 	pml/rndv/send.c \

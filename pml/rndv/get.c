@@ -201,7 +201,7 @@ static bool get_piece(struct rndv_receive *receive)
     piece->get = (struct bml_rdma){.peer = receive->peer, .direction = BML_GET, .done = get_done};
     enum tern_status status = bml_start_rdma(&piece->get, flight.endpoint, &access, piece->region);
     if (status == TERN_RETRY) {
-        piece_drop(piece, false);
+        piece_postpone(piece);
         return false;
     }
     rndv_mark_requested(receive, access.local.bytes);

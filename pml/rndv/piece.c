@@ -28,17 +28,48 @@ bool piece_plan(struct rndv_receive *receive, struct bml_flight *flight, struct 
     if (has_rails(peer))
         has_room = bml_rails_plan(peer->rails, peer->endpoint, demand, clock_nanoseconds(), flight);
     range->end = size_min(range->end, range->begin + flight->bytes);
+    if (UNLIKELY(receive->refused) && range->begin == receive->refused_range.begin)
+        range->end = size_min(range->end, receive->refused_range.end);
     return has_room;
+}
+
+/* Where registering costs something, much of that is for the call, and a cache holds few regions.
+ * So the buffer is registered whole, unless it is mostly gaps. */
+static struct btl_region *register_whole(const struct rndv_receive *receive)
+{
+    const struct dt_buffer *data = &receive->request->data;
+    if (receive->on_device || receive->peer->endpoint->btl->pinning == BTL_PINS_NOTHING)
+        return NULL;
+    struct iovec hull = dt_hull(data);
+    if (!data->layout)
+        hull.iov_len = receive->bytes;
+    return hull.iov_len / 2 <= receive->bytes ? bml_register(receive->peer, data, hull, BTL_TARGET)
+                                              : NULL;
+}
+
+/* Pieces may still fit where the whole exceeds the limit on locked memory. */
+static struct btl_region *region_for(struct rndv_receive *receive, struct span range,
+                                     const struct bml_iovec *local)
+{
+    if (!receive->has_tried_whole && local->bytes < receive->bytes)
+        receive->whole = register_whole(receive);
+    receive->has_tried_whole = true;
+    if (receive->whole)
+        return receive->whole;
+    struct btl_region *refused = receive->refused;
+    receive->refused = NULL;
+    if (refused && range.begin >= receive->refused_range.begin &&
+        range.begin + local->bytes <= receive->refused_range.end)
+        return refused;
+    bml_deregister(receive->peer, refused);
+    return bml_register(receive->peer, &receive->request->data, bml_iovec_hull(local), BTL_TARGET);
 }
 
 struct piece *piece_add(struct rndv_receive *receive, struct span range,
                         const struct bml_iovec *local, const struct bml_flight *flight)
 {
     struct piece *piece = malloc(sizeof *piece);
-    struct btl_region *region = piece && local
-                                    ? bml_register(receive->peer, &receive->request->data,
-                                                   bml_iovec_hull(local), BTL_TARGET)
-                                    : NULL;
+    struct btl_region *region = piece && local ? region_for(receive, range, local) : NULL;
     if (!piece || (local && !region)) {
         free(piece);
         return NULL;
@@ -60,10 +91,30 @@ void piece_drop(struct piece *piece, bool arrived)
 {
     if (piece->flight.rail)
         bml_flight_end(&piece->flight, arrived, clock_nanoseconds());
-    bml_deregister(piece->receive->peer, piece->region);
+    if (piece->region != piece->receive->whole)
+        bml_deregister(piece->receive->peer, piece->region);
     piece->receive->piece_count--;
     list_remove(&piece->link);
     free(piece);
+}
+
+void piece_postpone(struct piece *piece)
+{
+    struct rndv_receive *receive = piece->receive;
+    if (!receive->whole) {
+        receive->refused = piece->region;
+        receive->refused_range = piece->range;
+        piece->region = NULL;
+    }
+    piece_drop(piece, false);
+}
+
+void piece_deregister_all(struct rndv_receive *receive)
+{
+    piece_drop_finished(receive, true);
+    bml_deregister(receive->peer, receive->whole);
+    bml_deregister(receive->peer, receive->refused);
+    receive->whole = receive->refused = NULL;
 }
 
 void piece_drop_finished(struct rndv_receive *receive, bool all)

@@ -28,7 +28,7 @@ void rndv_receive_free(struct rndv_receive *receive)
 {
     if (receive->state == RECEIVE_MOVING)
         stop_protocol(receive);
-    piece_drop_finished(receive, true);
+    piece_deregister_all(receive);
     bml_deregister(receive->peer, receive->get.region);
     spans_destroy(&receive->unrequested);
     spans_destroy(&receive->arrived);
@@ -37,15 +37,27 @@ void rndv_receive_free(struct rndv_receive *receive)
     free(receive);
 }
 
-static void send_fin(const struct rndv_receive *receive, enum pml_protocol protocol)
+static void send_fin(const struct rndv_receive *receive, enum pml_protocol protocol,
+                     uint64_t nanoseconds)
 {
     if (receive->send_id)
         pml_send_notice(receive->peer, (struct wire_notice){.head.kind = WIRE_FIN,
                                                             .protocol = protocol,
-                                                            .send_id = receive->send_id});
+                                                            .send_id = receive->send_id,
+                                                            .nanoseconds = nanoseconds});
 }
 
 /* ---- RECEIVE_DRAINING ---- */
+
+/* Messages from one peer take turns, so time spent behind another is not this one's. */
+static uint64_t time_for_sender(struct rndv_receive *receive)
+{
+    uint64_t *last = &rndv_peer_of(receive->peer)->last_timed;
+    uint64_t began = size_max(receive->matched, *last);
+    piece_deregister_all(receive);
+    *last = clock_nanoseconds();
+    return *last - began + 1;
+}
 
 static enum btl_verdict finish(struct rndv_receive *receive, bool is_whole)
 {
@@ -54,7 +66,7 @@ static enum btl_verdict finish(struct rndv_receive *receive, bool is_whole)
     /* A chunk is only a part of a message, and is not counted. */
     enum pml_protocol protocol =
         receive->rts.kind == WIRE_CHUNK_RTS ? PML_AUTO : (*receive->protocol)->counts_as;
-    send_fin(receive, protocol);
+    send_fin(receive, protocol, UNLIKELY(receive->matched) ? time_for_sender(receive) : 0);
     if (is_whole)
         PML_EVENT(pml_of(peer->bml), transferred, request, protocol);
     else
@@ -213,6 +225,9 @@ static void start(struct rndv_receive *receive, struct pml_request *request, siz
     receive->plan[0] = &rndv_copy;
     rndv_mark_unrequested(receive, (struct span){0, bytes});
     if (bytes && bml_is_connected(receive->peer)) {
+        if (receive->peer->endpoint->btl->pinning != BTL_PINS_NOTHING &&
+            receive->rts.flags & WIRE_ADVICE)
+            receive->matched = clock_nanoseconds();
         rndv_plan(receive);
         note_protocol(receive);
         receive->takes_prefix = receive->takes_prefix && wants_fragments(receive);
@@ -240,7 +255,7 @@ void rndv_receive_message(struct pml_request *request, struct pml_message *messa
 void rndv_drop_message(struct pml_message *message, bool acknowledge)
 {
     if (acknowledge)
-        send_fin(message->payload.state, PML_AUTO);
+        send_fin(message->payload.state, PML_AUTO, 0);
     rndv_receive_free(message->payload.state);
 }
 

@@ -50,6 +50,7 @@ struct rndv_receive {
     bool is_mapped;                                  /* the sender can map the buffer */
     enum btl_method method; /* that is thought faster, where the transport has a view */
     uint64_t began;         /* if the transport wants to hear how long that took; else 0 */
+    uint64_t matched;       /* if the sender wants to: see registration.h; else 0 */
     struct period *period;  /* that has chosen `option`; or null */
     enum period_option option;
     struct spans unrequested, arrived;
@@ -57,6 +58,10 @@ struct rndv_receive {
 
     struct link pieces; /* see piece.c */
     size_t piece_count;
+    bool has_tried_whole;
+    struct btl_region *whole;   /* the buffer, if all pieces share one registration */
+    struct btl_region *refused; /* that of a get which is to be tried again; or null */
+    struct span refused_range;
     struct rndv_getting get;
     struct staged_receive *staged; /* if it may be staged */
 
@@ -117,6 +122,11 @@ bool piece_plan(struct rndv_receive *receive, struct bml_flight *flight, struct 
 struct piece *piece_add(struct rndv_receive *receive, struct span range,
                         const struct bml_iovec *local, const struct bml_flight *flight);
 void piece_drop(struct piece *piece, bool arrived);
+/* Drops a get that the transport has no room for, but keeps its registration for the next try. */
+void piece_postpone(struct piece *piece);
+
+/* Drops all pieces, once no get or put can come any more. */
+void piece_deregister_all(struct rndv_receive *receive);
 
 /* Drops the pieces that the sender has delivered, or all of them. */
 void piece_drop_finished(struct rndv_receive *receive, bool all);

@@ -13,6 +13,7 @@ static enum tern_status open_rndv(struct bml *bml)
 {
     struct rndv *rndv = rndv_of(bml);
     pool_init(&rndv->send_pool, sizeof(struct rndv_send), SENDS_PER_SLAB);
+    registrations_init(&rndv->registrations);
     list_init(&rndv->getting);
     list_init(&rndv->buffering);
     list_init(&rndv->moved);

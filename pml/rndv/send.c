@@ -11,6 +11,7 @@
 
 #include "bml/failure.h"
 #include "bml/memory.h"
+#include "opal/sys/clock.h"
 #include "pml/cancel/cancel.h"
 #include "pml/match/match.h"
 #include "pml/rndv/buffered.h"
@@ -25,6 +26,15 @@ struct rndv_send *rndv_find_send(const struct bml_peer *peer, uint64_t id)
 
 /* ---- SEND_DRAINING ---- */
 
+static void deregister_and_record(struct rndv_send *send)
+{
+    const struct bml_peer *peer = send->request->peer;
+    uint64_t began = clock_nanoseconds();
+    bml_deregister(peer, send->region);
+    send->sample.own_time += clock_nanoseconds() - began;
+    registration_record(&send->sample, send->request->data.bytes, &peer->bml->host);
+}
+
 void rndv_send_end(struct rndv_send *send)
 {
     struct pml_request *request = send->request;
@@ -35,7 +45,10 @@ void rndv_send_end(struct rndv_send *send)
         buffered_forget(send);
     if (send->readers)
         return;
-    bml_deregister(request->peer, send->region);
+    if (UNLIKELY(send->sample.size_class))
+        deregister_and_record(send);
+    else
+        bml_deregister(request->peer, send->region);
     ids_release(&rndv->sends, send->id);
     pool_give(&rndv->send_pool, send);
     request->stage = PML_SENT;
@@ -63,6 +76,7 @@ enum btl_verdict rndv_on_fin(struct bml_peer *peer, const void *packet, size_t b
     if (!send)
         return bml_reject(peer, "an acknowledgement of no send");
     PML_EVENT(pml_of(peer->bml), transferred, send->request, fin->protocol);
+    send->sample.receivers_time = fin->nanoseconds;
     rndv_send_end(send);
     return match_verdict_after_completion(pml_of(peer->bml));
 }
@@ -111,6 +125,33 @@ struct rndv_send *rndv_send_new(struct pml_request *request)
     return send;
 }
 
+static void register_buffer(struct rndv_send *send)
+{
+    const struct pml_request *request = send->request;
+    struct dt_buffer addresses = dt_addresses(&request->data);
+    send->region = bml_register(request->peer, &request->data, dt_hull(&addresses), BTL_SOURCE);
+}
+
+/* Staging buffers and a GPU's memory are registered once in any case. */
+static bool may_prefer_copy(const struct pml_request *request)
+{
+    return request->peer->endpoint->btl->pinning == BTL_PINS_EACH_TIME &&
+           rndv_settings(request->peer)->protocol == PML_AUTO && !(request->mode & PML_CHUNK) &&
+           !dt_is_on_device(&request->data);
+}
+
+static void register_if_faster(struct rndv_send *send)
+{
+    const struct pml_request *request = send->request;
+    send->sample =
+        registration_choose(&rndv_of(request->peer->bml)->registrations, request->data.bytes);
+    if (send->sample.option == REGISTRATION_NONE)
+        return;
+    uint64_t began = clock_nanoseconds();
+    register_buffer(send);
+    send->sample.own_time = clock_nanoseconds() - began;
+}
+
 /* Registers the buffer if the receiver might get from it or ask for puts. False without memory. */
 static bool prepare(struct pml_request *request)
 {
@@ -121,10 +162,13 @@ static bool prepare(struct pml_request *request)
         return false;
     if (UNLIKELY(dt_is_on_device(data)))
         send->flags |= staging_prepare_send(request);
-    struct dt_buffer addresses = dt_addresses(data);
     if (request->result.status == TERN_OK && rndv_settings(peer)->protocol != PML_COPY &&
-        rndv_suits_rdma(peer, data))
-        send->region = bml_register(peer, data, dt_hull(&addresses), BTL_SOURCE);
+        rndv_suits_rdma(peer, data)) {
+        if (UNLIKELY(may_prefer_copy(request)))
+            register_if_faster(send);
+        else
+            register_buffer(send);
+    }
     if (send->region && bml_rdma_endpoint(peer, data)->can_put)
         send->flags |= WIRE_CAN_PUT;
     return true;
@@ -142,12 +186,15 @@ static bool offers_gets(const struct rndv_send *send, struct bml_iovec *whole)
     return whole->bytes == request->data.bytes;
 }
 
-static uint8_t advice_of(struct btl_endpoint *endpoint, size_t bytes)
+static uint8_t advice_of(const struct rndv_send *send)
 {
     static const uint8_t flags[] = {
         [BTL_BY_COPY] = WIRE_ADVISES_COPY, [BTL_BY_RDMA] = WIRE_ADVISES_RDMA, [BTL_ANY_METHOD] = 0};
+    if (UNLIKELY(send->sample.size_class))
+        return flags[send->region ? BTL_BY_RDMA : BTL_BY_COPY];
+    struct btl_endpoint *endpoint = send->request->peer->endpoint;
     const struct btl_ops *ops = endpoint->btl->ops;
-    return ops->advise_method ? flags[ops->advise_method(endpoint, bytes)] : 0;
+    return ops->advise_method ? flags[ops->advise_method(endpoint, send->request->data.bytes)] : 0;
 }
 
 void rndv_send_offer(struct rndv_send *send, struct wire_long_match *rts, struct wire_head head)
@@ -180,7 +227,7 @@ static bool write_rts(struct rndv_send *send)
     send->is_mapped = remote_bytes > 0;
     if (!send->is_mapped && offers_gets(send, &whole))
         remote_bytes = bml_remote_bytes(&whole, send->region);
-    uint8_t advice = !send->is_mapped            ? advice_of(peer->endpoint, request->data.bytes)
+    uint8_t advice = !send->is_mapped            ? advice_of(send)
                      : request->mode & PML_FRESH ? WIRE_ADVISES_PUT
                                                  : 0;
     struct wire_head head = {request->mode & PML_CHUNK ? WIRE_CHUNK_RTS : WIRE_RTS,

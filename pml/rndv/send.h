@@ -12,11 +12,12 @@ struct rndv_send {
     uint64_t id;
     uint8_t flags;             /* for its RTS */
     struct btl_region *region; /* the buffer, if it is registered for gets and puts */
-    size_t readers;            /* puts and chunks that are under way */
-    size_t prefix_bytes;       /* see prefix.h */
-    bool is_mapped;            /* its RTS lets the receiver map the buffer */
-    uint64_t number;           /* of a buffered RTS, from 1; else 0 */
-    struct link in_unopened;   /* see buffered.c; a list of its own while it is in none */
+    struct registration_sample sample;
+    size_t readers;          /* puts and chunks that are under way */
+    size_t prefix_bytes;     /* see prefix.h */
+    bool is_mapped;          /* its RTS lets the receiver map the buffer */
+    uint64_t number;         /* of a buffered RTS, from 1; else 0 */
+    struct link in_unopened; /* see buffered.c; a list of its own while it is in none */
 };
 
 /* Makes the request a rendezvous, in SEND_QUEUED. Null without memory. */

@@ -6,6 +6,7 @@
 #include "opal/util/pool.h"
 #include "pml/base/packet.h"
 #include "pml/rndv/period.h"
+#include "pml/rndv/registration.h"
 #include "pml/rndv/rndv.h"
 
 /* A shorter message is through a ring before the FIN of a mapped one could come back. */
@@ -26,6 +27,7 @@ struct rndv {
     size_t moved_bytes;     /* see buffered.c */
     struct link moved;      /* the peers whose data has moved */
     struct link buffering;  /* the peers that may not have opened every buffered RTS */
+    struct registrations registrations;
 
     /* See staging.h. */
     struct link outbound, inbound;     /* chunks */
@@ -65,6 +67,8 @@ struct rndv_peer {
     /* As the sender and as the receiver: see prefix.h. */
     bool wants_prefix;
     uint64_t prefix_id; /* the receive of the last RTS, if it takes one; else 0 */
+
+    uint64_t last_timed; /* as the receiver, when the last message ended that its sender timed */
 
     uint8_t protocols_noted, paths_noted; /* for btl_base_verbose: a bit for each */
 };

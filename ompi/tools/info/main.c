@@ -86,17 +86,35 @@ static void print_functions(bool each)
                each ? "" : "; --functions lists them");
 }
 
+static void list_adapters(const struct survey_finding *finding, char *text, size_t room)
+{
+    *text = '\0';
+    for (size_t i = 0, used = 0; i < finding->adapter_count; i++, used = strlen(text))
+        snprintf(text + used, room - used, "%s%s%s", i ? ", " : "", finding->adapters[i].name,
+                 finding->adapters[i].is_spare ? " (spare)" : "");
+}
+
 static void print_transport(const struct survey_finding *finding)
 {
+    char adapters[2 * sizeof finding->adapters];
+    list_adapters(finding, adapters, sizeof adapters);
     if (form != FORM_JSON) {
         printf("  %-8s%savailable%s%s\n", finding->name, finding->is_available ? "" : "un",
                *finding->reason ? ": " : "", finding->reason);
+        if (*adapters)
+            printf("%10sadapters: %s\n", "", adapters);
+        if (*finding->registration)
+            printf("%10sregistration: %s\n", "", finding->registration);
         return;
     }
     json_open(finding->name, '{');
     json_bool("available", finding->is_available);
     json_bool("selected", finding->is_selected);
     json_text("reason", finding->reason);
+    if (*adapters)
+        json_text("adapters", adapters);
+    if (*finding->registration)
+        json_text("registration", finding->registration);
     json_close('}');
 }
 

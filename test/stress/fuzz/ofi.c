@@ -34,14 +34,9 @@ void ofi_send_control(struct ofi *ofi, struct ofi_peer *peer, enum ofi_kind kind
     REQUIRE(kind == OFI_ACK || kind == OFI_PONG);
 }
 
-void rcache_keep_nothing(struct rcache *cache)
+void rcache_end_keys(struct rcache *cache)
 {
     (void)cache;
-}
-
-void ofi_report_pinning(struct ofi *ofi)
-{
-    (void)ofi;
 }
 
 bool ofi_park_buffer(struct ofi *ofi, struct ofi_buffer *buffer)

@@ -9,6 +9,7 @@
  *     DEVICES=N     there are N devices (default 2, at most 8)
  *     CAPACITY=N    a process may hold N bytes on each device (default 4 GiB)
  *     PINNABLE=N    a process may pin N bytes
+ *     HMM=1         the devices say that they reach pageable memory
  *     MAX_PITCH=N   the greatest pitch of a 2-D or 3-D copy
  *     DELAY=N       queued work waits for up to N queries (default 4)
  *     NO_EXPORT=1   cuIpcGetMemHandle fails

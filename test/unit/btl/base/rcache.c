@@ -59,18 +59,24 @@ static void what_cannot_be_kept_evicts_nothing(void **state)
     mock_close(&mock);
 }
 
-static void once_told_to_keep_nothing_no_region_outlives_its_users(void **state)
+static void once_keys_are_ended_no_region_outlives_its_users_but_new_ones_are_kept(void **state)
 {
     (void)state;
     struct mock mock;
     mock_open(&mock, 8, SIZE_MAX);
     hits(&mock, memory, 100, BTL_SOURCE);
     struct btl_region *in_use = rcache_acquire(mock.cache, memory + 100, 100, BTL_TARGET);
-    rcache_keep_nothing(mock.cache);
-    assert_false(hits(&mock, memory + 100, 100, BTL_TARGET));
+    rcache_end_keys(mock.cache);
     assert_int_equal(mock.regions, 1);
     rcache_release(mock.cache, in_use);
     assert_int_equal(mock.regions, 0);
+
+    in_use = rcache_acquire(mock.cache, memory + 100, 100, BTL_TARGET);
+    rcache_end_keys(mock.cache);
+    assert_false(hits(&mock, memory + 100, 100, BTL_TARGET));
+    rcache_release(mock.cache, in_use);
+    assert_true(hits(&mock, memory + 100, 100, BTL_TARGET));
+    assert_int_equal(mock.regions, 1);
     mock_close(&mock);
 }
 
@@ -108,6 +114,23 @@ static void idle_regions_make_way_when_the_driver_is_full(void **state)
     assert_non_null(rcache_acquire(mock.cache, memory + 2, 1, BTL_SOURCE));
     assert_non_null(rcache_acquire(mock.cache, memory + 3, 1, BTL_SOURCE));
     assert_null(rcache_acquire(mock.cache, memory + 4, 1, BTL_SOURCE));
+    mock_close(&mock);
+}
+
+static void a_source_that_is_refused_for_being_read_only_evicts_nothing(void **state)
+{
+    (void)state;
+    struct mock mock;
+    mock_open(&mock, 8, SIZE_MAX);
+    hits(&mock, memory, 100, BTL_SOURCE);
+    char *pages = map(NULL, 2 * PAGE);
+    assert_int_equal(mprotect(pages + PAGE, PAGE, PROT_READ), 0);
+    mock.refuses_all = true;
+    assert_null(rcache_acquire(mock.cache, pages, 2 * PAGE, BTL_SOURCE));
+    assert_int_equal(mock.regions, 1);
+    assert_null(rcache_acquire(mock.cache, pages, PAGE, BTL_SOURCE));
+    assert_int_equal(mock.regions, 0);
+    munmap(pages, 2 * PAGE);
     mock_close(&mock);
 }
 
@@ -229,7 +252,7 @@ static void random_use_agrees_with_a_model(void **state)
 int main(void)
 {
     if (!kernel_can_watch()) {
-        puts("userfaultfd is denied, or the kernel is older than 5.18");
+        puts("userfaultfd is denied, or the kernel is older than 5.15");
         return 77;
     }
     memory = map(NULL, PAGES * PAGE);
@@ -238,9 +261,10 @@ int main(void)
         cmocka_unit_test(a_region_serves_what_it_covers_and_allows),
         cmocka_unit_test(the_least_recently_used_goes_first),
         cmocka_unit_test(what_cannot_be_kept_evicts_nothing),
-        cmocka_unit_test(once_told_to_keep_nothing_no_region_outlives_its_users),
+        cmocka_unit_test(once_keys_are_ended_no_region_outlives_its_users_but_new_ones_are_kept),
         cmocka_unit_test(once_kept_apart_only_readers_of_one_range_share_a_region),
         cmocka_unit_test(idle_regions_make_way_when_the_driver_is_full),
+        cmocka_unit_test(a_source_that_is_refused_for_being_read_only_evicts_nothing),
         cmocka_unit_test(random_use_agrees_with_a_model)};
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

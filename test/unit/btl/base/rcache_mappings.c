@@ -4,6 +4,8 @@
 #include "opal/heap/heap.h"
 
 #include <fcntl.h>
+#include <linux/userfaultfd.h>
+#include <poll.h>
 #include <pthread.h>
 #include <sched.h>
 #include <signal.h>
@@ -95,6 +97,53 @@ static void a_lost_page_ends_its_regions_only_even_those_in_use(void **state)
             rcache_release(mock.cache, held);
         assert_int_equal(mock.regions, 2);
     }
+}
+
+/* The kernel reports nothing of this. */
+static void attach_over(char *page)
+{
+    int id = shmget(IPC_PRIVATE, PAGE, 0600);
+    assert_ptr_equal(shmat(id, page, SHM_REMAP), page);
+    assert_int_equal(shmctl(id, IPC_RMID, NULL), 0);
+}
+
+static void a_segment_attached_over_a_buffer_is_noticed(void **state)
+{
+    (void)state;
+    for (size_t page = 0; page < BYTES / PAGE; page++) {
+        keep(map(memory, BYTES), BYTES);
+        attach_over(memory + page * PAGE);
+        assert_false(hits(&mock, memory, BYTES, BTL_TARGET));
+        assert_int_equal(mock.regions, 0);
+    }
+}
+
+static void a_segment_that_came_and_went_is_noticed_though_the_range_is_watched_again(void **state)
+{
+    (void)state;
+    struct mock other;
+    mock_open(&other, 8, SIZE_MAX);
+    for (int by_moving = 0; by_moving < 2; by_moving++) {
+        char *page = memory + PAGE, *elsewhere = map(NULL, PAGE);
+        keep(memory, BYTES);
+        attach_over(page);
+        assert_int_equal(shmdt(page), 0);
+        hits(&other, by_moving ? elsewhere : map(page, PAGE), PAGE, BTL_TARGET);
+        if (by_moving)
+            assert_ptr_equal(mremap(elsewhere, PAGE, PAGE, MREMAP_MAYMOVE | MREMAP_FIXED, page),
+                             page);
+        assert_false(hits(&mock, memory, BYTES, BTL_TARGET));
+    }
+    mock_close(&other);
+}
+
+/* As ibv_fork_init's marks do. */
+static void splitting_a_mapping_loses_no_region(void **state)
+{
+    (void)state;
+    keep(memory, BYTES);
+    assert_int_equal(madvise(memory + PAGE, PAGE, MADV_DONTFORK), 0);
+    assert_true(hits(&mock, memory, BYTES, BTL_TARGET));
 }
 
 static void a_shrinking_heap_is_noticed(void **state)
@@ -279,6 +328,51 @@ static void a_change_counts_before_its_call_returns(void **state)
     assert_int_equal(stale, 0);
 }
 
+static atomic_bool may_end;
+
+static void *discard_all_and_spin(void *unused)
+{
+    madvise(memory, BYTES, MADV_DONTNEED);
+    while (!may_end)
+        continue;
+    return unused;
+}
+
+/* The kernel acts after it has reported. This test's own userfaultfd, on the last page, holds the
+ * other thread inside its call, so the cache cannot know how far that has come. */
+static void nothing_is_kept_from_a_range_until_its_discard_has_returned(void **state)
+{
+    (void)state;
+    int holder = (int)syscall(SYS_userfaultfd, O_NONBLOCK | 1 /* UFFD_USER_MODE_ONLY */);
+    struct uffdio_api api = {UFFD_API, .features = UFFD_FEATURE_EVENT_REMOVE};
+    struct uffdio_register last = {{(uintptr_t)memory + BYTES - PAGE, PAGE},
+                                   .mode = UFFDIO_REGISTER_MODE_WP};
+    assert_int_equal(ioctl(holder, UFFDIO_API, &api), 0);
+    assert_int_equal(ioctl(holder, UFFDIO_REGISTER, &last), 0);
+    char *elsewhere = map(NULL, PAGE);
+    keep(memory, PAGE);
+    pthread_t thread;
+    may_end = false;
+    assert_int_equal(pthread_create(&thread, NULL, discard_all_and_spin, NULL), 0);
+    assert_int_equal(poll(&(struct pollfd){holder, POLLIN, 0}, 1, 60000), 1);
+
+    hits(&mock, memory, PAGE, BTL_TARGET);
+    bool was_kept = hits(&mock, memory, PAGE, BTL_TARGET);
+    keep(elsewhere, PAGE);
+    struct uffd_msg event;
+    assert_int_equal(read(holder, &event, sizeof event), sizeof event);
+    /* The thread never blocks again, so only its time in user mode can show that it is out. */
+    int tries = 0;
+    while (!hits(&mock, memory, PAGE, BTL_TARGET) && ++tries < 20000)
+        usleep(1000);
+    may_end = true;
+    pthread_join(thread, NULL);
+    close(holder);
+    munmap(elsewhere, PAGE);
+    assert_false(was_kept);
+    assert_true(tries < 20000);
+}
+
 /* The sizes make the allocator trim its heaps, and unmap, while it holds its locks. */
 static void *churn(void *own)
 {
@@ -324,11 +418,14 @@ static void mappings_are_found_without_procmap_query(void **state)
 int main(void)
 {
     if (!kernel_can_watch()) {
-        puts("userfaultfd is denied, or the kernel is older than 5.18");
+        puts("userfaultfd is denied, or the kernel is older than 5.15");
         return 77;
     }
     const struct CMUnitTest tests[] = {
         WITH_CACHE(a_lost_page_ends_its_regions_only_even_those_in_use),
+        WITH_CACHE(a_segment_attached_over_a_buffer_is_noticed),
+        WITH_CACHE(a_segment_that_came_and_went_is_noticed_though_the_range_is_watched_again),
+        WITH_CACHE(splitting_a_mapping_loses_no_region),
         WITH_CACHE(a_shrinking_heap_is_noticed),
         WITH_CACHE(memory_that_others_can_drop_is_not_kept),
         WITH_CACHE(the_heap_is_kept_until_it_frees_the_pages),
@@ -338,6 +435,7 @@ int main(void)
         WITH_CACHE(a_fork_ends_every_region_on_both_sides),
         WITH_CACHE(a_child_does_not_stall_unmapping_after_close),
         WITH_CACHE(a_change_counts_before_its_call_returns),
+        WITH_CACHE(nothing_is_kept_from_a_range_until_its_discard_has_returned),
         WITH_CACHE(allocators_and_caches_do_not_deadlock),
         WITH_CACHE(mappings_are_found_without_procmap_query)};
     return cmocka_run_group_tests(tests, NULL, NULL);

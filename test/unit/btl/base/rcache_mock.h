@@ -28,14 +28,15 @@ struct mock {
     struct rcache *cache;
     uint64_t pins;
     size_t regions, bytes; /* pinned now */
-    size_t capacity;       /* in regions */
+    bool refuses_all;
+    size_t capacity; /* in regions */
 };
 
 static inline struct btl_region *mock_pin(void *context, void *address, size_t bytes,
                                           enum btl_use use)
 {
     struct mock *mock = context;
-    if (mock->regions == mock->capacity)
+    if (mock->regions == mock->capacity || mock->refuses_all)
         return NULL;
     struct mock_region *made = malloc(sizeof *made);
     *made = (struct mock_region){
@@ -106,7 +107,7 @@ static inline bool kernel_can_watch(void)
     struct utsname system;
     int descriptor = (int)syscall(SYS_userfaultfd, 1 /* UFFD_USER_MODE_ONLY */);
     return descriptor >= 0 && close(descriptor) == 0 && uname(&system) == 0 &&
-           strverscmp(system.release, "5.18") >= 0;
+           strverscmp(system.release, "5.15") >= 0;
 }
 
 #endif
