@@ -2,6 +2,7 @@
 #include "bml/bml.h"
 
 #include "bml/background.h"
+#include "bml/devices.h"
 #include "bml/failure.h"
 #include "bml/fallback.h"
 #include "bml/mapped.h"
@@ -76,9 +77,11 @@ enum tern_status bml_open(struct bml *bml, struct exchange *exchange, bool threa
                                   .bml = bml,
                                   .out_of_memory = bml_on_out_of_memory,
                                   .poll_within = bml_on_poll_within,
-                                  .watch_descriptor = bml_on_watch_descriptor};
+                                  .watch_descriptor = bml_on_watch_descriptor,
+                                  .export_dmabuf = bml_export_dmabuf};
     bml->handlers[BML_SUSPECT_KIND] = suspects_handler;
     bml->handlers[BML_NOTICE_KIND] = notices_handler;
+    bml->handlers[BML_DEVICE_KIND] = bml_device_handler;
     bml->liveness.next_tick = bml->liveness.next_check = clock_coarse_nanoseconds() + SECOND;
     uint32_t node = exchange->node_of ? exchange->node_of(exchange, exchange->rank) : 0;
     bml->processes.own_node = node == EXCHANGE_NO_NODE ? EXCHANGE_NO_NODE - 1 : node;

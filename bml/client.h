@@ -14,7 +14,8 @@ struct bml_peer;
 enum { BML_MAX_CLIENTS = 12 };
 
 /* A packet's first byte is its kind. */
-enum { BML_SUSPECT_KIND, BML_NOTICE_KIND, BML_FIRST_CLIENT_KIND, BML_PACKET_KINDS = 64 };
+enum { BML_SUSPECT_KIND, BML_NOTICE_KIND, BML_DEVICE_KIND, BML_FIRST_CLIENT_KIND };
+enum { BML_PACKET_KINDS = 64 };
 
 struct bml_handler {
     uint8_t kind;

@@ -7,9 +7,10 @@
 /* An endpoint that gets and puts between this process's device memory and the peer's; or null. */
 struct btl_endpoint *bml_device_endpoint(struct bml_peer *peer);
 
-/* The region of the whole allocation that holds a range; or null. Regions are kept for reuse under
- * the allocation's id, so one that was freed is never taken for its successor at that address. */
-struct btl_region *bml_acquire_device_region(struct bml *bml, struct btl *btl, struct iovec range);
+/* The region, for that endpoint, of the whole allocation that holds a range; or null. Regions are
+ * kept for reuse under the allocation's id, so one that was freed is never taken for its successor
+ * at that address. */
+struct btl_region *bml_acquire_device_region(const struct bml_peer *peer, struct iovec range);
 
 /* False if the region is not one of those. */
 bool bml_release_device_region(struct bml *bml, struct btl_region *region);
@@ -17,6 +18,18 @@ void bml_drop_device_regions(struct bml *bml);
 
 /* Stops keeping peers' device memory mapped, as they are about to free it. */
 void bml_let_go_of_devices(struct bml *bml);
+
+/* The same for one peer, which has failed. */
+void bml_unmap_device_of(const struct bml_peer *peer);
+
+/* At each tick: ends the registrations of memory that has been freed, which keep it in use. */
+void bml_tend_devices(struct bml *bml);
+
+/* The transports' `export_dmabuf`. */
+int bml_export_dmabuf(const struct btl_device_memory *memory, uint64_t *offset);
+
+/* For the notices that the ranks' cuda transports send to each other. */
+extern const struct bml_handler bml_device_handler;
 
 enum bml_path {
     BML_IN_PLACE,  /* by the device endpoint, from buffer to buffer */

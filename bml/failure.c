@@ -1,5 +1,6 @@
 #include "bml/failure.h"
 
+#include "bml/devices.h"
 #include "bml/process.h"
 #include "bml/standing.h"
 #include "opal/util/output.h"
@@ -31,6 +32,7 @@ static enum bml_outcome run_clean_up(struct bml_work *work)
     if (peer->endpoint && peer->endpoint->btl->ops->abandon)
         peer->endpoint->btl->ops->abandon(peer->endpoint);
     bml_revoke_standing(bml);
+    bml_unmap_device_of(peer);
     bml_set_state(peer, BML_FAILED);
     BML_NOTIFY(bml, failed, peer);
     return BML_FINISHED;

@@ -1,5 +1,6 @@
 #include "bml/progress.h"
 
+#include "bml/devices.h"
 #include "bml/failure.h"
 #include "bml/pinning.h"
 #include "bml/suspects.h"
@@ -65,6 +66,7 @@ static COLD void tick(struct bml *bml)
     if (checks)
         check_liveness(bml);
     pinning_tidy(&bml->caches);
+    bml_tend_devices(bml);
     BML_NOTIFY(bml, tick, bml);
 }
 

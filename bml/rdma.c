@@ -10,7 +10,7 @@ struct btl_region *bml_register(const struct bml_peer *peer, const struct dt_buf
 {
     struct btl *btl = bml_rdma_endpoint(peer, data)->btl;
     if (UNLIKELY(dt_is_device_contiguous(data)))
-        return bml_acquire_device_region(peer->bml, btl, range);
+        return bml_acquire_device_region(peer, range);
     struct btl_region *standing = bml_borrow_standing(peer->bml, btl, range, use);
     return standing ? standing : btl->ops->register_memory(btl, range.iov_base, range.iov_len, use);
 }

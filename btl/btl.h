@@ -195,13 +195,13 @@ struct btl_region {
     unsigned char key[BTL_KEY_MAX]; /* the remote key: what a peer needs in order to reach it */
 };
 
-/* A whole allocation in a GPU's memory. */
+/* A whole allocation in a GPU's memory, or a run of the mappings that cuMemMap has made. */
 struct btl_device_memory {
     void *address;
     size_t bytes;
-    uint64_t id; /* CUDA's buffer id */
+    uint64_t id; /* never that of other memory; if `plain`, it is CUDA's buffer id */
     int device;  /* CUDA's ordinal */
-    bool plain;  /* from cuMemAlloc: not managed, from a pool or mapped by hand */
+    bool plain;  /* from cuMemAlloc; an adapter is offered other memory only for `export_dmabuf` */
 };
 
 /* An entry of a remote iovec. */

@@ -70,7 +70,10 @@ enum tern_status dt_device_open(struct dt_device *device, const struct dt_buffer
         return status_fail(TERN_DEVICE, "the buffer at %p is no longer on a GPU; was it freed?",
                            hull.iov_base);
     device->in_one_allocation = accelerator_holds(&device->memory, hull.iov_base, hull.iov_len);
-    return status == TERN_OK ? accelerator_context_of(&device->memory, &device->context) : status;
+    if (status == TERN_OK &&
+        (status = accelerator_context_of(&device->memory, &device->context)) == TERN_OK)
+        accelerator_preload_kernels(device->context, kernels);
+    return status;
 }
 
 enum tern_status dt_device_prepare(struct dt_device *device, const struct dt_buffer *buffer)
@@ -161,8 +164,23 @@ static enum tern_status launch(const struct job *job, const struct dt_buffer *ad
                                                   &argument, (bytes - 1) / argument.share + 1);
 }
 
-/* Uses 3-D copies or the kernel, and falls back to the other if one fails. Moving some bytes twice
- * does no harm. */
+/* Slow, but it needs no compiler for the kernels and no memory on the device. */
+static enum tern_status copy_each_block(const struct job *job, const struct dt_buffer *addresses,
+                                        char *stream, size_t position, size_t bytes)
+{
+    enum tern_status status = TERN_OK;
+    for (size_t done = 0; status == TERN_OK && done < bytes;) {
+        struct iovec blocks[64];
+        size_t count = LENGTH_OF(blocks);
+        dt_segments(addresses, position + done, bytes - done, blocks, &count);
+        for (size_t i = 0; status == TERN_OK && i < count; done += blocks[i++].iov_len)
+            status = copy_block(job, blocks[i].iov_base, stream + done, blocks[i].iov_len);
+    }
+    return status;
+}
+
+/* Uses 3-D copies or the kernel, falls back to the other if one fails, and then to a copy for each
+ * block. Moving some bytes twice does no harm. */
 static enum tern_status issue(const struct dt_device *device, enum accelerator_stream on,
                               enum dt_direction direction, size_t offset, char *stream,
                               size_t bytes)
@@ -178,11 +196,11 @@ static enum tern_status issue(const struct dt_device *device, enum accelerator_s
     bool boxes_first = has_boxes && dt_mean_block(addresses) >= LEAST_ROW;
     if (boxes_first && copy_strides(&job, layout, addresses->base, stream, offset, bytes))
         return TERN_OK;
-    enum tern_status status = launch(&job, addresses, stream, offset, bytes);
-    return status != TERN_OK && has_boxes && !boxes_first &&
-                   copy_strides(&job, layout, addresses->base, stream, offset, bytes)
-               ? TERN_OK
-               : status;
+    if (launch(&job, addresses, stream, offset, bytes) == TERN_OK ||
+        (has_boxes && !boxes_first &&
+         copy_strides(&job, layout, addresses->base, stream, offset, bytes)))
+        return TERN_OK;
+    return copy_each_block(&job, addresses, stream, offset, bytes);
 }
 
 /* Synchronous if `event` is null. */

@@ -5,6 +5,7 @@ libbtlbase_la_SOURCES = \
 	btl/base/caches.h \
 	btl/base/descriptors.c \
 	btl/base/descriptors.h \
+	btl/base/device.h \
 	btl/base/environment.h \
 	btl/base/grace.c \
 	btl/base/grace.h \

@@ -361,6 +361,13 @@ struct btl_region *rcache_acquire(struct rcache *cache, void *address, size_t by
     return entry ? entry->region : NULL;
 }
 
+void rcache_drop_freed(struct rcache *cache, bool (*was_freed)(const void *address, uint64_t id))
+{
+    LIST_EACH (struct pinned, idle, &cache->idle, idle)
+        if (idle->btl && was_freed(idle->address, idle->extent.start))
+            evict(cache, idle);
+}
+
 struct btl_region *rcache_acquire_device(struct rcache *cache, struct btl *btl,
                                          const struct btl_device_memory *memory,
                                          const void *address,
@@ -370,9 +377,7 @@ struct btl_region *rcache_acquire_device(struct rcache *cache, struct btl *btl,
     struct pinned *entry = find(&cache->by_device_id, &wanted, same_allocation);
     if (entry)
         return add_user(cache, entry);
-    LIST_EACH (struct pinned, idle, &cache->idle, idle)
-        if (idle->btl && was_freed(idle->address, idle->extent.start))
-            evict(cache, idle);
+    rcache_drop_freed(cache, was_freed);
     wanted.region = btl->ops->register_device_memory(btl, memory);
     if ((entry = add(cache, wanted)) && tsearch(entry, &cache->by_device_id, same_allocation))
         entry->index = &cache->by_device_id;

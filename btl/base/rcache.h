@@ -42,6 +42,8 @@ struct btl_region *rcache_acquire_device(struct rcache *cache, struct btl *btl,
                                          const struct btl_device_memory *memory,
                                          const void *address,
                                          bool (*was_freed)(const void *address, uint64_t id));
+/* Has those idle regions go now. */
+void rcache_drop_freed(struct rcache *cache, bool (*was_freed)(const void *address, uint64_t id));
 /* Ends one use. False if the region is not from this cache. */
 bool rcache_release(struct rcache *cache, struct btl_region *region);
 

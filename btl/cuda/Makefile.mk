@@ -1,4 +1,5 @@
 libengine_la_SOURCES += \
 	btl/cuda/cuda.c \
+	btl/cuda/exports.c \
 	btl/cuda/imports.c \
-	btl/cuda/imports.h
+	btl/cuda/state.h

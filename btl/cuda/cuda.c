@@ -1,29 +1,17 @@
-/* Gets and puts between the GPU memory of processes on one host, by CUDA IPC. It carries no
- * packets. Any device memory can be the local end, but the remote end must be a plain allocation
- * or this process's own; the others have an empty key. */
+/* The cuda transport's endpoints, and its gets and puts. Each is one copy between a local buffer
+ * and a mapping of the peer's. */
 #include "btl/base/segment.h"
 #include "btl/components.h"
-#include "btl/cuda/imports.h"
+#include "btl/cuda/state.h"
 #include "opal/sys/clock.h"
+#include "opal/util/output.h"
 
 #include <stdlib.h>
 #include <string.h>
 
-enum { POLL_INTERVAL = 20 * MICROSECOND };
+enum { POLL_INTERVAL = 20 * MICROSECOND, PAUSE = 100 * MILLISECOND, MOST_FAILURES = 4 };
 
-struct cuda {
-    struct btl btl;
-    struct imports imports;
-    struct link peers, copies;
-    uint64_t withdrawn; /* how many of our keys have been deregistered */
-};
-
-struct cuda_peer {
-    struct btl_endpoint endpoint;
-    struct link link;
-    uint32_t process;
-    uint64_t withdrawn; /* the highest count in any of its keys */
-};
+enum direction { GET, PUT };
 
 struct copy {
     struct link link;
@@ -32,13 +20,17 @@ struct copy {
     struct btl_completion *completion;
 };
 
-_Static_assert(sizeof(struct cuda_key) <= BTL_KEY_MAX, "a key holds a handle");
-
 static const struct param params[] = {
-    {"btl_cuda_ipc_cache_size", PARAM_SIZE, offsetof(struct cuda, imports.most), "64",
+    {"btl_cuda_ipc_cache_size", PARAM_SIZE, offsetof(struct cuda, most_imports), "4096",
      .max = 1 << 16, .help = "How many of other ranks' GPU allocations stay mapped for reuse."},
+    {"btl_cuda_streams", PARAM_SIZE, offsetof(struct cuda, stream_count), "16", .min = 1,
+     .max = ACCELERATOR_PEER_STREAMS,
+     .help = "How many streams copy to and from other ranks' GPUs. Each peer has its own for each "
+             "direction, until all are taken."},
 };
 static const struct param_table param_table = {params, LENGTH_OF(params)};
+
+/* ---- Endpoints ---- */
 
 static enum tern_status cuda_connect(struct btl *btl, uint32_t process, const void *address,
                                      size_t bytes, struct btl_endpoint **endpoint)
@@ -56,159 +48,217 @@ static enum tern_status cuda_connect(struct btl *btl, uint32_t process, const vo
     return TERN_OK;
 }
 
-/* ---- Registration ---- */
-
-static enum tern_status enter_context_of(const void *address, struct accelerator_context **context)
+static bool cuda_on_notice(struct btl_endpoint *endpoint, const struct btl_device_notice *opaque)
 {
-    struct accelerator_memory memory;
-    enum tern_status status = accelerator_inspect(address, &memory);
-    if (status == TERN_OK && !memory.on_device)
-        return status_fail(TERN_DEVICE, "the buffer at %p is no longer on a GPU", address);
-    if (status == TERN_OK)
-        status = accelerator_context_of(&memory, context);
-    return status == TERN_OK ? accelerator_enter(*context) : status;
+    struct cuda_peer *peer = (struct cuda_peer *)endpoint;
+    struct cuda_notice notice;
+    memcpy(&notice, opaque, sizeof notice);
+    switch (notice.kind) {
+    case NOTICE_KEEPS:
+        exports_on_keeps(peer, notice.id);
+        return true;
+    case NOTICE_WITHDRAWS:
+        imports_on_withdrawal(peer, notice.id);
+        return true;
+    case NOTICE_ASKS:
+        exports_on_question(peer, &notice);
+        return true;
+    case NOTICE_ANSWERS:
+        imports_on_answer(peer, &notice);
+        return true;
+    case NOTICE_DECLINES:
+        peer->declines_shares = true;
+        return true;
+    default:
+        return false;
+    }
 }
 
-static struct btl_region *cuda_register(struct btl *btl, const struct btl_device_memory *memory)
+/* ---- Failed imports ---- */
+
+static void warn_once(const struct cuda_peer *peer, const char *memory, const char *path)
 {
-    struct btl_region *region = calloc(1, sizeof *region);
-    struct accelerator_context *context;
-    if (!region || !memory->plain || enter_context_of(memory->address, &context) != TERN_OK)
-        return region;
-    struct cuda_key key = {.id = memory->id,
-                           .range = {(uintptr_t)memory->address, memory->bytes},
-                           .withdrawn = ((struct cuda *)btl)->withdrawn};
-    if (accelerator_export(memory->address, &key.handle) == TERN_OK)
-        memcpy(region->key, &key, region->key_bytes = sizeof key);
-    else
-        btl->host->note(btl->host, "cuda cannot share an allocation: %s", status_text());
-    accelerator_leave();
-    return region;
+    struct cuda *cuda = cuda_of(peer);
+    if (!cuda->has_warned)
+        output_warning(cuda->device.btl.host->exchange->rank,
+                       "cannot map %s of rank %u, so it is copied through %s, which is slower: %s",
+                       memory, (unsigned)peer->process, path, status_text());
+    cuda->has_warned = true;
 }
 
-static void cuda_deregister(struct btl *btl, struct btl_region *region)
+/* The driver's errors do not all say whether they will last, so a few in a row count as lasting.
+ * Memory may be short for any time. */
+static void on_failure(struct cuda_peer *peer, bool of_share, enum tern_status status)
 {
-    ((struct cuda *)btl)->withdrawn += region->key_bytes != 0;
-    free(region);
+    const struct btl_host *host = peer->endpoint.btl->host;
+    host->note(host, "cuda cannot map memory of rank %u: %s", (unsigned)peer->process,
+               status_text());
+    bool lasts = status == TERN_UNAVAILABLE ||
+                 (status != TERN_NO_MEMORY && ++peer->failures[of_share] >= MOST_FAILURES);
+    if (lasts && of_share) {
+        warn_once(peer, "pool or cuMemMap memory", "buffers on the GPU");
+        cuda_tell(peer, (struct cuda_notice){.kind = NOTICE_DECLINES});
+        return;
+    }
+    if (lasts)
+        warn_once(peer, "the GPU memory", "the host");
+    peer->endpoint.can_get = peer->endpoint.can_put = false;
+    peer->paused_until = lasts ? UINT64_MAX : clock_coarse_nanoseconds() + PAUSE;
+}
+
+static void cuda_end_pause(struct btl_endpoint *endpoint)
+{
+    if (!endpoint->can_get &&
+        clock_coarse_nanoseconds() >= ((struct cuda_peer *)endpoint)->paused_until)
+        endpoint->can_get = endpoint->can_put = true;
 }
 
 /* ---- Gets and puts ---- */
 
-/* Maps the peer's segment, and returns its address in this process; or null. */
-static char *map_segment(struct cuda_peer *peer, struct accelerator_context *context,
-                         const struct btl_access *access, struct import **import)
+/* Maps the peer's segment, and gives its address in this process. */
+static enum tern_status map_segment(struct cuda_peer *peer, struct accelerator_context *context,
+                                    const struct btl_access *access, struct import **import,
+                                    char **address)
 {
-    struct cuda *cuda = (struct cuda *)peer->endpoint.btl;
-    const struct btl_host *host = cuda->btl.host;
     struct cuda_key key;
     if (access->key_bytes != sizeof key)
-        return NULL;
+        return TERN_UNAVAILABLE;
     memcpy(&key, access->key, sizeof key);
-    if (!segment_covers(key.range, *access->remote))
-        return NULL;
-    if (peer->process == host->exchange->rank)
-        return (char *)(uintptr_t)access->remote->address;
-
-    if (key.withdrawn > peer->withdrawn) {
-        peer->withdrawn = key.withdrawn;
-        imports_drop(&cuda->imports, peer->process, context);
+    if (key.origin >= ORIGIN_OTHER || !segment_covers(key.range, *access->remote))
+        return TERN_UNAVAILABLE;
+    char *base = (char *)(uintptr_t)key.range.address;
+    enum tern_status status = peer->process == peer->endpoint.btl->host->exchange->rank
+                                  ? TERN_OK
+                                  : imports_acquire(peer, context, &key, import, &base);
+    if (status == TERN_OK) {
+        peer->failures[key.origin != ORIGIN_PLAIN] = 0;
+        *address = base + (access->remote->address - key.range.address);
+    } else if (status != TERN_RETRY) {
+        on_failure(peer, key.origin != ORIGIN_PLAIN, status);
+        return TERN_UNAVAILABLE;
     }
-    if ((*import = imports_acquire(&cuda->imports, context, peer->process, &key)))
-        return (*import)->base + (access->remote->address - key.range.address);
-    host->note(host, "cuda no longer reaches rank %u: %s", (unsigned)peer->process, status_text());
-    peer->endpoint.can_get = peer->endpoint.can_put = false;
-    return NULL;
+    return status;
 }
 
 static void end_copy(struct cuda *cuda, struct copy *copy)
 {
     if (copy->import)
-        imports_release(&cuda->imports, copy->import);
+        imports_release(cuda, copy->import);
     free(copy);
 }
 
-static enum tern_status start_copy(struct btl_endpoint *endpoint, const struct btl_access *access,
-                                   enum accelerator_stream stream)
+static size_t stream_for(struct cuda_peer *peer, enum direction direction)
 {
-    struct cuda *cuda = (struct cuda *)endpoint->btl;
-    char *local = access->local->iov_base;
+    struct cuda *cuda = cuda_of(peer);
+    if (!peer->streams[direction])
+        peer->streams[direction] = cuda->streams_dealt++ % cuda->stream_count + 1;
+    return peer->streams[direction] - 1;
+}
+
+static enum tern_status start_copy(struct btl_endpoint *endpoint, const struct btl_access *access,
+                                   enum direction direction)
+{
+    struct cuda_peer *peer = (struct cuda_peer *)endpoint;
+    struct cuda *cuda = cuda_of(peer);
+    char *local = access->local->iov_base, *remote = NULL;
     struct accelerator_context *context;
-    if (enter_context_of(local, &context) != TERN_OK)
+    if (accelerator_context_at(local, &context) != TERN_OK)
         return TERN_DEVICE;
-    accelerator_leave();
     struct copy *copy = calloc(1, sizeof *copy);
-    char *remote =
-        copy ? map_segment((struct cuda_peer *)endpoint, context, access, &copy->import) : NULL;
-    enum tern_status status = remote ? accelerator_enter(context) : TERN_UNAVAILABLE;
-    if (status == TERN_OK) {
-        bool gets = stream == STREAM_IN;
-        status = accelerator_copy(context, stream, gets ? local : remote, gets ? remote : local,
-                                  access->local->iov_len);
+    if (!copy)
+        return TERN_NO_MEMORY;
+    size_t index = stream_for(peer, direction);
+    enum tern_status status = map_segment(peer, context, access, &copy->import, &remote);
+    if (status == TERN_OK && (status = accelerator_enter(context)) == TERN_OK) {
+        enum accelerator_stream stream = accelerator_peer_stream(context, index);
+        status = accelerator_copy(context, stream, direction == GET ? local : remote,
+                                  direction == GET ? remote : local, access->local->iov_len);
         status = accelerator_end_work(context, stream, status, &copy->event);
         accelerator_leave();
     }
-    if (status == TERN_OK) {
-        copy->completion = access->completion;
-        list_append(&cuda->copies, &copy->link);
-        return TERN_PENDING;
-    }
-    if (copy)
+    if (status != TERN_OK) {
         end_copy(cuda, copy);
-    return status;
+        return status;
+    }
+    copy->completion = access->completion;
+    list_append(&cuda->copies[index], &copy->link);
+    cuda->busy_streams |= UINT32_C(1) << index;
+    return TERN_PENDING;
 }
 
 static enum tern_status cuda_get(struct btl_endpoint *endpoint, const struct btl_access *access)
 {
-    return start_copy(endpoint, access, STREAM_IN);
+    return start_copy(endpoint, access, GET);
 }
 
 static enum tern_status cuda_put(struct btl_endpoint *endpoint, const struct btl_access *access)
 {
-    return start_copy(endpoint, access, STREAM_OUT);
+    return start_copy(endpoint, access, PUT);
 }
 
-/* An allocation is unmapped before its owner hears that it may free it. */
-static bool cuda_poll(struct btl *btl)
+/* A stream's copies end in order. An import is released before its owner hears that it may free
+ * the memory. */
+static bool poll_stream(struct cuda *cuda, size_t index)
 {
-    struct cuda *cuda = (struct cuda *)btl;
     bool moved = false;
-    size_t pending = 0;
-    LIST_EACH (struct copy, copy, &cuda->copies, link) {
+    LIST_EACH (struct copy, copy, &cuda->copies[index], link) {
         struct btl_completion *completion = copy->completion;
         enum tern_status status = accelerator_test(&copy->event);
-        if (status == TERN_PENDING && ++pending == STREAM_COUNT)
-            break;
         if (status == TERN_PENDING)
-            continue;
+            break;
         list_remove(&copy->link);
         end_copy(cuda, copy);
         completion->done(completion, status);
         moved = true;
     }
+    if (list_is_empty(&cuda->copies[index]))
+        cuda->busy_streams &= ~(UINT32_C(1) << index);
+    return moved;
+}
+
+static bool cuda_poll(struct btl *btl)
+{
+    struct cuda *cuda = (struct cuda *)btl;
+    bool moved = false;
+    for (uint32_t busy = cuda->busy_streams; busy; busy &= busy - 1)
+        moved |= poll_stream(cuda, (size_t)__builtin_ctz(busy));
     return moved;
 }
 
 static struct btl_sleep cuda_arm(struct btl *btl)
 {
-    return (struct btl_sleep){-1, list_is_empty(&((struct cuda *)btl)->copies) ? UINT64_MAX
-                                                                               : POLL_INTERVAL};
+    return (struct btl_sleep){-1, ((struct cuda *)btl)->busy_streams ? POLL_INTERVAL : UINT64_MAX};
+}
+
+/* ---- Letting go ---- */
+
+static void cuda_tend(struct btl *btl)
+{
+    imports_expire((struct cuda *)btl);
+}
+
+static void cuda_unmap_peer(struct btl_endpoint *endpoint)
+{
+    imports_drop((struct cuda *)endpoint->btl, (struct cuda_peer *)endpoint);
 }
 
 static void cuda_unmap_peers(struct btl *btl)
 {
-    struct imports *imports = &((struct cuda *)btl)->imports;
-    imports->most = 0;
-    imports_drop(imports, IMPORTS_OF_ALL, NULL);
+    struct cuda *cuda = (struct cuda *)btl;
+    cuda->is_leaving = true;
+    cuda->most_imports = 0;
+    imports_drop(cuda, NULL);
 }
 
 static void cuda_close(struct btl *btl)
 {
     struct cuda *cuda = (struct cuda *)btl;
-    LIST_EACH (struct copy, copy, &cuda->copies, link) {
-        accelerator_await(copy->event);
-        end_copy(cuda, copy);
-    }
-    imports_drop(&cuda->imports, IMPORTS_OF_ALL, NULL);
+    for (size_t i = 0; i < LENGTH_OF(cuda->copies); i++)
+        LIST_EACH (struct copy, copy, &cuda->copies[i], link) {
+            accelerator_await(copy->event);
+            end_copy(cuda, copy);
+        }
+    imports_drop(cuda, NULL);
     LIST_EACH (struct cuda_peer, peer, &cuda->peers, link)
         free(peer);
     free(cuda);
@@ -220,26 +270,32 @@ static const struct btl_ops ops = {.connect = cuda_connect,
                                    .close = cuda_close,
                                    .get = cuda_get,
                                    .put = cuda_put,
-                                   .register_device_memory = cuda_register,
-                                   .deregister_device_memory = cuda_deregister,
+                                   .register_device_memory = exports_register,
+                                   .deregister_device_memory = exports_deregister,
                                    .unmap_peers = cuda_unmap_peers};
+
+static const struct btl_device_ops device_ops = {cuda_on_notice, cuda_end_pause, exports_can_share,
+                                                 cuda_unmap_peer, cuda_tend};
 
 static enum tern_status cuda_open(struct btl_host *host, struct btl **btl)
 {
     struct cuda *cuda = calloc(1, sizeof *cuda);
     if (!cuda)
         return status_fail(TERN_NO_MEMORY, "out of memory");
-    cuda->btl = (struct btl){.ops = &ops,
-                             .host = host,
-                             .cost = {.latency = 8, .overhead = 3, .bandwidth = 200000},
-                             .max_segments = 1,
-                             .max_access = SIZE_MAX};
-    list_init(&cuda->imports.list);
+    cuda->device.btl = (struct btl){.ops = &ops,
+                                    .host = host,
+                                    .cost = {.latency = 8, .overhead = 3, .bandwidth = 200000},
+                                    .max_segments = 1,
+                                    .max_access = SIZE_MAX};
+    cuda->device.ops = &device_ops;
     list_init(&cuda->peers);
-    list_init(&cuda->copies);
+    list_init(&cuda->imports);
+    list_init(&cuda->asking);
+    for (size_t i = 0; i < LENGTH_OF(cuda->copies); i++)
+        list_init(&cuda->copies[i]);
     enum tern_status status = param_read(&param_table, cuda);
     if (status == TERN_OK)
-        *btl = &cuda->btl;
+        *btl = &cuda->device.btl;
     else
         free(cuda);
     return status;

@@ -1,5 +1,7 @@
 libengine_la_SOURCES += \
 	opal/accelerator/accelerator.h \
+	opal/accelerator/allocation.c \
+	opal/accelerator/allocation.h \
 	opal/accelerator/context.c \
 	opal/accelerator/context.h \
 	opal/accelerator/driver.c \
@@ -12,6 +14,9 @@ libengine_la_SOURCES += \
 	opal/accelerator/location.h \
 	opal/accelerator/managed.c \
 	opal/accelerator/memory.c \
+	opal/accelerator/ordering.c \
 	opal/accelerator/pinned.c \
 	opal/accelerator/pinned.h \
+	opal/accelerator/sharing.c \
+	opal/accelerator/sharing.h \
 	opal/accelerator/work.c

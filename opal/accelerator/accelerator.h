@@ -11,6 +11,7 @@
 enum accelerator_choice { ACCELERATOR_AUTO, ACCELERATOR_NONE };
 
 struct accelerator_settings {
+    bool preloads;
     enum accelerator_choice choice;
     bool synchronizes;
     size_t staging_buffers, staging_bytes, eager_bytes, shared_bytes;
@@ -44,14 +45,14 @@ bool accelerator_is_usable(void);
  * which avoids the driver's slow start. */
 bool accelerator_is_present(void);
 
-/* For Tern's own threads, before they may call the driver. By default, a thread that allocates or
- * synchronises breaks the graph that any other is capturing. */
+/* By default, a thread that allocates, queries or synchronises breaks a graph that is being
+ * captured. This directory lifts that rule around each of its calls. Tern's own threads call this
+ * to lift it for good, which also covers the calls of network libraries. */
 void accelerator_spare_captures(void);
 
 struct accelerator_memory {
-    bool on_device;  /* or otherwise best left to the driver */
-    bool exportable; /* a plain device allocation, which other processes and adapters can reach */
-    bool managed;    /* the host's processor and every context reach it too */
+    bool on_device; /* or otherwise best left to the driver */
+    bool managed;   /* the host's processor and every context reach it too */
     bool copies_are_synchronous;
     int device;
     void *context; /* the driver's; null for pools and mapped memory */

@@ -6,6 +6,7 @@
 
 #include <pthread.h>
 #include <stdlib.h>
+#include <string.h>
 
 /* A smaller allocation may share its pages with the program's, and an export would expose those. */
 enum { DEVICE_PAGE = 2 << 20 };
@@ -17,9 +18,17 @@ static pthread_mutex_t mutex = PTHREAD_MUTEX_INITIALIZER;
 static struct accelerator_context *contexts;
 static uint64_t generations;
 
+/* The contexts of recent allocations, by id. An allocation that has a context goes with it. */
+static struct recent {
+    uint64_t id;
+    struct accelerator_context *context;
+} recents[64];
+
+static void make_pool(struct accelerator_context *context, enum accelerator_place place);
+
 enum tern_status accelerator_enter(struct accelerator_context *context)
 {
-    enum tern_status status = DRIVER_CALL(cuCtxPushCurrent_v2, context->handle);
+    enum tern_status status = driver_push(context);
     if (status == TERN_OK)
         pthread_mutex_lock(&mutex);
     return status;
@@ -28,7 +37,7 @@ enum tern_status accelerator_enter(struct accelerator_context *context)
 void accelerator_leave(void)
 {
     pthread_mutex_unlock(&mutex);
-    driver.cuCtxPopCurrent_v2(&(void *){NULL});
+    driver_pop();
 }
 
 void accelerator_spare_event(struct accelerator_event *event)
@@ -41,79 +50,161 @@ void accelerator_spare_event(struct accelerator_event *event)
 
 /* ---- Finding a context ---- */
 
-/* A destroyed context's handle must not be passed to the driver at all. But the context's memory is
- * freed with it, and any address may be queried, so this queries the bounce buffer. The id then
- * tells the context from a new one with the same handle. */
+/* 0 if nothing is allocated there. */
+static int find_buffer_id(const void *address, uint64_t *id)
+{
+    *id = 0;
+    return driver.cuPointerGetAttributes(1, &(int){DRIVER_POINTER_BUFFER_ID}, &(void *){id},
+                                         address);
+}
+
+/* A destroyed context's handle must not be passed to the driver at all, and a primary context may
+ * keep both its handle and its id through a reset. But its memory is freed, any address may be
+ * queried, and a buffer's id is never used again. */
 bool accelerator_is_alive(const struct accelerator_context *context)
 {
-    struct accelerator_memory bounce;
     uint64_t id;
-    return context->bounce && accelerator_inspect(context->bounce, &bounce) == TERN_OK &&
-           bounce.context == context->handle && driver.cuCtxGetId(context->handle, &id) == 0 &&
-           id == context->id;
+    return find_buffer_id(context->bounce, &id) == 0 && id == context->bounce_id;
 }
 
-static struct accelerator_context *find_or_add(void *handle, uint64_t id, int device)
+/* Without a handle, finds the device's primary context if Tern has retained it. Only the newest
+ * record of a handle can be alive. `*found` is null if it is not. */
+static enum tern_status find_context(const void *handle, int device,
+                                     struct accelerator_context **found)
 {
     struct accelerator_context *context = contexts;
-    while (context && context->id != id)
+    while (context &&
+           (handle ? context->handle != handle : !context->retained || context->device != device))
         context = context->next;
-    if (!context && (context = malloc(sizeof *context))) {
-        *context = (struct accelerator_context){
-            .next = contexts, .handle = handle, .id = id, .device = device};
-        contexts = context;
-    }
-    return context;
+    uint64_t id = 0;
+    int result = context ? find_buffer_id(context->bounce, &id) : 0;
+    *found = context && id == context->bounce_id ? context : NULL;
+    return driver_check(result, "cuPointerGetAttributes");
 }
 
-/* Creates the streams and the bounce buffer, if they are missing. The streams do not wait for the
- * program's streams, and have priority over its kernels. */
-static enum tern_status create_resources(struct accelerator_context *context)
+/* The streams do not wait for the program's. Their priority puts Tern's kernels ahead of those that
+ * are queued, but interrupts none that is running. */
+static enum tern_status make_stream(struct accelerator_context *context, size_t index)
 {
-    enum tern_status status = DRIVER_CALL(cuCtxPushCurrent_v2, context->handle);
+    void *stream = context->streams[index];
+    enum tern_status status = stream ? TERN_OK
+                                     : DRIVER_CALL(cuStreamCreateWithPriority, &stream,
+                                                   DRIVER_STREAM_NON_BLOCKING, context->priority);
+    if (status == TERN_OK)
+        context->streams[index] = stream;
+    return status;
+}
+
+enum accelerator_stream accelerator_peer_stream(struct accelerator_context *context, size_t index)
+{
+    return make_stream(context, STREAM_COUNT + index) == TERN_OK ? STREAM_COUNT + index : STREAM_IN;
+}
+
+/* What fails here is tried again when a message needs it. */
+static void preload(struct accelerator_context *context)
+{
+    for (enum accelerator_place place = 0; place < PLACE_COUNT; place++)
+        make_pool(context, place);
+    accelerator_allocate_slots(context);
+    accelerator_renew_arena(context, 0);
+    driver_settle_copies();
+}
+
+static enum tern_status equip(struct accelerator_context *context)
+{
+    enum tern_status status = driver_push(context);
     if (status != TERN_OK)
         return status;
-    int highest = 0;
-    driver.cuCtxGetStreamPriorityRange(&(int){0}, &highest);
+    driver.cuCtxGetStreamPriorityRange(&(int){0}, &context->priority);
     for (size_t i = 0; status == TERN_OK && i < STREAM_COUNT; i++)
-        if (!context->streams[i])
-            status = DRIVER_CALL(cuStreamCreateWithPriority, &context->streams[i],
-                                 DRIVER_STREAM_NON_BLOCKING, highest);
-    if (status == TERN_OK)
-        status =
-            DRIVER_CALL(cuMemHostAlloc, &context->bounce, ACCELERATOR_BOUNCE_BYTES, PINNED_FLAGS);
-    driver.cuCtxPopCurrent_v2(&(void *){NULL});
+        status = make_stream(context, i);
+    if (status == TERN_OK && accelerator_settings.preloads)
+        preload(context);
+    driver_pop();
     return status;
+}
+
+static enum tern_status make_bounce(struct accelerator_context *context)
+{
+    enum tern_status status = driver_push(context);
+    if (status != TERN_OK)
+        return status;
+    status = DRIVER_CALL(cuMemHostAlloc, &context->bounce, ACCELERATOR_BOUNCE_BYTES, PINNED_FLAGS);
+    if (status == TERN_OK &&
+        (status = driver_check(find_buffer_id(context->bounce, &context->bounce_id),
+                               "cuPointerGetAttributes")) != TERN_OK)
+        driver.cuMemFreeHost(context->bounce);
+    driver_pop();
+    return status;
+}
+
+static enum tern_status find_or_add(void *handle, int device, struct accelerator_context **found)
+{
+    enum tern_status status = find_context(handle, device, found);
+    if (status != TERN_OK || *found)
+        return status;
+    struct accelerator_context *context = malloc(sizeof *context);
+    if (!context)
+        return status_fail(TERN_NO_MEMORY, "out of memory");
+    *context = (struct accelerator_context){.next = contexts, .handle = handle, .device = device};
+    status = DRIVER_CALL(cuCtxGetId, handle, &context->id);
+    if (status == TERN_OK && (status = make_bounce(context)) == TERN_OK)
+        *found = contexts = context;
+    else
+        free(context);
+    return status;
+}
+
+static enum tern_status find_primary(int device, struct accelerator_context **found)
+{
+    void *handle;
+    enum tern_status status = find_context(NULL, device, found);
+    if (status != TERN_OK || *found)
+        return status;
+    driver_relax();
+    if ((status = DRIVER_CALL(cuDevicePrimaryCtxRetain, &handle, device)) == TERN_OK) {
+        if ((status = find_or_add(handle, device, found)) == TERN_OK)
+            (*found)->retained = true;
+        else
+            driver.cuDevicePrimaryCtxRelease_v2(device);
+    }
+    driver_restore();
+    return status;
+}
+
+static enum tern_status look_up(const struct accelerator_memory *memory,
+                                struct accelerator_context **context)
+{
+    int device;
+    enum tern_status status =
+        DRIVER_CALL(cuDeviceGet, &device, memory->device < 0 ? 0 : memory->device);
+    if (status == TERN_OK)
+        status = memory->context ? find_or_add(memory->context, device, context)
+                                 : find_primary(device, context);
+    return status == TERN_OK && !(*context)->streams[STREAM_COUNT - 1] ? equip(*context) : status;
 }
 
 enum tern_status accelerator_context_of(const struct accelerator_memory *memory,
                                         struct accelerator_context **context)
 {
-    void *handle = memory->context;
-    int device;
-    uint64_t id;
-    enum tern_status status =
-        DRIVER_CALL(cuDeviceGet, &device, memory->device < 0 ? 0 : memory->device);
-    if (status == TERN_OK && !handle)
-        status = DRIVER_CALL(cuDevicePrimaryCtxRetain, &handle, device);
-    if (status != TERN_OK)
-        return status;
-    bool retained = !memory->context;
-
+    enum tern_status status = TERN_OK;
+    struct recent *recent = &recents[memory->id % LENGTH_OF(recents)];
     pthread_mutex_lock(&mutex);
-    status = DRIVER_CALL(cuCtxGetId, handle, &id);
-    if (status == TERN_OK && !(*context = find_or_add(handle, id, device)))
-        status = status_fail(TERN_NO_MEMORY, "out of memory");
-    if (status == TERN_OK && retained && !(*context)->retained) {
-        (*context)->retained = true;
-        retained = false;
-    }
-    if (status == TERN_OK && !(*context)->bounce)
-        status = create_resources(*context);
+    if (recent->context && recent->id == memory->id && recent->context->handle == memory->context)
+        *context = recent->context;
+    else if ((status = look_up(memory, context)) == TERN_OK && memory->context)
+        *recent = (struct recent){memory->id, *context};
     pthread_mutex_unlock(&mutex);
-    if (retained)
-        driver.cuDevicePrimaryCtxRelease_v2(device);
     return status;
+}
+
+enum tern_status accelerator_context_at(const void *address, struct accelerator_context **context)
+{
+    struct accelerator_memory memory;
+    enum tern_status status = accelerator_inspect(address, &memory);
+    if (status == TERN_OK && !memory.on_device)
+        return status_fail(TERN_DEVICE, "the buffer at %p is no longer on a GPU", address);
+    return status == TERN_OK ? accelerator_context_of(&memory, context) : status;
 }
 
 /* ---- Buffers ---- */
@@ -134,13 +225,13 @@ static void make_pool(struct accelerator_context *context, enum accelerator_plac
     size_t bytes = 2 * buffers_each_way() * buffer_spacing();
     char *base = NULL;
     if (clock_coarse_nanoseconds() < context->pools[place].next_attempt ||
-        driver.cuCtxPushCurrent_v2(context->handle) != 0)
+        driver_push(context) != TERN_OK)
         return;
     if (place == PLACE_PINNED)
         base = accelerator_allocate_pool(bytes);
     else if (driver.cuMemAlloc_v2(&base, size_round_up(bytes, DEVICE_PAGE)) != 0)
         base = NULL;
-    driver.cuCtxPopCurrent_v2(&(void *){NULL});
+    driver_pop();
     context->pools[place].base = base;
     context->pools[place].next_attempt = clock_coarse_nanoseconds() + POOL_RETRY;
 }
@@ -207,7 +298,7 @@ static void free_resources(const struct accelerator_context *context)
     drain(context);
     for (const struct accelerator_event *event = context->spare_events; event; event = event->next)
         driver.cuEventDestroy_v2(event->handle);
-    for (size_t i = 0; i < STREAM_COUNT; i++)
+    for (size_t i = 0; i < LENGTH_OF(context->streams); i++)
         if (context->streams[i])
             driver.cuStreamDestroy_v2(context->streams[i]);
     if (context->module)
@@ -226,6 +317,7 @@ static void free_resources(const struct accelerator_context *context)
 
 void accelerator_close(void)
 {
+    memset(recents, 0, sizeof recents);
     for (struct accelerator_context *context; (context = contexts); free(context)) {
         contexts = context->next;
         if (accelerator_is_alive(context) && accelerator_enter(context) == TERN_OK) {

@@ -10,8 +10,17 @@
 
 #include <sys/uio.h>
 
-/* A stream for each direction, so that both copy engines work, and one for synchronous work. */
-enum accelerator_stream { STREAM_OUT, STREAM_IN, STREAM_NOW, STREAM_COUNT };
+enum { ACCELERATOR_PEER_STREAMS = 32 };
+
+/* A stream for each direction, so that both copy engines work, and one for synchronous work. Those
+ * from STREAM_COUNT on are for copies with peers: see accelerator_peer_stream. */
+enum accelerator_stream {
+    STREAM_OUT,
+    STREAM_IN,
+    STREAM_NOW,
+    STREAM_COUNT,
+    STREAM_LAST_PEER = STREAM_COUNT + ACCELERATOR_PEER_STREAMS - 1
+};
 
 enum accelerator_place { PLACE_PINNED, PLACE_DEVICE, PLACE_COUNT };
 
@@ -36,9 +45,10 @@ struct accelerator_context {
     struct accelerator_context *next;
     void *handle;
     uint64_t id;
-    int device;
-    bool retained;
-    void *streams[STREAM_COUNT];
+    uint64_t bounce_id; /* the bounce buffer lives exactly as long as the context */
+    int device, priority;
+    bool retained, has_preloaded_kernels;
+    void *streams[STREAM_LAST_PEER + 1];
     struct accelerator_event *spare_events;
     char *bounce; /* pinned, for STREAM_NOW */
     struct {
@@ -55,6 +65,9 @@ struct accelerator_context {
 /* The context to work in for memory that is on a device. */
 enum tern_status accelerator_context_of(const struct accelerator_memory *memory,
                                         struct accelerator_context **context);
+
+/* The same for an address, which fails if that is not on a device. */
+enum tern_status accelerator_context_at(const void *address, struct accelerator_context **context);
 
 /* False also if the driver no longer answers. */
 bool accelerator_is_alive(const struct accelerator_context *context);
@@ -87,6 +100,9 @@ enum tern_status accelerator_enter(struct accelerator_context *context);
 void accelerator_leave(void);
 
 /* ---- Between enter and leave ---- */
+
+/* One of ACCELERATOR_PEER_STREAMS, which is made at first use; STREAM_IN if that fails. */
+enum accelerator_stream accelerator_peer_stream(struct accelerator_context *context, size_t index);
 
 enum tern_status accelerator_copy(const struct accelerator_context *context,
                                   enum accelerator_stream stream, void *to, const void *from,
@@ -123,13 +139,8 @@ enum tern_status accelerator_end_work(struct accelerator_context *context,
 /* Waits for the arena's readers, and empties it. It then holds at least `bytes`. */
 enum tern_status accelerator_renew_arena(struct accelerator_context *context, size_t bytes);
 
-/* A CUDA IPC handle, which names a whole allocation to other processes of this host. */
-struct accelerator_handle {
-    char bytes[64];
-};
-
-enum tern_status accelerator_export(const void *base, struct accelerator_handle *handle);
-enum tern_status accelerator_import(const struct accelerator_handle *handle, char **base);
-void accelerator_end_import(char *base);
+/* Not between enter and leave. Loads them all now, if accelerator_preload asks for that. */
+void accelerator_preload_kernels(struct accelerator_context *context,
+                                 const struct accelerator_kernel kernels[ACCELERATOR_KERNELS]);
 
 #endif

@@ -24,6 +24,9 @@ static const struct param params[] = {
     {"accelerator_synchronize", PARAM_BOOL, AT(synchronizes), "false",
      .help = "Waits for all work on a GPU before a message reads or writes its memory, so that "
              "the program need not."},
+    {"accelerator_preload", PARAM_BOOL, AT(preloads), "false",
+     .help = "Allocates the staging buffers and loads the kernels at a context's first message, "
+             "as doing so later may wait for the program's kernels."},
     {"accelerator_staging_buffers", PARAM_SIZE, AT(staging_buffers), "32", .min = 2, .max = 128,
      .help = "How many pinned buffers, and how many on the device, messages may pass through. "
              "Half are for sending and half for receiving."},
@@ -140,9 +143,8 @@ static bool load(const char *name)
             if (!function)
                 driver.missing = symbols[i].name;
         }
-        void *optional = dlsym(library, "cuThreadExchangeStreamCaptureMode");
-        memcpy((void *)&driver.cuThreadExchangeStreamCaptureMode, (const void *)&optional,
-               sizeof optional);
+        void *optional = dlsym(library, "cuCtxSetFlags");
+        memcpy((void *)&driver.cuCtxSetFlags, (const void *)&optional, sizeof optional);
         atomic_store(&loaded, driver.cuPointerGetAttributes != NULL);
     }
     bool has_driver = atomic_load(&loaded);
@@ -174,15 +176,6 @@ bool driver_is_loaded(void)
         set_trigger(&OFF);
     atomic_store(&loads_seen, loads);
     return atomic_load(&loaded);
-}
-
-void accelerator_spare_captures(void)
-{
-    enum { CAPTURE_MODE_RELAXED = 2 };
-    static _Thread_local bool is_relaxed;
-    if (is_relaxed || !atomic_load(&loaded) || !driver.cuThreadExchangeStreamCaptureMode)
-        return;
-    is_relaxed = driver.cuThreadExchangeStreamCaptureMode(&(int){CAPTURE_MODE_RELAXED}) == 0;
 }
 
 enum tern_status driver_check(int result, const char *call)
@@ -229,4 +222,49 @@ bool accelerator_is_usable(void)
 bool accelerator_is_present(void)
 {
     return machine_has_gpu() && !driver_is_loaded() ? is_allowed() : accelerator_is_usable();
+}
+
+/* ---- Graph captures ---- */
+
+static _Thread_local struct {
+    unsigned depth;
+    int former_mode;
+} capture;
+
+static bool relax_mode(void)
+{
+    capture.former_mode = DRIVER_STREAM_CAPTURE_MODE_RELAXED;
+    return driver.cuThreadExchangeStreamCaptureMode(&capture.former_mode) == 0;
+}
+
+void accelerator_spare_captures(void)
+{
+    if (!capture.depth && atomic_load(&loaded) && !driver.missing && relax_mode())
+        capture.depth = 1;
+}
+
+void driver_relax(void)
+{
+    if (capture.depth++ == 0)
+        relax_mode();
+}
+
+void driver_restore(void)
+{
+    if (--capture.depth == 0 && capture.former_mode != DRIVER_STREAM_CAPTURE_MODE_RELAXED)
+        driver.cuThreadExchangeStreamCaptureMode(&capture.former_mode);
+}
+
+enum tern_status driver_push(const struct accelerator_context *context)
+{
+    enum tern_status status = DRIVER_CALL(cuCtxPushCurrent_v2, context->handle);
+    if (status == TERN_OK)
+        driver_relax();
+    return status;
+}
+
+void driver_pop(void)
+{
+    driver_restore();
+    driver.cuCtxPopCurrent_v2(&(void *){NULL});
 }

@@ -4,7 +4,7 @@
 #ifndef TERN_OPAL_ACCELERATOR_DRIVER_H
 #define TERN_OPAL_ACCELERATOR_DRIVER_H
 
-#include "opal/accelerator/context.h"
+#include "opal/accelerator/sharing.h"
 
 enum {
     DRIVER_OUT_OF_MEMORY = 2,
@@ -15,6 +15,7 @@ enum {
     DRIVER_SYSTEM_DRIVER_MISMATCH = 803,
 
     DRIVER_MEMORYTYPE_HOST = 1,
+    DRIVER_MEMORYTYPE_DEVICE = 2,
     DRIVER_MEMORYTYPE_UNIFIED = 4,
 
     DRIVER_POINTER_CONTEXT = 1,
@@ -26,7 +27,25 @@ enum {
     DRIVER_POINTER_IS_LEGACY_CUDA_IPC_CAPABLE = 10,
     DRIVER_POINTER_RANGE_START_ADDR = 11,
     DRIVER_POINTER_RANGE_SIZE = 12,
+    DRIVER_POINTER_ALLOWED_HANDLE_TYPES = 14,
     DRIVER_POINTER_MEMPOOL_HANDLE = 17,
+    DRIVER_POINTER_MAPPING_SIZE = 18,
+    DRIVER_POINTER_MAPPING_BASE_ADDR = 19,
+    DRIVER_POINTER_MEMORY_BLOCK_ID = 20,
+
+    DRIVER_INVALID_DEVICE = 101,
+    DRIVER_PEER_ACCESS_UNSUPPORTED = 217,
+    DRIVER_NOT_PERMITTED = 800,
+    DRIVER_NOT_SUPPORTED = 801,
+
+    DRIVER_CTX_SYNC_MEMOPS = 0x80,
+    DRIVER_STREAM_CAPTURE_MODE_RELAXED = 2,
+    DRIVER_DEVICE_ATTRIBUTE_DMA_BUF_SUPPORTED = 124,
+    DRIVER_MEM_RANGE_HANDLE_TYPE_DMA_BUF_FD = 1,
+    DRIVER_MEM_HANDLE_TYPE_POSIX_FILE_DESCRIPTOR = 1,
+    DRIVER_MEM_HANDLE_TYPE_FABRIC = 8,
+    DRIVER_MEM_LOCATION_TYPE_DEVICE = 1,
+    DRIVER_MEM_ACCESS_FLAGS_PROT_READWRITE = 3,
 
     DRIVER_STREAM_NON_BLOCKING = 1,
     DRIVER_EVENT_DISABLE_TIMING = 2,
@@ -55,6 +74,10 @@ struct driver_copy_side {
 struct driver_copy_3d {
     struct driver_copy_side from, to;
     size_t width, height, depth;
+};
+
+struct driver_access {
+    int location_type, device, flags;
 };
 
 /* Each is named as the library exports it: without _v2, some would be an older interface. */
@@ -96,6 +119,24 @@ struct driver_copy_3d {
     F(cuIpcGetMemHandle, struct accelerator_handle *, const void *)                                \
     F(cuIpcOpenMemHandle_v2, char **, struct accelerator_handle, unsigned)                         \
     F(cuIpcCloseMemHandle, void *)                                                                 \
+    F(cuMemGetInfo_v2, size_t *, size_t *)                                                         \
+    F(cuMemGetAddressRange_v2, char **, size_t *, const void *)                                    \
+    F(cuMemGetHandleForAddressRange, void *, const void *, size_t, int, uint64_t)                  \
+    F(cuMemExportToShareableHandle, void *, uint64_t, int, uint64_t)                               \
+    F(cuMemImportFromShareableHandle, uint64_t *, const void *, int)                               \
+    F(cuMemAddressReserve, char **, size_t, size_t, void *, uint64_t)                              \
+    F(cuMemAddressFree, void *, size_t)                                                            \
+    F(cuMemMap, void *, size_t, size_t, uint64_t, uint64_t)                                        \
+    F(cuMemUnmap, void *, size_t)                                                                  \
+    F(cuMemSetAccess, void *, size_t, const struct driver_access *, size_t)                        \
+    F(cuMemPoolExportToShareableHandle, void *, void *, int, uint64_t)                             \
+    F(cuMemPoolImportFromShareableHandle, void **, const void *, int, uint64_t)                    \
+    F(cuMemPoolExportPointer, struct accelerator_handle *, const void *)                           \
+    F(cuMemPoolImportPointer, char **, void *, const struct accelerator_handle *)                  \
+    F(cuMemPoolSetAccess, void *, const struct driver_access *, size_t)                            \
+    F(cuMemPoolDestroy, void *)                                                                    \
+    F(cuCtxGetFlags, unsigned *)                                                                   \
+    F(cuThreadExchangeStreamCaptureMode, int *)                                                    \
     F(cuModuleLoadData, void **, const void *)                                                     \
     F(cuModuleGetFunction, void **, void *, const char *)                                          \
     F(cuModuleUnload, void *)                                                                      \
@@ -105,8 +146,8 @@ struct driver_copy_3d {
 #define DRIVER_MEMBER(name, ...) int (*(name))(__VA_ARGS__);
 struct driver {
     DRIVER_FUNCTIONS(DRIVER_MEMBER)
-    int (*cuThreadExchangeStreamCaptureMode)(int *); /* or null */
-    const char *missing; /* a function that this driver is too old for; or null */
+    int (*cuCtxSetFlags)(unsigned); /* null before CUDA 12.1 */
+    const char *missing;            /* a function that this driver is too old for; or null */
 };
 #undef DRIVER_MEMBER
 
@@ -122,6 +163,20 @@ enum tern_status driver_check(int result, const char *call);
 
 /* Fails for a driver that lacks a function. */
 enum tern_status driver_check_version(void);
+
+/* Calls between these two leave the program's graph captures alone. They may be nested. */
+void driver_relax(void);
+void driver_restore(void);
+
+/* The same, and they make the context current. After success, driver_pop must follow. */
+enum tern_status driver_push(const struct accelerator_context *context);
+void driver_pop(void);
+
+/* Whether the address was mapped by cuMemMap. */
+bool driver_is_mapping(const void *address);
+
+/* In the current context: on return, no blocking copy that has returned is still under way. */
+enum tern_status driver_settle_copies(void);
 
 struct accelerator_event {
     struct accelerator_event *next;

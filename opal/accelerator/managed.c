@@ -26,10 +26,11 @@ static bool host_may_access_at_any_time(void)
 static int location_of(struct iovec range, int attribute)
 {
     int location;
-    return driver.cuMemRangeGetAttribute(&location, sizeof location, attribute, range.iov_base,
-                                         range.iov_len) == 0
-               ? location
-               : DRIVER_DEVICE_INVALID;
+    driver_relax();
+    int result = driver.cuMemRangeGetAttribute(&location, sizeof location, attribute,
+                                               range.iov_base, range.iov_len);
+    driver_restore();
+    return result ? DRIVER_DEVICE_INVALID : location;
 }
 
 static bool was_asked_for_on_host(struct iovec range)

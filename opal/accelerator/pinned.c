@@ -151,15 +151,21 @@ void accelerator_sweep_pools(void)
 /* Memory may be short only for a moment, but asking at every message would be slow. */
 enum { SLOTS_RETRY = 100 * MILLISECOND };
 
+void accelerator_allocate_slots(struct accelerator_context *context)
+{
+    struct accelerator_slots *slots = &context->slots;
+    if (driver.cuMemHostAlloc(&slots->base, LENGTH_OF(slots->taken) * ACCELERATOR_SLOT_MAX,
+                              ALLOCATE_FLAGS) != 0)
+        slots->base = NULL;
+}
+
 bool accelerator_make_slots(struct accelerator_context *context)
 {
     struct accelerator_slots *slots = &context->slots;
     if (slots->base || clock_coarse_nanoseconds() < slots->next_attempt ||
         accelerator_enter(context) != TERN_OK)
         return slots->base;
-    if (driver.cuMemHostAlloc(&slots->base, LENGTH_OF(slots->taken) * ACCELERATOR_SLOT_MAX,
-                              ALLOCATE_FLAGS) != 0)
-        slots->base = NULL;
+    accelerator_allocate_slots(context);
     accelerator_leave();
     slots->next_attempt = clock_coarse_nanoseconds() + SLOTS_RETRY;
     return slots->base;

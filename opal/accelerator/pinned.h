@@ -44,6 +44,9 @@ enum { ACCELERATOR_SLOT_UNIT = 2 << 10, ACCELERATOR_SLOT_MAX = 64 * ACCELERATOR_
 /* Allocates the context's slots unless it has them. Not between enter and leave. */
 bool accelerator_make_slots(struct accelerator_context *context);
 
+/* The same between them, for a context that has none. */
+void accelerator_allocate_slots(struct accelerator_context *context);
+
 /* Pinned memory for STREAM_OUT or STREAM_IN, of 1 to ACCELERATOR_SLOT_MAX bytes; or null. */
 char *accelerator_take_slot(struct accelerator_context *context, enum accelerator_stream direction,
                             size_t bytes);

@@ -46,6 +46,19 @@ static enum tern_status find_kernel(struct accelerator_context *context,
                      : DRIVER_CALL(cuModuleGetFunction, function, context->module, kernel->name);
 }
 
+/* With lazy loading, it is cuModuleGetFunction that loads a kernel. */
+void accelerator_preload_kernels(struct accelerator_context *context,
+                                 const struct accelerator_kernel kernels[ACCELERATOR_KERNELS])
+{
+    if (!accelerator_settings.preloads ||
+        __atomic_exchange_n(&context->has_preloaded_kernels, true, __ATOMIC_RELAXED) ||
+        accelerator_enter(context) != TERN_OK)
+        return;
+    for (size_t i = 0; i < ACCELERATOR_KERNELS; i++)
+        find_kernel(context, &kernels[i]);
+    accelerator_leave();
+}
+
 enum tern_status accelerator_launch(struct accelerator_context *context,
                                     enum accelerator_stream stream,
                                     const struct accelerator_kernel *kernel, void *argument,
@@ -98,9 +111,9 @@ void accelerator_await(struct accelerator_event *event)
 {
     if (!event)
         return;
-    if (driver.cuCtxPushCurrent_v2(event->context->handle) == 0) {
+    if (driver_push(event->context) == TERN_OK) {
         driver.cuStreamSynchronize(event->context->streams[event->stream]);
-        driver.cuCtxPopCurrent_v2(&(void *){NULL});
+        driver_pop();
     }
     accelerator_spare_event(event);
 }
@@ -109,7 +122,9 @@ enum tern_status accelerator_test(struct accelerator_event **event)
 {
     if (!*event)
         return TERN_OK;
+    driver_relax();
     int result = driver.cuEventQuery((*event)->handle);
+    driver_restore();
     if (result == DRIVER_NOT_READY)
         return TERN_PENDING;
     if (result)

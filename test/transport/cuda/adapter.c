@@ -1,18 +1,25 @@
 /* A transport from a process to itself that acts as a network adapter which takes device memory.
  * Its gets and puts are short, late and sometimes refused, and it aborts unless both ends lie in
- * live registered allocations. */
+ * live registered allocations. While ADAPTER_TAKES_NO_DEVICES is set, its endpoint has a transport
+ * that takes none, as after a rail has failed. */
 #include "btl/btl.h"
 
 #include <cuda.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <unistd.h>
 
 enum { PACKET_BYTES = 4096, QUEUE_LENGTH = 32, ACCESS_BYTES = 10000, RETRY_EVERY = 7 };
 
+struct key {
+    struct btl_device_memory memory;
+    unsigned long long ids[2]; /* the buffer ids of its first and last bytes */
+};
+
 struct region {
     struct btl_region region;
-    struct btl_device_memory memory;
+    struct key key;
 };
 
 struct entry {
@@ -23,7 +30,7 @@ struct entry {
 };
 
 static struct {
-    struct btl btl;
+    struct btl btl, lesser;
     struct btl_endpoint endpoint;
     struct entry queue[QUEUE_LENGTH];
     size_t head, tail, accesses, regions;
@@ -65,14 +72,27 @@ static enum tern_status connect_to(struct btl *btl, uint32_t process, const void
     return process == btl->host->exchange->rank ? TERN_OK : TERN_UNREACHABLE;
 }
 
+static struct key key_of(const struct btl_device_memory *memory)
+{
+    struct key key = {.memory = *memory};
+    for (size_t i = 0; i < 2; i++)
+        cuPointerGetAttribute(&key.ids[i], CU_POINTER_ATTRIBUTE_BUFFER_ID,
+                              (CUdeviceptr)memory->address + i * (memory->bytes - 1));
+    return key;
+}
+
+/* It asks for a dma-buf of any memory, but can do without one of plain memory. */
 static struct btl_region *register_device(struct btl *btl, const struct btl_device_memory *memory)
 {
-    (void)btl;
-    struct region *region = memory->plain ? calloc(1, sizeof *region) : NULL;
+    uint64_t offset = 1;
+    const int dmabuf = btl->host->export_dmabuf(memory, &offset);
+    require(dmabuf < 0 || (offset == 0 && close(dmabuf) == 0), "a dma-buf is wrong");
+    struct region *region = memory->plain || dmabuf >= 0 ? calloc(1, sizeof *region) : NULL;
     if (!region)
         return NULL;
-    region->memory = *memory;
-    memcpy(region->region.key, memory, region->region.key_bytes = sizeof *memory);
+    region->key = key_of(memory);
+    require(!memory->plain || memory->id == region->key.ids[0], "an id is not the buffer's");
+    memcpy(region->region.key, &region->key, region->region.key_bytes = sizeof region->key);
     adapter.regions++;
     return &region->region;
 }
@@ -84,14 +104,13 @@ static void deregister_device(struct btl *btl, struct btl_region *region)
     free(region);
 }
 
-static void check_inside(const struct btl_device_memory *memory, CUdeviceptr address, size_t bytes)
+static void check_inside(const struct key *key, CUdeviceptr address, size_t bytes)
 {
+    const struct btl_device_memory *memory = &key->memory;
     const size_t offset = address - (CUdeviceptr)memory->address;
-    unsigned long long id = 0;
     require(offset < memory->bytes && bytes <= memory->bytes - offset, "a range leaves its region");
-    require(!cuPointerGetAttribute(&id, CU_POINTER_ATTRIBUTE_BUFFER_ID, address) &&
-                id == memory->id,
-            "a region is stale");
+    const struct key now = key_of(memory);
+    require(memcmp(now.ids, key->ids, sizeof now.ids) == 0, "a region is stale");
 }
 
 static enum tern_status start(const struct btl_access *access, bool gets)
@@ -99,12 +118,12 @@ static enum tern_status start(const struct btl_access *access, bool gets)
     const CUdeviceptr local = (CUdeviceptr)access->local->iov_base;
     const CUdeviceptr remote = access->remote->address;
     const size_t bytes = access->local->iov_len;
-    struct btl_device_memory theirs;
+    struct key theirs;
     require(access->local_count == 1 && access->remote_count == 1 && bytes <= ACCESS_BYTES &&
                 access->key_bytes == sizeof theirs && access->local_region,
             "an access passes the limits, or lacks a region");
     memcpy(&theirs, access->key, sizeof theirs);
-    check_inside(&((const struct region *)access->local_region)->memory, local, bytes);
+    check_inside(&((const struct region *)access->local_region)->key, local, bytes);
     check_inside(&theirs, remote, bytes);
     struct entry *entry = next_entry();
     if (!entry || ++adapter.accesses % RETRY_EVERY == 0)
@@ -133,16 +152,18 @@ static void copy(const struct entry *entry)
 {
     CUcontext context = NULL;
     CUstream stream = NULL;
-    require(!cuPointerGetAttribute(&context, CU_POINTER_ATTRIBUTE_CONTEXT, entry->to) &&
-                !cuCtxPushCurrent(context) && !cuStreamCreate(&stream, CU_STREAM_NON_BLOCKING) &&
+    require(!cuDevicePrimaryCtxRetain(&context, 0) && !cuCtxPushCurrent(context) &&
+                !cuStreamCreate(&stream, CU_STREAM_NON_BLOCKING) &&
                 !cuMemcpyAsync(entry->to, entry->from, entry->bytes, stream) &&
                 !cuStreamSynchronize(stream) && !cuStreamDestroy(stream) &&
-                !cuCtxPopCurrent(&context),
+                !cuCtxPopCurrent(&context) && !cuDevicePrimaryCtxRelease(0),
             "a copy failed");
 }
 
 static bool poll_one(struct btl *btl)
 {
+    adapter.lesser.component = btl->component;
+    adapter.endpoint.btl = getenv("ADAPTER_TAKES_NO_DEVICES") ? &adapter.lesser : btl;
     if (adapter.head == adapter.tail)
         return false;
     const struct entry *entry = &adapter.queue[adapter.head % QUEUE_LENGTH];
@@ -181,6 +202,9 @@ static enum tern_status open_adapter(struct btl_host *host, struct btl **btl)
                                .min_fragment = PACKET_BYTES / 2,
                                .max_segments = 1,
                                .max_access = ACCESS_BYTES};
+    static const struct btl_ops lesser_ops = {.connect = connect_to, .poll = poll_one};
+    adapter.lesser = adapter.btl;
+    adapter.lesser.ops = &lesser_ops;
     adapter.endpoint = (struct btl_endpoint){.reserve = reserve,
                                              .commit = commit,
                                              .btl = &adapter.btl,

@@ -1,5 +1,5 @@
 /* How the library treats the driver: contexts, caches, pools, overlap and synchronisation. */
-#include "test/transport/cuda/gpu.h"
+#include "test/transport/cuda/pair.h"
 
 #include <mpi-ext.h>
 #include <signal.h>
@@ -8,36 +8,6 @@
 #include <unistd.h>
 
 static const struct end plain = {DEVICE, LINE};
-
-/* For a bare case: takes pairs of a variable and its value, and a null. */
-static void init_with(const char *const *settings)
-{
-    for (; *settings; settings += 2)
-        setenv(settings[0], settings[1], 1);
-    MPI_Init(NULL, NULL);
-    MPI_Comm_rank(MPI_COMM_WORLD, &world_rank);
-    MPI_Comm_size(MPI_COMM_WORLD, &world_size);
-}
-
-#define INIT_WITH(...) init_with((const char *const[]){__VA_ARGS__, NULL})
-
-static void transfer(const struct buffer *buffer, unsigned message)
-{
-    if (world_rank == 0) {
-        buffer_fill(buffer, message, buffer->bytes);
-        MPI_Send(buffer->address, buffer->count, buffer->type, 1, 0, MPI_COMM_WORLD);
-    } else {
-        MPI_Recv(buffer->address, buffer->count, buffer->type, 0, 0, MPI_COMM_WORLD,
-                 MPI_STATUS_IGNORE);
-        buffer_check(buffer, message, buffer->bytes);
-    }
-}
-
-static long summed(long value)
-{
-    MPI_Allreduce(MPI_IN_PLACE, &value, 1, MPI_LONG, MPI_SUM, MPI_COMM_WORLD);
-    return value;
-}
 
 static void check_active(int chosen)
 {
@@ -186,7 +156,7 @@ static void a_new_allocation_at_an_old_address_gives_new_data(void)
     int reused = 0;
     const char *previous = NULL;
     for (unsigned round = 0; round < 12; round++) {
-        struct buffer buffer = buffer_create(DEVICE, LINE, (round % 3 + 1) * 100 * KIB);
+        struct buffer buffer = buffer_create(DEVICE, LINE, (round / 2 % 3 + 1) * 100 * KIB);
         reused += buffer.memory == previous;
         previous = buffer.memory;
         for (unsigned use = 0; use <= round % 4; use++)
@@ -243,25 +213,6 @@ static void the_ipc_cache_is_used_and_bounded(void)
     CHECK(most <= 3, "%ld mappings were open", most);
     for (int i = 0; i < BUFFERS; i++)
         buffer_destroy(&buffers[i]);
-}
-
-/* What the library alone adds to a counter of both ranks, for the second of two messages. */
-static long cost(const char *counter, struct end from, struct end to, size_t least)
-{
-    const struct end mine = world_rank == 0 ? from : to;
-    struct buffer buffer = buffer_create(mine.kind, mine.shape, shape_bytes(from.shape, least));
-    long change = 0;
-    for (int use = 0; use < 2; use++) {
-        change = -gpu_count(counter);
-        if (world_rank == 0)
-            MPI_Send(buffer.address, buffer.count, buffer.type, 1, 0, MPI_COMM_WORLD);
-        else
-            MPI_Recv(buffer.address, buffer.count, buffer.type, 0, 0, MPI_COMM_WORLD,
-                     MPI_STATUS_IGNORE);
-        change += gpu_count(counter);
-    }
-    buffer_destroy(&buffer);
-    return summed(change);
 }
 
 static void devices_of_one_host_exchange_without_the_host(void)
@@ -443,6 +394,13 @@ static void a_blocking_copy_needs_no_synchronisation(void)
     pass_after_pending_writes(true, OTHER_CONTEXT);
 }
 
+static void a_blocking_copy_is_waited_for_on_a_driver_without_context_flags(void)
+{
+    setenv("CUDA_STANDIN_NO_FLAGS", "1", 1);
+    gpu_needs_standin();
+    a_blocking_copy_needs_no_synchronisation();
+}
+
 static void the_synchronize_parameter_waits_for_every_stream(void)
 {
     INIT_WITH("TERN_MCA_accelerator_synchronize", "true");
@@ -569,6 +527,7 @@ const struct test_case test_cases[] = {
     TEST_BARE(time_outside_mpi_does_not_count_as_waiting_for_a_buffer, 1),
     TEST_BARE(ranks_may_differ_in_their_staging_size, 2),
     TEST(a_blocking_copy_needs_no_synchronisation, 2),
+    TEST(a_blocking_copy_is_waited_for_on_a_driver_without_context_flags, 2),
     TEST_BARE(the_synchronize_parameter_waits_for_every_stream, 2),
     TEST(a_type_may_span_several_allocations, 2),
     TEST_BARE(strides_may_pass_four_gibibytes, 2),

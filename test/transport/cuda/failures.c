@@ -270,21 +270,18 @@ static void file_accesses_report_the_drivers_error(void)
     CHECK_EQUAL(MPI_File_close(&file), MPI_SUCCESS);
 }
 
-static void without_kernels_strides_move_and_lists_are_refused(void)
+static void without_kernels_every_layout_still_moves(void)
 {
     setenv("CUDA_STANDIN_NO_PTX", "1", 1);
-    start();
-    for (enum shape shape = LINE; shape <= BOX; shape++) {
+    gpu_needs_standin();
+    gpu_start();
+    for (enum shape shape = LINE; shape < SHAPES; shape++) {
         pass_message((struct end){DEVICE, shape}, (struct end){DEVICE, COLUMN}, LONG);
+        pass_message((struct end){HOST, LINE}, (struct end){DEVICE, shape}, LONG);
         pass_message((struct end){DEVICE, shape}, (struct end){HOST, LINE}, SHORT);
     }
-    struct buffer buffer = buffer_create(DEVICE, INDEXED, LONG);
-    char text[MPI_MAX_ERROR_STRING];
-    const int code = move(&buffer);
-    MPI_Error_string(code, text, &(int){0});
-    CHECK(world_rank == 0 ? strstr(text, "JIT_COMPILER_NOT_FOUND") != NULL : code != MPI_SUCCESS,
-          "the error is '%s'", text);
-    buffer_destroy(&buffer);
+    CHECK_EQUAL(gpu_count("kernels"), 0);
+    CHECK_EQUAL(gpu_count("cuModuleLoad"), 1);
 }
 
 /* Sends a type with a byte in each of two kinds of memory, and returns the error's class. */
@@ -350,7 +347,7 @@ const struct test_case test_cases[] = {
     TEST(a_pool_that_was_refused_is_asked_for_again, 2),
     TEST(a_partition_that_failed_has_not_arrived, 2),
     TEST(file_accesses_report_the_drivers_error, 2),
-    TEST(without_kernels_strides_move_and_lists_are_refused, 2),
+    TEST(without_kernels_every_layout_still_moves, 2),
     TEST(a_buffer_that_no_one_processor_reaches_is_refused, 1),
     TEST(only_memory_that_the_host_reaches_can_be_attached, 1),
     {0},

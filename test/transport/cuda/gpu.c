@@ -15,6 +15,8 @@ static struct place {
 static long (*counter)(const char *name);
 static int devices;
 static size_t granule;
+static enum handles handles;
+static CUmemoryPool pool; /* null for the default one */
 
 bool gpu_is_standin(void)
 {
@@ -50,9 +52,12 @@ void gpu_destroy_other_context(void)
 
 static void check_leaks(void)
 {
-    static const char *const before[] = {"misuses", "events",  "modules",      "allocations",
-                                         "imports", "handles", "pinned bytes", "in flight"};
+    static const char *const before[] = {"misuses",      "events",    "modules",
+                                         "allocations",  "imports",   "handles",
+                                         "pinned bytes", "in flight", "pools"};
     static const char *const after[] = {"contexts", "retains", "pushed contexts"};
+    if (pool && gpu_is_standin())
+        CU(cuMemPoolDestroy(pool));
     const bool damaged = gpu_count("failures injected") > 0;
     for (size_t i = 0; i < (damaged ? 1 : sizeof before / sizeof *before); i++)
         CHECK(gpu_count(before[i]) == 0, "%ld %s at the end", gpu_count(before[i]), before[i]);
@@ -103,9 +108,27 @@ CUcontext gpu_context(enum kind kind)
 
 static CUmemAllocationProp properties(enum kind kind)
 {
-    return (CUmemAllocationProp){.type = CU_MEM_ALLOCATION_TYPE_PINNED,
-                                 .location.type = kind == MAPPED ? CU_MEM_LOCATION_TYPE_DEVICE
-                                                                 : CU_MEM_LOCATION_TYPE_HOST_NUMA};
+    return (CUmemAllocationProp){
+        .type = CU_MEM_ALLOCATION_TYPE_PINNED,
+        .requestedHandleTypes = (CUmemAllocationHandleType)(kind == MAPPED ? handles : NO_HANDLES),
+        .location.type =
+            kind == MAPPED ? CU_MEM_LOCATION_TYPE_DEVICE : CU_MEM_LOCATION_TYPE_HOST_NUMA};
+}
+
+void gpu_ask_for_handles(enum handles type)
+{
+    if (pool)
+        CU(cuMemPoolDestroy(pool));
+    pool = NULL;
+    handles = type;
+    const CUmemAllocationProp wanted = properties(MAPPED);
+    const CUmemPoolProps of_pool = {.allocType = wanted.type,
+                                    .handleTypes = wanted.requestedHandleTypes,
+                                    .location = wanted.location};
+    CUmemGenericAllocationHandle handle = 0;
+    if (!granule || cuMemCreate(&handle, granule, &wanted, 0) || cuMemRelease(handle) ||
+        cuMemPoolCreate(&pool, &of_pool))
+        test_skip("the driver has no shareable handles of type %d", type);
 }
 
 void gpu_start(void)
@@ -117,6 +140,9 @@ void gpu_start(void)
     if (gpu_offers(MAPPED))
         CU(cuMemGetAllocationGranularity(&granule, &wanted, CU_MEM_ALLOC_GRANULARITY_MINIMUM));
     (void)gpu_is_standin();
+    const char *type = getenv("GPU_TEST_HANDLES");
+    if (type)
+        gpu_ask_for_handles((enum handles)strtol(type, NULL, 0));
     atexit(check_leaks);
 }
 
@@ -148,22 +174,34 @@ static size_t lead_for(size_t size)
     return piece_for(size) - size / 2 / 256 * 256;
 }
 
-static CUdeviceptr map_pieces(enum kind kind, size_t size)
+static void map_piece(enum kind kind, CUdeviceptr start, size_t size)
 {
     const CUmemAllocationProp wanted = properties(kind);
     const CUmemAccessDesc access = {properties(MAPPED).location,
                                     CU_MEM_ACCESS_FLAGS_PROT_READWRITE};
+    CUmemGenericAllocationHandle handle = 0;
+    CU(cuMemCreate(&handle, size, &wanted, 0));
+    CU(cuMemMap(start, size, 0, handle, 0));
+    CU(cuMemRelease(handle));
+    CU(cuMemSetAccess(start, size, &access, 1));
+}
+
+static CUdeviceptr map_pieces(enum kind kind, size_t size)
+{
     const size_t piece = piece_for(size + 512);
     CUdeviceptr range = 0;
     CU(cuMemAddressReserve(&range, 3 * piece, 0, 0, 0));
-    for (size_t i = 0; i < 2; i++) {
-        CUmemGenericAllocationHandle handle = 0;
-        CU(cuMemCreate(&handle, piece, &wanted, 0));
-        CU(cuMemMap(range + i * piece, piece, 0, handle, 0));
-        CU(cuMemRelease(handle));
-    }
-    CU(cuMemSetAccess(range, 2 * piece, &access, 1));
+    map_piece(kind, range, piece);
+    map_piece(kind, range + piece, piece);
     return range + lead_for(size + 512);
+}
+
+void gpu_remap(void *memory, size_t size)
+{
+    const size_t piece = piece_for(size + 512);
+    const CUdeviceptr second = (CUdeviceptr)memory - lead_for(size + 512) + piece;
+    CU(cuMemUnmap(second, piece));
+    map_piece(MAPPED, second, piece);
 }
 
 void *gpu_allocate(enum kind kind, size_t size)
@@ -179,6 +217,8 @@ void *gpu_allocate(enum kind kind, size_t size)
         CU(cuMemHostAlloc(&host, size, 0));
     else if (kind == MANAGED)
         CU(cuMemAllocManaged(&address, size, CU_MEM_ATTACH_GLOBAL));
+    else if (kind == POOL && pool)
+        CU(cuMemAllocFromPoolAsync(&address, size, pool, stream));
     else if (kind == POOL)
         CU(cuMemAllocAsync(&address, size, stream));
     else if (kind == MAPPED || kind == MAPPED_ON_HOST)

@@ -49,6 +49,15 @@ CUcontext gpu_context(enum kind kind);
 void gpu_destroy_other_context(void);
 bool gpu_offers(enum kind kind);
 
+/* From now on POOL and MAPPED memory is made for this type of shareable handle, and from a new
+ * pool. It skips the case if the driver has no such type. The variable GPU_TEST_HANDLES may give
+ * the type's number to begin with. */
+enum handles { NO_HANDLES, DESCRIPTORS, FABRIC_HANDLES = 8 };
+void gpu_ask_for_handles(enum handles type);
+
+/* Puts new physical memory under the second half of MAPPED memory. */
+void gpu_remap(void *memory, size_t size);
+
 void *gpu_allocate(enum kind kind, size_t size);
 void gpu_free(enum kind kind, void *memory, size_t size);
 /* Copies on a stream that orders with no other, and waits for that stream alone. */

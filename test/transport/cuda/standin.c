@@ -14,6 +14,7 @@
 /* They are absent from a real driver. */
 #pragma weak standin_launch
 #pragma weak standin_access
+#pragma weak standin_hold
 
 static CUdeviceptr start(void)
 {
@@ -174,7 +175,45 @@ static void only_writable_memory_is_registered_and_only_once(void)
     CHECK_EQUAL(gpu_count("cuMemHostRegister$"), 3);
 }
 
+static void allocate_beside_an_endless_kernel(CUdeviceptr address)
+{
+    CU(standin_hold(NULL));
+    cuMemAlloc(&address, KIB);
+}
+
+static void wait_for_an_endless_kernel(CUdeviceptr address)
+{
+    (void)address;
+    CU(standin_hold(NULL));
+    cuStreamSynchronize(NULL);
+}
+
+static void a_call_that_might_never_return_aborts(void)
+{
+    start();
+    CHECK_EQUAL(signal_of(allocate_beside_an_endless_kernel, 0), SIGABRT);
+    CHECK_EQUAL(signal_of(wait_for_an_endless_kernel, 0), SIGABRT);
+}
+
+static void an_unsafe_call_breaks_a_capture_unless_the_thread_is_relaxed(void)
+{
+    CUdeviceptr memory = start();
+    CUstream stream = NULL;
+    CUgraph graph = NULL;
+    CUstreamCaptureMode mode = CU_STREAM_CAPTURE_MODE_RELAXED;
+    CU(cuStreamCreate(&stream, CU_STREAM_NON_BLOCKING));
+    CU(cuStreamBeginCapture(stream, CU_STREAM_CAPTURE_MODE_GLOBAL));
+    CHECK_EQUAL(cuMemAlloc(&memory, KIB), CUDA_ERROR_STREAM_CAPTURE_UNSUPPORTED);
+    CHECK_EQUAL(cuStreamEndCapture(stream, &graph), CUDA_ERROR_STREAM_CAPTURE_INVALIDATED);
+    CU(cuStreamBeginCapture(stream, CU_STREAM_CAPTURE_MODE_GLOBAL));
+    CU(cuThreadExchangeStreamCaptureMode(&mode));
+    CU(cuMemAlloc(&memory, KIB));
+    CU(cuStreamEndCapture(stream, &graph));
+}
+
 const struct test_case test_cases[] = {
+    TEST(a_call_that_might_never_return_aborts, 1),
+    TEST(an_unsafe_call_breaks_a_capture_unless_the_thread_is_relaxed, 1),
     TEST(pinned_memory_is_a_shared_mapping, 1),
     TEST(only_writable_memory_is_registered_and_only_once, 1),
     TEST(only_kernels_reach_device_memory_and_only_within_bounds, 1),

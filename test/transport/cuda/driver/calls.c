@@ -177,7 +177,7 @@ CUresult enter(const char *function, enum need need)
     if (need == NEEDS_CONTEXT && !current_context()->active)
         return misuse(CUDA_ERROR_CONTEXT_IS_DESTROYED, "the current context is destroyed");
     if (!fails(function, need))
-        return CUDA_SUCCESS;
+        return check_capture_mode(function);
     tally("failures injected", 1);
     if (work_is_lost())
         lose_all_work();
@@ -250,6 +250,10 @@ static CUresult describe(CUresult error, int column, const char **text)
         ERROR(HOST_MEMORY_ALREADY_REGISTERED, "the memory is registered already"),
         ERROR(HOST_MEMORY_NOT_REGISTERED, "the memory is not registered"),
         ERROR(LAUNCH_FAILED, "a kernel failed"),
+        ERROR(NOT_PERMITTED, "that is not allowed"),
+        ERROR(STREAM_CAPTURE_UNSUPPORTED, "that may not be done during a capture"),
+        ERROR(STREAM_CAPTURE_INVALIDATED, "the capture was broken"),
+        ERROR(STREAM_CAPTURE_IMPLICIT, "that would wait for a stream that is captured"),
         ERROR(NOT_SUPPORTED, "that is not offered here"),
         ERROR(UNKNOWN, "something went wrong"),
     };

@@ -63,7 +63,9 @@ static void activate(CUcontext context, CUdevice device)
     static unsigned long long last_id;
     context->device = device;
     context->active = true;
-    context->id = ++last_id;
+    context->flags = 0;
+    if (!context->id) /* cuda.h promises no new one to a primary context that was reset */
+        context->id = ++last_id;
     context->default_stream.object = (struct object){NULL, "streams", context, true};
     tally("contexts", 1);
     tally("contexts made", 1);
@@ -145,6 +147,9 @@ CUresult cuDeviceGetAttribute(int *pi, CUdevice_attribute attrib, CUdevice dev)
         {CU_DEVICE_ATTRIBUTE_CONCURRENT_MANAGED_ACCESS, 1},
         {CU_DEVICE_ATTRIBUTE_MEMORY_POOLS_SUPPORTED, 1},
         {CU_DEVICE_ATTRIBUTE_VIRTUAL_MEMORY_MANAGEMENT_SUPPORTED, 1},
+        {CU_DEVICE_ATTRIBUTE_DMA_BUF_SUPPORTED, !setting("NO_DMABUF", 0)},
+        {CU_DEVICE_ATTRIBUTE_HANDLE_TYPE_POSIX_FILE_DESCRIPTOR_SUPPORTED, 1},
+        {CU_DEVICE_ATTRIBUTE_MEMPOOL_SUPPORTED_HANDLE_TYPES, SHAREABLE_TYPES},
 #if CUDA_VERSION >= 12090
         {CU_DEVICE_ATTRIBUTE_HOST_NUMA_VIRTUAL_MEMORY_MANAGEMENT_SUPPORTED, 1},
 #endif
@@ -325,3 +330,23 @@ CUresult cuCtxGetId(CUcontext ctx, unsigned long long *ctxId)
         *ctxId = context->id;
     return result;
 }
+
+CUresult cuCtxGetFlags(unsigned *flags)
+{
+    ENTERED refusal = enter(__func__, NEEDS_CONTEXT);
+    if (!refusal)
+        *flags = current_context()->flags;
+    return refusal;
+}
+
+#if CUDA_VERSION >= 12010
+/* It overwrites them all, and does not wait for copies that are under way. */
+CUresult cuCtxSetFlags(unsigned flags)
+{
+    ENTERED refusal = enter(__func__, NEEDS_CONTEXT);
+    if (refusal || setting("NO_FLAGS", 0))
+        return refusal ? refusal : CUDA_ERROR_INVALID_VALUE;
+    current_context()->flags = flags;
+    return CUDA_SUCCESS;
+}
+#endif

@@ -60,6 +60,9 @@ static CUresult check_range(CUdeviceptr start, size_t size)
         if (region->kind == MAPPED && !(region->flags >> current_context()->device & 1) &&
             !(region->flags >> region->device & 1))
             return misuse(CUDA_ERROR_INVALID_VALUE, "no access was granted to %#llx", start);
+        if (region->kind == IMPORTED && region->pool &&
+            !(region->pool->access >> current_context()->device & 1))
+            return misuse(CUDA_ERROR_INVALID_VALUE, "no access was granted to the imported pool");
         if (size <= region->base + region->size - start)
             return CUDA_SUCCESS;
         const struct region *next = region_at(region->base + region->size);
@@ -101,9 +104,10 @@ static CUresult submit(const struct shape *shape, CUstream stream, bool blocking
 
     /* A blocking call returns once pageable memory is read, or at once between devices. */
     const bool stages = blocking && !from && !is_host(to);
-    const bool waits = (is_host(from) && is_host(to)) ||
-                       (blocking && (is_host(to) || (from && is_host(from)) || to->sync_memops ||
-                                     (from && from->sync_memops)));
+    const bool waits =
+        (is_host(from) && is_host(to)) ||
+        (blocking && (is_host(to) || (from && is_host(from)) || to->sync_memops ||
+                      (from && from->sync_memops) || current_context()->flags & SYNC_MEMOPS_FLAG));
     struct copy *copy = zeroed(sizeof *copy + (stages ? size : 0));
     copy->work = (struct work){.run = run_copy, .uses = {from, to}, .from_blocking_call = blocking};
     copy->shape = *shape;

@@ -15,7 +15,13 @@ struct region *regions;
 
 static CUdeviceptr space;
 static long held[MOST_DEVICES], pinned;
-static struct region *lingering; /* freed, but open in another process */
+
+/* Freed, but open in another process. */
+static struct lingering {
+    struct lingering *next;
+    struct sharing *sharing;
+    size_t size;
+} * lingering;
 
 void memory_start(void)
 {
@@ -101,18 +107,42 @@ int backing_create(size_t size)
     return fd;
 }
 
+struct sharing *sharing_map(int fd, size_t size)
+{
+    struct sharing *sharing = mmap(NULL, sizeof *sharing, PROT_READ | PROT_WRITE, MAP_SHARED, fd,
+                                   (off_t)whole_pages(size));
+    if (sharing == MAP_FAILED)
+        undefined("cannot map a page");
+    return sharing;
+}
+
 static void reap(void)
 {
-    for (struct region **link = &lingering, *region; (region = *link);) {
-        if (region->sharing->importers > 0) {
-            link = &region->next;
+    for (struct lingering **link = &lingering, *freed; (freed = *link);) {
+        if (freed->sharing->importers > 0) {
+            link = &freed->next;
             continue;
         }
-        *link = region->next;
-        held[region->device] -= (long)region->size;
-        munmap(region->sharing, sizeof *region->sharing);
-        free(region);
+        *link = freed->next;
+        held[freed->sharing->device] -= (long)freed->size;
+        munmap(freed->sharing, sizeof *freed->sharing);
+        free(freed);
     }
+}
+
+void sharing_free(struct sharing *sharing, size_t size)
+{
+    struct lingering *freed = zeroed(sizeof *freed);
+    *freed = (struct lingering){lingering, sharing, size};
+    lingering = freed;
+    sharing->freed = true;
+    reap();
+}
+
+void sharing_close(struct sharing *sharing)
+{
+    sharing->importers--;
+    munmap(sharing, sizeof *sharing);
 }
 
 static long room(CUdevice device)
@@ -153,45 +183,36 @@ void region_destroy(struct region *region)
         munmap((void *)region->base, region->size);
     if (region->kind == PINNED || region->kind == REGISTERED)
         pin(-(long)region->size);
-    if (region->kind == POOLED)
-        charge(region->device, -(long)region->size);
     if (region->kind == MAPPED)
         physical_release(region->physical);
-    if (region->kind == IMPORTED) {
-        region->sharing->importers--;
-        munmap(region->sharing, sizeof *region->sharing);
+    if (region->kind == IMPORTED)
+        sharing_close(region->sharing);
+    if (region->kind == POOLED && region->sharing->importers > 0)
+        undefined("a pool's allocation is freed while another process has it imported");
+    if (region->kind <= POOLED) {
+        close(region->fd);
+        sharing_free(region->sharing, region->size);
     }
-    if (region->kind != PLAIN) {
-        free(region);
-        return;
-    }
-    region->sharing->freed = true;
-    close(region->fd);
-    region->next = lingering;
-    lingering = region;
-    reap();
+    if (region->pool)
+        pool_release(region->pool);
+    free(region);
 }
 
 static void back_device(struct region *region)
 {
-    const size_t pages = whole_pages(region->size);
-    region->fd = backing_create(pages + sizeof *region->sharing);
+    region->fd = backing_create(whole_pages(region->size) + sizeof *region->sharing);
     region_back(region, region->fd);
-    if (region->kind == POOLED) {
-        close(region->fd);
-        return;
-    }
-    region->sharing = mmap(NULL, sizeof *region->sharing, PROT_READ | PROT_WRITE, MAP_SHARED,
-                           region->fd, (off_t)pages);
-    if (region->sharing == MAP_FAILED)
-        undefined("cannot map a page");
+    region->sharing = sharing_map(region->fd, region->size);
     region->sharing->id = region->id;
+    region->sharing->device = region->device;
 }
 
-static CUresult allocate(enum kind kind, size_t size, CUdeviceptr *address)
+CUresult allocate(enum kind kind, size_t size, CUdeviceptr *address)
 {
     if (!size)
         return misuse(CUDA_ERROR_INVALID_VALUE, "the size is 0");
+    if (kind != POOLED)
+        may_wait();
     if (size > space_size || (kind == PINNED && !pin((long)size)) ||
         (kind <= POOLED && !charge(current_context()->device, (long)size)))
         return CUDA_ERROR_OUT_OF_MEMORY;
@@ -212,6 +233,8 @@ CUresult region_release(CUdeviceptr address, unsigned kinds, CUresult otherwise)
     struct region *region = region_at(address);
     if (!region || region->base != address || !(kinds >> region->kind & 1))
         return misuse(otherwise, "%#llx is not the start of memory of that kind", address);
+    if (!region->pool)
+        may_wait();
     if (region->kind == PLAIN || region->kind == MANAGED)
         context_finish(region->context);
     region_destroy(region);
@@ -232,17 +255,11 @@ CUresult cuMemAllocManaged(CUdeviceptr *dptr, size_t bytesize, unsigned flags)
     return refusal ? refusal : allocate(MANAGED, bytesize, dptr);
 }
 
-CUresult cuMemAllocAsync(CUdeviceptr *dptr, size_t bytesize, CUstream hStream)
-{
-    ENTERED refusal = enter(__func__, NEEDS_CONTEXT);
-    const CUresult result = refusal ? refusal : stream_resolve(&hStream);
-    return result ? result : allocate(POOLED, bytesize, dptr);
-}
-
 CUresult cuMemFree(CUdeviceptr dptr)
 {
     ENTERED refusal = enter(__func__, NEEDS_CONTEXT);
-    const unsigned kinds = 1 << PLAIN | 1 << POOLED | 1 << MANAGED;
+    const struct region *region = region_at(dptr);
+    const unsigned kinds = region && region->pool ? 1 << region->kind : 1 << PLAIN | 1 << MANAGED;
     return refusal ? refusal : region_release(dptr, kinds, CUDA_ERROR_INVALID_VALUE);
 }
 

@@ -163,6 +163,7 @@ CUresult cuModuleLoadData(CUmodule *module, const void *image)
     ENTERED refusal = enter(__func__, NEEDS_CONTEXT);
     if (refusal)
         return refusal;
+    may_wait();
     if (setting("NO_PTX", 0))
         return CUDA_ERROR_JIT_COMPILER_NOT_FOUND;
     if (!strstr(image, "\n.version ") || !strstr(image, "\n.target ") ||
@@ -189,6 +190,8 @@ CUresult cuModuleGetFunction(CUfunction *hfunc, CUmodule hmod, const char *name)
         if (!strstr(hmod->text, parameter))
             undefined("the PTX of %s takes an argument of another size than its source", name);
         *hfunc = &hmod->functions[i];
+        if (!(*hfunc)->kernel)
+            may_wait(); /* it is loaded lazily, and this is its first use */
         **hfunc = (struct CUfunc_st){hmod, &kernels[i]};
         return CUDA_SUCCESS;
     }

@@ -4,13 +4,11 @@
 #include <fcntl.h>
 #include <stdio.h>
 #include <string.h>
-#include <sys/mman.h>
 #include <unistd.h>
 
 static CUresult answer(CUpointer_attribute attribute, void *data, CUdeviceptr address)
 {
     static const struct region none = {.kind = RESERVED, .device = CU_DEVICE_INVALID};
-    static char pools[MOST_DEVICES];
     const struct region *found = region_at(address), *region = found ? found : &none;
     const struct region *range = region->kind == MAPPED ? reservation_at(address) : region;
     const bool host = region->kind >= PINNED || located_on_host(region);
@@ -40,7 +38,7 @@ static CUresult answer(CUpointer_attribute attribute, void *data, CUdeviceptr ad
         *(int *)data = region->device;
         break;
     case CU_POINTER_ATTRIBUTE_IS_LEGACY_CUDA_IPC_CAPABLE:
-        *(unsigned *)data = region->kind == PLAIN;
+        *(unsigned *)data = region->kind == PLAIN && !setting("DENY_IPC", 0);
         break;
     case CU_POINTER_ATTRIBUTE_RANGE_START_ADDR:
         *(CUdeviceptr *)data = range->base;
@@ -52,10 +50,19 @@ static CUresult answer(CUpointer_attribute attribute, void *data, CUdeviceptr ad
         *(unsigned *)data = found != NULL;
         break;
     case CU_POINTER_ATTRIBUTE_ALLOWED_HANDLE_TYPES:
-        *(unsigned long long *)data = 0;
+        *(unsigned long long *)data = handle_types_of(region);
+        break;
+    case CU_POINTER_ATTRIBUTE_MAPPING_BASE_ADDR:
+        *(CUdeviceptr *)data = region->base;
+        break;
+    case CU_POINTER_ATTRIBUTE_MAPPING_SIZE:
+        *(size_t *)data = region->size;
+        break;
+    case CU_POINTER_ATTRIBUTE_MEMORY_BLOCK_ID:
+        *(unsigned long long *)data = block_id_of(region);
         break;
     case CU_POINTER_ATTRIBUTE_MEMPOOL_HANDLE:
-        *(void **)data = region->kind == POOLED ? &pools[region->device] : NULL;
+        *(void **)data = region->pool;
         break;
     default:
         return misuse(CUDA_ERROR_INVALID_VALUE, "attribute %d is not offered", attribute);
@@ -89,7 +96,7 @@ CUresult cuPointerSetAttribute(const void *value, CUpointer_attribute attribute,
     struct region *region = region_at(ptr);
     if (!region || attribute != CU_POINTER_ATTRIBUTE_SYNC_MEMOPS)
         return misuse(CUDA_ERROR_INVALID_VALUE, "that attribute cannot be set for %#llx", ptr);
-    if (region->kind == MAPPED)
+    if (region->kind == MAPPED || region->kind == POOLED)
         return CUDA_ERROR_NOT_SUPPORTED;
     region->sync_memops = *(const unsigned *)value;
     if (region->sync_memops)
@@ -138,6 +145,8 @@ CUresult cuIpcGetMemHandle(CUipcMemHandle *pHandle, CUdeviceptr dptr)
     if (refusal)
         return refusal;
     const struct region *region = region_at(dptr);
+    if (region && region->kind == IMPORTED)
+        return CUDA_ERROR_INVALID_VALUE;
     if (!region || region->kind != PLAIN || region->base != dptr)
         return misuse(CUDA_ERROR_INVALID_VALUE, "%#llx is not what cuMemAlloc returned", dptr);
     if (region->context != current_context())
@@ -157,25 +166,28 @@ CUresult cuIpcGetMemHandle(CUipcMemHandle *pHandle, CUdeviceptr dptr)
     return CUDA_SUCCESS;
 }
 
-static CUresult import(const struct handle *handle, CUdeviceptr *address)
+int open_theirs(int pid, int fd, size_t size, unsigned long long id)
 {
     char path[64];
-    snprintf(path, sizeof path, "/proc/%d/fd/%d", handle->pid, handle->fd);
-    const int fd = open(path, O_RDWR | O_CLOEXEC);
-    const off_t end = (off_t)whole_pages(handle->size);
-    unsigned long long id = 0;
-    if (fd < 0 || pread(fd, &id, sizeof id, end) != sizeof id || id != handle->id) {
-        if (fd >= 0)
-            close(fd);
+    snprintf(path, sizeof path, "/proc/%d/fd/%d", pid, fd);
+    const int own = open(path, O_RDWR | O_CLOEXEC);
+    unsigned long long found = 0;
+    if (own < 0 ||
+        (pread(own, &found, sizeof found, (off_t)whole_pages(size)) == sizeof found && found == id))
+        return own;
+    close(own);
+    return -1;
+}
+
+static CUresult import(const struct handle *handle, CUdeviceptr *address)
+{
+    const int fd = open_theirs(handle->pid, handle->fd, handle->size, handle->id);
+    if (fd < 0)
         return misuse(CUDA_ERROR_INVALID_HANDLE, "the handle's memory has been freed");
-    }
     struct region *region = region_create(IMPORTED, 0, handle->size);
     region_back(region, fd);
-    region->sharing =
-        mmap(NULL, sizeof *region->sharing, PROT_READ | PROT_WRITE, MAP_SHARED, fd, end);
+    region->sharing = sharing_map(fd, handle->size);
     close(fd);
-    if (region->sharing == MAP_FAILED)
-        undefined("cannot map a page");
     region->sharing->importers++;
     region->device = handle->device;
     region->origin.pid = handle->pid;
@@ -229,11 +241,36 @@ CUresult cuIpcCloseMemHandle(CUdeviceptr dptr)
     if (refusal)
         return refusal;
     struct region *region = region_at(dptr);
-    if (!region || region->kind != IMPORTED || region->base != dptr)
+    if (!region || region->kind != IMPORTED || region->pool || region->base != dptr)
         return misuse(CUDA_ERROR_INVALID_VALUE, "%#llx is not an open mapping", dptr);
     if (region->context != current_context())
         return misuse(CUDA_ERROR_INVALID_CONTEXT, "another context opened the mapping");
+    may_wait();
     if (--region->origin.opens == 0)
         region_destroy(region);
+    return CUDA_SUCCESS;
+}
+
+/* The descriptor is only that of the first mapping's file, and keeps no memory in use. */
+CUresult cuMemGetHandleForAddressRange(void *handle, CUdeviceptr dptr, size_t size,
+                                       CUmemRangeHandleType handleType, unsigned long long flags)
+{
+    ENTERED refusal = enter(__func__, NEEDS_CONTEXT);
+    if (refusal)
+        return refusal;
+    if (setting("NO_DMABUF", 0))
+        return misuse(CUDA_ERROR_NOT_SUPPORTED, "the device's attribute says that there is none");
+    if (handleType != CU_MEM_RANGE_HANDLE_TYPE_DMA_BUF_FD || flags || !size ||
+        whole_pages(dptr) != dptr || whole_pages(size) != size)
+        return misuse(CUDA_ERROR_INVALID_VALUE, "the range is not of whole pages");
+    const struct region *first = region_at(dptr);
+    for (CUdeviceptr address = dptr; address < dptr + size;) {
+        const struct region *region = region_at(address);
+        if (!region || region->device != first->device || located_on_host(region) ||
+            (region->kind == PLAIN ? region != first : region->kind != MAPPED))
+            return misuse(CUDA_ERROR_INVALID_VALUE, "%#llx is neither plain nor mapped", address);
+        address = whole_pages(region->base + region->size);
+    }
+    *(int *)handle = fcntl(first->fd, F_DUPFD_CLOEXEC, 0);
     return CUDA_SUCCESS;
 }

@@ -75,6 +75,7 @@ CUresult cuMemHostRegister(void *p, size_t bytesize, unsigned Flags)
         if (other->base < base + bytesize && base < other->base + other->size)
             return other->kind == REGISTERED ? CUDA_ERROR_HOST_MEMORY_ALREADY_REGISTERED
                                              : CUDA_ERROR_INVALID_VALUE;
+    may_wait();
     if (!pin((long)bytesize))
         return CUDA_ERROR_OUT_OF_MEMORY;
     struct region *region = region_create(REGISTERED, base, bytesize);

@@ -16,6 +16,10 @@
  *     NO_IMPORT=1   cuIpcOpenMemHandle fails
  *     NO_REGISTER=1 cuMemHostRegister is not supported
  *     NO_PEERS=1    devices cannot reach each other's memory
+ *     NO_IMEX=1     fabric handles cannot be imported
+ *     NO_DMABUF=1   there is no dma-buf
+ *     NO_FLAGS=1    cuCtxSetFlags fails
+ *     DENY_IPC=1    the attribute that says that memory is capable of IPC is always false
  *     ODD_PITCH=1   2-D and 3-D copies within devices refuse pitches unlike cuMemAllocPitch's
  *     NO_PTX=1      cuModuleLoadData finds no compiler
  *     FAIL=TEXT     as standin_fail
@@ -32,9 +36,10 @@ extern "C" {
  * it of that function alone, whatever its version. The others:
  *
  *     so far:  "misuses", "contexts made", "copies", "kernels", "pageable copies",
- *              "bytes to host", "bytes to device", "bytes between devices", "failures injected"
+ *              "bytes to host", "bytes to device", "bytes between devices", "failures injected",
+ *              "implicit waits"
  *     now:     "contexts", "retains", "streams", "events", "modules", "allocations", "handles",
- *              "imports", "pinned bytes", "in flight", "pushed contexts"
+ *              "imports", "pinned bytes", "in flight", "pushed contexts", "pools"
  *
  * "bytes with file INODE" were copied to or from registered mappings of that file.
  *
@@ -55,6 +60,12 @@ void standin_fail(const char *text);
  * It gets a copy of the `size` bytes at `argument`. Returns a CUresult. */
 int standin_launch(void (*thread)(const void *argument), const void *argument, unsigned long size,
                    unsigned blocks, unsigned threads, void *stream);
+
+/* Queues a kernel on a CUstream that runs until standin_release, as one that waits for a message
+ * does. Meanwhile a call that waits for it, or is documented to be liable to, aborts the process.
+ */
+int standin_hold(void *stream);
+void standin_release(void);
 
 struct standin_index {
     unsigned x;

@@ -41,6 +41,8 @@ static struct work *first_step(struct work *work)
 
 static void perform(struct work *work)
 {
+    if (work->is_endless)
+        undefined("the call waits for a kernel that does not end");
     struct work **link = &queue;
     while (*link != work)
         link = &(*link)->next;
@@ -80,6 +82,8 @@ static CUresult query(uint64_t number)
     bool spent = false;
     for (struct work *work; (work = numbered(number));) {
         work = first_step(work);
+        if (work->is_endless)
+            return CUDA_ERROR_NOT_READY;
         if (work->run && (spent || ++work->stream->queries < work->due))
             return CUDA_ERROR_NOT_READY;
         spent = spent || work->run;
@@ -134,6 +138,34 @@ void context_finish(CUcontext context)
         finish(work->number);
         work = queue;
     }
+}
+
+void may_wait(void)
+{
+    tally("implicit waits", 1);
+    for (const struct work *work = queue; work; work = work->next)
+        if (work->is_endless)
+            undefined("the call may wait for a kernel that does not end");
+}
+
+int standin_hold(void *stream)
+{
+    ENTERED refusal = enter(__func__, NEEDS_CONTEXT);
+    CUstream resolved = stream;
+    const CUresult result = refusal ? refusal : stream_resolve(&resolved);
+    if (result)
+        return (int)result;
+    struct work *work = zeroed(sizeof *work);
+    work->is_endless = true;
+    stream_append(resolved, work);
+    return CUDA_SUCCESS;
+}
+
+void standin_release(void)
+{
+    ENTERED refusal = enter(__func__, NEEDS_NOTHING);
+    for (struct work *work = queue; !refusal && work; work = work->next)
+        work->is_endless = false;
 }
 
 static const struct work *user_of(const struct region *region, bool blocking_only)
@@ -231,9 +263,11 @@ CUresult cuStreamDestroy(CUstream hStream)
 CUresult cuStreamSynchronize(CUstream hStream)
 {
     ENTERED refusal = enter_for_stream(__func__, &hStream);
-    if (!refusal)
+    const CUresult result =
+        refusal || !is_default(hStream) ? refusal : check_wait(hStream->object.context, false);
+    if (!result)
         stream_finish(hStream);
-    return refusal;
+    return result;
 }
 
 CUresult cuStreamQuery(CUstream hStream)
@@ -261,9 +295,10 @@ CUresult cuStreamWaitEvent(CUstream hStream, CUevent hEvent, unsigned Flags)
 CUresult cuCtxSynchronize(void)
 {
     ENTERED refusal = enter(__func__, NEEDS_CONTEXT);
-    if (!refusal)
+    const CUresult result = refusal ? refusal : check_wait(current_context(), true);
+    if (!result)
         context_finish(current_context());
-    return refusal;
+    return result;
 }
 
 CUresult cuEventCreate(CUevent *phEvent, unsigned Flags)

@@ -1,7 +1,10 @@
 /* Virtual memory management: address ranges and physical memory, made apart and mapped. */
 #include "test/transport/cuda/driver/driver.h"
 
+#include <fcntl.h>
 #include <stdlib.h>
+#include <string.h>
+#include <sys/stat.h>
 #include <unistd.h>
 
 enum { GRANULE = 2 << 20 };
@@ -11,7 +14,41 @@ struct physical {
     size_t size;
     CUmemLocation location;
     unsigned references; /* handles and mappings */
+    CUmemAllocationHandleType handle_types;
+    unsigned long long id;
+    struct sharing *sharing;
+    bool imported;
 };
+
+struct fabric_handle {
+    int pid, fd;
+    size_t size;
+    unsigned long long id;
+};
+
+CUmemAllocationHandleType handle_types_of(const struct region *region)
+{
+    return region->kind == MAPPED   ? region->physical->handle_types
+           : region->kind == POOLED ? region->pool->handle_types
+                                    : CU_MEM_HANDLE_TYPE_NONE;
+}
+
+unsigned long long block_id_of(const struct region *region)
+{
+    return region->kind == MAPPED ? 3 * region->physical->id + 1
+           : region->pool         ? 3 * region->pool->name.serial + 2
+                                  : 3 * region->id;
+}
+
+static struct physical *physical_create(int fd, size_t size, CUmemLocation location)
+{
+    static unsigned long long last_id;
+    struct physical *physical = zeroed(sizeof *physical);
+    *physical =
+        (struct physical){fd, size, location, 1, .id = ++last_id, .sharing = sharing_map(fd, size)};
+    tally("handles", 1);
+    return physical;
+}
 
 bool located_on_host(const struct region *region)
 {
@@ -30,8 +67,12 @@ void physical_release(struct physical *physical)
 {
     if (--physical->references > 0)
         return;
-    if (physical->location.type == CU_MEM_LOCATION_TYPE_DEVICE)
-        charge(physical->location.id, -(long)physical->size);
+    tally("imports", -physical->imported);
+    if (physical->imported)
+        sharing_close(physical->sharing);
+    else
+        sharing_free(physical->sharing,
+                     physical->location.type == CU_MEM_LOCATION_TYPE_DEVICE ? physical->size : 0);
     close(physical->fd);
     free(physical);
 }
@@ -88,10 +129,61 @@ CUresult cuMemCreate(CUmemGenericAllocationHandle *handle, size_t size,
         return misuse(CUDA_ERROR_INVALID_VALUE, "the properties are wrong");
     if (device && !charge(prop->location.id, (long)size))
         return CUDA_ERROR_OUT_OF_MEMORY;
-    struct physical *physical = zeroed(sizeof *physical);
-    *physical = (struct physical){backing_create(size), size, prop->location, 1};
+    struct physical *physical =
+        physical_create(backing_create(size + sizeof(struct sharing)), size, prop->location);
+    physical->handle_types = prop->requestedHandleTypes;
+    physical->sharing->id = physical->id;
+    physical->sharing->device = device ? prop->location.id : 0;
     *handle = (CUmemGenericAllocationHandle)physical;
-    tally("handles", 1);
+    return CUDA_SUCCESS;
+}
+
+CUresult cuMemExportToShareableHandle(void *shareableHandle, CUmemGenericAllocationHandle handle,
+                                      CUmemAllocationHandleType handleType,
+                                      unsigned long long flags)
+{
+    ENTERED refusal = enter(__func__, NEEDS_INIT);
+    if (refusal)
+        return refusal;
+    const struct physical *physical = (struct physical *)handle;
+    const struct fabric_handle fabric = {getpid(), physical->fd, physical->size, physical->id};
+    if (flags || !(physical->handle_types & handleType))
+        return misuse(CUDA_ERROR_INVALID_VALUE, "the memory was not made for that type of handle");
+    if ((int)handleType == FABRIC_TYPE)
+        memcpy(memset(shareableHandle, 0, FABRIC_BYTES), &fabric, sizeof fabric);
+    else if ((*(int *)shareableHandle = fcntl(physical->fd, F_DUPFD_CLOEXEC, 0)) < 0)
+        return CUDA_ERROR_OUT_OF_MEMORY;
+    return CUDA_SUCCESS;
+}
+
+static int open_fabric(const void *handle)
+{
+    struct fabric_handle fabric;
+    memcpy(&fabric, handle, sizeof fabric);
+    return open_theirs(fabric.pid, fabric.fd, fabric.size, fabric.id);
+}
+
+CUresult cuMemImportFromShareableHandle(CUmemGenericAllocationHandle *handle, void *osHandle,
+                                        CUmemAllocationHandleType shHandleType)
+{
+    ENTERED refusal = enter(__func__, NEEDS_INIT);
+    if (refusal)
+        return refusal;
+    const bool by_fabric = (int)shHandleType == FABRIC_TYPE;
+    if (by_fabric && setting("NO_IMEX", 0))
+        return CUDA_ERROR_NOT_PERMITTED;
+    const int fd =
+        by_fabric ? open_fabric(osHandle) : fcntl((int)(intptr_t)osHandle, F_DUPFD_CLOEXEC, 0);
+    struct stat file;
+    if (fd < 0 || fstat(fd, &file) != 0 || file.st_size % GRANULE != sizeof(struct sharing))
+        return misuse(CUDA_ERROR_INVALID_VALUE, "the handle names no physical memory");
+    struct physical *physical = physical_create(fd, (size_t)file.st_size / GRANULE * GRANULE,
+                                                (CUmemLocation){CU_MEM_LOCATION_TYPE_DEVICE, 0});
+    physical->location.id = physical->sharing->device;
+    physical->imported = true;
+    physical->sharing->importers++;
+    tally("imports", 1);
+    *handle = (CUmemGenericAllocationHandle)physical;
     return CUDA_SUCCESS;
 }
 
@@ -132,6 +224,7 @@ CUresult cuMemMap(CUdeviceptr ptr, size_t size, size_t offset, CUmemGenericAlloc
         return misuse(CUDA_ERROR_INVALID_VALUE, "that cannot be mapped there");
     struct region *region = region_create(MAPPED, ptr, size);
     region->physical = physical;
+    region->fd = physical->fd;
     region->device = physical->location.id;
     physical->references++;
     region_back(region, physical->fd);
@@ -141,13 +234,19 @@ CUresult cuMemMap(CUdeviceptr ptr, size_t size, size_t offset, CUmemGenericAlloc
 /* Grants access, or without a description unmaps. */
 static CUresult change_mappings(CUdeviceptr start, size_t size, const CUmemAccessDesc *access)
 {
+    may_wait();
     for (CUdeviceptr address = start; address < start + size;) {
         struct region *region = region_at(address);
         if (!region || region->kind != MAPPED || region->base != address)
             return misuse(CUDA_ERROR_INVALID_VALUE, "no mapping starts at %#llx", address);
         address += region->size;
+        if (!access && region->size != size)
+            return misuse(CUDA_ERROR_INVALID_VALUE, "the range is not that of one mapping");
         if (!access)
             region_destroy(region);
+        else if (region->physical->imported && access->location.id != region->device &&
+                 setting("NO_PEERS", 0))
+            return CUDA_ERROR_INVALID_DEVICE;
         else if (access->location.type == CU_MEM_LOCATION_TYPE_DEVICE && access->flags)
             region->flags |= 1U << access->location.id;
     }

@@ -16,6 +16,8 @@ PREFIXES = {
     "SYSTEM_": "CUDA_ERROR_SYSTEM_",
     "OUT_": "CUDA_ERROR_OUT_",
     "POINTER_": "CU_POINTER_ATTRIBUTE_",
+    "INVALID_": "CUDA_ERROR_INVALID_",
+    "PEER_": "CUDA_ERROR_PEER_",
 }
 COPY_FIELDS = {
     "x": "XInBytes",
@@ -38,6 +40,7 @@ constexpr bool agree(int (*)(Ours...), CUresult (*)(Theirs...))
 #define CHECK(name, ...) \\
     static_assert(agree((decltype(driver.name))nullptr, (decltype(&name))nullptr), #name);
 DRIVER_FUNCTIONS(CHECK)
+CHECK(cuCtxSetFlags)
 """
 
 
@@ -73,6 +76,19 @@ def test_a_copys_description_has_the_drivers_layout(compile_checks):
         "static_assert(sizeof(driver_copy_3d) == sizeof(CUDA_MEMCPY3D));\n"
         + "".join(
             f"static_assert(offsetof(driver_copy_3d, {ours}) == offsetof(CUDA_MEMCPY3D, {theirs}));"
+            for ours, theirs in fields.items()
+        )
+    )
+
+
+def test_handles_and_access_have_the_drivers_layout(compile_checks):
+    handles = "CUipcMemHandle", "CUmemFabricHandle", "CUmemPoolPtrExportData"
+    fields = {"location_type": "location.type", "device": "location.id", "flags": "flags"}
+    compile_checks(
+        "static_assert(sizeof(driver_access) == sizeof(CUmemAccessDesc));\n"
+        + "".join(f"static_assert(sizeof(accelerator_handle) == sizeof({h}));" for h in handles)
+        + "".join(
+            f"static_assert(offsetof(driver_access, {ours}) == offsetof(CUmemAccessDesc, {theirs}));"
             for ours, theirs in fields.items()
         )
     )
