@@ -4,13 +4,12 @@
 #include "bml/notices.h"
 #include "bml/process.h"
 #include "bml/standing.h"
-#include "btl/components.h"
 
 static bool has_tcp(const struct bml *bml)
 {
     bool found = false;
     for (size_t i = 0; i < bml->carrier_count; i++)
-        found |= bml->transports[i]->component == &btl_tcp_component;
+        found = found || bml->transports[i]->capabilities & BTL_FALL_BACK;
     return found;
 }
 
@@ -24,7 +23,7 @@ void fallback_check_route(struct bml_peer *peer)
 {
     struct bml *bml = peer->bml;
     if ((!bml->for_rdma && !*bml->excuse) || notices_have_had(bml, NOTICE_USES_TCP) ||
-        peer->endpoint->btl->component != &btl_tcp_component || bml_shares_host(peer))
+        !(peer->endpoint->btl->capabilities & BTL_FALL_BACK) || bml_shares_host(peer))
         return;
     /* If both have the same transport, their bond has the reason. */
     struct modex_entry entry;

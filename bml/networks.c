@@ -3,7 +3,6 @@
 #include "bml/adapters.h"
 #include "bml/fallback.h"
 #include "bml/modex.h"
-#include "btl/components.h"
 
 #include <stdio.h>
 #include <stdlib.h>
@@ -75,9 +74,9 @@ enum tern_status networks_open(struct bml *bml, const struct btl_component *comp
             btl->component = component;
             bml->transports[bml->count++] = member->btl = btl;
             bml->host.wants_witness |= member->host.wants_witness;
-            member->slot = member->name                      ? opened
-                           : component == &btl_tcp_component ? BOND_TCP
-                                                             : BOND_NO_SLOT;
+            member->slot = member->name                        ? opened
+                           : btl->capabilities & BTL_FALL_BACK ? BOND_TCP
+                                                               : BOND_NO_SLOT;
             opened++;
         } else if (status != TERN_UNAVAILABLE) {
             return status;

@@ -6,7 +6,6 @@
 #include "bml/process.h"
 #include "bml/selection.h"
 #include "bml/witness.h"
-#include "btl/components.h"
 #include "opal/sys/launcher.h"
 
 #include <stdio.h>
@@ -98,7 +97,7 @@ static bool is_cheaper(const struct candidate *one, const struct candidate *othe
 static struct bond_member *fall_back_of(const struct candidate candidates[], size_t count)
 {
     for (size_t i = 0; i < count; i++)
-        if (candidates[i].btl->component == &btl_tcp_component && candidates[i].entry.address_bytes)
+        if (candidates[i].btl->capabilities & BTL_FALL_BACK && candidates[i].entry.address_bytes)
             return networks_member_of(candidates[i].btl);
     return NULL;
 }

@@ -242,6 +242,7 @@ enum btl_capability {
     BTL_IMMEDIATE = 1,  /* a packet is in the receiver's memory as soon as it is committed */
     BTL_NO_ADDRESS = 2, /* `connect` ignores the address, so the engine need not look it up */
     BTL_RING = 4,       /* for built-in transports: each endpoint is a struct ring_endpoint */
+    BTL_FALL_BACK = 8,  /* for the built-in tcp: it stands in for adapters that do not work */
 };
 
 /* What `register_memory` costs. */

@@ -37,8 +37,9 @@ static struct bond_face *make_face(struct bonds *bonds, struct bond_member *memb
         return NULL;
     const struct btl *btl = model->btl;
     *face = (struct bond_face){
-        .btl = {&face->ops, btl->component, bonds->btl.host, 0, btl->cost, btl->eager_limit,
-                btl->max_packet, .max_segments = btl->max_segments, .max_access = btl->max_access},
+        .btl = {&face->ops, btl->component, bonds->btl.host, btl->capabilities & BTL_FALL_BACK,
+                btl->cost, btl->eager_limit, btl->max_packet, .max_segments = btl->max_segments,
+                .max_access = btl->max_access},
         .ops = {.watch = bond_watch,
                 .abandon = bond_abandon,
                 .register_memory = bond_register,

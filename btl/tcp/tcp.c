@@ -152,6 +152,7 @@ static enum tern_status tcp_open(struct btl_host *host, struct btl **btl)
         return status_fail(TERN_NO_MEMORY, "out of memory");
     *tcp = (struct tcp){.btl = {.ops = &ops,
                                 .host = host,
+                                .capabilities = BTL_FALL_BACK,
                                 .cost = {.latency = 15, .overhead = 2, .bandwidth = 1000},
                                 .eager_limit = settings.eager_limit,
                                 .max_packet = TCP_MAX_PACKET,
