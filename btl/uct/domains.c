@@ -13,7 +13,20 @@ static void close_domain(struct domain *domain)
     free(domain);
 }
 
-static void open_domain(struct transport *transport, uct_component_h component, const char *name)
+/* ibv_fork_init keeps every registered page from a child, and fails on huge pages. Older releases
+ * of libibverbs do so even where the kernel has made it needless. The setting's prefix depends on
+ * the release of UCX. */
+static void prepare_for_forks(struct transport *transport, uct_md_config_t *config)
+{
+    transport->fork_copies_pinned_pages = verbs_fork_copies_pinned_pages();
+    if (transport->fork_copies_pinned_pages) {
+        complaints_drop_fork_warning();
+        ucx.uct_config_modify(config, "*FORK_INIT", "n");
+    }
+}
+
+static void open_domain(struct transport *transport, uct_component_h component, const char *name,
+                        bool is_verbs)
 {
     struct domain *domain = calloc(1, sizeof *domain);
     if (!domain)
@@ -23,6 +36,8 @@ static void open_domain(struct transport *transport, uct_component_h component, 
     uct_md_config_t *config;
     ucs_status_t status = ucx.uct_md_config_read(component, NULL, NULL, &config);
     if (status == UCS_OK) {
+        if (is_verbs)
+            prepare_for_forks(transport, config);
         status = ucx.uct_md_open(component, name, config, &domain->md);
         ucx.uct_config_release(config);
     }
@@ -65,7 +80,7 @@ static void open_domains_of(struct transport *transport, uct_component_h compone
         bool is_wanted = !is_verbs || (only_adapter ? strcmp(name, only_adapter) == 0
                                                     : filter_allows_adapter(filter, name));
         if (is_wanted && filter_allows_domain(filter, name))
-            open_domain(transport, component, name);
+            open_domain(transport, component, name, is_verbs);
     }
     free(attr.md_resources);
 }

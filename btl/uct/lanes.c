@@ -1,7 +1,10 @@
 /* For each role, the first transport in the user's list that suits it. All are on one device. */
 #include "btl/uct/transport.h"
 
+#include "btl/uct/memlock.h"
+
 #include <errno.h>
+#include <sys/eventfd.h>
 #include <unistd.h>
 
 static void close_lane(struct lane *lane)
@@ -13,7 +16,7 @@ static void close_lane(struct lane *lane)
 
 static bool open_lane(struct transport *transport, struct lane *lane)
 {
-    const uct_iface_params_t params = {
+    uct_iface_params_t params = {
         .field_mask = UCT_IFACE_PARAM_FIELD_OPEN_MODE | UCT_IFACE_PARAM_FIELD_DEVICE |
                       UCT_IFACE_PARAM_FIELD_STATS_ROOT | UCT_IFACE_PARAM_FIELD_RX_HEADROOM |
                       UCT_IFACE_PARAM_FIELD_CPU_MASK | UCT_IFACE_PARAM_FIELD_ERR_HANDLER |
@@ -21,8 +24,20 @@ static bool open_lane(struct transport *transport, struct lane *lane)
                       UCT_IFACE_PARAM_FIELD_ERR_HANDLER_FLAGS,
         .open_mode = UCT_IFACE_OPEN_MODE_DEVICE,
         .mode.device = {lane->resource.tl_name, lane->resource.dev_name},
-        .err_handler = peer_on_error,
-        .err_handler_arg = transport};
+        .err_handler = channel_on_error,
+        .err_handler_arg = transport,
+        .async_event_cb = sleep_on_event,
+        .async_event_arg = transport,
+        .am_alignment = CACHE_LINE,
+        .am_align_offset = CACHE_LINE - sizeof(uint64_t)};
+    /* Left alone, UCX aligns its own header, of a byte or two. This way that header and the start
+     * of the message still share a cache line. */
+    if (lane_is_hardware(lane))
+        params.field_mask |=
+            UCT_IFACE_PARAM_FIELD_AM_ALIGNMENT | UCT_IFACE_PARAM_FIELD_AM_ALIGN_OFFSET;
+    if (lane_is_ud(lane))
+        params.field_mask |=
+            UCT_IFACE_PARAM_FIELD_ASYNC_EVENT_CB | UCT_IFACE_PARAM_FIELD_ASYNC_EVENT_ARG;
     uct_md_h md = lane->domain->md;
     uct_iface_config_t *config;
     ucs_status_t status =
@@ -55,6 +70,9 @@ bool lane_is_worth_opening(const struct transport *transport, const struct lane 
         (*transport->device && strcmp(device, transport->device) != 0) ||
         (role != MESSAGES &&
          lane->resource.dev_type != transport->lanes[MESSAGES].resource.dev_type))
+        return false;
+    bool is_rc = strncmp(lane->resource.tl_name, "rc_", strlen("rc_")) == 0;
+    if ((role == WIRE_UP && is_rc) || (role == MEMORY && !lane_shares_memory(lane)))
         return false;
     /* Nothing stops a copy that another process of the host has begun. */
     if (lane_shares_memory(lane))
@@ -136,6 +154,10 @@ static enum tern_status choose_all(struct transport *transport)
 {
     const struct btl_host *host = transport->btl.host;
     const struct lane *lane = transport->lane_for[MESSAGES] = choose(transport, MESSAGES);
+    if (!lane && *transport->complaint.text)
+        return btl_fail(host, TERN_UNAVAILABLE, "UCX cannot open %s: %s",
+                        *transport->device ? transport->device : "a transport",
+                        transport->complaint.text);
     if (!lane)
         return btl_fail(
             host, TERN_UNAVAILABLE,
@@ -155,9 +177,11 @@ static enum tern_status choose_all(struct transport *transport)
     transport->connects_to_ep = needs_helper || lane_is_tcp(lane);
     if (transport->connects_to_ep &&
         !(transport->lane_for[WIRE_UP] = needs_helper ? choose(transport, WIRE_UP) : lane))
-        return btl_fail(host, TERN_UNAVAILABLE,
-                        "UCX's %s needs a transport such as ud in btl_uct_transports, to connect",
-                        lane->resource.tl_name);
+        return btl_fail(
+            host, TERN_UNAVAILABLE,
+            "UCX's %s needs a transport such as ud in btl_uct_transports, to connect%s%s",
+            lane->resource.tl_name, *transport->complaint.text ? ": " : "",
+            transport->complaint.text);
     if (lane_is_tcp(lane)) {
         struct lane *keepalive = &transport->lanes[KEEPALIVE];
         *keepalive = (struct lane){.domain = lane->domain, .resource = lane->resource};
@@ -170,6 +194,13 @@ static enum tern_status choose_all(struct transport *transport)
 }
 
 /* ---- Opening and closing ---- */
+
+static void start_lane(struct lane *lane)
+{
+    if (strcmp(lane->resource.tl_name, "ud_verbs") == 0)
+        lane->guard = verbs_guard(lane->domain->md, lane->iface);
+    uct_iface_progress_enable(lane->iface, UCT_PROGRESS_SEND | UCT_PROGRESS_RECV);
+}
 
 enum tern_status lanes_open(struct transport *transport)
 {
@@ -184,8 +215,14 @@ enum tern_status lanes_open(struct transport *transport)
     if (made != UCS_OK)
         return btl_fail(host, TERN_UNAVAILABLE, "UCX cannot make a worker: %s",
                         ucx.ucs_status_string(made));
-    offers_choose(transport);
-    enum tern_status status = choose_all(transport);
+    if ((transport->doorbell = eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK)) < 0)
+        return btl_fail(host, TERN_UNAVAILABLE, "uct cannot make an eventfd: %s", strerror(errno));
+    enum tern_status status =
+        offers_choose(transport)
+            ? memlock_set_aside(host, transport->queue_length, &transport->locked_bytes)
+            : TERN_OK;
+    if (status == TERN_OK)
+        status = choose_all(transport);
     domains_close_unused(transport);
     if (status != TERN_OK)
         return status;
@@ -195,7 +232,7 @@ enum tern_status lanes_open(struct transport *transport)
     for (enum role role = MESSAGES; role < KEEPALIVE; role++) {
         const struct lane *lane = transport->lane_for[role];
         if (lane == &transport->lanes[role])
-            uct_iface_progress_enable(lane->iface, UCT_PROGRESS_SEND | UCT_PROGRESS_RECV);
+            start_lane(&transport->lanes[role]);
         if (lane)
             host->note(host, "uct uses %s on %s for %s", lane->resource.tl_name,
                        lane->resource.dev_name, purposes[role]);
@@ -211,6 +248,10 @@ void lanes_close_interfaces(struct transport *transport)
         if (transport->lanes[role].iface)
             ucx.uct_iface_close(transport->lanes[role].iface);
     }
+    for (enum role role = MESSAGES; role < ROLES; role++)
+        verbs_guard_end(transport->lanes[role].guard);
+    if (transport->doorbell >= 0)
+        close(transport->doorbell);
     if (transport->worker)
         ucx.uct_worker_destroy(transport->worker);
     if (transport->async)
@@ -222,4 +263,5 @@ void lanes_close_domains(struct transport *transport)
     memset(transport->lanes, 0, sizeof transport->lanes);
     domains_close_unused(transport);
     offers_release(transport);
+    memlock_return(transport->locked_bytes);
 }

@@ -6,6 +6,7 @@
 #include "btl/btl.h"
 
 #include <ucp/api/ucp.h>
+#include <ucs/debug/log_def.h>
 #include <uct/api/uct.h>
 
 #define UCX_FUNCTIONS(X)                                                                           \
@@ -14,8 +15,10 @@
     X(ucp_config_release)                                                                          \
     X(ucs_async_context_create)                                                                    \
     X(ucs_async_context_destroy)                                                                   \
+    X(ucs_log_push_handler)                                                                        \
     X(ucs_status_string)                                                                           \
     X(uct_component_query)                                                                         \
+    X(uct_config_modify)                                                                           \
     X(uct_config_release)                                                                          \
     X(uct_ep_check)                                                                                \
     X(uct_ep_connect_to_ep)                                                                        \
@@ -48,13 +51,25 @@
     X(uct_worker_create)                                                                           \
     X(uct_worker_destroy)
 
+/* UCX does not install the header that declares this call, but keeps its binary interface. */
+struct dmabuf_registration {
+    uint64_t field_mask, flags;
+    int descriptor;
+    size_t offset;
+};
+enum { DMABUF_REGISTRATION_FIELDS = 7, DOMAIN_TAKES_DMABUFS = 1 << 10 };
+
 #define UCX_POINTER(name) __typeof__(name) *(name);
 extern struct ucx {
     UCX_FUNCTIONS(UCX_POINTER)
+    /* Null in UCX 1.13. */
+    ucs_status_t (*uct_md_mem_reg_v2)(uct_md_h md, void *address, size_t bytes,
+                                      const struct dmabuf_registration *params, uct_mem_h *handle);
 } ucx;
 
-/* Calls `set_up` while the environment holds UCX's settings. */
-enum tern_status library_run(struct btl *btl, enum tern_status (*set_up)(struct btl *btl));
+/* Calls `set_up` while the environment holds UCX's settings. For the length, see memlock.h. */
+enum tern_status library_run(struct btl *btl, size_t queue_length,
+                             enum tern_status (*set_up)(struct btl *btl));
 /* From `set_up`: fills `ucx`. An empty directory stands for the one that configure found. */
 enum tern_status library_load(const struct btl_host *host, const char *directory);
 

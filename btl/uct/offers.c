@@ -14,6 +14,7 @@ struct offer {
 static struct {
     struct offer list[MOST_OFFERS];
     size_t count, users;
+    bool are_hardware;
 } offers;
 
 static size_t rank_for_messages(const struct transport *transport, const struct lane *lane)
@@ -65,6 +66,7 @@ static void list_offers(const struct transport *transport)
     if (!best.domain || lane_shares_memory(&best) ||
         (lane_is_tcp(&best) && !transport->settings.names_devices))
         return;
+    offers.are_hardware = lane_is_hardware(&best);
     LIST_EACH (const struct domain, domain, &transport->domains, link)
         for (unsigned i = 0; i < domain->resource_count; i++) {
             struct lane lane = {.domain = domain, .resource = domain->resources[i]};
@@ -83,11 +85,10 @@ static const struct offer *ask_engine(struct btl_host *host)
         adapters[i] = (struct btl_adapter){offers.list[i].adapter,
                                            port ? (unsigned)strtoul(port + 1, NULL, 10) : 0};
     }
-    return &offers.list[host->choose_adapter ? host->choose_adapter(host, adapters, offers.count)
-                                             : 0];
+    return &offers.list[host->choose_adapter(host, adapters, offers.count)];
 }
 
-void offers_choose(struct transport *transport)
+bool offers_choose(struct transport *transport)
 {
     bool is_listed = offers.users++ > 0 && offers.count > 0;
     transport->uses_offers = true;
@@ -96,11 +97,12 @@ void offers_choose(struct transport *transport)
         list_offers(transport);
     }
     if (!offers.count)
-        return;
+        return false;
     const struct offer *offer = ask_engine(transport->btl.host);
     memcpy(transport->device, offer->device, sizeof transport->device);
     if (is_listed)
         domains_open(transport, offer->adapter);
+    return offers.are_hardware;
 }
 
 void offers_release(struct transport *transport)

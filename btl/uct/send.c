@@ -1,6 +1,6 @@
-/* UCT cannot reserve space, so a packet is built in one buffer and copied at its commit. Reserve
- * asks whether there is room; should another sender then take it, the packet waits in the backlog.
- */
+/* UCT cannot reserve space. A short packet is built in one buffer, and UCX takes it from there into
+ * its descriptor. A long one is built in a registered buffer, which the adapter reads. Reserve asks
+ * whether there is room; should another sender then take it, the packet waits in the backlog. */
 #include "btl/uct/transport.h"
 
 #include <stdlib.h>
@@ -32,9 +32,19 @@ void packets_free(struct link *packets)
     list_init(packets);
 }
 
+static void put_nothing(struct channel *channel)
+{
+    channel->owes_keepalive =
+        !channel->broken && uct_ep_put_short(channel->ep, "", 0, 0, 0) == UCS_ERR_NO_RESOURCE;
+}
+
+/* dc gives the initiator to the next channel if this one does not use it now. */
 static ucs_status_t on_room(uct_pending_req_t *request)
 {
-    CONTAINER_OF(request, struct channel, request)->waiting = false;
+    struct channel *channel = CONTAINER_OF(request, struct channel, request);
+    channel->waiting = false;
+    if (channel->owes_keepalive)
+        put_nothing(channel);
     return UCS_OK;
 }
 
@@ -50,6 +60,13 @@ static inline bool has_room(struct channel *channel)
         channel->waiting = uct_ep_pending_add(channel->ep, &channel->request, 0) == UCS_OK;
     }
     return !channel->waiting;
+}
+
+void send_keepalive(struct channel *channel)
+{
+    channel->owes_keepalive = true;
+    if (has_room(channel))
+        put_nothing(channel);
 }
 
 static size_t pack(void *to, void *argument)
@@ -119,7 +136,23 @@ void send_control(struct peer *peer, struct channel *channel, enum kind kind, co
     send_backlog(peer);
 }
 
-static NOINLINE void *reserve_slowly(struct peer *peer)
+/* A buffer leaves the pool only when something holds it, as a reserve needs no commit. */
+static inline void *space_for(struct transport *transport, size_t bytes)
+{
+    struct buffer *buffer = NULL;
+    if (bytes > transport->short_packet)
+        buffer = transport->buffers.free ? transport->buffers.free : buffers_grow(transport);
+    transport->reserved = buffer;
+    return buffer ? buffer->data : transport->outgoing;
+}
+
+static void hold(struct buffer *buffer)
+{
+    if (buffer->holds++ == 0)
+        buffer->pool->free = buffer->next_free;
+}
+
+static NOINLINE void *reserve_slowly(struct peer *peer, size_t bytes)
 {
     struct transport *transport = peer->transport;
     if (peer->stage == STAGE_OPEN)
@@ -127,37 +160,74 @@ static NOINLINE void *reserve_slowly(struct peer *peer)
     /* What goes to a peer that has closed is dropped, so that nothing waits for room there. */
     if (peer->base.has_left || (peer->stage == STAGE_OPEN && list_is_empty(&peer->out.backlog) &&
                                 has_room(&peer->channels[MESSAGES])))
-        return transport->outgoing;
+        return space_for(transport, bytes);
     transport->found_no_room |= peer->channels[MESSAGES].shares_memory;
     return NULL;
 }
 
 void *send_reserve(struct btl_endpoint *endpoint, size_t bytes, enum btl_order order)
 {
-    (void)bytes, (void)order;
+    (void)order;
     struct peer *peer = peer_of(endpoint);
     if (LIKELY(peer->stage == STAGE_OPEN && list_is_empty(&peer->out.backlog) &&
                has_room(&peer->channels[MESSAGES])))
-        return peer->transport->outgoing;
-    return reserve_slowly(peer);
+        return space_for(peer->transport, bytes);
+    return reserve_slowly(peer, bytes);
 }
 
-static COLD void keep_or_fail(struct peer *peer, size_t bytes, ucs_status_t status)
+static COLD void queue_or_fail(struct peer *peer, const void *data, size_t bytes,
+                               ucs_status_t status)
 {
     if (status == UCS_ERR_NO_RESOURCE)
-        enqueue(peer, &peer->channels[MESSAGES], KIND_PACKET, peer->out.next - 1,
-                peer->transport->outgoing, bytes);
+        enqueue(peer, &peer->channels[MESSAGES], KIND_PACKET, peer->out.next - 1, data, bytes);
     else
         note_error(peer, status);
+}
+
+static NOINLINE void commit_buffer(struct peer *peer, struct buffer *buffer, size_t bytes)
+{
+    const struct channel *channel = &peer->channels[MESSAGES];
+    uct_iov_t whole = {&buffer->header, HEADER_BYTES + bytes, buffer->handle, .count = 1};
+    buffer->header = peer->mask ^ peer->out.next++;
+    buffer->completion.count = 1;
+    buffer->completion.status = UCS_OK;
+    hold(buffer);
+    ucs_status_t status =
+        whole.length <= channel->max_short
+            ? transmit(channel, KIND_PACKET, buffer->header, buffer->data, bytes)
+            : uct_ep_am_zcopy(channel->ep, KIND_PACKET, "", 0, &whole, 1, 0, &buffer->completion);
+    if (UNLIKELY(UCS_STATUS_IS_ERR(status)))
+        queue_or_fail(peer, buffer->data, bytes, status);
+    if (status != UCS_INPROGRESS)
+        buffer_release(buffer);
 }
 
 void send_commit(struct btl_endpoint *endpoint, size_t bytes)
 {
     struct peer *peer = peer_of(endpoint);
+    struct transport *transport = peer->transport;
     if (UNLIKELY(peer->stage != STAGE_OPEN))
         return;
+    if (transport->reserved) {
+        commit_buffer(peer, transport->reserved, bytes);
+        return;
+    }
     ucs_status_t status = transmit(&peer->channels[MESSAGES], KIND_PACKET,
-                                   peer->mask ^ peer->out.next++, peer->transport->outgoing, bytes);
+                                   peer->mask ^ peer->out.next++, transport->outgoing, bytes);
     if (UNLIKELY(status != UCS_OK))
-        keep_or_fail(peer, bytes, status);
+        queue_or_fail(peer, transport->outgoing, bytes, status);
+}
+
+bool send_keep(struct btl_endpoint *endpoint)
+{
+    struct buffer *buffer = peer_of(endpoint)->transport->reserved;
+    if (buffer)
+        hold(buffer);
+    return buffer;
+}
+
+void send_release(struct btl *btl, void *packet)
+{
+    (void)btl;
+    buffer_release(CONTAINER_OF(packet, struct buffer, data));
 }

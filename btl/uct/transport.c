@@ -2,6 +2,7 @@
 #include "btl/uct/transport.h"
 
 #include "btl/base/descriptors.h"
+#include "btl/uct/memlock.h"
 #include "opal/sys/clock.h"
 
 #include <stdlib.h>
@@ -27,10 +28,14 @@ static const struct param params[] = {
      .help = "How many registrations are kept for reuse. 0 keeps none."},
     {"btl_uct_rcache_max_bytes", PARAM_SIZE, AT(cache.bytes), "1g", .max = SIZE_MAX / 2,
      .help = "The most memory that cached registrations may cover."},
+    {"btl_uct_fork_safe", PARAM_BOOL, AT(fork_safe), "true",
+     .help = "Before Linux 5.13, copy long messages so that a forked child can read every buffer. "
+             "If false they are registered, and a child that touches their pages crashes."},
     {"btl_uct_library_dir", PARAM_TEXT, AT(library_dir), "",
      .help = "The directory of UCX's libraries. Empty means the one that configure found."},
     {"btl_uct_force_registration", PARAM_BOOL, AT(force_registration), "false",
-     .help = "For tests: register memory, check keys and confirm puts, as on RDMA hardware."},
+     .help = "For tests: register memory and packets, check keys and confirm puts, as on RDMA "
+             "hardware."},
     {"btl_uct_force_single_copy", PARAM_BOOL, AT(force_single_copy), "false",
      .help = "For tests: get and put by cma, if it is listed, although a lost peer's transfers "
              "then cannot be stopped."},
@@ -59,7 +64,7 @@ static enum tern_status transport_connect(struct btl *btl, uint32_t process, con
         return status == TERN_NO_MEMORY ? btl_fail(btl->host, status, "out of memory") : status;
     struct peer *peer = transport->peers.by_process[process];
     if (!transport->in_ucx)
-        peer_open_channels(peer);
+        peer_connect(peer);
     *endpoint = &peer->endpoint;
     return TERN_OK;
 }
@@ -75,6 +80,8 @@ static NOINLINE bool progress_busy_peers(struct transport *transport)
         list_leave(&peer->base.in_busy);
         moved |= peer_progress(peer);
     }
+    if (transport->has_ended_keys)
+        regions_renew_device_keys(transport);
     if (transport->may_have_new_sockets)
         descriptors_sweep();
     transport->may_have_new_sockets = false;
@@ -121,12 +128,14 @@ static struct btl_sleep transport_arm(struct btl *btl)
     return sleep;
 }
 
-/* Ending the keys stops an adapter. Over tcp the peer must be the first that the next poll
- * visits, since visiting another may run UCX. */
+/* UCX's tcp writes to memory whenever UCX runs, so a peer that cannot be cut off at once must be
+ * the first that poll visits. */
 static void transport_abandon(struct btl_endpoint *endpoint)
 {
     struct peer *peer = peer_of(endpoint);
     peer_reset(peer);
+    if (!peer->transport->in_ucx)
+        peer_cut_off(peer);
     list_leave(&peer->base.in_busy);
     list_append(peer->transport->peers.busy.next, &peer->base.in_busy);
     rcache_end_keys(peer->transport->cache);
@@ -135,13 +144,21 @@ static void transport_abandon(struct btl_endpoint *endpoint)
 static void transport_close(struct btl *btl)
 {
     struct transport *transport = (struct transport *)btl;
+    /* Peers that have said goodbye already are gone, and must not be sent one. */
+    transport->peers.closing = true;
+    size_t polls = transport->address_of ? LAST_POLLS + transport->size : 0;
+    while (polls > 0 && transport_poll(btl))
+        polls--;
     btl_peers_close(&transport->peers, btl, peer_say_goodbye);
     descriptors_disown();
     btl_peers_destroy(&transport->peers, peer_release);
     lanes_close_interfaces(transport);
-    memory_free_orphans(transport);
+    access_free_orphans(transport);
+    buffers_close(transport);
     rcache_close(transport->cache);
     lanes_close_domains(transport);
+    if (transport->is_hushing)
+        complaints_resume(btl->host);
     filter_free(&transport->settings.filter);
     free(transport);
 }
@@ -151,20 +168,25 @@ static const struct btl_ops ops = {.start = transport_start,
                                    .poll = transport_poll,
                                    .arm = transport_arm,
                                    .close = transport_close,
-                                   .watch = peer_watch,
+                                   .watch = liveness_watch,
                                    .abandon = transport_abandon,
-                                   .register_memory = memory_register,
-                                   .deregister_memory = memory_deregister,
-                                   .get = memory_get,
-                                   .put = memory_put};
+                                   .register_memory = regions_register,
+                                   .deregister_memory = regions_deregister,
+                                   .get = access_get,
+                                   .put = access_put,
+                                   .keep = send_keep,
+                                   .release = send_release};
 
 static enum tern_status set_up(struct btl *btl)
 {
     struct transport *transport = (struct transport *)btl;
     enum tern_status status = library_load(btl->host, transport->settings.library_dir);
     transport->settings.names_devices = filter_names_devices(&transport->settings.filter);
-    if (status == TERN_OK)
-        status = filter_complete(&transport->settings.filter, btl->host);
+    if (status != TERN_OK)
+        return status;
+    status = filter_complete(&transport->settings.filter, btl->host);
+    complaints_hush(btl->host);
+    transport->is_hushing = true;
     if (status != TERN_OK || (status = lanes_open(transport)) != TERN_OK)
         return status;
     const struct lane *lane = transport->lane_for[MESSAGES];
@@ -175,7 +197,14 @@ static enum tern_status set_up(struct btl *btl)
     btl->eager_limit = transport->settings.eager_limit;
     btl->max_packet = size_min(attr->cap.am.max_bcopy - HEADER_BYTES, PACKET_MAX);
     btl->min_fragment = btl->max_packet - HEADROOM;
-    status = memory_open(transport);
+    transport->short_packet = SIZE_MAX;
+    if (lane_has(lane, UCT_IFACE_FLAG_AM_ZCOPY) &&
+        attr->cap.am.max_zcopy >= HEADER_BYTES + btl->max_packet) {
+        size_t max_short = size_max(transport_max_short(transport, lane), HEADER_BYTES);
+        transport->short_packet = size_min(max_short - HEADER_BYTES, SHORT_PACKET_MAX);
+        transport->buffers.may_add = transport->queue_length / 4;
+    }
+    status = access_open(transport);
     return status == TERN_OK ? address_publish(transport) : status;
 }
 
@@ -190,14 +219,19 @@ static enum tern_status transport_open(struct btl_host *host, struct btl **btl)
     transport->btl.ops = &transport->ops;
     transport->btl.host = host;
     transport->size = host->exchange->size;
-    transport->descriptor = transport->epoll = -1;
+    transport->descriptor = transport->epoll = transport->doorbell = -1;
+    transport->queue_length = memlock_queue_length();
     list_init(&transport->domains);
     list_init(&transport->orphans);
+    list_init(&transport->device_regions);
+    list_init(&transport->buffers.chunks);
 
     enum tern_status status = host->read_params(&param_table, &transport->settings);
     struct descriptors before = descriptors_list();
+    complaints_keep_first(&transport->complaint);
     if (status == TERN_OK)
-        status = library_run(&transport->btl, set_up);
+        status = library_run(&transport->btl, transport->queue_length, set_up);
+    complaints_keep_first(NULL);
     bool has_sockets = status == TERN_OK && lane_is_tcp(transport->lane_for[MESSAGES]);
     descriptors_claim(before, has_sockets ? (size_t)TCP_SOCKETS_PER_PEER * transport->size : 0);
     if (status != TERN_OK) {

@@ -9,8 +9,10 @@
 #include "btl/base/peers.h"
 #include "btl/base/rcache.h"
 #include "btl/base/sequence.h"
+#include "btl/uct/complaints.h"
 #include "btl/uct/filter.h"
 #include "btl/uct/library.h"
+#include "btl/uct/verbs.h"
 
 #include <string.h>
 
@@ -18,7 +20,7 @@
 enum role {
     MESSAGES,
     MEMORY,    /* gets and puts */
-    WIRE_UP,   /* swaps the addresses of endpoints that connect only to each other */
+    WIRE_UP,   /* swaps the addresses of endpoints that connect only to each other; or resets */
     KEEPALIVE, /* over tcp: an idle connection, since the kernel sends keepalives only on those */
     ROLES,
 };
@@ -39,6 +41,8 @@ enum {
     HEADER_BYTES = sizeof(uint64_t),
     PACKET_MAX = 64 << 10,
     ENDPOINT_ADDRESS_MAX = 128,
+    SHORT_PACKET_MAX = 256, /* longer ones are built in a registered buffer */
+    LAST_POLLS = 64,        /* to receive what a peer sent before it ended */
     SEQUENCE_WINDOW = 1 << 16,
     HELD_MAX = 1024, /* packets behind a refused one, past which UCX is left to hold the rest */
 };
@@ -49,7 +53,7 @@ struct settings {
     const char *library_dir;
     size_t eager_limit;
     struct rcache_limits cache;
-    bool force_registration, force_single_copy, force_connect_to_ep;
+    bool fork_safe, force_registration, force_single_copy, force_connect_to_ep;
 };
 
 struct domain {
@@ -66,14 +70,17 @@ struct lane {
     const struct domain *domain;
     uct_tl_resource_desc_t resource;
     uct_iface_attr_t attr;
+    struct verbs_guard *guard;
 };
 
 struct channel {
     uct_ep_h ep;
     const struct lane *lane;
+    struct peer *peer;
     size_t max_short; /* with the header */
-    bool shares_memory;
-    bool broken;  /* UCX has reported an error */
+    enum role role;
+    bool shares_memory, owes_keepalive;
+    bool broken;  /* UCX has reported an error, or it was cancelled */
     bool waiting; /* UCX holds `request` until there is room */
     uct_pending_req_t request;
 };
@@ -86,6 +93,33 @@ struct packet {
     enum kind kind;
     size_t bytes;
     uint64_t data[];
+};
+
+/* A packet's space in registered memory. It is free when nothing holds it. */
+struct buffer {
+    uct_completion_t completion;
+    struct buffers *pool;
+    struct buffer *next_free;
+    uct_mem_h handle;
+    unsigned holds; /* by UCX, and by the engine's `keep` */
+    _Alignas(CACHE_LINE) uint64_t header;
+    uint64_t data[];
+};
+
+struct buffers {
+    struct buffer *free; /* the one used last comes first, as it is in the processor's cache */
+    struct link chunks;
+    size_t may_add;
+};
+
+/* A remote key is the region's range as a btl_segment, and then UCX's packed key. The range is
+ * checked here, as the hardware would answer a bad access by breaking the connection. */
+struct region {
+    struct btl_region base; /* its key is empty while it is not registered */
+    uct_mem_h handle;
+    size_t locked_bytes;
+    struct link on_device;
+    struct btl_device_memory memory;
 };
 
 enum stage {
@@ -107,13 +141,16 @@ struct peer {
     struct sequence_out out;
     struct sequence_in in;
     struct channel channels[ROLES];
-    struct channel *memory; /* null: no gets or puts */
+    /* On dc, gets and puts have a channel for each of the lane's paths, and take them in turn. */
+    struct channel *paths;
+    unsigned path_count, next_path;
     struct link accesses;
     bool watched; /* a liveness check is due */
-    bool cancelled, said_goodbye;
+    bool said_goodbye, has_no_keys;
+    bool is_unreached;     /* so nothing more is sent to it */
     bool was_reset;        /* by peer_reset */
     uint64_t deadline;     /* of the ending, or of the keepalive channel's connecting */
-    uint64_t silent_since; /* on ud: the check since which nothing has moved; or 0 */
+    uint64_t silent_since; /* on ud and dc: the check since which nothing has moved; or 0 */
     uint32_t packets_at_check;
 };
 
@@ -121,6 +158,9 @@ struct transport {
     struct btl btl;
     struct btl_ops ops;
     uct_worker_h worker;
+    struct buffer *reserved; /* null if the space last reserved is `outgoing` */
+    size_t short_packet;     /* longer ones get a buffer */
+    struct buffers buffers;
     struct btl_peers peers;
     uint64_t secret;
     uint32_t size;
@@ -134,12 +174,19 @@ struct transport {
     struct link domains;
     char device[UCT_DEVICE_NAME_MAX]; /* of every lane; empty for shared memory */
     bool uses_offers;
+    void *channels;      /* a tree of tsearch, by endpoint */
     struct link orphans; /* gets and puts that UCX never gave back */
     ucs_async_context_t *async;
     int descriptor, epoll; /* to sleep on; `epoll` is that, if it has to join several lanes */
+    int doorbell;          /* an eventfd, for a lane that has a callback and no descriptor */
     btl_address_of *address_of;
     struct rcache *cache;           /* null: memory needs no registration */
     struct btl_region unregistered; /* stands for all memory then */
+    struct link device_regions;
+    bool has_ended_keys;
+    size_t queue_length, locked_bytes; /* as memlock.h gave them; the second only on hardware */
+    bool fork_copies_pinned_pages, spares_host_memory, is_hushing;
+    struct complaint complaint; /* UCX's first, while it opened */
     struct settings settings;
     uint64_t outgoing[PACKET_MAX / sizeof(uint64_t)], incoming[PACKET_MAX / sizeof(uint64_t)];
 };
@@ -165,6 +212,18 @@ static inline bool lane_is_ud(const struct lane *lane)
     return strncmp(lane->resource.tl_name, "ud_", strlen("ud_")) == 0;
 }
 
+/* Its endpoints take turns on a few initiators, and any peer that has a key can use it. */
+static inline bool lane_is_dc(const struct lane *lane)
+{
+    return strncmp(lane->resource.tl_name, "dc_", strlen("dc_")) == 0;
+}
+
+/* One connection uses one port of a bond, and cannot fill the fastest links. */
+static inline unsigned lane_paths(const struct lane *lane)
+{
+    return lane->attr.dev_num_paths ? lane->attr.dev_num_paths : 1;
+}
+
 static inline bool lane_is_hardware(const struct lane *lane)
 {
     return lane->resource.dev_type == UCT_DEVICE_TYPE_NET && !lane_is_tcp(lane);
@@ -179,6 +238,13 @@ static inline double lane_bandwidth(const struct lane *lane)
 static inline struct peer *peer_of(struct btl_endpoint *endpoint)
 {
     return CONTAINER_OF(endpoint, struct peer, endpoint);
+}
+
+/* With the header. UCX's tcp takes any packet as a short one, which hardware does not. */
+static inline size_t transport_max_short(const struct transport *transport, const struct lane *lane)
+{
+    size_t most = lane_has(lane, UCT_IFACE_FLAG_AM_SHORT) ? lane->attr.cap.am.max_short : 0;
+    return transport->settings.force_registration ? size_min(most, SHORT_PACKET_MAX / 2) : most;
 }
 
 static inline bool transport_progress(struct transport *transport)
@@ -197,8 +263,8 @@ void domains_close_unused(struct transport *transport);
 
 /* ---- offers.c: letting the engine choose the adapter ---- */
 
-/* Opens the domains, and sets `device` if there is one to choose. */
-void offers_choose(struct transport *transport);
+/* Opens the domains, and sets `device` if there is one to choose. True if that is hardware. */
+bool offers_choose(struct transport *transport);
 void offers_release(struct transport *transport);
 
 /* ---- lanes.c: choosing and opening UCT's transports ---- */
@@ -212,6 +278,8 @@ void lanes_close_domains(struct transport *transport);
 
 /* ---- sleep.c ---- */
 
+/* UCX's thread calls this for a lane that has no descriptor. */
+void sleep_on_event(void *transport, unsigned flags);
 /* Sets `descriptor`. False, with errno set, if that fails. */
 bool sleep_open(struct transport *transport);
 /* For how many nanoseconds the descriptor can be trusted to wake a sleeper: 0 if there is more to
@@ -233,28 +301,71 @@ enum tern_status address_publish(struct transport *transport);
 /* False if the rank cannot be reached. */
 bool address_find(struct transport *transport, uint32_t rank, struct address *address);
 
-/* ---- peer.c: connecting, liveness and ending ---- */
+/* ---- channel.c ---- */
+
+/* With no address, the endpoint is left to be connected to another. `path` counts from the one that
+ * this pair of ranks starts on. */
+ucs_status_t channel_open(struct channel *channel, struct peer *peer, enum role role,
+                          const struct address *address, unsigned path);
+/* The next three accept a channel that is not open. */
+void channel_close(struct channel *channel);
+bool channel_is_flushed(const struct channel *channel);
+/* Stops what is in flight, and closes the channel once that is over. Ask until it is true. */
+bool channel_cancel(struct channel *channel);
+ucs_status_t channel_on_error(void *transport, uct_ep_h ep, ucs_status_t status);
+
+/* ---- peer.c: connecting and ending ---- */
 
 enum tern_status peer_add(struct transport *transport, uint32_t rank);
-void peer_open_channels(struct peer *peer);
+void peer_connect(struct peer *peer);
+/* To the peer's interface. If this fails, so does the peer. */
+bool peer_open_channel(struct peer *peer, struct channel *channel, enum role role, unsigned path);
+/* The channel that works without the peer's help. */
+struct channel *peer_control_channel(struct peer *peer);
 void peer_on_control(struct peer *peer, const struct packet *packet);
 void peer_on_failure(struct btl_peer *base);
+void peer_fail_unreached(struct peer *peer, const char *reason, ucs_status_t status);
 /* Ends the peer, and tells it so, but reports no failure. */
 void peer_reset(struct peer *peer);
-ucs_status_t peer_on_error(void *transport, uct_ep_h ep, ucs_status_t status);
+/* Stops all gets and puts with a peer that has failed, both ours and its own. True once UCX has let
+ * go of ours. Not from within UCX. */
+bool peer_cut_off(struct peer *peer);
 /* Does the work that the peer was marked busy for. True if anything moved. */
 bool peer_progress(struct peer *peer);
-void peer_watch(struct btl_endpoint *endpoint);
 /* For btl_peers_close and btl_peers_destroy. */
 bool peer_say_goodbye(struct btl_peer *base, bool checks);
 void peer_release(struct btl_peer *base);
+
+/* ---- liveness.c ---- */
+
+void liveness_watch(struct btl_endpoint *endpoint);
+void liveness_progress(struct peer *peer);
+
+/* ---- buffers.c ---- */
+
+/* The first free buffer of an empty pool; null if it cannot grow. */
+struct buffer *buffers_grow(struct transport *transport);
+/* After the interfaces are closed. */
+void buffers_close(struct transport *transport);
+
+static inline void buffer_release(struct buffer *buffer)
+{
+    if (--buffer->holds == 0) {
+        buffer->next_free = buffer->pool->free;
+        buffer->pool->free = buffer;
+    }
+}
 
 /* ---- send.c ---- */
 
 void *send_reserve(struct btl_endpoint *endpoint, size_t bytes, enum btl_order order);
 void send_commit(struct btl_endpoint *endpoint, size_t bytes);
+bool send_keep(struct btl_endpoint *endpoint);
+void send_release(struct btl *btl, void *packet);
 void send_control(struct peer *peer, struct channel *channel, enum kind kind, const void *data,
                   size_t bytes);
+/* A put of no bytes, now or when the channel next has room. */
+void send_keepalive(struct channel *channel);
 bool send_backlog(struct peer *peer);
 /* Null without memory, and then the peer has failed. */
 struct packet *packet_make(struct peer *peer, enum kind kind, uint32_t sequence, const void *data,
@@ -266,17 +377,28 @@ void packets_free(struct link *packets);
 extern const uct_am_callback_t receive_handlers[KINDS];
 bool receive_held(struct peer *peer);
 
-/* ---- memory.c: registration, get and put ---- */
+/* ---- regions.c: registration ---- */
 
-enum tern_status memory_open(struct transport *transport);
-struct btl_region *memory_register(struct btl *btl, void *address, size_t bytes, enum btl_use use);
-void memory_deregister(struct btl *btl, struct btl_region *region);
-enum tern_status memory_get(struct btl_endpoint *endpoint, const struct btl_access *access);
-enum tern_status memory_put(struct btl_endpoint *endpoint, const struct btl_access *access);
+/* For a transport that has a lane for MEMORY, which this may take away. */
+enum tern_status regions_open(struct transport *transport);
+struct btl_region *regions_register(struct btl *btl, void *address, size_t bytes, enum btl_use use);
+void regions_deregister(struct btl *btl, struct btl_region *region);
+bool regions_have_keys(const struct transport *transport);
+size_t regions_key_bytes(const struct transport *transport);
+/* No get or put works with the old keys. The second, which may fail, is left to the end of a poll,
+ * as several peers are often lost together. */
+void regions_end_device_keys(struct transport *transport);
+void regions_renew_device_keys(struct transport *transport);
+
+/* ---- access.c: gets and puts ---- */
+
+enum tern_status access_open(struct transport *transport);
+enum tern_status access_get(struct btl_endpoint *endpoint, const struct btl_access *access);
+enum tern_status access_put(struct btl_endpoint *endpoint, const struct btl_access *access);
 /* Moves the peer's gets and puts on, and reports those that are over. */
-bool memory_progress(struct peer *peer);
+bool access_progress(struct peer *peer);
 /* Reports the rest as failed, and keeps them as orphans. */
-void memory_orphan_accesses(struct peer *peer);
-void memory_free_orphans(struct transport *transport);
+void access_orphan_all(struct peer *peer);
+void access_free_orphans(struct transport *transport);
 
 #endif

@@ -22,11 +22,21 @@ test_unit_btl_ofi_transport_SOURCES = $(ofi_core_sources) \
 test_unit_btl_ofi_transport_CPPFLAGS = $(AM_CPPFLAGS) $(OFI_CFLAGS)
 
 if HAVE_UCT
-check_PROGRAMS += test/unit/btl/uct/transport
+check_PROGRAMS += test/unit/btl/uct/transport test/unit/btl/uct/hardware
 endif
-test_unit_btl_uct_transport_SOURCES = $(uct_sources) \
-	test/unit/btl/uct/memory.c \
-	test/unit/btl/uct/pair.c \
+uct_pair_sources = \
+	test/unit/btl/uct/contract.c \
+	test/unit/btl/uct/move.c \
+	test/unit/btl/uct/pair.c
+test_unit_btl_uct_hardware_SOURCES = $(uct_core_sources) $(uct_pair_sources) \
+	test/unit/btl/uct/hardware.c \
+	test/unit/btl/uct/hardware_choosing.c \
+	test/unit/btl/uct/hardware_memory.c \
+	test/unit/btl/uct/mock_domains.c \
+	test/unit/btl/uct/mock_interfaces.c \
+	test/unit/btl/uct/mock_wire.c
+test_unit_btl_uct_hardware_CPPFLAGS = $(AM_CPPFLAGS) $(UCT_CPPFLAGS)
+test_unit_btl_uct_transport_SOURCES = $(uct_sources) $(uct_pair_sources) \
 	test/unit/btl/uct/transport.c
 test_unit_btl_uct_transport_CPPFLAGS = $(AM_CPPFLAGS) $(UCT_CPPFLAGS)
 

@@ -2,14 +2,17 @@
 
 #include "opal/sys/clock.h"
 
+#include <unistd.h>
+
 enum { PATIENCE_SECONDS = 30, CLOSING = 50 * MILLISECOND };
 
 struct node nodes[2];
+size_t choices[2];
 
 static struct {
     size_t bytes;
     unsigned char address[BTL_ADDRESS_MAX];
-} published[2];
+} published[JOB_SIZE];
 static uint64_t deadline;
 
 static unsigned char byte_at(uint32_t number, size_t offset)
@@ -32,12 +35,17 @@ static enum btl_verdict deliver(struct btl_host *host, uint32_t process, const v
         return BTL_REFUSED;
     }
     node->received++;
+    node->last_packet = packet;
     return BTL_TAKEN;
 }
 
 static void lost(struct btl_host *host, uint32_t process, const char *reason)
 {
     struct node *node = (struct node *)host;
+    if (process >= LENGTH_OF(nodes)) {
+        node->others_lost++;
+        return;
+    }
     assert_int_equal(process, !node->exchange.rank);
     assert_string_equal(node->loss, "");
     snprintf(node->loss, sizeof node->loss, "%s", reason ? reason : "in order");
@@ -46,13 +54,15 @@ static void lost(struct btl_host *host, uint32_t process, const char *reason)
 static bool rules_out_stop(struct btl_host *host, uint32_t process, uint64_t silent_since)
 {
     (void)host, (void)silent_since;
-    return !nodes[process].is_stopped;
+    return process >= LENGTH_OF(nodes) || !nodes[process].is_stopped;
 }
 
 static size_t choose_adapter(struct btl_host *host, const struct btl_adapter offers[], size_t count)
 {
-    (void)host, (void)offers, (void)count;
-    return 0;
+    struct node *node = (struct node *)host;
+    for (char *end = node->offers; count-- > 0; offers++)
+        end += sprintf(end, "%s%s/%u", end > node->offers ? " " : "", offers->device, offers->port);
+    return choices[node->exchange.rank];
 }
 
 static void poll_within(struct btl_host *host, uint64_t nanoseconds)
@@ -80,22 +90,20 @@ void node_publish(uint32_t rank, const void *address, size_t bytes)
 
 enum tern_status node_open(uint32_t rank, bool hardware_only)
 {
-    static const uint32_t both[] = {0, 1};
     struct node *node = &nodes[rank];
     deadline = clock_nanoseconds() + PATIENCE_SECONDS * (uint64_t)SECOND;
-    *node =
-        (struct node){.host = {.exchange = &node->exchange,
-                               .deliver = deliver,
-                               .lost = lost,
-                               .describe = status_describe,
-                               .note = note,
-                               .poll_within = poll_within,
-                               .read_params = param_read,
-                               .timeout = 10 * (uint64_t)SECOND,
-                               .hardware_only = hardware_only,
-                               .rules_out_stop = rules_out_stop,
-                               .choose_adapter = choose_adapter},
-                      .exchange = {.rank = rank, .size = 2, .local_count = 2, .local_ranks = both}};
+    *node = (struct node){.host = {.exchange = &node->exchange,
+                                   .deliver = deliver,
+                                   .lost = lost,
+                                   .describe = status_describe,
+                                   .note = note,
+                                   .poll_within = poll_within,
+                                   .read_params = param_read,
+                                   .timeout = 10 * (uint64_t)SECOND,
+                                   .hardware_only = hardware_only,
+                                   .rules_out_stop = rules_out_stop,
+                                   .choose_adapter = choose_adapter},
+                          .exchange = {.rank = rank, .size = JOB_SIZE, .local_count = JOB_SIZE}};
     enum tern_status status = tern_btl_component.open(&node->host, &node->btl);
     if (status != TERN_OK)
         return status;
@@ -124,16 +132,23 @@ bool node_poll(const struct node *node)
     return node->btl && node->btl->ops->poll(node->btl);
 }
 
-bool node_send(struct node *node, size_t bytes)
+void *node_fill(struct node *node, size_t bytes)
 {
     unsigned char *packet = node->endpoint->reserve(node->endpoint, bytes, BTL_ORDERED);
     if (!packet)
-        return false;
+        return NULL;
     memcpy(packet, &node->sent, sizeof node->sent);
     for (size_t i = sizeof node->sent; i < bytes; i++)
         packet[i] = byte_at(node->sent, i);
-    node->endpoint->commit(node->endpoint, bytes);
     node->sent++;
+    return packet;
+}
+
+bool node_send(struct node *node, size_t bytes)
+{
+    if (!node_fill(node, bytes))
+        return false;
+    node->endpoint->commit(node->endpoint, bytes);
     return true;
 }
 
@@ -143,6 +158,21 @@ void pair_poll(void)
     node_poll(&nodes[1]);
     if (clock_nanoseconds() > deadline)
         fail_msg("no end after %d seconds", PATIENCE_SECONDS);
+}
+
+void poll_until_received(void)
+{
+    while (receiver->received < sender->sent)
+        pair_poll();
+}
+
+void watch_for(struct node *node, int rounds)
+{
+    for (int i = 0; i < rounds && !*node->loss; i++) {
+        node->btl->ops->watch(node->endpoint);
+        pair_poll();
+        usleep(5000);
+    }
 }
 
 int pair_open(void **state)

@@ -1,9 +1,12 @@
-/* Two ranks of the transport in one process, on the real UCX, with the test as their engine. */
+/* Two ranks of the transport in one process, on UCX or its mock, with the test as their engine.
+ * The job has further ranks, for which a test may publish addresses. */
 #ifndef TEST_UNIT_BTL_UCT_PAIR_H
 #define TEST_UNIT_BTL_UCT_PAIR_H
 
 #include "btl/uct/transport.h"
 #include "test/unit/unit.h"
+
+enum { JOB_SIZE = 40 };
 
 struct node {
     struct btl_host host;
@@ -14,9 +17,14 @@ struct node {
     unsigned refusals;             /* of the coming deliveries */
     bool is_stopped;               /* or so the witness says */
     char loss[128];
+    unsigned others_lost;
+    const void *last_packet;
+    char offers[128]; /* as the transport gave them to choose from */
 };
 
 extern struct node nodes[2];
+extern size_t choices[2]; /* of adapter, by rank */
+static struct node *const sender = &nodes[0], *const receiver = &nodes[1];
 extern const struct btl_component tern_btl_component;
 
 enum tern_status node_open(uint32_t rank, bool hardware_only);
@@ -25,6 +33,8 @@ void node_connect(struct node *node);
 /* From now on, the other node finds this address. */
 void node_publish(uint32_t rank, const void *address, size_t bytes);
 bool node_poll(const struct node *node);
+/* Has the next packet written in reserved space, which it returns; null if there is no room. */
+void *node_fill(struct node *node, size_t bytes);
 /* False if there is no room. */
 bool node_send(struct node *node, size_t bytes);
 
@@ -34,12 +44,18 @@ int pair_close(void **state);
 /* Polls whichever are open, and fails the test once it has taken too long. */
 void pair_poll(void);
 
+void poll_until_received(void);
+/* Checks on the other node a few milliseconds apart, until it is lost. */
+void watch_for(struct node *node, int rounds);
+
+/* ---- contract.c: the tests that hold on UCX and on its mock ---- */
+
+void packets_of_any_length_keep_their_order_through_refusals_and_a_wrap(void **state);
+void a_sleeper_is_woken_by_a_packet(void **state);
+void a_kept_packet_stays_until_it_is_released(void **state);
+void a_peer_that_closes_is_lost_only_to_who_waits_for_it(void **state);
+void an_abandoned_peer_finds_out_even_if_it_had_no_room(void **state);
 void bytes_are_in_place_when_an_access_completes(void **state);
-void hardware_gets_handles_keys_and_a_read_after_each_put(void **state);
-void a_put_does_not_land_after_its_target_has_abandoned_it(void **state);
 void a_get_fails_if_its_source_has_given_up(void **state);
-void device_memory_is_taken_only_where_the_domain_registers_it(void **state);
-void no_key_outlives_its_use_once_a_peer_is_lost(void **state);
-void abandoning_ends_pending_accesses(void **state);
 
 #endif

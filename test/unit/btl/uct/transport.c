@@ -1,43 +1,18 @@
-/* The uct transport against the contract in btl.h: packets, bad input, and the ends of a peer. */
-#include "test/unit/btl/uct/pair.h"
+/* The uct transport on the real UCX: packets, bad input, and the ends of a peer. */
+#include "test/unit/btl/uct/move.h"
 
 #include "btl/base/descriptors.h"
 #include "opal/sys/clock.h"
 
 #include <fcntl.h>
-#include <poll.h>
 #include <signal.h>
-#include <sys/mman.h>
+#include <sys/epoll.h>
 #include <sys/prctl.h>
 #include <sys/resource.h>
+#include <sys/socket.h>
+#include <sys/stat.h>
 #include <sys/wait.h>
 #include <unistd.h>
-
-static struct node *const sender = &nodes[0], *const receiver = &nodes[1];
-
-static void poll_until_received(void)
-{
-    while (receiver->received < sender->sent)
-        pair_poll();
-}
-
-static void packets_of_any_length_keep_their_order_through_refusals_and_a_wrap(void **state)
-{
-    (void)state;
-    uint64_t seed = 1;
-    poll_until_received();
-    peer_of(sender->endpoint)->out.next = peer_of(receiver->endpoint)->in.next = UINT32_MAX - 500;
-    while (sender->sent < 1000) {
-        size_t most = draw(&seed, 4) ? 200 : sender->btl->max_packet;
-        if (!node_send(sender, most - draw(&seed, (uint32_t)most - 4)) || !draw(&seed, 30)) {
-            receiver->refusals = draw(&seed, 4);
-            pair_poll();
-        }
-    }
-    while (!node_send(sender, sender->btl->max_packet))
-        pair_poll();
-    poll_until_received();
-}
 
 static void a_long_refusal_holds_the_sender_back(void **state)
 {
@@ -75,20 +50,6 @@ static void a_packet_whose_room_was_taken_is_sent_later(void **state)
     sender->endpoint->commit(sender->endpoint, sizeof sender->sent);
     sender->sent++;
     assert_false(node_send(sender, 8));
-    poll_until_received();
-}
-
-static void a_sleeper_is_woken_by_a_packet(void **state)
-{
-    (void)state;
-    struct btl_sleep sleep;
-    do
-        pair_poll();
-    while ((sleep = receiver->btl->ops->arm(receiver->btl)).nanoseconds != UINT64_MAX);
-    struct pollfd descriptor = {sleep.descriptor, POLLIN, 0};
-    assert_int_equal(poll(&descriptor, 1, 0), 0);
-    assert_true(node_send(sender, 8));
-    assert_int_equal(poll(&descriptor, 1, 10000), 1);
     poll_until_received();
 }
 
@@ -192,41 +153,6 @@ static void software_is_refused_where_only_hardware_will_do(void **state)
 
 /* ---- Ends ---- */
 
-static void watch_for(struct node *node, int rounds)
-{
-    for (int i = 0; i < rounds && !*node->loss; i++) {
-        node->btl->ops->watch(node->endpoint);
-        pair_poll();
-        usleep(5000);
-    }
-}
-
-static void a_peer_that_closes_is_lost_only_to_who_waits_for_it(void **state)
-{
-    (void)state;
-    assert_true(node_send(sender, 8));
-    uint64_t began = clock_nanoseconds();
-    node_close(sender);
-    assert_true(clock_nanoseconds() - began < 5 * (uint64_t)SECOND);
-    poll_until_received();
-    while (node_poll(receiver))
-        continue;
-    assert_string_equal(receiver->loss, "");
-    watch_for(receiver, 1);
-    assert_string_equal(receiver->loss, "in order");
-}
-
-static void an_abandoned_peer_finds_out_even_if_it_had_no_room(void **state)
-{
-    (void)state;
-    while (node_send(sender, 4000))
-        continue;
-    sender->btl->ops->abandon(sender->endpoint);
-    while (!*receiver->loss)
-        pair_poll();
-    assert_string_equal(sender->loss, "");
-}
-
 static _Noreturn void publish_and_stay_away(int pipe)
 {
     prctl(PR_SET_PDEATHSIG, SIGKILL);
@@ -261,86 +187,44 @@ static void a_watched_peer_is_lost_when_dead_and_not_when_away(void **state)
     assert_string_not_equal(sender->loss, "");
 }
 
-/* ---- A stand-in for an adapter whose peer has died ---- */
+/* ---- Puts over tcp ---- */
 
-static ucs_status_t fail_check(uct_ep_h ep, unsigned flags, uct_completion_t *completion)
-{
-    (void)flags, (void)completion;
-    return peer_on_error(sender->btl, ep, UCS_ERR_ENDPOINT_TIMEOUT);
-}
+enum { TOO_LONG_FOR_A_SOCKET = 32 << 20 };
 
-static ucs_status_t fail_put(uct_ep_h ep, const void *data, unsigned bytes, uint64_t address,
-                             uct_rkey_t key)
-{
-    (void)data, (void)address, (void)key;
-    assert_int_equal(bytes, 0);
-    return fail_check(ep, 0, NULL);
-}
-
-static struct lane *pretend_hardware(const struct node *node)
-{
-    struct lane *lane = &((struct transport *)node->btl)->lanes[MESSAGES];
-    lane->resource.dev_type = UCT_DEVICE_TYPE_NET;
-    lane->iface->ops.ep_check = fail_check;
-    lane->iface->ops.ep_put_short = fail_put;
-    peer_of(node->endpoint)->channels[MESSAGES].shares_memory = false;
-    return lane;
-}
-
-static void hardware_without_an_endpoint_check_is_still_probed(void **state)
+static void a_put_does_not_land_after_its_target_has_abandoned_it(void **state)
 {
     (void)state;
-    pretend_hardware(sender)->attr.cap.flags &= ~UCT_IFACE_FLAG_EP_CHECK;
-    watch_for(sender, 2);
-    assert_non_null(strstr(sender->loss, "it has ended"));
-}
-
-static void hardware_that_waits_for_credit_is_still_probed(void **state)
-{
-    (void)state;
-    pretend_hardware(sender);
-    while (node_send(sender, 8))
-        continue;
-    assert_true(peer_of(sender->endpoint)->channels[MESSAGES].waiting);
-    sender->btl->ops->watch(sender->endpoint);
-    node_poll(sender);
-    assert_non_null(strstr(sender->loss, "it has ended"));
-}
-
-static ucs_status_t never_flush(uct_ep_h ep, unsigned flags, uct_completion_t *completion)
-{
-    (void)ep, (void)flags, (void)completion;
-    return UCS_INPROGRESS;
-}
-
-static void on_ud_a_silent_peer_is_lost_only_if_it_is_not_stopped(void **state)
-{
-    (void)state;
-    struct lane *lane = pretend_hardware(sender);
-    strcpy(lane->resource.tl_name, "ud_verbs");
-    lane->attr.cap.flags &= ~(UCT_IFACE_FLAG_EP_CHECK | UCT_IFACE_FLAG_PUT_SHORT);
-    sender->host.timeout = 20 * MILLISECOND;
-    watch_for(sender, 10);
-    lane->iface->ops.ep_flush = never_flush;
-    receiver->is_stopped = true;
-    watch_for(sender, 10);
-    assert_string_equal(sender->loss, "");
-    receiver->is_stopped = false;
-    watch_for(sender, 2);
-    assert_non_null(strstr(sender->loss, "does not answer over ud"));
-}
-
-static void dc_sends_nothing_to_a_peer_that_has_closed(void **state)
-{
-    (void)state;
-    pretend_hardware(receiver);
-    const struct peer *peer = peer_of(receiver->endpoint);
-    uint32_t sent = peer->out.next;
-    node_close(sender);
-    while (peer->stage != STAGE_ENDED)
+    char *local = map_filled(BYTES, 'l'), *remote = map_filled(BYTES, 'r');
+    struct move move;
+    move_begin(&move, true, local, remote, BYTES, 0);
+    nodes[1].btl->ops->abandon(nodes[1].endpoint);
+    assert_int_not_equal(move_finish(&move), TERN_OK);
+    while (!*nodes[0].loss)
         pair_poll();
-    assert_int_equal(peer->out.next, sent);
+    assert_null(memchr(remote, 'l', BYTES));
+    munmap(local, BYTES);
+    munmap(remote, BYTES);
 }
+
+static void abandoning_ends_pending_accesses(void **state)
+{
+    (void)state;
+    char *local = map_filled(TOO_LONG_FOR_A_SOCKET, 0),
+         *remote = map_filled(TOO_LONG_FOR_A_SOCKET, 0);
+    struct move move;
+    move_begin(&move, true, local, remote, TOO_LONG_FOR_A_SOCKET, 0);
+    nodes[0].btl->ops->abandon(nodes[0].endpoint);
+    munmap(local, TOO_LONG_FOR_A_SOCKET);
+    assert_int_equal(move.status, TERN_PENDING);
+    node_poll(&nodes[0]);
+    assert_int_not_equal(move.status, TERN_PENDING);
+    assert_int_not_equal(move_finish(&move), TERN_OK);
+    while (!*nodes[1].loss)
+        pair_poll();
+    munmap(remote, TOO_LONG_FOR_A_SOCKET);
+}
+
+/* ---- Descriptors ---- */
 
 static bool holds(int descriptor, void *mapping)
 {
@@ -363,6 +247,39 @@ static void a_forked_child_lets_go_of_the_adapters_device_alone(void **state)
     assert_int_equal(status, 0);
     for (size_t i = 0; i < LENGTH_OF(files); i++)
         assert_true(close(files[i]) == 0 && holds(-1, mappings[i]));
+}
+
+static unsigned count_sockets(void)
+{
+    unsigned count = 0;
+    struct stat file;
+    for (int descriptor = 0; descriptor < 256; descriptor++)
+        count += fstat(descriptor, &file) == 0 && S_ISSOCK(file.st_mode);
+    return count;
+}
+
+/* The program's epoll sets take the numbers that the closed instance's had. */
+static void a_child_closes_the_sockets_of_instances_that_remain_and_no_others(void **state)
+{
+    (void)state;
+    int ends[2], sets[32];
+    assert_int_equal(socketpair(AF_UNIX, SOCK_STREAM, 0, ends), 0);
+    node_close(receiver);
+    for (size_t i = 0; i < LENGTH_OF(sets); i++) {
+        sets[i] = epoll_create1(0);
+        epoll_ctl(sets[i], EPOLL_CTL_ADD, ends[0], &(struct epoll_event){.events = EPOLLIN});
+    }
+    unsigned before = count_sockets();
+    pid_t child = fork();
+    if (child == 0)
+        _exit(count_sockets() >= before || close(ends[0]));
+    int status = -1;
+    waitpid(child, &status, 0);
+    assert_int_equal(status, 0);
+    for (size_t i = 0; i < LENGTH_OF(sets); i++)
+        close(sets[i]);
+    close(ends[0]);
+    close(ends[1]);
 }
 
 static void the_soft_limit_is_raised_for_a_librarys_sockets(void **state)
@@ -401,16 +318,11 @@ int main(void)
         ON_BOTH(an_abandoned_peer_finds_out_even_if_it_had_no_room),
         ON_BOTH(a_watched_peer_is_lost_when_dead_and_not_when_away),
         ON_BOTH(bytes_are_in_place_when_an_access_completes),
-        ON("posix,cma", hardware_gets_handles_keys_and_a_read_after_each_put),
-        ON("posix,cma", device_memory_is_taken_only_where_the_domain_registers_it),
-        ON("posix", hardware_without_an_endpoint_check_is_still_probed),
-        ON("posix", hardware_that_waits_for_credit_is_still_probed),
-        ON("posix", on_ud_a_silent_peer_is_lost_only_if_it_is_not_stopped),
         ON("posix", a_forked_child_lets_go_of_the_adapters_device_alone),
         ON("posix", the_soft_limit_is_raised_for_a_librarys_sockets),
-        ON("posix", dc_sends_nothing_to_a_peer_that_has_closed),
         ON("posix,cma", a_get_fails_if_its_source_has_given_up),
-        ON("posix,cma", no_key_outlives_its_use_once_a_peer_is_lost),
+        ON("tcp", a_kept_packet_stays_until_it_is_released),
+        ON("tcp", a_child_closes_the_sockets_of_instances_that_remain_and_no_others),
         ON("tcp", a_put_does_not_land_after_its_target_has_abandoned_it),
         ON("tcp", abandoning_ends_pending_accesses),
     };
