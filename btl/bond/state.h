@@ -99,9 +99,11 @@ static inline rail_set bond_bit(const struct bond_rail *rail)
 }
 
 /* A loop over the rails that the bond has. */
+// NOLINTBEGIN(bugprone-macro-parentheses): the first argument is a name
 #define BOND_EACH_RAIL(rail, bond)                                                                 \
     for (struct bond_rail *rail = bond_rail_from(bond, 0); rail;                                   \
          (rail) = bond_rail_from(bond, (rail)->number + 1))
+// NOLINTEND(bugprone-macro-parentheses)
 
 static inline struct bond_rail *bond_rail_from(const struct bond *bond, unsigned number)
 {
@@ -185,7 +187,7 @@ void bond_update_pinning(struct bond_face *face);
 struct btl_region *bond_register(struct btl *btl, void *address, size_t bytes, enum btl_use use);
 void bond_on_new_keys(struct btl_host *host);
 struct btl_region *bond_register_device(struct btl *btl, const struct btl_device_memory *memory);
-void bond_deregister(struct btl *btl, struct btl_region *region);
+void bond_deregister(struct btl *btl, struct btl_region *registered);
 enum tern_status bond_get(struct btl_endpoint *endpoint, const struct btl_access *access);
 enum tern_status bond_put(struct btl_endpoint *endpoint, const struct btl_access *access);
 /* Shows on the lanes whether any active rail can get, and put. */

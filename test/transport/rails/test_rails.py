@@ -99,7 +99,10 @@ CUTS = [
 JOBS = {
     **{job: (*job[:2], unplug(job[2]), "", {"pml_ob1_protocol": job[3]}) for job in CUTS},
     **{(network, "whole"): (network, "long", "", "", {}) for network in NETWORKS},
-    **{(network, "both"): (network, "short", unplug("eth1", "eth2"), "", {}) for network in NETWORKS},
+    **{
+        (network, "both"): (network, "short", unplug("eth1", "eth2"), "", {})
+        for network in NETWORKS
+    },
     ("ofi", "no fabric"): ("ofi", "short", "", unplug("eth1"), BESIDE_TCP),
     **{("tcp", case): ("tcp", "away", "", before, UNAIDED) for case, before in DEVICES.items()},
 }
