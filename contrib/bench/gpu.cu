@@ -3,8 +3,8 @@
  *
  *     gpu device | staged [LARGEST MESSAGE [SECONDS FOR EACH FIGURE]]
  *
- * The first word chooses the yardstick for device-to-device messages: a copy between devices, or
- * the slower direction of a pinned copy. MPI's parameters choose the path. */
+ * The first word chooses the yardstick for device-to-device messages: a cudaMemcpyAsync between the
+ * two ranks' devices, or the slower direction of a pinned one. MPI's parameters choose the path. */
 #include <cuda_runtime.h>
 #include <mpi.h>
 
@@ -17,6 +17,7 @@ enum { WINDOW = 4, THREADS = 256, GOAL_PERCENT = 80 };
 static int rank;
 static double budget = 0.2;
 static cudaStream_t stream;
+static char *far; /* rank 0's buffer on the GPU of rank 1 */
 
 static void check(cudaError_t error)
 {
@@ -88,13 +89,13 @@ static void contiguous(const char *title, char *buffer, char *device, char *pinn
 {
     if (rank == 0)
         printf("\n%s, beside %s\n%10s %12s %10s %10s %6s\n", title,
-               staged ? "a pinned copy" : "a copy on the device", "bytes", "latency us", "GB/s",
+               staged ? "a pinned cudaMemcpyAsync" : "a cudaMemcpyAsync between the devices", "bytes", "latency us", "GB/s",
                "copy GB/s", "ratio");
     double ratio = 0;
     for (long size = 4; size < 16L * largest; size *= 16) {
         int bytes = size < largest ? (int)size : largest;
         double one_way = latency(buffer, bytes, MPI_BYTE), message = streamed_time(buffer, bytes);
-        double copy = copy_time(device, staged ? pinned : device + (size_t)WINDOW * largest, bytes);
+        double copy = copy_time(device, staged ? pinned : far, bytes);
         double back = staged ? copy_time(pinned, device, bytes) : 0;
         copy = back > copy ? back : copy;
         ratio = copy / message;
@@ -103,8 +104,21 @@ static void contiguous(const char *title, char *buffer, char *device, char *pinn
                    bytes / copy / 1e9, ratio);
     }
     if (rank == 0)
-        printf("%d bytes reach %.0f%% of the copy; the goal at 64 MiB is %d%%\n", largest,
+        printf("%d bytes reach %.0f%% of cudaMemcpyAsync; the goal at 64 MiB is %d%%\n", largest,
                100 * ratio, GOAL_PERCENT);
+}
+
+/* Without peer access, a copy between two GPUs would go through the host. */
+static void allocate_far(int devices, size_t bytes)
+{
+    int reaches = 0;
+    check(cudaSetDevice(1 % devices));
+    check(cudaMalloc(&far, bytes));
+    check(cudaSetDevice(0));
+    if (devices > 1)
+        check(cudaDeviceCanAccessPeer(&reaches, 0, 1));
+    if (reaches)
+        check(cudaDeviceEnablePeerAccess(1, 0));
 }
 
 /* Blocks of `width` doubles, with gaps as long. */
@@ -181,6 +195,8 @@ int main(int argc, char **argv)
     check(cudaMemsetAsync(device, 0, (WINDOW + 1) * largest));
     check(cudaDeviceSynchronize());
     memset(pinned, 0, WINDOW * largest);
+    if (rank == 0 && !staged)
+        allocate_far(devices, largest);
     if (rank == 0)
         printf("%s. A ratio above 1 favours MPI.\n",
                devices > 1 ? "Each rank has a GPU" : "The ranks share a GPU");
@@ -195,6 +211,8 @@ int main(int argc, char **argv)
     }
     strided(device, (int)largest);
     check(cudaFree(device));
+    if (far)
+        check(cudaFree(far));
     check(cudaFreeHost(pinned));
     MPI_Finalize();
 }

@@ -1,6 +1,6 @@
 /* A rank gives up on a live peer that has mapped its device buffer. */
 #include "test/support/starve.h"
-#include "test/transport/cuda/gpu.h"
+#include "test/transport/cuda/pair.h"
 
 static struct buffer start(unsigned message, MPI_Request *request, int sender)
 {
@@ -62,8 +62,33 @@ static void a_send_buffer_is_not_read_once_given_back(void)
     end(&buffer);
 }
 
+static void a_lost_peers_memory_is_unmapped(void)
+{
+    gpu_needs_standin();
+    MPI_Request request = MPI_REQUEST_NULL;
+    struct buffer buffer = start(1, &request, 1);
+    if (world_rank == 0)
+        MPI_Irecv(buffer.address, buffer.count, buffer.type, 1, 1, MPI_COMM_WORLD, &request);
+    MPI_Wait(&request, MPI_STATUS_IGNORE);
+    CHECK_EQUAL(summed(gpu_count("imports")), 1);
+    const pid_t peer = begin_turns();
+    if (world_rank == 0) {
+        give_up_during(&request, peer);
+        CHECK_EQUAL(gpu_count("imports"), 0);
+        give_turn(peer);
+        await_turn();
+    } else {
+        send_the_last_straw(peer);
+        learn_of_it();
+        CHECK_EQUAL(gpu_count("imports"), 0);
+        give_turn(peer);
+    }
+    end(&buffer);
+}
+
 const struct test_case test_cases[] = {
     TEST(a_receive_buffer_is_not_written_once_given_back, 2),
     TEST(a_send_buffer_is_not_read_once_given_back, 2),
+    TEST(a_lost_peers_memory_is_unmapped, 2),
     {0},
 };

@@ -20,6 +20,8 @@
 #define cudaStreamCreateWithFlags cuStreamCreate
 #define cudaStreamSynchronize cuStreamSynchronize
 #define cudaDeviceSynchronize cuCtxSynchronize
+#define cudaDeviceCanAccessPeer cuDeviceCanAccessPeer
+#define cudaDeviceEnablePeerAccess(device, flags) CUDA_SUCCESS
 #define cudaFreeHost cuMemFreeHost
 #define cudaFree(memory) cuMemFree((CUdeviceptr)(memory))
 #define cudaMalloc(result, size) cuMemAlloc((CUdeviceptr *)(result), size)
