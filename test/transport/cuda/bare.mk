@@ -31,7 +31,7 @@ config.h:
 		'PACKAGE_STRING "Tern $(VERSION)"' 'VERSION "$(VERSION)"' >$@
 
 objects_of = $(patsubst %.c,%.o,$(filter %.c,$(1)))
-engine = $(call objects_of,$(libengine_la_SOURCES))
+engine = $(call objects_of,$(libengine_la_SOURCES) $(libbtlbase_la_SOURCES))
 library = $(call objects_of,$(libmpi_abi_la_SOURCES) $(nodist_libmpi_abi_la_SOURCES))
 launcher = $(call objects_of,$(ompi_tools_mpirun_SOURCES))
 
