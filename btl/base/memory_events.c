@@ -109,16 +109,21 @@ static enum memory_check probe_mappings(uintptr_t start, uintptr_t end)
     return MEMORY_SETTLED;
 }
 
+/* An event that is no longer pending may not have been logged yet. */
+static enum memory_check await_log(enum memory_check found)
+{
+    uint64_t phase = watch.phase;
+    while (found != MEMORY_CHANGING && phase % 2 && watch.phase == phase)
+        nanosleep(&(struct timespec){.tv_nsec = 1000}, NULL);
+    return found;
+}
+
 enum memory_check memory_events_check(struct extent extent)
 {
     uintptr_t mask = watch.page - 1;
-    enum memory_check found =
-        watch.in_child ? MEMORY_CHANGING
-                       : probe_mappings(extent.start & ~mask, (extent.end + mask) & ~mask);
-    for (uint64_t phase = watch.phase;
-         found != MEMORY_CHANGING && phase % 2 && watch.phase == phase;)
-        nanosleep(&(struct timespec){.tv_nsec = 1000}, NULL);
-    return found;
+    return watch.in_child
+               ? MEMORY_CHANGING
+               : await_log(probe_mappings(extent.start & ~mask, (extent.end + mask) & ~mask));
 }
 
 /* No page is ever write-protected, so this mode brings the events and no faults. */
@@ -143,7 +148,8 @@ static bool watch_mapping(struct extent mapping)
 /* Watches whole mappings: watching a part would split one, and make the program's mremap fail. */
 bool memory_events_watch(struct extent extent)
 {
-    FILE *maps = memory_events_check(extent) == MEMORY_CHANGING ? NULL : mappings_open();
+    FILE *maps =
+        watch.in_child || await_log(probe(0, 0)) == MEMORY_CHANGING ? NULL : mappings_open();
     if (!maps)
         return false;
     struct mapping mapping;

@@ -38,7 +38,7 @@ enum memory_check {
     MEMORY_UNWATCHED, /* some of the range is not */
 };
 
-/* One system call, unless the range spans mappings. It is not empty. */
+/* For a range that has been watched. One system call, unless it spans mappings. */
 enum memory_check memory_events_check(struct extent extent);
 
 /* The next addresses whose pages are lost, or false if there are none. */

@@ -200,6 +200,7 @@ static struct pinned *find_covering(struct rcache *cache, struct extent extent, 
 /* An entry whose pages are still those of the range; or null. */
 static struct pinned *find_current(struct rcache *cache, struct extent extent, enum btl_use use)
 {
+    read_logs(cache);
     struct pinned *entry = find_covering(cache, extent, use);
     if (!entry || (entry->buffer_id && entry->buffer_id == buffer_id_of(cache, extent)))
         return entry;
@@ -306,7 +307,8 @@ struct rcache *rcache_open(struct rcache_driver driver, struct rcache_limits lim
 
 void rcache_serve(struct rcache *cache, struct btl *btl)
 {
-    /* What a program has freed stays pinned for a while, so a host's ranks share a quarter of it.
+    /* What a program has freed stays pinned for a while, so a host's ranks keep at most a quarter
+     * of its memory.
      */
     size_t memory = (size_t)sysconf(_SC_PHYS_PAGES) * (size_t)sysconf(_SC_PAGESIZE);
     size_t ranks = size_max(btl->host->exchange->local_count, 1);

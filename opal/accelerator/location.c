@@ -11,18 +11,20 @@
 #include <string.h>
 #include <unistd.h>
 
-/* Both calls fail harmlessly in a driver that has not been started. */
+/* These calls fail harmlessly in a driver that has not been started. */
 static bool locate_context(char bus_id[ACCELERATOR_BUS_ID_MAX])
 {
     void *library = dlopen("libcuda.so.1", RTLD_LAZY | RTLD_NOLOAD);
     if (!library)
         return false;
+    int (*get_context)(void **) = (int (*)(void **))dlsym(library, "cuCtxGetCurrent");
     int (*get_device)(int *) = (int (*)(int *))dlsym(library, "cuCtxGetDevice");
     int (*get_id)(char *, int, int) =
         (int (*)(char *, int, int))dlsym(library, "cuDeviceGetPCIBusId");
+    void *context = NULL;
     int device;
-    bool found = get_device && get_id && get_device(&device) == 0 &&
-                 get_id(bus_id, ACCELERATOR_BUS_ID_MAX, device) == 0;
+    bool found = get_context && get_device && get_id && get_context(&context) == 0 && context &&
+                 get_device(&device) == 0 && get_id(bus_id, ACCELERATOR_BUS_ID_MAX, device) == 0;
     dlclose(library);
     for (char *at = bus_id; found && *at; at++)
         *at = (char)tolower((unsigned char)*at);
