@@ -195,10 +195,11 @@ static enum tern_status choose_all(struct transport *transport)
 
 /* ---- Opening and closing ---- */
 
-static void start_lane(struct lane *lane)
+static void start_lane(const struct transport *transport, struct lane *lane)
 {
     if (strcmp(lane->resource.tl_name, "ud_verbs") == 0)
-        lane->guard = verbs_guard(lane->domain->md, lane->iface);
+        lane->guard = verbs_guard(lane->domain->md,
+                                  sleep_descriptor_of(transport, &transport->lanes[MESSAGES]));
     uct_iface_progress_enable(lane->iface, UCT_PROGRESS_SEND | UCT_PROGRESS_RECV);
 }
 
@@ -232,7 +233,7 @@ enum tern_status lanes_open(struct transport *transport)
     for (enum role role = MESSAGES; role < KEEPALIVE; role++) {
         const struct lane *lane = transport->lane_for[role];
         if (lane == &transport->lanes[role])
-            start_lane(&transport->lanes[role]);
+            start_lane(transport, &transport->lanes[role]);
         if (lane)
             host->note(host, "uct uses %s on %s for %s", lane->resource.tl_name,
                        lane->resource.dev_name, purposes[role]);

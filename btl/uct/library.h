@@ -6,8 +6,12 @@
 #include "btl/btl.h"
 
 #include <ucp/api/ucp.h>
-#include <ucs/debug/log_def.h>
 #include <uct/api/uct.h>
+
+/* In newer releases this header reaches code that is not ISO C. */
+#define asm __asm__
+#include <ucs/debug/log_def.h>
+#undef asm
 
 #define UCX_FUNCTIONS(X)                                                                           \
     X(ucp_config_print)                                                                            \

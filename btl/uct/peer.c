@@ -234,7 +234,9 @@ bool peer_progress(struct peer *peer)
         if (peer_control_channel(peer)->broken)
             packets_free(&peer->out.backlog);
     }
-    if (!list_is_empty(&peer->out.backlog))
+    /* Over a dead link a RESET would wait for good, so it costs no polls until there is room. */
+    bool is_dormant = peer->stage == STAGE_ENDED && peer_control_channel(peer)->waiting;
+    if (!list_is_empty(&peer->out.backlog) && !is_dormant)
         btl_peer_mark_busy(&peer->base);
     peer->transport->may_have_new_sockets |= peer->stage != before;
     return moved || peer->stage != before;

@@ -45,6 +45,8 @@ static ucs_status_t on_room(uct_pending_req_t *request)
     channel->waiting = false;
     if (channel->owes_keepalive)
         put_nothing(channel);
+    if (channel->peer->stage == STAGE_ENDED)
+        btl_peer_mark_busy(&channel->peer->base);
     return UCS_OK;
 }
 

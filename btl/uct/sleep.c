@@ -17,7 +17,7 @@ void sleep_on_event(void *transport, unsigned flags)
     eventfd_write(((const struct transport *)transport)->doorbell, 1);
 }
 
-static int descriptor_of(const struct transport *transport, const struct lane *lane)
+int sleep_descriptor_of(const struct transport *transport, const struct lane *lane)
 {
     int descriptor;
     if (rings_doorbell(lane))
@@ -31,14 +31,14 @@ static int descriptor_of(const struct transport *transport, const struct lane *l
 /* A lone descriptor is used as it is: an epoll set around it would slow every packet. */
 bool sleep_open(struct transport *transport)
 {
-    if (descriptor_of(transport, &transport->lanes[MEMORY]) < 0 &&
-        descriptor_of(transport, &transport->lanes[WIRE_UP]) < 0) {
-        transport->descriptor = descriptor_of(transport, &transport->lanes[MESSAGES]);
+    if (sleep_descriptor_of(transport, &transport->lanes[MEMORY]) < 0 &&
+        sleep_descriptor_of(transport, &transport->lanes[WIRE_UP]) < 0) {
+        transport->descriptor = sleep_descriptor_of(transport, &transport->lanes[MESSAGES]);
         return true;
     }
     transport->descriptor = transport->epoll = epoll_create1(EPOLL_CLOEXEC);
     for (enum role role = MESSAGES; transport->epoll >= 0 && role < KEEPALIVE; role++) {
-        int descriptor = descriptor_of(transport, &transport->lanes[role]);
+        int descriptor = sleep_descriptor_of(transport, &transport->lanes[role]);
         struct epoll_event event = {.events = EPOLLIN};
         if (descriptor >= 0 &&
             epoll_ctl(transport->epoll, EPOLL_CTL_ADD, descriptor, &event) != 0 && errno != EEXIST)
@@ -54,7 +54,7 @@ static uint64_t arm(const struct transport *transport, const struct lane *lane, 
     bool sends = !lane_shares_memory(lane);
     if (!sends && !receives)
         return UINT64_MAX;
-    if (descriptor_of(transport, lane) < 0 ||
+    if (sleep_descriptor_of(transport, lane) < 0 ||
         (sends && !(offered & UCT_IFACE_FLAG_EVENT_SEND_COMP)) ||
         (receives && !(offered & UCT_IFACE_FLAG_EVENT_RECV)))
         return MILLISECOND;

@@ -280,6 +280,8 @@ void lanes_close_domains(struct transport *transport);
 
 /* UCX's thread calls this for a lane that has no descriptor. */
 void sleep_on_event(void *transport, unsigned flags);
+/* -1 if the lane has none. */
+int sleep_descriptor_of(const struct transport *transport, const struct lane *lane);
 /* Sets `descriptor`. False, with errno set, if that fails. */
 bool sleep_open(struct transport *transport);
 /* For how many nanoseconds the descriptor can be trusted to wake a sleeper: 0 if there is more to

@@ -37,7 +37,7 @@ enum { MOST_GUARDS = 16, WORDS_TO_SEARCH = 6 };
 struct verbs_guard {
     struct ibv_context *_Atomic context;
     int (*poll)(struct ibv_cq *queue, int most, struct ibv_wc completions[]);
-    int descriptor; /* of the interface's completion channel */
+    int spared;
     atomic_bool has_tripped;
 };
 
@@ -55,7 +55,7 @@ static int poll_guarded(struct ibv_cq *queue, int most, struct ibv_wc completion
 {
     struct verbs_guard *guard = guard_of(queue->context);
     int count = guard->poll(queue, most, completions);
-    if (count <= 0 || !queue->channel || queue->channel->fd != guard->descriptor)
+    if (count <= 0 || (queue->channel && queue->channel->fd == guard->spared))
         return count;
     int good = 0;
     while (good < count && completions[good].status == IBV_WC_SUCCESS)
@@ -84,13 +84,13 @@ static struct ibv_context *context_of(uct_md_h md)
     return NULL;
 }
 
-struct verbs_guard *verbs_guard(uct_md_h md, uct_iface_h iface)
+struct verbs_guard *verbs_guard(uct_md_h md, int spared)
 {
     struct ibv_context *context = context_of(md);
     struct verbs_guard *guard = guard_of(NULL);
-    if (!context || !guard || guard_of(context) ||
-        ucx.uct_iface_event_fd_get(iface, &guard->descriptor) != UCS_OK)
+    if (!context || !guard || guard_of(context))
         return NULL;
+    guard->spared = spared;
     guard->poll = context->ops.poll_cq;
     guard->has_tripped = false;
     guard->context = context;
@@ -111,9 +111,9 @@ void verbs_guard_end(struct verbs_guard *guard)
 
 #else
 
-struct verbs_guard *verbs_guard(uct_md_h md, uct_iface_h iface)
+struct verbs_guard *verbs_guard(uct_md_h md, int spared)
 {
-    (void)md, (void)iface;
+    (void)md, (void)spared;
     return NULL;
 }
 

@@ -13,8 +13,9 @@ bool verbs_fork_copies_pinned_pages(void);
  * The interface is dead from then on. */
 struct verbs_guard;
 
-/* Null if the interface cannot be guarded. A domain can have one guard. */
-struct verbs_guard *verbs_guard(uct_md_h md, uct_iface_h iface);
+/* Guards the domain's interfaces, but for the one whose event descriptor is `spared`: ud does not
+ * tell its own. Null if that cannot be done, or has been. */
+struct verbs_guard *verbs_guard(uct_md_h md, int spared);
 /* These two accept null. The second comes after the interface is closed, and before its domain. */
 bool verbs_guard_has_tripped(const struct verbs_guard *guard);
 void verbs_guard_end(struct verbs_guard *guard);

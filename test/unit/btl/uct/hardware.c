@@ -167,6 +167,20 @@ static void on_dc_a_check_that_finds_no_initiator_is_made_when_one_is_free(void 
     assert_string_equal(sender->loss, "");
 }
 
+static void a_reset_that_finds_no_room_lets_the_rank_sleep(void **state)
+{
+    (void)state;
+    mock.is_link_down = true;
+    while (node_send(sender, 8))
+        continue;
+    sender->btl->ops->abandon(sender->endpoint);
+    pair_poll();
+    assert_int_equal(sender->btl->ops->arm(sender->btl).nanoseconds, UINT64_MAX);
+    mock.is_link_down = false;
+    while (!*receiver->loss)
+        pair_poll();
+}
+
 static void a_silent_peer_is_lost_only_if_it_is_not_stopped(void **state)
 {
     (void)state;
@@ -199,6 +213,7 @@ int main(void)
         ON_DC_AND_RC(a_dead_link_loses_the_peer_and_does_not_hold_up_the_close),
         ON_DC_AND_RC(a_peer_is_lost_while_its_queue_is_full),
         BEFORE("dc", on_dc_more_dead_peers_than_initiators_are_lost_within_one_timeout),
+        ON("ud", a_reset_that_finds_no_room_lets_the_rank_sleep),
         ON("ud", a_silent_peer_is_lost_only_if_it_is_not_stopped),
         BEFORE("dc", on_dc_a_check_that_finds_no_initiator_is_made_when_one_is_free),
     };
