@@ -123,9 +123,10 @@ void deadlock_report(struct pml *engine, const struct view *view)
     if (own)
         return;
 
-    uint64_t deadline = clock_nanoseconds() + answer_timeout;
+    /* Counted in naps, so that time in which the whole job stands still does not count. */
+    uint64_t naps = answer_timeout / MILLISECOND;
     for (uint32_t local_rank = 0; local_rank < job->local_count; local_rank++)
-        while (!page_of(local_rank)->written && clock_nanoseconds() < deadline)
+        for (; !page_of(local_rank)->written && naps > 0; naps--)
             usleep(1000);
     dprintf(STDERR_FILENO, "tern: deadlock: every rank of this host waits, and nothing is on its "
                            "way to any of them\n");
