@@ -106,7 +106,7 @@ struct import;
 /* Maps the key's allocation into the context, at `*base`. TERN_RETRY while it waits for the owner.
  * Failures are as in opal/accelerator/sharing.h. */
 enum tern_status imports_acquire(struct cuda_peer *peer, struct accelerator_context *context,
-                                 const struct cuda_key *key, struct import **import, char **base);
+                                 const struct cuda_key *key, struct import **acquired, char **base);
 void imports_release(struct cuda *cuda, struct import *import);
 
 /* Drops those of a peer that are not in use, or without one those of all. */

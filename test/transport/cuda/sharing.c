@@ -69,6 +69,20 @@ static void scarce_memory_stays_mapped_from_its_second_message(void)
     buffer_destroy(&buffer);
 }
 
+static void without_a_cache_nothing_is_mapped_when_its_owner_frees_it(void)
+{
+    INIT_WITH("TERN_MCA_btl_cuda_ipc_cache_size", "0");
+    start();
+    gpu_ask_for_handles(DESCRIPTORS);
+    const enum kind kinds[] = {DEVICE, MAPPED, POOL};
+    for (int i = 0; i < 3; i++) {
+        const struct end end = {kinds[i], LINE};
+        CHECK_EQUAL(cost("copies", end, end, LONG), 1);
+        CHECK_EQUAL(gpu_count("imports"), 0);
+        CHECK_EQUAL(gpu_count("pools"), 1);
+    }
+}
+
 static long open_descriptors(void)
 {
     DIR *directory = opendir("/proc/self/fd");
@@ -343,6 +357,7 @@ const struct test_case test_cases[] = {
     TEST(each_of_many_allocations_is_mapped_once, 2),
     TEST(only_the_freed_allocation_is_unmapped, 2),
     TEST_BARE(scarce_memory_stays_mapped_from_its_second_message, 2),
+    TEST_BARE(without_a_cache_nothing_is_mapped_when_its_owner_frees_it, 2),
     TEST(freed_memory_comes_back_without_another_message, 2),
     TEST_BARE(each_peer_has_a_stream_up_to_the_bound, 4),
     TEST_BARE(the_export_decides_what_can_be_shared, 2),

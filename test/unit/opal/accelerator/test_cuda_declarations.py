@@ -88,8 +88,8 @@ def test_handles_and_access_have_the_drivers_layout(compile_checks):
         "static_assert(sizeof(driver_access) == sizeof(CUmemAccessDesc));\n"
         + "".join(f"static_assert(sizeof(accelerator_handle) == sizeof({h}));" for h in handles)
         + "".join(
-            f"static_assert(offsetof(driver_access, {ours}) == offsetof(CUmemAccessDesc, {theirs}));"
-            for ours, theirs in fields.items()
+            f"static_assert(offsetof(driver_access, {ours}) == offsetof(CUmemAccessDesc, {its}));"
+            for ours, its in fields.items()
         )
     )
 
