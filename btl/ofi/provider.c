@@ -3,10 +3,11 @@
 
 #include <string.h>
 
+/* libfabric ignores case in FI_PROVIDER. */
 static bool is_listed(const char *list, const char *name, size_t length)
 {
     for (size_t span = 0; (span = names_next(&list, span));)
-        if (span == length && strncmp(list, name, length) == 0)
+        if (span == length && strncasecmp(list, name, length) == 0)
             return true;
     return false;
 }

@@ -124,6 +124,8 @@ static void fi_provider_is_heeded_even_for_an_excluded_provider(void **state)
     trial = (struct trial){
         {trial.offers[0], ON(VERBS, "mlx5_0")}, "FI_PROVIDER", "sockets", "sockets", "eth0"};
     try_all(&trial, 1);
+    trial.value = "SOCKETS";
+    try_all(&trial, 1);
     trial.value = "^verbs";
     trial.provider = NULL;
     try_all(&trial, 1);
