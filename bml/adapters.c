@@ -149,6 +149,8 @@ static void describe(const struct btl_adapter offers[], const struct candidate *
  */
 static void take(struct chooser *chooser, size_t wanted, size_t equals, size_t all, bool is_spare)
 {
+    if (equals == 0)
+        return;
     size_t start = deal(chooser, equals, all);
     wanted = wanted < equals ? wanted : equals;
     for (size_t i = 0; i < wanted; i++) {

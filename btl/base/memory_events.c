@@ -240,7 +240,7 @@ static void log_event(const struct uffd_msg *event)
 static void *read_events(void *unused)
 {
     struct pollfd ready[] = {{watch.events, POLLIN, 0}, {watch.stop, POLLIN, 0}};
-    watch.thread_id = thread_id();
+    watch.thread_id = (pid_t)syscall(SYS_gettid);
     while (poll(ready, LENGTH_OF(ready), -1) < 0 || !ready[1].revents) {
         if (!watch.pending_events_show)
             watch.pending_events_show = probe(0, 0) == MEMORY_CHANGING;

@@ -29,9 +29,10 @@ int main(int argc, char **argv)
 def program(tmp_path_factory):
     directory = tmp_path_factory.mktemp("location")
     driver = directory / "libcuda.so.1"
-    run("cc", "-shared", "-fPIC", f"-Wl,-soname,{driver.name}", "-o", driver, "-xc", "-", text=DRIVER)
-    flags = ["-D_GNU_SOURCE", f"-I{SOURCE}", f"-Wl,-rpath,{directory}"]
-    run("cc", *flags, "-o", directory / "locate", "-xc", "-", "-xnone", driver, "-ldl", text=PROGRAM)
+    flags = ["-shared", "-fPIC", f"-Wl,-soname,{driver.name}"]
+    run("cc", *flags, "-o", driver, "-xc", "-", text=DRIVER)
+    flags = ["-D_GNU_SOURCE", f"-I{SOURCE}", f"-Wl,-rpath,{directory}", "-o", directory / "locate"]
+    run("cc", *flags, "-xc", "-", "-xnone", driver, "-ldl", text=PROGRAM)
     return directory / "locate"
 
 
