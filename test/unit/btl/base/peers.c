@@ -73,7 +73,7 @@ static int begin(void **state)
     trial =
         (struct trial){.exchange.size = 3,
                        .host = {&trial.exchange, refuse, lost, .rules_out_stop = rules_out_stop},
-                       .btl.ops = &ops};
+                       .btl = {.ops = &ops, .host = &trial.host}};
     assert_true(btl_peers_init(&trial.peers, &trial.host, on_failure));
     btl_peers_add(&trial.peers, 1, sizeof *trial.peer);
     trial.peer = btl_peers_add(&trial.peers, 2, sizeof *trial.peer);
