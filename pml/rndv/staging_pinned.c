@@ -3,6 +3,7 @@
 #include "opal/heap/heap.h"
 #include "opal/sys/clock.h"
 
+#include <fcntl.h>
 #include <stdlib.h>
 #include <sys/mman.h>
 #include <unistd.h>
@@ -24,6 +25,7 @@ struct pinned_block {
     struct wire_block name;
     char *base;
     size_t users;
+    bool is_stale;
     uint64_t last_used;
 };
 
@@ -31,6 +33,7 @@ struct pinned {
     struct link blocks; /* most recently used last */
     size_t count, bytes;
     uint64_t next_attempt; /* after a failure */
+    int pagemap;           /* -1 if it cannot be read */
 
     /* As the owner: the program's buffers of the latest messages. */
     struct seen {
@@ -45,8 +48,10 @@ struct pinned {
 static struct pinned *pinned_of(const struct bml_peer *peer)
 {
     struct rndv *rndv = rndv_of(peer->bml);
-    if (!rndv->pinned && (rndv->pinned = calloc(1, sizeof *rndv->pinned)))
+    if (!rndv->pinned && (rndv->pinned = calloc(1, sizeof *rndv->pinned))) {
         list_init(&rndv->pinned->blocks);
+        rndv->pinned->pagemap = open("/proc/self/pagemap", O_RDONLY | O_CLOEXEC);
+    }
     return rndv->pinned;
 }
 
@@ -118,18 +123,47 @@ static void drop(struct pinned *pinned, struct pinned_block *block)
     free(block);
 }
 
+static bool is_pool(struct wire_block name)
+{
+    return name.stamp & POOL_STAMP;
+}
+
+/* No stamp shows that the program itself has given pages back, by MADV_REMOVE. But that takes them
+ * out of this process's page table too, and nothing here touches the block after it is pinned. */
+static bool has_its_pages(const struct pinned *pinned, const struct pinned_block *block,
+                          struct span range)
+{
+    static const uint64_t PRESENT = UINT64_C(1) << 63;
+    size_t page = (size_t)getpagesize(), base = (uintptr_t)block->base;
+    size_t at = (base + range.begin) / page, end = (base + range.end - 1) / page + 1;
+    for (size_t count; !is_pool(block->name) && at < end; at += count) {
+        uint64_t entries[256], common = PRESENT;
+        count = size_min(end - at, LENGTH_OF(entries));
+        size_t bytes = count * sizeof *entries;
+        if (pread(pinned->pagemap, entries, bytes, (off_t)(at * sizeof *entries)) != (ssize_t)bytes)
+            return false;
+        for (size_t i = 0; i < count; i++)
+            common &= entries[i];
+        if (!common)
+            return false;
+    }
+    return true;
+}
+
 /* Drops the blocks at that place whose pages have changed, or whose context has been reset. */
 static struct pinned_block *find(struct pinned *pinned, const struct bml_peer *peer,
-                                 const struct accelerator_context *context, struct wire_block name)
+                                 const struct accelerator_context *context, struct wire_block name,
+                                 struct span range)
 {
     LIST_EACH (struct pinned_block, block, &pinned->blocks, link) {
         if (block->peer != peer || !is_same_place(block->name, name))
             continue;
-        bool is_stale = block->name.stamp != name.stamp ||
-                        (!block->users && !accelerator_is_pinned(block->base));
-        if (!is_stale && block->context == context)
+        block->is_stale |= block->name.stamp != name.stamp ||
+                           !has_its_pages(pinned, block, range) ||
+                           (!block->users && !accelerator_is_pinned(block->base));
+        if (!block->is_stale && block->context == context)
             return block;
-        if (is_stale && !block->users)
+        if (block->is_stale && !block->users)
             drop(pinned, block);
     }
     return NULL;
@@ -176,7 +210,10 @@ static struct pinned_block *add(struct pinned *pinned, struct bml_peer *peer,
     list_append(&pinned->blocks, &block->link);
     pinned->count++;
     pinned->bytes += name.bytes;
-    if (accelerator_pin(context, base, name.bytes))
+    for (size_t at = 0; !is_pool(name) && at < name.bytes; at += (size_t)getpagesize())
+        (void)((volatile char *)base)[at]; /* a driver need not enter pages in the page table */
+    if (has_its_pages(pinned, block, (struct span){0, name.bytes}) &&
+        accelerator_pin(context, base, name.bytes))
         return block;
     drop(pinned, block);
     pinned->next_attempt = now + PINNING_RETRY;
@@ -190,10 +227,11 @@ struct pinned_block *pinned_acquire(struct bml_peer *peer, struct accelerator_co
     struct wire_block name = memory->block;
     struct pinned *pinned = pinned_suits(peer) ? pinned_of(peer) : NULL;
     if (!pinned || name.bytes > accelerator_settings.shared_bytes || memory->at > name.bytes ||
-        bytes > name.bytes - memory->at)
+        bytes > name.bytes - memory->at || (pinned->pagemap < 0 && !is_pool(name)))
         return NULL;
     uint64_t now = clock_coarse_nanoseconds();
-    struct pinned_block *block = find(pinned, peer, context, name);
+    struct pinned_block *block =
+        find(pinned, peer, context, name, (struct span){memory->at, memory->at + bytes});
     if (!block && !(block = add(pinned, peer, context, name, now)))
         return NULL;
     list_remove(&block->link);
@@ -221,5 +259,7 @@ void pinned_forget(struct rndv *rndv, const struct bml_peer *peer)
 void pinned_close(struct rndv *rndv)
 {
     pinned_forget(rndv, NULL);
+    if (rndv->pinned && rndv->pinned->pagemap >= 0)
+        close(rndv->pinned->pagemap);
     free(rndv->pinned);
 }

@@ -10,11 +10,11 @@
 #include "opal/accelerator/pinned.h"
 #include "pml/rndv/state.h"
 
-/* Whether this rank is willing, as either end. */
+/* Whether this rank is willing, as either end. Preloading promises that nothing is pinned later. */
 static inline bool pinned_suits(const struct bml_peer *peer)
 {
     return peer->endpoint->btl->ops->map && rndv_settings(peer)->protocol == PML_AUTO &&
-           accelerator_settings.shared_bytes;
+           accelerator_settings.shared_bytes && !accelerator_settings.preloads;
 }
 
 /* ---- The owner. Both are false if the peer is not to pin the memory ---- */
