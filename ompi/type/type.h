@@ -134,7 +134,7 @@ static ALWAYS_INLINE bool type_dense_buffer(const void *address, MPI_Count count
                  (uint64_t)count > INT64_MAX / 32 ||
                  ((uintptr_t)address <= (uintptr_t)MPI_IN_PLACE && count != 0)))
         return false;
-    if (UNLIKELY(accelerator_may_be_used()) && count != 0 && !accelerator_knows_host(address))
+    if (UNLIKELY(accelerator_may_be_used()) && !accelerator_knows_host(address))
         return false;
     buffer->base = (void *)address;
     buffer->layout = NULL;

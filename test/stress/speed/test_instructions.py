@@ -18,11 +18,12 @@ def count(tmp_path_factory):
     program = tmp_path_factory.mktemp("program") / "counted"
     run(MPICC, "-O2", SOURCE / "test/stress/speed/counted.c", "-o", program)
 
-    def count(ranks, scene=""):
+    def count(ranks, scene="", preload=None):
         directory = tmp_path_factory.mktemp("counts")
         counter = ["valgrind", "-q", "--tool=callgrind", f"--callgrind-out-file={directory}/out"]
         others = [":", "-n", ranks - 1, program, scene] if ranks > 1 else []
-        run(MPIRUN, "--timeout", 200, "-n", 1, *counter, program, scene, *others, seconds=210)
+        mpirun = ["env", f"LD_PRELOAD={preload}", MPIRUN] if preload else [MPIRUN]
+        run(*mpirun, "--timeout", 200, "-n", 1, *counter, program, scene, *others, seconds=210)
         least = {}
         for dump in directory.glob("out.*"):
             text = dump.read_text()
@@ -54,6 +55,15 @@ def test_what_is_idle_adds_at_most_a_tenth(count, plain, ranks, scene):
     crowded = count(ranks, scene)
     for call in BUDGETS:
         assert crowded[call] <= 1.1 * plain[call], call
+
+
+def test_host_messages_stay_inlined_once_cuda_is_loaded(count, plain, tmp_path):
+    source, driver = tmp_path / "driver.c", tmp_path / "libcuda.so.1"
+    source.write_text("int cuPointerGetAttributes(void) { return 0; }\n")
+    run("cc", "-shared", "-fPIC", source, "-o", driver)
+    loaded = count(2, preload=driver)
+    for call in BUDGETS:
+        assert plain[call] < loaded[call] <= plain[call] + 40, call
 
 
 def test_matching_at_depth_100000_costs_at_most_twice_that_at_100(count):

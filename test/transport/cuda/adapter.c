@@ -1,7 +1,10 @@
 /* A transport from a process to itself that acts as a network adapter which takes device memory.
  * Its gets and puts are short, late and sometimes refused, and it aborts unless both ends lie in
  * live registered allocations. While ADAPTER_TAKES_NO_DEVICES is set, its endpoint has a transport
- * that takes none, as after a rail has failed. */
+ * that takes none, as after a rail has failed. With ADAPTER_TAKES_HOST, it takes only host memory,
+ * and keeps no registration. */
+#include "test/transport/cuda/adapter.h"
+
 #include "btl/btl.h"
 
 #include <cuda.h>
@@ -33,8 +36,11 @@ static struct {
     struct btl btl, lesser;
     struct btl_endpoint endpoint;
     struct entry queue[QUEUE_LENGTH];
-    size_t head, tail, accesses, regions;
+    size_t head, tail, accesses;
+    bool takes_host, is_losing;
 } adapter;
+
+__attribute__((visibility("default"))) struct adapter_probe adapter_probe;
 
 static void require(bool condition, const char *what)
 {
@@ -93,14 +99,28 @@ static struct btl_region *register_device(struct btl *btl, const struct btl_devi
     region->key = key_of(memory);
     require(!memory->plain || memory->id == region->key.ids[0], "an id is not the buffer's");
     memcpy(region->region.key, &region->key, region->region.key_bytes = sizeof region->key);
-    adapter.regions++;
+    adapter_probe.regions++;
     return &region->region;
 }
 
-static void deregister_device(struct btl *btl, struct btl_region *region)
+/* Host memory has no buffer id, so the key's says whether it may be written. */
+static struct btl_region *register_host(struct btl *btl, void *address, size_t bytes,
+                                        enum btl_use use)
 {
     (void)btl;
-    adapter.regions--;
+    struct region *region = calloc(1, sizeof *region);
+    require(region, "no memory");
+    region->key.memory = (struct btl_device_memory){address, bytes, .id = use};
+    memcpy(region->region.key, &region->key, region->region.key_bytes = sizeof region->key);
+    adapter_probe.regions++;
+    adapter_probe.registrations++;
+    return &region->region;
+}
+
+static void deregister(struct btl *btl, struct btl_region *region)
+{
+    (void)btl;
+    adapter_probe.regions--;
     free(region);
 }
 
@@ -109,6 +129,8 @@ static void check_inside(const struct key *key, CUdeviceptr address, size_t byte
     const struct btl_device_memory *memory = &key->memory;
     const size_t offset = address - (CUdeviceptr)memory->address;
     require(offset < memory->bytes && bytes <= memory->bytes - offset, "a range leaves its region");
+    if (adapter.takes_host)
+        return;
     const struct key now = key_of(memory);
     require(memcmp(now.ids, key->ids, sizeof now.ids) == 0, "a region is stale");
 }
@@ -125,6 +147,10 @@ static enum tern_status start(const struct btl_access *access, bool gets)
     memcpy(&theirs, access->key, sizeof theirs);
     check_inside(&((const struct region *)access->local_region)->key, local, bytes);
     check_inside(&theirs, remote, bytes);
+    require(!adapter.takes_host ||
+                (gets ? ((const struct region *)access->local_region)->key : theirs).memory.id ==
+                    BTL_TARGET,
+            "a region that is only a source is written");
     struct entry *entry = next_entry();
     if (!entry || ++adapter.accesses % RETRY_EVERY == 0)
         return TERN_RETRY;
@@ -133,6 +159,8 @@ static enum tern_status start(const struct btl_access *access, bool gets)
     entry->to = gets ? local : remote;
     entry->from = gets ? remote : local;
     adapter.tail++;
+    adapter_probe.bytes_moved += bytes;
+    adapter.is_losing |= adapter_probe.accesses_until_loss && !--adapter_probe.accesses_until_loss;
     return TERN_PENDING;
 }
 
@@ -160,8 +188,23 @@ static void copy(const struct entry *entry)
             "a copy failed");
 }
 
+static void lose_peer(struct btl_host *host)
+{
+    adapter.is_losing = false;
+    for (; adapter.head != adapter.tail; adapter.head++) {
+        struct btl_completion *completion = adapter.queue[adapter.head % QUEUE_LENGTH].completion;
+        if (completion)
+            completion->done(completion, TERN_UNREACHABLE);
+    }
+    host->lost(host, host->exchange->rank, "the test has cut the link");
+}
+
 static bool poll_one(struct btl *btl)
 {
+    if (adapter.is_losing) {
+        lose_peer(btl->host);
+        return true;
+    }
     adapter.lesser.component = btl->component;
     adapter.endpoint.btl = getenv("ADAPTER_TAKES_NO_DEVICES") ? &adapter.lesser : btl;
     if (adapter.head == adapter.tail)
@@ -169,7 +212,10 @@ static bool poll_one(struct btl *btl)
     const struct entry *entry = &adapter.queue[adapter.head % QUEUE_LENGTH];
     struct btl_host *host = btl->host;
     if (entry->completion) {
-        copy(entry);
+        if (adapter.takes_host)
+            memcpy((void *)entry->to, (const void *)entry->from, entry->bytes);
+        else
+            copy(entry);
         entry->completion->done(entry->completion, TERN_OK);
     } else if (host->deliver(host, host->exchange->rank, entry->packet, entry->bytes) ==
                BTL_REFUSED) {
@@ -182,7 +228,7 @@ static bool poll_one(struct btl *btl)
 static void close_adapter(struct btl *btl)
 {
     (void)btl;
-    require(adapter.regions == 0, "regions outlive the transport");
+    require(adapter_probe.regions == 0, "regions outlive the transport");
 }
 
 static enum tern_status open_adapter(struct btl_host *host, struct btl **btl)
@@ -193,15 +239,24 @@ static enum tern_status open_adapter(struct btl_host *host, struct btl **btl)
                                        .get = get,
                                        .put = put,
                                        .register_device_memory = register_device,
-                                       .deregister_device_memory = deregister_device};
-    adapter.btl = (struct btl){.ops = &ops,
-                               .host = host,
-                               .cost = {.latency = 2, .overhead = 0.2, .bandwidth = 25000},
-                               .eager_limit = PACKET_BYTES,
-                               .max_packet = PACKET_BYTES,
-                               .min_fragment = PACKET_BYTES / 2,
-                               .max_segments = 1,
-                               .max_access = ACCESS_BYTES};
+                                       .deregister_device_memory = deregister};
+    static struct btl_ops host_ops;
+    host_ops = ops;
+    host_ops.register_memory = register_host;
+    host_ops.deregister_memory = deregister;
+    host_ops.register_device_memory = NULL;
+    host_ops.deregister_device_memory = NULL;
+    adapter.takes_host = getenv("ADAPTER_TAKES_HOST");
+    adapter.btl =
+        (struct btl){.ops = adapter.takes_host ? &host_ops : &ops,
+                     .pinning = adapter.takes_host ? BTL_PINS_EACH_TIME : BTL_PINS_NOTHING,
+                     .host = host,
+                     .cost = {.latency = 2, .overhead = 0.2, .bandwidth = 25000},
+                     .eager_limit = PACKET_BYTES,
+                     .max_packet = PACKET_BYTES,
+                     .min_fragment = PACKET_BYTES / 2,
+                     .max_segments = 1,
+                     .max_access = ACCESS_BYTES};
     static const struct btl_ops lesser_ops = {.connect = connect_to, .poll = poll_one};
     adapter.lesser = adapter.btl;
     adapter.lesser.ops = &lesser_ops;

@@ -1,6 +1,6 @@
 /* Short messages to and from a GPU, whose copies are asynchronous. */
 #include "test/support/turns.h"
-#include "test/transport/cuda/gpu.h"
+#include "test/transport/cuda/pair.h"
 
 enum { WINDOW = 32, SHORT = 600, BUFFERED = 7 * KIB };
 
@@ -107,16 +107,23 @@ static void longer_eager_messages_from_the_host_block_no_receiver(void)
 
 static void a_short_message_takes_few_driver_calls(void)
 {
-    enum { MOST_CALLS = 8 }; /* at each end, besides the queries of a copy that has not ended */
-    INIT_WITH("CUDA_STANDIN_DELAY", "0");
+    /* Two about the buffer, a push and a pop, the copy and its event. The rest ask whether the
+     * copy has ended, or only set the thread's mode for graph captures. */
+    enum { MOST_CALLS = 6 };
+    INIT_WITH("CUDA_STANDIN_DELAY", "1");
     gpu_needs_standin();
     gpu_start();
     struct window window;
     window_create(&window, DEVICE, SHORT);
     window_pass(&window, "cu", true);
-    const long queries = gpu_count("cuEventQuery"), all = window_pass(&window, "cu", true);
-    const long calls = all - (gpu_count("cuEventQuery") - queries);
-    CHECK(calls <= MOST_CALLS * WINDOW, "%ld calls for %d messages", calls, WINDOW);
+    long queries = -gpu_count("cuEventQuery"), modes = -gpu_count("cuThreadExchange");
+    const long all = window_pass(&window, "cu", true);
+    queries += gpu_count("cuEventQuery");
+    modes += gpu_count("cuThreadExchange");
+    CHECK(all - queries - modes <= MOST_CALLS * WINDOW && queries <= 3 * WINDOW &&
+              modes <= 2 * (queries + WINDOW),
+          "%ld calls for %d messages, with %ld queries and %ld changes of mode", all, WINDOW,
+          queries, modes);
     CHECK_EQUAL(window_pass(&window, "copies", false), WINDOW);
     CHECK_EQUAL(window_pass(&window, "cuMemHost", false), 0);
     window_destroy(&window);

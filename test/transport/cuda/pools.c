@@ -1,6 +1,6 @@
 /* Staging buffers and an adapter that takes only host memory, and has no cache: see adapter.c. */
 #include "test/transport/cuda/adapter.h"
-#include "test/transport/cuda/gpu.h"
+#include "test/transport/cuda/pair.h"
 
 #include <dlfcn.h>
 #include <stdio.h>
@@ -15,7 +15,7 @@ static void start(void)
     char path[4200];
     const char *directory = getenv("TERN_MCA_btl_base_module_path");
     CHECK(directory, "the suite runs this with the adapter");
-    INIT_WITH("CUDA_ADAPTER_TAKES_HOST", "1", "TERN_MCA_accelerator_staging_size", "16k",
+    INIT_WITH("ADAPTER_TAKES_HOST", "1", "TERN_MCA_accelerator_staging_size", "16k",
               "TERN_MCA_accelerator_staging_buffers", "4");
     gpu_start();
     snprintf(path, sizeof path, "%s/tern_btl_adapter.so", directory);
@@ -50,6 +50,21 @@ static void a_new_contexts_buffers_are_registered_anew(void)
     }
 }
 
+static void regions_stay_with_their_transport_when_the_peer_has_another(void)
+{
+    start();
+    exchange(DEVICE);
+    const size_t moved = probe->bytes_moved;
+    setenv("ADAPTER_TAKES_NO_DEVICES", "1", 1);
+    MPI_Iprobe(0, 0, MPI_COMM_WORLD, &(int){0}, MPI_STATUS_IGNORE);
+    exchange(DEVICE);
+    CHECK_EQUAL(probe->bytes_moved, moved);
+    unsetenv("ADAPTER_TAKES_NO_DEVICES");
+    exchange(DEVICE);
+    CHECK(probe->bytes_moved > moved && probe->registrations <= BUFFERS, "%zu registrations",
+          probe->registrations);
+}
+
 static void a_lost_peer_keeps_no_key_of_a_buffer(void)
 {
     start();
@@ -71,6 +86,7 @@ static void a_lost_peer_keeps_no_key_of_a_buffer(void)
 const struct test_case test_cases[] = {
     TEST_BARE(each_buffer_is_registered_once, 1),
     TEST_BARE(a_new_contexts_buffers_are_registered_anew, 1),
+    TEST_BARE(regions_stay_with_their_transport_when_the_peer_has_another, 1),
     TEST_BARE(a_lost_peer_keeps_no_key_of_a_buffer, 1),
     {0},
 };

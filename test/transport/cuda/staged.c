@@ -1,10 +1,11 @@
 /* Staging between the ranks of one host, without CUDA IPC. If the two GPUs copy a message to and
  * from one rank's heap, or one GPU copies it to or from the other rank's, no processor has to. */
-#include "test/transport/cuda/gpu.h"
+#include "test/transport/cuda/pair.h"
 
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/mman.h>
 
 enum { LONG = 600 * KIB + 3 };
 
@@ -141,6 +142,23 @@ static void a_buffer_whose_pages_were_given_back_is_pinned_anew(void)
     }
 }
 
+static void a_buffer_of_which_the_program_removed_a_page_is_pinned_anew(void)
+{
+    enum { LARGEST_PAGE = 64 * KIB };
+    START_WITH(NULL);
+    for (int owner = 0; owner < 2; owner++) {
+        struct buffer buffer = create_between(owner ? DEVICE : HOST, owner ? HOST : DEVICE, LONG);
+        const uintptr_t page = ((uintptr_t)buffer.address + LONG / 2) / LARGEST_PAGE * LARGEST_PAGE;
+        pass(&buffer, "cu");
+        pass(&buffer, "cu");
+        if (world_rank == owner)
+            CHECK_EQUAL(madvise((void *)page, LARGEST_PAGE, MADV_REMOVE), 0);
+        CHECK_EQUAL(pass(&buffer, "cuMemHostRegister"), world_rank != owner);
+        CHECK_EQUAL(pass(&buffer, "cuMemHostRegister"), 0);
+        destroy(&buffer);
+    }
+}
+
 static void pinned_memory_outlasts_the_transports_windows(void)
 {
     START_WITH("TERN_MCA_btl_sm_mapped_size", "1m", "TERN_MCA_accelerator_staging_size", "16k");
@@ -215,6 +233,13 @@ static void nothing_is_registered_under_a_limit_of_zero(void)
     CHECK_EQUAL(gpu_count("cuMemHostRegister"), 0);
 }
 
+static void preloading_pins_nothing_of_the_other_ranks(void)
+{
+    START_WITH("TERN_MCA_accelerator_preload", "true");
+    pass_every_way();
+    CHECK_EQUAL(gpu_count("cuMemHostRegister"), 1);
+}
+
 static void a_failed_copy_in_shared_memory_fails_the_receive(void)
 {
     START_WITH(NULL);
@@ -251,11 +276,13 @@ const struct test_case test_cases[] = {
     TEST_BARE(both_devices_copy_through_the_senders_pool, 2),
     TEST_BARE(a_host_buffer_is_pinned_by_the_other_rank_from_its_second_use, 2),
     TEST_BARE(a_buffer_whose_pages_were_given_back_is_pinned_anew, 2),
+    TEST_BARE(a_buffer_of_which_the_program_removed_a_page_is_pinned_anew, 2),
     TEST_BARE(pinned_memory_outlasts_the_transports_windows, 2),
     TEST_BARE(buffers_past_the_limit_are_copied_and_displace_none, 2),
     TEST_BARE(a_driver_that_registers_nothing_leaves_the_copy_to_the_processor, 2),
     TEST_BARE(a_failure_to_pin_the_other_ranks_memory_leaves_the_copy_to_the_processor, 2),
     TEST_BARE(nothing_is_registered_under_a_limit_of_zero, 2),
+    TEST_BARE(preloading_pins_nothing_of_the_other_ranks, 2),
     TEST_BARE(a_failed_copy_in_shared_memory_fails_the_receive, 2),
     TEST_BARE(pinned_memory_goes_with_its_context, 2),
     {0},
