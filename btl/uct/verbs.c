@@ -78,7 +78,7 @@ static struct ibv_context *context_of(uct_md_h md)
     void *words[WORDS_TO_SEARCH];
     memcpy(words, md, sizeof words);
     for (size_t i = 0; i + 1 < WORDS_TO_SEARCH; i++)
-        if (words[i + 1] && is_mapped(words[i]) &&
+        if (words[i] && words[i + 1] && is_mapped(words[i]) &&
             ((const struct ibv_pd *)words[i])->context == words[i + 1])
             return words[i + 1];
     return NULL;

@@ -36,6 +36,7 @@ test_unit_btl_uct_hardware_SOURCES = $(uct_core_sources) $(uct_pair_sources) \
 	test/unit/btl/uct/mock_interfaces.c \
 	test/unit/btl/uct/mock_wire.c
 test_unit_btl_uct_hardware_CPPFLAGS = $(AM_CPPFLAGS) $(UCT_CPPFLAGS)
+test_unit_btl_uct_hardware_LDFLAGS = -Wl,--wrap=uname,--wrap=getrlimit
 test_unit_btl_uct_transport_SOURCES = $(uct_sources) $(uct_pair_sources) \
 	test/unit/btl/uct/transport.c
 test_unit_btl_uct_transport_CPPFLAGS = $(AM_CPPFLAGS) $(UCT_CPPFLAGS)

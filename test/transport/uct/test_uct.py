@@ -82,6 +82,34 @@ def test_having_no_transport_is_an_error_that_names_the_parameters(settings):
     assert "check btl_uct_transports" in done.stderr
 
 
+@pytest.mark.parametrize("in_file", [False, True])
+def test_ucx_tls_is_heeded_wherever_ucx_would_read_it(tmp_path, in_file):
+    def uses_under(value):
+        (tmp_path / "ucx.conf").write_text(f"UCX_TLS={value}\n")
+        setting = {"UCX_CONFIG_DIR": str(tmp_path)} if in_file else {"UCX_TLS": value}
+        command = [MPIRUN, "-n", 2, *ONE_MESSAGE]
+        return uses(run(*command, variables=variables(btl_base_verbose=1) | setting, status=None))
+
+    assert uses_under("rc,sm") == {POSIX}
+    assert uses_under("^mm") == set()
+
+
+def test_ucx_net_devices_picks_the_device():
+    """UCX finds devices in sysfs, which must be mounted anew to show a namespace's."""
+    script = """
+        mount -t sysfs sysfs /sys; $TWOHOST_AGENT hostB mount -t sysfs sysfs /sys
+        ip link add eth1 type veth peer name eth1 netns $TWOHOST_B
+        ip address add 10.78.0.1/24 dev eth1; ip link set eth1 up
+        $TWOHOST_AGENT hostB 'ip address add 10.78.0.2/24 dev eth1; ip link set eth1 up'
+        until ip link show eth1 | grep -q 'state UP'; do sleep 0.05; done
+        until $TWOHOST_AGENT hostB ip link show eth1 | grep -q 'state UP'; do sleep 0.05; done
+    """
+    start = f"{HYDRA} -n 2 {' '.join(map(str, ONE_MESSAGE))}"
+    settings = {"btl_uct_transports": "tcp", "btl_base_verbose": 1}
+    done = on_two_hosts(f"{script} UCX_NET_DEVICES=eth1,absent {start}", **settings)
+    assert uses(done) == tcp_on("eth1")
+
+
 def test_ucxs_tcp_is_not_used_between_hosts_unless_it_is_listed():
     done = on_two_hosts(f"! {HYDRA} -n 2 {' '.join(map(str, ONE_MESSAGE))}", btl_base_verbose=1)
     assert not uses(done)

@@ -7,26 +7,31 @@
 #include <fcntl.h>
 #include <sys/mman.h>
 #include <sys/resource.h>
-#include <sys/syscall.h>
 #include <sys/utsname.h>
 #include <unistd.h>
 
 struct ucx ucx;
 struct mock mock;
 
-/* ---- The system ---- */
+/* ---- The system, by the linker's --wrap ---- */
 
-int uname(struct utsname *system)
+// NOLINTBEGIN(bugprone-reserved-identifier,cert-dcl37-c,cert-dcl51-cpp)
+int __wrap_uname(struct utsname *system);
+int __wrap_getrlimit(int resource, struct rlimit *limit);
+int __real_getrlimit(int resource, struct rlimit *limit);
+
+int __wrap_uname(struct utsname *system)
 {
-    snprintf(system->release, sizeof system->release, "%s", mock.kernel ? mock.kernel : "");
+    snprintf(system->release, sizeof system->release, "%s", mock.kernel);
     return 0;
 }
 
-int getrlimit(__rlimit_resource_t resource, struct rlimit *limit)
+int __wrap_getrlimit(int resource, struct rlimit *limit)
 {
     *limit = (struct rlimit){mock.locked_limit, mock.locked_limit};
-    return resource == RLIMIT_MEMLOCK ? 0 : (int)syscall(SYS_prlimit64, 0, resource, NULL, limit);
+    return resource == RLIMIT_MEMLOCK ? 0 : __real_getrlimit(resource, limit);
 }
+// NOLINTEND(bugprone-reserved-identifier,cert-dcl37-c,cert-dcl51-cpp)
 
 /* ---- Messages and settings ---- */
 
@@ -82,7 +87,7 @@ static ucs_status_t read_domain(uct_component_h component, const char *prefix, c
                                 uct_md_config_t **config)
 {
     (void)component, (void)prefix, (void)file;
-    *config = calloc(1, sizeof(bool));
+    *config = calloc(1, 1);
     return UCS_OK;
 }
 
@@ -112,14 +117,15 @@ static void release_components(uct_component_h *components)
 
 static ucs_status_t query_component(uct_component_h component, uct_component_attr_t *attr)
 {
-    strcpy(attr->name, (const char *)component);
+    snprintf(attr->name, sizeof attr->name, "%s", (const char *)component);
     if (attr->field_mask == UCT_COMPONENT_ATTR_FIELD_NAME)
         return UCS_OK;
     assert_string_equal(attr->name, "ib"); /* cuda would start the driver */
     unsigned count = 0;
     for (; count < MOCK_DEVICES && mock.devices[count].name; count++)
         if (attr->field_mask & UCT_COMPONENT_ATTR_FIELD_MD_RESOURCES)
-            strcpy(attr->md_resources[count].md_name, mock.devices[count].name);
+            snprintf(attr->md_resources[count].md_name, UCT_MD_NAME_MAX, "%s",
+                     mock.devices[count].name);
     attr->md_resource_count = count;
     return UCS_OK;
 }
