@@ -14,7 +14,8 @@ from pathlib import Path
 
 RIG = Path(__file__).resolve().parents[1] / "soft-roce"
 BOOT_SECONDS = 300  # the first boot fetches the kernel
-GRACE_SECONDS = 30
+GRACE_SECONDS = 10
+KEPT_BYTES = 8000  # at each end of the output
 END = re.compile(rb"\n@status (\d+)\n")
 SKIPPED, TIMED_OUT, DIED = 77, 124, 125
 
@@ -54,7 +55,7 @@ class Session:
                 return boot
         settings = " ".join(f"{name}={shlex.quote(value)}" for name, value in variables.items())
         words = shlex.join(map(str, command))
-        line = f"cd {shlex.quote(str(directory))} && {settings} timeout -k 5 {seconds} {words}"
+        line = f"cd {shlex.quote(str(directory))} && {settings} timeout {seconds} {words}"
         return self._ask(f"{line} </dev/null 2>&1", seconds + GRACE_SECONDS)
 
     def close(self) -> bytes:
@@ -78,6 +79,8 @@ class Session:
                 status = self._rig.wait() or DIED
                 break
             output += more
+            if len(output) > 3 * KEPT_BYTES:
+                output = output[:KEPT_BYTES] + b"\n[...]\n" + output[-KEPT_BYTES:]
         else:
             status, output = int(end[1]), output[: end.start()]
         elapsed = time.monotonic() - start
