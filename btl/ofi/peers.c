@@ -87,12 +87,25 @@ void ofi_on_failure(struct btl_peer *base)
         list_join(&ofi->backlogged, &peer->in_backlogged);
 }
 
+/* rxm crashes when an address is removed whose connection it has failed to start. Only a send shows
+ * that, and one that finds the provider busy may have just heard that its attempt was refused. */
+static bool has_connection(const struct ofi *ofi, const struct ofi_peer *peer)
+{
+    const struct ofi_header reset = {peer->secret, ofi->btl.host->exchange->rank, OFI_RESET,
+                                     peer->out.next, peer->in.next};
+    ssize_t error = -FI_EAGAIN;
+    for (int attempt = 0; attempt < 2 && error == -FI_EAGAIN; attempt++)
+        error = fi_inject(ofi->fabric.endpoint, &reset, sizeof reset, peer->address);
+    return !error || error == -FI_EAGAIN;
+}
+
 /* libfabric cannot cancel a read or a write. Removing the address closes rxm's connection, so that
  * none resumes if the link comes back. But shm would unmap memory that it still uses. */
 static void disconnect(struct ofi *ofi, struct ofi_peer *peer)
 {
     ofi_drop_backlog(ofi, peer);
-    if (peer->address != FI_ADDR_NOTAVAIL && ofi->fabric.medium != OFI_SHARED_MEMORY)
+    if (peer->address != FI_ADDR_NOTAVAIL && ofi->fabric.medium != OFI_SHARED_MEMORY &&
+        (!ofi_can_disconnect(ofi->fabric.info) || has_connection(ofi, peer)))
         fi_av_remove(ofi->fabric.addresses, &peer->address, 1, 0);
     ofi->outstanding -= peer->outstanding;
     peer->outstanding = 0;

@@ -146,6 +146,17 @@ static void a_failed_send_is_reported_soon_and_with_its_reason(void **state)
     assert_non_null(strstr(ranks[0].lost, strerror(FI_EHOSTUNREACH)));
 }
 
+static void a_peer_to_which_there_is_no_route_is_lost_without_a_crash(void **state)
+{
+    (void)state;
+    mock_reset_to(MOCK_VERBS);
+    open_pair();
+    mock.has_no_route = true;
+    send_next(&ranks[0]);
+    pass_ticks(TIMEOUT_TICKS / 4, false);
+    assert_non_null(strstr(ranks[0].lost, strerror(FI_ENETUNREACH)));
+}
+
 int test_faults(void)
 {
     const struct CMUnitTest tests[] = {
@@ -160,6 +171,7 @@ int test_faults(void)
         TEST(abandoning_drops_accesses_before_their_registrations_end),
         TEST(unsent_output_is_given_nearly_the_whole_timeout),
         TEST(a_failed_send_is_reported_soon_and_with_its_reason),
+        TEST(a_peer_to_which_there_is_no_route_is_lost_without_a_crash),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

@@ -53,6 +53,7 @@ struct mock {
     size_t key_bytes;
 
     uint64_t dice;
+    bool has_no_route; /* a send fails at once */
     bool link_is_down, refuses_memory, holds_accesses;
     size_t packets_to_lose;
     int access_error, send_error;

@@ -110,6 +110,8 @@ static int remove_address(struct fid_av *av, fi_addr_t *address, size_t count, u
 {
     (void)flags;
     struct port *port = CONTAINER_OF(av, struct port, av);
+    /* rxm would close the endpoint of a connection that it could not start. */
+    assert_false(port->provider == MOCK_VERBS && mock.has_no_route);
     if (port->provider == MOCK_VERBS)
         drop_flights(port, &ports[*address]);
     mock.removed_addresses += count;

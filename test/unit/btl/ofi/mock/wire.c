@@ -69,6 +69,8 @@ static ssize_t send_packet(struct fid_ep *ep, const void *buffer, size_t bytes, 
 {
     struct port *port = CONTAINER_OF(ep, struct port, ep);
     assert_true(bytes <= (context ? port->model.message_bytes : port->model.inject_bytes));
+    if (mock.has_no_route)
+        return -FI_ENETUNREACH;
     struct flight *flight = add_flight(port, to, OFI_SEND, context);
     if (!flight)
         return -FI_EAGAIN;
