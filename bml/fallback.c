@@ -3,7 +3,6 @@
 #include "bml/modex.h"
 #include "bml/notices.h"
 #include "bml/process.h"
-#include "bml/standing.h"
 
 static bool has_tcp(const struct bml *bml)
 {
@@ -38,7 +37,6 @@ void fallback_on_news(struct btl_host *host, enum bond_news news, uint32_t proce
 {
     struct bml *bml = host->bml;
     struct bml_name far = bml_name_of(bml, process);
-    bml_revoke_standing(bml);
     host->note(host, "goes on with %s over %s: %s", far.text,
                news == BOND_USES_TCP ? "tcp" : "fewer rails", reason);
     notices_raise(bml, news == BOND_USES_TCP ? NOTICE_USES_TCP : NOTICE_LOST_RAIL,

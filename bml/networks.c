@@ -3,6 +3,7 @@
 #include "bml/adapters.h"
 #include "bml/fallback.h"
 #include "bml/modex.h"
+#include "bml/standing.h"
 
 #include <stdio.h>
 #include <stdlib.h>
@@ -37,11 +38,16 @@ static size_t choose_adapter(struct btl_host *host, const struct btl_adapter off
     return size_min(network->adapter.offer, count - 1);
 }
 
+static void revoke_standing(struct btl_host *host)
+{
+    bml_revoke_standing(host->bml);
+}
+
 static struct bml_network *add_network(struct bml *bml, struct opening *opening)
 {
     if (!bml->bonds)
-        bml->bonds = bonds_open(&bml->host,
-                                (struct bond_hooks){modex_address_of, bml_admit, fallback_on_news});
+        bml->bonds = bonds_open(&bml->host, (struct bond_hooks){modex_address_of, bml_admit,
+                                                                revoke_standing, fallback_on_news});
     struct bml_network *network = bml->bonds ? calloc(1, sizeof *network) : NULL;
     if (!network)
         return NULL;

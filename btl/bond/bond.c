@@ -171,6 +171,10 @@ static void tick(struct bond *bond, uint64_t now)
         is_late |= rail->kept > rail->sent - rail->sent_at_tick;
         rail->sent_at_tick = rail->sent;
     }
+    if (!is_late && bond_may_gain_rails(bond) && !bond->first.rail->endpoint->is_connecting) {
+        bond->age++;
+        bond_mark_busy(bond);
+    }
     if (bond->is_dead || !(is_late || has_packets_out(bond)))
         list_leave(&bond->in_timed);
     else if (is_late)
@@ -248,8 +252,10 @@ bool bonds_finish(struct bonds *bonds)
         if (!has_packets_out(bond))
             continue;
         is_done = false;
-        if (!bonds->is_finishing)
-            probe(bond, clock_coarse_nanoseconds());
+        if (!bonds->is_finishing) {
+            bond->wants_answer = true;
+            bond_tell_at_end(bond);
+        }
     }
     bonds->is_finishing = true;
     return is_done;
@@ -262,7 +268,7 @@ static void bonds_close(struct btl *btl)
     bonds->is_closed = true;
     LIST_EACH (struct bond, bond, &bonds->all, in_all) {
         if (bond->has_heard && !bond->has_left && (bond->keeps || bond->to_tell)) {
-            bond_tell_all(bond);
+            bond_tell_at_end(bond);
             bond_tell(bond);
         }
         bond_abandon_closed(bond);

@@ -34,6 +34,9 @@ struct bond_hooks {
     btl_address_of *address_of;
     /* Has the engine find its route to a process. If it has none, what to do with a packet. */
     bool (*admit)(struct btl_host *host, uint32_t process, enum btl_verdict *verdict);
+    /* A rail has been abandoned, whichever end found its failure. A put may yet come by it, so no
+     * region that the peer has a key to may serve a later message. */
+    void (*revoke)(struct btl_host *host);
     /* A rail has failed, and the peer has answered on another. */
     void (*report)(struct btl_host *host, enum bond_news news, uint32_t process,
                    const char *reason);

@@ -57,7 +57,8 @@ static enum btl_verdict take(struct bond *bond, struct bond_rail *rail, const vo
     if (UNLIKELY(verdict == BTL_REFUSED))
         return verdict;
     rail->received++;
-    if (bond->keeps && (rail->unreported += bytes + PACKET_WEIGHT) >= REPORT_AFTER) {
+    bool peer_may_keep = bond->keeps || rail->endpoint->may_gain_rails;
+    if (peer_may_keep && (rail->unreported += bytes + PACKET_WEIGHT) >= REPORT_AFTER) {
         bond->to_tell |= bond_bit(rail);
         bond_mark_busy(bond);
     }
@@ -121,10 +122,9 @@ static void on_rail(struct btl_host *host, uint32_t process, const struct btl_en
     bond_find_tcp_rails(bond);
     if (failure)
         bond_close_rails(bond, UINT32_C(1) << (BOND_ADAPTERS + endpoint->rail), failure);
-    else if (endpoint->rail == 0)
-        bond->first.endpoint.is_connecting = false;
-    if (!failure && bond->closed)
+    else if (bond->closed)
         bond_tell_all(bond);
+    bond_mark_busy(bond);
 }
 
 /* Two ranks may close their adapters in different orders, each waiting for the other's answer. */

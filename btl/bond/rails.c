@@ -119,6 +119,7 @@ void bond_abandon_closed(struct bond *bond)
             ops->abandon(rail->endpoint);
     }
     bond->abandoned = bond->closed;
+    bond->bonds->hooks.revoke(bond->bonds->btl.host);
 }
 
 /* The peer must also have closed a rail on which nothing is kept: a put may be stuck on it. */
@@ -142,9 +143,11 @@ static bool choose_first(struct bond *bond)
         rail = bond_rail_from(bond, 0);
     while (rail && !(bond_may_use(bond, rail) && bond_attach(bond, rail)))
         rail = bond_rail_from(bond, rail->number + 1);
-    if (rail)
-        bond->first.rail = rail;
-    return rail;
+    if (!rail)
+        return false;
+    bond->first.rail = rail;
+    bond->first.endpoint.is_connecting &= rail->endpoint->is_connecting;
+    return true;
 }
 
 /* The lane after this one, which is made if need be. Null without memory. */
@@ -193,8 +196,7 @@ void bond_arrange(struct bond *bond)
     size_t usable = 0;
     BOND_EACH_RAIL (rail, bond)
         usable += bond_may_use(bond, rail);
-    bool may_gain = !bond_has_adapters(bond) && !bond->is_settled;
-    bond->keeps = !bond->has_left && (usable > 1 || may_gain);
+    bond->keeps = !bond->has_left && (usable > 1 || bond_may_gain_rails(bond));
     if (!bond->keeps)
         bond_trim_log(bond, bond->first.rail, 0);
     bond->is_flowing = !bond_awaited(bond) && list_is_empty(&bond->replay);

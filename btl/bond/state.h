@@ -56,6 +56,7 @@ struct bond {
 
     bool is_flowing; /* new packets may be sent */
     bool keeps;      /* there is another rail to send them again on, or may yet be */
+    uint8_t age;     /* in ticks at which the peer had answered, up to BOND_GAINING_TICKS */
     void *space;     /* last reserved */
     struct link replay;
 
@@ -89,6 +90,9 @@ struct bonds {
     size_t borrowed; /* kept packets that are still in their members' buffers */
     bool is_finishing, is_closed;
 };
+
+/* tcp's further rails come a few round trips after its first, which may fail in between. */
+enum { BOND_GAINING_TICKS = 2 };
 
 /* No packet of the engine's starts with this byte. */
 enum { BOND_STATUS_KIND = UINT8_MAX };
@@ -127,6 +131,11 @@ static inline bool bond_may_use(const struct bond *bond, const struct bond_rail 
 static inline bool bond_is_active(const struct bond *bond, const struct bond_rail *rail)
 {
     return rail->endpoint && bond_may_use(bond, rail) && rail->tier == bond->first.rail->tier;
+}
+
+static inline bool bond_may_gain_rails(const struct bond *bond)
+{
+    return bond->first.rail->endpoint->may_gain_rails && bond->age < BOND_GAINING_TICKS;
 }
 
 static inline void bond_mark_busy(struct bond *bond)
@@ -176,6 +185,8 @@ bool bond_replay(struct bond *bond);
 /* Sends the status on the rails that are due for one. True if any left. */
 bool bond_tell(struct bond *bond);
 void bond_tell_all(struct bond *bond);
+/* Leaves out the further adapters that no packet has come by. */
+void bond_tell_at_end(struct bond *bond);
 void bond_on_status(struct bond *bond, struct bond_rail *rail, const void *packet, size_t bytes);
 
 /* ---- face.c and memory.c ---- */

@@ -24,6 +24,16 @@ void bond_tell_all(struct bond *bond)
     bond_mark_busy(bond);
 }
 
+/* The peer may be gone before a new connection is made, which its adapter would then wait for. */
+void bond_tell_at_end(struct bond *bond)
+{
+    BOND_EACH_RAIL (rail, bond)
+        if (rail->endpoint && bond_may_use(bond, rail) &&
+            (rail == bond->first.rail || rail->received || rail->tier == TIER_TCP))
+            bond->to_tell |= bond_bit(rail);
+    bond_mark_busy(bond);
+}
+
 static size_t write_status(const struct bond *bond, struct status *status)
 {
     size_t count = 0;

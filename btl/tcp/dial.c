@@ -158,7 +158,8 @@ static void describe(const struct tcp_dial *dial, char *text, size_t room)
     }
 }
 
-/* A peer that is still unconnected has failed, unless the dial was only a check. */
+/* Unless the dial was only a check, a first rail that is still unconnected has failed. Others may
+ * work, if its link failed during the handshake. */
 static uint64_t end_dial(struct tcp *tcp, struct tcp_dial *dial)
 {
     struct tcp_peer *peer = tcp->peers.by_process[dial->process];
@@ -167,7 +168,7 @@ static uint64_t end_dial(struct tcp *tcp, struct tcp_dial *dial)
     } else if (peer->first.state == TCP_UNCONNECTED) {
         char text[STATUS_TEXT_MAX];
         describe(dial, text, sizeof text);
-        btl_peer_fail(&peer->base, "%s", text);
+        tcp_fail_rail(&peer->first, "%s", text);
     }
     list_remove(&dial->link);
     free(dial);

@@ -66,6 +66,10 @@ bool tcp_listen_to(struct tcp_rail *rail)
 void tcp_add_rail(struct tcp_peer *peer, int socket, uint8_t number)
 {
     struct tcp *tcp = tcp_of(peer->first.endpoint.btl);
+    if (number == 0 && peer->first.state == TCP_DEAD) { /* given up before its verdict came */
+        close(socket);
+        return;
+    }
     struct tcp_rail *rail = peer->base.has_failed ? NULL
                             : number == 0         ? &peer->first
                                                   : malloc(sizeof *rail);
@@ -143,17 +147,18 @@ void tcp_abandon_rail(struct btl_endpoint *endpoint)
     tcp_of(endpoint->btl)->active_polls = TCP_ACTIVE_POLLS;
 }
 
-/* Fails the rail alone if the peer can do without it. */
-static PRINTF_LIKE(2, 3) void fail_rail(struct tcp_rail *rail, const char *format, ...)
+void tcp_fail_rail(struct tcp_rail *rail, const char *format, ...)
 {
-    char reason[STATUS_TEXT_MAX / 2];
+    char reason[STATUS_TEXT_MAX];
     va_list arguments;
     va_start(arguments, format);
     vsnprintf(reason, sizeof reason, format, arguments);
     va_end(arguments);
     struct tcp_port own = tcp_own_end(rail->socket);
     if (is_bonded(rail->peer) && has_rail_in(rail->peer, TCP_OPEN, rail) &&
-        asprintf(&rail->failure, "%s (from %s)", reason, tcp_port_name(&own).text) >= 0) {
+        (rail->socket < 0
+             ? asprintf(&rail->failure, "%s", reason)
+             : asprintf(&rail->failure, "%s (from %s)", reason, tcp_port_name(&own).text)) >= 0) {
         tcp_abandon_rail(&rail->endpoint);
         return;
     }
@@ -169,11 +174,11 @@ void tcp_fail_connection(struct tcp_rail *rail, int error)
     if (error == EFAULT) {
         btl_peer_fail(&peer->base, "a buffer of a message to or from it is not valid memory");
     } else if (error && error != ECONNRESET && error != EPIPE) {
-        fail_rail(rail, "the connection to it failed: %s", strerror(error));
+        tcp_fail_rail(rail, "the connection to it failed: %s", strerror(error));
     } else if (is_bonded(peer) ? has_rail_in(peer, TCP_LEFT, NULL) : first->state == TCP_LEFT) {
         tcp_end_rail(rail, TCP_LEFT);
     } else if (is_bonded(peer) || rail == first || first->state != TCP_OPEN) {
-        fail_rail(rail, "its connection ended before MPI_Finalize");
+        tcp_fail_rail(rail, "its connection ended before MPI_Finalize");
     } else {
         /* The first rail may still hold whole messages. It ends when they have been read. */
         tcp_end_rail(rail, TCP_DEAD);
@@ -227,8 +232,8 @@ void tcp_watch(struct btl_endpoint *endpoint)
     }
     for (struct tcp_rail *rail = &peer->first; rail; rail = tcp_next_rail(rail))
         if (rail->state == TCP_OPEN && is_unanswered(rail->socket, timeout))
-            fail_rail(rail, "its host has not answered for btl_base_timeout, %" PRIu64 " s",
-                      timeout / SECOND);
+            tcp_fail_rail(rail, "its host has not answered for btl_base_timeout, %" PRIu64 " s",
+                          timeout / SECOND);
 }
 
 void tcp_abandon(struct btl_endpoint *endpoint)

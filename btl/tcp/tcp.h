@@ -165,6 +165,8 @@ bool tcp_listen_to(struct tcp_rail *rail);
 void tcp_end_rail(struct tcp_rail *rail, enum tcp_state state);
 /* Closes all of a peer's connections. A later poll tells the engine. */
 void tcp_on_failure(struct btl_peer *base);
+/* Fails the rail alone if the peer can do without it, and else the peer. */
+COLD PRINTF_LIKE(2, 3) void tcp_fail_rail(struct tcp_rail *rail, const char *format, ...);
 /* For a read that failed, or found the end of the stream: then `error` is 0. */
 COLD void tcp_fail_connection(struct tcp_rail *rail, int error);
 void tcp_report_failures(struct tcp *tcp);

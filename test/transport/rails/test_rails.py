@@ -43,6 +43,13 @@ def unplug(*links):
     )
 
 
+def wear_out(host, after):
+    """The first link carries that many bytes from the host, and then none."""
+    return f"""on_both sysctl -qw net.ipv6.conf.eth1.disable_ipv6=1
+        nsenter -t {host} -n tc qdisc replace dev eth1 root tbf rate 8bit burst {after} limit 10m
+    """
+
+
 def launch(network, scene, cut="", before="", ranks=2, **settings):
     settings = {"btl_base_timeout": 4} | NETWORKS[network] | settings
     variables = {f"TERN_MCA_{name}": str(value) for name, value in settings.items()}
@@ -96,7 +103,13 @@ CUTS = [
     ("ofi", "long", "eth1", "copy"),
     *((network, scene, "eth1", "auto") for network in NETWORKS for scene in ("away", "last")),
 ]
+# Each step is less than a greeting, from the handshake's first to the first few messages.
+EARLY_CUTS = [(host, after) for host in ("1", "$TWOHOST_B") for after in range(210, 800, 80)]
 JOBS = {
+    **{
+        ("tcp", *cut): ("tcp", "last", "", wear_out(*cut), {"btl_base_timeout": 2})
+        for cut in EARLY_CUTS
+    },
     **{job: (*job[:2], unplug(job[2]), "", {"pml_ob1_protocol": job[3]}) for job in CUTS},
     **{(network, "whole"): (network, "long", "", "", {}) for network in NETWORKS},
     **{
@@ -144,6 +157,12 @@ def test_no_message_is_lost_or_doubled_when_a_link_fails(result_of, network, sce
     assert done.returncode == 0 and "lost rank" not in done.stderr, done.stderr
     # Short messages may never need the second link, so that its failure goes unnoticed.
     assert done.stderr.count(RAIL_WARNING) in ((1,) if scene == "long" else (0, 1)), done.stderr
+
+
+@pytest.mark.parametrize(("host", "after"), EARLY_CUTS)
+def test_a_link_may_fail_while_the_rails_are_being_connected(result_of, host, after):
+    done = result_of("tcp", host, after)
+    assert done.returncode == 0 and "lost rank" not in done.stderr, done.stderr
 
 
 @pytest.mark.parametrize("network", NETWORKS)

@@ -1,6 +1,8 @@
 /* Bonds whose rails fail at random moments, and in the cases that chance would seldom find. */
 #include "test/unit/btl/bond/wires.h"
 
+#include <unistd.h>
+
 enum { PACKETS = 600, SEEDS = 1500 };
 
 /* By the receiving rank. */
@@ -183,6 +185,40 @@ static void a_peer_that_closes_is_not_waited_for(void **unused)
     wires_close();
 }
 
+static void the_end_sends_nothing_by_an_adapter_that_was_never_used(void **unused)
+{
+    (void)unused;
+    begin(2, 0, false);
+    greet();
+    greet();
+    assert_false(bonds_finish(ranks[0].bonds));
+    wires_run();
+    assert_true(bonds_finish(ranks[0].bonds));
+    struct btl *closing = bonds_transport(ranks[0].bonds);
+    closing->ops->close(closing);
+    assert_int_equal(ranks[0].ports[0].queued, 1);
+    assert_int_equal(ranks[0].ports[1].queued + ranks[0].ports[1].carried, 0);
+    wires_close();
+}
+
+static void a_lone_tcp_rail_keeps_packets_only_while_another_may_come(void **unused)
+{
+    (void)unused;
+    begin(0, 0, true);
+    for (struct rank *rank = ranks; rank < ranks + 2; rank++)
+        rank->ports[TCP_WIRE].endpoint.may_gain_rails = true;
+    greet();
+    size_t sent = 0;
+    for (bool is_kept = true; is_kept; sent++) {
+        assert_true(send(&ranks[0], BTL_ORDERED, 0));
+        is_kept = !bonds_finish(ranks[0].bonds);
+        wires_run();
+        usleep(20000);
+    }
+    assert_true(sent > 1);
+    wires_close();
+}
+
 static void an_adapter_that_one_end_cannot_connect_is_closed_at_both(void **unused)
 {
     (void)unused;
@@ -250,6 +286,8 @@ int main(void)
         cmocka_unit_test(a_fabric_that_works_leaves_tcp_alone_and_keeps_nothing),
         cmocka_unit_test(kept_packets_are_bounded_and_finishing_waits_for_them),
         cmocka_unit_test(a_peer_that_closes_is_not_waited_for),
+        cmocka_unit_test(the_end_sends_nothing_by_an_adapter_that_was_never_used),
+        cmocka_unit_test(a_lone_tcp_rail_keeps_packets_only_while_another_may_come),
         cmocka_unit_test(an_adapter_that_one_end_cannot_connect_is_closed_at_both),
         cmocka_unit_test(a_later_peer_on_a_node_that_failed_starts_on_tcp),
         cmocka_unit_test(giving_up_abandons_every_rail_and_one_that_comes_later),

@@ -90,6 +90,7 @@ static void after_a_failed_get_nothing_moves_until_both_ends_have_closed_its_rai
 
     wires_run();
     assert_true(ranks[1].ports[0].is_abandoned);
+    assert_true(ranks[0].revocations == 1 && ranks[1].revocations == 1);
     assert_int_equal(ranks[0].news[BOND_LOST_RAIL], 1);
     assert_int_equal(get(lane, regions[1]->key_bytes), TERN_PENDING);
     complete(&ranks[0].ports[1], TERN_OK);

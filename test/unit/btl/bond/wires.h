@@ -38,7 +38,7 @@ struct rank {
     struct btl_endpoint *endpoint;
     struct port ports[WIRES];
     enum btl_verdict (*take)(struct rank *rank, const uint64_t *words, size_t bytes);
-    size_t losses, news[2];
+    size_t losses, revocations, news[2];
     char reason[200];
 };
 
@@ -166,6 +166,11 @@ static inline void rank_lost(struct btl_host *host, uint32_t process, const char
     snprintf(rank->reason, sizeof rank->reason, "%s", reason ? reason : "in order");
 }
 
+static inline void rank_revoke(struct btl_host *host)
+{
+    ((struct rank *)host)->revocations++;
+}
+
 static inline void rank_report(struct btl_host *host, enum bond_news news, uint32_t process,
                                const char *reason)
 {
@@ -214,8 +219,8 @@ static inline void wires_open(size_t adapters, size_t standbys, bool has_tcp)
             .host = {&rank->exchange, rank_deliver, rank_lost, .poll_within = ignore_hurry},
             .exchange = {.rank = r, .size = 2},
             .plan.pair_count = adapters};
-        rank->bonds =
-            bonds_open(&rank->host, (struct bond_hooks){no_address, rank_admit, rank_report});
+        rank->bonds = bonds_open(
+            &rank->host, (struct bond_hooks){no_address, rank_admit, rank_revoke, rank_report});
         for (size_t wire = 0; wire < WIRES; wire++) {
             struct port *port = &rank->ports[wire];
             *port = (struct port){
