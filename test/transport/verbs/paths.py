@@ -38,7 +38,7 @@ def newest(package: str, library: str) -> Path:
         fcntl.flock(lock, fcntl.LOCK_EX)
         found = conda_package(package, f"lib/{library}", package)
     if not found:
-        pytest.skip(f"the newest {package} is fetched by micromamba")
+        raise pytest.skip.Exception(f"the newest {package} is fetched by micromamba")
     return found.parents[1]
 
 

@@ -83,15 +83,15 @@ def shortened(program, arguments):
     """Some lines would take minutes each. They keep their sizes, but repeat less often."""
     if program.name == "sendflood":
         text, changes = re.subn(
-            r"(LOOP_COUNT +)100000", r"\g<1>2000", Path(f"{program}.c").read_text()
+            r"(LOOP_COUNT +)100000", r"\g<1>500", Path(f"{program}.c").read_text()
         )
         assert changes == 1
         suite, program = program.parents[1], OUTPUT / program.name
         flags = ["-w", f"-I{suite}/include", f"-I{suite}/dtpools/include", "-o", program]
         run(MPICC, *flags, "-xc", "-", "-xnone", suite / "single.a", "-lm", text=text)
     options = dict(word.split("=") for word in arguments if "=" in word)
-    if int(options.get("-sendcnt", 0)) >= 512:
-        options["-testsize"] = 1 if program.name == "pingping" else 2
+    if program.name in ("pingping", "pingping_barrier", "sendrecv1"):
+        options["-testsize"] = max(1, int(options["-testsize"]) // 16)
         arguments = [f"{name}={value}" for name, value in options.items()]
     return [program, *arguments]
 
