@@ -16,7 +16,8 @@ struct pinned {
     struct btl_region *region;
     void **index; /* the tree in which it can be found; if null, it goes with its last user */
     size_t users;
-    struct extent read; /* the range that all its users read; empty if one writes */
+    struct extent used; /* by its last user, and by all if they are kept apart */
+    enum btl_use use;   /* likewise */
     struct link idle;
 };
 
@@ -162,17 +163,12 @@ static void withdraw_all(struct rcache *cache, struct extent extent)
         withdraw(cache, &cache->indexes[use], extent, overlapping);
 }
 
-static struct extent read_by(struct extent extent, enum btl_use use)
-{
-    return use == BTL_SOURCE ? extent : (struct extent){0, 0};
-}
-
 static bool may_join(const struct rcache *cache, const struct pinned *entry, struct extent extent,
                      enum btl_use use)
 {
     return !cache->keeps_apart || !entry->users ||
-           (use == BTL_SOURCE && entry->read.start == extent.start &&
-            entry->read.end == extent.end);
+           (entry->use == use && entry->used.start == extent.start &&
+            entry->used.end == extent.end);
 }
 
 /* ---- Host memory ---- */
@@ -344,7 +340,8 @@ struct btl_region *rcache_acquire(struct rcache *cache, void *address, size_t by
     bool fits = extent.start < extent.end && bytes <= cache->limits.bytes && cache->limits.regions;
     struct pinned *entry = fits ? find_current(cache, extent, use) : NULL;
     if (entry && may_join(cache, entry, extent, use)) {
-        entry->read = read_by(extent, use);
+        entry->used = extent;
+        entry->use = use;
         return add_user(cache, entry);
     }
 
@@ -353,7 +350,8 @@ struct btl_region *rcache_acquire(struct rcache *cache, void *address, size_t by
     entry = add(cache, (struct pinned){.extent = extent,
                                        .buffer_id = buffer_id,
                                        .region = pin(cache, extent, use),
-                                       .read = read_by(extent, use)});
+                                       .used = extent,
+                                       .use = use});
     if (entry && (is_watched || buffer_id)) {
         void **index = &cache->indexes[use];
         withdraw(cache, index, extent, within);

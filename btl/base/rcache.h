@@ -52,8 +52,9 @@ bool rcache_release(struct rcache *cache, struct btl_region *region);
  * key, so caching goes on. */
 void rcache_end_keys(struct rcache *cache);
 
-/* From now on, only users that read the very same range share a region at one time. So when an
- * operation is given up, no other keeps its key alive for a buffer that the program may change. */
+/* From now on, users share a region at one time only if all read, or all write, the very same
+ * range. So when an operation is given up, no other keeps its key alive for a buffer that the
+ * program has got back. */
 void rcache_keep_apart(struct rcache *cache);
 
 #endif

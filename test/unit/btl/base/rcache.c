@@ -80,7 +80,7 @@ static void once_keys_are_ended_no_region_outlives_its_users_but_new_ones_are_ke
     mock_close(&mock);
 }
 
-static void once_kept_apart_only_readers_of_one_range_share_a_region(void **state)
+static void once_kept_apart_only_like_uses_of_one_range_share_a_region(void **state)
 {
     (void)state;
     for (enum btl_use use = BTL_SOURCE; use <= BTL_TARGET; use++) {
@@ -90,6 +90,7 @@ static void once_kept_apart_only_readers_of_one_range_share_a_region(void **stat
         hits(&mock, memory, 200, use);
         struct btl_region *first = rcache_acquire(mock.cache, memory, 100, use);
         assert_int_equal(mock.pins, 1);
+        assert_true(hits(&mock, memory, 100, use));
         assert_int_equal(hits(&mock, memory, 100, BTL_SOURCE), use == BTL_SOURCE);
         assert_false(hits(&mock, memory + 100, 100, use));
         rcache_release(mock.cache, first);
@@ -101,6 +102,19 @@ static void once_kept_apart_only_readers_of_one_range_share_a_region(void **stat
         assert_true(hits(&mock, memory, 100, use));
         mock_close(&mock);
     }
+}
+
+static void once_kept_apart_a_writer_does_not_join_a_reader(void **state)
+{
+    (void)state;
+    struct mock mock;
+    mock_open(&mock, 8, SIZE_MAX);
+    rcache_keep_apart(mock.cache);
+    hits(&mock, memory, 100, BTL_TARGET);
+    assert_non_null(rcache_acquire(mock.cache, memory, 100, BTL_SOURCE));
+    assert_int_equal(mock.pins, 1);
+    assert_false(hits(&mock, memory, 100, BTL_TARGET));
+    mock_close(&mock);
 }
 
 static void idle_regions_make_way_when_the_driver_is_full(void **state)
@@ -262,7 +276,8 @@ int main(void)
         cmocka_unit_test(the_least_recently_used_goes_first),
         cmocka_unit_test(what_cannot_be_kept_evicts_nothing),
         cmocka_unit_test(once_keys_are_ended_no_region_outlives_its_users_but_new_ones_are_kept),
-        cmocka_unit_test(once_kept_apart_only_readers_of_one_range_share_a_region),
+        cmocka_unit_test(once_kept_apart_only_like_uses_of_one_range_share_a_region),
+        cmocka_unit_test(once_kept_apart_a_writer_does_not_join_a_reader),
         cmocka_unit_test(idle_regions_make_way_when_the_driver_is_full),
         cmocka_unit_test(a_source_that_is_refused_for_being_read_only_evicts_nothing),
         cmocka_unit_test(random_use_agrees_with_a_model)};

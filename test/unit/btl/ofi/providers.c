@@ -96,8 +96,10 @@ static void any_limit_on_locked_memory_gives_packets_or_a_refusal_that_names_it(
             assert_true(connect_rank(0) == TERN_OK && connect_rank(1) == TERN_OK);
             /* The program's buffers take all that they can, before the first send. */
             for (size_t bytes = MIB; bytes >= AREA; bytes /= 2)
-                while (ofi_register_memory(ranks[0].btl, buffer, bytes, BTL_TARGET))
-                    continue;
+                for (size_t skipped = 0; /* equal ranges would share a region */
+                     ofi_register_memory(ranks[0].btl, buffer + skipped, bytes - skipped,
+                                         BTL_TARGET);)
+                    assert_in_range(++skipped, 1, bytes - 1);
             deliver_packets(200);
             successes++;
         }
