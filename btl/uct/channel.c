@@ -1,5 +1,6 @@
 /* Opening, stopping and closing UCT's endpoints, and what an error on one means. */
 #include "btl/uct/transport.h"
+#include "opal/sys/clock.h"
 
 #include <search.h>
 
@@ -104,6 +105,8 @@ ucs_status_t channel_on_error(void *transport, uct_ep_h ep, ucs_status_t status)
     struct channel *channel = *found;
     struct peer *peer = channel->peer;
     channel->broken = true;
+    if (status == UCS_ERR_ENDPOINT_TIMEOUT)
+        peer->transport->last_timeout = clock_nanoseconds();
     if (channel->role == MEMORY && channel->shares_memory) /* CMA is often denied */
         peer->endpoint.can_get = peer->endpoint.can_put = false;
     else if (channel->role == MEMORY && status != UCS_ERR_ENDPOINT_TIMEOUT) /* a key has ended */

@@ -23,13 +23,20 @@ static bool is_overdue(struct peer *peer, bool is_stuck)
                                peer->base.peers->host->timeout / 2);
 }
 
+static bool has_waited_behind_dead_peers(const struct peer *peer)
+{
+    return peer->transport->last_timeout > peer->silent_since;
+}
+
 /* UCX's own check is gone from newer releases, and in older ones takes one peer at a time. A put of
  * no bytes needs no key. But each dead peer holds an initiator through all its retries, so one that
- * has long been waiting for its turn is lost too. */
+ * has long waited behind them is lost too, even if its turn has just come. Waiting alone proves
+ * nothing: a peer that does not poll grants no credit, and holds an initiator once it is full. */
 static void check_on_dc(struct peer *peer, struct channel *channel)
 {
-    bool is_stuck = channel->waiting && channel->owes_keepalive;
-    if (is_overdue(peer, is_stuck))
+    bool is_stuck = (channel->waiting && channel->owes_keepalive) ||
+                    (has_waited_behind_dead_peers(peer) && !channel_is_flushed(channel));
+    if (is_overdue(peer, is_stuck) && has_waited_behind_dead_peers(peer))
         peer_fail_unreached(peer, "nothing can be sent to it over dc", UCS_ERR_TIMED_OUT);
     else
         send_keepalive(channel);

@@ -168,6 +168,7 @@ struct transport {
     bool found_no_room;  /* in shared memory, since the last sleep */
     bool holds_too_much; /* a peer has HELD_MAX packets behind a refused one */
     unsigned idle_naps;
+    uint64_t last_timeout; /* when a channel last ran out of retries; or 0 */
     bool connects_to_ep, may_have_new_sockets;
     const struct lane *lane_for[ROLES]; /* roles may share a lane, or have none */
     struct lane lanes[ROLES];

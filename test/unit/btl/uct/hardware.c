@@ -148,9 +148,36 @@ static void on_dc_more_dead_peers_than_initiators_are_lost_within_one_timeout(vo
     mock_time_out();
     while (node_poll(sender))
         continue;
+    watch_others();
     assert_int_equal(sender->others_lost, JOB_SIZE - 2);
     assert_true(node_send(sender, 8));
     poll_until_received();
+}
+
+/* An adapter retries for good while the target has no buffer, as when its rank is stopped. Here the
+ * others' retries never run out. */
+static void on_dc_a_peer_is_not_lost_because_stopped_ones_hold_the_initiators(void **state)
+{
+    open_beside_closed_ranks(state);
+    sender->host.timeout = 20 * MILLISECOND;
+    watch_others();
+    assert_false(node_send(sender, 8));
+    watch_for(sender, 10);
+    assert_string_equal(sender->loss, "");
+}
+
+static void on_dc_an_earlier_loss_does_not_count_against_a_waiting_peer(void **state)
+{
+    open_beside_closed_ranks(state);
+    sender->host.timeout = 20 * MILLISECOND;
+    watch_others();
+    mock_time_out();
+    while (node_poll(sender))
+        continue;
+    assert_int_equal(sender->others_lost, MOCK_INITIATORS);
+    assert_false(node_send(sender, 8));
+    watch_for(sender, 10);
+    assert_string_equal(sender->loss, "");
 }
 
 static void on_dc_a_check_that_finds_no_initiator_is_made_when_one_is_free(void **state)
@@ -213,6 +240,8 @@ int main(void)
         ON_DC_AND_RC(a_dead_link_loses_the_peer_and_does_not_hold_up_the_close),
         ON_DC_AND_RC(a_peer_is_lost_while_its_queue_is_full),
         BEFORE("dc", on_dc_more_dead_peers_than_initiators_are_lost_within_one_timeout),
+        BEFORE("dc", on_dc_a_peer_is_not_lost_because_stopped_ones_hold_the_initiators),
+        BEFORE("dc", on_dc_an_earlier_loss_does_not_count_against_a_waiting_peer),
         ON("ud", a_reset_that_finds_no_room_lets_the_rank_sleep),
         ON("ud", a_silent_peer_is_lost_only_if_it_is_not_stopped),
         BEFORE("dc", on_dc_a_check_that_finds_no_initiator_is_made_when_one_is_free),
