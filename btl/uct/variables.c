@@ -46,6 +46,9 @@ enum tern_status library_run(struct btl *btl, size_t queue_length,
         {"UCX_DEBUG_SIGNO", "0", .overrides = true},
         {"UCX_IB_REG_METHODS", "direct", .overrides = true}, /* UCX's cache needs its hooks */
         {"UCX_TCP_CONN_NB", "y", .overrides = true},
+        /* The engine pairs adapters, and finds out which pairs work. UCX's reading of the routes
+         * rules out good ones: 1.22 takes all devices that are not on PCI for the first of them. */
+        {"UCX_IB_ROCE_REACHABILITY_MODE", "all", .overrides = false},
         {"UCX_LOG_FILE", "stderr", .overrides = false},
         {"UCX_TCP_TX_MAX_BUFS", "-1", .overrides = false}, /* 1.13 zeroes it on reading SYN_CNT */
         number("UCX_TCP_KEEPIDLE", half / 2, "s"),

@@ -187,7 +187,7 @@ def test_a_dead_peer_fails_what_waits_for_it(hosts, path):
 # ---- Two devices ----
 
 
-@on_paths("rc", "rxm")
+@on_paths("rc", "rc+new", "rxm")
 def test_each_device_carries_a_fair_share(hosts, path):
     assert not warnings(hosts.job("each_device_carries_a_fair_share", variables_for(path)))
 
