@@ -117,6 +117,15 @@ static void a_host_buffer_is_pinned_by_the_other_rank_from_its_second_use(void)
     }
 }
 
+/* Leaves a gap that the system fills first. Otherwise a sanitizer's malloc would map its blocks
+ * beside a freed segment, and the next would not fit in its place. */
+static void make_gap_for_other_mappings(void)
+{
+    enum { GAP = 32 * MIB };
+    char *range = mmap(NULL, GAP + 2 * MIB, PROT_NONE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+    CHECK(range != MAP_FAILED && munmap(range + MIB, GAP) == 0, "no address space");
+}
+
 /* A driver would go on copying the pages that it had pinned, which the buffer no longer has. */
 static void a_buffer_whose_pages_were_given_back_is_pinned_anew(void)
 {
@@ -126,13 +135,15 @@ static void a_buffer_whose_pages_were_given_back_is_pinned_anew(void)
         struct buffer buffer = buffer_create(world_rank == owner ? HOST : DEVICE, LINE, LONG);
         struct buffer moved = buffer;
         char *block = NULL;
+        make_gap_for_other_mappings();
         for (int round = 0; round < 3; round++) {
-            const char *previous = block;
+            const char *previous = moved.memory;
             if (world_rank == owner) {
                 MPI_Alloc_mem(HUGE, MPI_INFO_NULL, &block);
-                moved.memory = block + HUGE / 2;
+                /* A block with room to spare starts at another offset each time. */
+                moved.memory = block + HUGE / 2 - (uintptr_t)block % MIB;
                 moved.address = moved.memory + ((char *)buffer.address - buffer.memory);
-                CHECK(round < 2 || block == previous, "the address did not come back");
+                CHECK(round < 2 || moved.memory == previous, "the address did not come back");
             }
             CHECK_EQUAL(pass(&moved, counters[owner]), 0);
             CHECK_EQUAL(pass(&moved, "cuMemHostRegister"), world_rank != owner);
