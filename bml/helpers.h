@@ -46,6 +46,7 @@ struct bml_background {
     /* Under the lock. */
     size_t pending;
     unsigned controls;    /* counts control packets, each of which a peer may be waiting for */
+    unsigned held_sends;  /* counts short sends that could not leave until a GPU had copied them */
     bool has_untold_work; /* see bml_add_pending_quietly */
     bool is_parked;       /* the thread sleeps because a waiter does */
     bool is_calling;      /* it is running a callback */

@@ -43,7 +43,7 @@ struct stint {
     uint64_t began, last_moved;
     uint64_t worked, worked_since_wake; /* nanoseconds */
     bool was_woken, has_advanced;       /* by a transport; and since then, some pending work */
-    bool has_ever_advanced;
+    bool has_ever_advanced, has_released_send;
 };
 
 bool bml_has_pending_work(const struct bml *bml)
@@ -183,7 +183,7 @@ static bool step(struct bml *bml, struct stint *stint)
 {
     uint64_t began = clock_nanoseconds();
     size_t pending = bml->background.pending;
-    unsigned controls = bml->background.controls;
+    unsigned controls = bml->background.controls, held_sends = bml->background.held_sends;
     accelerator_spare_captures();
     bml->background.is_moving = true;
     bool called = run_a_callback(bml), moved = called || (!must_keep_off(bml) && poll_once(bml));
@@ -197,6 +197,7 @@ static bool step(struct bml *bml, struct stint *stint)
         called || bml->background.pending != pending || bml->background.controls != controls ||
         bml->busy || !list_is_empty(&bml->backlog) || stint->worked_since_wake >= WORTH_A_WAKE;
     stint->has_ever_advanced |= stint->has_advanced;
+    stint->has_released_send |= bml->background.held_sends != held_sends;
     return true;
 }
 
@@ -327,12 +328,13 @@ static uint64_t next_nap(struct pace *pace)
 }
 
 /* Over a network, data moves only while both ranks poll. So a thread that has done its part on a
- * free core stays alert, or two could keep finding each other asleep. */
+ * free core stays alert, or two could keep finding each other asleep. A GPU's short send is little
+ * work, but its receiver would wait for the whole of the sender's kernel. */
 static bool pays(const struct pace *pace, const struct stint *stint)
 {
     const struct bml_background *background = &pace->bml->background;
     uint64_t lasted = clock_nanoseconds() - stint->began;
-    return stint->worked >= WORTH_A_TAKEOVER ||
+    return stint->worked >= WORTH_A_TAKEOVER || stint->has_released_send ||
            (stint->worked && lasted >= background->longest_nap) ||
            (stint->has_ever_advanced && background->has_network && !pace->shares_core &&
             lasted >= LATE);

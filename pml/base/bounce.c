@@ -81,6 +81,7 @@ static void end_copy(struct bounce *bounce, enum tern_status status)
 {
     struct pml_request *request = bounce->request;
     if (request->stage == PML_QUEUED) {
+        request->peer->bml->background.held_sends++;
         set_stage(bounce, BOUNCE_READY);
         if (status != TERN_OK)
             pml_fail_send_on_device(request, 0, (struct span){0});
@@ -268,13 +269,16 @@ static void close_bounces(struct bml *bml)
     pool_destroy(&bounces->pool);
 }
 
+/* The last copies may have been ended at one send's turn, after the turn of another that they held
+ * up. That counts as a move too, or the caller could sleep on a send that is ready. */
 static bool progress(struct bml *bml)
 {
     struct bounces *bounces = bounces_of(bml);
     bool moved = end_finished(bounces);
-    if (list_is_empty(&bounces->copying))
-        bml->busy &= ~(1U << CLIENT_BOUNCE);
-    return moved;
+    if (!list_is_empty(&bounces->copying))
+        return moved;
+    bml->busy &= ~(1U << CLIENT_BOUNCE);
+    return true;
 }
 
 static uint64_t before_sleep(struct bml *bml, uint64_t idle_since)
