@@ -45,8 +45,9 @@ const struct param_table accelerator_params = {params, LENGTH_OF(params)};
 static const char LIBRARY[] = "libcuda.so.1";
 static void *const OFF = NULL, *const ON = (void *)LIBRARY;
 
-/* A process that never calls accelerator_open may still receive a GPU's staged chunks. */
-struct accelerator_settings accelerator_settings = {.staging_bytes = 1 << 20};
+/* A process that never calls accelerator_open may still receive a GPU's messages. */
+struct accelerator_settings accelerator_settings = {.staging_bytes = 1 << 20,
+                                                    .eager_bytes = 16 << 10};
 void *const *accelerator_trigger = &OFF;
 struct driver driver;
 

@@ -2,6 +2,8 @@
 #include "test/support/turns.h"
 #include "test/transport/cuda/pair.h"
 
+#include <pthread.h>
+
 enum { WINDOW = 32, SHORT = 600, BUFFERED = 7 * KIB };
 
 struct window {
@@ -110,7 +112,7 @@ static void a_short_message_takes_few_driver_calls(void)
     /* Two about the buffer, a push and a pop, the copy and its event. The rest ask whether the
      * copy has ended, or only set the thread's mode for graph captures. */
     enum { MOST_CALLS = 6 };
-    INIT_WITH("CUDA_STANDIN_DELAY", "1");
+    INIT_WITH("CUDA_STANDIN_DELAY", "1", "TERN_MCA_mpi_background_progress", "false");
     gpu_needs_standin();
     gpu_start();
     struct window window;
@@ -247,6 +249,73 @@ static void a_send_leaves_while_its_sender_computes(void)
     buffer_destroy(&buffer);
 }
 
+static void *await_answer(void *unused)
+{
+    MPI_Recv(NULL, 0, MPI_BYTE, 1, 2, MPI_COMM_WORLD, MPI_STATUS_IGNORE);
+    return unused;
+}
+
+/* The progress thread is parked while another sleeps in MPI, so that one has to do the work. */
+static void a_window_leaves_while_another_thread_sleeps_in_mpi(void)
+{
+    gpu_start();
+    struct window window;
+    window_create(&window, DEVICE, SHORT);
+    for (unsigned i = 0; world_rank == 0 && i < WINDOW; i++)
+        buffer_fill(&window.buffers[i], i, SHORT);
+    pthread_t sleeper = {0};
+    if (world_rank == 0) {
+        CHECK_EQUAL(pthread_create(&sleeper, NULL, await_answer, NULL), 0);
+        usleep(100000);
+    }
+    for (int i = 0; i < WINDOW; i++)
+        begin(&window.buffers[i], 1, &window.requests[i]);
+    if (world_rank == 0)
+        pthread_join(sleeper, NULL);
+    MPI_Waitall(WINDOW, window.requests, MPI_STATUSES_IGNORE);
+    if (world_rank == 1)
+        MPI_Send(NULL, 0, MPI_BYTE, 0, 2, MPI_COMM_WORLD);
+    for (unsigned i = 0; i < WINDOW; i++)
+        buffer_check(&window.buffers[i], i, SHORT);
+    window_destroy(&window);
+}
+
+static void finalize_ends_the_copies_of_freed_requests(void)
+{
+    INIT_WITH("CUDA_STANDIN_DELAY", "300");
+    gpu_start();
+    struct window window;
+    window_create(&window, DEVICE, SHORT);
+    for (unsigned i = 0; i < WINDOW; i++) {
+        buffer_fill(&window.buffers[i], i, world_rank == 0 ? SHORT : 0);
+        begin(&window.buffers[i], 0, &window.requests[i]);
+        MPI_Request_free(&window.requests[i]);
+    }
+    MPI_Finalize();
+    for (unsigned i = 0; i < WINDOW; i++)
+        buffer_check(&window.buffers[i], i, SHORT);
+    window_destroy(&window);
+}
+
+static void a_receive_above_the_eager_limit_of_devices_goes_on_in_the_background(void)
+{
+    INIT_WITH("TERN_MCA_accelerator_eager_limit", "100");
+    need_background();
+    gpu_start();
+    struct buffer buffer = buffer_create(DEVICE, LINE, SHORT);
+    MPI_Request request;
+    buffer_fill(&buffer, 1, world_rank == 0 ? SHORT : 0);
+    const pid_t peer = begin_turns();
+    begin(&buffer, 1, &request);
+    if (world_rank == 1)
+        await_turn();
+    MPI_Wait(&request, MPI_STATUS_IGNORE);
+    if (world_rank == 0)
+        give_turn(peer);
+    buffer_check(&buffer, 1, SHORT);
+    buffer_destroy(&buffer);
+}
+
 static void the_eager_limit_of_devices_is_their_own(void)
 {
     INIT_WITH("TERN_MCA_accelerator_eager_limit", "1000");
@@ -309,6 +378,9 @@ const struct test_case test_cases[] = {
     TEST_BARE(a_window_may_be_longer_than_the_slots, 2),
     TEST_BARE(a_send_can_be_cancelled_while_it_is_copied, 2),
     TEST_BACKGROUND(a_send_leaves_while_its_sender_computes, 2),
+    TEST_THREADED(a_window_leaves_while_another_thread_sleeps_in_mpi, 2),
+    TEST_BARE(finalize_ends_the_copies_of_freed_requests, 2),
+    TEST_BARE(a_receive_above_the_eager_limit_of_devices_goes_on_in_the_background, 2),
     TEST_BARE(the_eager_limit_of_devices_is_their_own, 2),
     TEST(managed_memory_that_is_wanted_on_the_host_needs_no_copy_engine, 2),
     {0},
