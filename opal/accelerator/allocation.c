@@ -163,10 +163,8 @@ bool accelerator_is_of_pool(uint64_t id)
 bool accelerator_was_freed(const void *address, uint64_t id)
 {
     if (id >> ID_BITS == ID_BUFFER) {
-        uint64_t now = 0;
-        return driver.cuPointerGetAttributes(1, &(int){DRIVER_POINTER_BUFFER_ID}, &(void *){&now},
-                                             address) != 0 ||
-               now != id;
+        uint64_t now;
+        return driver_find_buffer_id(address, &now) != 0 || now != id;
     }
     struct accelerator_allocation run;
     if (accelerator_is_of_pool(id) || !begin_run(&run, address))

@@ -2,7 +2,6 @@
 #include "opal/accelerator/driver.h"
 
 #include "opal/accelerator/pinned.h"
-#include "opal/sys/clock.h"
 
 #include <pthread.h>
 #include <stdlib.h>
@@ -10,9 +9,6 @@
 
 /* A smaller allocation may share its pages with the program's, and an export would expose those. */
 enum { DEVICE_PAGE = 2 << 20 };
-enum { PINNED_FLAGS = DRIVER_MEMHOSTALLOC_PORTABLE | DRIVER_MEMHOSTALLOC_DEVICEMAP };
-/* Memory may be short only for a moment, but asking at every chunk would be slow. */
-enum { POOL_RETRY = 100 * MILLISECOND };
 
 static pthread_mutex_t mutex = PTHREAD_MUTEX_INITIALIZER;
 static struct accelerator_context *contexts;
@@ -50,21 +46,13 @@ void accelerator_spare_event(struct accelerator_event *event)
 
 /* ---- Finding a context ---- */
 
-/* 0 if nothing is allocated there. */
-static int find_buffer_id(const void *address, uint64_t *id)
-{
-    *id = 0;
-    return driver.cuPointerGetAttributes(1, &(int){DRIVER_POINTER_BUFFER_ID}, &(void *){id},
-                                         address);
-}
-
 /* A destroyed context's handle must not be passed to the driver at all, and a primary context may
  * keep both its handle and its id through a reset. But its memory is freed, any address may be
  * queried, and a buffer's id is never used again. */
 bool accelerator_is_alive(const struct accelerator_context *context)
 {
     uint64_t id;
-    return find_buffer_id(context->bounce, &id) == 0 && id == context->bounce_id;
+    return driver_find_buffer_id(context->bounce, &id) == 0 && id == context->bounce_id;
 }
 
 /* Without a handle, finds the device's primary context if Tern has retained it. Only the newest
@@ -77,7 +65,7 @@ static enum tern_status find_context(const void *handle, int device,
            (handle ? context->handle != handle : !context->retained || context->device != device))
         context = context->next;
     uint64_t id = 0;
-    int result = context ? find_buffer_id(context->bounce, &id) : 0;
+    int result = context ? driver_find_buffer_id(context->bounce, &id) : 0;
     *found = context && id == context->bounce_id ? context : NULL;
     return driver_check(result, "cuPointerGetAttributes");
 }
@@ -129,9 +117,10 @@ static enum tern_status make_bounce(struct accelerator_context *context)
     enum tern_status status = driver_push(context);
     if (status != TERN_OK)
         return status;
-    status = DRIVER_CALL(cuMemHostAlloc, &context->bounce, ACCELERATOR_BOUNCE_BYTES, PINNED_FLAGS);
+    status = driver_check(driver_allocate_pinned(&context->bounce, ACCELERATOR_BOUNCE_BYTES),
+                          "cuMemHostAlloc");
     if (status == TERN_OK &&
-        (status = driver_check(find_buffer_id(context->bounce, &context->bounce_id),
+        (status = driver_check(driver_find_buffer_id(context->bounce, &context->bounce_id),
                                "cuPointerGetAttributes")) != TERN_OK)
         driver.cuMemFreeHost(context->bounce);
     driver_pop();
@@ -233,7 +222,7 @@ static void make_pool(struct accelerator_context *context, enum accelerator_plac
         base = NULL;
     driver_pop();
     context->pools[place].base = base;
-    context->pools[place].next_attempt = clock_coarse_nanoseconds() + POOL_RETRY;
+    context->pools[place].next_attempt = clock_coarse_nanoseconds() + ACCELERATOR_ALLOCATION_RETRY;
 }
 
 enum tern_status accelerator_take_buffer(struct accelerator_context *context,

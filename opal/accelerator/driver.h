@@ -172,6 +172,10 @@ void driver_restore(void);
 enum tern_status driver_push(const struct accelerator_context *context);
 void driver_pop(void);
 
+/* These two return the driver's result. The id is 0 if nothing is allocated there. */
+int driver_find_buffer_id(const void *address, uint64_t *id);
+int driver_allocate_pinned(char **base, size_t bytes);
+
 /* Whether the address was mapped by cuMemMap. */
 bool driver_is_mapping(const void *address);
 

@@ -15,6 +15,13 @@ static bool host_can_read(const void *address)
            errno != EFAULT;
 }
 
+int driver_find_buffer_id(const void *address, uint64_t *id)
+{
+    *id = 0;
+    return driver.cuPointerGetAttributes(1, &(int){DRIVER_POINTER_BUFFER_ID}, &(void *){id},
+                                         address);
+}
+
 bool driver_is_mapping(const void *address)
 {
     uint64_t handle;

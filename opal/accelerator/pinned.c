@@ -2,7 +2,6 @@
 
 #include "opal/accelerator/driver.h"
 #include "opal/heap/heap.h"
-#include "opal/sys/clock.h"
 
 #include <pthread.h>
 #include <stdlib.h>
@@ -12,6 +11,11 @@ enum {
     ALLOCATE_FLAGS = DRIVER_MEMHOSTALLOC_PORTABLE | DRIVER_MEMHOSTALLOC_DEVICEMAP,
     REGISTER_FLAGS = DRIVER_MEMHOSTREGISTER_PORTABLE | DRIVER_MEMHOSTREGISTER_DEVICEMAP,
 };
+
+int driver_allocate_pinned(char **base, size_t bytes)
+{
+    return driver.cuMemHostAlloc(base, bytes, ALLOCATE_FLAGS);
+}
 
 /* ---- Registered memory ---- */
 
@@ -93,7 +97,7 @@ char *accelerator_allocate_pool(size_t bytes)
     bytes = size_round_up(bytes, (size_t)getpagesize());
     char *base = accelerator_settings.shared_bytes ? allocate_in_heap(bytes) : NULL;
     bool in_heap = base;
-    if (!in_heap && driver.cuMemHostAlloc(&base, bytes, ALLOCATE_FLAGS) != 0) {
+    if (!in_heap && driver_allocate_pinned(&base, bytes) != 0) {
         free(record);
         return NULL;
     }
@@ -148,18 +152,14 @@ void accelerator_sweep_pools(void)
 
 /* ---- Slots ---- */
 
-/* Memory may be short only for a moment, but asking at every message would be slow. */
-enum { SLOTS_RETRY = 100 * MILLISECOND };
-
 void accelerator_allocate_slots(struct accelerator_context *context)
 {
     struct accelerator_slots *slots = &context->slots;
-    if (driver.cuMemHostAlloc(&slots->base, LENGTH_OF(slots->taken) * ACCELERATOR_SLOT_MAX,
-                              ALLOCATE_FLAGS) != 0)
+    if (driver_allocate_pinned(&slots->base, LENGTH_OF(slots->taken) * ACCELERATOR_SLOT_MAX) != 0)
         slots->base = NULL;
 }
 
-bool accelerator_make_slots(struct accelerator_context *context)
+static bool make_slots(struct accelerator_context *context)
 {
     struct accelerator_slots *slots = &context->slots;
     if (slots->base || clock_coarse_nanoseconds() < slots->next_attempt ||
@@ -167,7 +167,7 @@ bool accelerator_make_slots(struct accelerator_context *context)
         return slots->base;
     accelerator_allocate_slots(context);
     accelerator_leave();
-    slots->next_attempt = clock_coarse_nanoseconds() + SLOTS_RETRY;
+    slots->next_attempt = clock_coarse_nanoseconds() + ACCELERATOR_ALLOCATION_RETRY;
     return slots->base;
 }
 
@@ -197,7 +197,7 @@ char *accelerator_take_slot(struct accelerator_context *context, enum accelerato
 {
     struct accelerator_slots *slots = &context->slots;
     size_t units = units_of(bytes), half = LENGTH_OF(slots->taken) / 2;
-    if (!accelerator_make_slots(context))
+    if (!make_slots(context))
         return NULL;
     for (size_t word = direction == STREAM_IN ? half : 0, end = word + half; word < end; word++) {
         uint64_t starts = free_runs(slots->taken[word], units);

@@ -5,6 +5,10 @@
 #define TERN_OPAL_ACCELERATOR_PINNED_H
 
 #include "opal/accelerator/context.h"
+#include "opal/sys/clock.h"
+
+/* Memory may be short only for a moment, but asking again at every message would be slow. */
+enum { ACCELERATOR_ALLOCATION_RETRY = 100 * MILLISECOND };
 
 /* ---- Registered memory. Not between accelerator_enter and accelerator_leave ---- */
 
@@ -41,10 +45,7 @@ struct accelerator_pool accelerator_pool_of(const char *buffer);
 
 enum { ACCELERATOR_SLOT_UNIT = 2 << 10, ACCELERATOR_SLOT_MAX = 64 * ACCELERATOR_SLOT_UNIT };
 
-/* Allocates the context's slots unless it has them. Not between enter and leave. */
-bool accelerator_make_slots(struct accelerator_context *context);
-
-/* The same between them, for a context that has none. */
+/* Between enter and leave, for a context that has none. Otherwise the first take does it. */
 void accelerator_allocate_slots(struct accelerator_context *context);
 
 /* Pinned memory for STREAM_OUT or STREAM_IN, of 1 to ACCELERATOR_SLOT_MAX bytes; or null. */
