@@ -7,6 +7,9 @@
 /* A short packet is copied faster than its buffer is spared, and buffers may be pinned memory. */
 enum { LEAST_BORROWED = 512, MOST_BORROWED = 512 };
 
+/* Past this, for all peers together, each packet asks for a status at once. */
+enum { KEPT_BUDGET = 16 << 20 };
+
 struct kept {
     struct link link;
     struct btl *lender; /* whose buffer holds it; or null for a copy */
@@ -22,6 +25,7 @@ static void free_kept(struct bonds *bonds, struct link *link)
         kept->lender->ops->release(kept->lender, kept->packet);
         bonds->borrowed--;
     }
+    bonds->kept_bytes -= sizeof *kept + kept->bytes;
     free(kept);
 }
 
@@ -68,6 +72,11 @@ static NOINLINE void keep(struct bond *bond, struct bond_rail *rail, size_t byte
     }
     list_append(&rail->log, &kept->link);
     rail->kept++;
+    if ((bond->bonds->kept_bytes += sizeof *kept + bytes) > KEPT_BUDGET) {
+        bond->wants_answer = true;
+        bond->to_tell |= bond_bit(rail);
+        bond_mark_busy(bond);
+    }
     if (list_is_empty(&bond->in_timed))
         bond_start_timer(bond);
 }

@@ -87,6 +87,7 @@ struct bonds {
     struct link timed; /* those that wait for the peer's status */
     struct link accesses, device_regions;
     uint64_t next_tick;
+    size_t kept_bytes;
     size_t borrowed; /* kept packets that are still in their members' buffers */
     bool is_finishing, is_closed;
 };

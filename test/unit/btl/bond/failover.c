@@ -1,4 +1,5 @@
 /* Bonds whose rails fail at random moments, and in the cases that chance would seldom find. */
+#include "btl/bond/state.h"
 #include "test/unit/btl/bond/wires.h"
 
 #include <unistd.h>
@@ -171,6 +172,19 @@ static void kept_packets_are_bounded_and_finishing_waits_for_them(void **unused)
     wires_close();
 }
 
+/* As when each of thousands of peers has been sent too little to answer by itself. */
+static void a_rank_that_keeps_much_in_all_asks_for_each_answer(void **unused)
+{
+    (void)unused;
+    begin(2, 0, false);
+    greet();
+    ranks[0].bonds->kept_bytes += 1 << 30;
+    assert_true(send(&ranks[0], BTL_ORDERED, 0));
+    wires_run();
+    assert_int_equal(ranks[0].bonds->kept_bytes, 1 << 30);
+    wires_close();
+}
+
 static void a_peer_that_closes_is_not_waited_for(void **unused)
 {
     (void)unused;
@@ -285,6 +299,7 @@ int main(void)
         cmocka_unit_test(tcp_takes_over_from_a_fabric_that_never_works),
         cmocka_unit_test(a_fabric_that_works_leaves_tcp_alone_and_keeps_nothing),
         cmocka_unit_test(kept_packets_are_bounded_and_finishing_waits_for_them),
+        cmocka_unit_test(a_rank_that_keeps_much_in_all_asks_for_each_answer),
         cmocka_unit_test(a_peer_that_closes_is_not_waited_for),
         cmocka_unit_test(the_end_sends_nothing_by_an_adapter_that_was_never_used),
         cmocka_unit_test(a_lone_tcp_rail_keeps_packets_only_while_another_may_come),
