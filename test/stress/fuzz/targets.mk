@@ -10,9 +10,10 @@ SANITIZE = -fsanitize=address,undefined,fuzzer-no-link -fno-sanitize-recover=all
 common = test/stress/fuzz/fuzz.o \
 	$(filter-out opal/util/output.o,$(call objects,opal/util/*.c opal/sys/*.c opal/param/*.c))
 # The engine names these, but the cable is its only transport.
-unreached = $(call objects,opal/accelerator/*.c opal/heap/*.c btl/self.c btl/ring.c btl/sm/*.c btl/cuda/*.c)
-engine: $(filter-out bml/components.o,$(call objects,pml/*.c pml/*/*.c bml/*.c datatype/*.c \
-	test/stress/fuzz/cable.c)) $(unreached)
+unreached = $(call objects,opal/accelerator/*.c opal/heap/*.c btl/self.c btl/ring.c btl/sm/*.c \
+	btl/cuda/*.c)
+engine: $(filter-out bml/components.o bml/host_tree.o,$(call objects,pml/*.c pml/*/*.c bml/*.c \
+	btl/bond/*.c datatype/*.c test/stress/fuzz/cable.c)) $(unreached)
 engine tcp: $(call objects,btl/base/*.c btl/tcp/*.c)
 engine: LINK = -Wl,--wrap=heap_allocate
 tcp: LINK = -no-pie -Wl,--wrap=tcp_ports_open,--wrap=tcp_dial_advance
