@@ -113,6 +113,70 @@ static void a_loss_is_reported_only_after_the_last_get(void **unused)
     end();
 }
 
+/* ---- Device memory ---- */
+
+static struct btl_region device_parts[2][WIRES], last_key;
+
+static struct btl_region *register_on_device(struct btl *btl,
+                                             const struct btl_device_memory *memory)
+{
+    (void)memory;
+    const struct port *port = (struct port *)btl;
+    const size_t wire = (size_t)(port - port->rank->ports);
+    struct btl_region *part = &device_parts[port->rank - ranks][wire];
+    *part = (struct btl_region){4, {(unsigned char)(wire + 1)}};
+    return part;
+}
+
+static void deregister_on_device(struct btl *btl, struct btl_region *region)
+{
+    (void)btl, (void)region;
+}
+
+static enum tern_status record_key(struct btl_endpoint *endpoint, const struct btl_access *access)
+{
+    (void)endpoint;
+    memcpy(last_key.key, access->key, last_key.key_bytes = access->key_bytes);
+    return TERN_OK;
+}
+
+static void check_that_each_rail_gets_its_own_key(void)
+{
+    struct btl_endpoint *lane = ranks[0].endpoint;
+    for (size_t wire = 0; wire < 2; wire++, lane = lane->next_rail) {
+        assert_int_equal(get(lane, regions[1]->key_bytes), TERN_OK);
+        assert_int_equal(last_key.key_bytes, device_parts[1][wire].key_bytes);
+        assert_true(memcmp(last_key.key, device_parts[1][wire].key, last_key.key_bytes) == 0);
+    }
+}
+
+static void a_device_region_follows_a_members_new_keys(void **unused)
+{
+    static const struct btl_region keys[] = {{0, ""}, {20, "longer than the old"}, {4, "new"}};
+    (void)unused;
+    wires_open(2, 0, false);
+    struct btl_ops ops = *ranks[0].ports[0].btl.ops;
+    ops.register_device_memory = register_on_device;
+    ops.deregister_device_memory = deregister_on_device;
+    ops.get = record_key;
+    for (size_t r = 0; r < 2; r++) {
+        ranks[r].ports[0].btl.ops = ranks[r].ports[1].btl.ops = &ops;
+        struct btl *btl = wires_endpoint(&ranks[r])->btl;
+        regions[r] = btl->ops->register_device_memory(btl, &(struct btl_device_memory){0});
+        assert_non_null(regions[r]);
+    }
+    check_that_each_rail_gets_its_own_key();
+    for (size_t i = 0; i < 2 * LENGTH_OF(keys); i++) {
+        struct btl_host *host = &ranks[1].ports[i % 2].member.host;
+        device_parts[1][i % 2] = keys[i / 2];
+        host->on_new_keys(host);
+        check_that_each_rail_gets_its_own_key();
+    }
+    for (size_t r = 0; r < 2; r++)
+        ranks[r].endpoint->btl->ops->deregister_device_memory(ranks[r].endpoint->btl, regions[r]);
+    wires_close();
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -120,6 +184,7 @@ int main(void)
         cmocka_unit_test(a_buffer_that_one_adapter_refuses_goes_by_the_other),
         cmocka_unit_test(after_a_failed_get_nothing_moves_until_both_ends_have_closed_its_rail),
         cmocka_unit_test(a_loss_is_reported_only_after_the_last_get),
+        cmocka_unit_test(a_device_region_follows_a_members_new_keys),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }
