@@ -88,6 +88,13 @@ bool ofi_park_buffer(struct ofi *ofi, struct ofi_buffer *buffer)
     return buffer->is_parked = true;
 }
 
+void ofi_retire_buffer(struct ofi *ofi, struct ofi_buffer *buffer)
+{
+    ofi->buffers--;
+    ofi->parked -= buffer->is_parked;
+    buffer->is_retired = true;
+}
+
 void ofi_deregister_buffers(struct ofi *ofi)
 {
     for (struct ofi_slab *slab = ofi->slabs; slab; slab = slab->next)

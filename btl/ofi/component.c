@@ -45,12 +45,10 @@ static const struct param_table param_table = {params, LENGTH_OF(params)};
 
 /* ---- Closing ---- */
 
-/* Without a shared queue, rxm may crash as it closes a connection: see tuning.c. It touches no
- * buffer unless it is called, so its objects are then left to the end of the process. */
+/* rxm touches no buffer unless it is called, so its objects may stay until the process ends. */
 static bool may_close_endpoint(const struct ofi *ofi)
 {
-    return ofi->tuning.shares_receives || list_is_empty(&ofi->peers.all) ||
-           !ofi_is_one_of("verbs", ofi->fabric.info);
+    return list_is_empty(&ofi->peers.all) || !ofi_closes_unsafely(ofi);
 }
 
 /* Providers differ on whether bound memory or its endpoint must be closed first. */

@@ -15,7 +15,8 @@ static bool register_dmabuf(struct ofi *ofi, struct fi_mr_attr wanted, struct de
 {
     const struct btl_host *host = ofi->btl.host;
     struct ofi_dmabuf buffer = {.bytes = region->memory.bytes};
-    if (ofi_api_of(&ofi->fabric.library) < OFI_DMABUF_API || !host->export_dmabuf ||
+    if (ofi_api_of(&ofi->fabric.library) < OFI_DMABUF_API || !ofi_takes_dmabufs(ofi->fabric.info) ||
+        !host->export_dmabuf ||
         (buffer.descriptor = host->export_dmabuf(&region->memory, &buffer.offset)) < 0)
         return false;
     buffer.base = (void *)((uintptr_t)region->memory.address - buffer.offset);

@@ -12,6 +12,15 @@ static int open_completions(struct ofi_fabric *fabric, size_t count)
     return fi_cq_open(fabric->domain, &wanted, &fabric->completions, NULL);
 }
 
+/* Without this queue efa aborts the process, as when its own handshake does not reach a peer, or a
+ * lost peer uses a key that has ended. */
+static int open_errors(struct ofi_fabric *fabric)
+{
+    struct fi_eq_attr wanted = {.wait_obj = FI_WAIT_NONE};
+    int error = fi_eq_open(fabric->fabric, &wanted, &fabric->errors, NULL);
+    return error ? error : fi_ep_bind(fabric->endpoint, &fabric->errors->fid, 0);
+}
+
 /* Returns the name of the call that failed, or null. */
 static const char *open_objects(struct ofi_fabric *fabric, size_t completions, int *error)
 {
@@ -29,6 +38,8 @@ static const char *open_objects(struct ofi_fabric *fabric, size_t completions, i
     if ((*error = fi_ep_bind(fabric->endpoint, &fabric->addresses->fid, 0)) ||
         (*error = fi_ep_bind(fabric->endpoint, &fabric->completions->fid, FI_TRANSMIT | FI_RECV)))
         return "fi_ep_bind";
+    if (ofi_is_one_of("efa", fabric->info) && (*error = open_errors(fabric)))
+        return "fi_eq_open";
     return (*error = fi_enable(fabric->endpoint)) ? "fi_enable" : NULL;
 }
 
@@ -90,6 +101,8 @@ void ofi_close_endpoint(struct ofi_fabric *fabric)
 void ofi_close_fabric(struct ofi_fabric *fabric)
 {
     ofi_close_endpoint(fabric);
+    if (fabric->errors)
+        fi_close(&fabric->errors->fid);
     if (fabric->completions)
         fi_close(&fabric->completions->fid);
     if (fabric->addresses)

@@ -15,6 +15,7 @@ struct ofi_fabric {
     struct fid_domain *domain;
     struct fid_av *addresses;
     struct fid_cq *completions;
+    struct fid_eq *errors; /* that belong to no operation; or null */
     struct fid_ep *endpoint;
     int descriptor;     /* to sleep on; or -1 */
     int mr_mode;        /* the registration modes to obey */

@@ -39,6 +39,7 @@ struct ofi_buffer {
     bool is_copy;   /* from malloc, and no longer than `bytes` */
     bool is_parked; /* see ofi_park_buffer */
     bool is_shared; /* by the provider and the engine, so the first release does not free it */
+    bool is_retired;
     struct ofi_header header;
     unsigned char payload[];
 };
@@ -173,6 +174,12 @@ static inline const char *ofi_error_text(const struct ofi *ofi, ssize_t error)
     return ofi->fabric.library.strerror((int)(error < 0 ? -error : error));
 }
 
+/* Whether rxm may crash as it closes a connection: see tuning.c. */
+static inline bool ofi_closes_unsafely(const struct ofi *ofi)
+{
+    return !ofi->tuning.shares_receives && ofi_is_one_of("verbs", ofi->fabric.info);
+}
+
 /* ---- start.c ---- */
 
 /* Loads libfabric, opens an endpoint and posts receives. After a failure too, the caller closes. */
@@ -186,6 +193,8 @@ void ofi_release_buffer(struct ofi *ofi, struct ofi_buffer *buffer);
 /* Lets a buffer wait for the engine or for a missing packet, until it is released, so that its
  * contents need no copy. False if that could leave too few buffers to send and receive with. */
 bool ofi_park_buffer(struct ofi *ofi, struct ofi_buffer *buffer);
+/* In place of the provider's release: the buffer stays valid, and is never used again. */
+void ofi_retire_buffer(struct ofi *ofi, struct ofi_buffer *buffer);
 void ofi_deregister_buffers(struct ofi *ofi);
 void ofi_free_buffers(struct ofi *ofi);
 

@@ -99,13 +99,22 @@ static bool has_connection(const struct ofi *ofi, const struct ofi_peer *peer)
     return !error || error == -FI_EAGAIN;
 }
 
+/* shm would unmap memory that it still uses. On verbs the end of a registration also stops a
+ * transfer, unless libfabric's cache keeps it alive. */
+static bool may_remove_address(const struct ofi *ofi, const struct ofi_peer *peer)
+{
+    if (peer->address == FI_ADDR_NOTAVAIL || ofi->fabric.medium == OFI_SHARED_MEMORY ||
+        (ofi_closes_unsafely(ofi) && ofi->tuning.cache == OFI_CACHE_OFF))
+        return false;
+    return !ofi_can_disconnect(ofi->fabric.info) || has_connection(ofi, peer);
+}
+
 /* libfabric cannot cancel a read or a write. Removing the address closes rxm's connection, so that
- * none resumes if the link comes back. But shm would unmap memory that it still uses. */
+ * none resumes if the link comes back. */
 static void disconnect(struct ofi *ofi, struct ofi_peer *peer)
 {
     ofi_drop_backlog(ofi, peer);
-    if (peer->address != FI_ADDR_NOTAVAIL && ofi->fabric.medium != OFI_SHARED_MEMORY &&
-        (!ofi_can_disconnect(ofi->fabric.info) || has_connection(ofi, peer)))
+    if (may_remove_address(ofi, peer))
         fi_av_remove(ofi->fabric.addresses, &peer->address, 1, 0);
     ofi->outstanding -= peer->outstanding;
     peer->outstanding = 0;

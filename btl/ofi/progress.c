@@ -66,6 +66,16 @@ static void sweep(struct ofi *ofi, uint64_t now)
     descriptors_sweep();
 }
 
+/* They name no peer. If one has cost a packet, the liveness check finds that out. */
+static void note_stray_errors(const struct ofi *ofi)
+{
+    struct fid_eq *errors = ofi->fabric.errors;
+    struct fi_eq_err_entry entry = {0};
+    for (; errors && fi_eq_readerr(errors, &entry, 0) > 0; entry = (struct fi_eq_err_entry){0})
+        ofi->btl.host->note(ofi->btl.host, "ofi's provider reports: %s",
+                            ofi_error_text(ofi, entry.err));
+}
+
 /* True if anything moved. */
 static COLD bool on_tick(struct ofi *ofi)
 {
@@ -74,6 +84,7 @@ static COLD bool on_tick(struct ofi *ofi)
     if (now - ofi->swept_at >= SWEEP_PERIOD)
         sweep(ofi, now);
     bool moved = catch_up(ofi);
+    note_stray_errors(ofi);
     ofi_check_liveness(ofi);
     return moved;
 }

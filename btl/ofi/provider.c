@@ -59,6 +59,12 @@ bool ofi_completes_writes_early(const struct fi_info *info)
     return ofi_is_one_of("verbs", info);
 }
 
+/* cxi never uses the descriptor. Older versions ignore the flag, and register an empty range. */
+bool ofi_takes_dmabufs(const struct fi_info *info)
+{
+    return ofi_is_one_of("verbs,efa", info);
+}
+
 size_t ofi_own_locked_bytes(const struct fi_info *info, size_t rxm_receives)
 {
     /* With their headers. rxm's pools for sending and for receiving grow by whole chunks. */

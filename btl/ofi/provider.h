@@ -28,6 +28,9 @@ bool ofi_may_write(const struct fi_info *info);
 /* Whether a write completes when the peer's adapter has it, in spite of FI_DELIVERY_COMPLETE. */
 bool ofi_completes_writes_early(const struct fi_info *info);
 
+/* Whether it can register a dma-buf, given an interface that has them. */
+bool ofi_takes_dmabufs(const struct fi_info *info);
+
 /* The memory that the provider will lock for its own buffers, in bytes; 0 if that is not known.
  * `rxm_receives` is as in struct ofi_tuning. */
 size_t ofi_own_locked_bytes(const struct fi_info *info, size_t rxm_receives);

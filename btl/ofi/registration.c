@@ -70,13 +70,24 @@ struct fid_mr *ofi_make_handle(const struct ofi_fabric *fabric, struct fi_mr_att
     return NULL;
 }
 
+/* An adapter's queues are locked memory too, and verbs makes some for each new peer. So the
+ * program's buffers, which can be copied instead, leave room for those and for more packets. */
+static size_t room_to_leave(const struct ofi *ofi)
+{
+    enum { FOR_THE_RANK = 4 << 20, FOR_EACH_PEER = 256 << 10 };
+    size_t peers = ofi->btl.host->exchange->size;
+    return size_min(FOR_THE_RANK + peers * FOR_EACH_PEER, ofi->lock_limit / 4);
+}
+
 bool ofi_register_range(struct ofi *ofi, struct fi_mr_attr wanted,
                         struct ofi_registration *registration)
 {
     size_t page = (size_t)getpagesize(), lead = (uintptr_t)wanted.mr_iov->iov_base % page;
     size_t locked = size_round_up(lead + wanted.mr_iov->iov_len, page);
-    if (!ofi_lock_bytes(ofi, locked))
+    size_t room = wanted.access & FI_REMOTE_READ ? room_to_leave(ofi) : 0;
+    if (!ofi_lock_bytes(ofi, locked + room))
         return false;
+    ofi_unlock_bytes(room);
     *registration = (struct ofi_registration){ofi_make_handle(&ofi->fabric, wanted, 0), locked};
     if (!registration->handle)
         ofi_deregister(registration);

@@ -52,13 +52,30 @@ static bool transmit(struct link *link)
     return true;
 }
 
-void ofi_send_ended(struct ofi *ofi, struct ofi_buffer *buffer, int error)
+/* efa cuts a long packet up, and reports the send again for each piece that fails. So the buffer is
+ * not used again, which costs at most a window of them for each lost peer. */
+static COLD void fail_send(struct ofi *ofi, struct ofi_buffer *buffer, int error)
 {
     struct ofi_peer *peer = buffer->operation.peer;
+    if (buffer->is_retired)
+        return;
     ofi_count(ofi, peer, -1);
-    ofi_release_buffer(ofi, buffer);
-    if (error && peer->state == OFI_ALIVE)
+    if (buffer->bytes > OFI_LEAST_PACKET && ofi_is_one_of("efa", ofi->fabric.info))
+        ofi_retire_buffer(ofi, buffer);
+    else
+        ofi_release_buffer(ofi, buffer);
+    if (peer->state == OFI_ALIVE)
         btl_peer_fail(&peer->base, "a send to it failed: %s", ofi_error_text(ofi, error));
+}
+
+void ofi_send_ended(struct ofi *ofi, struct ofi_buffer *buffer, int error)
+{
+    if (UNLIKELY(error)) {
+        fail_send(ofi, buffer, error);
+        return;
+    }
+    ofi_count(ofi, buffer->operation.peer, -1);
+    ofi_release_buffer(ofi, buffer);
 }
 
 /* ---- Numbered packets ---- */

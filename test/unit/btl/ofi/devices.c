@@ -108,6 +108,20 @@ static void device_memory_goes_by_dmabuf_where_library_and_driver_allow(void **s
     }
 }
 
+static void cxi_takes_device_memory_by_its_address(void **state)
+{
+    (void)state;
+    reset_with_devices(MOCK_CXI);
+    job.export_dmabuf = export_dmabuf;
+    open_pair();
+    struct btl_region *regions[] = {register_on_device(0, true), register_on_device(1, true)};
+    struct result result;
+    assert_int_equal(move_area(0, false, regions[0], regions[1], &result), TERN_PENDING);
+    poll_both(SETTLING_POLLS);
+    assert_true(result.status == TERN_OK && areas[1][0] == 1 && areas[1][AREA - 1] == 1);
+    deregister(regions);
+}
+
 static void a_lost_peer_cannot_write_to_device_memory(void **state)
 {
     static const enum mock_provider providers[] = {MOCK_VERBS, MOCK_EFA, MOCK_CXI};
@@ -170,6 +184,7 @@ int test_devices(void)
     const struct CMUnitTest tests[] = {
         TEST(device_memory_is_taken_only_where_wanted_and_offered),
         TEST(device_memory_goes_by_dmabuf_where_library_and_driver_allow),
+        TEST(cxi_takes_device_memory_by_its_address),
         TEST(a_lost_peer_cannot_write_to_device_memory),
         TEST(a_loss_is_reported_only_once_accesses_to_others_let_the_key_end),
     };

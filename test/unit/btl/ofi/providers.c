@@ -50,7 +50,7 @@ static void tcp_gets_a_short_receive_queue(void **state)
 }
 
 /* The mock fails the test where rxm could crash. */
-static void verbs_without_a_shared_queue_opens_and_is_never_closed(void **state)
+static void verbs_without_a_shared_queue_opens_and_closes_no_connection(void **state)
 {
     mock_reset_to(MOCK_VERBS);
     mock.machine.has_shared_queues = false;
@@ -58,6 +58,14 @@ static void verbs_without_a_shared_queue_opens_and_is_never_closed(void **state)
     open_pair();
     assert_true(mock.universe >= job.size && mock.rxm_receives == 128);
     deliver_packets(10);
+    struct btl_region *region = register_area(0, BTL_TARGET);
+    const uint64_t lost_peers_key = key_of(region);
+    ofi_abandon(ranks[0].to_peer);
+    ofi_deregister_memory(ranks[0].btl, region);
+    assert_false(mock_honours(0, lost_peers_key));
+    pass_ticks(TIMEOUT_TICKS / 4, false);
+    assert_true(*ranks[0].lost && *ranks[1].lost);
+
     const uint64_t key = key_of(register_area(0, BTL_TARGET));
     struct ofi_fabric left[] = {ofi_of(ranks[0].btl)->fabric, ofi_of(ranks[1].btl)->fabric};
     const size_t set_aside = ofi_of(ranks[0].btl)->set_aside;
@@ -82,9 +90,17 @@ static void a_lack_of_lockable_memory_is_explained(void **state)
     assert_non_null(strstr(status_text(), "ulimit -l"));
 }
 
-static void any_limit_on_locked_memory_gives_packets_or_a_refusal_that_names_it(void **state)
+static void pin_all_that_fits(void)
 {
     static char buffer[MIB];
+    for (size_t bytes = MIB; bytes >= AREA; bytes /= 2)
+        for (size_t skipped = 0; /* equal ranges would share a region */
+             ofi_register_memory(ranks[0].btl, buffer + skipped, bytes - skipped, BTL_TARGET);)
+            assert_in_range(++skipped, 1, bytes - 1);
+}
+
+static void any_limit_on_locked_memory_gives_packets_or_a_refusal_that_names_it(void **state)
+{
     size_t refusals = 0, successes = 0;
     for (size_t limit = 64 << 10; limit < 100 * MIB; limit += size_min(limit, 3 * MIB)) {
         mock_reset_to(MOCK_VERBS);
@@ -94,18 +110,30 @@ static void any_limit_on_locked_memory_gives_packets_or_a_refusal_that_names_it(
             refusals++;
         } else {
             assert_true(connect_rank(0) == TERN_OK && connect_rank(1) == TERN_OK);
-            /* The program's buffers take all that they can, before the first send. */
-            for (size_t bytes = MIB; bytes >= AREA; bytes /= 2)
-                for (size_t skipped = 0; /* equal ranges would share a region */
-                     ofi_register_memory(ranks[0].btl, buffer + skipped, bytes - skipped,
-                                         BTL_TARGET);)
-                    assert_in_range(++skipped, 1, bytes - 1);
+            pin_all_that_fits(); /* before the first send */
             deliver_packets(200);
             successes++;
         }
         assert_int_equal(end(state), 0);
     }
     assert_true(refusals > 0 && successes > 0);
+}
+
+static void the_programs_buffers_leave_room_for_later_connections(void **state)
+{
+    enum { QUEUE_PAIR = 72 << 10 }; /* mlx5's, for 128 sends with inline data */
+    (void)state;
+    mock_reset_to(MOCK_VERBS);
+    mock.machine.lock_limit = 256 * MIB;
+    job.size = 500;
+    open_pair();
+    deliver_packets(10);
+    assert_true(send_next(&ranks[1]));
+    poll_both(SETTLING_POLLS);
+    const size_t before = mock.locked_bytes;
+    pin_all_that_fits();
+    assert_true(mock.locked_bytes > before);
+    assert_true(mock.machine.lock_limit - mock.locked_bytes >= (size_t)job.size * QUEUE_PAIR);
 }
 
 /* ---- fork ---- */
@@ -179,6 +207,38 @@ static void a_rank_on_efa_sleeps_until_it_is_woken(void **state)
     open_pair();
     struct btl_sleep sleep = ofi_arm(ranks[0].btl);
     assert_true(sleep.descriptor >= 0 && sleep.nanoseconds == UINT64_MAX);
+}
+
+static void an_error_of_efa_itself_does_not_end_the_process(void **state)
+{
+    (void)state;
+    mock_reset_to(MOCK_EFA);
+    open_pair();
+    assert_true(mock_survives_stray_error(0) && mock_survives_stray_error(0));
+    pass_ticks(1, false);
+    assert_int_equal(mock.unread_events, 0);
+    send_longest_packets();
+}
+
+static void a_send_that_efa_fails_piece_by_piece_ends_once(void **state)
+{
+    (void)state;
+    mock_reset_to(MOCK_EFA);
+    open_pair();
+    struct ofi *ofi = ofi_of(ranks[0].btl);
+    ranks[0].packet_words = ofi->btl.max_packet / sizeof(uint32_t);
+    mock.send_error = FI_EHOSTUNREACH;
+    void *kept = write_next(&ranks[0]);
+    assert_true(ofi_keep(ranks[0].to_peer));
+    commit_next(&ranks[0]);
+    assert_true(send_next(&ranks[0]));
+    poll_both(SETTLING_POLLS);
+    assert_int_equal(ofi->outstanding, 0);
+    pass_ticks(TIMEOUT_TICKS / 4, false);
+    assert_non_null(strstr(ranks[0].lost, strerror(FI_EHOSTUNREACH)));
+    check_packet(&ranks[0], kept, 0);
+    ofi_release(&ofi->btl, kept);
+    assert_int_equal(ofi->parked, 0);
 }
 
 /* ---- cxi ---- */
@@ -282,15 +342,18 @@ int test_providers(void)
     const struct CMUnitTest tests[] = {
         TEST(verbs_opens_in_a_job_of_any_size_with_bounded_buffers),
         TEST(tcp_gets_a_short_receive_queue),
-        TEST(verbs_without_a_shared_queue_opens_and_is_never_closed),
+        TEST(verbs_without_a_shared_queue_opens_and_closes_no_connection),
         TEST(a_lack_of_lockable_memory_is_explained),
         TEST(any_limit_on_locked_memory_gives_packets_or_a_refusal_that_names_it),
+        TEST(the_programs_buffers_leave_room_for_later_connections),
         TEST(a_forked_child_can_read_a_buffer_that_is_being_sent),
         TEST(a_program_that_never_forks_may_have_rdma_on_an_old_kernel),
         TEST(efa_carries_whole_packets_although_efa_direct_is_offered_first),
         TEST(packets_fit_the_mtu_where_only_efa_direct_is_offered),
         TEST(efa_reads_by_rdma_if_the_library_is_new_enough),
         TEST(a_rank_on_efa_sleeps_until_it_is_woken),
+        TEST(an_error_of_efa_itself_does_not_end_the_process),
+        TEST(a_send_that_efa_fails_piece_by_piece_ends_once),
         TEST(cxi_pins_nothing_for_a_packet_or_a_put),
         TEST(libfabrics_userfaultfd_monitor_never_gets_the_programs_memory),
         TEST(libfabrics_cache_is_off_unless_it_is_needed_and_safe),

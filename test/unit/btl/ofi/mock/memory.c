@@ -85,7 +85,9 @@ static int register_region(struct fid *fid, const struct fi_mr_attr *wanted, uin
         if (!flags && mock.lacks_peer_memory)
             return -FI_EFAULT;
     }
-    const struct iovec range = flags ? range_of_dmabuf(port, wanted) : *wanted->mr_iov;
+    /* cxi 2.1 takes a dma-buf for an iovec. */
+    const struct iovec range =
+        flags && port->provider != MOCK_CXI ? range_of_dmabuf(port, wanted) : *wanted->mr_iov;
     uint64_t key =
         port->model.mr_mode & FI_MR_PROV_KEY ? draw(&mock.dice, INT32_MAX) : wanted->requested_key;
     assert_int_equal(key >> 8 * mock.key_bytes, 0);

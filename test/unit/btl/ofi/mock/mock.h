@@ -67,7 +67,7 @@ struct mock {
 
     int last_device;
     size_t open_objects, removed_addresses, locked_bytes, event_slots;
-    size_t injects, copied_bytes, kernel_pins, emulated_reads, dmabufs;
+    size_t injects, copied_bytes, kernel_pins, emulated_reads, dmabufs, unread_events;
 };
 
 extern struct mock mock;
@@ -79,6 +79,8 @@ void mock_reset_to(enum mock_provider provider);
 
 /* Puts a packet on the wire to an endpoint, which are numbered in the order of opening. */
 void mock_send(size_t endpoint, const void *packet, size_t bytes);
+/* efa has an error that belongs to no operation. False if it would abort the process. */
+bool mock_survives_stray_error(size_t endpoint);
 /* Whether that endpoint's adapter would let a peer write with this key. */
 bool mock_honours(size_t endpoint, uint64_t key);
 /* Whether a forked child would live, and find the range mapped. */

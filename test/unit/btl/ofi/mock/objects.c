@@ -24,14 +24,19 @@ void *opened(struct fid *fid, struct fi_ops *ops)
 
 /* ---- Endpoints ---- */
 
+/* rxm crashes if a packet has just arrived, as one of its own may at any time. */
+static bool crashes_on_closing(const struct port *port)
+{
+    return port->provider == MOCK_VERBS && port->has_send_pool && !mock.shares_receives;
+}
+
 static int close_endpoint(struct fid *fid)
 {
     struct port *port = CONTAINER_OF(fid, struct port, ep.fid);
     for (size_t i = 0; i < MOST_REGIONS; i++)
         if (port->regions[i].open && port->regions[i].bound)
             return -FI_EBUSY;
-    /* rxm crashes if a packet has just arrived, as one of its own may at any time. */
-    assert_false(port->provider == MOCK_VERBS && port->has_send_pool && !mock.shares_receives);
+    assert_false(crashes_on_closing(port));
     drop_flights(port, NULL);
     port->receive_count = 0;
     mock.locked_bytes -= port->pool_bytes;
@@ -40,7 +45,9 @@ static int close_endpoint(struct fid *fid)
 
 static int bind_object(struct fid *fid, struct fid *other, uint64_t flags)
 {
-    (void)fid, (void)other, (void)flags;
+    struct port *port = CONTAINER_OF(fid, struct port, ep.fid);
+    (void)flags;
+    port->has_eq |= other == &port->eq.fid;
     return 0;
 }
 
@@ -112,6 +119,7 @@ static int remove_address(struct fid_av *av, fi_addr_t *address, size_t count, u
     struct port *port = CONTAINER_OF(av, struct port, av);
     /* rxm would close the endpoint of a connection that it could not start. */
     assert_false(port->provider == MOCK_VERBS && mock.has_no_route);
+    assert_false(crashes_on_closing(port));
     if (port->provider == MOCK_VERBS)
         drop_flights(port, &ports[*address]);
     mock.removed_addresses += count;
@@ -162,6 +170,32 @@ static int open_cq(struct fid_domain *domain, struct fi_cq_attr *wanted, struct 
     return 0;
 }
 
+bool mock_survives_stray_error(size_t endpoint)
+{
+    mock.unread_events += ports[endpoint].has_eq;
+    return ports[endpoint].has_eq;
+}
+
+static ssize_t read_event_error(struct fid_eq *eq, struct fi_eq_err_entry *entry, uint64_t flags)
+{
+    (void)eq, (void)flags;
+    if (!mock.unread_events)
+        return -FI_EAGAIN;
+    mock.unread_events--;
+    entry->err = FI_EHOSTUNREACH;
+    return sizeof *entry;
+}
+
+static int open_eq(struct fid_fabric *fabric, struct fi_eq_attr *wanted, struct fid_eq **eq,
+                   void *context)
+{
+    static struct fi_ops_eq ops = {.readerr = read_event_error};
+    (void)wanted, (void)context;
+    *eq = opened(&CONTAINER_OF(fabric, struct port, fabric)->eq.fid, &object_ops);
+    (*eq)->ops = &ops;
+    return 0;
+}
+
 static int open_domain(struct fid_fabric *fabric, struct fi_info *info, struct fid_domain **domain,
                        void *context)
 {
@@ -185,7 +219,8 @@ static int open_domain(struct fid_fabric *fabric, struct fi_info *info, struct f
 
 int open_fabric(struct fi_fabric_attr *wanted, struct fid_fabric **fabric, void *context)
 {
-    static struct fi_ops_fabric ops = {.domain = open_domain, .trywait = try_wait};
+    static struct fi_ops_fabric ops = {
+        .domain = open_domain, .eq_open = open_eq, .trywait = try_wait};
     (void)context;
     assert_true(port_count < PORTS);
     ports[port_count].api = wanted->api_version;

@@ -34,6 +34,8 @@ struct port {
     struct fid_domain domain;
     struct fid_av av;
     struct fid_cq cq;
+    struct fid_eq eq;
+    bool has_eq; /* bound to the endpoint */
     struct fid_ep ep;
     struct region regions[MOST_REGIONS];
     struct {

@@ -235,7 +235,9 @@ static void land_one(void)
         return;
     if (flight->context)
         complete(flight->from, flight->context, 0, error);
-    if (error && mock.fails_twice)
+    bool is_cut_up = flight->context && flight->role == OFI_SEND &&
+                     flight->from->provider == MOCK_EFA && flight->local->iov_len > MOCK_EFA_MTU;
+    if (error && (mock.fails_twice || is_cut_up))
         complete(flight->from, flight->context, 0, error);
     end_flight(flight);
 }
