@@ -177,12 +177,15 @@ static void take_rails(struct chooser *chooser, size_t most_rails, size_t ranks)
         take(chooser, rails - chooser->taken, find_nearest(chooser, best, false), all, false);
 }
 
-static bool is_first_on_its_network(const struct chooser *chooser, size_t index)
+/* Beside InfiniBand, an Ethernet port is for storage or management, and no peer would choose it. */
+static bool may_be_spare(const struct chooser *chooser, size_t index)
 {
     const struct port *port = &chooser->candidates[index].port;
+    if (chooser->candidates[0].port.is_infiniband && !port->is_infiniband)
+        return false;
     for (size_t i = 0; i < index; i++)
         if (chooser->candidates[i].port.network == port->network)
-            return false;
+            return false; /* that one stands for the network */
     return is_usable(port) && port->network;
 }
 
@@ -199,10 +202,10 @@ static void take_spares(struct chooser *chooser)
 {
     size_t networks = 0;
     for (size_t i = 0; i < chooser->count; i++)
-        networks += is_first_on_its_network(chooser, i);
+        networks += may_be_spare(chooser, i);
     for (size_t i = 0; networks <= BML_MAX_ADAPTERS && i < chooser->count; i++) {
         const struct port *port = &chooser->candidates[i].port;
-        if (chooser->taken < BML_MAX_ADAPTERS && is_first_on_its_network(chooser, i) &&
+        if (chooser->taken < BML_MAX_ADAPTERS && may_be_spare(chooser, i) &&
             !is_covered(chooser, port->network)) {
             size_t equals = find_nearest(chooser, port, true);
             take(chooser, 1, equals, equals, true);

@@ -351,6 +351,15 @@ static void other_subnets_get_spares_unless_they_are_many(void **state)
     }
 }
 
+static void ethernet_beside_infiniband_is_no_spare(void **state)
+{
+    (void)state;
+    make_node(1, 1);
+    add_hdr(0, 0);
+    set_port(add_verbs(0, 1, "25 Gb/sec (1X EDR)", "Ethernet"), "gid_attrs/ndevs/0", "lo");
+    expect(0, 8, 0, "0");
+}
+
 /* The made-up /sys has an interface of that name too, as one of another namespace might. */
 static void an_interfaces_network_is_its_subnet_and_anothers_sys_is_ignored(void **state)
 {
@@ -446,6 +455,7 @@ int main(void)
         ON_NODE(a_numa_node_with_no_adapter_takes_its_sockets),
         ON_NODE(speed_counts_before_nearness_and_a_port_that_is_down_not_at_all),
         ON_NODE(other_subnets_get_spares_unless_they_are_many),
+        ON_NODE(ethernet_beside_infiniband_is_no_spare),
         ON_NODE(an_interfaces_network_is_its_subnet_and_anothers_sys_is_ignored),
         ON_NODE(the_library_follows_the_driver_of_a_port_that_is_up),
         ON_NODE(hmm_is_foreseen_from_the_kernels_files),

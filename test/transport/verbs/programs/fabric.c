@@ -246,12 +246,12 @@ static void a_message_outlives_a_device(void)
 {
     move_every_size();
     struct message message = own_end(LONG, CONTIGUOUS, 1);
-    const long before = link_bytes(0) + link_bytes(1);
+    const long first = link_bytes(0), second = link_bytes(1), before = first + second;
     MPI_Barrier(WORLD);
     MPI_Request request = start(&message);
     if (cuts()) {
-        for (int done = 0; link_bytes(0) + link_bytes(1) - before < LONG / 4;) {
-            CHECK(!done, "the message did not use the devices' links");
+        for (int done = 0; link_bytes(0) - first < MIB || link_bytes(1) - second < MIB;) {
+            CHECK(!done, "the message did not use both devices' links");
             MPI_Test(&request, &done, MPI_STATUS_IGNORE);
         }
         cut_link();
