@@ -7,6 +7,7 @@
 #include <string.h>
 
 static atomic_uint hushing;
+static atomic_uint pool_failures;
 static atomic_bool drops_fork_warning;
 static _Thread_local struct complaint *first;
 
@@ -17,6 +18,8 @@ static PRINTF_LIKE(6, 0) ucs_log_func_rc_t
     (void)file, (void)line, (void)component;
     if (level == UCS_LOG_LEVEL_ERROR && first && !*first->text)
         vsnprintf(first->text, sizeof first->text, format, arguments);
+    if (level == UCS_LOG_LEVEL_ERROR && strcmp(function, "ucs_mpool_grow") == 0)
+        pool_failures++;
     bool is_complaint = level == UCS_LOG_LEVEL_ERROR || level == UCS_LOG_LEVEL_WARN;
     bool is_dropped = (drops_fork_warning && strstr(function, "fork_warn")) ||
                       (hushing && is_complaint && !strstr(function, "ucp_"));
@@ -52,6 +55,11 @@ void complaints_resume(const struct btl_host *host)
 void complaints_keep_first(struct complaint *complaint)
 {
     first = complaint;
+}
+
+unsigned complaints_count_pool_failures(void)
+{
+    return pool_failures;
 }
 
 void complaints_drop_fork_warning(void)

@@ -1,5 +1,6 @@
 /* The liveness check. The peer's kernel, its adapter or UCX's thread answers, so the peer need not
  * be inside MPI. */
+#include "btl/uct/complaints.h"
 #include "btl/uct/transport.h"
 #include "opal/sys/clock.h"
 
@@ -60,10 +61,24 @@ static void check_on_channel(struct peer *peer, struct channel *channel)
     }
 }
 
+/* The program, or another library, may have pinned what was set aside for UCX's buffers. */
+static bool is_starved(struct peer *peer)
+{
+    uint32_t packets = peer->in.next + peer->out.next;
+    unsigned failures = complaints_count_pool_failures();
+    bool goes_on = failures != peer->starving.failures && packets == peer->starving.packets;
+    peer->starving.checks = goes_on ? peer->starving.checks + 1 : 0;
+    peer->starving.packets = packets;
+    peer->starving.failures = failures;
+    return peer->starving.checks > peer->base.peers->host->timeout / 2 / SECOND;
+}
+
 static void check(struct peer *peer)
 {
     const struct lane *keepalive = peer->transport->lane_for[KEEPALIVE];
-    if (!keepalive)
+    if (is_starved(peer))
+        btl_peer_fail(&peer->base, "UCX has no memory for buffers to reach it; check ulimit -l");
+    else if (!keepalive)
         check_on_channel(peer, peer->stage == STAGE_OPEN ? &peer->channels[MESSAGES]
                                                          : peer_control_channel(peer));
     else if (peer->channels[KEEPALIVE].ep)

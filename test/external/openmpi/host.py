@@ -6,7 +6,7 @@ import subprocess
 from pathlib import Path
 from unittest import SkipTest
 
-from support.staged import BUILD, PREFIX, SOURCE, run  # type: ignore[import-not-found]
+from support.staged import BUILD, PREFIX, SOURCE, run
 
 OTHER = os.environ.get("TERN_OPENMPI")
 SERIES = "5.0" if OTHER else "4.1"

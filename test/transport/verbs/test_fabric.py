@@ -146,6 +146,15 @@ def test_a_buffer_that_cannot_be_pinned_is_still_sent(hosts, path):
     assert "by verbs" in output.splitlines() and len(warnings(output)) <= 1, output
 
 
+@on_paths("rc")
+def test_locked_memory_that_runs_out_later_hangs_nothing(hosts, path):
+    command = [*HYDRA, *UNPRIVILEGED, FABRIC, "locked_memory_runs_out"]
+    outcome = hosts.run(command, by_default(path) | IMPATIENT, SECONDS)
+    unless_skipped(logged(f"[{path}] locked memory runs out", outcome))
+    assert outcome.status == 0 or re.search("MPI_.* failed: .*ulimit -l", outcome.output)
+    assert outcome.seconds < SECONDS, outcome.output
+
+
 # ---- Processes ----
 
 

@@ -118,6 +118,14 @@ static void a_message_longer_than_may_be_pinned_arrives(void)
     move_and_report((long)limit.rlim_max + MIB);
 }
 
+/* As if another library had pinned all that is left. The job may fail, but has to end. */
+static void locked_memory_runs_out(void)
+{
+    MPI_Comm_set_errhandler(WORLD, MPI_ERRORS_ARE_FATAL);
+    CHECK_EQUAL(setrlimit(RLIMIT_MEMLOCK, &(struct rlimit){64 << 10, 64 << 10}), 0);
+    move_every_size();
+}
+
 /* ---- Forks ---- */
 
 static void check_child(pid_t child)
@@ -290,6 +298,7 @@ static void a_stream_outlives_a_device(void)
 const struct test_case test_cases[] = {
     TEST(messages_arrive, 2),
     TEST(a_message_longer_than_may_be_pinned_arrives, 2),
+    TEST(locked_memory_runs_out, 2),
     TEST(a_child_reads_every_buffer, 2),
     TEST(finalize_follows_thousands_of_synchronous_sends, 2),
     TEST(a_send_is_cancelled_while_its_destination_is_outside_mpi, 2),
