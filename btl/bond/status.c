@@ -139,6 +139,8 @@ void bond_on_status(struct bond *bond, struct bond_rail *rail, const void *packe
     bond->is_settled |= settles && !newly;
     bond_mark_busy(bond);
     bond_arrange(bond);
-    if (bond->reason && !bond->is_dead && !(bond->closed & ~bond->confirmed))
+    /* An answer over tcp does not show that another adapter works. */
+    if (bond->reason && !bond->is_dead && !(bond->closed & ~bond->confirmed) &&
+        (bond->has_heard || bond->first.rail->tier == TIER_TCP))
         report_recovery(bond);
 }

@@ -1,13 +1,14 @@
 #include "btl/uct/complaints.h"
 
 #include "btl/uct/library.h"
+#include "opal/sys/clock.h"
 
 #include <pthread.h>
 #include <stdlib.h>
 #include <string.h>
 
 static atomic_uint hushing;
-static atomic_uint pool_failures;
+static _Atomic uint64_t last_pool_failure;
 static atomic_bool drops_fork_warning;
 static _Thread_local struct complaint *first;
 
@@ -19,7 +20,7 @@ static PRINTF_LIKE(6, 0) ucs_log_func_rc_t
     if (level == UCS_LOG_LEVEL_ERROR && first && !*first->text)
         vsnprintf(first->text, sizeof first->text, format, arguments);
     if (level == UCS_LOG_LEVEL_ERROR && strcmp(function, "ucs_mpool_grow") == 0)
-        pool_failures++;
+        last_pool_failure = clock_nanoseconds();
     bool is_complaint = level == UCS_LOG_LEVEL_ERROR || level == UCS_LOG_LEVEL_WARN;
     bool is_dropped = (drops_fork_warning && strstr(function, "fork_warn")) ||
                       (hushing && is_complaint && !strstr(function, "ucp_"));
@@ -57,9 +58,9 @@ void complaints_keep_first(struct complaint *complaint)
     first = complaint;
 }
 
-unsigned complaints_count_pool_failures(void)
+uint64_t complaints_last_pool_failure(void)
 {
-    return pool_failures;
+    return last_pool_failure;
 }
 
 void complaints_drop_fork_warning(void)

@@ -18,7 +18,7 @@ void complaints_keep_first(struct complaint *complaint);
 /* UCX warns at every fork that it has not prepared for, even where there is no need to. */
 void complaints_drop_fork_warning(void);
 
-/* How often UCX has failed to enlarge a pool of buffers. It tells no caller, and tries again. */
-unsigned complaints_count_pool_failures(void);
+/* When UCX last failed to enlarge a pool of buffers; or 0. It tells no caller, and tries again. */
+uint64_t complaints_last_pool_failure(void);
 
 #endif

@@ -65,12 +65,13 @@ static void check_on_channel(struct peer *peer, struct channel *channel)
 static bool is_starved(struct peer *peer)
 {
     uint32_t packets = peer->in.next + peer->out.next;
-    unsigned failures = complaints_count_pool_failures();
-    bool goes_on = failures != peer->starving.failures && packets == peer->starving.packets;
-    peer->starving.checks = goes_on ? peer->starving.checks + 1 : 0;
-    peer->starving.packets = packets;
-    peer->starving.failures = failures;
-    return peer->starving.checks > peer->base.peers->host->timeout / 2 / SECOND;
+    uint64_t failed = complaints_last_pool_failure(), now = clock_nanoseconds();
+    if (!failed || now - failed > SECOND)
+        peer->starved_since = 0;
+    else if (!peer->starved_since || packets != peer->packets_when_starved)
+        peer->starved_since = now;
+    peer->packets_when_starved = packets;
+    return peer->starved_since && now - peer->starved_since > peer->base.peers->host->timeout / 2;
 }
 
 static void check(struct peer *peer)

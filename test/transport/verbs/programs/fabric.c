@@ -29,15 +29,27 @@ TEST_PRINTF(1) static long read_counter(const char *format, ...)
     return strtol(text, NULL, 10);
 }
 
-/* In both directions. The link carries tcp too, so this is no more than verbs packets can hold. */
-static long verbs_bytes(int device)
+/* In both directions. */
+struct traffic {
+    long bytes, verbs_packets;
+};
+
+static struct traffic traffic_of(int device)
 {
-    const long link = read_counter("/sys/class/net/eth%d/statistics/tx_bytes", device) +
-                      read_counter("/sys/class/net/eth%d/statistics/rx_bytes", device);
-    const long packets =
+    return (struct traffic){
+        read_counter("/sys/class/net/eth%d/statistics/tx_bytes", device) +
+            read_counter("/sys/class/net/eth%d/statistics/rx_bytes", device),
         read_counter("/sys/class/infiniband/rxe%d/ports/1/hw_counters/sent_pkts", device) +
-        read_counter("/sys/class/infiniband/rxe%d/ports/1/hw_counters/rcvd_pkts", device);
-    return link < packets * LARGEST_PACKET ? link : packets * LARGEST_PACKET;
+            read_counter("/sys/class/infiniband/rxe%d/ports/1/hw_counters/rcvd_pkts", device)};
+}
+
+/* The link carries tcp too, so this is no more than the verbs packets can hold. */
+static long verbs_bytes_since(const struct traffic before[DEVICES], int device)
+{
+    const struct traffic now = traffic_of(device);
+    const long link = now.bytes - before[device].bytes;
+    const long most = (now.verbs_packets - before[device].verbs_packets) * LARGEST_PACKET;
+    return link < most ? link : most;
 }
 
 static long link_bytes(int device)
@@ -98,11 +110,12 @@ static void move_every_size(void)
 static void move_and_report(long bytes)
 {
     move_every_size();
-    const long before = verbs_bytes(0) + verbs_bytes(1);
+    const struct traffic before[DEVICES] = {traffic_of(0), traffic_of(1)};
     MPI_Barrier(WORLD);
     move((size_t)bytes, CONTIGUOUS, 9);
+    const long by_verbs = verbs_bytes_since(before, 0) + verbs_bytes_since(before, 1);
     if (world_rank == 0)
-        printf("by %s\n", verbs_bytes(0) + verbs_bytes(1) - before > bytes / 2 ? "verbs" : "tcp");
+        printf("by %s\n", by_verbs > bytes / 2 ? "verbs" : "tcp");
 }
 
 static void messages_arrive(void)
@@ -239,11 +252,11 @@ static void each_device_carries_a_fair_share(void)
 {
     enum { BYTES = 64 * MIB };
     move_every_size();
-    const long before[DEVICES] = {verbs_bytes(0), verbs_bytes(1)};
+    const struct traffic before[DEVICES] = {traffic_of(0), traffic_of(1)};
     MPI_Barrier(WORLD);
     move(BYTES, CONTIGUOUS, 1);
     for (int device = 0; device < DEVICES; device++) {
-        const long share = (verbs_bytes(device) - before[device]) * 100 / BYTES;
+        const long share = verbs_bytes_since(before, device) * 100 / BYTES;
         CHECK(share >= 40, "device %d carried %ld%% of the message", device, share);
         if (world_rank == 0)
             printf("device %d carried %ld%%\n", device, share);

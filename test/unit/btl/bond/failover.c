@@ -130,6 +130,25 @@ static void tcp_takes_over_from_a_fabric_that_never_works(void **unused)
     }
 }
 
+static void adapters_that_time_out_one_by_one_give_only_the_news_of_tcp(void **unused)
+{
+    (void)unused;
+    begin(2, 0, true);
+    wires_cut(0);
+    wires_cut(1);
+    for (struct rank *rank = ranks; rank < ranks + 2; rank++) { /* as after a long silence */
+        struct bond *bond = ((struct bond_lane *)wires_endpoint(rank))->bond;
+        assert_true(bond_attach(bond, bond->by_slot[BOND_TCP]));
+    }
+    for (size_t wire = 0; wire < 2; wire++) {
+        wires_report(&ranks[0].ports[wire]);
+        wires_run();
+    }
+    assert_int_equal(ranks[0].news[BOND_LOST_RAIL], 0);
+    assert_int_equal(ranks[0].news[BOND_USES_TCP], 1);
+    wires_close();
+}
+
 static void greet(void)
 {
     assert_true(send(&ranks[0], BTL_ORDERED, 0));
@@ -297,6 +316,7 @@ int main(void)
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(packets_come_once_and_in_order_while_one_rail_is_left),
         cmocka_unit_test(tcp_takes_over_from_a_fabric_that_never_works),
+        cmocka_unit_test(adapters_that_time_out_one_by_one_give_only_the_news_of_tcp),
         cmocka_unit_test(a_fabric_that_works_leaves_tcp_alone_and_keeps_nothing),
         cmocka_unit_test(kept_packets_are_bounded_and_finishing_waits_for_them),
         cmocka_unit_test(a_rank_that_keeps_much_in_all_asks_for_each_answer),
