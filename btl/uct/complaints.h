@@ -18,7 +18,8 @@ void complaints_keep_first(struct complaint *complaint);
 /* UCX warns at every fork that it has not prepared for, even where there is no need to. */
 void complaints_drop_fork_warning(void);
 
-/* When UCX last failed to enlarge a pool of buffers; or 0. It tells no caller, and tries again. */
-uint64_t complaints_last_pool_failure(void);
+/* Set by each poll that moves anything. If UCX keeps failing to make buffers and nothing moves for
+ * the whole timeout, the process ends with a message. */
+extern atomic_bool complaints_has_moved;
 
 #endif

@@ -1,6 +1,5 @@
 /* The liveness check. The peer's kernel, its adapter or UCX's thread answers, so the peer need not
  * be inside MPI. */
-#include "btl/uct/complaints.h"
 #include "btl/uct/transport.h"
 #include "opal/sys/clock.h"
 
@@ -61,25 +60,10 @@ static void check_on_channel(struct peer *peer, struct channel *channel)
     }
 }
 
-/* The program, or another library, may have pinned what was set aside for UCX's buffers. */
-static bool is_starved(struct peer *peer)
-{
-    uint32_t packets = peer->in.next + peer->out.next;
-    uint64_t failed = complaints_last_pool_failure(), now = clock_nanoseconds();
-    if (!failed || now - failed > SECOND)
-        peer->starved_since = 0;
-    else if (!peer->starved_since || packets != peer->packets_when_starved)
-        peer->starved_since = now;
-    peer->packets_when_starved = packets;
-    return peer->starved_since && now - peer->starved_since > peer->base.peers->host->timeout / 2;
-}
-
 static void check(struct peer *peer)
 {
     const struct lane *keepalive = peer->transport->lane_for[KEEPALIVE];
-    if (is_starved(peer))
-        btl_peer_fail(&peer->base, "UCX has no memory for buffers to reach it; check ulimit -l");
-    else if (!keepalive)
+    if (!keepalive)
         check_on_channel(peer, peer->stage == STAGE_OPEN ? &peer->channels[MESSAGES]
                                                          : peer_control_channel(peer));
     else if (peer->channels[KEEPALIVE].ep)

@@ -101,8 +101,10 @@ static bool transport_poll(struct btl *btl)
     moved |= transport_progress(transport);
     if (UNLIKELY(!list_is_empty(&transport->peers.busy)))
         moved |= progress_busy_peers(transport);
-    if (moved)
+    if (moved) {
         transport->idle_naps = 0;
+        atomic_store_explicit(&complaints_has_moved, true, memory_order_relaxed);
+    }
     return moved;
 }
 

@@ -152,8 +152,6 @@ struct peer {
     uint64_t deadline;     /* of the ending, or of the keepalive channel's connecting */
     uint64_t silent_since; /* on ud and dc: the check since which nothing has moved; or 0 */
     uint32_t packets_at_check;
-    uint64_t starved_since; /* since when UCX has lacked buffers, and no packet has moved; or 0 */
-    uint32_t packets_when_starved;
 };
 
 struct transport {

@@ -151,8 +151,8 @@ def test_locked_memory_that_runs_out_later_hangs_nothing(hosts, path):
     command = [*HYDRA, *UNPRIVILEGED, FABRIC, "locked_memory_runs_out"]
     outcome = hosts.run(command, by_default(path) | IMPATIENT, SECONDS)
     unless_skipped(logged(f"[{path}] locked memory runs out", outcome))
-    assert outcome.status == 0 or re.search("MPI_.* failed: lost", outcome.output), outcome.output
-    assert transport_of(path) != "uct" or "check ulimit -l" in outcome.output, outcome.output
+    error = {"uct": "UCX has had no memory.*ulimit -l", "ofi": "MPI_.* failed: lost"}
+    assert outcome.status == 0 or re.search(error[transport_of(path)], outcome.output), outcome
 
 
 # ---- Processes ----
