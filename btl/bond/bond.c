@@ -162,6 +162,19 @@ static bool has_packets_out(const struct bond *bond)
     return found;
 }
 
+/* A link that pauses its sender for good drops nothing, so its adapter never times out. It shows
+ * in that the peer keeps answering on another rail, and never has this one's oldest packet. */
+static bool is_stuck(const struct bond *bond, struct bond_rail *rail)
+{
+    uint32_t oldest = rail->sent - rail->kept;
+    if (!rail->kept || oldest != rail->oldest_at_tick)
+        rail->stuck_ticks = 0;
+    else
+        rail->stuck_ticks += bond->has_answered;
+    rail->oldest_at_tick = oldest;
+    return rail->tier != TIER_TCP && rail->stuck_ticks > bond->bonds->btl.host->timeout / SECOND;
+}
+
 /* A send may be long complete when its packet turns out to be lost, so no operation would have the
  * engine watch the peer. */
 static void tick(struct bond *bond, uint64_t now)
@@ -170,7 +183,10 @@ static void tick(struct bond *bond, uint64_t now)
     BOND_EACH_RAIL (rail, bond) {
         is_late |= rail->kept > rail->sent - rail->sent_at_tick;
         rail->sent_at_tick = rail->sent;
+        if (is_stuck(bond, rail))
+            bond_close_rails(bond, bond_bit(rail), "nothing has arrived for btl_base_timeout");
     }
+    bond->has_answered = false;
     if (!is_late && bond_may_gain_rails(bond) && !bond->first.rail->endpoint->is_connecting) {
         bond->age++;
         bond_mark_busy(bond);

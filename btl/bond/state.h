@@ -26,6 +26,7 @@ struct bond_rail {
     uint32_t sent, sent_at_tick;
     uint32_t kept; /* the latest of those, in `log` */
     struct link log;
+    uint32_t oldest_at_tick, stuck_ticks; /* see is_stuck */
 
     uint32_t received;
     size_t unreported; /* the weight of those that no status has counted yet */
@@ -65,6 +66,7 @@ struct bond {
     rail_set confirmed; /* the peer has closed them too, and has given its counts */
     rail_set to_tell;   /* a status is to go on these */
     bool wants_answer;
+    bool has_answered; /* a status has come since the last tick */
 
     bool has_heard;        /* from the peer, on an adapter's rail if there is one */
     bool is_settled;       /* the peer has said the same, so tcp is no longer a fall-back */

@@ -112,6 +112,7 @@ void bond_on_status(struct bond *bond, struct bond_rail *rail, const void *packe
         return;
     }
     memcpy(&status, packet, bytes);
+    bond->has_answered = true;
     rail_set newly = status.closed & ~bond->confirmed;
     bool settles = status.flags & HAS_HEARD && bond->has_heard && !bond->is_settled &&
                    (!bond_has_adapters(bond) ||

@@ -204,7 +204,7 @@ def test_each_device_carries_a_fair_share(hosts, path):
 def outlives_a_device(hosts, case, path, cut):
     """With no tcp to fall back on, only the other device can finish the job."""
     variables = variables_for(path) | IMPATIENT | {"TERN_TEST_CUT": cut}
-    with hosts.restoring("hostA" if cut.startswith("0") else "hostB"):
+    with closing(hosts):  # the next test boots new guests
         assert "lost rank" not in hosts.job(case, variables)
 
 

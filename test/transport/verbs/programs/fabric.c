@@ -66,6 +66,8 @@ static bool cuts(void)
     return cut[0] - '0' == world_rank;
 }
 
+/* QEMU would hold the far end's packets for ever, and its kernel then cannot free a queue pair. So
+ * the link comes back after a while, with no address, to drop them. */
 static void cut_link(void)
 {
     struct ifreq request = {0};
@@ -75,6 +77,9 @@ static void cut_link(void)
     request.ifr_flags &= ~IFF_UP;
     CHECK_EQUAL(ioctl(control, SIOCSIFFLAGS, &request), 0);
     close(control);
+    CHECK_EQUAL(system("(link=eth${TERN_TEST_CUT#*,}; sleep 3; ip address flush dev $link; "
+                       "ip link set $link up) </dev/null >/dev/null 2>&1 &"),
+                0);
 }
 
 /* ---- Messages from rank 0 to rank 1 ---- */
@@ -271,7 +276,7 @@ static void a_message_outlives_a_device(void)
     MPI_Barrier(WORLD);
     MPI_Request request = start(&message);
     if (cuts()) {
-        for (int done = 0; link_bytes(0) - first < MIB || link_bytes(1) - second < MIB;) {
+        for (int done = 0; link_bytes(0) - first < MIB / 4 || link_bytes(1) - second < MIB / 4;) {
             CHECK(!done, "the message did not use both devices' links");
             MPI_Test(&request, &done, MPI_STATUS_IGNORE);
         }

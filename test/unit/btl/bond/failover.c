@@ -204,6 +204,28 @@ static void a_rank_that_keeps_much_in_all_asks_for_each_answer(void **unused)
     wires_close();
 }
 
+static void a_rail_that_holds_its_packets_is_closed_only_if_the_peer_answers(void **unused)
+{
+    (void)unused;
+    begin(2, 0, false);
+    greet();
+    wires_cut(0);
+    assert_true(send(&ranks[0], BTL_ORDERED, 0));
+    for (size_t tick = 0; tick < 100; tick++) {
+        ranks[0].bonds->next_tick = 0;
+        wires_poll(&ranks[0]);
+    }
+    assert_false(ranks[0].ports[0].is_abandoned);
+    for (size_t tick = 0; tick < 35; tick++) {
+        assert_true(tick > 30 || !ranks[0].ports[0].is_abandoned);
+        ranks[0].bonds->next_tick = 0;
+        wires_run();
+    }
+    assert_int_equal(streams[1].next_ordered, 2);
+    assert_int_equal(ranks[0].news[BOND_LOST_RAIL], 1);
+    wires_close();
+}
+
 static void a_peer_that_closes_is_not_waited_for(void **unused)
 {
     (void)unused;
@@ -320,6 +342,7 @@ int main(void)
         cmocka_unit_test(a_fabric_that_works_leaves_tcp_alone_and_keeps_nothing),
         cmocka_unit_test(kept_packets_are_bounded_and_finishing_waits_for_them),
         cmocka_unit_test(a_rank_that_keeps_much_in_all_asks_for_each_answer),
+        cmocka_unit_test(a_rail_that_holds_its_packets_is_closed_only_if_the_peer_answers),
         cmocka_unit_test(a_peer_that_closes_is_not_waited_for),
         cmocka_unit_test(the_end_sends_nothing_by_an_adapter_that_was_never_used),
         cmocka_unit_test(a_lone_tcp_rail_keeps_packets_only_while_another_may_come),

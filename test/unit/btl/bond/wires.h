@@ -215,10 +215,11 @@ static inline void wires_open(size_t adapters, size_t standbys, bool has_tcp)
                                        .release = port_release};
     for (uint32_t r = 0; r < 2; r++) {
         struct rank *rank = &ranks[r];
-        *rank = (struct rank){
-            .host = {&rank->exchange, rank_deliver, rank_lost, .poll_within = ignore_hurry},
-            .exchange = {.rank = r, .size = 2},
-            .plan.pair_count = adapters};
+        *rank =
+            (struct rank){.host = {&rank->exchange, rank_deliver, rank_lost,
+                                   .timeout = UINT64_C(30000000000), .poll_within = ignore_hurry},
+                          .exchange = {.rank = r, .size = 2},
+                          .plan.pair_count = adapters};
         rank->bonds = bonds_open(
             &rank->host, (struct bond_hooks){no_address, rank_admit, rank_revoke, rank_report});
         for (size_t wire = 0; wire < WIRES; wire++) {
