@@ -6,6 +6,9 @@ enum {
     PROBE_AFTER = 256 << 20, /* a rail that has been too slow to use may have recovered */
 };
 static const float FADE = 0.8F;
+/* A rail's piece may take this many times as long as the fastest rail's. Rails that wait for one
+ * bus or processor seem as fast as their pieces are long, so with 1 a false start would last. */
+static const double SLACK = 2;
 
 static void discover(struct bml_rails *rails, struct btl_endpoint *first)
 {
@@ -71,7 +74,7 @@ static struct bml_rail *choose_share(struct bml_rails *rails, struct bml_demand 
         best = rail;
         size_t trusted = size_max((size_t)rail->measured, FIRST_PIECE);
         size_t in_step =
-            size_max((size_t)((double)demand.longest * speed / top_speed), LEAST_PIECE);
+            size_max((size_t)((double)demand.longest * SLACK * speed / top_speed), LEAST_PIECE);
         *bytes = size_min((size_t)share, size_min(trusted, in_step));
     }
     return best;

@@ -8,6 +8,7 @@ struct network {
     struct bml_rails rails;
     struct btl_endpoint endpoints[RAILS];
     double speeds[RAILS]; /* bytes per nanosecond */
+    bool share_a_bus;     /* which carries one piece at a time */
     uint64_t now, busy_until[RAILS];
     size_t carried[RAILS], count;
     struct pending {
@@ -49,7 +50,7 @@ static double move(struct network *network, size_t bytes)
         assert_ptr_equal(bml_rail_at(network->endpoints, flight.index), flight.endpoint);
         assert_true(network->count < LENGTH_OF(network->pending));
         bml_flight_begin(&flight, flight.bytes, network->now);
-        uint64_t *busy_until = &network->busy_until[flight.index];
+        uint64_t *busy_until = &network->busy_until[network->share_a_bus ? 0 : flight.index];
         *busy_until = size_max(*busy_until, network->now + LATENCY) +
                       (uint64_t)((double)flight.bytes / network->speeds[flight.index]);
         network->pending[network->count++] = (struct pending){flight, *busy_until};
@@ -105,6 +106,22 @@ static void a_rail_that_is_added_later_is_used(void **state)
     assert_in_range(network.carried[2], 9 * MIB, 11 * MIB);
 }
 
+/* Behind one bus a rail seems as fast as its pieces are long, so a false start could last. */
+static void equal_rails_behind_one_bus_carry_equal_shares(void **state)
+{
+    (void)state;
+    for (int percent = 10; percent <= 100; percent += 5) {
+        struct network network = {.speeds = {1, percent / 100.0}};
+        join(&network, 2);
+        move(&network, 4 * (size_t)MIB);
+        network.speeds[1] = 1;
+        network.share_a_bus = true;
+        network.carried[1] = 0;
+        move(&network, 100 * (size_t)MIB);
+        assert_in_range(network.carried[1], 45 * MIB, 55 * MIB);
+    }
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -112,6 +129,7 @@ int main(void)
         cmocka_unit_test(a_very_slow_rail_holds_no_message_up),
         cmocka_unit_test(a_rail_that_recovers_is_used_again),
         cmocka_unit_test(a_rail_that_is_added_later_is_used),
+        cmocka_unit_test(equal_rails_behind_one_bus_carry_equal_shares),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }
