@@ -9,7 +9,7 @@
 #include <string.h>
 #include <unistd.h>
 
-static atomic_uint hushing;
+static atomic_uint open_transports, hushing;
 static atomic_bool drops_fork_warning;
 static _Thread_local struct complaint *first;
 
@@ -44,7 +44,7 @@ static PRINTF_LIKE(6, 0) ucs_log_func_rc_t
     (void)file, (void)line, (void)component;
     if (level == UCS_LOG_LEVEL_ERROR && first && !*first->text)
         vsnprintf(first->text, sizeof first->text, format, arguments);
-    if (level == UCS_LOG_LEVEL_ERROR && strcmp(function, "ucs_mpool_grow") == 0)
+    if (level == UCS_LOG_LEVEL_ERROR && open_transports && strcmp(function, "ucs_mpool_grow") == 0)
         on_pool_failure();
     bool is_complaint = level == UCS_LOG_LEVEL_ERROR || level == UCS_LOG_LEVEL_WARN;
     bool is_dropped = (drops_fork_warning && strstr(function, "fork_warn")) ||
@@ -72,11 +72,13 @@ void complaints_hush(const struct btl_host *host)
     patience = host->timeout;
     own_rank = host->exchange->rank;
     pthread_once(&once, add_handler);
+    open_transports++;
     hushing += wants_quiet(host);
 }
 
 void complaints_resume(const struct btl_host *host)
 {
+    open_transports--;
     hushing -= wants_quiet(host);
 }
 

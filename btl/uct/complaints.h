@@ -19,7 +19,7 @@ void complaints_keep_first(struct complaint *complaint);
 void complaints_drop_fork_warning(void);
 
 /* Set by each poll that moves anything. If UCX keeps failing to make buffers and nothing moves for
- * the whole timeout, the process ends with a message. */
+ * the whole timeout while a transport is open, the process ends with a message. */
 extern atomic_bool complaints_has_moved;
 
 #endif

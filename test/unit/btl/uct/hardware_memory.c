@@ -1,6 +1,8 @@
 /* Registration, forks, a GPU's memory, and gets and puts that must stop. */
 #include "test/unit/btl/uct/hardware.h"
 
+#include "opal/sys/clock.h"
+
 #include <fcntl.h>
 #include <sys/wait.h>
 #include <unistd.h>
@@ -77,6 +79,40 @@ static void on_dc_accesses_take_the_paths_in_turn(void **state)
     }
     assert_int_equal(mock.accesses_on_path[0], 3);
     assert_int_equal(mock.accesses_on_path[1], 3);
+}
+
+/* ---- Pools that cannot grow ---- */
+
+/* The exit status of a child in which UCX finds no memory for four times the timeout. */
+static int status_after_pool_failures(void)
+{
+    enum { TIMEOUT_MILLISECONDS = 50 };
+    pid_t child = fork();
+    if (child == 0) {
+        struct btl_host impatient = sender->host;
+        impatient.timeout = TIMEOUT_MILLISECONDS * (uint64_t)MILLISECOND;
+        complaints_hush(&impatient);
+        complaints_resume(&impatient);
+        for (int i = 0; i < 4 * TIMEOUT_MILLISECONDS; i++) {
+            mock_fail_to_grow_pool();
+            usleep(1000);
+        }
+        _exit(0);
+    }
+    int status = -1;
+    waitpid(child, &status, 0);
+    assert_true(WIFEXITED(status));
+    return WEXITSTATUS(status);
+}
+
+/* The program may go on to use UCX itself. */
+static void a_lack_of_buffers_ends_the_rank_only_while_the_transport_is_open(void **state)
+{
+    (void)state;
+    assert_int_equal(node_open(0, true), TERN_OK);
+    assert_int_equal(status_after_pool_failures(), EXIT_FAILURE);
+    node_close(sender);
+    assert_int_equal(status_after_pool_failures(), 0);
 }
 
 /* ---- Fork ---- */
@@ -256,6 +292,7 @@ int test_memory(void)
         ON("dc", a_read_only_source_is_refused_quietly_and_evicts_nothing),
         ON("dc", no_key_outlives_its_use_once_a_peer_is_lost),
         BEFORE("dc", on_dc_accesses_take_the_paths_in_turn),
+        BEFORE("dc", a_lack_of_buffers_ends_the_rank_only_while_the_transport_is_open),
         BEFORE("dc", a_child_has_registered_memory_where_the_kernel_copies_it),
         BEFORE("dc", an_older_kernel_gets_copies_unless_the_user_gives_up_on_children),
         BEFORE("dc", without_dmabufs_only_plain_device_memory_is_taken_by_the_module),

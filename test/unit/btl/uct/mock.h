@@ -43,6 +43,8 @@ void mock_reset(void);
 void mock_run(void);
 /* The retries of all that is in flight run out. */
 void mock_time_out(void);
+/* UCX logs that it has no memory for more buffers. */
+void mock_fail_to_grow_pool(void);
 
 /* ---- Between the mock's two files ---- */
 

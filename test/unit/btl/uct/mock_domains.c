@@ -42,18 +42,23 @@ static void push_handler(ucs_log_func_t handler)
     log_handler = handler;
 }
 
-static void log_error(const char *format, ...)
+static void log_error(const char *function, const char *format, ...)
 {
     va_list arguments;
     va_start(arguments, format);
-    mock.printed += !log_handler || log_handler("", 0, "uct_ib", UCS_LOG_LEVEL_ERROR, NULL, format,
+    mock.printed += !log_handler || log_handler("", 0, function, UCS_LOG_LEVEL_ERROR, NULL, format,
                                                 arguments) == UCS_LOG_FUNC_RC_CONTINUE;
     va_end(arguments);
 }
 
 void mock_complain(const char *text)
 {
-    log_error("%s", text);
+    log_error("uct_ib", "%s", text);
+}
+
+void mock_fail_to_grow_pool(void)
+{
+    log_error("ucs_mpool_grow", "Failed to allocate memory pool chunk: Out of memory");
 }
 
 static const char *status_string(ucs_status_t status)
