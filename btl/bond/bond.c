@@ -162,17 +162,20 @@ static bool has_packets_out(const struct bond *bond)
     return found;
 }
 
-/* A link that pauses its sender for good drops nothing, so its adapter never times out. It shows
- * in that the peer keeps answering on another rail, and never has this one's oldest packet. */
-static bool is_stuck(const struct bond *bond, struct bond_rail *rail)
+/* Whether it has packets, gets or puts out, and has finished none since the last tick. */
+static bool has_stalled(const struct bond *bond, struct bond_rail *rail)
 {
-    uint32_t oldest = rail->sent - rail->kept;
-    if (!rail->kept || oldest != rail->oldest_at_tick)
-        rail->stuck_ticks = 0;
-    else
-        rail->stuck_ticks += bond->has_answered;
-    rail->oldest_at_tick = oldest;
-    return rail->tier != TIER_TCP && rail->stuck_ticks > bond->bonds->btl.host->timeout / SECOND;
+    uint32_t before = rail->finished_at_tick;
+    rail->finished_at_tick = rail->sent - rail->kept + rail->finished_accesses;
+    return rail->tier != TIER_TCP && (rail->kept || (rail->accesses && bond->keeps)) &&
+           rail->finished_at_tick == before;
+}
+
+/* A link that pauses its sender for good drops nothing, so its adapter never times out. It shows
+ * in that the peer keeps answering on another rail, while this one finishes nothing. */
+static bool is_stuck(const struct bond *bond, const struct bond_rail *rail)
+{
+    return rail->stuck_ticks > bond->bonds->btl.host->timeout / SECOND;
 }
 
 /* A send may be long complete when its packet turns out to be lost, so no operation would have the
@@ -183,6 +186,9 @@ static void tick(struct bond *bond, uint64_t now)
     BOND_EACH_RAIL (rail, bond) {
         is_late |= rail->kept > rail->sent - rail->sent_at_tick;
         rail->sent_at_tick = rail->sent;
+        bool stalled = has_stalled(bond, rail);
+        is_late |= stalled && rail->accesses;
+        rail->stuck_ticks = stalled ? rail->stuck_ticks + bond->has_answered : 0;
         if (is_stuck(bond, rail))
             bond_close_rails(bond, bond_bit(rail), "nothing has arrived for btl_base_timeout");
     }
@@ -191,7 +197,7 @@ static void tick(struct bond *bond, uint64_t now)
         bond->age++;
         bond_mark_busy(bond);
     }
-    if (bond->is_dead || !(is_late || has_packets_out(bond)))
+    if (bond->is_dead || !(is_late || has_packets_out(bond) || (bond->accesses && bond->keeps)))
         list_leave(&bond->in_timed);
     else if (is_late)
         probe(bond, now);

@@ -23,7 +23,7 @@ struct access {
     struct link link;
     struct btl_completion *engine;
     struct bond *bond;
-    const struct bond_rail *rail;
+    struct bond_rail *rail;
 };
 
 static size_t padded(size_t bytes)
@@ -171,6 +171,8 @@ static void on_completion(struct btl_completion *completion, enum tern_status st
     struct btl_completion *engine = access->engine;
     if (status != TERN_OK && access->rail->tier != TIER_TCP && has_other_rail(bond, access->rail))
         bond_close_rails(bond, bond_bit(access->rail), "a get or put failed");
+    access->rail->accesses--;
+    access->rail->finished_accesses++;
     if (--bond->accesses == 0 && bond->is_dead)
         bond_mark_busy(bond);
     list_remove(&access->link);
@@ -187,7 +189,7 @@ static enum tern_status start(struct btl_endpoint *endpoint, const struct btl_ac
     if (!bond->is_flowing)
         return bond->is_dead ? TERN_UNREACHABLE : TERN_RETRY;
     struct btl_access own = *wanted;
-    const struct bond_rail *rail = lane->rail;
+    struct bond_rail *rail = lane->rail;
     for (unsigned next = 0; rail && !suits(bond, rail, is_put, &own);)
         if ((rail = bond_rail_from(bond, next)))
             next = rail->number + 1U;
@@ -208,6 +210,9 @@ static enum tern_status start(struct btl_endpoint *endpoint, const struct btl_ac
     }
     list_append(&bond->bonds->accesses, &access->link);
     bond->accesses++;
+    rail->accesses++;
+    if (bond->keeps && list_is_empty(&bond->in_timed))
+        bond_start_timer(bond);
     return status;
 }
 

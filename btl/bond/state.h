@@ -26,7 +26,8 @@ struct bond_rail {
     uint32_t sent, sent_at_tick;
     uint32_t kept; /* the latest of those, in `log` */
     struct link log;
-    uint32_t oldest_at_tick, stuck_ticks; /* see is_stuck */
+    uint32_t accesses, finished_accesses;
+    uint32_t finished_at_tick, stuck_ticks; /* see is_stuck */
 
     uint32_t received;
     size_t unreported; /* the weight of those that no status has counted yet */

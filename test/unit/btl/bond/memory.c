@@ -1,4 +1,5 @@
 /* Registering with a bond's members, and getting over its rails. */
+#include "btl/bond/state.h"
 #include "test/unit/btl/bond/wires.h"
 
 static struct btl_region *regions[2];
@@ -97,6 +98,56 @@ static void after_a_failed_get_nothing_moves_until_both_ends_have_closed_its_rai
     end();
 }
 
+static void tick(size_t times, bool peer_answers)
+{
+    while (times--) {
+        ranks[0].bonds->next_tick = 0;
+        peer_answers ? wires_run() : (void)wires_poll(&ranks[0]);
+    }
+}
+
+/* The timeout is 30 ticks. */
+static void a_rail_that_holds_a_get_is_closed_only_if_the_peer_answers(void **unused)
+{
+    (void)unused;
+    wires_open(2, 0, false);
+    register_both();
+    struct btl_endpoint *lane = ranks[0].endpoint->next_rail;
+    struct port *port = &ranks[0].ports[1];
+    for (size_t slow = 0; slow < 3; slow++) {
+        assert_int_equal(get(lane, regions[1]->key_bytes), TERN_PENDING);
+        tick(25, true);
+        complete(port, TERN_OK);
+    }
+    wires_cut(1);
+    assert_int_equal(get(lane, regions[1]->key_bytes), TERN_PENDING);
+    tick(100, false);
+    tick(25, true);
+    assert_false(port->is_abandoned);
+    tick(10, true);
+    assert_true(port->is_abandoned && !ranks[0].ports[0].is_abandoned);
+    complete(port, TERN_FAILED);
+    wires_run();
+    assert_true(ranks[0].news[BOND_LOST_RAIL] == 1 && ranks[0].losses == 0);
+    end();
+}
+
+static void the_only_rail_may_take_any_time_over_a_get(void **unused)
+{
+    (void)unused;
+    wires_open(1, 0, false);
+    register_both();
+    assert_int_equal(get(ranks[0].endpoint, regions[1]->key_bytes), TERN_PENDING);
+    for (size_t i = 0; i < 100; i++) {
+        bond_start_timer(((struct bond_lane *)ranks[0].endpoint)->bond);
+        bond_watch(ranks[0].endpoint);
+        tick(1, true);
+    }
+    assert_false(ranks[0].ports[0].is_abandoned);
+    complete(&ranks[0].ports[0], TERN_OK);
+    end();
+}
+
 static void a_loss_is_reported_only_after_the_last_get(void **unused)
 {
     (void)unused;
@@ -183,6 +234,8 @@ int main(void)
         cmocka_unit_test(each_rail_has_its_own_keys_and_a_standby_pins_nothing),
         cmocka_unit_test(a_buffer_that_one_adapter_refuses_goes_by_the_other),
         cmocka_unit_test(after_a_failed_get_nothing_moves_until_both_ends_have_closed_its_rail),
+        cmocka_unit_test(a_rail_that_holds_a_get_is_closed_only_if_the_peer_answers),
+        cmocka_unit_test(the_only_rail_may_take_any_time_over_a_get),
         cmocka_unit_test(a_loss_is_reported_only_after_the_last_get),
         cmocka_unit_test(a_device_region_follows_a_members_new_keys),
     };
