@@ -75,7 +75,7 @@ include test/Makefile.mk
 .PHONY: generated-sources
 generated-sources: $(BUILT_SOURCES)
 
-# These are called through pointers, so link-time optimisation would only compile them again for
+# These are too long to inline, so link-time optimisation would only compile them again for
 # each program. Tracking their variables for a debugger would treble that time.
 $(unrolled_objects): LTO_CFLAGS =
 $(unrolled_objects): override CFLAGS := $(patsubst -g,-g1,$(CFLAGS))

@@ -26,7 +26,7 @@ libengine_la_SOURCES += \
 	datatype/view.c \
 	datatype/view.h
 
-unrolled_objects += datatype/kernels.lo datatype/kernels_x86.lo
+unrolled_objects += datatype/kernels.lo datatype/kernels_x86.lo datatype/moves.lo
 
 # The PTX is kept in the repository, so that a build without the CUDA toolkit has the kernels too.
 datatype/device_kernels.inc: $(srcdir)/datatype/device_kernels.ptx
