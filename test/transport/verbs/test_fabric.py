@@ -24,11 +24,14 @@ CUTS = [f"{rank},{device}" for rank in (0, 1) for device in (0, 1)]
 # Root may pin any amount, unless it gives that right up.
 UNPRIVILEGED = "setpriv --bounding-set -ipc_lock --inh-caps -ipc_lock".split()
 
+NOT_IN_SAMPLE = pytest.mark.skip(reason="test/transport/verbs/run has it")
+
 pytestmark = pytest.mark.skipif(not shutil.which(HYDRA[0]), reason="Hydra is not installed")
 
 
 def on_paths(*sample):
-    return pytest.mark.parametrize("path", ALL_PATHS if EVERYTHING else sample, ids="[{}]".format)
+    paths = ALL_PATHS if EVERYTHING else sample or [pytest.param("rc", marks=NOT_IN_SAMPLE)]
+    return pytest.mark.parametrize("path", paths, ids="[{}]".format)
 
 
 def on_paths_with(name, values, *sample):
@@ -37,8 +40,9 @@ def on_paths_with(name, values, *sample):
     pairs += [(f"{path}+new", values[0]) for path in VERBS]
     chosen = [pytest.param(*pair, id="[{}]{}".format(*pair)) for pair in pairs]
     assert set(sample) <= set(pairs)
+    chosen = [each for each in chosen if EVERYTHING or each.values in sample]
     return pytest.mark.parametrize(
-        ("path", name), [each for each in chosen if EVERYTHING or each.values in sample]
+        ("path", name), chosen or [pytest.param(*pairs[0], marks=NOT_IN_SAMPLE)]
     )
 
 
@@ -100,7 +104,7 @@ def test_verbs_are_used_with_nothing_set(hosts, path, variables):
     assert hosts.job("messages_arrive", variables, launcher=launcher) == "by verbs\n"
 
 
-@on_paths("rc")
+@on_paths()
 def test_a_path_is_what_its_name_says(hosts, path):
     output = hosts.job("messages_arrive", variables_for(path) | parameters(btl_base_verbose=1))
     used = {
@@ -128,7 +132,7 @@ def test_a_fabric_that_does_not_work_gives_tcp_and_one_warning(hosts, path, faul
 # ---- Locked memory ----
 
 
-@on_paths_with("kib", [64, 8192], ("rc", 64), ("rxm", 8192))
+@on_paths_with("kib", [64, 8192], ("rc", 64))
 def test_a_low_limit_on_locked_memory_costs_at_most_one_warning(hosts, path, kib):
     wrapper = [*UNPRIVILEGED, "prlimit", f"--memlock={kib * 1024}"]
     output = hosts.job("messages_arrive", by_default(path) | IMPATIENT, wrapper)
@@ -137,7 +141,7 @@ def test_a_low_limit_on_locked_memory_costs_at_most_one_warning(hosts, path, kib
     assert len(warnings(output)) <= 1, output
 
 
-@on_paths("rc")
+@on_paths()
 def test_a_buffer_that_cannot_be_pinned_is_still_sent(hosts, path):
     """The limit leaves room for one adapter's own buffers."""
     wrapper = [*UNPRIVILEGED, "prlimit", f"--memlock={48 << 20}"]
@@ -146,7 +150,7 @@ def test_a_buffer_that_cannot_be_pinned_is_still_sent(hosts, path):
     assert "by verbs" in output.splitlines() and len(warnings(output)) <= 1, output
 
 
-@on_paths("rc")
+@on_paths()
 def test_locked_memory_that_runs_out_later_hangs_nothing(hosts, path):
     command = [*HYDRA, *UNPRIVILEGED, FABRIC, "locked_memory_runs_out"]
     outcome = hosts.run(command, by_default(path) | IMPATIENT, SECONDS)
@@ -168,13 +172,13 @@ def test_finalize_follows_thousands_of_synchronous_sends(hosts, path):
     assert hosts.job("finalize_follows_thousands_of_synchronous_sends", variables_for(path)) == ""
 
 
-@on_paths("rc")
+@on_paths()
 def test_a_send_is_cancelled_while_its_destination_is_outside_mpi(hosts, path):
     case = "a_send_is_cancelled_while_its_destination_is_outside_mpi"
     assert hosts.job(case, variables_for(path)) == ""
 
 
-@on_paths("rc", "rxm")
+@on_paths("rc")
 def test_a_dead_peer_fails_what_waits_for_it(hosts, path):
     """Hydra would end the job at the death, so a shell takes the dead rank's place."""
     shield = ["sh", "-c", '"$@"; s=$?; echo "ended $s"; [ $s != 137 ] || exec sleep 600', "sh"]
@@ -196,7 +200,7 @@ def test_a_dead_peer_fails_what_waits_for_it(hosts, path):
 # ---- Two devices ----
 
 
-@on_paths("rc", "rc+new", "rxm")
+@on_paths("rc")
 def test_each_device_carries_a_fair_share(hosts, path):
     assert not warnings(hosts.job("each_device_carries_a_fair_share", variables_for(path)))
 
@@ -208,11 +212,11 @@ def outlives_a_device(hosts, case, path, cut):
         assert "lost rank" not in hosts.job(case, variables)
 
 
-@on_paths_with("cut", CUTS, ("rc", "0,0"), ("rxm", "1,1"))
+@on_paths_with("cut", CUTS, ("rxm", "1,1"))
 def test_a_message_outlives_a_device(hosts, path, cut):
     outlives_a_device(hosts, "a_message_outlives_a_device", path, cut)
 
 
-@on_paths_with("cut", CUTS[2:], ("ud", "1,0"))
+@on_paths_with("cut", CUTS[2:])
 def test_a_stream_outlives_a_device(hosts, path, cut):
     outlives_a_device(hosts, "a_stream_outlives_a_device", path, cut)

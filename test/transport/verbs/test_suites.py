@@ -130,9 +130,8 @@ def sample():
     chosen = {
         "transfer.truncation_fills": [*VERBS, "rc+new", "rxm+new"],
         "transfer.layouts": [f"{path}+new" for path in SOFTWARE],
-        "traffic.random_traffic_matches_as_the_model_says.2": ["rc", "rxm"],
-        "sendrecv.every_form": ["rc"],
-        "cancel.any_send_can_be_cancelled_while": ["rc", "ud", "rxm"],
+        "traffic.random_traffic_matches_as_the_model_says.2": ["rc"],
+        "cancel.any_send_can_be_cancelled_while": ["ud", "rxm"],
     }
     jobs = p2p()
     for start, paths in chosen.items():
