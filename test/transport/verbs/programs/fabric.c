@@ -67,8 +67,9 @@ static bool cuts(void)
 }
 
 /* QEMU would hold the far end's packets for ever, and its kernel then cannot free a queue pair. So
- * the link comes back after a while, with no address, to drop them. */
-static void cut_link(void)
+ * the link comes back after a while, with no address, to drop them. Returns what both links had
+ * carried at the cut: the progress thread goes on while the shell starts. */
+static long cut_link(void)
 {
     struct ifreq request = {0};
     snprintf(request.ifr_name, sizeof request.ifr_name, "eth%s", getenv("TERN_TEST_CUT") + 2);
@@ -76,10 +77,12 @@ static void cut_link(void)
     CHECK_EQUAL(ioctl(control, SIOCGIFFLAGS, &request), 0);
     request.ifr_flags &= ~IFF_UP;
     CHECK_EQUAL(ioctl(control, SIOCSIFFLAGS, &request), 0);
+    const long carried = link_bytes(0) + link_bytes(1);
     close(control);
     CHECK_EQUAL(system("(link=eth${TERN_TEST_CUT#*,}; sleep 3; ip address flush dev $link; "
                        "ip link set $link up) </dev/null >/dev/null 2>&1 &"),
                 0);
+    return carried;
 }
 
 /* ---- Messages from rank 0 to rank 1 ---- */
@@ -280,8 +283,9 @@ static void a_message_outlives_a_device(void)
             CHECK(!done, "the message did not use both devices' links");
             MPI_Test(&request, &done, MPI_STATUS_IGNORE);
         }
-        cut_link();
-        CHECK(link_bytes(0) + link_bytes(1) - before < LONG, "the cut came too late");
+        const long carried = cut_link() - before;
+        CHECK(carried < LONG, "the cut came too late, after %ld bytes", carried);
+        printf("cut after %ld bytes\n", carried);
     }
     finish(&request);
     message_check(&message, 1, LONG);
