@@ -174,11 +174,16 @@ static void messages_and_cancels_go_on(void)
     CHECK_EQUAL(count_threads().terns, 1);
 }
 
+/* Neither enters MPI_Finalize early, as its keepalives would then wake the other. */
 static void messages_and_cancels_go_on_and_then_nothing_wakes(void)
 {
     messages_and_cancels_go_on();
-    MPI_Barrier(MPI_COMM_WORLD);
+    const int self = getpid();
+    int processes[2];
+    MPI_Allgather(&self, 1, MPI_INT, processes, 1, MPI_INT, MPI_COMM_WORLD);
     await_stillness();
+    give_turn(processes[!world_rank]);
+    await_turn();
 }
 
 static void a_busy_rank_stays_within_its_budget_and_is_not_lost(void)
