@@ -37,14 +37,20 @@ static inline void give_turn(pid_t peer)
     kill(peer, SIGUSR1);
 }
 
+/* Gives every rank's process id, once each is ready to be given a turn. */
+static inline void gather_processes(int processes[])
+{
+    CHECK(!turn_has_come((struct timespec){0}), "a turn was left over");
+    const int self = getpid();
+    MPI_Allgather(&self, 1, MPI_INT, processes, 1, MPI_INT, MPI_COMM_WORLD);
+}
+
 /* Both ranks call this, and return with no packets pending between them. Rank 0 has the first turn,
  * and rank 1 must wait for its own. Returns the other's process id. */
 static inline pid_t begin_turns(void)
 {
-    CHECK(!turn_has_come((struct timespec){0}), "a turn was left over");
-    const int self = getpid();
     int processes[2];
-    MPI_Allgather(&self, 1, MPI_INT, processes, 1, MPI_INT, MPI_COMM_WORLD);
+    gather_processes(processes);
     if (world_rank == 1) {
         MPI_Ssend(NULL, 0, MPI_BYTE, 0, 0, MPI_COMM_WORLD);
         give_turn(processes[0]);

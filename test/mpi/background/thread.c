@@ -197,10 +197,8 @@ static void sends_to_a_rank_that_has_read_none_can_all_be_cancelled(void)
 {
     enum { RANKS = 20, SENDS = 6000 };
     static MPI_Request sends[SENDS];
-    const int self = getpid();
     int processes[RANKS];
-    CHECK(!turn_has_come((struct timespec){0}), "a turn was left over");
-    MPI_Allgather(&self, 1, MPI_INT, processes, 1, MPI_INT, WORLD);
+    gather_processes(processes);
     if (world_rank == 1) {
         give_turn(processes[0]);
         await_turn();

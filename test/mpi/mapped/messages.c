@@ -182,10 +182,8 @@ static void short_sends_wait_for_none_of_many_receivers(void)
     MPI_Comm_rank(WORLD, &world_rank);
     unsigned char *data = allocate(LONGEST);
     need_mapped_memory();
-    CHECK(!turn_has_come((struct timespec){0}), "a turn was left over");
-    const int self = getpid();
     int processes[RANKS];
-    MPI_Allgather(&self, 1, MPI_INT, processes, 1, MPI_INT, WORLD);
+    gather_processes(processes);
     if (world_rank == 0) {
         for (int rank = 1; rank < RANKS; rank++) {
             MPI_Ssend(data, SHORT, MPI_BYTE, rank, 0, WORLD);

@@ -224,8 +224,7 @@ static void collectives_end_while_all_ranks_but_one_are_away(void)
     need_background();
     int processes[MOST_RANKS];
     MPI_Request kept;
-    turn_has_come((struct timespec){0});
-    MPI_Allgather(&(int){getpid()}, 1, MPI_INT, processes, 1, MPI_INT, WORLD);
+    gather_processes(processes);
     MPI_Allreduce_init(given, got, ITEMS, MPI_INT, MPI_SUM, WORLD, MPI_INFO_NULL, &kept);
     const bool is_last = world_rank == world_size - 1;
     for (enum collective which = 0; which < COLLECTIVES; which++) {

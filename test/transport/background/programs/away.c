@@ -178,9 +178,8 @@ static void messages_and_cancels_go_on(void)
 static void messages_and_cancels_go_on_and_then_nothing_wakes(void)
 {
     messages_and_cancels_go_on();
-    const int self = getpid();
     int processes[2];
-    MPI_Allgather(&self, 1, MPI_INT, processes, 1, MPI_INT, MPI_COMM_WORLD);
+    gather_processes(processes);
     await_stillness();
     give_turn(processes[!world_rank]);
     await_turn();
