@@ -8,7 +8,6 @@
 #include <stdlib.h>
 #include <string.h>
 #include <sys/eventfd.h>
-#include <sys/prctl.h>
 
 struct settings {
     bool is_enabled;
@@ -33,12 +32,11 @@ bool bml_on_helper(void)
     return is_helper;
 }
 
-void bml_become_helper(struct bml_helper *helper, const char *name)
+void bml_become_helper(struct bml_helper *helper)
 {
     const cpu_set_t *cpus = &helper->bml->background.cpus;
     is_helper = true;
     helper->id = thread_id();
-    prctl(PR_SET_NAME, name);
     thread_unblock_faults();
     if (CPU_COUNT(cpus))
         sched_setaffinity(0, sizeof *cpus, cpus);
@@ -95,8 +93,8 @@ static int start_thread(struct bml *bml)
     if (background->wake_descriptor < 0)
         return errno;
     background->thread.bml = bml;
-    int error =
-        thread_start_small(&background->thread.handle, bml_run_background, &background->thread);
+    int error = thread_start_small(&background->thread.handle, "tern-progress", bml_run_background,
+                                   &background->thread);
     if (error)
         close(background->wake_descriptor);
     background->has_thread = !error;

@@ -75,7 +75,7 @@ struct bml_workers {
 /* ---- Private to the files that implement background.h ---- */
 
 /* The first call of a helper's thread. */
-void bml_become_helper(struct bml_helper *helper, const char *name);
+void bml_become_helper(struct bml_helper *helper);
 
 /* takeover.c: the progress thread's body. */
 void *bml_run_background(void *helper);

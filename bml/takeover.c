@@ -375,7 +375,7 @@ void *bml_run_background(void *helper)
 {
     struct pace pace = {.bml = ((struct bml_helper *)helper)->bml, .backoff = SHORTEST_NAP};
     struct bml_background *background = &pace.bml->background;
-    bml_become_helper(helper, "tern-progress");
+    bml_become_helper(helper);
     prctl(PR_SET_TIMERSLACK, TIMER_SLACK);
     for (bool has_input = false; !background->is_stopping;) {
         uint64_t nap = look(&pace, has_input);

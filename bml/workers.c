@@ -18,7 +18,7 @@ static void *work(void *argument)
 {
     struct bml_helper *helper = argument;
     struct bml *bml = helper->bml;
-    bml_become_helper(helper, "tern-worker");
+    bml_become_helper(helper);
     /* The thread that started this one may be the progress thread, whose policy differs. */
     thread_set_haste(THREAD_ORDINARY);
     for (struct bml_task *task; (task = await_task(&bml->workers));) {
@@ -41,7 +41,7 @@ bool bml_offload(struct bml *bml, struct bml_task *task)
         workers->count < BML_MAX_WORKERS) {
         struct bml_helper *helper = &workers->threads[workers->count];
         helper->bml = bml;
-        workers->count += thread_start_small(&helper->handle, work, helper) == 0;
+        workers->count += thread_start_small(&helper->handle, "tern-worker", work, helper) == 0;
     }
     bool accepts = workers->is_open && workers->count > 0;
     if (accepts) {

@@ -28,7 +28,7 @@ static int add_thread_local_bytes(struct dl_phdr_info *object, size_t size, void
 }
 
 /* glibc takes the program's thread-local variables out of each thread's stack. */
-int thread_start_small(pthread_t *thread, void *(*run)(void *), void *argument)
+int thread_start_small(pthread_t *thread, const char *name, void *(*run)(void *), void *argument)
 {
     size_t bytes = STACK_BYTES;
     dl_iterate_phdr(add_thread_local_bytes, &bytes);
@@ -40,6 +40,8 @@ int thread_start_small(pthread_t *thread, void *(*run)(void *), void *argument)
     int error = pthread_create(thread, &attributes, run, argument);
     pthread_sigmask(SIG_SETMASK, &before, NULL);
     pthread_attr_destroy(&attributes);
+    if (!error)
+        pthread_setname_np(*thread, name);
     return error;
 }
 

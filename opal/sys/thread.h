@@ -34,8 +34,9 @@ static inline int thread_start(pthread_t *thread, void *(*run)(void *), void *ar
     return error;
 }
 
-/* The same, with a stack that is enough for Tern's own code and takes little address space. */
-int thread_start_small(pthread_t *thread, void *(*run)(void *), void *argument);
+/* The same, with a stack that is enough for Tern's own code and takes little address space. The
+ * thread has its name on return, though on a busy host it may not run until much later. */
+int thread_start_small(pthread_t *thread, const char *name, void *(*run)(void *), void *argument);
 
 /* For a thread that touches the program's memory, or calls its functions: the program's handlers
  * are to see the faults. */
