@@ -220,7 +220,7 @@ static const char *acquire(struct model *model, struct mock_region **slot)
          page * PAGE < at + got->bytes; page++)
         if (got->serial < model->changed[page])
             return "the region is stale";
-    return hits(&model->mock, start, bytes, use) ? NULL : "the region was not kept";
+    return hits_after_grace(&model->mock, start, bytes, use) ? NULL : "the region was not kept";
 }
 
 static const char *take_step(struct model *model)

@@ -91,6 +91,7 @@ static void a_lost_page_ends_its_regions_only_even_those_in_use(void **state)
         ways[i / 2](memory + 2 * PAGE);
         if (hits(&mock, memory + PAGE, PAGE + 1, BTL_SOURCE))
             fail_msg("way %zu went unnoticed", i / 2);
+        assert_true(hits_after_grace(&mock, memory + PAGE, PAGE + 1, BTL_SOURCE));
         assert_true(hits(&mock, memory, PAGE, BTL_TARGET));
         assert_int_equal(mock.regions, held ? 3 : 2);
         if (held)
@@ -362,15 +363,13 @@ static void nothing_is_kept_from_a_range_until_its_discard_has_returned(void **s
     struct uffd_msg event;
     assert_int_equal(read(holder, &event, sizeof event), sizeof event);
     /* The thread never blocks again, so only its time in user mode can show that it is out. */
-    int tries = 0;
-    while (!hits(&mock, memory, PAGE, BTL_TARGET) && ++tries < 20000)
-        usleep(1000);
+    bool is_kept_later = hits_after_grace(&mock, memory, PAGE, BTL_TARGET);
     may_end = true;
     pthread_join(thread, NULL);
     close(holder);
     munmap(elsewhere, PAGE);
     assert_false(was_kept);
-    assert_true(tries < 20000);
+    assert_true(is_kept_later);
 }
 
 /* The sizes make the allocator trim its heaps, and unmap, while it holds its locks. */

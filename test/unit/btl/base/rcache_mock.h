@@ -10,6 +10,7 @@
 #include <linux/seccomp.h>
 #include <sys/mman.h>
 #include <sys/prctl.h>
+#include <sys/stat.h>
 #include <sys/syscall.h>
 #include <sys/utsname.h>
 #include <unistd.h>
@@ -76,6 +77,22 @@ static inline bool hits(struct mock *mock, void *address, size_t bytes, enum btl
     assert_non_null(region);
     rcache_release(mock->cache, region);
     return mock->pins == pins;
+}
+
+/* After a discard, nothing is kept from its range until every other thread has been seen outside
+ * madvise, and ThreadSanitizer has a thread too. With no such thread, the first try must hit. */
+static inline bool hits_after_grace(struct mock *mock, void *address, size_t bytes,
+                                    enum btl_use use)
+{
+    enum { LINKS_WITH_CALLER_AND_WATCHER = 4, MOST_RETRIES = 20000 };
+    struct stat threads;
+    assert_int_equal(stat("/proc/self/task", &threads), 0);
+    for (int retries = 0; !hits(mock, address, bytes, use); retries++) {
+        if (threads.st_nlink <= LINKS_WITH_CALLER_AND_WATCHER || retries == MOST_RETRIES)
+            return false;
+        usleep(1000);
+    }
+    return true;
 }
 
 /* At `address` if that is not null. */
