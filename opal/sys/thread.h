@@ -35,7 +35,8 @@ static inline int thread_start(pthread_t *thread, void *(*run)(void *), void *ar
 }
 
 /* The same, with a stack that is enough for Tern's own code and takes little address space. The
- * thread has its name on return, though on a busy host it may not run until much later. */
+ * caller names the thread, which on a busy host may not run until much later. That takes /proc and
+ * a free descriptor; without them the thread runs under the program's name. */
 int thread_start_small(pthread_t *thread, const char *name, void *(*run)(void *), void *argument);
 
 /* For a thread that touches the program's memory, or calls its functions: the program's handlers
