@@ -14,14 +14,15 @@ static void close_domain(struct domain *domain)
 }
 
 /* ibv_fork_init keeps every registered page from a child, and fails on huge pages. Older releases
- * of libibverbs do so even where the kernel has made it needless. The setting's prefix depends on
- * the release of UCX. */
+ * of libibverbs do so even where the kernel has made it needless. Each release of UCX knows the
+ * setting by one of two names, and 1.13 takes no pattern. */
 static void prepare_for_forks(struct transport *transport, uct_md_config_t *config)
 {
     transport->fork_copies_pinned_pages = verbs_fork_copies_pinned_pages();
     if (transport->fork_copies_pinned_pages) {
         complaints_drop_fork_warning();
-        ucx.uct_config_modify(config, "*FORK_INIT", "n");
+        ucx.uct_config_modify(config, "FORK_INIT", "n");
+        ucx.uct_config_modify(config, "IB_FORK_INIT", "n");
     }
 }
 

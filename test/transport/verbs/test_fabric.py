@@ -167,6 +167,12 @@ def test_a_child_reads_every_buffer(hosts, path):
     assert hosts.job("a_child_reads_every_buffer", variables_for(path)) == ""
 
 
+@on_paths()
+def test_a_child_reads_every_buffer_though_the_site_sets_rdmav_fork_safe(hosts, path):
+    variables = variables_for(path) | {"RDMAV_FORK_SAFE": "1"}
+    assert hosts.job("a_child_reads_every_buffer", variables) == ""
+
+
 @on_paths("rxm")
 def test_finalize_follows_thousands_of_synchronous_sends(hosts, path):
     assert hosts.job("finalize_follows_thousands_of_synchronous_sends", variables_for(path)) == ""

@@ -169,6 +169,23 @@ static pid_t fork_reader(const struct message *message, int stamp, bool is_whole
     return child;
 }
 
+/* The libraries' own buffers show whether libibverbs hides what is registered. */
+static void check_that_no_private_memory_is_hidden(void)
+{
+    char line[512];
+    bool is_anonymous = false;
+    FILE *maps = fopen("/proc/self/smaps", "r");
+    CHECK(maps, "cannot read smaps");
+    while (fgets(line, sizeof line, maps)) {
+        is_anonymous |= strstr(line, " rw-p 00000000 00:00 0 ") != NULL;
+        if (strstr(line, "VmFlags:") != line)
+            continue;
+        CHECK(!is_anonymous || !strstr(line, " dc "), "a mapping is kept from children: %s", line);
+        is_anonymous = false;
+    }
+    fclose(maps);
+}
+
 static void a_child_reads_every_buffer(void)
 {
     static const size_t sizes[] = {70000, 2 * MIB + 1};
@@ -191,6 +208,8 @@ static void a_child_reads_every_buffer(void)
         }
         message_free(&message);
     }
+    if (!getenv("RDMAV_FORK_SAFE"))
+        check_that_no_private_memory_is_hidden();
 }
 
 /* ---- Ends ---- */

@@ -4,6 +4,7 @@
 #include "opal/sys/clock.h"
 
 #include <fcntl.h>
+#include <pthread.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
@@ -143,6 +144,57 @@ static void a_child_has_registered_memory_where_the_kernel_copies_it(void **stat
         assert_int_equal(node_open(0, true), TERN_OK);
         assert_true(check_that_a_child_has(local));
     }
+}
+
+static void fail_for_hiding(void)
+{
+    fail_msg("UCX has called ibv_fork_init, though %s could stop it", mock.fork_setting);
+}
+
+static void no_release_of_ucx_hides_pages_where_the_kernel_copies_them(void **state)
+{
+    (void)state;
+    const char *const names[] = {"FORK_INIT", "IB_FORK_INIT"};
+    mock.after_hiding = fail_for_hiding;
+    for (size_t i = 0; i < LENGTH_OF(names); i++) {
+        mock.fork_setting = names[i];
+        assert_int_equal(node_open(0, true), TERN_OK);
+        assert_true(check_that_a_child_has(local));
+    }
+}
+
+static pthread_t forker;
+static int forkers_status = -1;
+
+static void *fork_and_look(void *memory)
+{
+    pid_t child = fork();
+    if (child == 0)
+        _exit(msync(memory, BYTES, MS_ASYNC) != 0);
+    waitpid(child, &forkers_status, 0);
+    return NULL;
+}
+
+/* The pause lets a fork that is not held up come too early. */
+static void fork_in_another_thread(void)
+{
+    mock.after_hiding = NULL;
+    assert_int_equal(pthread_create(&forker, NULL, fork_and_look, local), 0);
+    usleep(100000);
+}
+
+static void a_child_has_memory_that_another_thread_was_registering(void **state)
+{
+    (void)state;
+    mock.was_fork_initialized = true;
+    assert_int_equal(node_open(0, true), TERN_OK);
+    mock.after_hiding = fork_in_another_thread;
+    struct btl *btl = sender->btl;
+    struct btl_region *region = btl->ops->register_memory(btl, local, BYTES, BTL_TARGET);
+    assert_null(mock.after_hiding);
+    pthread_join(forker, NULL);
+    assert_int_equal(forkers_status, 0);
+    btl->ops->deregister_memory(btl, region);
 }
 
 static void an_older_kernel_gets_copies_unless_the_user_gives_up_on_children(void **state)
@@ -294,6 +346,8 @@ int test_memory(void)
         BEFORE("dc", on_dc_accesses_take_the_paths_in_turn),
         BEFORE("dc", a_lack_of_buffers_ends_the_rank_only_while_the_transport_is_open),
         BEFORE("dc", a_child_has_registered_memory_where_the_kernel_copies_it),
+        BEFORE("dc", no_release_of_ucx_hides_pages_where_the_kernel_copies_them),
+        BEFORE("dc", a_child_has_memory_that_another_thread_was_registering),
         BEFORE("dc", an_older_kernel_gets_copies_unless_the_user_gives_up_on_children),
         BEFORE("dc", without_dmabufs_only_plain_device_memory_is_taken_by_the_module),
         BEFORE("dc", any_device_memory_is_taken_through_a_dmabuf),

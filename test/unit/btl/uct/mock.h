@@ -26,7 +26,9 @@ extern struct mock {
     const char *kernel;
     size_t locked_limit;
     bool has_peer_memory, takes_dmabufs;
-    bool was_fork_initialized; /* by another library */
+    bool was_fork_initialized;  /* by another library */
+    const char *fork_setting;   /* the name by which this release knows FORK_INIT */
+    void (*after_hiding)(void); /* runs inside a registration that keeps pages from children */
     bool fails_to_open, is_link_down;
 
     /* Counted by the mock. */

@@ -98,7 +98,9 @@ static ucs_status_t read_domain(uct_component_h component, const char *prefix, c
 
 static ucs_status_t modify(void *config, const char *name, const char *value)
 {
-    *(bool *)config = strstr(name, "FORK_INIT") && *value == 'n';
+    if (strcmp(name, mock.fork_setting) != 0)
+        return UCS_ERR_NO_ELEM;
+    *(bool *)config = *value == 'n';
     return UCS_OK;
 }
 
@@ -230,8 +232,11 @@ static ucs_status_t pin(uct_md_h md, void *address, size_t bytes, unsigned flags
         return UCS_ERR_IO_ERROR;
     }
     size_t before = (uintptr_t)address % (size_t)getpagesize();
-    if (((const struct domain *)md)->keeps_from_children)
+    if (((const struct domain *)md)->keeps_from_children) {
         madvise((char *)address - before, before + bytes, MADV_DONTFORK);
+        if (mock.after_hiding)
+            mock.after_hiding();
+    }
     return add_pin(address, bytes, handle);
 }
 
@@ -284,6 +289,7 @@ void mock_reset(void)
     mock = (struct mock){.devices = {{"mlx5_0", CONNECTX}},
                          .paths = 1,
                          .kernel = "6.1.0",
+                         .fork_setting = "IB_FORK_INIT",
                          .locked_limit = RLIM_INFINITY};
 }
 
