@@ -7,6 +7,8 @@ libbtlbase_la_SOURCES = \
 	btl/base/descriptors.h \
 	btl/base/device.h \
 	btl/base/environment.h \
+	btl/base/forks.c \
+	btl/base/forks.h \
 	btl/base/grace.c \
 	btl/base/grace.h \
 	btl/base/mappings.c \

@@ -1,6 +1,7 @@
 #include "btl/base/rcache.h"
 
 #include "btl/base/caches.h"
+#include "btl/base/forks.h"
 #include "btl/base/memory_events.h"
 
 #include <search.h>
@@ -24,7 +25,7 @@ struct pinned {
 struct rcache {
     struct rcache_driver driver;
     struct rcache_limits limits, kept;
-    bool watching, keeps_apart, yields_to_gpu;
+    bool watching, keeps_apart, shows_to_children, yields_to_gpu;
     struct btl_cache member;
     struct btl_caches *caches; /* that it is a member of; or null */
     struct memory_events_reader reader;
@@ -237,7 +238,8 @@ static bool make_way(struct rcache *cache)
 
 /* Pinning may fail because idle registrations use up a limit. But some libraries also refuse any
  * memory that cannot be written. */
-static struct btl_region *pin(struct rcache *cache, struct extent extent, enum btl_use use)
+static struct btl_region *pin_making_way(struct rcache *cache, struct extent extent,
+                                         enum btl_use use)
 {
     for (bool is_first = true;; is_first = false) {
         struct btl_region *region = cache->driver.pin(cache->driver.context, (void *)extent.start,
@@ -245,6 +247,16 @@ static struct btl_region *pin(struct rcache *cache, struct extent extent, enum b
         if (region || (is_first && !mappings_may_be_writable(extent)) || !make_way(cache))
             return region;
     }
+}
+
+static struct btl_region *pin(struct rcache *cache, struct extent extent, enum btl_use use)
+{
+    if (cache->shows_to_children && !forks_hold())
+        return NULL;
+    struct btl_region *region = pin_making_way(cache, extent, use);
+    if (cache->shows_to_children)
+        forks_resume(region ? extent : (struct extent){0});
+    return region;
 }
 
 static void decide_on_watching(struct rcache *cache)
@@ -402,6 +414,12 @@ bool rcache_release(struct rcache *cache, struct btl_region *region)
 void rcache_keep_apart(struct rcache *cache)
 {
     cache->keeps_apart = true;
+}
+
+void rcache_show_to_children(struct rcache *cache)
+{
+    forks_follow();
+    cache->shows_to_children = true;
 }
 
 void rcache_end_keys(struct rcache *cache)

@@ -57,4 +57,8 @@ void rcache_end_keys(struct rcache *cache);
  * program has got back. */
 void rcache_keep_apart(struct rcache *cache);
 
+/* For a driver on libibverbs, where the kernel copies pinned pages for a forked child: the child
+ * gets every registered page. Nothing new is registered while the process forks. */
+void rcache_show_to_children(struct rcache *cache);
+
 #endif

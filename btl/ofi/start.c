@@ -106,6 +106,8 @@ static bool set_up_access(struct ofi *ofi)
     if (!ofi->cache)
         return false;
     rcache_keep_apart(ofi->cache);
+    if (!ofi->tuning.hides_pinned_pages && ofi_is_one_of("verbs,efa", info))
+        rcache_show_to_children(ofi->cache);
     if (caches)
         rcache_serve(ofi->cache, &ofi->btl);
     else if (ofi->takes_host_memory)

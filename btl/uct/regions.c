@@ -4,9 +4,7 @@
 #include "btl/base/segment.h"
 #include "btl/uct/memlock.h"
 
-#include <pthread.h>
 #include <stdlib.h>
-#include <sys/mman.h>
 #include <unistd.h>
 
 static const struct domain *domain_of(const struct transport *transport)
@@ -92,41 +90,6 @@ static struct iovec pages_of(const void *address, size_t bytes)
                           size_round_up(before + bytes, page)};
 }
 
-/* Held across a fork, and while pages may be hidden from a child: the progress thread may register
- * a buffer just as the program forks. */
-static pthread_mutex_t fork_lock = PTHREAD_MUTEX_INITIALIZER;
-
-static void hold_forks(void)
-{
-    pthread_mutex_lock(&fork_lock);
-}
-
-static void allow_forks(void)
-{
-    pthread_mutex_unlock(&fork_lock);
-}
-
-static void follow_forks(void)
-{
-    pthread_atfork(hold_forks, allow_forks, allow_forks);
-}
-
-/* If RDMAV_FORK_SAFE or another library has asked it to, libibverbs keeps the pages from any child,
- * even where there is no need. */
-static bool make_host_key(const struct transport *transport, struct region *region,
-                          struct iovec range, unsigned rights)
-{
-    static pthread_once_t once = PTHREAD_ONCE_INIT;
-    pthread_once(&once, follow_forks);
-    struct iovec pages = pages_of(range.iov_base, range.iov_len);
-    hold_forks();
-    bool is_made = make_key(transport, region, range, rights, -1, 0);
-    if (is_made && transport->fork_copies_pinned_pages)
-        madvise(pages.iov_base, pages.iov_len, MADV_DOFORK);
-    allow_forks();
-    return is_made;
-}
-
 static struct btl_region *pin(void *context, void *address, size_t bytes, enum btl_use use)
 {
     struct transport *transport = context;
@@ -139,7 +102,8 @@ static struct btl_region *pin(void *context, void *address, size_t bytes, enum b
         return NULL;
     bool is_allowed = !transport->locked_bytes || memlock_take(pages.iov_len);
     region->locked_bytes = transport->locked_bytes && is_allowed ? pages.iov_len : 0;
-    if (!is_allowed || !make_host_key(transport, region, (struct iovec){address, bytes}, rights)) {
+    if (!is_allowed ||
+        !make_key(transport, region, (struct iovec){address, bytes}, rights, -1, 0)) {
         unpin(transport, &region->base);
         return NULL;
     }
@@ -267,6 +231,8 @@ enum tern_status regions_open(struct transport *transport)
         if (!transport->cache)
             return btl_fail(btl->host, TERN_NO_MEMORY, "out of memory");
         rcache_keep_apart(transport->cache);
+        if (transport->fork_copies_pinned_pages)
+            rcache_show_to_children(transport->cache);
         rcache_serve(transport->cache, btl);
     }
     if (needed && transport->cache && (takes_dmabufs(domain) || takes_device_addresses(domain))) {

@@ -173,6 +173,11 @@ def test_a_child_reads_every_buffer_though_the_site_sets_rdmav_fork_safe(hosts, 
     assert hosts.job("a_child_reads_every_buffer", variables) == ""
 
 
+@on_paths()
+def test_a_child_reads_every_buffer_after_ibv_fork_init(hosts, path):
+    assert hosts.job("a_child_reads_every_buffer_after_ibv_fork_init", variables_for(path)) == ""
+
+
 @on_paths("rxm")
 def test_finalize_follows_thousands_of_synchronous_sends(hosts, path):
     assert hosts.job("finalize_follows_thousands_of_synchronous_sends", variables_for(path)) == ""

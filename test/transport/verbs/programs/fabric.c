@@ -1,6 +1,7 @@
 /* Cases for test_fabric.py, which runs each with rank 0 on one guest and rank 1 on the other. */
 #include "test/support/message.h"
 
+#include <dlfcn.h>
 #include <net/if.h>
 #include <signal.h>
 #include <stdarg.h>
@@ -186,7 +187,7 @@ static void check_that_no_private_memory_is_hidden(void)
     fclose(maps);
 }
 
-static void a_child_reads_every_buffer(void)
+static void fork_during_and_after_messages(void)
 {
     static const size_t sizes[] = {70000, 2 * MIB + 1};
     for (int i = 0; i < LENGTH(sizes); i++) {
@@ -208,8 +209,27 @@ static void a_child_reads_every_buffer(void)
         }
         message_free(&message);
     }
+}
+
+static void a_child_reads_every_buffer(void)
+{
+    fork_during_and_after_messages();
     if (!getenv("RDMAV_FORK_SAFE"))
         check_that_no_private_memory_is_hidden();
+}
+
+/* As another library of the program's may have done. A newer UCX has its own libibverbs. */
+static void a_child_reads_every_buffer_after_ibv_fork_init(void)
+{
+    const char *directory = getenv("TERN_MCA_btl_uct_library_dir");
+    char path[1024] = "libibverbs.so.1";
+    if (directory)
+        snprintf(path, sizeof path, "%s/libibverbs.so.1", directory);
+    int (*fork_init)(void) = dlsym(dlopen(path, RTLD_NOW), "ibv_fork_init");
+    CHECK(fork_init && fork_init() == 0, "cannot call ibv_fork_init");
+    MPI_Init(NULL, NULL);
+    MPI_Comm_rank(WORLD, &world_rank);
+    fork_during_and_after_messages();
 }
 
 /* ---- Ends ---- */
@@ -341,6 +361,7 @@ const struct test_case test_cases[] = {
     TEST(a_message_longer_than_may_be_pinned_arrives, 2),
     TEST(locked_memory_runs_out, 2),
     TEST(a_child_reads_every_buffer, 2),
+    TEST_BARE(a_child_reads_every_buffer_after_ibv_fork_init, 2),
     TEST(finalize_follows_thousands_of_synchronous_sends, 2),
     TEST(a_send_is_cancelled_while_its_destination_is_outside_mpi, 2),
     TEST(a_dead_peer_fails_what_waits_for_it, 2),
