@@ -7,7 +7,8 @@
 
 #include "btl/base/mappings.h"
 
-/* At start-up, since a fork that has already begun would not run the handlers. */
+/* At start-up, since a fork that has already begun would not run the handlers. A registration
+ * allocates, so the allocator's own handlers must be older, and thus run later. */
 void forks_follow(void);
 
 /* Makes forks wait until `forks_resume`. False if one has begun. It never waits for that one, which

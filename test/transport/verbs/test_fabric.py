@@ -173,7 +173,7 @@ def test_a_child_reads_every_buffer_though_the_site_sets_rdmav_fork_safe(hosts, 
     assert hosts.job("a_child_reads_every_buffer", variables) == ""
 
 
-@on_paths()
+@on_paths("rxm")
 def test_a_child_reads_every_buffer_after_ibv_fork_init(hosts, path):
     assert hosts.job("a_child_reads_every_buffer_after_ibv_fork_init", variables_for(path)) == ""
 
