@@ -11,6 +11,7 @@
 #include "bml/helpers.h"
 #include "bml/peer.h"
 #include "btl/base/caches.h"
+#include "opal/job/host_table.h"
 #include "opal/sys/biased_lock.h"
 
 enum {
@@ -27,6 +28,7 @@ struct bml_processes {
     struct bml_peer *first_peer; /* of a list of those that have been made */
     size_t resolving;            /* how many are BML_RESOLVING */
     bool launcher_is_late;       /* see bml_hurry_route */
+    struct host_table hosts;     /* of this job; made on first use */
 };
 
 /* See wait.c. */

@@ -38,6 +38,7 @@ void bml_free_processes(struct bml *bml)
     }
     free(bml->processes.peers);
     free(bml->processes.jobs);
+    host_table_free(&bml->processes.hosts);
 }
 
 struct bml_process bml_process_at(const struct bml *bml, uint32_t process)

@@ -2,6 +2,7 @@ libengine_la_SOURCES += \
 	pml/collectives.c \
 	pml/collectives.h \
 	pml/completion.c \
+	pml/hosts.c \
 	pml/liveness.c \
 	pml/liveness.h \
 	pml/pml.h \

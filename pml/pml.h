@@ -37,6 +37,12 @@ bool pml_works_in_background(const struct pml *engine);
  * thread or callback may call this. pml_close waits for the tasks. */
 bool pml_offload(struct pml *engine, struct bml_task *task);
 
+/* Gives an array, by process of this job, of the lowest rank on that process's host. The engine
+ * owns it, and every rank's is the same. The first call may ask the launcher once for each host,
+ * but needs no other rank. An error has its message set, and a later call tries again. It takes the
+ * engine's lock. */
+enum tern_status pml_hosts(struct pml *engine, const uint32_t **hosts);
+
 /* Whether a peer has been lost, or one has passed a failure on. */
 bool pml_knows_of_failure(struct pml *engine);
 

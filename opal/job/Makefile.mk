@@ -7,6 +7,8 @@ endif
 libengine_la_SOURCES += \
 	opal/job/client.h \
 	opal/job/exchange.h \
+	opal/job/host_table.c \
+	opal/job/host_table.h \
 	opal/job/hosts.c \
 	opal/job/job.c \
 	opal/job/job.h \

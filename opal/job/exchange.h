@@ -33,6 +33,9 @@ struct exchange {
     uint32_t (*node_of)(struct exchange *self, uint32_t rank);
 
     uint64_t id; /* a hash of the job's name, the same in all its processes; or 0 */
+
+    /* Optional. Stores every rank's `node_of` in `nodes`, without asking the launcher. */
+    void (*list_nodes)(struct exchange *self, uint32_t *nodes);
 };
 
 static const uint32_t EXCHANGE_NO_NODE = UINT32_MAX;

@@ -1,5 +1,6 @@
 /* Chooses how to join from the environment that the launcher left. */
 #include "opal/job/client.h"
+#include "opal/job/host_table.h"
 #include "opal/job/modex.h"
 #include "opal/job/wire.h"
 #include "opal/sys/launcher.h"
@@ -214,6 +215,8 @@ enum tern_status job_join(struct job **job)
     if (status == TERN_OK && exchange->node_of == modex_node_of &&
         exchange->local_count < exchange->size)
         status = modex_put_node(exchange);
+    if (status == TERN_OK)
+        status = host_table_publish(exchange);
     if (status != TERN_OK) {
         unsetenv(joined_variable); /* or a second try would start a job of one */
         free_client(client);

@@ -49,6 +49,11 @@ static uint32_t pmi1_node_of(struct exchange *exchange, uint32_t rank)
     return (uint32_t)wire_node_of(pmi1_of(exchange)->mapping, rank);
 }
 
+static void pmi1_list_nodes(struct exchange *exchange, uint32_t *nodes)
+{
+    wire_list_nodes(pmi1_of(exchange)->mapping, exchange->size, nodes);
+}
+
 /* Reads an attribute of the job. Tern's mpirun gives each in its reply to init; other launchers
  * must be asked. */
 static bool query(struct pmi1_socket *socket, const char *init_reply, const char *attribute,
@@ -95,6 +100,7 @@ static enum tern_status find_local_ranks(struct pmi1 *self)
         exchange->node_of = modex_node_of;
         return job_compare_hosts(&self->client);
     }
+    exchange->list_nodes = pmi1_list_nodes;
     enum tern_status status = job_reserve_local_ranks(&self->client, count);
     if (status == TERN_OK)
         exchange->local_count = wire_local_ranks(self->mapping, exchange->rank, exchange->size,

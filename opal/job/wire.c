@@ -167,3 +167,13 @@ uint32_t wire_local_ranks(const char *mapping, uint32_t rank, uint32_t size, uin
     }
     return found;
 }
+
+void wire_list_nodes(const char *mapping, uint32_t size, uint32_t *nodes)
+{
+    take(&mapping, "(vector");
+    struct walk walk = {.start = mapping, .at = mapping};
+    struct block block;
+    for (uint32_t rank = 0; rank < size && next_block(&walk, &block);)
+        for (int64_t i = 0; i < block.hosts * block.ranks_each && rank < size; i++)
+            nodes[rank++] = (uint32_t)(block.first_host + i / block.ranks_each);
+}

@@ -46,4 +46,7 @@ uint32_t wire_local_ranks(const char *mapping, uint32_t rank, uint32_t size, uin
  * time in proportion to the text, whatever the rank. */
 int64_t wire_node_of(const char *mapping, uint32_t rank);
 
+/* The host of each of `size` ranks, in one pass over a mapping that wire_local_ranks accepts. */
+void wire_list_nodes(const char *mapping, uint32_t size, uint32_t *nodes);
+
 #endif

@@ -1,5 +1,6 @@
 /* Joins whatever job started it and checks the exchange's contract, with no MPI above.
  * Rank 0 prints the job's shape. */
+#include "opal/job/host_table.h"
 #include "opal/job/job.h"
 
 #include <sched.h>
@@ -113,6 +114,21 @@ static void check_nodes(struct exchange *exchange)
     }
 }
 
+static void check_host_table(struct exchange *exchange)
+{
+    struct host_table table = {0};
+    for (enum tern_status status; (status = host_table_advance(&table, exchange)) != TERN_OK;)
+        require(status == TERN_PENDING || ++failed_look_ups < 1000, "the host table can be made");
+    const uint32_t *own = exchange->local_ranks;
+    require(exchange->put(exchange, "own.leader", own, sizeof *own) == TERN_OK, "put works");
+    require(exchange->fence(exchange) == TERN_OK, "fence works");
+    for (uint32_t rank = 0, theirs; rank < exchange->size; rank++)
+        require(get(exchange, rank, "own.leader", &theirs, &(size_t){sizeof theirs}) == TERN_OK &&
+                    theirs == table.leaders[rank],
+                "the host table has each rank's lowest local rank");
+    host_table_free(&table);
+}
+
 int main(void)
 {
     require(job_join(&job) == TERN_OK, "joining works");
@@ -124,6 +140,7 @@ int main(void)
     require(exchange->fence(exchange) == TERN_OK, "fence works");
     check_absence(exchange); /* with nothing fetched */
     check_nodes(exchange);
+    check_host_table(exchange);
     require(exchange->fence(exchange) == TERN_OK, "fence works");
     if (exchange->rank == 0) {
         printf("size %u, local", exchange->size);

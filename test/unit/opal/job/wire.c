@@ -75,6 +75,19 @@ static void a_node_is_found_without_walking_through_the_repeats(void **state)
     assert_true(wire_node_of("(vector,[0]x0,1)", 1) < 0);
 }
 
+static void all_nodes_are_listed_as_each_is_found(void **state)
+{
+    (void)state;
+    const char *mappings[] = {"(vector,2,[(0,1,2),1]x2,0,[2,1]x2)", "(vector,(1,1,1),(0,2,2))",
+                              "(vector,(2147483647,2147483647,3))", "(vector,[0,1]x2147483647)"};
+    for (size_t i = 0; i < LENGTH_OF(mappings); i++) {
+        uint32_t nodes[29];
+        wire_list_nodes(mappings[i], LENGTH_OF(nodes), nodes);
+        for (uint32_t rank = 0; rank < LENGTH_OF(nodes); rank++)
+            assert_int_equal(nodes[rank], wire_node_of(mappings[i], rank));
+    }
+}
+
 static void a_malformed_mapping_lists_nobody(void **state)
 {
     (void)state;
@@ -103,6 +116,7 @@ int main(void)
         cmocka_unit_test(a_mapping_repeats_until_it_covers_the_job),
         cmocka_unit_test(a_mapping_may_have_lone_hosts_and_repeats),
         cmocka_unit_test(a_node_is_found_without_walking_through_the_repeats),
+        cmocka_unit_test(all_nodes_are_listed_as_each_is_found),
         cmocka_unit_test(a_malformed_mapping_lists_nobody),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
