@@ -1,6 +1,5 @@
 #include "bml/hardware.h"
 
-#include <fcntl.h>
 #include <glob.h>
 #include <ifaddrs.h>
 #include <limits.h>
@@ -12,48 +11,19 @@
 #include <string.h>
 #include <unistd.h>
 
-enum { TEXT_MAX = 1024, DIRECTORY_MAX = 512, GIDS_SEARCHED = 16 };
-
-/* The first line of a file; "" if it cannot be read. */
-static const char *read_line(const char *directory, const char *name, char text[TEXT_MAX])
-{
-    char path[PATH_MAX];
-    snprintf(path, sizeof path, "%s/%s", directory, name);
-    int file = open(path, O_RDONLY | O_CLOEXEC);
-    ssize_t bytes = file < 0 ? 0 : read(file, text, TEXT_MAX - 1);
-    if (file >= 0)
-        close(file);
-    text[bytes > 0 ? bytes : 0] = '\0';
-    text[strcspn(text, "\n")] = '\0';
-    return text;
-}
-
-/* From a list such as 0-15,128-143. */
-static struct processors parse_list(const char *list)
-{
-    struct processors set = {0};
-    for (char *end; *list; list = end + (*end == ',')) {
-        size_t first = strtoul(list, &end, 10);
-        if (end == list)
-            break;
-        size_t last = *end == '-' ? strtoul(end + 1, &end, 10) : first;
-        for (size_t at = first; at <= last && at < sizeof set * CHAR_BIT; at++)
-            CPU_SET_S(at, sizeof set, set.sets);
-    }
-    return set;
-}
+enum { DIRECTORY_MAX = 512, GIDS_SEARCHED = 16 };
 
 static bool find_attachment(const char *device, struct attachment *attachment)
 {
-    char path[PATH_MAX], text[TEXT_MAX];
+    char path[PATH_MAX];
     *attachment = (struct attachment){0};
     const char *bus = realpath(device, path) ? strstr(path, "/devices/") : NULL;
     if (!bus || !(bus = strstr(bus, "/pci")))
         return false;
     snprintf(attachment->path, sizeof attachment->path, "%s", bus + 1);
     /* A virtio interface lies one level below its PCI function. */
-    if (*read_line(path, "local_cpulist", text) || *read_line(path, "../local_cpulist", text))
-        attachment->local = parse_list(text);
+    if (!sysfs_list(path, "local_cpulist", &attachment->local))
+        sysfs_list(path, "../local_cpulist", &attachment->local);
     return true;
 }
 
@@ -73,9 +43,8 @@ bool hardware_find_pci_device(const char *root, const char *bus_id, struct attac
 
 size_t hardware_count_nodes(const char *root)
 {
-    char text[TEXT_MAX];
-    struct processors nodes = parse_list(read_line(root, "sys/devices/system/node/has_cpu", text));
-    int count = CPU_COUNT_S(sizeof nodes, nodes.sets);
+    struct processors nodes;
+    int count = sysfs_list(root, "sys/devices/system/node/has_cpu", &nodes);
     return count > 0 ? (size_t)count : 1;
 }
 
@@ -108,10 +77,10 @@ static uint64_t find_subnet(const struct ifaddrs *list, const char *interface)
 /* /sys shows the interfaces of the network namespace that mounted it, whose names may be ours. */
 static bool is_same_interface(const char *directory, const struct sockaddr_ll *link)
 {
-    char text[TEXT_MAX];
-    if (strtol(read_line(directory, "ifindex", text), NULL, 10) != link->sll_ifindex)
+    char text[SYSFS_TEXT_MAX];
+    if (strtol(sysfs_line(directory, "ifindex", text), NULL, 10) != link->sll_ifindex)
         return false;
-    read_line(directory, "address", text);
+    sysfs_line(directory, "address", text);
     for (size_t i = 0; i < link->sll_halen && i < sizeof link->sll_addr; i++)
         if (strlen(text) < 3 * i || strtoul(text + 3 * i, NULL, 16) != link->sll_addr[i])
             return false;
@@ -121,7 +90,7 @@ static bool is_same_interface(const char *directory, const struct sockaddr_ll *l
 static void inspect_interface(const char *root, const struct ifaddrs *list, const char *name,
                               struct port *port)
 {
-    char directory[DIRECTORY_MAX], text[TEXT_MAX];
+    char directory[DIRECTORY_MAX], text[SYSFS_TEXT_MAX];
     snprintf(directory, sizeof directory, "%s/sys/class/net/%s", root, name);
     port->network = find_subnet(list, name);
     for (; list; list = list->ifa_next) {
@@ -131,7 +100,7 @@ static void inspect_interface(const char *root, const struct ifaddrs *list, cons
         port->is_loopback = list->ifa_flags & IFF_LOOPBACK;
         if (list->ifa_addr && list->ifa_addr->sa_family == AF_PACKET &&
             is_same_interface(directory, (const struct sockaddr_ll *)list->ifa_addr)) {
-            long megabits = strtol(read_line(directory, "speed", text), NULL, 10);
+            long megabits = strtol(sysfs_line(directory, "speed", text), NULL, 10);
             port->megabits = megabits > 0 ? (unsigned long)megabits : 0;
             attach(directory, port);
         }
@@ -142,8 +111,8 @@ static void inspect_interface(const char *root, const struct ifaddrs *list, cons
 
 static bool is_active(const char *port_directory)
 {
-    char text[TEXT_MAX];
-    return strstr(read_line(port_directory, "state", text), ": ACTIVE") != NULL;
+    char text[SYSFS_TEXT_MAX];
+    return strstr(sysfs_line(port_directory, "state", text), ": ACTIVE") != NULL;
 }
 
 /* From a GID such as fe80:0000:0000:0000:0002:c903:0001:0203. */
@@ -160,9 +129,9 @@ static uint64_t find_roce_subnet(const char *port_directory, const struct ifaddr
 {
     uint64_t subnet = 0;
     for (int gid = 0; gid < GIDS_SEARCHED && !subnet; gid++) {
-        char name[40], text[TEXT_MAX];
+        char name[40], text[SYSFS_TEXT_MAX];
         snprintf(name, sizeof name, "gid_attrs/ndevs/%d", gid);
-        subnet = find_subnet(list, read_line(port_directory, name, text));
+        subnet = find_subnet(list, sysfs_line(port_directory, name, text));
     }
     return subnet;
 }
@@ -171,15 +140,15 @@ static uint64_t find_roce_subnet(const char *port_directory, const struct ifaddr
 static void inspect_verbs(const char *device, unsigned number, const struct ifaddrs *list,
                           struct port *port)
 {
-    char directory[DIRECTORY_MAX + 20], text[TEXT_MAX];
+    char directory[DIRECTORY_MAX + 20], text[SYSFS_TEXT_MAX];
     unsigned at = number ? number : 1;
     do {
         snprintf(directory, sizeof directory, "%s/ports/%u", device, at++);
         port->is_up = is_active(directory);
     } while (!number && !port->is_up && access(directory, F_OK) == 0);
-    port->megabits = 1000 * strtoul(read_line(directory, "rate", text), NULL, 10);
-    port->is_infiniband = strcmp(read_line(directory, "link_layer", text), "InfiniBand") == 0;
-    port->network = port->is_infiniband ? subnet_prefix(read_line(directory, "gids/0", text))
+    port->megabits = 1000 * strtoul(sysfs_line(directory, "rate", text), NULL, 10);
+    port->is_infiniband = strcmp(sysfs_line(directory, "link_layer", text), "InfiniBand") == 0;
+    port->network = port->is_infiniband ? subnet_prefix(sysfs_line(directory, "gids/0", text))
                                         : find_roce_subnet(directory, list);
     attach(device, port);
 }
@@ -209,13 +178,13 @@ void hardware_find_port(const char *root, const struct btl_adapter *adapter, str
 
 static enum fabric fabric_of(const char *port_directory)
 {
-    char path[PATH_MAX], text[TEXT_MAX] = "";
+    char path[PATH_MAX], text[SYSFS_TEXT_MAX] = "";
     if (!is_active(port_directory))
         return FABRIC_NONE;
     snprintf(path, sizeof path, "%s/../../device/driver", port_directory);
     const char *driver = readlink(path, text, sizeof text - 1) > 0 ? basename(text) : "";
     bool is_foreign = strcmp(driver, "efa") == 0 || strcmp(driver, "hfi1") == 0;
-    return is_foreign || strstr(read_line(port_directory, "../../node_type", text), "RNIC")
+    return is_foreign || strstr(sysfs_line(port_directory, "../../node_type", text), "RNIC")
                ? FABRIC_LIBFABRIC
                : FABRIC_VERBS;
 }

@@ -4,12 +4,7 @@
 #define TERN_BML_HARDWARE_H
 
 #include "btl/btl.h"
-
-#include <sched.h>
-
-struct processors {
-    cpu_set_t sets[8];
-};
+#include "opal/sys/sysfs.h"
 
 /* Where a device is attached. */
 struct attachment {

@@ -1,5 +1,7 @@
 #include "opal/sys/cpus.h"
 
+#include "opal/sys/sysfs.h"
+
 #include <limits.h>
 #include <math.h>
 #include <sched.h>
@@ -20,16 +22,11 @@ size_t cpus_allowed(void)
 /* The number at index `position` on a file's first line; 0 if it is missing or is "max". */
 static double read_number(const char *directory, const char *name, int position)
 {
-    char path[PATH_MAX + 32], line[64] = "", *next = line;
-    snprintf(path, sizeof path, "%s/%s", directory, name);
-    FILE *file = fopen(path, "re");
-    if (!file)
-        return 0;
+    char line[SYSFS_TEXT_MAX], *next = line;
+    sysfs_line(directory, name, line);
     double number = 0;
-    if (fgets(line, sizeof line, file))
-        for (int i = 0; i <= position; i++)
-            number = (double)strtoll(next, &next, 10);
-    fclose(file);
+    for (int i = 0; i <= position; i++)
+        number = (double)strtoll(next, &next, 10);
     return number;
 }
 
