@@ -9,5 +9,7 @@ libmpi_abi_la_SOURCES += \
 	ompi/construct/mailbox.c \
 	ompi/construct/mailbox.h \
 	ompi/construct/split.c \
+	ompi/construct/split.h \
+	ompi/construct/split_type.c \
 	ompi/construct/tagged.c \
 	ompi/construct/tagged.h

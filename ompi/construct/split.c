@@ -1,13 +1,13 @@
 /* The constructors in which no process knows the new group beforehand: each makes an offer, and all
  * pick the new communicator's members from the gathered offers. */
+#include "ompi/construct/split.h"
+
 #include "ompi/coll/algorithms.h"
 #include "ompi/comm/context.h"
 #include "ompi/construct/agree.h"
-#include "ompi/construct/creation.h"
 #include "ompi/construct/tagged.h"
 #include "ompi/core/api.h"
 #include "ompi/core/argument.h"
-#include "ompi/core/info.h"
 
 #include <stdlib.h>
 
@@ -56,20 +56,31 @@ static struct offer offer_for(const struct comm *comm, int colour, int key, int 
     return (struct offer){colour, key, rank, comm ? comm_own_peer(comm) : (struct comm_peer){0}};
 }
 
-/* Gives `own` to the peers of `over`, and puts their offers in `offers`. */
-static void gather_offers(struct coll *coll, struct comm *over, struct offer own,
-                          struct offer *offers)
+/* Gives `own` to the peers of `over`, and puts their items in `items`. */
+static void gather_from(struct coll *coll, struct comm *over, const void *own, size_t each,
+                        void *items)
 {
-    struct blocks all = blocks_packed(offers, sizeof *offers, over->peer_count);
+    struct blocks all = blocks_packed(items, each, over->peer_count);
     coll->comm = over;
-    allgather_blocks(coll, dt_contiguous(&own, sizeof own), &all);
+    allgather_blocks(coll, dt_contiguous(own, each), &all);
 }
 
-/* Room for the offers of the local group, and then of any remote one. */
-static struct offer *room_for_offers(struct coll *coll, const struct comm *parent)
+/* The items of the local group, and then of any remote one. Each group may be told another. */
+static void *gather(struct coll *coll, struct comm *parent, const void *for_local,
+                    const void *for_remote, size_t each)
 {
     size_t count = (size_t)parent->size + (parent->local ? (size_t)parent->peer_count : 0);
-    return coll_scratch(coll, count * sizeof(struct offer));
+    void *items = coll_scratch(coll, count * each);
+    if (parent->local)
+        gather_from(coll, parent, for_remote, each, packed_at(items, (size_t)parent->size * each));
+    gather_from(coll, comm_local(parent), for_local, each, items);
+    coll->comm = parent;
+    return items;
+}
+
+const void *split_gather(struct coll *coll, struct comm *parent, const void *own, size_t each)
+{
+    return gather(coll, parent, own, own, each);
 }
 
 static uint32_t highest_context(const struct offer *offers, int count)
@@ -80,31 +91,38 @@ static uint32_t highest_context(const struct offer *offers, int count)
     return highest;
 }
 
-/* An `error` of an earlier step fails the call in all processes. */
-static int split(const struct creation *creation, int error, int colour, int key)
+void split_begin(struct coll *coll, const struct creation *creation, int error)
+{
+    coll_init(coll, creation->parent, creation->tag, NULL);
+    coll_fail(coll, error);
+}
+
+int split_end(struct coll *coll, const struct creation *creation, int colour, int key)
 {
     struct comm *parent = creation->parent, *comm = NULL;
-    if (!error)
-        error = creation_new_comm(creation, NULL, &comm);
-    struct coll coll;
-    coll_init(&coll, parent, creation->tag, NULL);
-    coll_fail(&coll, error);
-    struct offer *local = room_for_offers(&coll, parent);
-    struct offer *remote = packed_at(local, (size_t)parent->size * sizeof *local);
+    int error = coll->error ? MPI_SUCCESS : creation_new_comm(creation, NULL, &comm);
+    coll_fail(coll, error);
     if (!agree_is_small(parent))
-        agree_on_highest_context(&coll, parent, comm);
-    if (parent->local)
-        gather_offers(&coll, parent, offer_for(comm, colour, key, parent->rank), remote);
-    gather_offers(&coll, comm_local(parent),
-                  offer_for(comm ? comm_local(comm) : NULL, colour, key, parent->rank), local);
-    if (comm && !coll.error) {
+        agree_on_highest_context(coll, parent, comm);
+    struct offer for_local = offer_for(comm ? comm_local(comm) : NULL, colour, key, parent->rank);
+    struct offer for_remote = offer_for(comm, colour, key, parent->rank);
+    struct offer *local = gather(coll, parent, &for_local, &for_remote, sizeof *local);
+    if (comm && !coll->error) {
+        struct offer *remote = local + parent->size;
         if (agree_is_small(parent))
             context_skip_past(highest_context(local, parent->size));
         error = set_peers(comm_local(comm), local, choose(local, parent->size, colour));
         if (!error && parent->local)
             error = set_peers(comm, remote, choose(remote, parent->peer_count, colour));
     }
-    return creation_end(creation, coll_end(&coll, error), comm);
+    return creation_end(creation, coll_end(coll, error), comm);
+}
+
+static int split(const struct creation *creation, int colour, int key)
+{
+    struct coll coll;
+    split_begin(&coll, creation, MPI_SUCCESS);
+    return split_end(&coll, creation, colour, key);
 }
 
 int api_comm_split(MPI_Comm comm, int color, int key, MPI_Comm *newcomm)
@@ -115,59 +133,39 @@ int api_comm_split(MPI_Comm comm, int color, int key, MPI_Comm *newcomm)
         return error;
     if (color < 0 && color != MPI_UNDEFINED)
         return error_fail(MPI_ERR_ARG, "the color is %d, negative but not MPI_UNDEFINED", color);
-    return split(&creation, MPI_SUCCESS, color, key);
+    return split(&creation, color, key);
 }
 
-/* Every process knows who shares its host, so only those exchange offers, whatever the job's size.
- */
-static int split_within_host(const struct creation *creation, int error, int colour, int key)
+/* The remote offers have the contexts of their local communicators. */
+static int set_remote_peers(struct comm *comm, struct mail list, int colour)
+{
+    struct offer *offers = list.data;
+    int count = offers ? choose(offers, (int)(list.bytes / sizeof *offers), colour) : 0;
+    for (int rank = 0; rank < count; rank++)
+        offers[rank].peer.context += comm->context - comm->local->context;
+    return set_peers(comm, offers, count);
+}
+
+int split_within_host(const struct creation *creation, int error, int colour, int key)
 {
     struct comm *parent = creation->parent, *comm = NULL;
     if (!error)
         error = creation_new_comm(creation, NULL, &comm);
     struct members members = members_on_this_host(
-        (struct mailbox_address){parent, PURPOSE_COMMUNICATOR, creation->tag, ""});
-    struct offer own = offer_for(comm, colour, key, parent->rank);
-    void *offers;
-    if (!(error = members_allgather(&members, error, &own, sizeof own, &offers)))
-        error = set_peers(comm, offers, choose(offers, members.size, colour));
-    free(offers);
-    return creation_end(creation, error, comm);
-}
-
-/* The host is the only hardware resource that Tern knows. For any other, the standard's answer is
- * MPI_COMM_NULL. */
-int api_comm_split_type(MPI_Comm comm, int split_type, int key, MPI_Info info, MPI_Comm *newcomm)
-{
-    static const char resource_key[] = "mpi_hw_resource_type", host[] = "mpi_shared_memory";
-    struct creation creation;
-    int error = creation_begin(&creation, comm, info, newcomm);
-    if (error)
-        return error;
-    char resource[MPI_MAX_INFO_VAL];
-    bool by_host;
-    switch (split_type) {
-    case MPI_UNDEFINED:
-    case MPI_COMM_TYPE_SHARED:
-        by_host = split_type == MPI_COMM_TYPE_SHARED;
-        break;
-    case MPI_COMM_TYPE_HW_GUIDED:
-    case MPI_COMM_TYPE_RESOURCE_GUIDED:
-        by_host = info_find(info, resource_key, resource) && strcmp(resource, host) == 0;
-        break;
-    case MPI_COMM_TYPE_HW_UNGUIDED: /* must give a strict subset, and say of what */
-        by_host =
-            comm_spans_hosts(creation.parent) || comm_spans_hosts(comm_local(creation.parent));
-        if (by_host && !handle_is_predefined(info))
-            error = api_info_set(info, resource_key, host);
-        break;
-    default:
-        return error_fail(MPI_ERR_ARG, "%d is not a split type", split_type);
+        (struct mailbox_address){comm_local(parent), PURPOSE_COMMUNICATOR, creation->tag, ""});
+    struct offer own = offer_for(comm ? comm_local(comm) : NULL, colour, key, parent->rank);
+    struct mail local = {.bytes = (size_t)members.size * sizeof own}, remote = {0};
+    error = members_allgather(&members, error, &own, sizeof own, &local.data);
+    if (parent->local)
+        error = members_swap_on_this_host(&members, parent, error, local, &remote);
+    if (!error && comm) {
+        error = set_peers(comm_local(comm), local.data, choose(local.data, members.size, colour));
+        if (!error && parent->local)
+            error = set_remote_peers(comm, remote, colour);
     }
-    int colour = by_host ? (int)runtime.job->exchange.local_ranks[0] : MPI_UNDEFINED;
-    if (!creation.parent->local && comm_spans_hosts(creation.parent))
-        return split_within_host(&creation, error, colour, key);
-    return split(&creation, error, colour, key);
+    free(local.data);
+    free(remote.data);
+    return creation_end(creation, error, comm);
 }
 
 int api_comm_create(MPI_Comm comm, MPI_Group group, MPI_Comm *newcomm)
@@ -182,7 +180,7 @@ int api_comm_create(MPI_Comm comm, MPI_Group group, MPI_Comm *newcomm)
         return creation_from_group(&creation, MPI_SUCCESS, members);
     /* Only the remote processes know the new remote group. */
     int rank = group_rank(members, runtime_own_process());
-    return split(&creation, MPI_SUCCESS, rank == MPI_UNDEFINED ? MPI_UNDEFINED : 0, rank);
+    return split(&creation, rank == MPI_UNDEFINED ? MPI_UNDEFINED : 0, rank);
 }
 
 int api_intercomm_merge(MPI_Comm intercomm, int high, MPI_Comm *newintracomm)
@@ -194,14 +192,11 @@ int api_intercomm_merge(MPI_Comm intercomm, int high, MPI_Comm *newintracomm)
         return error;
     error = comm_new(parent, false, &comm);
     struct coll coll;
-    coll_init(&coll, parent, creation.tag, NULL);
-    coll_fail(&coll, error);
+    split_begin(&coll, &creation, error);
     struct offer own = offer_for(comm, 0, high != 0, parent->rank);
-    struct offer *local = room_for_offers(&coll, parent);
-    struct offer *remote = packed_at(local, (size_t)parent->size * sizeof *local);
-    gather_offers(&coll, parent, own, remote);
-    gather_offers(&coll, parent->local, own, local);
+    struct offer *local = gather(&coll, parent, &own, &own, sizeof own);
     if (!error && !coll.error) {
+        const struct offer *remote = local + parent->size;
         bool is_upper =
             local->key != remote->key ? local->key : local->peer.process > remote->peer.process;
         int total = parent->size + parent->peer_count;

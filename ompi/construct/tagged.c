@@ -178,6 +178,21 @@ static int bcast_list(const struct members *members, int leader, int error, stru
     return error;
 }
 
+int members_swap_on_this_host(const struct members *members, const struct comm *inter, int error,
+                              struct mail local, struct mail *remote)
+{
+    struct mailbox_address address = members->address;
+    address.comm = inter;
+    struct members others = members_on_this_host(address);
+    if (others.size == 0)
+        return error;
+    if (members->rank == 0) {
+        local.rank = remote->rank = group_rank(inter->peers, process_of(&others, 0));
+        error = mailbox_exchange(&address, error, local, remote);
+    }
+    return bcast_list(members, 0, error, remote);
+}
+
 /* The list has the contexts of the remote group's local communicators. */
 static int set_remote_peers(struct comm *comm, struct mail list)
 {

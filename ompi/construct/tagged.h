@@ -23,13 +23,19 @@ int members_of_handle(struct mailbox_address address, MPI_Group handle, struct m
 
 /* The processes of the address's intracommunicator that run on this host, in the order of their
  * world ranks. It makes no group, so that a process without memory still finds the others. Only for
- * members_allgather. */
+ * members_allgather and members_swap_on_this_host. */
 struct members members_on_this_host(struct mailbox_address address);
 
 /* Gathers `each` bytes from every member, in rank order, and takes part even after an `error`. The
  * caller frees `*all` in any case. */
 int members_allgather(const struct members *members, int error, const void *own, size_t each,
                       void **all);
+
+/* The members are those of `inter`'s local group on this host. Gives them all the `local` of the
+ * remote group's members on this host, or leaves `*remote` zeroed if there are none. It takes part
+ * even after an `error`. The caller frees `remote->data` in any case. */
+int members_swap_on_this_host(const struct members *members, const struct comm *inter, int error,
+                              struct mail local, struct mail *remote);
 
 /* MPI_Comm_create_group, on the address's communicator. */
 int tagged_create(struct mailbox_address address, MPI_Group group, MPI_Comm *made);

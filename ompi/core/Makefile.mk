@@ -11,6 +11,8 @@ libmpi_abi_la_SOURCES += \
 	ompi/core/fatal.c \
 	ompi/core/fatal.h \
 	ompi/core/handle.c \
+	ompi/core/hardware.c \
+	ompi/core/hardware.h \
 	ompi/core/info.c \
 	ompi/core/info.h \
 	ompi/core/info_env.c \

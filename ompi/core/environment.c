@@ -45,12 +45,6 @@ int api_abi_get_fortran_info(MPI_Info *info)
     return MPI_SUCCESS;
 }
 
-/* Keys would name the parts of a host that MPI_Comm_split_type knows, and it knows none. */
-int api_get_hw_resource_info(MPI_Info *hw_info)
-{
-    return api_info_create(hw_info);
-}
-
 int api_get_processor_name(char *name, int *resultlen)
 {
     struct utsname system = {0};

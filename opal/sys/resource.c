@@ -83,16 +83,16 @@ static int read_resource(const struct resource_binding *binding, enum resource_t
     }
 }
 
-struct resource resource_find(const struct resource_binding *binding, enum resource_type type)
+int resource_find(const struct resource_binding *binding, enum resource_type type)
 {
     if (type == RESOURCE_MACHINE)
-        return (struct resource){0, 0};
+        return 0;
     struct processors set = {0}, both;
-    int node = 0, count = binding->first < 0 ? 0 : read_resource(binding, type, &node, &set);
-    if (!count)
-        return (struct resource){RESOURCE_UNKNOWN, 0};
+    int node = 0;
+    if (binding->first < 0 || !read_resource(binding, type, &node, &set))
+        return RESOURCE_UNKNOWN;
     CPU_AND_S(sizeof both, both.sets, set.sets, binding->mask.sets);
     if (!CPU_EQUAL_S(sizeof both, both.sets, binding->mask.sets))
-        return (struct resource){RESOURCE_SEVERAL, 0};
-    return (struct resource){type == RESOURCE_NUMA_NODE ? node : lowest(&set), count};
+        return RESOURCE_SEVERAL;
+    return type == RESOURCE_NUMA_NODE ? node : lowest(&set);
 }

@@ -30,14 +30,8 @@ void resource_bind(struct resource_binding *binding, const char *root,
 
 enum { RESOURCE_SEVERAL = -1, RESOURCE_UNKNOWN = -2 };
 
-struct resource {
-    /* Below PROCESSORS_MAX, and unique among the host's resources of one type: a NUMA node's
-     * number, or another resource's lowest processor. Or one of the two values above. */
-    int id;
-    int processors; /* how many it has; 0 for the machine, and without an id */
-};
-
-/* The one resource of that type that holds the whole mask. */
-struct resource resource_find(const struct resource_binding *binding, enum resource_type type);
+/* The id of the one resource of that type that holds the whole mask, or one of those two values.
+ * An id is below PROCESSORS_MAX: a NUMA node's number, or another resource's lowest processor. */
+int resource_find(const struct resource_binding *binding, enum resource_type type);
 
 #endif

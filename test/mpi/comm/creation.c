@@ -248,13 +248,12 @@ static void check_split_type(int type, const char *resource, bool exists)
     MPI_Info_free(&info);
 }
 
-static void split_type_knows_the_host_and_nothing_smaller(void)
+static void split_type_knows_the_host(void)
 {
     check_split_type(MPI_COMM_TYPE_SHARED, "ignored", true);
     check_split_type(MPI_COMM_TYPE_HW_GUIDED, "mpi_shared_memory", true);
     check_split_type(MPI_COMM_TYPE_RESOURCE_GUIDED, "mpi_shared_memory", true);
     check_split_type(MPI_COMM_TYPE_HW_GUIDED, "teapot", false);
-    check_split_type(MPI_COMM_TYPE_HW_UNGUIDED, "ignored", false);
     check_split_type(MPI_UNDEFINED, "ignored", false);
 }
 
@@ -297,7 +296,7 @@ const struct test_case test_cases[] = {
     TEST(intercommunicators_duplicate_split_and_merge, 2),
     TEST(intercommunicators_duplicate_split_and_merge, 5),
     TEST(groups_alone_make_communicators, 5),
-    TEST(split_type_knows_the_host_and_nothing_smaller, 3),
+    TEST(split_type_knows_the_host, 3),
     TEST(bad_arguments_fail_with_their_class, 2),
     TEST(a_leaders_error_reaches_its_whole_group, 3),
     {0},

@@ -18,6 +18,8 @@ enum constructor {
     INTER_CREATE,
     INTER_DUP,
     INTER_SPLIT,
+    INTER_SPLIT_BY_HOST,
+    SPLIT_UNGUIDED,
     MERGE,
     CONSTRUCTORS
 };
@@ -50,7 +52,7 @@ __attribute__((visibility("default"))) void *calloc(size_t nmemb, size_t size)
 }
 
 struct parents {
-    MPI_Comm all, part, half, inter;
+    MPI_Comm all, part, half, inter, host;
     MPI_Group group;
 };
 
@@ -64,6 +66,7 @@ static struct parents make_parents(void)
     MPI_Comm_split(parents.all, world_rank == 1, -world_rank, &parents.part);
     MPI_Comm_split(parents.all, world_rank % 2, 0, &parents.half);
     MPI_Intercomm_create(parents.half, 0, parents.all, !(world_rank % 2), 0, &parents.inter);
+    MPI_Comm_split_type(parents.all, MPI_COMM_TYPE_SHARED, 0, MPI_INFO_NULL, &parents.host);
     return parents;
 }
 
@@ -81,6 +84,11 @@ static int construct(enum constructor constructor, const struct parents *parents
     case SPLIT_PART_BY_HOST:
         return MPI_Comm_split_type(constructor == SPLIT_BY_HOST ? parents->all : parents->part,
                                    MPI_COMM_TYPE_SHARED, 0, MPI_INFO_NULL, made);
+    case INTER_SPLIT_BY_HOST:
+        return MPI_Comm_split_type(parents->inter, MPI_COMM_TYPE_SHARED, 0, MPI_INFO_NULL, made);
+    case SPLIT_UNGUIDED:
+        return MPI_Comm_split_type(parents->host, MPI_COMM_TYPE_HW_UNGUIDED, 0, MPI_INFO_NULL,
+                                   made);
     case CREATE:
         return MPI_Comm_create(parents->all, parents->group, made);
     case CREATE_GROUP:

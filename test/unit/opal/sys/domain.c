@@ -1,6 +1,6 @@
-/* Domains, and the resources that they are made of, on fake /sys trees. */
+/* Domains, on fake /sys trees. */
 #include "opal/sys/domain.h"
-#include "opal/sys/resource.h"
+#include "opal/sys/sysfs.h"
 #include "test/support/fake_host.h"
 #include "test/unit/unit.h"
 

@@ -1,0 +1,125 @@
+/* MPI_Comm_split_type: a process's colour is the hardware resource that it is confined to. */
+#include "ompi/construct/split.h"
+#include "ompi/core/api.h"
+#include "ompi/core/hardware.h"
+#include "ompi/core/info.h"
+
+static const char type_key[] = "mpi_hw_resource_type";
+
+/* By type: the id of the resource that a process is confined to, or a negative number. */
+struct position {
+    int16_t ids[HARDWARE_TYPES];
+};
+
+/* A colour holds the type too, as processes may be split by different types in one call. */
+static int colour_of(enum resource_type type, int id)
+{
+    return id < 0 ? MPI_UNDEFINED : (int)type * PROCESSORS_MAX + id;
+}
+
+static const char *type_name_of(int colour)
+{
+    enum resource_type type = colour / PROCESSORS_MAX;
+    return type == RESOURCE_MACHINE ? "mpi_shared_memory" : hardware_uri_of(type);
+}
+
+/* Process sets belong to sessions, and no communicator comes from one. So none is ever matched. */
+static int find_guided_colour(int split_type, MPI_Info info, int *colour)
+{
+    char name[MPI_MAX_INFO_VAL], set[MPI_MAX_INFO_VAL];
+    enum resource_type type;
+    if (!info_find(info, type_key, name))
+        return MPI_SUCCESS;
+    if (split_type == MPI_COMM_TYPE_RESOURCE_GUIDED && info_find(info, "mpi_pset_name", set))
+        return error_fail(MPI_ERR_INFO, "the info has both %s and mpi_pset_name; give only one",
+                          type_key);
+    if (hardware_type_named(name, &type)) {
+        struct resource_binding binding;
+        resource_bind(&binding, "", NULL);
+        *colour = colour_of(type, resource_find(&binding, type));
+    }
+    return MPI_SUCCESS;
+}
+
+static struct position own_position(bool takes_part)
+{
+    struct position own;
+    struct resource_binding binding;
+    if (takes_part)
+        resource_bind(&binding, "", NULL);
+    for (int type = 0; type < HARDWARE_TYPES; type++)
+        own.ids[type] = (int16_t)(takes_part ? resource_find(&binding, type) : RESOURCE_UNKNOWN);
+    return own;
+}
+
+/* The resource of this process that has the most processes, but not all. Resources nest, so the
+ * others in it choose it too. They are compared by their processes because no order of the types
+ * fits every host: a NUMA node may be larger or smaller than a package or an L3 cache. */
+static int largest_strict_subset(const struct position *own, const struct position *all, int total)
+{
+    int colour = MPI_UNDEFINED, most = 0;
+    for (int type = 0; type < HARDWARE_TYPES; type++) {
+        int count = 0;
+        for (int i = 0; own->ids[type] >= 0 && i < total; i++)
+            count += all[i].ids[type] == own->ids[type];
+        if (count > most && count < total) {
+            most = count;
+            colour = colour_of(type, own->ids[type]);
+        }
+    }
+    return colour;
+}
+
+/* A process that passes MPI_UNDEFINED cannot know whether the others' split is unguided. So every
+ * type gathers the positions. */
+static int split_on_one_host(const struct creation *creation, int error, bool is_unguided,
+                             int *colour, int key)
+{
+    struct comm *parent = creation->parent;
+    struct position own = own_position(is_unguided);
+    struct coll coll;
+    split_begin(&coll, creation, error);
+    const struct position *all = split_gather(&coll, parent, &own, sizeof own);
+    if (is_unguided && !coll.error)
+        *colour = largest_strict_subset(&own, all,
+                                        parent->size + (parent->local ? parent->peer_count : 0));
+    return split_end(&coll, creation, *colour, key);
+}
+
+static int report_type(MPI_Info info, int colour, MPI_Comm *made)
+{
+    if (*made == MPI_COMM_NULL || handle_is_predefined(info))
+        return MPI_SUCCESS;
+    int error = api_info_set(info, type_key, type_name_of(colour));
+    if (error)
+        api_comm_free(made);
+    return error;
+}
+
+int api_comm_split_type(MPI_Comm comm, int split_type, int key, MPI_Info info, MPI_Comm *newcomm)
+{
+    struct creation creation;
+    int colour = MPI_UNDEFINED, error = creation_begin(&creation, comm, info, newcomm);
+    if (error)
+        return error;
+    switch (split_type) {
+    case MPI_UNDEFINED:
+        break;
+    case MPI_COMM_TYPE_SHARED:
+    case MPI_COMM_TYPE_HW_UNGUIDED: /* of several hosts, each is a strict subset */
+        colour = colour_of(RESOURCE_MACHINE, 0);
+        break;
+    case MPI_COMM_TYPE_HW_GUIDED:
+    case MPI_COMM_TYPE_RESOURCE_GUIDED:
+        error = find_guided_colour(split_type, info, &colour);
+        break;
+    default:
+        return error_fail(MPI_ERR_ARG, "%d is not a split type", split_type);
+    }
+    bool is_unguided = split_type == MPI_COMM_TYPE_HW_UNGUIDED;
+    if (comm_spans_hosts(creation.parent) || comm_spans_hosts(comm_local(creation.parent)))
+        error = split_within_host(&creation, error, colour, key);
+    else
+        error = split_on_one_host(&creation, error, is_unguided, &colour, key);
+    return error || !is_unguided ? error : report_type(info, colour, newcomm);
+}
