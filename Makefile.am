@@ -48,6 +48,7 @@ include pml/cancel/Makefile.mk
 include pml/match/Makefile.mk
 include pml/eager/Makefile.mk
 include pml/rndv/Makefile.mk
+include pml/slots/Makefile.mk
 include pml/Makefile.mk
 include pml/observe/Makefile.mk
 include pml/runtime/Makefile.mk

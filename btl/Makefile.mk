@@ -4,6 +4,7 @@ libengine_la_SOURCES += \
 	btl/ring.c \
 	btl/ring.h \
 	btl/self.c \
+	btl/sm/area.c \
 	btl/sm/cma.c \
 	btl/sm/fill.c \
 	btl/sm/fill.h \

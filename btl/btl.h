@@ -253,7 +253,7 @@ enum btl_pinning {
     BTL_PINS_EACH_TIME,
 };
 
-enum { BTL_BOARD_PAGE = 4 << 10 };
+enum { BTL_BOARD_PAGE = 4 << 10, BTL_AREA_HEAD = 256 };
 
 /* A path's cost is latency + bytes / bandwidth + packets * overhead. */
 struct btl_cost {
@@ -364,6 +364,18 @@ struct btl_ops {
     void (*release)(struct btl *btl, void *packet);
     /* With `may_gain_rails`: as `abandon`, for that rail alone. */
     void (*abandon_rail)(struct btl_endpoint *rail);
+
+    /* Optional, together, with `is_drained` and `map`. Each of the host's processes has an *area*
+     * of `area_bytes`, zero at first, that all of them can map and write. The first gives them all
+     * the same answer, and the others are called only if it is true. */
+    bool (*has_areas)(struct btl *btl);
+    /* BTL_AREA_HEAD further bytes, which are always mapped. */
+    void *(*area_head)(struct btl *btl, uint32_t local_rank);
+    /* Valid until `close`; or null. A range is reserved before it is touched, which may fail. */
+    void *(*map_area)(struct btl *btl, uint32_t local_rank);
+    bool (*reserve_area)(struct btl *btl, uint32_t local_rank, size_t offset, size_t bytes);
+    /* The same number for processes that are bound to cores which share a cache. */
+    uint32_t (*domain_of)(struct btl *btl, uint32_t local_rank);
 };
 
 /* The transport may put this at the start of something larger. */
@@ -391,6 +403,7 @@ struct btl {
     const _Atomic uint32_t *summonses;
     int summons_socket;
     enum btl_pinning pinning; /* it may change */
+    size_t area_bytes;        /* from `start` on: see `has_areas` */
 };
 
 /* How far a transport reaches. One for a network is not opened in a job that has no use for it.

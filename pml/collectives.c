@@ -6,9 +6,6 @@
 #include "pml/liveness.h"
 #include "pml/match/match.h"
 
-/* The receives of a call that blocks are the last to have been posted. */
-enum { RECEIVES_REVIEWED = 16 };
-
 struct collectives {
     const struct pml_sequence *sequence; /* or null */
     bool is_ending;
@@ -33,6 +30,11 @@ void pml_set_sequence(struct pml *engine, const struct pml_sequence *sequence)
     collectives_of(engine)->sequence = sequence;
 }
 
+const struct pml_sequence *collectives_sequence(const struct pml *engine)
+{
+    return collectives_of(engine)->sequence;
+}
+
 bool collectives_include(const struct pml *engine, struct pml_envelope envelope)
 {
     const struct pml_sequence *sequence = collectives_of(engine)->sequence;
@@ -45,7 +47,7 @@ bool collectives_include(const struct pml *engine, struct pml_envelope envelope)
 static bool review(struct pml *engine, struct pml_request *receive)
 {
     const struct pml_sequence *sequence = collectives_of(engine)->sequence;
-    struct pml_envelope bits = receive->posted.bits,
+    struct pml_envelope bits = match_plain_bits(receive->posted.bits),
                         any_tag = {bits.context, bits.source, MATCH_ANY};
     if (!sequence->includes(bits))
         return false;

@@ -14,6 +14,12 @@
 
 extern const struct bml_client collectives_client;
 
+/* The receives of a call that blocks are the last to have been posted. */
+enum { RECEIVES_REVIEWED = 16 };
+
+/* Null if the owner has set none. */
+const struct pml_sequence *collectives_sequence(const struct pml *engine);
+
 /* Whether sends, receives and probes with this envelope are a collective's, and end at a farewell.
  */
 bool collectives_include(const struct pml *engine, struct pml_envelope envelope);

@@ -115,7 +115,7 @@ static COLD struct bml_peer *find_lost(struct pml *engine, const struct pml_grou
     return lost;
 }
 
-static void fail_if_lost(struct pml *engine, struct pml_request *receive)
+void liveness_fail_if_lost(struct pml *engine, struct pml_request *receive)
 {
     struct pml_envelope bits = receive->posted.bits;
     struct bml_peer *lost = find_lost(engine, receive->group, bits);
@@ -130,7 +130,7 @@ void liveness_check_receive(struct pml *engine, struct pml_request *receive)
     if (find_lost(engine, receive->group, receive->posted.bits))
         bml_poll(&engine->bml);
     if (receive->stage == PML_POSTED)
-        fail_if_lost(engine, receive);
+        liveness_fail_if_lost(engine, receive);
 }
 
 /* Watching any source is costly, so a few nonblocking probes of that kind use up a check's quota.
@@ -154,7 +154,7 @@ void liveness_sweep(struct pml *engine)
     liveness_of(engine)->losses_swept = engine->bml.liveness.losses;
     bml_count_event(&engine->bml.arrivals);
     LIST_EACH (struct pml_request, receive, match_posted(engine), posted.order)
-        fail_if_lost(engine, receive);
+        liveness_fail_if_lost(engine, receive);
 }
 
 /* ---- As a client of the BML ---- */

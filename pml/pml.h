@@ -134,6 +134,8 @@ struct pml_sequence {
     int (*compare)(int64_t tag, int64_t wanted);
     /* Wider than `includes`: any collective operation but those that end the job. */
     bool (*is_collective)(struct pml_envelope envelope);
+    /* The context on which that source receives the operations' messages. */
+    uint32_t (*context_at)(const struct pml_group *group, int32_t source);
 };
 
 /* Before the first receive. */

@@ -40,6 +40,11 @@ static size_t pool_at(const struct sm_segment *segment, uint32_t owner)
     return segment->pools_at + (size_t)owner * segment->geometry.pool_bytes;
 }
 
+static size_t area_at(const struct sm_segment *segment, uint32_t owner)
+{
+    return segment->areas_at + (size_t)owner * segment->geometry.area_bytes;
+}
+
 static void lay_out_channel(struct sm_segment *segment)
 {
     size_t slots = MOST_SLOTS;
@@ -57,6 +62,7 @@ void sm_segment_lay_out(struct sm_segment *segment)
     struct sm_geometry *geometry = &segment->geometry;
     size_t processes = geometry->processes, page = segment->page = (size_t)sysconf(_SC_PAGESIZE);
     geometry->pool_bytes -= (uint32_t)(geometry->pool_bytes % page);
+    geometry->area_bytes -= (uint32_t)(geometry->area_bytes % page);
     geometry->ring_bytes -= geometry->ring_bytes % CACHE_LINE;
     lay_out_channel(segment);
     geometry->ring_bytes = (uint32_t)size_max(
@@ -70,7 +76,8 @@ void sm_segment_lay_out(struct sm_segment *segment)
     segment->channels_at =
         size_round_up(segment->board_at + (processes + 1) * BTL_BOARD_PAGE, page);
     segment->pools_at = segment->channels_at + count_groups(segment) * row_bytes(segment);
-    segment->bytes = pool_at(segment, geometry->processes);
+    segment->areas_at = pool_at(segment, geometry->processes);
+    segment->bytes = area_at(segment, geometry->processes);
 }
 
 static bool reserve(const struct sm_segment *segment, size_t offset, size_t bytes)
@@ -190,6 +197,23 @@ void sm_segment_release_ring(const struct sm_segment *segment, size_t offset, si
     /* A ring has to start as zeros. */
     if (madvise(segment->pool + offset, bytes, MADV_REMOVE) != 0)
         memset(segment->pool + offset, 0, bytes);
+}
+
+char *sm_segment_map_area(const struct sm_segment *segment, uint32_t owner)
+{
+    size_t bytes = segment->geometry.area_bytes;
+    void *area = mmap(NULL, bytes, PROT_READ | PROT_WRITE, MAP_SHARED, segment->descriptor,
+                      (off_t)area_at(segment, owner));
+    if (area == MAP_FAILED)
+        return NULL;
+    madvise(area, bytes, MADV_DONTDUMP);
+    return area;
+}
+
+bool sm_segment_reserve_area(const struct sm_segment *segment, uint32_t owner, char *area,
+                             size_t offset, size_t bytes)
+{
+    return populate(segment, area + offset, area_at(segment, owner) + offset, bytes);
 }
 
 void *sm_segment_map_ring(const struct sm_segment *segment, uint32_t owner, uint64_t offset,

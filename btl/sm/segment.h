@@ -1,5 +1,6 @@
 /* The memory that the processes of one host share: a sparse, nameless file with a mailbox for each
- * process, the board, a channel for each ordered pair, and for each process a pool of large rings.
+ * process, the board, a channel for each ordered pair, and for each process a pool of large rings
+ * and an area for collectives.
  *
  * A process maps only its own channels and pool, those of its nearest ranks, and the rings that it
  * reads. A sender reserves pages before their first use, so that they lie on its NUMA node and no
@@ -17,6 +18,7 @@ struct sm_address {
     uint64_t secret, pid_namespace;
     int32_t pid; /* 0 in the mailbox of a rank that does not use this transport */
     uint32_t allows_single_copy;
+    uint32_t domain; /* see opal/sys/domain.h */
     struct sm_socket_name socket, heap_socket, summons_socket;
 };
 
@@ -24,6 +26,7 @@ struct sm_mailbox {
     /* The owner's. The segment's creator writes every one before it shares the segment, so no other
      * rank has to look one up. */
     struct sm_address address;
+    _Alignas(SM_APART) char area_head[BTL_AREA_HEAD];
     /* The doorbell. A sender sets its bit in `rung`, then that word's bit (modulo 64) in
      * `summary`, then reads `asleep`. The owner sets `asleep`, then reads `summary`, and clears
      * the bits that it answers. All are sequentially consistent, so one sees the other. */
@@ -68,7 +71,7 @@ struct sm_segment {
     size_t page, word_count, mailbox_bytes;
     size_t home_bytes, channel_bytes; /* a channel's home ring, and the whole channel */
     size_t group_size, group_bytes;   /* see segment.c */
-    size_t board_at, channels_at, pools_at, bytes;
+    size_t board_at, channels_at, pools_at, areas_at, bytes;
 };
 
 /* Sets all sizes and offsets from `geometry`, and rounds that to what can be had. */
@@ -93,6 +96,11 @@ void sm_segment_release_ring(const struct sm_segment *segment, size_t offset, si
 /* Maps a ring in another process's pool, for munmap to end; or returns null. */
 void *sm_segment_map_ring(const struct sm_segment *segment, uint32_t owner, uint64_t offset,
                           size_t bytes);
+
+/* Maps a process's area, for munmap to end; or returns null. The second reserves a part of it. */
+char *sm_segment_map_area(const struct sm_segment *segment, uint32_t owner);
+bool sm_segment_reserve_area(const struct sm_segment *segment, uint32_t owner, char *area,
+                             size_t offset, size_t bytes);
 
 static inline struct sm_mailbox *sm_mailbox_of(const struct sm_segment *segment, uint32_t owner)
 {

@@ -21,6 +21,10 @@ static const struct param params[] = {
     {"btl_sm_pool_size", PARAM_SIZE, AT(pool_size), "4m", .max = 1 << 30,
      .help = "The shared memory for a process's busiest outgoing rings. The others have 10 KiB "
              "each. The host's first rank decides it."},
+    {"btl_sm_slots_size", PARAM_SIZE, AT(slots_size), "1m", .max = 1 << 30,
+     .help = "The shared memory in which a process leaves data for the host's other ranks in a "
+             "collective. What finds no room there goes as messages. The host's first rank "
+             "decides it."},
     {"btl_sm_max_send_size", PARAM_SIZE, AT(max_send_size), "32k", .min = 256, .max = 1 << 30,
      .help = "The longest fragment of a pipelined copy, at most a quarter of the ring."},
     {"btl_sm_single_copy_mechanism", PARAM_CHOICE, AT(single_copy), "cma", .choices = "cma,none",

@@ -8,7 +8,7 @@ enum sm_single_copy { SM_CMA, SM_NO_SINGLE_COPY };
 enum sm_uncached { SM_UNCACHED_AUTO, SM_UNCACHED_NEVER, SM_UNCACHED_ALWAYS };
 
 struct sm_settings {
-    size_t eager_limit, ring_size, pool_size, max_send_size, mapped_size;
+    size_t eager_limit, ring_size, pool_size, max_send_size, mapped_size, slots_size;
     enum sm_single_copy single_copy;
     enum sm_uncached uncached;
 };

@@ -17,8 +17,8 @@ struct sm_socket_name {
 /* What the host's first rank decides about the segment. */
 struct sm_geometry {
     uint32_t processes;
-    uint32_t ring_bytes; /* the most that a ring may grow to */
-    uint32_t pool_bytes; /* for each process */
+    uint32_t ring_bytes;             /* the most that a ring may grow to */
+    uint32_t pool_bytes, area_bytes; /* for each process */
 };
 
 /* What travels with the descriptor. */

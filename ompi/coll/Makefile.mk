@@ -1,5 +1,6 @@
 libmpi_abi_la_SOURCES += \
 	ompi/coll/algorithms.h \
+	ompi/coll/allgather.c \
 	ompi/coll/alltoall.c \
 	ompi/coll/bcast.c \
 	ompi/coll/binomial.c \
@@ -7,25 +8,42 @@ libmpi_abi_la_SOURCES += \
 	ompi/coll/blocks.h \
 	ompi/coll/bruck.c \
 	ompi/coll/calls.c \
+	ompi/coll/catalogue.h \
 	ompi/coll/chunks.c \
 	ompi/coll/chunks.h \
 	ompi/coll/coll.c \
 	ompi/coll/coll.h \
 	ompi/coll/gather.c \
 	ompi/coll/halving.c \
+	ompi/coll/hierarchical_alltoall.c \
+	ompi/coll/hierarchical_blocks.c \
+	ompi/coll/hierarchical_vectors.c \
 	ompi/coll/kernels.c \
 	ompi/coll/kernels.h \
 	ompi/coll/op.c \
 	ompi/coll/op.h \
 	ompi/coll/operands.c \
 	ompi/coll/operands.h \
+	ompi/coll/placement.c \
+	ompi/coll/placement.h \
+	ompi/coll/post.c \
+	ompi/coll/post.h \
 	ompi/coll/reduce.c \
 	ompi/coll/reduce_scatter.c \
+	ompi/coll/rules.c \
+	ompi/coll/rules.h \
 	ompi/coll/scan.c \
 	ompi/coll/schedule.c \
 	ompi/coll/schedule.h \
 	ompi/coll/scratch.c \
 	ompi/coll/scratch.h \
+	ompi/coll/shared.c \
+	ompi/coll/shared.h \
+	ompi/coll/stages.c \
+	ompi/coll/stages.h \
 	ompi/coll/tag.c \
-	ompi/coll/tag.h
+	ompi/coll/tag.h \
+	ompi/coll/team.c \
+	ompi/coll/team.h \
+	ompi/coll/user_rules.c
 unrolled_objects += ompi/coll/kernels.lo

@@ -1,8 +1,7 @@
 /* The collectives, each written once for its blocking, nonblocking and persistent forms.
  *
  * Each checks its arguments and returns their error before taking any step; errors of the steps go
- * to `coll`. An algorithm is chosen only by what is the same in all processes: the number of ranks,
- * the operation, and sizes in bytes. docs/collectives.md lists the choices. */
+ * to `coll`. rules.h chooses the algorithms. */
 #ifndef TERN_OMPI_COLL_ALGORITHMS_H
 #define TERN_OMPI_COLL_ALGORITHMS_H
 
@@ -48,7 +47,22 @@ void alltoall_sparse(struct coll *coll, const struct blocks *sent, const struct 
 void allreduce_unchecked(struct coll *coll, void *out, const void *in, size_t bytes,
                          MPI_Datatype type, MPI_Op op);
 
-/* On an intracommunicator. The first chooses the algorithm by size. */
+/* For the end of the job. It needs no placement, and so no help from the launcher. */
+int barrier_by_messages(MPI_Comm handle);
+
+/* The root's side of the linear algorithm, with one message for each peer. An intracommunicator's
+ * root skips itself. The caller waits. */
+void root_linear(struct coll *coll, enum direction direction, const struct blocks *all);
+
+/* Gathers or scatters a vector that only the root has. `own` may be the root's chunk of it. */
+void rooted_chunks(struct coll *coll, enum direction direction, const struct chunks *chunks,
+                   void *vector, struct dt_buffer own, int root);
+
+/* Allgathers in place: of a vector of `total` bytes, and of blocks with these sizes. */
+void allgather_chunks(struct coll *coll, const struct chunks *chunks, void *vector, size_t total);
+void allgather_list(struct coll *coll, const struct block_list *all, size_t mean, size_t largest);
+
+/* Within the team. The first chooses the algorithm. */
 void bcast_intra(struct coll *coll, struct dt_buffer data, int root);
 void bcast_binomial(struct coll *coll, struct dt_buffer data, int root);
 

@@ -1,8 +1,10 @@
 /* MPI_Alltoall, its v and w forms, and the neighbourhood collectives. */
-#include "ompi/coll/algorithms.h"
+#include "ompi/coll/rules.h"
+#include "ompi/coll/shared.h"
+#include "ompi/coll/stages.h"
 #include "ompi/comm/topology.h"
 
-enum { BRUCK_RANKS_FROM = 12, BRUCK_BLOCK_UP_TO = 256, SWAP_BYTES = 512 * 1024 };
+enum { SWAP_BYTES = 512 * 1024 };
 
 /* Among this many ranks, the v and w forms leave their empty blocks out, so that a sparse exchange
  * connects few pairs. Among fewer, sending them is the cheaper way to check the counts. */
@@ -72,7 +74,7 @@ static void alltoall_in_place(struct coll *coll, const struct blocks *blocks,
     const struct comm *comm = coll->comm;
     void *spare = coll_scratch(coll, size_min(blocks->largest, SWAP_BYTES));
     for (int round = 0; round < comm->size; round++) {
-        int partner = coll_rank_after(comm, round, -comm->rank);
+        int partner = team_rank_after(&coll->team, round, -comm->rank);
         struct dt_buffer block = blocks_at(blocks, partner);
         if (partner != comm->rank && travels(block, empty))
             swap_block(coll, partner, block, spare);
@@ -110,23 +112,40 @@ static void check_empty_blocks(struct coll *coll, const struct blocks *sent,
     }
     struct comm *const groups[] = {comm->local ? comm->local : comm, comm};
     for (int i = 0; i < (comm->local ? 2 : 1); i++) {
-        coll->comm = groups[i];
+        coll_use(coll, groups[i]);
         coll_allreduce(coll, (struct reduction){&digests->own, &digests->groups[i], 1, MPI_UINT64_T,
                                                 MPI_BXOR});
     }
-    coll->comm = comm;
+    coll_use(coll, comm);
     coll_compare(coll, digests->groups);
 }
 
-static bool bruck_pays(const struct comm *comm, const struct blocks *blocks)
+/* In place, the shared algorithm needs a copy of all the blocks. */
+static enum algorithm choose(const struct coll *coll, const struct blocks *blocks, bool in_place)
 {
-    return !comm->local && blocks_are_regular(blocks) && comm->size >= BRUCK_RANKS_FROM &&
-           blocks->largest <= BRUCK_BLOCK_UP_TO;
+    if (coll->comm->local || !blocks_are_regular(blocks))
+        return ALGORITHM_LINEAR;
+    return coll_choose(coll, COLLECTIVE_ALLTOALL, blocks->largest,
+                       in_place && blocks->total > SWAP_BYTES ? ONLY(SHARED) : 0);
+}
+
+static int alltoall_by_posts(struct coll *coll, struct blocks *sent, struct blocks *received)
+{
+    int error = blocks_check_whole(coll, received, coll->team.size);
+    if (error || (sent != received && (error = blocks_check_whole(coll, sent, coll->team.size))))
+        return error;
+    struct dt_buffer leaving = sent->whole;
+    if (sent == received || sent->total != received->total) { /* the copy reports a difference */
+        leaving = dt_contiguous(coll_scratch(coll, received->total), received->total);
+        coll_copy(coll, leaving, sent->whole);
+    }
+    alltoall_shared(coll, coll_view(coll, leaving), received);
+    return MPI_SUCCESS;
 }
 
 void alltoall_regular(struct coll *coll, const struct blocks *sent, const struct blocks *received)
 {
-    if (bruck_pays(coll->comm, received))
+    if (choose(coll, received, false) == ALGORITHM_BRUCK)
         alltoall_bruck(coll, sent, received);
     else
         alltoall_linear(coll, sent, received, EMPTY_SENT);
@@ -149,14 +168,19 @@ int coll_alltoall(struct coll *coll, struct blocks sent, struct blocks received)
     if (error)
         return error;
 
-    const struct blocks *leaving = in_place ? &received : &sent;
+    struct blocks *leaving = in_place ? &received : &sent;
     enum empty_blocks empty = EMPTY_SENT;
     if (!blocks_are_regular(&received) &&
         (comm->size >= SPARSE_RANKS_FROM || comm->peer_count >= SPARSE_RANKS_FROM)) {
         check_empty_blocks(coll, leaving, &received);
         empty = EMPTY_SKIPPED;
     }
-    if (bruck_pays(comm, &received))
+    enum algorithm algorithm = choose(coll, &received, in_place);
+    if (algorithm == ALGORITHM_SHARED)
+        return alltoall_by_posts(coll, leaving, &received);
+    if (algorithm == ALGORITHM_HIERARCHICAL)
+        alltoall_hierarchical(coll, leaving, &received);
+    else if (algorithm == ALGORITHM_BRUCK)
         alltoall_bruck(coll, leaving, &received);
     else if (in_place)
         alltoall_in_place(coll, &received, empty);

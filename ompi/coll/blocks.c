@@ -95,6 +95,12 @@ int blocks_check(struct coll *coll, struct blocks *blocks, int count)
                                       : check_irregular(coll, blocks, count);
 }
 
+int blocks_check_whole(struct coll *coll, struct blocks *blocks, int count)
+{
+    return check_buffer(coll, blocks->address, blocks->total ? blocks->count * count : 0,
+                        blocks->type, &blocks->whole);
+}
+
 struct dt_buffer blocks_at(const struct blocks *blocks, int index)
 {
     struct dt_buffer block = {0};
@@ -128,10 +134,19 @@ struct chunks blocks_chunks(struct coll *coll, const struct blocks *blocks, int 
     return (struct chunks){.starts = starts};
 }
 
+/* The common case, which is known without a look at each block. */
+static bool lie_packed(const struct blocks *blocks)
+{
+    return blocks->form == BLOCKS_REGULAR && !blocks->first.layout &&
+           (size_t)(blocks->count * blocks->unit) == blocks->largest;
+}
+
 void *blocks_room(struct coll *coll, const struct blocks *blocks, int count)
 {
     void *start = NULL;
     size_t offset = 0;
+    if (lie_packed(blocks))
+        return blocks->first.base;
     for (int i = 0; i < count; i++) {
         struct dt_buffer block = blocks_at(blocks, i);
         if (offset == 0)
@@ -146,6 +161,8 @@ void *blocks_room(struct coll *coll, const struct blocks *blocks, int count)
 static void convert(struct coll *coll, const struct blocks *blocks, int count, const void *packed,
                     bool packing)
 {
+    if (lie_packed(blocks) && packed == blocks->first.base)
+        return;
     for (int i = 0; i < count; i++) {
         struct dt_buffer block = blocks_at(blocks, i), flat = dt_contiguous(packed, block.bytes);
         if (block.bytes && (block.layout || block.base != packed))
@@ -162,4 +179,17 @@ void blocks_pack(struct coll *coll, const struct blocks *blocks, int count, void
 void blocks_unpack(struct coll *coll, const struct blocks *blocks, int count, const void *packed)
 {
     convert(coll, blocks, count, packed, false);
+}
+
+int check_own(struct coll *coll, const struct blocks *own, const struct blocks *all,
+              struct dt_buffer *buffer)
+{
+    const struct comm *comm = coll->comm;
+    if (all && is_in_place(comm, own->address)) {
+        *buffer = blocks_at(all, comm->rank);
+        return MPI_SUCCESS;
+    }
+    int error = check_buffer(coll, own->address, own->count, own->type, buffer);
+    return error || !all || comm->local ? error
+                                        : check_distinct(*buffer, blocks_at(all, comm->rank));
 }

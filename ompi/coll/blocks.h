@@ -26,6 +26,7 @@ struct blocks {
     ptrdiff_t unit;        /* of displacements, in bytes */
     size_t total, largest; /* in bytes */
     struct dt_buffer first;
+    struct dt_buffer whole; /* set by blocks_check_whole */
 };
 
 static inline struct blocks blocks_regular(const void *address, MPI_Count count, MPI_Datatype type)
@@ -72,6 +73,14 @@ static inline bool blocks_are_regular(const struct blocks *blocks)
 int blocks_check(struct coll *coll, struct blocks *blocks, int count);
 struct dt_buffer blocks_at(const struct blocks *blocks, int index);
 
+/* After that, for BLOCKS_REGULAR: finds all the blocks as one buffer. */
+int blocks_check_whole(struct coll *coll, struct blocks *blocks, int count);
+
+/* A block for each rank of the team, from whatever this is a part of. */
+struct block_list {
+    struct dt_buffer (*at)(const struct block_list *list, int rank);
+};
+
 /* How the first `count` blocks lie when packed one after another. */
 struct chunks blocks_chunks(struct coll *coll, const struct blocks *blocks, int count);
 
@@ -102,6 +111,11 @@ static inline int check_distinct(struct dt_buffer sent, struct dt_buffer receive
                           sent.base);
     return MPI_SUCCESS;
 }
+
+/* Checks the buffer for this process's own block, which is `all`'s if that is given in place.
+ * `all` has been checked, or is null. */
+int check_own(struct coll *coll, const struct blocks *own, const struct blocks *all,
+              struct dt_buffer *buffer);
 
 int check_root(const struct comm *comm, int root);
 

@@ -7,14 +7,14 @@
  * at their final offsets, so no rotation is needed at the end. */
 void allgather_bruck(struct coll *coll, const struct chunks *chunks, void *vector, int complete)
 {
-    const struct comm *comm = coll->comm;
-    for (int64_t held = 1; held < comm->size; held *= 2) {
-        int64_t ranks = held < comm->size - held ? held : comm->size - held;
-        int ahead = coll_rank_after(comm, comm->rank, held);
-        int behind = coll_rank_after(comm, comm->rank, -held);
+    const struct team *team = &coll->team;
+    for (int64_t held = 1; held < team->size; held *= 2) {
+        int64_t ranks = held < team->size - held ? held : team->size - held;
+        int ahead = team_rank_after(team, team->rank, held);
+        int behind = team_rank_after(team, team->rank, -held);
         if (behind != complete)
-            chunks_send(coll, behind, vector, chunks_range(coll, chunks, comm->rank, ranks));
-        if (comm->rank != complete)
+            chunks_send(coll, behind, vector, chunks_range(coll, chunks, team->rank, ranks));
+        if (team->rank != complete)
             chunks_receive(coll, ahead, vector, chunks_range(coll, chunks, ahead, ranks));
         coll_wait(coll);
     }
@@ -24,7 +24,7 @@ void allgather_bruck(struct coll *coll, const struct chunks *chunks, void *vecto
 static struct dt_buffer copy_slots(struct coll *coll, void *slots, size_t block, size_t bit,
                                    void *message, bool filling)
 {
-    size_t ranks = (size_t)coll->comm->size, filled = 0;
+    size_t ranks = (size_t)coll->team.size, filled = 0;
     for (size_t slot = bit; slot < ranks; slot += 2 * bit) {
         size_t bytes = size_min(bit, ranks - slot) * block;
         void *run = packed_at(slots, slot * block), *part = packed_at(message, filled);
@@ -36,32 +36,32 @@ static struct dt_buffer copy_slots(struct coll *coll, void *slots, size_t block,
 
 /* Among a power of two of ranks, the hops are a hypercube's. Those go both ways, and so
  * connect half as many pairs. */
-static int rank_after_hops(const struct comm *comm, int64_t hops, int direction)
+static int rank_after_hops(const struct team *team, int64_t hops, int direction)
 {
-    return comm->size & (comm->size - 1) ? coll_rank_after(comm, comm->rank, direction * hops)
-                                         : comm->rank ^ (int)hops;
+    return team->size & (team->size - 1) ? team_rank_after(team, team->rank, direction * hops)
+                                         : team->rank ^ (int)hops;
 }
 
 /* Slot i holds a block that makes one hop for each bit of i. */
 void alltoall_bruck(struct coll *coll, const struct blocks *sent, const struct blocks *received)
 {
-    const struct comm *comm = coll->comm;
+    const struct team *team = &coll->team;
     struct chunks chunks = {.each = received->largest};
     void *slots = coll_scratch(coll, received->total);
     void *leaving = coll_scratch(coll, received->total);
     void *arriving = packed_at(leaving, received->total / 2);
 
-    for (int slot = 0; slot < comm->size; slot++)
+    for (int slot = 0; slot < team->size; slot++)
         coll_copy(coll, chunks_at(&chunks, slots, slot),
-                  blocks_at(sent, rank_after_hops(comm, slot, 1)));
-    for (int64_t bit = 1; bit < comm->size; bit *= 2) {
+                  blocks_at(sent, rank_after_hops(team, slot, 1)));
+    for (int64_t bit = 1; bit < team->size; bit *= 2) {
         struct dt_buffer message = copy_slots(coll, slots, chunks.each, (size_t)bit, leaving, true);
-        coll_send(coll, rank_after_hops(comm, bit, 1), message);
-        coll_receive(coll, rank_after_hops(comm, bit, -1), dt_contiguous(arriving, message.bytes));
+        coll_send(coll, rank_after_hops(team, bit, 1), message);
+        coll_receive(coll, rank_after_hops(team, bit, -1), dt_contiguous(arriving, message.bytes));
         coll_wait(coll);
         copy_slots(coll, slots, chunks.each, (size_t)bit, arriving, false);
     }
-    for (int slot = 0; slot < comm->size; slot++)
-        coll_copy(coll, blocks_at(received, rank_after_hops(comm, slot, -1)),
+    for (int slot = 0; slot < team->size; slot++)
+        coll_copy(coll, blocks_at(received, rank_after_hops(team, slot, -1)),
                   chunks_at(&chunks, slots, slot));
 }

@@ -3,7 +3,7 @@
 struct chunk_range chunks_range(const struct coll *coll, const struct chunks *chunks, int first,
                                 int64_t ranks)
 {
-    int size = coll->comm->size;
+    int size = coll->team.size;
     size_t start = chunks_start(chunks, first);
     if (first + ranks <= size)
         return (struct chunk_range){chunks->layout,
@@ -33,4 +33,16 @@ void chunks_receive(struct coll *coll, int peer, void *vector, struct chunk_rang
 {
     for (int i = 0; i < range.count; i++)
         coll_receive(coll, peer, run_in(vector, &range, i));
+}
+
+/* The best length is the geometric mean of the bytes for each hop and of those that a link moves in
+ * the time that a message costs. */
+size_t chain_piece_bytes(const struct coll *coll, size_t bytes)
+{
+    enum { SHORTEST = 4 << 10, LONGEST = 128 << 10, WITHIN_HOST = 32 << 10 };
+    size_t piece = coll->team.hosts > 1 ? LONGEST : WITHIN_HOST;
+    while (coll->team.hosts > 1 && piece > SHORTEST &&
+           piece / SHORTEST * piece * (size_t)(coll->team.size - 2) > bytes)
+        piece /= 2;
+    return size_min(piece, runtime.settings.coll.segment_bytes);
 }

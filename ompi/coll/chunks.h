@@ -31,12 +31,49 @@ static inline size_t chunks_start(const struct chunks *chunks, int rank)
     return (size_t)rank * chunks->each + size_min((size_t)rank, chunks->longer) * chunks->unit;
 }
 
+static inline size_t chunks_bytes(const struct chunks *chunks, int rank)
+{
+    return chunks_start(chunks, rank + 1) - chunks_start(chunks, rank);
+}
+
 static inline struct dt_buffer chunks_at(const struct chunks *chunks, const void *vector, int rank)
 {
     size_t start = chunks_start(chunks, rank);
     return (struct dt_buffer){packed_at(vector, start), chunks->layout,
                               chunks_start(chunks, rank + 1) - start};
 }
+
+/* ---- Stripes: a vector cut among some of the ranks ---- */
+
+/* Their owners are `step` apart from `first`. Each has `each` bytes, as far as the vector goes. */
+struct stripes {
+    int first, step, count;
+    size_t each;
+};
+
+static inline struct stripes stripes_cut(struct stripes stripes, size_t bytes, size_t unit)
+{
+    size_t count = (size_t)stripes.count;
+    stripes.each = count == 1 ? bytes : size_round_up((bytes + count - 1) / count, unit);
+    return stripes;
+}
+
+static inline int stripes_owner(const struct stripes *stripes, int stripe)
+{
+    return stripes->first + stripe * stripes->step;
+}
+
+/* `vector` is contiguous or a view. */
+static inline struct dt_buffer stripes_at(const struct stripes *stripes, struct dt_buffer vector,
+                                          int stripe)
+{
+    size_t start = size_min((size_t)stripe * stripes->each, vector.bytes);
+    return dt_view_part(vector, start, size_min(stripes->each, vector.bytes - start));
+}
+
+/* The length of the pieces that pass along a chain of the team's processes. Shorter ones fill the
+ * chain sooner, and longer ones cost fewer messages. */
+size_t chain_piece_bytes(const struct coll *coll, size_t bytes);
 
 /* ---- chunks.c ---- */
 

@@ -2,9 +2,6 @@
 
 #include <inttypes.h>
 
-/* The code of a failure message holds the origin above the error class. */
-enum { CLASS_BITS = 8 };
-
 void coll_fail(struct coll *coll, int error)
 {
     if (coll->error || !error)
@@ -24,12 +21,32 @@ void coll_lack_memory(struct coll *coll, size_t bytes)
 
 bool coll_reserve(struct coll *coll, size_t transfers)
 {
-    if (transfers <= COLL_WINDOW)
+    if (transfers <= coll->capacity)
         return true;
     struct transfer *more = scratch_take(&coll->scratch, transfers * sizeof *more);
-    if (more)
+    if (more) {
         coll->transfers = more;
+        coll->capacity = transfers;
+    }
     return more;
+}
+
+/* An operation that has failed for want of a larger window still takes all its steps. */
+void coll_make_room(struct coll *coll)
+{
+    if (coll->pending == coll->capacity)
+        coll_wait(coll);
+}
+
+void *coll_stage_spare(struct coll *coll, size_t bytes)
+{
+    uint8_t *used = &coll->spares->used[coll->team.id];
+    if (!bytes || *used == LENGTH_OF(coll->spares->blocks[0]))
+        return coll_scratch(coll, bytes);
+    struct spare *spare = &coll->spares->blocks[coll->team.id][(*used)++];
+    if (spare->bytes < bytes || !spare->memory)
+        *spare = (struct spare){coll_scratch(coll, bytes), bytes};
+    return spare->memory;
 }
 
 void coll_send_later(struct coll *coll, int peer, const struct dt_buffer *data, unsigned mode)
@@ -44,17 +61,18 @@ void coll_send_failure(struct coll *coll, int peer)
 {
     if (coll->state == COLL_ABANDONED)
         return;
+    coll_make_room(coll);
     struct transfer *transfer = &coll->transfers[coll->pending++];
     transfer->receiving = false;
     struct comm_address to = comm_address(coll->comm, CHANNEL_COLLECTIVE, peer, coll->tag);
     pml_send_failure(runtime.engine, &transfer->request, to.process, to.envelope,
-                     coll->origin << CLASS_BITS | (uint32_t)coll->error);
+                     coll_failure_code(coll->origin, coll->error));
 }
 
 static void take_failure(struct coll *coll, uint32_t code)
 {
-    int error = (int)(code % (1U << CLASS_BITS));
-    uint32_t origin = code >> CLASS_BITS;
+    int error = (int)(code % (1U << COLL_CLASS_BITS));
+    uint32_t origin = code >> COLL_CLASS_BITS;
     coll_fail(coll, error_fail(error, "world rank %" PRIu32 " %s", origin,
                                error == MPI_ERR_PROC_ABORTED
                                    ? "lost a process that takes part in the operation"
@@ -117,6 +135,18 @@ void coll_then(struct coll *coll, coll_continuation *function, void *argument)
         function(coll, argument);
 }
 
+void coll_call(struct coll *coll, void (*function)(const void *), const void *argument,
+               size_t bytes)
+{
+    void *kept = coll->recording ? coll_scratch(coll, bytes) : NULL;
+    if (kept)
+        schedule_record(
+            coll->recording,
+            &(struct step){STEP_CALL, .call = {function, memcpy(kept, argument, bytes)}});
+    else if (!coll->recording && !coll->error)
+        function(argument);
+}
+
 void coll_copy(struct coll *coll, struct dt_buffer to, struct dt_buffer from)
 {
     if (coll->recording) {
@@ -137,7 +167,7 @@ void coll_copy(struct coll *coll, struct dt_buffer to, struct dt_buffer from)
 
 struct dt_buffer coll_view(struct coll *coll, struct dt_buffer buffer)
 {
-    if (!buffer.layout)
+    if (!buffer.layout || dt_is_device_contiguous(&buffer) || dt_has_form(&buffer, DT_VIEW))
         return buffer;
     struct dt_view *room = coll_scratch(coll, sizeof *room);
     return room ? dt_view(room, buffer) : dt_contiguous(NULL, buffer.bytes);

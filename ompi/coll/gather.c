@@ -1,16 +1,8 @@
-/* MPI_Gather, MPI_Scatter, MPI_Allgather and their v forms. */
-#include "ompi/coll/algorithms.h"
+/* MPI_Gather, MPI_Scatter and their v forms. */
+#include "ompi/coll/rules.h"
+#include "ompi/coll/stages.h"
 
-enum {
-    BINOMIAL_RANKS_FROM = 9,
-    BINOMIAL_BLOCK_UP_TO = 1024,
-    RING_BLOCK_FROM = 32 * 1024,      /* the mean over the ranks */
-    SEPARATE_BLOCK_FROM = 128 * 1024, /* the same; each is worth a broadcast of its own */
-};
-
-/* The root's side of the linear algorithm, with one message for each peer. An intracommunicator's
- * root skips itself. */
-static void root_linear(struct coll *coll, enum direction direction, const struct blocks *all)
+void root_linear(struct coll *coll, enum direction direction, const struct blocks *all)
 {
     const struct comm *comm = coll->comm;
     for (int peer = 0, started = 0; peer < comm->peer_count; peer++) {
@@ -31,49 +23,73 @@ static void copy_own(struct coll *coll, enum direction direction, struct dt_buff
                           direction == TOWARD_ROOT ? own : slot);
 }
 
-static void binomial_at_root(struct coll *coll, enum direction direction, struct dt_buffer own,
-                             const struct blocks *all)
+static enum algorithm choose(const struct coll *coll, enum direction direction, size_t mean,
+                             unsigned unfit)
 {
-    const struct comm *comm = coll->comm;
-    struct chunks chunks = {.each = all->largest};
-    void *packed = blocks_room(coll, all, comm->size);
-    if (direction == TOWARD_ROOT) {
-        copy_own(coll, direction, chunks_at(&chunks, packed, comm->rank), own);
-        chunks_binomial(coll, direction, &chunks, packed, comm->rank);
-        blocks_unpack(coll, all, comm->size, packed);
-    } else {
-        blocks_pack(coll, all, comm->size, packed);
-        chunks_binomial(coll, direction, &chunks, packed, comm->rank);
-        copy_own(coll, direction, blocks_at(all, comm->rank), own);
-    }
+    return coll_choose(coll, direction == TOWARD_ROOT ? COLLECTIVE_GATHER : COLLECTIVE_SCATTER,
+                       mean, unfit);
 }
 
-/* It takes memory only for the blocks that pass through it: a leaf, for its own. */
-static void binomial_below_root(struct coll *coll, enum direction direction, struct dt_buffer own,
-                                int root)
+/* It takes memory only for the chunks that pass through it: a leaf, for its own. */
+static void binomial_below_root(struct coll *coll, enum direction direction,
+                                const struct chunks *chunks, struct dt_buffer own, int root)
 {
-    struct chunks chunks = {.each = own.bytes};
-    void *subtree = coll_scratch(coll, (size_t)tree_size(coll_tree(coll->comm, root)) * own.bytes);
+    struct chunk_range range =
+        chunks_range(coll, chunks, coll->team.rank, tree_size(coll_tree(&coll->team, root)));
+    void *subtree = coll_spare(coll, range.runs[0].bytes + range.runs[1].bytes);
+    struct dt_buffer slot = dt_contiguous(subtree, chunks_bytes(chunks, coll->team.rank));
     if (direction == TOWARD_ROOT)
-        copy_own(coll, direction, dt_contiguous(subtree, own.bytes), own);
-    chunks_binomial_subtree(coll, direction, &chunks, subtree, root);
+        copy_own(coll, direction, slot, own);
+    chunks_binomial_subtree(coll, direction, chunks, subtree, root);
     if (direction == FROM_ROOT)
-        copy_own(coll, direction, dt_contiguous(subtree, own.bytes), own);
+        copy_own(coll, direction, slot, own);
 }
 
-/* Checks the buffer for this process's own block, which is `all`'s if that is given in place.
- * `all` has been checked, or is null. */
-static int check_own(struct coll *coll, const struct blocks *own, const struct blocks *all,
-                     struct dt_buffer *buffer)
+void rooted_chunks(struct coll *coll, enum direction direction, const struct chunks *chunks,
+                   void *vector, struct dt_buffer own, int root)
 {
-    const struct comm *comm = coll->comm;
-    if (all && is_in_place(comm, own->address)) {
-        *buffer = blocks_at(all, comm->rank);
-        return MPI_SUCCESS;
+    const struct team *team = &coll->team;
+    size_t mean = chunks_start(chunks, team->size) / (size_t)team->size;
+    bool is_binomial = choose(coll, direction, mean, ONLY(HIERARCHICAL)) == ALGORITHM_BINOMIAL;
+    if (team->rank != root) {
+        if (is_binomial)
+            binomial_below_root(coll, direction, chunks, own, root);
+        else
+            coll_with_parent(coll, direction, root, own);
+        coll_wait(coll);
+        return;
     }
-    int error = check_buffer(coll, own->address, own->count, own->type, buffer);
-    return error || !all || comm->local ? error
-                                        : check_distinct(*buffer, blocks_at(all, comm->rank));
+    copy_own(coll, direction, chunks_at(chunks, vector, root), own);
+    if (is_binomial)
+        chunks_binomial(coll, direction, chunks, vector, root);
+    for (int distance = 1; !is_binomial && distance < team->size; distance++) {
+        int peer = team_rank_after(team, root, distance);
+        coll_with_child(coll, direction, peer, chunks_at(chunks, vector, peer));
+        if (distance % COLL_WINDOW == 0)
+            coll_wait(coll);
+    }
+    coll_wait(coll);
+}
+
+static void rooted_binomial(struct coll *coll, enum direction direction, struct dt_buffer own,
+                            const struct blocks *all, int root)
+{
+    int ranks = coll->team.size;
+    if (coll->team.rank != root) {
+        binomial_below_root(coll, direction, &(struct chunks){.each = own.bytes}, own, root);
+        return;
+    }
+    struct chunks chunks = {.each = all->largest};
+    void *packed = blocks_room(coll, all, ranks);
+    if (direction == TOWARD_ROOT) {
+        copy_own(coll, direction, chunks_at(&chunks, packed, root), own);
+        chunks_binomial(coll, direction, &chunks, packed, root);
+        blocks_unpack(coll, all, ranks, packed);
+    } else {
+        blocks_pack(coll, all, ranks, packed);
+        chunks_binomial(coll, direction, &chunks, packed, root);
+        copy_own(coll, direction, blocks_at(all, root), own);
+    }
 }
 
 static int rooted(struct coll *coll, enum direction direction, const struct blocks *own,
@@ -90,14 +106,16 @@ static int rooted(struct coll *coll, enum direction direction, const struct bloc
     if (error || root == MPI_PROC_NULL)
         return error;
 
-    if (!comm->local && blocks_are_regular(all) && comm->size >= BINOMIAL_RANKS_FROM &&
-        (is_the_root ? all->largest : mine.bytes) <= BINOMIAL_BLOCK_UP_TO) {
-        if (is_the_root)
-            binomial_at_root(coll, direction, mine, all);
-        else
-            binomial_below_root(coll, direction, mine, root);
+    size_t each = is_the_root ? all->largest : mine.bytes;
+    enum algorithm algorithm = comm->local || !blocks_are_regular(all)
+                                   ? ALGORITHM_LINEAR
+                                   : choose(coll, direction, each, 0);
+    if (algorithm == ALGORITHM_HIERARCHICAL)
+        rooted_hierarchical(coll, direction, mine, all, each, root);
+    else if (algorithm == ALGORITHM_BINOMIAL)
+        rooted_binomial(coll, direction, mine, all, root);
+    if (algorithm != ALGORITHM_LINEAR)
         return MPI_SUCCESS;
-    }
     coll_deliver(coll, COLL_DIRECT);
     if (is_the_root)
         root_linear(coll, direction, all);
@@ -117,73 +135,4 @@ int coll_gather(struct coll *coll, struct blocks own, struct blocks all, int roo
 int coll_scatter(struct coll *coll, struct blocks all, struct blocks own, int root)
 {
     return rooted(coll, FROM_ROOT, &own, &all, root);
-}
-
-static void allgather_ring(struct coll *coll, struct dt_buffer own, const struct blocks *all)
-{
-    const struct comm *comm = coll->comm;
-    int ahead = coll_rank_after(comm, comm->rank, 1),
-        behind = coll_rank_after(comm, comm->rank, -1);
-    struct dt_buffer passed = own;
-    for (int distance = 1; distance < comm->size; distance++) {
-        coll_send(coll, ahead, passed);
-        passed = blocks_at(all, coll_rank_after(comm, comm->rank, -distance));
-        coll_receive(coll, behind, passed);
-        coll_wait(coll);
-    }
-    copy_own(coll, TOWARD_ROOT, blocks_at(all, comm->rank), own);
-}
-
-static void allgather_packed_bruck(struct coll *coll, struct dt_buffer own,
-                                   const struct blocks *all)
-{
-    const struct comm *comm = coll->comm;
-    struct chunks chunks = blocks_chunks(coll, all, comm->size);
-    void *packed = blocks_room(coll, all, comm->size);
-    copy_own(coll, TOWARD_ROOT, chunks_at(&chunks, packed, comm->rank), own);
-    allgather_bruck(coll, &chunks, packed, MPI_PROC_NULL);
-    blocks_unpack(coll, all, comm->size, packed);
-}
-
-/* Rank 0 of each group gathers the other group's blocks, and broadcasts them. */
-static void allgather_inter(struct coll *coll, struct dt_buffer own, const struct blocks *all)
-{
-    struct comm *comm = coll->comm;
-    coll_send(coll, 0, own);
-    if (comm->rank == 0)
-        root_linear(coll, TOWARD_ROOT, all);
-    coll_wait(coll);
-
-    coll->comm = comm->local;
-    if (all->total / (size_t)comm->peer_count >= SEPARATE_BLOCK_FROM) {
-        for (int peer = 0; peer < comm->peer_count; peer++)
-            bcast_intra(coll, blocks_at(all, peer), 0);
-        return;
-    }
-    void *packed = blocks_room(coll, all, comm->peer_count);
-    if (comm->rank == 0)
-        blocks_pack(coll, all, comm->peer_count, packed);
-    bcast_intra(coll, dt_contiguous(packed, all->total), 0);
-    if (comm->rank != 0)
-        blocks_unpack(coll, all, comm->peer_count, packed);
-}
-
-void allgather_blocks(struct coll *coll, struct dt_buffer own, const struct blocks *all)
-{
-    const struct comm *comm = coll->comm;
-    if (comm->local)
-        allgather_inter(coll, own, all);
-    else if (comm->size <= 2 || all->total / (size_t)comm->size >= RING_BLOCK_FROM)
-        allgather_ring(coll, own, all);
-    else
-        allgather_packed_bruck(coll, own, all);
-}
-
-int coll_allgather(struct coll *coll, struct blocks own, struct blocks all)
-{
-    struct dt_buffer mine;
-    int error = blocks_check(coll, &all, coll->comm->peer_count);
-    if (!error && !(error = check_own(coll, &own, &all, &mine)))
-        allgather_blocks(coll, mine, &all);
-    return error;
 }

@@ -7,18 +7,18 @@
 static void reduce_scatter_halving(struct coll *coll, const struct chunks *chunks, void *vector,
                                    const void *in, void *spare)
 {
-    const struct comm *comm = coll->comm;
-    for (int held = comm->size, kept; held > 1; held = kept) {
+    const struct team *team = &coll->team;
+    for (int held = team->size, kept; held > 1; held = kept) {
         int handed = held / 2;
         kept = held - handed;
-        int ahead = coll_rank_after(comm, comm->rank, kept);
-        struct chunk_range near = chunks_range(coll, chunks, comm->rank, handed);
+        int ahead = team_rank_after(team, team->rank, kept);
+        struct chunk_range near = chunks_range(coll, chunks, team->rank, handed);
         void *arrived = in == vector ? spare : vector;
 
         chunks_send(coll, ahead, in, chunks_range(coll, chunks, ahead, handed));
-        chunks_receive(coll, coll_rank_after(comm, comm->rank, -kept), arrived, near);
+        chunks_receive(coll, team_rank_after(team, team->rank, -kept), arrived, near);
         if (kept > handed && in != vector) {
-            int middle = coll_rank_after(comm, comm->rank, handed);
+            int middle = team_rank_after(team, team->rank, handed);
             coll_copy(coll, chunks_at(chunks, vector, middle), chunks_at(chunks, in, middle));
         }
         coll_wait(coll);
@@ -38,7 +38,7 @@ void reduce_scatter_chunks(struct coll *coll, const struct chunks *chunks, void 
     if (coll->reducer.commutative)
         reduce_scatter_halving(coll, chunks, vector, in, spare);
     else
-        reduce_scatter_pairwise(coll, chunks, chunks_at(chunks, vector, coll->comm->rank).base, in,
+        reduce_scatter_pairwise(coll, chunks, chunks_at(chunks, vector, coll->team.rank).base, in,
                                 spare);
 }
 
@@ -47,26 +47,26 @@ void reduce_scatter_chunks(struct coll *coll, const struct chunks *chunks, void 
 void reduce_scatter_pairwise(struct coll *coll, const struct chunks *chunks, void *out,
                              const void *in, void *spare)
 {
-    const struct comm *comm = coll->comm;
-    struct dt_buffer own = chunks_at(chunks, in, comm->rank);
+    const struct team *team = &coll->team;
+    struct dt_buffer own = chunks_at(chunks, in, team->rank);
     const void *lower = coll_pack(coll, own);
     void *upper = packed_at(spare, own.bytes);
 
-    for (int distance = 1; distance < comm->size; distance++) {
-        int to = coll_rank_after(comm, comm->rank, distance);
-        int from = coll_rank_after(comm, comm->rank, -distance);
-        bool begins_upper = from == comm->size - 1;
+    for (int distance = 1; distance < team->size; distance++) {
+        int to = team_rank_after(team, team->rank, distance);
+        int from = team_rank_after(team, team->rank, -distance);
+        bool begins_upper = from == team->size - 1;
         coll_send(coll, to, chunks_at(chunks, in, to));
         coll_receive(coll, from, dt_contiguous(begins_upper ? upper : spare, own.bytes));
         coll_wait(coll);
-        if (from < comm->rank) {
+        if (from < team->rank) {
             coll_combine(coll, out, spare, lower, own.bytes);
             lower = out;
         } else if (!begins_upper) {
             coll_combine(coll, upper, spare, upper, own.bytes);
         }
     }
-    if (comm->rank < comm->size - 1)
+    if (team->rank < team->size - 1)
         coll_combine(coll, out, lower, upper, own.bytes);
     else
         coll_move(coll, out, lower, own.bytes);

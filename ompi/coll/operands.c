@@ -8,8 +8,8 @@ struct segments segments_of(struct coll *coll, const struct operands *operands, 
         .most = most,
         .given = coll_view(coll, given),
         .result = coll_view(coll, result),
-        .in_room = given.layout ? coll_scratch(coll, most) : NULL,
-        .out_room = result.layout || !result.bytes ? coll_scratch(coll, most) : NULL,
+        .in_room = given.layout ? coll_spare(coll, most) : NULL,
+        .out_room = result.layout || !result.bytes ? coll_spare(coll, most) : NULL,
     };
 }
 

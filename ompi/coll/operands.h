@@ -26,6 +26,10 @@ static ALWAYS_INLINE int operands_check(struct coll *coll, const struct reductio
         (error = reducer_bind(&coll->reducer, call->op, type)))
         return error;
 
+    if (UNLIKELY(runtime.settings.coll.is_reproducible)) {
+        coll->placement = NULL;
+        coll_use(coll, coll->comm);
+    }
     if (UNLIKELY(!coll->reducer.kernel)) {
         coll_keep(coll, type);
         if (!reducer_take_stages(&coll->reducer, &coll->scratch, operands->given.bytes))
@@ -33,6 +37,15 @@ static ALWAYS_INLINE int operands_check(struct coll *coll, const struct reductio
     }
     return MPI_SUCCESS;
 }
+
+/* These choose their algorithm, and check nothing. A reduction's result is empty but at the root,
+ * which may be EVERY_RANK. */
+void reduce_in_team(struct coll *coll, const struct operands *operands, int root);
+void scan_in_team(struct coll *coll, const struct operands *operands, bool exclusive);
+
+/* Leaves this process's chunk of the result in its place in the vector, which has `total` bytes. */
+void reduce_scatter_in_place(struct coll *coll, const struct chunks *chunks, void *vector,
+                             size_t total);
 
 struct packed {
     const void *in;

@@ -1,10 +1,10 @@
 /* MPI_Allreduce, MPI_Reduce and MPI_Barrier, which is an allreduce of nothing. */
-#include "ompi/coll/operands.h"
+#include "ompi/coll/rules.h"
+#include "ompi/coll/shared.h"
+#include "ompi/coll/stages.h"
 
 enum {
-    LINEAR_UP_TO = 256, /* bytes */
     LINEAR_RANKS = 8,
-    RABENSEIFNER_FROM = 16 * 1024,
     PAIRWISE_CHUNK_FROM = 4 * 1024, /* where a round for each rank starts to pay */
     CHUNK_BYTES = 128 * 1024,       /* of a segment, so that it stays in the cache between steps */
     LEAST_SEGMENT = 1024 * 1024,    /* among few ranks, fewer steps gain more than the cache does */
@@ -25,10 +25,10 @@ static int leader_of(struct subgroups subgroups, int subgroup)
 
 /* Tiny vectors gain by large subgroups: they cost the fewest messages, and a process that shares
  * its core has to run only once. Otherwise a subgroup is one or two. */
-static struct subgroups subgroups_for(int ranks, size_t bytes)
+static struct subgroups subgroups_for(int ranks, enum algorithm algorithm)
 {
     struct subgroups subgroups = {.ranks = ranks};
-    if (bytes <= LINEAR_UP_TO && ranks > 2)
+    if (algorithm == ALGORITHM_LINEAR_DOUBLING)
         while ((int64_t)LINEAR_RANKS << subgroups.shift < ranks)
             subgroups.shift++;
     else
@@ -44,17 +44,17 @@ static ALWAYS_INLINE void combine_with(struct coll *coll, int peer, void *out, c
     coll_send(coll, peer, dt_contiguous(mine, bytes));
     coll_receive(coll, peer, dt_contiguous(spare, bytes));
     coll_wait(coll);
-    bool lower = coll->comm->rank < peer;
+    bool lower = coll->team.rank < peer;
     coll_combine(coll, out, lower ? mine : spare, lower ? spare : mine, bytes);
 }
 
 /* Recursive doubling among the leaders. Before it, each leader reduces its subgroup linearly, and
  * afterwards sends it the result. */
 static NOINLINE void allreduce_recursive_doubling(struct coll *coll, void *out, const void *in,
-                                                  size_t bytes)
+                                                  size_t bytes, enum algorithm algorithm)
 {
-    int rank = coll->comm->rank;
-    struct subgroups subgroups = subgroups_for(coll->comm->size, bytes);
+    int rank = coll->team.rank;
+    struct subgroups subgroups = subgroups_for(coll->team.size, algorithm);
     int subgroup = (int)(((((int64_t)rank + 1) << subgroups.shift) - 1) / subgroups.ranks);
     int leader = leader_of(subgroups, subgroup),
         others = leader_of(subgroups, subgroup + 1) - leader - 1;
@@ -66,7 +66,7 @@ static NOINLINE void allreduce_recursive_doubling(struct coll *coll, void *out, 
         return;
     }
 
-    void *spare = coll_scratch(coll, size_max((size_t)others, 1) * bytes);
+    void *spare = coll_spare(coll, size_max((size_t)others, 1) * bytes);
     for (int i = 0; i < others; i++)
         coll_receive(coll, rank + 1 + i, dt_contiguous(packed_at(spare, (size_t)i * bytes), bytes));
     coll_wait(coll);
@@ -83,28 +83,28 @@ static NOINLINE void allreduce_recursive_doubling(struct coll *coll, void *out, 
 /* A tree keeps rank order only if rank 0 is at its top. */
 static void reduce_binomial(struct coll *coll, void *out, const void *in, size_t bytes, int root)
 {
-    const struct comm *comm = coll->comm;
+    const struct team *team = &coll->team;
     int top = coll->reducer.commutative ? root : 0;
-    struct tree tree = coll_tree(comm, top);
+    struct tree tree = coll_tree(team, top);
     if (tree.span > 1 && tree.remaining > 1) {
-        void *partial = comm->rank == root ? out : coll_scratch(coll, bytes);
-        void *spare = coll_scratch(coll, bytes);
+        void *partial = team->rank == root ? out : coll_spare(coll, bytes);
+        void *spare = coll_spare(coll, bytes);
         for (int64_t child = 1; child < tree.span && child < tree.remaining; child *= 2) {
-            coll_receive(coll, coll_rank_after(comm, comm->rank, child),
+            coll_receive(coll, team_rank_after(team, team->rank, child),
                          dt_contiguous(spare, bytes));
             coll_wait(coll);
             coll_combine(coll, partial, in, spare, bytes);
             in = partial;
         }
     }
-    if (comm->rank != top)
-        coll_send(coll, coll_rank_after(comm, comm->rank, -tree.span), dt_contiguous(in, bytes));
-    else if (comm->rank != root)
+    if (team->rank != top)
+        coll_send(coll, team_rank_after(team, team->rank, -tree.span), dt_contiguous(in, bytes));
+    else if (team->rank != root)
         coll_send(coll, root, dt_contiguous(in, bytes));
     else
         coll_move(coll, out, in, bytes);
     coll_wait(coll);
-    if (comm->rank == root && root != top) {
+    if (team->rank == root && root != top) {
         coll_receive(coll, top, dt_contiguous(out, bytes));
         coll_wait(coll);
     }
@@ -112,15 +112,28 @@ static void reduce_binomial(struct coll *coll, void *out, const void *in, size_t
 
 /* ---- Large vectors ---- */
 
-enum { EVERY_RANK = -1 };
-
-static bool rabenseifner_pays(const struct coll *coll, size_t bytes)
+/* The pieces pass from the last rank, counted from the root, to the root. */
+static NOINLINE void reduce_chain(struct coll *coll, const struct operands *operands, int root)
 {
-    if (bytes < RABENSEIFNER_FROM)
-        return false;
-    size_t chunk = bytes / (size_t)coll->comm->size;
-    return chunk >= coll->reducer.unit &&
-           (coll->reducer.commutative || chunk >= PAIRWISE_CHUNK_FROM);
+    const struct team *team = &coll->team;
+    int before = team_rank_after(team, team->rank, 1), next = team_rank_after(team, team->rank, -1);
+    size_t piece =
+        size_round_up(chain_piece_bytes(coll, operands->given.bytes), coll->reducer.unit);
+    struct segments segments = segments_of(coll, operands, piece);
+    void *spare = before != root ? coll_spare(coll, segments.most) : NULL;
+    while (segments_next(coll, &segments)) {
+        if (before == root) {
+            coll_send(coll, next, dt_contiguous(segments.in, segments.bytes));
+            coll_wait(coll);
+            continue;
+        }
+        coll_receive(coll, before, dt_contiguous(spare, segments.bytes));
+        coll_wait(coll);
+        coll_combine(coll, segments.out, segments.in, spare, segments.bytes);
+        if (team->rank != root)
+            coll_send(coll, next, dt_contiguous(segments.out, segments.bytes));
+    }
+    coll_wait(coll);
 }
 
 static size_t segment_bytes(const struct coll *coll, int ranks)
@@ -133,7 +146,7 @@ static size_t segment_bytes(const struct coll *coll, int ranks)
 static void reduce_segment(struct coll *coll, const struct segments *segments, void *spare,
                            int root)
 {
-    struct chunks chunks = chunks_even(segments->bytes, coll->reducer.unit, coll->comm->size);
+    struct chunks chunks = chunks_even(segments->bytes, coll->reducer.unit, coll->team.size);
     reduce_scatter_chunks(coll, &chunks, segments->out, segments->in, spare);
     if (root == EVERY_RANK) {
         chunks.mode = PML_FRESH;
@@ -148,35 +161,110 @@ static void reduce_segment(struct coll *coll, const struct segments *segments, v
 static NOINLINE void reduce_rabenseifner(struct coll *coll, const struct operands *operands,
                                          int root)
 {
-    struct segments segments = segments_of(coll, operands, segment_bytes(coll, coll->comm->size));
-    void *spare = coll_scratch(coll, segments.most + coll->reducer.unit);
+    struct segments segments = segments_of(coll, operands, segment_bytes(coll, coll->team.size));
+    void *spare = coll_spare(coll, segments.most + coll->reducer.unit);
     while (segments_next(coll, &segments))
         reduce_segment(coll, &segments, spare, root);
 }
 
-/* ---- Within a group ---- */
+/* ---- Through shared memory ---- */
 
-/* The result is empty but at the root, which may be EVERY_RANK. */
-static ALWAYS_INLINE void reduce_intra(struct coll *coll, const struct operands *operands, int root)
+/* `spare` has room for two vectors. */
+static void reduce_shared_packed(struct coll *coll, enum algorithm algorithm, struct packed packed,
+                                 size_t bytes, void *spare, int root)
 {
-    const struct comm *comm = coll->comm;
+    struct stripes stripes = {root == EVERY_RANK ? 0 : root, 1, 1, bytes};
+    int own = 0;
+    if (algorithm == ALGORITHM_SHARED_DIRECT) {
+        allreduce_shared_direct(coll, packed.out, packed.in, bytes, spare);
+        return;
+    }
+    if (algorithm == ALGORITHM_SHARED_SCATTER) {
+        stripes =
+            stripes_cut((struct stripes){0, 1, coll->team.size, 0}, bytes, coll->reducer.unit);
+        own = coll->team.rank;
+    }
+    struct dt_buffer result = dt_contiguous(packed.out, bytes);
+    shared_reduce_stripes(coll, &stripes, stripes_at(&stripes, result, own).base, packed.in, bytes,
+                          spare);
+    if (root == EVERY_RANK || stripes.count > 1)
+        shared_gather_stripes(coll, &stripes, result, root);
+}
+
+static NOINLINE void reduce_shared(struct coll *coll, enum algorithm algorithm,
+                                   const struct operands *operands, int root)
+{
     size_t bytes = operands->given.bytes;
-    if (UNLIKELY(comm->size == 1)) {
-        coll_copy_unless_same(coll, operands->result, operands->given);
+    size_t most = size_min(COLL_POST_BYTES, runtime.settings.coll.segment_bytes);
+    if (bytes <= most && algorithm != ALGORITHM_SHARED_SCATTER) {
+        struct packed packed = operands_pack(coll, operands);
+        reduce_shared_packed(coll, algorithm, packed, bytes, coll_spare(coll, 2 * bytes), root);
+        coll_unpack(coll, operands->result, packed.out);
         return;
     }
-    if (rabenseifner_pays(coll, bytes)) {
-        reduce_rabenseifner(coll, operands, root);
-        return;
-    }
+    struct segments segments = segments_of(coll, operands, size_round_up(most, coll->reducer.unit));
+    void *spare = coll_spare(coll, 2 * segments.most);
+    while (segments_next(coll, &segments))
+        reduce_shared_packed(coll, algorithm, (struct packed){segments.in, segments.out},
+                             segments.bytes, spare, root);
+}
+
+/* ---- Within a team ---- */
+
+static ALWAYS_INLINE unsigned unfit_to_reduce(const struct coll *coll, size_t bytes, int root)
+{
+    size_t ranks = (size_t)coll->team.size;
+    unsigned unfit = bytes ? 0 : ONLY(CHAIN) | ONLY(SHARED_SCATTER);
+    if (bytes < coll->reducer.unit * ranks)
+        unfit |= ONLY(RABENSEIFNER);
+    if (UNLIKELY(!coll->reducer.commutative))
+        unfit |= unfit_for_order(coll) | (root ? ONLY(CHAIN) : 0) |
+                 (bytes < PAIRWISE_CHUNK_FROM * ranks ? ONLY(RABENSEIFNER) : 0);
+    return unfit;
+}
+
+static ALWAYS_INLINE void reduce_whole(struct coll *coll, enum algorithm algorithm,
+                                       const struct operands *operands, int root)
+{
+    size_t bytes = operands->given.bytes;
     struct packed packed = operands_pack(coll, operands);
     if (root != EVERY_RANK)
         reduce_binomial(coll, packed.out, packed.in, bytes, root);
-    else if (comm->size == 2)
-        combine_with(coll, 1 - comm->rank, packed.out, packed.in, coll_scratch(coll, bytes), bytes);
+    else if (coll->team.size == 2)
+        combine_with(coll, 1 - coll->team.rank, packed.out, packed.in, coll_spare(coll, bytes),
+                     bytes);
     else
-        allreduce_recursive_doubling(coll, packed.out, packed.in, bytes);
+        allreduce_recursive_doubling(coll, packed.out, packed.in, bytes, algorithm);
     coll_unpack(coll, operands->result, packed.out);
+}
+
+static ALWAYS_INLINE void reduce_intra(struct coll *coll, const struct operands *operands, int root)
+{
+    size_t bytes = operands->given.bytes;
+    if (UNLIKELY(coll->team.size == 1)) {
+        coll_copy_unless_same(coll, operands->result, operands->given);
+        return;
+    }
+    enum collective_kind collective = root != EVERY_RANK ? COLLECTIVE_REDUCE
+                                 : bytes            ? COLLECTIVE_ALLREDUCE
+                                                    : COLLECTIVE_BARRIER;
+    enum algorithm algorithm =
+        coll_choose(coll, collective, bytes, unfit_to_reduce(coll, bytes, root));
+    if (SHARED_ALGORITHMS >> algorithm & 1)
+        reduce_shared(coll, algorithm, operands, root);
+    else if (algorithm == ALGORITHM_HIERARCHICAL)
+        reduce_hierarchical(coll, operands, root);
+    else if (algorithm == ALGORITHM_RABENSEIFNER)
+        reduce_rabenseifner(coll, operands, root);
+    else if (algorithm == ALGORITHM_CHAIN)
+        reduce_chain(coll, operands, root);
+    else
+        reduce_whole(coll, algorithm, operands, root);
+}
+
+void reduce_in_team(struct coll *coll, const struct operands *operands, int root)
+{
+    reduce_intra(coll, operands, root);
 }
 
 /* ---- Between two groups ---- */
@@ -210,11 +298,11 @@ bool inter_reduction_next(struct coll *coll, struct inter_reduction *walk, int p
     walk->has_begun = true;
     walk->bytes = size_min(walk->most, given.bytes - walk->start);
 
-    coll->comm = comm->local;
+    coll_use(coll, comm->local);
     if (walk->most == given.bytes) {
         size_t bytes = comm->rank == 0 ? given.bytes : 0;
         reduced = dt_contiguous(coll_scratch(coll, bytes), bytes);
-        reduce_intra(coll, &(struct operands){given, reduced}, 0);
+        reduce_in_team(coll, &(struct operands){given, reduced}, 0);
     } else {
         struct segments *segments = &walk->segments;
         segments_next(coll, segments);
@@ -222,7 +310,7 @@ bool inter_reduction_next(struct coll *coll, struct inter_reduction *walk, int p
             reduce_segment(coll, segments, walk->spare, 0);
         reduced = dt_contiguous(comm->size > 1 ? segments->out : segments->in, segments->bytes);
     }
-    coll->comm = comm;
+    coll_use(coll, comm);
     if (comm->rank == 0)
         coll_send(coll, peer, reduced);
     return true;
@@ -238,7 +326,7 @@ static NOINLINE void allreduce_inter(struct coll *coll, const struct operands *o
             coll_receive(coll, 0, dt_view_part(result, walk.start, walk.bytes));
         coll_wait(coll);
     }
-    coll->comm = comm->local;
+    coll_use(coll, comm->local);
     bcast_intra(coll, operands->result, 0);
 }
 
@@ -272,9 +360,19 @@ static ALWAYS_INLINE void allreduce(struct coll *coll, const struct operands *op
 
 int coll_barrier(struct coll *coll)
 {
+    coll->reducer.kernel = NULL;
+    coll->reducer.unit = 1;
     coll->reducer.commutative = true;
     allreduce(coll, &(struct operands){0});
     return MPI_SUCCESS;
+}
+
+int barrier_by_messages(MPI_Comm handle)
+{
+    struct comm *comm = comm_find(handle);
+    struct coll coll;
+    coll_init(&coll, comm, coll_next_tag(comm, COLLECTIVE_BLOCKING), NULL);
+    return coll_end(&coll, coll_barrier(&coll));
 }
 
 void allreduce_unchecked(struct coll *coll, void *out, const void *in, size_t bytes,
@@ -311,7 +409,7 @@ int coll_reduce(struct coll *coll, struct reduction call, int root)
         return error;
 
     if (!comm->local)
-        reduce_intra(coll, &operands, root);
+        reduce_in_team(coll, &operands, root);
     else if (gives)
         send_reduction(coll, operands.given, root);
     else

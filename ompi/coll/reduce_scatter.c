@@ -1,17 +1,36 @@
 /* MPI_Reduce_scatter and MPI_Reduce_scatter_block. */
-#include "ompi/coll/operands.h"
+#include "ompi/coll/rules.h"
+#include "ompi/coll/stages.h"
 
-/* From this mean chunk, scratch for the whole vector costs more than a round for each rank. */
-enum { PAIRWISE_CHUNK_FROM = 64 * 1024 };
+static enum algorithm choose(const struct coll *coll, size_t total)
+{
+    bool can_halve = coll->reducer.commutative && coll->team.size > 1;
+    return coll_choose(coll, COLLECTIVE_REDUCE_SCATTER, total / (size_t)coll->team.size,
+                       unfit_for_order(coll) | (can_halve ? 0 : ONLY(RECURSIVE_HALVING)));
+}
+
+void reduce_scatter_in_place(struct coll *coll, const struct chunks *chunks, void *vector,
+                             size_t total)
+{
+    struct dt_buffer own = chunks_at(chunks, vector, coll->team.rank);
+    if (choose(coll, total) == ALGORITHM_RECURSIVE_HALVING)
+        reduce_scatter_chunks(coll, chunks, vector, vector, coll_spare(coll, total));
+    else
+        reduce_scatter_pairwise(coll, chunks, own.base, vector, coll_spare(coll, 2 * own.bytes));
+}
 
 static void reduce_scatter_intra(struct coll *coll, struct chunks *chunks,
                                  const struct operands *operands, bool in_place)
 {
     const struct comm *comm = coll->comm;
     size_t total = operands->given.bytes, own = operands->result.bytes;
+    enum algorithm algorithm = choose(coll, total);
     void *result;
-    if (comm->size > 2 && coll->reducer.commutative &&
-        total / (size_t)comm->size < PAIRWISE_CHUNK_FROM) {
+    if (algorithm == ALGORITHM_HIERARCHICAL) {
+        reduce_scatter_hierarchical(coll, chunks, operands, in_place);
+        return;
+    }
+    if (algorithm == ALGORITHM_RECURSIVE_HALVING) {
         const void *in = coll_pack(coll, operands->given);
         void *vector = coll_scratch(coll, total);
         reduce_scatter_chunks(coll, chunks, vector, in, coll_scratch(coll, total));
@@ -66,7 +85,7 @@ static void reduce_scatter_inter(struct coll *coll, const struct chunks *chunks,
         if (comm->rank == 0)
             coll_receive(coll, 0, dt_contiguous(segment, walk.bytes));
         coll_wait(coll);
-        coll->comm = comm->local;
+        coll_use(coll, comm->local);
         if (is_whole) {
             chunks_binomial(coll, FROM_ROOT, chunks, segment, 0);
             coll_copy(coll, operands->result, chunks_at(chunks, segment, comm->rank));

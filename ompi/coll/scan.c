@@ -1,19 +1,19 @@
 /* MPI_Scan and MPI_Exscan. */
-#include "ompi/coll/operands.h"
+#include "ompi/coll/rules.h"
+#include "ompi/coll/stages.h"
 
-/* The pipelined chain is used once there is a piece for each rank. */
-enum { PIECE_BYTES = 32 * 1024, STRETCH_PIECES = 64 };
+enum { STRETCH_PIECES = 64 };
 
 /* Sends to the rank `distance` above, and receives from that far below; false if there is none. */
 static bool pass_upward(struct coll *coll, int first, int64_t distance, const void *leaving,
                         void *arriving, size_t bytes)
 {
-    const struct comm *comm = coll->comm;
-    bool receives = comm->rank - distance >= first;
-    if (comm->rank + distance < comm->size)
-        coll_send(coll, (int)(comm->rank + distance), dt_contiguous(leaving, bytes));
+    const struct team *team = &coll->team;
+    bool receives = team->rank - distance >= first;
+    if (team->rank + distance < team->size)
+        coll_send(coll, (int)(team->rank + distance), dt_contiguous(leaving, bytes));
     if (receives)
-        coll_receive(coll, (int)(comm->rank - distance), dt_contiguous(arriving, bytes));
+        coll_receive(coll, (int)(team->rank - distance), dt_contiguous(arriving, bytes));
     coll_wait(coll);
     return receives;
 }
@@ -21,8 +21,8 @@ static bool pass_upward(struct coll *coll, int first, int64_t distance, const vo
 static void scan_recursive_doubling(struct coll *coll, int first, void *out, const void *in,
                                     size_t bytes)
 {
-    void *spare = coll_scratch(coll, bytes);
-    for (int64_t distance = 1; distance < coll->comm->size - first; distance *= 2) {
+    void *spare = coll_spare(coll, bytes);
+    for (int64_t distance = 1; distance < coll->team.size - first; distance *= 2) {
         if (pass_upward(coll, first, distance, in, spare, bytes)) {
             coll_combine(coll, out, spare, in, bytes);
             in = out;
@@ -38,7 +38,7 @@ static void scan_whole(struct coll *coll, const struct operands *operands, bool 
     size_t bytes = operands->given.bytes;
     struct packed packed = operands_pack(coll, operands);
     if (exclusive) {
-        void *shifted = packed.in == packed.out ? coll_scratch(coll, bytes) : packed.out;
+        void *shifted = packed.in == packed.out ? coll_spare(coll, bytes) : packed.out;
         if (!pass_upward(coll, 0, 1, packed.in, shifted, bytes))
             return;
         packed.in = shifted;
@@ -52,38 +52,57 @@ static void scan_whole(struct coll *coll, const struct operands *operands, bool 
  * same piece, since its sender may have to wait for the receive. */
 static void keep_in_step(struct coll *coll, const struct segments *segments)
 {
-    const struct comm *comm = coll->comm;
+    const struct team *team = &coll->team;
     if (!segments->start || segments->start % (STRETCH_PIECES * segments->most))
         return;
-    if (comm->rank > 0)
-        coll_send(coll, comm->rank - 1, dt_contiguous(NULL, 0));
-    if (comm->rank + 1 < comm->size)
-        coll_receive(coll, comm->rank + 1, dt_contiguous(NULL, 0));
+    if (team->rank > 0)
+        coll_send(coll, team->rank - 1, dt_contiguous(NULL, 0));
+    if (team->rank + 1 < team->size)
+        coll_receive(coll, team->rank + 1, dt_contiguous(NULL, 0));
 }
 
 static void scan_pipelined_chain(struct coll *coll, const struct operands *operands, bool exclusive,
                                  size_t piece)
 {
-    const struct comm *comm = coll->comm;
-    bool receives = comm->rank > 0, sends = comm->rank + 1 < comm->size;
-    struct segments segments = segments_of(coll, operands, piece);
-    void *lower = coll_scratch(coll, piece), *onward = exclusive ? coll_scratch(coll, piece) : NULL;
+    const struct team *team = &coll->team;
+    bool receives = team->rank > 0, sends = team->rank + 1 < team->size;
+    /* The first rank of an exclusive scan has no result, and its buffer stays as it is. */
+    struct operands walked = {operands->given,
+                              exclusive && !receives ? (struct dt_buffer){0} : operands->result};
+    struct segments segments = segments_of(coll, &walked, piece);
+    void *lower = coll_spare(coll, piece), *onward = exclusive ? coll_spare(coll, piece) : NULL;
     while (segments_next(coll, &segments)) {
         void *inclusive = exclusive ? onward : segments.out;
         keep_in_step(coll, &segments);
         if (receives)
-            coll_receive(coll, comm->rank - 1, dt_contiguous(lower, segments.bytes));
+            coll_receive(coll, team->rank - 1, dt_contiguous(lower, segments.bytes));
         coll_wait(coll);
         if (!receives)
             coll_move(coll, inclusive, segments.in, segments.bytes);
         else if (sends || !exclusive)
             coll_combine(coll, inclusive, lower, segments.in, segments.bytes);
         if (sends)
-            coll_send(coll, comm->rank + 1, dt_contiguous(inclusive, segments.bytes));
+            coll_send(coll, team->rank + 1, dt_contiguous(inclusive, segments.bytes));
         if (exclusive && receives)
             coll_move(coll, segments.out, lower, segments.bytes);
     }
     coll_wait(coll);
+}
+
+void scan_in_team(struct coll *coll, const struct operands *operands, bool exclusive)
+{
+    const struct split *split = coll->team.split;
+    size_t bytes = operands->given.bytes;
+    unsigned unfit =
+        (bytes ? 0 : ONLY(CHAIN)) | (split && split->groups->members ? ONLY(HIERARCHICAL) : 0);
+    enum algorithm algorithm = coll_choose(coll, COLLECTIVE_SCAN, bytes, unfit);
+    if (algorithm == ALGORITHM_HIERARCHICAL)
+        scan_hierarchical(coll, operands, exclusive);
+    else if (algorithm == ALGORITHM_CHAIN)
+        scan_pipelined_chain(coll, operands, exclusive,
+                             size_round_up(chain_piece_bytes(coll, bytes), coll->reducer.unit));
+    else
+        scan_whole(coll, operands, exclusive);
 }
 
 static int scan(struct coll *coll, const struct reduction *call, bool exclusive)
@@ -98,11 +117,7 @@ static int scan(struct coll *coll, const struct reduction *call, bool exclusive)
     int error = operands_check(coll, call, call->count, checks_result ? call->count : 0, &operands);
     if (error)
         return error;
-    size_t piece = size_round_up(PIECE_BYTES, coll->reducer.unit);
-    if (operands.given.bytes / piece >= (size_t)comm->size)
-        scan_pipelined_chain(coll, &operands, exclusive, piece);
-    else
-        scan_whole(coll, &operands, exclusive);
+    scan_in_team(coll, &operands, exclusive);
     return MPI_SUCCESS;
 }
 

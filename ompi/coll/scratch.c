@@ -47,6 +47,7 @@ static struct scratch_block *swap(unsigned order, size_t slot, struct scratch_bl
 void *scratch_take_block(struct scratch *scratch, size_t bytes)
 {
     unsigned order = SMALLEST_KEPT;
+    size_t used = size_round_up(bytes, SCRATCH_ALIGNMENT);
     while (order <= LARGEST_KEPT && bytes > (size_t)1 << order)
         order++;
     struct scratch_block *block = NULL;
@@ -62,6 +63,10 @@ void *scratch_take_block(struct scratch *scratch, size_t bytes)
     block->order = order;
     block->next = scratch->blocks;
     scratch->blocks = block;
+    if (order == SMALLEST_KEPT && bytes - used > scratch->left) {
+        scratch->next = block->bytes + used;
+        scratch->left = bytes - used;
+    }
     return block->bytes;
 }
 

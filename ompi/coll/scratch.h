@@ -12,7 +12,8 @@ enum { SCRATCH_INLINE_BYTES = 2048, SCRATCH_ALIGNMENT = alignof(max_align_t) };
 
 struct scratch {
     struct scratch_block *blocks;
-    size_t used; /* of `bytes` */
+    char *next; /* in `bytes`, or in the latest block of short requests */
+    size_t left;
     alignas(SCRATCH_ALIGNMENT) char bytes[SCRATCH_INLINE_BYTES];
 };
 
@@ -25,16 +26,18 @@ void scratch_close(void);
 static inline void scratch_init(struct scratch *scratch)
 {
     scratch->blocks = NULL;
-    scratch->used = 0;
+    scratch->next = scratch->bytes;
+    scratch->left = sizeof scratch->bytes;
 }
 
 /* Null when the system has no memory. */
 static inline void *scratch_take(struct scratch *scratch, size_t bytes)
 {
-    if (UNLIKELY(bytes > SCRATCH_INLINE_BYTES - scratch->used))
+    if (UNLIKELY(bytes > scratch->left))
         return scratch_take_block(scratch, bytes);
-    void *memory = scratch->bytes + scratch->used;
-    scratch->used += size_round_up(bytes, SCRATCH_ALIGNMENT);
+    void *memory = scratch->next;
+    scratch->next += size_round_up(bytes, SCRATCH_ALIGNMENT);
+    scratch->left -= size_round_up(bytes, SCRATCH_ALIGNMENT);
     return memory;
 }
 

@@ -1,5 +1,7 @@
 #include "ompi/coll/tag.h"
 
+#include "pml/slots/slots.h"
+
 static bool is_blocking(struct pml_envelope match_bits)
 {
     return match_bits.context % COMM_CHANNELS == CHANNEL_COLLECTIVE && match_bits.tag >= 0 &&
@@ -20,7 +22,13 @@ static bool is_collective(struct pml_envelope envelope)
            !comm_is_isolated_world(envelope.context);
 }
 
-const struct pml_sequence coll_sequence = {is_blocking, compare, is_collective};
+static uint32_t context_at(const struct pml_group *group, int32_t source)
+{
+    return comm_peer(CONTAINER_OF(group, struct comm, sources), source).context +
+           CHANNEL_COLLECTIVE;
+}
+
+const struct pml_sequence coll_sequence = {is_blocking, compare, is_collective, context_at};
 
 static enum pml_fate discard_batch(struct pml_envelope envelope, const void *argument)
 {
@@ -38,5 +46,6 @@ void coll_drop_leftovers(const struct comm *comm, int tag)
         struct pml_envelope member =
             comm_match_bits(comm, CHANNEL_COLLECTIVE, MATCH_ANY, tag ^ COLL_NUMBERS / 2);
         pml_sweep_unexpected(runtime.engine, discard_batch, &member);
+        pml_show_progress(runtime.engine, comm_match_bits(comm, CHANNEL_COLLECTIVE, 0, tag));
     }
 }

@@ -21,7 +21,7 @@ COLD void coll_drop_leftovers(const struct comm *comm, int tag);
 
 static inline int coll_next_tag(struct comm *comm, enum collective_form form)
 {
-    uint32_t number = comm->collectives[form]++ % COLL_NUMBERS;
+    uint32_t number = (uint32_t)(comm->collectives[form]++ % COLL_NUMBERS);
     int tag = (2 * (int)form + (comm->local != NULL)) * COLL_NUMBERS + (int)number;
     /* A persistent operation keeps its tag, however old it is. */
     if (UNLIKELY((number + 1) % COLL_NUMBER_BATCH == 0) && form != COLLECTIVE_PERSISTENT)

@@ -5,6 +5,7 @@
 #include "ompi/comm/topology.h"
 #include "ompi/core/api.h"
 #include "opal/util/pool.h"
+#include "pml/slots/slots.h"
 
 #include <pthread.h>
 #include <stdlib.h>
@@ -102,6 +103,8 @@ static void set_context(struct comm *comm, uint32_t context)
         comm->context = context + COMM_CHANNELS;
     /* Contexts wrap around. Any message on this one is old, as no peer has been told of it yet. */
     forget_messages(comm);
+    if (!context_is_none(context))
+        pml_forget_posts(runtime.engine, context + CHANNEL_COLLECTIVE);
 }
 
 int comm_new(const struct comm *parent, bool is_inter, struct comm **comm)

@@ -51,7 +51,7 @@ struct comm {
     uint32_t *peer_contexts;  /* by rank; null if they are all the same */
     struct pml_group sources; /* the peers, for the engine */
     struct comm *local;       /* an intercommunicator's local group as a communicator; else null */
-    uint32_t collectives[COLLECTIVE_FORMS]; /* how many have been called: see ompi/coll/tag.h */
+    uint64_t collectives[COLLECTIVE_FORMS]; /* how many have been called: see ompi/coll/tag.h */
     struct bsend_buffer *bsend_buffer;      /* owned by ompi/p2p/bsend.c */
 
     MPI_Errhandler errhandler; /* owned by ompi/comm/errhandler.c */

@@ -57,7 +57,7 @@ static uint32_t *gather_table(struct coll *coll, struct comm *over, const uint32
 {
     uint32_t *table = coll_scratch(coll, (size_t)over->peer_count * sizeof *table);
     struct blocks all = blocks_packed(table, sizeof *table, over->peer_count);
-    coll->comm = over;
+    coll_use(coll, over);
     allgather_blocks(coll, dt_contiguous(own, sizeof *own), &all);
     return table;
 }
@@ -114,18 +114,18 @@ static void gather_if_different(struct coll *coll, void *argument)
     struct dt_buffer table = take_table(coll, &agreement->local, local->size);
     if (agreement->local.table)
         agreement->local.table[local->rank] = agreement->own.highest;
-    coll->comm = local;
+    coll_use(coll, local);
     allgather_bruck(coll, &(struct chunks){.each = table.bytes / (size_t)local->size}, table.base,
                     MPI_PROC_NULL);
     if (parent->local) {
         struct dt_buffer remote = take_table(coll, &agreement->remote, parent->peer_count);
         if (parent->rank == 0) {
-            coll->comm = parent;
+            coll_use(coll, parent);
             coll_send(coll, 0, table);
             coll_receive(coll, 0, remote);
             coll_wait(coll);
         }
-        coll->comm = local;
+        coll_use(coll, local);
         bcast_binomial(coll, remote, 0);
     }
     coll_then(coll, store_all_contexts, agreement);
@@ -138,7 +138,7 @@ static void reduce_range(struct coll *coll, struct comm *over, struct context_ag
                          struct context_range *range)
 {
     agreement->own = own_range(agreement);
-    coll->comm = over;
+    coll_use(coll, over);
     allreduce_unchecked(coll, range, &agreement->own, sizeof *range, MPI_UINT32_T, MPI_MAX);
 }
 

@@ -66,7 +66,7 @@ int api_comm_idup_with_info(MPI_Comm comm, MPI_Info info, MPI_Comm *newcomm, MPI
     if (request)
         *request = MPI_REQUEST_NULL;
     struct coll *coll;
-    int error = schedule_begin(&coll, comm);
+    int error = schedule_begin_own(&coll, comm);
     if (error)
         return error;
     struct comm *parent = coll->comm, *copy = NULL;

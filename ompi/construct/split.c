@@ -61,7 +61,7 @@ static void gather_from(struct coll *coll, struct comm *over, const void *own, s
                         void *items)
 {
     struct blocks all = blocks_packed(items, each, over->peer_count);
-    coll->comm = over;
+    coll_use(coll, over);
     allgather_blocks(coll, dt_contiguous(own, each), &all);
 }
 
@@ -74,7 +74,7 @@ static void *gather(struct coll *coll, struct comm *parent, const void *for_loca
     if (parent->local)
         gather_from(coll, parent, for_remote, each, packed_at(items, (size_t)parent->size * each));
     gather_from(coll, comm_local(parent), for_local, each, items);
-    coll->comm = parent;
+    coll_use(coll, parent);
     return items;
 }
 

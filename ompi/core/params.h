@@ -5,11 +5,42 @@
 
 #include "pml/pml.h"
 
+/* Those that have a choice of algorithms: see ompi/coll/catalogue.h. */
+enum collective_kind {
+    COLLECTIVE_BARRIER,
+    COLLECTIVE_ALLREDUCE,
+    COLLECTIVE_REDUCE,
+    COLLECTIVE_REDUCE_SCATTER,
+    COLLECTIVE_SCAN,
+    COLLECTIVE_BCAST,
+    COLLECTIVE_GATHER,
+    COLLECTIVE_SCATTER,
+    COLLECTIVE_ALLGATHER,
+    COLLECTIVE_ALLTOALL,
+    COLLECTIVE_KINDS
+};
+
+struct coll_settings {
+    const char *algorithms[COLLECTIVE_KINDS];
+    size_t leaders, group_size, segment_bytes;
+    bool verbose, is_reproducible;
+};
+
 struct library_settings {
     size_t comm_allgather_limit; /* see ompi/construct/agree.h */
     bool alloc_mem_shared, shared_heap;
     size_t shared_heap_threshold;
+    struct coll_settings coll;
 };
+
+#define COLL_AT(member) offsetof(struct library_settings, coll.member)
+#define COLL_RULES(name, KIND, calls, names)                                                       \
+    {                                                                                              \
+        "coll_" name "_algorithm", PARAM_TEXT, COLL_AT(algorithms[COLLECTIVE_##KIND]), "",         \
+            .help = "The algorithm for " calls ": " names                                          \
+                    " or hierarchical. It may be a list of rules, each "                           \
+                    "ALGORITHM[:ranks=N-M][:hosts=N-M][:bytes=N-M]."                               \
+    }
 
 /* The table of struct library_settings, and then the engine's; null past the last. */
 static inline const struct param_table *library_param_table(size_t index)
@@ -32,6 +63,38 @@ static inline const struct param_table *library_param_table(size_t index)
         {"mpi_shared_heap_threshold", PARAM_SIZE,
          offsetof(struct library_settings, shared_heap_threshold), "32k", .min = 4096,
          .max = SIZE_MAX / 2, .help = "The smallest of those allocations, from MPI_Init on."},
+        COLL_RULES("barrier", BARRIER, "MPI_Barrier",
+                   "recursive_doubling, linear_doubling, shared_linear, shared_direct"),
+        COLL_RULES("allreduce", ALLREDUCE, "MPI_Allreduce",
+                   "recursive_doubling, linear_doubling, rabenseifner, shared_linear, "
+                   "shared_direct, shared_scatter"),
+        COLL_RULES("reduce", REDUCE, "MPI_Reduce",
+                   "binomial, chain, rabenseifner, shared_linear, shared_scatter"),
+        COLL_RULES("reduce_scatter", REDUCE_SCATTER, "MPI_Reduce_scatter and its block form",
+                   "recursive_halving, pairwise"),
+        COLL_RULES("scan", SCAN, "MPI_Scan and MPI_Exscan", "recursive_doubling, chain"),
+        COLL_RULES("bcast", BCAST, "MPI_Bcast", "binomial, chain, scatter_allgather, shared"),
+        COLL_RULES("gather", GATHER, "MPI_Gather", "linear, binomial"),
+        COLL_RULES("scatter", SCATTER, "MPI_Scatter", "linear, binomial"),
+        COLL_RULES("allgather", ALLGATHER, "MPI_Allgather and MPI_Allgatherv",
+                   "bruck, ring, shared"),
+        COLL_RULES("alltoall", ALLTOALL, "MPI_Alltoall", "linear, bruck, shared"),
+        {"coll_verbose", PARAM_BOOL, COLL_AT(verbose), "false",
+         .help = "Whether a communicator's rank 0 names a collective's algorithm on standard "
+                 "error, each time that the choice changes."},
+        {"coll_reproducible", PARAM_BOOL, COLL_AT(is_reproducible), "false",
+         .help = "Whether reductions ignore which ranks share a host or a cache, so that their "
+                 "rounding depends only on the number of ranks. They are then slower."},
+        {"coll_leaders", PARAM_SIZE, COLL_AT(leaders), "8", .min = 1, .max = 1 << 16,
+         .help = "The most ranks of a host that take a long collective's data across the network. "
+                 "It should be at least the number of adapters."},
+        {"coll_group_size", PARAM_SIZE, COLL_AT(group_size), "16", .min = 2, .max = 1 << 16,
+         .help = "The most ranks of a host that form one group in a hierarchical collective. Ranks "
+                 "that are bound to different caches are never in one."},
+        {"coll_segment_size", PARAM_SIZE, COLL_AT(segment_bytes), "4m", .min = 1 << 10,
+         .max = 1 << 30,
+         .help = "The most data that passes through the stages of a hierarchical or shared "
+                 "collective at a time."},
     };
     static const struct param_table table = {params, LENGTH_OF(params)};
     return index == 0 ? &table : pml_param_table(index - 1);

@@ -43,6 +43,9 @@ struct group *group_retain(struct group *group)
 void group_release(struct group *group)
 {
     if (group && --group->references == 0) {
+        struct group_annex *annex = group->annex;
+        if (annex)
+            annex->destroy(annex);
         free(group->table);
         free(group->by_process);
         free(group);

@@ -11,12 +11,18 @@
 #include <stdatomic.h>
 #include <stdbool.h>
 
+/* What a higher layer has worked out about a group, and keeps with it. */
+struct group_annex {
+    void (*destroy)(struct group_annex *annex);
+};
+
 struct group {
     atomic_int references;
     int size;
     uint32_t *table;       /* the process of each rank; or null, and then: */
     int64_t first, stride; /* rank r is process first + r * stride */
     int *by_process;       /* a table's ranks, sorted by process; null if the table ascends */
+    struct group_annex *_Atomic annex; /* see ompi/coll/placement.h; set at most once */
 };
 
 static inline uint32_t group_process(const struct group *group, int rank)

@@ -1,4 +1,6 @@
 /* Starting and ending MPI: opens every other part of ompi/ in order, and closes them again. */
+#include "ompi/coll/algorithms.h"
+#include "ompi/coll/rules.h"
 #include "ompi/coll/scratch.h"
 #include "ompi/coll/tag.h"
 #include "ompi/comm/comm.h"
@@ -57,15 +59,20 @@ int api_init_thread(int *argc, char ***argv, int required, int *provided)
     if (status == TERN_OK)
         status = param_read(library_param_table(0), &runtime.settings);
     if (status == TERN_OK)
+        status = rules_publish();
+    if (status == TERN_OK)
         status = pml_open(&runtime.job->exchange, runtime.threaded, &runtime.engine);
     if (status != TERN_OK)
         return error_class_of(status);
+    int error = rules_open();
+    if (error)
+        return error;
     accelerator_ignore_own_libraries();
     pml_set_sequence(runtime.engine, &coll_sequence);
     alloc_mem_open();
     request_open();
     bsend_open();
-    int error = type_open();
+    error = type_open();
     if (!error)
         error = comm_open();
     if (!error)
@@ -136,14 +143,14 @@ static int quiesce(void)
 {
     comm_isolate_world();
     pml_begin_ending(runtime.engine);
-    int error = api_barrier(MPI_COMM_WORLD);
+    int error = barrier_by_messages(MPI_COMM_WORLD);
     if (error) {
         error_raise_early("MPI_Finalize", error);
-        api_barrier(MPI_COMM_WORLD); /* for any process whose first one passed */
+        barrier_by_messages(MPI_COMM_WORLD); /* for any process whose first one passed */
         await_survivors();
     }
     pml_resolve_sends(runtime.engine);
-    if (!error && (error = api_barrier(comm_last())))
+    if (!error && (error = barrier_by_messages(comm_last())))
         error_raise_early("MPI_Finalize", error);
     return error;
 }
@@ -176,6 +183,7 @@ int api_finalize(void)
     mailbox_close();
     comm_close();
     scratch_close();
+    rules_close();
     type_close();
     attribute_close();
     info_close();

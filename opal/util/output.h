@@ -1,4 +1,4 @@
-/* Warnings about problems that no call can return as an error. */
+/* Warnings about problems that no call can return as an error, and lines that a user asked for. */
 #ifndef TERN_OPAL_UTIL_OUTPUT_H
 #define TERN_OPAL_UTIL_OUTPUT_H
 

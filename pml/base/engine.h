@@ -16,6 +16,7 @@ enum pml_client {
     CLIENT_EAGER,
     CLIENT_RNDV,
     CLIENT_BOUNCE,
+    CLIENT_SLOTS, /* before the next two, which review its sentinels */
     CLIENT_LIVENESS,
     CLIENT_COLLECTIVES,
     CLIENT_OBSERVER,

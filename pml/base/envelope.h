@@ -15,6 +15,14 @@ struct pml_envelope {
     int64_t tag; /* fits 32 bits; but compilers keep 16 bytes in registers, and not 12 */
 };
 
+/* Added to a receive's tag, this makes it fit no message. */
+static const int64_t MATCH_NEVER = INT64_C(1) << 32;
+
+static inline struct pml_envelope match_plain_bits(struct pml_envelope bits)
+{
+    return (struct pml_envelope){bits.context, bits.source, (int32_t)bits.tag};
+}
+
 static inline bool match_fits(struct pml_envelope bits, struct pml_envelope envelope)
 {
     return bits.context == envelope.context &&

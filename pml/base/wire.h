@@ -54,6 +54,8 @@ enum __attribute__((packed)) wire_kind {
 
     WIRE_FAREWELL_REQUEST, /* wire_head: see collectives.h */
     WIRE_FAREWELL,         /* wire_head */
+
+    WIRE_WAKE, /* wire_head: see slots/watch.c */
 };
 
 enum wire_flag {

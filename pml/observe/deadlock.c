@@ -13,6 +13,7 @@
 #include "bml/progress.h"
 #include "pml/collectives.h"
 #include "pml/observe/hangs_state.h"
+#include "pml/slots/client.h"
 
 #include <stdlib.h>
 
@@ -55,9 +56,10 @@ static bool needs_this_host(const struct hangs_operation *operation, void *argum
 
 static bool is_stuck(struct pml *engine, struct btl *shared)
 {
-    if (!list_is_empty(&engine->bml.backlog) || engine->bml.busy ||
-        bml_helpers_are_busy(&engine->bml) || collectives_says_farewell(engine) ||
-        *hangs_of(engine)->owner->outside_work || (shared && !shared->ops->is_drained(shared)))
+    if (!list_is_empty(&engine->bml.backlog) || engine->bml.busy & ~(1U << CLIENT_SLOTS) ||
+        slots_can_advance(engine) || bml_helpers_are_busy(&engine->bml) ||
+        collectives_says_farewell(engine) || *hangs_of(engine)->owner->outside_work ||
+        (shared && !shared->ops->is_drained(shared)))
         return false;
     for (const struct bml_peer *peer = engine->bml.processes.first_peer; peer; peer = peer->next)
         if (bml_shares_host(peer) &&
@@ -66,7 +68,7 @@ static bool is_stuck(struct pml *engine, struct btl *shared)
     for (struct bml_waiter *waiter = NULL; (waiter = bml_next_waiter(&engine->bml, waiter));) {
         struct hangs_operation awaited;
         if (waiter->ready(waiter->argument) ||
-            (hangs_describe_wait(waiter, &awaited) && !needs_this_host(&awaited, engine)))
+            (hangs_describe_wait(engine, waiter, &awaited) && !needs_this_host(&awaited, engine)))
             return false;
     }
     /* Unless it is threaded, no other thread may make a call until this one returns. */

@@ -49,7 +49,8 @@ bool hangs_is_deadlocked(const struct hangs *hangs);
 /* ---- pending.c ---- */
 
 /* False unless the waiter waits for one send, receive or probe. */
-bool hangs_describe_wait(const struct bml_waiter *waiter, struct hangs_operation *operation);
+bool hangs_describe_wait(const struct pml *engine, const struct bml_waiter *waiter,
+                         struct hangs_operation *operation);
 
 /* ---- threads.c ---- */
 

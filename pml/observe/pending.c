@@ -5,6 +5,7 @@
 #include "pml/match/match.h"
 #include "pml/observe/hangs_state.h"
 #include "pml/probe.h"
+#include "pml/slots/client.h"
 
 #include <unistd.h>
 
@@ -34,7 +35,7 @@ static bool describe(const struct pml_request *request, struct hangs_operation *
     *operation = (struct hangs_operation){.identity = request, .bytes = request->data.bytes};
     if (request->stage == PML_POSTED || request->stage == PML_OVERDUE) {
         operation->kind = HANGS_RECEIVE;
-        operation->envelope = request->posted.bits;
+        operation->envelope = match_plain_bits(request->posted.bits);
         operation->group = request->group;
         return true;
     }
@@ -52,14 +53,19 @@ static bool describe(const struct pml_request *request, struct hangs_operation *
     return true;
 }
 
-bool hangs_describe_wait(const struct bml_waiter *waiter, struct hangs_operation *operation)
+bool hangs_describe_wait(const struct pml *engine, const struct bml_waiter *waiter,
+                         struct hangs_operation *operation)
 {
     const struct pml_probe *probe = pml_probe_of(waiter);
     const atomic_bool *done = bml_flag_of(waiter);
     if (probe)
         *operation = (struct hangs_operation){
             .kind = HANGS_PROBE, .identity = probe, .envelope = probe->bits, .group = probe->group};
-    return probe || (done && describe(CONTAINER_OF(done, struct pml_request, done), operation));
+    if (probe || !done)
+        return probe;
+    const struct pml_request *request = CONTAINER_OF(done, struct pml_request, done);
+    const struct pml_request *sentinel = slots_sentinel_of(engine, request);
+    return describe(sentinel ? sentinel : request, operation);
 }
 
 bool hangs_each_operation(const struct pml *engine,
@@ -118,7 +124,7 @@ void hangs_each_call(struct pml *engine, void (*visit)(const struct hangs_call *
         const char *name = waiter->naming == BML_NAME_GIVEN ? waiter->name : NULL;
         own_is_told |= is_own;
         visit(&(struct hangs_call){is_own ? own_name : name,
-                                   hangs_describe_wait(waiter, &awaited) ? &awaited : NULL},
+                                   hangs_describe_wait(engine, waiter, &awaited) ? &awaited : NULL},
               argument);
     }
     if (!own_is_told)

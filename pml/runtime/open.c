@@ -10,6 +10,7 @@
 #include "pml/observe/hangs.h"
 #include "pml/observe/observer.h"
 #include "pml/rndv/rndv.h"
+#include "pml/slots/client.h"
 
 #include <sched.h>
 #include <stdlib.h>
@@ -62,6 +63,7 @@ enum tern_status pml_open(struct exchange *exchange, bool threaded, struct pml *
         [CLIENT_EAGER] = &eager_client,
         [CLIENT_RNDV] = &rndv_client,
         [CLIENT_BOUNCE] = &bounce_client,
+        [CLIENT_SLOTS] = &slots_client,
         [CLIENT_LIVENESS] = &liveness_client,
         [CLIENT_COLLECTIVES] = &collectives_client,
         [CLIENT_OBSERVER] = &observer_client,

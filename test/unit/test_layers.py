@@ -19,7 +19,7 @@ BELOW = {
 # rank, and do not depend on each other. A layer that is not listed only has to be free of cycles.
 ORDER = {
     "opal": ["util", "sys", "param", "heap", "job accelerator"],
-    "pml": ["base", "cancel", "match", "eager rndv", ".", "observe", "runtime"],
+    "pml": ["base", "cancel", "match", "eager rndv", ".", "slots", "observe", "runtime"],
     "ompi": [
         "core",
         "group",

@@ -216,7 +216,7 @@ void counters_wind(MPI_Comm comm)
     wind_narrow(COMPLETIONS, &engine->bml.completions);
     wind_narrow(ARRIVALS, &engine->bml.arrivals);
     wind_narrow(IDLE_POLLS, &engine->bml.waiters.backoff.idle_polls);
-    wind_narrow(COLLECTIVES, &((struct comm *)comm)->collectives[COLLECTIVE_NONBLOCKING]);
+    wind_wide(COLLECTIVES, &((struct comm *)comm)->collectives[COLLECTIVE_NONBLOCKING]);
     wind_wide(AGES, &match_of(&engine->bml)->matcher.next_age);
     wind_ids(SEND_IDS, &engine->sends);
     wind_ids(RENDEZVOUS_IDS, &rndv_of(&engine->bml)->sends);

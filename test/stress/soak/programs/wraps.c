@@ -99,7 +99,7 @@ static void collective_tags(void)
     MPI_Comm comm;
     MPI_Comm_dup(MPI_COMM_WORLD, &comm);
     MPI_Comm_set_errhandler(comm, MPI_ERRORS_RETURN);
-    uint32_t *number = &((struct comm *)comm)->collectives[COLLECTIVE_BLOCKING];
+    uint64_t *number = &((struct comm *)comm)->collectives[COLLECTIVE_BLOCKING];
     int value = 111;
     CHECK_EQUAL(MPI_Bcast(&value, world_rank ? -1 : 1, MPI_INT, 0, comm),
                 world_rank ? MPI_ERR_COUNT : MPI_SUCCESS);
