@@ -4,6 +4,7 @@
 #include "ompi/comm/comm.h"
 #include "ompi/core/api.h"
 #include "ompi/request/request.h"
+#include "pml/slots/slots.h"
 
 #include <malloc.h>
 #include <stdlib.h>
@@ -17,6 +18,8 @@ void pretended_open(uint32_t rank, uint32_t size)
     job.exchange = (struct exchange){
         .rank = rank, .size = size, .local_count = 1, .local_ranks = &job.exchange.rank};
     runtime.job = &job;
+    if (param_read(library_param_table(0), &runtime.settings) != TERN_OK)
+        abort();
     request_open();
     if (type_open() || comm_open())
         abort();
@@ -123,6 +126,30 @@ void pml_sweep_unexpected(struct pml *engine,
 {
 }
 
+enum tern_status pml_hosts(struct pml *engine, const uint32_t **hosts)
+{
+    enum { MOST_RANKS = 100000, RANKS_PER_HOST = 100 };
+    static uint32_t table[MOST_RANKS];
+    for (uint32_t rank = 0; rank < MOST_RANKS; rank++)
+        table[rank] = rank - rank % RANKS_PER_HOST;
+    *hosts = table;
+    return TERN_OK;
+}
+
+bool pml_host_has_slots(struct pml *engine)
+{
+    return false;
+}
+
+void pml_forget_posts(struct pml *engine, uint32_t context)
+{
+}
+
+const struct param_table *pml_param_table(size_t index)
+{
+    return NULL;
+}
+
 /* These are never called, but without them the linker would take the real engine. */
 
 void pml_send(struct pml *engine, struct pml_request *request, uint32_t process,
@@ -153,6 +180,33 @@ bool pml_cancel(struct pml *engine, struct pml_request *request)
 }
 
 void pml_describe_error(struct pml *engine, const struct pml_request *request)
+{
+    abort();
+}
+
+enum pml_post_outcome pml_post(struct pml *engine, struct pml_post *post,
+                               struct pml_request *request)
+{
+    abort();
+}
+
+void pml_read_post(struct pml *engine, struct pml_read *read, struct pml_request *request,
+                   const struct dt_buffer *data)
+{
+    abort();
+}
+
+void pml_prefetch_post(struct pml *engine, uint32_t process, struct pml_post_name name)
+{
+    abort();
+}
+
+uint32_t pml_domain_of(struct pml *engine, uint32_t local_rank)
+{
+    abort();
+}
+
+void pml_show_progress(struct pml *engine, struct pml_envelope bits)
 {
     abort();
 }

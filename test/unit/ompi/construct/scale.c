@@ -89,6 +89,7 @@ static void a_leaf_of_a_gather_or_scatter_allocates_nothing(void **state)
     (void)state;
     char block[1024] = {0};
     pretended_open(RANKS - 1, RANKS);
+    assert_int_equal(api_barrier(MPI_COMM_WORLD), MPI_SUCCESS); /* finds the hosts, once */
     pretended_begin_counting();
     assert_int_equal(
         api_gather(block, sizeof block, MPI_BYTE, NULL, 0, MPI_BYTE, 0, MPI_COMM_WORLD),
