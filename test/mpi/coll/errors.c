@@ -281,7 +281,7 @@ static void a_linear_alltoall_can_do_without_memory(void)
 #if defined __SANITIZE_ADDRESS__ || defined __SANITIZE_THREAD__
     test_skip("a sanitizer has its own allocator");
 #endif
-    enum { RANKS = 20, WORDS = 100 };
+    enum { RANKS = 20, WORDS = 5000 }; /* too long for any other algorithm */
     static int sent[RANKS][WORDS], received[RANKS][WORDS];
     for (int peer = 0; peer < RANKS; peer++)
         sent[peer][WORDS - 1] = world_rank * RANKS + peer;
