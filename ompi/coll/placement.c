@@ -76,11 +76,14 @@ static bool build(struct split_placement *self, const struct comm *comm, const u
     return true;
 }
 
-/* The commonest placements take no memory. Null for any other. */
-static struct placement *find_plain(const struct comm *comm)
+/* The commonest placements take no memory, and no table of hosts. Null for any other. */
+static struct placement *find_plain(const struct comm *comm, bool spans_hosts)
 {
     static struct placement shared = {{leave_alone}, 1, true, NULL};
     static struct placement unshared = {{leave_alone}, 1, false, NULL};
+    static struct placement pair_apart = {{leave_alone}, 2, false, NULL};
+    if (spans_hosts)
+        return comm->size == 2 ? &pair_apart : NULL;
     if (comm->size == 1 || !pml_host_has_slots(runtime.engine))
         return &unshared;
     if ((size_t)comm->size > runtime.settings.coll.group_size)
@@ -93,12 +96,13 @@ static struct placement *find_plain(const struct comm *comm)
 
 int placement_find(const struct comm *comm, const struct placement **placement)
 {
-    const uint32_t *hosts = NULL;
-    enum tern_status status = comm_spans_hosts(comm) ? pml_hosts(runtime.engine, &hosts) : TERN_OK;
-    if (status != TERN_OK)
-        return error_class_of(status);
-    struct placement *found = hosts ? NULL : find_plain(comm);
+    bool spans_hosts = comm_spans_hosts(comm);
+    struct placement *found = find_plain(comm, spans_hosts);
     if (!found) {
+        const uint32_t *hosts = NULL;
+        enum tern_status status = spans_hosts ? pml_hosts(runtime.engine, &hosts) : TERN_OK;
+        if (status != TERN_OK)
+            return error_class_of(status);
         struct split_placement *self = calloc(1, sizeof *self);
         if (!self)
             return error_no_memory();

@@ -43,13 +43,13 @@ static bool review(struct pml *engine, struct pml_request *receive, struct pml_e
 bool slots_review_receives(struct pml *engine)
 {
     const struct pml_sequence *sequence = collectives_sequence(engine);
-    if (!sequence || !slots_opened(engine)->btl)
+    if (!sequence)
         return false;
     const struct link *posted = match_posted(engine), *link = posted->previous;
     for (int i = 0; i < RECEIVES_REVIEWED && link != posted; i++, link = link->previous) {
         struct pml_request *receive = CONTAINER_OF(link, struct pml_request, posted.order);
         struct pml_envelope bits = match_plain_bits(receive->posted.bits);
-        if (!sequence->includes(bits))
+        if (!sequence->includes(bits) || !slots_opened(engine)->btl)
             continue;
         slots_show_progress(engine, bits);
         if (review(engine, receive, bits))

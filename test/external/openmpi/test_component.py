@@ -186,7 +186,8 @@ def test_ompi_info_shows_every_parameter_with_its_default():
     del engines["mpi_comm_allgather_limit"]  # the library's own: the host makes the communicators
     for name in ("mpi_alloc_mem_shared", "mpi_shared_heap", "mpi_shared_heap_threshold"):
         del engines[name]  # and the host serves MPI_Alloc_mem
-    assert ompi_info() == engines
+    engines = {name: value for name, value in engines.items() if not name.startswith("coll_")}
+    assert ompi_info() == engines  # the host runs its own collectives
 
 
 def test_the_hosts_parameters_are_not_terns_except_the_rules_for_networks():

@@ -18,7 +18,8 @@ def messages(case, *options):
 
 @pytest.mark.parametrize("case", ["duplicate", "duplicate_later", "split"])
 def test_a_parent_within_the_limit_takes_one_allgather(case):
-    assert messages("allgather") == messages(case) == messages(case, *LIMIT, 5)
+    by_messages = ["--mca", "coll_allgather_algorithm", "bruck"]  # as constructors use
+    assert messages("allgather", *by_messages) == messages(case) == messages(case, *LIMIT, 5)
     assert messages(case, *LIMIT, 4) > messages(case)
 
 
