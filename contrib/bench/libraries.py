@@ -1,4 +1,4 @@
-"""The MPI libraries that compare sets side by side: how each is installed, built for and run."""
+"""The MPI libraries that are set side by side: how each is installed, built for and run."""
 
 import os
 import shutil
@@ -35,9 +35,9 @@ class Library:
     # Intel's package has no header or wrapper, but it has MPICH's ABI.
     header_from: Path | None = None
 
-    def build(self, directory: Path) -> None:
+    def build(self, directory: Path, source: str = "tern_bench.c") -> None:
         lib = self.prefix / "lib"
-        command = [str(HERE / "tern_bench.c"), "-O2", "-w", "-o", str(directory / self.name)]
+        command = [str(HERE / source), "-O2", "-w", "-o", str(directory / self.name)]
         if self.header_from:
             command = ["gcc", f"-I{self.header_from}/include", *command, f"-L{lib}", "-lmpi"]
         else:
@@ -50,6 +50,10 @@ class Library:
         launcher = [str(self.prefix / "bin/mpiexec"), "-n", "2"]
         if not self.header_from:  # Intel MPI binds unasked.
             launcher += ["--bind-to", "core"]
+        return self.launch(launcher, directory, arguments)
+
+    def launch(self, launcher: list[str], directory: Path, arguments: list[str]) -> str:
+        """What the program prints. If it fails, this process ends."""
         with subprocess.Popen(
             [*launcher, str(directory / self.name), *arguments],
             env=os.environ | EVERYONES_VARIABLES | self.variables,
