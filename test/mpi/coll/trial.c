@@ -166,17 +166,7 @@ static int list_group(int (*get)(MPI_Comm, MPI_Group *), MPI_Comm comm, int *wor
     return size;
 }
 
-static void choose_root(struct trial *trial)
-{
-    trial->world_root = (int)(test_random() % (uint64_t)world_size);
-    trial->root = trial->world_root == world_rank ? MPI_ROOT : MPI_PROC_NULL;
-    for (int peer = 0; peer < trial->peer_count; peer++)
-        if (trial->peers[peer] == trial->world_root)
-            trial->root = peer;
-}
-
-static void run_sizes(MPI_Comm comm, const char *name, const int *sizes, size_t count,
-                      void (*run)(struct trial *))
+static struct trial trial_on(MPI_Comm comm)
 {
     struct trial trial = {.comm = comm};
     int inter;
@@ -186,22 +176,47 @@ static void run_sizes(MPI_Comm comm, const char *name, const int *sizes, size_t 
     trial.size = list_group(MPI_Comm_group, comm, trial.members);
     trial.peer_count =
         list_group(inter ? MPI_Comm_remote_group : MPI_Comm_group, comm, trial.peers);
+    return trial;
+}
 
+static void run_turn(struct trial *trial, const char *name, int turn, int world_root,
+                     void (*run)(struct trial *))
+{
+    trial->form = (enum form)(turn % FORMS);
+    trial->in_place = turn % 2 && !trial->inter;
+    trial->draw = (unsigned)(test_random() % 100000);
+    trial->world_root = world_root;
+    trial->root = world_root == world_rank ? MPI_ROOT : MPI_PROC_NULL;
+    for (int peer = 0; peer < trial->peer_count; peer++)
+        if (trial->peers[peer] == world_root)
+            trial->root = peer;
+    test_context("%s, form %d, %d items, in place %d, root %d, draw %u", name, trial->form,
+                 trial->items, trial->in_place, trial->root, trial->draw);
+    run(trial);
+}
+
+static void run_sizes(MPI_Comm comm, const char *name, const int *sizes, size_t count,
+                      void (*run)(struct trial *))
+{
+    struct trial trial = trial_on(comm);
     for (size_t i = 0; i < count; i++) {
         /* To save time, large sizes run only two of the six combinations of form and in-place. */
         int turns = sizes[i] > 2048 ? 2 : 2 * FORMS, start = (int)(test_random() % FORMS);
-        for (int turn = start; turn < start + turns; turn++) {
-            trial.items = sizes[i];
-            trial.form = (enum form)(turn % FORMS);
-            trial.in_place = turn % 2 && !inter;
-            trial.draw = (unsigned)(test_random() % 100000);
-            choose_root(&trial);
-            test_context("%s, form %d, %d items, in place %d, root %d, draw %u", name, trial.form,
-                         trial.items, trial.in_place, trial.root, trial.draw);
-            run(&trial);
-        }
+        trial.items = sizes[i];
+        for (int turn = start; turn < start + turns; turn++)
+            run_turn(&trial, name, turn, (int)(test_random() % (uint64_t)world_size), run);
     }
     MPI_Comm_free(&comm);
+}
+
+void trials_run_turns(MPI_Comm comm, const char *name, int items, int turns,
+                      void (*run)(struct trial *))
+{
+    struct trial trial = trial_on(comm);
+    trial.items = items;
+    int start = (int)(test_random() % (2 * FORMS)), root = (int)(test_random() % MOST_RANKS);
+    for (int i = 0; i < turns; i++)
+        run_turn(&trial, name, start + i, trial.members[(root + i) % trial.size], run);
 }
 
 void trials_run(MPI_Comm comm, const char *name, int most_items, void (*run)(struct trial *))

@@ -6,7 +6,7 @@
 
 #include "test/support/harness.h"
 
-enum { MOST_RANKS = 24 };
+enum { MOST_RANKS = 72 };
 
 struct item {
     uint32_t a, b;
@@ -68,6 +68,11 @@ void trials_run(MPI_Comm comm, const char *name, int most_items, void (*run)(str
 
 /* As trials_run, for one size. */
 void trials_run_size(MPI_Comm comm, const char *name, int items, void (*run)(struct trial *));
+
+/* Runs `turns` trials on an intracommunicator, and keeps it. Six turns cover every form, in place
+ * and not, and as many turns as ranks cover every root. */
+void trials_run_turns(MPI_Comm comm, const char *name, int items, int turns,
+                      void (*run)(struct trial *));
 
 /* Makes the call in the trial's form, completes it, and checks and frees both buffers. */
 #define COLLECTIVE(trial, Name, Iname, ...)                                                        \
