@@ -21,34 +21,6 @@ FEW, MANY = 10, 100_000
 SECONDS = 60
 
 
-def serve(connection, size, store, barrier):
-    """Returns the keys that the rank asked for."""
-    asked = []
-    for line in connection.makefile():
-        request = dict(field.split("=", 1) for field in line.split())
-        match request["cmd"]:
-            case "init":
-                reply = "response_to_init"
-            case "get_my_kvsname" | "get_appnum" | "get_universe_size":
-                reply = f"{request['cmd'][4:]} kvsname=crowd appnum=0 size={size}"
-            case "put":
-                store[request["key"]] = request["value"]
-                reply = "put_result"
-            case "barrier_in":
-                barrier.wait(SECONDS)
-                reply = "barrier_out"
-            case "get":
-                asked.append(request["key"])
-                value = store.get(request["key"])
-                reply = f"get_result value={value}" if value is not None else "get_result rc=1"
-            case "finalize":
-                reply = "finalize_ack"
-            case _:
-                break
-        connection.sendall(f"cmd={reply}\n".encode())
-    return asked
-
-
 def run_rank(program, rank, size, on_b, store, barrier, wrapper):
     host = ["nsenter", "-t", os.environ["TWOHOST_B"], "-n", "-u", "-m"] if on_b else []
     server, client = socket.socketpair()
@@ -59,7 +31,7 @@ def run_rank(program, rank, size, on_b, store, barrier, wrapper):
         subprocess.Popen(command, pass_fds=[client.fileno()], stdout=subprocess.PIPE) as job,
     ):
         client.close()
-        asked = serve(server, size, store, barrier)
+        asked = pmi1.serve(server, size, store, barrier)
         output = job.stdout.read().decode()
     assert job.returncode == 0
     return asked, output
