@@ -16,7 +16,7 @@ from . import pmi1
 
 
 def run_placed(
-    placement: str, command: Sequence[object], variables: Mapping[str, str], seconds: int = 100
+    placement: str, command: Sequence[object], variables: Mapping[str, str], seconds: int
 ) -> str:
     """`placement` has a letter for each rank, which names its host. Returns both streams of output.
 

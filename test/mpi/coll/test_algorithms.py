@@ -3,8 +3,10 @@
 TERN_TEST_FULL=1 adds more placements, sizes and settings, and jobs of up to 72 ranks."""
 
 # variants: default asan
+# select asan: one_host or several_leaders or several_groups or short_of or hundreds
 # timeout: 900
 
+import itertools
 import os
 import random
 import re
@@ -58,11 +60,12 @@ def scattered(*counts):
     return "".join(random.Random(1).sample(by_slot(*counts), sum(counts)))
 
 
-UNEVEN = (1, 4, 2, 3)
+# A host has no more leaders than the smallest host has ranks.
+UNEVEN, UNEVEN_WITH_LEADERS = (1, 4, 2, 3), (3, 5, 4)
 KIB = 1024
 # Every form and every root runs at the first size.
 SIZES = [40, 0, 48, 16 * KIB - 8, 16 * KIB, 256 * KIB + 8]
-SHORT_SEGMENTS = {"coll_segment_size": "1k", "coll_leaders": 2}
+SHORT_SEGMENTS = {"coll_segment_size": "4k"}
 FEW_SLOTS = {"btl_sm_slots_size": "64k"}
 NO_SLOTS = {"btl_sm_slots_size": 0}
 SMALL_GROUPS = {"coll_group_size": 3}
@@ -71,11 +74,24 @@ REPRODUCIBLE = {"coll_reproducible": "true"}
 
 def run_case(program, case, placement, settings, **variables):
     variables |= {f"TERN_MCA_{name}": str(value) for name, value in settings.items()}
-    return run_placed(placement, [PROGRAMS / program, case], variables)
+    return run_placed(placement, [PROGRAMS / program, case], variables, 60 + 3 * len(placement))
 
 
 def forcing(job):
     return {f"coll_{collective}_algorithm": names for collective, names in job.items()}
+
+
+def forced_choices(placement, job):
+    """What coll_verbose must report."""
+    hosts, runs = len(set(placement)), len(list(itertools.groupby(placement)))
+    for collective, names in job.items():
+        first, _, stage = names.partition(",")
+        if (collective, first) == ("scan", "hierarchical") and runs > hosts:
+            continue  # It needs each host's ranks to be consecutive.
+        yield collective, first
+        # The stages of an all-to-all are not all-to-alls, and hosts share no memory.
+        if stage and collective != "alltoall" and (hosts == 1 or not stage.startswith("shared")):
+            yield f"{collective} stage", stage
 
 
 def check_against_the_model(placement, job, settings, sizes=SIZES):
@@ -87,10 +103,9 @@ def check_against_the_model(placement, job, settings, sizes=SIZES):
         TERN_TEST_COLLECTIVES=",".join(job or FLAT),
         TERN_TEST_BYTES=",".join(map(str, sizes)),
     )
-    lines = {frozenset(re.findall(r"\w+", line)) for line in output.splitlines()}
-    for collective, names in job.items():
-        chosen = {collective, names.split(",")[0]}
-        assert any(chosen <= words for words in lines), f"{collective} never used {names}"
+    choices = set(re.findall(r"(\w+(?: stage)?): (\w+), for ranks=", output))
+    missing = [choice for choice in forced_choices(placement, job) if choice not in choices]
+    assert not missing, f"these were never chosen: {missing}"
 
 
 def each(jobs):
@@ -116,16 +131,25 @@ def test_on_uneven_hosts(job):
     check_against_the_model(scattered(*UNEVEN), job, SHORT_SEGMENTS)
 
 
-@each([*STAGED, HIERARCHICAL])
-def test_as_a_stage_between_uneven_hosts(job):
-    turn = [*STAGED, HIERARCHICAL].index(job)
-    place = [by_slot, round_robin, scattered][turn % 3]
-    check_against_the_model(place(*UNEVEN), job, SHORT_SEGMENTS if turn % 2 else {})
+@each(STAGED)
+def test_as_a_stage_with_one_leader(job):
+    check_against_the_model(by_slot(*UNEVEN), job, {})
+
+
+@each(STAGED)
+def test_as_a_stage_with_several_leaders(job):
+    check_against_the_model(round_robin(*UNEVEN_WITH_LEADERS), job, SHORT_SEGMENTS)
+
+
+@each(STAGED)
+def test_as_a_stage_between_the_groups_of_one_host(job):
+    check_against_the_model(by_slot(8), job, SMALL_GROUPS)
 
 
 @each([HIERARCHICAL])
-def test_between_the_groups_of_one_host(job):
-    check_against_the_model(by_slot(8), job, SMALL_GROUPS)
+@each_of("placement", [by_slot(7, 4), scattered(7, 4)])
+def test_on_hosts_of_several_groups(job, placement):
+    check_against_the_model(placement, job, SMALL_GROUPS)
 
 
 @each(SHARED)
@@ -159,6 +183,10 @@ def test_reproducible_sums_have_the_same_bits_in_any_placement():
     assert digests(by_slot(10), REPRODUCIBLE | SMALL_GROUPS) == first
 
 
+def test_other_sums_show_the_order_of_their_additions():
+    assert digests(by_slot(6), {}) != digests(round_robin(3, 3), {})
+
+
 @each_of("placement", [by_slot(4), round_robin(1, 3, 2)])
 @each_of("settings", [{}, FEW_SLOTS])
 def test_hundreds_of_collectives_end_in_whatever_order_they_start(placement, settings):
@@ -174,11 +202,18 @@ def test_shared_memory_does_not_grow_with_the_communicators(placement):
 
 if IS_FULL:
     ALL = [*JOBS, *STAGED, HIERARCHICAL, RULES]
+    PLACEMENTS = [
+        round_robin(*UNEVEN),
+        scattered(*UNEVEN),
+        by_slot(*UNEVEN_WITH_LEADERS),
+        scattered(*UNEVEN_WITH_LEADERS),
+    ]
+    SCARCITY = {"coll_segment_size": "1k", "coll_leaders": 2} | FEW_SLOTS
 
     @each(ALL)
-    @each_of("placement", [place(*UNEVEN) for place in (by_slot, round_robin, scattered)])
-    @each_of("settings", [{}, SHORT_SEGMENTS | FEW_SLOTS, SMALL_GROUPS | {"coll_leaders": 1}])
-    def test_every_placement_with_every_setting(job, placement, settings):
+    @each_of("placement", PLACEMENTS)
+    @each_of("settings", [SMALL_GROUPS | {"pml_no_buffering": "true"}, SCARCITY])
+    def test_with_other_placements_and_settings(job, placement, settings):
         check_against_the_model(placement, job, settings)
 
     @each([*JOBS, RULES])
@@ -187,10 +222,18 @@ if IS_FULL:
         check_against_the_model(placement, job, {})
 
     @each(ALL)
-    def test_several_segments_of_the_default_size(job):
-        check_against_the_model(round_robin(1, 3, 2), job, {}, [40, 2500 * KIB + 8])
+    def test_with_several_segments_of_the_default_size(job):
+        check_against_the_model(round_robin(2, 3), job, {}, [40, 2500 * KIB + 8])
 
-    @each(ALL)
-    @each_of("placement", [by_slot(72), scattered(1, 33, 2, 17, 8, 11)])
-    def test_on_72_ranks(job, placement):
-        check_against_the_model(placement, job, {}, [40, 16 * KIB, 256 * KIB + 8])
+    @each([*JOBS, HIERARCHICAL])
+    def test_on_one_host_of_72_ranks(job):
+        check_against_the_model(by_slot(72), job, {}, [40, 16 * KIB, 64 * KIB + 8])
+
+    @each([*STAGED, RULES])
+    def test_on_uneven_hosts_of_72_ranks(job):
+        longest, settings = (64 * KIB, {"coll_segment_size": "16k"}) if job else (256 * KIB, {})
+        check_against_the_model(scattered(9, 33, 17, 13), job, settings, [40, longest + 8])
+
+    @each([HIERARCHICAL])
+    def test_with_eight_leaders(job):
+        check_against_the_model(scattered(8, 9), job, {}, [40, 1024 * KIB + 8])

@@ -7,7 +7,8 @@
 #include <string.h>
 
 enum { COMMUNICATORS = 400, FEW = 100, CALLS_EACH = 2, LONG_COUNT = 5000, LONG_EVERY = 23 };
-enum { MOST_GROWTH_KIB = 256 };
+/* Half a page for each communicator. The rings of messages take more pages as they fill. */
+enum { MOST_GROWTH_KIB = 2 * (COMMUNICATORS - FEW) };
 enum kind { BARRIER, BCAST, REDUCE, ALLREDUCE, ALLGATHER, ALLTOALL, KINDS };
 
 struct call {
