@@ -3,7 +3,7 @@
 TERN_TEST_FULL=1 adds more placements, sizes and settings, and jobs of up to 72 ranks."""
 
 # variants: default asan
-# select asan: one_host or several_leaders or several_groups or short_of or hundreds
+# select asan: test_on_one_host or several_leaders or (hundreds and 64k)
 # timeout: 900
 
 import itertools
