@@ -15,8 +15,10 @@ libmpi_abi_la_SOURCES += \
 	ompi/coll/coll.h \
 	ompi/coll/gather.c \
 	ompi/coll/halving.c \
+	ompi/coll/hierarchical_allgather.c \
 	ompi/coll/hierarchical_alltoall.c \
-	ompi/coll/hierarchical_blocks.c \
+	ompi/coll/hierarchical_gather.c \
+	ompi/coll/hierarchical_reduce_scatter.c \
 	ompi/coll/hierarchical_vectors.c \
 	ompi/coll/kernels.c \
 	ompi/coll/kernels.h \

@@ -27,6 +27,7 @@ static const struct rule barrier[] = {
     {BY_CACHE},
     {ALGORITHM_SHARED_DIRECT, .ranks = UP_TO(4)},
     {.algorithm = ALGORITHM_SHARED_LINEAR},
+    {ALGORITHM_RECURSIVE_DOUBLING, .hosts = FROM(9)},
     {.algorithm = ALGORITHM_LINEAR_DOUBLING},
 };
 
@@ -38,7 +39,7 @@ static const struct rule allreduce[] = {
     {ALGORITHM_SHARED_DIRECT, .ranks = UP_TO(4), .bytes = BELOW(4 * KIB)},
     {ALGORITHM_SHARED_SCATTER, .bytes = FROM(4 * KIB)},
     {.algorithm = ALGORITHM_SHARED_LINEAR},
-    {ALGORITHM_LINEAR_DOUBLING, .bytes = UP_TO(256)},
+    {ALGORITHM_LINEAR_DOUBLING, .hosts = UP_TO(8), .bytes = UP_TO(256)},
     {ALGORITHM_RABENSEIFNER, .bytes = FROM(16 * KIB)},
     {.algorithm = ALGORITHM_RECURSIVE_DOUBLING},
 };
@@ -58,13 +59,14 @@ static const struct rule reduce[] = {
 static const struct rule reduce_scatter[] = {
     {BY_HOST},
     {ALGORITHM_RECURSIVE_HALVING, .ranks = FROM(3), .bytes = BELOW(64 * KIB)},
+    {ALGORITHM_RECURSIVE_HALVING, .hosts = FROM(64), .bytes = BELOW(128 * KIB)},
     {.algorithm = ALGORITHM_PAIRWISE},
 };
 
 static const struct rule scan[] = {
     {ALGORITHM_CHAIN, .least_per_rank = 32 * KIB},
     {BY_HOST},
-    {ALGORITHM_CHAIN, .ranks = UP_TO(4), .hosts = FROM(2), .bytes = FROM(8 * KIB)},
+    {ALGORITHM_CHAIN, .hosts = FROM(2), .least_per_rank = 4 * KIB},
     {.algorithm = ALGORITHM_RECURSIVE_DOUBLING},
 };
 
@@ -84,6 +86,8 @@ static const struct rule bcast[] = {
 
 static const struct rule gather_or_scatter[] = {
     {BY_HOST, .bytes = UP_TO(KIB)},
+    {BY_HOST, .ranks = FROM(1024), .bytes = UP_TO(64 * KIB)},
+    {ALGORITHM_BINOMIAL, .hosts = FROM(64), .bytes = UP_TO(32 * KIB)},
     {ALGORITHM_BINOMIAL, .ranks = FROM(9), .bytes = UP_TO(KIB)},
     {.algorithm = ALGORITHM_LINEAR},
 };
@@ -94,6 +98,7 @@ static const struct rule allgather[] = {
     {BY_CACHE, .bytes = BELOW(256)},
     {.algorithm = ALGORITHM_SHARED},
     {ALGORITHM_BRUCK, .bytes = BELOW(32 * KIB)},
+    {ALGORITHM_BRUCK, .hosts = FROM(64), .bytes = BELOW(256 * KIB)},
     {.algorithm = ALGORITHM_RING},
 };
 

@@ -50,6 +50,26 @@ void stage_spread(struct coll *coll, const struct stages *stages, const struct s
 
 /* ---- Blocks, one for each rank ---- */
 
+/* Short blocks are packed, sorted by group, and taken across by one leader. Long or many ones go in
+ * rounds, in each of which a leader takes the blocks of one index: that member's of every group. */
+enum { STAGES_LONG_BLOCK = 8 << 10 };
+
+static inline bool stages_take_rounds(const struct stages *stages, size_t total)
+{
+    return total / (size_t)stages->whole.size >= STAGES_LONG_BLOCK ||
+           total > runtime.settings.coll.segment_bytes;
+}
+
+static inline size_t stages_rounds(const struct split *split)
+{
+    return ((size_t)split->groups->largest - 1) / (size_t)split->leaders + 1;
+}
+
+static inline int round_index(const struct split *split, size_t round, int leader)
+{
+    return (int)round * split->leaders + leader;
+}
+
 /* How the chunks lie in a vector that is sorted by group. */
 struct sorted_chunks {
     struct chunks groups;  /* one for each group */

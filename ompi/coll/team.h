@@ -84,6 +84,12 @@ static inline int split_leader_step(const struct split *split, int group)
     return partition_size(split->groups, group) / split->leaders;
 }
 
+/* The index in this process's group of the leader with that number. */
+static inline int split_own_leader(const struct split *split, int leader)
+{
+    return leader * split_leader_step(split, split->own.group);
+}
+
 /* The member's number among its group's leaders; or -1. */
 static inline int split_leader_at(const struct split *split, struct seat seat)
 {

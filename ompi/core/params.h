@@ -34,13 +34,11 @@ struct library_settings {
 };
 
 #define COLL_AT(member) offsetof(struct library_settings, coll.member)
-#define COLL_RULES(name, KIND, calls, names)                                                       \
-    {                                                                                              \
-        "coll_" name "_algorithm", PARAM_TEXT, COLL_AT(algorithms[COLLECTIVE_##KIND]), "",         \
-            .help = "The algorithm for " calls ": " names                                          \
-                    " or hierarchical. It may be a list of rules, each "                           \
-                    "ALGORITHM[:ranks=N-M][:hosts=N-M][:bytes=N-M]."                               \
-    }
+#define COLL_RULES(KIND, calls, names)                                                             \
+    COLL_AT(algorithms[COLLECTIVE_##KIND]), "",                                                    \
+        .help = "The algorithm for " calls ": " names                                              \
+                " or hierarchical. It may be a list of rules, each "                               \
+                "`ALGORITHM[:ranks=N-M][:hosts=N-M][:bytes=N-M]`."
 
 /* The table of struct library_settings, and then the engine's; null past the last. */
 static inline const struct param_table *library_param_table(size_t index)
@@ -63,22 +61,30 @@ static inline const struct param_table *library_param_table(size_t index)
         {"mpi_shared_heap_threshold", PARAM_SIZE,
          offsetof(struct library_settings, shared_heap_threshold), "32k", .min = 4096,
          .max = SIZE_MAX / 2, .help = "The smallest of those allocations, from MPI_Init on."},
-        COLL_RULES("barrier", BARRIER, "MPI_Barrier",
-                   "recursive_doubling, linear_doubling, shared_linear, shared_direct"),
-        COLL_RULES("allreduce", ALLREDUCE, "MPI_Allreduce",
-                   "recursive_doubling, linear_doubling, rabenseifner, shared_linear, "
-                   "shared_direct, shared_scatter"),
-        COLL_RULES("reduce", REDUCE, "MPI_Reduce",
-                   "binomial, chain, rabenseifner, shared_linear, shared_scatter"),
-        COLL_RULES("reduce_scatter", REDUCE_SCATTER, "MPI_Reduce_scatter and its block form",
-                   "recursive_halving, pairwise"),
-        COLL_RULES("scan", SCAN, "MPI_Scan and MPI_Exscan", "recursive_doubling, chain"),
-        COLL_RULES("bcast", BCAST, "MPI_Bcast", "binomial, chain, scatter_allgather, shared"),
-        COLL_RULES("gather", GATHER, "MPI_Gather", "linear, binomial"),
-        COLL_RULES("scatter", SCATTER, "MPI_Scatter", "linear, binomial"),
-        COLL_RULES("allgather", ALLGATHER, "MPI_Allgather and MPI_Allgatherv",
-                   "bruck, ring, shared"),
-        COLL_RULES("alltoall", ALLTOALL, "MPI_Alltoall", "linear, bruck, shared"),
+        {"coll_barrier_algorithm", PARAM_TEXT,
+         COLL_RULES(BARRIER, "MPI_Barrier",
+                    "recursive_doubling, linear_doubling, shared_linear, shared_direct")},
+        {"coll_allreduce_algorithm", PARAM_TEXT,
+         COLL_RULES(ALLREDUCE, "MPI_Allreduce",
+                    "recursive_doubling, linear_doubling, rabenseifner, shared_linear, "
+                    "shared_direct, shared_scatter")},
+        {"coll_reduce_algorithm", PARAM_TEXT,
+         COLL_RULES(REDUCE, "MPI_Reduce",
+                    "binomial, chain, rabenseifner, shared_linear, shared_scatter")},
+        {"coll_reduce_scatter_algorithm", PARAM_TEXT,
+         COLL_RULES(REDUCE_SCATTER, "MPI_Reduce_scatter and its block form",
+                    "recursive_halving, pairwise")},
+        {"coll_scan_algorithm", PARAM_TEXT,
+         COLL_RULES(SCAN, "MPI_Scan and MPI_Exscan", "recursive_doubling, chain")},
+        {"coll_bcast_algorithm", PARAM_TEXT,
+         COLL_RULES(BCAST, "MPI_Bcast", "binomial, chain, scatter_allgather, shared")},
+        {"coll_gather_algorithm", PARAM_TEXT, COLL_RULES(GATHER, "MPI_Gather", "linear, binomial")},
+        {"coll_scatter_algorithm", PARAM_TEXT,
+         COLL_RULES(SCATTER, "MPI_Scatter", "linear, binomial")},
+        {"coll_allgather_algorithm", PARAM_TEXT,
+         COLL_RULES(ALLGATHER, "MPI_Allgather and MPI_Allgatherv", "bruck, ring, shared")},
+        {"coll_alltoall_algorithm", PARAM_TEXT,
+         COLL_RULES(ALLTOALL, "MPI_Alltoall", "linear, bruck, shared")},
         {"coll_verbose", PARAM_BOOL, COLL_AT(verbose), "false",
          .help = "Whether a communicator's rank 0 names a collective's algorithm on standard "
                  "error, each time that the choice changes."},

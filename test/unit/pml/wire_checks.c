@@ -117,7 +117,7 @@ static void every_length_offset_and_id_is_checked(void **state)
     const struct packet packets[] = {
         envelope(WIRE_EAGER, 1, 0, 0),
         envelope(WIRE_EAGER, 15, 0, 0),
-        envelope(WIRE_FAREWELL + 1, 100, 0, 0),
+        envelope(WIRE_WAKE + 1, 100, 0, 0),
         envelope(UINT8_MAX, 100, 0, 0),
         envelope(WIRE_EAGER_FIRST, 41, 0, 8),
         envelope(WIRE_EAGER_FIRST, 40, WIRE_PADDED, 8),
@@ -154,6 +154,7 @@ static void every_length_offset_and_id_is_checked(void **state)
         {7, .is.suspect = {.kind = BML_SUSPECT_KIND}},
         {8, .is.suspect = {.kind = BML_SUSPECT_KIND, .rank = 1}},
         envelope(WIRE_FAREWELL, 3, 0, 0),
+        envelope(WIRE_WAKE, 3, 0, 0),
         envelope(WIRE_FAILURE, 31, 0, 0),
         envelope(WIRE_EAGER, WIRE_DATA_AT - 1, WIRE_PADDED, 0),
         envelope(WIRE_BUFFERED_RTS, 39, 0, 10000),
