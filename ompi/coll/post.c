@@ -29,12 +29,14 @@ static void send_parts(struct coll *coll, const struct post_step *step)
     coll->comm = step->turn.comm;
     if (!coll_reserve(coll, (size_t)step->readers.count))
         coll_lack_memory(coll, (size_t)step->readers.count * sizeof(struct transfer));
+    /* Unless it is a broadcast's, data that may be sent is a result that has just been written. */
+    bool is_fresh = (step->mode & (PML_MAY_SEND | PML_MAY_STREAM)) == PML_MAY_SEND;
     for (int reader = 0; reader < step->readers.count; reader++)
         if (reader != step->readers.own)
             coll_start_send(coll, pml_reader_at(&step->readers, reader),
                             dt_view_part(step->data, (size_t)reader * step->parts.stride,
                                          pml_part_bytes(step->parts, step->data.bytes, reader)),
-                            PML_STANDARD);
+                            is_fresh ? PML_FRESH : PML_STANDARD);
 }
 
 bool post_try(struct coll *coll, const struct post_step *step)

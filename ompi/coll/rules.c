@@ -32,7 +32,7 @@ static const struct rule barrier[] = {
 };
 
 static const struct rule allreduce[] = {
-    {ALGORITHM_RECURSIVE_DOUBLING, .ranks = UP_TO(2), .bytes = BELOW(KIB)},
+    {ALGORITHM_RECURSIVE_DOUBLING, .ranks = UP_TO(2), .bytes = BELOW(8 * KIB)},
     {BY_HOST},
     {BY_CACHE},
     {ALGORITHM_SHARED_DIRECT, .ranks = UP_TO(2), .bytes = BELOW(32 * KIB)},
@@ -45,7 +45,7 @@ static const struct rule allreduce[] = {
 };
 
 static const struct rule reduce[] = {
-    {ALGORITHM_BINOMIAL, .ranks = UP_TO(2), .bytes = BELOW(KIB)},
+    {ALGORITHM_BINOMIAL, .ranks = UP_TO(2), .bytes = BELOW(8 * KIB)},
     {BY_HOST},
     {BY_CACHE},
     {ALGORITHM_SHARED_SCATTER, .ranks = FROM(3), .bytes = FROM(16 * KIB)},
@@ -71,7 +71,7 @@ static const struct rule scan[] = {
 };
 
 static const struct rule bcast[] = {
-    {ALGORITHM_BINOMIAL, .ranks = UP_TO(2), .bytes = BELOW(KIB)},
+    {ALGORITHM_BINOMIAL, .ranks = UP_TO(2), .bytes = BELOW(8 * KIB)},
     {BY_HOST},
     {BY_CACHE},
     {.algorithm = ALGORITHM_SHARED},
@@ -103,7 +103,7 @@ static const struct rule allgather[] = {
 };
 
 static const struct rule alltoall[] = {
-    {ALGORITHM_LINEAR, .ranks = UP_TO(2), .bytes = BELOW(KIB)},
+    {ALGORITHM_LINEAR, .ranks = UP_TO(2), .bytes = BELOW(8 * KIB)},
     {BY_HOST, .bytes = UP_TO(KIB), .most_hosts_per_rank = 32},
     {ALGORITHM_SHARED, .bytes = UP_TO(16 * KIB)},
     {ALGORITHM_SHARED, .ranks = UP_TO(2), .bytes = UP_TO(512 * KIB)},

@@ -16,7 +16,7 @@ void bcast_shared(struct coll *coll, struct dt_buffer data, int root)
         return;
     }
     coll_post(coll, coll_everybody(coll), data, parts_whole(data.bytes),
-              PML_MAY_STREAM | (data.bytes > BCAST_LENDS_ABOVE ? PML_MAY_LEND : 0));
+              PML_MAY_STREAM | PML_MAY_SEND | (data.bytes > BCAST_LENDS_ABOVE ? PML_MAY_LEND : 0));
     coll_wait(coll);
 }
 
@@ -72,7 +72,7 @@ void shared_gather_stripes(struct coll *coll, const struct stripes *stripes,
             size_t start = size_min(at, part.bytes);
             part = dt_view_part(part, start, size_min(COLL_POST_BYTES, part.bytes - start));
             if (stripe == own)
-                coll_post(coll, readers, part, parts_whole(part.bytes), PML_MAY_LEND);
+                coll_post(coll, readers, part, parts_whole(part.bytes), PML_MAY_LEND | PML_MAY_SEND);
             else if (readers.own >= 0)
                 coll_read(coll, stripes_owner(stripes, stripe), whole_of(part.bytes, readers.own),
                           part);

@@ -6,7 +6,7 @@
 #include "pml/slots/state.h"
 
 enum {
-    LEND_FROM = 4 << 10,
+    LEND_FROM = 8 << 10,
     WAIT_FROM = 8 << 10, /* a shorter post goes as messages at once, which are buffered */
     RING_SHARE = 4,      /* of the area, at most */
 };
@@ -300,7 +300,10 @@ static enum pml_post_outcome write_post(struct pml *engine, struct pml_post *pos
  * fastest way. */
 static bool must_send(const struct pml *engine, const struct pml_post *post)
 {
-    return engine->subscriber || engine->forced_mode || dt_is_on_device(&post->data);
+    return engine->subscriber || engine->forced_mode || dt_is_on_device(&post->data) ||
+           (post->mode & PML_MAY_SEND && post->readers.count - (post->readers.own >= 0) == 1 &&
+            post->data.bytes >= LEND_FROM && !post->data.layout &&
+            heap_locate(post->data.base, post->data.bytes, &(uint64_t){0}));
 }
 
 enum pml_post_outcome pml_post(struct pml *engine, struct pml_post *post,

@@ -59,6 +59,9 @@ struct pml_watch {
 enum pml_post_mode {
     PML_MAY_LEND = 1,   /* if the data is in the heap, readers may read it there */
     PML_MAY_STREAM = 2, /* it may pass through less memory than it takes, as readers make room */
+    /* Its reader will only copy it. If there is just one, and the data is in the heap, a message is
+     * faster, as both processes then share that copy. */
+    PML_MAY_SEND = 4,
 };
 
 struct pml_post {
