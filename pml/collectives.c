@@ -43,6 +43,19 @@ bool collectives_include(const struct pml *engine, struct pml_envelope envelope)
 
 /* ---- Calls that disagree ---- */
 
+/* Any source's may hold up the process that this one waits for. True if there were any. */
+static bool discard_earlier(struct pml *engine, struct pml_envelope bits)
+{
+    const struct pml_sequence *sequence = collectives_of(engine)->sequence;
+    struct pml_envelope any = {bits.context, MATCH_ANY, MATCH_ANY};
+    bool acted = false;
+    for (struct pml_message *oldest; (oldest = match_find(engine, any, false)) &&
+                                     sequence->compare(oldest->match.envelope.tag, bits.tag) < 0;
+         acted = true)
+        match_discard(oldest);
+    return acted;
+}
+
 /* True if it discarded a message or failed the receive. */
 static bool review(struct pml *engine, struct pml_request *receive)
 {
@@ -51,7 +64,7 @@ static bool review(struct pml *engine, struct pml_request *receive)
                         any_tag = {bits.context, bits.source, MATCH_ANY};
     if (!sequence->includes(bits))
         return false;
-    bool acted = false;
+    bool acted = discard_earlier(engine, bits);
     for (struct pml_message *oldest; (oldest = match_find(engine, any_tag, false)); acted = true) {
         int order = sequence->compare(oldest->match.envelope.tag, bits.tag);
         if (order > 0)
@@ -81,15 +94,10 @@ static uint64_t before_sleep(struct bml *bml, uint64_t idle_since)
 
 /* ---- Farewells ---- */
 
-static bool knows_of_failure(const struct pml *engine)
-{
-    return engine->bml.liveness.losses || engine->has_heard_of_failure;
-}
-
 bool pml_knows_of_failure(struct pml *engine)
 {
     pml_lock(engine);
-    bool knows = knows_of_failure(engine);
+    bool knows = pml_has_met_failure(engine);
     pml_unlock(engine);
     return knows;
 }
@@ -103,7 +111,7 @@ void pml_begin_ending(struct pml *engine)
 
 bool collectives_says_farewell(const struct pml *engine)
 {
-    return collectives_of(engine)->is_ending && knows_of_failure(engine);
+    return collectives_of(engine)->is_ending && pml_has_met_failure(engine);
 }
 
 void collectives_request_farewell(struct bml_peer *peer)

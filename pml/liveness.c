@@ -115,7 +115,7 @@ static COLD struct bml_peer *find_lost(struct pml *engine, const struct pml_grou
     return lost;
 }
 
-void liveness_fail_if_lost(struct pml *engine, struct pml_request *receive)
+static void fail_if_lost(struct pml *engine, struct pml_request *receive)
 {
     struct pml_envelope bits = receive->posted.bits;
     struct bml_peer *lost = find_lost(engine, receive->group, bits);
@@ -124,13 +124,20 @@ void liveness_fail_if_lost(struct pml *engine, struct pml_request *receive)
                      (struct pml_result){0, bits.source, (int32_t)bits.tag, lost->status, false});
 }
 
+void liveness_hurry(struct pml *engine, struct pml_request *receive)
+{
+    watch_sources(engine, receive->group, receive->posted.bits);
+    if (!pml_is_done(receive))
+        fail_if_lost(engine, receive);
+}
+
 void liveness_check_receive(struct pml *engine, struct pml_request *receive)
 {
     /* Else a program that only tries again would never see what the others have sent. */
     if (find_lost(engine, receive->group, receive->posted.bits))
         bml_poll(&engine->bml);
     if (receive->stage == PML_POSTED)
-        liveness_fail_if_lost(engine, receive);
+        fail_if_lost(engine, receive);
 }
 
 /* Watching any source is costly, so a few nonblocking probes of that kind use up a check's quota.
@@ -154,7 +161,7 @@ void liveness_sweep(struct pml *engine)
     liveness_of(engine)->losses_swept = engine->bml.liveness.losses;
     bml_count_event(&engine->bml.arrivals);
     LIST_EACH (struct pml_request, receive, match_posted(engine), posted.order)
-        liveness_fail_if_lost(engine, receive);
+        fail_if_lost(engine, receive);
 }
 
 /* ---- As a client of the BML ---- */

@@ -16,7 +16,7 @@ enum tern_status liveness_check_probe(struct pml_probe *probe);
 /* Fails all receives that depend on a lost peer, and has probes look again. */
 COLD void liveness_sweep(struct pml *engine);
 
-/* Fails a posted receive if its source is lost. */
-void liveness_fail_if_lost(struct pml *engine, struct pml_request *receive);
+/* Does at once for a posted receive what the next two checks would. It does not poll. */
+void liveness_hurry(struct pml *engine, struct pml_request *receive);
 
 #endif

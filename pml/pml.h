@@ -124,7 +124,7 @@ COLD void pml_sweep_unexpected(struct pml *engine,
                                const void *argument);
 
 /* Operations that every process carries out one after another, each under a tag of its own. When a
- * receive of one has to wait, the engine discards its source's messages for earlier ones. If the
+ * receive of one has to wait, the engine discards the messages for earlier ones. If its
  * source has sent one for a later operation instead, the receive ends with TERN_SENDER_FAILED and
  * the code 0. The functions are called under the engine's lock. */
 struct pml_sequence {

@@ -35,7 +35,7 @@ static const struct rule allreduce[] = {
     {ALGORITHM_RECURSIVE_DOUBLING, .ranks = UP_TO(2), .bytes = BELOW(8 * KIB)},
     {BY_HOST},
     {BY_CACHE},
-    {ALGORITHM_SHARED_DIRECT, .ranks = UP_TO(2), .bytes = BELOW(32 * KIB)},
+    {ALGORITHM_SHARED_DIRECT, .ranks = UP_TO(2), .bytes = BELOW(128 * KIB)},
     {ALGORITHM_SHARED_DIRECT, .ranks = UP_TO(4), .bytes = BELOW(4 * KIB)},
     {ALGORITHM_SHARED_SCATTER, .bytes = FROM(4 * KIB)},
     {.algorithm = ALGORITHM_SHARED_LINEAR},
@@ -71,7 +71,7 @@ static const struct rule scan[] = {
 };
 
 static const struct rule bcast[] = {
-    {ALGORITHM_BINOMIAL, .ranks = UP_TO(2), .bytes = BELOW(8 * KIB)},
+    {ALGORITHM_BINOMIAL, .ranks = UP_TO(2), .bytes = UP_TO(64 * KIB)},
     {BY_HOST},
     {BY_CACHE},
     {.algorithm = ALGORITHM_SHARED},

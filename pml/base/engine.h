@@ -56,6 +56,11 @@ static inline struct pml *pml_of(struct bml *bml)
     return CONTAINER_OF(bml, struct pml, bml);
 }
 
+static inline bool pml_has_met_failure(const struct pml *engine)
+{
+    return engine->bml.liveness.losses || engine->has_heard_of_failure;
+}
+
 static inline void pml_lock(struct pml *engine)
 {
     bml_lock(&engine->bml);

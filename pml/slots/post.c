@@ -46,6 +46,7 @@ static void await_reader(struct pml *engine, struct pml_post *post, int reader,
     exchange_find_local(engine->bml.host.exchange, process, &watch->local_rank);
     watch->group = post->group;
     watch->bits = (struct pml_envelope){post->name.context, source, post->use->tag};
+    watch->bytes = 0; /* as for an acknowledgement */
     watch_start(engine, watch, ops);
 }
 

@@ -201,6 +201,7 @@ static void start(struct pml *engine, struct pml_read *read)
     read->arrivals = atomic_load_explicit(&engine->bml.arrivals, memory_order_relaxed) - 1;
     watch->group = read->group;
     watch->bits = read->bits;
+    watch->bytes = watch->request->data.bytes;
     watch_start(engine, watch, &reading);
 }
 

@@ -51,6 +51,7 @@ struct pml_watch {
     bool has_sentinel;
     const struct pml_group *group;
     struct pml_envelope bits;
+    size_t bytes; /* for reports */
     struct pml_request sentinel;
 };
 

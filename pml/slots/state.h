@@ -153,7 +153,7 @@ struct watch_ops {
     void (*fail)(struct pml *engine, struct pml_watch *watch);
 };
 
-/* The caller has set `local_rank`, `group` and `bits`. */
+/* The caller has set `local_rank`, `group`, `bits` and `bytes`. */
 void watch_start(struct pml *engine, struct pml_watch *watch, const struct watch_ops *ops);
 void watch_stop(struct pml *engine, struct pml_watch *watch);
 

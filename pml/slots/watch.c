@@ -23,11 +23,12 @@ static void post_sentinel(struct pml *engine, struct pml_watch *watch)
     bits.tag |= MATCH_NEVER;
     watch->has_sentinel = true;
     pml_begin(sentinel);
-    sentinel->data = dt_contiguous(NULL, 0);
+    sentinel->data = dt_contiguous(NULL, watch->bytes);
     sentinel->group = watch->group;
     match_post(engine, sentinel, bits);
-    if (engine->bml.liveness.losses)
-        liveness_fail_if_lost(engine, sentinel);
+    /* Posts are read one after another, so each loss would otherwise wait for its own checks. */
+    if (pml_has_met_failure(engine))
+        liveness_hurry(engine, sentinel);
 }
 
 void watch_post_sentinels(struct bml *bml)
@@ -45,7 +46,7 @@ void watch_start(struct pml *engine, struct pml_watch *watch, const struct watch
     list_append(&slots->watches, &watch->link);
     slots->watch_count++;
     engine->bml.busy |= 1U << CLIENT_SLOTS;
-    if (UNLIKELY(engine->bml.liveness.losses))
+    if (UNLIKELY(pml_has_met_failure(engine)))
         post_sentinel(engine, watch);
 }
 
