@@ -5,6 +5,7 @@
 include test/unit/Makefile.mk
 include test/transport/Makefile.mk
 include test/tools/Makefile.mk
+include test/stress/scale_model/Makefile.mk
 
 test_files := $(shell cd $(srcdir) && find test -type f | LC_ALL=C sort)
 # DIST_SOURCES is Automake's list of the sources that the fragments name.
