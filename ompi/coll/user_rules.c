@@ -69,17 +69,24 @@ static enum tern_status parse_rule(char *text, unsigned algorithms, struct rule 
     return TERN_OK;
 }
 
-static enum tern_status parse_rules(enum collective_kind collective)
+static void install(enum collective_kind collective, const struct rule *rules)
 {
-    const char *given = runtime.settings.coll.algorithms[collective];
-    if (!*given)
+    free((void *)user_rules[collective]);
+    user_rules[collective] = rules;
+}
+
+/* A failure leaves the rules as they were. */
+static enum tern_status set_rules(enum collective_kind collective, const char *given)
+{
+    if (!*given) {
+        install(collective, NULL);
         return TERN_OK;
+    }
     size_t count = 1;
     for (const char *comma = given; (comma = strchr(comma, ',')); comma++)
         count++;
     struct rule *rules = calloc(count + 1, sizeof *rules);
     char *copy = strdup(given), *rest = copy;
-    user_rules[collective] = rules;
     enum tern_status status =
         rules && copy ? TERN_OK : status_fail(TERN_NO_MEMORY, "out of memory");
     for (size_t i = 0; status == TERN_OK && i < count; i++)
@@ -87,8 +94,10 @@ static enum tern_status parse_rules(enum collective_kind collective)
     free(copy);
     if (status == TERN_OK) {
         rules[count].algorithm = ALGORITHMS;
+        install(collective, rules);
         return TERN_OK;
     }
+    free(rules);
     status_describe("coll_%s_algorithm: %s", collective_entry(collective).name, status_text());
     param_blame(library_param_table(0));
     return status;
@@ -122,7 +131,7 @@ enum tern_status rules_publish(void)
 {
     enum tern_status status = TERN_OK;
     for (enum collective_kind each = 0; status == TERN_OK && each < COLLECTIVE_KINDS; each++)
-        status = parse_rules(each);
+        status = set_rules(each, runtime.settings.coll.algorithms[each]);
     struct exchange *job = &runtime.job->exchange;
     uint64_t digest = digest_of(&runtime.settings.coll);
     return status != TERN_OK || are_defaults() ? status
@@ -136,6 +145,7 @@ int rules_open(void)
     struct exchange *job = &runtime.job->exchange;
     uint32_t next = (job->rank + 1) % job->size;
     uint64_t digest = 0;
+    replace_coll_rules = runtime.threaded ? NULL : set_rules;
     if (job->size == 1 || are_defaults())
         return MPI_SUCCESS;
     enum tern_status status = job->get(job, next, KEY, &digest, &(size_t){sizeof digest});
@@ -153,8 +163,7 @@ int rules_open(void)
 
 void rules_close(void)
 {
-    for (enum collective_kind collective = 0; collective < COLLECTIVE_KINDS; collective++) {
-        free((void *)user_rules[collective]);
-        user_rules[collective] = NULL;
-    }
+    replace_coll_rules = NULL;
+    for (enum collective_kind collective = 0; collective < COLLECTIVE_KINDS; collective++)
+        install(collective, NULL);
 }

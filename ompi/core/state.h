@@ -18,6 +18,10 @@ struct runtime {
 
 extern struct runtime runtime;
 
+/* For MPI_T: parses and installs the user's rules for a collective. ompi/coll/ sets it while MPI is
+ * running, unless several threads may be in collectives, which read the rules without a lock. */
+extern enum tern_status (*replace_coll_rules)(enum collective_kind collective, const char *text);
+
 static inline bool runtime_is_running(void)
 {
     return atomic_load_explicit(&runtime.phase, memory_order_relaxed) == RUNTIME_RUNNING;

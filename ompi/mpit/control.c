@@ -1,5 +1,5 @@
 /* Control variables: one for each parameter. MPI_Init reads them all, so they can be written only
- * before it. */
+ * before it. The exception is the rules of the collectives, which tern_tune changes as it goes. */
 #include "ompi/core/params.h"
 #include "ompi/core/state.h"
 #include "ompi/mpit/mpit.h"
@@ -64,6 +64,22 @@ static bool is_too_late(void)
     return mpit_engine || runtime.phase != RUNTIME_UNSTARTED;
 }
 
+/* The collective whose rules that is, if they can be replaced now; else COLLECTIVE_KINDS. */
+static enum collective_kind replaceable_rules(const struct param *param)
+{
+    const struct param_table *table = library_param_table(0);
+    size_t index = (param->offset - COLL_AT(algorithms)) / sizeof(const char *);
+    for (size_t i = 0; replace_coll_rules && index < COLLECTIVE_KINDS && i < table->count; i++)
+        if (param == &table->params[i])
+            return (enum collective_kind)index;
+    return COLLECTIVE_KINDS;
+}
+
+static bool is_writable(const struct param *param)
+{
+    return !is_too_late() || replaceable_rules(param) != COLLECTIVE_KINDS;
+}
+
 static const char *text_of(const struct param *param)
 {
     const char *source;
@@ -97,7 +113,7 @@ int api_t_cvar_get_info(int cvar_index, char *name, int *name_len, int *verbosit
     else
         mpit_give_type(is_number ? MPI_UNSIGNED_LONG : MPI_CHAR, NULL, datatype, enumtype);
     mpit_give(MPI_T_BIND_NO_OBJECT, bind);
-    mpit_give(is_too_late() ? MPI_T_SCOPE_READONLY : MPI_T_SCOPE_ALL_EQ, scope);
+    mpit_give(is_writable(param) ? MPI_T_SCOPE_ALL_EQ : MPI_T_SCOPE_READONLY, scope);
     return mpit_leave(MPI_SUCCESS);
 }
 
@@ -177,13 +193,18 @@ static int write_value(const struct param *param, const void *buf)
         return MPI_T_ERR_INVALID;
     if (param_parse(param, text, &(union param_value){0}) != TERN_OK)
         return MPI_T_ERR_INVALID;
+    enum collective_kind collective = replaceable_rules(param);
+    enum tern_status status =
+        collective == COLLECTIVE_KINDS ? TERN_OK : replace_coll_rules(collective, text);
+    if (status != TERN_OK)
+        return status == TERN_NO_MEMORY ? MPI_T_ERR_MEMORY : MPI_T_ERR_INVALID;
     return param_override(param->name, text, "MPI_T") ? MPI_SUCCESS : MPI_T_ERR_MEMORY;
 }
 
 int api_t_cvar_write(MPI_T_cvar_handle handle, const void *buf)
 {
     int error = enter_with(handle, buf);
-    if (!error && is_too_late())
+    if (!error && !is_writable(((struct handle *)handle)->param))
         error = MPI_T_ERR_CVAR_SET_NEVER;
     return mpit_leave(error ? error : write_value(((struct handle *)handle)->param, buf));
 }

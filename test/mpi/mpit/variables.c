@@ -182,6 +182,43 @@ static void a_setting_is_checked_and_can_be_written_only_before_init(void)
     OK(MPI_T_finalize());
 }
 
+static void check_rules_are_writable(int level, bool are_writable)
+{
+    char text[4096];
+    int index, scope, sum;
+    setenv("TERN_MCA_coll_allreduce_algorithm", "rabenseifner", 1);
+    open_tools(MPI_THREAD_SINGLE);
+    MPI_T_cvar_handle rules = control("coll_allreduce_algorithm");
+    MPI_Init_thread(NULL, NULL, level, &level);
+    OK(MPI_T_cvar_get_index("coll_allreduce_algorithm", &index));
+    OK(MPI_T_cvar_get_info(index, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, &scope));
+    CHECK_EQUAL(scope, are_writable ? MPI_T_SCOPE_ALL_EQ : MPI_T_SCOPE_READONLY);
+    int refusal = are_writable ? MPI_SUCCESS : MPI_T_ERR_CVAR_SET_NEVER;
+    CHECK_EQUAL(MPI_T_cvar_write(rules, ""), refusal);
+    CHECK_EQUAL(MPI_T_cvar_write(rules, "shared_linear"), refusal);
+    CHECK_EQUAL(MPI_T_cvar_write(rules, "shared_direct,ring"),
+                refusal ? refusal : MPI_T_ERR_INVALID);
+    CHECK_EQUAL(MPI_T_cvar_write(control("coll_leaders"), &(unsigned long){1}),
+                MPI_T_ERR_CVAR_SET_NEVER);
+    OK(MPI_T_cvar_read(rules, text));
+    CHECK(strcmp(text, are_writable ? "shared_linear" : "rabenseifner") == 0, "it is %s", text);
+    MPI_Allreduce(&(int){1}, &sum, 1, MPI_INT, MPI_SUM, WORLD);
+    CHECK_EQUAL(sum, 2);
+    MPI_Finalize();
+    CHECK_EQUAL(MPI_T_cvar_write(rules, ""), MPI_T_ERR_CVAR_SET_NEVER);
+    OK(MPI_T_finalize());
+}
+
+static void the_rules_of_a_collective_can_be_written_while_mpi_runs(void)
+{
+    check_rules_are_writable(MPI_THREAD_SERIALIZED, true);
+}
+
+static void the_rules_of_a_collective_are_fixed_if_threads_may_read_them(void)
+{
+    check_rules_are_writable(MPI_THREAD_MULTIPLE, false);
+}
+
 /* Also shows that what is written takes effect, and that handles may come before MPI_Init. */
 static void count_protocol(const char *protocol, const char *transport)
 {
@@ -352,6 +389,8 @@ const struct test_case test_cases[] = {
     TEST_BARE(calls_work_until_the_last_finalize_whatever_mpi_does, 1),
     TEST(misuse_gets_its_own_code, 1),
     TEST(every_item_is_in_one_category_under_its_prefix, 1),
+    TEST_BARE(the_rules_of_a_collective_can_be_written_while_mpi_runs, 2),
+    TEST_BARE(the_rules_of_a_collective_are_fixed_if_threads_may_read_them, 2),
     TEST_BARE(a_setting_is_checked_and_can_be_written_only_before_init, 1),
     TEST_BARE(both_ends_count_eager_messages, 2),
     TEST_BARE(both_ends_count_copies, 2),
