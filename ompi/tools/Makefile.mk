@@ -100,9 +100,17 @@ CLEANFILES += ompi/tools/info/functions.inc
 bin_PROGRAMS += ompi/tools/tern_tune
 ompi_tools_tern_tune_SOURCES = \
 	ompi/tools/launcher/report.c \
+	ompi/tools/tuner/collectives.c \
+	ompi/tools/tuner/collectives.h \
 	ompi/tools/tuner/exercise.c \
 	ompi/tools/tuner/exercise.h \
 	ompi/tools/tuner/main.c \
+	ompi/tools/tuner/output.c \
+	ompi/tools/tuner/output.h \
+	ompi/tools/tuner/rules_file.c \
+	ompi/tools/tuner/rules_file.h \
+	ompi/tools/tuner/timed_call.c \
+	ompi/tools/tuner/timed_call.h \
 	ompi/tools/tuner/verdict.c \
 	ompi/tools/tuner/verdict.h
 ompi_tools_tern_tune_LDADD = libmpi_abi.la libengine.la -lm

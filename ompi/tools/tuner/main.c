@@ -1,8 +1,11 @@
 /* tern_tune: times two ranks of this host under each likely value of the protocols' thresholds, and
  * writes the best as a file for --tune. Parameters are read at start-up, so each measurement is a
- * job of its own. */
+ * job of its own. For --collectives, see collectives.h. */
+#include "ompi/coll/catalogue.h"
 #include "ompi/tools/launcher/report.h"
+#include "ompi/tools/tuner/collectives.h"
 #include "ompi/tools/tuner/exercise.h"
+#include "ompi/tools/tuner/output.h"
 #include "ompi/tools/tuner/verdict.h"
 #include "opal/job/wire.h"
 #include "opal/param/param.h"
@@ -23,14 +26,19 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
-enum { DEFAULT_SECONDS = 45, VALUE_BYTES = 32 };
+enum { DEFAULT_SECONDS = 45, COLLECTIVES_SECONDS = 120, VALUE_BYTES = 32 };
 
 static const char usage[] =
     "Usage: tern_tune [--seconds N] [FILE]\n"
+    "       mpirun ... tern_tune --collectives [OPTION]... [FILE]\n"
     "Measures this host's protocol thresholds, and writes FILE (default: tern.tune) for\n"
     "mpirun --tune. Nothing else should be running.\n\n"
-    " --seconds N   measure for at most this long (default: 45)\n"
-    " -h, --help    print this\n";
+    " --collectives     instead, time the collectives' algorithms on this job, and put rules for\n"
+    "                   its ranks and hosts in FILE (default: collectives.tune)\n"
+    " --only NAME,...   time only these collectives, such as allreduce,bcast\n"
+    " --max-bytes SIZE  time no longer vectors or blocks than this (default: 2m)\n"
+    " --seconds N       measure for at most this long (default: 45, or 120 for collectives)\n"
+    " -h, --help        print this\n";
 
 static const struct threshold {
     const char *name, *exercise;
@@ -179,27 +187,10 @@ static void print_results(FILE *file)
     }
 }
 
-static _Noreturn void refuse_file(const char *path)
-{
-    report_fatal(EXIT_FAILURE, "cannot write %s: %s", path, strerror(errno));
-}
-
-/* Leaves an existing file as it is, so that it survives a run that fails. */
-static void check_writable(const char *path)
-{
-    bool existed = access(path, F_OK) == 0;
-    int file = open(path, O_WRONLY | O_CREAT | O_CLOEXEC, 0666);
-    if (file < 0)
-        refuse_file(path);
-    close(file);
-    if (!existed)
-        unlink(path);
-}
-
 static void tune(const char *path, uint64_t seconds)
 {
     uint64_t began = clock_nanoseconds();
-    check_writable(path);
+    output_check(path);
     find_tools();
     signal(SIGCHLD, SIG_DFL); /* if the caller ignores it, exit statuses would be lost */
     if (cpus_allowed() < 2 || cpus_quota("") < 2)
@@ -218,35 +209,78 @@ static void tune(const char *path, uint64_t seconds)
     if (file)
         print_results(file);
     if (!file || fclose(file) != 0)
-        refuse_file(path);
+        output_refuse(path);
     report("wrote %s", path);
+}
+
+static unsigned collectives_named(char *list)
+{
+    unsigned set = 0;
+    for (const char *name; (name = strsep(&list, ","));) {
+        char known[256] = "";
+        enum collective_kind each = 0;
+        for (; each < COLLECTIVE_KINDS && strcmp(name, collective_entry(each).name) != 0; each++)
+            snprintf(known + strlen(known), sizeof known - strlen(known), "%s%s", each ? ", " : "",
+                     collective_entry(each).name);
+        if (each == COLLECTIVE_KINDS)
+            report_fatal(EXIT_USAGE, "--only: '%s' is not one of %s", name, known);
+        set |= 1U << each;
+    }
+    return set;
+}
+
+static size_t most_bytes(const char *text)
+{
+    static const struct param size = {"--max-bytes", PARAM_SIZE, .min = 8, .max = SIZE_MAX};
+    size_t bytes = 0;
+    if (param_parse(&size, text, &bytes) != TERN_OK)
+        report_fatal(EXIT_USAGE, "--max-bytes needs a size of at least 8, such as 512 or 64k");
+    return bytes;
 }
 
 int main(int argc, char **argv)
 {
-    enum { SECONDS = FIRST_LONG_OPTION, EXERCISE };
+    enum { SECONDS = FIRST_LONG_OPTION, EXERCISE, COLLECTIVES, ONLY_THESE, MAX_BYTES };
     static const struct option options[] = {
         {"seconds", required_argument, .val = SECONDS},
         {"exercise", required_argument, .val = EXERCISE},
+        {"collectives", .val = COLLECTIVES},
+        {"only", required_argument, .val = ONLY_THESE},
+        {"max-bytes", required_argument, .val = MAX_BYTES},
         {"help", .val = 'h'},
         {0},
     };
-    int32_t seconds = DEFAULT_SECONDS;
+    struct collectives_plan wanted = {0};
+    bool is_collectives = false;
+    int32_t seconds = 0;
     for (int option; (option = getopt_long(argc, argv, ":h", options, NULL)) != -1;) {
         if (option == 'h')
             return fputs(usage, stdout) < 0;
         if (option == EXERCISE)
             return exercise_run(optarg);
-        if (option != SECONDS && optopt != SECONDS) {
+        if (option == COLLECTIVES) {
+            is_collectives = true;
+        } else if (option == ONLY_THESE) {
+            wanted.only |= collectives_named(optarg);
+        } else if (option == MAX_BYTES) {
+            wanted.most_bytes = most_bytes(optarg);
+        } else if (option != SECONDS && optopt != SECONDS) {
             report_bad_option(argv, options);
             return EXIT_USAGE;
-        }
-        if (option != SECONDS || (seconds = wire_number(optarg)) < 1)
+        } else if (option != SECONDS || (seconds = wire_number(optarg)) < 1) {
             report_fatal(EXIT_USAGE, "--seconds needs a whole number above 0");
+        }
     }
     if (optind + 1 < argc)
         report_fatal(EXIT_USAGE, "unexpected argument '%s'; --help shows the usage",
                      argv[optind + 1]);
-    tune(optind < argc ? argv[optind] : "tern.tune", (uint64_t)seconds);
+    if (is_collectives) {
+        wanted.path = optind < argc ? argv[optind] : "collectives.tune";
+        wanted.seconds = seconds ? (unsigned)seconds : COLLECTIVES_SECONDS;
+        return collectives_tune(wanted);
+    }
+    if (wanted.only || wanted.most_bytes)
+        report_fatal(EXIT_USAGE, "--only and --max-bytes need --collectives");
+    tune(optind < argc ? argv[optind] : "tern.tune", seconds ? (uint64_t)seconds : DEFAULT_SECONDS);
     return EXIT_SUCCESS;
 }
