@@ -36,27 +36,27 @@ class Case(NamedTuple):
 
 
 CASES = [
-    Case("barrier", 0, 2.2, 4, 1, 1),
+    Case("barrier", 0, 1, 4, 1, 1),
     Case("bcast", 8, 1, 1, 10, 1),
     Case("bcast", 16 * MIB, 10, 128, 2, 0.1),
     Case("reduce", 8, 1, 4, 10, 1),
     Case("reduce", 16 * MIB, 10, 512, 2, 0.25),
-    Case("allreduce", 8, 2.2, 4, 8, 1),
+    Case("allreduce", 8, 1, 4, 5.1, 1),
     Case("allreduce", 16 * MIB, 16, 512, 1.01, 0.1),
     Case("scan", 8, 1.1, 5, 11, 1, layouts=("slot", "uneven")),
-    Case("scan", 16 * MIB, 1.1, 600, 11, 4.5, layouts=("slot", "uneven")),
+    Case("scan", 16 * MIB, 320, 600, 1.01, 3.5, layouts=("slot", "uneven")),
     Case("scan", 8, 1, 1, 10, 1, layouts=("node",)),
     Case("scan", 16 * MIB, 1, 1, 10, 1, layouts=("node",)),
     Case("reduce_scatter", 8, 2, 32, 1.01, 3.5),
-    Case("reduce_scatter", 2 * KIB, 103, 7000, 1.25, 2.1, "host"),
+    Case("reduce_scatter", 2 * KIB, 40, 7000, 1.01, 0.1, "host"),
     Case("allgather", 8, 2, 8, 1.01, 1.1),
-    Case("allgather", 2 * KIB, 103, 1200, 1.01, 1.1, "host"),
+    Case("allgather", 2 * KIB, 40, 1300, 1.01, 0.1, "host"),
     Case("alltoall", 8, 2.2, 40, 1.01, 3.5),
     Case("alltoall", 2 * KIB, 13200, 40, 1.01, 0.1, "host"),
     Case("gather", 8, 1, 1, 1.01, 1.1),
-    Case("gather", 16 * KIB, 13200, 20, 1.01, 0.1),
+    Case("gather", 16 * KIB, 103, 20, 1.01, 1.1),
     Case("scatter", 8, 1, 1, 1.01, 1.1),
-    Case("scatter", 16 * KIB, 13200, 20, 1.01, 0.1),
+    Case("scatter", 16 * KIB, 103, 20, 1.01, 1.1),
 ]
 
 
@@ -79,19 +79,19 @@ Costs = dict[Case, dict[str, Cost]]
 
 
 def run_model(
-    build: Path, layout: str, cases: list[Case], hosts: int = HOSTS, per_host: int = PER_HOST
+    program: Path, layout: str, cases: list[Case], hosts: int = HOSTS, per_host: int = PER_HOST
 ) -> list[Cost]:
     words = [word for case in cases for word in (case.collective, case.size, case.sample)]
-    command = [str(word) for word in (build / PROGRAM, hosts, per_host, layout, *words)]
+    command = [str(word) for word in (program, hosts, per_host, layout, *words)]
     lines = subprocess.check_output(command, text=True).splitlines()
     return [Cost(*map(int, line.split())) for line in lines]
 
 
-def measure(build: Path, cases: list[Case]) -> Costs:
+def measure(program: Path, cases: list[Case]) -> Costs:
     costs: Costs = {case: {} for case in cases}
     for layout in LAYOUTS:
         chosen = [case for case in cases if layout in case.layouts]
-        for case, cost in zip(chosen, run_model(build, layout, chosen), strict=True):
+        for case, cost in zip(chosen, run_model(program, layout, chosen), strict=True):
             costs[case][layout] = cost
     return costs
 
@@ -210,7 +210,7 @@ def main() -> int:
         configure = ["--enable-werror", "CFLAGS=-O2 -g1"]
         subprocess.check_call([SOURCE / "contrib/build", build, *configure], stdout=sys.stderr)
     subprocess.check_call(["make", "-sC", build, PROGRAM], stdout=sys.stderr)
-    costs = measure(build, CASES)
+    costs = measure(build / PROGRAM, CASES)
     print(table(costs, options.each), end="")
     if options.update:
         PAGE.write_text(page_with(table(costs)), encoding="utf-8")
