@@ -71,7 +71,7 @@ static inline struct collective_entry collective_entry(enum collective_kind coll
         [COLLECTIVE_REDUCE] = {"reduce", ONLY(BINOMIAL) | ONLY(CHAIN) | ONLY(RABENSEIFNER) |
                                              ONLY(SHARED_LINEAR) | ONLY(SHARED_SCATTER)},
         [COLLECTIVE_REDUCE_SCATTER] = {"reduce_scatter", ONLY(RECURSIVE_HALVING) | ONLY(PAIRWISE)},
-        [COLLECTIVE_SCAN] = {"scan", ONLY(RECURSIVE_DOUBLING) | ONLY(CHAIN)},
+        [COLLECTIVE_SCAN] = {"scan", ONLY(RECURSIVE_DOUBLING) | ONLY(CHAIN) | ONLY(SHARED)},
         [COLLECTIVE_BCAST] = {"bcast", ONLY(BINOMIAL) | ONLY(CHAIN) | ONLY(SCATTER_ALLGATHER) |
                                            ONLY(SHARED)},
         [COLLECTIVE_GATHER] = {"gather", ONLY(LINEAR) | ONLY(BINOMIAL)},

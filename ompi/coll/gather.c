@@ -92,6 +92,19 @@ static void rooted_binomial(struct coll *coll, enum direction direction, struct 
     }
 }
 
+/* The hierarchical algorithm copies the root's whole buffer, unless that lies sorted at a leader.
+ */
+static unsigned unfit_for_memory(const struct coll *coll, size_t each, int root)
+{
+    enum { SHORT_BLOCK = 1024, MOST_COPIED = 64 << 20 };
+    const struct split *split = coll->team.split;
+    if (!split || each <= SHORT_BLOCK || each * (size_t)coll->team.size <= MOST_COPIED)
+        return 0;
+    bool is_copied =
+        split->groups->members || split_leader_at(split, partition_seat(split->groups, root)) < 0;
+    return is_copied ? ONLY(HIERARCHICAL) : 0;
+}
+
 static int rooted(struct coll *coll, enum direction direction, const struct blocks *own,
                   struct blocks *all, int root)
 {
@@ -107,9 +120,10 @@ static int rooted(struct coll *coll, enum direction direction, const struct bloc
         return error;
 
     size_t each = is_the_root ? all->largest : mine.bytes;
-    enum algorithm algorithm = comm->local || !blocks_are_regular(all)
-                                   ? ALGORITHM_LINEAR
-                                   : choose(coll, direction, each, 0);
+    enum algorithm algorithm =
+        comm->local || !blocks_are_regular(all)
+            ? ALGORITHM_LINEAR
+            : choose(coll, direction, each, unfit_for_memory(coll, each, root));
     if (algorithm == ALGORITHM_HIERARCHICAL)
         rooted_hierarchical(coll, direction, mine, all, each, root);
     else if (algorithm == ALGORITHM_BINOMIAL)

@@ -66,6 +66,8 @@ static const struct rule reduce_scatter[] = {
 static const struct rule scan[] = {
     {ALGORITHM_CHAIN, .least_per_rank = 32 * KIB},
     {BY_HOST},
+    {ALGORITHM_SHARED, .ranks = {3, 17}, .bytes = UP_TO(KIB)},
+    {ALGORITHM_CHAIN, .ranks = UP_TO(4), .hosts = FROM(2)},
     {ALGORITHM_CHAIN, .hosts = FROM(2), .least_per_rank = 4 * KIB},
     {.algorithm = ALGORITHM_RECURSIVE_DOUBLING},
 };

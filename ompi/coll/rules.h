@@ -27,7 +27,8 @@ void rules_close(void);
 /* Before that fence. */
 enum tern_status rules_publish(void);
 
-/* The user's, for each collective; null where there are none. Only rules_open sets them. */
+/* The user's, for each collective; null where there are none. They change only while no thread
+ * can be choosing: see replace_coll_rules. */
 extern const struct rule *user_rules[COLLECTIVE_KINDS];
 
 /* `bytes` is the length of the vector, or the mean length of a block. `unfit` is the set of

@@ -1,5 +1,6 @@
 /* MPI_Scan and MPI_Exscan. */
 #include "ompi/coll/rules.h"
+#include "ompi/coll/shared.h"
 #include "ompi/coll/stages.h"
 
 enum { STRETCH_PIECES = 64 };
@@ -45,6 +46,15 @@ static void scan_whole(struct coll *coll, const struct operands *operands, bool 
     }
     scan_recursive_doubling(coll, exclusive, packed.out, packed.in, bytes);
     coll_unpack(coll, operands->result, packed.out);
+}
+
+static void scan_by_posts(struct coll *coll, const struct operands *operands, bool exclusive)
+{
+    size_t bytes = operands->given.bytes;
+    struct packed packed = operands_pack(coll, operands);
+    scan_shared(coll, packed.out, packed.in, bytes, coll_spare(coll, 2 * bytes), exclusive);
+    if (!exclusive || coll->team.rank > 0)
+        coll_unpack(coll, operands->result, packed.out);
 }
 
 /* Pieces may be sent eagerly, and would pile up at a slow rank. So a rank begins a stretch of them
@@ -101,6 +111,8 @@ void scan_in_team(struct coll *coll, const struct operands *operands, bool exclu
     else if (algorithm == ALGORITHM_CHAIN)
         scan_pipelined_chain(coll, operands, exclusive,
                              size_round_up(chain_piece_bytes(coll, bytes), coll->reducer.unit));
+    else if (algorithm == ALGORITHM_SHARED)
+        scan_by_posts(coll, operands, exclusive);
     else
         scan_whole(coll, operands, exclusive);
 }

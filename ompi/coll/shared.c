@@ -72,7 +72,8 @@ void shared_gather_stripes(struct coll *coll, const struct stripes *stripes,
             size_t start = size_min(at, part.bytes);
             part = dt_view_part(part, start, size_min(COLL_POST_BYTES, part.bytes - start));
             if (stripe == own)
-                coll_post(coll, readers, part, parts_whole(part.bytes), PML_MAY_LEND | PML_MAY_SEND);
+                coll_post(coll, readers, part, parts_whole(part.bytes),
+                          PML_MAY_LEND | PML_MAY_SEND);
             else if (readers.own >= 0)
                 coll_read(coll, stripes_owner(stripes, stripe), whole_of(part.bytes, readers.own),
                           part);
@@ -105,6 +106,28 @@ void allreduce_shared_direct(struct coll *coll, void *out, const void *in, size_
                                   (struct operand_step){sum, sum, false});
     coll_wait(coll);
     coll_move(coll, out, sum, bytes);
+}
+
+void scan_shared(struct coll *coll, void *out, const void *in, size_t bytes, void *spare,
+                 bool exclusive)
+{
+    const struct team *team = &coll->team;
+    void *sum = out == in ? packed_at(spare, bytes) : out;
+    const void *right = exclusive ? NULL : in;
+    coll_next_turn(coll);
+    coll_post(coll, coll_readers(coll, team->rank + 1, 1, team->size - team->rank - 1),
+              dt_contiguous(in, bytes), parts_whole(bytes), PML_MAY_LEND);
+    for (int writer = team->rank - 1; writer >= 0; writer--, right = sum) {
+        struct share share = whole_of(bytes, team->rank - writer - 1);
+        if (exclusive && writer == team->rank - 1)
+            coll_read(coll, writer, share, dt_contiguous(sum, bytes));
+        else
+            coll_read_and_combine(coll, writer, share, spare,
+                                  (struct operand_step){sum, right, true});
+    }
+    coll_wait(coll);
+    if (!exclusive || team->rank > 0)
+        coll_move(coll, out, right, bytes);
 }
 
 /* ---- Blocks ---- */

@@ -22,6 +22,10 @@ void shared_gather_stripes(struct coll *coll, const struct stripes *stripes,
 void allreduce_shared_direct(struct coll *coll, void *out, const void *in, size_t bytes,
                              void *spare);
 
+/* Each process combines the vectors of those before it. `spare` has room for two. */
+void scan_shared(struct coll *coll, void *out, const void *in, size_t bytes, void *spare,
+                 bool exclusive);
+
 /* `own` may be this process's block of `all`. */
 void allgather_shared(struct coll *coll, struct dt_buffer own, const struct block_list *all,
                       size_t largest);

@@ -75,7 +75,7 @@ static inline const struct param_table *library_param_table(size_t index)
          COLL_RULES(REDUCE_SCATTER, "MPI_Reduce_scatter and its block form",
                     "recursive_halving, pairwise")},
         {"coll_scan_algorithm", PARAM_TEXT,
-         COLL_RULES(SCAN, "MPI_Scan and MPI_Exscan", "recursive_doubling, chain")},
+         COLL_RULES(SCAN, "MPI_Scan and MPI_Exscan", "recursive_doubling, chain, shared")},
         {"coll_bcast_algorithm", PARAM_TEXT,
          COLL_RULES(BCAST, "MPI_Bcast", "binomial, chain, scatter_allgather, shared")},
         {"coll_gather_algorithm", PARAM_TEXT, COLL_RULES(GATHER, "MPI_Gather", "linear, binomial")},

@@ -27,7 +27,7 @@ FLAT = {
     "reduce": "binomial chain shared_linear rabenseifner shared_scatter",
     "bcast": "binomial chain shared scatter_allgather",
     "reduce_scatter": "recursive_halving pairwise",
-    "scan": "recursive_doubling chain",
+    "scan": "recursive_doubling chain shared",
     "gather": "linear binomial",
     "scatter": "linear binomial",
     "allgather": "bruck ring shared",
