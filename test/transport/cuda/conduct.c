@@ -105,12 +105,11 @@ static void a_context_may_be_destroyed_between_messages_and_before_finalize(void
 
 static void mappings_go_from_a_context_that_is_not_current(void)
 {
-    gpu_needs_standin();
     gpu_start();
     for (int round = 0; round < 4; round++) {
         pass_message(plain, (struct end){round % 2 ? DEVICE : OTHER_CONTEXT, LINE}, 200 * KIB);
-        CHECK_EQUAL(summed(gpu_count("imports")), 1);
-        CHECK_EQUAL(summed(gpu_count("bytes between devices")), (round + 1) * 400 * KIB);
+        CHECK_COUNT(summed(gpu_count("imports")), 1);
+        CHECK_COUNT(summed(gpu_count("bytes between devices")), (round + 1) * 400 * KIB);
     }
 }
 

@@ -76,7 +76,6 @@ static void a_window_overlaps_its_copies_and_blocks_on_none(void)
 /* These arrive in several packets, or are read from the sender's heap. */
 static void longer_eager_messages_from_the_host_block_no_receiver(void)
 {
-    gpu_needs_standin();
     gpu_start();
     for (size_t bytes = BUFFERED; bytes <= 28 * KIB; bytes *= 2) {
         struct window window;
@@ -85,7 +84,7 @@ static void longer_eager_messages_from_the_host_block_no_receiver(void)
         char *data;
         MPI_Alloc_mem(64 * KIB, MPI_INFO_NULL, &data);
         for (int unexpected = 0; unexpected < 2; unexpected++)
-            CHECK_EQUAL(window_pass(&window, "cuStreamSynchronize", unexpected), 0);
+            CHECK_COUNT(window_pass(&window, "cuStreamSynchronize", unexpected), 0);
 
         struct buffer *buffer = &window.buffers[0];
         for (unsigned message = 1; message <= 4; message++) {
@@ -98,7 +97,7 @@ static void longer_eager_messages_from_the_host_block_no_receiver(void)
                 MPI_Recv(buffer->address, (int)bytes, MPI_BYTE, 0, 0, MPI_COMM_WORLD,
                          MPI_STATUS_IGNORE);
             }
-            CHECK_EQUAL(gpu_count("cuStreamSynchronize"), waits);
+            CHECK_COUNT(gpu_count("cuStreamSynchronize"), waits);
             buffer_check(buffer, message, bytes);
             MPI_Barrier(MPI_COMM_WORLD);
         }
@@ -346,7 +345,6 @@ static void managed_memory_that_is_wanted_on_the_host_needs_no_copy_engine(void)
     static const CUmemLocation host = {.type = CU_MEM_LOCATION_TYPE_HOST},
                                device = {.type = CU_MEM_LOCATION_TYPE_DEVICE};
     enum { NO_HINT, ADVISED, PREFETCHED, ADVISED_BUT_ON_DEVICE, HINTS };
-    gpu_needs_standin();
     gpu_start();
     for (int hint = NO_HINT; hint < HINTS; hint++) {
         struct window window;
@@ -361,7 +359,7 @@ static void managed_memory_that_is_wanted_on_the_host_needs_no_copy_engine(void)
                                          NULL));
         }
         test_context("hint %d", hint);
-        CHECK_EQUAL(window_pass(&window, "copies", false),
+        CHECK_COUNT(window_pass(&window, "copies", false),
                     hint == ADVISED || hint == PREFETCHED ? 0 : WINDOW);
         window_destroy(&window);
     }

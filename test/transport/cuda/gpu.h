@@ -72,6 +72,20 @@ void gpu_needs_standin(void);
 long gpu_count(const char *name);
 void gpu_fail(const char *text);
 
+/* A real driver counts nothing, so there `count` is only evaluated. */
+#define CHECK_COUNT(count, expected)                                                               \
+    do {                                                                                           \
+        if (gpu_is_standin())                                                                      \
+            CHECK_EQUAL(count, expected);                                                          \
+        else                                                                                       \
+            (void)(count);                                                                         \
+    } while (0)
+
+/* Starts a kernel on the default stream that runs until gpu_release, as one that waits for a
+ * message does. The case fails if anything has waited for it meanwhile. */
+void gpu_hold(void);
+void gpu_release(void);
+
 /* A layout holds at least the bytes that are asked for: shape_bytes says how many. */
 size_t shape_bytes(enum shape shape, size_t least);
 struct buffer buffer_create(enum kind kind, enum shape shape, size_t least);

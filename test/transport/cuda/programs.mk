@@ -3,7 +3,7 @@
 gpu_programs = $(addprefix test/transport/cuda/,standin messages loopback collectives conduct \
 	failures given_up sharing restraint host eager staged pools)
 gpu_support = test/transport/cuda/gpu.gpu.o test/transport/cuda/buffer.gpu.o \
-	test/transport/cuda/pair.gpu.o test/support/harness.gpu.o
+	test/transport/cuda/pair.gpu.o test/transport/cuda/hold.gpu.o test/support/harness.gpu.o
 
 %.gpu.o: %.c $(wildcard $(srcdir)/test/transport/cuda/*.h) $(srcdir)/test/support/harness.h
 	$(AM_V_CC)mkdir -p $(@D) && $(gpu_mpicc) $(CUDA_CFLAGS) -D_GNU_SOURCE -I$(srcdir) -c $< -o $@

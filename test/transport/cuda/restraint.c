@@ -1,12 +1,6 @@
 /* The library leaves the program's kernels, captures and contexts alone, and calls little. */
 #include "test/transport/cuda/pair.h"
 
-#include "test/transport/cuda/driver/standin.h"
-
-/* They are absent from a real driver. */
-#pragma weak standin_hold
-#pragma weak standin_release
-
 enum { SHORT = 300, LONG = 200 * KIB, MOST_BUFFERS = 32 };
 
 struct buffers {
@@ -42,13 +36,12 @@ static void destroy_all(struct buffers *all)
 
 static void pools_and_mapped_memory_do_not_wait_for_the_default_stream(void)
 {
-    gpu_needs_standin();
     gpu_start();
     struct buffers all = create_all((enum kind[]){POOL, MAPPED}, 2);
     transfer_all(&all, 0);
-    CU(standin_hold(NULL));
+    gpu_hold();
     transfer_all(&all, MOST_BUFFERS);
-    standin_release();
+    gpu_release();
     destroy_all(&all);
 }
 
@@ -74,16 +67,15 @@ static void a_context_keeps_its_flags_and_gains_one_only_if_it_must(void)
 static void after_preloading_no_first_message_waits_for_a_kernel(void)
 {
     INIT_WITH("TERN_MCA_accelerator_preload", "true");
-    gpu_needs_standin();
     gpu_start();
     struct buffers all = create_all((enum kind[]){DEVICE, POOL, MAPPED}, 3);
     struct buffers mixed =
         create_all((enum kind[]){world_rank ? HOST : DEVICE, world_rank ? DEVICE : HOST}, 2);
     MPI_Pack(all.each[0].address, 1, MPI_BYTE, &(char){0}, 1, &(int){0}, MPI_COMM_SELF);
-    CU(standin_hold(NULL));
+    gpu_hold();
     transfer_all(&all, 0);
     transfer_all(&mixed, MOST_BUFFERS);
-    standin_release();
+    gpu_release();
     destroy_all(&all);
     destroy_all(&mixed);
 }

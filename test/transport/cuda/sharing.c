@@ -24,14 +24,14 @@ static void start(void)
 static void each_of_many_allocations_is_mapped_once(void)
 {
     enum { BUFFERS = 80 };
-    start();
+    gpu_start();
     struct buffer buffers[BUFFERS];
     for (int i = 0; i < BUFFERS; i++)
         buffers[i] = buffer_create(DEVICE, LINE, 40 * KIB);
     for (unsigned i = 0; i < 2 * BUFFERS; i++)
         transfer(&buffers[i % BUFFERS], i);
-    CHECK_EQUAL(summed(gpu_count("cuIpcOpen")), BUFFERS);
-    CHECK_EQUAL(summed(gpu_count("cuIpcClose")), 0);
+    CHECK_COUNT(summed(gpu_count("cuIpcOpen")), BUFFERS);
+    CHECK_COUNT(summed(gpu_count("cuIpcClose")), 0);
     for (int i = 0; i < BUFFERS; i++)
         buffer_destroy(&buffers[i]);
 }
@@ -39,18 +39,18 @@ static void each_of_many_allocations_is_mapped_once(void)
 static void only_the_freed_allocation_is_unmapped(void)
 {
     enum { STEPS = 8 };
-    start();
+    gpu_start();
     struct buffer steady = buffer_create(DEVICE, LINE, LONG);
     void *spacers[STEPS]; /* so that no address comes back, and only its id can drop a mapping */
     for (unsigned step = 0; step < STEPS; step++) {
         struct buffer passing = buffer_create(DEVICE, LINE, LONG);
         transfer(&steady, 2 * step);
         transfer(&passing, 2 * step + 1);
-        CHECK_EQUAL(summed(gpu_count("imports")), 2);
+        CHECK_COUNT(summed(gpu_count("imports")), 2);
         buffer_destroy(&passing);
         spacers[step] = gpu_allocate(DEVICE, passing.size);
     }
-    CHECK_EQUAL(summed(gpu_count("cuIpcOpen")), 1 + STEPS);
+    CHECK_COUNT(summed(gpu_count("cuIpcOpen")), 1 + STEPS);
     for (int i = 0; i < STEPS; i++)
         gpu_free(DEVICE, spacers[i], steady.size);
     buffer_destroy(&steady);
@@ -72,14 +72,14 @@ static void scarce_memory_stays_mapped_from_its_second_message(void)
 static void without_a_cache_nothing_is_mapped_when_its_owner_frees_it(void)
 {
     INIT_WITH("TERN_MCA_btl_cuda_ipc_cache_size", "0");
-    start();
+    gpu_start();
     gpu_ask_for_handles(DESCRIPTORS);
     const enum kind kinds[] = {DEVICE, MAPPED, POOL};
     for (int i = 0; i < 3; i++) {
         const struct end end = {kinds[i], LINE};
-        CHECK_EQUAL(cost("copies", end, end, LONG), 1);
-        CHECK_EQUAL(gpu_count("imports"), 0);
-        CHECK_EQUAL(gpu_count("pools"), 1);
+        CHECK_COUNT(cost("copies", end, end, LONG), 1);
+        CHECK_COUNT(gpu_count("imports"), 0);
+        CHECK_COUNT(gpu_count("pools"), 1);
     }
 }
 
@@ -125,7 +125,7 @@ static void freed_memory_comes_back_without_another_message(void)
 static void each_peer_has_a_stream_up_to_the_bound(void)
 {
     INIT_WITH("TERN_MCA_btl_cuda_streams", "2");
-    start();
+    gpu_start();
     struct buffer buffer = buffer_create(DEVICE, LINE, LONG);
     MPI_Pack(buffer.address, 1, MPI_BYTE, &(char){0}, 1, &(int){0}, MPI_COMM_SELF);
     const long before = gpu_count("streams");
@@ -137,7 +137,7 @@ static void each_peer_has_a_stream_up_to_the_bound(void)
             continue;
         MPI_Recv(buffer.address, buffer.count, MPI_BYTE, sender, 0, MPI_COMM_WORLD,
                  MPI_STATUS_IGNORE);
-        CHECK_EQUAL(gpu_count("streams") - before, sender < 2 ? sender : 2);
+        CHECK_COUNT(gpu_count("streams") - before, sender < 2 ? sender : 2);
     }
     buffer_destroy(&buffer);
 }

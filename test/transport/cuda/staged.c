@@ -28,7 +28,6 @@ static unsigned long file_at(const void *address)
 
 static void start(void)
 {
-    gpu_needs_standin();
     gpu_start();
     void *block;
     unsigned long files[2];
@@ -89,14 +88,14 @@ static void both_devices_copy_through_the_senders_pool(void)
 {
     START_WITH("TERN_MCA_accelerator_staging_size", "64k");
     struct buffer line = create_between(DEVICE, POOL, LONG);
-    CHECK_EQUAL(pass(&line, counters[0]), LONG);
-    CHECK_EQUAL(pass(&line, counters[1]), 0);
-    CHECK_EQUAL(pass(&line, "pageable copies"), 0);
-    CHECK_EQUAL(pass(&line, "cuStreamSynchronize"), 0);
+    CHECK_COUNT(pass(&line, counters[0]), LONG);
+    CHECK_COUNT(pass(&line, counters[1]), 0);
+    CHECK_COUNT(pass(&line, "pageable copies"), 0);
+    CHECK_COUNT(pass(&line, "cuStreamSynchronize"), 0);
     destroy(&line);
     for (enum shape shape = ROWS; shape < SHAPES; shape++) { /* kernels reach it too */
         struct buffer buffer = create((struct end){DEVICE, shape}, LONG / 4);
-        CHECK_EQUAL(pass(&buffer, "cuMemHostRegister"), 0);
+        CHECK_COUNT(pass(&buffer, "cuMemHostRegister"), 0);
         destroy(&buffer);
     }
 }
@@ -108,11 +107,11 @@ static void a_host_buffer_is_pinned_by_the_other_rank_from_its_second_use(void)
         struct buffer buffer = create_between(owner ? DEVICE : HOST, owner ? HOST : DEVICE, LONG);
         const long expected = world_rank == owner ? 0 : LONG;
         test_context("the host buffer is rank %d's", owner);
-        CHECK_EQUAL(pass(&buffer, counters[owner]), 0);
-        CHECK_EQUAL(pass(&buffer, counters[owner]), expected);
-        CHECK_EQUAL(pass(&buffer, counters[owner]), expected);
-        CHECK_EQUAL(pass(&buffer, "cuMemHostRegister"), 0);
-        CHECK_EQUAL(pass(&buffer, "pageable copies"), 0);
+        CHECK_COUNT(pass(&buffer, counters[owner]), 0);
+        CHECK_COUNT(pass(&buffer, counters[owner]), expected);
+        CHECK_COUNT(pass(&buffer, counters[owner]), expected);
+        CHECK_COUNT(pass(&buffer, "cuMemHostRegister"), 0);
+        CHECK_COUNT(pass(&buffer, "pageable copies"), 0);
         destroy(&buffer);
     }
 }
@@ -145,8 +144,8 @@ static void a_buffer_whose_pages_were_given_back_is_pinned_anew(void)
                 moved.address = moved.memory + ((char *)buffer.address - buffer.memory);
                 CHECK(round < 2 || moved.memory == previous, "the address did not come back");
             }
-            CHECK_EQUAL(pass(&moved, counters[owner]), 0);
-            CHECK_EQUAL(pass(&moved, "cuMemHostRegister"), world_rank != owner);
+            CHECK_COUNT(pass(&moved, counters[owner]), 0);
+            CHECK_COUNT(pass(&moved, "cuMemHostRegister"), world_rank != owner);
             MPI_Free_mem(block);
         }
         buffer_destroy(&buffer);
@@ -164,8 +163,8 @@ static void a_buffer_of_which_the_program_removed_a_page_is_pinned_anew(void)
         pass(&buffer, "cu");
         if (world_rank == owner)
             CHECK_EQUAL(madvise((void *)page, LARGEST_PAGE, MADV_REMOVE), 0);
-        CHECK_EQUAL(pass(&buffer, "cuMemHostRegister"), world_rank != owner);
-        CHECK_EQUAL(pass(&buffer, "cuMemHostRegister"), 0);
+        CHECK_COUNT(pass(&buffer, "cuMemHostRegister"), world_rank != owner);
+        CHECK_COUNT(pass(&buffer, "cuMemHostRegister"), 0);
         destroy(&buffer);
     }
 }
@@ -179,8 +178,8 @@ static void pinned_memory_outlasts_the_transports_windows(void)
         others[i] = create_between(HOST, HOST, LONG);
         pass(&others[i], "cu");
     }
-    CHECK_EQUAL(pass(&on_devices, "cuMemHostRegister"), 0);
-    CHECK_EQUAL(pass(&on_devices, counters[0]), LONG);
+    CHECK_COUNT(pass(&on_devices, "cuMemHostRegister"), 0);
+    CHECK_COUNT(pass(&on_devices, counters[0]), LONG);
     for (int i = 0; i < 4; i++)
         destroy(&others[i]);
     destroy(&on_devices);
@@ -198,7 +197,7 @@ static void buffers_past_the_limit_are_copied_and_displace_none(void)
     long pinned = 0;
     for (int i = 0; i < 3 * BUFFERS; i++)
         pinned += pass(&buffers[i % BUFFERS], "cuMemHostRegister");
-    CHECK_EQUAL(pinned, world_rank * ROOM_FOR);
+    CHECK_COUNT(pinned, world_rank * ROOM_FOR);
     for (int i = 0; i < BUFFERS; i++)
         destroy(&buffers[i]);
 }
@@ -209,8 +208,8 @@ static void pass_every_way(void)
         struct buffer buffer =
             create_between(way == 1 ? HOST : DEVICE, way == 2 ? HOST : DEVICE, LONG);
         for (int use = 0; use < 3; use++) {
-            CHECK_EQUAL(pass(&buffer, counters[1 - world_rank]), 0);
-            CHECK_EQUAL(pass(&buffer, "pageable copies"), 0);
+            CHECK_COUNT(pass(&buffer, counters[1 - world_rank]), 0);
+            CHECK_COUNT(pass(&buffer, "pageable copies"), 0);
         }
         destroy(&buffer);
     }
@@ -218,12 +217,14 @@ static void pass_every_way(void)
 
 static void a_driver_that_registers_nothing_leaves_the_copy_to_the_processor(void)
 {
+    gpu_needs_standin();
     START_WITH("CUDA_STANDIN_NO_REGISTER", "1");
     pass_every_way();
 }
 
 static void a_failure_to_pin_the_other_ranks_memory_leaves_the_copy_to_the_processor(void)
 {
+    gpu_needs_standin();
     START_WITH(NULL);
     struct buffer first = create_between(HOST, DEVICE, LONG),
                   second = create_between(DEVICE, HOST, LONG);
@@ -241,18 +242,19 @@ static void nothing_is_registered_under_a_limit_of_zero(void)
 {
     START_WITH("TERN_MCA_accelerator_shared_size", "0");
     pass_every_way();
-    CHECK_EQUAL(gpu_count("cuMemHostRegister"), 0);
+    CHECK_COUNT(gpu_count("cuMemHostRegister"), 0);
 }
 
 static void preloading_pins_nothing_of_the_other_ranks(void)
 {
     START_WITH("TERN_MCA_accelerator_preload", "true");
     pass_every_way();
-    CHECK_EQUAL(gpu_count("cuMemHostRegister"), 1);
+    CHECK_COUNT(gpu_count("cuMemHostRegister"), 1);
 }
 
 static void a_failed_copy_in_shared_memory_fails_the_receive(void)
 {
+    gpu_needs_standin();
     START_WITH(NULL);
     MPI_Comm_set_errhandler(MPI_COMM_WORLD, MPI_ERRORS_RETURN);
     for (int i = 0; i < 4; i++) {
@@ -277,7 +279,7 @@ static void pinned_memory_goes_with_its_context(void)
     for (int round = 0; round < 4; round++) {
         struct buffer buffer = create_between(round % 2 ? DEVICE : OTHER_CONTEXT,
                                               round % 2 ? OTHER_CONTEXT : DEVICE, LONG);
-        CHECK_EQUAL(pass(&buffer, counters[0]), LONG);
+        CHECK_COUNT(pass(&buffer, counters[0]), LONG);
         destroy(&buffer);
         gpu_destroy_other_context();
     }
