@@ -246,8 +246,8 @@ static ALWAYS_INLINE void reduce_intra(struct coll *coll, const struct operands 
         return;
     }
     enum collective_kind collective = root != EVERY_RANK ? COLLECTIVE_REDUCE
-                                 : bytes            ? COLLECTIVE_ALLREDUCE
-                                                    : COLLECTIVE_BARRIER;
+                                      : bytes            ? COLLECTIVE_ALLREDUCE
+                                                         : COLLECTIVE_BARRIER;
     enum algorithm algorithm =
         coll_choose(coll, collective, bytes, unfit_to_reduce(coll, bytes, root));
     if (SHARED_ALGORITHMS >> algorithm & 1)

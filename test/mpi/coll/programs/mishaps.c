@@ -55,7 +55,7 @@ static int start(enum call call, int count, int root, MPI_Request *request)
 
 static int expected(enum call call, int count, int root, int turn, int i)
 {
-    int each = (count + world_size - 1) / world_size;
+    int each = (count - 1) / world_size + 1;
     if (call == BCAST)
         return turn + i + root;
     if (call == REDUCE || call == ALLREDUCE)
