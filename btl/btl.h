@@ -366,13 +366,13 @@ struct btl_ops {
     void (*abandon_rail)(struct btl_endpoint *rail);
 
     /* Optional, together, with `is_drained` and `map`. Each of the host's processes has an *area*
-     * of `area_bytes`, zero at first, that all of them can map and write. The first gives them all
+     * of `area_bytes`, zero at first, that all of them can write. The first gives them all
      * the same answer, and the others are called only if it is true. */
     bool (*has_areas)(struct btl *btl);
-    /* BTL_AREA_HEAD further bytes, which are always mapped. */
+    /* BTL_AREA_HEAD further bytes, which need no reserving. */
     void *(*area_head)(struct btl *btl, uint32_t local_rank);
-    /* Valid until `close`; or null. A range is reserved before it is touched, which may fail. */
-    void *(*map_area)(struct btl *btl, uint32_t local_rank);
+    /* A range is reserved before it is touched, which may fail. */
+    void *(*area)(struct btl *btl, uint32_t local_rank);
     bool (*reserve_area)(struct btl *btl, uint32_t local_rank, size_t offset, size_t bytes);
     /* The same number for processes that are bound to cores which share a cache. */
     uint32_t (*domain_of)(struct btl *btl, uint32_t local_rank);

@@ -1,4 +1,4 @@
-/* Each process's area: see struct btl_ops. A process maps only those that it reads. */
+/* Each process's area: see struct btl_ops. */
 #include "btl/sm/sm.h"
 
 bool sm_has_areas(struct btl *btl)
@@ -20,17 +20,12 @@ void *sm_area_head(struct btl *btl, uint32_t local_rank)
     return sm_mailbox_of(&sm_of(btl)->segment, local_rank)->area_head;
 }
 
-void *sm_map_area(struct btl *btl, uint32_t local_rank)
+void *sm_area(struct btl *btl, uint32_t local_rank)
 {
-    struct sm_fifo *fifo = &sm_of(btl)->fifos[local_rank];
-    if (!fifo->area)
-        fifo->area = sm_segment_map_area(&sm_of(btl)->segment, local_rank);
-    return fifo->area;
+    return sm_area_of(&sm_of(btl)->segment, local_rank);
 }
 
 bool sm_reserve_area(struct btl *btl, uint32_t local_rank, size_t offset, size_t bytes)
 {
-    struct sm *sm = sm_of(btl);
-    return sm_segment_reserve_area(&sm->segment, local_rank, sm->fifos[local_rank].area, offset,
-                                   bytes);
+    return sm_segment_reserve_area(&sm_of(btl)->segment, local_rank, offset, bytes);
 }

@@ -99,6 +99,7 @@ static bool map_next(const struct sm_segment *segment, char **next, size_t offse
                           segment->descriptor, (off_t)offset) == at;
 }
 
+/* The areas are mapped now, as a reader that could not map one later would have no other way. */
 static bool map_parts(struct sm_segment *segment)
 {
     uint32_t own = segment->local_rank;
@@ -106,6 +107,8 @@ static bool map_parts(struct sm_segment *segment)
     bool mapped = map_next(segment, &next, 0, segment->channels_at);
     segment->pool = next;
     mapped &= map_next(segment, &next, pool_at(segment, own), segment->geometry.pool_bytes);
+    segment->areas = next;
+    mapped &= map_next(segment, &next, segment->areas_at, segment->bytes - segment->areas_at);
     segment->outgoing = next;
     mapped &= map_next(segment, &next, group_at(segment, own / segment->group_size, 0),
                        row_bytes(segment));
@@ -120,13 +123,14 @@ enum tern_status sm_segment_attach(struct sm_segment *segment, int descriptor)
     sm_segment_lay_out(segment);
     segment->descriptor = descriptor;
     segment->mapped_bytes = segment->channels_at + segment->geometry.pool_bytes +
-                            row_bytes(segment) + count_groups(segment) * segment->group_bytes;
+                            (segment->bytes - segment->areas_at) + row_bytes(segment) +
+                            count_groups(segment) * segment->group_bytes;
     void *base = mmap(NULL, segment->mapped_bytes, PROT_NONE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
     segment->base = base == MAP_FAILED ? NULL : base;
     if (!segment->base || !map_parts(segment))
         return status_fail(TERN_NO_MEMORY,
                            "cannot map %zu MiB of address space for shared memory: %s; raise "
-                           "`ulimit -v` or lower btl_sm_pool_size",
+                           "`ulimit -v`, or lower btl_sm_pool_size or btl_sm_slots_size",
                            segment->mapped_bytes >> 20, strerror(errno));
     /* A core dump would otherwise fill in every unused channel. */
     madvise(base, segment->mapped_bytes, MADV_DONTDUMP);
@@ -199,21 +203,11 @@ void sm_segment_release_ring(const struct sm_segment *segment, size_t offset, si
         memset(segment->pool + offset, 0, bytes);
 }
 
-char *sm_segment_map_area(const struct sm_segment *segment, uint32_t owner)
+bool sm_segment_reserve_area(const struct sm_segment *segment, uint32_t owner, size_t offset,
+                             size_t bytes)
 {
-    size_t bytes = segment->geometry.area_bytes;
-    void *area = mmap(NULL, bytes, PROT_READ | PROT_WRITE, MAP_SHARED, segment->descriptor,
-                      (off_t)area_at(segment, owner));
-    if (area == MAP_FAILED)
-        return NULL;
-    madvise(area, bytes, MADV_DONTDUMP);
-    return area;
-}
-
-bool sm_segment_reserve_area(const struct sm_segment *segment, uint32_t owner, char *area,
-                             size_t offset, size_t bytes)
-{
-    return populate(segment, area + offset, area_at(segment, owner) + offset, bytes);
+    return populate(segment, sm_area_of(segment, owner) + offset, area_at(segment, owner) + offset,
+                    bytes);
 }
 
 void *sm_segment_map_ring(const struct sm_segment *segment, uint32_t owner, uint64_t offset,

@@ -64,8 +64,8 @@ struct sm_segment {
     struct sm_geometry geometry;
     uint32_t local_rank;
     int descriptor;
-    char *base; /* of one range of addresses, which has the mailboxes, the board and these three */
-    char *outgoing, *incoming, *pool;
+    char *base; /* of one range of addresses, which has the mailboxes, the board and these four */
+    char *outgoing, *incoming, *pool, *areas;
     size_t mapped_bytes;
 
     size_t page, word_count, mailbox_bytes;
@@ -97,10 +97,14 @@ void sm_segment_release_ring(const struct sm_segment *segment, size_t offset, si
 void *sm_segment_map_ring(const struct sm_segment *segment, uint32_t owner, uint64_t offset,
                           size_t bytes);
 
-/* Maps a process's area, for munmap to end; or returns null. The second reserves a part of it. */
-char *sm_segment_map_area(const struct sm_segment *segment, uint32_t owner);
-bool sm_segment_reserve_area(const struct sm_segment *segment, uint32_t owner, char *area,
-                             size_t offset, size_t bytes);
+/* Reserves a part of a process's area. False without memory. */
+bool sm_segment_reserve_area(const struct sm_segment *segment, uint32_t owner, size_t offset,
+                             size_t bytes);
+
+static inline char *sm_area_of(const struct sm_segment *segment, uint32_t owner)
+{
+    return segment->areas + (size_t)owner * segment->geometry.area_bytes;
+}
 
 static inline struct sm_mailbox *sm_mailbox_of(const struct sm_segment *segment, uint32_t owner)
 {

@@ -3,6 +3,8 @@
 #include "btl/ring.h"
 #include "opal/sys/cpus.h"
 
+#include <sys/resource.h>
+
 /* Each default is where single copy catches up with the ring on those processors. */
 static const char *eager_limit_here(void)
 {
@@ -23,8 +25,9 @@ static const struct param params[] = {
              "each. The host's first rank decides it."},
     {"btl_sm_slots_size", PARAM_SIZE, AT(slots_size), "1m", .max = 1 << 30,
      .help = "The shared memory in which a process leaves data for the host's other ranks in a "
-             "collective. What finds no room there goes as messages. The host's first rank "
-             "decides it."},
+             "collective. What finds no room there goes as messages. The host's first rank decides "
+             "it, and "
+             "all ranks together get at most a sixteenth of its `ulimit -v`."},
     {"btl_sm_max_send_size", PARAM_SIZE, AT(max_send_size), "32k", .min = 256, .max = 1 << 30,
      .help = "The longest fragment of a pipelined copy, at most a quarter of the ring."},
     {"btl_sm_single_copy_mechanism", PARAM_CHOICE, AT(single_copy), "cma", .choices = "cma,none",
@@ -39,6 +42,15 @@ static const struct param params[] = {
              "they are used on AMD's processors while they measure faster."},
 };
 const struct param_table sm_params = {params, LENGTH_OF(params)};
+
+uint32_t sm_settings_area_bytes(const struct sm_settings *settings, uint32_t processes)
+{
+    enum { SHARE_OF_ADDRESS_SPACE = 16 };
+    struct rlimit limit = {.rlim_cur = RLIM_INFINITY};
+    getrlimit(RLIMIT_AS, &limit);
+    return (uint32_t)size_min(settings->slots_size,
+                              limit.rlim_cur / SHARE_OF_ADDRESS_SPACE / processes);
+}
 
 size_t sm_settings_fit(const struct sm_settings *settings, uint32_t ring_bytes, uint32_t pool_bytes)
 {

@@ -19,4 +19,7 @@ extern const struct param_table sm_params;
 size_t sm_settings_fit(const struct sm_settings *settings, uint32_t ring_bytes,
                        uint32_t pool_bytes);
 
+/* Every process maps all the areas, so under a limit on address space they are smaller. */
+uint32_t sm_settings_area_bytes(const struct sm_settings *settings, uint32_t processes);
+
 #endif

@@ -8,7 +8,6 @@
 #include <errno.h>
 #include <stdlib.h>
 #include <string.h>
-#include <sys/mman.h>
 #include <sys/random.h>
 #include <unistd.h>
 
@@ -145,11 +144,8 @@ static void sm_close(struct btl *btl)
         next = peer->next;
         free(peer);
     }
-    for (uint32_t i = 0; sm->fifos && i < sm->segment.geometry.processes; i++) {
+    for (uint32_t i = 0; sm->fifos && i < sm->segment.geometry.processes; i++)
         sm_pool_unmap(&sm->fifos[i]);
-        if (sm->fifos[i].area)
-            munmap(sm->fifos[i].area, sm->segment.geometry.area_bytes);
-    }
     sm_pool_close(&sm->pool);
     sm_heaps_close(sm);
     sm_segment_close(&sm->segment);
@@ -203,7 +199,7 @@ static const struct btl_ops ops = {.start = sm_start,
                                    .end_summons = sm_end_summons,
                                    .has_areas = sm_has_areas,
                                    .area_head = sm_area_head,
-                                   .map_area = sm_map_area,
+                                   .area = sm_area,
                                    .reserve_area = sm_reserve_area,
                                    .domain_of = sm_domain_of};
 
@@ -239,23 +235,23 @@ static enum tern_status sm_open(struct btl_host *host, struct btl **btl)
     struct sm *sm = malloc(sizeof *sm);
     if (!sm)
         return status_fail(TERN_NO_MEMORY, "out of memory");
-    *sm = (struct sm){
-        .btl = {.ops = &ops,
-                .host = host,
-                .capabilities = BTL_IMMEDIATE | BTL_NO_ADDRESS | BTL_RING,
-                .cost = {.latency = 0.15, .overhead = 0.02, .bandwidth = 20000},
-                .eager_limit = settings.eager_limit,
-                .min_fragment = 4 << 10,
-                .max_segments = SM_CMA_SEGMENTS,
-                .max_access = SM_CMA_BYTES,
-                .summons_socket = -1},
-        .polled = calloc(processes, sizeof(struct sm_fifo *)),
-        .fifos = calloc(processes, sizeof(struct sm_fifo)),
-        .socket = -1,
-        .segment = {.descriptor = -1,
-                    .geometry = {processes, (uint32_t)settings.ring_size,
-                                 (uint32_t)settings.pool_size, (uint32_t)settings.slots_size}},
-        .settings = settings};
+    *sm = (struct sm){.btl = {.ops = &ops,
+                              .host = host,
+                              .capabilities = BTL_IMMEDIATE | BTL_NO_ADDRESS | BTL_RING,
+                              .cost = {.latency = 0.15, .overhead = 0.02, .bandwidth = 20000},
+                              .eager_limit = settings.eager_limit,
+                              .min_fragment = 4 << 10,
+                              .max_segments = SM_CMA_SEGMENTS,
+                              .max_access = SM_CMA_BYTES,
+                              .summons_socket = -1},
+                      .polled = calloc(processes, sizeof(struct sm_fifo *)),
+                      .fifos = calloc(processes, sizeof(struct sm_fifo)),
+                      .socket = -1,
+                      .segment = {.descriptor = -1,
+                                  .geometry = {processes, (uint32_t)settings.ring_size,
+                                               (uint32_t)settings.pool_size,
+                                               sm_settings_area_bytes(&settings, processes)}},
+                      .settings = settings};
     exchange_find_local(host->exchange, host->exchange->rank, &sm->local_rank);
     sm->segment.local_rank = sm->local_rank;
     sm_policy_open(sm);

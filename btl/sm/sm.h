@@ -43,7 +43,6 @@ struct sm_fifo {
     bool is_abandoned; /* the engine has given up on its sender */
     bool is_stalled;   /* its ring has moved, and could not be mapped */
     uint64_t position_at_review;
-    char *area; /* that peer's, once it is mapped */
     struct sm *sm;
 };
 
@@ -130,7 +129,7 @@ bool sm_is_drained(struct btl *btl);
 /* area.c: these work as in struct btl_ops */
 bool sm_has_areas(struct btl *btl);
 void *sm_area_head(struct btl *btl, uint32_t local_rank);
-void *sm_map_area(struct btl *btl, uint32_t local_rank);
+void *sm_area(struct btl *btl, uint32_t local_rank);
 bool sm_reserve_area(struct btl *btl, uint32_t local_rank, size_t offset, size_t bytes);
 uint32_t sm_domain_of(struct btl *btl, uint32_t local_rank);
 

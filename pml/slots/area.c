@@ -1,4 +1,4 @@
-/* Finding and mapping the areas, and the client that the BML sees. */
+/* Finding the areas, and the client that the BML sees. */
 #include "pml/base/wire.h"
 #include "pml/slots/client.h"
 #include "pml/slots/state.h"
@@ -30,16 +30,15 @@ void slots_look(struct pml *engine)
 }
 
 /* A reader may come before the owner, so each reserves the pages of the slots. */
-char *slots_map_area(struct pml *engine, uint32_t local_rank)
+char *slots_open_area(struct pml *engine, uint32_t local_rank)
 {
     struct slots *slots = slots_of(engine);
     struct btl *btl = slots->btl;
     if (!slots->areas &&
         !(slots->areas = calloc(engine->bml.host.exchange->local_count, sizeof *slots->areas)))
         return NULL;
-    char *area = btl->ops->map_area(btl, local_rank);
-    if (area && btl->ops->reserve_area(btl, local_rank, 0, slots->table_units * slots->unit))
-        slots->areas[local_rank] = area;
+    if (btl->ops->reserve_area(btl, local_rank, 0, slots->table_units * slots->unit))
+        slots->areas[local_rank] = btl->ops->area(btl, local_rank);
     return slots->areas[local_rank];
 }
 

@@ -41,7 +41,7 @@ static inline size_t slot_piece_bytes(size_t ring)
     return size_min(LONGEST_PIECE, size_max(ring / 4, 1));
 }
 
-/* What is always mapped of an area. */
+/* The part of an area that is there from the start. */
 enum { SLEEPER_WORDS = 16 };
 struct area_head {
     /* By the owner, with release: the context and the tag of the latest operation of the sequence
@@ -72,7 +72,7 @@ struct slots {
     struct area_head *head; /* this process's */
     uint32_t local_rank, sleeper_words;
     size_t unit, ack_bytes, table_units; /* `unit` is 0 if the areas are too small */
-    char **areas;                        /* by local rank; each is null until it is mapped */
+    char **areas;                        /* by local rank; each is null until first used */
 
     struct link watches;
     size_t watch_count;
@@ -119,14 +119,14 @@ static inline struct slots *slots_opened(struct pml *engine)
     return slots_of(engine);
 }
 
-COLD char *slots_map_area(struct pml *engine, uint32_t local_rank);
+COLD char *slots_open_area(struct pml *engine, uint32_t local_rank);
 
 /* Null without memory. */
 static inline char *slots_area(struct pml *engine, uint32_t local_rank)
 {
     char **areas = slots_of(engine)->areas;
     return LIKELY(areas && areas[local_rank]) ? areas[local_rank]
-                                              : slots_map_area(engine, local_rank);
+                                              : slots_open_area(engine, local_rank);
 }
 
 /* ---- room.c: the writer's slots and buffers ---- */
@@ -153,7 +153,7 @@ struct watch_ops {
     void (*fail)(struct pml *engine, struct pml_watch *watch);
 };
 
-/* The caller has set `local_rank`, `group`, `bits` and `bytes`. */
+/* The caller has set `local_rank`, `group`, `bits`, `bytes` and `is_writers`. */
 void watch_start(struct pml *engine, struct pml_watch *watch, const struct watch_ops *ops);
 void watch_stop(struct pml *engine, struct pml_watch *watch);
 

@@ -9,6 +9,7 @@ from support.death import IS_FULL
 from support.placed import run_placed
 from support.staged import BUILD
 
+PROGRAM = BUILD / "test/mpi/coll/programs/mishaps"
 ONE_HOST, TWO_HOSTS = "AAAAA", "ABABAB"
 GROUPS = {"coll_group_size": 3} | {
     f"coll_{name}_algorithm": "hierarchical"
@@ -24,7 +25,7 @@ SHAPES = {
 def run_case(case, placement=ONE_HOST, settings=None, scene=0):
     variables = {f"TERN_MCA_{name}": str(value) for name, value in (settings or {}).items()}
     variables["TERN_TEST_SCENE"] = str(scene)
-    run_placed(placement, [BUILD / "test/mpi/coll/programs/mishaps", case], variables, 60)
+    run_placed(placement, [PROGRAM, case], variables, 60)
 
 
 def run_scenes(case, shape, scenes):
@@ -44,6 +45,15 @@ def test_every_sleeper_is_woken():
 
 def test_a_root_may_run_ahead_with_short_broadcasts():
     run_case("a_root_may_run_ahead_with_short_broadcasts")
+
+
+def test_shared_collectives_need_no_further_address_space():
+    run_case("shared_collectives_need_no_further_address_space")
+
+
+def test_they_fit_a_limit_that_is_less_than_a_mebibyte_for_each_rank():
+    limited = ["sh", "-c", 'ulimit -v 60000; exec "$@"', "sh", PROGRAM]
+    run_placed("A" * 64, [*limited, "a_root_may_run_ahead_with_short_broadcasts"], {}, 120)
 
 
 @pytest.mark.parametrize("shape", ["shared", "groups"])

@@ -3,6 +3,7 @@
 #include "test/support/harness.h"
 
 #include <signal.h>
+#include <stdio.h>
 #include <stdlib.h>
 #include <sys/resource.h>
 #include <sys/time.h>
@@ -132,6 +133,25 @@ static void a_root_may_run_ahead_with_short_broadcasts(void)
         MPI_Send(NULL, 0, MPI_BYTE, rank, 0, WORLD);
 }
 
+/* ---- Limits ---- */
+
+static void shared_collectives_need_no_further_address_space(void)
+{
+    allocate(false);
+    char pages[32];
+    FILE *file = fopen("/proc/self/statm", "re");
+    CHECK(file && fgets(pages, sizeof pages, file), "cannot read /proc/self/statm");
+    fclose(file);
+    struct rlimit before, tight;
+    getrlimit(RLIMIT_AS, &before);
+    tight = before;
+    tight.rlim_cur = strtoul(pages, NULL, 10) * (rlim_t)getpagesize() + (512 << 10);
+    CHECK_EQUAL(setrlimit(RLIMIT_AS, &tight), 0);
+    for (int turn = 0; turn < 2 * CALLS; turn++)
+        CHECK_EQUAL(try_call(turn % CALLS, counts[turn / CALLS], turn, true), MPI_SUCCESS);
+    setrlimit(RLIMIT_AS, &before);
+}
+
 /* ---- Refusals and deaths ---- */
 
 static void a_refused_call_hangs_nobody_and_reaches_no_later_one(void)
@@ -179,6 +199,7 @@ const struct test_case test_cases[] = {
     TEST(ranks_sleep_until_a_late_one_comes, 5),
     TEST(every_sleeper_is_woken, 5),
     TEST(a_root_may_run_ahead_with_short_broadcasts, 5),
+    TEST(shared_collectives_need_no_further_address_space, 5),
     TEST(a_refused_call_hangs_nobody_and_reaches_no_later_one, 5),
     TEST(all_calls_return_whenever_a_rank_dies, 5),
     {0},
