@@ -203,9 +203,10 @@ static void add_operation(const struct pml *engine, struct text *text, const cha
                  operation->process);
         return;
     }
-    text_add(text, "  %s: %s ", state, kinds[operation->kind]);
+    text_add(text, "  %s: %s ", state,
+             operation->awaits_reader ? "data to be read by" : kinds[operation->kind]);
     add_envelope(text, operation);
-    if (operation->kind != HANGS_PROBE)
+    if (operation->kind != HANGS_PROBE && !operation->awaits_reader)
         text_add(text, ", %zu bytes", operation->bytes);
     text_add(text, "\n");
     if (operation->kind == HANGS_SEND)

@@ -55,6 +55,7 @@ struct hangs_operation {
     const struct pml_group *group; /* of a receive or probe */
     uint32_t process;              /* the other end of any other */
     size_t bytes;
+    bool awaits_reader; /* the receive stands for a post that its source has yet to read */
 };
 
 struct hangs_call {

@@ -37,6 +37,7 @@ static bool describe(const struct pml_request *request, struct hangs_operation *
         operation->kind = HANGS_RECEIVE;
         operation->envelope = match_plain_bits(request->posted.bits);
         operation->group = request->group;
+        operation->awaits_reader = slots_awaits_reader(request);
         return true;
     }
     operation->process = request->peer->process;

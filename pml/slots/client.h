@@ -13,4 +13,7 @@ bool slots_can_advance(struct pml *engine);
 const struct pml_request *slots_sentinel_of(const struct pml *engine,
                                             const struct pml_request *request);
 
+/* Whether a posted receive is the sentinel of a writer. */
+bool slots_awaits_reader(const struct pml_request *receive);
+
 #endif

@@ -46,7 +46,8 @@ static void await_reader(struct pml *engine, struct pml_post *post, int reader,
     exchange_find_local(engine->bml.host.exchange, process, &watch->local_rank);
     watch->group = post->group;
     watch->bits = (struct pml_envelope){post->name.context, source, post->use->tag};
-    watch->bytes = 0; /* as for an acknowledgement */
+    watch->bytes = 0;
+    watch->is_writers = true;
     watch_start(engine, watch, ops);
 }
 

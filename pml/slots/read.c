@@ -202,6 +202,7 @@ static void start(struct pml *engine, struct pml_read *read)
     watch->group = read->group;
     watch->bits = read->bits;
     watch->bytes = watch->request->data.bytes;
+    watch->is_writers = false;
     watch_start(engine, watch, &reading);
 }
 

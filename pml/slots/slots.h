@@ -49,6 +49,7 @@ struct pml_watch {
     struct pml_request *request;
     uint32_t local_rank; /* of that process */
     bool has_sentinel;
+    bool is_writers;
     const struct pml_group *group;
     struct pml_envelope bits;
     size_t bytes; /* for reports */

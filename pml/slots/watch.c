@@ -106,6 +106,13 @@ const struct pml_request *slots_sentinel_of(const struct pml *engine,
     return NULL;
 }
 
+bool slots_awaits_reader(const struct pml_request *receive)
+{
+    struct pml_envelope bits = receive->posted.bits;
+    return bits.tag != match_plain_bits(bits).tag &&
+           CONTAINER_OF(receive, struct pml_watch, sentinel)->is_writers;
+}
+
 /* ---- Sleeping ---- */
 
 uint64_t watch_before_sleep(struct pml *engine)

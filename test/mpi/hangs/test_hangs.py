@@ -143,6 +143,14 @@ def test_every_kind_of_blocking_call_is_seen_and_named(done):
     assert "for a collective, on MPI_COMM_WORLD" in views[5]
 
 
+@job(mpirun(3, "unread_broadcast"))
+def test_a_root_waits_for_the_rank_that_does_not_read_its_broadcast(done):
+    report = report_of(done)
+    assert "waiting: data to be read by rank 1, for a collective" in views_in(report)[0]
+    assert "waiting: receive from rank 0, for a collective" in views_in(report)[2]
+    assert "cycle: rank 0 -> rank 1 -> rank 0\n" in report
+
+
 @job(mpirun(3, "wrong_source"))
 def test_waiting_for_a_rank_in_finalize_is_a_deadlock(done):
     report = report_of(done)

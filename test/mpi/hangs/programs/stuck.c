@@ -36,6 +36,14 @@ static void wrong_tag(void)
     receive(1 - rank, 8);
 }
 
+static void unread_broadcast(void)
+{
+    static char data[4 << 20];
+    if (rank == 1)
+        receive(0, 5);
+    MPI_Bcast(data, sizeof data, MPI_BYTE, 0, WORLD);
+}
+
 static void wrong_source(void)
 {
     if (rank == 2)
@@ -362,6 +370,7 @@ int main(int argc, char **argv)
                                           SCENE(after_computing),
                                           SCENE(threaded_after_computing),
                                           SCENE(wrong_tag),
+                                          SCENE(unread_broadcast),
                                           SCENE(wrong_source),
                                           SCENE(wrong_comm),
                                           SCENE(odd_name),
