@@ -54,6 +54,11 @@ enum {
         ONLY(SHARED) | ONLY(SHARED_LINEAR) | ONLY(SHARED_DIRECT) | ONLY(SHARED_SCATTER)
 };
 
+static inline bool algorithm_is_shared(enum algorithm algorithm)
+{
+    return SHARED_ALGORITHMS >> algorithm & 1;
+}
+
 struct collective_entry {
     const char *name;
     unsigned algorithms;

@@ -56,7 +56,7 @@ struct spares {
 };
 
 /* The next three are for post.h. Which part of a post a reader gets: */
-struct share {
+struct post_portion {
     int reader;
     size_t total;
     struct pml_parts parts;
@@ -87,7 +87,7 @@ struct coll {
     size_t pending, capacity;
     struct transfer *transfers;
     struct reducer reducer;
-    struct spares *spares;   /* null outside a hierarchical algorithm */
+    struct spares *spares;   /* null outside an algorithm with stages */
     struct schedule *branch; /* see coll_fork; may be null */
 
     /* For post.c. */
@@ -134,7 +134,7 @@ struct post_step {
 struct read_step {
     struct turn turn;
     int writer;
-    struct share share;
+    struct post_portion portion;
     struct dt_buffer to;
     struct operand_step operands;
 };
@@ -401,6 +401,15 @@ static ALWAYS_INLINE void coll_receive(struct coll *coll, int peer, struct dt_bu
         coll_start_receive(coll, peer, data);
 }
 
+static inline void coll_send_or_receive(struct coll *coll, bool sending, int peer,
+                                        struct dt_buffer data)
+{
+    if (sending)
+        coll_send(coll, peer, data);
+    else
+        coll_receive(coll, peer, data);
+}
+
 /* Takes note of how a transfer ended. */
 static inline void coll_check(struct coll *coll, const struct transfer *transfer)
 {
@@ -487,16 +496,13 @@ enum direction { TOWARD_ROOT, FROM_ROOT };
 static inline void coll_with_parent(struct coll *coll, enum direction direction, int parent,
                                     struct dt_buffer data)
 {
-    if (direction == TOWARD_ROOT)
-        coll_send(coll, parent, data);
-    else
-        coll_receive(coll, parent, data);
+    coll_send_or_receive(coll, direction == TOWARD_ROOT, parent, data);
 }
 
 static inline void coll_with_child(struct coll *coll, enum direction direction, int child,
                                    struct dt_buffer data)
 {
-    coll_with_parent(coll, direction == TOWARD_ROOT ? FROM_ROOT : TOWARD_ROOT, child, data);
+    coll_send_or_receive(coll, direction == FROM_ROOT, child, data);
 }
 
 /* A binomial tree. The process that comes `relative` ranks after the root has its parent `span`

@@ -55,14 +55,6 @@ static void messages_to_rows(const void *argument)
     }
 }
 
-static void move(struct coll *coll, bool sending, int peer, struct dt_buffer data)
-{
-    if (sending)
-        coll_send(coll, peer, data);
-    else
-        coll_receive(coll, peer, data);
-}
-
 /* Moves the members' sorted vectors to the agents' rows, or back. Sends come first, so that a
  * process without memory for all these transfers at once can still pass its failure on. */
 static void with_agents(struct coll *coll, enum direction direction,
@@ -76,12 +68,12 @@ static void with_agents(struct coll *coll, enum direction direction,
             int peer = team_rank_after(team, team->rank, sending ? distance : -distance);
             struct run run = run_of(plan->groups, peer, team->size);
             if (as_member && run.count)
-                move(coll, sending, peer,
-                     dt_contiguous(packed_at(sorted, run.start * plan->block),
-                                   run.count * plan->block));
+                coll_send_or_receive(coll, sending, peer,
+                                     dt_contiguous(packed_at(sorted, run.start * plan->block),
+                                                   run.count * plan->block));
             else if (!as_member && plan->run.count)
-                move(coll, sending, peer,
-                     dt_contiguous(packed_at(plan->rows, (size_t)peer * row), row));
+                coll_send_or_receive(coll, sending, peer,
+                                     dt_contiguous(packed_at(plan->rows, (size_t)peer * row), row));
         }
     }
     void *own = packed_at(sorted, plan->run.start * plan->block);
@@ -102,9 +94,10 @@ static void with_other_groups(struct coll *coll, const struct exchange_plan *pla
             size_t at = ((size_t)groups->starts[group] - plan->run.start) * column;
             size_t bytes = (size_t)size * column;
             if (group != own)
-                move(coll, pass == 0,
-                     partition_member(groups, group, agent_for(own, groups->count, size)),
-                     dt_contiguous(packed_at(pass == 0 ? leaving : arriving, at), bytes));
+                coll_send_or_receive(
+                    coll, pass == 0,
+                    partition_member(groups, group, agent_for(own, groups->count, size)),
+                    dt_contiguous(packed_at(pass == 0 ? leaving : arriving, at), bytes));
             else if (pass == 1)
                 coll_move(coll, packed_at(arriving, at), packed_at(leaving, at), bytes);
         }

@@ -11,7 +11,7 @@ struct vector_stages {
     struct seat root;
     bool has_root, is_root, is_in_roots_group;
     struct dt_buffer given, result; /* views */
-    void *in_room, *out_rooms[2], *spare;
+    void *in_room, *out_rooms[2];
 };
 
 static struct vector_stages *vector_of(struct stages *stages)
@@ -131,9 +131,8 @@ static void reduce_up(struct coll *coll, struct stages *stages, size_t segment)
         in = dt_contiguous(self->in_room, in.bytes);
     }
     stage_within(coll, stages);
-    if (stripes.count > 1 && SHARED_ALGORITHMS >> coll_choose(coll, COLLECTIVE_REDUCE, stripes.each,
-                                                              unfit_for_order(coll)) &
-                                 1) {
+    if (stripes.count > 1 && algorithm_is_shared(coll_choose(coll, COLLECTIVE_REDUCE, stripes.each,
+                                                             unfit_for_order(coll)))) {
         void *spare = coll_spare(coll, size_min(stripes.each, COLL_POST_BYTES + self->unit));
         shared_reduce_stripes(coll, &stripes, partial.base, in.base, in.bytes, spare);
         return;

@@ -86,7 +86,7 @@ struct inter_reduction {
     struct dt_buffer given;
     bool has_begun;
     struct segments segments; /* these two if there are several */
-    void *spare;
+    struct spares spares;
 };
 
 struct inter_reduction inter_reduction_begin(struct coll *coll, struct dt_buffer given);

@@ -115,9 +115,9 @@ void read_begin(struct coll *coll, const struct read_step *step)
     read->group = &comm->sources;
     read->bits = comm_match_bits(comm, CHANNEL_COLLECTIVE, step->writer, coll->tag);
     read->process = writer.process;
-    read->reader = step->share.reader;
-    read->total = step->share.total;
-    read->parts = step->share.parts;
+    read->reader = step->portion.reader;
+    read->total = step->portion.total;
+    read->parts = step->portion.parts;
     read->code_if_withdrawn = coll_failure_code(writer.process, MPI_ERR_PROC_ABORTED);
     read->consume = step->operands.out && !discards ? consume : NULL;
     coll->reading.operands = step->operands;
@@ -146,19 +146,19 @@ static void take_read(struct coll *coll, const struct read_step *step)
     read_end(coll, step);
 }
 
-void coll_read(struct coll *coll, int writer, struct share share, struct dt_buffer to)
+void coll_read(struct coll *coll, int writer, struct post_portion portion, struct dt_buffer to)
 {
-    take_read(coll, &(struct read_step){this_turn(coll), team_member(&coll->team, writer), share,
+    take_read(coll, &(struct read_step){this_turn(coll), team_member(&coll->team, writer), portion,
                                         .to = to});
 }
 
 /* A user's function may be slow or call MPI, so it gets a copy, outside the engine. */
-void coll_read_and_combine(struct coll *coll, int writer, struct share share, void *spare,
+void coll_read_and_combine(struct coll *coll, int writer, struct post_portion portion, void *spare,
                            struct operand_step operands)
 {
-    size_t bytes = pml_part_bytes(share.parts, share.total, share.reader);
+    size_t bytes = pml_part_bytes(portion.parts, portion.total, portion.reader);
     bool is_in_place = bytes && coll->reducer.kernel;
-    take_read(coll, &(struct read_step){this_turn(coll), team_member(&coll->team, writer), share,
+    take_read(coll, &(struct read_step){this_turn(coll), team_member(&coll->team, writer), portion,
                                         dt_contiguous(spare, bytes),
                                         is_in_place ? operands : (struct operand_step){0}});
     if (bytes && !is_in_place)

@@ -41,11 +41,11 @@ void coll_post(struct coll *coll, struct pml_readers readers, struct dt_buffer d
                struct pml_parts parts, unsigned mode);
 
 /* Reads a part of what the member `writer` posts in this turn. It is complete at once. */
-void coll_read(struct coll *coll, int writer, struct share share, struct dt_buffer to);
+void coll_read(struct coll *coll, int writer, struct post_portion portion, struct dt_buffer to);
 
 /* The same, and combines: out = other op part, or the reverse if the part `is_left`. `spare` has
  * room for the part, and is neither operand. */
-void coll_read_and_combine(struct coll *coll, int writer, struct share share, void *spare,
+void coll_read_and_combine(struct coll *coll, int writer, struct post_portion portion, void *spare,
                            struct operand_step operands);
 
 /* A hint that this turn's posts will be read from every other member. */

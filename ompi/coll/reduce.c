@@ -142,20 +142,6 @@ static size_t segment_bytes(const struct coll *coll, int ranks)
     return size_round_up(chunk, coll->reducer.unit) * (size_t)ranks;
 }
 
-/* Reduces the current segment. `spare` has room for a segment and a unit. */
-static void reduce_segment(struct coll *coll, const struct segments *segments, void *spare,
-                           int root)
-{
-    struct chunks chunks = chunks_even(segments->bytes, coll->reducer.unit, coll->team.size);
-    reduce_scatter_chunks(coll, &chunks, segments->out, segments->in, spare);
-    if (root == EVERY_RANK) {
-        chunks.mode = PML_FRESH;
-        allgather_bruck(coll, &chunks, segments->out, MPI_PROC_NULL);
-    } else {
-        chunks_binomial(coll, TOWARD_ROOT, &chunks, segments->out, root);
-    }
-}
-
 /* Rabenseifner's algorithm, a segment at a time: a reduce-scatter, and then a gather or allgather.
  */
 static NOINLINE void reduce_rabenseifner(struct coll *coll, const struct operands *operands,
@@ -163,8 +149,16 @@ static NOINLINE void reduce_rabenseifner(struct coll *coll, const struct operand
 {
     struct segments segments = segments_of(coll, operands, segment_bytes(coll, coll->team.size));
     void *spare = coll_spare(coll, segments.most + coll->reducer.unit);
-    while (segments_next(coll, &segments))
-        reduce_segment(coll, &segments, spare, root);
+    while (segments_next(coll, &segments)) {
+        struct chunks chunks = chunks_even(segments.bytes, coll->reducer.unit, coll->team.size);
+        reduce_scatter_chunks(coll, &chunks, segments.out, segments.in, spare);
+        if (root == EVERY_RANK) {
+            chunks.mode = PML_FRESH;
+            allgather_bruck(coll, &chunks, segments.out, MPI_PROC_NULL);
+        } else {
+            chunks_binomial(coll, TOWARD_ROOT, &chunks, segments.out, root);
+        }
+    }
 }
 
 /* ---- Through shared memory ---- */
@@ -250,7 +244,7 @@ static ALWAYS_INLINE void reduce_intra(struct coll *coll, const struct operands 
                                                          : COLLECTIVE_BARRIER;
     enum algorithm algorithm =
         coll_choose(coll, collective, bytes, unfit_to_reduce(coll, bytes, root));
-    if (SHARED_ALGORITHMS >> algorithm & 1)
+    if (algorithm_is_shared(algorithm))
         reduce_shared(coll, algorithm, operands, root);
     else if (algorithm == ALGORITHM_HIERARCHICAL)
         reduce_hierarchical(coll, operands, root);
@@ -281,11 +275,26 @@ struct inter_reduction inter_reduction_begin(struct coll *coll, struct dt_buffer
 {
     struct inter_reduction walk = {
         .comm = coll->comm, .given = given, .most = inter_segment_bytes(coll, given.bytes)};
-    if (walk.most < given.bytes) {
+    if (walk.most < given.bytes)
         walk.segments = segments_of(coll, &(struct operands){.given = given}, walk.most);
-        walk.spare = coll_scratch(coll, walk.most + coll->reducer.unit);
-    }
     return walk;
+}
+
+/* As a stage, so that every segment gets the same spare memory. */
+static struct dt_buffer reduce_next_segment(struct coll *coll, struct inter_reduction *walk)
+{
+    struct segments *segments = &walk->segments;
+    segments_next(coll, segments);
+    struct operands operands = {
+        dt_contiguous(segments->in, segments->bytes),
+        dt_contiguous(segments->out, coll->team.rank == 0 ? segments->bytes : 0)};
+    if (coll->team.size == 1)
+        return operands.given;
+    coll->spares = &walk->spares;
+    coll_enter_stage(coll, &coll->team);
+    reduce_in_team(coll, &operands, 0);
+    coll->spares = NULL;
+    return operands.result;
 }
 
 bool inter_reduction_next(struct coll *coll, struct inter_reduction *walk, int peer)
@@ -304,11 +313,7 @@ bool inter_reduction_next(struct coll *coll, struct inter_reduction *walk, int p
         reduced = dt_contiguous(coll_scratch(coll, bytes), bytes);
         reduce_in_team(coll, &(struct operands){given, reduced}, 0);
     } else {
-        struct segments *segments = &walk->segments;
-        segments_next(coll, segments);
-        if (comm->size > 1)
-            reduce_segment(coll, segments, walk->spare, 0);
-        reduced = dt_contiguous(comm->size > 1 ? segments->out : segments->in, segments->bytes);
+        reduced = reduce_next_segment(coll, walk);
     }
     coll_use(coll, comm);
     if (comm->rank == 0)

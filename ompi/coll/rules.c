@@ -1,8 +1,6 @@
 /* The built-in rules. docs/collectives.md shows them to users. */
 #include "ompi/coll/rules.h"
 
-#include "opal/util/output.h"
-
 #define KIB ((size_t)1 << 10)
 #define FROM(least)                                                                                \
     {                                                                                              \
@@ -145,19 +143,6 @@ static ALWAYS_INLINE enum algorithm first_fit(const struct rule *rule, const str
     return rule->algorithm;
 }
 
-/* Rank 0 of the communicator reports a choice that differs from the last at that level. */
-static void report(const struct coll *coll, enum collective_kind collective, size_t bytes,
-                   enum algorithm algorithm)
-{
-    static atomic_uint last[COLLECTIVE_KINDS][TEAM_IDS];
-    const struct team *team = &coll->team;
-    if (coll->comm->rank == 0 &&
-        atomic_exchange(&last[collective][team->id], algorithm + 1) != algorithm + 1)
-        output_warning(runtime.job->exchange.rank, "%s%s: %s, for ranks=%d hosts=%d bytes=%zu",
-                       collective_entry(collective).name, team->id ? " stage" : "",
-                       algorithm_name(algorithm), team->size, team->hosts, bytes);
-}
-
 static COLD enum algorithm choose_for_user(const struct coll *coll, enum collective_kind collective,
                                            size_t bytes, unsigned unfit)
 {
@@ -166,8 +151,8 @@ static COLD enum algorithm choose_for_user(const struct coll *coll, enum collect
         algorithm = first_fit(user_rules[collective], &coll->team, bytes, unfit);
     if (algorithm == ALGORITHMS)
         algorithm = first_fit(built_in[collective], &coll->team, bytes, unfit);
-    if (runtime.settings.coll.verbose)
-        report(coll, collective, bytes, algorithm);
+    if (runtime.settings.coll.verbose && coll->comm->rank == 0)
+        rules_report(&coll->team, collective, bytes, algorithm);
     return algorithm;
 }
 

@@ -36,6 +36,10 @@ extern const struct rule *user_rules[COLLECTIVE_KINDS];
 enum algorithm coll_choose(const struct coll *coll, enum collective_kind collective, size_t bytes,
                            unsigned unfit);
 
+/* For coll_verbose. Prints a choice the first time that it is made for a team of that shape. */
+void rules_report(const struct team *team, enum collective_kind collective, size_t bytes,
+                  enum algorithm algorithm);
+
 /* The algorithms that would change the order of operands on this team. */
 static inline unsigned unfit_for_order(const struct coll *coll)
 {

@@ -3,9 +3,9 @@
 /* Programs count on a short broadcast to return at the root, as on a short send. */
 enum { BCAST_LENDS_ABOVE = 64 << 10 };
 
-static struct share whole_of(size_t bytes, int reader)
+static struct post_portion whole_of(size_t bytes, int reader)
 {
-    return (struct share){reader, bytes, parts_whole(bytes)};
+    return (struct post_portion){reader, bytes, parts_whole(bytes)};
 }
 
 void bcast_shared(struct coll *coll, struct dt_buffer data, int root)
@@ -24,14 +24,14 @@ void bcast_shared(struct coll *coll, struct dt_buffer data, int root)
 
 /* The others' parts join this process's own from the left, and then from the right. So operands
  * keep their order, nothing is copied, and the processes begin with different writers. */
-static void fold_around_own(struct coll *coll, struct share share, void *out, const void *own,
-                            void *spare)
+static void fold_around_own(struct coll *coll, struct post_portion portion, void *out,
+                            const void *own, void *spare)
 {
     const struct team *team = &coll->team;
     coll_expect_posts(coll);
     for (int step = 1; step < team->size; step++, own = out) {
         bool is_left = step <= team->rank;
-        coll_read_and_combine(coll, is_left ? team->rank - step : step, share, spare,
+        coll_read_and_combine(coll, is_left ? team->rank - step : step, portion, spare,
                               (struct operand_step){out, own, is_left});
     }
 }
@@ -49,8 +49,9 @@ void shared_reduce_stripes(struct coll *coll, const struct stripes *stripes, voi
         coll_next_turn(coll);
         coll_post(coll, owners, dt_contiguous(packed_at(in, at), left), parts, PML_MAY_LEND);
         if (owners.own >= 0)
-            fold_around_own(coll, (struct share){owners.own, left, parts}, packed_at(out, at),
-                            packed_at(in, (size_t)owners.own * each + at), spare);
+            fold_around_own(coll, (struct post_portion){owners.own, left, parts},
+                            packed_at(out, at), packed_at(in, (size_t)owners.own * each + at),
+                            spare);
         at += slice;
     } while (at < each);
     coll_wait(coll);
@@ -88,21 +89,21 @@ void allreduce_shared_direct(struct coll *coll, void *out, const void *in, size_
                              void *spare)
 {
     const struct team *team = &coll->team;
-    struct share share = whole_of(bytes, team->rank);
+    struct post_portion portion = whole_of(bytes, team->rank);
     void *sum = out == in ? packed_at(spare, bytes) : out;
     coll_next_turn(coll);
-    coll_post(coll, coll_everybody(coll), dt_contiguous(in, bytes), share.parts, PML_MAY_LEND);
+    coll_post(coll, coll_everybody(coll), dt_contiguous(in, bytes), portion.parts, PML_MAY_LEND);
     coll_expect_posts(coll);
     if (team->rank < 2)
-        coll_read_and_combine(coll, 1 - team->rank, share, spare,
+        coll_read_and_combine(coll, 1 - team->rank, portion, spare,
                               (struct operand_step){sum, in, team->rank == 1});
     else
-        coll_read(coll, 0, share, dt_contiguous(sum, bytes));
+        coll_read(coll, 0, portion, dt_contiguous(sum, bytes));
     for (int writer = team->rank < 2 ? 2 : 1; writer < team->size; writer++)
         if (writer == team->rank)
             coll_combine(coll, sum, sum, in, bytes);
         else
-            coll_read_and_combine(coll, writer, share, spare,
+            coll_read_and_combine(coll, writer, portion, spare,
                                   (struct operand_step){sum, sum, false});
     coll_wait(coll);
     coll_move(coll, out, sum, bytes);
@@ -118,11 +119,11 @@ void scan_shared(struct coll *coll, void *out, const void *in, size_t bytes, voi
     coll_post(coll, coll_readers(coll, team->rank + 1, 1, team->size - team->rank - 1),
               dt_contiguous(in, bytes), parts_whole(bytes), PML_MAY_LEND);
     for (int writer = team->rank - 1; writer >= 0; writer--, right = sum) {
-        struct share share = whole_of(bytes, team->rank - writer - 1);
+        struct post_portion portion = whole_of(bytes, team->rank - writer - 1);
         if (exclusive && writer == team->rank - 1)
-            coll_read(coll, writer, share, dt_contiguous(sum, bytes));
+            coll_read(coll, writer, portion, dt_contiguous(sum, bytes));
         else
-            coll_read_and_combine(coll, writer, share, spare,
+            coll_read_and_combine(coll, writer, portion, spare,
                                   (struct operand_step){sum, right, true});
     }
     coll_wait(coll);
@@ -161,17 +162,18 @@ void alltoall_shared(struct coll *coll, struct dt_buffer sent, const struct bloc
     size_t each = received->largest, slice = size_max(COLL_POST_BYTES / (size_t)team->size, 1);
     size_t at = 0;
     do {
-        struct share share = {team->rank, sent.bytes - at, {each, size_min(slice, each - at)}};
+        struct post_portion portion = {
+            team->rank, sent.bytes - at, {each, size_min(slice, each - at)}};
         coll_next_turn(coll);
-        coll_post(coll, coll_everybody(coll), dt_view_part(sent, at, share.total), share.parts,
+        coll_post(coll, coll_everybody(coll), dt_view_part(sent, at, portion.total), portion.parts,
                   PML_MAY_LEND);
         coll_expect_posts(coll);
         for (int distance = 0; distance < team->size; distance++) {
             int writer = team_rank_after(team, team->rank, distance);
             size_t start = (size_t)writer * each + at;
-            struct dt_buffer part = dt_view_part(to, start, share.parts.each);
+            struct dt_buffer part = dt_view_part(to, start, portion.parts.each);
             if (distance)
-                coll_read(coll, writer, share, part);
+                coll_read(coll, writer, portion, part);
             else
                 coll_copy(coll, part, dt_view_part(sent, start, part.bytes));
         }

@@ -2,8 +2,11 @@
  * commas. Ranks that chose differently would exchange the wrong bytes, so they compare settings. */
 #include "ompi/coll/rules.h"
 #include "opal/job/client.h"
+#include "opal/util/output.h"
 
 #include <inttypes.h>
+#include <pthread.h>
+#include <search.h>
 #include <stdio.h>
 #include <stdlib.h>
 
@@ -98,9 +101,48 @@ static enum tern_status set_rules(enum collective_kind collective, const char *g
         return TERN_OK;
     }
     free(rules);
-    status_describe("coll_%s_algorithm: %s", collective_entry(collective).name, status_text());
+    status_describe("parameter coll_%s_algorithm has a bad rule: %s",
+                    collective_entry(collective).name, status_text());
     param_blame(library_param_table(0));
     return status;
+}
+
+/* ---- Reporting choices ---- */
+
+struct choice {
+    int collective, algorithm, is_stage, ranks, hosts;
+};
+
+static void *reported; /* a tree of them */
+
+static int compare_choices(const void *left, const void *right)
+{
+    return memcmp(left, right, sizeof(struct choice));
+}
+
+static bool is_new(struct choice choice)
+{
+    static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
+    struct choice *copy = malloc(sizeof *copy);
+    if (!copy)
+        return true;
+    *copy = choice;
+    pthread_mutex_lock(&lock);
+    struct choice **found = tsearch(copy, &reported, compare_choices);
+    bool is_kept = found && *found == copy;
+    pthread_mutex_unlock(&lock);
+    if (!is_kept)
+        free(copy);
+    return is_kept || !found;
+}
+
+void rules_report(const struct team *team, enum collective_kind collective, size_t bytes,
+                  enum algorithm algorithm)
+{
+    if (is_new((struct choice){collective, algorithm, team->id != 0, team->size, team->hosts}))
+        output_warning(runtime.job->exchange.rank, "%s%s: %s, for ranks=%d hosts=%d bytes=%zu",
+                       collective_entry(collective).name, team->id ? " stage" : "",
+                       algorithm_name(algorithm), team->size, team->hosts, bytes);
 }
 
 /* ---- Comparing settings ---- */
@@ -164,6 +206,8 @@ int rules_open(void)
 void rules_close(void)
 {
     replace_coll_rules = NULL;
+    tdestroy(reported, free);
+    reported = NULL;
     for (enum collective_kind collective = 0; collective < COLLECTIVE_KINDS; collective++)
         install(collective, NULL);
 }

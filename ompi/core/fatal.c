@@ -31,7 +31,8 @@ static const char *remedy_for(int code)
     case MPI_ERR_RANK:
     case MPI_ERR_ROOT:
     case MPI_ERR_ARG:
-        return "Correct that argument of the call.";
+        /* In MPI_Init, the fault is a parameter's. */
+        return runtime_is_running() ? "Correct that argument of the call." : NULL;
     default:
         return NULL;
     }

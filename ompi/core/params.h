@@ -87,7 +87,7 @@ static inline const struct param_table *library_param_table(size_t index)
          COLL_RULES(ALLTOALL, "MPI_Alltoall", "linear, bruck, shared")},
         {"coll_verbose", PARAM_BOOL, COLL_AT(verbose), "false",
          .help = "Whether a communicator's rank 0 names a collective's algorithm on standard "
-                 "error, each time that the choice changes."},
+                 "error, the first time that it is chosen for that many ranks and hosts."},
         {"coll_reproducible", PARAM_BOOL, COLL_AT(is_reproducible), "false",
          .help = "Whether reductions ignore which ranks share a host or a cache, so that their "
                  "rounding depends only on the number of ranks. They are then slower."},

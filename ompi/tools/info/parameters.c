@@ -165,6 +165,7 @@ static const struct section {
     const char *title, *pattern;
 } sections[] = {
     {"Protocols", "pml_ob1_*"},
+    {"Collectives", "coll_*"},
     {"Communicators", "mpi_comm_*"},
     {"Memory", "mpi_@(alloc_mem|shared_heap)*"},
     {"Waiting", "mpi_@(spin|yield)_*"},

@@ -33,6 +33,13 @@ def test_an_algorithm_that_cannot_serve_is_passed_over():
     assert set(choices("hierarchical,shared_linear")) == {"shared_linear"}
 
 
+def test_each_choice_is_named_once_for_each_number_of_ranks():
+    program = [BUILD / "test/mpi/coll/programs/two_sizes", "broadcasts_alternate"]
+    done = start("-n", 4, "--mca", "coll_verbose", 1, *program)
+    assert done.returncode == 0, done.stderr
+    assert re.findall(r"bcast: shared, for ranks=(\d+)", done.stderr) == ["4", "3"]
+
+
 def test_blanks_do_not_matter():
     assert set(choices(" hierarchical , shared_linear : bytes = 0 - 1m ")) == {"shared_linear"}
 
@@ -51,7 +58,9 @@ def test_blanks_do_not_matter():
 def test_a_bad_rule_is_refused_by_name(rules, complaint):
     done = start("-n", 2, "--mca", RULES, rules, *PROGRAM)
     assert done.returncode != 0
-    assert f"{RULES}: {complaint}" in done.stderr
+    assert f"{RULES} has a bad rule: {complaint}" in done.stderr
+    assert f"({RULES} is from --mca)" in done.stderr
+    assert "that argument" not in done.stderr
 
 
 @pytest.mark.parametrize("setting", [f"{RULES}=rabenseifner", "coll_reproducible=1"])

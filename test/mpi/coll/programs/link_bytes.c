@@ -14,6 +14,7 @@ enum { SENT_BYTES_COLUMN = 9 };
 static const double MOST_RATIO = 1.25;
 
 static double *out, *in;
+static MPI_Comm root_and_others;
 
 static void bcast(void)
 {
@@ -39,6 +40,12 @@ static void allgather(void)
 static void reduce_scatter(void)
 {
     MPI_Reduce_scatter_block(out, in, COUNT / world_size, MPI_DOUBLE, MPI_SUM, MPI_COMM_WORLD);
+}
+
+static void reduce_between_groups(void)
+{
+    MPI_Reduce(out, in, 4 * COUNT, MPI_DOUBLE, MPI_SUM, world_rank == ROOT ? MPI_ROOT : 0,
+               root_and_others);
 }
 
 static double sent_by_this_host(void)
@@ -75,27 +82,35 @@ static double sent_by_all(MPI_Comm host)
 
 static void data_crosses_the_network_no_more_than_it_must(void)
 {
-    static const struct {
-        const char *name;
-        void (*call)(void);
-        int crossings;
-    } calls[] = {{"bcast", bcast, 1},
-                 {"reduce", reduce, 1},
-                 {"allreduce", allreduce, 2},
-                 {"allgather", allgather, 1},
-                 {"reduce_scatter", reduce_scatter, 1}};
-    MPI_Comm host;
+    MPI_Comm host, own;
     MPI_Comm_split_type(MPI_COMM_WORLD, MPI_COMM_TYPE_SHARED, 0, MPI_INFO_NULL, &host);
     double hosts = over_hosts(host, 1), worst = 0;
     CHECK(hosts > 1, "this needs several hosts");
-    out = test_alloc(BYTES);
-    in = test_alloc(BYTES);
+    MPI_Comm_split(MPI_COMM_WORLD, world_rank == ROOT, 0, &own);
+    MPI_Intercomm_create(own, 0, MPI_COMM_WORLD, world_rank == ROOT ? 0 : ROOT, 0,
+                         &root_and_others);
+    /* Between groups, the result goes by way of rank 0, which may be on another host. */
+    int detour = world_rank != 0;
+    MPI_Allreduce(MPI_IN_PLACE, &detour, 1, MPI_INT, MPI_LAND, host);
+    MPI_Bcast(&detour, 1, MPI_INT, ROOT, MPI_COMM_WORLD);
+    const struct {
+        const char *name;
+        void (*call)(void);
+        double vectors;
+    } calls[] = {{"bcast", bcast, hosts - 1},
+                 {"reduce", reduce, hosts - 1},
+                 {"allreduce", allreduce, 2 * (hosts - 1)},
+                 {"allgather", allgather, hosts - 1},
+                 {"reduce_scatter", reduce_scatter, hosts - 1},
+                 {"reduce between groups", reduce_between_groups, 4 * (hosts - 1 + detour)}};
+    out = test_alloc((size_t)4 * BYTES);
+    in = test_alloc((size_t)4 * BYTES);
     for (size_t c = 0; c < sizeof calls / sizeof *calls; c++) {
         calls[c].call();
         double before = sent_by_all(host);
         for (int i = 0; i < REPEATS; i++)
             calls[c].call();
-        double least = (hosts - 1) * calls[c].crossings * BYTES * REPEATS;
+        double least = calls[c].vectors * BYTES * REPEATS;
         double ratio = (sent_by_all(host) - before) / least;
         if (world_rank == 0)
             fprintf(stderr, "%s: %.2f times the least\n", calls[c].name, ratio);
@@ -105,6 +120,8 @@ static void data_crosses_the_network_no_more_than_it_must(void)
     CHECK(world_rank != 0 || worst <= MOST_RATIO, "a collective sent %.2f times the least", worst);
     free(out);
     free(in);
+    MPI_Comm_free(&root_and_others);
+    MPI_Comm_free(&own);
     MPI_Comm_free(&host);
 }
 
