@@ -2,6 +2,7 @@
 #include "bml/process.h"
 #include "datatype/view.h"
 #include "opal/heap/heap.h"
+#include "pml/base/packet.h"
 #include "pml/collectives.h"
 #include "pml/slots/state.h"
 
@@ -31,6 +32,19 @@ static struct slot *slot_of(const struct slots *slots, const struct slot_use *us
 static slot_ack *awaited_ack(const struct slots *slots, const struct pml_post *post)
 {
     return slot_acks(slots, own_area(slots), (size_t)(post->use - slots->uses)) + post->awaited;
+}
+
+static uint32_t process_of_reader(const struct pml_post *post, int reader)
+{
+    uint32_t process = 0;
+    post->group->process_of(post->group, pml_reader_at(&post->readers, reader), &process);
+    return process;
+}
+
+/* -1 if there are several. */
+static int sole_reader(const struct pml_readers *readers)
+{
+    return readers->count - (readers->own >= 0) == 1 ? readers->own == 0 : -1;
 }
 
 /* ---- Waiting for readers. `post->use` is the post's own slot, or an earlier one's ---- */
@@ -111,6 +125,19 @@ static const struct watch_ops awaiting_readers = {reader_is_done, await_next_rea
 
 /* ---- Filling a buffer ---- */
 
+/* The transport knows which stores reach one reader fastest. `reader` is -1 for several. */
+static void pack_for(struct pml *engine, const struct pml_post *post, int reader, size_t offset,
+                     char *to, size_t bytes)
+{
+    const struct bml_peer *peer = bytes >= BTL_FILL_MIN && reader >= 0
+                                      ? bml_peer_at(&engine->bml, process_of_reader(post, reader))
+                                      : NULL;
+    if (peer && bml_is_connected(peer) && peer->endpoint->btl == slots_of(engine)->btl)
+        pml_pack(peer, &post->data, offset, to, bytes);
+    else
+        dt_pack(&post->data, offset, to, bytes);
+}
+
 /* Whether the reader has yet to read what the next piece would overwrite. */
 static bool is_behind(const struct pml_post *post, const struct slot *slot, slot_ack *ack)
 {
@@ -131,8 +158,8 @@ static int fill(struct pml *engine, struct pml_post *post)
             if (reader != post->readers.own && is_behind(post, slot, &acks[reader]))
                 return reader;
         size_t bytes = size_min(piece, post->data.bytes - post->written);
-        dt_pack(&post->data, post->written,
-                own_area(slots) + slot->offset + post->written % slot->ring, bytes);
+        pack_for(engine, post, sole_reader(&post->readers), post->written,
+                 own_area(slots) + slot->offset + post->written % slot->ring, bytes);
         post->written += bytes;
         atomic_store_explicit(&slot->filled, post->written, memory_order_release);
         slots_announce(engine);
@@ -160,13 +187,13 @@ static void fill_further(struct pml *engine, struct pml_watch *watch)
 static const struct watch_ops streaming = {has_room, fill_further, lose_reader};
 
 /* The parts lie `each` apart in the copy. */
-static void copy_parts(const struct pml_post *post, char *to)
+static void copy_parts(struct pml *engine, const struct pml_post *post, char *to)
 {
     for (int reader = 0; reader < post->readers.count; reader++) {
         size_t bytes = pml_part_bytes(post->parts, post->data.bytes, reader);
         if (bytes && reader != post->readers.own)
-            dt_pack(&post->data, (size_t)reader * post->parts.stride,
-                    to + (size_t)reader * post->parts.each, bytes);
+            pack_for(engine, post, reader, (size_t)reader * post->parts.stride,
+                     to + (size_t)reader * post->parts.each, bytes);
     }
 }
 
@@ -180,10 +207,9 @@ static bool can_lend(struct pml *engine, const struct pml_post *post, uint64_t *
         return false;
     bool all_can_map = true;
     for (int reader = 0; reader < post->readers.count; reader++) {
-        uint32_t process = 0;
         if (reader == post->readers.own)
             continue;
-        post->group->process_of(post->group, pml_reader_at(&post->readers, reader), &process);
+        uint32_t process = process_of_reader(post, reader);
         struct bml_peer *peer = bml_peer_at(&engine->bml, process);
         if (!bml_is_connected(peer))
             peer = bml_connect(&engine->bml, process);
@@ -278,9 +304,9 @@ static enum pml_post_outcome write_post(struct pml *engine, struct pml_post *pos
     bool is_piecewise = !post->parts.stride && bytes > LONGEST_PIECE;
     char *to = kind == SLOT_INLINE ? slot->payload : own_area(slots) + offset;
     if (post->parts.stride)
-        copy_parts(post, to);
+        copy_parts(engine, post, to);
     else if (!is_piecewise && bytes == post->data.bytes)
-        dt_pack(&post->data, 0, to, bytes);
+        pack_for(engine, post, sole_reader(&post->readers), 0, to, bytes);
     else
         is_piecewise = true;
     if (kind == SLOT_BUFFERED) {
@@ -303,7 +329,7 @@ static enum pml_post_outcome write_post(struct pml *engine, struct pml_post *pos
 static bool must_send(const struct pml *engine, const struct pml_post *post)
 {
     return engine->subscriber || engine->forced_mode || dt_is_on_device(&post->data) ||
-           (post->mode & PML_MAY_SEND && post->readers.count - (post->readers.own >= 0) == 1 &&
+           (post->mode & PML_MAY_SEND && sole_reader(&post->readers) >= 0 &&
             post->data.bytes >= LEND_FROM && !post->data.layout &&
             heap_locate(post->data.base, post->data.bytes, &(uint64_t){0}));
 }

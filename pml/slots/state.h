@@ -34,7 +34,7 @@ _Static_assert(sizeof(struct slot) == CACHE_LINE, "a short post crosses between 
 /* A reader stores ACK_DONE, with release, when it has finished with the slot. Until then, in a post
  * that is longer than its ring, it stores how many pieces it has read, modulo ACK_PIECES. */
 typedef _Atomic uint8_t slot_ack;
-enum { ACK_PIECES = 128, ACK_DONE = 255, LONGEST_PIECE = 16 << 10 };
+enum { ACK_PIECES = 128, ACK_DONE = 255, LONGEST_PIECE = 32 << 10 };
 
 static inline size_t slot_piece_bytes(size_t ring)
 {
