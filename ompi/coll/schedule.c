@@ -380,7 +380,8 @@ static int destroy(struct request *request)
     return MPI_SUCCESS;
 }
 
-static const struct request_class nonblocking = {.report = report, .destroy = destroy};
+static const struct request_class nonblocking = {
+    .report = report, .destroy = destroy, .may_drop = true};
 static const struct request_class persistent = {
     .start = start, .report = report, .destroy = destroy};
 

@@ -21,8 +21,8 @@ static int report(struct request *request, MPI_Status *status)
     return request->error ? error_fail(request->error, "%s", duplication->error_text) : MPI_SUCCESS;
 }
 
-static const struct request_class duplication_class = {.report = report,
-                                                       .destroy = request_free_state};
+static const struct request_class duplication_class = {
+    .report = report, .destroy = request_free_state, .may_drop = true};
 
 static void finish(void *argument, int error)
 {

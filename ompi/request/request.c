@@ -22,15 +22,30 @@ void request_close(void)
     pool_destroy(&pool);
 }
 
-static bool is_held(const void *item)
+static void drop_if_detached(void *item, void *unused)
+{
+    struct request *request = item;
+    (void)unused;
+    if (request->object.kind == OBJECT_REQUEST && request->detached && request->class->may_drop)
+        request->class->destroy(request);
+}
+
+void request_drop_detached(void)
+{
+    pool_visit(&pool, drop_if_detached, NULL);
+}
+
+static void count_if_held(void *item, void *count)
 {
     const struct request *request = item;
-    return request->object.kind == OBJECT_REQUEST && !request->detached;
+    *(size_t *)count += request->object.kind == OBJECT_REQUEST && !request->detached;
 }
 
 size_t request_count_held(void)
 {
-    return pool_count(&pool, is_held);
+    size_t count = 0;
+    pool_visit(&pool, count_if_held, &count);
+    return count;
 }
 
 struct request *request_new(const struct request_class *class, struct comm *comm)

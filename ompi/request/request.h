@@ -26,6 +26,8 @@ struct request_class {
     int (*abandon)(struct request *request);
     /* Replaces pml_wait where the caller cannot return before this pending request is done. */
     void (*wait)(struct request *request);
+    /* `destroy` also works on a pending request, once the engine is closed. */
+    bool may_drop;
 };
 
 struct request {
@@ -138,6 +140,10 @@ extern atomic_int request_generalized_pending;
 
 /* For MPI_Finalize: how many the program has not freed. */
 COLD size_t request_count_held(void);
+
+/* For MPI_Finalize, once the engine is closed: frees the state of the detached requests that are
+ * still pending. It cannot wait for them, as another process may have refused the call. */
+void request_drop_detached(void);
 
 void request_open(void);
 void request_close(void);

@@ -176,6 +176,7 @@ int api_finalize(void)
     diagnosis_close();
     mpit_detach();
     pml_close(runtime.engine);
+    request_drop_detached();
     accelerator_close();
     runtime.engine = NULL;
     runtime.phase = RUNTIME_FINALIZED;

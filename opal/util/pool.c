@@ -39,13 +39,12 @@ void *pool_grow_and_take(struct pool *pool)
     return item_at(pool, pool->slabs, pool->used_in_newest++);
 }
 
-size_t pool_count(const struct pool *pool, bool (*test)(const void *item))
+void pool_visit(const struct pool *pool, void (*visit)(void *item, void *argument), void *argument)
 {
-    size_t count = 0, used = pool->used_in_newest;
+    size_t used = pool->used_in_newest;
     for (const struct pool_item *slab = pool->slabs; slab; slab = slab->next) {
         for (size_t i = 0; i < used; i++)
-            count += test(item_at(pool, slab, i));
+            visit(item_at(pool, slab, i), argument);
         used = pool->items_per_slab;
     }
-    return count;
 }

@@ -22,8 +22,8 @@ void pool_init(struct pool *pool, size_t item_bytes, size_t items_per_slab);
 void pool_destroy(struct pool *pool);
 COLD void *pool_grow_and_take(struct pool *pool);
 
-/* How many of the items that have ever been taken pass the test. */
-size_t pool_count(const struct pool *pool, bool (*test)(const void *item));
+/* Visits each item that has ever been taken. */
+void pool_visit(const struct pool *pool, void (*visit)(void *item, void *argument), void *argument);
 
 /* Null when the system has no memory. */
 static inline void *pool_take(struct pool *pool)

@@ -73,6 +73,21 @@ static void duplicates_copy_as_each_key_says_at_the_time_of_the_call(void)
     }
 }
 
+/* The other ranks refuse the call, so the exchange is still pending in MPI_Finalize. */
+static void a_failed_idup_that_nobody_answers_neither_hangs_nor_leaks(void)
+{
+    MPI_Comm copy;
+    MPI_Request request;
+    int keyval = set_new(MPI_COMM_WORLD, copy_next_letter, 'b');
+    copy_result = MPI_ERR_QUOTA;
+    if (world_rank == 0)
+        CHECK_CLASS(MPI_Comm_idup(MPI_COMM_WORLD, &copy, &request), MPI_ERR_QUOTA);
+    else
+        CHECK_CLASS(MPI_Comm_idup(MPI_COMM_WORLD, NULL, &request), MPI_ERR_ARG);
+    MPI_Comm_delete_attr(MPI_COMM_WORLD, keyval);
+    check_deleted("b");
+}
+
 static void a_failing_callback_passes_its_code_on_and_loses_nothing(void)
 {
     MPI_Comm comm, copy;
@@ -151,6 +166,7 @@ static void keys_that_are_freed_or_of_another_kind_are_refused(void)
 
 const struct test_case test_cases[] = {
     TEST(duplicates_copy_as_each_key_says_at_the_time_of_the_call, 2),
+    TEST(a_failed_idup_that_nobody_answers_neither_hangs_nor_leaks, 3),
     TEST(a_failing_callback_passes_its_code_on_and_loses_nothing, 3),
     TEST(finalize_deletes_those_of_self_first_and_newest_first, 1),
     TEST(predefined_attributes_can_only_be_read, 1),
