@@ -199,7 +199,9 @@ static void address_space_grows_with_the_ranks_not_their_square(void **state)
         struct sm_segment segment = {.geometry = geometry, .local_rank = processes - 1};
         segment.geometry.processes = processes;
         assert_int_equal(sm_segment_create(&segment), TERN_OK);
-        assert_in_range(segment.mapped_bytes, 1, 16 * (size_t)MIB + processes * (size_t)MIB / 7);
+        /* The areas have their own bound: they shrink to fit `ulimit -v`. */
+        size_t others = segment.mapped_bytes - processes * (size_t)geometry.area_bytes;
+        assert_in_range(others, 1, 16 * (size_t)MIB + processes * (size_t)MIB / 7);
         assert_true(ring_max_packet(segment.home_bytes) >= BTL_PACKET_MIN);
         sm_segment_close(&segment);
     }
