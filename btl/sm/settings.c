@@ -38,8 +38,8 @@ static const struct param params[] = {
          "How much of other ranks' MPI_Alloc_mem memory a process keeps mapped, at most an eighth "
          "of `ulimit -v`. With 0 it maps none, and lets no rank map its own."},
     {"pml_ob1_uncached_stores", PARAM_CHOICE, AT(uncached), "auto", .choices = "auto,never,always",
-     .help = "Whether fragments are written to shared memory by non-temporal stores. With auto, "
-             "they are used on AMD's processors while they measure faster."},
+     .help = "Whether data for one rank is written to shared memory by non-temporal stores. With "
+             "auto, they are used on AMD's processors while they measure faster."},
 };
 const struct param_table sm_params = {params, LENGTH_OF(params)};
 

@@ -207,6 +207,20 @@ static void address_space_grows_with_the_ranks_not_their_square(void **state)
     }
 }
 
+static void areas_shrink_to_a_sixteenth_of_the_address_space(void **state)
+{
+    (void)state;
+    const struct sm_settings settings = {.slots_size = MIB};
+    struct rlimit before;
+    getrlimit(RLIMIT_AS, &before);
+    assert_int_equal(setrlimit(RLIMIT_AS, &(struct rlimit){512 * (size_t)MIB, before.rlim_max}), 0);
+    size_t of_few = sm_settings_area_bytes(&settings, 2);
+    size_t of_many = sm_settings_area_bytes(&settings, ENDS);
+    setrlimit(RLIMIT_AS, &before);
+    assert_int_equal(of_few, MIB);
+    assert_int_equal(of_many * ENDS, 32 * (size_t)MIB);
+}
+
 #define TEST(function) cmocka_unit_test_setup_teardown(function, open_ends, close_ends)
 
 int main(void)
@@ -223,6 +237,7 @@ int main(void)
         TEST(packets_stay_in_order_while_rings_come_and_go),
         TEST(a_ring_that_cannot_be_mapped_is_read_later),
         TEST(a_ring_is_not_followed_once_its_sender_has_been_given_up),
-        TEST(address_space_grows_with_the_ranks_not_their_square)};
+        TEST(address_space_grows_with_the_ranks_not_their_square),
+        TEST(areas_shrink_to_a_sixteenth_of_the_address_space)};
     return cmocka_run_group_tests(tests, NULL, NULL);
 }
