@@ -17,8 +17,9 @@ enum {
 };
 
 /* Written under the heap's lock. An entry is set before any of its memory is handed out, and
- * cleared before that is unmapped, so whatever gave a reader the address also orders the entry. A
- * leaf is zero when it is published, and is never freed. So relaxed order is enough. */
+ * cleared before that is unmapped, so whatever gave a reader the address also orders the entry,
+ * and relaxed order is enough. A leaf is never freed. It is loaded with acquire, as a reader with
+ * an address outside the heap may meet one that another thread has only just mapped. */
 struct heap_directory {
     _Atomic int32_t *_Atomic leaves[HEAP_LEAVES];
 };
@@ -33,7 +34,7 @@ static inline int32_t heap_directory_find_in(const struct heap_directory *direct
     if (at >> HEAP_ADDRESS_BITS)
         return 0;
     _Atomic int32_t *leaf =
-        atomic_load_explicit(&directory->leaves[at >> HEAP_LEAF_BITS], memory_order_relaxed);
+        atomic_load_explicit(&directory->leaves[at >> HEAP_LEAF_BITS], memory_order_acquire);
     if (!leaf)
         return 0;
     return atomic_load_explicit(&leaf[at / HEAP_GRANULE % HEAP_LEAF_ENTRIES], memory_order_relaxed);
