@@ -63,6 +63,7 @@ include ompi/coll/Makefile.mk
 include ompi/construct/Makefile.mk
 include ompi/topo/Makefile.mk
 include ompi/io/Makefile.mk
+include ompi/osc/Makefile.mk
 include ompi/mpit/Makefile.mk
 include ompi/diagnosis/Makefile.mk
 include ompi/runtime/Makefile.mk

@@ -16,7 +16,7 @@
 
 enum {
     BML_MAX_TRANSPORTS = 14,
-    BML_WIRE_VERSION = 7, /* changes with the layout of any packet or shared structure */
+    BML_WIRE_VERSION = 8, /* changes with the layout of any packet or shared structure */
 };
 
 /* See process.h. */

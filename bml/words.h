@@ -11,7 +11,8 @@ enum bml_word {
     WORD_CANCEL_CLAIMING,
     WORD_OPENED, /* these two are for pml/rndv/buffered.c */
     WORD_MOVED_TO,
-    WORD_GET_GATE, /* these two are for rdma.c, on different cache lines */
+    WORD_GET_GATE,    /* these two are for rdma.c, on different cache lines */
+    WORD_OFFERS = 72, /* for ompi/osc/offer.c */
     WORD_PUT_GATE = BTL_WORDS_FIXED - 1,
 };
 

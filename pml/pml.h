@@ -20,6 +20,11 @@ enum tern_status pml_prepare_environment(void);
 /* Collective over the job. */
 enum tern_status pml_open(struct exchange *exchange, bool threaded, struct pml **opened);
 
+/* The same for an owner with a protocol of its own. Its client of the BML gets the id CLIENT_OWNER,
+ * and the kind of packet WIRE_OWNERS. */
+enum tern_status pml_open_with_client(struct exchange *exchange, bool threaded,
+                                      const struct bml_client *client, struct pml **opened);
+
 /* Lets operations go on while the program is outside MPI, until pml_close: see bml/background.h.
  * An owner that uses a network transport must call it, soon after pml_open. */
 enum tern_status pml_start_background(struct pml *engine);

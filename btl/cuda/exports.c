@@ -150,7 +150,7 @@ void exports_on_keeps(struct cuda_peer *peer, uint64_t id)
 static enum tern_status send_descriptor(const struct cuda_notice *question, int descriptor)
 {
     int own = -1;
-    enum tern_status status = sm_socket_open(&own, &(struct sm_socket_name){0});
+    enum tern_status status = local_socket_open(&own, &(struct local_socket_name){0});
     if (status == TERN_OK &&
         !sm_socket_grant(own, question->question.socket,
                          (struct sm_grant){.secret = question->secret}, descriptor, false))

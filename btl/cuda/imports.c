@@ -25,7 +25,7 @@ enum question_state { QUESTION_NONE, QUESTION_ASKED, QUESTION_ANSWERED };
 struct question {
     struct link link; /* in `asking` while there is a socket */
     int socket;       /* or -1 */
-    struct sm_socket_name name;
+    struct local_socket_name name;
     uint64_t secret;
     enum question_state state;
     struct cuda_notice answer;
@@ -156,7 +156,7 @@ static enum tern_status ask(struct cuda_peer *peer, struct import *import, uint6
 {
     struct question *question = &import->question;
     if (question->socket < 0) {
-        bool opened = sm_socket_open(&question->socket, &question->name) == TERN_OK;
+        bool opened = local_socket_open(&question->socket, &question->name) == TERN_OK;
         if (question->socket >= 0)
             list_append(&cuda_of(peer)->asking, &question->link);
         if (!opened || getrandom(&question->secret, sizeof question->secret, 0) < 0)

@@ -29,7 +29,7 @@ struct cuda_notice {
     union {
         struct {
             uint64_t offset;
-            struct sm_socket_name socket;
+            struct local_socket_name socket;
         } question;
         struct {
             uint64_t bytes, has_descriptor;

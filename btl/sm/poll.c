@@ -117,7 +117,7 @@ static COLD void review(struct sm *sm)
      * may come before the sleep, which needs it. */
     if (sm->reviews_until_drain && !atomic_load(&sm->mailbox->asleep) &&
         --sm->reviews_until_drain == 0)
-        sm_socket_drain(sm->socket);
+        local_socket_drain(sm->socket);
 }
 
 static NOINLINE void offer_room(struct sm *sm, struct sm_fifo *fifo)
@@ -178,7 +178,7 @@ bool sm_poll(struct btl *btl)
 struct btl_sleep sm_arm(struct btl *btl)
 {
     struct sm *sm = sm_of(btl);
-    sm_socket_drain(sm->socket);
+    local_socket_drain(sm->socket);
     sm->reviews_until_drain = 2;
     atomic_store(&sm->mailbox->asleep, true);
 

@@ -19,7 +19,7 @@ struct sm_address {
     int32_t pid; /* 0 in the mailbox of a rank that does not use this transport */
     uint32_t allows_single_copy;
     uint32_t domain; /* see opal/sys/domain.h */
-    struct sm_socket_name socket, heap_socket, summons_socket;
+    struct local_socket_name socket, heap_socket, summons_socket;
 };
 
 struct sm_mailbox {

@@ -121,7 +121,7 @@ void sm_summon(struct btl_endpoint *endpoint)
 {
     struct sm_mailbox *mailbox = sm_endpoint_of(endpoint)->mailbox;
     if (atomic_fetch_add(&mailbox->summonses, 1) == 0)
-        sm_socket_wake(endpoint->btl->summons_socket, mailbox->address.summons_socket);
+        local_socket_wake(endpoint->btl->summons_socket, mailbox->address.summons_socket);
 }
 
 void sm_end_summons(struct btl_endpoint *endpoint)

@@ -84,7 +84,7 @@ static enum tern_status share_segment(struct sm *sm, btl_address_of *address_of)
     return TERN_OK;
 }
 
-static enum tern_status await_segment(struct sm *sm, struct sm_socket_name from)
+static enum tern_status await_segment(struct sm *sm, struct local_socket_name from)
 {
     struct sm_grant grant = {.secret = address_from(sm->btl.address).secret};
     int descriptor;
@@ -212,11 +212,11 @@ static enum tern_status make_address(struct sm *sm)
         .domain = sm->segment.geometry.processes > 2 ? domain_of_this_process("") : 0};
     if (getrandom(&address.secret, sizeof address.secret, 0) != sizeof address.secret)
         return status_fail(TERN_FAILED, "cannot get random bytes: %s", strerror(errno));
-    enum tern_status status = sm_socket_open(&sm->socket, &address.socket);
+    enum tern_status status = local_socket_open(&sm->socket, &address.socket);
     if (status == TERN_OK)
-        status = sm_socket_open(&sm->btl.summons_socket, &address.summons_socket);
+        status = local_socket_open(&sm->btl.summons_socket, &address.summons_socket);
     if (status == TERN_OK && sm->settings.mapped_size)
-        status = sm_socket_open(&sm->heaps.socket, &address.heap_socket);
+        status = local_socket_open(&sm->heaps.socket, &address.heap_socket);
     memcpy(sm->btl.address, &address, sizeof address);
     sm->btl.address_bytes = sizeof address;
     return status;

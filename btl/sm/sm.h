@@ -94,7 +94,7 @@ static inline struct ring sm_home_ring(const struct sm *sm, struct sm_channel *c
 static inline void sm_wake(const struct sm *sm, struct sm_mailbox *mailbox)
 {
     if (atomic_load(&mailbox->asleep) && atomic_exchange(&mailbox->asleep, false))
-        sm_socket_wake(sm->socket, mailbox->address.socket);
+        local_socket_wake(sm->socket, mailbox->address.socket);
 }
 
 /* send.c */

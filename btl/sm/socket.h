@@ -1,18 +1,10 @@
-/* Each process's datagram socket in the abstract namespace, which leaves no file behind. It brings
- * the shared segment's descriptor at start-up, where /proc or pidfd_getfd may be forbidden. After
- * that it wakes its owner, and unlike a futex it can be waited on beside other transports. A second
- * one brings the descriptors of heaps, and a third wakes the progress thread. */
+/* Each process's socket brings the shared segment's descriptor at start-up. After that it wakes its
+ * owner, and unlike a futex it can be waited on beside other transports. A second one brings the
+ * descriptors of heaps, and a third wakes the progress thread. */
 #ifndef TERN_BTL_SM_SOCKET_H
 #define TERN_BTL_SM_SOCKET_H
 
-#include "opal/util/status.h"
-
-#include <stdbool.h>
-
-struct sm_socket_name {
-    uint8_t length;
-    char text[7]; /* the kernel chooses a zero byte and five digits */
-};
+#include "opal/sys/local_socket.h"
 
 /* What the host's first rank decides about the segment. */
 struct sm_geometry {
@@ -28,10 +20,8 @@ struct sm_grant {
     struct sm_geometry geometry;
 };
 
-enum tern_status sm_socket_open(int *own, struct sm_socket_name *name);
-
 /* False with errno set. */
-bool sm_socket_grant(int own, struct sm_socket_name to, struct sm_grant grant, int descriptor,
+bool sm_socket_grant(int own, struct local_socket_name to, struct sm_grant grant, int descriptor,
                      bool may_wait);
 
 /* Takes the next grant that has this secret, if one has come. `*descriptor` is -1 if there was no
@@ -39,13 +29,7 @@ bool sm_socket_grant(int own, struct sm_socket_name to, struct sm_grant grant, i
 bool sm_socket_receive(int own, uint64_t secret, struct sm_grant *grant, int *descriptor);
 
 /* Waits for the grant that has `grant->secret`, for as long as its sender lives. */
-enum tern_status sm_socket_accept(int own, struct sm_socket_name from, struct sm_grant *grant,
+enum tern_status sm_socket_accept(int own, struct local_socket_name from, struct sm_grant *grant,
                                   int *descriptor);
-
-void sm_socket_wake(int own, struct sm_socket_name to);
-/* Whether its owner has closed it or died. This wakes nobody. */
-bool sm_socket_is_gone(struct sm_socket_name name);
-
-void sm_socket_drain(int own);
 
 #endif

@@ -31,3 +31,14 @@ int entry_file_null(const char *call, MPI_File file, const char *parameter)
 {
     return entry_file_result(call, file, argument_check_pointer(parameter, NULL));
 }
+
+int entry_window_error(const char *call, MPI_Win window, int code)
+{
+    error_blame_window(window);
+    return error_raise(call, MPI_COMM_NULL, code);
+}
+
+int entry_window_null(const char *call, MPI_Win window, const char *parameter)
+{
+    return entry_window_error(call, window, argument_check_pointer(parameter, NULL));
+}

@@ -16,6 +16,14 @@ static inline int entry_result(const char *call, MPI_Comm comm, int code)
 
 int entry_file_result(const char *call, MPI_File file, int code);
 
+COLD int entry_window_error(const char *call, MPI_Win window, int code);
+
+static inline int entry_window_result(const char *call, MPI_Win window, int code)
+{
+    return LIKELY(code == MPI_SUCCESS) ? MPI_SUCCESS : entry_window_error(call, window, code);
+}
+
+COLD int entry_window_null(const char *call, MPI_Win window, const char *parameter);
 COLD int entry_file_null(const char *call, MPI_File file, const char *parameter);
 COLD int entry_not_offered(const char *call, MPI_Comm comm);
 COLD int entry_not_running(const char *call, MPI_Comm comm);

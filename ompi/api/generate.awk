@@ -74,6 +74,9 @@ function print_entry(form,    i, site, entry, owner) {
     if (kind == "file") {
         owner = "\"MPI_" name form "\", " first_handle("MPI_File")
         entry = "entry_file_"
+    } else if (first_handle("MPI_Win") != "MPI_WIN_NULL") {
+        owner = "\"MPI_" name form "\", " first_handle("MPI_Win")
+        entry = "entry_window_"
     }
     print (kind == "hot" ? "FLATTEN " : "") "EXPORTED " result " PMPI_" name form parameters(form) "\n{"
     if (kind == "absent") {

@@ -8,14 +8,18 @@
 
 struct errhandler {
     struct object object;
-    MPI_Comm_errhandler_function *for_comm; /* one of these is null */
-    MPI_File_errhandler_function *for_file;
+    enum object_kind serves;
+    union {
+        MPI_Comm_errhandler_function *for_comm;
+        MPI_File_errhandler_function *for_file;
+        MPI_Win_errhandler_function *for_window;
+    };
 };
 
-/* Guards every communicator's and file's `errhandler`. */
+/* Guards every communicator's, file's and window's `errhandler`. */
 static pthread_mutex_t mutex = PTHREAD_MUTEX_INITIALIZER;
 
-static struct file_head null_file = {.errhandler = MPI_ERRORS_RETURN};
+static struct errhandler_holder null_file = {.errhandler = MPI_ERRORS_RETURN};
 static atomic_bool self_has_chosen_a_handler;
 
 static int check_errhandler(MPI_Errhandler handle)
@@ -54,15 +58,17 @@ static MPI_Errhandler held_in(const MPI_Errhandler *holder)
     return handle;
 }
 
-static int replace(MPI_Errhandler *holder, MPI_Errhandler handle, bool in_file)
+static int replace(MPI_Errhandler *holder, MPI_Errhandler handle, enum object_kind kind)
 {
     int error = check_errhandler(handle);
     if (error)
         return error;
     const struct errhandler *handler = object_of(handle, OBJECT_ERRHANDLER);
-    if (handler && in_file != (handler->for_file != NULL))
+    if (handler && handler->serves != kind)
         return error_fail(MPI_ERR_ERRHANDLER, "the error handler was made for %s",
-                          in_file ? "communicators" : "files");
+                          handler->serves == OBJECT_COMM   ? "communicators"
+                          : handler->serves == OBJECT_FILE ? "files"
+                                                           : "windows");
     pthread_mutex_lock(&mutex);
     MPI_Errhandler old = *holder;
     *holder = retained(handle);
@@ -78,8 +84,14 @@ MPI_Errhandler errhandler_of_comm(const struct comm *comm)
 
 MPI_Errhandler errhandler_of_file(MPI_File file)
 {
-    const struct file_head *head = object_of(file, OBJECT_FILE);
+    const struct errhandler_holder *head = object_of(file, OBJECT_FILE);
     return held_in(head ? &head->errhandler : &null_file.errhandler);
+}
+
+MPI_Errhandler errhandler_of_window(MPI_Win window)
+{
+    const struct errhandler_holder *head = object_of(window, OBJECT_WINDOW);
+    return head ? held_in(&head->errhandler) : NULL;
 }
 
 /* Until MPI 4, errors that concern no communicator went to MPI_COMM_WORLD, and many programs still
@@ -89,32 +101,32 @@ struct comm *errhandler_default_comm(void)
     return self_has_chosen_a_handler ? &comm_self : &comm_world;
 }
 
-void errhandler_invoke(const char *call, MPI_Errhandler handle, struct comm *comm, MPI_File file,
-                       int code)
+void errhandler_invoke(const char *call, MPI_Errhandler handle, void *holder, int code)
 {
     if (handle == MPI_ERRORS_RETURN)
         return;
     const struct errhandler *handler = object_of(handle, OBJECT_ERRHANDLER);
     if (!handler)
         fatal_end_job(call, code);
-    if (comm)
-        handler->for_comm(&(MPI_Comm){comm_handle(comm)}, &code);
+    if (handler->serves == OBJECT_COMM)
+        handler->for_comm(&(MPI_Comm){holder}, &code);
+    else if (handler->serves == OBJECT_FILE)
+        handler->for_file(&(MPI_File){object_of(holder, OBJECT_FILE) ? holder : MPI_FILE_NULL},
+                          &code);
     else
-        handler->for_file(&(MPI_File){object_of(file, OBJECT_FILE) ? file : MPI_FILE_NULL}, &code);
+        handler->for_window(&(MPI_Win){holder}, &code);
     errhandler_release(handle);
 }
 
-static int create(MPI_Comm_errhandler_function *for_comm, MPI_File_errhandler_function *for_file,
-                  MPI_Errhandler *errhandler)
+static int create(struct errhandler model, MPI_Errhandler *errhandler)
 {
-    if (!for_comm && !for_file)
+    if (!model.for_comm)
         return error_fail(MPI_ERR_ARG, "the handler's function is a null pointer");
     struct errhandler *handler = malloc(sizeof *handler);
     if (!handler)
         return error_no_memory();
+    *handler = model;
     object_init(&handler->object, OBJECT_ERRHANDLER);
-    handler->for_comm = for_comm;
-    handler->for_file = for_file;
     *errhandler = (MPI_Errhandler)handler;
     return MPI_SUCCESS;
 }
@@ -122,13 +134,22 @@ static int create(MPI_Comm_errhandler_function *for_comm, MPI_File_errhandler_fu
 int api_comm_create_errhandler(MPI_Comm_errhandler_function *comm_errhandler_fn,
                                MPI_Errhandler *errhandler)
 {
-    return create(comm_errhandler_fn, NULL, errhandler);
+    return create((struct errhandler){.serves = OBJECT_COMM, .for_comm = comm_errhandler_fn},
+                  errhandler);
 }
 
 int api_file_create_errhandler(MPI_File_errhandler_function *file_errhandler_fn,
                                MPI_Errhandler *errhandler)
 {
-    return create(NULL, file_errhandler_fn, errhandler);
+    return create((struct errhandler){.serves = OBJECT_FILE, .for_file = file_errhandler_fn},
+                  errhandler);
+}
+
+int api_win_create_errhandler(MPI_Win_errhandler_function *win_errhandler_fn,
+                              MPI_Errhandler *errhandler)
+{
+    return create((struct errhandler){.serves = OBJECT_WINDOW, .for_window = win_errhandler_fn},
+                  errhandler);
 }
 
 int api_errhandler_free(MPI_Errhandler *errhandler)
@@ -145,7 +166,7 @@ int api_comm_set_errhandler(MPI_Comm comm, MPI_Errhandler errhandler)
 {
     struct comm *self;
     int error = comm_of(comm, &self);
-    if (error || (error = replace(&self->errhandler, errhandler, false)))
+    if (error || (error = replace(&self->errhandler, errhandler, OBJECT_COMM)))
         return error;
     if (self == &comm_self)
         self_has_chosen_a_handler = true;
@@ -168,12 +189,11 @@ int api_comm_call_errhandler(MPI_Comm comm, int errorcode)
     if (error)
         return error;
     status_describe("the program raised error code %d", errorcode);
-    errhandler_invoke("MPI_Comm_call_errhandler", errhandler_of_comm(self), self, MPI_FILE_NULL,
-                      errorcode);
+    errhandler_invoke("MPI_Comm_call_errhandler", errhandler_of_comm(self), comm, errorcode);
     return MPI_SUCCESS;
 }
 
-static int file_or_null(MPI_File file, struct file_head **head)
+static int file_or_null(MPI_File file, struct errhandler_holder **head)
 {
     *head = file == MPI_FILE_NULL ? &null_file : object_of(file, OBJECT_FILE);
     return *head ? MPI_SUCCESS : error_no_file(file);
@@ -181,14 +201,14 @@ static int file_or_null(MPI_File file, struct file_head **head)
 
 int api_file_set_errhandler(MPI_File file, MPI_Errhandler errhandler)
 {
-    struct file_head *head;
+    struct errhandler_holder *head;
     int error = file_or_null(file, &head);
-    return error ? error : replace(&head->errhandler, errhandler, true);
+    return error ? error : replace(&head->errhandler, errhandler, OBJECT_FILE);
 }
 
 int api_file_get_errhandler(MPI_File file, MPI_Errhandler *errhandler)
 {
-    int error = file_or_null(file, &(struct file_head *){0});
+    int error = file_or_null(file, &(struct errhandler_holder *){0});
     if (!error)
         *errhandler = errhandler_of_file(file);
     return error;
@@ -196,10 +216,33 @@ int api_file_get_errhandler(MPI_File file, MPI_Errhandler *errhandler)
 
 int api_file_call_errhandler(MPI_File fh, int errorcode)
 {
-    int error = file_or_null(fh, &(struct file_head *){0});
+    int error = file_or_null(fh, &(struct errhandler_holder *){0});
     if (error)
         return error;
     status_describe("the program raised error code %d", errorcode);
-    errhandler_invoke("MPI_File_call_errhandler", errhandler_of_file(fh), NULL, fh, errorcode);
+    errhandler_invoke("MPI_File_call_errhandler", errhandler_of_file(fh), fh, errorcode);
+    return MPI_SUCCESS;
+}
+
+int api_win_set_errhandler(MPI_Win win, MPI_Errhandler errhandler)
+{
+    struct errhandler_holder *head = object_of(win, OBJECT_WINDOW);
+    return head ? replace(&head->errhandler, errhandler, OBJECT_WINDOW) : error_no_window(win);
+}
+
+int api_win_get_errhandler(MPI_Win win, MPI_Errhandler *errhandler)
+{
+    if (!object_of(win, OBJECT_WINDOW))
+        return error_no_window(win);
+    *errhandler = errhandler_of_window(win);
+    return MPI_SUCCESS;
+}
+
+int api_win_call_errhandler(MPI_Win win, int errorcode)
+{
+    if (!object_of(win, OBJECT_WINDOW))
+        return error_no_window(win);
+    status_describe("the program raised error code %d", errorcode);
+    errhandler_invoke("MPI_Win_call_errhandler", errhandler_of_window(win), win, errorcode);
     return MPI_SUCCESS;
 }

@@ -3,8 +3,6 @@
 #include "ompi/core/api.h"
 #include "ompi/core/info.h"
 
-#include <string.h>
-
 /* In the order of their bits. They are only kept and reported: matching costs the same without. */
 static const char *const assertion_keys[] = {
     "mpi_assert_no_any_tag",
@@ -14,14 +12,6 @@ static const char *const assertion_keys[] = {
     "mpi_assert_strict_persistent_collective_ordering",
 };
 
-/* The standard lets spaces surround a boolean. */
-static bool is_word(const char *text, const char *word)
-{
-    size_t length = strlen(word);
-    text += strspn(text, " ");
-    return strncmp(text, word, length) == 0 && !text[length + strspn(text + length, " ")];
-}
-
 int comm_read_assertions(MPI_Info info, unsigned *assertions)
 {
     int error = info_check(info);
@@ -29,16 +19,10 @@ int comm_read_assertions(MPI_Info info, unsigned *assertions)
         return error;
     unsigned bits = *assertions;
     for (size_t i = 0; i < LENGTH_OF(assertion_keys); i++) {
-        char value[MPI_MAX_INFO_VAL];
-        if (!info_find(info, assertion_keys[i], value))
-            continue;
-        if (is_word(value, "true"))
-            bits |= 1U << i;
-        else if (is_word(value, "false"))
-            bits &= ~(1U << i);
-        else
-            return error_fail(MPI_ERR_INFO_VALUE, "%s is '%s', not 'true' or 'false'",
-                              assertion_keys[i], value);
+        bool holds = bits >> i & 1;
+        if ((error = info_read_boolean(info, assertion_keys[i], &holds)))
+            return error;
+        bits = (bits & ~(1U << i)) | (unsigned)holds << i;
     }
     *assertions = bits;
     return MPI_SUCCESS;

@@ -1,4 +1,5 @@
-/* Raising an error: finding the communicator or file whose handler gets it, and invoking that. */
+/* Raising an error: finding the communicator, file or window whose handler gets it, and invoking
+ * that. */
 #ifndef TERN_OMPI_COMM_RAISE_H
 #define TERN_OMPI_COMM_RAISE_H
 
@@ -11,6 +12,9 @@ COLD void error_blame(struct comm *comm);
 
 /* The same for a file, or for MPI_FILE_NULL. The file may be closed before the error is raised. */
 COLD void error_blame_file(MPI_File file);
+
+/* The same for a window. It does nothing for what is none. */
+COLD void error_blame_window(MPI_Win window);
 
 /* For the entry points. Invokes the handler of what was blamed, else of `comm` if that is
  * valid, else of MPI_COMM_SELF, and returns the code. Outside MPI_Init and MPI_Finalize, errors

@@ -29,8 +29,9 @@ struct attribute {
 static pthread_mutex_t mutex = PTHREAD_MUTEX_INITIALIZER;
 static struct ids keys;
 
-static const char *const owner_names[] = {
-    [ATTRIBUTE_COMM] = "communicators", [ATTRIBUTE_TYPE] = "datatypes"};
+static const char *const owner_names[] = {[ATTRIBUTE_COMM] = "communicators",
+                                          [ATTRIBUTE_TYPE] = "datatypes",
+                                          [ATTRIBUTE_WINDOW] = "windows"};
 
 static int find_key(enum attribute_owner owner, int keyval, struct key **key)
 {
@@ -106,7 +107,9 @@ static int call_delete(const struct attribute *attribute, void *handle)
     pthread_mutex_unlock(&mutex);
     int code = key->owner == ATTRIBUTE_COMM
                    ? user->delete_comm(handle, key->keyval, attribute->value, user->extra_state)
-                   : user->delete_type(handle, key->keyval, attribute->value, user->extra_state);
+               : key->owner == ATTRIBUTE_TYPE
+                   ? user->delete_type(handle, key->keyval, attribute->value, user->extra_state)
+                   : user->delete_window(handle, key->keyval, attribute->value, user->extra_state);
     pthread_mutex_lock(&mutex);
     return callback_result("delete", key, code);
 }

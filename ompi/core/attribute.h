@@ -8,7 +8,7 @@
 #include <mpi.h>
 
 /* A key serves one kind of object only. */
-enum attribute_owner { ATTRIBUTE_COMM, ATTRIBUTE_TYPE };
+enum attribute_owner { ATTRIBUTE_COMM, ATTRIBUTE_TYPE, ATTRIBUTE_WINDOW };
 
 /* The ABI's null and duplicating functions are understood. */
 struct attribute_callbacks {
@@ -19,6 +19,7 @@ struct attribute_callbacks {
     union {
         MPI_Comm_delete_attr_function *delete_comm;
         MPI_Type_delete_attr_function *delete_type;
+        MPI_Win_delete_attr_function *delete_window;
     };
     void *extra_state;
 };

@@ -26,4 +26,11 @@ static inline int error_no_file(MPI_File handle)
     return error_fail(MPI_ERR_FILE, "%p is not a file, or was closed", (void *)handle);
 }
 
+static inline int error_no_window(MPI_Win handle)
+{
+    if (handle == MPI_WIN_NULL)
+        return error_fail(MPI_ERR_WIN, "the window is MPI_WIN_NULL");
+    return error_fail(MPI_ERR_WIN, "%p is not a window, or was freed", (void *)handle);
+}
+
 #endif

@@ -120,6 +120,25 @@ bool info_find(MPI_Info hints, const char *key, char value[static MPI_MAX_INFO_V
     return found;
 }
 
+/* The standard lets spaces surround a boolean. */
+static bool is_word(const char *text, const char *word)
+{
+    size_t length = strlen(word);
+    text += strspn(text, " ");
+    return strncmp(text, word, length) == 0 && !text[length + strspn(text + length, " ")];
+}
+
+int info_read_boolean(MPI_Info hints, const char *key, bool *value)
+{
+    char text[MPI_MAX_INFO_VAL];
+    if (!info_find(hints, key, text))
+        return MPI_SUCCESS;
+    if (!is_word(text, "true") && !is_word(text, "false"))
+        return error_fail(MPI_ERR_INFO_VALUE, "%s is '%s', not 'true' or 'false'", key, text);
+    *value = is_word(text, "true");
+    return MPI_SUCCESS;
+}
+
 int info_from_pairs(const struct info_pair *pairs, int count, MPI_Info *info)
 {
     int error = api_info_create(info);

@@ -11,6 +11,9 @@ int info_check(MPI_Info hints);
 /* Copies the value of `key`, if checked `hints` have one. */
 bool info_find(MPI_Info hints, const char *key, char value[static MPI_MAX_INFO_VAL]);
 
+/* Leaves `*value` as it is if checked `hints` lack the key. */
+int info_read_boolean(MPI_Info hints, const char *key, bool *value);
+
 struct info_pair {
     const char *key, *value;
 };

@@ -17,7 +17,7 @@ void alloc_mem_open(void)
         output_warning(0, "--shared-heap has no effect: %s", obstacle);
 }
 
-static int read_alignment(MPI_Info info, size_t *alignment)
+int alloc_mem_read_alignment(MPI_Info info, size_t *alignment)
 {
     static const char key[] = "mpi_minimum_memory_alignment";
     char value[MPI_MAX_INFO_VAL], *end;
@@ -37,7 +37,7 @@ int api_alloc_mem(MPI_Aint size, MPI_Info info, void *baseptr)
         return error_fail(MPI_ERR_SIZE, "the size is negative: %lld", (long long)size);
     size_t alignment;
     int error = argument_check_pointer("baseptr", baseptr);
-    if (error || (error = info_check(info)) || (error = read_alignment(info, &alignment)))
+    if (error || (error = info_check(info)) || (error = alloc_mem_read_alignment(info, &alignment)))
         return error;
     void *memory = runtime.settings.alloc_mem_shared
                        ? heap_allocate((size_t)size, alignment)

@@ -1,4 +1,4 @@
-/* The names of communicators and datatypes. Any thread may change one at any time. */
+/* The names of communicators, datatypes and windows. Any thread may change one at any time. */
 #ifndef TERN_OMPI_CORE_NAME_H
 #define TERN_OMPI_CORE_NAME_H
 

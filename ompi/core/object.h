@@ -20,6 +20,7 @@ enum object_kind {
     OBJECT_REQUEST,
     OBJECT_MESSAGE,
     OBJECT_FILE,
+    OBJECT_WINDOW,
 };
 
 struct object {

@@ -56,6 +56,7 @@ void leaks_list(struct pml *engine, struct text *text)
     comm_each(list_comm, &tally);
     list_count(text, tally.comms - MOST_NAMED, "more communicator");
     list_count(text, (long)request_count_held(), "request");
+    list_count(text, living(OBJECT_WINDOW), "window");
     list_count(text, living(OBJECT_TYPE), "datatype");
     list_count(text, living(OBJECT_GROUP), "group");
     list_count(text, living(OBJECT_OP), "reduction operation");

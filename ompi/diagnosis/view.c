@@ -198,6 +198,12 @@ static void add_operation(const struct pml *engine, struct text *text, const cha
         [HELD_BY_SIZE] = "it is too long to be buffered, so it needs its receive",
         [HELD_BY_BUDGET] = ("the receiver's budget for unexpected data (pml_ob1_unexpected_budget) "
                             "was spent, so it needs its receive")};
+    if (operation->kind == HANGS_OWNERS) {
+        char description[STATUS_TEXT_MAX];
+        operation->describe(operation->identity, description, sizeof description);
+        text_add(text, "  %s: %s\n", state, ESCAPED(description));
+        return;
+    }
     if (operation->kind == HANGS_CANCELLATION) {
         text_add(text, "  %s: cancellation of a send to world rank %" PRIu32 "\n", state,
                  operation->process);

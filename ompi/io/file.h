@@ -17,7 +17,7 @@ struct unreported {
 };
 
 struct file {
-    struct file_head head;
+    struct errhandler_holder head;
     struct comm *comm; /* a private copy */
     int amode;
     struct storage storage;

@@ -13,6 +13,7 @@
 #include "ompi/diagnosis/diagnosis.h"
 #include "ompi/io/io.h"
 #include "ompi/mpit/attach.h"
+#include "ompi/osc/osc.h"
 #include "ompi/p2p/bsend.h"
 #include "ompi/p2p/pairing.h"
 #include "ompi/request/request.h"
@@ -61,7 +62,8 @@ int api_init_thread(int *argc, char ***argv, int required, int *provided)
     if (status == TERN_OK)
         status = rules_publish();
     if (status == TERN_OK)
-        status = pml_open(&runtime.job->exchange, runtime.threaded, &runtime.engine);
+        status = pml_open_with_client(&runtime.job->exchange, runtime.threaded, &osc_client,
+                                      &runtime.engine);
     if (status != TERN_OK)
         return error_class_of(status);
     int error = rules_open();
@@ -69,6 +71,7 @@ int api_init_thread(int *argc, char ***argv, int required, int *provided)
         return error;
     accelerator_ignore_own_libraries();
     pml_set_sequence(runtime.engine, &coll_sequence);
+    osc_show_operations();
     alloc_mem_open();
     request_open();
     bsend_open();
@@ -167,6 +170,7 @@ int api_finalize(void)
     }
 
     io_begin_close();
+    osc_begin_close();
     pml_drop_taken(runtime.engine);
     diagnosis_begin_finalize();
     mpit_begin_finalize();

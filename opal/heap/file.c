@@ -18,9 +18,7 @@ static struct {
     ino_t inode;
 } file = {.descriptor = -1};
 
-/* Shared pages are charged when they are touched. Under strict accounting that can fail, and the
- * program would get SIGBUS where it expects a null pointer. */
-static bool accounting_is_strict(void)
+bool heap_accounting_is_strict(void)
 {
     char mode = 0;
     int setting = open("/proc/sys/vm/overcommit_memory", O_RDONLY | O_CLOEXEC);
@@ -50,7 +48,7 @@ static int above_standard_streams(int descriptor)
 
 static int create(void)
 {
-    if (!size_is_allowed() || accounting_is_strict())
+    if (!size_is_allowed() || heap_accounting_is_strict())
         return -1;
     int descriptor =
         above_standard_streams(memfd_create(heap_name().text, MFD_CLOEXEC | MFD_ALLOW_SEALING));

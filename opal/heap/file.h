@@ -6,6 +6,10 @@
 #include <stdbool.h>
 #include <stddef.h>
 
+/* Shared pages are charged when they are touched. Under strict accounting that can fail, and the
+ * program would get SIGBUS where it expects a null pointer. */
+bool heap_accounting_is_strict(void);
+
 /* The descriptor, of a new file if there has been none. -1 if memory cannot be shared, or not
  * safely. Called with the heap's lock. */
 int heap_file_open(void);

@@ -10,6 +10,8 @@ libengine_la_SOURCES += \
 	opal/sys/fpu.h \
 	opal/sys/launcher.c \
 	opal/sys/launcher.h \
+	opal/sys/local_socket.c \
+	opal/sys/local_socket.h \
 	opal/sys/lock.c \
 	opal/sys/lock.h \
 	opal/sys/memcheck.h \

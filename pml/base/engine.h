@@ -19,6 +19,7 @@ enum pml_client {
     CLIENT_SLOTS, /* before the next two, which review its sentinels */
     CLIENT_LIVENESS,
     CLIENT_COLLECTIVES,
+    CLIENT_OWNER, /* see pml_open_with_client */
     CLIENT_OBSERVER,
     CLIENT_HANGS, /* last, so that it votes on a deadlock only if no other keeps a waiter awake */
     PML_CLIENTS,

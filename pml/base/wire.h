@@ -56,6 +56,8 @@ enum __attribute__((packed)) wire_kind {
     WIRE_FAREWELL,         /* wire_head */
 
     WIRE_WAKE, /* wire_head: see slots/watch.c */
+
+    WIRE_OWNERS, /* for the client of the engine's owner: see pml_open_with_client */
 };
 
 enum wire_flag {

@@ -35,6 +35,8 @@ static bool needs_this_host(const struct hangs_operation *operation, void *argum
 {
     const struct pml *engine = argument;
     const struct exchange *job = engine->bml.host.exchange;
+    if (operation->kind == HANGS_OWNERS)
+        return operation->is_stuck_here;
     if (operation->kind == HANGS_TRANSFER)
         return false;
     if (operation->kind == HANGS_MESSAGE || job->local_count == job->size ||
@@ -56,7 +58,8 @@ static bool needs_this_host(const struct hangs_operation *operation, void *argum
 
 static bool is_stuck(struct pml *engine, struct btl *shared)
 {
-    if (!list_is_empty(&engine->bml.backlog) || engine->bml.busy & ~(1U << CLIENT_SLOTS) ||
+    enum { BUSY_WHILE_WAITING = 1U << CLIENT_SLOTS | 1U << CLIENT_OWNER };
+    if (!list_is_empty(&engine->bml.backlog) || engine->bml.busy & ~(unsigned)BUSY_WHILE_WAITING ||
         slots_can_advance(engine) || bml_helpers_are_busy(&engine->bml) ||
         collectives_says_farewell(engine) || *hangs_of(engine)->owner->outside_work ||
         (shared && !shared->ops->is_drained(shared)))

@@ -43,6 +43,11 @@ void hangs_enable(struct pml *engine, const struct hangs_owner *owner)
         hangs_note_library_threads(hangs);
 }
 
+void hangs_add_operations(struct pml *engine, bool (*each)(hangs_visitor *visit, void *argument))
+{
+    hangs_of(engine)->each_of_owners = each;
+}
+
 void hangs_begin_leaving(struct pml *engine, uint32_t first_context, uint32_t contexts)
 {
     hangs_of(engine)->leaving_context = first_context;

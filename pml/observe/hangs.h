@@ -42,6 +42,7 @@ enum hangs_kind {
                          */
     HANGS_MESSAGE,      /* an unexpected one */
     HANGS_TRANSFER,     /* a receive that is matched. It has no context */
+    HANGS_OWNERS,       /* of the owner's client. It has only a process, and the last two fields */
 };
 
 /* Why a send is not done. */
@@ -56,7 +57,11 @@ struct hangs_operation {
     uint32_t process;              /* the other end of any other */
     size_t bytes;
     bool awaits_reader; /* the receive stands for a post that its source has yet to read */
+    bool is_stuck_here; /* only a call by another of this host's ranks could end it */
+    void (*describe)(const void *identity, char *text, size_t room);
 };
+
+typedef bool hangs_visitor(const struct hangs_operation *operation, void *argument);
 
 struct hangs_call {
     const char *name;                      /* null if its thread did not answer */
@@ -71,14 +76,18 @@ const struct hangs_settings *hangs_settings_of(const struct pml *engine);
 /* While no other thread is in the engine. A null owner disables it again. */
 void hangs_enable(struct pml *engine, const struct hangs_owner *owner);
 
+/* For the owner's client of the BML: `each` lists what it has pending, as hangs_each_operation
+ * does. An operation that a call waits for has that call's struct pml_request as its identity. */
+void hangs_add_operations(struct pml *engine, bool (*each)(hangs_visitor *visit, void *argument));
+
 /* From now on this rank only waits for all others to get as far, on these contexts. */
 void hangs_begin_leaving(struct pml *engine, uint32_t first_context, uint32_t contexts);
 
 /* ---- Within `attend`, or while no other thread is in the engine ---- */
 
-/* Posted receives, then active requests, then messages. False if `visit` was, which ends it. */
-bool hangs_each_operation(const struct pml *engine,
-                          bool (*visit)(const struct hangs_operation *, void *), void *argument);
+/* The owner's operations, posted receives, active requests, and then messages. False if `visit`
+ * was, which ends it. */
+bool hangs_each_operation(const struct pml *engine, hangs_visitor *visit, void *argument);
 
 /* This thread's call and those that have blocked. It releases the lock before the first visit. */
 void hangs_each_call(struct pml *engine, void (*visit)(const struct hangs_call *, void *),

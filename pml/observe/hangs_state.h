@@ -16,6 +16,7 @@ struct stillness {
 struct hangs {
     struct hangs_settings settings;
     const struct hangs_owner *owner;
+    bool (*each_of_owners)(hangs_visitor *visit, void *argument); /* may be null */
     bool attending;
     uint64_t attended_at, report_at;
 
@@ -48,7 +49,7 @@ bool hangs_is_deadlocked(const struct hangs *hangs);
 
 /* ---- pending.c ---- */
 
-/* False unless the waiter waits for one send, receive or probe. */
+/* False unless the waiter waits for one operation. */
 bool hangs_describe_wait(const struct pml *engine, const struct bml_waiter *waiter,
                          struct hangs_operation *operation);
 

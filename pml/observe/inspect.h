@@ -77,6 +77,33 @@ struct pml_tally pml_traffic(struct pml *engine, bool sent, const char *transpor
 /* Collective. `is_internal` tells the contexts whose messages the program did not send itself. */
 void pml_report_begin(struct pml *engine, bool (*is_internal)(uint32_t context));
 
+enum pml_window_call {
+    PML_CALL_PUT,
+    PML_CALL_GET,
+    PML_CALL_ACCUMULATE,
+    PML_CALL_GET_ACCUMULATE,
+    PML_CALL_COMPARE_AND_SWAP,
+    PML_CALL_FENCE,
+    PML_CALL_POST,
+    PML_CALL_START,
+    PML_CALL_COMPLETE,
+    PML_CALL_WAIT,
+    PML_CALL_LOCK,
+    PML_CALL_UNLOCK,
+    PML_CALL_FLUSH,
+    PML_WINDOW_CALLS
+};
+
+struct pml_call_start {
+    uint64_t time; /* 0 if the call is not to be reported */
+    uint8_t lane;
+};
+
+/* These go around a one-sided call. `process` is MATCH_ANY unless the call has one target. */
+COLD struct pml_call_start pml_report_call_begins(struct pml *engine);
+COLD void pml_report_call_ends(struct pml *engine, struct pml_call_start start,
+                               enum pml_window_call call, int32_t process, size_t bytes);
+
 /* Leaves out the operations that start from now on. */
 void pml_report_stop(struct pml *engine);
 

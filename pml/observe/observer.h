@@ -9,14 +9,15 @@
 #include "pml/match/index.h"
 #include "pml/observe/inspect.h"
 
-enum record_kind { RECORD_WAIT, RECORD_SEND, RECORD_RECEIVE, RECORD_KINDS };
+enum record_kind { RECORD_WAIT, RECORD_SEND, RECORD_RECEIVE, RECORD_WINDOW_CALL, RECORD_KINDS };
 
 /* The trace draws overlapping operations of one kind in different lanes. When it runs out of lanes,
  * the rest share the last. */
 enum { LANES = 32, CROWDED_LANE = LANES - 1 };
 
-/* A send, a receive or a wait. `met` is when the send's envelope left, when the receive was
- * matched, or when the wait's late sender sent; 0 until then. */
+/* A send, a receive, a wait or a one-sided call. `met` is when the send's envelope left, when the
+ * receive was matched, or when the wait's late sender sent; 0 until then. A one-sided call has its
+ * enum pml_window_call for a tag. */
 struct record {
     uint64_t began, met, ended;
     uint64_t bytes;

@@ -54,6 +54,20 @@ static bool describe(const struct pml_request *request, struct hangs_operation *
     return true;
 }
 
+static bool each_of_owners(const struct pml *engine, hangs_visitor *visit, void *argument)
+{
+    return !hangs_of(engine)->each_of_owners || hangs_of(engine)->each_of_owners(visit, argument);
+}
+
+static bool is_another(const struct hangs_operation *operation, void *argument)
+{
+    struct hangs_operation *wanted = argument;
+    if (operation->identity != wanted->identity)
+        return true;
+    *wanted = *operation;
+    return false;
+}
+
 bool hangs_describe_wait(const struct pml *engine, const struct bml_waiter *waiter,
                          struct hangs_operation *operation)
 {
@@ -66,13 +80,16 @@ bool hangs_describe_wait(const struct pml *engine, const struct bml_waiter *wait
         return probe;
     const struct pml_request *request = CONTAINER_OF(done, struct pml_request, done);
     const struct pml_request *sentinel = slots_sentinel_of(engine, request);
-    return describe(sentinel ? sentinel : request, operation);
+    *operation = (struct hangs_operation){.identity = request};
+    return describe(sentinel ? sentinel : request, operation) ||
+           !each_of_owners(engine, is_another, operation);
 }
 
-bool hangs_each_operation(const struct pml *engine,
-                          bool (*visit)(const struct hangs_operation *, void *), void *argument)
+bool hangs_each_operation(const struct pml *engine, hangs_visitor *visit, void *argument)
 {
     struct hangs_operation operation;
+    if (!each_of_owners(engine, visit, argument))
+        return false;
     LIST_EACH (struct pml_request, receive, match_posted(engine), posted.order)
         if (describe(receive, &operation) && !visit(&operation, argument))
             return false;

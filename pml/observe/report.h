@@ -10,6 +10,12 @@
 
 enum { SIZE_CLASSES = 12, NAME_BYTES = 64 };
 
+extern const char *const window_call_names[PML_WINDOW_CALLS];
+
+struct call_tally {
+    uint64_t calls, bytes, nanoseconds;
+};
+
 /* One rank's totals. Messages are counted by their receiver. */
 struct rank_totals {
     char host[NAME_BYTES], transports[BML_MAX_TRANSPORTS][NAME_BYTES];
@@ -19,6 +25,7 @@ struct rank_totals {
     uint64_t senders;              /* ranks that it received a message from */
     uint64_t pairs;                /* how many `struct pair` it reports */
     struct pml_tally internal, sizes[SIZE_CLASSES], protocols[BML_MAX_TRANSPORTS][PML_PROTOCOLS];
+    struct call_tally window_calls[PML_WINDOW_CALLS];
 };
 
 /* What one rank received from another, and how long it waited for it. */

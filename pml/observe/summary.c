@@ -6,6 +6,22 @@
 #include <stdlib.h>
 #include <unistd.h>
 
+const char *const window_call_names[PML_WINDOW_CALLS] = {
+    [PML_CALL_PUT] = "put",
+    [PML_CALL_GET] = "get",
+    [PML_CALL_ACCUMULATE] = "accumulate",
+    [PML_CALL_GET_ACCUMULATE] = "get-accumulate",
+    [PML_CALL_COMPARE_AND_SWAP] = "compare-and-swap",
+    [PML_CALL_FENCE] = "fence",
+    [PML_CALL_POST] = "post",
+    [PML_CALL_START] = "start",
+    [PML_CALL_COMPLETE] = "complete",
+    [PML_CALL_WAIT] = "wait",
+    [PML_CALL_LOCK] = "lock",
+    [PML_CALL_UNLOCK] = "unlock",
+    [PML_CALL_FLUSH] = "flush",
+};
+
 struct rank {
     uint32_t process;
     uint64_t blocked, late;
@@ -23,6 +39,7 @@ struct summary {
     uint64_t elapsed, missing, all_pairs;
     struct pml_tally total, internal, sizes[SIZE_CLASSES];
     struct by_transport transports[2 * BML_MAX_TRANSPORTS];
+    struct call_tally window_calls[PML_WINDOW_CALLS];
     struct rank *ranks;
     struct pair pairs[]; /* room for 2 * `rows`, so that sorting is rare */
 };
@@ -31,6 +48,13 @@ static void add(struct pml_tally *sum, struct pml_tally more)
 {
     sum->messages += more.messages;
     sum->bytes += more.bytes;
+}
+
+static void add_calls(struct call_tally *sum, struct call_tally more)
+{
+    sum->calls += more.calls;
+    sum->bytes += more.bytes;
+    sum->nanoseconds += more.nanoseconds;
 }
 
 /* Class 0 holds empty messages. Each later class reaches 8 times as far as the one before. */
@@ -88,6 +112,9 @@ void summary_count(struct rank_totals *totals, struct pair_table *table,
             totals->late += late;
             count_pair(totals, table, (struct pair){.from = from, .late = late});
         }
+    } else if (record->kind == RECORD_WINDOW_CALL) {
+        add_calls(&totals->window_calls[record->tag],
+                  (struct call_tally){1, record->bytes, record->ended - record->began});
     } else if (record->kind == RECORD_RECEIVE && record->protocol) {
         struct pml_tally one = {1, record->bytes};
         size_t class = 0;
@@ -204,6 +231,8 @@ void summary_add(struct summary *summary, uint32_t process, const struct rank_to
         add(&summary->sizes[i], totals->sizes[i]);
         add(&summary->total, totals->sizes[i]);
     }
+    for (size_t i = 0; i < PML_WINDOW_CALLS; i++)
+        add_calls(&summary->window_calls[i], totals->window_calls[i]);
     for (size_t i = 0; i < BML_MAX_TRANSPORTS && *totals->transports[i]; i++)
         add_transport(summary, totals->transports[i], totals->protocols[i]);
 
@@ -285,6 +314,22 @@ static void print_traffic(const struct summary *summary)
                 summary->all_pairs - summary->pair_count);
 }
 
+static void print_window_calls(const struct summary *summary)
+{
+    bool has_heading = false;
+    for (size_t i = 0; i < PML_WINDOW_CALLS; i++) {
+        const struct call_tally *tally = &summary->window_calls[i];
+        if (!tally->calls)
+            continue;
+        if (!has_heading)
+            dprintf(STDERR_FILENO, "\n  %-20s %12s %12s %13s\n", "One-sided call", "calls", "bytes",
+                    "time");
+        has_heading = true;
+        dprintf(STDERR_FILENO, "  %-20s %12" PRIu64 " %12s %11.3f s\n", window_call_names[i],
+                tally->calls, format_bytes(tally->bytes).text, seconds(tally->nanoseconds));
+    }
+}
+
 static void print_waits(struct summary *summary)
 {
     size_t rows = size_min(summary->rows, summary->processes);
@@ -310,6 +355,7 @@ void summary_print(struct summary *summary)
     if (summary->missing)
         dprintf(STDERR_FILENO, "  %" PRIu64 " operations are missing, for want of memory\n",
                 summary->missing);
+    print_window_calls(summary);
     if (!summary->total.messages)
         return;
     keep_largest_pairs(summary);

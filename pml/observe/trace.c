@@ -15,7 +15,8 @@
 /* In nanoseconds. A gap keeps a reader's rounding from making slices overlap. */
 enum { GAP = 2, MARK = 4 };
 
-static const char *const LANE_NAMES[RECORD_KINDS] = {"waits", "sends", "receives"};
+static const char *const LANE_NAMES[RECORD_KINDS] = {"waits", "sends", "receives",
+                                                     "one-sided calls"};
 
 static unsigned thread_of(const struct trace *trace, const struct record *record)
 {
@@ -68,6 +69,13 @@ static void put_slice(const struct trace *trace, const struct record *record, co
         fprintf(file, "%" PRId32, record->peer);
     if (record->kind == RECORD_WAIT) {
         fputs("\",\"cat\":\"wait\"}", file);
+        return;
+    }
+    if (record->kind == RECORD_WINDOW_CALL) {
+        fprintf(file, "\",\"cat\":\"rma\",\"args\":{\"bytes\":%" PRIu64, record->bytes);
+        if (record->peer != MATCH_ANY)
+            fprintf(file, ",\"target\":%" PRId32, record->peer);
+        fputs("}}", file);
         return;
     }
     fprintf(file,
@@ -123,6 +131,11 @@ void trace_add(struct trace *trace, const struct record *record)
         met = is_send ? ended : began;
     }
 
+    if (record->kind == RECORD_WINDOW_CALL) {
+        if ((uint32_t)record->tag < PML_WINDOW_CALLS)
+            put_slice(trace, record, window_call_names[record->tag], began, ended);
+        return;
+    }
     if (is_send) {
         put_slice(trace, record, "send to ", began, met);
         put_arrow_end(trace, record, began);

@@ -153,6 +153,33 @@ static void blame(struct observer *observer, const struct bml_peer *sender,
         }
 }
 
+/* ---- One-sided calls ---- */
+
+struct pml_call_start pml_report_call_begins(struct pml *engine)
+{
+    struct observer *observer = observer_of(engine);
+    struct pml_call_start start = {0};
+    pml_lock(engine);
+    if (observer->reporting)
+        start = (struct pml_call_start){observer_now(observer),
+                                        take_lane(observer, RECORD_WINDOW_CALL)};
+    pml_unlock(engine);
+    return start;
+}
+
+void pml_report_call_ends(struct pml *engine, struct pml_call_start start,
+                          enum pml_window_call call, int32_t process, size_t bytes)
+{
+    pml_lock(engine);
+    finish_record(observer_of(engine), &(struct record){.kind = RECORD_WINDOW_CALL,
+                                                        .began = start.time,
+                                                        .lane = start.lane,
+                                                        .tag = (int32_t)call,
+                                                        .peer = process,
+                                                        .bytes = bytes});
+    pml_unlock(engine);
+}
+
 /* ---- Sends ---- */
 
 static void on_send_started(const struct pml_request *send)

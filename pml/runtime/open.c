@@ -54,9 +54,10 @@ const struct param_table *pml_chosen_module_param_table(struct exchange *exchang
     return bml_chosen_module_param_table(exchange, index);
 }
 
-enum tern_status pml_open(struct exchange *exchange, bool threaded, struct pml **opened)
+enum tern_status pml_open_with_client(struct exchange *exchange, bool threaded,
+                                      const struct bml_client *client, struct pml **opened)
 {
-    static const struct bml_client *const clients[PML_CLIENTS] = {
+    const struct bml_client *const clients[PML_CLIENTS] = {
         [CLIENT_REQUESTS] = &pml_requests_client,
         [CLIENT_CANCEL] = &cancel_client,
         [CLIENT_MATCH] = &match_client,
@@ -66,6 +67,7 @@ enum tern_status pml_open(struct exchange *exchange, bool threaded, struct pml *
         [CLIENT_SLOTS] = &slots_client,
         [CLIENT_LIVENESS] = &liveness_client,
         [CLIENT_COLLECTIVES] = &collectives_client,
+        [CLIENT_OWNER] = client,
         [CLIENT_OBSERVER] = &observer_client,
         [CLIENT_HANGS] = &hangs_client,
     };
@@ -83,6 +85,12 @@ enum tern_status pml_open(struct exchange *exchange, bool threaded, struct pml *
     else
         free(engine);
     return status;
+}
+
+enum tern_status pml_open(struct exchange *exchange, bool threaded, struct pml **opened)
+{
+    static const struct bml_client none;
+    return pml_open_with_client(exchange, threaded, &none, opened);
 }
 
 /* A transport holds many shorter messages without the receiver's help. */

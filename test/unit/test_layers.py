@@ -15,6 +15,9 @@ BELOW = {
     "ompi": ("pml/", "bml/backoff.h", "bml/survey.h", "datatype/", "opal/", "mpi.h"),
 }
 
+# One-sided communication is a client of the BML, beside the PML.
+ALSO = {"ompi/osc": ("bml/",)}
+
 # The directories of a layer, lowest first; "." is the layer's own. Those in one string are of equal
 # rank, and do not depend on each other. A layer that is not listed only has to be free of cycles.
 ORDER = {
@@ -28,7 +31,7 @@ ORDER = {
         "request",
         "p2p coll mpit diagnosis",
         "construct",
-        "topo io",
+        "topo io osc",
         "runtime",
         "api tools",
     ],
@@ -57,10 +60,10 @@ def part_of(path):
 
 @pytest.mark.parametrize("layer", BELOW)
 def test_a_layer_includes_only_layers_below_it(includes, layer):
-    allowed = (f"{layer}/", "config.h", *BELOW[layer])
     files = [path for path in includes if path.startswith(f"{layer}/")]
     assert files
     for path in files:
+        allowed = (f"{layer}/", "config.h", *BELOW[layer], *ALSO.get(directory_of(path), ()))
         for header in includes[path]:
             assert header.startswith(allowed) and ".." not in header, f"{path} includes {header}"
 

@@ -1,0 +1,280 @@
+/* One-sided communication as a client of the BML: its packets, its progress, and failure. */
+#include "ompi/osc/osc.h"
+
+#include "bml/failure.h"
+#include "bml/process.h"
+#include "bml/rdma.h"
+#include "ompi/osc/create.h"
+#include "ompi/osc/flush.h"
+#include "ompi/osc/layouts.h"
+#include "ompi/osc/lock.h"
+#include "ompi/osc/message.h"
+#include "ompi/osc/offer.h"
+#include "ompi/osc/rdma.h"
+#include "ompi/osc/serve.h"
+#include "ompi/osc/wait.h"
+
+#include <limits.h>
+#include <stdio.h>
+#include <stdlib.h>
+
+/* ---- Packets ---- */
+
+static void on_fault(struct osc_window *window, const struct osc_record *record)
+{
+    int error = record->offset && record->offset <= MPI_ERR_RMA_FLAVOR ? (int)record->offset
+                                                                       : MPI_ERR_OTHER;
+    osc_note_fault(window, error_fail(error, "an earlier operation failed at its target: %.*s",
+                                      (int)record->payload, (const char *)osc_payload_of(record)));
+}
+
+static bool on_notice(struct osc_channel *channel, struct osc_window *window, int rank,
+                      const struct osc_record *record)
+{
+    struct osc_target *sender;
+    if (osc_target_of(window, rank, &sender)) {
+        bml_fail_for_memory(channel->peer, "its place in a window");
+        return true;
+    }
+    sender->channel = channel;
+    if (record->kind >= OSC_KEY_WANTED)
+        return osc_on_key_record(sender, record);
+    if (record->kind != OSC_POST && record->kind != OSC_COMPLETE)
+        return osc_on_lock_record(sender, record);
+    ++*(record->kind == OSC_POST ? &sender->posts : &sender->completions);
+    return true;
+}
+
+/* Returns what is wrong with the record, or null. */
+static const char *on_record(struct osc_channel *channel, const struct osc_record *record)
+{
+    if (record->kind == OSC_ANSWER)
+        return osc_on_answer(channel, record) ? NULL
+                                              : "an answer that no one-sided operation waits for";
+    if (record->kind == OSC_LAYOUT)
+        return osc_on_layout(channel, record) ? NULL : "a malformed datatype";
+    struct osc_entry *entry = osc_table_find(&osc.windows, record->context);
+    if (!entry && record->kind == OSC_POST) /* an epoch that no rank has started */
+        return NULL;
+    struct osc_window *window = entry ? CONTAINER_OF(entry, struct osc_window, entry) : NULL;
+    int rank = window ? group_rank(window->comm->peers, channel->peer->process) : MPI_UNDEFINED;
+    if (rank == MPI_UNDEFINED)
+        return "a one-sided operation for no window of its";
+    bool makes_sense = record->kind < OSC_RECORD_KINDS;
+    if (record->kind <= OSC_UPDATE)
+        makes_sense = osc_serve_access(channel, window, rank, record);
+    else if (record->kind == OSC_FAULT)
+        on_fault(window, record);
+    else if (makes_sense)
+        makes_sense = on_notice(channel, window, rank, record);
+    return makes_sense ? NULL : "a malformed one-sided operation";
+}
+
+static const char *on_records(struct osc_channel *channel, const char *records, size_t bytes,
+                              size_t *amount)
+{
+    const char *fault = NULL;
+    for (size_t at = 0; !fault && at < bytes && bml_is_connected(channel->peer);) {
+        const struct osc_record *record = (const void *)(records + at);
+        if (bytes - at < sizeof *record || bytes - at < osc_record_bytes(record))
+            return "a one-sided operation that is cut short";
+        fault = on_record(channel, record);
+        *amount += record->length;
+        at += osc_record_bytes(record);
+    }
+    return fault;
+}
+
+static const char *on_head(struct osc_channel *channel, struct osc_packet head)
+{
+    if ((head.flags & OSC_ACKS && !osc_on_ack(channel, head.number)) ||
+        (head.flags & OSC_RETURNED && !osc_on_returned(channel)))
+        return "an acknowledgement that nothing has asked for";
+    if (head.flags & OSC_WANTS_ACK)
+        osc_acknowledge(channel, head.number);
+    if (head.flags & OSC_RECALLED)
+        bml_send_control(channel->peer, &(struct osc_packet){WIRE_OWNERS, .flags = OSC_RETURNED},
+                         sizeof head);
+    return NULL;
+}
+
+static enum btl_verdict on_packet(struct bml_peer *peer, const void *packet, size_t bytes)
+{
+    const struct osc_packet head = *(const struct osc_packet *)packet;
+    struct osc_channel *channel = osc_channel_of(peer);
+    if (UNLIKELY(!channel))
+        return BTL_REFUSED;
+    bool is_offered = head.flags & OSC_OFFERED;
+    if (is_offered && !channel->is_local)
+        return bml_reject(peer, "an offer from another host");
+    if (is_offered && !osc_take_offer(channel))
+        return BTL_TAKEN;
+    size_t amount = 0;
+    const char *fault =
+        on_records(channel, (const char *)packet + sizeof head, bytes - sizeof head, &amount);
+    if (is_offered)
+        osc_finish_taking(channel, amount);
+    if (UNLIKELY(fault) || (bml_is_connected(peer) && (fault = on_head(channel, head))))
+        return bml_reject(peer, fault);
+    osc_push(channel);
+    peer->bml->background.controls++; /* the origin may be waiting for what this has done */
+    return head.flags & OSC_ACKS ? BTL_TAKEN_LAST : BTL_TAKEN;
+}
+
+/* ---- Progress ---- */
+
+static bool progress(struct bml *bml)
+{
+    bool moved = false;
+    LIST_EACH (struct osc_channel, channel, &osc.active_channels, in_active)
+        moved |= osc_tend_channel(channel);
+    if (!list_is_empty(&osc.contested))
+        moved |= osc_grant_locks();
+    moved |= osc_end_waits();
+    if (list_is_empty(&osc.active_channels) && list_is_empty(&osc.contested) &&
+        list_is_empty(&osc.waits))
+        bml->busy &= ~(1U << CLIENT_OWNER);
+    return moved;
+}
+
+static bool awaits_mapped_lock(const struct osc_wait *wait)
+{
+    return wait->condition->awaited == OSC_AWAITS_HOLDER && wait->target->control;
+}
+
+/* Nobody wakes a process that waits for a lock in shared memory. It sleeps for a small share of the
+ * time that it has waited. */
+static uint64_t before_sleep(struct bml *bml, uint64_t idle_since)
+{
+    enum { SHORTEST = 20 * MICROSECOND, SHARE = 16, LONGEST = 2 * MILLISECOND };
+    (void)bml;
+    LIST_EACH (struct osc_channel, channel, &osc.active_channels, in_active)
+        if (!channel->has_summoned || channel->offer) {
+            channel->idle_polls = UINT_MAX / 2;
+            return SHORTEST;
+        }
+    bool polls = !list_is_empty(&osc.contested);
+    LIST_EACH (struct osc_wait, wait, &osc.waits, link)
+        polls |= awaits_mapped_lock(wait);
+    uint64_t now = polls ? clock_nanoseconds() : 0;
+    return polls ? size_min(SHORTEST + (now - size_min(now, idle_since)) / SHARE, LONGEST)
+                 : UINT64_MAX;
+}
+
+static bool holds_buffers(struct bml *bml)
+{
+    (void)bml;
+    return osc.windows.count > 0;
+}
+
+/* ---- Failure and hangs ---- */
+
+static bool is_under_way(const struct osc_channel *channel)
+{
+    return !channel->has_failed &&
+           (channel->item_count || channel->fetch_count || channel->transfer_count ||
+            channel->acknowledged < channel->asked);
+}
+
+static void check_liveness(struct bml *bml)
+{
+    LIST_EACH (struct osc_channel, channel, &osc.channels, in_all)
+        if (is_under_way(channel))
+            bml_watch(channel->peer);
+    LIST_EACH (struct osc_wait, wait, &osc.waits, link) {
+        osc_watch(wait->target->process);
+        if (awaits_mapped_lock(wait))
+            osc_watch_holders(wait->target->window, wait->target->control);
+    }
+    osc_watch_guests();
+    osc_watch(osc.polled_process);
+    osc.polled_process = bml->host.exchange->rank;
+}
+
+static bool revoke_access(struct bml_peer *peer)
+{
+    return !osc.windows.count || !peer->endpoint || bml_close_gates(&peer->endpoint->incoming);
+}
+
+static void on_failed(struct bml_peer *peer)
+{
+    struct osc_channel *channel = osc_find_channel(peer);
+    if (!channel)
+        return;
+    osc_revoke_keys(channel);
+    osc_break_locks_of(peer->process);
+    osc_fail_channel(channel);
+}
+
+static void describe_channel(const void *identity, char *text, size_t room)
+{
+    const struct osc_channel *channel = identity;
+    snprintf(text, room, "one-sided operations on world rank %u", (unsigned)channel->peer->process);
+}
+
+static bool each_operation(hangs_visitor *visit, void *argument)
+{
+    if (!osc_each_wait(visit, argument))
+        return false;
+    LIST_EACH (struct osc_channel, channel, &osc.channels, in_all)
+        if (is_under_way(channel) &&
+            !visit(&(struct hangs_operation){.kind = HANGS_OWNERS,
+                                             .identity = channel,
+                                             .process = channel->peer->process,
+                                             .describe = describe_channel},
+                   argument))
+            return false;
+    return true;
+}
+
+/* ---- Beginning and ending ---- */
+
+static enum tern_status open_client(struct bml *bml)
+{
+    osc = (struct osc){.engine = pml_of(bml), .polled_process = bml->host.exchange->rank};
+    list_init(&osc.waits);
+    list_init(&osc.channels);
+    list_init(&osc.active_channels);
+    list_init(&osc.guests);
+    list_init(&osc.contested);
+    return TERN_OK;
+}
+
+void osc_show_operations(void)
+{
+    pml_lock(osc.engine);
+    hangs_add_operations(osc.engine, each_operation);
+    pml_unlock(osc.engine);
+}
+
+void osc_begin_close(void)
+{
+    pml_lock(osc.engine);
+    for (size_t i = 0; i < osc.windows.bucket_count; i++)
+        for (struct osc_entry *entry = osc.windows.buckets[i]; entry; entry = entry->next)
+            osc_flush_all(CONTAINER_OF(entry, struct osc_window, entry), OSC_REMOTELY);
+    pml_unlock(osc.engine);
+}
+
+static void close_client(struct bml *bml)
+{
+    (void)bml;
+    osc_drop_windows();
+    LIST_EACH (struct osc_channel, channel, &osc.channels, in_all)
+        osc_free_channel(channel);
+    free(osc.spare_batch);
+}
+
+static const struct bml_handler handler = {WIRE_OWNERS, sizeof(struct osc_packet), on_packet};
+
+const struct bml_client osc_client = {.peer_bytes = sizeof(struct osc_channel *),
+                                      .handlers = &handler,
+                                      .handler_count = 1,
+                                      .open = open_client,
+                                      .close = close_client,
+                                      .progress = progress,
+                                      .before_sleep = before_sleep,
+                                      .holds_buffers = holds_buffers,
+                                      .check_liveness = check_liveness,
+                                      .revoke = revoke_access,
+                                      .failed = on_failed};
