@@ -90,9 +90,11 @@ static struct key key_of(const struct btl_device_memory *memory)
 /* It asks for a dma-buf of any memory, but can do without one of plain memory. */
 static struct btl_region *register_device(struct btl *btl, const struct btl_device_memory *memory)
 {
-    uint64_t offset = 1;
+    uint64_t offset = UINT64_MAX;
     const int dmabuf = btl->host->export_dmabuf(memory, &offset);
-    require(dmabuf < 0 || (offset == 0 && close(dmabuf) == 0), "a dma-buf is wrong");
+    require(dmabuf < 0 || offset == (uintptr_t)memory->address % (size_t)getpagesize(),
+            "a dma-buf does not start at its allocation's first page");
+    require(dmabuf < 0 || close(dmabuf) == 0, "a dma-buf is not an open descriptor");
     struct region *region = memory->plain || dmabuf >= 0 ? calloc(1, sizeof *region) : NULL;
     if (!region)
         return NULL;
