@@ -43,7 +43,9 @@ static bool is_in_other_context(const struct accelerator_context *context)
 enum tern_status accelerator_prepare(struct accelerator_context *context,
                                      const struct accelerator_memory *memory, struct iovec range)
 {
-    bool may_mark = !accelerator_settings.synchronizes &&
+    /* Memory without a context cannot be marked. On a pool's memory the driver accepts and reports
+     * the mark, but its copies ignore it. */
+    bool may_mark = !accelerator_settings.synchronizes && memory->context &&
                     accelerator_holds(memory, range.iov_base, range.iov_len);
     if (may_mark && memory->copies_are_synchronous)
         return TERN_OK;

@@ -400,6 +400,29 @@ static void a_blocking_copy_is_waited_for_on_a_driver_without_context_flags(void
     a_blocking_copy_needs_no_synchronisation();
 }
 
+/* Another library may have set it. The driver reports it, but its copies ignore it. */
+static void sync_memops_on_a_pools_memory_is_not_trusted(void)
+{
+    gpu_start();
+    if (!gpu_offers(POOL))
+        test_skip("the device has no memory pools");
+    pass_message(plain, plain, 99); /* a context's first message is slow enough to hide the race */
+    struct buffer buffer = buffer_create(POOL, LINE, 99), on_host = buffer;
+    const CUdeviceptr memory = (CUdeviceptr)buffer.memory;
+    on_host.kind = HOST;
+    on_host.memory = test_alloc(buffer.size);
+    buffer_fill(&on_host, 1, world_rank == 0 ? buffer.bytes : 0);
+    if (cuPointerSetAttribute(&(unsigned){1}, CU_POINTER_ATTRIBUTE_SYNC_MEMOPS, memory))
+        test_skip("the driver refuses SYNC_MEMOPS on a pool's memory");
+    MPI_Barrier(MPI_COMM_WORLD);
+    CU(cuMemcpy(memory, (CUdeviceptr)on_host.memory, buffer.size));
+    MPI_Bcast(buffer.address, buffer.count, buffer.type, 0, MPI_COMM_WORLD);
+    CU(cuCtxSynchronize());
+    buffer_check(&buffer, 1, buffer.bytes);
+    free(on_host.memory);
+    buffer_destroy(&buffer);
+}
+
 static void the_synchronize_parameter_waits_for_every_stream(void)
 {
     INIT_WITH("TERN_MCA_accelerator_synchronize", "true");
@@ -527,6 +550,7 @@ const struct test_case test_cases[] = {
     TEST_BARE(ranks_may_differ_in_their_staging_size, 2),
     TEST(a_blocking_copy_needs_no_synchronisation, 2),
     TEST(a_blocking_copy_is_waited_for_on_a_driver_without_context_flags, 2),
+    TEST(sync_memops_on_a_pools_memory_is_not_trusted, 2),
     TEST_BARE(the_synchronize_parameter_waits_for_every_stream, 2),
     TEST(a_type_may_span_several_allocations, 2),
     TEST_BARE(strides_may_pass_four_gibibytes, 2),

@@ -106,8 +106,8 @@ static CUresult submit(const struct shape *shape, CUstream stream, bool blocking
     const bool stages = blocking && !from && !is_host(to);
     const bool waits =
         (is_host(from) && is_host(to)) ||
-        (blocking && (is_host(to) || (from && is_host(from)) || to->sync_memops ||
-                      (from && from->sync_memops) || current_context()->flags & SYNC_MEMOPS_FLAG));
+        (blocking && (is_host(to) || (from && is_host(from)) || syncs_memops(to) ||
+                      syncs_memops(from) || current_context()->flags & SYNC_MEMOPS_FLAG));
     struct copy *copy = zeroed(sizeof *copy + (stages ? size : 0));
     copy->work = (struct work){.run = run_copy, .uses = {from, to}, .from_blocking_call = blocking};
     copy->shape = *shape;

@@ -124,6 +124,13 @@ static inline bool on_device(const struct region *region)
     return region && region->kind <= RESERVED;
 }
 
+/* NVIDIA's driver 580 accepts and reports the attribute on a pool's memory, but its copies ignore
+ * it. */
+static inline bool syncs_memops(const struct region *region)
+{
+    return region && region->sync_memops && region->kind != POOLED;
+}
+
 void memory_start(void);
 size_t whole_pages(size_t size);
 bool in_device_space(CUdeviceptr address);

@@ -96,10 +96,10 @@ CUresult cuPointerSetAttribute(const void *value, CUpointer_attribute attribute,
     struct region *region = region_at(ptr);
     if (!region || attribute != CU_POINTER_ATTRIBUTE_SYNC_MEMOPS)
         return misuse(CUDA_ERROR_INVALID_VALUE, "that attribute cannot be set for %#llx", ptr);
-    if (region->kind == MAPPED || region->kind == POOLED)
+    if (region->kind == MAPPED)
         return CUDA_ERROR_NOT_SUPPORTED;
     region->sync_memops = *(const unsigned *)value;
-    if (region->sync_memops)
+    if (syncs_memops(region))
         finish_blocking_calls(region);
     return CUDA_SUCCESS;
 }
