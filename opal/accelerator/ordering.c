@@ -10,7 +10,8 @@
 /* Held from setting the flag until earlier copies have ended, as others trust the flag. */
 static pthread_mutex_t mutex = PTHREAD_MUTEX_INITIALIZER;
 
-/* Unlike the mark on an allocation, the flag promises nothing for copies that are under way. */
+/* Driver 580 synchronises the whole context to set the flag, which breaks any graph capture in it.
+ * But cuda.h promises nothing for copies that are under way, so Tern waits for those itself. */
 enum tern_status driver_settle_copies(void)
 {
     pthread_mutex_lock(&mutex);

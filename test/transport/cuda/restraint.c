@@ -82,10 +82,10 @@ static void after_preloading_no_first_message_waits_for_a_kernel(void)
 
 /* ---- Graph captures ---- */
 
-static void messages_leave_a_capture_whole(void)
+/* Checks the data, and returns the result of ending the capture. */
+static CUresult pass_during_a_capture(const enum kind *kinds, int kind_count)
 {
-    gpu_start();
-    struct buffers all = create_all((enum kind[]){DEVICE, MANAGED, POOL, MAPPED}, 4);
+    struct buffers all = create_all(kinds, kind_count);
     for (int i = 0; i < all.count; i++)
         buffer_fill(&all.each[i], (unsigned)i, world_rank == 0 ? all.each[i].bytes : 0);
     CUstream stream = NULL;
@@ -94,7 +94,7 @@ static void messages_leave_a_capture_whole(void)
     CU(cuStreamBeginCapture(stream, CU_STREAM_CAPTURE_MODE_GLOBAL));
     for (int i = 0; i < all.count; i++)
         MPI_Bcast(all.each[i].address, all.each[i].count, all.each[i].type, 0, MPI_COMM_WORLD);
-    CU(cuStreamEndCapture(stream, &graph));
+    const CUresult result = cuStreamEndCapture(stream, &graph);
     CUstreamCaptureMode mode = CU_STREAM_CAPTURE_MODE_GLOBAL;
     CU(cuThreadExchangeStreamCaptureMode(&mode));
     CHECK_EQUAL(mode, CU_STREAM_CAPTURE_MODE_GLOBAL);
@@ -102,6 +102,39 @@ static void messages_leave_a_capture_whole(void)
         buffer_check(&all.each[i], (unsigned)i, all.each[i].bytes);
     CU(cuStreamDestroy(stream));
     destroy_all(&all);
+    return result;
+}
+
+static void first_plain_and_managed_messages_leave_a_capture_whole(void)
+{
+    gpu_start();
+    CU(pass_during_a_capture((enum kind[]){DEVICE, MANAGED}, 2));
+}
+
+/* One byte sets the context's flag. Staging buffers, kernels and mappings all come later. */
+static void messages_leave_a_capture_whole_after_one_from_a_pool(void)
+{
+    gpu_start();
+    if (!gpu_offers(POOL))
+        test_skip("the device has no memory pools");
+    void *byte = gpu_allocate(POOL, 1);
+    MPI_Pack(byte, 1, MPI_BYTE, &(char){0}, 1, &(int){0}, MPI_COMM_SELF);
+    gpu_free(POOL, byte, 1);
+    CU(pass_during_a_capture((enum kind[]){DEVICE, MANAGED, POOL, MAPPED}, 4));
+}
+
+/* The driver synchronises the context to set its flag, and no call tells beforehand whether one of
+ * the context's streams is being captured. The stand-in counts a misuse, so gpu_start is left out.
+ */
+static void a_first_message_from_a_pool_arrives_though_it_breaks_a_capture(void)
+{
+    CU(cuInit(0));
+    CU(cuCtxSetCurrent(gpu_context(DEVICE)));
+    if (!gpu_offers(POOL))
+        test_skip("the device has no memory pools");
+    const CUresult result = pass_during_a_capture((enum kind[]){POOL}, 1);
+    CHECK(result == CUDA_ERROR_STREAM_CAPTURE_INVALIDATED || CUDA_VERSION < 12010,
+          "the capture ended with %d; docs/gpu.md says that it breaks", result);
 }
 
 /* ---- Resets ---- */
@@ -177,7 +210,9 @@ const struct test_case test_cases[] = {
     TEST(pools_and_mapped_memory_do_not_wait_for_the_default_stream, 2),
     TEST(a_context_keeps_its_flags_and_gains_one_only_if_it_must, 2),
     TEST_BARE(after_preloading_no_first_message_waits_for_a_kernel, 2),
-    TEST(messages_leave_a_capture_whole, 2),
+    TEST(first_plain_and_managed_messages_leave_a_capture_whole, 2),
+    TEST(messages_leave_a_capture_whole_after_one_from_a_pool, 2),
+    TEST(a_first_message_from_a_pool_arrives_though_it_breaks_a_capture, 2),
     TEST(a_pools_memory_moves_after_a_reset, 2),
     TEST_BARE(a_direct_message_takes_few_calls_whatever_its_length, 2),
     {0},

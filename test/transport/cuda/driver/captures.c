@@ -67,7 +67,9 @@ CUresult check_wait(CUcontext context, bool whole)
     for (struct capture *capture = captures; capture; capture = capture->next)
         if (capture->stream->object.context == context && (whole || capture->stream->blocking)) {
             capture->is_broken = true;
-            return misuse(CUDA_ERROR_STREAM_CAPTURE_IMPLICIT, "that waits for a captured stream");
+            return misuse(whole ? CUDA_ERROR_STREAM_CAPTURE_UNSUPPORTED
+                                : CUDA_ERROR_STREAM_CAPTURE_IMPLICIT,
+                          "that waits for a captured stream");
         }
     return CUDA_SUCCESS;
 }

@@ -340,12 +340,19 @@ CUresult cuCtxGetFlags(unsigned *flags)
 }
 
 #if CUDA_VERSION >= 12010
-/* It overwrites them all, and does not wait for copies that are under way. */
+/* It overwrites them all. NVIDIA's driver 580 synchronises the context to set SYNC_MEMOPS. As
+ * cuda.h does not promise that, the stand-in has the hazards of the wait but finishes no copy. */
 CUresult cuCtxSetFlags(unsigned flags)
 {
     ENTERED refusal = enter(__func__, NEEDS_CONTEXT);
     if (refusal || setting("NO_FLAGS", 0))
         return refusal ? refusal : CUDA_ERROR_INVALID_VALUE;
+    if (flags & ~current_context()->flags & SYNC_MEMOPS_FLAG) {
+        const CUresult result = check_wait(current_context(), true);
+        if (result)
+            return result;
+        may_wait();
+    }
     current_context()->flags = flags;
     return CUDA_SUCCESS;
 }
