@@ -6,6 +6,7 @@
 
 #include "test/support/turns.h"
 
+#include <dlfcn.h>
 #include <malloc.h>
 #include <stdatomic.h>
 #include <stdlib.h>
@@ -15,11 +16,20 @@ enum { TAG_OF_STRAW = 100, TAG_OF_NOTHING };
 
 static _Atomic size_t largest_allocation = SIZE_MAX;
 
+/* CUDA's driver allocates on a thread of its own. If that fails, so do later copies and frees. */
+static bool is_in_cuda_driver(const void *code)
+{
+    Dl_info library;
+    return dladdr(code, &library) && strstr(library.dli_fname, "/libcuda.so");
+}
+
 /* Overrides the C library's malloc. Under a real limit, Tern could reuse the memory that it frees.
  */
 __attribute__((visibility("default"))) void *malloc(size_t size)
 {
-    return size > largest_allocation ? NULL : memalign(_Alignof(max_align_t), size);
+    if (size > largest_allocation && !is_in_cuda_driver(__builtin_return_address(0)))
+        return NULL;
+    return memalign(_Alignof(max_align_t), size);
 }
 
 /* The message has to be unfinished when rank 0 gives up, so it must not move in the background. */
