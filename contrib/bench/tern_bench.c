@@ -1,4 +1,5 @@
-/* Point-to-point benchmarks with the output and options of the OSU suite, for any MPI:
+/* Point-to-point and one-sided benchmarks with the output and options of the OSU suite, for any
+ * MPI:
  *
  *     mpicc -O2 tern_bench.c -o tern_bench && mpirun -n 2 ./tern_bench latency bw -m 64:1M
  *
@@ -30,6 +31,9 @@ static const char usage[] =
     "  latency_dt           Ping-pong of a derived datatype, by default vct:16:8\n"
     "  match_posted, match_unexpected, match_any_source\n"
     "                       As many messages as the size meet their receives in reverse order\n"
+    "  put_latency, get_latency, acc_latency, fop_latency\n"
+    "                       One put, get, accumulate or 8-byte fetch-and-add, and its completion\n"
+    "  put_bw, get_bw       Many puts or gets, and their completion\n"
     "\n"
     "  -m, --message-size [MIN:]MAX  Bytes of payload. Numbers may end in K, M or G\n"
     "  -i, --iterations N            Timed steps for each size\n"
@@ -40,6 +44,8 @@ static const char usage[] =
     "                                fresh: none is used twice\n"
     "  -M, --mem-limit BYTES         The most that a rank's buffers may take (1G)\n"
     "  -D, --ddt TYPE                cont; vct:STRIDE:BLOCK, in bytes; mesh: irregular blocks\n"
+    "  -w, --win-options KIND        The window: allocate (the default), create or dynamic\n"
+    "  -s, --sync-option KIND        What completes: flush (the default), lock, fence or pscw\n"
     "  -c, --validation              Check the data\n"
     "      --distance                Add a cache line's time between two ranks of one host,\n"
     "                                before and after each size\n"
@@ -54,6 +60,9 @@ enum { PAGE = 4096, LINE = 64, LARGE = 8192, BATCHES = 5, DATA_TAG = 1, REPLY_TA
 enum kind { LATENCY, BANDWIDTH, MATCHING };
 enum buffers { SINGLE, MULTIPLE, FRESH };
 enum shape { CONTIGUOUS, VECTOR, MESH };
+enum access { MESSAGES, PUT, GET, ACCUMULATE, FETCH_AND_OP };
+enum flavor { ALLOCATE, CREATE, DYNAMIC };
+enum sync { FLUSH, LOCK, FENCE, PSCW };
 
 struct work;
 
@@ -63,6 +72,7 @@ struct test {
     enum kind kind;
     int directions; /* 1 if only the first rank of a pair sends. */
     bool many_pairs;
+    enum access access;
 };
 
 struct options {
@@ -71,6 +81,8 @@ struct options {
     long stride, block;
     enum buffers buffers;
     enum shape shape;
+    enum flavor flavor;
+    enum sync sync;
     bool neighbours, validate, distance;
 };
 
@@ -89,6 +101,13 @@ struct work {
     unsigned char *memory, *out, *in;
     size_t mapped;
     MPI_Request *requests;
+
+    /* For one-sided tests. The first rank of a pair is the origin, and the second the target. */
+    MPI_Comm pair;
+    MPI_Group other;
+    MPI_Win window;
+    unsigned char *exposed;
+    MPI_Aint displacement; /* Of the target's memory. */
 };
 
 static int rank, ranks;
@@ -191,16 +210,54 @@ static void match_any_source(struct work *w)
     match_late(w, MPI_ANY_SOURCE);
 }
 
+static void access_once(const struct work *w, size_t at)
+{
+    const MPI_Aint there = w->displacement + (MPI_Aint)at;
+    const enum access access = w->options->test->access;
+    if (access == PUT)
+        MPI_Put(w->out + at, w->count, w->type, 1, there, w->count, w->type, w->window);
+    else if (access == GET)
+        MPI_Get(w->in + at, w->count, w->type, 1, there, w->count, w->type, w->window);
+    else if (access == ACCUMULATE)
+        MPI_Accumulate(w->out + at, w->count, w->type, 1, there, w->count, w->type, MPI_BXOR,
+                       w->window);
+    else
+        MPI_Fetch_and_op(w->out + at, w->in + at, MPI_INT64_T, 1, there, MPI_SUM, w->window);
+}
+
+static void epoch(struct work *w)
+{
+    const enum sync sync = w->options->sync;
+    if (sync == LOCK && w->first)
+        MPI_Win_lock(MPI_LOCK_SHARED, 1, 0, w->window);
+    else if (sync == PSCW)
+        (w->first ? MPI_Win_start : MPI_Win_post)(w->other, 0, w->window);
+    for (int i = 0; w->first && i < w->messages; i++)
+        access_once(w, place(w, i));
+    if (sync == FENCE)
+        MPI_Win_fence(0, w->window);
+    else if (sync == PSCW)
+        (w->first ? MPI_Win_complete : MPI_Win_wait)(w->window);
+    else if (w->first)
+        (sync == LOCK ? MPI_Win_unlock : MPI_Win_flush)(1, w->window);
+}
+
 static const struct test tests[] = {
-    {"latency", "Latency", ping_pong, LATENCY, 2, false},
-    {"latency_dt", "Datatype Latency", ping_pong, LATENCY, 2, false},
-    {"multi_lat", "Multi Latency", ping_pong, LATENCY, 2, true},
-    {"bw", "Bandwidth", stream, BANDWIDTH, 1, false},
-    {"bibw", "Bi-Directional Bandwidth", stream, BANDWIDTH, 2, false},
-    {"mbw_mr", "Multiple Bandwidth / Message Rate", stream, BANDWIDTH, 1, true},
-    {"match_posted", "Posted Queue", match_posted, MATCHING, 1, false},
-    {"match_unexpected", "Unexpected Queue", match_unexpected, MATCHING, 1, false},
-    {"match_any_source", "Any-Source Queue", match_any_source, MATCHING, 1, false},
+    {"latency", "Latency", ping_pong, LATENCY, 2, false, MESSAGES},
+    {"latency_dt", "Datatype Latency", ping_pong, LATENCY, 2, false, MESSAGES},
+    {"multi_lat", "Multi Latency", ping_pong, LATENCY, 2, true, MESSAGES},
+    {"bw", "Bandwidth", stream, BANDWIDTH, 1, false, MESSAGES},
+    {"bibw", "Bi-Directional Bandwidth", stream, BANDWIDTH, 2, false, MESSAGES},
+    {"mbw_mr", "Multiple Bandwidth / Message Rate", stream, BANDWIDTH, 1, true, MESSAGES},
+    {"match_posted", "Posted Queue", match_posted, MATCHING, 1, false, MESSAGES},
+    {"match_unexpected", "Unexpected Queue", match_unexpected, MATCHING, 1, false, MESSAGES},
+    {"match_any_source", "Any-Source Queue", match_any_source, MATCHING, 1, false, MESSAGES},
+    {"put_latency", "Put Latency", epoch, LATENCY, 1, false, PUT},
+    {"get_latency", "Get Latency", epoch, LATENCY, 1, false, GET},
+    {"acc_latency", "Accumulate Latency", epoch, LATENCY, 1, false, ACCUMULATE},
+    {"fop_latency", "Fetch-and-op Latency", epoch, LATENCY, 1, false, FETCH_AND_OP},
+    {"put_bw", "Put Bandwidth", epoch, BANDWIDTH, 1, false, PUT},
+    {"get_bw", "Get Bandwidth", epoch, BANDWIDTH, 1, false, GET},
 };
 
 /* ---- Buffers ---- */
@@ -289,6 +346,72 @@ static bool delivers(struct work *w)
         return true;
     paint(w, w->out, w->peer, 0);
     return memcmp(w->in, w->out, bytes) == 0;
+}
+
+/* ---- Windows ---- */
+
+static void open_window(struct work *w)
+{
+    const struct options *o = w->options;
+    const MPI_Aint bytes = (MPI_Aint)(w->slots * w->pitch);
+    MPI_Comm_split(WORLD, w->peer == MPI_PROC_NULL ? MPI_UNDEFINED : 0, rank, &w->pair);
+    if (w->pair == MPI_COMM_NULL)
+        return;
+    if (o->flavor == ALLOCATE)
+        MPI_Win_allocate(bytes, 1, MPI_INFO_NULL, w->pair, (void *)&w->exposed, &w->window);
+    else
+        w->exposed = allocated(aligned_alloc(PAGE, ((size_t)bytes / PAGE + 1) * PAGE));
+    memset(w->exposed, 0, (size_t)bytes);
+    if (o->flavor == CREATE)
+        MPI_Win_create(w->exposed, bytes, 1, MPI_INFO_NULL, w->pair, &w->window);
+    if (o->flavor == DYNAMIC) {
+        MPI_Win_create_dynamic(MPI_INFO_NULL, w->pair, &w->window);
+        MPI_Win_attach(w->window, w->exposed, bytes);
+        MPI_Get_address(w->exposed, &w->displacement);
+        MPI_Bcast(&w->displacement, 1, MPI_AINT, 1, w->pair);
+    }
+    MPI_Group both;
+    MPI_Comm_group(w->pair, &both);
+    MPI_Group_incl(both, 1, &(int){w->first}, &w->other);
+    MPI_Group_free(&both);
+    if (o->sync == FENCE)
+        MPI_Win_fence(0, w->window);
+    else if (o->sync == FLUSH && w->first)
+        MPI_Win_lock(MPI_LOCK_SHARED, 1, 0, w->window);
+}
+
+static void close_window(struct work *w)
+{
+    const struct options *o = w->options;
+    if (o->sync == FLUSH && w->first)
+        MPI_Win_unlock(1, w->window);
+    MPI_Win_free(&w->window);
+    if (o->flavor != ALLOCATE)
+        free(w->exposed);
+    MPI_Group_free(&w->other);
+    MPI_Comm_free(&w->pair);
+}
+
+/* As `delivers`. The data lands on zeros, so an accumulate too leaves a copy of it. */
+static bool epoch_delivers(struct work *w)
+{
+    const size_t bytes = w->slots * w->pitch;
+    const bool gets = w->options->test->access == GET, receives = w->first == gets;
+    const int messages = w->messages;
+    map_buffers(w, 1);
+    unsigned char *landing = gets ? w->in : w->exposed;
+    if (receives)
+        memset(landing, 0, bytes);
+    else
+        paint(w, gets ? w->exposed : w->out, rank, 1);
+    MPI_Barrier(w->pair);
+    w->messages = (int)w->slots; /* Operations of one epoch may not overlap. */
+    epoch(w);
+    w->messages = messages;
+    MPI_Barrier(w->pair);
+    if (receives)
+        paint(w, w->out, w->peer, 0);
+    return !receives || memcmp(landing, w->out, bytes) == 0;
 }
 
 /* ---- Timing ---- */
@@ -401,7 +524,7 @@ static void print_figures(const struct work *w, long size, double seconds)
 {
     const struct options *o = w->options;
     const int digits = o->milliseconds ? 4 : 2;
-    const int in_turn = o->test->kind == LATENCY ? 2 : w->messages;
+    const int in_turn = o->test->kind == LATENCY ? o->test->directions : w->messages;
     const double rate = (double)o->pairs * o->test->directions * w->messages / seconds;
     printf("%-10ld%18.*f", size, digits,
            o->test->kind == BANDWIDTH ? 1e-6 * rate * w->bytes : 1e6 * seconds / in_turn);
@@ -428,11 +551,13 @@ static bool run_size(const struct options *o, long size)
     if (!lay_out(&w))
         refuse("size %ld needs more than the %ld bytes that -M allows", size, o->memory);
     w.requests = allocated(malloc(2 * (size_t)w.messages * sizeof *w.requests));
+    if (o->test->access != MESSAGES)
+        open_window(&w);
 
     const double before = o->distance ? distance() : 0;
     const double seconds = seconds_per_step(&w);
     const double after = o->distance ? distance() : 0;
-    int right = !o->validate || !active || delivers(&w);
+    int right = !o->validate || !active || (w.exposed ? epoch_delivers(&w) : delivers(&w));
     MPI_Allreduce(MPI_IN_PLACE, &right, 1, MPI_INT, MPI_LAND, WORLD);
     if (rank == 0) {
         print_figures(&w, size, seconds);
@@ -442,6 +567,8 @@ static bool run_size(const struct options *o, long size)
         fflush(stdout);
     }
 
+    if (w.exposed)
+        close_window(&w);
     if (w.type != MPI_BYTE)
         MPI_Type_free(&w.type);
     if (w.memory)
@@ -523,6 +650,15 @@ static void parse_shape(struct options *o, const char *text)
     }
 }
 
+/* The index of the word among the first `count` names. */
+static int choice(const char *word, const char *const names[], int count, const char *kind)
+{
+    for (int i = 0; i < count; i++)
+        if (strcmp(word, names[i]) == 0)
+            return i;
+    refuse("there is no kind of %s '%s'", kind, word);
+}
+
 static void parse_option(struct options *o, int letter, const char *word)
 {
     switch (letter) {
@@ -533,11 +669,16 @@ static void parse_option(struct options *o, int letter, const char *word)
         parse_shape(o, optarg);
         break;
     case 'b':
-        o->buffers = !strcmp(optarg, "fresh")      ? FRESH
-                     : !strcmp(optarg, "multiple") ? MULTIPLE
-                                                   : SINGLE;
-        if (o->buffers == SINGLE && strcmp(optarg, "single") != 0)
-            refuse("there is no kind of buffer '%s'", optarg);
+        o->buffers =
+            choice(optarg, (const char *[]){"single", "multiple", "fresh"}, FRESH + 1, "buffer");
+        break;
+    case 'w':
+        o->flavor = choice(optarg, (const char *[]){"allocate", "create", "dynamic"}, DYNAMIC + 1,
+                           "window");
+        break;
+    case 's':
+        o->sync = choice(optarg, (const char *[]){"flush", "lock", "fence", "pscw"}, PSCW + 1,
+                         "synchronisation");
         break;
     case 'i':
         o->iterations = number(optarg, 0, 1, LONG_MAX);
@@ -557,7 +698,7 @@ static void parse_option(struct options *o, int letter, const char *word)
     case 'o':
         o->offset = number(optarg, 0, 0, PAGE - 1);
         break;
-    case 's':
+    case 'S':
         o->steps = number(optarg, 0, 1, 1024);
         break;
     case 't':
@@ -586,8 +727,9 @@ static struct options parse_test(int argc, char **argv)
         {"message-size", 1, NULL, 'm'}, {"iterations", 1, NULL, 'i'}, {"warmup", 1, NULL, 'x'},
         {"window-size", 1, NULL, 'W'},  {"num-pairs", 1, NULL, 'p'},  {"buffer-num", 1, NULL, 'b'},
         {"mem-limit", 1, NULL, 'M'},    {"ddt", 1, NULL, 'D'},        {"validation", 0, NULL, 'c'},
-        {"offset", 1, NULL, 'o'},       {"steps", 1, NULL, 's'},      {"neighbours", 0, NULL, 'n'},
-        {"milliseconds", 1, NULL, 't'}, {"distance", 0, NULL, 'd'},   {NULL, 0, NULL, 0},
+        {"offset", 1, NULL, 'o'},       {"steps", 1, NULL, 'S'},      {"neighbours", 0, NULL, 'n'},
+        {"milliseconds", 1, NULL, 't'}, {"distance", 0, NULL, 'd'},   {"win-options", 1, NULL, 'w'},
+        {"sync-option", 1, NULL, 's'},  {NULL, 0, NULL, 0},
     };
     struct options o = {.min = 1, .warmup = -1, .window = 64, .memory = 1 << 30, .steps = 1};
     for (size_t i = 0; i < sizeof tests / sizeof *tests; i++)
@@ -604,9 +746,14 @@ static struct options parse_test(int argc, char **argv)
 
     opterr = 0;
     for (int at = optind, letter;
-         (letter = getopt_long(argc, argv, "+m:i:x:W:p:b:M:D:c", names, NULL)) != -1; at = optind)
+         (letter = getopt_long(argc, argv, "+m:i:x:W:p:b:M:D:w:s:c", names, NULL)) != -1;
+         at = optind)
         parse_option(&o, letter, argv[at]);
 
+    if (o.test->access == FETCH_AND_OP) {
+        o.min = o.max = sizeof(int64_t);
+        o.shape = CONTIGUOUS;
+    }
     if (o.min > o.max)
         refuse("the least size, %ld, is above the greatest, %ld", o.min, o.max);
     int *greatest_tag, found;

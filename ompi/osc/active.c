@@ -18,9 +18,8 @@ static int fence(struct osc_window *window, int assertions)
     if (!error) {
         failure_note(&failure, osc_flush_all(window, OSC_REMOTELY));
         failure_note(&failure, osc_take_fault(window));
-        window->is_fenced = !(assertions & MPI_MODE_NOSUCCEED);
-        window->has_fenced_operations = false;
         osc_change_epoch(window, OSC_NO_EPOCH);
+        window->is_fenced = !(assertions & MPI_MODE_NOSUCCEED);
     }
     pml_unlock(osc.engine);
     if (error)

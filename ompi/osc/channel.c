@@ -40,12 +40,13 @@ struct osc_channel *osc_channel_of(struct bml_peer *peer)
     if (LIKELY(channel) || !(channel = bml_allocate(peer->bml, sizeof *channel)))
         return channel;
     struct btl_endpoint *endpoint = peer->endpoint;
-    *channel =
-        (struct osc_channel){.peer = peer,
-                             .is_local = endpoint->outgoing.count > 0,
-                             .batch_room = (size_min(endpoint->btl->max_packet, BATCH_BYTES) -
-                                            sizeof(struct osc_packet)) &
-                                           ~(size_t)7};
+    *channel = (struct osc_channel){
+        .peer = peer,
+        .is_local = endpoint->btl->ops->summon != NULL,
+        .has_single_copy = endpoint->btl->capabilities & BTL_RING && endpoint->outgoing.count,
+        .batch_room =
+            (size_min(endpoint->btl->max_packet, BATCH_BYTES) - sizeof(struct osc_packet)) &
+            ~(size_t)7};
     list_append(&osc.channels, &channel->in_all);
     list_init(&channel->in_active);
     list_init(&channel->requests);
@@ -53,7 +54,7 @@ struct osc_channel *osc_channel_of(struct bml_peer *peer)
     list_init(&channel->fetches);
     list_init(&channel->transfers);
     list_init(&channel->keys);
-    if (channel->is_local) /* only then may the shared words be used */
+    if (channel->has_single_copy) /* only then may the shared words be used */
         endpoint->reserve(endpoint, sizeof(struct osc_packet), BTL_ORDERED);
     return *(struct osc_channel **)peer->client_state[CLIENT_OWNER] = channel;
 }

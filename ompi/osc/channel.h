@@ -79,8 +79,10 @@ struct osc_channel {
     struct link in_all, in_active;
     struct link requests, replies;
     struct bml_work work;
-    bool is_backlogged; /* the work is in the peer's queue */
-    bool is_local, has_failed;
+    bool is_backlogged;   /* the work is in the peer's queue */
+    bool is_local;        /* the peer polls only inside MPI, or when it is summoned */
+    bool has_single_copy; /* gets and puts need no key, and are done when they return */
+    bool has_failed;
     size_t batch_room;
     struct osc_batch *open;               /* the last request, while it waits for more records */
     uint64_t issued, asked, acknowledged; /* numbers of requests */

@@ -105,8 +105,8 @@ static enum btl_verdict on_packet(struct bml_peer *peer, const void *packet, siz
     if (UNLIKELY(!channel))
         return BTL_REFUSED;
     bool is_offered = head.flags & OSC_OFFERED;
-    if (is_offered && !channel->is_local)
-        return bml_reject(peer, "an offer from another host");
+    if (is_offered && !channel->has_single_copy)
+        return bml_reject(peer, "an offer that it could not recall");
     if (is_offered && !osc_take_offer(channel))
         return BTL_TAKEN;
     size_t amount = 0;
@@ -193,7 +193,10 @@ static void check_liveness(struct bml *bml)
 
 static bool revoke_access(struct bml_peer *peer)
 {
-    return !osc.windows.count || !peer->endpoint || bml_close_gates(&peer->endpoint->incoming);
+    if (!osc.windows.count || !peer->endpoint)
+        return true;
+    bool is_quiet = bml_close_gates(&peer->endpoint->incoming);
+    return bml_close_gates(&peer->endpoint->outgoing) && is_quiet;
 }
 
 static void on_failed(struct bml_peer *peer)

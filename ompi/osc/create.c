@@ -205,12 +205,11 @@ static int open_window(struct osc_window *window, const struct osc_neighbours *n
     struct osc_segment *segment = &window->segment;
     struct comm *comm = window->comm;
     bool has_memory = allocates(window->flavor);
-    bool are_adjacent =
-        window->flavor == MPI_WIN_FLAVOR_SHARED && !window->hints.flags[OSC_NONCONTIGUOUS];
     struct osc_part part = {has_memory ? (size_t)window->size : 0,
                             has_memory ? window->hints.alignment : CACHE_LINE};
     void *memory = NULL;
-    int error = shares ? osc_segment_share(segment, comm, neighbours, part, are_adjacent, &memory)
+    int error = shares ? osc_segment_share(segment, comm, neighbours, part,
+                                           window->has_adjacent_parts, &memory)
                        : osc_segment_make_private(segment, comm->rank, part, &memory);
     if (error)
         return error;
@@ -247,13 +246,15 @@ static int open_everywhere(struct osc_window *window, const struct osc_neighbour
     return agree(window->comm, open_window(window, neighbours, false, is_on_device), &census);
 }
 
-/* Over a network, nothing tells the progress thread that an origin waits. So it looks as often as
- * for a pending operation whether the program has left MPI. */
+/* A transport without summonses cannot tell the progress thread that an origin waits. So the thread
+ * looks whether the program has left MPI as often as for a pending operation. */
 static void alert_thread(struct osc_window *window)
 {
+    const struct bml *bml = &osc.engine->bml;
     pml_lock(osc.engine);
-    window->keeps_thread_alert = osc.engine->bml.background.has_network && !window->maps_parts;
-    window->keeps_thread_alert |= window->spans_hosts;
+    for (size_t i = 0; (window->spans_hosts || !window->maps_parts) && i < bml->carrier_count; i++)
+        window->keeps_thread_alert |=
+            bml->transports[i]->component->scope != BTL_PROCESS && !bml->transports[i]->ops->summon;
     if (window->keeps_thread_alert)
         bml_add_pending(&osc.engine->bml, false);
     pml_unlock(osc.engine);
@@ -282,7 +283,7 @@ static int build(struct osc_window *window, const struct wish *wish, struct comm
                                  .cannot_share = neighbours.count > 1 && !uses_shared_memory()};
     int agreed = agree(comm, error, &census);
     if (!error && !(error = agreed)) {
-        window->hints.flags[OSC_NONCONTIGUOUS] = census.wants_gaps;
+        window->has_adjacent_parts = wish->flavor == MPI_WIN_FLAVOR_SHARED && !census.wants_gaps;
         if (census.size != -census.negated_size || census.unit != -census.negated_unit)
             error = gather_shapes(window);
     }

@@ -9,9 +9,10 @@
  * left that for now. */
 int osc_enter_epoch(struct osc_window *window, int rank, struct osc_target **target);
 
-/* Has the next operation on each target look at the epochs again. */
+/* Ends a fence's epoch, and has the next operation on each target look at the epochs again. */
 static inline void osc_change_epoch(struct osc_window *window, enum osc_epoch epoch)
 {
+    window->is_fenced = window->has_fenced_operations = false;
     atomic_store_explicit(&window->epoch, epoch, memory_order_relaxed);
     atomic_store_explicit(&window->stamp,
                           atomic_load_explicit(&window->stamp, memory_order_relaxed) + 1,

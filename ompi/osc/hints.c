@@ -60,9 +60,7 @@ int api_win_set_info(MPI_Win win, MPI_Info info)
     struct osc_hints hints = before;
     if ((error = osc_read_hints(info, &hints)))
         return error;
-    /* The memory stays where it is. */
-    hints.flags[OSC_NONCONTIGUOUS] = before.flags[OSC_NONCONTIGUOUS];
-    hints.alignment = before.alignment;
+    hints.alignment = before.alignment; /* the memory stays where it is */
     pml_lock(osc.engine);
     window->hints = hints;
     pml_unlock(osc.engine);

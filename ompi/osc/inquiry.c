@@ -142,6 +142,9 @@ int api_win_shared_query(MPI_Win win, int rank, MPI_Aint *size, struct integers 
     if (is_mapped && !is_own)
         window->shows_addresses = true;
     *size = is_own || is_mapped ? (MPI_Aint)osc_shape_of(window, rank).size : 0;
+    if (!*size &&
+        !window->has_adjacent_parts) /* programs test the address, as other MPIs let them */
+        base = NULL;
     integers_set(disp_unit, 0, (MPI_Count)osc_shape_of(window, rank).unit);
     memcpy(baseptr, (const void *)&base, sizeof base);
     return MPI_SUCCESS;

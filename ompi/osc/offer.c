@@ -34,7 +34,7 @@ static _Atomic uint64_t *own_word(const struct osc_channel *channel)
 bool osc_can_single_copy(const struct osc_target *target)
 {
     const struct btl_endpoint *endpoint = target->channel->peer->endpoint;
-    return target->channel->is_local && target->control && !target->control->is_on_device &&
+    return target->channel->has_single_copy && target->control && !target->control->is_on_device &&
            endpoint->can_get && endpoint->can_put;
 }
 

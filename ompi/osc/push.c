@@ -39,27 +39,14 @@ static enum step send_batch(const struct osc_channel *channel, const struct osc_
     return STEP_SENT;
 }
 
-static size_t fit(const struct osc_stream *stream, size_t packet_bytes)
+static size_t fragment_bytes(const struct bml_peer *peer, const struct osc_stream *stream)
 {
-    size_t room = size_min(packet_bytes - OSC_FRAGMENT_AT, OSC_LONGEST) & ~(size_t)7;
+    size_t most =
+        size_max(peer->endpoint->btl->max_packet, peer->endpoint->long_packet) - OSC_FRAGMENT_AT;
+    size_t room =
+        size_min(size_min(most, OSC_LONGEST), pml_fragment_bytes(peer, stream->item.amount)) &
+        ~(size_t)7;
     return size_min(stream->item.amount - stream->item.position, room - room % stream->unit);
-}
-
-/* Reserves a packet as long as suits the stream, or else as long as the transport has for now. */
-static struct osc_packet *reserve_fragment(const struct bml_peer *peer,
-                                           const struct osc_stream *stream, size_t *length)
-{
-    struct btl_endpoint *endpoint = peer->endpoint;
-    const struct btl *btl = endpoint->btl;
-    size_t most = size_min(pml_fragment_bytes(peer, stream->item.amount) + OSC_FRAGMENT_AT,
-                           size_max(btl->max_packet, btl->max_long_packet));
-    for (;; most = size_max(btl->max_packet, endpoint->long_packet)) {
-        *length = fit(stream, most);
-        size_t bytes = OSC_FRAGMENT_AT + (stream->is_void ? 0 : size_round_up(*length, 8));
-        struct osc_packet *packet = endpoint->reserve(endpoint, bytes, BTL_ORDERED);
-        if (packet || bytes <= size_max(btl->max_packet, endpoint->long_packet))
-            return packet;
-    }
 }
 
 /* Without data, a fetching update only reads, and any other stream ends at once. Returns how far
@@ -82,8 +69,10 @@ static enum step send_fragment(struct osc_channel *channel, struct osc_stream *s
     bool fetches = stream->record.flags & OSC_FETCHES;
     if (fetches && channel->unanswered_bytes >= MOST_UNANSWERED)
         return STEP_WAITS;
-    size_t length;
-    struct osc_packet *packet = reserve_fragment(channel->peer, stream, &length);
+    struct btl_endpoint *endpoint = channel->peer->endpoint;
+    size_t length = fragment_bytes(channel->peer, stream);
+    struct osc_packet *packet = endpoint->reserve(
+        endpoint, OSC_FRAGMENT_AT + (stream->is_void ? 0 : size_round_up(length, 8)), BTL_ORDERED);
     if (!packet)
         return STEP_BLOCKED;
     char *payload = (char *)packet + OSC_FRAGMENT_AT;
@@ -106,8 +95,7 @@ static enum step send_fragment(struct osc_channel *channel, struct osc_stream *s
     if (!is_last)
         packet->flags &= (uint8_t)~OSC_WANTS_ACK;
     memcpy(mempcpy(packet + 1, &record, sizeof record), &stream->extent, sizeof stream->extent);
-    channel->peer->endpoint->commit(channel->peer->endpoint,
-                                    sizeof *packet + osc_record_bytes(&record));
+    endpoint->commit(endpoint, sizeof *packet + osc_record_bytes(&record));
     stream->record.flags |= OSC_CONTINUES;
     channel->unanswered_bytes += fetches ? length : 0;
     return is_last ? STEP_SENT : STEP_MOVED;

@@ -293,7 +293,7 @@ static bool suits_rdma(const struct osc_access *access, const struct dt_buffer *
     const struct osc_target *target = access->target;
     const struct btl_endpoint *endpoint = target->channel->peer->endpoint;
     bool is_forced = settings->protocol == PML_GET || settings->protocol == PML_PUT;
-    if (target->channel->is_local || access->kind == OSC_UPDATE ||
+    if (target->channel->has_single_copy || access->kind == OSC_UPDATE ||
         !(is_forced ||
           (settings->protocol == PML_AUTO && here->bytes > endpoint->btl->eager_limit)))
         return false;

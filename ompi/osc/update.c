@@ -7,7 +7,7 @@
 #include <stdlib.h>
 
 enum {
-    LONGEST_BY_ATOMICS = CACHE_LINE,
+    MOST_BY_ATOMICS = 8, /* elements */
     SHORT_STAGE = 4096,
     SPINS_FOR_MUTEX = 256,
     SWAP_OP = 0, /* on the wire, an operation is its distance from MPI_OP_NULL */
@@ -122,7 +122,7 @@ static ALWAYS_INLINE bool try_atomics(const struct osc_place *place,
 {
     char *memory = address_add(place->memory.base, (ptrdiff_t)position);
     size_t width = update->width;
-    if (place->memory.layout || place->owner || bytes > LONGEST_BY_ATOMICS ||
+    if (place->memory.layout || place->owner || bytes > MOST_BY_ATOMICS * width ||
         width > sizeof(uint64_t) || (width | (uintptr_t)memory) & (width - 1) ||
         atomic_load_explicit(&place->control->update_mode, memory_order_relaxed) != OSC_BY_ATOMICS)
         return false;

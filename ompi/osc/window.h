@@ -80,6 +80,7 @@ struct osc_window {
     struct osc_shape shape, *shapes; /* by rank; null if every rank's is the first */
     struct osc_segment segment;
     bool maps_parts; /* the segment holds the memory */
+    bool has_adjacent_parts;
     bool spans_hosts, keeps_thread_alert;
     atomic_bool shows_addresses; /* of other ranks' parts, so the program may load and store */
     struct osc_table targets;

@@ -1,7 +1,7 @@
 # The test programs, for both builds. They need gpu_mpicc, and what driver.mk needs. They are
 # linked with the stand-in but not bound to it: LD_LIBRARY_PATH chooses the driver.
 gpu_programs = $(addprefix test/transport/cuda/,standin messages loopback collectives conduct \
-	failures given_up sharing restraint host eager staged pools)
+	failures given_up sharing restraint host eager staged pools windows)
 gpu_support = test/transport/cuda/gpu.gpu.o test/transport/cuda/buffer.gpu.o \
 	test/transport/cuda/pair.gpu.o test/transport/cuda/hold.gpu.o test/support/harness.gpu.o
 

@@ -70,6 +70,11 @@ def cases():
     return cases_of(BUILD / "test/transport/verbs/programs/cases")
 
 
+def windows():
+    programs = ("cases", "calls", "model")
+    return [job for name in programs for job in cases_of(BUILD / "test/mpi/osc" / name)]
+
+
 def soak():
     program = BUILD / "test/stress/soak/programs/soak"
     length = {"TERN_SOAK_MESSAGES": os.environ.get("TERN_SOAK_MESSAGES", "10000")}
@@ -96,11 +101,11 @@ def shortened(program, arguments):
     return [program, *arguments]
 
 
-def mpich():
-    """Lines that differ only in MPICH's own variables run once. One that needs 6.5 GB does not."""
-    run(*MPICH, "--build-only", "--memory", 1, "pt2pt", seconds=900)
+def lines_of(*directories):
+    """Lines that differ only in MPICH's own variables run once. Those that need gigabytes do not."""
+    run(*MPICH, "--build-only", "--memory", 1, *directories, seconds=900)
     lines = {}
-    for line in run(*MPICH, "--list", "pt2pt").stdout.splitlines():
+    for line in run(*MPICH, "--list", *directories).stdout.splitlines():
         name, ranks = line.split()[:2]
         if ranks != "1" and " mem=" not in line:
             lines[name, ranks, *re.findall(r" arg=(\S+)", line)] = None
@@ -115,14 +120,22 @@ def mpich():
         )
 
 
+def mpich():
+    return lines_of("pt2pt")
+
+
+def rma():
+    return lines_of("rma", "errors/rma", "threads/rma")
+
+
 def everything():
-    for part in (p2p, protocols, cases, soak, mpich):
+    for part in (p2p, protocols, cases, windows, soak, mpich, rma):
         if part.__name__ in PARTS:
             yield from ((part, path, job) for job in part() for path in VERBS)
     if "newest" in PARTS:
         yield from ((p2p, f"{path}+new", job) for job in p2p() for path in VERBS)
     if "software" in PARTS:
-        jobs = [(part, job) for part in (p2p, protocols, cases, soak) for job in part()]
+        jobs = [(part, job) for part in (p2p, protocols, cases, windows, soak) for job in part()]
         yield from ((part, f"{path}+new", job) for part, job in jobs for path in SOFTWARE)
 
 

@@ -1,0 +1,133 @@
+/* Targets that make no MPI call, and the order in which locks are granted. */
+#include "test/mpi/osc/windows.h"
+
+enum { DONE, LOG_LENGTH, LOG, DATA = 16, LONGS = 40000 };
+
+/* Reads this rank's own window with no MPI call. To ThreadSanitizer that races with the progress
+ * thread, as it does for any program that relies on the unified model. */
+__attribute__((no_sanitize("thread"))) static long peek(const Window *window, int index)
+{
+    return ((const volatile long *)window->base)[index];
+}
+
+static void use_every_path(const Window *window, int count, int stride)
+{
+    long *out = test_alloc(count * sizeof(long)), *in = test_alloc(count * sizeof(long));
+    MPI_Aint there = at(window, 1, DATA);
+    MPI_Datatype spaced;
+    MPI_Request request;
+    MPI_Type_vector(count, 1, stride, MPI_LONG, &spaced);
+    MPI_Type_commit(&spaced);
+    for (int i = 0; i < count; i++)
+        out[i] = i + count;
+    MPI_Win_lock(MPI_LOCK_EXCLUSIVE, 1, 0, window->win);
+    MPI_Put(out, count, MPI_LONG, 1, there, 1, spaced, window->win);
+    MPI_Win_flush(1, window->win);
+    MPI_Accumulate(out, count, MPI_LONG, 1, there, 1, spaced, MPI_SUM, window->win);
+    MPI_Get_accumulate(out, count, MPI_LONG, in, count, MPI_LONG, 1, there, 1, spaced, MPI_SUM,
+                       window->win);
+    MPI_Win_flush(1, window->win);
+    for (int i = 0; i < count; i++)
+        CHECK_EQUAL(in[i], 2 * out[i]);
+    MPI_Rget(in, count, MPI_LONG, 1, there, 1, spaced, window->win, &request);
+    MPI_Wait(&request, MPI_STATUS_IGNORE);
+    for (int i = 0; i < count; i++)
+        CHECK_EQUAL(in[i], 3 * out[i]);
+    MPI_Win_unlock(1, window->win);
+    MPI_Type_free(&spaced);
+    free(out);
+    free(in);
+}
+
+/* The target returns to MPI only once the origin's last epoch has reached it. */
+static void a_target_that_never_calls_mpi_is_served(void)
+{
+    static const int counts[] = {1, 200, 3000, LONGS};
+    for (Flavour flavour = 0; flavour < FLAVOURS; flavour++) {
+        Window window = window_open(flavour, (DATA + 2 * LONGS) * sizeof(long));
+        for (int i = 0; world_rank == 0 && i < 2 * LENGTH(counts); i++) {
+            test_context("%s window, %d longs, stride %d", flavour_names[flavour], counts[i / 2],
+                         1 + i % 2);
+            use_every_path(&window, counts[i / 2], 1 + i % 2);
+        }
+        if (world_rank == 0) {
+            MPI_Win_lock_all(0, window.win);
+            put_long(&window, 1, 1, DONE);
+            MPI_Win_unlock_all(window.win);
+        }
+        while (world_rank == 1 && !peek(&window, DONE))
+            sleep_ms(1);
+        window_close(&window);
+    }
+}
+
+/* Rank 1's lock passes from one other rank to the next while rank 1 is away. */
+static void a_lock_changes_hands_while_its_owner_is_away(void)
+{
+    enum { TURNS = 50 };
+    for (Flavour flavour = 0; flavour < FLAVOURS; flavour++) {
+        Window window = window_open(flavour, sizeof(long));
+        for (int turn = 0; world_rank != 1 && turn < TURNS; turn++) {
+            MPI_Win_lock(MPI_LOCK_EXCLUSIVE, 1, 0, window.win);
+            put_long(&window, get_long(&window, 1, DONE) + 1, 1, DONE);
+            MPI_Win_unlock(1, window.win);
+        }
+        while (world_rank == 1 && peek(&window, DONE) < (long)TURNS * (world_size - 1))
+            sleep_ms(1);
+        window_close(&window);
+    }
+}
+
+/* Each rank asks again as soon as it has unlocked, and holds the lock until both others have had
+ * time to ask. An unfair lock lets one rank take turn after turn. */
+static void a_rank_that_asks_again_goes_to_the_back(void)
+{
+    enum { TURNS = 12 };
+    Window window = window_open(ALLOCATED, (LOG + 3 * TURNS) * sizeof(long));
+    for (int turn = 0; turn < TURNS; turn++) {
+        MPI_Win_lock(MPI_LOCK_EXCLUSIVE, 0, 0, window.win);
+        put_long(&window, world_rank, 0, LOG + (int)fetch_and(&window, MPI_SUM, 1, 0, LOG_LENGTH));
+        sleep_ms(10);
+        MPI_Win_unlock(0, window.win);
+    }
+    MPI_Barrier(WORLD);
+    int changes = 0;
+    begin_local(&window);
+    for (int i = 1; world_rank == 0 && i < 3 * TURNS; i++)
+        changes += peek(&window, LOG + i) != peek(&window, LOG + i - 1);
+    end_local(&window);
+    CHECK(world_rank != 0 || changes >= TURNS, "the lock changed hands %d times", changes);
+    window_close(&window);
+}
+
+/* Loads and stores give MPI_Win_lock_all no later moment at which to lock. */
+static void lock_all_guards_loads_from_a_shared_window(void)
+{
+    volatile long *word;
+    MPI_Win win;
+    MPI_Win_allocate_shared(world_rank ? 0 : sizeof(long), 1, MPI_INFO_NULL, WORLD, (void *)&word,
+                            &win);
+    MPI_Win_shared_query(win, 0, &(MPI_Aint){0}, &(int){0}, (void *)&word);
+    if (world_rank == 0) {
+        MPI_Win_lock(MPI_LOCK_EXCLUSIVE, 0, 0, win);
+        *word = 1;
+        MPI_Barrier(WORLD);
+        sleep_ms(50);
+        *word = 2;
+        MPI_Win_unlock(0, win);
+    } else {
+        MPI_Barrier(WORLD);
+        MPI_Win_lock_all(0, win);
+        CHECK_EQUAL(*word, 2);
+        MPI_Win_unlock_all(win);
+    }
+    MPI_Win_free(&win);
+}
+
+const struct test_case test_cases[] = {
+    TEST_BACKGROUND(a_target_that_never_calls_mpi_is_served, 2),
+    TEST_BACKGROUND(a_lock_changes_hands_while_its_owner_is_away, 4),
+    TEST(a_rank_that_asks_again_goes_to_the_back, 3),
+    TEST(lock_all_guards_loads_from_a_shared_window, 2),
+    {0},
+};
