@@ -15,6 +15,8 @@ libmpi_abi_la_SOURCES += \
 	ompi/osc/hints.c \
 	ompi/osc/hints.h \
 	ompi/osc/inquiry.c \
+	ompi/osc/keys.c \
+	ompi/osc/keys.h \
 	ompi/osc/layouts.c \
 	ompi/osc/layouts.h \
 	ompi/osc/lock.c \

@@ -1,5 +1,6 @@
 #include "ompi/osc/access.h"
 
+#include "bml/progress.h"
 #include "ompi/osc/flush.h"
 #include "ompi/osc/message.h"
 #include "ompi/osc/offer.h"
@@ -14,7 +15,7 @@ enum {
     COPY_PIECE = 1 << 20,
     LEAST_COPIED_BLOCK =
         2048,             /* for shorter blocks, the kernel costs more than the target's help */
-    MOST_UNDER_WAY = 512, /* of a channel's items, fetches or transfers */
+    MOST_UNDER_WAY = 256, /* of a channel's items, fetches or transfers */
 };
 
 /* ---- Memory that this process can load and store ---- */
@@ -46,7 +47,8 @@ static int update_through_stages(const struct osc_access *access, const struct o
 
 static int access_directly(const struct osc_access *access)
 {
-    const struct osc_target *target = access->target;
+    struct osc_target *target = access->target;
+    osc_note_stores(target);
     struct osc_place place = {target->window, target->control, access->there, OSC_PROGRAM, NULL};
     struct dt_on_device room;
     size_t bytes = access->there.bytes;
@@ -100,6 +102,7 @@ static int access_remotely(struct osc_access *access)
     if (error)
         return error;
     const struct osc_channel *channel = target->channel;
+    uint64_t issued = channel->issued;
     if (UNLIKELY(size_max(channel->item_count,
                           size_max(channel->fetch_count, channel->transfer_count)) >=
                  MOST_UNDER_WAY))
@@ -111,6 +114,9 @@ static int access_remotely(struct osc_access *access)
         ((error = osc_connect(target)) || (error = osc_send_access(access))))
         return error;
     list_join(&target->window->unflushed, &target->in_unflushed);
+    /* A program that only starts operations must still push them along, and serve its peers'. */
+    if (channel->item_count > 1 && channel->issued != issued)
+        bml_poll(&osc.engine->bml);
     return MPI_SUCCESS;
 }
 

@@ -80,7 +80,7 @@ static int notify(struct osc_target *target, enum osc_record_kind kind)
         return error;
     struct osc_record record = {kind, .context = target->context};
     if (!target->channel->is_local)
-        return osc_send_request(target, record);
+        return osc_send_request(target, record, NULL);
     if (!osc_add_reply(target->channel, &record))
         return osc_report_loss(target->process);
     osc_push(target->channel);

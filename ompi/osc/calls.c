@@ -102,6 +102,7 @@ static int check_elements(const struct type *target, MPI_Datatype handle, const 
                       name, type_named(target->basic)->name);
 }
 
+/* An empty one may pair any operation with any type, as in mpi4py's tests. */
 static int check_update(const struct call *call, struct osc_access *access)
 {
     bool fetches = call->kind == PML_CALL_GET_ACCUMULATE, only_reads = call->op == MPI_NO_OP;
@@ -109,7 +110,8 @@ static int check_update(const struct call *call, struct osc_access *access)
     int error = type_of(call->type == MPI_DATATYPE_NULL ? MPI_INT : call->type, &type);
     if (!error && only_reads && !fetches)
         error = error_fail(MPI_ERR_OP, "MPI_NO_OP is only for the calls that fetch");
-    if (error || (type->size && (error = osc_bind_update(&access->update, call->op, type))) ||
+    if (error ||
+        (access->there.bytes && (error = osc_bind_update(&access->update, call->op, type))) ||
         (!only_reads && (error = buffer_of(call->origin, &access->origin))) ||
         (fetches && (error = buffer_of(call->result, &access->result))))
         return error;
@@ -224,11 +226,11 @@ static NOINLINE int run(MPI_Win win, const struct call *call)
 /* ---- Predefined types in mapped memory ---- */
 
 /* The target, if the call needs none of the checks above but those that this makes. */
-static ALWAYS_INLINE const struct osc_target *
-plain_target(MPI_Win win, int rank, MPI_Aint displacement, size_t bytes, char **memory)
+static ALWAYS_INLINE struct osc_target *plain_target(MPI_Win win, int rank, MPI_Aint displacement,
+                                                     size_t bytes, char **memory)
 {
     const struct osc_window *window = object_of(win, OBJECT_WINDOW);
-    const struct osc_target *target = LIKELY(window) ? osc_ready_target(window, rank) : NULL;
+    struct osc_target *target = LIKELY(window) ? osc_ready_target(window, rank) : NULL;
     uint64_t offset;
     if (UNLIKELY(!target || !target->memory ||
                  __builtin_mul_overflow((uint64_t)displacement, target->shape.unit, &offset) ||
@@ -243,10 +245,12 @@ int api_put(const void *origin_addr, MPI_Count origin_count, MPI_Datatype origin
             MPI_Datatype target_datatype, MPI_Win win)
 {
     struct dt_buffer here;
+    struct osc_target *target;
     char *there;
     if (LIKELY(origin_datatype == target_datatype && origin_count == target_count &&
                type_dense_buffer(origin_addr, origin_count, origin_datatype, &here) &&
-               plain_target(win, target_rank, target_disp, here.bytes, &there))) {
+               (target = plain_target(win, target_rank, target_disp, here.bytes, &there)))) {
+        osc_note_stores(target);
         copy_bytes(there, here.base, here.bytes);
         return MPI_SUCCESS;
     }

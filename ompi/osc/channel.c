@@ -181,8 +181,7 @@ static void add_request(struct osc_channel *channel, struct osc_item *item,
         item->head.flags |= OSC_WANTS_ACK;
         channel->asked = item->number;
     }
-    list_join(&osc.active_channels, &channel->in_active);
-    osc_become_busy();
+    osc_activate(channel);
 }
 
 /* Open batches wait for the next poll, which may be far off. This bounds their memory. */
@@ -231,11 +230,14 @@ void osc_commit_request(struct osc_channel *channel, const struct osc_record *re
     channel->open->item.amount += record->length;
 }
 
-int osc_send_request(struct osc_target *target, struct osc_record record)
+int osc_send_request(struct osc_target *target, struct osc_record record, const void *payload)
 {
     record.context = target->context;
-    if (!osc_reserve_request(target, &record, false))
+    const struct osc_record *copy = osc_reserve_request(target, &record, false);
+    if (!copy)
         return error_no_memory();
+    if (payload)
+        memcpy(osc_payload_of(copy), payload, record.payload);
     osc_commit_request(target->channel, &record);
     if (record.kind == OSC_UNLOCK)
         osc_ask_for_ack(target->channel);

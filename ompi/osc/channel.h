@@ -90,7 +90,7 @@ struct osc_channel {
 
     struct link fetches;
     size_t fetch_count, late_reads, unanswered_bytes;
-    struct link transfers, keys; /* see rdma.c */
+    struct link transfers, keys; /* see rdma.h */
     uint64_t last_transfer;
     size_t transfer_count;
     struct osc_layouts *layouts;
@@ -144,8 +144,8 @@ struct osc_record *osc_reserve_request(struct osc_target *target, const struct o
                                        bool may_offer);
 void osc_commit_request(struct osc_channel *channel, const struct osc_record *record);
 
-/* Both steps, for a record that nothing follows. It is sent at once. */
-int osc_send_request(struct osc_target *target, struct osc_record record);
+/* Both steps, for a record without an extent. It is sent at once. */
+int osc_send_request(struct osc_target *target, struct osc_record record, const void *payload);
 
 /* A stream of the whole buffer, with room for a copy; null without memory. */
 struct osc_stream *osc_new_stream(const struct osc_record *record, const struct dt_buffer *data,
@@ -178,6 +178,12 @@ void osc_void_answers(const struct osc_window *window);
 
 /* Sends what can go, and leaves the rest to later polls. The open batch stays. */
 void osc_push(struct osc_channel *channel);
+
+static inline void osc_activate(struct osc_channel *channel)
+{
+    list_join(&osc.active_channels, &channel->in_active);
+    osc_become_busy();
+}
 
 /* For each poll while the channel is active. True if anything moved. */
 bool osc_tend_channel(struct osc_channel *channel);

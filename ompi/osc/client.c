@@ -6,11 +6,11 @@
 #include "bml/rdma.h"
 #include "ompi/osc/create.h"
 #include "ompi/osc/flush.h"
+#include "ompi/osc/keys.h"
 #include "ompi/osc/layouts.h"
 #include "ompi/osc/lock.h"
 #include "ompi/osc/message.h"
 #include "ompi/osc/offer.h"
-#include "ompi/osc/rdma.h"
 #include "ompi/osc/serve.h"
 #include "ompi/osc/wait.h"
 
@@ -54,7 +54,8 @@ static const char *on_record(struct osc_channel *channel, const struct osc_recor
     if (record->kind == OSC_LAYOUT)
         return osc_on_layout(channel, record) ? NULL : "a malformed datatype";
     struct osc_entry *entry = osc_table_find(&osc.windows, record->context);
-    if (!entry && record->kind == OSC_POST) /* an epoch that no rank has started */
+    if (!entry &&
+        (record->kind == OSC_POST || record->kind == OSC_KEYS_ENDED)) /* nothing waits for these */
         return NULL;
     struct osc_window *window = entry ? CONTAINER_OF(entry, struct osc_window, entry) : NULL;
     int rank = window ? group_rank(window->comm->peers, channel->peer->process) : MPI_UNDEFINED;

@@ -8,7 +8,7 @@
 #include "ompi/osc/channel.h"
 #include "ompi/osc/epoch.h"
 #include "ompi/osc/flush.h"
-#include "ompi/osc/rdma.h"
+#include "ompi/osc/keys.h"
 
 #include <stdlib.h>
 

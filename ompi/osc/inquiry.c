@@ -110,16 +110,13 @@ int api_win_get_group(MPI_Win win, MPI_Group *group)
     return error ? error : group_publish(group_retain(window->comm->peers), group);
 }
 
-/* The first rank whose part is mapped and not empty; or the first in the segment. */
+/* The first rank whose part is not empty; or else 0. */
 static int first_with_memory(const struct osc_window *window)
 {
-    const struct osc_segment *segment = &window->segment;
-    if (!window->maps_parts)
-        return window->comm->rank;
-    for (size_t i = 0; i < segment->count; i++)
-        if (osc_shape_of(window, segment->controls[i].rank).size)
-            return segment->controls[i].rank;
-    return segment->controls[0].rank;
+    for (int rank = 0; window->shapes && rank < window->comm->size; rank++)
+        if (window->shapes[rank].size)
+            return rank;
+    return 0;
 }
 
 int api_win_shared_query(MPI_Win win, int rank, MPI_Aint *size, struct integers disp_unit,

@@ -77,8 +77,8 @@ static int ask_for_lock(struct osc_target *target, enum osc_lock_mode mode)
     int error = target->control ? MPI_SUCCESS : osc_connect(target);
     if (error || target->own.mode != OSC_UNLOCKED) /* another thread has asked */
         return error;
-    if (!target->control &&
-        (error = osc_send_request(target, (struct osc_record){OSC_LOCK, .op = (uint8_t)mode})))
+    if (!target->control && (error = osc_send_request(
+                                 target, (struct osc_record){OSC_LOCK, .op = (uint8_t)mode}, NULL)))
         return error;
     begin_claim(target, mode, OSC_AWAITED);
     if (target->control) {
@@ -132,7 +132,7 @@ int osc_release(struct osc_target *target)
         atomic_fetch_add(&target->control->releases, step_of(claim->mode));
         count_use(target, -1);
     } else if (is_held && !error && !(error = osc_connect(target)) &&
-               !(error = osc_send_request(target, (struct osc_record){.kind = OSC_UNLOCK}))) {
+               !(error = osc_send_request(target, (struct osc_record){.kind = OSC_UNLOCK}, NULL))) {
         target->last_item = target->channel->issued;
         list_join(&target->window->unflushed, &target->in_unflushed);
     }

@@ -18,7 +18,8 @@
 
 enum { TAKING = 1, RECALLED = 2, COUNT_SHIFT = 2 };
 enum {
-    BATCH_PATIENCE = 3 * MICROSECOND, /* what a few single copies take */
+    BATCH_PATIENCE = 3 * MICROSECOND,
+    PATIENCE_PER_BYTE = 16, /* of a batch: about what its single copies would take */
     STREAM_PATIENCE = 20 * MICROSECOND,
     MOST_UNTAKEN = 64 << 10,
     COPY_PIECE = 1 << 20,
@@ -69,8 +70,10 @@ bool osc_recall_offer(struct osc_channel *channel, uint64_t idle_for)
 {
     struct osc_item *item = channel->offer;
     uint64_t word = channel->last_seen, taken = (word >> COUNT_SHIFT) - channel->offered_before;
-    if (idle_for < (item->is_batch ? BATCH_PATIENCE : STREAM_PATIENCE) || word & TAKING ||
-        taken >= item->amount ||
+    uint64_t patience = item->is_batch
+                            ? BATCH_PATIENCE + PATIENCE_PER_BYTE * ((struct osc_batch *)item)->bytes
+                            : STREAM_PATIENCE;
+    if (idle_for < patience || word & TAKING || taken >= item->amount ||
         !atomic_compare_exchange_strong(own_word(channel), &word, word | RECALLED))
         return false;
     item->position = item->is_batch ? 0 : taken;

@@ -202,15 +202,20 @@ static NOINLINE int check_and_flush(MPI_Win win, int rank, enum osc_completion c
     return error || rank == MPI_PROC_NULL ? error : flush_in_general(window, rank, completion);
 }
 
-/* An operation on mapped memory is complete when its call returns. */
+/* An operation on mapped memory is done when its call returns. Only plain stores need a full fence.
+ */
 static ALWAYS_INLINE int flush_rank(MPI_Win win, int rank, enum osc_completion completion)
 {
     struct osc_window *window = object_of(win, OBJECT_WINDOW);
-    const struct osc_target *target = LIKELY(window) ? osc_ready_target(window, rank) : NULL;
+    struct osc_target *target = LIKELY(window) ? osc_ready_target(window, rank) : NULL;
     if (UNLIKELY(!target || !target->is_direct || !is_passive(window)))
         return check_and_flush(win, rank, completion);
-    if (completion == OSC_REMOTELY)
+    atomic_thread_fence(memory_order_acquire);
+    if (completion == OSC_REMOTELY &&
+        (atomic_load_explicit(&target->has_stores, memory_order_relaxed) || runtime.threaded)) {
+        atomic_store_explicit(&target->has_stores, false, memory_order_relaxed);
         atomic_thread_fence(memory_order_seq_cst);
+    }
     return osc_pace(window, rank);
 }
 

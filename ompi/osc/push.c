@@ -184,6 +184,11 @@ void osc_push(struct osc_channel *channel)
 
 /* ---- Acknowledgements ---- */
 
+static const struct osc_item *first_request(const struct osc_channel *channel)
+{
+    return list_item(&channel->requests, channel->requests.next, offsetof(struct osc_item, link));
+}
+
 bool osc_on_ack(struct osc_channel *channel, uint32_t number)
 {
     /* One that had to wait for room may come after a later one. */
@@ -191,8 +196,7 @@ bool osc_on_ack(struct osc_channel *channel, uint32_t number)
     if (advance <= 0)
         return true;
     uint64_t acknowledged = channel->acknowledged + (uint64_t)advance;
-    const struct osc_item *first =
-        list_item(&channel->requests, channel->requests.next, offsetof(struct osc_item, link));
+    const struct osc_item *first = first_request(channel);
     bool ends_offer = channel->offer && channel->is_offer_sent && acknowledged == first->number;
     if (acknowledged > channel->asked || (first && acknowledged >= first->number && !ends_offer))
         return false;
@@ -214,12 +218,17 @@ static void set_summons(struct osc_channel *channel, bool is_wanted)
 
 bool osc_tend_channel(struct osc_channel *channel)
 {
-    if (channel->open) {
+    /* Single copy does not wait its turn in the peer's queue, which a full ring may have stopped.
+     */
+    const struct osc_item *first = first_request(channel);
+    if (channel->open || (first && first->by_single_copy && bml_is_connected(channel->peer))) {
         osc_close_batch(channel);
         osc_push(channel);
         return true;
     }
-    if (!channel->is_local || channel->acknowledged == channel->issued) {
+    /* A GPU's transfer may need the target too, for a handle of its memory. */
+    if (!channel->is_local || channel->has_failed ||
+        (channel->acknowledged == channel->issued && !channel->transfer_count)) {
         set_summons(channel, false);
         list_leave(&channel->in_active);
         return false;

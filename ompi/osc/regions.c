@@ -57,6 +57,16 @@ static struct osc_region region_around(const struct osc_window *window, struct i
     return joined;
 }
 
+bool osc_find_own_region(const struct osc_window *window, struct btl_segment range,
+                         struct osc_region *region)
+{
+    struct iovec wanted = {(void *)(uintptr_t)range.address, range.bytes};
+    *region = window->flavor == MPI_WIN_FLAVOR_DYNAMIC
+                  ? region_around(window, wanted)
+                  : (struct osc_region){0, window->shape.size, window->control->is_on_device};
+    return covers(*region, wanted);
+}
+
 /* A layout's blocks may lie in several regions. */
 static int check_attached(const struct osc_window *window, const struct dt_buffer *there,
                           struct span range, bool *is_on_device)

@@ -10,6 +10,11 @@
 /* For a window that is not dynamic. It needs no lock. */
 int osc_check_range(int rank, uint64_t size, const struct dt_buffer *there);
 
+/* The memory of this process's that holds a range of offsets, also by its offset. False if none
+ * does. */
+bool osc_find_own_region(const struct osc_window *window, struct btl_segment range,
+                         struct osc_region *region);
+
 /* Checks an access to this process's own part, and gives the buffer its addresses. The check covers
  * at least that range of the stream. `room` has to last as long as the buffer. */
 int osc_locate_own(const struct osc_window *window, struct dt_buffer *there, struct span range,

@@ -6,7 +6,7 @@ void osc_plan_access(struct bml_access *access, const struct bml_peer *peer,
     struct btl_segment segments[BML_MAX_SEGMENTS];
     struct bml_iovec *blocks = &access->local; /* free until the plan is made */
     bml_iovec_of(blocks, there, range,
-                 size_min(peer->endpoint->btl->max_segments, BML_MAX_SEGMENTS));
+                 size_min(bml_rdma_endpoint(peer, here)->btl->max_segments, BML_MAX_SEGMENTS));
     for (size_t i = 0; i < blocks->count; i++)
         segments[i] = (struct btl_segment){(uintptr_t)blocks->segments[i].iov_base,
                                            blocks->segments[i].iov_len};

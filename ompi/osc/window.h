@@ -45,13 +45,15 @@ struct osc_target {
     struct osc_shape shape;
     struct osc_control *control; /* null unless it is in the segment */
     bool is_direct;              /* it is this process, or has `memory` */
-    uint32_t process, context;   /* the second names the window at that process */
+    atomic_bool
+        has_stores; /* to it, that no flush has fenced. With threads, this is not relied on */
+    uint32_t process, context; /* the second names the window at that process */
     struct osc_window *window;
 
     struct osc_channel *channel; /* null until needed */
     uint64_t last_item;          /* the channel's last that has an operation on it */
     struct link in_unflushed;
-    struct osc_keys *keys;          /* see rdma.c; null until needed */
+    struct osc_keys *keys;          /* see keys.h; null until needed */
     struct osc_region known_region; /* see regions.c */
     uint64_t known_version;
 
@@ -130,6 +132,11 @@ static inline int osc_rank_of(const struct osc_target *target)
 static inline struct osc_shape osc_shape_of(const struct osc_window *window, int rank)
 {
     return window->shapes ? window->shapes[rank] : window->shape;
+}
+
+static inline void osc_note_stores(struct osc_target *target)
+{
+    atomic_store_explicit(&target->has_stores, true, memory_order_relaxed);
 }
 
 /* Has each poll call the client's progress hook, until that finds nothing left to do. */

@@ -35,8 +35,8 @@ enum __attribute__((packed)) osc_record_kind {
     OSC_POST,
     OSC_COMPLETE,
 
-    OSC_KEY_WANTED, /* `op` is an enum bml_direction */
-    OSC_KEY,        /* the same. The part's address is in `offset`, and its remote key follows */
+    OSC_KEY_WANTED, /* `op` is a use: see keys.c. A struct btl_segment follows, of offsets */
+    OSC_KEY,        /* the same, and then the remote key. The part's address is in `offset` */
     OSC_KEYS_ENDED, /* no get or put is under way with the keys, and none will come */
     OSC_RECORD_KINDS
 };
@@ -76,7 +76,8 @@ enum {
 _Static_assert(OSC_FRAGMENT_AT % CACHE_LINE == WIRE_DATA_AT, "see `unused`");
 _Static_assert(sizeof(struct osc_packet) + sizeof(struct osc_record) == 32,
                "so that a word's put is one cache line");
-_Static_assert(32 + BTL_KEY_MAX <= BTL_PACKET_MIN, "any transport carries a key");
+_Static_assert(32 + sizeof(struct btl_segment) + BTL_KEY_MAX <= BTL_PACKET_MIN,
+               "any transport carries a key");
 
 static inline size_t osc_record_bytes(const struct osc_record *record)
 {

@@ -19,7 +19,7 @@ static const struct param params[] = {
     {"pml_trace_file", PARAM_TEXT, AT(trace_file), "",
      .help = "A file to which MPI_Finalize writes a trace of the job, for Perfetto."},
     {"pml_trace_limit", PARAM_SIZE, AT(trace_limit), "1m", .min = 1, .max = SIZE_MAX / 2,
-     .help = "The most sends, receives and waits that each rank traces."},
+     .help = "The most sends, receives, waits and one-sided calls that each rank traces."},
     {"pml_valgrind_marks", PARAM_BOOL, AT(valgrind_marks), "false",
      .help = "Has Valgrind's Memcheck report any access to the buffer of a pending receive."},
 };

@@ -16,7 +16,7 @@ BELOW = {
 }
 
 # One-sided communication is a client of the BML, beside the PML.
-ALSO = {"ompi/osc": ("bml/",)}
+ALSO = {"ompi/osc": ("bml/", "btl/base/segment.h")}
 
 # The directories of a layer, lowest first; "." is the layer's own. Those in one string are of equal
 # rank, and do not depend on each other. A layer that is not listed only has to be free of cycles.

@@ -108,7 +108,7 @@ def test_every_function_not_offered_says_so_by_name():
     names = re.findall(
         r"(MPI_\w+) +not offered", run(PREFIX / "bin/tern_info", "--functions").stdout
     )
-    assert "MPI_Win_create" in names
+    assert "MPI_Comm_spawn" in names
     program = """if True:
         import ctypes, sys
         mpi = ctypes.CDLL(sys.argv[1])
@@ -131,11 +131,11 @@ def test_every_function_not_offered_says_so_by_name():
 
 
 def test_a_function_not_offered_is_fatal_by_default(tmp_path):
-    program = "#include <mpi.h>\nint main(void) { MPI_Init(0, 0); MPI_Win_fence(0, MPI_WIN_NULL); }"
+    program = "#include <mpi.h>\nint main(void) { MPI_Init(0, 0); MPI_Close_port(0); }"
     run(MPICC, "-xc", "-", "-o", tmp_path / "program", text=program)
     done = run(MPIRUN, "-n", 1, tmp_path / "program", status=None)
     assert done.returncode > 0 and re.search(
-        "MPI_Win_fence.*does not offer", done.stderr, re.DOTALL
+        "MPI_Close_port.*does not offer", done.stderr, re.DOTALL
     )
 
 

@@ -131,9 +131,8 @@ static void truncation_names_both_sizes(void)
 
 static void a_call_that_is_not_offered_names_itself(void)
 {
-    MPI_Win window;
-    CHECK_REFUSED(MPI_ERR_UNSUPPORTED_OPERATION, "", MPI_Win_create_dynamic, MPI_INFO_NULL, WORLD,
-                  &window);
+    char port[MPI_MAX_PORT_NAME];
+    CHECK_REFUSED(MPI_ERR_UNSUPPORTED_OPERATION, "", MPI_Open_port, MPI_INFO_NULL, port);
 }
 
 static void a_message_that_ends_inside_an_element_is_an_error(void)

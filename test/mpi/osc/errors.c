@@ -247,8 +247,16 @@ static void a_creation_that_one_rank_refuses_fails_on_all(void)
     CHECK_CLASS(MPI_Win_create(is_wrong ? NULL : &memory, 8, 1, MPI_INFO_NULL, WORLD, &win),
                 MPI_ERR_ARG);
     CHECK_CLASS(MPI_Win_create_dynamic(MPI_INFO_NULL, WORLD, is_wrong ? NULL : &win), MPI_ERR_ARG);
-    MPI_Win_create(&memory, 8, 1, MPI_INFO_NULL, WORLD, &win);
-    MPI_Win_free(&win);
+
+    /* Where the test has several hosts, they cannot share a window. */
+    MPI_Comm host;
+    int neighbours;
+    MPI_Comm_split_type(WORLD, MPI_COMM_TYPE_SHARED, 0, MPI_INFO_NULL, &host);
+    MPI_Comm_size(host, &neighbours);
+    MPI_Comm_free(&host);
+    if (!CHECK_CLASS(MPI_Win_allocate_shared(8, 1, MPI_INFO_NULL, WORLD, &base, &win),
+                     neighbours < world_size ? MPI_ERR_RMA_SHARED : MPI_SUCCESS))
+        MPI_Win_free(&win);
 }
 
 static MPI_Win handled;

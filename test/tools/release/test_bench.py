@@ -64,6 +64,16 @@ def test_every_test_delivers_its_data_with_a_rank_to_spare(options):
     assert [(row[0], row[-1]) for row in rows(done)] == [("100", "Pass"), ("200", "Pass")] * 9
 
 
+@pytest.mark.parametrize("window", ["allocate", "create", "dynamic"])
+def test_every_one_sided_test_delivers_its_data(window):
+    names = "put_latency get_latency acc_latency put_bw get_bw fop_latency".split()
+    ways = ["-s flush -D mesh", "-s lock -b multiple", "-s fence -D vct:40:24", "-s pscw -b fresh"]
+    tests = [
+        f"{name} -m 5000:5000 -c -W 3 {QUICK} -w {window} {way}" for name in names for way in ways
+    ]
+    assert [row[-1] for row in rows(bench(" ".join(tests), ranks=3))] == ["Pass"] * len(tests)
+
+
 def test_the_output_is_osus_with_figures_by_its_definitions(spied):
     # The spy's clock makes every batch last a millisecond.
     tests = "latency", "bw -W 4", "bibw -W 4", "mbw_mr -W 4", "multi_lat", "match_posted"

@@ -76,6 +76,16 @@ static void puts_and_gets_take_any_memory_at_either_end(void)
                                 turn % 5 == 4, turn % 2);
 }
 
+static void contiguous_buffers_move_from_device_to_device(void)
+{
+    gpu_start();
+    for (int is_dynamic = 0; is_dynamic < 2; is_dynamic++) {
+        long before = gpu_count("bytes between devices");
+        put_and_get((struct end){DEVICE, LINE}, (struct end){DEVICE, LINE}, MIB, 0, is_dynamic);
+        CHECK_COUNT(gpu_count("bytes between devices") - before, world_rank == 0 ? 2 * MIB : 0);
+    }
+}
+
 static int *ints_on(enum kind kind, int count, int value)
 {
     int *host = test_alloc(count * sizeof(int)), *memory = gpu_allocate(kind, count * sizeof(int));
@@ -168,6 +178,7 @@ static void a_device_window_is_served_while_its_rank_is_outside_mpi(void)
 
 const struct test_case test_cases[] = {
     TEST(puts_and_gets_take_any_memory_at_either_end, 2),
+    TEST(contiguous_buffers_move_from_device_to_device, 2),
     TEST(accumulates_are_atomic_on_a_device, 3),
     TEST(a_device_window_is_served_while_its_rank_is_outside_mpi, 2),
     {0},

@@ -71,7 +71,7 @@ def cases():
 
 
 def windows():
-    programs = ("cases", "calls", "model")
+    programs = ("calls", "cases", "errors", "model", "passive")
     return [job for name in programs for job in cases_of(BUILD / "test/mpi/osc" / name)]
 
 
@@ -150,6 +150,10 @@ def sample():
     for start, paths in chosen.items():
         job = next(job for job in jobs if job.name.startswith(start))
         yield from ((p2p, path, job) for path in paths)
+    job = next(job for job in windows() if job.name.startswith("passive.a_target_that_never"))
+    yield from (
+        (windows, path, job) for path in ("rc", "rxm", *(f"{path}+new" for path in SOFTWARE))
+    )
 
 
 class Pool(ThreadPoolExecutor):
