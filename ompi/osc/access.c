@@ -34,10 +34,11 @@ static int update_through_stages(const struct osc_access *access, const struct o
     for (size_t at = 0; !error && at < bytes; at += piece) {
         size_t size = size_min(piece, bytes - at);
         char *results = result->bytes ? stages + room : NULL;
-        if (origin->bytes && !dt_pack(origin, at, stages, osc_operand_bytes(&access->update, size)))
-            error = MPI_ERR_OTHER;
-        else if (!(error = osc_apply_update(place, &access->update, at, stages, results, size)) &&
-                 results && !dt_unpack(result, at, results, size))
+        bool has_operands =
+            !origin->bytes || dt_pack(origin, at, stages, osc_operand_bytes(&access->update, size));
+        error = has_operands ? osc_apply_update(place, &access->update, at, stages, results, size)
+                             : MPI_ERR_OTHER;
+        if (!error && results && !dt_unpack(result, at, results, size))
             error = MPI_ERR_OTHER;
     }
     if (is_long)

@@ -280,9 +280,9 @@ static COLD void *fail_to_reply(const struct osc_channel *channel)
 static struct osc_batch *batch_for_reply(struct osc_channel *channel,
                                          const struct osc_record *record)
 {
-    struct osc_batch *last = list_item(&channel->replies, channel->replies.previous,
-                                       offsetof(struct osc_batch, item.link));
-    if (last && last->item.is_batch && (!record || has_room(channel, last, record)))
+    struct osc_batch *last = CONTAINER_OF(channel->replies.previous, struct osc_batch, item.link);
+    if (!list_is_empty(&channel->replies) && last->item.is_batch &&
+        (!record || has_room(channel, last, record)))
         return last;
     if (!(last = new_batch()))
         return fail_to_reply(channel);

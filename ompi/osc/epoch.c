@@ -39,7 +39,7 @@ int osc_check_no_epoch(const struct osc_window *window)
 static int admit(struct osc_window *window, struct osc_target *target)
 {
     int rank = osc_rank_of(target);
-    switch (window->epoch) {
+    switch (atomic_load(&window->epoch)) {
     case OSC_STARTED:
         if (group_rank(window->access_group, target->process) == MPI_UNDEFINED)
             return error_fail(MPI_ERR_RMA_SYNC, "rank %d is not in the group of MPI_Win_start",

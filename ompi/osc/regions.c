@@ -198,12 +198,12 @@ static int attach(struct osc_window *window, struct osc_region region)
         return MPI_SUCCESS;
     }
     size_t at = count_up_to(window, region.base + region.bytes - 1);
-    const struct osc_region *before = at ? &window->regions[at - 1] : NULL;
-    if (before && before->base + before->bytes > region.base)
+    const struct osc_region before = at ? window->regions[at - 1] : (struct osc_region){0};
+    if (before.base + before.bytes > region.base)
         return error_fail(MPI_ERR_RMA_ATTACH,
                           "%" PRIu64 " bytes at %#" PRIx64 " overlap the %" PRIu64 " at %#" PRIx64
                           " that are attached already",
-                          region.bytes, region.base, before->bytes, before->base);
+                          region.bytes, region.base, before.bytes, before.base);
     begin_change(window);
     int error = insert(window, at, region);
     end_change(window);

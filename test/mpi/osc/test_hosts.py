@@ -1,4 +1,4 @@
-"""The windows' tests with their ranks on two hosts, where one window has mapped and remote targets."""
+"""The windows' tests on two hosts, where one window has both mapped and remote targets."""
 
 import pytest
 from support.placed import run_placed
