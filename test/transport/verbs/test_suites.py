@@ -95,7 +95,7 @@ def shortened(program, arguments):
         flags = ["-w", f"-I{suite}/include", f"-I{suite}/dtpools/include", "-o", program]
         run(MPICC, *flags, "-xc", "-", "-xnone", suite / "single.a", "-lm", text=text)
     options = dict(word.split("=") for word in arguments if "=" in word)
-    if program.name in ("pingping", "pingping_barrier", "sendrecv1"):
+    if "-testsize" in options:
         options["-testsize"] = max(1, int(options["-testsize"]) // 16)
         arguments = [f"{name}={value}" for name, value in options.items()]
     return [program, *arguments]
