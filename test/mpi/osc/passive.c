@@ -100,6 +100,34 @@ static void a_rank_that_asks_again_goes_to_the_back(void)
     window_close(&window);
 }
 
+/* The get is too long for any transport to hold, so the target is still reading when a hasty unlock
+ * would arrive. It overwrites its window as soon as it has the lock. */
+static void an_unlock_waits_for_the_data_of_a_long_get(void)
+{
+    enum { COUNT = 2 << 20 };
+    Window window = window_open(CREATED, 2 * COUNT * sizeof(long));
+    long *in = test_alloc(COUNT * sizeof(long)), *own = window.base;
+    MPI_Datatype spaced;
+    MPI_Type_vector(COUNT, 1, 2, MPI_LONG, &spaced);
+    MPI_Type_commit(&spaced);
+    if (world_rank == 0)
+        MPI_Win_lock(MPI_LOCK_SHARED, 1, 0, window.win);
+    MPI_Barrier(WORLD);
+    if (world_rank == 0) {
+        in[COUNT - 1] = -1;
+        MPI_Get(in, COUNT, MPI_LONG, 1, 0, 1, spaced, window.win);
+        MPI_Win_unlock(1, window.win);
+        CHECK_EQUAL(in[COUNT - 1], 0);
+    } else {
+        begin_local(&window);
+        own[2 * COUNT - 2] = 1;
+        end_local(&window);
+    }
+    MPI_Type_free(&spaced);
+    free(in);
+    window_close(&window);
+}
+
 /* Loads and stores give MPI_Win_lock_all no later moment at which to lock. */
 static void lock_all_guards_loads_from_a_shared_window(void)
 {
@@ -128,6 +156,7 @@ const struct test_case test_cases[] = {
     TEST_BACKGROUND(a_target_that_never_calls_mpi_is_served, 2),
     TEST_BACKGROUND(a_lock_changes_hands_while_its_owner_is_away, 4),
     TEST(a_rank_that_asks_again_goes_to_the_back, 3),
+    TEST(an_unlock_waits_for_the_data_of_a_long_get, 2),
     TEST(lock_all_guards_loads_from_a_shared_window, 2),
     {0},
 };

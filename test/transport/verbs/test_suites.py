@@ -71,7 +71,7 @@ def cases():
 
 
 def windows():
-    programs = ("calls", "cases", "errors", "passive")
+    programs = ("calls", "cases", "errors", "model", "passive")
     return [job for name in programs for job in cases_of(BUILD / "test/mpi/osc" / name)]
 
 
