@@ -17,12 +17,13 @@ from contextlib import contextmanager
 
 import pytest
 from support.launchers import why_unusable
+from support.reports import DEADLOCKED, report_of, views_in
 from support.staged import BUILD, MPIRUN, SOURCE, run
 
 STUCK, SLOW, HURRIED = (
     BUILD / "test/mpi/hangs/programs" / name for name in ("stuck", "slow", "hurried")
 )
-DEADLOCKED, ENDED_IN_ORDER, TIMED_OUT = 16, 42, 124
+ENDED_IN_ORDER, TIMED_OUT = 42, 124
 VARIANT = os.environ["TERN_VARIANT"]
 only_default = pytest.mark.skipif(VARIANT != "default", reason="a sanitizer adds nothing to this")
 
@@ -31,11 +32,6 @@ OPEN_MPI = ["mpirun.openmpi", "--allow-run-as-root", "--oversubscribe"]
 TWO_HOSTS = ["env", "-u", "TERN_MCA_mpi_shared_heap"]  # only Tern's mpirun can honour it
 TWO_HOSTS += [SOURCE / "test/support/twohost", "mpiexec.hydra", "-hosts", "hostA:2,hostB:1"]
 TCP = "--mca btl self,tcp --mca btl_tcp_if_include lo"
-
-
-def masked(text):
-    text = re.sub(r" \(pid \d+( on \S+)?\)", "", text)
-    return re.sub(r", called from \w+\+0x\w+", "", text)
 
 
 def mpirun(ranks, scene, options="", program=STUCK):
@@ -75,18 +71,6 @@ def done(request, jobs):
     if result.returncode == 77:
         pytest.skip(result.stderr.strip())
     return result
-
-
-def report_of(done):
-    assert done.returncode == DEADLOCKED, done.stderr
-    assert done.stderr.count("tern: deadlock") == 1
-    return masked(done.stderr)
-
-
-def views_in(text):
-    """Each rank's lines, by rank."""
-    views = re.findall(r"^rank (\d+) (is .*\n(?:  .*\n)*)", masked(text), re.MULTILINE)
-    return {int(rank): view for rank, view in views}
 
 
 # ---- Deadlocks ----

@@ -11,6 +11,7 @@ from decimal import Decimal
 from itertools import pairwise
 
 import pytest
+from support.reports import rows_of
 from support.staged import BUILD, MPIRUN, PREFIX, SOURCE, run
 
 SCENES = BUILD / "test/mpi/mpit/programs/scenes"
@@ -33,11 +34,6 @@ def test_nothing_is_said_or_written_unless_asked(tmp_path):
 
 
 # ---- The summary ----
-
-
-def rows_of(summary):
-    cells = (re.split(r"\s{2,}", line.strip()) for line in summary.splitlines())
-    return {row[0]: row[1:] for row in cells}
 
 
 def test_the_summary_counts_the_programs_messages_and_blames_only_a_sender_that_was_waited_for():
