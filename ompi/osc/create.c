@@ -303,6 +303,7 @@ static int create(const struct wish *wish, MPI_Comm handle)
     if (error || (error = comm_private_copy(parent, &copy)))
         return error;
     struct comm *comm = comm_find(copy);
+    api_comm_set_errhandler(copy, MPI_ERRORS_RETURN); /* the parent's is not to be kept alive */
     comm->freed = true; /* the program has no handle of it */
     name_set(comm->name, "an unnamed window");
     struct osc_window *window = new_window(wish, comm);
