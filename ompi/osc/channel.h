@@ -66,6 +66,7 @@ struct osc_stream {
 struct osc_fetch {
     struct link link;
     struct osc_held result;
+    uint64_t number; /* of the item that asks for it */
     size_t received;
     bool is_paced;     /* a stream asks for it, within `unanswered_bytes` */
     bool is_read_late; /* the target may read its window after it has done later requests */

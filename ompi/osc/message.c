@@ -49,6 +49,7 @@ static int send_as_stream(struct osc_access *access, const struct osc_record *re
 static void add_fetch(struct osc_access *access, struct osc_fetch *fetch, bool is_stream)
 {
     struct osc_channel *channel = access->target->channel;
+    fetch->number = channel->issued;
     fetch->received = 0;
     fetch->is_paced = is_stream;
     fetch->is_read_late = access->kind == OSC_GET && access->there.bytes > OSC_SHORT;

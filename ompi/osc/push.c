@@ -200,6 +200,10 @@ bool osc_on_ack(struct osc_channel *channel, uint32_t number)
     bool ends_offer = channel->offer && channel->is_offer_sent && acknowledged == first->number;
     if (acknowledged > channel->asked || (first && acknowledged >= first->number && !ends_offer))
         return false;
+    const struct osc_fetch *unanswered =
+        list_item(&channel->fetches, channel->fetches.next, offsetof(struct osc_fetch, link));
+    if (unanswered && unanswered->number <= acknowledged)
+        return false;
     channel->acknowledged = acknowledged;
     note_movement(channel);
     if (ends_offer)
