@@ -4,6 +4,7 @@
 #include "ompi/osc/access.h"
 #include "ompi/osc/epoch.h"
 #include "ompi/osc/regions.h"
+#include "ompi/osc/wait.h"
 #include "ompi/request/request.h"
 
 #include <inttypes.h>
@@ -214,6 +215,8 @@ static NOINLINE int run(MPI_Win win, const struct call *call)
     error = start(window, call, &access);
     osc_call_ends(window, began, call->kind, error ? MPI_PROC_NULL : call->rank,
                   error || !access.target ? 0 : access.there.bytes);
+    if (access.request && !error) /* the wait for it will not poll */
+        error = osc_pace(window, call->rank);
     if (access.request)
         request_finish(request, MPI_SUCCESS);
     if (request && error)

@@ -177,8 +177,37 @@ static bool is_under_way(const struct osc_channel *channel)
             channel->acknowledged < channel->asked);
 }
 
+static void each_window(void (*visit)(struct osc_window *window, uint32_t process),
+                        uint32_t process)
+{
+    for (size_t i = 0; i < osc.windows.bucket_count; i++)
+        for (struct osc_entry *entry = osc.windows.buckets[i]; entry; entry = entry->next)
+            visit(CONTAINER_OF(entry, struct osc_window, entry), process);
+}
+
+/* Nothing waits for an operation on mapped memory, but the program may spin on it. */
+static void watch_mapped_targets(struct osc_window *window, uint32_t own_process)
+{
+    for (size_t i = 0; i < OSC_RECENT; i++) {
+        const struct osc_target *target = window->recent[i];
+        if (target && target->memory && target->process != own_process)
+            osc_watch(target->process);
+    }
+}
+
+/* The next operation on it then leaves the fast path, and gets the error. */
+static void close_epoch_to(struct osc_window *window, uint32_t process)
+{
+    for (size_t i = 0; i < OSC_RECENT; i++) {
+        struct osc_target *target = window->recent[i];
+        if (target && target->process == process)
+            target->stamp = 0;
+    }
+}
+
 static void check_liveness(struct bml *bml)
 {
+    each_window(watch_mapped_targets, bml->host.exchange->rank);
     LIST_EACH (struct osc_channel, channel, &osc.channels, in_all)
         if (is_under_way(channel))
             bml_watch(channel->peer);
@@ -202,6 +231,7 @@ static bool revoke_access(struct bml_peer *peer)
 
 static void on_failed(struct bml_peer *peer)
 {
+    each_window(close_epoch_to, peer->process);
     struct osc_channel *channel = osc_find_channel(peer);
     if (!channel)
         return;
