@@ -47,7 +47,7 @@ static void watch_sources(struct pml *engine, const struct pml_group *group,
                           struct pml_envelope bits)
 {
     uint32_t process;
-    if (bits.source == MATCH_ANY) {
+    if (bits.source == MATCH_ANY || group->needs_all) {
         watch_any_source(&engine->bml, group);
     } else if (group->process_of(group, bits.source, &process)) {
         watch_process(&engine->bml, process);
@@ -107,7 +107,7 @@ static COLD struct bml_peer *find_lost(struct pml *engine, const struct pml_grou
 {
     struct bml_peer *lost = NULL;
     uint32_t process;
-    if (bits.source != MATCH_ANY)
+    if (bits.source != MATCH_ANY && !group->needs_all)
         return group->process_of(group, bits.source, &process) ? lost_peer(engine, process, bits)
                                                                : NULL;
     for (int32_t source = 0; !lost && group->process_of(group, source, &process); source++)

@@ -76,7 +76,7 @@ static int add_comm(ompi_communicator_t *comm)
     if (!group)
         return OMPI_ERR_OUT_OF_RESOURCE;
     *group = (struct mca_pml_comm_t){
-        .sources = {process_of}, .context = 2 * host_context(comm), .count = count};
+        .sources.process_of = process_of, .context = 2 * host_context(comm), .count = count};
     for (int rank = 0; rank < count; rank++) {
         opal_process_name_t name = ompi_group_get_proc_name(comm->c_remote_group, rank);
         if (!is_of_this_job(name)) {
@@ -230,7 +230,7 @@ static bool process_of_job(const struct pml_group *sources, int32_t source, uint
  * fence. A failed peer only ends its round. */
 static void barrier(void)
 {
-    static const struct pml_group job = {process_of_job};
+    static const struct pml_group job = {.process_of = process_of_job};
     const struct dt_buffer nothing = dt_contiguous(NULL, 0);
     uint64_t rank = adapter.exchange.rank, size = adapter.exchange.size;
     for (uint64_t step = 1; step < size; step *= 2) {

@@ -40,7 +40,7 @@ static bool process_of(const struct pml_group *group, int32_t source, uint32_t *
 
 static void initialise(struct comm *comm, MPI_Errhandler handler)
 {
-    *comm = (struct comm){.sources = {process_of}, .errhandler = handler};
+    *comm = (struct comm){.sources.process_of = process_of, .errhandler = handler};
     object_init(&comm->object, OBJECT_COMM);
 }
 

@@ -74,7 +74,7 @@ static bool no_process(const struct pml_group *group, int32_t source, uint32_t *
     return false;
 }
 
-const struct pml_group file_any_survivor = {no_process};
+const struct pml_group file_any_survivor = {.process_of = no_process};
 
 /* Runs when a question has come, or an answer has left. Most programs never use the pointer, so
  * until the first question the receive gives the progress thread no work. */

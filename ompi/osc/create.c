@@ -33,14 +33,16 @@ static bool allocates(int flavor)
     return flavor == MPI_WIN_FLAVOR_ALLOCATE || flavor == MPI_WIN_FLAVOR_SHARED;
 }
 
-/* Returns this rank's error if it has one, and otherwise any other rank's. */
+/* Returns this rank's error if it has one, and otherwise any other rank's. A loss comes first, as
+ * it may be the cause of those. */
 static int agree(struct comm *comm, int error, struct census *census)
 {
     struct failure own = {0};
     failure_note(&own, error);
     census->failure = error ? (int64_t)error << 32 | comm->rank : 0;
-    failure_note(&own, api_allreduce(MPI_IN_PLACE, census, sizeof *census / sizeof(int64_t),
-                                     MPI_INT64_T, MPI_MAX, comm_handle(comm)));
+    if ((error = api_allreduce(MPI_IN_PLACE, census, sizeof *census / sizeof(int64_t), MPI_INT64_T,
+                               MPI_MAX, comm_handle(comm))))
+        return error;
     if (own.error || !census->failure)
         return failure_recall(&own);
     return error_fail((int)(census->failure >> 32), "the call failed on rank %d",
@@ -306,8 +308,11 @@ static int create(const struct wish *wish, MPI_Comm handle)
     api_comm_set_errhandler(copy, MPI_ERRORS_RETURN); /* the parent's is not to be kept alive */
     comm->freed = true; /* the program has no handle of it */
     name_set(comm->name, "an unnamed window");
+    /* After a death, a survivor may give up on the window at a step that succeeds in others. */
+    comm->sources.needs_all = true;
     struct osc_window *window = new_window(wish, comm);
-    if ((error = build(window, wish, comm))) {
+    error = build(window, wish, comm);
+    if (error) {
         if (window) {
             unregister(window, true);
             destroy(window);

@@ -44,6 +44,8 @@ enum pml_answer { PML_AWAITS_ACK = 1, PML_AWAITS_CANCEL_REPLY = 2 };
 struct pml_group {
     /* False past the last source. It may be called under the engine's lock, from any thread. */
     bool (*process_of)(const struct pml_group *group, int32_t source, uint32_t *process);
+    /* A receive from one source fails if any is lost. It changes only while none is posted. */
+    bool needs_all;
 };
 
 /* What happens when a request is done. These are valid only while its `callback` is set. */

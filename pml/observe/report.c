@@ -174,7 +174,7 @@ static void send_to(struct pml *engine, uint32_t process, const void *data, size
 /* Returns the message's length, or 0 if the process has failed. */
 static size_t receive_from(struct pml *engine, uint32_t process, void *data, size_t room)
 {
-    static const struct pml_group everyone = {is_process};
+    static const struct pml_group everyone = {.process_of = is_process};
     struct pml_request request;
     struct dt_buffer buffer = dt_contiguous(data, room);
     pml_receive(engine, &request, &everyone,

@@ -181,7 +181,7 @@ static bool process_of(const struct pml_group *group, int32_t source, uint32_t *
 
 static void start_receive(uint32_t rank, struct step step)
 {
-    static const struct pml_group both = {process_of};
+    static const struct pml_group both = {.process_of = process_of};
     struct pml_envelope bits = {0, !rank, step.c % 2};
     if (step.c & 2)
         bits = (struct pml_envelope){0, MATCH_ANY, MATCH_ANY};

@@ -32,7 +32,7 @@ static bool process_of(const struct pml_group *group, int32_t source, uint32_t *
     *process = 0;
     return source == 0;
 }
-static const struct pml_group alone = {process_of};
+static const struct pml_group alone = {.process_of = process_of};
 
 static void deliver(struct pml *engine, const struct packet *packet)
 {
