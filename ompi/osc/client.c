@@ -22,8 +22,8 @@
 
 static void on_fault(struct osc_window *window, const struct osc_record *record)
 {
-    int error = record->offset && record->offset <= MPI_ERR_RMA_FLAVOR ? (int)record->offset
-                                                                       : MPI_ERR_OTHER;
+    int error = record->offset && record->offset <= MPI_ERR_PROC_ABORTED ? (int)record->offset
+                                                                         : MPI_ERR_OTHER;
     osc_note_fault(window, error_fail(error, "an earlier operation failed at its target: %.*s",
                                       (int)record->payload, (const char *)osc_payload_of(record)));
 }

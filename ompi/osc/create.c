@@ -9,6 +9,7 @@
 #include "ompi/osc/epoch.h"
 #include "ompi/osc/flush.h"
 #include "ompi/osc/keys.h"
+#include "opal/heap/heap.h"
 
 #include <stdlib.h>
 
@@ -68,16 +69,22 @@ static void withdraw(struct osc_window *window)
         bml_remove_pending(&osc.engine->bml);
 }
 
-static void destroy(struct osc_window *window)
+static void end_handle(struct osc_window *window)
 {
     attribute_discard_all(&window->attributes);
     errhandler_release(window->head.errhandler);
+    object_end(&window->head.object);
+}
+
+static void destroy(struct osc_window *window)
+{
+    if (!window->is_abandoned)
+        end_handle(window);
     group_release(window->access_group);
     group_release(window->exposure_group);
     osc_segment_close(&window->segment);
     free(window->shapes);
     free(window->regions);
-    object_end(&window->head.object);
     osc_release_window(window);
 }
 
@@ -90,6 +97,35 @@ static void unregister(struct osc_window *window, bool may_be_in_use)
         osc_void_answers(window);
     withdraw(window);
     pml_unlock(osc.engine);
+}
+
+static void end_keys(const struct osc_table *targets)
+{
+    for (size_t i = 0; i < targets->bucket_count; i++)
+        for (struct osc_entry *entry = targets->buckets[i]; entry; entry = entry->next) {
+            osc_forget_keys((struct osc_target *)entry);
+            ((struct osc_target *)entry)->keys = NULL;
+        }
+}
+
+/* After a death, other survivors may still use a window that has ended here, and their packets must
+ * not count as a breach of the protocol. So it stays known until MPI_Finalize, with no memory, and
+ * refuses their operations. */
+static bool abandon(struct osc_window *window)
+{
+    pml_lock(osc.engine);
+    if ((window->is_abandoned = osc_table_find(&osc.windows, window->entry.key))) {
+        window->control->is_abandoned = true;
+        osc_void_answers(window);
+        end_keys(&window->targets);
+        window->shape.size = 0;
+        heap_free(window->segment.private_memory);
+        window->segment.private_memory = NULL;
+    }
+    pml_unlock(osc.engine);
+    if (window->is_abandoned)
+        end_handle(window);
+    return window->is_abandoned;
 }
 
 int api_win_free(MPI_Win *win)
@@ -110,10 +146,12 @@ int api_win_free(MPI_Win *win)
     error = api_barrier(comm_handle(comm));
     if (error)
         error_blame_window(*win);
+    *win = MPI_WIN_NULL;
+    if (error == MPI_ERR_PROC_ABORTED && abandon(window))
+        return error;
     unregister(window, error);
     destroy(window);
     comm_release(comm);
-    *win = MPI_WIN_NULL;
     return error;
 }
 
@@ -306,12 +344,14 @@ static int create(const struct wish *wish, MPI_Comm handle)
         return error;
     struct comm *comm = comm_find(copy);
     api_comm_set_errhandler(copy, MPI_ERRORS_RETURN); /* the parent's is not to be kept alive */
-    comm->freed = true; /* the program has no handle of it */
+    comm->freed = true;                               /* the program has no handle of it */
     name_set(comm->name, "an unnamed window");
     /* After a death, a survivor may give up on the window at a step that succeeds in others. */
     comm->sources.needs_all = true;
     struct osc_window *window = new_window(wish, comm);
     error = build(window, wish, comm);
+    if (error == MPI_ERR_PROC_ABORTED && window && abandon(window))
+        return error;
     if (error) {
         if (window) {
             unregister(window, true);

@@ -101,6 +101,9 @@ static int check_attached(const struct osc_window *window, const struct dt_buffe
 int osc_locate_own(const struct osc_window *window, struct dt_buffer *there, struct span range,
                    struct dt_on_device *room)
 {
+    if (UNLIKELY(window->is_abandoned))
+        return error_fail(MPI_ERR_PROC_ABORTED, "rank %d has left the window after a rank was lost",
+                          window->comm->rank);
     bool is_on_device = window->control->is_on_device;
     int error = window->flavor == MPI_WIN_FLAVOR_DYNAMIC
                     ? check_attached(window, there, range, &is_on_device)
@@ -150,6 +153,8 @@ static bool search_neighbours(struct osc_target *target, uint64_t address)
 bool osc_locate_neighbours(struct osc_target *target, struct dt_buffer *there)
 {
     const struct osc_control *control = target->control;
+    if (UNLIKELY(control->is_abandoned))
+        return false;
     if (target->window->flavor != MPI_WIN_FLAVOR_DYNAMIC) {
         there->base = address_add(there->base, (ptrdiff_t)control->base);
         return !control->is_on_device;

@@ -17,7 +17,8 @@ struct osc_control {
     uint64_t offset; /* of its memory in the segment */
     uint64_t base;   /* the same, as an address of the owner's */
     bool is_on_device;
-    atomic_uint update_mode; /* see update.h; changed under `mutex` */
+    atomic_bool is_abandoned; /* the owner sets it later: see create.c */
+    atomic_uint update_mode;  /* see update.h; changed under `mutex` */
     /* A dynamic window's table, which the owner writes: see regions.c. */
     _Atomic uint64_t regions, region_count, regions_version;
 

@@ -84,6 +84,7 @@ struct osc_window {
     bool maps_parts; /* the segment holds the memory */
     bool has_adjacent_parts;
     bool spans_hosts, keeps_thread_alert;
+    bool is_abandoned;           /* see create.c */
     atomic_bool shows_addresses; /* of other ranks' parts, so the program may load and store */
     struct osc_table targets;
 
