@@ -13,6 +13,7 @@
 #include "ompi/osc/offer.h"
 #include "ompi/osc/serve.h"
 #include "ompi/osc/wait.h"
+#include "opal/sys/process.h"
 
 #include <limits.h>
 #include <stdio.h>
@@ -266,6 +267,7 @@ static bool each_operation(hangs_visitor *visit, void *argument)
 static enum tern_status open_client(struct bml *bml)
 {
     osc = (struct osc){.engine = pml_of(bml), .polled_process = bml->host.exchange->rank};
+    osc.pid_namespace = process_namespace();
     list_init(&osc.waits);
     list_init(&osc.channels);
     list_init(&osc.active_channels);

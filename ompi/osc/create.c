@@ -12,6 +12,7 @@
 #include "opal/heap/heap.h"
 
 #include <stdlib.h>
+#include <unistd.h>
 
 struct wish {
     int flavor;
@@ -260,6 +261,8 @@ static int open_window(struct osc_window *window, const struct osc_neighbours *n
     window->control = osc_segment_find(segment, comm->rank);
     window->control->base = (uintptr_t)window->base;
     window->control->is_on_device = is_on_device;
+    window->control->pid = getpid();
+    window->control->pid_namespace = osc.pid_namespace;
 
     pml_lock(osc.engine);
     bool is_known = osc_table_find(&osc.windows, window->entry.key) ||

@@ -32,6 +32,8 @@ struct osc_control {
     /* What the owner is doing at any rank's part. Only the owner writes these. */
     _Alignas(CACHE_LINE) atomic_uint in_atomics[2]; /* by enum osc_updater */
     atomic_uint locks_in_use;
+    int32_t pid; /* these two are written at the window's creation */
+    uint64_t pid_namespace;
 };
 
 /* A rank that shares with no other has a private segment, with only its own control block. */

@@ -2,6 +2,7 @@
 
 #include "ompi/coll/op.h"
 #include "ompi/osc/single_copy.h"
+#include "opal/sys/process.h"
 
 #include <errno.h>
 #include <stdlib.h>
@@ -141,6 +142,15 @@ static ALWAYS_INLINE bool try_atomics(const struct osc_place *place,
 
 /* ---- Under the mutex ---- */
 
+/* The liveness check cannot tell, as this thread may hold the engine's lock or keep another from
+ * releasing it. A count that is up for less than a tick of the coarse clock costs no system call.
+ */
+static bool has_died(const struct osc_control *other, uint64_t waited_since)
+{
+    return clock_coarse_nanoseconds() != waited_since && osc.pid_namespace &&
+           other->pid_namespace == osc.pid_namespace && process_has_exited(other->pid);
+}
+
 /* A count stays up for a few instructions, unless its rank is stopped or has died there. */
 static COLD int change_mode(const struct osc_place *place)
 {
@@ -150,7 +160,7 @@ static COLD int change_mode(const struct osc_place *place)
     for (const struct osc_control *other = segment->controls;
          other < segment->controls + segment->count; other++)
         for (size_t updater = 0; updater < LENGTH_OF(other->in_atomics); updater++)
-            for (; other->in_atomics[updater]; lock_pause(++tries))
+            for (; other->in_atomics[updater] && !has_died(other, began); lock_pause(++tries))
                 if (clock_coarse_nanoseconds() - began > osc.engine->bml.host.timeout)
                     return error_fail(MPI_ERR_PROC_ABORTED,
                                       "rank %d has stopped or died in the middle of an accumulate",

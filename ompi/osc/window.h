@@ -117,6 +117,7 @@ extern struct osc {
     void *spare_batch;
     struct link guests, contested; /* see lock.c */
     uint32_t polled_process;       /* see osc_pace */
+    uint64_t pid_namespace;        /* this process's */
 } osc;
 
 static inline int osc_window_of(MPI_Win handle, struct osc_window **window)

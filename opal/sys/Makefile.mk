@@ -15,6 +15,7 @@ libengine_la_SOURCES += \
 	opal/sys/lock.c \
 	opal/sys/lock.h \
 	opal/sys/memcheck.h \
+	opal/sys/process.h \
 	opal/sys/resource.c \
 	opal/sys/resource.h \
 	opal/sys/sysfs.c \
