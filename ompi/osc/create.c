@@ -161,7 +161,8 @@ static void drop(struct osc_entry *entry)
 {
     struct osc_window *window = CONTAINER_OF(entry, struct osc_window, entry);
     withdraw(window);
-    window->segment.private_memory = NULL;
+    if (allocates(window->flavor))
+        window->segment.private_memory = NULL;
     if (window->segment.mapped_bytes)
         window->segment = (struct osc_segment){0};
     window->head.object.references = 1;
