@@ -61,3 +61,9 @@ scale_objects = $(call objects_in,core/% group/% comm/% type/% request/request.l
 	construct/agree.lo construct/creation.lo construct/duplicate.lo topo/cartesian.lo topo/topo.lo)
 test_unit_ompi_construct_scale_LDADD = $(scale_objects) $(LDADD)
 test_unit_ompi_construct_scale_DEPENDENCIES = $(scale_objects) libengine.la
+
+check_PROGRAMS += test/unit/ompi/osc/wire_checks
+test_unit_ompi_osc_wire_checks_SOURCES = test/unit/ompi/osc/mock_peer.c \
+	test/unit/ompi/osc/wire_checks.c
+test_unit_ompi_osc_wire_checks_LDADD = $(libmpi_abi_la_OBJECTS) $(LDADD)
+test_unit_ompi_osc_wire_checks_DEPENDENCIES = $(libmpi_abi_la_OBJECTS) libengine.la
