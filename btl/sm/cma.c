@@ -3,14 +3,6 @@
 #include "opal/sys/memcheck.h"
 
 #include <errno.h>
-#include <sys/stat.h>
-
-uint64_t sm_cma_open(void)
-{
-    /* In another PID namespace, a peer's number would name some other process. */
-    struct stat file;
-    return stat("/proc/self/ns/pid", &file) == 0 ? file.st_ino : 0;
-}
 
 static enum tern_status move(struct btl_endpoint *endpoint, const struct btl_access *access,
                              __typeof__(process_vm_readv) *call, bool *allowed)

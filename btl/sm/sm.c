@@ -4,6 +4,7 @@
 #include "btl/components.h"
 #include "opal/sys/domain.h"
 #include "opal/sys/launcher.h"
+#include "opal/sys/process.h"
 
 #include <errno.h>
 #include <stdlib.h>
@@ -207,7 +208,8 @@ static enum tern_status make_address(struct sm *sm)
 {
     struct sm_address address = {
         .pid = getpid(),
-        .pid_namespace = sm_cma_open(),
+        .pid_namespace =
+            process_namespace(), /* in another, a peer's pid names some other process */
         .allows_single_copy = sm->settings.single_copy == SM_CMA,
         .domain = sm->segment.geometry.processes > 2 ? domain_of_this_process("") : 0};
     if (getrandom(&address.secret, sizeof address.secret, 0) != sizeof address.secret)

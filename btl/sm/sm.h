@@ -140,8 +140,7 @@ void sm_abandon(struct btl_endpoint *endpoint);
 /* For `lost`. */
 const char *sm_reason_of(enum sm_fate fate);
 
-/* cma.c. Opening gives the PID namespace, which peers must share; 0 if it is unknown. */
-uint64_t sm_cma_open(void);
+/* cma.c */
 enum tern_status sm_cma_get(struct btl_endpoint *endpoint, const struct btl_access *access);
 enum tern_status sm_cma_put(struct btl_endpoint *endpoint, const struct btl_access *access);
 enum { SM_CMA_SEGMENTS = 256, SM_CMA_BYTES = 1 << 30 };

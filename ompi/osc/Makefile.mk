@@ -7,11 +7,12 @@ libmpi_abi_la_SOURCES += \
 	ompi/osc/channel.h \
 	ompi/osc/client.c \
 	ompi/osc/create.c \
-	ompi/osc/create.h \
 	ompi/osc/epoch.c \
 	ompi/osc/epoch.h \
 	ompi/osc/flush.c \
 	ompi/osc/flush.h \
+	ompi/osc/free.c \
+	ompi/osc/free.h \
 	ompi/osc/hints.c \
 	ompi/osc/hints.h \
 	ompi/osc/inquiry.c \

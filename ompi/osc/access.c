@@ -87,8 +87,8 @@ static bool try_single_copy(const struct osc_access *access)
         !osc_locate_neighbours(access->target, &there))
         return false;
     for (size_t at = 0; at < there.bytes; at += COPY_PIECE) {
-        if (!osc_single_copy(access->target->channel->peer, is_get ? BML_GET : BML_PUT, here,
-                             &there, (struct span){at, size_min(at + COPY_PIECE, there.bytes)}))
+        if (!osc_single_copy(access->target, is_get ? BML_GET : BML_PUT, here, &there,
+                             (struct span){at, size_min(at + COPY_PIECE, there.bytes)}))
             return false;
         pml_unlock(osc.engine);
         pml_lock(osc.engine);

@@ -4,8 +4,8 @@
 #include "bml/failure.h"
 #include "bml/process.h"
 #include "bml/rdma.h"
-#include "ompi/osc/create.h"
 #include "ompi/osc/flush.h"
+#include "ompi/osc/free.h"
 #include "ompi/osc/keys.h"
 #include "ompi/osc/layouts.h"
 #include "ompi/osc/lock.h"
@@ -178,37 +178,35 @@ static bool is_under_way(const struct osc_channel *channel)
             channel->acknowledged < channel->asked);
 }
 
-static void each_window(void (*visit)(struct osc_window *window, uint32_t process),
-                        uint32_t process)
+static struct osc_window *window_at(struct osc_entry *entry)
 {
-    for (size_t i = 0; i < osc.windows.bucket_count; i++)
-        for (struct osc_entry *entry = osc.windows.buckets[i]; entry; entry = entry->next)
-            visit(CONTAINER_OF(entry, struct osc_window, entry), process);
+    return CONTAINER_OF(entry, struct osc_window, entry);
 }
 
 /* Nothing waits for an operation on mapped memory, but the program may spin on it. */
-static void watch_mapped_targets(struct osc_window *window, uint32_t own_process)
+static void watch_mapped_targets(struct osc_entry *window, void *unused)
 {
+    (void)unused;
     for (size_t i = 0; i < OSC_RECENT; i++) {
-        const struct osc_target *target = window->recent[i];
-        if (target && target->memory && target->process != own_process)
+        const struct osc_target *target = window_at(window)->recent[i];
+        if (target && target->memory)
             osc_watch(target->process);
     }
 }
 
 /* The next operation on it then leaves the fast path, and gets the error. */
-static void close_epoch_to(struct osc_window *window, uint32_t process)
+static void close_epoch_to(struct osc_entry *window, void *peer)
 {
     for (size_t i = 0; i < OSC_RECENT; i++) {
-        struct osc_target *target = window->recent[i];
-        if (target && target->process == process)
+        struct osc_target *target = window_at(window)->recent[i];
+        if (target && target->process == ((const struct bml_peer *)peer)->process)
             target->stamp = 0;
     }
 }
 
 static void check_liveness(struct bml *bml)
 {
-    each_window(watch_mapped_targets, bml->host.exchange->rank);
+    osc_table_each(&osc.windows, watch_mapped_targets, NULL);
     LIST_EACH (struct osc_channel, channel, &osc.channels, in_all)
         if (is_under_way(channel))
             bml_watch(channel->peer);
@@ -232,7 +230,7 @@ static bool revoke_access(struct bml_peer *peer)
 
 static void on_failed(struct bml_peer *peer)
 {
-    each_window(close_epoch_to, peer->process);
+    osc_table_each(&osc.windows, close_epoch_to, peer);
     struct osc_channel *channel = osc_find_channel(peer);
     if (!channel)
         return;
@@ -283,12 +281,16 @@ void osc_show_operations(void)
     pml_unlock(osc.engine);
 }
 
+static void flush_window(struct osc_entry *window, void *unused)
+{
+    (void)unused;
+    osc_flush_all(window_at(window), OSC_REMOTELY);
+}
+
 void osc_begin_close(void)
 {
     pml_lock(osc.engine);
-    for (size_t i = 0; i < osc.windows.bucket_count; i++)
-        for (struct osc_entry *entry = osc.windows.buckets[i]; entry; entry = entry->next)
-            osc_flush_all(CONTAINER_OF(entry, struct osc_window, entry), OSC_REMOTELY);
+    osc_table_each(&osc.windows, flush_window, NULL);
     pml_unlock(osc.engine);
 }
 

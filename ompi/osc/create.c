@@ -1,15 +1,9 @@
-/* Making and freeing windows. What fails on one rank fails on all. */
-#include "ompi/osc/create.h"
-
-#include "ompi/comm/raise.h"
+/* Making windows. What fails on one rank fails on all. */
 #include "ompi/construct/creation.h"
 #include "ompi/core/api.h"
 #include "ompi/core/name.h"
-#include "ompi/osc/channel.h"
-#include "ompi/osc/epoch.h"
-#include "ompi/osc/flush.h"
-#include "ompi/osc/keys.h"
-#include "opal/heap/heap.h"
+#include "ompi/osc/free.h"
+#include "ompi/type/type.h"
 
 #include <stdlib.h>
 #include <unistd.h>
@@ -30,11 +24,6 @@ struct census {
     int64_t wants_gaps, cannot_share;
 };
 
-static bool allocates(int flavor)
-{
-    return flavor == MPI_WIN_FLAVOR_ALLOCATE || flavor == MPI_WIN_FLAVOR_SHARED;
-}
-
 /* Returns this rank's error if it has one, and otherwise any other rank's. A loss comes first, as
  * it may be the cause of those. */
 static int agree(struct comm *comm, int error, struct census *census)
@@ -51,131 +40,6 @@ static int agree(struct comm *comm, int error, struct census *census)
                       (int)(uint32_t)census->failure);
 }
 
-/* ---- Ending ---- */
-
-static void free_target(struct osc_entry *entry)
-{
-    struct osc_target *target = (struct osc_target *)entry;
-    osc_forget_keys(target);
-    list_remove(&target->guest.link);
-    free(target);
-}
-
-/* Under the lock. From now on no other rank reaches the window through this process. */
-static void withdraw(struct osc_window *window)
-{
-    osc_table_clear(&window->targets, free_target);
-    list_leave(&window->in_contested);
-    if (window->keeps_thread_alert)
-        bml_remove_pending(&osc.engine->bml);
-}
-
-static void end_handle(struct osc_window *window)
-{
-    attribute_discard_all(&window->attributes);
-    errhandler_release(window->head.errhandler);
-    object_end(&window->head.object);
-}
-
-static void destroy(struct osc_window *window)
-{
-    if (!window->is_abandoned)
-        end_handle(window);
-    group_release(window->access_group);
-    group_release(window->exposure_group);
-    osc_segment_close(&window->segment);
-    free(window->shapes);
-    free(window->regions);
-    osc_release_window(window);
-}
-
-static void unregister(struct osc_window *window, bool may_be_in_use)
-{
-    pml_lock(osc.engine);
-    if (osc_table_find(&osc.windows, window->entry.key))
-        osc_table_remove(&osc.windows, &window->entry);
-    if (may_be_in_use)
-        osc_void_answers(window);
-    withdraw(window);
-    pml_unlock(osc.engine);
-}
-
-static void end_keys(const struct osc_table *targets)
-{
-    for (size_t i = 0; i < targets->bucket_count; i++)
-        for (struct osc_entry *entry = targets->buckets[i]; entry; entry = entry->next) {
-            osc_forget_keys((struct osc_target *)entry);
-            ((struct osc_target *)entry)->keys = NULL;
-        }
-}
-
-/* After a death, other survivors may still use a window that has ended here, and their packets must
- * not count as a breach of the protocol. So it stays known until MPI_Finalize, with no memory, and
- * refuses their operations. */
-static bool abandon(struct osc_window *window)
-{
-    pml_lock(osc.engine);
-    if ((window->is_abandoned = osc_table_find(&osc.windows, window->entry.key))) {
-        window->control->is_abandoned = true;
-        osc_void_answers(window);
-        end_keys(&window->targets);
-        window->shape.size = 0;
-        heap_free(window->segment.private_memory);
-        window->segment.private_memory = NULL;
-    }
-    pml_unlock(osc.engine);
-    if (window->is_abandoned)
-        end_handle(window);
-    return window->is_abandoned;
-}
-
-int api_win_free(MPI_Win *win)
-{
-    struct osc_window *window;
-    int error = osc_window_of(*win, &window);
-    if (error)
-        return error;
-    pml_lock(osc.engine);
-    error = osc_check_no_epoch(window);
-    pml_unlock(osc.engine);
-    if (error || (error = attribute_delete_all(&window->attributes, *win))) {
-        error_blame_window(*win);
-        return error;
-    }
-    /* A lost rank is an error, but the window is freed all the same. */
-    struct comm *comm = window->comm;
-    error = api_barrier(comm_handle(comm));
-    if (error)
-        error_blame_window(*win);
-    *win = MPI_WIN_NULL;
-    if (error == MPI_ERR_PROC_ABORTED && abandon(window))
-        return error;
-    unregister(window, error);
-    destroy(window);
-    comm_release(comm);
-    return error;
-}
-
-/* The program may still read the memory, so that is left as it is. */
-static void drop(struct osc_entry *entry)
-{
-    struct osc_window *window = CONTAINER_OF(entry, struct osc_window, entry);
-    withdraw(window);
-    if (allocates(window->flavor))
-        window->segment.private_memory = NULL;
-    if (window->segment.mapped_bytes)
-        window->segment = (struct osc_segment){0};
-    window->head.object.references = 1;
-    destroy(window);
-}
-
-void osc_drop_windows(void)
-{
-    osc_table_clear(&osc.windows, drop);
-}
-
-/* ---- Making ---- */
-
 static int check_wish(const struct wish *wish, bool *is_on_device)
 {
     if (wish->size < 0)
@@ -184,7 +48,7 @@ static int check_wish(const struct wish *wish, bool *is_on_device)
         return error_fail(MPI_ERR_DISP, "the displacement unit is %lld, but must be positive",
                           (long long)wish->unit);
     int error = argument_check_pointer("win", wish->win);
-    if (error || allocates(wish->flavor))
+    if (error || osc_allocates(wish->flavor))
         return error ? error : argument_check_pointer("baseptr", wish->baseptr);
     if (wish->size && !wish->base)
         return error_fail(MPI_ERR_ARG, "the base is null, but should hold %lld bytes",
@@ -246,7 +110,7 @@ static int open_window(struct osc_window *window, const struct osc_neighbours *n
 {
     struct osc_segment *segment = &window->segment;
     struct comm *comm = window->comm;
-    bool has_memory = allocates(window->flavor);
+    bool has_memory = osc_allocates(window->flavor);
     struct osc_part part = {has_memory ? (size_t)window->size : 0,
                             has_memory ? window->hints.alignment : CACHE_LINE};
     void *memory = NULL;
@@ -287,6 +151,7 @@ static int open_everywhere(struct osc_window *window, const struct osc_neighbour
         !census.cannot_share)
         return error;
     osc_segment_close(&window->segment);
+    window->control = NULL;
     return agree(window->comm, open_window(window, neighbours, false, is_on_device), &census);
 }
 
@@ -354,19 +219,16 @@ static int create(const struct wish *wish, MPI_Comm handle)
     comm->sources.needs_all = true;
     struct osc_window *window = new_window(wish, comm);
     error = build(window, wish, comm);
-    if (error == MPI_ERR_PROC_ABORTED && window && abandon(window))
-        return error;
     if (error) {
-        if (window) {
-            unregister(window, true);
-            destroy(window);
-        }
-        comm_release(comm);
+        if (window)
+            osc_end_window(window, error);
+        else
+            comm_release(comm);
         return error;
     }
     if (comm->size > 1)
         alert_thread(window);
-    if (allocates(wish->flavor))
+    if (osc_allocates(wish->flavor))
         memcpy(wish->baseptr, (const void *)&window->base, sizeof window->base);
     *wish->win = (MPI_Win)window;
     return MPI_SUCCESS;

@@ -83,13 +83,11 @@ int api_win_get_info(MPI_Win win, MPI_Info *info_used)
                                    orders[i]);
     snprintf(granularity, sizeof granularity, "%zu", hints.granularity);
     snprintf(alignment, sizeof alignment, "%zu", hints.alignment);
-    bool allocates =
-        window->flavor == MPI_WIN_FLAVOR_ALLOCATE || window->flavor == MPI_WIN_FLAVOR_SHARED;
     struct info_pair pairs[OTHER_KEYS + OSC_FLAGS] = {
         {ORDERING, ordering},
         {OPS, hints.has_same_op ? "same_op" : "same_op_no_op"},
         {GRANULARITY, granularity},
-        {"mpi_minimum_memory_alignment", allocates ? alignment : NULL},
+        {"mpi_minimum_memory_alignment", osc_allocates(window->flavor) ? alignment : NULL},
         {"mpi_memory_alloc_kinds", info_memory_kinds()}};
     for (size_t i = 0; i < OSC_FLAGS; i++)
         pairs[OTHER_KEYS + i] = (struct info_pair){flag_keys[i], hints.flags[i] ? "true" : "false"};

@@ -52,6 +52,7 @@ void osc_forget_keys(struct osc_target *target)
     end_lent_keys(target->keys);
     list_remove(&target->keys->in_channel);
     free(target->keys);
+    target->keys = NULL;
 }
 
 void osc_revoke_keys(struct osc_channel *channel)

@@ -120,13 +120,12 @@ static bool carry_out(struct osc_target *target, const struct osc_record *record
     bool is_get = record->kind == OSC_GET, fetches = is_get || record->flags & OSC_FETCHES, is_done;
     if (record->kind == OSC_UPDATE) {
         struct osc_update update;
-        struct osc_place place = {target->window, target->control, there, OSC_ENGINE,
-                                  channel->peer};
+        struct osc_place place = {target->window, target->control, there, OSC_ENGINE, target};
         is_done = osc_rebind_update(&update, record->op, record->type) &&
                   !osc_apply_update(&place, &update, 0, data, fetches ? answer : NULL, there.bytes);
     } else {
         struct dt_buffer here = dt_contiguous(is_get ? answer : data, there.bytes);
-        is_done = osc_single_copy(channel->peer, is_get ? BML_GET : BML_PUT, &here, &there,
+        is_done = osc_single_copy(target, is_get ? BML_GET : BML_PUT, &here, &there,
                                   (struct span){0, there.bytes});
     }
     if (is_done && fetches)

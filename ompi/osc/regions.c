@@ -64,7 +64,7 @@ bool osc_find_own_region(const struct osc_window *window, struct btl_segment ran
     *region = window->flavor == MPI_WIN_FLAVOR_DYNAMIC
                   ? region_around(window, wanted)
                   : (struct osc_region){0, window->shape.size, window->control->is_on_device};
-    return covers(*region, wanted);
+    return !window->is_abandoned && covers(*region, wanted);
 }
 
 /* A layout's blocks may lie in several regions. */
@@ -132,8 +132,7 @@ static bool search_neighbours(struct osc_target *target, uint64_t address)
         struct dt_buffer here = dt_contiguous(&region, sizeof region);
         struct dt_buffer there =
             dt_contiguous((void *)(regions + middle * sizeof region), sizeof region);
-        if (!osc_single_copy(target->channel->peer, BML_GET, &here, &there,
-                             (struct span){0, sizeof region}))
+        if (!osc_single_copy(target, BML_GET, &here, &there, (struct span){0, sizeof region}))
             return false;
         if (region.base <= address) {
             found = region;
@@ -153,8 +152,6 @@ static bool search_neighbours(struct osc_target *target, uint64_t address)
 bool osc_locate_neighbours(struct osc_target *target, struct dt_buffer *there)
 {
     const struct osc_control *control = target->control;
-    if (UNLIKELY(control->is_abandoned))
-        return false;
     if (target->window->flavor != MPI_WIN_FLAVOR_DYNAMIC) {
         there->base = address_add(there->base, (ptrdiff_t)control->base);
         return !control->is_on_device;

@@ -3,10 +3,11 @@
 #include "ompi/osc/segment.h"
 
 #include "ompi/core/api.h"
-#include "ompi/core/failure.h"
+#include "ompi/osc/window.h"
 #include "opal/heap/file.h"
 #include "opal/heap/heap.h"
 #include "opal/sys/local_socket.h"
+#include "opal/sys/process.h"
 
 #include <errno.h>
 #include <fcntl.h>
@@ -274,6 +275,27 @@ void osc_segment_close(struct osc_segment *segment)
         free(segment->controls);
     heap_free(segment->private_memory);
     *segment = (struct osc_segment){0};
+}
+
+/* The liveness check cannot tell, as this thread may hold the engine's lock. A count that is up for
+ * less than a tick of the coarse clock costs no system call. */
+static bool has_died(const struct osc_control *other, uint64_t waited_since)
+{
+    return clock_coarse_nanoseconds() != waited_since && osc.pid_namespace &&
+           other->pid_namespace == osc.pid_namespace && process_has_exited(other->pid);
+}
+
+int osc_await_neighbours(const struct osc_segment *segment, enum osc_activity activity)
+{
+    uint64_t began = clock_coarse_nanoseconds(), tries = 0;
+    for (const struct osc_control *other = segment->controls;
+         other < segment->controls + segment->count; other++)
+        for (; other->activities[activity] && !has_died(other, began); lock_pause(++tries))
+            if (clock_coarse_nanoseconds() - began > osc.engine->bml.host.timeout)
+                return error_fail(MPI_ERR_PROC_ABORTED,
+                                  "rank %d has stopped or died in the middle of an operation",
+                                  (int)other->rank);
+    return MPI_SUCCESS;
 }
 
 struct osc_control *osc_segment_find(const struct osc_segment *segment, int rank)

@@ -8,6 +8,10 @@
 
 #include <pthread.h>
 
+/* What a rank may be in the middle of, in another's part: an update by atomic instructions, without
+ * the engine's lock or with it (see update.h); or a single copy. */
+enum osc_activity { OSC_PROGRAM, OSC_ENGINE, OSC_COPYING, OSC_ACTIVITIES };
+
 /* What a host's ranks know of one rank's part of a window. That rank is its *owner*. Atomic fields
  * are sequentially consistent unless their users say otherwise. */
 struct osc_control {
@@ -17,7 +21,7 @@ struct osc_control {
     uint64_t offset; /* of its memory in the segment */
     uint64_t base;   /* the same, as an address of the owner's */
     bool is_on_device;
-    atomic_bool is_abandoned; /* the owner sets it later: see create.c */
+    atomic_bool is_abandoned; /* the owner sets it later: see free.c */
     atomic_uint update_mode;  /* see update.h; changed under `mutex` */
     /* A dynamic window's table, which the owner writes: see regions.c. */
     _Atomic uint64_t regions, region_count, regions_version;
@@ -30,7 +34,7 @@ struct osc_control {
     _Alignas(CACHE_LINE) pthread_mutex_t mutex; /* see update.h */
 
     /* What the owner is doing at any rank's part. Only the owner writes these. */
-    _Alignas(CACHE_LINE) atomic_uint in_atomics[2]; /* by enum osc_updater */
+    _Alignas(CACHE_LINE) atomic_uint activities[OSC_ACTIVITIES]; /* how many of each */
     atomic_uint locks_in_use;
     int32_t pid; /* these two are written at the window's creation */
     uint64_t pid_namespace;
@@ -72,5 +76,9 @@ void osc_segment_close(struct osc_segment *segment);
 
 /* Null for a rank that has no part in it. */
 struct osc_control *osc_segment_find(const struct osc_segment *segment, int rank);
+
+/* Waits until each rank's count of that activity has been 0. The caller has just forbidden it, and
+ * a rank looks for that after it has raised its count. It fails if one stays stopped there. */
+COLD int osc_await_neighbours(const struct osc_segment *segment, enum osc_activity activity);
 
 #endif

@@ -15,7 +15,17 @@ struct osc_entry *osc_table_find(const struct osc_table *table, uint32_t key)
     return entry;
 }
 
-static void insert(const struct osc_table *table, struct osc_entry *entry)
+void osc_table_each(const struct osc_table *table,
+                    void (*visit)(struct osc_entry *entry, void *argument), void *argument)
+{
+    for (size_t i = 0; i < table->bucket_count; i++)
+        for (struct osc_entry *entry = table->buckets[i], *next; entry; entry = next) {
+            next = entry->next;
+            visit(entry, argument);
+        }
+}
+
+static void insert(struct osc_entry *entry, void *table)
 {
     struct osc_entry **bucket = bucket_of(table, entry->key);
     entry->next = *bucket;
@@ -27,11 +37,7 @@ static bool grow(struct osc_table *table)
     struct osc_table grown = {NULL, size_max(4, 2 * table->bucket_count), table->count};
     if (!(grown.buckets = calloc(grown.bucket_count, sizeof(struct osc_entry *))))
         return false;
-    for (size_t i = 0; i < table->bucket_count; i++)
-        for (struct osc_entry *entry = table->buckets[i], *next; entry; entry = next) {
-            next = entry->next;
-            insert(&grown, entry);
-        }
+    osc_table_each(table, insert, &grown);
     free((void *)table->buckets);
     *table = grown;
     return true;
@@ -41,7 +47,7 @@ bool osc_table_add(struct osc_table *table, struct osc_entry *entry)
 {
     if (table->count == table->bucket_count && !grow(table))
         return false;
-    insert(table, entry);
+    insert(entry, table);
     table->count++;
     return true;
 }
@@ -55,13 +61,10 @@ void osc_table_remove(struct osc_table *table, const struct osc_entry *entry)
     table->count--;
 }
 
-void osc_table_clear(struct osc_table *table, void (*dispose)(struct osc_entry *entry))
+void osc_table_clear(struct osc_table *table,
+                     void (*dispose)(struct osc_entry *entry, void *unused))
 {
-    for (size_t i = 0; i < table->bucket_count; i++)
-        for (struct osc_entry *entry = table->buckets[i], *next; entry; entry = next) {
-            next = entry->next;
-            dispose(entry);
-        }
+    osc_table_each(table, dispose, NULL);
     free((void *)table->buckets);
     *table = (struct osc_table){0};
 }

@@ -24,7 +24,12 @@ struct osc_entry *osc_table_find(const struct osc_table *table, uint32_t key);
 bool osc_table_add(struct osc_table *table, struct osc_entry *entry);
 void osc_table_remove(struct osc_table *table, const struct osc_entry *entry);
 
+/* `visit` may free its entry, if the table is not used again. */
+void osc_table_each(const struct osc_table *table,
+                    void (*visit)(struct osc_entry *entry, void *argument), void *argument);
+
 /* Hands each entry to `dispose`, and leaves the table as it started. */
-void osc_table_clear(struct osc_table *table, void (*dispose)(struct osc_entry *entry));
+void osc_table_clear(struct osc_table *table,
+                     void (*dispose)(struct osc_entry *entry, void *unused));
 
 #endif

@@ -2,7 +2,6 @@
 
 #include "ompi/coll/op.h"
 #include "ompi/osc/single_copy.h"
-#include "opal/sys/process.h"
 
 #include <errno.h>
 #include <stdlib.h>
@@ -127,7 +126,7 @@ static ALWAYS_INLINE bool try_atomics(const struct osc_place *place,
         width > sizeof(uint64_t) || (width | (uintptr_t)memory) & (width - 1) ||
         atomic_load_explicit(&place->control->update_mode, memory_order_relaxed) != OSC_BY_ATOMICS)
         return false;
-    atomic_uint *count = &place->window->control->in_atomics[place->updater];
+    atomic_uint *count = &place->window->control->activities[place->updater];
     atomic_fetch_add(count, 1);
     bool is_allowed = atomic_load(&place->control->update_mode) == OSC_BY_ATOMICS;
     for (size_t at = 0; is_allowed && at < bytes; at += width)
@@ -142,29 +141,12 @@ static ALWAYS_INLINE bool try_atomics(const struct osc_place *place,
 
 /* ---- Under the mutex ---- */
 
-/* The liveness check cannot tell, as this thread may hold the engine's lock or keep another from
- * releasing it. A count that is up for less than a tick of the coarse clock costs no system call.
- */
-static bool has_died(const struct osc_control *other, uint64_t waited_since)
-{
-    return clock_coarse_nanoseconds() != waited_since && osc.pid_namespace &&
-           other->pid_namespace == osc.pid_namespace && process_has_exited(other->pid);
-}
-
-/* A count stays up for a few instructions, unless its rank is stopped or has died there. */
 static COLD int change_mode(const struct osc_place *place)
 {
-    const struct osc_segment *segment = &place->window->segment;
-    uint64_t began = clock_coarse_nanoseconds(), tries = 0;
     place->control->update_mode = OSC_CHANGING_MODE;
-    for (const struct osc_control *other = segment->controls;
-         other < segment->controls + segment->count; other++)
-        for (size_t updater = 0; updater < LENGTH_OF(other->in_atomics); updater++)
-            for (; other->in_atomics[updater] && !has_died(other, began); lock_pause(++tries))
-                if (clock_coarse_nanoseconds() - began > osc.engine->bml.host.timeout)
-                    return error_fail(MPI_ERR_PROC_ABORTED,
-                                      "rank %d has stopped or died in the middle of an accumulate",
-                                      (int)other->rank);
+    int error = osc_await_neighbours(&place->window->segment, OSC_PROGRAM);
+    if (error || (error = osc_await_neighbours(&place->window->segment, OSC_ENGINE)))
+        return error;
     place->control->update_mode = OSC_BY_MUTEX;
     return MPI_SUCCESS;
 }

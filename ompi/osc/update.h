@@ -18,9 +18,6 @@
 
 enum osc_update_mode { OSC_BY_ATOMICS, OSC_CHANGING_MODE, OSC_BY_MUTEX };
 
-/* The second holds the engine's lock. */
-enum osc_updater { OSC_PROGRAM, OSC_ENGINE };
-
 enum __attribute__((packed)) osc_action {
     OSC_COMBINE, /* by the kernel */
     OSC_ADD,     /* the same, for integers */
@@ -53,8 +50,9 @@ struct osc_place {
     const struct osc_window *window;
     struct osc_control *control;
     struct dt_buffer memory;
-    enum osc_updater updater;
-    struct bml_peer *owner; /* null unless the addresses are that peer's: see single_copy.h */
+    enum osc_activity updater; /* OSC_PROGRAM or OSC_ENGINE */
+    const struct osc_target
+        *owner; /* null unless the addresses are that rank's: see single_copy.h */
 };
 
 /* Updates a range of the stream, of whole elements. Operands and results are packed, and `results`

@@ -84,7 +84,7 @@ struct osc_window {
     bool maps_parts; /* the segment holds the memory */
     bool has_adjacent_parts;
     bool spans_hosts, keeps_thread_alert;
-    bool is_abandoned;           /* see create.c */
+    bool is_abandoned;           /* see free.c */
     atomic_bool shows_addresses; /* of other ranks' parts, so the program may load and store */
     struct osc_table targets;
 
@@ -124,6 +124,11 @@ static inline int osc_window_of(MPI_Win handle, struct osc_window **window)
 {
     *window = object_of(handle, OBJECT_WINDOW);
     return LIKELY(*window) ? MPI_SUCCESS : error_no_window(handle);
+}
+
+static inline bool osc_allocates(int flavor)
+{
+    return flavor == MPI_WIN_FLAVOR_ALLOCATE || flavor == MPI_WIN_FLAVOR_SHARED;
 }
 
 static inline int osc_rank_of(const struct osc_target *target)
