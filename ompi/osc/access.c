@@ -14,7 +14,8 @@ enum {
     SHORT_STAGE = 4096,
     COPY_PIECE = 1 << 20,
     LEAST_COPIED_BLOCK =
-        2048,             /* for shorter blocks, the kernel costs more than the target's help */
+        2048, /* for shorter blocks, the kernel costs more than the target's help */
+    ACCESSES_PER_POLL = 8,
     MOST_UNDER_WAY = 256, /* of a channel's items, fetches or transfers */
 };
 
@@ -81,10 +82,9 @@ static bool try_single_copy(const struct osc_access *access)
     bool is_get = access->kind == OSC_GET;
     const struct dt_buffer *here = is_get ? &access->result : &access->origin;
     struct dt_buffer there = access->there;
-    if (there.bytes <= OSC_SHORT || access->kind == OSC_UPDATE ||
-        (!is_get && !here->layout && !there.layout) || !osc_can_single_copy(access->target) ||
-        dt_mean_block(&there) < LEAST_COPIED_BLOCK || dt_mean_block(here) < LEAST_COPIED_BLOCK ||
-        !osc_locate_neighbours(access->target, &there))
+    if (there.bytes <= OSC_SHORT || access->kind == OSC_UPDATE || osc_may_offer(access) ||
+        !osc_can_single_copy(access->target) || dt_mean_block(&there) < LEAST_COPIED_BLOCK ||
+        dt_mean_block(here) < LEAST_COPIED_BLOCK || !osc_locate_neighbours(access->target, &there))
         return false;
     for (size_t at = 0; at < there.bytes; at += COPY_PIECE) {
         if (!osc_single_copy(access->target, is_get ? BML_GET : BML_PUT, here, &there,
@@ -94,6 +94,15 @@ static bool try_single_copy(const struct osc_access *access)
         pml_lock(osc.engine);
     }
     return true;
+}
+
+/* A program that only starts operations must still push them along, and take its neighbours'
+ * offers. */
+static void poll_between_accesses(void)
+{
+    osc.keeps_batches = true;
+    bml_poll(&osc.engine->bml);
+    osc.keeps_batches = false;
 }
 
 static int access_remotely(struct osc_access *access)
@@ -115,18 +124,24 @@ static int access_remotely(struct osc_access *access)
         ((error = osc_connect(target)) || (error = osc_send_access(access))))
         return error;
     list_join(&target->window->unflushed, &target->in_unflushed);
-    /* A program that only starts operations must still push them along, and serve its peers'. */
     if (channel->item_count > 1 && channel->issued != issued)
-        bml_poll(&osc.engine->bml);
+        poll_between_accesses();
     return MPI_SUCCESS;
 }
 
 int osc_start_access(struct osc_access *access)
 {
-    if (access->target->is_direct)
-        return access_directly(access);
-    pml_lock(osc.engine);
-    int error = access_remotely(access);
-    pml_unlock(osc.engine);
-    return error;
+    struct osc_window *window = access->target->window;
+    bool is_direct = access->target->is_direct,
+         gets_offers = window->segment.count > 1 && !window->maps_parts;
+    int error = MPI_SUCCESS;
+    if (!is_direct || gets_offers) {
+        pml_lock(osc.engine);
+        if (gets_offers && ++window->accesses % ACCESSES_PER_POLL == 0)
+            poll_between_accesses();
+        if (!is_direct)
+            error = access_remotely(access);
+        pml_unlock(osc.engine);
+    }
+    return is_direct ? access_directly(access) : error;
 }

@@ -275,14 +275,12 @@ static COLD void *fail_to_reply(const struct osc_channel *channel)
     return NULL;
 }
 
-/* The last reply if it is a batch that has room for the record, which may be null; else a new one.
- */
+/* The last reply if it is a batch that has room for the record; or else a new one. */
 static struct osc_batch *batch_for_reply(struct osc_channel *channel,
                                          const struct osc_record *record)
 {
     struct osc_batch *last = CONTAINER_OF(channel->replies.previous, struct osc_batch, item.link);
-    if (!list_is_empty(&channel->replies) && last->item.is_batch &&
-        (!record || has_room(channel, last, record)))
+    if (!list_is_empty(&channel->replies) && last->item.is_batch && has_room(channel, last, record))
         return last;
     if (!(last = new_batch()))
         return fail_to_reply(channel);
@@ -311,11 +309,10 @@ void osc_queue_reply(struct osc_channel *channel, struct osc_stream *stream)
 void osc_acknowledge(struct osc_channel *channel, uint32_t number)
 {
     struct osc_packet packet = {WIRE_OWNERS, OSC_ACKS, .number = number};
-    struct osc_batch *batch;
     if (list_is_empty(&channel->replies))
         bml_send_control(channel->peer, &packet, sizeof packet);
-    else if ((batch = batch_for_reply(channel, NULL)))
-        batch->item.head = packet;
+    else
+        CONTAINER_OF(channel->replies.previous, struct osc_item, link)->head = packet;
 }
 
 void osc_void_answers(const struct osc_window *window)

@@ -39,7 +39,7 @@ struct osc_item {
     uint64_t number;
     struct osc_target *target; /* of a request */
     size_t position; /* in a batch's records, or a stream's data: the rest is to be done */
-    size_t amount;   /* the sum of its records' lengths */
+    size_t amount;   /* the sum of the lengths of its records; in a batch, from `position` on */
     bool is_batch;
     bool may_offer, by_single_copy; /* see offer.c */
 };
@@ -100,6 +100,7 @@ struct osc_channel {
     /* Within a host: how long nothing has moved. */
     unsigned idle_polls;
     uint64_t idle_since;
+    bool is_drowsy; /* polls are now far apart, so each reads the clock */
     bool has_summoned;
 
     /* See offer.c. */
@@ -132,6 +133,12 @@ void osc_fail_channel(struct osc_channel *channel);
 void osc_free_channel(struct osc_channel *channel);
 
 /* ---- Requests ---- */
+
+/* Null if there is none. */
+static inline struct osc_item *osc_first_request(const struct osc_channel *channel)
+{
+    return list_item(&channel->requests, channel->requests.next, offsetof(struct osc_item, link));
+}
 
 static inline bool osc_fits_batch(const struct osc_channel *channel,
                                   const struct osc_record *record)

@@ -15,9 +15,10 @@
 #include "ompi/osc/wait.h"
 #include "opal/sys/process.h"
 
-#include <limits.h>
 #include <stdio.h>
 #include <stdlib.h>
+
+enum { LINGER = 50 * MILLISECOND };
 
 /* ---- Packets ---- */
 
@@ -100,6 +101,15 @@ static const char *on_head(struct osc_channel *channel, struct osc_packet head)
     return NULL;
 }
 
+/* An origin that has had to summon the progress thread is likely to need it again. A thread that
+ * stays on the transports is woken at once, where a new summons waits for a busy core's next time
+ * slice. */
+static COLD void linger(void)
+{
+    osc.lingers_until = clock_coarse_nanoseconds() + LINGER;
+    osc_become_busy();
+}
+
 static enum btl_verdict on_packet(struct bml_peer *peer, const void *packet, size_t bytes)
 {
     const struct osc_packet head = *(const struct osc_packet *)packet;
@@ -119,6 +129,9 @@ static enum btl_verdict on_packet(struct bml_peer *peer, const void *packet, siz
     if (UNLIKELY(fault) || (bml_is_connected(peer) && (fault = on_head(channel, head))))
         return bml_reject(peer, fault);
     osc_push(channel);
+    if (peer->bml->host.in_background && channel->is_local && !is_offered &&
+        head.flags & OSC_WANTS_ACK)
+        linger();
     peer->bml->background.controls++; /* the origin may be waiting for what this has done */
     return head.flags & OSC_ACKS ? BTL_TAKEN_LAST : BTL_TAKEN;
 }
@@ -133,8 +146,11 @@ static bool progress(struct bml *bml)
     if (!list_is_empty(&osc.contested))
         moved |= osc_grant_locks();
     moved |= osc_end_waits();
-    if (list_is_empty(&osc.active_channels) && list_is_empty(&osc.contested) &&
-        list_is_empty(&osc.waits))
+    if (UNLIKELY(osc.lingers_until) &&
+        (!bml->host.in_background || clock_coarse_nanoseconds() > osc.lingers_until))
+        osc.lingers_until = 0;
+    if (!osc.lingers_until && list_is_empty(&osc.active_channels) &&
+        list_is_empty(&osc.contested) && list_is_empty(&osc.waits))
         bml->busy &= ~(1U << CLIENT_OWNER);
     return moved;
 }
@@ -151,8 +167,8 @@ static uint64_t before_sleep(struct bml *bml, uint64_t idle_since)
     enum { SHORTEST = 20 * MICROSECOND, SHARE = 16, LONGEST = 2 * MILLISECOND };
     (void)bml;
     LIST_EACH (struct osc_channel, channel, &osc.active_channels, in_active)
-        if (!channel->has_summoned || channel->offer) {
-            channel->idle_polls = UINT_MAX / 2;
+        if (channel->is_local && (!channel->has_summoned || channel->offer)) {
+            channel->is_drowsy = true;
             return SHORTEST;
         }
     bool polls = !list_is_empty(&osc.contested);
@@ -160,7 +176,8 @@ static uint64_t before_sleep(struct bml *bml, uint64_t idle_since)
         polls |= awaits_mapped_lock(wait);
     uint64_t now = polls ? clock_nanoseconds() : 0;
     return polls ? size_min(SHORTEST + (now - size_min(now, idle_since)) / SHARE, LONGEST)
-                 : UINT64_MAX;
+           : osc.lingers_until ? LINGER
+                               : UINT64_MAX;
 }
 
 static bool holds_buffers(struct bml *bml)

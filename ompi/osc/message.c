@@ -13,8 +13,7 @@ static int send_in_batch(const struct osc_access *access, const struct osc_recor
 {
     struct osc_target *target = access->target;
     bool is_extended = record->flags & OSC_EXTENDED;
-    struct osc_record *copy =
-        osc_reserve_request(target, record, !is_extended && osc_can_single_copy(target));
+    struct osc_record *copy = osc_reserve_request(target, record, osc_may_offer(access));
     if (!copy)
         return error_no_memory();
     if (is_extended)
@@ -36,8 +35,7 @@ static int send_as_stream(struct osc_access *access, const struct osc_record *re
     stream->extent = *extent;
     stream->is_void = only_reads;
     stream->unit = access->kind == OSC_UPDATE ? access->update.width : 1;
-    stream->item.may_offer = !access->result.bytes && !data.layout && !access->there.layout &&
-                             osc_can_single_copy(access->target);
+    stream->item.may_offer = !access->result.bytes && !data.layout && osc_may_offer(access);
     if (!access->result.bytes) {
         stream->request = access->request;
         access->request = NULL;
@@ -78,7 +76,7 @@ int osc_send_access(struct osc_access *access)
         .type = access->update.type,
         .context = target->context,
         .offset = (uintptr_t)access->there.base,
-        .length = is_long ? 0 : (uint32_t)bytes,
+        .length = (uint32_t)size_min(bytes, OSC_SHORT),
         .payload = is_long ? 0 : (uint32_t)access->origin.bytes};
     bool is_stream = access->kind != OSC_GET && (is_long || !osc_fits_batch(channel, &record));
     struct osc_extent extent;
@@ -101,7 +99,7 @@ int osc_send_access(struct osc_access *access)
     /* A short operation waits in its batch for others, unless the program may wait for it alone. */
     if (is_stream || is_long || (fetches && has_request)) {
         osc_close_batch(channel);
-        osc_push(channel);
+        (fetches ? osc_ask_for_ack : osc_push)(channel); /* an answer carries that for nothing */
         if (is_long || has_request)
             bml_leave_work(&osc.engine->bml, false);
     }
@@ -156,6 +154,7 @@ bool osc_on_answer(struct osc_channel *channel, const struct osc_record *record)
     size_t left = fetch ? fetch->result.buffer.bytes - fetch->received : 0;
     if (!fetch || record->length > left || (!is_void && record->payload != record->length))
         return false;
+    channel->idle_since = 0;
     osc_take_answer(channel, is_void ? NULL : osc_payload_of(record),
                     is_void && !record->length ? left : record->length);
     return true;

@@ -50,36 +50,40 @@ void osc_choose_offer(struct osc_channel *channel, struct osc_item *item)
     item->head.flags |= OSC_OFFERED;
     channel->offer = item;
     channel->is_offer_sent = false;
+    channel->last_seen = channel->offered_before << COUNT_SHIFT;
 }
 
-bool osc_offer_may_go_on(const struct osc_channel *channel)
-{
-    return channel->offer->position < MOST_UNTAKEN ||
-           channel->last_seen > channel->offered_before << COUNT_SHIFT ||
-           *own_word(channel) != channel->offered_before << COUNT_SHIFT;
-}
-
-bool osc_offer_has_moved(struct osc_channel *channel)
+/* Each look takes the word from the target's cache. */
+static bool has_moved(struct osc_channel *channel)
 {
     uint64_t before = channel->last_seen;
     channel->last_seen = *own_word(channel);
     return channel->last_seen != before;
 }
 
-bool osc_recall_offer(struct osc_channel *channel, uint64_t idle_for)
+bool osc_offer_may_go_on(struct osc_channel *channel)
+{
+    return channel->offer->position < MOST_UNTAKEN ||
+           channel->last_seen != channel->offered_before << COUNT_SHIFT || has_moved(channel);
+}
+
+bool osc_review_offer(struct osc_channel *channel, uint64_t idle_for)
 {
     struct osc_item *item = channel->offer;
+    if (idle_for < (item->is_batch
+                        ? BATCH_PATIENCE + PATIENCE_PER_BYTE * ((struct osc_batch *)item)->bytes
+                        : STREAM_PATIENCE))
+        return false;
+    if (has_moved(channel))
+        return true;
     uint64_t word = channel->last_seen, taken = (word >> COUNT_SHIFT) - channel->offered_before;
-    uint64_t patience = item->is_batch
-                            ? BATCH_PATIENCE + PATIENCE_PER_BYTE * ((struct osc_batch *)item)->bytes
-                            : STREAM_PATIENCE;
-    if (idle_for < patience || word & TAKING || taken >= item->amount ||
+    if (word & TAKING || taken >= item->amount ||
         !atomic_compare_exchange_strong(own_word(channel), &word, word | RECALLED))
         return false;
-    item->position = item->is_batch ? 0 : taken;
+    if (!item->is_batch)
+        item->position = taken;
     item->head.flags &= (uint8_t)~OSC_OFFERED;
     item->by_single_copy = true;
-    channel->offered_before += taken;
     channel->offer = NULL;
     channel->is_recalling = true;
     bml_send_control(channel->peer, &(struct osc_packet){WIRE_OWNERS, .flags = OSC_RECALLED},
@@ -101,6 +105,12 @@ bool osc_on_returned(struct osc_channel *channel)
         return false;
     channel->is_recalling = false;
     *own_word(channel) = channel->offered_before << COUNT_SHIFT;
+    /* Two ranks that flood each other would otherwise both stay busy with single copies. */
+    struct osc_item *first = osc_first_request(channel);
+    if (first && first->is_batch && first->by_single_copy) {
+        first->by_single_copy = false;
+        first->may_offer = true;
+    }
     return true;
 }
 
@@ -133,16 +143,32 @@ static bool carry_out(struct osc_target *target, const struct osc_record *record
     return is_done;
 }
 
-static bool copy_batch(struct osc_batch *batch)
+/* A long get goes straight into its buffer. */
+static bool copy_long_get(struct osc_target *target, const struct osc_record *record)
+{
+    struct osc_channel *channel = target->channel;
+    struct osc_fetch *fetch = CONTAINER_OF(channel->fetches.next, struct osc_fetch, link);
+    struct dt_buffer there =
+        dt_contiguous((void *)(uintptr_t)record->offset, fetch->result.buffer.bytes);
+    if (!osc_locate_neighbours(target, &there) ||
+        !osc_single_copy(target, BML_GET, &fetch->result.buffer, &there,
+                         (struct span){0, there.bytes}))
+        return false;
+    osc_end_fetch(channel, fetch, MPI_SUCCESS);
+    return true;
+}
+
+static bool copy_record(struct osc_batch *batch)
 {
     struct osc_item *item = &batch->item;
-    while (item->position < batch->bytes) {
-        const struct osc_record *record = (const void *)(batch->records + item->position);
-        if (!carry_out(item->target, record, record->length, (struct span){0, record->length},
-                       osc_payload_of(record)))
-            return false;
-        item->position += osc_record_bytes(record);
-    }
+    const struct osc_record *record = (const void *)(batch->records + item->position);
+    if (record->flags & OSC_EXTENDED
+            ? !copy_long_get(item->target, record)
+            : !carry_out(item->target, record, record->length, (struct span){0, record->length},
+                         osc_payload_of(record)))
+        return false;
+    item->position += osc_record_bytes(record);
+    item->amount -= record->length;
     return true;
 }
 
@@ -162,9 +188,10 @@ static bool copy_piece(struct osc_stream *stream)
 
 bool osc_copy_for_target(struct osc_channel *channel, struct osc_item *item)
 {
-    item->by_single_copy = item->is_batch ? copy_batch((struct osc_batch *)item)
+    item->by_single_copy = item->is_batch ? copy_record((struct osc_batch *)item)
                                           : copy_piece((struct osc_stream *)item);
-    if (!item->by_single_copy || (!item->is_batch && item->position < item->amount))
+    if (!item->by_single_copy ||
+        (item->is_batch ? item->amount > 0 : item->position < item->amount))
         return false;
     channel->acknowledged = item->number;
     return true;

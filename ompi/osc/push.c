@@ -7,7 +7,7 @@
 enum {
     BYTES_PER_TURN = 256 << 10,
     MOST_UNANSWERED = 1 << 20, /* of fetching updates, whose answers the target has to keep */
-    POLLS_BEFORE_CLOCK = 8,
+    POLLS_PER_CLOCK = 16,
     SUMMONS_DELAY = 30 * MICROSECOND, /* about what waking a thread costs */
 };
 
@@ -21,6 +21,7 @@ enum step {
 static void note_movement(struct osc_channel *channel)
 {
     channel->idle_polls = 0;
+    channel->is_drowsy = false;
     channel->idle_since = 0;
 }
 
@@ -93,7 +94,7 @@ static enum step send_fragment(struct osc_channel *channel, struct osc_stream *s
     bool is_last = item->position == item->amount;
     *packet = item->head;
     if (!is_last)
-        packet->flags &= (uint8_t)~OSC_WANTS_ACK;
+        packet->flags &= OSC_OFFERED;
     memcpy(mempcpy(packet + 1, &record, sizeof record), &stream->extent, sizeof stream->extent);
     endpoint->commit(endpoint, sizeof *packet + osc_record_bytes(&record));
     stream->record.flags |= OSC_CONTINUES;
@@ -152,6 +153,8 @@ static enum bml_outcome run_queue(struct osc_channel *channel, struct link *queu
             note_movement(channel);
         if (step == STEP_SENT)
             osc_end_item(channel, item, error_of(item));
+        else if (item->by_single_copy) /* the target may be back, or be waiting for this process */
+            return BML_YIELDED;
     }
     return BML_FINISHED;
 }
@@ -184,11 +187,6 @@ void osc_push(struct osc_channel *channel)
 
 /* ---- Acknowledgements ---- */
 
-static const struct osc_item *first_request(const struct osc_channel *channel)
-{
-    return list_item(&channel->requests, channel->requests.next, offsetof(struct osc_item, link));
-}
-
 bool osc_on_ack(struct osc_channel *channel, uint32_t number)
 {
     /* One that had to wait for room may come after a later one. */
@@ -196,7 +194,7 @@ bool osc_on_ack(struct osc_channel *channel, uint32_t number)
     if (advance <= 0)
         return true;
     uint64_t acknowledged = channel->acknowledged + (uint64_t)advance;
-    const struct osc_item *first = first_request(channel);
+    const struct osc_item *first = osc_first_request(channel);
     bool ends_offer = channel->offer && channel->is_offer_sent && acknowledged == first->number;
     if (acknowledged > channel->asked || (first && acknowledged >= first->number && !ends_offer))
         return false;
@@ -222,14 +220,18 @@ static void set_summons(struct osc_channel *channel, bool is_wanted)
 
 bool osc_tend_channel(struct osc_channel *channel)
 {
-    /* Single copy does not wait its turn in the peer's queue, which a full ring may have stopped.
-     */
-    const struct osc_item *first = first_request(channel);
-    if (channel->open || (first && first->by_single_copy && bml_is_connected(channel->peer))) {
+    /* A batch that could not leave yet may as well grow. Single copy does not wait its turn in the
+     * peer's queue, which a full ring may have stopped. */
+    const struct osc_item *first = osc_first_request(channel);
+    bool sends_batch = first && first == (struct osc_item *)channel->open && !osc.keeps_batches;
+    if (sends_batch)
         osc_close_batch(channel);
+    if (sends_batch || (first && first->by_single_copy && bml_is_connected(channel->peer))) {
         osc_push(channel);
         return true;
     }
+    if (channel->open && (!channel->is_local || channel->acknowledged + 1 == channel->issued))
+        return false;
     /* A GPU's transfer may need the target too, for a handle of its memory. */
     if (!channel->is_local || channel->has_failed ||
         (channel->acknowledged == channel->issued && !channel->transfer_count)) {
@@ -237,18 +239,18 @@ bool osc_tend_channel(struct osc_channel *channel)
         list_leave(&channel->in_active);
         return false;
     }
-    if (channel->idle_polls++ < POLLS_BEFORE_CLOCK &&
+    if (++channel->idle_polls % POLLS_PER_CLOCK && !channel->is_drowsy &&
         !backoff_is_yielding(&osc.engine->bml.waiters.backoff))
         return false;
     uint64_t now = clock_nanoseconds();
-    if (!channel->idle_since || (channel->offer && osc_offer_has_moved(channel)))
+    if (!channel->idle_since)
         channel->idle_since = now;
-    if (channel->offer && osc_recall_offer(channel, now - channel->idle_since)) {
+    if (channel->offer && osc_review_offer(channel, now - channel->idle_since)) {
         note_movement(channel);
         osc_push(channel);
         return true;
     }
-    if (now - channel->idle_since >= SUMMONS_DELAY)
+    if (now - channel->idle_since >= (channel->offer ? OSC_LONGEST_PATIENCE : SUMMONS_DELAY))
         set_summons(channel, true);
     return false;
 }

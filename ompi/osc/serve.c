@@ -157,6 +157,7 @@ bool osc_serve_access(struct osc_channel *channel, struct osc_window *window, in
         send_fault(&service, origin, error);
     if (UNLIKELY(is_refused) && service.fetches)
         osc_add_reply(channel,
-                      &(struct osc_record){OSC_ANSWER, OSC_VOID, .length = record->length});
+                      &(struct osc_record){OSC_ANSWER, OSC_VOID,
+                                           .length = record->kind == OSC_GET ? 0 : record->length});
     return true;
 }

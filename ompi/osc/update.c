@@ -15,6 +15,11 @@ enum {
 
 /* ---- Binding ---- */
 
+static const struct type *named_type(uint8_t number)
+{
+    return type_named(address_add(NULL, TYPE_PREDEFINED_FIRST + number));
+}
+
 static COLD int refuse(MPI_Op op, const struct type *type)
 {
     if (kernel_op_name(op))
@@ -42,7 +47,7 @@ int osc_bind_update(struct osc_update *update, MPI_Op op, const struct type *typ
                                                               : OSC_COMBINE);
     update->op = (uint8_t)((uintptr_t)op - (uintptr_t)MPI_OP_NULL);
     if (type->basic == MPI_DATATYPE_NULL ||
-        (update->action <= OSC_ADD && !(update->kernel = kernel_find(op, type))))
+        (update->action == OSC_COMBINE && !(update->kernel = kernel_find(op, type))))
         return refuse(op, type);
     return MPI_SUCCESS;
 }
@@ -61,7 +66,7 @@ int osc_bind_swap(struct osc_update *update, const struct type *type)
 
 bool osc_rebind_update(struct osc_update *update, uint8_t op, uint8_t type)
 {
-    const struct type *named = type_named(address_add(NULL, TYPE_PREDEFINED_FIRST + type));
+    const struct type *named = named_type(type);
     return named && (op == SWAP_OP ? osc_bind_swap(update, named)
                                    : osc_bind_update(update, address_add(MPI_OP_NULL, op),
                                                      named)) == MPI_SUCCESS;
@@ -181,7 +186,9 @@ static bool update_values(const struct osc_update *update, char *values, const c
                    (update->action != OSC_SWAP_IF || memcmp(values, operands + bytes, bytes) == 0);
     if (results)
         copy_bytes(results, values, bytes);
-    if (changes && update->kernel)
+    if (changes && update->action == OSC_ADD)
+        kernel_find(MPI_SUM, named_type(update->type))(values, operands, values, bytes);
+    else if (changes && update->action == OSC_COMBINE)
         update->kernel(values, operands, values, bytes);
     else if (changes)
         copy_bytes(values, operands, bytes);

@@ -20,7 +20,7 @@ enum osc_update_mode { OSC_BY_ATOMICS, OSC_CHANGING_MODE, OSC_BY_MUTEX };
 
 enum __attribute__((packed)) osc_action {
     OSC_COMBINE, /* by the kernel */
-    OSC_ADD,     /* the same, for integers */
+    OSC_ADD,     /* integers */
     OSC_REPLACE,
     OSC_READ,   /* it has no operands */
     OSC_SWAP_IF /* on one element. The operands are the new value, and then the expected one */

@@ -93,6 +93,7 @@ struct osc_window {
     bool skips_locks;                            /* MPI_Win_lock_all was told MPI_MODE_NOCHECK */
     struct group *access_group, *exposure_group; /* referenced; or null */
     int completed_origins; /* how many of the second have completed, in order */
+    unsigned accesses;     /* see access.c */
     struct link claims, unflushed;
     struct link applicants, in_contested; /* see lock.c */
 
@@ -114,9 +115,11 @@ extern struct osc {
     struct link waits;
     struct link channels, active_channels;
     size_t open_batches;
+    bool keeps_batches; /* open, during this poll */
     void *spare_batch;
     struct link guests, contested; /* see lock.c */
     uint32_t polled_process;       /* see osc_pace */
+    uint64_t lingers_until;        /* see client.c; or 0 */
     uint64_t pid_namespace;        /* this process's */
 } osc;
 

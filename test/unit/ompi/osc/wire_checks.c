@@ -341,7 +341,7 @@ static void a_head_must_answer_something(void **state)
     for (size_t i = 0; i < LENGTH_OF(flags); i++) {
         begin_trial(false);
         deliver_head(flags[i], 1);
-        end_rejected(flags[i] == OSC_OFFERED ? "an offer from another host" : UNASKED, i);
+        end_rejected(flags[i] == OSC_OFFERED ? "an offer that it could not recall" : UNASKED, i);
     }
 }
 
