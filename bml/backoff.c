@@ -51,7 +51,7 @@ enum tern_status backoff_open(struct backoff_policy *policy, size_t local_proces
     return status;
 }
 
-static bool is_crowded(const struct backoff_policy *policy)
+bool backoff_is_crowded(const struct backoff_policy *policy)
 {
     return policy->always_yield || atomic_load_explicit(&policy->crowding, memory_order_relaxed);
 }
@@ -93,9 +93,9 @@ static bool keeps_spinning(struct backoff_policy *policy, struct backoff *backof
     if (backoff->began == 0) {
         backoff->began = UNTIMED;
         /* Among threads, an answer that comes at once saves two context switches. */
-        return policy->spin_microseconds && (!is_crowded(policy) || policy->threaded);
+        return policy->spin_microseconds && (!backoff_is_crowded(policy) || policy->threaded);
     }
-    if (is_crowded(policy))
+    if (backoff_is_crowded(policy))
         return false;
     uint64_t now = clock_nanoseconds();
     if (backoff->began == UNTIMED)
@@ -124,6 +124,6 @@ void backoff_idle_poll(struct backoff_policy *policy)
 {
     unsigned polls = atomic_load_explicit(&policy->idle_polls, memory_order_relaxed) + 1;
     atomic_store_explicit(&policy->idle_polls, polls, memory_order_relaxed);
-    if (is_crowded(policy) || polls % POLLS_PER_YIELD == 0)
+    if (backoff_is_crowded(policy) || polls % POLLS_PER_YIELD == 0)
         yield(policy, clock_nanoseconds());
 }

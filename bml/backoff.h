@@ -54,6 +54,9 @@ static inline bool backoff_is_yielding(const struct backoff_policy *policy)
     return atomic_load_explicit(&policy->is_yielding, memory_order_relaxed);
 }
 
+/* Whether other processes have lately wanted this processor. */
+bool backoff_is_crowded(const struct backoff_policy *policy);
+
 /* For a poll that found nothing and must return: yields if others want the processor. */
 void backoff_idle_poll(struct backoff_policy *policy);
 

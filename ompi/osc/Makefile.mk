@@ -33,6 +33,8 @@ libmpi_abi_la_SOURCES += \
 	ompi/osc/rdma.h \
 	ompi/osc/regions.c \
 	ompi/osc/regions.h \
+	ompi/osc/rwlock.c \
+	ompi/osc/rwlock.h \
 	ompi/osc/segment.c \
 	ompi/osc/segment.h \
 	ompi/osc/serve.c \

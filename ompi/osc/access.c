@@ -124,6 +124,7 @@ static int access_remotely(struct osc_access *access)
         ((error = osc_connect(target)) || (error = osc_send_access(access))))
         return error;
     list_join(&target->window->unflushed, &target->in_unflushed);
+    list_join(&target->window->borrowing, &target->in_borrowing);
     if (channel->item_count > 1 && channel->issued != issued)
         poll_between_accesses();
     return MPI_SUCCESS;

@@ -183,7 +183,10 @@ static int check_place(const struct osc_window *window, const struct call *call,
                           "displacement %lld, in units of %" PRIu64 " bytes, is beyond any window",
                           (long long)call->displacement, shape.unit);
     there->base = address_add(there->base, offset);
-    return is_dynamic ? MPI_SUCCESS : osc_check_range(call->rank, shape.size, there);
+    if (is_dynamic || !osc_check_range(call->rank, shape.size, there))
+        return MPI_SUCCESS;
+    return error_fail(MPI_ERR_RMA_RANGE, "%s; the displacement is %lld, and its unit %" PRIu64,
+                      status_text(), (long long)call->displacement, shape.unit);
 }
 
 /* ---- Any call ---- */

@@ -18,7 +18,7 @@
 #include <stdio.h>
 #include <stdlib.h>
 
-enum { LINGER = 50 * MILLISECOND };
+enum { LINGER = 50 * MILLISECOND, DROWSY_SLEEP = 20 * MICROSECOND };
 
 /* ---- Packets ---- */
 
@@ -57,7 +57,7 @@ static const char *on_record(struct osc_channel *channel, const struct osc_recor
         return osc_on_layout(channel, record) ? NULL : "a malformed datatype";
     struct osc_entry *entry = osc_table_find(&osc.windows, record->context);
     if (!entry &&
-        (record->kind == OSC_POST || record->kind == OSC_KEYS_ENDED)) /* nothing waits for these */
+        (record->kind == OSC_POST || record->kind == OSC_KEY_ENDED)) /* nothing waits for these */
         return NULL;
     struct osc_window *window = entry ? CONTAINER_OF(entry, struct osc_window, entry) : NULL;
     int rank = window ? group_rank(window->comm->peers, channel->peer->process) : MPI_UNDEFINED;
@@ -155,29 +155,15 @@ static bool progress(struct bml *bml)
     return moved;
 }
 
-static bool awaits_mapped_lock(const struct osc_wait *wait)
-{
-    return wait->condition->awaited == OSC_AWAITS_HOLDER && wait->target->control;
-}
-
-/* Nobody wakes a process that waits for a lock in shared memory. It sleeps for a small share of the
- * time that it has waited. */
 static uint64_t before_sleep(struct bml *bml, uint64_t idle_since)
 {
-    enum { SHORTEST = 20 * MICROSECOND, SHARE = 16, LONGEST = 2 * MILLISECOND };
     (void)bml;
     LIST_EACH (struct osc_channel, channel, &osc.active_channels, in_active)
         if (channel->is_local && (!channel->has_summoned || channel->offer)) {
             channel->is_drowsy = true;
-            return SHORTEST;
+            return DROWSY_SLEEP;
         }
-    bool polls = !list_is_empty(&osc.contested);
-    LIST_EACH (struct osc_wait, wait, &osc.waits, link)
-        polls |= awaits_mapped_lock(wait);
-    uint64_t now = polls ? clock_nanoseconds() : 0;
-    return polls ? size_min(SHORTEST + (now - size_min(now, idle_since)) / SHARE, LONGEST)
-           : osc.lingers_until ? LINGER
-                               : UINT64_MAX;
+    return size_min(osc_lock_before_sleep(idle_since), osc.lingers_until ? LINGER : UINT64_MAX);
 }
 
 static bool holds_buffers(struct bml *bml)
@@ -229,7 +215,7 @@ static void check_liveness(struct bml *bml)
             bml_watch(channel->peer);
     LIST_EACH (struct osc_wait, wait, &osc.waits, link) {
         osc_watch(wait->target->process);
-        if (awaits_mapped_lock(wait))
+        if (osc_awaits_mapped_lock(wait))
             osc_watch_holders(wait->target->window, wait->target->control);
     }
     osc_watch_guests();

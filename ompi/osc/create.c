@@ -78,7 +78,9 @@ static struct osc_window *new_window(const struct wish *wish, struct comm *comm)
     object_init(&window->head.object, OBJECT_WINDOW);
     list_init(&window->claims);
     list_init(&window->unflushed);
+    list_init(&window->borrowing);
     list_init(&window->applicants);
+    list_init(&window->applicants_at_gate);
     list_init(&window->in_contested);
     return window;
 }

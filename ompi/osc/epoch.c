@@ -26,7 +26,7 @@ int osc_check_only_fence(const struct osc_window *window)
 
 int osc_check_no_access(const struct osc_window *window)
 {
-    return window->has_fenced_operations ? fail_in_epoch("MPI_Win_fence", "another")
+    return window->has_fenced_operations ? fail_in_epoch("MPI_Win_fence", "another MPI_Win_fence")
                                          : check_no_other_access(window);
 }
 
@@ -46,12 +46,12 @@ static int admit(struct osc_window *window, struct osc_target *target)
                               rank);
         return MPI_SUCCESS;
     case OSC_LOCKS:
-        if (target->own.mode == OSC_UNLOCKED)
+        if (target->own.turn.mode == OSC_UNLOCKED)
             return error_fail(MPI_ERR_RMA_SYNC,
                               "this process has locked other ranks, but not rank %d", rank);
-        return osc_acquire(target, target->own.mode);
+        return osc_acquire(target, target->own.turn.mode);
     case OSC_LOCK_ALL:
-        return window->skips_locks ? MPI_SUCCESS : osc_acquire(target, OSC_SHARED);
+        return window->skips_locks ? MPI_SUCCESS : osc_acquire(target, OSC_SHARED_BY_ALL);
     default:
         if (!window->is_fenced)
             return error_fail(

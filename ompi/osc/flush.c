@@ -65,14 +65,37 @@ int osc_flush(struct osc_target *target, enum osc_completion completion)
         return MPI_SUCCESS;
     const struct osc_channel *channel = target->channel;
     await_transfers(target);
-    if (!needs_ack(channel, completion))
+    if (!needs_ack(channel, completion)) {
+        if (completion == OSC_LOCALLY && !channel->transfer_count)
+            list_leave(&target->in_borrowing);
         return MPI_SUCCESS;
+    }
     uint64_t goal = target->last_item;
     await_ack(target, goal);
     /* Another thread may have started more meanwhile. */
-    if ((target->last_item == goal || channel->has_failed) && !channel->transfer_count)
+    if ((target->last_item == goal || channel->has_failed) && !channel->transfer_count) {
         list_leave(&target->in_unflushed);
+        list_leave(&target->in_borrowing);
+    }
     return channel->acknowledged >= goal ? MPI_SUCCESS : osc_report_loss(target->process);
+}
+
+/* Counts the targets that a flush has to look at. It stores them, or without room asks each. */
+static size_t list_targets(struct osc_window *window, enum osc_completion completion,
+                           struct osc_target **targets)
+{
+    struct link *list = completion == OSC_LOCALLY ? &window->borrowing : &window->unflushed;
+    size_t offset = completion == OSC_LOCALLY ? offsetof(struct osc_target, in_borrowing)
+                                              : offsetof(struct osc_target, in_unflushed);
+    size_t count = 0;
+    for (struct link *link = list->next; link != list; link = link->next, count++) {
+        struct osc_target *target = (struct osc_target *)((char *)link - offset);
+        if (targets)
+            targets[count] = target;
+        else if (needs_ack(target->channel, completion))
+            ask_up_to(target, target->last_item);
+    }
+    return count;
 }
 
 /* All targets are asked before any is waited for. They are copied, as other threads change the list
@@ -81,18 +104,11 @@ int osc_flush_all(struct osc_window *window, enum osc_completion completion)
 {
     enum { FEW = 64 };
     struct osc_target *few[FEW], **targets = few;
-    size_t count = 0;
-    LIST_EACH (struct osc_target, target, &window->unflushed, in_unflushed) {
-        if (needs_ack(target->channel, completion))
-            ask_up_to(target, target->last_item);
-        count++;
-    }
+    size_t count = list_targets(window, completion, NULL);
     if (count > FEW &&
         !(targets = bml_allocate(&osc.engine->bml, count * sizeof(struct osc_target *))))
         return error_no_memory();
-    count = 0;
-    LIST_EACH (struct osc_target, target, &window->unflushed, in_unflushed)
-        targets[count++] = target;
+    count = list_targets(window, completion, targets);
     const struct osc_target *lost = NULL;
     for (size_t i = 0; i < count; i++)
         if (osc_flush(targets[i], completion))

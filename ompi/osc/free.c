@@ -58,7 +58,8 @@ static void abandon(struct osc_window *window)
 {
     struct failure loss = {0};
     failure_note(&loss, MPI_ERR_PROC_ABORTED);
-    window->is_abandoned = window->control->is_abandoned = true;
+    window->is_abandoned = true;
+    window->control->is_abandoned = true;
     osc_await_neighbours(&window->segment, OSC_COPYING);
     osc_table_each(&window->targets, end_keys, NULL);
     heap_free(window->segment.private_memory);

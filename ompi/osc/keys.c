@@ -18,7 +18,8 @@ enum key_state { KEY_UNASKED, KEY_ASKED, KEY_KNOWN, KEY_NONE };
 struct osc_keys {
     enum key_state states[USES];
     struct osc_key theirs[USES];
-    size_t users; /* transfers, and calls that wait for a key */
+    size_t users[USES];
+    bool is_awaited[USES];
     bool has_failed;
 
     struct btl_region *lent[USES];
@@ -37,12 +38,16 @@ static struct osc_keys *keys_of(struct osc_target *target)
 
 /* ---- The target ---- */
 
+static void end_lent_key(struct osc_keys *keys, size_t use)
+{
+    bml_deregister(keys->peer, keys->lent[use]);
+    keys->lent[use] = NULL;
+}
+
 static void end_lent_keys(struct osc_keys *keys)
 {
-    for (size_t use = 0; use < USES; use++) {
-        bml_deregister(keys->peer, keys->lent[use]);
-        keys->lent[use] = NULL;
-    }
+    for (size_t use = 0; use < USES; use++)
+        end_lent_key(keys, use);
 }
 
 void osc_forget_keys(struct osc_target *target)
@@ -123,13 +128,13 @@ static bool take_key(struct osc_keys *keys, const struct osc_record *record,
 bool osc_on_key_record(struct osc_target *sender, const struct osc_record *record)
 {
     struct btl_segment range;
-    if (record->kind == OSC_KEYS_ENDED) {
+    if (record->op >= USES || (record->kind != OSC_KEY_ENDED && record->payload < sizeof range))
+        return false;
+    if (record->kind == OSC_KEY_ENDED) {
         if (sender->keys)
-            end_lent_keys(sender->keys);
+            end_lent_key(sender->keys, record->op);
         return true;
     }
-    if (record->op >= USES || record->payload < sizeof range)
-        return false;
     memcpy(&range, osc_payload_of(record), sizeof range);
     if (record->kind == OSC_KEY)
         return take_key(sender->keys, record, range);
@@ -147,15 +152,25 @@ static bool has_answer(const struct osc_wait *wait)
     return wait->target->keys->states[wait->goal] != KEY_ASKED || wait->target->channel->has_failed;
 }
 
-bool osc_begin_key_use(struct osc_target *target)
+/* Ends the keys that must not outlast their users. True if no key has any. */
+static bool end_idle_keys(struct osc_target *target)
 {
-    struct osc_keys *keys = keys_of(target);
-    if (!keys || keys->has_failed)
-        return false;
-    keys->users++;
-    return true;
+    struct osc_keys *keys = target->keys;
+    bool must_end = keys->has_failed || target->window->flavor == MPI_WIN_FLAVOR_DYNAMIC,
+         are_idle = true;
+    for (uint8_t use = 0; use < USES; use++) {
+        are_idle &= !keys->users[use];
+        if (!must_end || keys->users[use] || keys->is_awaited[use])
+            continue;
+        if (keys->states[use] == KEY_KNOWN && bml_is_connected(keys->peer) &&
+            osc_send_request(target, (struct osc_record){OSC_KEY_ENDED, .op = use}, NULL))
+            bml_fail_for_memory(target->channel->peer, "a packet to it");
+        keys->states[use] = KEY_UNASKED;
+    }
+    return are_idle;
 }
 
+/* While one thread waits for a key, others go without it. */
 const struct osc_key *osc_obtain_key(struct osc_target *target, enum bml_direction direction,
                                      bool is_on_device, const struct dt_buffer *there)
 {
@@ -163,13 +178,22 @@ const struct osc_key *osc_obtain_key(struct osc_target *target, enum bml_directi
     unsigned use = (direction == BML_PUT ? USE_PUTS : 0) | (is_on_device ? USE_DEVICE : 0);
     struct iovec hull = dt_hull(there);
     struct btl_segment wanted = {(uintptr_t)hull.iov_base, hull.iov_len};
-    struct osc_keys *keys = target->keys;
     struct osc_record question = {OSC_KEY_WANTED, .op = (uint8_t)use, .payload = sizeof wanted};
-    if (keys->states[use] == KEY_UNASKED && !osc_send_request(target, question, &wanted))
+    struct osc_keys *keys = keys_of(target);
+    if (!keys || keys->has_failed || keys->is_awaited[use])
+        return NULL;
+    if (keys->states[use] == KEY_UNASKED && !osc_send_request(target, question, &wanted)) {
         keys->states[use] = KEY_ASKED;
-    osc_wait(&answer, target, use);
-    if (keys->states[use] == KEY_KNOWN && segment_covers(keys->theirs[use].range, wanted))
+        keys->is_awaited[use] = true;
+        osc_wait(&answer, target, use);
+        keys->is_awaited[use] = false;
+    }
+    if (keys->states[use] == KEY_KNOWN && !keys->has_failed &&
+        segment_covers(keys->theirs[use].range, wanted)) {
+        keys->users[use]++;
         return &keys->theirs[use];
+    }
+    end_idle_keys(target);
     return NULL;
 }
 
@@ -178,19 +202,10 @@ bool osc_keys_have_failed(const struct osc_target *target)
     return target->keys->has_failed;
 }
 
-bool osc_end_key_use(struct osc_target *target, bool has_failed)
+bool osc_return_key(struct osc_target *target, const struct osc_key *key, bool has_failed)
 {
     struct osc_keys *keys = target->keys;
     keys->has_failed |= has_failed;
-    if (--keys->users || (!keys->has_failed && target->window->flavor != MPI_WIN_FLAVOR_DYNAMIC))
-        return false;
-    bool has_any = false;
-    for (size_t use = 0; use < USES; use++) {
-        has_any |= keys->states[use] == KEY_KNOWN;
-        keys->states[use] = KEY_UNASKED;
-    }
-    if (has_any && bml_is_connected(keys->peer) &&
-        osc_send_request(target, (struct osc_record){.kind = OSC_KEYS_ENDED}, NULL))
-        bml_fail_for_memory(target->channel->peer, "a packet to it");
-    return keys->has_failed;
+    keys->users[key - keys->theirs]--;
+    return end_idle_keys(target) && keys->has_failed;
 }

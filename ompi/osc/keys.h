@@ -2,8 +2,8 @@
  *
  * A target registers memory for each origin and use when that origin first asks, so a window that
  * only short operations reach pins nothing. The key lasts as long as the window. A dynamic window's
- * lasts only while the origin has a transfer that uses its keys: until then, a correct program
- * cannot have detached the memory. */
+ * key reaches one region, and lasts only while the origin has a transfer that uses it: until then,
+ * a correct program cannot have detached that region. */
 #ifndef TERN_OMPI_OSC_KEYS_H
 #define TERN_OMPI_OSC_KEYS_H
 
@@ -19,17 +19,14 @@ struct osc_key {
 
 /* ---- The origin ---- */
 
-/* False if the target's keys cannot be used. Otherwise they stay valid until osc_end_key_use. */
-bool osc_begin_key_use(struct osc_target *target);
-
 /* A key that reaches the target buffer, in a GPU's memory or in the host's; or null. It releases
- * the lock while it waits for one. */
+ * the lock while it waits for one. The key is valid until it is returned. */
 const struct osc_key *osc_obtain_key(struct osc_target *target, enum bml_direction direction,
                                      bool is_on_device, const struct dt_buffer *there);
 
-/* After a failure, the target's keys are not used again. True for the last use to end after one:
- * the target then ends the keys before it does any later request, so that no put can land late. */
-bool osc_end_key_use(struct osc_target *target, bool has_failed);
+/* After a failure, the target's keys are not used again. True for the last key to be returned after
+ * one: the target then ends them before it does any later request, so that no put can land late. */
+bool osc_return_key(struct osc_target *target, const struct osc_key *key, bool has_failed);
 bool osc_keys_have_failed(const struct osc_target *target);
 
 /* ---- Both ends ---- */

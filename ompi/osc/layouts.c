@@ -65,6 +65,7 @@ static int find_slot(struct osc_target *target, const struct dt_layout *layout,
     stream->data.layout = *layout; /* which owns the description */
     dt_layout_retain(layout);
     osc_queue_request(target, stream);
+    osc_push(target->channel);
     return MPI_SUCCESS;
 }
 

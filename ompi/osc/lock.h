@@ -1,5 +1,4 @@
-/* The lock of a rank's part of a window, for readers and writers, who get it in the order in which
- * they ask. So a waiting writer keeps later readers out, and nobody starves. */
+/* Taking and releasing the lock of a rank's part of a window, from any host. */
 #ifndef TERN_OMPI_OSC_LOCK_H
 #define TERN_OMPI_OSC_LOCK_H
 
@@ -25,6 +24,9 @@ bool osc_on_lock_record(struct osc_target *sender, const struct osc_record *reco
 
 /* For each poll. True if a lock was granted or denied. */
 bool osc_grant_locks(void);
+
+/* As `before_sleep` in bml/client.h, for both kinds of claim. */
+uint64_t osc_lock_before_sleep(uint64_t idle_since);
 
 /* ---- Failure ---- */
 

@@ -12,10 +12,14 @@ enum { EVERY_RANK = MPI_ANY_SOURCE };
 static int lock_one(struct osc_window *window, int rank, enum osc_lock_mode mode, bool checks)
 {
     struct osc_target *target;
+    if (rank == MPI_PROC_NULL) {
+        window->null_locks++;
+        return MPI_SUCCESS;
+    }
     int error = window->epoch == OSC_LOCKS ? MPI_SUCCESS : osc_check_no_access(window);
     if (error || (error = osc_target_of(window, rank, &target)))
         return error;
-    if (target->own.mode != OSC_UNLOCKED)
+    if (target->own.turn.mode != OSC_UNLOCKED)
         return error_fail(MPI_ERR_RMA_SYNC, "this process has locked rank %d already", rank);
     if (window->epoch != OSC_LOCKS)
         osc_change_epoch(window, OSC_LOCKS);
@@ -37,8 +41,12 @@ static int fail_unlocked(int rank)
 
 static int unlock_one(struct osc_window *window, int rank)
 {
+    if (rank == MPI_PROC_NULL) {
+        window->null_locks -= window->null_locks > 0;
+        return MPI_SUCCESS;
+    }
     struct osc_target *target = osc_find_target(window, rank);
-    if (window->epoch != OSC_LOCKS || !target || target->own.mode == OSC_UNLOCKED)
+    if (window->epoch != OSC_LOCKS || !target || target->own.turn.mode == OSC_UNLOCKED)
         return fail_unlocked(rank);
     atomic_store_explicit(&target->stamp, 0, memory_order_relaxed);
     int error = osc_release(target);
@@ -72,6 +80,7 @@ static int lock_all(struct osc_window *window, bool checks)
     if (error)
         return error;
     window->skips_locks = !checks;
+    window->age = size_max(window->age, window->youngest_seen) + 1;
     osc_change_epoch(window, OSC_LOCK_ALL);
     const struct osc_control *first =
         window->shows_addresses ? window->segment.controls : window->control;
@@ -81,7 +90,7 @@ static int lock_all(struct osc_window *window, bool checks)
     struct osc_target *target;
     for (size_t i = 0; !error && i < count; i++)
         if (!(error = osc_target_of(window, first[i].rank, &target)))
-            error = osc_acquire(target, OSC_SHARED);
+            error = osc_acquire(target, OSC_SHARED_BY_ALL);
     if (!error)
         return MPI_SUCCESS;
     struct failure failure = {0};
@@ -99,13 +108,13 @@ static bool is_passive(const struct osc_window *window)
 
 static int flush(struct osc_window *window, int rank, enum osc_completion completion)
 {
-    if (!is_passive(window))
+    if (!is_passive(window) && !window->null_locks)
         return error_fail(MPI_ERR_RMA_SYNC,
                           "a flush needs an epoch from MPI_Win_lock or MPI_Win_lock_all");
     if (rank == EVERY_RANK)
         return osc_flush_all(window, completion);
     struct osc_target *target = osc_find_target(window, rank);
-    if (window->epoch == OSC_LOCKS && (!target || target->own.mode == OSC_UNLOCKED))
+    if (window->epoch != OSC_LOCK_ALL && (!target || target->own.turn.mode == OSC_UNLOCKED))
         return fail_unlocked(rank);
     return target ? osc_flush(target, completion) : MPI_SUCCESS;
 }
@@ -132,7 +141,7 @@ static int window_and_rank(MPI_Win win, int rank, struct osc_window **window)
 static int lock(struct osc_window *window, int rank, enum osc_lock_mode mode, int assertions)
 {
     int error = osc_check_assertions(assertions, MPI_MODE_NOCHECK);
-    if (error || rank == MPI_PROC_NULL)
+    if (error)
         return error;
     struct pml_call_start start = osc_call_begins(window);
     pml_lock(osc.engine);
@@ -176,7 +185,7 @@ int api_win_unlock(int rank, MPI_Win win)
 {
     struct osc_window *window;
     int error = window_and_rank(win, rank, &window);
-    return error || rank == MPI_PROC_NULL ? error : unlock(window, rank);
+    return error ? error : unlock(window, rank);
 }
 
 int api_win_unlock_all(MPI_Win win)
@@ -255,5 +264,5 @@ int api_win_sync(MPI_Win win)
         pml_unlock(osc.engine);
     }
     atomic_thread_fence(memory_order_seq_cst);
-    return osc_pace(window, MPI_PROC_NULL);
+    return osc_pace(window, window->comm->rank);
 }

@@ -59,9 +59,9 @@ static void repeat_as_messages(struct transfer *transfer)
     free_transfer(transfer);
 }
 
-static void end_key_use(struct osc_target *target, bool has_failed)
+static void return_key(struct osc_target *target, const struct osc_key *key, bool has_failed)
 {
-    if (LIKELY(!osc_end_key_use(target, has_failed)))
+    if (LIKELY(!osc_return_key(target, key, has_failed)))
         return;
     LIST_EACH (struct transfer, transfer, &target->channel->transfers, link)
         if (transfer->target == target)
@@ -74,12 +74,13 @@ static void stop(struct transfer *transfer)
     struct osc_target *target = transfer->target;
     bml_deregister(target->channel->peer, transfer->region);
     transfer->region = NULL;
+    const struct osc_key *key = transfer->key;
     bool has_failed = transfer->has_failed;
     if (!has_failed) {
         osc_finish_request(transfer->request, MPI_SUCCESS);
         free_transfer(transfer);
     }
-    end_key_use(target, has_failed);
+    return_key(target, key, has_failed);
 }
 
 bool osc_transfers_have_ended(const struct osc_channel *channel, uint64_t number)
@@ -206,7 +207,7 @@ bool osc_try_rdma(struct osc_access *access)
     const struct dt_buffer *here = direction == BML_GET ? &access->result : &access->origin;
     struct osc_target *target = access->target;
     struct osc_channel *channel = target->channel;
-    if (!suits_rdma(access, here) || !osc_begin_key_use(target))
+    if (!suits_rdma(access, here))
         return false;
     const struct osc_key *key =
         osc_obtain_key(target, direction, dt_is_on_device(here), &access->there);
@@ -214,7 +215,8 @@ bool osc_try_rdma(struct osc_access *access)
     struct transfer *transfer = region ? malloc(sizeof *transfer) : NULL;
     if (!transfer) {
         bml_deregister(channel->peer, region);
-        end_key_use(target, false);
+        if (key)
+            return_key(target, key, false);
         return false;
     }
     *transfer = (struct transfer){.work.run = run_transfer,

@@ -1,6 +1,7 @@
-/* A dynamic window's regions are an array in the order of their addresses. The host's other ranks
- * search it by single copy. The control block gives its address and a version, which is odd while
- * the array changes, so a search that saw one even version throughout has read no garbage. */
+/* A dynamic window's regions are an array in the order of their addresses. Its unused room is a gap
+ * at the last change, so attaching or detaching them in any direction moves few. The host's other
+ * ranks search it by single copy. The control block gives its address and a version, which is odd
+ * while the array changes, so a search that saw one even version throughout has read no garbage. */
 #include "ompi/osc/regions.h"
 
 #include "ompi/core/api.h"
@@ -30,13 +31,24 @@ int osc_check_range(int rank, uint64_t size, const struct dt_buffer *there)
 
 /* ---- This process's regions ---- */
 
+static uint64_t slot_of(uint64_t index, uint64_t gap, uint64_t gap_length)
+{
+    return index < gap ? index : index + gap_length;
+}
+
+static struct osc_region region_at(const struct osc_window *window, size_t index)
+{
+    return window
+        ->regions[slot_of(index, window->region_gap, window->region_room - window->region_count)];
+}
+
 /* How many begin at or before the address. */
 static size_t count_up_to(const struct osc_window *window, uint64_t address)
 {
     size_t low = 0;
     for (size_t high = window->region_count; low < high;) {
         size_t middle = low + (high - low) / 2;
-        if (window->regions[middle].base <= address)
+        if (region_at(window, middle).base <= address)
             low = middle + 1;
         else
             high = middle;
@@ -48,12 +60,12 @@ static size_t count_up_to(const struct osc_window *window, uint64_t address)
 static struct osc_region region_around(const struct osc_window *window, struct iovec range)
 {
     size_t next = count_up_to(window, (uintptr_t)range.iov_base);
-    struct osc_region joined = next ? window->regions[next - 1] : (struct osc_region){0};
+    struct osc_region joined = next ? region_at(window, next - 1) : (struct osc_region){0};
     for (; next < window->region_count && !covers(joined, range) &&
-           window->regions[next].base == joined.base + joined.bytes &&
-           window->regions[next].is_on_device == joined.is_on_device;
+           region_at(window, next).base == joined.base + joined.bytes &&
+           region_at(window, next).is_on_device == joined.is_on_device;
          next++)
-        joined.bytes += window->regions[next].bytes;
+        joined.bytes += region_at(window, next).bytes;
     return joined;
 }
 
@@ -62,7 +74,7 @@ bool osc_find_own_region(const struct osc_window *window, struct btl_segment ran
 {
     struct iovec wanted = {(void *)(uintptr_t)range.address, range.bytes};
     *region = window->flavor == MPI_WIN_FLAVOR_DYNAMIC
-                  ? region_around(window, wanted)
+                  ? region_around(window, (struct iovec){wanted.iov_base, 1})
                   : (struct osc_region){0, window->shape.size, window->control->is_on_device};
     return !window->is_abandoned && covers(*region, wanted);
 }
@@ -126,12 +138,13 @@ static bool search_neighbours(struct osc_target *target, uint64_t address)
 {
     const struct osc_control *control = target->control;
     uint64_t version = control->regions_version, regions = control->regions;
+    uint64_t count = control->region_count, gap = control->region_gap, room = control->region_room;
     struct osc_region found = {0}, region;
-    for (uint64_t low = 0, high = control->region_count; low < high;) {
+    for (uint64_t low = 0, high = count; low < high;) {
         uint64_t middle = low + (high - low) / 2;
         struct dt_buffer here = dt_contiguous(&region, sizeof region);
-        struct dt_buffer there =
-            dt_contiguous((void *)(regions + middle * sizeof region), sizeof region);
+        struct dt_buffer there = dt_contiguous(
+            (void *)(regions + slot_of(middle, gap, room - count) * sizeof region), sizeof region);
         if (!osc_single_copy(target, BML_GET, &here, &there, (struct span){0, sizeof region}))
             return false;
         if (region.base <= address) {
@@ -174,7 +187,21 @@ static void end_change(const struct osc_window *window)
 {
     window->control->regions = (uintptr_t)window->regions;
     window->control->region_count = window->region_count;
+    window->control->region_gap = window->region_gap;
+    window->control->region_room = window->region_room;
     window->control->regions_version++;
+}
+
+/* Afterwards that many regions come before it. */
+static void move_gap(struct osc_window *window, size_t to)
+{
+    size_t from = window->region_gap, length = window->region_room - window->region_count;
+    struct osc_region *first = window->regions + size_min(from, to);
+    if (to < from)
+        memmove(first + length, first, (from - to) * sizeof *first);
+    else if (to > from)
+        memmove(first, first + length, (to - from) * sizeof *first);
+    window->region_gap = to;
 }
 
 static int insert(struct osc_window *window, size_t at, struct osc_region region)
@@ -186,10 +213,11 @@ static int insert(struct osc_window *window, size_t at, struct osc_region region
             return error_fail(MPI_ERR_RMA_ATTACH, "out of memory for the table of regions");
         window->regions = regions;
         window->region_room = room;
+        window->region_gap = window->region_count;
     }
-    memmove(&window->regions[at + 1], &window->regions[at],
-            (window->region_count++ - at) * sizeof region);
-    window->regions[at] = region;
+    move_gap(window, at);
+    window->regions[window->region_gap++] = region;
+    window->region_count++;
     return MPI_SUCCESS;
 }
 
@@ -200,7 +228,7 @@ static int attach(struct osc_window *window, struct osc_region region)
         return MPI_SUCCESS;
     }
     size_t at = count_up_to(window, region.base + region.bytes - 1);
-    const struct osc_region before = at ? window->regions[at - 1] : (struct osc_region){0};
+    const struct osc_region before = at ? region_at(window, at - 1) : (struct osc_region){0};
     if (before.base + before.bytes > region.base)
         return error_fail(MPI_ERR_RMA_ATTACH,
                           "%" PRIu64 " bytes at %#" PRIx64 " overlap the %" PRIu64 " at %#" PRIx64
@@ -215,10 +243,11 @@ static int attach(struct osc_window *window, struct osc_region region)
 static int detach(struct osc_window *window, const void *base)
 {
     size_t after = count_up_to(window, (uintptr_t)base);
-    if (after && window->regions[after - 1].base == (uintptr_t)base) {
+    if (after && region_at(window, after - 1).base == (uintptr_t)base) {
         begin_change(window);
-        memmove(&window->regions[after - 1], &window->regions[after],
-                (window->region_count-- - after) * sizeof *window->regions);
+        move_gap(window, after);
+        window->region_gap--;
+        window->region_count--;
         end_change(window);
     } else if (window->empty_regions) {
         window->empty_regions--;

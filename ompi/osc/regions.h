@@ -10,7 +10,7 @@
 /* For a window that is not dynamic. It needs no lock. */
 int osc_check_range(int rank, uint64_t size, const struct dt_buffer *there);
 
-/* The memory of this process's that holds a range of offsets, also by its offset. False if none
+/* The one region of this process's that holds a range of offsets, also by its offset. False if none
  * does. */
 bool osc_find_own_region(const struct osc_window *window, struct btl_segment range,
                          struct osc_region *region);

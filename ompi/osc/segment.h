@@ -5,6 +5,7 @@
 #define TERN_OMPI_OSC_SEGMENT_H
 
 #include "ompi/comm/comm.h"
+#include "ompi/osc/rwlock.h"
 
 #include <pthread.h>
 
@@ -24,12 +25,13 @@ struct osc_control {
     atomic_bool is_abandoned; /* the owner sets it later: see free.c */
     atomic_uint update_mode;  /* see update.h; changed under `mutex` */
     /* A dynamic window's table, which the owner writes: see regions.c. */
-    _Atomic uint64_t regions, region_count, regions_version;
+    _Atomic uint64_t regions, region_count, region_gap, region_room, regions_version;
 
     /* The lock of MPI_Win_lock, which any rank writes: see lock.c. */
-    _Alignas(CACHE_LINE) _Atomic uint64_t requests, releases;
+    _Alignas(CACHE_LINE) struct osc_rwlock lock;
     atomic_int last_holder; /* only for reports */
     atomic_bool is_broken;
+    atomic_int sleeper; /* a rank that waits for some lock of the window, plus 1; or 0 */
 
     _Alignas(CACHE_LINE) pthread_mutex_t mutex; /* see update.h */
 

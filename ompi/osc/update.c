@@ -27,8 +27,9 @@ static COLD int refuse(MPI_Op op, const struct type *type)
     if (op == MPI_REPLACE || op == MPI_NO_OP)
         return error_fail(MPI_ERR_TYPE,
                           "an accumulate needs a datatype whose elements all have one type");
-    return error_fail(MPI_ERR_OP, "an accumulate needs a predefined operation, and %s is none",
-                      op == MPI_OP_NULL ? "MPI_OP_NULL" : "this");
+    return error_fail(MPI_ERR_OP, op == MPI_OP_NULL
+                                      ? "the operation is MPI_OP_NULL"
+                                      : "an accumulate cannot use a user-defined operation");
 }
 
 static struct osc_update on_elements(const struct type *type, enum osc_action action)

@@ -36,9 +36,11 @@ bool osc_end_waits(void)
 
 /* ---- Reports ---- */
 
+/* A process is never the holder of a lock that it waits for. */
 static bool knows_holder(const struct osc_wait *wait)
 {
-    return wait->condition->awaited == OSC_AWAITS_HOLDER && wait->target->control;
+    return osc_awaits_mapped_lock(wait) &&
+           wait->target->control->last_holder != wait->target->window->comm->rank;
 }
 
 static int awaited_rank(const struct osc_wait *wait)
@@ -90,7 +92,7 @@ void osc_watch(uint32_t process)
         bml_watch(bml_connect(&osc.engine->bml, process));
 }
 
-int osc_poll_for(const struct osc_window *window, int rank)
+int osc_poll_for(struct osc_window *window, int rank)
 {
     int error = MPI_SUCCESS;
     if (rank != MPI_PROC_NULL && rank != window->comm->rank) {
@@ -103,5 +105,9 @@ int osc_poll_for(const struct osc_window *window, int rank)
     }
     if (!error)
         pml_poll(osc.engine);
+    /* A rank that spins on its own part may have the processor that its writer needs. Then every
+     * call polls and yields. */
+    if (rank == window->comm->rank && backoff_is_crowded(&osc.engine->bml.waiters.backoff))
+        atomic_store_explicit(&window->quiet_calls, OSC_CALLS_PER_POLL - 1, memory_order_relaxed);
     return error;
 }

@@ -28,6 +28,11 @@ struct osc_wait {
     struct pml_request request;
 };
 
+static inline bool osc_awaits_mapped_lock(const struct osc_wait *wait)
+{
+    return wait->condition->awaited == OSC_AWAITS_HOLDER && wait->target->control;
+}
+
 /* Releases the lock while it waits. With threads, the condition may no longer hold on return. */
 void osc_wait(const struct osc_condition *condition, struct osc_target *target, uint64_t goal);
 
@@ -43,14 +48,15 @@ void osc_watch(uint32_t process);
 /* Without the lock. A program may spin on calls that need no progress themselves, waiting for
  * another rank. So now and then such a call polls, and checks that the rank is still there. `rank`
  * may be MPI_PROC_NULL. */
-NOINLINE int osc_poll_for(const struct osc_window *window, int rank);
+NOINLINE int osc_poll_for(struct osc_window *window, int rank);
+
+enum { OSC_CALLS_PER_POLL = 128 };
 
 static inline int osc_pace(struct osc_window *window, int rank)
 {
-    enum { CALLS_PER_POLL = 128 };
     unsigned calls = atomic_load_explicit(&window->quiet_calls, memory_order_relaxed) + 1;
     atomic_store_explicit(&window->quiet_calls, calls, memory_order_relaxed);
-    return LIKELY(calls % CALLS_PER_POLL) ? MPI_SUCCESS : osc_poll_for(window, rank);
+    return LIKELY(calls % OSC_CALLS_PER_POLL) ? MPI_SUCCESS : osc_poll_for(window, rank);
 }
 
 #endif

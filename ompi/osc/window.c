@@ -52,6 +52,7 @@ int osc_target_of(struct osc_window *window, int rank, struct osc_target **targe
                                 .window = window};
     made->is_direct = made->memory || control == window->control;
     list_init(&made->in_unflushed);
+    list_init(&made->in_borrowing);
     list_init(&made->own.link);
     list_init(&made->guest.link);
     list_init(&made->in_applicants);

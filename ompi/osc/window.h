@@ -26,14 +26,12 @@ struct osc_region {
 /* An access epoch other than a fence's. */
 enum osc_epoch { OSC_NO_EPOCH, OSC_STARTED, OSC_LOCKS, OSC_LOCK_ALL };
 
-enum osc_lock_mode { OSC_UNLOCKED, OSC_SHARED, OSC_EXCLUSIVE };
 enum osc_grant { OSC_AWAITED, OSC_GRANTED, OSC_DENIED, OSC_UNCHECKED };
 
 /* One rank's claim on one rank's lock. */
 struct osc_claim {
-    enum osc_lock_mode mode;
+    struct osc_turn turn;
     enum osc_grant grant;
-    uint64_t ticket;
     struct link link;
 };
 
@@ -52,7 +50,8 @@ struct osc_target {
 
     struct osc_channel *channel; /* null until needed */
     uint64_t last_item;          /* the channel's last that has an operation on it */
-    struct link in_unflushed;
+    struct link in_unflushed,
+        in_borrowing;               /* the second: it may still use a buffer of the program's */
     struct osc_keys *keys;          /* see keys.h; null until needed */
     struct osc_region known_region; /* see regions.c */
     uint64_t known_version;
@@ -94,11 +93,13 @@ struct osc_window {
     struct group *access_group, *exposure_group; /* referenced; or null */
     int completed_origins; /* how many of the second have completed, in order */
     unsigned accesses;     /* see access.c */
-    struct link claims, unflushed;
-    struct link applicants, in_contested; /* see lock.c */
+    struct link claims, unflushed, borrowing;
+    struct link applicants, applicants_at_gate, in_contested; /* see lock.c */
+    uint64_t age, youngest_seen; /* of the last MPI_Win_lock_all, and at any lock: see rwlock.h */
+    size_t null_locks;           /* on MPI_PROC_NULL */
 
     struct osc_region *regions; /* see regions.c */
-    size_t region_count, region_room, empty_regions;
+    size_t region_count, region_gap, region_room, empty_regions;
 
     struct failure fault; /* of an operation whose call has returned */
     bool has_unreported_fault;

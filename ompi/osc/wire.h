@@ -37,7 +37,7 @@ enum __attribute__((packed)) osc_record_kind {
 
     OSC_KEY_WANTED, /* `op` is a use: see keys.c. A struct btl_segment follows, of offsets */
     OSC_KEY,        /* the same, and then the remote key. The part's address is in `offset` */
-    OSC_KEYS_ENDED, /* no get or put is under way with the keys, and none will come */
+    OSC_KEY_ENDED,  /* no get or put is under way with the key for use `op`, and none will come */
     OSC_RECORD_KINDS
 };
 

@@ -199,6 +199,7 @@ static void nothing_happens_at_proc_null_or_in_an_empty_group(void)
     MPI_Wait(&request, MPI_STATUS_IGNORE);
     MPI_Fetch_and_op(&(long){1}, &value, MPI_LONG, MPI_PROC_NULL, 0, MPI_SUM, window.win);
     MPI_Win_flush(MPI_PROC_NULL, window.win);
+    MPI_Win_flush_all(window.win);
     MPI_Win_unlock(MPI_PROC_NULL, window.win);
     CHECK_EQUAL(value, 7);
     int ended;

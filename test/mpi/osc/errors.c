@@ -123,6 +123,76 @@ static void memory_that_was_detached_is_outside(void)
     window_close(&window);
 }
 
+/* The put may still be under way when the region is detached, as nothing has flushed it. */
+static void another_regions_transfer_keeps_no_key_alive(void)
+{
+    enum { SHORT = 1 << 20, LONG = 32 << 20 };
+    Window window = lenient_window(DYNAMIC, LONG);
+    char *other = test_alloc(SHORT), *out = test_alloc(LONG);
+    MPI_Aint there;
+    MPI_Win_attach(window.win, other, SHORT);
+    MPI_Get_address(other, &there);
+    MPI_Bcast(&there, 1, MPI_AINT, 1, WORLD);
+    MPI_Win_lock_all(0, window.win);
+    if (world_rank == 0)
+        MPI_Put(out, LONG, MPI_BYTE, 1, window.start[1], LONG, MPI_BYTE, window.win);
+    for (int round = 0; round < 2; round++) {
+        MPI_Request request = MPI_REQUEST_NULL;
+        if (world_rank == 0)
+            MPI_Rget(other, SHORT, MPI_BYTE, 1, there, SHORT, MPI_BYTE, window.win, &request);
+        CHECK_CLASS(MPI_Wait(&request, MPI_STATUS_IGNORE),
+                    round && !world_rank ? MPI_ERR_RMA_RANGE : MPI_SUCCESS);
+        MPI_Barrier(WORLD);
+        if (round == 0)
+            SUCCEEDS(MPI_Win_detach(window.win, other));
+        MPI_Barrier(WORLD);
+    }
+    CHECK_CLASS(MPI_Win_unlock_all(window.win), world_rank ? MPI_SUCCESS : MPI_ERR_RMA_RANGE);
+    free(other);
+    free(out);
+    window_close(&window);
+}
+
+/* The target sleeps in every second round, so that the origin searches the table itself. */
+static void regions_come_and_go_in_any_order(void)
+{
+    enum { REGIONS = 300 };
+    long words[2 * REGIONS];
+    bool is_attached[REGIONS] = {0};
+    MPI_Aint start;
+    MPI_Win win;
+    MPI_Win_create_dynamic(MPI_INFO_NULL, WORLD, &win);
+    MPI_Win_set_errhandler(win, MPI_ERRORS_RETURN);
+    MPI_Get_address(words, &start);
+    MPI_Bcast(&start, 1, MPI_AINT, 1, WORLD);
+    for (int round = 0; round < 4; round++) {
+        for (int change = 0; change < REGIONS; change++) {
+            int i = (int)(test_random() % REGIONS);
+            words[2 * i] = i;
+            SUCCEEDS(is_attached[i] ? MPI_Win_detach(win, &words[2 * i])
+                                    : MPI_Win_attach(win, &words[2 * i], sizeof(long)));
+            is_attached[i] = !is_attached[i];
+        }
+        MPI_Barrier(WORLD);
+        sleep_ms(world_rank == 1 && round % 2 ? 30 : 0);
+        MPI_Win_lock_all(0, win);
+        for (int turn = 0; turn < 2 * REGIONS; turn++) {
+            int i = turn % REGIONS;
+            long value = -1;
+            if (is_attached[i] != (turn < REGIONS))
+                continue;
+            int error = MPI_Get(&value, 1, MPI_LONG, 1, start + 2 * i * (MPI_Aint)sizeof(long), 1,
+                                MPI_LONG, win);
+            CHECK_EQUAL(error ? error : MPI_Win_flush(1, win),
+                        is_attached[i] ? MPI_SUCCESS : MPI_ERR_RMA_RANGE);
+            CHECK_EQUAL(value, is_attached[i] ? i : -1);
+        }
+        SUCCEEDS(MPI_Win_unlock_all(win));
+        MPI_Barrier(WORLD);
+    }
+    MPI_Win_free(&win);
+}
+
 static int put_one(const Window *window, int rank)
 {
     static const long one = 1;
@@ -299,6 +369,8 @@ const struct test_case test_cases[] = {
     TEST(an_access_outside_the_window_writes_nothing, 2),
     TEST(each_rank_has_its_own_size_and_unit, 2),
     TEST(memory_that_was_detached_is_outside, 2),
+    TEST(another_regions_transfer_keeps_no_key_alive, 2),
+    TEST(regions_come_and_go_in_any_order, 2),
     TEST(an_access_outside_an_epoch_writes_nothing, 2),
     TEST(bad_arguments_get_their_classes, 1),
     TEST(a_creation_that_one_rank_refuses_fails_on_all, 3),

@@ -1,6 +1,8 @@
 /* Targets that make no MPI call, and the order in which locks are granted. */
 #include "test/mpi/osc/windows.h"
 
+#include <sched.h>
+
 enum { DONE, LOG_LENGTH, LOG, DATA = 16, LONGS = 40000 };
 
 /* Reads this rank's own window with no MPI call. To ThreadSanitizer that races with the progress
@@ -100,6 +102,105 @@ static void a_rank_that_asks_again_goes_to_the_back(void)
     window_close(&window);
 }
 
+/* Ranks 0 and 1 each hold their own lock when a writer comes to wait for it, and then want the
+ * other's. */
+static void lock_all_passes_a_writer_that_waits_for_it(void)
+{
+    for (Flavour flavour = 0; flavour < FLAVOURS; flavour++) {
+        Window window = window_open(flavour, sizeof(long));
+        if (world_rank < 2)
+            MPI_Win_lock_all(0, window.win);
+        MPI_Barrier(WORLD);
+        if (world_rank < 2) {
+            sleep_ms(50);
+            CHECK(get_long(&window, 1 - world_rank, 0) <= 1, "the word is garbage");
+            CHECK_EQUAL(get_long(&window, world_rank, 0), 0);
+            MPI_Win_unlock_all(window.win);
+        } else {
+            MPI_Win_lock(MPI_LOCK_EXCLUSIVE, world_rank - 2, 0, window.win);
+            put_long(&window, 1, world_rank - 2, 0);
+            MPI_Win_unlock(world_rank - 2, window.win);
+        }
+        window_close(&window);
+    }
+}
+
+/* A writer makes the word odd for a while, and a reader must never see that. */
+static void lock_all_and_exclusive_locks_mix_at_random(void)
+{
+    enum { EPOCHS = 500 };
+    Window window = window_open(ALLOCATED, sizeof(long));
+    long writes = 0;
+    test_random_stream((uint64_t)world_rank);
+    for (int epoch = 0; epoch < EPOCHS; epoch++) {
+        int target = (int)(test_random() % (uint64_t)world_size), way = (int)(test_random() % 3);
+        if (way == 0)
+            MPI_Win_lock_all(0, window.win);
+        else
+            MPI_Win_lock(way == 1 ? MPI_LOCK_SHARED : MPI_LOCK_EXCLUSIVE, target, 0, window.win);
+        long value = get_long(&window, target, 0);
+        CHECK_EQUAL(value % 2, 0);
+        for (int step = 1; way == 2 && step <= 2; step++, writes++) {
+            put_long(&window, value + step, target, 0);
+            sched_yield();
+        }
+        if (way == 0) {
+            sched_yield();
+            CHECK_EQUAL(get_long(&window, (target + 1) % world_size, 0) % 2, 0);
+            CHECK_EQUAL(get_long(&window, target, 0), value);
+            MPI_Win_unlock_all(window.win);
+        } else {
+            MPI_Win_unlock(target, window.win);
+        }
+    }
+    MPI_Barrier(WORLD);
+    writes -= peek(&window, 0);
+    MPI_Allreduce(MPI_IN_PLACE, &writes, 1, MPI_LONG, MPI_SUM, WORLD);
+    CHECK_EQUAL(writes, 0);
+    window_close(&window);
+}
+
+/* The readers' epochs overlap, and go on until the writer has had its turn. */
+static void lock_all_does_not_starve_a_writer(void)
+{
+    Window window = window_open(ALLOCATED, sizeof(long));
+    if (world_rank == 1) {
+        sleep_ms(50);
+        MPI_Win_lock(MPI_LOCK_EXCLUSIVE, 0, 0, window.win);
+        put_long(&window, 1, 0, DONE);
+        MPI_Win_unlock(0, window.win);
+    }
+    for (long seen = 0; world_rank > 1 && !seen;) {
+        MPI_Win_lock_all(0, window.win);
+        seen = get_long(&window, 0, DONE);
+        sleep_ms(world_rank == 2 ? 23 : 37);
+        MPI_Win_unlock_all(window.win);
+    }
+    window_close(&window);
+}
+
+/* The target answers only once the put has come, and the origin makes no call that synchronises. */
+static void a_batch_leaves_while_its_origin_waits_for_a_message(void)
+{
+    Window window = window_open(CREATED, 8 * sizeof(long));
+    MPI_Datatype scattered;
+    MPI_Type_create_indexed_block(3, 1, (int[]){5, DONE, 2}, MPI_LONG, &scattered);
+    MPI_Type_commit(&scattered);
+    if (world_rank == 0) {
+        static const long ones[] = {1, 1, 1};
+        MPI_Win_lock_all(0, window.win);
+        MPI_Put(ones, 3, MPI_LONG, 1, 0, 1, scattered, window.win);
+        MPI_Recv(NULL, 0, MPI_INT, 1, 0, WORLD, MPI_STATUS_IGNORE);
+        MPI_Win_unlock_all(window.win);
+    } else {
+        while (!peek(&window, DONE))
+            MPI_Win_sync(window.win);
+        MPI_Send(NULL, 0, MPI_INT, 0, 0, WORLD);
+    }
+    MPI_Type_free(&scattered);
+    window_close(&window);
+}
+
 /* The get is too long for any transport to hold, so the target is still reading when a hasty unlock
  * would arrive. It overwrites its window as soon as it has the lock. */
 static void an_unlock_waits_for_the_data_of_a_long_get(void)
@@ -156,6 +257,10 @@ const struct test_case test_cases[] = {
     TEST_BACKGROUND(a_target_that_never_calls_mpi_is_served, 2),
     TEST_BACKGROUND(a_lock_changes_hands_while_its_owner_is_away, 4),
     TEST(a_rank_that_asks_again_goes_to_the_back, 3),
+    TEST(lock_all_passes_a_writer_that_waits_for_it, 4),
+    TEST(lock_all_and_exclusive_locks_mix_at_random, 4),
+    TEST(lock_all_does_not_starve_a_writer, 4),
+    TEST(a_batch_leaves_while_its_origin_waits_for_a_message, 2),
     TEST(an_unlock_waits_for_the_data_of_a_long_get, 2),
     TEST(lock_all_guards_loads_from_a_shared_window, 2),
     {0},

@@ -1,4 +1,4 @@
-/* ompi/osc/lock.c: a claim is due exactly when every earlier claim that conflicts with it has been
+/* ompi/osc/rwlock.c and lock.c: a claim with a ticket is due exactly when every earlier claim that conflicts with it has been
  * released. So writers exclude all others, nobody is overtaken, and readers share. No rank waits
  * for ever, and a guest's operations are carried out while it holds the lock.
  *

@@ -102,7 +102,7 @@ def shortened(program, arguments):
 
 
 def lines_of(*directories):
-    """Lines that differ only in MPICH's own variables run once. Those that need gigabytes do not."""
+    """Lines that differ only in MPICH's own variables run once. None may need gigabytes."""
     run(*MPICH, "--build-only", "--memory", 1, *directories, seconds=900)
     lines = {}
     for line in run(*MPICH, "--list", *directories).stdout.splitlines():

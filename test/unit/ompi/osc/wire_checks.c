@@ -320,7 +320,7 @@ static void locks_must_come_in_their_order(void **state)
     (void)state;
     const struct sample samples[] = {record_of(OSC_UNLOCK, 0), record_of(OSC_GRANT, 0),
                                      record_of(OSC_LOCK, OSC_UNLOCKED),
-                                     record_of(OSC_LOCK, OSC_EXCLUSIVE + 1)};
+                                     record_of(OSC_LOCK, OSC_SHARED_BY_ALL + 1)};
     check_rejected(samples, LENGTH_OF(samples), MALFORMED);
     for (int unlocks = 0; unlocks <= 2; unlocks += 2) {
         begin_trial(false);
