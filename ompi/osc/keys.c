@@ -158,12 +158,12 @@ static bool end_idle_keys(struct osc_target *target)
     struct osc_keys *keys = target->keys;
     bool must_end = keys->has_failed || target->window->flavor == MPI_WIN_FLAVOR_DYNAMIC,
          are_idle = true;
-    for (uint8_t use = 0; use < USES; use++) {
+    for (size_t use = 0; use < USES; use++) {
         are_idle &= !keys->users[use];
         if (!must_end || keys->users[use] || keys->is_awaited[use])
             continue;
         if (keys->states[use] == KEY_KNOWN && bml_is_connected(keys->peer) &&
-            osc_send_request(target, (struct osc_record){OSC_KEY_ENDED, .op = use}, NULL))
+            osc_send_request(target, (struct osc_record){OSC_KEY_ENDED, .op = (uint8_t)use}, NULL))
             bml_fail_for_memory(target->channel->peer, "a packet to it");
         keys->states[use] = KEY_UNASKED;
     }

@@ -1,5 +1,9 @@
 #include "ompi/osc/rwlock.h"
 
+#include "opal/sys/clock.h"
+
+enum { FIRST_PATIENCE = 100 * MILLISECOND };
+
 /* The gate counts the epochs that are inside and those that wait. A writer's release flips its
  * phase, which cannot flip again until those that waited have left. */
 static const uint64_t INSIDE = 1, WAITING = 1 << 24, COUNT = (1 << 24) - 1;
@@ -27,7 +31,8 @@ static void approach_gate(struct osc_rwlock *lock, struct osc_turn *turn)
 
 void osc_rwlock_request(struct osc_rwlock *lock, struct osc_turn *turn)
 {
-    turn->has_closed_gate = turn->has_come = false;
+    turn->has_come = false;
+    turn->patience = 0;
     if (turn->mode == OSC_SHARED_BY_ALL)
         approach_gate(lock, turn);
     else
@@ -50,11 +55,14 @@ static bool shut_gate(struct osc_rwlock *lock, struct osc_turn *turn)
     for (uint64_t gate = lock->gate; !(gate & COUNT);)
         if (atomic_compare_exchange_weak(&lock->gate, &gate, (gate & ~CLOSING) | WRITTEN))
             return true;
-    if (!turn->has_closed_gate) {
-        turn->has_closed_gate = true;
+    uint64_t now = clock_nanoseconds();
+    if (!turn->patience)
         atomic_fetch_or(&lock->gate, CLOSING);
-        lock->youngest_admitted = lock->youngest;
-    }
+    else if (now - turn->admitted_at < turn->patience)
+        return false;
+    lock->youngest_admitted = lock->youngest;
+    turn->admitted_at = now;
+    turn->patience = turn->patience ? 2 * turn->patience : FIRST_PATIENCE;
     return false;
 }
 

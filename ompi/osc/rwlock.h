@@ -9,7 +9,11 @@
  * later than any its process has seen. A closing gate still admits epochs that are no younger than
  * the youngest that had come before. So an epoch waits only for older ones, and a writer only for
  * epochs that have begun. Those that wait enter when the writer leaves.
- * test/stress/models/window_lock_all.pml checks this. */
+ * test/stress/models/window_lock_all.pml checks this.
+ *
+ * An epoch inside may also wait for one outside through another window or a message, which ages
+ * know nothing of. So a writer that runs out of patience admits all that have come. Its patience
+ * then doubles, and in the end outlasts any epoch. */
 #ifndef TERN_OMPI_OSC_RWLOCK_H
 #define TERN_OMPI_OSC_RWLOCK_H
 
@@ -32,9 +36,10 @@ enum osc_lock_mode { OSC_UNLOCKED, OSC_SHARED, OSC_EXCLUSIVE, OSC_SHARED_BY_ALL 
 /* One claim's progress. The caller sets the first two. */
 struct osc_turn {
     enum osc_lock_mode mode;
-    uint64_t age;    /* for OSC_SHARED_BY_ALL */
-    uint64_t ticket; /* or, for that mode, the gate's phase */
-    bool has_closed_gate, has_come;
+    uint64_t age;                   /* for OSC_SHARED_BY_ALL */
+    uint64_t ticket;                /* or, for that mode, the gate's phase */
+    uint64_t admitted_at, patience; /* of a writer that has closed the gate, in nanoseconds */
+    bool has_come;
 };
 
 void osc_rwlock_request(struct osc_rwlock *lock, struct osc_turn *turn);

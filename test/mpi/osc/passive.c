@@ -125,6 +125,62 @@ static void lock_all_passes_a_writer_that_waits_for_it(void)
     }
 }
 
+/* Ranks 0 and 1 have epochs on both windows. Each holds a lock that a writer waits for, and then
+ * wants the other's, in a window where it has had more epochs. */
+static void lock_all_passes_writers_in_two_windows(void)
+{
+    Window windows[] = {window_open(ALLOCATED, sizeof(long)), window_open(CREATED, sizeof(long))};
+    Window *first = &windows[world_rank % 2], *second = &windows[1 - world_rank % 2];
+    if (world_rank < 2) {
+        MPI_Win_lock_all(0, second->win);
+        MPI_Win_unlock_all(second->win);
+        MPI_Win_lock_all(0, windows[0].win);
+        MPI_Win_lock_all(0, windows[1].win);
+        CHECK_EQUAL(get_long(first, 2 + world_rank, 0), 0);
+    }
+    MPI_Barrier(WORLD);
+    if (world_rank < 2) {
+        sleep_ms(50);
+        CHECK(get_long(second, 3 - world_rank, 0) <= 1, "the word is garbage");
+        CHECK_EQUAL(get_long(first, 2 + world_rank, 0), 0);
+        MPI_Win_unlock_all(windows[1].win);
+        MPI_Win_unlock_all(windows[0].win);
+    } else {
+        MPI_Win_lock(MPI_LOCK_EXCLUSIVE, world_rank, 0, first->win);
+        put_long(first, 1, world_rank, 0);
+        MPI_Win_unlock(world_rank, first->win);
+    }
+    window_close(&windows[0]);
+    window_close(&windows[1]);
+}
+
+/* Rank 1's epoch has begun before the writer asks, and rank 0's lasts until that one has ended. */
+static void an_open_lock_all_epoch_is_not_shut_out(void)
+{
+    Window window = window_open(ALLOCATED, sizeof(long));
+    if (world_rank == 1) {
+        MPI_Win_lock_all(0, window.win);
+        MPI_Win_unlock_all(window.win);
+    }
+    if (world_rank < 2)
+        MPI_Win_lock_all(0, window.win);
+    MPI_Barrier(WORLD);
+    if (world_rank == 0) {
+        MPI_Recv(NULL, 0, MPI_INT, 1, 0, WORLD, MPI_STATUS_IGNORE);
+        MPI_Win_unlock_all(window.win);
+    } else if (world_rank == 1) {
+        sleep_ms(50);
+        CHECK_EQUAL(get_long(&window, 0, 0), 0);
+        MPI_Win_unlock_all(window.win);
+        MPI_Send(NULL, 0, MPI_INT, 0, 0, WORLD);
+    } else {
+        MPI_Win_lock(MPI_LOCK_EXCLUSIVE, 0, 0, window.win);
+        put_long(&window, 1, 0, 0);
+        MPI_Win_unlock(0, window.win);
+    }
+    window_close(&window);
+}
+
 /* A writer makes the word odd for a while, and a reader must never see that. */
 static void lock_all_and_exclusive_locks_mix_at_random(void)
 {
@@ -160,7 +216,8 @@ static void lock_all_and_exclusive_locks_mix_at_random(void)
     window_close(&window);
 }
 
-/* The readers' epochs overlap, and go on until the writer has had its turn. */
+/* The readers' epochs overlap, and go on until the writer has had its turn. They outlast its
+ * first patience. */
 static void lock_all_does_not_starve_a_writer(void)
 {
     Window window = window_open(ALLOCATED, sizeof(long));
@@ -173,7 +230,7 @@ static void lock_all_does_not_starve_a_writer(void)
     for (long seen = 0; world_rank > 1 && !seen;) {
         MPI_Win_lock_all(0, window.win);
         seen = get_long(&window, 0, DONE);
-        sleep_ms(world_rank == 2 ? 23 : 37);
+        sleep_ms(world_rank == 2 ? 130 : 170);
         MPI_Win_unlock_all(window.win);
     }
     window_close(&window);
@@ -258,6 +315,8 @@ const struct test_case test_cases[] = {
     TEST_BACKGROUND(a_lock_changes_hands_while_its_owner_is_away, 4),
     TEST(a_rank_that_asks_again_goes_to_the_back, 3),
     TEST(lock_all_passes_a_writer_that_waits_for_it, 4),
+    TEST(lock_all_passes_writers_in_two_windows, 4),
+    TEST(an_open_lock_all_epoch_is_not_shut_out, 3),
     TEST(lock_all_and_exclusive_locks_mix_at_random, 4),
     TEST(lock_all_does_not_starve_a_writer, 4),
     TEST(a_batch_leaves_while_its_origin_waits_for_a_message, 2),

@@ -1,6 +1,6 @@
 /* The gate of ompi/osc/rwlock.c. Two readers each take both of two locks, in any order, in each of their
  * epochs, while a writer takes each lock. Readers and writers exclude each other, nobody waits for
- * ever, and no reader passes a waiting writer twice.
+ * ever, and no reader passes a waiting writer twice. The writer may lose patience once, or never.
  *
  * A writer here already has its ticket's turn: see window_lock.pml. Every access is sequentially
  * consistent, and a loop of compare-and-swap is one step. */
@@ -104,6 +104,11 @@ proctype writer(bit lock) {
             state[lock] = CLOSING;
             age = youngest[lock];
             d_step { admitted[lock] = age; age = 0 }
+            if
+            :: skip
+            :: age = youngest[lock];
+                d_step { admitted[lock] = age; age = 0; passed[lock] = 0 }
+            fi;
             d_step { !inside[lock] || WRITER_IGNORES_READERS -> state[lock] = WRITTEN }
         fi;
         d_step {
