@@ -86,17 +86,17 @@ def soak():
 
 def shortened(program, arguments):
     """Some lines would take minutes each. They keep their sizes, but repeat less often."""
-    if program.name == "sendflood":
+    if rounds := {"sendflood": 500, "large_acc_flush_local": 10}.get(program.name):
         text, changes = re.subn(
-            r"(LOOP_COUNT +)100000", r"\g<1>500", Path(f"{program}.c").read_text()
+            r"(#define LOOP(_COUNT)? +)\d+", rf"\g<1>{rounds}", Path(f"{program}.c").read_text()
         )
         assert changes == 1
         suite, program = program.parents[1], OUTPUT / program.name
         flags = ["-w", f"-I{suite}/include", f"-I{suite}/dtpools/include", "-o", program]
         run(MPICC, *flags, "-xc", "-", "-xnone", suite / "single.a", "-lm", text=text)
     options = dict(word.split("=") for word in arguments if "=" in word)
-    if "-testsize" in options:
-        options["-testsize"] = max(1, int(options["-testsize"]) // 16)
+    for count in options.keys() & {"-testsize", "-iter"}:
+        options[count] = max(1, int(options[count]) // 16)
         arguments = [f"{name}={value}" for name, value in options.items()]
     return [program, *arguments]
 
