@@ -172,6 +172,11 @@ static int lock_for_update(const struct osc_place *place)
     if (UNLIKELY(code))
         return error_fail(MPI_ERR_INTERN, "cannot lock the window for an accumulate: %s",
                           strerror(code));
+#ifdef __SANITIZE_THREAD__
+    /* Another process may have awaited this one's last atomics, which the sanitizer cannot see. */
+    (void)atomic_load(&place->window->control->activities[OSC_PROGRAM]);
+    (void)atomic_load(&place->window->control->activities[OSC_ENGINE]);
+#endif
     int error =
         LIKELY(place->control->update_mode == OSC_BY_MUTEX) ? MPI_SUCCESS : change_mode(place);
     if (UNLIKELY(error))
