@@ -20,5 +20,6 @@ libengine_la_SOURCES += \
 	opal/job/pmi1_socket.c \
 	opal/job/pmi1_socket.h \
 	opal/job/singleton.c \
+	opal/job/spawn.c \
 	opal/job/wire.c \
 	opal/job/wire.h
