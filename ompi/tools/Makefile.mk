@@ -21,6 +21,8 @@ launcher_sources = \
 	ompi/diagnosis/pending.h \
 	ompi/tools/launcher/binding.c \
 	ompi/tools/launcher/binding.h \
+	ompi/tools/launcher/debugger.c \
+	ompi/tools/launcher/debugger.h \
 	ompi/tools/launcher/env_blob.c \
 	ompi/tools/launcher/env_blob.h \
 	ompi/tools/launcher/env_forward.c \
@@ -46,6 +48,8 @@ launcher_sources = \
 	ompi/tools/launcher/rank_setup.h \
 	ompi/tools/launcher/report.c \
 	ompi/tools/launcher/report.h \
+	ompi/tools/launcher/search_path.c \
+	ompi/tools/launcher/search_path.h \
 	ompi/tools/launcher/server.c \
 	ompi/tools/launcher/server.h \
 	ompi/tools/launcher/settings.c \

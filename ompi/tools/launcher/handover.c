@@ -3,6 +3,7 @@
 #include "config.h"
 #include "ompi/tools/launcher/env_forward.h"
 #include "ompi/tools/launcher/report.h"
+#include "ompi/tools/launcher/search_path.h"
 #include "ompi/tools/launcher/settings.h"
 #include "ompi/tools/launcher/shim.h"
 #include "opal/job/wire.h"
@@ -11,7 +12,6 @@
 #include "opal/sys/watchdog.h"
 
 #include <errno.h>
-#include <limits.h>
 #include <signal.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -21,8 +21,9 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
-enum { REPORT_LEAD = 5 }; /* seconds before the timeout at which the ranks report */
-enum { HYDRA_GRACE = 2 }; /* seconds for Hydra to act on the timeout by itself */
+enum { REPORT_LEAD = 5 };  /* seconds before the timeout at which the ranks report */
+enum { HYDRA_GRACE = 2 };  /* seconds for Hydra to act on the timeout by itself */
+enum { STACK_GRACE = 10 }; /* seconds after the timeout for gdb to print the stacks */
 
 enum family { SLURM, PRRTE, ORTE, HYDRA };
 
@@ -44,7 +45,7 @@ static const bool has_pmix = false;
 static bool is_other_program(const char *path)
 {
     struct stat file, self;
-    return stat(path, &file) == 0 && S_ISREG(file.st_mode) && access(path, X_OK) == 0 &&
+    return search_path_is_program(path) && stat(path, &file) == 0 &&
            (stat("/proc/self/exe", &self) != 0 || file.st_dev != self.st_dev ||
             file.st_ino != self.st_ino);
 }
@@ -54,19 +55,10 @@ static bool is_other_program(const char *path)
  * from the full path in argv[0]. */
 static bool find_program(const char *name, struct string_list *command)
 {
-    if (strchr(name, '/')) {
-        if (is_other_program(name))
-            string_list_add(command, "%s", name);
-        return command->count;
-    }
-    for (const char *directory = getenv("PATH"); directory && *directory && !command->count;) {
-        char path[PATH_MAX];
-        size_t length = strcspn(directory, ":");
-        snprintf(path, sizeof path, "%.*s/%s", (int)length, directory, name);
-        if (length && is_other_program(path))
-            string_list_add(command, "%s", path);
-        directory += length + (directory[length] == ':');
-    }
+    char *path = search_path(getenv("PATH"), name, is_other_program);
+    if (path)
+        string_list_add(command, "%s", path);
+    free(path);
     return command->count;
 }
 
@@ -138,6 +130,25 @@ static void add_hostfile(struct string_list *command, const struct options *opti
     string_list_add(command, "/proc/self/fd/%d", file);
 }
 
+static void add_input(struct string_list *command, const struct options *options,
+                      enum family family)
+{
+    uint32_t rank = options->input_rank == RANKS_MAX ? 0 : options->input_rank;
+    if (family == HYDRA && rank)
+        report_fatal(EXIT_USAGE,
+                     "mpiexec.hydra gives the standard input only to rank 0, not to rank %u; "
+                     "choose another --launcher",
+                     rank);
+    if (family == SLURM) {
+        string_list_add(command, "--input=%u", rank);
+        if (options->debugged_rank != RANKS_MAX) /* for gdb's prompt */
+            string_list_add(command, "--unbuffered");
+    } else if (rank) {
+        string_list_add(command, "--stdin");
+        string_list_add(command, "%u", rank);
+    }
+}
+
 /* One rank for each line of the hostfile, unbound. Ends with the option that takes that file. */
 static void add_options(struct string_list *command, const struct options *options,
                         enum family family)
@@ -148,11 +159,11 @@ static void add_options(struct string_list *command, const struct options *optio
                                              [HYDRA] = {"-prepend-rank"}};
     if (options->tags_output)
         string_list_add_all(command, tagging[family]);
+    add_input(command, options, family);
     switch (family) {
     case SLURM:
-        STRING_LIST_ADD(command, "--mpi=pmix", "--overcommit", "--kill-on-bad-exit", "--input=0",
-                        "--export=ALL", "--cpu-bind=none", "--distribution=arbitrary",
-                        "--nodelist");
+        STRING_LIST_ADD(command, "--mpi=pmix", "--overcommit", "--kill-on-bad-exit", "--export=ALL",
+                        "--cpu-bind=none", "--distribution=arbitrary", "--nodelist");
         break;
     case PRRTE:
         env_forward_add_launch_parameters(command, family == PRRTE);
@@ -172,6 +183,12 @@ static void add_options(struct string_list *command, const struct options *optio
     }
 }
 
+static uint32_t launchers_timeout(const struct options *options)
+{
+    return (uint32_t)size_min(options->timeout + (options->prints_stacks ? STACK_GRACE : 0),
+                              INT32_MAX);
+}
+
 static void prepare_environment(const struct options *options)
 {
     /* If a rank runs this mpirun, the new ranks must not take its launcher for theirs. */
@@ -179,7 +196,7 @@ static void prepare_environment(const struct options *options)
     unsetenv(WIRE_LIFELINE_VARIABLE);
     /* All but srun read this. */
     char seconds[16];
-    snprintf(seconds, sizeof seconds, "%u", options->timeout);
+    snprintf(seconds, sizeof seconds, "%u", launchers_timeout(options));
     if (options->timeout)
         setenv("MPIEXEC_TIMEOUT", seconds, 1);
     else
@@ -211,7 +228,7 @@ static void add_shim(struct string_list *command, const struct options *options,
     /* srun's own limit is in whole minutes. */
     if (family == SLURM && options->timeout) {
         STRING_LIST_ADD(command, "timeout", "--foreground", "-k", "1");
-        string_list_add(command, "%u", options->timeout);
+        string_list_add(command, "%u", launchers_timeout(options));
     }
     char *self = realpath("/proc/self/exe", NULL);
     if (!self)
@@ -254,7 +271,7 @@ _Noreturn void handover_job(const struct options *options)
     string_list_add(&command, "%u", options->ranks);
     add_shim(&command, options, family);
     if (family == HYDRA && options->timeout)
-        enforce_timeout_for_hydra(options->timeout);
+        enforce_timeout_for_hydra(launchers_timeout(options));
     if (family == PRRTE || family == ORTE)
         watchdog_start(getpid(), settings_number("btl_base_timeout") * SECOND);
     execv(command.items[0], command.items);

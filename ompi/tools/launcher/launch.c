@@ -1,6 +1,7 @@
 #include "ompi/tools/launcher/launch.h"
 
 #include "ompi/diagnosis/pending.h"
+#include "ompi/tools/launcher/debugger.h"
 #include "ompi/tools/launcher/report.h"
 #include "ompi/tools/launcher/server.h"
 #include "opal/sys/clock.h"
@@ -130,6 +131,8 @@ static void time_out(struct launch *launch)
     for (uint32_t i = 0; i < options->ranks; i++)
         pids[i] = launch->ranks[i].pid;
     pending_print(pids, options->ranks, report_stream ? report_stream : stderr, serve_all, launch);
+    if (options->prints_stacks)
+        debugger_print_stacks(pids, options->ranks, 0, report_stream ? report_stream : stderr);
     free(pids);
     end_job(launch);
 }

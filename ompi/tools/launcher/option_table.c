@@ -191,6 +191,17 @@ static void take_timeout(struct options *options, char **values)
     options->timeout = option_seconds("--timeout", values[0]);
 }
 
+static void take_stacks(struct options *options, char **values)
+{
+    (void)values;
+    options->prints_stacks = true;
+}
+
+static void take_debugged_rank(struct options *options, char **values)
+{
+    options->debugged_rank = option_number("--gdb", values[0], 0, RANKS_MAX - 1);
+}
+
 static void print_version(struct options *options, char **values)
 {
     (void)options;
@@ -226,6 +237,9 @@ static const struct option table[] = {
     {"--output", "tag|merge,...", "either of those two", .take = take_output},
     {"--timeout", "TIME", "after TIME, print pending operations and end the job",
      .take = take_timeout},
+    {"--get-stack-traces", "", "at the timeout, also print each rank's stack", .take = take_stacks},
+    {"--gdb", "RANK", "run that rank under gdb, which gets the standard input",
+     .take = take_debugged_rank},
     {"--pending", "PID", "print the pending operations of that launcher's ranks",
      .take = print_pending},
     {"--shared-heap", "", "serve large allocations from memory that ranks can map",

@@ -1,5 +1,6 @@
 #include "ompi/tools/launcher/options.h"
 
+#include "ompi/tools/launcher/debugger.h"
 #include "ompi/tools/launcher/option_table.h"
 #include "ompi/tools/launcher/report.h"
 #include "ompi/tools/launcher/settings.h"
@@ -136,6 +137,25 @@ static void resolve_placement(struct options *options)
                allocated);
 }
 
+static void resolve_debugging(struct options *options)
+{
+    bool lacks_gdb = (options->debugged_rank != RANKS_MAX || options->prints_stacks) &&
+                     !options->leaves_this_host && !debugger_is_installed();
+    if (options->debugged_rank != RANKS_MAX) {
+        if (options->debugged_rank >= options->ranks)
+            report_fatal(EXIT_USAGE, "--gdb needs a rank from 0 to %u, not %u", options->ranks - 1,
+                         options->debugged_rank);
+        if (lacks_gdb)
+            report_fatal(EXIT_NOT_FOUND, "--gdb needs gdb, which is not on PATH");
+        options->input_rank = options->debugged_rank;
+    }
+    if (options->prints_stacks && (lacks_gdb || !options->timeout)) {
+        report("--get-stack-traces has no effect without %s",
+               lacks_gdb ? "gdb on PATH" : "--timeout");
+        options->prints_stacks = false;
+    }
+}
+
 struct options options_parse(int argc, char **argv)
 {
     struct options options = {
@@ -145,6 +165,7 @@ struct options options_parse(int argc, char **argv)
         .host_lists = allocate_or_exit((size_t)argc, sizeof *options.host_lists),
         .host_list_count = 1,
         .bind_to = UNIT_UNKNOWN,
+        .debugged_rank = RANKS_MAX,
         .processors = (uint32_t)cpus_allowed()};
     const char *launcher = getenv("TERN_LAUNCHER");
     options.launcher = launcher && *launcher ? launcher : NULL;
@@ -155,6 +176,7 @@ struct options options_parse(int argc, char **argv)
     for (char **words = argv + 1; words;)
         words = parse_program(&options, words);
     resolve_placement(&options);
+    resolve_debugging(&options);
     add_listed_variables(&options);
     resolve_parameters(&options);
     return options;

@@ -31,7 +31,8 @@ struct options {
     bool has_numbering, alternates_hosts; /* whether --rank-by is given, and asks for that */
     uint32_t input_rank;                  /* RANKS_MAX for none */
     uint32_t timeout;                     /* in seconds; 0 for none */
-    bool tags_output, reports_bindings;
+    uint32_t debugged_rank;               /* RANKS_MAX for none */
+    bool tags_output, reports_bindings, prints_stacks;
 };
 
 /* Cuts `argv` up in place. */

@@ -3,6 +3,7 @@
 
 #include "config.h"
 #include "ompi/tools/launcher/binding.h"
+#include "ompi/tools/launcher/debugger.h"
 #include "ompi/tools/launcher/env_blob.h"
 #include "ompi/tools/launcher/rank_setup.h"
 #include "ompi/tools/launcher/report.h"
@@ -177,6 +178,8 @@ void shim_describe_job(const struct options *options, struct shim_settings setti
     env_blob_put_number(&blob, settings.holds_output);
     env_blob_put_number(&blob, options->ranks);
     env_blob_put_number(&blob, options->input_rank);
+    env_blob_put_number(&blob, options->debugged_rank);
+    env_blob_put_number(&blob, options->prints_stacks ? options->timeout : 0);
     put_hosts(&blob, options);
     put_binding(&blob, options);
     put_strings(&blob, settings.variables, settings.variable_count);
@@ -222,6 +225,8 @@ _Noreturn void shim_become_rank(void)
     uint32_t rank = (uint32_t)given, size = env_blob_take_number(&blob);
     if (env_blob_take_number(&blob) != rank)
         empty_input();
+    bool is_debugged = env_blob_take_number(&blob) == rank;
+    uint32_t stacks_after = env_blob_take_number(&blob);
     struct locality local = take_hosts(&blob, rank);
     take_binding(&blob, rank, local.rank);
     take_variables(&blob);
@@ -229,6 +234,10 @@ _Noreturn void shim_become_rank(void)
     rank_set_identity(rank, size, local.rank, local.size);
     if (socket >= 0 && (socket = rank_move_descriptor(socket)) >= 0)
         rank_set_number("PMI_FD", socket);
+    if (stacks_after)
+        debugger_print_stacks_after(stacks_after, rank);
+    if (is_debugged)
+        arguments = debugger_command(arguments);
     rank_exec(arguments);
     give_up(errno == ENOENT ? EXIT_NOT_FOUND : EXIT_CANNOT_RUN, "cannot run '%s' as rank %u: %s",
             *arguments, rank, strerror(errno));

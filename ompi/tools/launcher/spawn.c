@@ -1,6 +1,7 @@
 #include "ompi/tools/launcher/spawn.h"
 
 #include "ompi/tools/launcher/binding.h"
+#include "ompi/tools/launcher/debugger.h"
 #include "ompi/tools/launcher/rank_setup.h"
 #include "ompi/tools/launcher/report.h"
 #include "ompi/tools/launcher/server.h"
@@ -64,8 +65,14 @@ static _Noreturn void become_rank(const struct inheritance *inherited, const str
     rank_set_identity(rank->number, options->ranks, rank->number, options->ranks);
     setrlimit(RLIMIT_NOFILE, &inherited->open_files);
     sigprocmask(SIG_SETMASK, inherited->signal_mask, NULL);
+    if (options->prints_stacks) /* or Yama would refuse gdb before MPI_Init */
+        prctl(PR_SET_PTRACER, (unsigned long)inherited->launcher, 0UL, 0UL, 0UL);
+    bool is_debugged = rank->number == options->debugged_rank;
+    /* Ctrl-C at gdb's prompt reaches the whole process group. */
+    if (options->debugged_rank != RANKS_MAX && !is_debugged)
+        signal(SIGINT, SIG_IGN);
 
-    rank_exec(program->arguments);
+    rank_exec(is_debugged ? debugger_command(program->arguments) : program->arguments);
     give_up(moved, "run");
 }
 

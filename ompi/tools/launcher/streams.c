@@ -11,7 +11,8 @@
 
 struct streams streams_open(const struct options *options)
 {
-    struct streams streams = {.tagged = options->tags_output};
+    struct streams streams = {.tagged = options->tags_output,
+                              .debugged_rank = options->debugged_rank};
     if (options->ranks == 1 && !streams.tagged)
         return streams;
     struct stat output, errors;
@@ -36,7 +37,7 @@ bool streams_add_rank(const struct streams *streams, uint32_t rank, int ends[STR
         char tag[32] = "";
         if (streams->tagged)
             snprintf(tag, sizeof tag, "[1,%u]<%s>:", rank, stream ? "stderr" : "stdout");
-        if (!streams->iofs[stream])
+        if (!streams->iofs[stream] || rank == streams->debugged_rank)
             ends[stream] = fcntl(STDOUT_FILENO + stream, F_DUPFD_CLOEXEC, 0);
         else if (stream == STREAM_ERRORS && iof_count(streams) == 1 && !streams->tagged)
             ends[stream] = fcntl(ends[STREAM_OUTPUT], F_DUPFD_CLOEXEC, 0); /* keeps their order */

@@ -11,6 +11,7 @@ enum { STREAM_OUTPUT, STREAM_ERRORS, STREAMS };
 struct streams {
     struct iof *iofs[STREAMS]; /* both null, or both the same if the files are */
     bool tagged;
+    uint32_t debugged_rank; /* gdb needs mpirun's own terminal */
 };
 
 struct streams streams_open(const struct options *options);

@@ -20,3 +20,11 @@ void string_list_add_all(struct string_list *list, const char *const *items)
     while (*items)
         string_list_add(list, "%s", *items++);
 }
+
+void string_list_free(struct string_list *list)
+{
+    for (uint32_t i = 0; i < list->count; i++)
+        free(list->items[i]);
+    free((void *)list->items);
+    *list = (struct string_list){0};
+}

@@ -1,4 +1,4 @@
-/* A growing list of strings, such as a command line. Nothing in it is ever freed. */
+/* A growing list of strings, such as a command line. */
 #ifndef TERN_OMPI_TOOLS_LAUNCHER_STRING_LIST_H
 #define TERN_OMPI_TOOLS_LAUNCHER_STRING_LIST_H
 
@@ -15,5 +15,7 @@ PRINTF_LIKE(2, 3) void string_list_add(struct string_list *list, const char *for
 void string_list_add_all(struct string_list *list, const char *const *items);
 #define STRING_LIST_ADD(list, ...)                                                                 \
     string_list_add_all(list, (const char *const[]){__VA_ARGS__, NULL})
+
+void string_list_free(struct string_list *list);
 
 #endif

@@ -4,6 +4,7 @@
 
 import hashlib
 import os
+import shutil
 
 import pytest
 from support.launchers import HYDRAS
@@ -193,3 +194,22 @@ def test_tune_files_directories_tags_and_binding_reports_work(mpirun, shared_dir
         tag, _, rest = line.partition(f"{shared_directory}")
         assert str(rank) in tag and rest == f"{directory} 3"
     assert "rank 1 on hostB is not bound" in done.stderr
+
+
+needs_gdb = pytest.mark.skipif(not shutil.which("gdb"), reason="gdb is not installed")
+
+
+@needs_gdb
+def test_each_host_prints_its_ranks_stacks_at_the_timeout(mpirun):
+    # The ranks end by themselves before the launcher's later limit, which saves the test time.
+    flags = ["--timeout", 1, "--get-stack-traces", "-H", "hostA,hostB"]
+    done = mpirun(*flags, "sh", "-c", "sleep 4; exit 3", status=None)
+    assert done.returncode != 0 and "nanosleep" in done.stderr
+    assert "stack of rank 0 " in done.stderr and "stack of rank 1 " in done.stderr
+
+
+@needs_gdb
+def test_a_rank_on_another_host_runs_under_gdb(mpirun, launcher):
+    rank, hosts = (0, "hostB,hostA") if "hydra" in launcher.name else (1, "hostA,hostB")
+    done = mpirun("--gdb", rank, "-H", hosts, RANK, text="shell uname -n\nrun\nquit\n")
+    assert "hostB" in done.stdout and "size 2, sum 1" in done.stdout

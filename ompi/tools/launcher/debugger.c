@@ -1,0 +1,229 @@
+#include "ompi/tools/launcher/debugger.h"
+
+#include "ompi/tools/launcher/report.h"
+#include "ompi/tools/launcher/search_path.h"
+#include "ompi/tools/launcher/string_list.h"
+#include "opal/job/wire.h"
+#include "opal/sys/clock.h"
+#include "opal/sys/cpus.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <signal.h>
+#include <spawn.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/mman.h>
+#include <sys/prctl.h>
+#include <sys/resource.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+enum {
+    MOST_AT_ONCE = 16,     /* each gdb may take hundreds of megabytes */
+    MOST_GENERATIONS = 16, /* of wrappers */
+    GDB_SECONDS = 30,      /* it cannot attach to a process that is stuck in the kernel */
+};
+
+bool debugger_is_installed(void)
+{
+    char *path = search_path(getenv("PATH"), "gdb", search_path_is_program);
+    bool found = path != NULL;
+    free(path);
+    return found;
+}
+
+char **debugger_command(char **arguments)
+{
+    /* gdb would look in the working directory before PATH. */
+    char *program = search_path(getenv("PATH"), *arguments, search_path_is_program);
+    struct string_list command = {0};
+    STRING_LIST_ADD(&command, "gdb", "-quiet", "-return-child-result", "--args",
+                    program ? program : *arguments);
+    string_list_add_all(&command, (const char *const *)arguments + 1);
+    free(program);
+    return command.items;
+}
+
+/* ---- Stacks ---- */
+
+struct trace {
+    uint32_t rank;
+    pid_t pid, gdb;
+    int output, error; /* an errno if gdb did not start */
+};
+
+/* The traces in progress, oldest first. */
+struct traces {
+    struct trace at[MOST_AT_ONCE];
+    size_t count, most;
+    FILE *to;
+};
+
+static int spawn_gdb(struct trace *trace)
+{
+    struct string_list command = {0};
+    /* Without the variable, gdb asks no server for debugging information. */
+    STRING_LIST_ADD(&command, "env", "-u", "DEBUGINFOD_URLS", "timeout", "--foreground", "-sKILL");
+    string_list_add(&command, "%d", GDB_SECONDS);
+    STRING_LIST_ADD(&command, "gdb", "-batch", "-nx", "-ex", "thread apply all -ascending bt 100",
+                    "-p");
+    string_list_add(&command, "%d", trace->pid);
+    posix_spawn_file_actions_t files;
+    posix_spawn_file_actions_init(&files);
+    posix_spawn_file_actions_addopen(&files, STDIN_FILENO, "/dev/null", O_RDONLY, 0);
+    posix_spawn_file_actions_adddup2(&files, trace->output, STDOUT_FILENO);
+    posix_spawn_file_actions_adddup2(&files, trace->output, STDERR_FILENO);
+    posix_spawnattr_t attributes;
+    sigset_t none;
+    sigemptyset(&none);
+    posix_spawnattr_init(&attributes);
+    posix_spawnattr_setsigmask(&attributes, &none);
+    posix_spawnattr_setflags(&attributes, POSIX_SPAWN_SETSIGMASK);
+    int error = posix_spawnp(&trace->gdb, "env", &files, &attributes, command.items, environ);
+    posix_spawnattr_destroy(&attributes);
+    posix_spawn_file_actions_destroy(&files);
+    string_list_free(&command);
+    return error;
+}
+
+/* Copies gdb's threads and frames, or all its lines. Returns whether there were any. */
+static bool copy_lines(FILE *from, FILE *to, bool all)
+{
+    bool copied = false;
+    char *line = NULL;
+    rewind(from);
+    for (size_t room = 0; getline(&line, &room, from) > 0;)
+        if (all || *line == '#' || strncmp(line, "Thread ", strlen("Thread ")) == 0)
+            copied = fprintf(to, "  %s", line) > 0;
+    free(line);
+    return copied;
+}
+
+static void finish_oldest(struct traces *traces)
+{
+    struct trace trace = traces->at[0];
+    memmove(traces->at, traces->at + 1, --traces->count * sizeof trace);
+    if (!trace.error)
+        waitpid(trace.gdb, NULL, 0);
+    /* In one piece, as other ranks may be printing theirs. */
+    char *text = NULL;
+    size_t length = 0;
+    FILE *whole = open_memstream(&text, &length), *output = fdopen(trace.output, "r");
+    if (!whole)
+        report_fatal(EXIT_FAILURE, "out of memory");
+    fprintf(whole, "stack of rank %u (pid %d):\n", trace.rank, trace.pid);
+    if (trace.error || !output)
+        fprintf(whole, "  cannot run gdb: %s\n", strerror(trace.error ? trace.error : errno));
+    else if (!copy_lines(output, whole, false) && !copy_lines(output, whole, true))
+        fputs("  gdb gave no answer\n", whole);
+    if (output)
+        fclose(output);
+    fclose(whole);
+    fwrite(text, 1, length, traces->to);
+    free(text);
+}
+
+static void start_trace(struct traces *traces, uint32_t rank, pid_t pid)
+{
+    if (traces->count == traces->most)
+        finish_oldest(traces);
+    struct trace *trace = &traces->at[traces->count++];
+    *trace = (struct trace){.rank = rank, .pid = pid, .output = memfd_create("stack", MFD_CLOEXEC)};
+    trace->error = trace->output < 0 ? errno : spawn_gdb(trace);
+}
+
+static FILE *open_about(pid_t pid, const char *name)
+{
+    char path[64];
+    snprintf(path, sizeof path, "/proc/%d/task/%d/%s", pid, pid, name);
+    return fopen(path, "re");
+}
+
+static bool has_loaded_mpi(pid_t pid)
+{
+    FILE *maps = open_about(pid, "maps");
+    char *line = NULL;
+    bool found = false;
+    for (size_t room = 0; maps && !found && getline(&line, &room, maps) > 0;)
+        found = strstr(line, "/libmpi") != NULL;
+    free(line);
+    if (maps)
+        fclose(maps);
+    return found;
+}
+
+/* A process that has children and no MPI library is a wrapper. */
+static void trace_below(struct traces *traces, uint32_t rank, pid_t pid, int generation)
+{
+    bool is_wrapper = false;
+    FILE *children =
+        generation < MOST_GENERATIONS && !has_loaded_mpi(pid) ? open_about(pid, "children") : NULL;
+    for (char word[16]; children && fscanf(children, "%15s", word) == 1; is_wrapper = true)
+        trace_below(traces, rank, wire_number(word), generation + 1);
+    if (children)
+        fclose(children);
+    if (!is_wrapper)
+        start_trace(traces, rank, pid);
+}
+
+void debugger_print_stacks(const pid_t *ranks, uint32_t count, uint32_t first, FILE *to)
+{
+    struct traces traces = {.most = size_min(cpus_allowed(), MOST_AT_ONCE), .to = to};
+    for (uint32_t i = 0; i < count; i++)
+        if (ranks[i])
+            trace_below(&traces, first + i, ranks[i], 0);
+    while (traces.count)
+        finish_oldest(&traces);
+    fflush(to);
+}
+
+static _Noreturn void end_as(int wait_status)
+{
+    if (WIFSIGNALED(wait_status)) {
+        sigset_t fatal;
+        sigemptyset(&fatal);
+        sigaddset(&fatal, WTERMSIG(wait_status));
+        setrlimit(RLIMIT_CORE, &(struct rlimit){0, 0}); /* it would replace the rank's */
+        signal(WTERMSIG(wait_status), SIG_DFL);
+        raise(WTERMSIG(wait_status));
+        sigprocmask(SIG_UNBLOCK, &fatal, NULL);
+    }
+    _exit(WEXITSTATUS(wait_status));
+}
+
+/* The watcher is the rank's parent because Yama lets only the launcher's descendants attach, and
+ * the program must not find a child that it did not create. Launchers signal the whole process
+ * group, so the watcher passes no signal on. */
+void debugger_print_stacks_after(uint32_t seconds, uint32_t rank)
+{
+    sigset_t signals, original;
+    sigfillset(&signals);
+    sigprocmask(SIG_BLOCK, &signals, &original);
+    signal(SIGCHLD, SIG_DFL);
+    pid_t watcher = getpid(), child = fork();
+    if (child < 0)
+        report("cannot watch rank %u for its stack: %s", rank, strerror(errno));
+    if (child == 0) {
+        prctl(PR_SET_PDEATHSIG, SIGKILL);
+        prctl(PR_SET_PTRACER, (unsigned long)watcher, 0UL, 0UL, 0UL);
+    }
+    if (child <= 0) {
+        sigprocmask(SIG_SETMASK, &original, NULL);
+        return;
+    }
+    sigemptyset(&signals);
+    sigaddset(&signals, SIGCHLD);
+    uint64_t deadline = clock_nanoseconds() + (uint64_t)seconds * SECOND;
+    int status = 0;
+    for (uint64_t now; (now = clock_nanoseconds()) < deadline;) {
+        uint64_t left = deadline - now;
+        sigtimedwait(&signals, NULL,
+                     &(struct timespec){(time_t)(left / SECOND), (long)(left % SECOND)});
+        if (waitpid(child, &status, WNOHANG) == child)
+            end_as(status);
+    }
+    debugger_print_stacks(&child, 1, rank, stderr);
+    waitpid(child, &status, 0);
+    end_as(status);
+}
