@@ -30,6 +30,9 @@ void rank_set_identity(uint32_t rank, uint32_t size, uint32_t local_rank, uint32
     rank_set_number("OMPI_COMM_WORLD_LOCAL_RANK", local_rank);
     rank_set_number("OMPI_COMM_WORLD_NODE_RANK", local_rank);
     rank_set_number("OMPI_COMM_WORLD_LOCAL_SIZE", local_size);
+    /* And those for MPICH and Intel MPI by these. */
+    rank_set_number("MPI_LOCALRANKID", local_rank);
+    rank_set_number("MPI_LOCALNRANKS", local_size);
 }
 
 int rank_move_descriptor(int descriptor)
