@@ -13,6 +13,8 @@ libengine_la_SOURCES += \
 	btl/sm/liveness.c \
 	btl/sm/method.c \
 	btl/sm/method.h \
+	btl/sm/netns.c \
+	btl/sm/netns.h \
 	btl/sm/policy.c \
 	btl/sm/poll.c \
 	btl/sm/pool.c \

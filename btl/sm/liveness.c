@@ -40,13 +40,13 @@ static bool runs(pid_t process)
 static bool has_ended(const struct sm *sm, const struct sm_endpoint *peer)
 {
     if (!atomic_load(&peer->mailbox->holds_lock))
-        return local_socket_is_gone(peer->mailbox->address.socket);
+        return local_socket_is_gone(sm->probe, peer->mailbox->address.socket);
     struct flock lock = lock_of(peer->local_rank);
     if (fcntl(sm->segment.descriptor, F_GETLK, &lock) != 0 || lock.l_type != F_UNLCK)
         return false;
     /* A live program drops the lock too, if it copies the descriptor and closes the copy. */
     return atomic_load(&peer->mailbox->closed) ||
-           local_socket_is_gone(peer->mailbox->address.socket) || !runs(peer->pid);
+           local_socket_is_gone(sm->probe, peer->mailbox->address.socket) || !runs(peer->pid);
 }
 
 static _Atomic uint64_t *given_up_word(const struct sm *sm, struct sm_mailbox *mailbox,

@@ -9,6 +9,7 @@
 #define TERN_BTL_SM_SEGMENT_H
 
 #include "btl/btl.h"
+#include "btl/sm/netns.h"
 #include "btl/sm/socket.h"
 
 /* Adjacent lines are fetched in pairs, so fields with different writers stay two apart. */
@@ -20,6 +21,7 @@ struct sm_address {
     uint32_t allows_single_copy;
     uint32_t domain; /* see opal/sys/domain.h */
     struct local_socket_name socket, heap_socket, summons_socket;
+    struct sm_netns netns;
 };
 
 struct sm_mailbox {

@@ -73,23 +73,28 @@ static enum tern_status share_segment(struct sm *sm, btl_address_of *address_of)
             sizeof(struct sm_address))
             sm_mailbox_of(segment, i)->address = address_from(bytes);
     }
+    if ((status = sm_netns_admit_all(sm)) != TERN_OK)
+        return status;
     for (uint32_t i = sm->local_rank + 1; i < segment->geometry.processes; i++) {
         const struct sm_address *to = &sm_mailbox_of(segment, i)->address;
         struct sm_grant grant = {to->secret, sm->local_rank, segment->geometry};
         if (to->pid && !sm_socket_grant(sm->socket, to->socket, grant, segment->descriptor, true))
             return status_fail(TERN_FAILED,
-                               "cannot pass shared memory to a process of this host: %s; all its "
-                               "ranks must be in one network namespace",
+                               "cannot pass shared memory to a process of this host: %s; it has "
+                               "ended, or is in another network namespace and /proc is not mounted",
                                strerror(errno));
     }
     return TERN_OK;
 }
 
-static enum tern_status await_segment(struct sm *sm, struct local_socket_name from)
+static enum tern_status await_segment(struct sm *sm, struct sm_address first)
 {
-    struct sm_grant grant = {.secret = address_from(sm->btl.address).secret};
-    int descriptor;
-    enum tern_status status = sm_socket_accept(sm->socket, from, &grant, &descriptor);
+    struct sm_address own = address_from(sm->btl.address);
+    struct sm_grant grant = {.secret = own.secret};
+    int descriptor = -1;
+    enum tern_status status = sm_netns_join(sm, &own.netns, &first.netns, own.secret);
+    if (status == TERN_OK)
+        status = sm_socket_accept(sm->socket, sm->probe, first.socket, &grant, &descriptor);
     if (status != TERN_OK)
         return status;
     if (grant.geometry.processes == sm->segment.geometry.processes) {
@@ -119,9 +124,8 @@ static enum tern_status sm_start(struct btl *btl, btl_address_of *address_of)
     while (first < sm->local_rank &&
            address_of(btl, btl->host->exchange->local_ranks[first], bytes) == 0)
         first++;
-    enum tern_status status = first == sm->local_rank
-                                  ? share_segment(sm, address_of)
-                                  : await_segment(sm, address_from(bytes).socket);
+    enum tern_status status = first == sm->local_rank ? share_segment(sm, address_of)
+                                                      : await_segment(sm, address_from(bytes));
     if (status != TERN_OK)
         return status;
 
@@ -152,6 +156,9 @@ static void sm_close(struct btl *btl)
     sm_segment_close(&sm->segment);
     if (sm->socket >= 0)
         close(sm->socket);
+    if (sm->probe >= 0)
+        close(sm->probe);
+    local_socket_unshare(sm);
     if (btl->summons_socket >= 0)
         close(btl->summons_socket);
     free(sm->fifos);
@@ -212,13 +219,23 @@ static enum tern_status make_address(struct sm *sm)
             process_namespace(), /* in another, a peer's pid names some other process */
         .allows_single_copy = sm->settings.single_copy == SM_CMA,
         .domain = sm->segment.geometry.processes > 2 ? domain_of_this_process("") : 0};
-    if (getrandom(&address.secret, sizeof address.secret, 0) != sizeof address.secret)
+    struct {
+        uint64_t secret, rendezvous, socket, summons_socket, heap_socket;
+    } drawn;
+    if (getrandom(&drawn, sizeof drawn, 0) != sizeof drawn)
         return status_fail(TERN_FAILED, "cannot get random bytes: %s", strerror(errno));
-    enum tern_status status = local_socket_open(&sm->socket, &address.socket);
+    address.secret = drawn.secret;
+    address.netns.rendezvous = drawn.rendezvous;
+    sm_netns_describe(&address.netns);
+    address.socket = local_socket_name_from(drawn.socket);
+    address.summons_socket = local_socket_name_from(drawn.summons_socket);
+    enum tern_status status = local_socket_bind(&sm->socket, address.socket);
     if (status == TERN_OK)
-        status = local_socket_open(&sm->btl.summons_socket, &address.summons_socket);
-    if (status == TERN_OK && sm->settings.mapped_size)
-        status = local_socket_open(&sm->heaps.socket, &address.heap_socket);
+        status = local_socket_bind(&sm->btl.summons_socket, address.summons_socket);
+    if (status == TERN_OK && sm->settings.mapped_size) {
+        address.heap_socket = local_socket_name_from(drawn.heap_socket);
+        status = local_socket_bind(&sm->heaps.socket, address.heap_socket);
+    }
     memcpy(sm->btl.address, &address, sizeof address);
     sm->btl.address_bytes = sizeof address;
     return status;
@@ -249,6 +266,7 @@ static enum tern_status sm_open(struct btl_host *host, struct btl **btl)
                       .polled = calloc(processes, sizeof(struct sm_fifo *)),
                       .fifos = calloc(processes, sizeof(struct sm_fifo)),
                       .socket = -1,
+                      .probe = -1,
                       .segment = {.descriptor = -1,
                                   .geometry = {processes, (uint32_t)settings.ring_size,
                                                (uint32_t)settings.pool_size,

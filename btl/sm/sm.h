@@ -59,6 +59,7 @@ struct sm {
     struct sm_fifo *fifos; /* by local rank */
     uint32_t local_rank;
     int socket;
+    int probe;                   /* for local_socket_is_gone */
     uint8_t reviews_until_drain; /* then wake-ups are read off the socket */
     bool has_unwatched;          /* some ring's `watched` was cleared since the last sm_arm */
     bool owes_sweep;             /* the same, before that sm_arm */

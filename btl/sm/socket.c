@@ -17,8 +17,8 @@ bool sm_socket_receive(int own, uint64_t secret, struct sm_grant *grant, int *de
     return has_come;
 }
 
-enum tern_status sm_socket_accept(int own, struct local_socket_name from, struct sm_grant *grant,
-                                  int *descriptor)
+enum tern_status sm_socket_accept(int own, int probe, struct local_socket_name from,
+                                  struct sm_grant *grant, int *descriptor)
 {
     /* There is no deadline, as the sender may be stopped in a debugger. */
     for (bool is_gone = false; !sm_socket_receive(own, grant->secret, grant, descriptor);) {
@@ -27,8 +27,8 @@ enum tern_status sm_socket_accept(int own, struct local_socket_name from, struct
         if (is_gone)
             return status_fail(TERN_FAILED,
                                "this host's first rank sent no shared memory: it has ended, or is "
-                               "in another network namespace");
-        is_gone = local_socket_is_gone(from);
+                               "in another network namespace and /proc is not mounted");
+        is_gone = local_socket_is_gone(probe, from);
     }
     if (*descriptor < 0)
         return status_fail(TERN_FAILED,

@@ -29,7 +29,7 @@ bool sm_socket_grant(int own, struct local_socket_name to, struct sm_grant grant
 bool sm_socket_receive(int own, uint64_t secret, struct sm_grant *grant, int *descriptor);
 
 /* Waits for the grant that has `grant->secret`, for as long as its sender lives. */
-enum tern_status sm_socket_accept(int own, struct local_socket_name from, struct sm_grant *grant,
-                                  int *descriptor);
+enum tern_status sm_socket_accept(int own, int probe, struct local_socket_name from,
+                                  struct sm_grant *grant, int *descriptor);
 
 #endif

@@ -5,6 +5,7 @@
 #include "ompi/diagnosis/query_socket.h"
 #include "ompi/diagnosis/view.h"
 #include "ompi/request/request.h"
+#include "opal/sys/process.h"
 #include "opal/sys/thread.h"
 
 #include <unistd.h>
@@ -14,14 +15,19 @@ enum { MOST_QUERIES = 16 };
 static int listener = -1;
 static bool finalizing;
 
+static bool bind_listener(uint64_t pid_namespace)
+{
+    struct sockaddr_un address;
+    socklen_t length = query_address(getpid(), pid_namespace, &address);
+    return bind(listener, (struct sockaddr *)&address, length) == 0;
+}
+
 /* A rank that cannot be asked works all the same. */
 static void open_listener(void)
 {
-    struct sockaddr_un address;
-    socklen_t length = query_address(getpid(), &address);
     listener = query_socket();
-    if (listener >= 0 &&
-        (bind(listener, (struct sockaddr *)&address, length) || listen(listener, MOST_QUERIES))) {
+    if (listener >= 0 && (!(bind_listener(0) || bind_listener(process_namespace())) ||
+                          listen(listener, MOST_QUERIES))) {
         close(listener);
         listener = -1;
     }

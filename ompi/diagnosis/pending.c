@@ -1,6 +1,7 @@
 /* Finds the ranks among processes, asks all of them at once, and prints the answers by rank. */
 #include "ompi/diagnosis/pending.h"
 
+#include "ompi/diagnosis/container.h"
 #include "ompi/diagnosis/query_socket.h"
 #include "opal/sys/clock.h"
 
@@ -83,11 +84,11 @@ static struct census take_census(void)
 }
 
 /* A socket whose backlog is full cannot be asked, but still shows that the process is a rank. */
-static void connect_to(struct process *process)
+static void connect_to(struct process *process, pid_t own_pid, uint64_t pid_namespace)
 {
     struct sockaddr_un address;
-    socklen_t length = query_address(process->pid, &address);
-    int connection = query_socket();
+    socklen_t length = query_address(own_pid, pid_namespace, &address);
+    int connection = container_query_socket(process->pid);
     if (connection < 0)
         return;
     if (connect(connection, (struct sockaddr *)&address, length) != 0)
@@ -101,6 +102,14 @@ static void connect_to(struct process *process)
             find_number(open_about(process->pid, "environ"), '\0', "PMI_RANK=", "PMIX_RANK=");
 }
 
+static void ask(struct process *process)
+{
+    pid_t own_pid = container_pid(process->pid);
+    connect_to(process, own_pid, container_namespace(process->pid, "pid"));
+    if (!process->is_rank)
+        connect_to(process, own_pid, 0);
+}
+
 /* How many ranks there are at or below a process. Those below a rank are of another job. */
 static size_t ask_below(const struct census *census, pid_t pid, int generation)
 {
@@ -108,7 +117,7 @@ static size_t ask_below(const struct census *census, pid_t pid, int generation)
     for (size_t i = 0; i < census->count; i++)
         if (census->processes[i].pid == pid) {
             if (!census->processes[i].is_rank)
-                connect_to(&census->processes[i]);
+                ask(&census->processes[i]);
             found = census->processes[i].is_rank;
         }
     if (found || generation == MOST_GENERATIONS)

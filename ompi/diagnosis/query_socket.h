@@ -4,6 +4,7 @@
 #ifndef TERN_OMPI_DIAGNOSIS_QUERY_SOCKET_H
 #define TERN_OMPI_DIAGNOSIS_QUERY_SOCKET_H
 
+#include <inttypes.h>
 #include <stddef.h>
 #include <stdio.h>
 #include <sys/socket.h>
@@ -14,11 +15,15 @@ static inline int query_socket(void)
     return socket(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC | SOCK_NONBLOCK, 0);
 }
 
-static inline socklen_t query_address(pid_t rank, struct sockaddr_un *address)
+/* `rank` is the pid that the rank knows itself by. Ranks in several PID namespaces may have the
+ * same one, so a rank that finds the name taken with `pid_namespace` 0 uses that of its namespace.
+ */
+static inline socklen_t query_address(pid_t rank, uint64_t pid_namespace,
+                                      struct sockaddr_un *address)
 {
     *address = (struct sockaddr_un){.sun_family = AF_UNIX};
-    int length =
-        snprintf(address->sun_path + 1, sizeof address->sun_path - 1, "tern.view.%d", rank);
+    int length = snprintf(address->sun_path + 1, sizeof address->sun_path - 1,
+                          "tern.view.%d.%" PRIu64, rank, pid_namespace);
     return (socklen_t)(offsetof(struct sockaddr_un, sun_path) + 1 + (size_t)length);
 }
 

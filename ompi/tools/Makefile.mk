@@ -17,6 +17,8 @@ CLEANFILES += $(bin_SCRIPTS) $(pkgconfig_DATA)
 EXTRA_DIST += ompi/tools/wrapper.in ompi/tools/mpi.pc.in
 
 launcher_sources = \
+	ompi/diagnosis/container.c \
+	ompi/diagnosis/container.h \
 	ompi/diagnosis/pending.c \
 	ompi/diagnosis/pending.h \
 	ompi/tools/launcher/binding.c \

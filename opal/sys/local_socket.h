@@ -11,10 +11,25 @@
 
 struct local_socket_name {
     uint8_t length;
-    char text[7]; /* the kernel chooses a zero byte and five digits */
+    char text[15]; /* a zero byte, and digits */
 };
 
+/* A name that is free in every network namespace, if the number is random. */
+struct local_socket_name local_socket_name_from(uint64_t number);
+
+/* These two make a socket in this process's network namespace. */
+enum tern_status local_socket_bind(int *own, struct local_socket_name name);
+enum tern_status local_socket_autobind(int *own, struct local_socket_name *name);
+
+/* Gives a socket that can reach those of the job's other ranks on this host, for one exchange of
+ * descriptors. Only the secret keeps its messages apart from those of other exchanges. */
 enum tern_status local_socket_open(int *own, struct local_socket_name *name);
+
+/* Takes over a socket of the network namespace where the job's ranks meet, which local_socket_open
+ * then hands out. With -1, that namespace is this process's own. Until its owner unshares, the
+ * first call holds: a job starts before it connects to others, whose ranks may meet elsewhere. */
+void local_socket_share(const void *owner, int socket, struct local_socket_name name);
+void local_socket_unshare(const void *owner);
 
 /* False with errno set. */
 bool local_socket_send(int own, struct local_socket_name to, struct iovec message, int descriptor,
@@ -28,7 +43,8 @@ bool local_socket_receive(int own, uint64_t secret, struct iovec message, int *d
 void local_socket_wake(int own, struct local_socket_name to);
 void local_socket_drain(int own);
 
-/* Whether its owner has closed it or died. This wakes nobody. */
-bool local_socket_is_gone(struct local_socket_name name);
+/* Whether its owner has closed it or died. This wakes nobody. `probe` is a spare socket of the
+ * name's network namespace, or -1 if that is this process's. */
+bool local_socket_is_gone(int probe, struct local_socket_name name);
 
 #endif
