@@ -44,6 +44,8 @@ launcher_sources = \
 	ompi/tools/launcher/option_table.h \
 	ompi/tools/launcher/options.c \
 	ompi/tools/launcher/options.h \
+	ompi/tools/launcher/other_mpi.c \
+	ompi/tools/launcher/other_mpi.h \
 	ompi/tools/launcher/placement.c \
 	ompi/tools/launcher/placement.h \
 	ompi/tools/launcher/rank_setup.c \
@@ -74,6 +76,15 @@ else
 ompi_tools_mpirun_SOURCES += ompi/tools/launcher/topology_mask.c
 endif
 ompi_tools_mpirun_LDADD = libengine.la $(HWLOC_LIBS)
+
+# Open MPI fixes the file's name. Its programs have no sanitizer's runtime.
+guarddir = $(moduledir)/guard
+open_mpi_hook = ompi/tools/guard/mca_hook_tern.la
+guard_LTLIBRARIES = ompi/tools/guard/mca_hook_tern.la
+ompi_tools_guard_mca_hook_tern_la_SOURCES = ompi/tools/guard/open_mpi_hook.c
+ompi_tools_guard_mca_hook_tern_la_CFLAGS = $(TERN_CFLAGS)
+ompi_tools_guard_mca_hook_tern_la_LDFLAGS = -module -avoid-version
+$(open_mpi_hook): override CFLAGS := $(filter-out -fsanitize=%,$(CFLAGS))
 
 # Meson tries every usual name of the C++ wrapper, and would prefer another MPI's under any of them.
 install-exec-hook:

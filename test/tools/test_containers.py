@@ -1,6 +1,6 @@
 """Ranks in namespaces of their own, as container runtimes make them."""
 
-# variants: default asan
+# variants: default asan+
 # timeout: 300
 
 import os

@@ -1,5 +1,6 @@
 #include "ompi/tools/launcher/rank_setup.h"
 
+#include "ompi/tools/launcher/other_mpi.h"
 #include "ompi/tools/launcher/report.h"
 #include "ompi/tools/launcher/settings.h"
 
@@ -12,12 +13,17 @@
 /* Scripts name 3 to 9, and by habit 99, 100 or 200; bash keeps 255. */
 enum { HIGH_DESCRIPTOR = 600 };
 
+void rank_set_text(const char *variable, const char *text)
+{
+    if (setenv(variable, text, 1) != 0)
+        report_fatal(EXIT_FAILURE, "cannot set %s: %s", variable, strerror(errno));
+}
+
 void rank_set_number(const char *variable, long number)
 {
     char text[24];
     snprintf(text, sizeof text, "%ld", number);
-    if (setenv(variable, text, 1) != 0)
-        report_fatal(EXIT_FAILURE, "cannot set %s: %s", variable, strerror(errno));
+    rank_set_text(variable, text);
 }
 
 void rank_set_identity(uint32_t rank, uint32_t size, uint32_t local_rank, uint32_t local_size)
@@ -33,6 +39,7 @@ void rank_set_identity(uint32_t rank, uint32_t size, uint32_t local_rank, uint32
     /* And those for MPICH and Intel MPI by these. */
     rank_set_number("MPI_LOCALRANKID", local_rank);
     rank_set_number("MPI_LOCALNRANKS", local_size);
+    other_mpi_guard(size);
 }
 
 int rank_move_descriptor(int descriptor)
@@ -55,8 +62,7 @@ static void preload_heap(void)
         return;
     char *list = others && *others ? format_or_exit("%s:%s", library, others)
                                    : format_or_exit("%s", library);
-    if (setenv("LD_PRELOAD", list, 1) != 0)
-        report_fatal(EXIT_FAILURE, "cannot set LD_PRELOAD: %s", strerror(errno));
+    rank_set_text("LD_PRELOAD", list);
     free(list);
 }
 

@@ -4,10 +4,11 @@
 
 #include <stdint.h>
 
-/* Ends mpirun with a message if it can't. */
+/* These end mpirun with a message if they can't. */
+void rank_set_text(const char *variable, const char *text);
 void rank_set_number(const char *variable, long number);
 
-/* Sets the variables that tell a script which rank it is. */
+/* Sets the variables that tell a script which rank it is, and those of other_mpi.h. */
 void rank_set_identity(uint32_t rank, uint32_t size, uint32_t local_rank, uint32_t local_size);
 
 /* Moves a descriptor to a number that wrapper scripts do not use for files of their own, and keeps
