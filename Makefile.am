@@ -67,6 +67,7 @@ include ompi/osc/Makefile.mk
 include ompi/mpit/Makefile.mk
 include ompi/diagnosis/Makefile.mk
 include ompi/runtime/Makefile.mk
+include ompi/session/Makefile.mk
 include ompi/tools/Makefile.mk
 include contrib/openmpi/Makefile.mk
 include contrib/preload/Makefile.mk

@@ -15,6 +15,10 @@ static inline int entry_result(const char *call, MPI_Comm comm, int code)
 }
 
 int entry_file_result(const char *call, MPI_File file, int code);
+int entry_session_result(const char *call, MPI_Session session, int code);
+
+/* The session that either group derives from; otherwise no valid handle. */
+MPI_Session entry_session_of_groups(MPI_Group first, MPI_Group second);
 
 COLD int entry_window_error(const char *call, MPI_Win window, int code);
 
@@ -25,6 +29,7 @@ static inline int entry_window_result(const char *call, MPI_Win window, int code
 
 COLD int entry_window_null(const char *call, MPI_Win window, const char *parameter);
 COLD int entry_file_null(const char *call, MPI_File file, const char *parameter);
+COLD int entry_session_null(const char *call, MPI_Session session, const char *parameter);
 COLD int entry_not_offered(const char *call, MPI_Comm comm);
 COLD int entry_not_running(const char *call, MPI_Comm comm);
 COLD int entry_null(const char *call, MPI_Comm comm, const char *parameter);

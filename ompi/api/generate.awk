@@ -57,9 +57,9 @@ function api_call(    i, list) {
     return "api_" tolower(name) "(" list ")"
 }
 
-function first_handle(type,    i) {
+function first_handle(type, skipped,    i) {
     for (i = 1; i <= count; i++)
-        if (narrow[i] == type && variable[i] == declarator[i])
+        if (narrow[i] == type && variable[i] == declarator[i] && !skipped--)
             return variable[i]
     return toupper(type) "_NULL"
 }
@@ -77,6 +77,12 @@ function print_entry(form,    i, site, entry, owner) {
     } else if (first_handle("MPI_Win") != "MPI_WIN_NULL") {
         owner = "\"MPI_" name form "\", " first_handle("MPI_Win")
         entry = "entry_window_"
+    } else if (first_handle("MPI_Session") != "MPI_SESSION_NULL") {
+        owner = "\"MPI_" name form "\", " first_handle("MPI_Session")
+        entry = "entry_session_"
+    } else if (first_handle("MPI_Comm") == "MPI_COMM_NULL" && first_handle("MPI_Group") != "MPI_GROUP_NULL") {
+        owner = "\"MPI_" name form "\", entry_session_of_groups(" first_handle("MPI_Group") ", " first_handle("MPI_Group", 1) ")"
+        entry = "entry_session_"
     }
     print (kind == "hot" ? "FLATTEN " : "") "EXPORTED " result " PMPI_" name form parameters(form) "\n{"
     if (kind == "absent") {

@@ -47,9 +47,6 @@ void alltoall_sparse(struct coll *coll, const struct blocks *sent, const struct 
 void allreduce_unchecked(struct coll *coll, void *out, const void *in, size_t bytes,
                          MPI_Datatype type, MPI_Op op);
 
-/* For the end of the job. It needs no placement, and so no help from the launcher. */
-int barrier_by_messages(MPI_Comm handle);
-
 /* The root's side of the linear algorithm, with one message for each peer. An intracommunicator's
  * root skips itself. The caller waits. */
 void root_linear(struct coll *coll, enum direction direction, const struct blocks *all);

@@ -372,14 +372,6 @@ int coll_barrier(struct coll *coll)
     return MPI_SUCCESS;
 }
 
-int barrier_by_messages(MPI_Comm handle)
-{
-    struct comm *comm = comm_find(handle);
-    struct coll coll;
-    coll_init(&coll, comm, coll_next_tag(comm, COLLECTIVE_BLOCKING), NULL);
-    return coll_end(&coll, coll_barrier(&coll));
-}
-
 void allreduce_unchecked(struct coll *coll, void *out, const void *in, size_t bytes,
                          MPI_Datatype type, MPI_Op op)
 {

@@ -3,7 +3,7 @@
 #include "ompi/comm/context.h"
 #include "ompi/comm/errhandler.h"
 #include "ompi/comm/topology.h"
-#include "ompi/core/api.h"
+#include "ompi/core/argument.h"
 #include "opal/util/pool.h"
 #include "pml/slots/slots.h"
 
@@ -13,12 +13,14 @@
 enum { COMMS_PER_SLAB = 16 };
 
 struct comm comm_world, comm_self;
+MPI_Comm comm_world_handle = (MPI_Comm)&comm_world;
 
 static struct {
     pthread_mutex_t mutex;
     struct pool pool; /* so that a freed handle can be recognised */
     struct link living;
-    struct comm last; /* see comm_last */
+    struct comm ending;
+    atomic_bool forgets_sources;
 } comms = {.mutex = PTHREAD_MUTEX_INITIALIZER};
 
 static void forget_messages(const struct comm *comm)
@@ -32,15 +34,17 @@ static void forget_messages(const struct comm *comm)
 static bool process_of(const struct pml_group *group, int32_t source, uint32_t *process)
 {
     const struct comm *comm = CONTAINER_OF(group, struct comm, sources);
-    if (source >= comm->peer_count || (comms.last.peers && comm != &comms.last))
+    if (source >= comm->peer_count || (comms.forgets_sources && comm != &comms.ending))
         return false;
     *process = comm_process(comm, source);
     return true;
 }
 
-static void initialise(struct comm *comm, MPI_Errhandler handler)
+static void initialise(struct comm *comm, struct session *session, MPI_Errhandler handler)
 {
-    *comm = (struct comm){.sources.process_of = process_of, .errhandler = handler};
+    *comm = (struct comm){.sources.process_of = process_of,
+                          .session = session_retain(session),
+                          .errhandler = handler};
     object_init(&comm->object, OBJECT_COMM);
 }
 
@@ -49,7 +53,7 @@ static struct comm *allocate(const struct comm *parent)
     pthread_mutex_lock(&comms.mutex);
     struct comm *comm = pool_take(&comms.pool);
     if (comm) {
-        initialise(comm, errhandler_of_comm(parent));
+        initialise(comm, parent->session, errhandler_of_comm(parent));
         list_append(&comms.living, &comm->living);
     }
     pthread_mutex_unlock(&comms.mutex);
@@ -60,6 +64,7 @@ static void free_parts(struct comm *comm)
 {
     attribute_discard_all(&comm->attributes);
     errhandler_release(comm->errhandler);
+    session_release(comm->session);
     topology_release(comm->topology);
     group_release(comm->peers);
     free(comm->peer_contexts);
@@ -190,12 +195,13 @@ static int open_predefined(struct comm *comm, const char *name, uint32_t context
     int error = group_finish(&builder, &group);
     if (error)
         return error;
-    initialise(comm, MPI_ERRORS_ARE_FATAL);
+    initialise(comm, &world_model, MPI_ERRORS_ARE_FATAL);
     comm->context = comm->peer_context = context;
     comm_set_group(comm, group);
     group_release(group);
     copy_stride(comm);
-    return api_comm_set_name(comm_handle(comm), name);
+    argument_copy_text(comm->name, sizeof comm->name, name);
+    return MPI_SUCCESS;
 }
 
 int comm_open(void)
@@ -204,17 +210,26 @@ int comm_open(void)
     pool_init(&comms.pool, sizeof(struct comm), COMMS_PER_SLAB);
     list_init(&comms.living);
     int error = open_predefined(&comm_world, "MPI_COMM_WORLD", CONTEXT_WORLD, 0, job->size);
-    if (error || (error = open_predefined(&comm_self, "MPI_COMM_SELF", CONTEXT_SELF, job->rank, 1)))
+    if (error ||
+        (error = open_predefined(&comm_self, "MPI_COMM_SELF", CONTEXT_SELF, job->rank, 1)) ||
+        (error = open_predefined(&comms.ending, "MPI_COMM_WORLD", CONTEXT_WORLD + COMM_CHANNELS, 0,
+                                 job->size)))
         return error;
+    comms.forgets_sources = false;
     comm_open_attributes();
     return MPI_SUCCESS;
 }
 
-void comm_isolate_world(void)
+/* A session's thread may be reading the word. It is not atomic, since each call would then pay an
+ * instruction to load it, and either value is right for that thread. */
+__attribute__((no_sanitize("thread"))) NOINLINE void comm_show_world(bool is_shown)
 {
-    comm_world.context = CONTEXT_WORLD + COMM_CHANNELS;
-    memset(comm_world.collectives, 0, sizeof comm_world.collectives);
-    comm_world.peer_context = comm_world.context;
+    comm_world_handle = is_shown ? MPI_COMM_WORLD : (MPI_Comm)&comm_world;
+}
+
+struct comm *comm_for_ending(void)
+{
+    return &comms.ending;
 }
 
 bool comm_is_isolated_world(uint32_t context)
@@ -222,10 +237,9 @@ bool comm_is_isolated_world(uint32_t context)
     return context / COMM_CHANNELS == CONTEXT_WORLD / COMM_CHANNELS + 1;
 }
 
-MPI_Comm comm_last(void)
+void comm_forget_sources(void)
 {
-    comms.last = comm_world;
-    return comm_handle(&comms.last);
+    comms.forgets_sources = true;
 }
 
 void comm_close(void)
@@ -233,6 +247,7 @@ void comm_close(void)
     while (!list_is_empty(&comms.living))
         deallocate(CONTAINER_OF(comms.living.next, struct comm, living));
     pool_destroy(&comms.pool);
+    free_parts(&comms.ending);
     free_parts(&comm_self);
     free_parts(&comm_world);
 }
@@ -241,6 +256,11 @@ void comm_describe_invalid(MPI_Comm handle)
 {
     if (handle == MPI_COMM_NULL)
         status_describe("the communicator is MPI_COMM_NULL");
+    else if (handle == MPI_COMM_WORLD || handle == MPI_COMM_SELF)
+        status_describe("%s does not exist %s; a session makes its communicators with "
+                        "MPI_Comm_create_from_group",
+                        handle == MPI_COMM_WORLD ? "MPI_COMM_WORLD" : "MPI_COMM_SELF",
+                        runtime_outside_world());
     else
         status_describe("%p is not a communicator, or was freed", (void *)handle);
 }

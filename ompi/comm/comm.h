@@ -9,8 +9,7 @@
 
 #include "ompi/core/attribute.h"
 #include "ompi/core/error.h"
-#include "ompi/core/object.h"
-#include "ompi/group/group.h"
+#include "ompi/group/handle.h"
 #include "opal/util/list.h"
 
 /* A communicator has a context for each kind of traffic, so that no wildcard crosses kinds. */
@@ -54,6 +53,7 @@ struct comm {
     uint64_t collectives[COLLECTIVE_FORMS]; /* how many have been called: see ompi/coll/tag.h */
     struct bsend_buffer *bsend_buffer;      /* owned by ompi/p2p/bsend.c */
 
+    struct session *session;   /* referenced */
     MPI_Errhandler errhandler; /* owned by ompi/comm/errhandler.c */
     struct topology *topology; /* referenced; may be null */
     struct attributes attributes;
@@ -65,20 +65,28 @@ struct comm {
     char name[MPI_MAX_OBJECT_NAME];
 };
 
+/* They exist whenever the engine does, but only the world model can name them. */
 extern struct comm comm_world, comm_self;
 
-/* For MPI_Init and MPI_Finalize, in this order. The second runs the delete callbacks of the
- * predefined communicators' attributes, while MPI still works. The third moves MPI_COMM_WORLD to
- * unused contexts, away from the messages of collectives that only some processes carried out. */
+/* MPI_COMM_WORLD while the world model is running, and otherwise a value that no program has. So
+ * one comparison tests both. */
+extern MPI_Comm comm_world_handle;
+
+/* For ompi/runtime/, in this order. The third runs the delete callbacks of the predefined
+ * communicators' attributes, while MPI still works. */
 int comm_open(void);
+void comm_show_world(bool is_shown);
 int comm_delete_predefined_attributes(void);
-void comm_isolate_world(void);
-bool comm_is_isolated_world(uint32_t context);
 void comm_close(void);
 
-/* A copy of the isolated world for the last barrier. From then on, receives that are left on other
- * communicators have no sources, so a process that exits first is not reported lost. */
-MPI_Comm comm_last(void);
+/* A copy of the world for the barriers at the end. It has contexts of its own, away from the
+ * messages of collectives that only some processes carried out. */
+struct comm *comm_for_ending(void);
+bool comm_is_isolated_world(uint32_t context);
+
+/* For the last barrier. From then on, receives that are left on other communicators have no
+ * sources, so a process that exits first is not reported lost. */
+void comm_forget_sources(void);
 
 /* For reports: every settled communicator, none of which is destroyed meanwhile. */
 COLD void comm_each(void (*visit)(struct comm *comm, void *argument), void *argument);
@@ -89,11 +97,11 @@ COLD void comm_describe_invalid(MPI_Comm handle);
 /* Null for what is no communicator. */
 static inline struct comm *comm_find(MPI_Comm handle)
 {
-    if (LIKELY(handle == MPI_COMM_WORLD))
+    if (LIKELY(handle == comm_world_handle))
         return &comm_world;
     if (LIKELY(!handle_is_predefined(handle)))
         return object_of(handle, OBJECT_COMM);
-    return handle == MPI_COMM_SELF ? &comm_self : NULL;
+    return handle == MPI_COMM_SELF && comm_world_handle == MPI_COMM_WORLD ? &comm_self : NULL;
 }
 
 static inline MPI_Comm comm_handle(struct comm *comm)

@@ -13,10 +13,11 @@ struct errhandler {
         MPI_Comm_errhandler_function *for_comm;
         MPI_File_errhandler_function *for_file;
         MPI_Win_errhandler_function *for_window;
+        MPI_Session_errhandler_function *for_session;
     };
 };
 
-/* Guards every communicator's, file's and window's `errhandler`. */
+/* Guards the `errhandler` of every object. */
 static pthread_mutex_t mutex = PTHREAD_MUTEX_INITIALIZER;
 
 static struct errhandler_holder null_file = {.errhandler = MPI_ERRORS_RETURN};
@@ -33,18 +34,19 @@ static int check_errhandler(MPI_Errhandler handle)
                       (void *)handle);
 }
 
-static MPI_Errhandler retained(MPI_Errhandler handle)
+/* The count is always atomic, as any thread may use a handler before MPI has started. */
+MPI_Errhandler errhandler_retain(MPI_Errhandler handle)
 {
     struct errhandler *handler = object_of(handle, OBJECT_ERRHANDLER);
     if (handler)
-        object_retain(&handler->object);
+        __atomic_add_fetch(&handler->object.references, 1, __ATOMIC_RELAXED);
     return handle;
 }
 
 void errhandler_release(MPI_Errhandler handle)
 {
     struct errhandler *handler = object_of(handle, OBJECT_ERRHANDLER);
-    if (handler && object_release(&handler->object)) {
+    if (handler && __atomic_sub_fetch(&handler->object.references, 1, __ATOMIC_ACQ_REL) == 0) {
         object_end(&handler->object);
         free(handler);
     }
@@ -53,25 +55,31 @@ void errhandler_release(MPI_Errhandler handle)
 static MPI_Errhandler held_in(const MPI_Errhandler *holder)
 {
     pthread_mutex_lock(&mutex);
-    MPI_Errhandler handle = retained(*holder);
+    MPI_Errhandler handle = errhandler_retain(*holder);
     pthread_mutex_unlock(&mutex);
     return handle;
 }
 
-static int replace(MPI_Errhandler *holder, MPI_Errhandler handle, enum object_kind kind)
+int errhandler_check(MPI_Errhandler handle, enum object_kind kind)
 {
-    int error = check_errhandler(handle);
-    if (error)
-        return error;
     const struct errhandler *handler = object_of(handle, OBJECT_ERRHANDLER);
     if (handler && handler->serves != kind)
         return error_fail(MPI_ERR_ERRHANDLER, "the error handler was made for %s",
-                          handler->serves == OBJECT_COMM   ? "communicators"
-                          : handler->serves == OBJECT_FILE ? "files"
-                                                           : "windows");
+                          handler->serves == OBJECT_COMM     ? "communicators"
+                          : handler->serves == OBJECT_FILE   ? "files"
+                          : handler->serves == OBJECT_WINDOW ? "windows"
+                                                             : "sessions");
+    return check_errhandler(handle);
+}
+
+static int replace(MPI_Errhandler *holder, MPI_Errhandler handle, enum object_kind kind)
+{
+    int error = errhandler_check(handle, kind);
+    if (error)
+        return error;
     pthread_mutex_lock(&mutex);
     MPI_Errhandler old = *holder;
-    *holder = retained(handle);
+    *holder = errhandler_retain(handle);
     pthread_mutex_unlock(&mutex);
     errhandler_release(old);
     return MPI_SUCCESS;
@@ -88,9 +96,9 @@ MPI_Errhandler errhandler_of_file(MPI_File file)
     return held_in(head ? &head->errhandler : &null_file.errhandler);
 }
 
-MPI_Errhandler errhandler_of_window(MPI_Win window)
+MPI_Errhandler errhandler_of_holder(void *holder, enum object_kind kind)
 {
-    const struct errhandler_holder *head = object_of(window, OBJECT_WINDOW);
+    const struct errhandler_holder *head = object_of(holder, kind);
     return head ? held_in(&head->errhandler) : NULL;
 }
 
@@ -98,7 +106,7 @@ MPI_Errhandler errhandler_of_window(MPI_Win window)
  * set only that. */
 struct comm *errhandler_default_comm(void)
 {
-    return self_has_chosen_a_handler ? &comm_self : &comm_world;
+    return comm_find(self_has_chosen_a_handler ? MPI_COMM_SELF : MPI_COMM_WORLD);
 }
 
 void errhandler_invoke(const char *call, MPI_Errhandler handle, void *holder, int code)
@@ -113,8 +121,10 @@ void errhandler_invoke(const char *call, MPI_Errhandler handle, void *holder, in
     else if (handler->serves == OBJECT_FILE)
         handler->for_file(&(MPI_File){object_of(holder, OBJECT_FILE) ? holder : MPI_FILE_NULL},
                           &code);
-    else
+    else if (handler->serves == OBJECT_WINDOW)
         handler->for_window(&(MPI_Win){holder}, &code);
+    else
+        handler->for_session(&(MPI_Session){holder}, &code);
     errhandler_release(handle);
 }
 
@@ -150,6 +160,14 @@ int api_win_create_errhandler(MPI_Win_errhandler_function *win_errhandler_fn,
 {
     return create((struct errhandler){.serves = OBJECT_WINDOW, .for_window = win_errhandler_fn},
                   errhandler);
+}
+
+int api_session_create_errhandler(MPI_Session_errhandler_function *session_errhandler_fn,
+                                  MPI_Errhandler *errhandler)
+{
+    return create(
+        (struct errhandler){.serves = OBJECT_SESSION, .for_session = session_errhandler_fn},
+        errhandler);
 }
 
 int api_errhandler_free(MPI_Errhandler *errhandler)
@@ -234,7 +252,7 @@ int api_win_get_errhandler(MPI_Win win, MPI_Errhandler *errhandler)
 {
     if (!object_of(win, OBJECT_WINDOW))
         return error_no_window(win);
-    *errhandler = errhandler_of_window(win);
+    *errhandler = errhandler_of_holder(win, OBJECT_WINDOW);
     return MPI_SUCCESS;
 }
 
@@ -243,6 +261,35 @@ int api_win_call_errhandler(MPI_Win win, int errorcode)
     if (!object_of(win, OBJECT_WINDOW))
         return error_no_window(win);
     status_describe("the program raised error code %d", errorcode);
-    errhandler_invoke("MPI_Win_call_errhandler", errhandler_of_window(win), win, errorcode);
+    errhandler_invoke("MPI_Win_call_errhandler", errhandler_of_holder(win, OBJECT_WINDOW), win,
+                      errorcode);
+    return MPI_SUCCESS;
+}
+
+int api_session_set_errhandler(MPI_Session session, MPI_Errhandler errhandler)
+{
+    struct session *self;
+    int error = session_of(session, &self);
+    return error ? error : replace(&self->head.errhandler, errhandler, OBJECT_SESSION);
+}
+
+int api_session_get_errhandler(MPI_Session session, MPI_Errhandler *errhandler)
+{
+    struct session *self;
+    int error = session_of(session, &self);
+    if (!error)
+        *errhandler = held_in(&self->head.errhandler);
+    return error;
+}
+
+int api_session_call_errhandler(MPI_Session session, int errorcode)
+{
+    struct session *self;
+    int error = session_of(session, &self);
+    if (error)
+        return error;
+    status_describe("the program raised error code %d", errorcode);
+    errhandler_invoke("MPI_Session_call_errhandler", held_in(&self->head.errhandler), session,
+                      errorcode);
     return MPI_SUCCESS;
 }

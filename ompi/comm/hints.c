@@ -48,7 +48,7 @@ int api_comm_get_info(MPI_Comm comm, MPI_Info *info_used)
         return error;
     unsigned assertions = self->assertions;
     struct info_pair pairs[1 + LENGTH_OF(assertion_keys)] = {
-        {"mpi_memory_alloc_kinds", info_memory_kinds()}};
+        {"mpi_memory_alloc_kinds", session_memory_kinds(self->session)}};
     for (size_t i = 0; i < LENGTH_OF(assertion_keys); i++)
         pairs[1 + i] =
             (struct info_pair){assertion_keys[i], assertions >> i & 1 ? "true" : "false"};

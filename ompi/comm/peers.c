@@ -61,14 +61,15 @@ int api_comm_group(MPI_Comm comm, MPI_Group *group)
 {
     struct comm *self;
     int error = comm_of(comm, &self);
-    return error ? error : group_publish(group_retain(comm_local(self)->peers), group);
+    return error ? error
+                 : group_publish(group_retain(comm_local(self)->peers), self->session, group);
 }
 
 int api_comm_remote_group(MPI_Comm comm, MPI_Group *group)
 {
     struct comm *self;
     int error = comm_of_inter(comm, &self);
-    return error ? error : group_publish(group_retain(self->peers), group);
+    return error ? error : group_publish(group_retain(self->peers), self->session, group);
 }
 
 /* The ABI's values rise from MPI_IDENT to MPI_UNEQUAL, so the larger is the less alike. */

@@ -7,7 +7,7 @@
 static _Thread_local struct comm *blamed;
 static _Thread_local struct {
     void *handle;
-    MPI_Errhandler handler; /* referenced; null while no file or window is blamed */
+    MPI_Errhandler handler; /* referenced; null while no such object is blamed */
 } blamed_holder;
 static _Thread_local bool raised_early;
 
@@ -17,20 +17,30 @@ void error_blame(struct comm *comm)
         comm_retain(blamed = comm);
 }
 
-void error_blame_file(MPI_File file)
+/* Takes over the reference to the handler, which may be null. */
+static void blame_holder(void *handle, MPI_Errhandler handler)
 {
-    if (blamed || blamed_holder.handler)
+    if (blamed || blamed_holder.handler) {
+        errhandler_release(handler);
         return;
-    blamed_holder.handle = file;
-    blamed_holder.handler = errhandler_of_file(file);
+    }
+    blamed_holder.handle = handle;
+    blamed_holder.handler = handler;
 }
 
-void error_blame_window(MPI_Win window)
+void error_blame_file(MPI_File file)
 {
-    if (blamed || blamed_holder.handler)
-        return;
-    blamed_holder.handle = window;
-    blamed_holder.handler = errhandler_of_window(window);
+    blame_holder(file, errhandler_of_file(file));
+}
+
+void error_blame_holder(void *holder, enum object_kind kind)
+{
+    blame_holder(holder, errhandler_of_holder(holder, kind));
+}
+
+void error_blame_handler(MPI_Errhandler handler, void *holder)
+{
+    blame_holder(holder, errhandler_retain(handler));
 }
 
 void error_raise_early(const char *call, int code)
@@ -43,10 +53,9 @@ int error_raise(const char *call, MPI_Comm handle, int code)
 {
     if (raised_early) {
         raised_early = false;
+        blamed = NULL; /* at most the communicator of the last barriers, which is never freed */
         return code;
     }
-    if (!runtime_is_running())
-        fatal_end_job(call, code);
     error_code_remember(code, call);
     if (blamed_holder.handler) {
         MPI_Errhandler handler = blamed_holder.handler;
@@ -54,10 +63,12 @@ int error_raise(const char *call, MPI_Comm handle, int code)
         errhandler_invoke(call, handler, blamed_holder.handle, code);
         return code;
     }
+    if (!runtime_is_running())
+        fatal_end_job(call, code);
     struct comm *held = blamed, *comm = held ? held : comm_find(handle);
     blamed = NULL;
-    if (!comm)
-        comm = errhandler_default_comm();
+    if (!comm && !(comm = errhandler_default_comm()))
+        fatal_end_job(call, code);
     errhandler_invoke(call, errhandler_of_comm(comm), comm_handle(comm), code);
     if (held)
         comm_release(held);

@@ -14,10 +14,20 @@ static struct mailbox_address address_of(enum mailbox_purpose purpose, const cha
     return (struct mailbox_address){&comm_world, purpose, (int)(hash >> 1), name};
 }
 
-/* Gives a new communicator its handler and hints. An error goes to that handler too, which needs
- * some communicator to be called with. */
-static int finish(int error, MPI_Info info, MPI_Errhandler errhandler, MPI_Comm *made)
+static void move_to_session(struct comm *comm, struct session *session)
 {
+    comm->session = session_retain(session); /* it was the world model, which counts nothing */
+    if (comm->local)
+        comm->local->session = session_retain(session);
+}
+
+/* Gives a new communicator its group's session, its handler and its hints. An error goes to that
+ * handler too, which needs some communicator to be called with. */
+static int finish(int error, MPI_Group group, MPI_Info info, MPI_Errhandler errhandler,
+                  MPI_Comm *made)
+{
+    if (!error && *made != MPI_COMM_NULL)
+        move_to_session(comm_find(*made), group_session(group));
     if (!error && *made != MPI_COMM_NULL &&
         ((error = api_comm_set_errhandler(*made, errhandler)) ||
          (error = api_comm_set_info(*made, info))))
@@ -40,7 +50,7 @@ int api_comm_create_from_group(MPI_Group group, const char *stringtag, MPI_Info 
 {
     *newcomm = MPI_COMM_NULL;
     int error = tagged_create(address_of(PURPOSE_NAMED_GROUP, stringtag), group, newcomm);
-    return finish(error, info, errhandler, newcomm);
+    return finish(error, group, info, errhandler, newcomm);
 }
 
 static int find_remote_leader(MPI_Group remote_group, int leader, int *world_rank)
@@ -64,7 +74,7 @@ int api_intercomm_create_from_groups(MPI_Group local_group, int local_leader,
     int error =
         members_of_handle(address_of(PURPOSE_NAMED_GROUP, stringtag), local_group, &members);
     if (error)
-        return finish(error, info, errhandler, newintercomm);
+        return finish(error, local_group, info, errhandler, newintercomm);
     if (members.rank != MPI_UNDEFINED &&
         !(error = tagged_check_leader("local", local_leader, members.group->size))) {
         struct bridge bridge = {.address = address_of(PURPOSE_NAMED_LEADERS, stringtag)};
@@ -72,5 +82,5 @@ int api_intercomm_create_from_groups(MPI_Group local_group, int local_leader,
             error = find_remote_leader(remote_group, remote_leader, &bridge.remote_leader);
         error = tagged_create_inter(&members, local_leader, bridge, error, newintercomm);
     }
-    return finish(error, info, errhandler, newintercomm);
+    return finish(error, local_group, info, errhandler, newintercomm);
 }

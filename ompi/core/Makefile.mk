@@ -23,6 +23,8 @@ libmpi_abi_la_SOURCES += \
 	ompi/core/name.h \
 	ompi/core/object.h \
 	ompi/core/params.h \
+	ompi/core/session.c \
+	ompi/core/session.h \
 	ompi/core/state.c \
 	ompi/core/state.h \
 	ompi/core/status.h

@@ -63,17 +63,6 @@ static void *handle_of(int integer, enum object_kind kind, void *null)
     {                                                                                              \
         return handle_of(parameter, kind, null);                                                   \
     }
-
-/* For the kinds of which Tern makes no objects. */
-#define PREDEFINED_CONVERSIONS(name, parameter, type, null)                                        \
-    int api_##name##_toint(type parameter)                                                         \
-    {                                                                                              \
-        return predefined_integer(parameter, null);                                                \
-    }                                                                                              \
-    type api_##name##_fromint(int parameter)                                                       \
-    {                                                                                              \
-        return predefined_handle(parameter, null);                                                 \
-    }
 // NOLINTEND(bugprone-macro-parentheses)
 
 CONVERSIONS(comm, comm, MPI_Comm, OBJECT_COMM, MPI_COMM_NULL)
@@ -84,6 +73,6 @@ CONVERSIONS(info, info, MPI_Info, OBJECT_INFO, MPI_INFO_NULL)
 CONVERSIONS(message, message, MPI_Message, OBJECT_MESSAGE, MPI_MESSAGE_NULL)
 CONVERSIONS(op, op, MPI_Op, OBJECT_OP, MPI_OP_NULL)
 CONVERSIONS(request, request, MPI_Request, OBJECT_REQUEST, MPI_REQUEST_NULL)
+CONVERSIONS(session, session, MPI_Session, OBJECT_SESSION, MPI_SESSION_NULL)
 CONVERSIONS(type, datatype, MPI_Datatype, OBJECT_TYPE, MPI_DATATYPE_NULL)
 CONVERSIONS(win, win, MPI_Win, OBJECT_WINDOW, MPI_WIN_NULL)
-PREDEFINED_CONVERSIONS(session, session, MPI_Session, MPI_SESSION_NULL)

@@ -25,6 +25,9 @@ int info_from_pairs(const struct info_pair *pairs, int count, MPI_Info *info);
  * this may load the GPU's driver. */
 const char *info_memory_kinds(void);
 
+/* Those kinds, after the ones in the list `wanted` that are among them or narrower. */
+void info_grant_memory_kinds(const char *wanted, char granted[static MPI_MAX_INFO_VAL]);
+
 /* MPI_Info_create_env, but for that key. */
 int info_describe_process(int argc, char *argv[], MPI_Info *info);
 

@@ -62,6 +62,38 @@ const char *info_memory_kinds(void)
     return accelerator_is_present() ? "mpi,system,cuda" : "mpi,system";
 }
 
+static bool list_has(const char *list, const char *item, size_t length)
+{
+    for (size_t next; *list; list += next + (list[next] == ',')) {
+        next = strcspn(list, ",");
+        if (next == length && memcmp(list, item, length) == 0)
+            return true;
+    }
+    return false;
+}
+
+static void grant_from(const char *list, char granted[static MPI_MAX_INFO_VAL])
+{
+    static const char narrower[] = "mpi:alloc_mem,mpi:win_allocate,mpi:win_allocate_shared,"
+                                   "cuda:host,cuda:device,cuda:managed";
+    const char *kinds = info_memory_kinds();
+    for (size_t length; *(list += strspn(list, ", ")); list += length) {
+        length = strcspn(list, ", ");
+        size_t kind = strcspn(list, ":, "), used = strlen(granted);
+        if (list_has(kinds, list, kind) && (kind == length || list_has(narrower, list, length)) &&
+            !list_has(granted, list, length))
+            snprintf(granted + used, MPI_MAX_INFO_VAL - used, "%s%.*s", used ? "," : "",
+                     (int)length, list);
+    }
+}
+
+void info_grant_memory_kinds(const char *wanted, char granted[static MPI_MAX_INFO_VAL])
+{
+    *granted = '\0';
+    grant_from(wanted, granted);
+    grant_from(info_memory_kinds(), granted);
+}
+
 int api_info_create_env(int argc, char *argv[], MPI_Info *info)
 {
     int error = info_describe_process(argc, argv, info);

@@ -5,6 +5,8 @@
 
 #include "ompi/core/state.h"
 
+#include <mpi.h>
+
 /* The ABI keeps every predefined handle below this. */
 enum { OBJECT_PREDEFINED_END = 4096 };
 
@@ -21,12 +23,19 @@ enum object_kind {
     OBJECT_MESSAGE,
     OBJECT_FILE,
     OBJECT_WINDOW,
+    OBJECT_SESSION,
 };
 
 struct object {
     int references; /* see object_count */
     int integer;    /* what MPI_*_toint gave out, or 0 */
     enum object_kind kind;
+};
+
+/* What a file, a window or a session begins with. */
+struct errhandler_holder {
+    struct object object;
+    MPI_Errhandler errhandler; /* owned by ompi/comm/errhandler.c */
 };
 
 /* For the report of leaks: once it is on, how many more objects of each kind have been made than

@@ -9,8 +9,9 @@
 enum runtime_phase { RUNTIME_UNSTARTED, RUNTIME_RUNNING, RUNTIME_FINALIZED };
 
 struct runtime {
-    _Atomic enum runtime_phase phase;
-    bool threaded; /* MPI_THREAD_MULTIPLE: locks and atomic counts are needed */
+    _Atomic enum runtime_phase phase; /* running while the world model or any session is */
+    _Atomic enum runtime_phase world; /* of the world model alone */
+    bool threaded; /* threads may call at once: locks and atomic counts are needed */
     struct pml *engine;
     struct job *job;
     struct library_settings settings;
@@ -25,6 +26,12 @@ extern enum tern_status (*replace_coll_rules)(enum collective_kind collective, c
 static inline bool runtime_is_running(void)
 {
     return atomic_load_explicit(&runtime.phase, memory_order_relaxed) == RUNTIME_RUNNING;
+}
+
+/* For a message, while the world model is not running. */
+static inline const char *runtime_outside_world(void)
+{
+    return runtime.world == RUNTIME_UNSTARTED ? "before MPI_Init" : "after MPI_Finalize";
 }
 
 /* This process's index in the engine's process table. */

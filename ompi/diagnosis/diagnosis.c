@@ -78,6 +78,7 @@ void diagnosis_begin_init(void)
 int diagnosis_open(void)
 {
     object_census.is_on = hangs_settings_of(runtime.engine)->shows_leaks;
+    finalizing = false;
     open_listener();
     hangs_enable(runtime.engine, &owner);
     return MPI_SUCCESS;
@@ -86,7 +87,13 @@ int diagnosis_open(void)
 void diagnosis_begin_finalize(void)
 {
     finalizing = true;
-    hangs_begin_leaving(runtime.engine, COMM_CHANNELS, COMM_CHANNELS); /* see comm_isolate_world */
+    hangs_begin_leaving(runtime.engine, COMM_CHANNELS, COMM_CHANNELS); /* see comm_for_ending */
+}
+
+void diagnosis_resume(void)
+{
+    finalizing = false;
+    hangs_begin_leaving(runtime.engine, 0, 0);
 }
 
 void diagnosis_close(void)

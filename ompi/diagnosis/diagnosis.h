@@ -11,6 +11,9 @@ int diagnosis_open(void);
 /* In MPI_Finalize, once no code of the program's will run. */
 void diagnosis_begin_finalize(void);
 
+/* Undoes that, if the engine stays open for sessions. */
+void diagnosis_resume(void);
+
 /* Once every message has come, and before the engine closes. */
 void diagnosis_close(void);
 

@@ -70,7 +70,7 @@ static enum comm_channel channel_of(const struct hangs_operation *operation)
     return operation->envelope.context % COMM_CHANNELS;
 }
 
-/* MPI_Finalize moves the world to the contexts after its own, and the engine's own messages have
+/* The barriers at the end use the contexts after the world's, and the engine's own messages have
  * the last context. A service, such as a file's shared pointer, has a group of no communicator. */
 static bool is_terns_own(const struct hangs_operation *operation)
 {
@@ -121,17 +121,15 @@ static void describe_if_on(struct comm *comm, void *argument)
     struct description *description = argument;
     const struct hangs_operation *operation = description->operation;
     uint32_t context = operation->envelope.context - channel_of(operation);
-    bool is_world = comm == &comm_world && context == 0; /* even once it has been moved */
     if (operation->kind == HANGS_MESSAGE) {
         int source = operation->envelope.source;
-        if (!description->done && (is_world || comm->context == context) && source >= 0 &&
+        if (!description->done && comm->context == context && source >= 0 &&
             source < comm->peer_count)
             describe_on(description, comm, source);
         return;
     }
     int peer = group_rank(comm->peers, operation->process);
-    if (!description->done && peer != MPI_UNDEFINED &&
-        (is_world || comm_peer(comm, peer).context == context))
+    if (!description->done && peer != MPI_UNDEFINED && comm_peer(comm, peer).context == context)
         describe_on(description, comm, peer);
 }
 

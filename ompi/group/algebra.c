@@ -5,7 +5,7 @@
  * compact and sorted. So the time follows the smaller operand and the result, not the larger. */
 #include "ompi/core/api.h"
 #include "ompi/core/argument.h"
-#include "ompi/group/group.h"
+#include "ompi/group/handle.h"
 
 #include <stdlib.h>
 
@@ -148,7 +148,7 @@ static int combine_handles(MPI_Group group1, MPI_Group group2, enum set_operatio
     int error = group_pair_of(group1, group2, &a, &b);
     if (error || (error = combine(a, b, operation, &made)))
         return error;
-    return group_publish(made, handle);
+    return group_publish(made, group_session(a->size ? group1 : group2), handle);
 }
 
 int api_group_union(MPI_Group group1, MPI_Group group2, MPI_Group *newgroup)
@@ -222,7 +222,7 @@ static int select_ranks(MPI_Group handle, int count, const int *list, unsigned h
         else
             append_included(&builder, from, ranks, AS_LISTED);
         if (!(error = group_finish(&builder, &group)))
-            error = group_publish(group, made);
+            error = group_publish(group, group_session(handle), made);
     }
     group_release(ranks);
     return error;

@@ -81,9 +81,6 @@ int group_of(MPI_Group handle, struct group **group);
 int group_pair_of(MPI_Group handle1, MPI_Group handle2, struct group **first,
                   struct group **second);
 
-/* Makes a handle, which takes over a reference to the group, even after an error. */
-int group_publish(struct group *group, MPI_Group *handle);
-
 int group_check_rank(const struct group *group, int64_t rank);
 
 #endif

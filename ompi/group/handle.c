@@ -1,14 +1,15 @@
 /* MPI_Group, and the calls that only read a group. Each handle is an object of its own that refers
  * to a shared group, so a handle that is freed twice or never is noticed like any other. */
+#include "ompi/group/handle.h"
+
 #include "ompi/core/api.h"
 #include "ompi/core/argument.h"
-#include "ompi/core/object.h"
-#include "ompi/group/group.h"
 
 #include <stdlib.h>
 
 struct group_handle {
     struct object object;
+    int session;         /* as MPI_Session_toint gives it, which fits in the padding; 0 for none */
     struct group *group; /* referenced */
 };
 
@@ -31,7 +32,16 @@ int group_pair_of(MPI_Group handle1, MPI_Group handle2, struct group **first, st
     return error ? error : group_of(handle2, second);
 }
 
-int group_publish(struct group *group, MPI_Group *handle)
+struct session *group_session(MPI_Group handle)
+{
+    const struct group_handle *object = object_of(handle, OBJECT_GROUP);
+    struct session *session = object && object->session
+                                  ? object_of(api_session_fromint(object->session), OBJECT_SESSION)
+                                  : NULL;
+    return session ? session : &world_model;
+}
+
+int group_publish(struct group *group, struct session *session, MPI_Group *handle)
 {
     bool is_empty = group->size == 0;
     struct group_handle *object = is_empty ? NULL : malloc(sizeof *object);
@@ -42,6 +52,7 @@ int group_publish(struct group *group, MPI_Group *handle)
     }
     object_init(&object->object, OBJECT_GROUP);
     object->group = group;
+    object->session = session == &world_model ? 0 : api_session_toint((MPI_Session)session);
     *handle = (MPI_Group)object;
     return MPI_SUCCESS;
 }

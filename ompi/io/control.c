@@ -143,7 +143,8 @@ int api_file_get_info(MPI_File fh, MPI_Info *info_used)
     if (error)
         return error;
     const struct hints hints = file_hints_in_use(file);
-    return hints_report(&hints, file->storage.name, info_used);
+    return hints_report(&hints, file->storage.name, session_memory_kinds(file->comm->session),
+                        info_used);
 }
 
 /* ---- Views ---- */

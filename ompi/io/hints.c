@@ -72,12 +72,13 @@ int hints_read(struct hints *hints, MPI_Info info)
     return MPI_SUCCESS;
 }
 
-int hints_report(const struct hints *hints, const char *filename, MPI_Info *info)
+int hints_report(const struct hints *hints, const char *filename, const char *memory_kinds,
+                 MPI_Info *info)
 {
     char numbers[LENGTH_OF(known)][24];
     struct info_pair pairs[LENGTH_OF(known) + 3] = {
         {"filename", strlen(filename) < MPI_MAX_INFO_VAL ? filename : NULL},
-        {"mpi_memory_alloc_kinds", info_memory_kinds()},
+        {"mpi_memory_alloc_kinds", memory_kinds},
         {"collective_buffering", buffers_collectively(hints) ? "true" : "false"}};
     for (size_t i = 0; i < LENGTH_OF(known); i++) {
         int64_t value = *(const int64_t *)address_add(hints, (ptrdiff_t)known[i].offset);

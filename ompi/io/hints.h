@@ -19,6 +19,7 @@ struct hints {
 /* Changes the hints for which `info` has a valid value. */
 int hints_read(struct hints *hints, MPI_Info info);
 
-int hints_report(const struct hints *hints, const char *filename, MPI_Info *info);
+int hints_report(const struct hints *hints, const char *filename, const char *memory_kinds,
+                 MPI_Info *info);
 
 #endif

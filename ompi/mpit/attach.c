@@ -86,6 +86,14 @@ int mpit_attach(void)
     return mpit_leave(MPI_SUCCESS);
 }
 
+void mpit_admit_threads(void)
+{
+    mpit_enter();
+    has_threads = true;
+    replace_coll_rules = NULL;
+    mpit_leave(MPI_SUCCESS);
+}
+
 void mpit_begin_finalize(void)
 {
     pml_report_stop(runtime.engine);

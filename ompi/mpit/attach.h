@@ -5,6 +5,9 @@
 /* At the end of MPI_Init. */
 int mpit_attach(void);
 
+/* When a later session or MPI_Init lets threads call at once. */
+void mpit_admit_threads(void);
+
 /* In MPI_Finalize, while messages can still be sent. */
 void mpit_begin_finalize(void);
 

@@ -128,7 +128,7 @@ int api_t_pvar_get_info(int pvar_index, char *name, int *name_len, int *verbosit
 
 /* ---- Sessions and handles ---- */
 
-struct session {
+struct pvar_session {
     struct link link, handles;
 };
 
@@ -177,7 +177,7 @@ static void free_handle(struct handle *handle)
     free(handle);
 }
 
-static void for_each_handle(struct session *session, void (*action)(struct handle *))
+static void for_each_handle(struct pvar_session *session, void (*action)(struct handle *))
 {
     for (struct link *link = session->handles.next, *next; link != &session->handles; link = next) {
         next = link->next;
@@ -188,13 +188,13 @@ static void for_each_handle(struct session *session, void (*action)(struct handl
 void performance_detach(void)
 {
     for (struct link *link = sessions.next; link != &sessions; link = link->next)
-        for_each_handle((struct session *)link, update);
+        for_each_handle((struct pvar_session *)link, update);
 }
 
 void performance_free_sessions(void)
 {
     while (!list_is_empty(&sessions)) {
-        struct session *session = (struct session *)list_take_first(&sessions);
+        struct pvar_session *session = (struct pvar_session *)list_take_first(&sessions);
         for_each_handle(session, free_handle);
         free(session);
     }
@@ -211,7 +211,7 @@ static int enter_session(MPI_T_pvar_session session, const void *needed)
 static int enter_handle(MPI_T_pvar_session session, MPI_T_pvar_handle handle, const void *needed)
 {
     int error = enter_session(session, needed);
-    return error || mpit_holds(&((struct session *)session)->handles, handle)
+    return error || mpit_holds(&((struct pvar_session *)session)->handles, handle)
                ? error
                : MPI_T_ERR_INVALID_HANDLE;
 }
@@ -221,7 +221,7 @@ int api_t_pvar_session_create(MPI_T_pvar_session *session)
     int error = mpit_enter();
     if (error || !session)
         return mpit_leave(error ? error : MPI_T_ERR_INVALID);
-    struct session *made = malloc(sizeof *made);
+    struct pvar_session *made = malloc(sizeof *made);
     if (!made)
         return mpit_leave(MPI_T_ERR_MEMORY);
     list_init(&made->handles);
@@ -235,14 +235,14 @@ int api_t_pvar_session_free(MPI_T_pvar_session *session)
     int error = enter_session(session ? *session : NULL, session);
     if (error)
         return mpit_leave(error);
-    for_each_handle((struct session *)*session, free_handle);
+    for_each_handle((struct pvar_session *)*session, free_handle);
     list_remove((struct link *)*session);
     free(*session);
     *session = MPI_T_PVAR_SESSION_NULL;
     return mpit_leave(MPI_SUCCESS);
 }
 
-static int add_handle(struct session *session, int index, const MPI_Comm *object,
+static int add_handle(struct pvar_session *session, int index, const MPI_Comm *object,
                       MPI_T_pvar_handle *handle, int *count)
 {
     if (!performance_name(index))
@@ -270,7 +270,7 @@ int api_t_pvar_handle_alloc(MPI_T_pvar_session session, int pvar_index, void *ob
     int error = enter_session(session, handle ? count : NULL);
     return mpit_leave(
         error ? error
-              : add_handle((struct session *)session, pvar_index, obj_handle, handle, count));
+              : add_handle((struct pvar_session *)session, pvar_index, obj_handle, handle, count));
 }
 
 int api_t_pvar_handle_free(MPI_T_pvar_session session, MPI_T_pvar_handle *handle)
@@ -311,7 +311,7 @@ static int act(MPI_T_pvar_session session, MPI_T_pvar_handle handle,
     if (error)
         return mpit_leave(error);
     if (on_all)
-        for_each_handle((struct session *)session, action);
+        for_each_handle((struct pvar_session *)session, action);
     else if (((struct handle *)handle)->index < TRAFFIC)
         error = refusal;
     else

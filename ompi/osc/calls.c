@@ -35,7 +35,7 @@ static int report(struct request *request, MPI_Status *status)
     status_fill(status, MPI_ANY_SOURCE, MPI_ANY_TAG, 0, false);
     if (!request->error)
         return MPI_SUCCESS;
-    error_blame_window((MPI_Win)window);
+    error_blame_holder((MPI_Win)window, OBJECT_WINDOW);
     pml_lock(osc.engine);
     failure_recall(&window->fault);
     pml_unlock(osc.engine);

@@ -94,12 +94,12 @@ int api_win_free(MPI_Win *win)
     error = osc_check_no_epoch(window);
     pml_unlock(osc.engine);
     if (error || (error = attribute_delete_all(&window->attributes, *win))) {
-        error_blame_window(*win);
+        error_blame_holder(*win, OBJECT_WINDOW);
         return error;
     }
     /* A lost rank is an error, but the window is freed all the same. */
     if ((error = api_barrier(comm_handle(window->comm))))
-        error_blame_window(*win);
+        error_blame_holder(*win, OBJECT_WINDOW);
     *win = MPI_WIN_NULL;
     osc_end_window(window, error);
     return error;

@@ -88,7 +88,7 @@ int api_win_get_info(MPI_Win win, MPI_Info *info_used)
         {OPS, hints.has_same_op ? "same_op" : "same_op_no_op"},
         {GRANULARITY, granularity},
         {"mpi_minimum_memory_alignment", osc_allocates(window->flavor) ? alignment : NULL},
-        {"mpi_memory_alloc_kinds", info_memory_kinds()}};
+        {"mpi_memory_alloc_kinds", session_memory_kinds(window->comm->session)}};
     for (size_t i = 0; i < OSC_FLAGS; i++)
         pairs[OTHER_KEYS + i] = (struct info_pair){flag_keys[i], hints.flags[i] ? "true" : "false"};
     return info_from_pairs(pairs, LENGTH_OF(pairs), info_used);

@@ -107,7 +107,8 @@ int api_win_get_group(MPI_Win win, MPI_Group *group)
 {
     struct osc_window *window;
     int error = osc_window_of(win, &window);
-    return error ? error : group_publish(group_retain(window->comm->peers), group);
+    return error ? error
+                 : group_publish(group_retain(window->comm->peers), window->comm->session, group);
 }
 
 /* The first rank whose part is not empty; or else 0. */

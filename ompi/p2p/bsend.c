@@ -9,6 +9,7 @@
 struct buffered {
     struct pml_request pml;
     struct bsend_slot slot;
+    struct session *session;   /* it lingers there while it has the slot */
     bool in_flight;            /* on_done is still to run */
     bool held;                 /* by a user's request */
     struct request *canceller; /* that request, while it waits to hear of a cancellation */
@@ -27,8 +28,10 @@ static void review(struct buffered *message)
     message->in_flight = pml_when_done(runtime.engine, &message->pml, on_done);
     if (message->in_flight)
         return;
-    if (message->slot.buffer)
+    if (message->slot.buffer) {
         bsend_release_slot(&message->slot);
+        session_end_lingering(message->session);
+    }
     if (message->canceller) {
         message->canceller->pml.result.cancelled = message->pml.result.cancelled;
         request_finish(message->canceller, MPI_SUCCESS);
@@ -43,6 +46,12 @@ static void on_done(struct pml_request *done)
     lock_acquire(&bsend_lock);
     review(CONTAINER_OF(done, struct buffered, pml));
     lock_release(&bsend_lock);
+}
+
+bool bsend_lingers_in(const struct pml_request *send, const struct session *session)
+{
+    return send->callback == on_done &&
+           CONTAINER_OF(send, struct buffered, pml)->session == session;
 }
 
 static int take_slot(const struct operation *operation, struct bsend_slot *slot)
@@ -67,6 +76,7 @@ static int send_buffered(const struct operation *operation, struct buffered **he
     for (bool moved = true; (error = take_slot(operation, &message->slot)) && moved;)
         moved = pml_progress(runtime.engine);
     if (!error) {
+        session_begin_lingering(message->session = operation->comm->session);
         struct dt_buffer packed = dt_contiguous(message->slot.data, message->slot.bytes);
         if (!dt_pack(&operation->data, 0, packed.base, packed.bytes)) {
             operation_start_null(&message->pml);

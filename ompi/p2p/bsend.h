@@ -1,4 +1,5 @@
-/* Buffered sends: the buffers of the process and of communicators, and what is in them.
+/* Buffered sends: the buffers of the process, of sessions and of communicators, and what is in
+ * them.
  *
  * A buffer admits any messages whose packed sizes add up to no more than its own: bookkeeping is
  * kept elsewhere, and a message that fits only in pieces is placed on the heap instead. */
@@ -38,8 +39,15 @@ void bsend_release_slot(struct bsend_slot *slot);
 /* For MPI_Comm_free: waits for the messages in the communicator's buffer, and detaches it. */
 void bsend_leave_comm(struct comm *comm);
 
-/* For MPI_Init, and for MPI_Finalize once nothing is pending. */
-void bsend_open(void);
+/* The same for a session's buffer, and for the process's. */
+void bsend_leave_session(struct session *session);
+void bsend_leave_process(void);
+
+/* Under the engine's lock: whether a pending send is a buffered one of that session. */
+bool bsend_lingers_in(const struct pml_request *send, const struct session *session);
+
+/* For ompi/runtime/. The second comes once nothing is pending. */
+void bsend_follow_thread_level(void);
 void bsend_close(void);
 
 #endif

@@ -45,7 +45,9 @@ static bool place(struct bsend_buffer *buffer, struct bsend_slot *slot)
 
 int bsend_take_slot(const struct comm *comm, size_t bytes, struct bsend_slot *slot)
 {
-    struct bsend_buffer *buffer = comm->bsend_buffer ? comm->bsend_buffer : process_buffer;
+    struct bsend_buffer *buffer = comm->bsend_buffer            ? comm->bsend_buffer
+                                  : comm->session->bsend_buffer ? comm->session->bsend_buffer
+                                                                : process_buffer;
     if (!buffer)
         return error_fail(MPI_ERR_BUFFER, "no buffer is attached for a message of %zu bytes",
                           bytes);
@@ -249,13 +251,53 @@ int api_comm_iflush_buffer(MPI_Comm comm, MPI_Request *request)
     return error ? error : start_flush(&found->bsend_buffer, found, request);
 }
 
+int api_session_attach_buffer(MPI_Session session, void *buffer, MPI_Count size)
+{
+    struct session *found;
+    int error = session_of(session, &found);
+    return error ? error : attach(&found->bsend_buffer, buffer, size);
+}
+
+int api_session_detach_buffer(MPI_Session session, void *buffer_addr, struct integers size)
+{
+    struct session *found;
+    int error = session_of(session, &found);
+    return error ? error : detach(&found->bsend_buffer, buffer_addr, size);
+}
+
+int api_session_flush_buffer(MPI_Session session)
+{
+    struct session *found;
+    int error = session_of(session, &found);
+    if (!error)
+        flush_and_wait(&found->bsend_buffer, false);
+    return error;
+}
+
+int api_session_iflush_buffer(MPI_Session session, MPI_Request *request)
+{
+    struct session *found;
+    int error = session_of(session, &found);
+    return error ? error : start_flush(&found->bsend_buffer, NULL, request);
+}
+
 void bsend_leave_comm(struct comm *comm)
 {
     if (comm->bsend_buffer)
         flush_and_wait(&comm->bsend_buffer, true);
 }
 
-void bsend_open(void)
+void bsend_leave_session(struct session *session)
+{
+    flush_and_wait(&session->bsend_buffer, true);
+}
+
+void bsend_leave_process(void)
+{
+    flush_and_wait(&process_buffer, true);
+}
+
+void bsend_follow_thread_level(void)
 {
     bsend_lock.enabled = runtime.threaded;
 }

@@ -60,6 +60,6 @@ int api_request_free(MPI_Request *request)
         return found->class->abandon(found);
     if (!found->active || pml_is_done(&found->pml))
         return request_destroy(found);
-    request_detach(found, NULL, NULL);
+    request_let_linger(found);
     return MPI_SUCCESS;
 }

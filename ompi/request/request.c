@@ -11,10 +11,15 @@ enum { REQUESTS_PER_SLAB = 64 };
 static struct pool pool;
 static struct lock pool_lock;
 
+void request_follow_thread_level(void)
+{
+    pool_lock.enabled = runtime.threaded;
+}
+
 void request_open(void)
 {
     pool_init(&pool, sizeof(struct request), REQUESTS_PER_SLAB);
-    pool_lock.enabled = runtime.threaded;
+    request_follow_thread_level();
 }
 
 void request_close(void)
@@ -132,6 +137,28 @@ void request_detach(struct request *request, void (*after)(void *, int), void *a
     request->after_argument = argument;
     if (!pml_when_done(runtime.engine, &request->pml, free_detached))
         free_detached(&request->pml);
+}
+
+static void end_lingering(void *session, int error)
+{
+    (void)error;
+    session_end_lingering(session);
+}
+
+void request_let_linger(struct request *request)
+{
+    if (!request->comm) {
+        request_detach(request, NULL, NULL);
+        return;
+    }
+    session_begin_lingering(request->comm->session);
+    request_detach(request, end_lingering, request->comm->session);
+}
+
+bool request_lingers_in(const struct pml_request *transfer, const struct session *session)
+{
+    return transfer->callback == free_detached &&
+           CONTAINER_OF(transfer, struct request, pml)->after_argument == session;
 }
 
 static void run_after(struct pml_request *done)

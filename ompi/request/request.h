@@ -4,7 +4,7 @@
 #define TERN_OMPI_REQUEST_REQUEST_H
 
 #include "ompi/core/argument.h"
-#include "ompi/core/object.h"
+#include "ompi/core/session.h"
 #include "ompi/core/status.h"
 #include "ompi/type/type.h"
 
@@ -77,6 +77,12 @@ void request_finish(struct request *request, int error);
  * error. That happens here or in a later progress of any thread, so `after` must not wait. */
 void request_detach(struct request *request, void (*after)(void *, int), void *argument);
 
+/* The same for MPI_Request_free: finalizing its communicator's session waits for it. */
+void request_let_linger(struct request *request);
+
+/* Under the engine's lock: whether a pending send or receive is that of such a request. */
+bool request_lingers_in(const struct pml_request *transfer, const struct session *session);
+
 /* Has `after` run with the error of an active request once that is done, here or as a callback of
  * pml_when_done_anywhere. It may start the request again. */
 void request_follow(struct request *request, void (*after)(void *, int), void *argument);
@@ -146,6 +152,7 @@ COLD size_t request_count_held(void);
 void request_drop_detached(void);
 
 void request_open(void);
+void request_follow_thread_level(void);
 void request_close(void);
 
 #endif

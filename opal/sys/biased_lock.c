@@ -6,7 +6,8 @@
 /* The guest that this counts never leaves. */
 void biased_lock_unbias(struct biased_lock *lock)
 {
-    atomic_store(&lock->guests, BIASED_LOCK_REVOKED + 1);
+    atomic_fetch_add(&lock->guests, 1);
+    atomic_fetch_or(&lock->guests, BIASED_LOCK_REVOKED);
 }
 
 /* Registering takes milliseconds once there are several threads, so it is then left to a guest. */

@@ -24,7 +24,7 @@ struct biased_lock {
     bool by_exchange;   /* the holder's: how it took the lock */
 };
 
-/* Before a second thread can reach the lock: from now on any thread may take it, unadmitted. */
+/* For the owner, outside the lock: from now on any thread may take it, unadmitted. */
 void biased_lock_unbias(struct biased_lock *lock);
 
 /* Before the first guest. Where the system has no membarrier, this unbiases the lock. */

@@ -159,7 +159,7 @@ static void run(const struct test_case *test)
     if (chosen_seed != NULL)
         seed = strtoull(chosen_seed, NULL, 0);
     case_name = test->name;
-    if (test->start != TEST_START_BARE)
+    if (test->start != TEST_START_BARE && test->start != TEST_START_BARE_THREADED)
         start_mpi(test);
     test->run();
     if (mpi_is_running())
@@ -172,9 +172,8 @@ int main(int argc, char **argv)
     for (const struct test_case *test = test_cases; argc == 2 && test->name != NULL; test++) {
         if (listing) {
             printf("%s %d%s\n", test->name, test->ranks,
-                   test->start == TEST_START_THREADED || test->start == TEST_START_BACKGROUND
-                       ? " threaded"
-                       : "");
+                   test->start != TEST_START_SINGLE && test->start != TEST_START_BARE ? " threaded"
+                                                                                      : "");
         } else if (strcmp(argv[1], test->name) == 0) {
             run(test);
             return EXIT_SUCCESS;

@@ -15,10 +15,11 @@
 #include <stdint.h>
 
 enum test_start {
-    TEST_START_SINGLE,     /* MPI_Init */
-    TEST_START_THREADED,   /* MPI_Init_thread, with MPI_THREAD_MULTIPLE */
-    TEST_START_BACKGROUND, /* MPI_Init, for a case in which Tern's own threads work */
-    TEST_START_BARE,       /* nothing: the case starts MPI, and world_rank isn't set */
+    TEST_START_SINGLE,        /* MPI_Init */
+    TEST_START_THREADED,      /* MPI_Init_thread, with MPI_THREAD_MULTIPLE */
+    TEST_START_BACKGROUND,    /* MPI_Init, for a case in which Tern's own threads work */
+    TEST_START_BARE,          /* nothing: the case starts MPI, and world_rank isn't set */
+    TEST_START_BARE_THREADED, /* the same, for a case with threads */
 };
 
 struct test_case {
@@ -33,6 +34,7 @@ struct test_case {
 #define TEST_THREADED(function, ranks) {#function, function, ranks, TEST_START_THREADED}
 #define TEST_BACKGROUND(function, ranks) {#function, function, ranks, TEST_START_BACKGROUND}
 #define TEST_BARE(function, ranks) {#function, function, ranks, TEST_START_BARE}
+#define TEST_BARE_THREADED(function, ranks) {#function, function, ranks, TEST_START_BARE_THREADED}
 // clang-format on
 
 /* Each program defines this, ending with {0}. */

@@ -50,7 +50,8 @@ test_unit_ompi_tools_launcher_binding_SOURCES = test/unit/ompi/tools/launcher/bi
 objects_in = $(filter $(addprefix ompi/,$(1)),$(libmpi_abi_la_OBJECTS))
 
 check_PROGRAMS += test/unit/ompi/group/algebra
-group_objects = $(call objects_in,group/% core/error.lo core/handle.lo core/state.lo)
+group_objects = $(call objects_in,group/% core/error.lo core/handle.lo core/info%.lo \
+	core/session.lo core/state.lo)
 test_unit_ompi_group_algebra_LDADD = $(group_objects) $(LDADD)
 test_unit_ompi_group_algebra_DEPENDENCIES = $(group_objects) libengine.la
 

@@ -33,6 +33,7 @@ ORDER = {
         "construct",
         "topo io osc",
         "runtime",
+        "session",
         "api tools",
     ],
 }

@@ -108,7 +108,7 @@ def test_every_function_not_offered_says_so_by_name():
     names = re.findall(
         r"(MPI_\w+) +not offered", run(PREFIX / "bin/tern_info", "--functions").stdout
     )
-    assert "MPI_Comm_spawn" in names
+    assert "MPI_Abi_set_fortran_info" in names
     program = """if True:
         import ctypes, sys
         mpi = ctypes.CDLL(sys.argv[1])
@@ -131,11 +131,11 @@ def test_every_function_not_offered_says_so_by_name():
 
 
 def test_a_function_not_offered_is_fatal_by_default(tmp_path):
-    program = "#include <mpi.h>\nint main(void) { MPI_Init(0, 0); MPI_Close_port(0); }"
+    program = "#include <mpi.h>\nint main(void) { MPI_Init(0, 0); MPI_Abi_set_fortran_info(0); }"
     run(MPICC, "-xc", "-", "-o", tmp_path / "program", text=program)
     done = run(MPIRUN, "-n", 1, tmp_path / "program", status=None)
     assert done.returncode > 0 and re.search(
-        "MPI_Close_port.*does not offer", done.stderr, re.DOTALL
+        "MPI_Abi_set_fortran_info.*does not offer", done.stderr, re.DOTALL
     )
 
 

@@ -131,8 +131,7 @@ static void truncation_names_both_sizes(void)
 
 static void a_call_that_is_not_offered_names_itself(void)
 {
-    char port[MPI_MAX_PORT_NAME];
-    CHECK_REFUSED(MPI_ERR_UNSUPPORTED_OPERATION, "", MPI_Open_port, MPI_INFO_NULL, port);
+    CHECK_REFUSED(MPI_ERR_UNSUPPORTED_OPERATION, "", MPI_Abi_set_fortran_info, MPI_INFO_NULL);
 }
 
 static void a_message_that_ends_inside_an_element_is_an_error(void)

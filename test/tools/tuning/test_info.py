@@ -39,8 +39,8 @@ def test_the_build_is_this_one():
 def test_the_functions_are_the_librarys():
     functions = facts("--functions")["functions"]
     assert set(functions) == set(re.findall(r" P(MPI_\w+)", run("nm", "-D", LIBRARY).stdout))
-    assert functions["MPI_Send_c"] and not functions["MPI_Comm_spawn"]
-    assert re.search("MPI_Comm_spawn +not offered", run(TERN_INFO, "--functions").stdout)
+    assert functions["MPI_Send_c"] and not functions["MPI_Abi_set_fortran_info"]
+    assert re.search("MPI_Abi_set_fortran_info +not offered", run(TERN_INFO, "--functions").stdout)
 
 
 def test_each_transport_says_why_it_is_not_used():
@@ -112,7 +112,7 @@ def test_all_prints_every_part_in_full():
     parts = ["--build", "--functions", "--transports", "--parameters"]
     text = run(TERN_INFO, "--all").stdout
     assert text == run(TERN_INFO, *parts).stdout == run(TERN_INFO, "-a").stdout
-    assert "MPI_Comm_spawn" in text and LIMIT in text
+    assert "MPI_Abi_set_fortran_info" in text and LIMIT in text
 
 
 def test_options_may_come_in_any_order_and_take_a_value_after_an_equals_sign(tmp_path):

@@ -21,6 +21,7 @@ void pretended_open(uint32_t rank, uint32_t size)
     if (param_read(library_param_table(0), &runtime.settings) != TERN_OK)
         abort();
     request_open();
+    comm_show_world(true);
     if (type_open() || comm_open())
         abort();
 }

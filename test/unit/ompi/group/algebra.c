@@ -1,6 +1,6 @@
 /* Groups against a naive model, an array of processes, under random operations. */
 #include "ompi/core/api.h"
-#include "ompi/group/group.h"
+#include "ompi/group/handle.h"
 
 #include <setjmp.h>
 #include <stdarg.h>
@@ -152,7 +152,7 @@ static void make_whole(int index)
     for (int rank = 0; rank < PROCESSES; rank++)
         group_append(&builder, model->processes[rank]);
     assert_int_equal(group_finish(&builder, &group), MPI_SUCCESS);
-    assert_int_equal(group_publish(group, &groups[index]), MPI_SUCCESS);
+    assert_int_equal(group_publish(group, &world_model, &groups[index]), MPI_SUCCESS);
 }
 
 static void random_operations_agree_with_the_model_and_keep_strides(void **state)
