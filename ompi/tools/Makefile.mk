@@ -21,8 +21,14 @@ launcher_sources = \
 	ompi/diagnosis/container.h \
 	ompi/diagnosis/pending.c \
 	ompi/diagnosis/pending.h \
+	ompi/tools/launcher/allocation.c \
+	ompi/tools/launcher/allocation.h \
+	ompi/tools/launcher/appfile.c \
+	ompi/tools/launcher/appfile.h \
 	ompi/tools/launcher/binding.c \
 	ompi/tools/launcher/binding.h \
+	ompi/tools/launcher/cpu_list.c \
+	ompi/tools/launcher/cpu_list.h \
 	ompi/tools/launcher/debugger.c \
 	ompi/tools/launcher/debugger.h \
 	ompi/tools/launcher/env_blob.c \
@@ -31,6 +37,8 @@ launcher_sources = \
 	ompi/tools/launcher/env_forward.h \
 	ompi/tools/launcher/handover.c \
 	ompi/tools/launcher/handover.h \
+	ompi/tools/launcher/handover_hosts.c \
+	ompi/tools/launcher/handover_hosts.h \
 	ompi/tools/launcher/hostfile.c \
 	ompi/tools/launcher/hostfile.h \
 	ompi/tools/launcher/hosts.c \
@@ -40,16 +48,29 @@ launcher_sources = \
 	ompi/tools/launcher/launch.c \
 	ompi/tools/launcher/launch.h \
 	ompi/tools/launcher/main.c \
+	ompi/tools/launcher/nodelist.c \
+	ompi/tools/launcher/nodelist.h \
+	ompi/tools/launcher/openmp.c \
+	ompi/tools/launcher/openmp.h \
+	ompi/tools/launcher/option_hosts.c \
+	ompi/tools/launcher/option_output.c \
 	ompi/tools/launcher/option_table.c \
 	ompi/tools/launcher/option_table.h \
+	ompi/tools/launcher/option_variables.c \
 	ompi/tools/launcher/options.c \
 	ompi/tools/launcher/options.h \
 	ompi/tools/launcher/other_mpi.c \
 	ompi/tools/launcher/other_mpi.h \
+	ompi/tools/launcher/pattern.c \
+	ompi/tools/launcher/pattern.h \
 	ompi/tools/launcher/placement.c \
 	ompi/tools/launcher/placement.h \
+	ompi/tools/launcher/rank_map.c \
+	ompi/tools/launcher/rank_map.h \
 	ompi/tools/launcher/rank_setup.c \
 	ompi/tools/launcher/rank_setup.h \
+	ompi/tools/launcher/rankfile.c \
+	ompi/tools/launcher/rankfile.h \
 	ompi/tools/launcher/report.c \
 	ompi/tools/launcher/report.h \
 	ompi/tools/launcher/search_path.c \
@@ -60,6 +81,8 @@ launcher_sources = \
 	ompi/tools/launcher/settings.h \
 	ompi/tools/launcher/shim.c \
 	ompi/tools/launcher/shim.h \
+	ompi/tools/launcher/shim_parent.c \
+	ompi/tools/launcher/shim_parent.h \
 	ompi/tools/launcher/spawn.c \
 	ompi/tools/launcher/spawn.h \
 	ompi/tools/launcher/streams.c \

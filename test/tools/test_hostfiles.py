@@ -80,6 +80,7 @@ def test_ranks_fill_the_slots_and_the_rest_are_dealt_evenly(mpirun, arguments, p
         ("--byslot --map-by :OVERSUBSCRIBE -n 8", "far1:5 far2:3"),
         ("--map-by node -n 2", "far1:1 far2:1"),
         ("--bynode --rank-by slot -n 3", "far1:2 far2:1"),
+        ("--map-by core:span -n 4", "far1:2 far2:2"),
         ("--map-by node --rank-by core", "far1:4 far2:2"),
         ("--map-by slot:PE=2", "far1:2 far2:1"),
         ("--cpus-per-proc 4 --bind-to none", "far1:1 far2:1"),
@@ -88,17 +89,6 @@ def test_ranks_fill_the_slots_and_the_rest_are_dealt_evenly(mpirun, arguments, p
 )
 def test_open_mpis_mappings_give_each_host_its_ranks(mpirun, flags, placed):
     assert mpirun(f"-H far1:4,far2:2 {flags} true") == f"mpiexec.hydra {placed}"
-
-
-@pytest.mark.parametrize("flags", ["--map-by node", "--rank-by node"])
-def test_ranks_that_do_not_alternate_are_warned_of(mpirun, flags):
-    assert "do not alternate" in mpirun(f"-H far1:2,far2:2 {flags} true", warns=True)
-
-
-def test_a_job_that_counts_on_an_allocation_is_told_that_it_stays_here(mpirun):
-    slurm = {"SLURM_JOB_NUM_NODES": "4"}
-    assert "the allocation's 4" in mpirun("-N 1 /bin/true", warns=True, **slurm)
-    assert mpirun("-n 1 /bin/echo a", **slurm) == mpirun("-N 1 -H ::1 /bin/echo a", **slurm) == "a"
 
 
 def test_a_rank_under_another_launcher_knows_its_local_rank(mpirun, tmp_path):
@@ -147,7 +137,12 @@ def test_a_job_on_this_host_needs_no_launcher(mpirun, hosts, size):
         ("far2,far3", "not a host's name"),
         ("far2:2:3", "not a host's name"),
         ("far[2-3]", "not a host's name"),
-        ("me@far2", "not a host's name"),
+        ("-oProxyCommand@far2", "not a user's name"),
+        ("far2 user=a;b", "not a user's name"),
+        ("@far2", "not a user's name"),
+        ("me@", "not a host's name"),
+        ("far2 port=65536", "not a port"),
+        ("far2 ifhn=", "not a host's name"),
         ("-far2", "not a host's name"),
         ('"far2', "quote that is not closed"),
         ("[::1", "not a host's name"),
@@ -173,7 +168,10 @@ def test_a_bad_line_is_refused_with_its_line_number(mpirun, line, words):
         ("-H far1,far2 -N 2 -n 5", "", "the 4 that the count for each host allows"),
         ("-H far1:2 --nooversubscribe -n 3", "", "the 2 that --nooversubscribe allows"),
         ("-H far1,far2 -N 1048576", "", "at most 1048576 ranks"),
-        ("-f hosts -H far1", "far1", "not both"),
+        ("-f hosts -H far2", "far1", "far2 is not one"),
+        ("-f hosts", "me@far1\nyou@far1", "another user, port or ifhn"),
+        ("-f hosts", "far1 port=22\nfar2 port=23", "one port for all hosts"),
+        ("-H localhost --nolocal", "", "leaves no host"),
         ("-H ,", "", "--host names no host"),
         ("-H far1:1048576,far2", "", "more than 1048576 slots"),
         ("-H 2001:db8::1", "", "give that host's name"),

@@ -79,8 +79,8 @@ def test_open_mpis_usual_options_run_in_silence(flags):
 
 
 def test_an_option_that_is_only_for_show_is_ignored_with_a_warning():
-    done = mpirun("-n", 1, "--timestamp-output", "echo", "a")
-    assert done.stdout == "a\n" and "--timestamp-output has no effect" in only_line(done)
+    done = mpirun("-n", 1, "--display-allocation", "echo", "a")
+    assert done.stdout == "a\n" and "--display-allocation has no effect" in only_line(done)
 
 
 def test_ranks_have_the_variables_that_scripts_for_open_mpi_read():
@@ -432,23 +432,14 @@ def test_an_unbound_rank_is_reported_too():
         ("--map-by ppr true", 2, "ppr needs a whole number"),
         ("--map-by ppr:2 true", 2, "ppr:N: and then node"),
         ("--map-by core:PE=0 true", 2, "PE needs a whole number"),
-        ("--map-by core:NOLOCAL true", 2, "'NOLOCAL' is not offered"),
+        ("--map-by core:INHERIT true", 2, "'INHERIT' is not offered"),
         ("--map-by :PE=2 --bind-to numa true", 2, "cannot be bound to numa"),
         ("--rank-by moon true", 2, "not 'moon'"),
         ("-N x true", 2, "-N needs a whole number"),
         ("-N 1 true : -N 2 true", 2, "one mapping"),
         ("--stdin all true", 2, "not 'all'"),
         ("--output xml true", 2, "not 'xml'"),
-        ("--cpu-set 0 true", 2, "under taskset"),
-        ("-ppn 2 true", 2, "-ppn is not offered; use -N N"),
-        ("-genv A b true", 2, "-x NAME=VALUE, before the first program"),
-        ("-env A b true", 2, "-x NAME=VALUE, which also applies"),
-        ("-genvlist A true", 2, "use -x NAME"),
-        ("-l true", 2, "use --tag-output"),
-        ("-prepend-rank true", 2, "use --tag-output"),
-        ("-configfile file", 2, "separate the programs with ':'"),
-        ("-path /bin true", 2, "set PATH"),
-        ("-iface lo true", 2, "btl_tcp_if_include"),
+        ("-disable-auto-cleanup true", 2, "is not offered; a job ends"),
         ("- true", 2, "unknown option '-'"),
         ("--frobnicate true", 2, "unknown option '--frobnicate'"),
         ("-n 2 -wdir /absent true", 126, "cannot enter '/absent'"),

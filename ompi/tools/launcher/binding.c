@@ -1,7 +1,10 @@
 #include "ompi/tools/launcher/binding.h"
 
+#include "ompi/tools/launcher/cpu_list.h"
+#include "ompi/tools/launcher/openmp.h"
 #include "ompi/tools/launcher/report.h"
 
+#include <errno.h>
 #include <limits.h>
 #include <stdlib.h>
 #include <string.h>
@@ -12,7 +15,7 @@ struct binding binding_plan(struct binding_policy policy)
     struct binding binding = {.policy = policy};
     if (policy.unit != UNIT_NONE) {
         binding.units = topology_cpusets(policy.unit);
-        binding.spread = topology_cpusets(policy.spread);
+        binding.spread = topology_cpusets(policy.is_listed ? UNIT_PACKAGE : policy.spread);
     }
     return binding;
 }
@@ -23,40 +26,96 @@ void binding_free(const struct binding *binding)
     free(binding->spread.at);
 }
 
-static bool overlap(const struct cpuset *one, const struct cpuset *other)
+/* Where a rank is among the units that ranks are spread over. */
+struct home {
+    const struct cpuset *cpuset;
+    uint64_t earlier, ranks; /* that are there too: before it, and in all */
+};
+
+static struct home home_of(const struct cpusets *homes, uint32_t run, struct binding_rank rank)
 {
-    struct cpuset both;
-    CPU_AND_S(sizeof both, both.sets, one->sets, other->sets);
-    return CPU_COUNT_S(sizeof both, both.sets) > 0;
+    if (!run) {
+        uint32_t each = rank.ranks / homes->count, fuller = rank.ranks % homes->count;
+        if (rank.rank < fuller * (each + 1))
+            return (struct home){&homes->at[rank.rank / (each + 1)], rank.rank % (each + 1),
+                                 each + 1};
+        uint32_t rest = rank.rank - fuller;
+        return (struct home){&homes->at[rest / each], rest % each, each};
+    }
+    uint64_t round = (uint64_t)run * homes->count, index = rank.rank / run % homes->count;
+    uint64_t last_round = size_min(rank.ranks % round, (index + 1) * run);
+    return (struct home){&homes->at[index], rank.rank / round * run + rank.rank % run,
+                         rank.ranks / round * run + size_max(last_round, index * run) -
+                             index * run};
 }
 
-struct cpuset binding_cpuset(const struct binding *binding, uint32_t rank)
+static uint32_t count_within(const struct cpusets *units, const struct cpuset *home)
 {
-    const struct binding_policy *policy = &binding->policy;
-    const struct cpusets *units = &binding->units;
-    uint32_t turn = rank / policy->run;
-    const struct cpuset *home = &binding->spread.at[turn % binding->spread.count];
-    uint64_t earlier_there = turn / binding->spread.count * policy->run + rank % policy->run;
-
     uint32_t count = 0;
     for (uint32_t i = 0; i < units->count; i++)
-        count += overlap(&units->at[i], home);
+        count += cpuset_overlaps(&units->at[i], home);
+    return count;
+}
+
+/* `width` of the units within `home`, from the `first` on, wrapping round. */
+static struct cpuset units_within(const struct cpusets *units, const struct cpuset *home,
+                                  uint64_t first, uint64_t width)
+{
+    uint32_t count = count_within(units, home);
     if (!count)
         return *home;
-    uint32_t first = (uint32_t)(earlier_there * policy->width % count);
     struct cpuset cpuset = {0};
     for (uint32_t i = 0, position = 0; i < units->count; i++)
-        if (overlap(&units->at[i], home) && (position++ + count - first) % count < policy->width)
-            CPU_OR_S(sizeof cpuset, cpuset.sets, cpuset.sets, units->at[i].sets);
+        if (cpuset_overlaps(&units->at[i], home) &&
+            (position++ + count - first % count) % count < width)
+            cpuset_add(&cpuset, &units->at[i]);
     return cpuset;
 }
 
-bool binding_apply(const struct binding *binding, uint32_t rank)
+bool binding_cpuset(const struct binding *binding, struct binding_rank rank, struct cpuset *cpuset)
 {
-    if (binding->policy.unit == UNIT_NONE)
-        return true;
-    struct cpuset cpuset = binding_cpuset(binding, rank);
-    return sched_setaffinity(0, sizeof cpuset, cpuset.sets) == 0;
+    const struct binding_policy *policy = &binding->policy;
+    if (policy->is_listed)
+        return cpu_list_resolve(rank.cpu_list, &binding->units, &binding->spread, cpuset);
+    struct home home = home_of(&binding->spread, policy->run, rank);
+    *cpuset =
+        units_within(&binding->units, home.cpuset, home.earlier * policy->width, policy->width);
+    return true;
+}
+
+struct cpuset binding_share(const struct binding *binding, struct binding_rank rank)
+{
+    struct cpuset all;
+    memset(&all, 0xff, sizeof all);
+    struct home home = binding->policy.unit == UNIT_NONE
+                           ? (struct home){&all, rank.rank, rank.ranks}
+                           : home_of(&binding->spread, binding->policy.run, rank);
+    struct cpusets units = topology_cpusets(UNIT_CORE);
+    if (count_within(&units, home.cpuset) < home.ranks) {
+        free(units.at);
+        units = topology_cpusets(UNIT_HWTHREAD);
+    }
+    uint64_t count = count_within(&units, home.cpuset), first = home.earlier * count / home.ranks;
+    uint64_t end = (home.earlier + 1) * count / home.ranks;
+    struct cpuset share = units_within(&units, home.cpuset, first, size_max(end - first, 1));
+    free(units.at);
+    return share;
+}
+
+enum unit binding_apply(const struct binding *binding, struct binding_rank rank)
+{
+    enum unit unit = binding->policy.unit;
+    struct cpuset cpuset;
+    if (binding->policy.suits_openmp && rank.ranks > 1 && openmp_binds_threads()) {
+        cpuset = binding_share(binding, rank);
+        unit = UNIT_CORE;
+    } else if (unit == UNIT_NONE || (binding->policy.is_listed && !*rank.cpu_list)) {
+        return UNIT_NONE;
+    } else if (!binding_cpuset(binding, rank, &cpuset)) {
+        errno = ENODEV;
+        return UNIT_UNKNOWN;
+    }
+    return sched_setaffinity(0, sizeof cpuset, cpuset.sets) == 0 ? unit : UNIT_UNKNOWN;
 }
 
 void binding_report(uint32_t rank, enum unit unit)

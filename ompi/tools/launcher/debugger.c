@@ -4,7 +4,6 @@
 #include "ompi/tools/launcher/search_path.h"
 #include "ompi/tools/launcher/string_list.h"
 #include "opal/job/wire.h"
-#include "opal/sys/clock.h"
 #include "opal/sys/cpus.h"
 
 #include <errno.h>
@@ -14,8 +13,6 @@
 #include <stdlib.h>
 #include <string.h>
 #include <sys/mman.h>
-#include <sys/prctl.h>
-#include <sys/resource.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
@@ -36,12 +33,10 @@ bool debugger_is_installed(void)
 char **debugger_command(char **arguments)
 {
     /* gdb would look in the working directory before PATH. */
-    char *program = search_path(getenv("PATH"), *arguments, search_path_is_program);
+    search_path_resolve(getenv("PATH"), arguments);
     struct string_list command = {0};
-    STRING_LIST_ADD(&command, "gdb", "-quiet", "-return-child-result", "--args",
-                    program ? program : *arguments);
-    string_list_add_all(&command, (const char *const *)arguments + 1);
-    free(program);
+    STRING_LIST_ADD(&command, "gdb", "-quiet", "-return-child-result", "--args");
+    string_list_add_all(&command, (const char *const *)arguments);
     return command.items;
 }
 
@@ -176,54 +171,4 @@ void debugger_print_stacks(const pid_t *ranks, uint32_t count, uint32_t first, F
     while (traces.count)
         finish_oldest(&traces);
     fflush(to);
-}
-
-static _Noreturn void end_as(int wait_status)
-{
-    if (WIFSIGNALED(wait_status)) {
-        sigset_t fatal;
-        sigemptyset(&fatal);
-        sigaddset(&fatal, WTERMSIG(wait_status));
-        setrlimit(RLIMIT_CORE, &(struct rlimit){0, 0}); /* it would replace the rank's */
-        signal(WTERMSIG(wait_status), SIG_DFL);
-        raise(WTERMSIG(wait_status));
-        sigprocmask(SIG_UNBLOCK, &fatal, NULL);
-    }
-    _exit(WEXITSTATUS(wait_status));
-}
-
-/* The watcher is the rank's parent because Yama lets only the launcher's descendants attach, and
- * the program must not find a child that it did not create. Launchers signal the whole process
- * group, so the watcher passes no signal on. */
-void debugger_print_stacks_after(uint32_t seconds, uint32_t rank)
-{
-    sigset_t signals, original;
-    sigfillset(&signals);
-    sigprocmask(SIG_BLOCK, &signals, &original);
-    signal(SIGCHLD, SIG_DFL);
-    pid_t watcher = getpid(), child = fork();
-    if (child < 0)
-        report("cannot watch rank %u for its stack: %s", rank, strerror(errno));
-    if (child == 0) {
-        prctl(PR_SET_PDEATHSIG, SIGKILL);
-        prctl(PR_SET_PTRACER, (unsigned long)watcher, 0UL, 0UL, 0UL);
-    }
-    if (child <= 0) {
-        sigprocmask(SIG_SETMASK, &original, NULL);
-        return;
-    }
-    sigemptyset(&signals);
-    sigaddset(&signals, SIGCHLD);
-    uint64_t deadline = clock_nanoseconds() + (uint64_t)seconds * SECOND;
-    int status = 0;
-    for (uint64_t now; (now = clock_nanoseconds()) < deadline;) {
-        uint64_t left = deadline - now;
-        sigtimedwait(&signals, NULL,
-                     &(struct timespec){(time_t)(left / SECOND), (long)(left % SECOND)});
-        if (waitpid(child, &status, WNOHANG) == child)
-            end_as(status);
-    }
-    debugger_print_stacks(&child, 1, rank, stderr);
-    waitpid(child, &status, 0);
-    end_as(status);
 }

@@ -16,8 +16,4 @@ char **debugger_command(char **arguments);
  * prints those of the programs below it. An entry of 0 is passed over. */
 void debugger_print_stacks(const pid_t *ranks, uint32_t count, uint32_t first, FILE *to);
 
-/* For a rank of another launcher. Returns in a child, which is to become the rank. This process
- * prints the child's stacks if it still runs after `seconds`, and ends as the child does. */
-void debugger_print_stacks_after(uint32_t seconds, uint32_t rank);
-
 #endif

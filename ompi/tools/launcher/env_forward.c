@@ -59,8 +59,9 @@ void env_forward_check(const char *launcher)
 struct string_list env_forward_take_rank_variables(const struct options *options)
 {
     struct string_list variables = {0};
-    for (uint32_t i = 0; i < options->export_count; i++)
-        string_list_add(&variables, "%s=%s", options->exports[i], getenv(options->exports[i]));
+    for (uint32_t i = 0; i < options->exports.count; i++)
+        string_list_add(&variables, "%s=%s", options->exports.items[i],
+                        getenv(options->exports.items[i]));
     for (char **variable = environ; *variable; variable++)
         if (BEGINS_WITH(*variable, PARAM_PREFIX, "OMPI_MCA_", PARAM_OPTION_PREFIX,
                         PARAM_TUNE_VARIABLE "=", PARAM_USER_DIR_VARIABLE "=",
@@ -94,11 +95,22 @@ void env_forward_add_launch_parameters(struct string_list *command, bool is_prrt
     }
 }
 
-void env_forward_add_exports(struct string_list *command)
+struct string_list env_forward_whole_environment(void)
 {
+    struct string_list variables = {0};
     for (char **variable = environ; *variable; variable++)
-        if (BEGINS_WITH(*variable, ENV_BLOB_PREFIX, "PATH=", "LD_LIBRARY_PATH=")) {
-            string_list_add(command, "-x");
-            string_list_add(command, "%.*s", (int)strcspn(*variable, "="), *variable);
-        }
+        if (strchr(*variable, '=') &&
+            !BEGINS_WITH(*variable, "PMI_", "PMIX_", "OMPI_", "OPAL_", "ORTE_", "PRTE_", "HYDRA_",
+                         "SLURM", "SSH_", "HOST=", "HOSTNAME=", "DISPLAY=", ENV_BLOB_PREFIX))
+            string_list_add(&variables, "%s", *variable);
+    return variables;
+}
+
+struct string_list env_forward_shims_names(void)
+{
+    struct string_list names = {0};
+    for (char **variable = environ; *variable; variable++)
+        if (BEGINS_WITH(*variable, ENV_BLOB_PREFIX, "PATH=", "LD_LIBRARY_PATH="))
+            string_list_add(&names, "%.*s", (int)strcspn(*variable, "="), *variable);
+    return names;
 }

@@ -11,14 +11,18 @@
 /* Ends mpirun with a message if `launcher` would pass the user's shell syntax to a remote shell. */
 void env_forward_check(const char *launcher);
 
-/* Open MPI's launchers pass on only what is named. Returns NAME=VALUE for each variable that the
- * ranks need, and takes out of the environment those that the launcher must not see. */
+/* For a launcher that passes on only what is named, as Open MPI's do. Returns NAME=VALUE for each
+ * variable that the ranks need, and takes out of the environment those that the launcher must not
+ * see. */
 struct string_list env_forward_take_rank_variables(const struct options *options);
 
 /* Passes on the --mca settings that say how to reach a host (plm_* and oob_*). */
 void env_forward_add_launch_parameters(struct string_list *command, bool is_prrte);
 
-/* Has Open MPI's launchers pass on what the shim itself needs. */
-void env_forward_add_exports(struct string_list *command);
+/* NAME=VALUE for all but the variables that belong to a launcher or to this host. */
+struct string_list env_forward_whole_environment(void);
+
+/* The names of the variables that the shim itself needs. */
+struct string_list env_forward_shims_names(void);
 
 #endif

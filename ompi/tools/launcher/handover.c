@@ -2,10 +2,12 @@
 
 #include "config.h"
 #include "ompi/tools/launcher/env_forward.h"
+#include "ompi/tools/launcher/handover_hosts.h"
 #include "ompi/tools/launcher/report.h"
 #include "ompi/tools/launcher/search_path.h"
 #include "ompi/tools/launcher/settings.h"
 #include "ompi/tools/launcher/shim.h"
+#include "ompi/tools/launcher/streams.h"
 #include "opal/job/wire.h"
 #include "opal/param/sources.h"
 #include "opal/sys/clock.h"
@@ -16,7 +18,6 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
-#include <sys/mman.h>
 #include <sys/prctl.h>
 #include <sys/stat.h>
 #include <unistd.h>
@@ -25,13 +26,8 @@ enum { REPORT_LEAD = 5 };  /* seconds before the timeout at which the ranks repo
 enum { HYDRA_GRACE = 2 };  /* seconds for Hydra to act on the timeout by itself */
 enum { STACK_GRACE = 10 }; /* seconds after the timeout for gdb to print the stacks */
 
-enum family { SLURM, PRRTE, ORTE, HYDRA };
-
 /* In order of preference. None is called mpirun or mpiexec, which may be Tern's. */
-static const struct launcher {
-    const char *name;
-    enum family family;
-} launchers[] = {
+static const struct launcher launchers[] = {
     {"srun", SLURM},   {"prterun", PRRTE},       {"mpirun.openmpi", ORTE},
     {"orterun", ORTE}, {"mpiexec.hydra", HYDRA},
 };
@@ -75,15 +71,16 @@ static const struct launcher *find_chosen(const char *choice, struct string_list
     }
     report_fatal(EXIT_USAGE,
                  "the launcher must be srun, prterun, mpirun.openmpi, orterun or mpiexec.hydra, "
-                 "or a path to one, not '%s'",
+                 "a path to one, or a method of Hydra's such as ssh, not '%s'",
                  choice);
 }
 
-static const struct launcher *find_installed(struct string_list *command)
+static const struct launcher *find_installed(struct string_list *command, bool needs_ssh)
 {
     for (size_t i = 0; i < LENGTH_OF(launchers); i++) {
         enum family family = launchers[i].family;
-        if ((has_pmix || family == HYDRA) && (family != SLURM || getenv("SLURM_JOB_ID")) &&
+        if ((has_pmix || family == HYDRA) &&
+            (family != SLURM || (getenv("SLURM_JOB_ID") && !needs_ssh)) &&
             find_program(launchers[i].name, command))
             return &launchers[i];
     }
@@ -95,39 +92,90 @@ static const struct launcher *find_installed(struct string_list *command)
                           : "; the others need PMIx, which Tern was built without");
 }
 
-static void write_host(int file, struct host host, const struct launcher *launcher)
+/* Hydra's -launcher names a way to reach the hosts, rather than a program. */
+static const struct launcher *find_launcher(const struct options *options,
+                                            struct string_list *command)
 {
-    if (!host.ranks)
-        return;
-    /* Open MPI's launchers know this host by its own name alone. */
-    bool open_mpi = launcher->family == PRRTE || launcher->family == ORTE;
-    if (open_mpi && (host.is_local || hosts_resolves_here(host.name)))
-        gethostname(host.name, sizeof host.name);
-    if (strchr(host.name, ':') && launcher->family != PRRTE)
-        report_fatal(EXIT_USAGE, "%s cannot take the IPv6 address %s; give that host's name",
-                     launcher->name, host.name);
-    int written = 0;
-    if (launcher->family == HYDRA)
-        written = dprintf(file, "%s:%u\n", host.name, host.ranks);
-    else
-        for (uint32_t i = 0; i < host.ranks && written >= 0; i++)
-            written = dprintf(file, "%s\n", host.name);
-    if (written < 0)
-        report_fatal(EXIT_FAILURE, "cannot list the hosts: %s", strerror(errno));
+    static const char *const hydras_methods[] = {"rsh", "fork", "ll", "lsf", "sge", "pbs"};
+    const char *choice = options->launcher;
+    if (!choice || strcmp(choice, "ssh") == 0) {
+        if (choice || options->ssh)
+            setenv("HYDRA_LAUNCHER", "ssh", 1);
+        return find_installed(command, choice || options->ssh);
+    }
+    for (size_t i = 0; i < LENGTH_OF(hydras_methods); i++)
+        if (strcmp(choice, hydras_methods[i]) == 0) {
+            setenv("HYDRA_LAUNCHER", choice, 1);
+            return find_chosen("mpiexec.hydra", command);
+        }
+    return find_chosen(strcmp(choice, "slurm") == 0 ? "srun" : choice, command);
 }
 
-/* Writes the hosts of the ranks, in order. The file is a memfd, because mpirun execs the launcher
- * and could not remove it. */
-static void add_hostfile(struct string_list *command, const struct options *options,
-                         const struct launcher *launcher)
+static void tell_how_to_reach_hosts(const struct options *options, enum family family)
 {
-    int file = memfd_create("hosts", 0);
-    if (file < 0)
-        report_fatal(EXIT_FAILURE, "cannot list the hosts: %s", strerror(errno));
-    for (uint32_t i = 0; i < options->host_list_count; i++)
-        for (uint32_t j = 0; j < options->host_lists[i].count; j++)
-            write_host(file, options->host_lists[i].hosts[j], launcher);
-    string_list_add(command, "/proc/self/fd/%d", file);
+    if (options->ssh && family == HYDRA)
+        setenv("HYDRA_LAUNCHER_EXEC", options->ssh, 1);
+    else if (options->ssh)
+        settings_set("plm_rsh_agent", options->ssh);
+    if (options->interface && family == HYDRA)
+        setenv("HYDRA_IFACE", options->interface, 1);
+    else if (options->interface)
+        settings_set("oob_tcp_if_include", options->interface);
+}
+
+/* Whether all that is asked for is the launcher's own kind of tag, which takes no further
+ * processes. */
+static bool has_launchers_tags(const struct options *options, enum family family)
+{
+    struct output_policy rest = options->output;
+    rest.has_tags = false;
+    if (family == HYDRA && !options->output.has_tags && rest.prefix &&
+        strcmp(rest.prefix, OUTPUT_RANK_PREFIX) == 0)
+        rest.prefix = NULL;
+    return streams_are_filtered(&options->output) && !streams_are_filtered(&rest);
+}
+
+static bool has_forwarding(const struct options *options, enum forwarding forwarding)
+{
+    for (uint32_t i = 0; i < options->program_count; i++)
+        if (options->programs[i].forwarding == forwarding)
+            return true;
+    return false;
+}
+
+static bool forwards_by_default(enum family family)
+{
+    return family == SLURM || family == HYDRA;
+}
+
+static bool passes_environment(const struct options *options, enum family family)
+{
+    return forwards_by_default(family) && !has_forwarding(options, FORWARD_NAMED);
+}
+
+static void add_exports(struct string_list *command, const struct options *options,
+                        enum family family)
+{
+    if (passes_environment(options, family)) {
+        STRING_LIST_ADD(command, family == SLURM ? "--export=ALL" : "-genvall");
+        return;
+    }
+    struct string_list names = env_forward_shims_names();
+    char *list = string_list_join(&names);
+    if (family == SLURM) {
+        string_list_add(command, "--export=%s", list);
+    } else if (family == HYDRA) {
+        STRING_LIST_ADD(command, "-genvlist", list);
+        /* Hydra 4.0 overlooks the last variable of its environment, so that must not be a listed
+         * one. */
+        unsetenv("TERN_LAST_VARIABLE");
+        setenv("TERN_LAST_VARIABLE", "", 1);
+    } else {
+        for (uint32_t i = 0; i < names.count; i++)
+            STRING_LIST_ADD(command, "-x", names.items[i]);
+    }
+    free(list);
+    string_list_free(&names);
 }
 
 static void add_input(struct string_list *command, const struct options *options,
@@ -157,28 +205,29 @@ static void add_options(struct string_list *command, const struct options *optio
                                              [PRRTE] = {"--output", "tag"},
                                              [ORTE] = {"--tag-output"},
                                              [HYDRA] = {"-prepend-rank"}};
-    if (options->tags_output)
+    if (has_launchers_tags(options, family))
         string_list_add_all(command, tagging[family]);
     add_input(command, options, family);
+    add_exports(command, options, family);
     switch (family) {
     case SLURM:
-        STRING_LIST_ADD(command, "--mpi=pmix", "--overcommit", "--kill-on-bad-exit", "--export=ALL",
+        if (getenv("SLURM_STEP_ID")) /* or it would wait for that step to end */
+            STRING_LIST_ADD(command, "--overlap");
+        STRING_LIST_ADD(command, "--mpi=pmix", "--overcommit", "--kill-on-bad-exit",
                         "--cpu-bind=none", "--distribution=arbitrary", "--nodelist");
         break;
     case PRRTE:
         env_forward_add_launch_parameters(command, family == PRRTE);
-        env_forward_add_exports(command);
         STRING_LIST_ADD(command, "--allow-run-as-root", "--bind-to", "none", "--map-by",
                         "seq:oversubscribe", "--hostfile");
         break;
     case ORTE:
         env_forward_add_launch_parameters(command, family == PRRTE);
-        env_forward_add_exports(command);
         STRING_LIST_ADD(command, "--allow-run-as-root", "--bind-to", "none", "--oversubscribe",
                         "--map-by", "seq", "--hostfile");
         break;
     case HYDRA:
-        STRING_LIST_ADD(command, "-genvall", "-bind-to", "none", "-f");
+        STRING_LIST_ADD(command, "-bind-to", "none", "-f");
         break;
     }
 }
@@ -212,15 +261,25 @@ static void prepare_environment(const struct options *options)
 
 static void describe_job(const struct options *options, enum family family)
 {
-    struct string_list variables = {0};
-    if (family == PRRTE || family == ORTE)
-        variables = env_forward_take_rank_variables(options);
-    /* prterun 3.0 hangs if a rank ends before its host has reported the launch. */
-    shim_describe_job(
-        options, (struct shim_settings){.rank_variable = family == HYDRA ? "PMI_RANK" : "PMIX_RANK",
-                                        .holds_output = family == PRRTE,
-                                        .variables = variables.items,
-                                        .variable_count = variables.count});
+    struct shim_settings settings = {
+        .rank_variable = family == HYDRA ? "PMI_RANK" : "PMIX_RANK",
+        /* prterun 3.0 hangs if a rank ends before its host has reported the launch. */
+        .holds_output = family == PRRTE,
+        .forwards_by_default = forwards_by_default(family),
+        .filters_output = !has_launchers_tags(options, family)};
+    if (!passes_environment(options, family)) {
+        settings.variables = env_forward_take_rank_variables(options);
+        if (has_forwarding(options, FORWARD_ALL) ||
+            (settings.forwards_by_default && has_forwarding(options, FORWARD_DEFAULT)))
+            settings.environment = env_forward_whole_environment();
+    }
+    /* srun warns if this disagrees with the job, but the ranks' scripts may read it. */
+    static const char per_node[] = "SLURM_NTASKS_PER_NODE";
+    if (family == SLURM && getenv(per_node)) {
+        string_list_add(&settings.variables, "%s=%s", per_node, getenv(per_node));
+        unsetenv(per_node);
+    }
+    shim_describe_job(options, settings);
 }
 
 static void add_shim(struct string_list *command, const struct options *options, enum family family)
@@ -258,18 +317,19 @@ static void enforce_timeout_for_hydra(uint32_t seconds)
 _Noreturn void handover_job(const struct options *options)
 {
     struct string_list command = {0};
-    const struct launcher *launcher =
-        options->launcher ? find_chosen(options->launcher, &command) : find_installed(&command);
+    const struct launcher *launcher = find_launcher(options, &command);
     enum family family = launcher->family;
+    tell_how_to_reach_hosts(options, family);
     if (family != SLURM)
         env_forward_check(command.items[0]);
     prepare_environment(options);
     describe_job(options, family);
     add_options(&command, options, family);
-    add_hostfile(&command, options, launcher);
+    string_list_add(&command, "/proc/self/fd/%d", handover_hosts_write(options, launcher));
     string_list_add(&command, "-n");
     string_list_add(&command, "%u", options->ranks);
     add_shim(&command, options, family);
+    streams_empty_shared_files(&options->output, &options->map);
     if (family == HYDRA && options->timeout)
         enforce_timeout_for_hydra(launchers_timeout(options));
     if (family == PRRTE || family == ORTE)

@@ -17,7 +17,8 @@
 struct entry {
     const char *where; /* for messages */
     const char *name;
-    uint32_t slots, max_slots; /* 0 unless given */
+    const char *user, *address;      /* null unless given */
+    uint32_t slots, max_slots, port; /* 0 unless given */
 };
 
 static _Noreturn void refuse(const struct entry *entry, const char *text, const char *problem)
@@ -25,15 +26,21 @@ static _Noreturn void refuse(const struct entry *entry, const char *text, const 
     report_fatal(EXIT_USAGE, "%s: '%.80s' %s", entry->where, text, problem);
 }
 
-static void take_count(const struct entry *entry, const char *text, uint32_t *count)
+uint32_t hostfile_slots(const char *text, const char *where)
 {
     int32_t number = wire_number(text);
     if (number < 1 || number > RANKS_MAX)
-        report_fatal(EXIT_USAGE, "%s: slots need a whole number from 1 to %d, not '%.80s'",
-                     entry->where, RANKS_MAX, text);
+        report_fatal(EXIT_USAGE, "%s: slots need a whole number from 1 to %d, not '%.80s'", where,
+                     RANKS_MAX, text);
+    return (uint32_t)number;
+}
+
+static void take_count(const struct entry *entry, const char *text, uint32_t *count)
+{
+    uint32_t number = hostfile_slots(text, entry->where);
     if (*count)
         refuse(entry, entry->name, "has its slots given twice");
-    *count = (uint32_t)number;
+    *count = number;
 }
 
 static bool is_ipv6_address(const char *text)
@@ -55,9 +62,24 @@ static bool is_host_name(const char *text)
     return *text;
 }
 
-/* HOST, HOST:N, IPV6, [IPV6] or [IPV6]:N. */
+static void check_host(const struct entry *entry, const char *word)
+{
+    if (strlen(word) >= HOST_NAME_BYTES || !(is_host_name(word) || is_ipv6_address(word)))
+        refuse(entry, word, "is not a host's name or address");
+}
+
+static void take_user(struct entry *entry, const char *word)
+{
+    if (!is_host_name(word + strspn(word, "_")))
+        refuse(entry, word, "is not a user's name");
+    entry->user = word;
+}
+
+/* HOST, HOST:N, IPV6, [IPV6] or [IPV6]:N, perhaps after USER@. */
 static void take_host(struct entry *entry, char *word)
 {
+    if (strchr(word, '@'))
+        take_user(entry, strsep(&word, "@"));
     char *colon = strrchr(word, ':');
     bool has_count = colon && colon > word && (colon == strchr(word, ':') || colon[-1] == ']');
     if (has_count)
@@ -67,20 +89,64 @@ static void take_host(struct entry *entry, char *word)
         word[length - 1] = '\0';
         word++;
     }
-    if (length >= HOST_NAME_BYTES || !(is_host_name(word) || is_ipv6_address(word)))
-        refuse(entry, word, "is not a host's name or address");
+    check_host(entry, word);
     entry->name = word;
     if (has_count)
         take_count(entry, colon + 1, &entry->slots);
 }
 
-static uint32_t *count_named(struct entry *entry, const char *key)
+static void take_port(struct entry *entry, const char *word)
+{
+    int32_t port = wire_number(word);
+    if (port < 1 || port > UINT16_MAX)
+        refuse(entry, word, "is not a port from 1 to 65535");
+    entry->port = (uint32_t)port;
+}
+
+static void take_setting(struct entry *entry, const char *key, const char *value)
 {
     if (!strcasecmp(key, "slots") || !strcasecmp(key, "cpu") || !strcasecmp(key, "count"))
-        return &entry->slots;
-    if (!strcasecmp(key, "max_slots") || !strcasecmp(key, "max-slots"))
-        return &entry->max_slots;
-    refuse(entry, key, "is not understood; write HOST, HOST:N or HOST slots=N max_slots=M");
+        take_count(entry, value, &entry->slots);
+    else if (!strcasecmp(key, "max_slots") || !strcasecmp(key, "max-slots"))
+        take_count(entry, value, &entry->max_slots);
+    else if (!strcasecmp(key, "user") || !strcasecmp(key, "username"))
+        take_user(entry, value);
+    else if (!strcasecmp(key, "port"))
+        take_port(entry, value);
+    else if (!strcasecmp(key, "ifhn"))
+        check_host(entry, entry->address = value);
+    else
+        refuse(entry, key,
+               "is not understood; write HOST or HOST:N, and perhaps slots=, max_slots=, user=, "
+               "port= or ifhn=");
+}
+
+/* Returns whether the host had no other. */
+static bool set_once(char **own, const char *given)
+{
+    if (given && !*own)
+        *own = format_or_exit("%s", given);
+    return !given || strcmp(*own, given) == 0;
+}
+
+static struct host *add_entry(struct host_list *list, const struct entry *entry)
+{
+    struct host *host =
+        hosts_add(list, entry->name, entry->slots, entry->max_slots ? entry->max_slots : RANKS_MAX);
+    if (!set_once(&host->user, entry->user) || !set_once(&host->address, entry->address) ||
+        (host->port && entry->port && host->port != entry->port))
+        refuse(entry, entry->name, "has another user, port or ifhn already");
+    host->port = entry->port ? entry->port : host->port;
+    return host;
+}
+
+uint32_t hostfile_add(struct host_list *list, char *name, uint32_t slots, const char *where)
+{
+    struct entry entry = {.where = where};
+    take_host(&entry, name);
+    entry.slots = slots;
+    const struct host *host = add_entry(list, &entry);
+    return (uint32_t)(host - list->hosts);
 }
 
 /* No name or number holds a blank, so quotes change nothing. */
@@ -104,15 +170,14 @@ static void parse_entry(struct host_list *list, char *text, const char *where)
         return;
     take_host(&entry, word);
     while ((word = strtok_r(NULL, BLANKS "=", &rest))) {
-        uint32_t *count = count_named(&entry, word);
         const char *value = strtok_r(NULL, BLANKS "=", &rest);
-        take_count(&entry, value ? value : "", count);
+        take_setting(&entry, word, value ? value : "");
     }
     if (!entry.slots)
         entry.slots = entry.max_slots ? entry.max_slots : 1;
     if (entry.max_slots && entry.max_slots < entry.slots)
         refuse(&entry, entry.name, "has more slots than max_slots");
-    hosts_add(list, entry.name, entry.slots, entry.max_slots ? entry.max_slots : RANKS_MAX);
+    add_entry(list, &entry);
 }
 
 void hostfile_parse_option(struct host_list *list, char *text)
@@ -124,10 +189,10 @@ void hostfile_parse_option(struct host_list *list, char *text)
         report_fatal(EXIT_USAGE, "--host names no host");
 }
 
-void hostfile_read(struct host_list *list, const char *path)
+void hostfile_read(struct host_list *list, const char *kind, const char *path)
 {
     struct text_file file;
-    if (text_file_read(&file, "hostfile", path) != TERN_OK)
+    if (text_file_read(&file, kind, path) != TERN_OK)
         report_fatal(EXIT_USAGE, "%s", status_text());
     uint32_t slots_before = list->slots;
     for (char *line; (line = text_file_line(&file));) {
@@ -138,5 +203,5 @@ void hostfile_read(struct host_list *list, const char *path)
     }
     free(file.text);
     if (list->slots == slots_before)
-        report_fatal(EXIT_USAGE, "the hostfile %s names no host", path);
+        report_fatal(EXIT_USAGE, "the %s %s names no host", kind, path);
 }

@@ -33,8 +33,8 @@ enum {
 struct source {
     int descriptor; /* -1 after its end */
     int outliving;  /* the descriptor, if it still had a writer at the end; else -1 */
-    enum iof_source_kind kind;
-    char tag[32];
+    struct iof_route route;
+    bool is_in_line; /* in its file */
     char *held;
     size_t length, room;
     size_t whole;     /* how much of it is whole lines */
@@ -44,7 +44,7 @@ struct source {
 struct iof {
     int sink, stop_event;
     bool is_terminal, is_broken;
-    int error;
+    int error, file_error;
     pthread_t thread;
     struct source *line_owner; /* the source whose partial line is in the sink; or null */
     uint64_t cut_at;           /* when to break that line; 0 while no source waits for it */
@@ -88,16 +88,16 @@ static bool open_terminal(int model, int ends[2])
     return true;
 }
 
-int iof_add(struct iof *iof, enum iof_source_kind kind, const char *tag)
+int iof_add(struct iof *iof, struct iof_route route)
 {
     int ends[2];
-    if (!(iof->is_terminal && kind != IOF_MESSAGES && open_terminal(iof->sink, ends)) &&
+    if (!(iof->is_terminal && route.kind != IOF_MESSAGES && route.is_shown &&
+          open_terminal(iof->sink, ends)) &&
         pipe2(ends, O_CLOEXEC) != 0)
         return -1;
     fcntl(ends[0], F_SETFL, O_NONBLOCK);
     struct source *source = &iof->sources[iof->count++];
-    *source = (struct source){.descriptor = ends[0], .outliving = -1, .kind = kind};
-    snprintf(source->tag, sizeof source->tag, "%s", tag);
+    *source = (struct source){.descriptor = ends[0], .outliving = -1, .route = route};
     iof->open++;
     return ends[1];
 }
@@ -131,7 +131,7 @@ static void put(struct iof *iof, const char *text, size_t length)
     }
 }
 
-static void forward(struct iof *iof, struct source *source, size_t length)
+static void show(struct iof *iof, struct source *source, size_t length, const char *prefix)
 {
     if (iof->line_owner && iof->line_owner != source) {
         put(iof, "\n", 1);
@@ -141,12 +141,49 @@ static void forward(struct iof *iof, struct source *source, size_t length)
         const char *line_end = memchr(at, '\n', (size_t)(end - at));
         next = line_end ? line_end + 1 : end;
         if (!iof->line_owner) {
-            put(iof, source->tag, strlen(source->tag));
+            put(iof, prefix, strlen(prefix));
             iof->cut_at = 0;
         }
         put(iof, at, (size_t)(next - at));
         iof->line_owner = line_end ? NULL : source;
     }
+}
+
+/* In one write, as other ranks may append to the same file. */
+static void write_to_file(struct iof *iof, struct source *source, size_t length, const char *prefix)
+{
+    char *text = NULL;
+    size_t bytes = 0;
+    FILE *lines = open_memstream(&text, &bytes);
+    for (const char *at = source->held, *end = at + length, *next; lines && at < end; at = next) {
+        const char *line_end = memchr(at, '\n', (size_t)(end - at));
+        next = line_end ? line_end + 1 : end;
+        fputs(source->is_in_line ? "" : prefix, lines);
+        fwrite(at, 1, (size_t)(next - at), lines);
+        source->is_in_line = !line_end;
+    }
+    if (!lines || fclose(lines) != 0)
+        report_fatal(EXIT_FAILURE, "out of memory");
+    for (size_t done = 0; done < bytes;) {
+        ssize_t written = write(source->route.file, text + done, bytes - done);
+        if (written < 0) {
+            iof->file_error = errno;
+            break;
+        }
+        done += (size_t)written;
+    }
+    free(text);
+}
+
+static void forward(struct iof *iof, struct source *source, size_t length)
+{
+    const struct iof_route *route = &source->route;
+    char *prefix = route->prefix ? pattern_expand(route->prefix, &route->values) : NULL;
+    if (route->file >= 0)
+        write_to_file(iof, source, length, prefix ? prefix : "");
+    if (route->is_shown)
+        show(iof, source, length, prefix ? prefix : "");
+    free(prefix);
     source->length -= length;
     source->whole = 0;
     memmove(source->held, source->held + length, source->length);
@@ -180,7 +217,7 @@ static bool read_source(struct iof *iof, struct source *source, uint64_t now)
     if (line_end)
         source->whole = source->length + (size_t)(line_end + 1 - iof->input);
     /* A multiple of stdio's block size comes from a full buffer, so it is not a prompt. */
-    if (source->kind != IOF_PROMPTS || length % STDIO_BLOCK == 0)
+    if (source->route.kind != IOF_PROMPTS || length % STDIO_BLOCK == 0)
         source->show_at = 0;
     else if (line_end || !source->length || !source->show_at)
         source->show_at = now + PROMPT_DELAY;
@@ -192,11 +229,12 @@ static bool read_source(struct iof *iof, struct source *source, uint64_t now)
 /* Forwards what is due. Returns whether more will become due with time alone. */
 static bool serve(struct iof *iof, struct source *source, uint64_t now)
 {
-    bool is_due = source->descriptor < 0 || source->length - source->whole >= HELD_BYTES ||
+    bool is_due = source->descriptor < 0 || source->route.kind == IOF_AT_ONCE ||
+                  source->length - source->whole >= HELD_BYTES ||
                   (source->show_at && source->show_at <= now && !source->whole) ||
                   (iof->line_owner == source && !source->whole);
     size_t length = is_due ? source->length : source->whole;
-    if (length && iof->line_owner && iof->line_owner != source &&
+    if (length && source->route.is_shown && iof->line_owner && iof->line_owner != source &&
         iof->line_owner->descriptor >= 0) {
         if (!iof->cut_at)
             iof->cut_at = now + (uint64_t)(iof->is_terminal ? 1 : 10) * SECOND;
@@ -304,10 +342,13 @@ int iof_finish(struct iof *iof, enum iof_ending ending)
     if (ending == IOF_CLOSE_SOON ? pthread_timedjoin_np(iof->thread, NULL, &deadline)
                                  : pthread_join(iof->thread, NULL))
         return 0;
-    int error = iof->error;
+    int error = iof->error ? iof->error : iof->file_error;
     for (struct source *source = iof->sources; source < iof->sources + iof->count; source++) {
         if (source->outliving >= 0 && ending == IOF_KEEP_FORWARDING && !error)
-            error = spawn_cat(source->outliving, iof->sink);
+            error = spawn_cat(source->outliving,
+                              source->route.is_shown ? iof->sink : source->route.file);
+        if (source->route.file >= 0 && close(source->route.file) != 0 && !error)
+            error = errno;
         if (source->outliving >= 0)
             close(source->outliving);
         free(source->held);

@@ -4,6 +4,8 @@
 #ifndef TERN_OMPI_TOOLS_LAUNCHER_IOF_H
 #define TERN_OMPI_TOOLS_LAUNCHER_IOF_H
 
+#include "ompi/tools/launcher/pattern.h"
+
 #include <stdbool.h>
 #include <stdint.h>
 
@@ -14,11 +16,20 @@ struct iof *iof_new(int sink, uint32_t most_sources);
 enum iof_source_kind {
     IOF_LINES,
     IOF_PROMPTS,  /* a partial line is shown after a short delay */
+    IOF_AT_ONCE,  /* for a rank that shares neither the sink nor its file */
     IOF_MESSAGES, /* mpirun's own: after the others' earlier output; add it last */
 };
 
-/* Returns a descriptor to write to, or -1 with errno set. `tag` goes before each line. */
-int iof_add(struct iof *iof, enum iof_source_kind kind, const char *tag);
+struct iof_route {
+    enum iof_source_kind kind;
+    const char *prefix; /* the pattern of what goes before each line; or null */
+    struct pattern_values values;
+    int file;      /* gets the lines too, and is closed at the end; or -1 */
+    bool is_shown; /* in the sink */
+};
+
+/* Returns a descriptor to write to, or -1 with errno set. */
+int iof_add(struct iof *iof, struct iof_route route);
 
 /* After the last iof_add and the last fork. */
 void iof_start(struct iof *iof);

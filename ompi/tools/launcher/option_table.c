@@ -2,7 +2,6 @@
 
 #include "config.h"
 #include "ompi/diagnosis/pending.h"
-#include "ompi/tools/launcher/hostfile.h"
 #include "ompi/tools/launcher/report.h"
 #include "ompi/tools/launcher/settings.h"
 #include "opal/job/wire.h"
@@ -12,21 +11,8 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
-#include <strings.h>
-#include <unistd.h>
 
 enum { HELP_COLUMN = 24 };
-
-struct option {
-    const char *names, *values; /* each between spaces */
-    const char *help;
-    /* At most one of these says what it does. */
-    void (*take)(struct options *options, char **values);
-    const char *switches_on; /* a parameter */
-    const char *maps_by;     /* a value of --map-by, in which N stands for its own */
-    enum unit binds_to;
-    bool is_ignored;
-};
 
 uint32_t option_number(const char *what, const char *text, int32_t min, int32_t max)
 {
@@ -49,29 +35,57 @@ uint32_t option_seconds(const char *what, const char *text)
 
 static void take_ranks(struct options *options, char **values)
 {
-    options->programs[options->program_count].ranks = option_number("-n", values[0], 1, RANKS_MAX);
+    option_program(options)->ranks = option_number("-n", values[0], 1, RANKS_MAX);
+}
+
+static void set_directory(struct program *program, const char *directory)
+{
+    free(program->directory);
+    program->directory = absolute_or_exit(directory);
 }
 
 static void take_directory(struct options *options, char **values)
 {
-    struct program *program = &options->programs[options->program_count];
-    free(program->directory);
-    program->directory = absolute_or_exit(values[0]);
+    set_directory(option_program(options), values[0]);
 }
 
-static void take_parameter(struct options *options, char **values)
+static void take_global_directory(struct options *options, char **values)
 {
-    (void)options;
-    if (strcmp(values[0], "mca_base_envar_file_prefix") == 0) /* Open MPI's name for --tune */
-        settings_add_files(values[1]);
-    else
-        settings_set(values[0], values[1]);
+    set_directory(&options->defaults, values[0]);
 }
 
-static void take_tune_files(struct options *options, char **values)
+static void add_to_path(struct program *program, char *directories)
 {
-    (void)options;
-    settings_add_files(values[0]);
+    while (directories) {
+        char *directory = absolute_or_exit(strsep(&directories, ":")), *earlier = program->path;
+        program->path = format_or_exit("%s%s:", earlier ? earlier : "", directory);
+        free(earlier);
+        free(directory);
+    }
+}
+
+static void take_path(struct options *options, char **values)
+{
+    add_to_path(option_program(options), values[0]);
+}
+
+static void take_global_path(struct options *options, char **values)
+{
+    add_to_path(&options->defaults, values[0]);
+}
+
+static void take_configfile(struct options *options, char **values)
+{
+    if (options->appfile)
+        report_fatal(EXIT_USAGE, "only one file can list the programs, not both %s and %s",
+                     options->appfile, values[0]);
+    options->appfile = values[0];
+}
+
+static void take_appfile(struct options *options, char **values)
+{
+    take_configfile(options, values);
+    options->is_open_mpis_appfile = true;
 }
 
 static void take_trace(struct options *options, char **values)
@@ -82,18 +96,6 @@ static void take_trace(struct options *options, char **values)
     settings_set_path("pml_trace_file", values[0]);
 }
 
-static void take_tagging(struct options *options, char **values)
-{
-    (void)values;
-    options->tags_output = true;
-}
-
-static void take_binding_report(struct options *options, char **values)
-{
-    (void)values;
-    options->reports_bindings = true;
-}
-
 static void print_pending(struct options *options, char **values)
 {
     int status = pending_command((pid_t)option_number("--pending", values[0], 1, INT32_MAX));
@@ -101,99 +103,13 @@ static void print_pending(struct options *options, char **values)
     exit(status);
 }
 
-static void take_variable(struct options *options, char **values)
-{
-    if (*values[0] == '=')
-        report_fatal(EXIT_USAGE, "-x needs a name before '%s'", values[0]);
-    if (strchr(values[0], '='))
-        options->assignments[options->assignment_count++] = values[0];
-    else if (getenv(values[0]))
-        options->exports[options->export_count++] = values[0];
-    else
-        report("-x %s passes nothing, as that variable is not set", values[0]);
-}
-
-/* A program that names hosts starts a list; one that doesn't shares the list before it. */
-static struct host_list *list_for(struct options *options, const char *option)
-{
-    /* Open MPI lets one filter the other, so adding them up would surprise. */
-    if (options->host_option && strcmp(options->host_option, option) != 0)
-        report_fatal(EXIT_USAGE, "give either --host or --hostfile, not both");
-    if (!options->host_option && options->program_count)
-        options->host_list_count++;
-    options->host_option = option;
-    options->names_hosts = true;
-    return &options->host_lists[options->host_list_count - 1];
-}
-
-static void take_hosts(struct options *options, char **values)
-{
-    hostfile_parse_option(list_for(options, "--host"), values[0]);
-}
-
-static void take_hostfile(struct options *options, char **values)
-{
-    hostfile_read(list_for(options, "--hostfile"), values[0]);
-}
-
-static void take_launcher(struct options *options, char **values)
-{
-    options->launcher = values[0];
-}
-
-static void take_binding(struct options *options, char **values)
-{
-    /* Open MPI's qualifiers, as in core:overload-allowed, permit what is always permitted here. */
-    values[0][strcspn(values[0], ":")] = '\0';
-    options->bind_to = unit_named(values[0]);
-    if (options->bind_to == UNIT_UNKNOWN)
-        report_fatal(EXIT_USAGE, "--bind-to needs none, " UNIT_NAMES ", not '%s'", values[0]);
-}
-
-static void take_mapping(struct options *options, char **values)
-{
-    placement_map_by(&options->placement, values[0]);
-}
-
-static void take_numbering(struct options *options, char **values)
-{
-    options->has_numbering = true;
-    options->alternates_hosts = placement_rank_by(values[0]);
-}
-
-static void take_input(struct options *options, char **values)
-{
-    if (strcmp(values[0], "0") != 0 && strcmp(values[0], "none") != 0)
-        report_fatal(EXIT_USAGE, "--stdin needs 0 or none, not '%s'", values[0]);
-    options->input_rank = *values[0] == '0' ? 0 : RANKS_MAX;
-}
-
-static void take_merging(struct options *options, char **values)
-{
-    (void)options;
-    (void)values;
-    dup2(STDOUT_FILENO, STDERR_FILENO);
-}
-
-static void take_output(struct options *options, char **values)
-{
-    for (const char *word; (word = strsep(values, ","));)
-        if (strcasecmp(word, "tag") == 0)
-            take_tagging(options, NULL);
-        else if (strcasecmp(word, "merge") == 0 || strcasecmp(word, "merge-stderr-to-stdout") == 0)
-            take_merging(options, NULL);
-        else
-            report_fatal(EXIT_USAGE, "--output needs tag or merge, not '%s'", word);
-}
-
 static void take_timeout(struct options *options, char **values)
 {
     options->timeout = option_seconds("--timeout", values[0]);
 }
 
-static void take_stacks(struct options *options, char **values)
+static void take_stacks(struct options *options)
 {
-    (void)values;
     options->prints_stacks = true;
 }
 
@@ -202,42 +118,35 @@ static void take_debugged_rank(struct options *options, char **values)
     options->debugged_rank = option_number("--gdb", values[0], 0, RANKS_MAX - 1);
 }
 
-static void print_version(struct options *options, char **values)
+static void print_version(struct options *options)
 {
     (void)options;
-    (void)values;
     puts("mpirun (Tern) " PACKAGE_VERSION);
     exit(EXIT_SUCCESS);
 }
 
-static void print_help(struct options *options, char **values);
+static void print_help(struct options *options);
 
-/* Any name may be written with one dash or two. */
-static const struct option table[] = {
+static const struct option programs[] = {
     {"-n -np -c", "N", "start N ranks (default: one for each slot or processor)",
      .take = take_ranks},
     {"-wdir -wd", "DIR", "start the program there", .take = take_directory},
-    {"-x", "NAME[=VALUE]", "set a variable, or pass it to other hosts", .take = take_variable},
-    {"-H --host --hosts", "HOST[:SLOTS],...", "run on these hosts", .take = take_hosts},
-    {"-f --hostfile --machinefile", "FILE", "run on the hosts listed", .take = take_hostfile},
-    {"--launcher", "PROGRAM", "what reaches other hosts (default: TERN_LAUNCHER)",
-     .take = take_launcher},
-    {"--mca --gmca --omca --prtemca --pmixmca", "NAME VALUE",
-     "set a parameter; tern_info lists them", .take = take_parameter},
-    {"--tune -am", "FILE,...", "set parameters from files", .take = take_tune_files},
-    {"--map-by", "POLICY", "slot, node, UNIT or ppr:N:UNIT, and perhaps :PE=N",
-     .take = take_mapping},
-    {"--rank-by", "POLICY", "accepted; each host's ranks are consecutive", .take = take_numbering},
-    {"--bind-to", "UNIT", "none (default), " UNIT_NAMES, .take = take_binding},
-    {"--report-bindings --display-map", "", "print the CPUs that each rank may run on",
-     .take = take_binding_report},
-    {"--stdin", "0|none", "which rank gets the standard input", .take = take_input},
-    {"--tag-output", "", "begin each line with its rank and stream", .take = take_tagging},
-    {"--merge-stderr-to-stdout", "", "write errors to the standard output", .take = take_merging},
-    {"--output", "tag|merge,...", "either of those two", .take = take_output},
+    {"-path", "DIR:...", "look for the program there before PATH", .take = take_path},
+    {"-gwdir", "DIR", "as -wdir, for all programs", .take = take_global_directory,
+     .is_hydras = true},
+    {"-gpath", "DIR:...", "as -path, for all programs", .take = take_global_path,
+     .is_hydras = true},
+    {"--app", "FILE", "take the programs from there, one on each line", .take = take_appfile},
+    {"-configfile", "FILE", "the same, from MPICH's form", .take = take_configfile,
+     .is_hydras = true},
+    {0},
+};
+
+static const struct option others[] = {
     {"--timeout", "TIME", "after TIME, print pending operations and end the job",
      .take = take_timeout},
-    {"--get-stack-traces", "", "at the timeout, also print each rank's stack", .take = take_stacks},
+    {"--get-stack-traces", "", "at the timeout, also print each rank's stack",
+     .take_flag = take_stacks},
     {"--gdb", "RANK", "run that rank under gdb, which gets the standard input",
      .take = take_debugged_rank},
     {"--pending", "PID", "print the pending operations of that launcher's ranks",
@@ -248,41 +157,39 @@ static const struct option table[] = {
      .switches_on = "pml_no_buffering"},
     {"--summary", "", "print a summary of the messages at the end", .switches_on = "pml_summary"},
     {"--trace", "FILE", "write a trace for Perfetto", .take = take_trace},
-    {"-N --npernode", "N", .maps_by = "ppr:N:node"},
-    {"--pernode", "", .maps_by = "ppr:1:node"},
-    {"--npersocket", "N", .maps_by = "ppr:N:package"},
-    {"--bynode", "", .maps_by = "node"},
-    {"--byslot --bycore", "", .maps_by = "slot"},
-    {"--cpus-per-proc --cpus-per-rank", "N", .maps_by = ":PE=N"},
-    {"--use-hwthread-cpus", "", .maps_by = ":hwtcpus"},
-    {"--nooversubscribe", "", .maps_by = ":nooversubscribe"},
-    {"--bind-to-core", "", .binds_to = UNIT_CORE},
-    {"--bind-to-socket", "", .binds_to = UNIT_PACKAGE},
     {"--oversubscribe --allow-run-as-root", "", .help = "accepted; always allowed"},
     {"--report-state-on-timeout --noprefix -q --quiet", "", .help = "accepted; always so"},
     {"--prefix", "DIR", .help = "accepted; Tern has no daemon to find"},
-    {"-v --verbose --display-allocation --timestamp-output", "", "ignored, with a warning",
+    {"-v --verbose --display-allocation -print-all-exitcodes -enable-x", "",
+     "ignored, with a warning", .is_ignored = true},
+    {"-disable-x -disable-hostname-propagation", "", .help = "accepted; always so"},
+    {"-rmk -demux -topolib -localhost -membind", "VALUE", "ignored, with a warning",
      .is_ignored = true},
-    {"-V --version", "", "print the version", .take = print_version},
-    {"-h --help", "", "print this", .take = print_help},
+    {"-V --version -info", "", "print the version", .take_flag = print_version},
+    {"-h --help", "", "print this", .take_flag = print_help},
+    {0},
+};
+
+static const struct {
+    const char *title;
+    const struct option *options;
+} tables[] = {
+    {"Programs", programs},
+    {"Variables and parameters", option_variables},
+    {"Hosts and placement", option_hosts},
+    {"Input and output", option_output},
+    {"Other options", others},
 };
 
 /* Open MPI's and MPICH's options that cannot safely be ignored, and what to use instead. */
 static const struct {
     const char *names, *remedy;
 } not_offered[] = {
-    {"--cpu-set --cpu-list", "run mpirun under taskset"},
-    {"-rf --rankfile", "use --host with ':', and --map-by"},
-    {"--app -configfile", "separate the programs with ':'"},
-    {"--output-filename", "have a script redirect each rank, by $PMI_RANK"},
-    {"--nolocal", "leave this host out of the list"},
-    {"-ppn", "use -N N"},
-    {"-genv", "use -x NAME=VALUE, before the first program"},
-    {"-env", "use -x NAME=VALUE, which also applies to the programs after this one"},
-    {"-genvlist", "use -x NAME for each variable"},
-    {"-l -prepend-rank", "use --tag-output"},
-    {"-path", "set PATH, or give the program's path"},
-    {"-iface", "use --mca btl_tcp_if_include NAME"},
+    {"-disable-auto-cleanup --enable-recovery", "a job ends when one of its ranks fails"},
+    {"-genvexcl -envexcl", "start the program through env -u NAME"},
+    {"-rankmap", "use --rankfile"},
+    {"--preload-binary --preload-files", "put the files at the same path on every host"},
+    {"--xterm", "use --gdb RANK, or --output-filename"},
 };
 
 static void print_option(const struct option *option)
@@ -305,16 +212,18 @@ static void print_option(const struct option *option)
         puts(option->help);
 }
 
-static void print_help(struct options *options, char **values)
+static void print_help(struct options *options)
 {
     (void)options;
-    (void)values;
     printf("Usage: %s [OPTION]... PROGRAM [ARGUMENT]... [: -n N PROGRAM [ARGUMENT]...]...\n"
            "Runs an MPI job. Standard input goes to rank 0. A job with ranks on other hosts is\n"
-           "handed to srun, prterun, mpirun.openmpi, orterun or mpiexec.hydra.\n\n",
+           "handed to srun, prterun, mpirun.openmpi, orterun or mpiexec.hydra.\n",
            program_invocation_short_name);
-    for (size_t i = 0; i < LENGTH_OF(table); i++)
-        print_option(&table[i]);
+    for (size_t i = 0; i < LENGTH_OF(tables); i++) {
+        printf("\n%s:\n", tables[i].title);
+        for (const struct option *option = tables[i].options; option->names; option++)
+            print_option(option);
+    }
     puts("\nThe exit status is that of the first failure: a rank's own, the code given to\n"
          "MPI_Abort, 128 plus the signal that killed a rank, or 124 after a timeout.");
     exit(EXIT_SUCCESS);
@@ -339,9 +248,10 @@ static bool is_among(const char *name, const char *names)
 
 static const struct option *find(const char *name)
 {
-    for (size_t i = 0; i < LENGTH_OF(table); i++)
-        if (is_among(name, table[i].names))
-            return &table[i];
+    for (size_t i = 0; i < LENGTH_OF(tables); i++)
+        for (const struct option *option = tables[i].options; option->names; option++)
+            if (is_among(name, option->names))
+                return option;
     for (size_t i = 0; i < LENGTH_OF(not_offered); i++)
         if (is_among(name, not_offered[i].names))
             report_fatal(EXIT_USAGE, "%s is not offered; %s", name, not_offered[i].remedy);
@@ -364,14 +274,29 @@ static void take(const struct option *option, const char *name, struct options *
 {
     if (option->take)
         option->take(options, values);
+    else if (option->take_flag)
+        option->take_flag(options);
     else if (option->switches_on)
         settings_set(option->switches_on, "true");
     else if (option->maps_by)
         take_shorthand(option, name, options, values);
     else if (option->binds_to)
-        options->bind_to = option->binds_to;
+        options->placement.bind_to = option->binds_to;
     else if (option->is_ignored)
         report("%s has no effect in Tern", name);
+}
+
+/* NAME=VALUE, or NAME and VALUE. */
+static char **take_variable(const struct option *option, struct options *options, char **words)
+{
+    bool is_one_word = words[1] && strchr(words[1], '=');
+    if (!words[1] || !strcspn(words[1], "=") || (!is_one_word && !words[2]))
+        report_fatal(EXIT_USAGE, "%s needs NAME VALUE or NAME=VALUE", words[0]);
+    char *assignment =
+        is_one_word ? format_or_exit("%s", words[1]) : format_or_exit("%s=%s", words[1], words[2]);
+    option->take_variable(options, assignment);
+    free(assignment);
+    return words + (is_one_word ? 2 : 3);
 }
 
 char **option_parse(struct options *options, char **words)
@@ -380,9 +305,12 @@ char **option_parse(struct options *options, char **words)
     if (equals)
         *equals = '\0';
     const struct option *option = find(name);
+    options->expects_environment |= option->is_hydras;
     int count = (*option->values != '\0') + (strchr(option->values, ' ') != NULL);
     if (equals && count != 1)
         report_fatal(EXIT_USAGE, "%s takes no value after '='", name);
+    if (option->take_variable)
+        return take_variable(option, options, words);
     if (equals) {
         take(option, name, options, (char *[]){equals + 1});
         return words + 1;

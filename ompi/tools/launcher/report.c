@@ -68,6 +68,13 @@ void *allocate_or_exit(size_t count, size_t bytes)
     return memory;
 }
 
+void *reallocate_or_exit(void *memory, size_t count, size_t bytes)
+{
+    if (!(memory = reallocarray(memory, count, bytes)))
+        report_fatal(EXIT_FAILURE, "out of memory");
+    return memory;
+}
+
 char *format_or_exit(const char *format, ...)
 {
     char *text = NULL;

@@ -34,6 +34,9 @@ void report_bad_option(char **argv, const struct option *options);
 /* Zeroed memory. */
 void *allocate_or_exit(size_t count, size_t bytes);
 
+/* As reallocarray. */
+void *reallocate_or_exit(void *memory, size_t count, size_t bytes);
+
 /* Text from malloc. */
 PRINTF_LIKE(1, 2) char *format_or_exit(const char *format, ...);
 

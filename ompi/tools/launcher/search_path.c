@@ -27,3 +27,10 @@ char *search_path(const char *directories, const char *name, bool (*accepts)(con
     }
     return NULL;
 }
+
+void search_path_resolve(const char *directories, char **command)
+{
+    char *path = directories ? search_path(directories, *command, search_path_is_program) : NULL;
+    if (path)
+        *command = path;
+}

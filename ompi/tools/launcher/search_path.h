@@ -11,4 +11,7 @@ bool search_path_is_program(const char *path);
  * Colons separate the directories, which may be null. A name with a slash is its own path. */
 char *search_path(const char *directories, const char *name, bool (*accepts)(const char *path));
 
+/* Makes the command name its program's path, if that is in one of these directories. */
+void search_path_resolve(const char *directories, char **command);
+
 #endif

@@ -3,12 +3,17 @@
 
 #include "config.h"
 #include "ompi/tools/launcher/binding.h"
+#include "ompi/tools/launcher/cpu_list.h"
 #include "ompi/tools/launcher/debugger.h"
 #include "ompi/tools/launcher/env_blob.h"
 #include "ompi/tools/launcher/rank_setup.h"
 #include "ompi/tools/launcher/report.h"
+#include "ompi/tools/launcher/search_path.h"
+#include "ompi/tools/launcher/settings.h"
+#include "ompi/tools/launcher/shim_parent.h"
 #include "opal/job/job.h"
 #include "opal/job/wire.h"
+#include "opal/sys/clock.h"
 
 #include <errno.h>
 #include <fcntl.h>
@@ -45,45 +50,92 @@ static char **take_strings(struct env_blob *blob)
     return words;
 }
 
-static void take_variables(struct env_blob *blob)
+/* Sets at most that many, and frees the list. */
+static void set_variables(char **assignments, uint32_t most)
 {
-    for (uint32_t count = env_blob_take_number(blob); count; count--)
-        if (putenv(env_blob_take(blob)) != 0)
+    for (uint32_t i = 0; i < most && assignments[i]; i++)
+        if (putenv(assignments[i]) != 0)
             report_fatal(EXIT_FAILURE, "out of memory");
+    free((void *)assignments);
+}
+
+/* Null is put as the empty string. */
+static void put_optional(struct env_blob *blob, const char *string)
+{
+    env_blob_put(blob, string ? string : "");
+}
+
+static char *take_optional(struct env_blob *blob)
+{
+    char *string = env_blob_take(blob);
+    return *string ? string : NULL;
+}
+
+/* ---- A string for each rank ---- */
+
+/* Every rank gets the whole blob, so this puts only one period of the strings, as runs of equal
+ * ones. That is short both for consecutive ranks and for round-robin. `strings` may be null. */
+static void put_for_each_rank(struct env_blob *blob, const char *const *strings, uint32_t ranks)
+{
+    uint32_t period = strings ? rank_map_period(strings, ranks) : 0;
+    env_blob_put_number(blob, period);
+    for (uint32_t first = 0, end = 0; first < period; first = end) {
+        while (end < period && strcmp(strings[end], strings[first]) == 0)
+            end++;
+        env_blob_put_number(blob, end - first);
+        env_blob_put(blob, strings[first]);
+    }
+}
+
+static const char *take_for_rank(struct env_blob *blob, uint32_t rank)
+{
+    const char *own = "";
+    for (uint32_t period = env_blob_take_number(blob), first = 0; first < period;) {
+        bool is_reached = first <= rank % period;
+        first += env_blob_take_number(blob);
+        const char *string = env_blob_take(blob);
+        own = is_reached ? string : own;
+    }
+    return own;
+}
+
+/* Puts what `describe` says of each rank's host, in text from malloc. */
+static void put_for_each_host(struct env_blob *blob, const struct rank_map *map, bool is_needed,
+                              char *(*describe)(const struct host *host, uint32_t index))
+{
+    struct string_list texts = {0};
+    for (uint32_t i = is_needed ? map->hosts.count : 0; i-- > 0;)
+        string_list_insert_first(&texts, describe(&map->hosts.hosts[i], i));
+    const char **strings =
+        is_needed ? (const char **)allocate_or_exit(map->ranks, sizeof *strings) : NULL;
+    for (uint32_t rank = 0; is_needed && rank < map->ranks; rank++)
+        strings[rank] = texts.items[map->host_of[rank]];
+    put_for_each_rank(blob, strings, map->ranks);
+    free((void *)strings);
+    string_list_free(&texts);
 }
 
 /* ---- Which ranks share a host ---- */
 
-static uint32_t ranks_on(const struct host *host, const struct host_list *lists, uint32_t count)
+/* Not every launcher gives a rank its local rank. The ranks come in blocks, each on one host. For
+ * each run of similar blocks the blob has four numbers: a block's ranks, those that its host has
+ * before it, that host's total, and the run's first rank. */
+static void put_hosts(struct env_blob *blob, const struct rank_map *map)
 {
-    uint32_t ranks = 0;
-    for (uint32_t i = 0; i < count; i++) {
-        const struct host *same = hosts_find(&lists[i], host);
-        ranks += same ? same->ranks : 0;
+    uint32_t *before = allocate_or_exit(map->hosts.count, sizeof *before), last[3] = {0};
+    for (uint32_t rank = 0; rank < map->ranks; rank += last[0]) {
+        uint32_t *earlier = &before[map->host_of[rank]];
+        const uint32_t block[] = {rank_map_run(map, rank), *earlier,
+                                  rank_map_host(map, rank)->ranks};
+        *earlier += block[0];
+        if (memcmp(block, last, sizeof block) == 0)
+            continue;
+        for (size_t i = 0; i < LENGTH_OF(block); i++)
+            env_blob_put_number(blob, last[i] = block[i]);
+        env_blob_put_number(blob, rank);
     }
-    return ranks;
-}
-
-/* Not every launcher gives a rank its local rank. So for each run of similar hosts the blob has
- * four numbers: the ranks that this host list gives each host, the ranks that earlier lists gave
- * it, its total, and the run's first rank. */
-static void put_hosts(struct env_blob *blob, const struct options *options)
-{
-    const struct host_list *lists = options->host_lists;
-    uint32_t count = options->host_list_count, first_rank = 0, last[3] = {0};
-    for (uint32_t i = 0; i < count; i++)
-        for (const struct host *host = lists[i].hosts; host < lists[i].hosts + lists[i].count;
-             first_rank += host++->ranks) {
-            uint32_t before = ranks_on(host, lists, i);
-            uint32_t after = ranks_on(host, lists + i + 1, count - i - 1);
-            const uint32_t run[] = {host->ranks, before, before + host->ranks + after};
-            if (!host->ranks || memcmp(run, last, sizeof run) == 0)
-                continue;
-            for (size_t j = 0; j < LENGTH_OF(run); j++)
-                env_blob_put_number(blob, last[j] = run[j]);
-            env_blob_put_number(blob, first_rank);
-        }
     env_blob_put_number(blob, 0);
+    free(before);
 }
 
 struct locality {
@@ -103,68 +155,171 @@ static struct locality take_hosts(struct env_blob *blob, uint32_t rank)
     return local;
 }
 
+/* ---- Each host's interface ---- */
+
+static char *address_of(const struct host *host, uint32_t index)
+{
+    (void)index;
+    return format_or_exit("%s", host->address ? host->address : "");
+}
+
+static void put_addresses(struct env_blob *blob, const struct rank_map *map)
+{
+    bool has_any = false;
+    for (uint32_t i = 0; i < map->hosts.count; i++)
+        has_any |= map->hosts.hosts[i].address != NULL;
+    put_for_each_host(blob, map, has_any, address_of);
+}
+
+static void take_address(struct env_blob *blob, uint32_t rank)
+{
+    const char *address = take_for_rank(blob, rank);
+    if (!*address)
+        return;
+    char *network = hosts_own_network(address);
+    if (!network)
+        give_up(EXIT_USAGE, "ifhn=%s is not an address of the host of rank %u", address, rank);
+    settings_set("btl_tcp_if_include", network);
+    free(network);
+}
+
 /* ---- Binding ---- */
 
 static void put_binding(struct env_blob *blob, const struct options *options)
 {
+    put_optional(blob, options->placement.cpu_list);
+    env_blob_put(blob, unit_name(placement_core(&options->placement)));
     env_blob_put(blob, unit_name(options->binding.unit));
     env_blob_put_number(blob, options->binding.width);
     env_blob_put(blob, unit_name(options->binding.spread));
     env_blob_put_number(blob, options->binding.run);
+    env_blob_put_number(blob, options->binding.is_listed);
+    env_blob_put_number(blob, options->binding.suits_openmp);
+    put_for_each_rank(blob, (const char *const *)options->map.cpu_lists, options->ranks);
     env_blob_put_number(blob, options->reports_bindings);
 }
 
-static void take_binding(struct env_blob *blob, uint32_t rank, uint32_t local_rank)
+static void take_binding(struct env_blob *blob, uint32_t rank, struct locality local)
 {
+    const char *cpu_list = take_optional(blob);
+    enum unit core = unit_named(env_blob_take(blob));
+    if (cpu_list && !cpu_list_confine(cpu_list, core))
+        give_up(EXIT_USAGE,
+                "--cpu-set %s names a %s that rank %u may not use, or that its host lacks",
+                cpu_list, unit_name(core), rank);
     struct binding_policy policy;
     policy.unit = unit_named(env_blob_take(blob));
     policy.width = env_blob_take_number(blob);
     policy.spread = unit_named(env_blob_take(blob));
     policy.run = env_blob_take_number(blob);
+    policy.is_listed = env_blob_take_number(blob);
+    policy.suits_openmp = env_blob_take_number(blob);
     struct binding binding = binding_plan(policy);
-    if (!binding_apply(&binding, local_rank))
+    struct binding_rank own = {local.rank, local.size, take_for_rank(blob, rank)};
+    enum unit bound_to = binding_apply(&binding, own);
+    if (bound_to == UNIT_UNKNOWN && errno == ENODEV)
+        give_up(EXIT_USAGE, BINDING_LACKS_CORE, rank, own.cpu_list, binding.units.count,
+                unit_name(policy.unit));
+    if (bound_to == UNIT_UNKNOWN)
         give_up(EXIT_CANNOT_RUN, "cannot bind to %s: %s", unit_name(policy.unit), strerror(errno));
     if (env_blob_take_number(blob))
-        binding_report(rank, policy.unit);
+        binding_report(rank, bound_to);
+}
+
+/* ---- Output ---- */
+
+static char *index_and_name_of(const struct host *host, uint32_t index)
+{
+    return format_or_exit("%u %s", index, host->name);
+}
+
+static void put_output(struct env_blob *blob, const struct output_policy *policy,
+                       const struct rank_map *map)
+{
+    put_optional(blob, policy->prefix);
+    env_blob_put_number(blob, policy->has_tags);
+    env_blob_put_number(blob, policy->has_timestamps);
+    env_blob_put_number(blob, policy->merges);
+    env_blob_put_number(blob, policy->shows_files);
+    bool names_hosts = pattern_has(policy->prefix, "hp");
+    for (int stream = 0; stream < STREAMS; stream++) {
+        put_optional(blob, policy->files[stream]);
+        names_hosts |= pattern_has(policy->files[stream], "hp");
+    }
+    put_for_each_host(blob, map, names_hosts, index_and_name_of);
+}
+
+static void take_output(struct env_blob *blob, struct shim_duties *duties)
+{
+    struct output_policy *policy = &duties->output;
+    policy->prefix = take_optional(blob);
+    policy->has_tags = env_blob_take_number(blob);
+    policy->has_timestamps = env_blob_take_number(blob);
+    policy->merges = env_blob_take_number(blob);
+    policy->shows_files = env_blob_take_number(blob);
+    for (int stream = 0; stream < STREAMS; stream++)
+        policy->files[stream] = take_optional(blob);
+    char *name = NULL;
+    duties->rank.host_index = (uint32_t)strtoul(take_for_rank(blob, duties->rank.rank), &name, 10);
+    duties->rank.host = name + (*name == ' ');
 }
 
 /* ---- Programs ---- */
 
-static void put_programs(struct env_blob *blob, const struct options *options)
+static void put_programs(struct env_blob *blob, const struct options *options,
+                         const struct shim_settings *settings)
 {
-    for (uint32_t i = 0, assigned = 0; i < options->program_count; i++) {
+    env_blob_put_number(blob, options->program_count);
+    for (uint32_t i = 0; i < options->program_count; i++) {
         const struct program *program = &options->programs[i];
-        put_strings(blob, options->assignments + assigned, program->assignment_count - assigned);
-        assigned = program->assignment_count;
+        env_blob_put_number(blob, program->ranks);
+        env_blob_put_number(blob, program->forwarding ? program->forwarding == FORWARD_ALL
+                                                      : settings->forwards_by_default);
+        env_blob_put_number(blob, program->assignment_count);
+        put_strings(blob, program->variables.items, program->variables.count);
         char *directory = absolute_or_exit(program->directory ? program->directory : "");
         env_blob_put(blob, directory);
         free(directory);
+        put_optional(blob, program->path);
         uint32_t count = 0;
         while (program->arguments[count])
             count++;
         put_strings(blob, program->arguments, count);
-        env_blob_put_number(blob, program->ranks);
     }
+    put_strings(blob, settings->environment.items, settings->environment.count);
+    put_strings(blob, settings->variables.items, settings->variables.count);
+    put_strings(blob, options->assignments.items, options->assignments.count);
 }
 
-/* Changes to the rank's directory and returns its command. The -x variables of earlier programs
- * apply to it too. */
+/* Sets the rank's variables, changes to its directory and returns its command. */
 static char **take_program(struct env_blob *blob, uint32_t rank)
 {
-    for (uint32_t number = 0, end = 0;; number++) {
-        take_variables(blob);
-        const char *directory = env_blob_take(blob);
-        char **arguments = take_strings(blob);
-        end += env_blob_take_number(blob);
-        if (rank < end) {
-            if (chdir(directory) != 0 || setenv("PWD", directory, 1) != 0)
-                give_up(EXIT_CANNOT_RUN, "cannot enter '%s' as rank %u: %s", directory, rank,
-                        strerror(errno));
-            rank_set_number(WIRE_PROGRAM_VARIABLE, number);
-            return arguments;
+    struct program own = {0};
+    for (uint32_t count = env_blob_take_number(blob), i = 0, first = 0; i < count; i++) {
+        struct program program = {.ranks = env_blob_take_number(blob)};
+        program.forwarding = env_blob_take_number(blob) ? FORWARD_ALL : FORWARD_NAMED;
+        program.assignment_count = env_blob_take_number(blob);
+        program.variables.items = take_strings(blob);
+        program.directory = env_blob_take(blob);
+        program.path = take_optional(blob);
+        program.arguments = take_strings(blob);
+        if (rank >= first && rank - first < program.ranks) {
+            own = program;
+            rank_set_number(WIRE_PROGRAM_VARIABLE, i);
         }
-        free((void *)arguments);
+        first += program.ranks;
     }
+    if (!own.directory)
+        give_up(EXIT_FAILURE, "the launcher started rank %u, which the job does not have", rank);
+    set_variables(take_strings(blob), own.forwarding == FORWARD_ALL ? UINT32_MAX : 0);
+    set_variables(take_strings(blob), UINT32_MAX);
+    set_variables(take_strings(blob), own.assignment_count);
+    set_variables(own.variables.items, UINT32_MAX);
+    if (chdir(own.directory) != 0 || setenv("PWD", own.directory, 1) != 0)
+        give_up(EXIT_CANNOT_RUN, "cannot enter '%s' as rank %u: %s", own.directory, rank,
+                strerror(errno));
+    search_path_resolve(own.path, own.arguments);
+    return own.arguments;
 }
 
 /* ---- The whole job ---- */
@@ -180,10 +335,12 @@ void shim_describe_job(const struct options *options, struct shim_settings setti
     env_blob_put_number(&blob, options->input_rank);
     env_blob_put_number(&blob, options->debugged_rank);
     env_blob_put_number(&blob, options->prints_stacks ? options->timeout : 0);
-    put_hosts(&blob, options);
+    put_output(&blob, settings.filters_output ? &options->output : &(struct output_policy){0},
+               &options->map);
+    put_hosts(&blob, &options->map);
+    put_programs(&blob, options, &settings);
+    put_addresses(&blob, &options->map);
     put_binding(&blob, options);
-    put_strings(&blob, settings.variables, settings.variable_count);
-    put_programs(&blob, options);
     env_blob_export(&blob);
 }
 
@@ -223,19 +380,26 @@ _Noreturn void shim_become_rank(void)
     if (env_blob_take_number(&blob))
         hold_output_for_a_second();
     uint32_t rank = (uint32_t)given, size = env_blob_take_number(&blob);
-    if (env_blob_take_number(&blob) != rank)
+    struct shim_duties duties = {.rank = {rank, size, .started_at = clock_nanoseconds()},
+                                 .has_input = env_blob_take_number(&blob) == rank};
+    if (!duties.has_input)
         empty_input();
     bool is_debugged = env_blob_take_number(&blob) == rank;
-    uint32_t stacks_after = env_blob_take_number(&blob);
+    duties.stacks_after = env_blob_take_number(&blob);
+    take_output(&blob, &duties);
+    if (is_debugged)
+        duties.output = (struct output_policy){0};
     struct locality local = take_hosts(&blob, rank);
-    take_binding(&blob, rank, local.rank);
-    take_variables(&blob);
     char **arguments = take_program(&blob, rank);
+    take_address(&blob, rank);
+    take_binding(&blob, rank, local);
     rank_set_identity(rank, size, local.rank, local.size);
     if (socket >= 0 && (socket = rank_move_descriptor(socket)) >= 0)
         rank_set_number("PMI_FD", socket);
-    if (stacks_after)
-        debugger_print_stacks_after(stacks_after, rank);
+    const char *failed = shim_parent_fork(&duties);
+    if (failed)
+        give_up(EXIT_FAILURE, "cannot start rank %u, for lack of %s: %s", rank, failed,
+                strerror(errno));
     if (is_debugged)
         arguments = debugger_command(arguments);
     rank_exec(arguments);

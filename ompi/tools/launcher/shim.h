@@ -10,10 +10,12 @@
 #define SHIM_OPTION "--start-one-rank"
 
 struct shim_settings {
-    const char *rank_variable; /* where the launcher leaves a process's rank */
-    bool holds_output;         /* each rank's output is held open for its first second */
-    char *const *variables;    /* NAME=VALUE for what the launcher will not pass on */
-    uint32_t variable_count;
+    const char *rank_variable;      /* where the launcher leaves a process's rank */
+    bool holds_output;              /* each rank's output is held open for its first second */
+    struct string_list variables;   /* NAME=VALUE for what the launcher will not pass on */
+    struct string_list environment; /* more of those, for the programs that inherit everything */
+    bool forwards_by_default;
+    bool filters_output; /* instead of the launcher */
 };
 
 /* Puts the job's description into this process's environment, as an env_blob. */

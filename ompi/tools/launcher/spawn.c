@@ -4,7 +4,9 @@
 #include "ompi/tools/launcher/debugger.h"
 #include "ompi/tools/launcher/rank_setup.h"
 #include "ompi/tools/launcher/report.h"
+#include "ompi/tools/launcher/search_path.h"
 #include "ompi/tools/launcher/server.h"
+#include "opal/sys/clock.h"
 
 #include <errno.h>
 #include <fcntl.h>
@@ -26,6 +28,7 @@ struct inheritance {
     struct rlimit open_files;
     int empty_input;
     struct binding binding;
+    uint64_t started_at;
 };
 
 /* Sends the failure to mpirun, which prints one message for all ranks. */
@@ -33,6 +36,20 @@ static _Noreturn void give_up(int socket, const char *step)
 {
     dprintf(socket, "cmd=" SERVER_START_FAILED " step=%s errno=%d\n", step, errno);
     _exit(EXIT_CANNOT_RUN);
+}
+
+static struct binding_rank binding_rank_of(const struct options *options, uint32_t rank)
+{
+    char *const *lists = options->map.cpu_lists;
+    return (struct binding_rank){rank, options->ranks, lists ? lists[rank] : NULL};
+}
+
+static bool set_variables(char *const *assignments, uint32_t count)
+{
+    for (uint32_t i = 0; i < count; i++)
+        if (putenv(assignments[i]) != 0)
+            return false;
+    return true;
 }
 
 /* Runs after fork. posix_spawn cannot set the parent-death signal, the binding or the limits. */
@@ -44,20 +61,21 @@ static _Noreturn void become_rank(const struct inheritance *inherited, const str
     prctl(PR_SET_PDEATHSIG, SIGKILL);
     if (getppid() != inherited->launcher)
         _exit(EXIT_FAILURE);
-    if (!binding_apply(&inherited->binding, rank->number))
+    if (!set_variables(options->assignments.items, program->assignment_count) ||
+        !set_variables(program->variables.items, program->variables.count))
+        give_up(socket, "prepare");
+    enum unit bound_to = binding_apply(&inherited->binding, binding_rank_of(options, rank->number));
+    if (bound_to == UNIT_UNKNOWN)
         give_up(socket, "bind");
     if (dup2(output[STREAM_OUTPUT], STDOUT_FILENO) < 0 ||
         dup2(output[STREAM_ERRORS], STDERR_FILENO) < 0 ||
         (rank->number != options->input_rank && dup2(inherited->empty_input, STDIN_FILENO) < 0))
         give_up(socket, "connect");
     if (options->reports_bindings)
-        binding_report(rank->number, options->binding.unit);
+        binding_report(rank->number, bound_to);
     if (program->directory &&
         (chdir(program->directory) != 0 || setenv("PWD", program->directory, 1) != 0))
         give_up(socket, "enter");
-    for (uint32_t i = 0; i < program->assignment_count; i++)
-        if (putenv(options->assignments[i]) != 0)
-            give_up(socket, "prepare");
     int moved = rank_move_descriptor(socket);
     if (moved < 0)
         give_up(socket, "connect");
@@ -72,16 +90,33 @@ static _Noreturn void become_rank(const struct inheritance *inherited, const str
     if (options->debugged_rank != RANKS_MAX && !is_debugged)
         signal(SIGINT, SIG_IGN);
 
+    search_path_resolve(program->path, program->arguments);
     rank_exec(is_debugged ? debugger_command(program->arguments) : program->arguments);
     give_up(moved, "run");
+}
+
+static void open_output(const struct launch *launch, const struct inheritance *inherited,
+                        uint32_t rank, int output[STREAMS])
+{
+    const struct options *options = &launch->options;
+    struct pattern_values values = {rank, options->ranks, .host = options->map.hosts.hosts->name,
+                                    .started_at = inherited->started_at};
+    /* gdb needs mpirun's own terminal. */
+    const struct streams *streams =
+        rank == options->debugged_rank ? &(struct streams){0} : &launch->streams;
+    const char *failed =
+        streams_add_rank(streams, values, rank == 0 || rank == options->input_rank, output);
+    if (failed)
+        report_fatal(EXIT_FAILURE, "cannot start rank %u of %u, for lack of %s: %s", rank,
+                     options->ranks, failed, strerror(errno));
 }
 
 static void spawn_rank(struct launch *launch, const struct inheritance *inherited,
                        struct rank *rank)
 {
     int ends[2], output[STREAMS];
-    if (socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, ends) != 0 ||
-        !streams_add_rank(&launch->streams, rank->number, output) || (rank->pid = fork()) < 0)
+    open_output(launch, inherited, rank->number, output);
+    if (socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, ends) != 0 || (rank->pid = fork()) < 0)
         report_fatal(EXIT_FAILURE, "cannot start rank %u of %u: %s", rank->number,
                      launch->options.ranks, strerror(errno));
     if (rank->pid == 0)
@@ -116,6 +151,17 @@ static void adopt_orphans(void)
         prctl(PR_SET_CHILD_SUBREAPER, 1);
 }
 
+/* Before any rank starts. */
+static void check_rankfile(const struct options *options, const struct binding *binding)
+{
+    struct cpuset cpuset;
+    for (uint32_t rank = 0; options->map.cpu_lists && binding->policy.unit && rank < options->ranks;
+         rank++)
+        if (!binding_cpuset(binding, binding_rank_of(options, rank), &cpuset))
+            report_fatal(EXIT_USAGE, BINDING_LACKS_CORE, rank, options->map.cpu_lists[rank],
+                         binding->units.count, unit_name(binding->policy.unit));
+}
+
 void spawn_ranks(struct launch *launch, const sigset_t *signal_mask)
 {
     const struct options *options = &launch->options;
@@ -125,12 +171,15 @@ void spawn_ranks(struct launch *launch, const sigset_t *signal_mask)
         .options = options,
         .empty_input = open("/dev/null", O_RDONLY | O_CLOEXEC),
         .binding = binding_plan(options->binding),
+        .started_at = clock_nanoseconds(),
     };
+    check_rankfile(options, &inherited.binding);
     /* mpirun holds a socket and pipes for each rank. */
     getrlimit(RLIMIT_NOFILE, &inherited.open_files);
     setrlimit(RLIMIT_NOFILE,
               &(struct rlimit){inherited.open_files.rlim_max, inherited.open_files.rlim_max});
-    launch->streams = streams_open(options);
+    streams_empty_shared_files(&options->output, &options->map);
+    launch->streams = streams_open(&options->output, options->ranks);
     adopt_orphans();
     offer_lifeline();
     unsetenv(WIRE_PROGRAM_VARIABLE);

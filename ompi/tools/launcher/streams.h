@@ -1,23 +1,31 @@
 /* The ranks' standard output and error. A lone rank writes straight to mpirun's, unless its lines
- * are to be tagged. Otherwise each of mpirun's two files has an I/O forwarder. */
+ * get a prefix or go to files. Otherwise each of mpirun's two files has an I/O forwarder. */
 #ifndef TERN_OMPI_TOOLS_LAUNCHER_STREAMS_H
 #define TERN_OMPI_TOOLS_LAUNCHER_STREAMS_H
 
 #include "ompi/tools/launcher/iof.h"
 #include "ompi/tools/launcher/options.h"
 
-enum { STREAM_OUTPUT, STREAM_ERRORS, STREAMS };
-
 struct streams {
     struct iof *iofs[STREAMS]; /* both null, or both the same if the files are */
-    bool tagged;
-    uint32_t debugged_rank; /* gdb needs mpirun's own terminal */
+    uint32_t ranks;
+    struct output_policy policy;
+    char *prefix; /* all that goes before a line, from malloc; or null */
 };
 
-struct streams streams_open(const struct options *options);
+/* Whether the policy changes the lines or where they go. */
+bool streams_are_filtered(const struct output_policy *policy);
 
-/* Gives descriptors for a rank, which the caller closes. False, with errno set, if it can't. */
-bool streams_add_rank(const struct streams *streams, uint32_t rank, int ends[STREAMS]);
+/* Empties the files that several ranks will append to. Ends mpirun with a message if it can't. */
+void streams_empty_shared_files(const struct output_policy *policy, const struct rank_map *map);
+
+/* For that many ranks. */
+struct streams streams_open(const struct output_policy *policy, uint32_t ranks);
+
+/* Gives descriptors for a rank, which the caller closes. Returns null, or with errno set the name
+ * of what it could not open, which is never freed. */
+const char *streams_add_rank(const struct streams *streams, struct pattern_values rank,
+                             bool may_prompt, int ends[STREAMS]);
 
 /* Call after the last fork. From then on mpirun's own messages stay in order with the ranks'
  * output. */

@@ -3,6 +3,7 @@
 #include "ompi/tools/launcher/report.h"
 
 #include <stdlib.h>
+#include <string.h>
 
 void string_list_add(struct string_list *list, const char *format, ...)
 {
@@ -19,6 +20,38 @@ void string_list_add_all(struct string_list *list, const char *const *items)
 {
     while (*items)
         string_list_add(list, "%s", *items++);
+}
+
+char *string_list_join(const struct string_list *list)
+{
+    char *text = format_or_exit("%s", "");
+    for (uint32_t i = 0; i < list->count; i++) {
+        char *earlier = text;
+        text = format_or_exit("%s%s%s", earlier, i ? "," : "", list->items[i]);
+        free(earlier);
+    }
+    return text;
+}
+
+void string_list_insert_first(struct string_list *list, char *item)
+{
+    list->items = (char **)reallocate_or_exit((void *)list->items, list->count + 2, sizeof(char *));
+    memmove((void *)(list->items + 1), (void *)list->items, list->count++ * sizeof(char *));
+    list->items[0] = item;
+    list->items[list->count] = NULL;
+}
+
+void string_list_remove(struct string_list *list, uint32_t index)
+{
+    char **item = list->items + index;
+    free(*item);
+    memmove((void *)item, (void *)(item + 1), (list->count-- - index) * sizeof *item);
+}
+
+char **string_list_borrow(const struct string_list *list)
+{
+    char **items = (char **)allocate_or_exit(list->count + 1, sizeof *items);
+    return (char **)memcpy((void *)items, (void *)list->items, list->count * sizeof *items);
 }
 
 void string_list_free(struct string_list *list)

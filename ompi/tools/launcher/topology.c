@@ -22,6 +22,18 @@ const char *unit_name(enum unit unit)
     return names[unit];
 }
 
+bool cpuset_overlaps(const struct cpuset *one, const struct cpuset *other)
+{
+    struct cpuset both;
+    CPU_AND_S(sizeof both, both.sets, one->sets, other->sets);
+    return CPU_COUNT_S(sizeof both, both.sets) > 0;
+}
+
+void cpuset_add(struct cpuset *to, const struct cpuset *more)
+{
+    CPU_OR_S(sizeof *to, to->sets, to->sets, more->sets);
+}
+
 struct cpuset topology_own_cpuset(void)
 {
     struct cpuset cpuset = {0};
@@ -42,4 +54,11 @@ struct cpusets topology_cpusets(enum unit unit)
         report_fatal(EXIT_FAILURE, "cannot place ranks by %s: this machine shows none",
                      unit_name(unit));
     return cpusets;
+}
+
+uint32_t topology_count(enum unit unit)
+{
+    struct cpusets cpusets = topology_cpusets(unit);
+    free(cpusets.at);
+    return cpusets.count;
 }

@@ -4,6 +4,7 @@
 #define TERN_OMPI_TOOLS_LAUNCHER_TOPOLOGY_H
 
 #include <sched.h>
+#include <stdbool.h>
 #include <stdint.h>
 
 #define UNIT_NAMES "hwthread, core, l1cache, l2cache, l3cache, numa or package"
@@ -29,6 +30,9 @@ struct cpuset {
     cpu_set_t sets[CPUSET_PROCESSORS / CPU_SETSIZE];
 };
 
+bool cpuset_overlaps(const struct cpuset *one, const struct cpuset *other);
+void cpuset_add(struct cpuset *to, const struct cpuset *more);
+
 struct cpusets {
     struct cpuset *at; /* from malloc */
     uint32_t count;
@@ -39,6 +43,7 @@ struct cpuset topology_own_cpuset(void);
 
 /* UNIT_NONE gives that mask alone. Ends mpirun with a message if there is no such unit. */
 struct cpusets topology_cpusets(enum unit unit);
+uint32_t topology_count(enum unit unit);
 
 /* The part of topology_cpusets that has one version with hwloc and one without. It may find none.
  */
