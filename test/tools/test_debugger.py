@@ -3,8 +3,10 @@
 # variants: default asan
 
 import os
+import pty
 import re
 import shutil
+import signal
 
 import pytest
 from support.staged import BUILD, MPIRUN, SOURCE, run
@@ -34,6 +36,22 @@ def test_only_the_chosen_rank_runs_under_gdb_and_joins_its_job(gdb):
     done = run(MPIRUN, "-n", 3, "--gdb", 1, RANK, text=commands, variables=TRACED)
     assert done.stdout.count("Breakpoint 1, main") == 1
     assert "PMI_RANK = 1" in done.stdout and "size 3, sum 3" in done.stdout
+
+
+def test_ctrl_c_at_gdbs_prompt_spares_the_other_ranks(gdb):
+    pid, terminal = pty.fork()
+    if pid == 0:
+        signal.signal(signal.SIGINT, signal.SIG_DFL)
+        words = [MPIRUN, "--timeout", "60", "-n", "2", "--gdb", "1", RANK]
+        os.execve(MPIRUN, words, os.environ | TRACED | {"TERM": "dumb"})
+    for typed, awaited in [(b"", b"(gdb) "), (b"\x03", b"Quit"), (b"run\n", b"size 2, sum 1")]:
+        os.write(terminal, typed)
+        seen = b""
+        while awaited not in seen:
+            seen += os.read(terminal, 1000)
+    os.write(terminal, b"quit\n")
+    assert os.waitpid(pid, 0)[1] == 0
+    os.close(terminal)
 
 
 def test_a_rank_under_gdb_keeps_its_arguments_and_its_status(gdb):

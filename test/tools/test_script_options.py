@@ -166,6 +166,21 @@ def test_cpu_sets_rankfiles_and_openmp_bind_the_ranks(tmp_path, flags, variable,
     assert lines(done.stdout) == [f"{rank} {place}" for rank, place in enumerate(expected)]
 
 
+@pytest.mark.skipif(not {0, 1} <= os.sched_getaffinity(0), reason="needs processors 0 and 1")
+@pytest.mark.parametrize("variable", ["OMP_PROC_BIND=true", "GOMP_CPU_AFFINITY=0-1"])
+def test_a_real_openmp_run_time_stays_in_its_ranks_share(tmp_path, variable):
+    source = """#define _GNU_SOURCE
+        #include <sched.h>
+        #include <stdio.h>
+        int main(void) {
+        #pragma omp parallel num_threads(2)
+            printf("%d\\n", sched_getcpu());
+        }"""
+    run("gcc", "-fopenmp", "-xc", "-", "-o", tmp_path / "where", text=source)
+    done = run("taskset", "-c", "0,1", "env", variable, MPIRUN, "-n", 2, "-l", tmp_path / "where")
+    assert lines(done.stdout) == ["[0] 0", "[0] 0", "[1] 1", "[1] 1"]
+
+
 @pytest.mark.parametrize(
     "flags, status, words",
     [

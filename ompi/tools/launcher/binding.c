@@ -95,8 +95,8 @@ struct cpuset binding_share(const struct binding *binding, struct binding_rank r
         free(units.at);
         units = topology_cpusets(UNIT_HWTHREAD);
     }
-    uint64_t count = count_within(&units, home.cpuset), first = home.earlier * count / home.ranks;
-    uint64_t end = (home.earlier + 1) * count / home.ranks;
+    uint64_t count = count_within(&units, home.cpuset), shares = home.ranks ? home.ranks : 1;
+    uint64_t first = home.earlier * count / shares, end = (home.earlier + 1) * count / shares;
     struct cpuset share = units_within(&units, home.cpuset, first, size_max(end - first, 1));
     free(units.at);
     return share;
@@ -108,6 +108,7 @@ enum unit binding_apply(const struct binding *binding, struct binding_rank rank)
     struct cpuset cpuset;
     if (binding->policy.suits_openmp && rank.ranks > 1 && openmp_binds_threads()) {
         cpuset = binding_share(binding, rank);
+        openmp_keep_within(&cpuset);
         unit = UNIT_CORE;
     } else if (unit == UNIT_NONE || (binding->policy.is_listed && !*rank.cpu_list)) {
         return UNIT_NONE;
@@ -121,19 +122,11 @@ enum unit binding_apply(const struct binding *binding, struct binding_rank rank)
 void binding_report(uint32_t rank, enum unit unit)
 {
     struct cpuset own = topology_own_cpuset();
-    char host[HOST_NAME_MAX + 1] = "", list[800] = "";
+    char host[HOST_NAME_MAX + 1] = "", *list = cpuset_text(&own);
     gethostname(host, sizeof host);
-    for (size_t first = 0, end; first < CPUSET_PROCESSORS; first = end + 1) {
-        for (end = first; CPU_ISSET_S(end, sizeof own, own.sets);)
-            end++;
-        size_t used = strlen(list);
-        if (end > first)
-            snprintf(list + used, sizeof list - used, end - first > 1 ? ",%zu-%zu" : ",%zu", first,
-                     end - 1);
-    }
     if (unit == UNIT_NONE)
-        report("rank %u on %s is not bound: processors %s", rank, host, list + 1);
+        report("rank %u on %s is not bound: processors %s", rank, host, list);
     else
-        report("rank %u on %s is bound to %s: processors %s", rank, host, unit_name(unit),
-               list + 1);
+        report("rank %u on %s is bound to %s: processors %s", rank, host, unit_name(unit), list);
+    free(list);
 }

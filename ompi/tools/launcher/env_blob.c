@@ -2,6 +2,7 @@
  * in brackets, so that no launcher finds a blank, quote or = at its ends to strip. */
 #include "ompi/tools/launcher/env_blob.h"
 
+#include "ompi/tools/launcher/rank_map.h"
 #include "ompi/tools/launcher/report.h"
 #include "opal/job/wire.h"
 
@@ -95,4 +96,57 @@ uint32_t env_blob_take_number(struct env_blob *blob)
     if (number < 0)
         refuse_damage();
     return (uint32_t)number;
+}
+
+void env_blob_put_strings(struct env_blob *blob, char *const *words, uint32_t count)
+{
+    env_blob_put_number(blob, count);
+    for (uint32_t i = 0; i < count; i++)
+        env_blob_put(blob, words[i]);
+}
+
+char **env_blob_take_strings(struct env_blob *blob)
+{
+    uint32_t count = env_blob_take_number(blob);
+    char **words = (char **)allocate_or_exit((size_t)count + 1, sizeof *words);
+    for (uint32_t i = 0; i < count; i++)
+        words[i] = env_blob_take(blob);
+    return words;
+}
+
+void env_blob_put_optional(struct env_blob *blob, const char *string)
+{
+    env_blob_put(blob, string ? string : "");
+}
+
+char *env_blob_take_optional(struct env_blob *blob)
+{
+    char *string = env_blob_take(blob);
+    return *string ? string : NULL;
+}
+
+/* Every rank gets the whole blob, so this puts only one period of the strings, as runs of equal
+ * ones. That is short both for consecutive ranks and for round-robin. */
+void env_blob_put_for_each_rank(struct env_blob *blob, const char *const *strings, uint32_t ranks)
+{
+    uint32_t period = strings ? rank_map_period(strings, ranks) : 0;
+    env_blob_put_number(blob, period);
+    for (uint32_t first = 0, end = 0; first < period; first = end) {
+        while (end < period && strcmp(strings[end], strings[first]) == 0)
+            end++;
+        env_blob_put_number(blob, end - first);
+        env_blob_put(blob, strings[first]);
+    }
+}
+
+const char *env_blob_take_for_rank(struct env_blob *blob, uint32_t rank)
+{
+    const char *own = "";
+    for (uint32_t period = env_blob_take_number(blob), first = 0; first < period;) {
+        bool is_reached = first <= rank % period;
+        first += env_blob_take_number(blob);
+        const char *string = env_blob_take(blob);
+        own = is_reached ? string : own;
+    }
+    return own;
 }

@@ -19,6 +19,11 @@ struct env_blob {
 void env_blob_begin(struct env_blob *blob);
 void env_blob_put(struct env_blob *blob, const char *string);
 void env_blob_put_number(struct env_blob *blob, uint32_t number);
+void env_blob_put_optional(struct env_blob *blob, const char *string); /* null is the same as "" */
+void env_blob_put_strings(struct env_blob *blob, char *const *words, uint32_t count);
+
+/* A string for each rank, of which each takes only its own. Null gives all the empty string. */
+void env_blob_put_for_each_rank(struct env_blob *blob, const char *const *strings, uint32_t ranks);
 
 /* Sets the variables, and frees the blob. */
 void env_blob_export(struct env_blob *blob);
@@ -29,5 +34,8 @@ struct env_blob env_blob_import(void);
 /* These end mpirun with a message if the launcher has lost or changed a variable. */
 char *env_blob_take(struct env_blob *blob);
 uint32_t env_blob_take_number(struct env_blob *blob);
+char *env_blob_take_optional(struct env_blob *blob);
+char **env_blob_take_strings(struct env_blob *blob); /* from malloc; it ends with a null */
+const char *env_blob_take_for_rank(struct env_blob *blob, uint32_t rank);
 
 #endif

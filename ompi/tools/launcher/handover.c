@@ -99,8 +99,11 @@ static const struct launcher *find_launcher(const struct options *options,
     static const char *const hydras_methods[] = {"rsh", "fork", "ll", "lsf", "sge", "pbs"};
     const char *choice = options->launcher;
     if (!choice || strcmp(choice, "ssh") == 0) {
-        if (choice || options->ssh)
+        if (choice || options->ssh) { /* even inside an allocation */
             setenv("HYDRA_LAUNCHER", "ssh", 1);
+            setenv("OMPI_MCA_plm", "rsh", 1);
+            setenv("PRTE_MCA_plm", "ssh", 1);
+        }
         return find_installed(command, choice || options->ssh);
     }
     for (size_t i = 0; i < LENGTH_OF(hydras_methods); i++)
@@ -211,8 +214,9 @@ static void add_options(struct string_list *command, const struct options *optio
     add_exports(command, options, family);
     switch (family) {
     case SLURM:
-        if (getenv("SLURM_STEP_ID")) /* or it would wait for that step to end */
-            STRING_LIST_ADD(command, "--overlap");
+        /* Or srun would wait for the allocation's other steps to end. Slurm before 20.11 never
+         * does, and lacks the option. */
+        setenv("SLURM_OVERLAP", "1", 0);
         STRING_LIST_ADD(command, "--mpi=pmix", "--overcommit", "--kill-on-bad-exit",
                         "--cpu-bind=none", "--distribution=arbitrary", "--nodelist");
         break;

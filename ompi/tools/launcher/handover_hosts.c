@@ -53,12 +53,9 @@ static void give_hydra_the_port(const struct host_list *list)
 
 /* Hydra goes round its list until it has enough ranks. It takes a host on two lines for two hosts,
  * so a placement that repeats is written only once. */
-static void write_for_hydra(FILE *file, const struct options *options, char *const *names)
+static void write_for_hydra(FILE *file, const struct options *options, const char *const *hosts)
 {
     const struct rank_map *map = &options->map;
-    const char **hosts = (const char **)allocate_or_exit(map->ranks, sizeof *hosts);
-    for (uint32_t rank = 0; rank < map->ranks; rank++)
-        hosts[rank] = names[map->host_of[rank]];
     uint32_t end = map->hosts.count > 1 ? rank_map_period(hosts, map->ranks) : map->ranks,
              lines = 0;
     for (uint32_t rank = 0, run; rank < end; rank += run, lines++) {
@@ -67,10 +64,10 @@ static void write_for_hydra(FILE *file, const struct options *options, char *con
         fprintf(file, "%s:%u%s%s\n", hosts[rank], run, host->user ? " user=" : "",
                 host->user ? host->user : "");
     }
-    free((void *)hosts);
     if (lines > map->hosts.count && options->host_list_count == 1)
-        report("mpiexec.hydra cannot keep each host's ranks together in this irregular placement, "
-               "so some of them will use the network instead of shared memory");
+        report(
+            "mpiexec.hydra cannot keep each host's ranks together in this irregular placement, "
+            "so some of them will use the network instead of shared memory; other launchers can");
     give_hydra_the_port(&map->hosts);
 }
 
@@ -102,15 +99,16 @@ int handover_hosts_write(const struct options *options, const struct launcher *l
 {
     const struct rank_map *map = &options->map;
     struct string_list names = names_for(&map->hosts, launcher);
+    const char **hosts = rank_map_spread(map, names.items);
     int descriptor = memfd_create("hosts", 0);
     FILE *file = fdopen(dup(descriptor), "w");
     if (!file)
         report_fatal(EXIT_FAILURE, "cannot list the hosts: %s", strerror(errno));
     if (launcher->family == HYDRA) {
-        write_for_hydra(file, options, names.items);
+        write_for_hydra(file, options, hosts);
     } else {
         for (uint32_t rank = 0; rank < map->ranks; rank++)
-            fprintf(file, "%s\n", names.items[map->host_of[rank]]);
+            fprintf(file, "%s\n", hosts[rank]);
         if (launcher->family == SLURM)
             check_users_for_slurm(&map->hosts);
         else
@@ -118,6 +116,7 @@ int handover_hosts_write(const struct options *options, const struct launcher *l
     }
     if (ferror(file) || fclose(file) != 0)
         report_fatal(EXIT_FAILURE, "cannot list the hosts: %s", strerror(errno));
+    free((void *)hosts);
     string_list_free(&names);
     return descriptor;
 }

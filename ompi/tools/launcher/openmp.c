@@ -1,6 +1,6 @@
 #include "ompi/tools/launcher/openmp.h"
 
-#include "opal/util/compiler.h"
+#include "ompi/tools/launcher/report.h"
 
 #include <stdlib.h>
 #include <string.h>
@@ -23,4 +23,14 @@ bool openmp_binds_threads(void)
     if (*policy)
         return !strcasestr(policy, "false");
     return *value_of("OMP_PLACES") || *value_of("GOMP_CPU_AFFINITY");
+}
+
+void openmp_keep_within(const struct cpuset *share)
+{
+    if (!*value_of("GOMP_CPU_AFFINITY"))
+        return;
+    char *list = cpuset_text(share);
+    if (setenv("GOMP_CPU_AFFINITY", list, 1) != 0)
+        report_fatal(EXIT_FAILURE, "out of memory");
+    free(list);
 }

@@ -53,6 +53,14 @@ uint32_t rank_map_run(const struct rank_map *map, uint32_t rank)
     return end - rank;
 }
 
+const char **rank_map_spread(const struct rank_map *map, char *const *of_hosts)
+{
+    const char **strings = (const char **)allocate_or_exit(map->ranks, sizeof *strings);
+    for (uint32_t rank = 0; rank < map->ranks; rank++)
+        strings[rank] = of_hosts[map->host_of[rank]];
+    return strings;
+}
+
 bool rank_map_leaves_this_host(const struct rank_map *map)
 {
     return map->hosts.count > 1 || !map->hosts.hosts->is_local;

@@ -28,6 +28,9 @@ static inline const struct host *rank_map_host(const struct rank_map *map, uint3
 /* How many ranks from `rank` on are on its host. */
 uint32_t rank_map_run(const struct rank_map *map, uint32_t rank);
 
+/* From a string for each host, an array from malloc with one for each rank. */
+const char **rank_map_spread(const struct rank_map *map, char *const *of_hosts);
+
 bool rank_map_leaves_this_host(const struct rank_map *map);
 
 /* The length of the shortest list that gives these `count` strings when it is repeated. */

@@ -33,23 +33,6 @@ static _Noreturn PRINTF_LIKE(2, 3) void give_up(int status, const char *format, 
     job_abort(getenv("PMI_FD") && job_join(&job) == TERN_OK ? job : NULL, status);
 }
 
-static void put_strings(struct env_blob *blob, char *const *words, uint32_t count)
-{
-    env_blob_put_number(blob, count);
-    for (uint32_t i = 0; i < count; i++)
-        env_blob_put(blob, words[i]);
-}
-
-/* From malloc; it ends with a null. */
-static char **take_strings(struct env_blob *blob)
-{
-    uint32_t count = env_blob_take_number(blob);
-    char **words = (char **)allocate_or_exit((size_t)count + 1, sizeof *words);
-    for (uint32_t i = 0; i < count; i++)
-        words[i] = env_blob_take(blob);
-    return words;
-}
-
 /* Sets at most that many, and frees the list. */
 static void set_variables(char **assignments, uint32_t most)
 {
@@ -59,58 +42,15 @@ static void set_variables(char **assignments, uint32_t most)
     free((void *)assignments);
 }
 
-/* Null is put as the empty string. */
-static void put_optional(struct env_blob *blob, const char *string)
-{
-    env_blob_put(blob, string ? string : "");
-}
-
-static char *take_optional(struct env_blob *blob)
-{
-    char *string = env_blob_take(blob);
-    return *string ? string : NULL;
-}
-
-/* ---- A string for each rank ---- */
-
-/* Every rank gets the whole blob, so this puts only one period of the strings, as runs of equal
- * ones. That is short both for consecutive ranks and for round-robin. `strings` may be null. */
-static void put_for_each_rank(struct env_blob *blob, const char *const *strings, uint32_t ranks)
-{
-    uint32_t period = strings ? rank_map_period(strings, ranks) : 0;
-    env_blob_put_number(blob, period);
-    for (uint32_t first = 0, end = 0; first < period; first = end) {
-        while (end < period && strcmp(strings[end], strings[first]) == 0)
-            end++;
-        env_blob_put_number(blob, end - first);
-        env_blob_put(blob, strings[first]);
-    }
-}
-
-static const char *take_for_rank(struct env_blob *blob, uint32_t rank)
-{
-    const char *own = "";
-    for (uint32_t period = env_blob_take_number(blob), first = 0; first < period;) {
-        bool is_reached = first <= rank % period;
-        first += env_blob_take_number(blob);
-        const char *string = env_blob_take(blob);
-        own = is_reached ? string : own;
-    }
-    return own;
-}
-
-/* Puts what `describe` says of each rank's host, in text from malloc. */
+/* Gives each rank the text that `describe` adds for its host. */
 static void put_for_each_host(struct env_blob *blob, const struct rank_map *map, bool is_needed,
-                              char *(*describe)(const struct host *host, uint32_t index))
+                              void (*describe)(struct string_list *texts, const struct host *host))
 {
     struct string_list texts = {0};
-    for (uint32_t i = is_needed ? map->hosts.count : 0; i-- > 0;)
-        string_list_insert_first(&texts, describe(&map->hosts.hosts[i], i));
-    const char **strings =
-        is_needed ? (const char **)allocate_or_exit(map->ranks, sizeof *strings) : NULL;
-    for (uint32_t rank = 0; is_needed && rank < map->ranks; rank++)
-        strings[rank] = texts.items[map->host_of[rank]];
-    put_for_each_rank(blob, strings, map->ranks);
+    for (uint32_t i = 0; is_needed && i < map->hosts.count; i++)
+        describe(&texts, &map->hosts.hosts[i]);
+    const char **strings = is_needed ? rank_map_spread(map, texts.items) : NULL;
+    env_blob_put_for_each_rank(blob, strings, map->ranks);
     free((void *)strings);
     string_list_free(&texts);
 }
@@ -157,10 +97,9 @@ static struct locality take_hosts(struct env_blob *blob, uint32_t rank)
 
 /* ---- Each host's interface ---- */
 
-static char *address_of(const struct host *host, uint32_t index)
+static void add_address(struct string_list *texts, const struct host *host)
 {
-    (void)index;
-    return format_or_exit("%s", host->address ? host->address : "");
+    string_list_add(texts, "%s", host->address ? host->address : "");
 }
 
 static void put_addresses(struct env_blob *blob, const struct rank_map *map)
@@ -168,12 +107,12 @@ static void put_addresses(struct env_blob *blob, const struct rank_map *map)
     bool has_any = false;
     for (uint32_t i = 0; i < map->hosts.count; i++)
         has_any |= map->hosts.hosts[i].address != NULL;
-    put_for_each_host(blob, map, has_any, address_of);
+    put_for_each_host(blob, map, has_any, add_address);
 }
 
 static void take_address(struct env_blob *blob, uint32_t rank)
 {
-    const char *address = take_for_rank(blob, rank);
+    const char *address = env_blob_take_for_rank(blob, rank);
     if (!*address)
         return;
     char *network = hosts_own_network(address);
@@ -187,7 +126,7 @@ static void take_address(struct env_blob *blob, uint32_t rank)
 
 static void put_binding(struct env_blob *blob, const struct options *options)
 {
-    put_optional(blob, options->placement.cpu_list);
+    env_blob_put_optional(blob, options->placement.cpu_list);
     env_blob_put(blob, unit_name(placement_core(&options->placement)));
     env_blob_put(blob, unit_name(options->binding.unit));
     env_blob_put_number(blob, options->binding.width);
@@ -195,13 +134,13 @@ static void put_binding(struct env_blob *blob, const struct options *options)
     env_blob_put_number(blob, options->binding.run);
     env_blob_put_number(blob, options->binding.is_listed);
     env_blob_put_number(blob, options->binding.suits_openmp);
-    put_for_each_rank(blob, (const char *const *)options->map.cpu_lists, options->ranks);
+    env_blob_put_for_each_rank(blob, (const char *const *)options->map.cpu_lists, options->ranks);
     env_blob_put_number(blob, options->reports_bindings);
 }
 
 static void take_binding(struct env_blob *blob, uint32_t rank, struct locality local)
 {
-    const char *cpu_list = take_optional(blob);
+    const char *cpu_list = env_blob_take_optional(blob);
     enum unit core = unit_named(env_blob_take(blob));
     if (cpu_list && !cpu_list_confine(cpu_list, core))
         give_up(EXIT_USAGE,
@@ -215,7 +154,7 @@ static void take_binding(struct env_blob *blob, uint32_t rank, struct locality l
     policy.is_listed = env_blob_take_number(blob);
     policy.suits_openmp = env_blob_take_number(blob);
     struct binding binding = binding_plan(policy);
-    struct binding_rank own = {local.rank, local.size, take_for_rank(blob, rank)};
+    struct binding_rank own = {local.rank, local.size, env_blob_take_for_rank(blob, rank)};
     enum unit bound_to = binding_apply(&binding, own);
     if (bound_to == UNIT_UNKNOWN && errno == ENODEV)
         give_up(EXIT_USAGE, BINDING_LACKS_CORE, rank, own.cpu_list, binding.units.count,
@@ -228,39 +167,40 @@ static void take_binding(struct env_blob *blob, uint32_t rank, struct locality l
 
 /* ---- Output ---- */
 
-static char *index_and_name_of(const struct host *host, uint32_t index)
+static void add_index_and_name(struct string_list *texts, const struct host *host)
 {
-    return format_or_exit("%u %s", index, host->name);
+    string_list_add(texts, "%u %s", texts->count, host->name);
 }
 
 static void put_output(struct env_blob *blob, const struct output_policy *policy,
                        const struct rank_map *map)
 {
-    put_optional(blob, policy->prefix);
+    env_blob_put_optional(blob, policy->prefix);
     env_blob_put_number(blob, policy->has_tags);
     env_blob_put_number(blob, policy->has_timestamps);
     env_blob_put_number(blob, policy->merges);
     env_blob_put_number(blob, policy->shows_files);
     bool names_hosts = pattern_has(policy->prefix, "hp");
     for (int stream = 0; stream < STREAMS; stream++) {
-        put_optional(blob, policy->files[stream]);
+        env_blob_put_optional(blob, policy->files[stream]);
         names_hosts |= pattern_has(policy->files[stream], "hp");
     }
-    put_for_each_host(blob, map, names_hosts, index_and_name_of);
+    put_for_each_host(blob, map, names_hosts, add_index_and_name);
 }
 
 static void take_output(struct env_blob *blob, struct shim_duties *duties)
 {
     struct output_policy *policy = &duties->output;
-    policy->prefix = take_optional(blob);
+    policy->prefix = env_blob_take_optional(blob);
     policy->has_tags = env_blob_take_number(blob);
     policy->has_timestamps = env_blob_take_number(blob);
     policy->merges = env_blob_take_number(blob);
     policy->shows_files = env_blob_take_number(blob);
     for (int stream = 0; stream < STREAMS; stream++)
-        policy->files[stream] = take_optional(blob);
+        policy->files[stream] = env_blob_take_optional(blob);
     char *name = NULL;
-    duties->rank.host_index = (uint32_t)strtoul(take_for_rank(blob, duties->rank.rank), &name, 10);
+    duties->rank.host_index =
+        (uint32_t)strtoul(env_blob_take_for_rank(blob, duties->rank.rank), &name, 10);
     duties->rank.host = name + (*name == ' ');
 }
 
@@ -276,19 +216,19 @@ static void put_programs(struct env_blob *blob, const struct options *options,
         env_blob_put_number(blob, program->forwarding ? program->forwarding == FORWARD_ALL
                                                       : settings->forwards_by_default);
         env_blob_put_number(blob, program->assignment_count);
-        put_strings(blob, program->variables.items, program->variables.count);
+        env_blob_put_strings(blob, program->variables.items, program->variables.count);
         char *directory = absolute_or_exit(program->directory ? program->directory : "");
         env_blob_put(blob, directory);
         free(directory);
-        put_optional(blob, program->path);
+        env_blob_put_optional(blob, program->path);
         uint32_t count = 0;
         while (program->arguments[count])
             count++;
-        put_strings(blob, program->arguments, count);
+        env_blob_put_strings(blob, program->arguments, count);
     }
-    put_strings(blob, settings->environment.items, settings->environment.count);
-    put_strings(blob, settings->variables.items, settings->variables.count);
-    put_strings(blob, options->assignments.items, options->assignments.count);
+    env_blob_put_strings(blob, settings->environment.items, settings->environment.count);
+    env_blob_put_strings(blob, settings->variables.items, settings->variables.count);
+    env_blob_put_strings(blob, options->assignments.items, options->assignments.count);
 }
 
 /* Sets the rank's variables, changes to its directory and returns its command. */
@@ -299,10 +239,10 @@ static char **take_program(struct env_blob *blob, uint32_t rank)
         struct program program = {.ranks = env_blob_take_number(blob)};
         program.forwarding = env_blob_take_number(blob) ? FORWARD_ALL : FORWARD_NAMED;
         program.assignment_count = env_blob_take_number(blob);
-        program.variables.items = take_strings(blob);
+        program.variables.items = env_blob_take_strings(blob);
         program.directory = env_blob_take(blob);
-        program.path = take_optional(blob);
-        program.arguments = take_strings(blob);
+        program.path = env_blob_take_optional(blob);
+        program.arguments = env_blob_take_strings(blob);
         if (rank >= first && rank - first < program.ranks) {
             own = program;
             rank_set_number(WIRE_PROGRAM_VARIABLE, i);
@@ -311,9 +251,9 @@ static char **take_program(struct env_blob *blob, uint32_t rank)
     }
     if (!own.directory)
         give_up(EXIT_FAILURE, "the launcher started rank %u, which the job does not have", rank);
-    set_variables(take_strings(blob), own.forwarding == FORWARD_ALL ? UINT32_MAX : 0);
-    set_variables(take_strings(blob), UINT32_MAX);
-    set_variables(take_strings(blob), own.assignment_count);
+    set_variables(env_blob_take_strings(blob), own.forwarding == FORWARD_ALL ? UINT32_MAX : 0);
+    set_variables(env_blob_take_strings(blob), UINT32_MAX);
+    set_variables(env_blob_take_strings(blob), own.assignment_count);
     set_variables(own.variables.items, UINT32_MAX);
     if (chdir(own.directory) != 0 || setenv("PWD", own.directory, 1) != 0)
         give_up(EXIT_CANNOT_RUN, "cannot enter '%s' as rank %u: %s", own.directory, rank,

@@ -34,6 +34,19 @@ void cpuset_add(struct cpuset *to, const struct cpuset *more)
     CPU_OR_S(sizeof *to, to->sets, to->sets, more->sets);
 }
 
+char *cpuset_text(const struct cpuset *cpuset)
+{
+    char *text = allocate_or_exit(CPUSET_PROCESSORS, sizeof "8191,"), *at = text;
+    for (size_t first = 0, end; first < CPUSET_PROCESSORS; first = end + 1) {
+        for (end = first; CPU_ISSET_S(end, sizeof *cpuset, cpuset->sets);)
+            end++;
+        if (end > first)
+            at += sprintf(at, end - first > 1 ? "%s%zu-%zu" : "%s%zu", at > text ? "," : "", first,
+                          end - 1);
+    }
+    return text;
+}
+
 struct cpuset topology_own_cpuset(void)
 {
     struct cpuset cpuset = {0};

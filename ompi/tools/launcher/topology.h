@@ -33,6 +33,9 @@ struct cpuset {
 bool cpuset_overlaps(const struct cpuset *one, const struct cpuset *other);
 void cpuset_add(struct cpuset *to, const struct cpuset *more);
 
+/* Such as 0-3,8, from malloc. */
+char *cpuset_text(const struct cpuset *cpuset);
+
 struct cpusets {
     struct cpuset *at; /* from malloc */
     uint32_t count;

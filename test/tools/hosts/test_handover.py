@@ -4,7 +4,9 @@
 
 import hashlib
 import os
+import re
 import shutil
+import subprocess
 
 import pytest
 from support.launchers import HYDRAS
@@ -200,12 +202,19 @@ needs_gdb = pytest.mark.skipif(not shutil.which("gdb"), reason="gdb is not insta
 
 
 @needs_gdb
-def test_each_host_prints_its_ranks_stacks_at_the_timeout(mpirun):
-    # The ranks end by themselves before the launcher's later limit, which saves the test time.
-    flags = ["--timeout", 1, "--get-stack-traces", "-H", "hostA,hostB"]
-    done = mpirun(*flags, "sh", "-c", "sleep 4; exit 3", status=None)
-    assert done.returncode != 0 and "nanosleep" in done.stderr
-    assert "stack of rank 0 " in done.stderr and "stack of rank 1 " in done.stderr
+def test_each_host_prints_its_ranks_stacks_at_the_timeout(launcher, shared_directory):
+    os.mkfifo(fifo := shared_directory / "fifo")
+    allocation = ["salloc", "--quiet", "-N2"] if launcher.name == "srun" else []
+    flags = ["--launcher", launcher, "--timeout", "1", "--get-stack-traces", "-H", "hostA,hostB"]
+    command = [*allocation, MPIRUN, *flags, "cat", fifo]
+    with subprocess.Popen(command, stderr=subprocess.PIPE, text=True) as job:
+        seen = ""
+        while seen.count("stack of rank") < 2 and (line := job.stderr.readline()):
+            seen += line
+        os.close(os.open(fifo, os.O_RDWR))  # ends the ranks before the launcher's later limit
+        seen += job.stderr.read()
+    assert len(re.findall(r"#0 .*open", seen)) == 2
+    assert "stack of rank 0 " in seen and "stack of rank 1 " in seen
 
 
 @needs_gdb

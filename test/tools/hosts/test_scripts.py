@@ -189,3 +189,11 @@ def test_each_task_or_rank_runs_its_own_mpirun_on_its_own_node(launcher, outer):
 def test_an_interactive_step_has_the_whole_allocation(launcher):
     shell = f"srun -N2 -n3 --pty {MPIRUN} {EXCHANGE}"
     assert "size 3, local 0 1" in run("script", "-qec", shell, "/dev/null").stdout
+
+
+@with_slurm
+def test_two_jobs_of_one_script_run_at_the_same_time(launcher, shared_directory):
+    os.mkfifo(shared_directory / "fifo")
+    script = f"{MPIRUN} -H hostB cat fifo & {MPIRUN} -H hostB sh -c 'echo met >fifo'; wait"
+    done = run("salloc", "--quiet", "-N2", "sh", "-c", script, directory=shared_directory)
+    assert done.stdout == "met\n"
