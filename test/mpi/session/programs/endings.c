@@ -1,0 +1,142 @@
+/* Jobs with sessions that end in the way that their argument names. */
+#include "test/mpi/session/opened.h"
+
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <unistd.h>
+
+enum { FAILURE = 3, A_WHILE = 300000, PAST_A_LIVENESS_CHECK = 2500000 };
+
+/* Returns this process's rank. */
+static int use_a_session(void)
+{
+    struct opened opened = open_session("once");
+    if (sum_over(opened.comm, 1) != opened.size)
+        abort();
+    close_session(&opened);
+    return opened.rank;
+}
+
+static int staggered(void)
+{
+    if (use_a_session() == 1) {
+        usleep(PAST_A_LIVENESS_CHECK);
+        puts("done");
+    }
+    return 0;
+}
+
+static int after_mpi_finalize(void)
+{
+    MPI_Init(NULL, NULL);
+    MPI_Finalize();
+    use_a_session();
+    if (use_a_session() == 0)
+        puts("done");
+    return 0;
+}
+
+static int only_the_world(void)
+{
+    MPI_Init(NULL, NULL);
+    MPI_Finalize();
+    puts("done");
+    return 0;
+}
+
+static int only_a_session(void)
+{
+    MPI_Session session = session_with("", NULL);
+    return MPI_Session_finalize(&session);
+}
+
+static int fails_while_awaited(void)
+{
+    struct opened opened = open_session("failing");
+    if (opened.rank != 1)
+        MPI_Recv(NULL, 0, MPI_INT, 1, 0, opened.comm, MPI_STATUS_IGNORE);
+    close_session(&opened);
+    return FAILURE;
+}
+
+static int fails_after_mpi_finalize(void)
+{
+    MPI_Init(NULL, NULL);
+    int rank = use_a_session();
+    MPI_Finalize();
+    if (rank == 1)
+        return FAILURE;
+    usleep(A_WHILE);
+    puts("done");
+    return 0;
+}
+
+static int exits_while_wanted(void)
+{
+    if (use_a_session() != 1)
+        use_a_session();
+    return 0;
+}
+
+static int deadlocks_with_a_rank_that_exits(void)
+{
+    struct opened opened = open_session("stuck");
+    if (opened.rank == 0)
+        MPI_Recv(NULL, 0, MPI_INT, 1, 7, opened.comm, MPI_STATUS_IGNORE);
+    close_session(&opened);
+    return 0;
+}
+
+static int world_before_mpi_init(void)
+{
+    session_with("", NULL);
+    return MPI_Barrier(MPI_COMM_WORLD);
+}
+
+static int self_after_mpi_finalize(void)
+{
+    MPI_Init(NULL, NULL);
+    MPI_Comm_set_errhandler(MPI_COMM_SELF, MPI_ERRORS_RETURN);
+    session_with("", NULL);
+    MPI_Finalize();
+    return MPI_Comm_rank(MPI_COMM_SELF, &(int){0}) == MPI_SUCCESS;
+}
+
+static int finalize_without_mpi_init(void)
+{
+    session_with("", NULL);
+    return MPI_Finalize();
+}
+
+static int call_after_the_last_session(void)
+{
+    use_a_session();
+    return MPI_Type_size(MPI_INT, &(int){0});
+}
+
+int main(int argc, char **argv)
+{
+    // clang-format off
+#define ENDING(function) {#function, function}
+    // clang-format on
+    static const struct {
+        const char *name;
+        int (*run)(void);
+    } endings[] = {ENDING(staggered),
+                   ENDING(after_mpi_finalize),
+                   ENDING(only_the_world),
+                   ENDING(only_a_session),
+                   ENDING(fails_while_awaited),
+                   ENDING(fails_after_mpi_finalize),
+                   ENDING(exits_while_wanted),
+                   ENDING(deadlocks_with_a_rank_that_exits),
+                   ENDING(world_before_mpi_init),
+                   ENDING(self_after_mpi_finalize),
+                   ENDING(finalize_without_mpi_init),
+                   ENDING(call_after_the_last_session)};
+    for (size_t i = 0; argc == 2 && i < sizeof endings / sizeof *endings; i++)
+        if (strcmp(argv[1], endings[i].name) == 0)
+            return endings[i].run();
+    abort();
+}
