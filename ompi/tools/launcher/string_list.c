@@ -5,12 +5,20 @@
 #include <stdlib.h>
 #include <string.h>
 
+/* The room, with the final null, doubles whenever it is full. */
+static void make_room(struct string_list *list)
+{
+    size_t used = (size_t)list->count + 1;
+    if (!(used & (used - 1)))
+        list->items = (char **)reallocate_or_exit((void *)list->items, 2 * used, sizeof(char *));
+}
+
 void string_list_add(struct string_list *list, const char *format, ...)
 {
     va_list arguments;
     va_start(arguments, format);
-    list->items = (char **)reallocarray((void *)list->items, list->count + 2, sizeof(char *));
-    if (!list->items || vasprintf(&list->items[list->count++], format, arguments) < 0)
+    make_room(list);
+    if (vasprintf(&list->items[list->count++], format, arguments) < 0)
         report_fatal(EXIT_FAILURE, "out of memory");
     list->items[list->count] = NULL;
     va_end(arguments);
@@ -35,7 +43,7 @@ char *string_list_join(const struct string_list *list)
 
 void string_list_insert_first(struct string_list *list, char *item)
 {
-    list->items = (char **)reallocate_or_exit((void *)list->items, list->count + 2, sizeof(char *));
+    make_room(list);
     memmove((void *)(list->items + 1), (void *)list->items, list->count++ * sizeof(char *));
     list->items[0] = item;
     list->items[list->count] = NULL;
