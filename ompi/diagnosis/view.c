@@ -43,7 +43,7 @@ void view_name_call(char name[HANGS_NAME_MAX])
     void *frames[MOST_FRAMES];
     const char *call = NULL;
     int count = backtrace(frames, MOST_FRAMES);
-    snprintf(name, HANGS_NAME_MAX, "an MPI call");
+    snprintf(name, HANGS_NAME_MAX, "%s", runtime_is_running() ? "an MPI call" : "exit");
     for (int i = 0; i < count; i++) {
         const char *address = (const char *)frames[i] - 1; /* within the calling instruction */
         Dl_info symbol;

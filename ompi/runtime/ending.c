@@ -116,7 +116,7 @@ static void end_job_for_caller(struct pml_request *receive)
                    "exited while rank %" PRId32 " waits to make a communicator with it; the job "
                    "ends here",
                    receive->result.source);
-    fflush(NULL);
+    fflush(stdout);
     job_abort(runtime.job, exit_status ? exit_status : MPI_ERR_OTHER);
 }
 

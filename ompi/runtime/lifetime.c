@@ -8,6 +8,7 @@
 #include "ompi/runtime/parts.h"
 
 #include <pthread.h>
+#include <stdio.h>
 #include <stdlib.h>
 #include <unistd.h>
 
@@ -68,6 +69,7 @@ static void prepare_to_close(void)
 /* A failure here is another rank's death, which the launcher reports. */
 static void close_with_all_ranks(int status)
 {
+    fflush(stdout); /* the wait may be long, and the job may be killed meanwhile */
     prepare_to_close();
     ending_watch_for_callers(status);
     int error;

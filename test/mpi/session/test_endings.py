@@ -50,6 +50,11 @@ def test_a_rank_that_fails_after_mpi_finalize_lets_the_others_finish():
     assert run(MPIRUN, "-n", 2, ENDINGS, "fails_after_mpi_finalize", status=3).stdout == "done\n"
 
 
+def test_the_output_of_a_rank_that_waits_to_exit_survives_anothers_failure():
+    done = run(MPIRUN, "-n", 2, ENDINGS, "fails_after_another_has_exited", status=3)
+    assert done.stdout == "done\n"
+
+
 def test_a_rank_that_exits_while_another_wants_a_communicator_with_it_ends_the_job():
     done = run(MPIRUN, "-n", 3, ENDINGS, "exits_while_wanted", status=16)
     assert "exited while rank 2 waits to make a communicator with it" in done.stderr
@@ -58,6 +63,7 @@ def test_a_rank_that_exits_while_another_wants_a_communicator_with_it_ends_the_j
 def test_waiting_for_a_rank_that_is_exiting_is_reported_as_a_deadlock():
     done = run(MPIRUN, "-n", 2, ENDINGS, "deadlocks_with_a_rank_that_exits", status=16)
     assert "tern: deadlock" in done.stderr and "receive from rank 1, tag 7" in done.stderr
+    assert "is in exit" in done.stderr
 
 
 @pytest.mark.parametrize(
@@ -74,5 +80,5 @@ def test_a_call_outside_its_model_is_fatal(ending, words):
     assert done.returncode > 0 and words in done.stderr
 
 
-def test_a_process_started_alone_has_sessions_after_mpi_finalize():
-    assert_clean(run(ENDINGS, "after_mpi_finalize"))
+def test_a_process_started_alone_has_sessions_after_mpi_finalize(tmp_path):
+    assert_clean(run(ENDINGS, "after_mpi_finalize", directory=tmp_path))

@@ -27,11 +27,38 @@ static int staggered(void)
     return 0;
 }
 
+/* Each part of the library that keeps state for the whole process. */
+static void use_every_part(MPI_Comm comm)
+{
+    MPI_Win window;
+    MPI_File file;
+    MPI_Request barrier;
+    int *slot, rank, key;
+    MPI_Comm_rank(comm, &rank);
+    MPI_Comm_create_keyval(MPI_COMM_DUP_FN, MPI_COMM_NULL_DELETE_FN, &key, NULL);
+    MPI_Comm_set_attr(comm, key, &key);
+    MPI_Win_allocate(sizeof *slot, 1, MPI_INFO_NULL, comm, &slot, &window);
+    MPI_Win_fence(0, window);
+    MPI_Accumulate(&rank, 1, MPI_INT, 0, 0, 1, MPI_INT, MPI_MAX, window);
+    MPI_Win_fence(0, window);
+    MPI_Win_free(&window);
+    MPI_File_set_errhandler(MPI_FILE_NULL, MPI_ERRORS_ARE_FATAL);
+    MPI_File_open(comm, "endings.tmp", MPI_MODE_CREATE | MPI_MODE_RDWR | MPI_MODE_DELETE_ON_CLOSE,
+                  MPI_INFO_NULL, &file);
+    MPI_File_write_shared(file, &rank, 1, MPI_INT, MPI_STATUS_IGNORE);
+    MPI_File_close(&file);
+    MPI_Ibarrier(comm, &barrier);
+    MPI_Wait(&barrier, MPI_STATUS_IGNORE);
+}
+
 static int after_mpi_finalize(void)
 {
     MPI_Init(NULL, NULL);
+    use_every_part(MPI_COMM_WORLD);
     MPI_Finalize();
-    use_a_session();
+    struct opened opened = open_session("again");
+    use_every_part(opened.comm);
+    close_session(&opened);
     if (use_a_session() == 0)
         puts("done");
     return 0;
@@ -70,6 +97,15 @@ static int fails_after_mpi_finalize(void)
     usleep(A_WHILE);
     puts("done");
     return 0;
+}
+
+static int fails_after_another_has_exited(void)
+{
+    setvbuf(stdout, NULL, _IOFBF, BUFSIZ);
+    if (use_a_session() == 0)
+        return puts("done") < 0;
+    usleep(A_WHILE);
+    return FAILURE;
 }
 
 static int exits_while_wanted(void)
@@ -129,6 +165,7 @@ int main(int argc, char **argv)
                    ENDING(only_a_session),
                    ENDING(fails_while_awaited),
                    ENDING(fails_after_mpi_finalize),
+                   ENDING(fails_after_another_has_exited),
                    ENDING(exits_while_wanted),
                    ENDING(deadlocks_with_a_rank_that_exits),
                    ENDING(world_before_mpi_init),
