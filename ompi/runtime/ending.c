@@ -68,11 +68,13 @@ void ending_await_survivors(void)
     barrier(); /* for any process whose vote passed */
     for (uint32_t turn = 0;; turn++) {
         int leader = (int)reverse_bits(turn, (uint32_t)comm->size);
+        if (leader >= comm->size)
+            continue;
         if (leader == comm->rank) {
             lead_survivors(comm);
             return;
         }
-        if (leader < comm->size && !api_send(NULL, 0, MPI_BYTE, leader, 0, handle) &&
+        if (!api_send(NULL, 0, MPI_BYTE, leader, 0, handle) &&
             !api_recv(NULL, 0, MPI_BYTE, leader, 1, handle, MPI_STATUS_IGNORE))
             return;
     }

@@ -5,7 +5,7 @@ import os
 from mpi4py.futures import MPIPoolExecutor
 
 
-def square(number):
+def square(number: int) -> tuple[int, int]:
     return number * number, os.getpid()
 
 
