@@ -16,7 +16,25 @@ $(pkgconfig_DATA): ompi/tools/mpi.pc.in Makefile
 CLEANFILES += $(bin_SCRIPTS) $(pkgconfig_DATA)
 EXTRA_DIST += ompi/tools/wrapper.in ompi/tools/mpi.pc.in
 
+spawning_sources = \
+	ompi/tools/launcher/callback.c \
+	ompi/tools/launcher/callback.h \
+	ompi/tools/launcher/child_jobs.c \
+	ompi/tools/launcher/child_jobs.h \
+	ompi/tools/launcher/child_start.c \
+	ompi/tools/launcher/child_start.h \
+	ompi/tools/launcher/rank_socket.c \
+	ompi/tools/launcher/rank_socket.h \
+	ompi/tools/launcher/relay.c \
+	ompi/tools/launcher/relay.h \
+	ompi/tools/launcher/relay_child.c \
+	ompi/tools/launcher/relay_server.c \
+	ompi/tools/launcher/roles.c \
+	ompi/tools/launcher/roles.h \
+	ompi/tools/launcher/spawned.c \
+	ompi/tools/launcher/spawned.h
 launcher_sources = \
+	$(spawning_sources) \
 	ompi/diagnosis/container.c \
 	ompi/diagnosis/container.h \
 	ompi/diagnosis/pending.c \

@@ -2,6 +2,7 @@
 #include "opal/job/client.h"
 #include "opal/job/host_table.h"
 #include "opal/job/modex.h"
+#include "opal/job/reconnect.h"
 #include "opal/job/wire.h"
 #include "opal/sys/launcher.h"
 
@@ -15,10 +16,14 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
-/* A rank sets this variable when it joins. A program that the rank starts also inherits the
- * launcher's variables, and this one tells it not to use them. It holds a hash of their values, so
- * it has no effect under a new launcher. */
-static const char joined_variable[] = "TERN_JOINED";
+/* The environment describes the launch only until the first join, so later ones go by this. */
+static struct membership {
+    pid_t process;
+    uint32_t joins;
+    const struct job_protocol *protocol; /* null if the launcher allows no more */
+    int32_t application, universe;       /* -1 where the launcher's own word holds */
+    char parent_port[JOB_PORT_MAX];
+} membership;
 
 enum { ANY_VALUE = -1, UNLESS_ALONE = -2, FINGERPRINT_BYTES = 17 };
 
@@ -76,7 +81,7 @@ static void fingerprint_launch(char text[FINGERPRINT_BYTES])
 static bool started_by_a_rank(void)
 {
     char fingerprint[FINGERPRINT_BYTES];
-    const char *joined = getenv(joined_variable);
+    const char *joined = getenv(WIRE_JOINED_VARIABLE);
     fingerprint_launch(fingerprint);
     return joined && strcmp(joined, fingerprint) == 0;
 }
@@ -85,10 +90,12 @@ static void hide_launch_from_children(void)
 {
     char fingerprint[FINGERPRINT_BYTES];
     fingerprint_launch(fingerprint);
-    setenv(joined_variable, fingerprint, 1);
+    setenv(WIRE_JOINED_VARIABLE, fingerprint, 1);
     unsetenv("PMI_FD");
     unsetenv(WIRE_LIFELINE_VARIABLE);
+    unsetenv(WIRE_MPIRUN_VARIABLE);
     unsetenv(WIRE_PROGRAM_VARIABLE);
+    unsetenv(WIRE_PARENT_VARIABLE);
 }
 
 static bool has_pmi_socket(void)
@@ -97,27 +104,20 @@ static bool has_pmi_socket(void)
     return fstat(job_variable("PMI_FD"), &file) == 0 && S_ISSOCK(file.st_mode);
 }
 
-/* The descriptor of mpirun's lifeline pipe, or -1. The inode is checked because a wrapper script
- * may have reused the descriptor's number. */
-static int find_lifeline(void)
+/* The inode is checked because a wrapper script may have reused the descriptor's number. */
+bool job_is_lifeline(int descriptor)
 {
-    const char *text = getenv(WIRE_LIFELINE_VARIABLE);
-    char *inode = NULL;
-    int descriptor = text ? (int)strtol(text, &inode, 10) : -1;
+    const char *text = getenv(WIRE_LIFELINE_VARIABLE), *inode = text ? strchr(text, ':') : NULL;
     struct stat file;
-    bool is_same = text && *inode == ':' && fstat(descriptor, &file) == 0 &&
-                   S_ISFIFO(file.st_mode) && file.st_ino == strtoull(inode + 1, NULL, 10);
-    return is_same ? descriptor : -1;
+    return inode && fstat(descriptor, &file) == 0 && S_ISFIFO(file.st_mode) &&
+           file.st_ino == strtoull(inode + 1, NULL, 10);
 }
 
 /* Only Tern's mpirun holds the write end of the lifeline. When mpirun ends for any reason, the
  * kernel sends this process SIGKILL, even behind a wrapper script. The pipe is opened again to get
  * a file description that only this process owns, and is never closed. */
-static void hold_lifeline(void)
+static void hold_lifeline(int inherited)
 {
-    int inherited = find_lifeline();
-    if (inherited < 0)
-        return;
     char path[32];
     snprintf(path, sizeof path, "/proc/self/fd/%d", inherited);
     int lifeline = open(path, O_RDONLY | O_NONBLOCK | O_CLOEXEC);
@@ -126,13 +126,41 @@ static void hold_lifeline(void)
         close(lifeline);
 }
 
+static void hold_inherited_lifeline(void)
+{
+    const char *text = getenv(WIRE_LIFELINE_VARIABLE);
+    int descriptor = text ? (int)strtol(text, NULL, 10) : -1;
+    if (job_is_lifeline(descriptor))
+        hold_lifeline(descriptor);
+}
+
+/* Leaves the protocol as it is if a rank that has joined started this process. That happens when it
+ * passes on a copy of its environment from before, as Python's os.environ is. */
+static enum tern_status recover_socket(const struct job_protocol **protocol)
+{
+    struct reconnection found;
+    enum tern_status status = reconnect(&found);
+    if (status != TERN_OK)
+        return status_fail(status,
+                           "cannot join the job: PMI_FD=%s is not an open socket; a program "
+                           "between the launcher and this one may have closed it, and %s",
+                           getenv("PMI_FD"), status_text());
+    if (found.lifeline >= 0) {
+        hold_lifeline(found.lifeline);
+        close(found.lifeline);
+    }
+    if (found.socket < 0)
+        return TERN_OK;
+    *protocol = &job_pmi1;
+    char number[16];
+    snprintf(number, sizeof number, "%d", found.socket);
+    return setenv("PMI_FD", number, 1) == 0
+               ? TERN_OK
+               : status_fail(TERN_NO_MEMORY, "no memory to join the job");
+}
+
 static enum tern_status refuse_other_launchers(void)
 {
-    if (getenv("PMI_FD"))
-        return status_fail(TERN_UNREACHABLE,
-                           "cannot join the job: PMI_FD=%s is not an open socket; a program "
-                           "between the launcher and this one may have closed it",
-                           getenv("PMI_FD"));
     for (size_t i = 0; i < LENGTH_OF(launcher_signs); i++) {
         const struct launcher_sign *sign = &launcher_signs[i];
         const char *value = getenv(sign->variable);
@@ -149,14 +177,37 @@ static enum tern_status refuse_other_launchers(void)
 static enum tern_status choose_protocol(const struct job_protocol **protocol)
 {
     *protocol = &job_singleton;
-    if (has_pmi_socket())
+    if (has_pmi_socket()) {
         *protocol = &job_pmi1;
-    else if (started_by_a_rank())
+        /* First, so that an mpirun that is already gone shows as a failure to join. */
+        hold_inherited_lifeline();
         return TERN_OK;
-    else if (getenv("PMIX_NAMESPACE"))
+    }
+    if (started_by_a_rank())
+        return TERN_OK;
+    if (getenv("PMIX_NAMESPACE")) {
         *protocol = &job_pmix;
-    else
-        return refuse_other_launchers();
+        return TERN_OK;
+    }
+    return getenv("PMI_FD") ? recover_socket(protocol) : refuse_other_launchers();
+}
+
+static enum tern_status read_environment(pid_t process)
+{
+    membership = (struct membership){.process = process, .application = -1};
+    enum tern_status status = choose_protocol(&membership.protocol);
+    if (status != TERN_OK)
+        return status;
+    launcher_identify();
+    membership.universe = job_variable(WIRE_UNIVERSE_VARIABLE);
+    const char *port = getenv(WIRE_PARENT_VARIABLE);
+    if (membership.protocol != &job_singleton) {
+        membership.application = job_variable(WIRE_PROGRAM_VARIABLE);
+        snprintf(membership.parent_port, sizeof membership.parent_port, "%s", port ? port : "");
+    }
+    /* PMIx starts a thread that reads the environment, so that can't be changed afterwards. */
+    if (membership.protocol == &job_pmix)
+        hide_launch_from_children();
     return TERN_OK;
 }
 
@@ -188,51 +239,63 @@ static void free_client(struct job_client *client)
     free(client);
 }
 
-enum tern_status job_join(struct job **job)
+static enum tern_status join(struct job_client *client)
 {
-    const struct job_protocol *protocol = NULL;
-    enum tern_status status = choose_protocol(&protocol);
-    if (status != TERN_OK)
-        return status;
-    struct job_client *client = calloc(1, protocol->bytes);
-    if (!client)
-        return status_fail(TERN_NO_MEMORY, "no memory to join the job");
-    client->protocol = protocol;
-    client->owner = getpid();
-
-    launcher_identify();
-    /* First, so that an mpirun that is already gone shows as a failure to join. */
-    if (protocol == &job_pmi1)
-        hold_lifeline();
-    int32_t application = job_variable(WIRE_PROGRAM_VARIABLE);
-    /* PMIx starts a thread that reads the environment, so that can't be changed afterwards. */
-    if (protocol == &job_pmix)
-        hide_launch_from_children();
-    status = protocol->join(client);
+    enum tern_status status = client->protocol->join(client);
     if (status == TERN_OK)
         status = sort_local_ranks(client);
     struct exchange *exchange = &client->job.exchange;
     if (status == TERN_OK && exchange->node_of == modex_node_of &&
         exchange->local_count < exchange->size)
         status = modex_put_node(exchange);
-    if (status == TERN_OK)
-        status = host_table_publish(exchange);
-    if (status != TERN_OK) {
-        unsetenv(joined_variable); /* or a second try would start a job of one */
+    return status == TERN_OK ? host_table_publish(exchange) : status;
+}
+
+enum tern_status job_join(struct job **job)
+{
+    pid_t process = getpid();
+    bool is_first = membership.process != process || !membership.joins;
+    enum tern_status status = is_first ? read_environment(process) : TERN_OK;
+    if (status != TERN_OK)
+        return status;
+    const struct job_protocol *protocol = membership.protocol;
+    if (!protocol)
+        return status_fail(TERN_UNAVAILABLE,
+                           "cannot join the job again: a launcher that speaks PMI-1, such as "
+                           "Hydra, lets a process start MPI only once; use a launcher with PMIx, "
+                           "or keep a session open in between");
+    struct job_client *client = calloc(1, protocol->bytes);
+    if (!client)
+        return status_fail(TERN_NO_MEMORY, "no memory to join the job");
+    *client =
+        (struct job_client){.protocol = protocol, .owner = process, .joins = membership.joins};
+    list_init(&client->names);
+    if ((status = join(client)) != TERN_OK) {
+        if (is_first)
+            unsetenv(WIRE_JOINED_VARIABLE); /* or a second try would start a job of one */
         free_client(client);
         return status_fail(status, "cannot join the job: %s", status_text());
     }
-    if (application >= 0)
-        client->job.application = application;
-    if (protocol == &job_pmi1)
+    if (is_first && protocol == &job_pmi1)
         hide_launch_from_children();
+    membership.joins++;
+    if (client->is_last)
+        membership.protocol = NULL;
     *job = &client->job;
+    if (membership.application >= 0)
+        (*job)->application = membership.application;
+    if (membership.universe > 0)
+        (*job)->universe = membership.universe;
+    if (*membership.parent_port && !client->follows_another)
+        (*job)->parent_port = membership.parent_port;
     return TERN_OK;
 }
 
 void job_leave(struct job *job)
 {
-    struct job_client *client = CONTAINER_OF(job, struct job_client, job);
+    struct job_client *client = job_client_of(job);
+    job_unpublish_all(client);
+    job_leave_adopter(client);
     if (client->owner == getpid())
         client->protocol->leave(client);
     free_client(client);

@@ -1,5 +1,6 @@
 /* A PMI-1 client over the socket PMI_FD, for Tern's mpirun, Hydra, Flux and srun --mpi=pmi2. */
 #include "opal/job/client.h"
+#include "opal/job/hydra.h"
 #include "opal/job/pmi1_kvs.h"
 
 #include <poll.h>
@@ -15,7 +16,11 @@ struct pmi1 {
     struct job_client client;
     struct pmi1_kvs kvs;
     char *mapping; /* the launcher's PMI_process_mapping; null if it gave none that is usable */
+    struct hydra_board board;
 };
+
+/* The socket of the last join, which Tern's servers keep open for another. */
+static int kept_socket = -1;
 
 static struct pmi1 *pmi1_of(struct exchange *exchange)
 {
@@ -108,12 +113,30 @@ static enum tern_status find_local_ranks(struct pmi1 *self)
     return status;
 }
 
+static void identify_server(struct pmi1 *self, const char *init_reply)
+{
+    struct job_client *client = &self->client;
+    int32_t joins = wire_number_field(init_reply, WIRE_JOINS_KEY);
+    bool is_hydra = strncmp(self->kvs.name, "kvs_", strlen("kvs_")) == 0;
+    client->has_mpirun = joins > 0;
+    client->follows_another = joins > 0 && (uint32_t)joins > client->joins + 1;
+    client->is_last = !client->has_mpirun;
+    self->board = hydra_board_of(client);
+    if (is_hydra || wire_field_is(init_reply, WIRE_BOARD_KEY, "1"))
+        client->board = &self->board.board;
+    if (is_hydra)
+        client->spawner = &hydra_spawner;
+}
+
 static enum tern_status handshake(struct pmi1 *self)
 {
     struct job *job = &self->client.job;
     struct pmi1_socket *socket = &self->kvs.socket;
-    enum tern_status status =
-        pmi1_request(socket, "response_to_init", "cmd=init pmi_version=1 pmi_subversion=1\n");
+    char pid[WIRE_KEY_MAX] = "";
+    if (self->client.joins || getenv(WIRE_LIFELINE_VARIABLE))
+        snprintf(pid, sizeof pid, " pid=%d", self->client.owner);
+    enum tern_status status = pmi1_request(socket, "response_to_init",
+                                           "cmd=init pmi_version=1 pmi_subversion=1%s\n", pid);
     if (status != TERN_OK)
         return status;
     char init_reply[WIRE_LINE_MAX];
@@ -121,6 +144,7 @@ static enum tern_status handshake(struct pmi1 *self)
     if (!query(socket, init_reply, "my_kvsname", "kvsname", self->kvs.name, sizeof self->kvs.name))
         return status_fail(TERN_FAILED, "the launcher does not name its PMI store");
     job->exchange.id = job_hash(JOB_HASH_START, self->kvs.name);
+    identify_server(self, init_reply);
     job->reports_aborts = wire_field_is(init_reply, WIRE_ABORTS_KEY, "1");
     job->application = query_number(socket, init_reply, "appnum", "appnum");
     job->universe = query_number(socket, init_reply, "universe_size", "size");
@@ -143,7 +167,9 @@ static enum tern_status pmi1_join(struct job_client *client)
                                       .node_of = pmi1_node_of};
     self->kvs.rank = (uint32_t)rank;
 
-    enum tern_status status = pmi1_socket_open(&self->kvs.socket, job_variable("PMI_FD"));
+    if (!client->joins)
+        kept_socket = job_variable("PMI_FD");
+    enum tern_status status = pmi1_socket_open(&self->kvs.socket, kept_socket);
     if (status == TERN_OK)
         status = handshake(self);
     if (status == TERN_OK)
@@ -161,7 +187,8 @@ static void pmi1_leave(struct job_client *client)
     struct pmi1 *self = pmi1_of(&client->job.exchange);
     pmi1_kvs_close(&self->kvs);
     pmi1_request(&self->kvs.socket, "finalize_ack", "cmd=finalize\n");
-    close(self->kvs.socket.descriptor);
+    if (client->is_last)
+        close(self->kvs.socket.descriptor);
     free(self->kvs.socket.reply);
     free(self->mapping);
 }
@@ -189,4 +216,12 @@ static void pmi1_abort(struct job_client *client, int code)
         wait_for_input(descriptor);
 }
 
-const struct job_protocol job_pmi1 = {sizeof(struct pmi1), pmi1_join, pmi1_leave, pmi1_abort};
+static struct pmi1_socket *pmi1_idle_socket(struct job_client *client)
+{
+    struct pmi1_kvs *kvs = &pmi1_of(&client->job.exchange)->kvs;
+    pmi1_kvs_settle(kvs);
+    return &kvs->socket;
+}
+
+const struct job_protocol job_pmi1 = {sizeof(struct pmi1), pmi1_join, pmi1_leave, pmi1_abort,
+                                      pmi1_idle_socket};

@@ -1,80 +1,40 @@
 #include "opal/job/pmi1_kvs.h"
 
+#include "opal/job/chunk.h"
+
 #include <inttypes.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 
-/* Launchers advertise values of 1024 characters, but some allow only that much for the whole line.
- * So a value travels in chunks, each a letter that says if it is the last, and then base64 without
- * padding. */
-enum {
-    CHUNK_DIGITS = 768,
-    CHUNK_BYTES = CHUNK_DIGITS / 4 * 3,
-    MORE_CHUNKS = 'm',
-    LAST_CHUNK = 'z'
-};
 #define CHUNK_KEY "%s-%" PRIu32 "-%zu"
-static const char base64[] = "ABCDEFGHIJKLMNOPQRSTUVWXYZabcdefghijklmnopqrstuvwxyz0123456789+/";
 
 /* ---- One value ---- */
-
-static void encode(const unsigned char *data, size_t bytes, char *text)
-{
-    for (size_t bit = 0; bit < 8 * bytes; bit += 6) {
-        size_t at = bit / 8;
-        unsigned pair = (unsigned)data[at] << 8 | (at + 1 < bytes ? data[at + 1] : 0U);
-        *text++ = base64[pair >> (10 - bit % 8) & 63];
-    }
-}
-
-/* Appends a chunk to a value that has room for it. False if publish makes no such text. */
-static bool decode(const char *text, struct modex_blob *value)
-{
-    if (*text != MORE_CHUNKS && *text != LAST_CHUNK)
-        return false;
-    size_t digits = strspn(text + 1, base64);
-    if (text[1 + digits] || digits > CHUNK_DIGITS ||
-        (*text == MORE_CHUNKS && digits < CHUNK_DIGITS))
-        return false;
-    for (unsigned bits = 0, held = 0; *++text;) {
-        bits = (bits & 63) << 6 | (unsigned)(strchr(base64, *text) - base64);
-        if ((held += 6) >= 8) {
-            held -= 8;
-            value->data[value->bytes++] = (char)(bits >> held);
-        }
-    }
-    return true;
-}
 
 static enum tern_status publish(struct pmi1_kvs *kvs, const char *key, const void *value,
                                 size_t bytes)
 {
-    for (size_t chunk = 0;; chunk++) {
-        size_t at = chunk * CHUNK_BYTES;
-        bool is_last = bytes - at <= CHUNK_BYTES;
-        char text[CHUNK_DIGITS + 1] = "";
-        encode(address_add(value, (ptrdiff_t)at), is_last ? bytes - at : CHUNK_BYTES, text);
-        enum tern_status status = pmi1_request(
-            &kvs->socket, "put_result", "cmd=put kvsname=%s key=" CHUNK_KEY " value=%c%s\n",
-            kvs->name, key, kvs->rank, chunk, is_last ? LAST_CHUNK : MORE_CHUNKS, text);
-        if (status != TERN_OK || is_last)
-            return status == TERN_NOT_FOUND ? TERN_FAILED : status;
-    }
+    enum tern_status status = TERN_OK;
+    for (size_t index = 0; status == TERN_OK && index < chunk_count(bytes); index++)
+        status = pmi1_request(&kvs->socket, "put_result",
+                              "cmd=put kvsname=%s key=" CHUNK_KEY " value=%s\n", kvs->name, key,
+                              kvs->rank, index, chunk_encode(value, bytes, index).text);
+    return status == TERN_NOT_FOUND ? TERN_FAILED : status;
 }
 
 /* Adds the chunk in the server's reply to the value. TERN_RETRY if there is another. */
 static enum tern_status take_chunk(const char *reply, struct pmi1_lookup *lookup)
 {
-    char text[WIRE_VALUE_MAX],
-        *data = realloc(lookup->value.data, lookup->value.bytes + CHUNK_BYTES);
-    if (!data)
-        return status_fail(TERN_NO_MEMORY, "no memory to look up '%s'", lookup->key);
-    lookup->value.data = data;
-    if (!wire_field(reply, "value", text, sizeof text) || !decode(text, &lookup->value))
-        return status_fail(TERN_FAILED, "the launcher garbled rank %" PRIu32 "'s '%s'",
-                           lookup->rank, lookup->key);
-    return *text == MORE_CHUNKS ? TERN_RETRY : TERN_OK;
+    struct chunk chunk;
+    enum tern_status status = wire_field(reply, "value", chunk.text, sizeof chunk.text)
+                                  ? chunk_decode(chunk.text, &lookup->value)
+                                  : TERN_FAILED;
+    if (status == TERN_NO_MEMORY)
+        return status_fail(status, "no memory to look up '%s'", lookup->key);
+    if (status == TERN_FAILED)
+        return status_fail(status, "the launcher garbled rank %" PRIu32 "'s '%s'", lookup->rank,
+                           lookup->key);
+    return status;
 }
 
 /* Without `wait` it goes as far as the replies at hand allow, and may give TERN_PENDING. The caller
@@ -162,6 +122,11 @@ enum tern_status pmi1_kvs_get(struct pmi1_kvs *kvs, uint32_t rank, const char *k
     return status == TERN_OK
                ? modex_get(blob ? *blob : (struct modex_blob){0}, rank, key, value, bytes)
                : status;
+}
+
+void pmi1_kvs_settle(struct pmi1_kvs *kvs)
+{
+    advance_fetch(kvs, true);
 }
 
 void pmi1_kvs_close(struct pmi1_kvs *kvs)

@@ -40,7 +40,10 @@ enum tern_status pmi1_kvs_get(struct pmi1_kvs *kvs, uint32_t rank, const char *k
                               size_t *bytes);
 enum tern_status pmi1_kvs_fetch(struct pmi1_kvs *kvs, uint32_t rank);
 
-/* Finishes the fetch that is under way, and frees all but the socket. */
+/* Finishes the fetch that is under way, so that the socket is free for another request. */
+void pmi1_kvs_settle(struct pmi1_kvs *kvs);
+
+/* The same, and then frees all but the socket. */
 void pmi1_kvs_close(struct pmi1_kvs *kvs);
 
 #endif

@@ -61,10 +61,19 @@ static enum tern_status connection_lost(const struct pmi1_socket *socket)
 static PRINTF_LIKE(2, 0) enum tern_status
     send_formatted(struct pmi1_socket *socket, const char *format, va_list arguments)
 {
-    char line[WIRE_LINE_MAX];
-    vsnprintf(line, sizeof line, format, arguments);
+    char usual[WIRE_LINE_MAX], *line = usual;
+    va_list again;
+    va_copy(again, arguments);
+    bool is_whole = vsnprintf(usual, sizeof usual, format, arguments) < WIRE_LINE_MAX ||
+                    vasprintf(&line, format, again) >= 0;
+    va_end(again);
+    if (!is_whole)
+        return status_fail(TERN_NO_MEMORY, "no memory for a request to the launcher");
     snprintf(socket->command, sizeof socket->command, "%.*s", (int)strcspn(line, " \n"), line);
-    return pmi1_socket_write(socket, line) ? TERN_OK : connection_lost(socket);
+    bool is_sent = pmi1_socket_write(socket, line);
+    if (line != usual)
+        free(line);
+    return is_sent ? TERN_OK : connection_lost(socket);
 }
 
 enum tern_status pmi1_send(struct pmi1_socket *socket, const char *format, ...)

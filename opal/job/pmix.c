@@ -2,8 +2,7 @@
  * loaded only under such a launcher. Its helper macros call into it and differ between versions,
  * so the few structures needed are filled in here. */
 #include "config.h"
-#include "opal/job/client.h"
-#include "opal/job/modex.h"
+#include "opal/job/pmix_client.h"
 #include "opal/job/wire.h"
 #include "opal/sys/barrier.h"
 #include "opal/sys/clock.h"
@@ -12,7 +11,6 @@
 
 #include <dlfcn.h>
 #include <limits.h>
-#include <pmix.h>
 #include <signal.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -23,26 +21,8 @@
 
 enum { ABORT_TIMEOUT_SECONDS = 5 };
 
-struct pmix {
-    struct job_client client;
-    pmix_proc_t process;
-    struct modex_blob published;
-    struct modex_cache cache;
-    uint32_t fences;
-    /* A get that may go to another host waits seconds for an absent key, and one that may not
-     * misses keys that exist. So at each fence a rank publishes all that it has put as one blob,
-     * under this key, which is sure to exist. */
-    pmix_key_t blob_key;
-    __typeof__(PMIx_Init) *init;
-    __typeof__(PMIx_Finalize) *finalize;
-    __typeof__(PMIx_Abort) *abort;
-    __typeof__(PMIx_Put) *put;
-    __typeof__(PMIx_Commit) *commit;
-    __typeof__(PMIx_Fence) *fence;
-    __typeof__(PMIx_Get) *get;
-    __typeof__(PMIx_Get_nb) *get_nb;
-    __typeof__(PMIx_Error_string) *error_string;
-};
+/* Of all this process's joins, since the launcher keeps what earlier ones published. */
+static uint32_t fences;
 
 static struct pmix *pmix_of(struct exchange *exchange)
 {
@@ -82,6 +62,10 @@ static enum tern_status load_library(struct pmix *self)
         (self->commit = dlsym(library, "PMIx_Commit")) &&
         (self->fence = dlsym(library, "PMIx_Fence")) && (self->get = dlsym(library, "PMIx_Get")) &&
         (self->get_nb = dlsym(library, "PMIx_Get_nb")) &&
+        (self->spawn = dlsym(library, "PMIx_Spawn")) &&
+        (self->publish_nb = dlsym(library, "PMIx_Publish_nb")) &&
+        (self->lookup_nb = dlsym(library, "PMIx_Lookup_nb")) &&
+        (self->unpublish_nb = dlsym(library, "PMIx_Unpublish_nb")) &&
         (self->error_string = dlsym(library, "PMIx_Error_string")))
         return TERN_OK;
     return status_fail(TERN_UNAVAILABLE,
@@ -90,18 +74,9 @@ static enum tern_status load_library(struct pmix *self)
                        dlerror());
 }
 
-static enum tern_status checked(const struct pmix *self, const char *call, pmix_status_t result)
-{
-    return result == PMIX_SUCCESS
-               ? TERN_OK
-               : status_fail(TERN_FAILED, "%s failed: %s", call, self->error_string(result));
-}
-
 static pmix_info_t flag(const char *key)
 {
-    pmix_info_t info = {.value = {.type = PMIX_BOOL, .data.flag = true}};
-    snprintf(info.key, sizeof info.key, "%s", key);
-    return info;
+    return pmix_directive(key, (pmix_value_t){.type = PMIX_BOOL, .data.flag = true});
 }
 
 static pmix_proc_t process_of(const struct pmix *self, pmix_rank_t rank)
@@ -155,16 +130,17 @@ static enum tern_status pmix_exchange_fence(struct exchange *exchange)
 {
     struct pmix *self = pmix_of(exchange);
     modex_cache_clear(&self->cache);
-    snprintf(self->blob_key, sizeof self->blob_key, "tern.modex.%u", ++self->fences);
+    snprintf(self->blob_key, sizeof self->blob_key, "tern.modex.%u", ++fences);
+    self->has_fenced = true;
     pmix_value_t blob = {.type = PMIX_BYTE_OBJECT,
                          .data.bo = {self->published.data, self->published.bytes}};
     pmix_info_t collect = flag(PMIX_COLLECT_DATA);
     enum tern_status status =
-        checked(self, "PMIx_Put", self->put(PMIX_GLOBAL, self->blob_key, &blob));
+        pmix_checked(self, "PMIx_Put", self->put(PMIX_GLOBAL, self->blob_key, &blob));
     if (status == TERN_OK)
-        status = checked(self, "PMIx_Commit", self->commit());
+        status = pmix_checked(self, "PMIx_Commit", self->commit());
     if (status == TERN_OK)
-        status = checked(self, "PMIx_Fence", self->fence(NULL, 0, &collect, 1));
+        status = pmix_checked(self, "PMIx_Fence", self->fence(NULL, 0, &collect, 1));
     return status;
 }
 
@@ -178,12 +154,12 @@ static enum tern_status pmix_exchange_get(struct exchange *exchange, uint32_t ra
 {
     const struct pmix *self = pmix_of(exchange);
     const struct modex_blob *fetched =
-        self->fences ? modex_cache_find(&self->cache, rank) : &(struct modex_blob){0};
+        self->has_fenced ? modex_cache_find(&self->cache, rank) : &(struct modex_blob){0};
     if (fetched)
         return modex_get(*fetched, rank, key, value, bytes);
     pmix_value_t *blob = NULL;
     enum tern_status status =
-        checked(self, "PMIx_Get", look_up(self, rank, self->blob_key, NULL, &blob));
+        pmix_checked(self, "PMIx_Get", look_up(self, rank, self->blob_key, NULL, &blob));
     if (status != TERN_OK)
         return status;
     status = blob->type == PMIX_BYTE_OBJECT
@@ -221,7 +197,7 @@ static void start_fetch(struct modex_cache *cache, struct modex_fetch *fetch)
 static enum tern_status pmix_exchange_fetch(struct exchange *exchange, uint32_t rank)
 {
     struct pmix *self = pmix_of(exchange);
-    return self->fences ? modex_cache_fetch(&self->cache, rank, start_fetch) : TERN_OK;
+    return self->has_fenced ? modex_cache_fetch(&self->cache, rank, start_fetch) : TERN_OK;
 }
 
 static enum tern_status parse_local_ranks(struct job_client *client, char *list)
@@ -238,7 +214,7 @@ static enum tern_status find_local_ranks(struct pmix *self)
 {
     pmix_value_t *peers = NULL;
     enum tern_status status =
-        checked(self, "asking PMIx for this host's ranks",
+        pmix_checked(self, "asking PMIx for this host's ranks",
                 look_up(self, PMIX_RANK_WILDCARD, PMIX_LOCAL_PEERS, PMIX_IMMEDIATE, &peers));
     if (status != TERN_OK)
         return status;
@@ -275,11 +251,14 @@ static enum tern_status pmix_join(struct job_client *client)
                                       .get = pmix_exchange_get,
                                       .fetch = pmix_exchange_fetch,
                                       .node_of = modex_node_of,
-                                      .id = job_hash(JOB_HASH_START, self->process.nspace)};
+                                      .id = job_hash(JOB_HASH_START + client->joins, self->process.nspace)};
     job->application = look_up_number(self, self->process.rank, PMIX_APPNUM);
     job->universe = look_up_number(self, PMIX_RANK_WILDCARD, PMIX_UNIV_SIZE);
     if (job->universe >= 0 && job->universe < size)
         job->universe = size;
+    self->board = pmix_board;
+    client->board = &self->board;
+    client->spawner = &pmix_spawner;
     return find_local_ranks(self);
 }
 
@@ -318,4 +297,4 @@ static void pmix_abort(struct job_client *client, int code)
     pmix_of(&client->job.exchange)->abort(code, "MPI_Abort", NULL, 0);
 }
 
-const struct job_protocol job_pmix = {sizeof(struct pmix), pmix_join, pmix_leave, pmix_abort};
+const struct job_protocol job_pmix = {sizeof(struct pmix), pmix_join, pmix_leave, pmix_abort, NULL};

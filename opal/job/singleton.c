@@ -1,6 +1,7 @@
 /* A job of one process, with no launcher. It remembers what it puts. */
 #include "opal/job/client.h"
 #include "opal/job/modex.h"
+#include "opal/sys/cpus.h"
 
 #include <stdlib.h>
 
@@ -50,7 +51,7 @@ static enum tern_status singleton_join(struct job_client *client)
                      .fetch = singleton_fetch,
                      .node_of = modex_node_of},
         .application = -1,
-        .universe = -1,
+        .universe = (int32_t)cpus_allowed(),
     };
     return job_reserve_local_ranks(client, 1);
 }
@@ -67,4 +68,4 @@ static void singleton_abort(struct job_client *client, int code)
 }
 
 const struct job_protocol job_singleton = {sizeof(struct singleton), singleton_join,
-                                           singleton_leave, singleton_abort};
+                                           singleton_leave, singleton_abort, NULL};

@@ -1,8 +1,11 @@
 #include "opal/job/wire.h"
 
 #include <ctype.h>
+#include <errno.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/socket.h>
+#include <unistd.h>
 
 bool wire_field(const char *line, const char *key, char *value, size_t room)
 {
@@ -43,6 +46,64 @@ int32_t wire_number(const char *text)
 {
     int32_t number = text ? take_number(&text) : -1;
     return number >= 0 && !*text ? number : -1;
+}
+
+int32_t wire_number_field(const char *line, const char *key)
+{
+    char text[WIRE_KEY_MAX];
+    return wire_field(line, key, text, sizeof text) ? wire_number(text) : -1;
+}
+
+long wire_abort_code(const char *line)
+{
+    char text[WIRE_KEY_MAX];
+    return wire_field(line, "exitcode", text, sizeof text) ? strtol(text, NULL, 10) : EXIT_FAILURE;
+}
+
+const char *wire_text(const char *line)
+{
+    const char *field = strstr(line, " text=");
+    return field ? field + strlen(" text=") : NULL;
+}
+
+struct rights {
+    _Alignas(struct cmsghdr) char bytes[CMSG_SPACE(sizeof(int))];
+};
+
+bool wire_send(int socket, const char *line, int descriptor)
+{
+    struct rights space = {0};
+    struct msghdr message = {.msg_iov = &(struct iovec){(char *)line, strlen(line)},
+                             .msg_iovlen = 1,
+                             .msg_control = &space,
+                             .msg_controllen = sizeof space};
+    struct cmsghdr *rights = CMSG_FIRSTHDR(&message);
+    *rights = (struct cmsghdr){
+        .cmsg_len = CMSG_LEN(sizeof descriptor), .cmsg_level = SOL_SOCKET, .cmsg_type = SCM_RIGHTS};
+    memcpy(CMSG_DATA(rights), &descriptor, sizeof descriptor);
+    while (sendmsg(socket, &message, MSG_NOSIGNAL) < 0)
+        if (errno != EINTR)
+            return false;
+    return true;
+}
+
+// NOLINTNEXTLINE(readability-non-const-parameter): recvmsg writes the text
+ssize_t wire_receive(int socket, char *text, size_t room, int flags, int *descriptor)
+{
+    struct rights space = {0};
+    struct msghdr message = {.msg_iov = &(struct iovec){text, room},
+                             .msg_iovlen = 1,
+                             .msg_control = &space,
+                             .msg_controllen = CMSG_LEN(sizeof *descriptor)};
+    ssize_t got = recvmsg(socket, &message, flags | MSG_CMSG_CLOEXEC);
+    const struct cmsghdr *rights = got > 0 ? CMSG_FIRSTHDR(&message) : NULL;
+    if (rights && rights->cmsg_type == SCM_RIGHTS &&
+        rights->cmsg_len == CMSG_LEN(sizeof *descriptor)) {
+        if (*descriptor >= 0)
+            close(*descriptor);
+        memcpy(descriptor, CMSG_DATA(rights), sizeof *descriptor);
+    }
+    return got;
 }
 
 static bool take(const char **at, const char *expected)

@@ -5,3 +5,5 @@ test_tools_exchange_calls_LDADD = libengine.la
 check_PROGRAMS += test/tools/mpirun_without_hwloc
 test_tools_mpirun_without_hwloc_SOURCES = $(launcher_sources) ompi/tools/launcher/topology_mask.c
 test_tools_mpirun_without_hwloc_LDADD = libengine.la
+check_PROGRAMS += test/tools/job_steps
+test_tools_job_steps_LDADD = libengine.la

@@ -1,5 +1,6 @@
 #include "ompi/tools/launcher/server.h"
 
+#include "ompi/tools/launcher/child_jobs.h"
 #include "ompi/tools/launcher/report.h"
 
 #include <errno.h>
@@ -7,57 +8,34 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
-#include <sys/socket.h>
-#include <unistd.h>
 
 /* Each MPI program that a script runs in turn has a store of its own. */
 #define STORE_NAME "tern-%d-%u"
 #define ONE_HOST "(vector,(0,1,%u))"
 
-static void disconnect(struct rank *rank)
-{
-    if (rank->socket >= 0)
-        close(rank->socket);
-    rank->socket = -1;
-}
-
-static PRINTF_LIKE(2, 3) void answer(struct rank *rank, const char *format, ...)
-{
-    char line[WIRE_LINE_MAX];
-    va_list arguments;
-    va_start(arguments, format);
-    int length = vsnprintf(line, sizeof line, format, arguments);
-    va_end(arguments);
-    /* A rank that reads its answers always has room for one. */
-    if (send(rank->socket, line, (size_t)length, MSG_NOSIGNAL | MSG_DONTWAIT) != length)
-        disconnect(rank);
-}
-
 static uint32_t universe(const struct launch *launch)
 {
-    return (uint32_t)size_max(launch->options.ranks, launch->options.processors);
+    const struct options *options = &launch->options;
+    const struct host_list *hosts = options->host_lists;
+    return (uint32_t)size_max(options->ranks,
+                              hosts && hosts->count > 1 ? hosts->slots : options->processors);
 }
 
-static long number_field(const char *line, const char *key)
-{
-    char text[WIRE_KEY_MAX];
-    return wire_field(line, key, text, sizeof text) ? strtol(text, NULL, 10) : EXIT_FAILURE;
-}
-
-static void serve_init(struct launch *launch, struct rank *rank)
+static void serve_init(struct launch *launch, struct rank *rank, const char *line)
 {
     if (rank->phase != RANK_STARTED && rank->phase != RANK_FINALIZED) {
         launch_fail(launch, EXIT_FAILURE,
-                    "rank %u started a second MPI program before its first called MPI_Finalize",
-                    rank->number);
+                    "%s started a second MPI program before its first called MPI_Finalize",
+launch_name(launch, rank).text);
         return;
     }
     rank->phase = RANK_JOINED;
     rank->joins++;
-    answer(rank,
+    rank->member = wire_number_field(line, "pid");
+    rank_socket_answer(rank,
            "cmd=response_to_init rc=0 pmi_version=1 pmi_subversion=1 kvsname=" STORE_NAME
-           " appnum=%u size=%u " WIRE_ABORTS_KEY "=1 " WIRE_MAPPING_KEY "=" ONE_HOST "\n",
-           getpid(), rank->joins, rank->program, universe(launch), launch->options.ranks);
+           " appnum=%u size=%u " WIRE_JOINS_KEY "=%u " WIRE_ABORTS_KEY "=1 " WIRE_MAPPING_KEY "=" ONE_HOST "\n",
+           launch->pid, rank->joins, rank->program, universe(launch), rank->joins, launch->options.ranks);
 }
 
 /* An entry of the store is "JOINS KEY", a null, and the value. */
@@ -78,33 +56,33 @@ static void serve_put(struct launch *launch, struct rank *rank, const char *line
 {
     char key[ENTRY_KEY_MAX], value[WIRE_VALUE_MAX];
     if (!entry_key(rank, line, key) || !wire_field(line, "value", value, sizeof value)) {
-        answer(rank, "cmd=put_result rc=1 msg=key_or_value_missing_or_too_long\n");
+        rank_socket_answer(rank, "cmd=put_result rc=1 msg=key_or_value_missing_or_too_long\n");
         return;
     }
     size_t key_bytes = strlen(key) + 1, value_bytes = strlen(value) + 1;
     char *entry = allocate_or_exit(1, key_bytes + value_bytes);
     memcpy(entry, key, key_bytes);
     memcpy(entry + key_bytes, value, value_bytes);
-    char **slot = tsearch(entry, &launch->store, compare_entries);
+    char **slot = tsearch(entry, &launch->stores[rank->joins % 2], compare_entries);
     if (!slot)
         report_fatal(EXIT_FAILURE, "out of memory");
     if (*slot != entry) {
         free(*slot);
         *slot = entry;
     }
-    answer(rank, "cmd=put_result rc=0\n");
+    rank_socket_answer(rank, "cmd=put_result rc=0\n");
 }
 
 static void serve_get(struct launch *launch, struct rank *rank, const char *line)
 {
     char key[ENTRY_KEY_MAX];
-    char **slot = entry_key(rank, line, key) ? tfind(key, &launch->store, compare_entries) : NULL;
+    char **slot = entry_key(rank, line, key) ? tfind(key, &launch->stores[rank->joins % 2], compare_entries) : NULL;
     if (slot)
-        answer(rank, "cmd=get_result rc=0 value=%s\n", *slot + strlen(*slot) + 1);
+        rank_socket_answer(rank, "cmd=get_result rc=0 value=%s\n", *slot + strlen(*slot) + 1);
     else if (wire_field_is(line, "key", WIRE_MAPPING_KEY))
-        answer(rank, "cmd=get_result rc=0 value=" ONE_HOST "\n", launch->options.ranks);
+        rank_socket_answer(rank, "cmd=get_result rc=0 value=" ONE_HOST "\n", launch->options.ranks);
     else
-        answer(rank, "cmd=get_result rc=1 msg=no_such_key\n");
+        rank_socket_answer(rank, "cmd=get_result rc=1 msg=no_such_key\n");
 }
 
 static void serve_fence(struct launch *launch, struct rank *rank)
@@ -115,30 +93,34 @@ static void serve_fence(struct launch *launch, struct rank *rank)
         return;
     }
     launch->fencing = 0;
+    /* No rank is still in the join before this one. */
+    void **earlier = &launch->stores[(rank->joins + 1) % 2];
+    tdestroy(*earlier, free);
+    *earlier = NULL;
     for (uint32_t i = 0; i < launch->options.ranks; i++) {
         launch->ranks[i].phase = RANK_JOINED;
-        answer(&launch->ranks[i], "cmd=barrier_out rc=0\n");
+        rank_socket_answer(&launch->ranks[i], "cmd=barrier_out rc=0\n");
     }
 }
 
 static void serve_abort(struct launch *launch, struct rank *rank, const char *line)
 {
-    long code = number_field(line, "exitcode");
-    launch_fail(launch, wire_exit_status(code), "rank %u aborted the job with code %ld",
-                rank->number, code);
-    disconnect(rank);
+    long code = wire_abort_code(line);
+    launch_fail(launch, wire_exit_status(code), "%s aborted the job with code %ld",
+launch_name(launch, rank).text, code);
+    rank_socket_close(rank);
 }
 
 static void serve_start_failed(struct launch *launch, const struct rank *rank, const char *line)
 {
-    int error = (int)number_field(line, "errno");
+    int error = wire_number_field(line, "errno");
     char step[WIRE_KEY_MAX] = "";
     wire_field(line, "step", step, sizeof step);
     const struct program *program = &launch->options.programs[rank->program];
     bool is_directory = strcmp(step, "enter") == 0;
     launch_fail(launch, error == ENOENT && !is_directory ? EXIT_NOT_FOUND : EXIT_CANNOT_RUN,
-                "cannot %s '%s' as rank %u: %s", step,
-                is_directory ? program->directory : program->arguments[0], rank->number,
+                "cannot %s '%s' as %s: %s", step,
+                is_directory ? program->directory : program->arguments[0], launch_name(launch, rank).text,
                 strerror(error));
 }
 
@@ -151,58 +133,48 @@ static void serve_request(struct launch *launch, struct rank *rank, const char *
     } else if (strcmp(command, "put") == 0) {
         serve_put(launch, rank, line);
     } else if (strcmp(command, "init") == 0) {
-        serve_init(launch, rank);
+        serve_init(launch, rank, line);
     } else if (strcmp(command, "barrier_in") == 0 && rank->phase == RANK_JOINED) {
         serve_fence(launch, rank);
     } else if (strcmp(command, "finalize") == 0 && rank->phase == RANK_JOINED) {
         rank->phase = RANK_FINALIZED;
-        answer(rank, "cmd=finalize_ack rc=0\n");
+        rank_socket_answer(rank, "cmd=finalize_ack rc=0\n");
     } else if (strcmp(command, "get_maxes") == 0) {
-        answer(rank, "cmd=maxes rc=0 kvsname_max=%d keylen_max=%d vallen_max=%d\n", WIRE_NAME_MAX,
+        rank_socket_answer(rank, "cmd=maxes rc=0 kvsname_max=%d keylen_max=%d vallen_max=%d\n", WIRE_NAME_MAX,
                WIRE_KEY_MAX, WIRE_VALUE_MAX);
     } else if (strcmp(command, "get_appnum") == 0) {
-        answer(rank, "cmd=appnum rc=0 appnum=%u\n", rank->program);
+        rank_socket_answer(rank, "cmd=appnum rc=0 appnum=%u\n", rank->program);
     } else if (strcmp(command, "get_universe_size") == 0) {
-        answer(rank, "cmd=universe_size rc=0 size=%u\n", universe(launch));
+        rank_socket_answer(rank, "cmd=universe_size rc=0 size=%u\n", universe(launch));
     } else if (strcmp(command, "get_my_kvsname") == 0) {
-        answer(rank, "cmd=my_kvsname rc=0 kvsname=" STORE_NAME "\n", getpid(), rank->joins);
+        rank_socket_answer(rank, "cmd=my_kvsname rc=0 kvsname=" STORE_NAME "\n", launch->pid, rank->joins);
     } else if (strcmp(command, "abort") == 0) {
         serve_abort(launch, rank, line);
     } else if (strcmp(command, SERVER_START_FAILED) == 0) {
         serve_start_failed(launch, rank, line);
-    } else {
-        launch_fail(launch, EXIT_FAILURE, "rank %u sent a PMI request that is not served: '%.80s'",
-                    rank->number, line);
+    } else if (!child_jobs_serve(launch, rank, line)) {
+        launch_fail(launch, EXIT_FAILURE, "%s sent a PMI request that is not served: '%.80s'",
+                    launch_name(launch, rank).text, line);
     }
 }
 
 bool server_serve(struct launch *launch, struct rank *rank)
 {
-    if (rank->socket < 0)
+    if (!rank_socket_receive(rank))
         return false;
-    ssize_t got = recv(rank->socket, rank->request + rank->pending,
-                       sizeof rank->request - rank->pending, MSG_DONTWAIT);
-    if (got <= 0) {
-        if (got == 0 || errno != EAGAIN)
-            disconnect(rank);
-        return false;
-    }
-    rank->pending += (size_t)got;
-    for (char *end; (end = memchr(rank->request, '\n', rank->pending));) {
-        *end++ = '\0';
-        serve_request(launch, rank, rank->request);
-        rank->pending -= (size_t)(end - rank->request);
-        memmove(rank->request, end, rank->pending);
-    }
+    char line[WIRE_LINE_MAX];
+    while (rank_socket_take(rank, line))
+        serve_request(launch, rank, line);
     if (rank->pending == sizeof rank->request) {
-        launch_fail(launch, EXIT_FAILURE, "rank %u sent a PMI request of more than %d bytes",
-                    rank->number, WIRE_LINE_MAX);
-        disconnect(rank);
+        launch_fail(launch, EXIT_FAILURE, "%s sent a PMI request of more than %d bytes",
+launch_name(launch, rank).text, WIRE_LINE_MAX);
+        rank_socket_close(rank);
     }
     return true;
 }
 
 void server_free(struct launch *launch)
 {
-    tdestroy(launch->store, free);
+    tdestroy(launch->stores[0], free);
+    tdestroy(launch->stores[1], free);
 }

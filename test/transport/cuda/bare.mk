@@ -12,6 +12,7 @@ TERN_CFLAGS = -std=c11 -pthread -fvisibility=hidden
 VERSION := $(shell sed -n 's/^AC_INIT..Tern., .\([0-9.]*\).*/\1/p' $(srcdir)/configure.ac)
 MKDIR_P = mkdir -p
 stage = $(CURDIR)/stage
+bindir = $(stage)/bin
 sysconfdir = $(stage)/etc
 AM_CPPFLAGS = -D_GNU_SOURCE -DTERN_MODULE_DIR='"$(stage)/lib/tern"' -I$(srcdir) -I. -Iinclude
 gpu_mpicc = $(CC) $(TERN_CFLAGS) $(CFLAGS) -Istage/include
