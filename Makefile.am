@@ -61,6 +61,7 @@ include ompi/request/Makefile.mk
 include ompi/p2p/Makefile.mk
 include ompi/coll/Makefile.mk
 include ompi/construct/Makefile.mk
+include ompi/dpm/Makefile.mk
 include ompi/topo/Makefile.mk
 include ompi/io/Makefile.mk
 include ompi/osc/Makefile.mk

@@ -22,12 +22,20 @@ libengine_la_SOURCES += \
 	bml/hardware.h \
 	bml/helpers.h \
 	bml/host_tree.h \
+	bml/hub.c \
+	bml/hub.h \
+	bml/junction.c \
+	bml/junction.h \
 	bml/locality.c \
 	bml/locality.h \
 	bml/mapped.c \
 	bml/mapped.h \
+	bml/meeting.c \
+	bml/meeting.h \
 	bml/memory.c \
 	bml/memory.h \
+	bml/mesh.c \
+	bml/mesh.h \
 	bml/modex.c \
 	bml/modex.h \
 	bml/networks.c \
@@ -39,6 +47,11 @@ libengine_la_SOURCES += \
 	bml/peer.h \
 	bml/pinning.c \
 	bml/pinning.h \
+	bml/port.c \
+	bml/port.h \
+	bml/port_call.h \
+	bml/port_connect.c \
+	bml/port_swap.c \
 	bml/process.c \
 	bml/process.h \
 	bml/progress.c \

@@ -123,33 +123,55 @@ static bool start_late(struct bml *bml)
     return !error;
 }
 
+/* For a network, the thread is needed even if the user has turned background progress off. */
+static enum tern_status serve_network(struct bml *bml)
+{
+    struct bml_background *background = &bml->background;
+    background->has_network = true;
+    if (background->has_thread)
+        return TERN_OK;
+    background->patience = BML_NEVER;
+    int error = start_thread(bml);
+    return error ? status_fail(TERN_FAILED, "cannot start the progress thread: %s", strerror(error))
+                 : TERN_OK;
+}
+
 enum tern_status bml_start_background(struct bml *bml)
 {
     struct bml_background *background = &bml->background;
     struct settings settings = {0};
     enum tern_status status = param_read(&bml_background_params, &settings);
-    for (size_t i = 0; i < bml->count; i++)
-        background->has_network |= bml->transports[i]->component->scope == BTL_NETWORK;
-    if (status != TERN_OK || !(settings.is_enabled || background->has_network))
+    if (status != TERN_OK)
         return status;
-    biased_lock_expect_guests(&bml->lock);
     if (sched_getaffinity(0, sizeof background->cpus, &background->cpus) != 0)
         CPU_ZERO(&background->cpus);
-    background->is_enabled = settings.is_enabled;
     background->longest_nap = settings.microseconds * MICROSECOND;
-    background->patience = BML_NEVER;
-    if (settings.is_enabled)
+    biased_lock_expect_guests(&bml->lock); /* a junction may bring a network later */
+    if (settings.is_enabled) {
+        background->is_enabled = true;
+        background->patience = BML_NEVER;
         bml_open_workers(bml);
-    for (size_t i = 0; settings.is_enabled && i < bml->count; i++)
-        if (bml->transports[i]->summonses)
-            background->summoner = bml->transports[i];
-    if (!background->has_network)
-        return TERN_OK;
-    bml_lock(bml);
-    int error = start_thread(bml);
-    bml_unlock(bml);
-    return error ? status_fail(TERN_FAILED, "cannot start the progress thread: %s", strerror(error))
-                 : TERN_OK;
+    }
+    bool has_network = false;
+    for (size_t i = 0; i < bml->mesh.count; i++) {
+        const struct btl *btl = bml->mesh.transports[i];
+        has_network |= btl->component->scope == BTL_NETWORK;
+        if (settings.is_enabled && btl->summonses)
+            background->summoner = btl;
+    }
+    if (has_network) {
+        bml_lock(bml);
+        status = serve_network(bml);
+        bml_unlock(bml);
+    }
+    return status;
+}
+
+enum tern_status bml_expect_network(struct bml *bml)
+{
+    enum tern_status status = serve_network(bml);
+    bml_look_within(bml, 0);
+    return status;
 }
 
 void bml_expect_summonses(struct bml *bml)

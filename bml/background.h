@@ -81,6 +81,9 @@ static inline void bml_resume_background(struct bml *bml)
 bool bml_tell_background(struct bml *bml);
 void bml_wake_background(struct bml *bml);
 
+/* Has the thread poll network transports from now on, if it did not already. */
+COLD enum tern_status bml_expect_network(struct bml *bml);
+
 /* Starts the thread, so that peers can summon it. */
 COLD void bml_expect_summonses(struct bml *bml);
 

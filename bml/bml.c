@@ -5,16 +5,16 @@
 #include "bml/devices.h"
 #include "bml/failure.h"
 #include "bml/fallback.h"
-#include "bml/mapped.h"
+#include "bml/junction.h"
 #include "bml/memory.h"
 #include "bml/notices.h"
 #include "bml/pinning.h"
 #include "bml/process.h"
-#include "bml/route.h"
 #include "bml/standing.h"
 #include "bml/suspects.h"
 #include "bml/wait.h"
 #include "opal/sys/clock.h"
+#include "opal/sys/launcher.h"
 
 #include <stdlib.h>
 
@@ -65,6 +65,42 @@ void bml_admit_threads(struct bml *bml)
     biased_lock_unbias(&bml->lock);
 }
 
+/* Transports beyond the list's room are counted with its last. */
+size_t bml_carrier_index(struct bml *bml, const struct btl_component *component)
+{
+    size_t index = 0;
+    while (index < bml->carrier_count && bml->carriers[index] != component)
+        index++;
+    if (index == bml->carrier_count && index < BML_MAX_TRANSPORTS) {
+        bml->carriers[index] = component;
+        bml->carrier_count++;
+    }
+    return size_min(index, BML_MAX_TRANSPORTS - 1);
+}
+
+static enum tern_status open_transports(struct bml *bml)
+{
+    struct bml_mesh *mesh = &bml->mesh;
+    enum tern_status status = mesh_open(mesh);
+    if (status == TERN_OK)
+        status = bml->host.exchange->fence(bml->host.exchange);
+    if (status == TERN_OK)
+        status = mesh_start_on_host(mesh);
+    if (status == TERN_OK)
+        status = mesh_start_networks(mesh);
+    for (size_t i = 0; i < mesh->carrier_count; i++)
+        bml_carrier_index(bml, mesh->transports[i]->component);
+    return status;
+}
+
+static void close_transports(struct bml *bml)
+{
+    bml_close_devices(bml);
+    junction_close_all(bml);
+    mesh_close(&bml->mesh);
+    launcher_dismiss();
+}
+
 enum tern_status bml_open(struct bml *bml, struct exchange *exchange, bool threaded,
                           const struct bml_client *const clients[], size_t count)
 {
@@ -79,12 +115,15 @@ enum tern_status bml_open(struct bml *bml, struct exchange *exchange, bool threa
                                   .poll_within = bml_on_poll_within,
                                   .watch_descriptor = bml_on_watch_descriptor,
                                   .export_dmabuf = bml_export_dmabuf};
+    bml->mesh.host = &bml->host;
     bml->handlers[BML_SUSPECT_KIND] = suspects_handler;
     bml->handlers[BML_NOTICE_KIND] = notices_handler;
     bml->handlers[BML_DEVICE_KIND] = bml_device_handler;
     bml->liveness.next_tick = bml->liveness.next_check = clock_coarse_nanoseconds() + SECOND;
     uint32_t node = exchange->node_of ? exchange->node_of(exchange, exchange->rank) : 0;
     bml->processes.own_node = node == EXCHANGE_NO_NODE ? EXCHANGE_NO_NODE - 1 : node;
+    list_init(&bml->processes.jobs);
+    list_init(&bml->junctions.all);
     list_init(&bml->backlog);
     list_init(&bml->standing.claimed);
     list_init(&bml->standing.idle);
@@ -93,10 +132,10 @@ enum tern_status bml_open(struct bml *bml, struct exchange *exchange, bool threa
 
     enum tern_status status = bml_waiters_open(bml);
     if (status == TERN_OK)
-        status = bml_add_job(bml, exchange);
+        status = bml_open_processes(bml);
     for (size_t id = 0; status == TERN_OK && id < count; id++)
         status = add_client(bml, clients[id]);
-    if (status == TERN_OK && (status = bml_open_transports(bml)) == TERN_OK)
+    if (status == TERN_OK && (status = open_transports(bml)) == TERN_OK)
         fallback_check_start(bml);
     pinning_heed_driver(&bml->caches);
     return status;
@@ -104,7 +143,8 @@ enum tern_status bml_open(struct bml *bml, struct exchange *exchange, bool threa
 
 bool bml_has_delivered(struct bml *bml)
 {
-    return list_is_empty(&bml->backlog) && (!bml->bonds || bonds_finish(bml->bonds));
+    return list_is_empty(&bml->backlog) &&
+           (mesh_has_delivered(&bml->mesh) & junction_all_have_delivered(bml));
 }
 
 void bml_close(struct bml *bml)
@@ -115,11 +155,9 @@ void bml_close(struct bml *bml)
             bml->clients[id]->close(bml);
     bml->client_count = 0;
     bml_revoke_standing(bml);
-    bml_close_transports(bml);
+    close_transports(bml);
     for (size_t id = 0; id < BML_MAX_CLIENTS; id++)
         free(bml->client_state[id]);
-    for (struct bml_peer *peer = bml->processes.first_peer; peer; peer = peer->next)
-        bml_forget_layouts(peer);
     bml_free_processes(bml);
     bml_waiters_close(bml);
     bml_release_reserve(bml);

@@ -9,26 +9,33 @@
 
 #include "bml/backoff.h"
 #include "bml/helpers.h"
+#include "bml/mesh.h"
 #include "bml/peer.h"
 #include "btl/base/caches.h"
 #include "opal/job/host_table.h"
 #include "opal/sys/biased_lock.h"
 
-enum {
-    BML_MAX_TRANSPORTS = 14,
-    BML_WIRE_VERSION = 8, /* changes with the layout of any packet or shared structure */
-};
+enum { BML_WIRE_VERSION = 9 }; /* changes with the layout of any packet or shared structure */
 
 /* See process.h. */
 struct bml_processes {
     struct bml_peer **peers; /* by index; `&bml->unconnected` until first use */
-    uint32_t count, job_count;
-    struct bml_job *jobs;
+    uint32_t room;
+    struct link jobs;            /* the other jobs, in the order of their indices */
+    uint64_t own_job;            /* the id of this one; 0 until it meets another */
     uint32_t own_node;           /* never EXCHANGE_NO_NODE */
     struct bml_peer *first_peer; /* of a list of those that have been made */
     size_t resolving;            /* how many are BML_RESOLVING */
     bool launcher_is_late;       /* see bml_hurry_route */
     struct host_table hosts;     /* of this job; made on first use */
+};
+
+/* See junction.h. */
+struct bml_junctions {
+    struct link all;
+    size_t opening;
+    struct bml_hub *hubs[2]; /* for the host and for networks: see hub.h; null until needed */
+    bool (*is_in_use)(uint32_t first, uint32_t count);
 };
 
 /* See wait.c. */
@@ -85,24 +92,19 @@ struct bml {
     const struct bml_client *clients[BML_MAX_CLIENTS];
     struct bml_handler handlers[BML_PACKET_KINDS];
 
-    size_t count, carrier_count; /* of all; and of the first ones, which carry packets */
-    struct btl *transports[BML_MAX_TRANSPORTS]; /* in the order of polling: nearest first */
+    struct bml_mesh mesh; /* this job's, which also has what is polled beside it */
     struct btl_host host;
+    struct bml_junctions junctions;
     struct btl_caches caches;
-    struct btl *for_devices;              /* joins the others, as the last, once it is used */
-    struct rcache *device_regions;        /* null until first used */
-    size_t layout_bytes;                  /* see mapped.c */
-    struct btl *witness;                  /* see witness.h; may be null */
-    bool look_up_failed;                  /* for a transport that was starting */
-    char unopened[STATUS_TEXT_MAX - 150]; /* why selected transports are not among them */
+    struct btl *for_devices;       /* joins that mesh once it is used */
+    struct rcache *device_regions; /* null until first used */
+    size_t layout_bytes;           /* see mapped.c */
     struct bml_standings standing;
+    unsigned notices; /* a bit for each topic: see notices.h */
 
-    struct bml_network *networks; /* see networks.h */
-    struct bonds *bonds;          /* null if there are none of those */
-    /* Where Tern has chosen the transports and found an RDMA device, one of these two is set. */
-    struct btl *for_rdma;
-    char excuse[STATUS_TEXT_MAX - 150]; /* why no transport for it is open */
-    unsigned notices;                   /* a bit for each topic: see notices.h */
+    /* Every component that has carried packets in any mesh. The list only grows. */
+    const struct btl_component *carriers[BML_MAX_TRANSPORTS];
+    _Atomic size_t carrier_count;
 
     /* Entries of the process table that stand for many processes, and have no clients' state. */
     struct bml_peer unconnected, failed_without_memory;
@@ -121,6 +123,9 @@ void bml_close(struct bml *bml);
  * `host.deliver`, which passes on to this whatever it does not take. */
 enum btl_verdict bml_deliver(struct btl_host *host, uint32_t process, const void *packet,
                              size_t bytes);
+
+/* The component's index in `bml->carriers`, where it is added if need be. */
+size_t bml_carrier_index(struct bml *bml, const struct btl_component *component);
 
 /* Connects a process whose packet has come. If that fails, it gives the packet's verdict. */
 bool bml_admit(struct btl_host *host, uint32_t process, enum btl_verdict *verdict);

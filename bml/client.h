@@ -62,6 +62,9 @@ struct bml_client {
     bool (*revoke)(struct bml_peer *peer);
     /* The peer can no longer touch this process's memory: fail what is under way with it. */
     void (*failed)(struct bml_peer *peer);
+    /* The peer, which has failed or was never connected, is about to be freed. Its job has ended,
+     * and the engine's owner has no request that names it. */
+    void (*forget)(struct bml_peer *peer);
     /* An allocation has failed: hold no more memory than now. `sender` is the peer whose packet
      * could not be taken in, or null. */
     void (*short_of_memory)(struct bml *bml, struct bml_peer *sender);

@@ -1,4 +1,5 @@
 /* Connecting to a peer at its first use. */
+#include "bml/failure.h"
 #include "bml/fallback.h"
 #include "bml/memory.h"
 #include "bml/process.h"
@@ -30,7 +31,8 @@ void bml_try_to_connect(struct bml_peer *peer, bool may_wait)
         bml_set_state(peer, BML_RESOLVING);
         bml_add_to_backlog(peer); /* so that each poll tries again */
     } else {
-        peer->bml->liveness.losses += status == TERN_UNREACHABLE && peer->status != status;
+        if (status == TERN_UNREACHABLE && peer->status != status)
+            bml_count_loss(peer);
         peer->status =
             status == TERN_UNREACHABLE || status == TERN_NO_MEMORY ? status : TERN_FAILED;
         peer->endpoint = NULL;

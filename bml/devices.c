@@ -1,6 +1,7 @@
 #include "bml/devices.h"
 
 #include "bml/failure.h"
+#include "bml/process.h"
 #include "btl/base/device.h"
 #include "btl/base/rcache.h"
 
@@ -55,22 +56,28 @@ const struct bml_handler bml_device_handler = {BML_DEVICE_KIND, sizeof(struct no
 
 /* ---- Endpoints ---- */
 
+static bool is_polled(const struct bml *bml)
+{
+    bool found = false;
+    for (size_t i = 0; i < bml->mesh.count; i++)
+        found |= bml->mesh.transports[i] == bml->for_devices;
+    return found;
+}
+
 static struct btl_endpoint *connect_ipc(const struct bml_peer *peer)
 {
     struct bml *bml = peer->bml;
     uint32_t process = peer->process;
     struct btl *btl = bml->for_devices;
     struct btl_endpoint *endpoint;
-    bool polled = btl && bml->transports[bml->count - 1] == btl;
     /* After a failure, the engine stops a peer's copies through the endpoint's shared words. */
     bool is_guarded = peer->endpoint->outgoing.count || process == bml->host.exchange->rank;
-    if (!btl || !is_guarded || (!polled && bml->count == BML_MAX_TRANSPORTS) ||
-        btl->ops->connect(btl, process, NULL, 0, &endpoint) != TERN_OK)
+    if (!btl || !is_guarded || btl->ops->connect(btl, process, NULL, 0, &endpoint) != TERN_OK)
         return NULL;
-    if (!polled) {
+    if (!is_polled(bml)) {
         ipc_of(bml)->send_notice = send_notice;
         ipc_of(bml)->hurry_notices = hurry_notices;
-        bml->transports[bml->count++] = btl;
+        bml->mesh.transports[bml->mesh.count++] = btl;
     }
     return endpoint;
 }
@@ -79,6 +86,9 @@ static struct btl_endpoint *connect_ipc(const struct bml_peer *peer)
  * `peer->device` stays set, for the operations that are under way. */
 struct btl_endpoint *bml_device_endpoint(struct bml_peer *peer)
 {
+    /* The cache of regions outlives a junction's transports, so it cannot keep theirs. */
+    if (bml_is_foreign(peer->bml, peer->process))
+        return NULL;
     if (!peer->sought_device)
         peer->device = connect_ipc(peer);
     peer->sought_device = true;
@@ -146,11 +156,13 @@ bool bml_release_device_region(struct bml *bml, struct btl_region *region)
                                    rcache_release(bml->device_regions, region));
 }
 
-void bml_drop_device_regions(struct bml *bml)
+void bml_close_devices(struct bml *bml)
 {
     bml_let_go_of_devices(bml);
     rcache_close(bml->device_regions);
     bml->device_regions = NULL;
+    if (bml->for_devices && !is_polled(bml)) /* else it closes with the mesh */
+        bml->for_devices->ops->close(bml->for_devices);
 }
 
 void bml_tend_devices(struct bml *bml)

@@ -14,7 +14,7 @@ struct btl_region *bml_acquire_device_region(const struct bml_peer *peer, struct
 
 /* False if the region is not one of those. */
 bool bml_release_device_region(struct bml *bml, struct btl_region *region);
-void bml_drop_device_regions(struct bml *bml);
+void bml_close_devices(struct bml *bml);
 
 /* Stops keeping peers' device memory mapped, as they are about to free it. */
 void bml_let_go_of_devices(struct bml *bml);

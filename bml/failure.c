@@ -8,6 +8,20 @@
 #include <stdarg.h>
 #include <stdio.h>
 
+/* The end of a job that nothing here has to do with is no failure. */
+static bool matters(const struct bml_peer *peer)
+{
+    return !bml_is_foreign(peer->bml, peer->process) ||
+           !bml_job_of(peer->bml, peer->process)->is_unused;
+}
+
+void bml_count_loss(struct bml_peer *peer)
+{
+    bool counts = matters(peer);
+    peer->losses += counts;
+    peer->bml->liveness.losses += counts;
+}
+
 void bml_set_error(struct bml_peer *peer, enum tern_status status, const char *format, ...)
 {
     va_list arguments;
@@ -16,7 +30,7 @@ void bml_set_error(struct bml_peer *peer, enum tern_status status, const char *f
     va_end(arguments);
     peer->status = status;
     peer->bypass_limit = 0;
-    peer->bml->liveness.losses++;
+    bml_count_loss(peer);
 }
 
 /* This runs from the queue, as whoever gave up may be in the middle of using what it frees. */
@@ -40,7 +54,8 @@ static enum bml_outcome run_clean_up(struct bml_work *work)
 
 static void warn(const struct bml_peer *peer)
 {
-    output_warning(peer->bml->host.exchange->rank, "%s", peer->failure);
+    if (matters(peer))
+        output_warning(peer->bml->host.exchange->rank, "%s", peer->failure);
 }
 
 /* False if it had failed before. A peer that could not be connected keeps that error. */
@@ -50,7 +65,7 @@ static bool give_up(struct bml_peer *peer, enum tern_status status, const char *
     if (peer->state >= BML_FAILING)
         return false;
     if (!bml_is_connected(peer) && peer->status != TERN_OK)
-        peer->bml->liveness.losses++;
+        bml_count_loss(peer);
     else
         bml_set_error(peer, status, "%s %s: %s%s", status == TERN_NO_MEMORY ? "gave up on" : "lost",
                       bml_name_of(peer->bml, peer->process).text, reason, detail);

@@ -34,4 +34,7 @@ void bml_on_lost(struct btl_host *host, uint32_t process, const char *reason);
 /* Has the peer's transport look for its loss, once in each liveness check. It may be null. */
 void bml_watch(struct bml_peer *peer);
 
+/* Has waiting operations look whether they need this peer, which has got a lasting error. */
+void bml_count_loss(struct bml_peer *peer);
+
 #endif

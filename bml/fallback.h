@@ -12,7 +12,7 @@ void fallback_check_start(struct bml *bml);
 void fallback_check_route(struct bml_peer *peer);
 
 /* The bonds' `report`. */
-void fallback_on_news(struct btl_host *host, enum bond_news news, uint32_t process,
+void fallback_on_news(struct btl_host *host, enum bond_news news, uint32_t rank,
                       const char *reason);
 
 #endif

@@ -41,6 +41,8 @@ struct bml_background {
     /* `exit` changes the first two and then reads the third. The thread sets the third for each
      * step, and then reads the others. */
     atomic_bool is_enabled, is_exiting, is_moving;
+    atomic_bool has_network;               /* it never becomes false again */
+    struct bml_hub *_Atomic summoning_hub; /* by which other jobs summon the thread; or null */
     struct bml_watch watches[BML_MAX_WATCHES];
 
     /* Under the lock. */
@@ -54,8 +56,7 @@ struct bml_background {
     uint64_t next_attempt; /* to start it */
 
     /* Constant once started. */
-    uint64_t longest_nap; /* while work is pending */
-    bool has_network;
+    uint64_t longest_nap;       /* while work is pending */
     const struct btl *summoner; /* the transport by which peers can summon the thread; or null */
     int wake_descriptor;
     cpu_set_t cpus; /* the rank's, before the program could bind its threads; or none */

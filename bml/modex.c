@@ -59,16 +59,16 @@ static enum tern_status publish_one(const struct btl *btl)
                          sizeof published.head + network_bytes + btl->address_bytes);
 }
 
-enum tern_status modex_publish(const struct bml *bml)
+enum tern_status modex_publish(const struct bml_mesh *mesh)
 {
-    struct exchange *exchange = bml->host.exchange;
-    enum tern_status status = bml_publish_name(bml);
-    if (status == TERN_OK && *bml->excuse)
-        status = exchange->put(exchange, excuse_key, bml->excuse, strlen(bml->excuse));
-    for (size_t i = 0; status == TERN_OK && i < bml->count; i++)
-        if (bml->transports[i]->address_bytes)
-            status = publish_one(bml->transports[i]);
-    return status == TERN_OK ? exchange->fence(exchange) : status;
+    struct exchange *exchange = mesh->host->exchange;
+    enum tern_status status = bml_publish_name(mesh->host);
+    if (status == TERN_OK && *mesh->excuse)
+        status = exchange->put(exchange, excuse_key, mesh->excuse, strlen(mesh->excuse));
+    for (size_t i = 0; status == TERN_OK && i < mesh->count; i++)
+        if (mesh->transports[i]->address_bytes)
+            status = publish_one(mesh->transports[i]);
+    return status;
 }
 
 /* ---- Looking up ---- */
@@ -77,7 +77,7 @@ void modex_assume(const struct btl *btl, uint32_t process, struct modex_entry *e
 {
     entry->cost = 2.0 * cost_of(btl);
     entry->adapters = (struct pairing_end){0};
-    entry->address_bytes = bml_is_self(btl->host->bml, process) ? btl->address_bytes : 0;
+    entry->address_bytes = process == btl->host->exchange->rank ? btl->address_bytes : 0;
     memcpy(entry->address, btl->address, entry->address_bytes);
 }
 
@@ -100,9 +100,9 @@ static void read_entry(const struct btl *btl, const struct published *published,
 static enum tern_status look_up(const struct btl *btl, uint32_t process, unsigned slot,
                                 struct modex_entry *entry)
 {
-    struct bml_process it = bml_process_at(btl->host->bml, process);
+    struct exchange *exchange = btl->host->exchange;
     modex_assume(btl, process, entry);
-    if (!btl->address_bytes || bml_is_self(btl->host->bml, process))
+    if (!btl->address_bytes || process == btl->host->exchange->rank)
         return TERN_OK;
     for (int tries = 0; tries < LOOK_UP_TRIES; tries++) {
         struct published published;
@@ -110,14 +110,14 @@ static enum tern_status look_up(const struct btl *btl, uint32_t process, unsigne
         size_t bytes = sizeof published;
         char key[KEY_BYTES];
         enum tern_status status =
-            it.job->get(it.job, it.rank, key_of(btl, slot, key), &published, &bytes);
+            exchange->get(exchange, process, key_of(btl, slot, key), &published, &bytes);
         if (status == TERN_OK)
             read_entry(btl, &published, bytes, entry);
         if (status == TERN_OK || status == TERN_NOT_FOUND || status == TERN_TRUNCATED)
             return TERN_OK;
     }
     return status_fail(TERN_FAILED, "the launcher did not give the address of rank %" PRIu32 ": %s",
-                       it.rank, status_text());
+                       process, status_text());
 }
 
 enum tern_status modex_look_up(const struct btl *btl, uint32_t process, struct modex_entry *entry)
@@ -156,16 +156,16 @@ size_t modex_address_of(struct btl *btl, uint32_t process, void *address)
         else if (pair->far_slot)
             status = look_up(btl, process, pair->far_slot, &entry);
     }
-    btl->host->bml->look_up_failed |= status != TERN_OK;
+    btl->host->mesh->look_up_failed |= status != TERN_OK;
     memcpy(address, entry.address, entry.address_bytes);
     return entry.address_bytes;
 }
 
-bool modex_find_excuse(const struct bml *bml, uint32_t process, char excuse[STATUS_TEXT_MAX])
+bool modex_find_excuse(const struct bml_mesh *mesh, uint32_t process, char excuse[STATUS_TEXT_MAX])
 {
-    struct bml_process it = bml_process_at(bml, process);
+    struct exchange *exchange = mesh->host->exchange;
     size_t bytes = STATUS_TEXT_MAX - 1;
-    bool is_found = it.job->get(it.job, it.rank, excuse_key, excuse, &bytes) == TERN_OK;
+    bool is_found = exchange->get(exchange, process, excuse_key, excuse, &bytes) == TERN_OK;
     excuse[is_found ? bytes : 0] = '\0';
     return is_found;
 }

@@ -1,4 +1,5 @@
-/* What each process publishes of its transports, and looking that up. */
+/* What each process publishes of its transports, and looking that up. Here a process is a rank
+ * of the mesh. */
 #ifndef TERN_BML_MODEX_H
 #define TERN_BML_MODEX_H
 
@@ -13,8 +14,8 @@ struct modex_entry {
     unsigned char address[BTL_ADDRESS_MAX];
 };
 
-/* Collective over the job. */
-enum tern_status modex_publish(const struct bml *bml);
+/* Before the fence. */
+enum tern_status modex_publish(const struct bml_mesh *mesh);
 
 /* This process's own entry, or else an empty one. */
 void modex_assume(const struct btl *btl, uint32_t process, struct modex_entry *entry);
@@ -30,6 +31,6 @@ void modex_pair(const struct btl *btl, uint32_t process, const struct modex_entr
 btl_address_of modex_address_of;
 
 /* Why the process has not opened RDMA, though it has a device. False if it does not say. */
-bool modex_find_excuse(const struct bml *bml, uint32_t process, char excuse[STATUS_TEXT_MAX]);
+bool modex_find_excuse(const struct bml_mesh *mesh, uint32_t process, char excuse[STATUS_TEXT_MAX]);
 
 #endif

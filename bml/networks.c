@@ -2,6 +2,7 @@
 
 #include "bml/adapters.h"
 #include "bml/fallback.h"
+#include "bml/junction.h"
 #include "bml/modex.h"
 #include "bml/standing.h"
 
@@ -10,8 +11,8 @@
 
 _Static_assert((int)BML_MAX_ADAPTERS == (int)BOND_ADAPTERS, "");
 
-/* The witness, the bonds and the transport for devices join later. */
-enum { MOST_CARRIERS = BML_MAX_TRANSPORTS - 3 };
+/* The witness, the bonds, the transport for devices and the two hubs join later. */
+enum { MOST_CARRIERS = BML_MAX_TRANSPORTS - 5 };
 
 /* One component's adapters, while they are being opened. */
 struct opening {
@@ -30,9 +31,9 @@ static size_t choose_adapter(struct btl_host *host, const struct btl_adapter off
 {
     struct bml_network *network = CONTAINER_OF(host, struct bml_network, member.host);
     struct opening *opening = network->opening;
-    if (!opening->count)
-        opening->count =
-            adapters_choose(host->exchange, opening->most_rails, offers, count, opening->choices);
+    if (!opening->count) /* for a junction too, a job's ranks share out the adapters */
+        opening->count = adapters_choose(host->bml->host.exchange, opening->most_rails, offers,
+                                         count, opening->choices);
     network->adapter = opening->choices[opening->next];
     network->member.name = network->adapter.name;
     return size_min(network->adapter.offer, count - 1);
@@ -43,22 +44,28 @@ static void revoke_standing(struct btl_host *host)
     bml_revoke_standing(host->bml);
 }
 
-static struct bml_network *add_network(struct bml *bml, struct opening *opening)
+static bool admit(struct btl_host *host, uint32_t rank, enum btl_verdict *verdict)
 {
-    if (!bml->bonds)
-        bml->bonds = bonds_open(&bml->host, (struct bond_hooks){modex_address_of, bml_admit,
-                                                                revoke_standing, fallback_on_news});
-    struct bml_network *network = bml->bonds ? calloc(1, sizeof *network) : NULL;
-    if (!network)
-        return NULL;
-    bonds_add_member(bml->bonds, &network->member);
-    network->member.host.choose_adapter = choose_adapter;
-    network->opening = opening;
-    network->next = bml->networks;
-    return bml->networks = network;
+    return bml_admit(host, junction_process_at(host, rank), verdict);
 }
 
-enum tern_status networks_open(struct bml *bml, const struct btl_component *component,
+static struct bml_network *add_network(struct bml_mesh *mesh, struct opening *opening)
+{
+    if (!mesh->bonds)
+        mesh->bonds =
+            bonds_open(mesh->host, (struct bond_hooks){modex_address_of, admit, revoke_standing,
+                                                       fallback_on_news});
+    struct bml_network *network = mesh->bonds ? calloc(1, sizeof *network) : NULL;
+    if (!network)
+        return NULL;
+    bonds_add_member(mesh->bonds, &network->member);
+    network->member.host.choose_adapter = choose_adapter;
+    network->opening = opening;
+    network->next = mesh->networks;
+    return mesh->networks = network;
+}
+
+enum tern_status networks_open(struct bml_mesh *mesh, const struct btl_component *component,
                                size_t most_rails,
                                enum tern_status (*open)(const struct btl_component *component,
                                                         struct btl_host *host, struct btl **btl))
@@ -67,9 +74,9 @@ enum tern_status networks_open(struct bml *bml, const struct btl_component *comp
     char first_failure[STATUS_TEXT_MAX] = "too many transports are open";
     uint8_t opened = 0;
     do {
-        if (bml->count >= MOST_CARRIERS)
+        if (mesh->count >= MOST_CARRIERS)
             break;
-        struct bml_network *network = add_network(bml, &opening);
+        struct bml_network *network = add_network(mesh, &opening);
         if (!network)
             return status_fail(TERN_NO_MEMORY, "out of memory");
         struct bond_member *member = &network->member;
@@ -78,8 +85,8 @@ enum tern_status networks_open(struct bml *bml, const struct btl_component *comp
         network->opening = NULL;
         if (status == TERN_OK) {
             btl->component = component;
-            bml->transports[bml->count++] = member->btl = btl;
-            bml->host.wants_witness |= member->host.wants_witness;
+            mesh->transports[mesh->count++] = member->btl = btl;
+            mesh->host->wants_witness |= member->host.wants_witness;
             member->slot = member->name                        ? opened
                            : btl->capabilities & BTL_FALL_BACK ? BOND_TCP
                                                                : BOND_NO_SLOT;
@@ -90,15 +97,15 @@ enum tern_status networks_open(struct bml *bml, const struct btl_component *comp
             snprintf(first_failure, sizeof first_failure, "%s", status_text());
         }
         if (status != TERN_OK && opening.count > 1)
-            bml->host.note(&bml->host, "%s does not use %s: %s", component->name, member->name,
-                           status_text());
+            mesh->host->note(mesh->host, "%s does not use %s: %s", component->name, member->name,
+                             status_text());
     } while (++opening.next < opening.count);
     return opened ? TERN_OK : status_fail(TERN_UNAVAILABLE, "%s", first_failure);
 }
 
 struct bond_member *networks_member_of(const struct btl *btl)
 {
-    for (struct bml_network *network = btl->host->bml->networks; network; network = network->next)
+    for (struct bml_network *network = btl->host->mesh->networks; network; network = network->next)
         if (network->member.btl == btl)
             return &network->member;
     return NULL;
@@ -112,17 +119,17 @@ void networks_close_one(struct btl *btl)
         member->btl = NULL;
 }
 
-void networks_free(struct bml *bml)
+void networks_free(struct bml_mesh *mesh)
 {
-    bonds_free(bml->bonds);
-    bml->bonds = NULL;
-    for (struct bml_network *network; (network = bml->networks); free(network))
-        bml->networks = network->next;
+    bonds_free(mesh->bonds);
+    mesh->bonds = NULL;
+    for (struct bml_network *network; (network = mesh->networks); free(network))
+        mesh->networks = network->next;
 }
 
 static struct bml_network *find_sibling(const struct btl *btl, size_t slot)
 {
-    struct bml_network *network = btl->host->bml->networks;
+    struct bml_network *network = btl->host->mesh->networks;
     while (network && !(network->member.btl && network->member.btl->component == btl->component &&
                         network->member.slot == slot))
         network = network->next;

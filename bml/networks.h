@@ -7,16 +7,16 @@
 #include "bml/pairing.h"
 
 /* Opens the component, by `open`, once or for each adapter. It fails only if none opens. */
-enum tern_status networks_open(struct bml *bml, const struct btl_component *component,
+enum tern_status networks_open(struct bml_mesh *mesh, const struct btl_component *component,
                                size_t most_rails,
                                enum tern_status (*open)(const struct btl_component *component,
                                                         struct btl_host *host, struct btl **btl));
 
-/* Closes one transport, which stays in `bml->transports`. */
+/* Closes one transport, which stays in `mesh->transports`. */
 void networks_close_one(struct btl *btl);
 
 /* After all have closed. */
-void networks_free(struct bml *bml);
+void networks_free(struct bml_mesh *mesh);
 
 /* Null for a transport that is not for a network. */
 struct bond_member *networks_member_of(const struct btl *btl);

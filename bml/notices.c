@@ -30,7 +30,7 @@ static void print(const struct bml *bml, enum notice_topic topic, uint32_t blame
         output_warning(rank, "%s: %s. %s", uses_tcp, text, remedy);
     else
         output_warning(rank, "%s: for %s, %s. %s", uses_tcp, bml_name_of(bml, blamed).text,
-                       modex_find_excuse(bml, blamed, excuse)
+                       modex_find_excuse(&bml->mesh, blamed, excuse)
                            ? excuse
                            : "there is no RDMA device, or another library drives it",
                        remedy);

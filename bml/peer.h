@@ -1,6 +1,6 @@
 /* A peer: a process that this one has had to do with, the route to it, and the one queue of work
- * that waits for room on that route. A peer is made at first use, and lasts until the BML closes.
- */
+ * that waits for room on that route. A peer is made at first use, and lasts until the BML closes,
+ * or until its job has ended if that is another. */
 #ifndef TERN_BML_PEER_H
 #define TERN_BML_PEER_H
 
@@ -57,6 +57,7 @@ struct bml_peer {
 
     /* See failure.h. */
     bool is_gone;        /* its transport has reported it lost */
+    uint32_t losses;     /* its share of the BML's count */
     uint64_t watched_in; /* the liveness check that last watched it */
     struct bml_work clean_up;
     enum tern_status status; /* what operations with it fail with, and why */

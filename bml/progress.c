@@ -2,6 +2,7 @@
 
 #include "bml/devices.h"
 #include "bml/failure.h"
+#include "bml/junction.h"
 #include "bml/pinning.h"
 #include "bml/suspects.h"
 
@@ -17,8 +18,8 @@ enum { LONGEST_DRAIN = 1 << 18 };
 bool bml_poll(struct bml *bml)
 {
     bool moved = false;
-    for (size_t i = 0; i < bml->count; i++)
-        moved |= bml->transports[i]->ops->poll(bml->transports[i]);
+    for (size_t i = 0; i < bml->mesh.count; i++)
+        moved |= bml->mesh.transports[i]->ops->poll(bml->mesh.transports[i]);
     if (UNLIKELY(!list_is_empty(&bml->backlog)))
         moved |= bml_run_backlog(bml);
     for (unsigned busy = bml->busy; UNLIKELY(busy); busy &= busy - 1)
@@ -50,6 +51,7 @@ static void check_liveness(struct bml *bml)
     bml->liveness.checks++;
     BML_NOTIFY(bml, check_liveness, bml);
     suspects_check(bml);
+    junction_sweep(bml);
     LIST_EACH (struct bml_peer, peer, &bml->backlog, in_backlog)
         bml_watch(peer);
 }

@@ -1,57 +1,24 @@
 #include "bml/route.h"
 
-#include "bml/devices.h"
+#include "bml/junction.h"
 #include "bml/modex.h"
 #include "bml/networks.h"
 #include "bml/process.h"
-#include "bml/selection.h"
-#include "bml/witness.h"
-#include "opal/sys/launcher.h"
 
 #include <stdio.h>
 #include <string.h>
+
+/* A peer, and its place in the mesh that leads to it. */
+struct route {
+    struct bml_peer *peer;
+    struct bml_mesh *mesh;
+    uint32_t rank;
+};
 
 struct candidate {
     struct btl *btl;
     struct modex_entry entry;
 };
-
-/* ---- Opening and closing ---- */
-
-enum tern_status bml_open_transports(struct bml *bml)
-{
-    enum tern_status status = bml_open_selected(bml);
-    if (status == TERN_OK)
-        status = modex_publish(bml);
-    for (size_t i = 0; status == TERN_OK && i < bml->count; i++)
-        if (bml->transports[i]->ops->start)
-            status = bml->transports[i]->ops->start(bml->transports[i], modex_address_of);
-    bml->carrier_count = bml->count;
-    witness_start(bml);
-    if (bml->bonds)
-        bml->transports[bml->count++] = bonds_transport(bml->bonds);
-    /* A transport has taken a peer for absent, which might wait for it for ever. */
-    if (status == TERN_OK && bml->look_up_failed)
-        return status_fail(TERN_FAILED, "the launcher keeps failing to look up a rank's address");
-    return status;
-}
-
-void bml_close_transports(struct bml *bml)
-{
-    bml_drop_device_regions(bml);
-    if (bml->for_devices)
-        bml->for_devices->ops->close(bml->for_devices);
-    while (bml->count) {
-        struct btl *btl = bml->transports[--bml->count];
-        if (btl != bml->witness && btl != bml->for_devices)
-            networks_close_one(btl);
-    }
-    witness_close(bml);
-    networks_free(bml);
-    launcher_dismiss();
-}
-
-/* ---- Routes ---- */
 
 /* A transport that is open for several adapters is a candidate once. */
 static bool is_further_adapter(const struct btl *btl)
@@ -61,14 +28,16 @@ static bool is_further_adapter(const struct btl *btl)
 }
 
 /* For transports of one scope. A fetch that fails is left to the look-ups, which try again. */
-static enum tern_status list_candidates(struct bml_peer *peer, struct btl *const transports[],
+static enum tern_status list_candidates(struct route route, struct btl *const transports[],
                                         size_t count, bool may_wait, struct candidate candidates[],
                                         size_t *listed)
 {
-    struct bml_process it = bml_process_at(peer->bml, peer->process);
+    struct bml_peer *peer = route.peer;
+    struct exchange *exchange = route.mesh->host->exchange;
     bool looks_up = !bml_is_self(peer->bml, peer->process) &&
                     (count > 1 || !(transports[0]->capabilities & BTL_NO_ADDRESS));
-    if (looks_up && !may_wait && it.job->fetch && it.job->fetch(it.job, it.rank) == TERN_PENDING)
+    if (looks_up && !may_wait && exchange->fetch &&
+        exchange->fetch(exchange, route.rank) == TERN_PENDING)
         return TERN_PENDING;
     enum tern_status status = TERN_OK;
     for (size_t i = 0; status == TERN_OK && i < count; i++) {
@@ -77,12 +46,12 @@ static enum tern_status list_candidates(struct bml_peer *peer, struct btl *const
         struct candidate *candidate = &candidates[(*listed)++];
         candidate->btl = transports[i];
         if (looks_up)
-            status = modex_look_up(candidate->btl, peer->process, &candidate->entry);
+            status = modex_look_up(candidate->btl, route.rank, &candidate->entry);
         else
-            modex_assume(candidate->btl, peer->process, &candidate->entry);
+            modex_assume(candidate->btl, route.rank, &candidate->entry);
     }
-    if (looks_up && status == TERN_OK && it.job->node_of && !bml_shares_host(peer))
-        peer->node = it.job->node_of(it.job, it.rank);
+    if (looks_up && status == TERN_OK && exchange->node_of && !bml_shares_host(peer))
+        peer->node = exchange->node_of(exchange, route.rank);
     return status;
 }
 
@@ -103,27 +72,28 @@ static struct bond_member *fall_back_of(const struct candidate candidates[], siz
 }
 
 /* Both ends make a bond, or neither does: it depends only on what both have published. */
-static enum tern_status connect_to(struct bml_peer *peer, const struct candidate *chosen,
+static enum tern_status connect_to(struct route route, const struct candidate *chosen,
                                    struct bond_member *tcp)
 {
+    struct bml_peer *peer = route.peer;
     struct btl *btl = chosen->btl;
     const struct modex_entry *entry = &chosen->entry;
     struct bond_plan plan = {.tcp = tcp, .node = peer->node};
     if (entry->adapters.count)
-        modex_pair(btl, peer->process, entry, &plan);
+        modex_pair(btl, route.rank, entry, &plan);
     if (plan.pair_count && (tcp || entry->adapters.count + networks_end_of(btl).count > 2))
-        return bond_connect(peer->bml->bonds, peer->process, &plan, &peer->endpoint);
+        return bond_connect(route.mesh->bonds, route.rank, &plan, &peer->endpoint);
 
-    enum tern_status status = btl->ops->connect(btl, peer->process, entry->address,
-                                                entry->address_bytes, &peer->endpoint);
+    enum tern_status status =
+        btl->ops->connect(btl, route.rank, entry->address, entry->address_bytes, &peer->endpoint);
     if (status != TERN_OK || !tcp || btl != tcp->btl || !peer->endpoint->may_gain_rails)
         return status;
     plan.tcp_endpoint = peer->endpoint;
-    return bond_connect(peer->bml->bonds, peer->process, &plan, &peer->endpoint);
+    return bond_connect(route.mesh->bonds, route.rank, &plan, &peer->endpoint);
 }
 
 /* Adds each transport that does not reach the peer to the text `tried`. */
-static enum tern_status connect_cheapest(struct bml_peer *peer, struct candidate candidates[],
+static enum tern_status connect_cheapest(struct route route, struct candidate candidates[],
                                          size_t count, char *tried, size_t room)
 {
     while (count > 0) {
@@ -131,7 +101,7 @@ static enum tern_status connect_cheapest(struct bml_peer *peer, struct candidate
         for (size_t i = 1; i < count; i++)
             best = is_cheaper(&candidates[i], best) ? &candidates[i] : best;
         const struct btl_component *component = best->btl->component;
-        enum tern_status status = connect_to(peer, best, fall_back_of(candidates, count));
+        enum tern_status status = connect_to(route, best, fall_back_of(candidates, count));
         if (status != TERN_UNREACHABLE)
             return status;
         bool unpublished = component->scope == BTL_NETWORK && !best->entry.address_bytes;
@@ -148,7 +118,14 @@ static enum tern_status connect_cheapest(struct bml_peer *peer, struct candidate
 enum tern_status bml_find_route(struct bml_peer *peer, bool may_wait)
 {
     struct bml *bml = peer->bml;
-    struct btl *const *first = bml->transports, *const *last = first + bml->carrier_count;
+    struct route route = {peer, &bml->mesh, peer->process};
+    if (bml_is_foreign(bml, peer->process)) {
+        enum tern_status status = junction_find_mesh(peer, &route.mesh, &route.rank);
+        if (status != TERN_OK)
+            return status;
+    }
+    struct btl *const *first = route.mesh->transports;
+    struct btl *const *last = first + route.mesh->carrier_count;
     char tried[STATUS_TEXT_MAX / 2] = "";
     for (size_t count = 0; first < last; first += count, count = 0) {
         while (first + count < last && first[count]->component->scope == first[0]->component->scope)
@@ -156,9 +133,9 @@ enum tern_status bml_find_route(struct bml_peer *peer, bool may_wait)
         struct candidate candidates[BML_MAX_TRANSPORTS];
         size_t listed = 0;
         enum tern_status status =
-            list_candidates(peer, first, count, may_wait, candidates, &listed);
+            list_candidates(route, first, count, may_wait, candidates, &listed);
         if (status == TERN_OK)
-            status = connect_cheapest(peer, candidates, listed, tried, sizeof tried);
+            status = connect_cheapest(route, candidates, listed, tried, sizeof tried);
         if (status != TERN_UNREACHABLE)
             return status;
     }
@@ -166,5 +143,5 @@ enum tern_status bml_find_route(struct bml_peer *peer, bool may_wait)
                        "no transport reaches %s (tried: %s%s). A rank needs self to reach itself, "
                        "and sm or tcp to reach others; check parameter btl",
                        bml_name_of(bml, peer->process).text, *tried ? tried : "none",
-                       bml->unopened);
+                       route.mesh->unopened);
 }

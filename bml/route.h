@@ -1,12 +1,8 @@
-/* Publishing the open transports' addresses, and finding the transport that reaches a peer best. */
+/* Finding the transport that reaches a peer best. */
 #ifndef TERN_BML_ROUTE_H
 #define TERN_BML_ROUTE_H
 
 #include "bml/bml.h"
-
-/* Collective over the job. Closing is safe even if opening failed or was never tried. */
-enum tern_status bml_open_transports(struct bml *bml);
-void bml_close_transports(struct bml *bml);
 
 /* Sets the peer's endpoint. Unless it `may_wait`, TERN_PENDING while the launcher has yet to give
  * the peer's modex entry. After that or a failure, it may be called again. */

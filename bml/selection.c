@@ -6,6 +6,7 @@
 #include "bml/pinning.h"
 #include "bml/witness.h"
 #include "btl/tcp/settings.h"
+#include "btl/tcp/sockets.h"
 #include "opal/sys/clock.h"
 #include "opal/sys/launcher.h"
 #include "opal/util/names.h"
@@ -143,7 +144,7 @@ static PRINTF_LIKE(3, 4) void append(char *text, size_t room, const char *format
     va_end(arguments);
 }
 
-static void add_for_rdma(const struct bml *bml, const char *excluded, struct choice *choice)
+static void add_for_rdma(const struct btl_host *host, const char *excluded, struct choice *choice)
 {
     const char *names[2];
     adapters_order_libraries(names);
@@ -156,7 +157,7 @@ static void add_for_rdma(const struct bml *bml, const char *excluded, struct cho
         if (status == TERN_OK)
             continue;
         const char *why = status == TERN_NOT_FOUND ? "its module is not installed" : status_text();
-        note(&bml->host, "%s is not used: %s", names[i], why);
+        note(host, "%s is not used: %s", names[i], why);
         append(choice->absent, sizeof choice->absent, "; %s did not load: %s", names[i], why);
     }
     if (!any_is_up)
@@ -165,7 +166,7 @@ static void add_for_rdma(const struct bml *bml, const char *excluded, struct cho
 
 /* Adds the default transports, except those in the list `excluded`. With BTL_NETWORK for `scope`,
  * it adds only those for networks. */
-static enum tern_status add_unnamed(const struct bml *bml, enum btl_scope scope,
+static enum tern_status add_unnamed(const struct btl_host *host, enum btl_scope scope,
                                     const char *excluded, struct choice *choice)
 {
     const struct btl_component *component;
@@ -175,12 +176,12 @@ static enum tern_status add_unnamed(const struct bml *bml, enum btl_scope scope,
         if ((scope == BTL_PROCESS || component->scope == scope) &&
             !is_listed(excluded, component->name))
             status = add(choice, component->name);
-    if (status == TERN_OK && bml_spans_hosts(bml) && has_rdma_devices())
-        add_for_rdma(bml, excluded, choice);
+    if (status == TERN_OK && bml_spans_hosts(host) && has_rdma_devices())
+        add_for_rdma(host, excluded, choice);
     return status;
 }
 
-static enum tern_status choose(const struct bml *bml, struct choice *choice)
+static enum tern_status choose(const struct btl_host *host, struct choice *choice)
 {
     const char *list = choice->selection;
     if (*list && strchr(list + 1, '^'))
@@ -189,13 +190,13 @@ static enum tern_status choose(const struct bml *bml, struct choice *choice)
                            "every name after it",
                            list);
     if (!*list || *list == '^')
-        return add_unnamed(bml, BTL_PROCESS, list, choice);
+        return add_unnamed(host, BTL_PROCESS, list, choice);
     /* A transport of Open MPI's that Tern lacks is replaced by Tern's defaults of the same scope.
      */
     enum tern_status status = TERN_OK;
     for (char name[NAME_MAX_BYTES]; status == TERN_OK && next_name(&list, name);)
         if (is_listed("openib,portals4,ugni,usnic", name))
-            status = add_unnamed(bml, BTL_NETWORK, "", choice);
+            status = add_unnamed(host, BTL_NETWORK, "", choice);
         else if (strcmp(name, "smcuda") != 0)
             status = add(choice, name);
         else if ((status = add(choice, "sm")) == TERN_OK)
@@ -217,7 +218,7 @@ const struct param_table *bml_chosen_module_param_table(struct exchange *exchang
 {
     struct choice choice = {0};
     if (param_read(&param_table, &choice) != TERN_OK ||
-        choose(&(struct bml){.host.exchange = exchange}, &choice) != TERN_OK)
+        choose(&(struct btl_host){.exchange = exchange}, &choice) != TERN_OK)
         return NULL;
     for (size_t i = 0; i < choice.count; i++)
         if (!is_built_in(choice.components[i]) && choice.components[i]->params && index-- == 0)
@@ -228,8 +229,7 @@ const struct param_table *bml_chosen_module_param_table(struct exchange *exchang
 const char *bml_why_passed_over(struct btl_host *host, const struct btl_component *component)
 {
     struct choice choice = {0};
-    if (param_read(&param_table, &choice) != TERN_OK ||
-        choose(&(struct bml){.host = *host}, &choice) != TERN_OK)
+    if (param_read(&param_table, &choice) != TERN_OK || choose(host, &choice) != TERN_OK)
         return status_text();
     for (size_t i = 0; i < choice.count; i++)
         if (choice.components[i] == component)
@@ -273,20 +273,20 @@ static bool is_for_rdma(const struct choice *choice, const struct btl_component 
 }
 
 /* The library whose transports start at that index takes the place of any before it. */
-static void adopt_for_rdma(struct bml *bml, size_t first)
+static void adopt_for_rdma(struct bml_mesh *mesh, size_t first)
 {
-    struct btl *adopted = bml->transports[first];
-    const struct btl_component *makeshift = bml->for_rdma ? bml->for_rdma->component : NULL;
+    struct btl *adopted = mesh->transports[first];
+    const struct btl_component *makeshift = mesh->for_rdma ? mesh->for_rdma->component : NULL;
     size_t kept = 0;
-    for (size_t i = 0; i < bml->count; i++)
-        if (bml->transports[i]->component == makeshift)
-            networks_close_one(bml->transports[i]);
+    for (size_t i = 0; i < mesh->count; i++)
+        if (mesh->transports[i]->component == makeshift)
+            networks_close_one(mesh->transports[i]);
         else
-            bml->transports[kept++] = bml->transports[i];
+            mesh->transports[kept++] = mesh->transports[i];
     if (makeshift)
-        note(&bml->host, "%s is closed again, as it could only copy", makeshift->name);
-    bml->count = kept;
-    bml->for_rdma = adopted;
+        note(mesh->host, "%s is closed again, as it could only copy", makeshift->name);
+    mesh->count = kept;
+    mesh->for_rdma = adopted;
 }
 
 static void note_registration(const struct btl *btl)
@@ -301,26 +301,26 @@ static void note_registration(const struct btl *btl)
         note(btl->host, "%s on %s needs no registration", btl->component->name, member->name);
 }
 
-static enum tern_status open_one(struct bml *bml, const struct choice *choice,
+static enum tern_status open_one(struct bml_mesh *mesh, const struct choice *choice,
                                  const struct btl_component *component)
 {
-    size_t first = bml->count;
+    size_t first = mesh->count;
     enum tern_status status;
     if (component->scope == BTL_NETWORK)
-        status = networks_open(bml, component, choice->most_rails, open_transport);
-    else if ((status = open_transport(component, &bml->host, &bml->transports[first])) == TERN_OK)
-        bml->transports[bml->count++]->component = component;
+        status = networks_open(mesh, component, choice->most_rails, open_transport);
+    else if ((status = open_transport(component, mesh->host, &mesh->transports[first])) == TERN_OK)
+        mesh->transports[mesh->count++]->component = component;
 
     if (status == TERN_OK) {
-        note(&bml->host, "%s is open", component->name);
-        for (size_t i = first; i < bml->count; i++)
-            note_registration(bml->transports[i]);
+        note(mesh->host, "%s is open", component->name);
+        for (size_t i = first; i < mesh->count; i++)
+            note_registration(mesh->transports[i]);
         if (is_for_rdma(choice, component))
-            adopt_for_rdma(bml, first);
+            adopt_for_rdma(mesh, first);
     } else if (status == TERN_UNAVAILABLE) {
-        note(&bml->host, "%s is not used: %s", component->name, status_text());
+        note(mesh->host, "%s is not used: %s", component->name, status_text());
         if (component->scope == BTL_NETWORK)
-            append(bml->unopened, sizeof bml->unopened, "; %s did not open: %s", component->name,
+            append(mesh->unopened, sizeof mesh->unopened, "; %s did not open: %s", component->name,
                    status_text());
     } else if (status == TERN_BAD_VALUE) {
         param_blame(component->params);
@@ -328,19 +328,19 @@ static enum tern_status open_one(struct bml *bml, const struct choice *choice,
     return status == TERN_UNAVAILABLE ? TERN_OK : status;
 }
 
-static bool is_needed(const struct bml *bml, const struct choice *choice,
+static bool is_needed(const struct bml_mesh *mesh, const struct choice *choice,
                       const struct btl_component *component)
 {
-    if (component->scope != BTL_NETWORK)
-        return true;
-    if (is_for_rdma(choice, component) && bml->for_rdma && !bml->for_rdma->host->is_makeshift)
+    if (component->scope != BTL_NETWORK) /* a junction never leads to this process itself */
+        return component->scope == BTL_HOST || mesh == &mesh->host->bml->mesh;
+    if (is_for_rdma(choice, component) && mesh->for_rdma && !mesh->for_rdma->host->is_makeshift)
         return false; /* one library is enough for the hardware */
-    if (bml_spans_hosts(bml))
+    if (bml_spans_hosts(mesh->host))
         return true;
-    for (size_t i = 0; i < bml->count; i++)
-        if (bml->transports[i]->component->scope == BTL_HOST)
+    for (size_t i = 0; i < mesh->count; i++)
+        if (mesh->transports[i]->component->scope == BTL_HOST)
             return false;
-    return bml->host.exchange->size > 1;
+    return mesh->host->exchange->size > 1;
 }
 
 /* This runs even if tcp is not opened, so that a mistake already shows in a trial on one host. */
@@ -353,7 +353,7 @@ static enum tern_status check_tcp_settings(void)
     return status;
 }
 
-enum tern_status bml_open_selected(struct bml *bml)
+enum tern_status bml_open_selected(struct bml_mesh *mesh)
 {
     struct choice choice = {0};
     enum tern_status status = param_read(&param_table, &choice);
@@ -361,8 +361,10 @@ enum tern_status bml_open_selected(struct bml *bml)
         status = check_tcp_settings();
     if (status != TERN_OK)
         return status;
-    struct btl_host *host = &bml->host;
-    host->bml = bml;
+    struct btl_host *host = mesh->host;
+    struct bml *bml = host->bml;
+    if (mesh != &bml->mesh) /* each junction takes a few descriptors */
+        sockets_make_room();
     host->describe = status_describe;
     host->note = note;
     host->read_params = param_read;
@@ -370,24 +372,24 @@ enum tern_status bml_open_selected(struct bml *bml)
     host->timeout = choice.timeout_seconds * SECOND;
     host->verbose = choice.verbosity > 0;
 
-    status = choose(bml, &choice);
+    status = choose(host, &choice);
     if (status != TERN_OK)
         param_blame(&param_table);
     host->hardware_only = choice.unnamed;
     for (enum btl_scope scope = BTL_PROCESS; scope <= BTL_NETWORK; scope++)
         for (size_t i = 0; status == TERN_OK && i < choice.count; i++)
             if (choice.components[i]->scope == scope &&
-                is_needed(bml, &choice, choice.components[i]))
-                status = open_one(bml, &choice, choice.components[i]);
-    if (choice.wants_rdma && !bml->for_rdma) {
-        append(bml->unopened, sizeof bml->unopened, "%s", choice.absent);
-        snprintf(bml->excuse, sizeof bml->excuse, "%s",
-                 bml->unopened + strspn(bml->unopened, "; "));
+                is_needed(mesh, &choice, choice.components[i]))
+                status = open_one(mesh, &choice, choice.components[i]);
+    if (choice.wants_rdma && !mesh->for_rdma) {
+        append(mesh->unopened, sizeof mesh->unopened, "%s", choice.absent);
+        snprintf(mesh->excuse, sizeof mesh->excuse, "%s",
+                 mesh->unopened + strspn(mesh->unopened, "; "));
     }
     for (size_t i = 0; status == TERN_OK && i < choice.count; i++)
-        if (choice.components[i] == &btl_cuda_component &&
+        if (choice.components[i] == &btl_cuda_component && mesh == &bml->mesh &&
             (status = btl_cuda_component.open(host, &bml->for_devices)) == TERN_OK)
             bml->for_devices->component = &btl_cuda_component;
     bool bars_tcp = *choice.selection == '^' && is_listed(choice.selection, "tcp");
-    return status == TERN_OK ? witness_open(bml, !bars_tcp) : status;
+    return status == TERN_OK ? witness_open(mesh, !bars_tcp) : status;
 }

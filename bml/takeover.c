@@ -6,6 +6,7 @@
  * naps grow longer while the program does its own work, and then starting more work wakes nobody.
  * Only after a takeover that has paid does the thread wait to be woken by the next operation. */
 #include "bml/background.h"
+#include "bml/hub.h"
 #include "bml/progress.h"
 #include "bml/wait.h"
 #include "opal/accelerator/accelerator.h"
@@ -51,7 +52,8 @@ bool bml_has_pending_work(const struct bml *bml)
     const struct bml_background *background = &bml->background;
     return background->is_enabled &&
            (background->pending || bml->busy || !list_is_empty(&bml->backlog) ||
-            (background->summoner && *background->summoner->summonses));
+            (background->summoner && *background->summoner->summonses) ||
+            (background->summoning_hub && hub_is_summoned(background->summoning_hub)));
 }
 
 /* ---- Sleeping ---- */
@@ -86,7 +88,7 @@ static bool report_watches(struct bml_background *background, const struct pollf
 static bool sleep_on(struct bml_background *background, const struct pollfd armed[], size_t count,
                      uint64_t nanoseconds)
 {
-    enum { AT_WAKE, AT_SUMMONS, AT_WATCHES, AT_ARMED = AT_WATCHES + BML_MAX_WATCHES };
+    enum { AT_WAKE, AT_SUMMONS, AT_HUB, AT_WATCHES, AT_ARMED = AT_WATCHES + BML_MAX_WATCHES };
     struct pollfd descriptors[AT_ARMED + BML_MAX_TRANSPORTS];
     descriptors[AT_WAKE] = (struct pollfd){background->wake_descriptor, POLLIN, 0};
     descriptors[AT_SUMMONS] = (struct pollfd){
@@ -97,6 +99,8 @@ static bool sleep_on(struct bml_background *background, const struct pollfd arme
     for (uint64_t began = clock_nanoseconds(), slept = 0;
          !has_input && slept < nanoseconds && background->nap && !background->is_stopping;
          slept = clock_nanoseconds() - began) {
+        struct bml_hub *hub = background->summoning_hub;
+        descriptors[AT_HUB] = (struct pollfd){hub ? hub_summons_descriptor(hub) : -1, POLLIN, 0};
         list_watches(background, descriptors + AT_WATCHES);
         struct timespec limit = clock_timespec(nanoseconds - slept);
         int ready =
@@ -111,6 +115,8 @@ static bool sleep_on(struct bml_background *background, const struct pollfd arme
         }
         if (descriptors[AT_SUMMONS].revents)
             recv(descriptors[AT_SUMMONS].fd, &(char){0}, 1, MSG_DONTWAIT);
+        if (descriptors[AT_HUB].revents)
+            hub_read_summonses(hub);
         has_input = report_watches(background, descriptors + AT_WATCHES) || ready > 0;
     }
     background->nap = 0;
@@ -144,8 +150,8 @@ static bool must_keep_off(struct bml *bml)
 static void set_in_background(struct bml *bml, bool value)
 {
     bml->host.in_background = value;
-    for (size_t i = 0; i < bml->count; i++)
-        bml->transports[i]->host->in_background = value;
+    for (size_t i = 0; i < bml->mesh.count; i++)
+        bml->mesh.transports[i]->host->in_background = value;
 }
 
 /* With no work pending, the rings are left alone: their messages are cheaper to receive later. */
@@ -156,9 +162,9 @@ static bool poll_once(struct bml *bml)
     if (bml_has_pending_work(bml))
         moved = bml_poll(bml);
     else
-        for (size_t i = 0; i < bml->count; i++)
-            moved |=
-                is_network(bml->transports[i]) && bml->transports[i]->ops->poll(bml->transports[i]);
+        for (size_t i = 0; i < bml->mesh.count; i++)
+            moved |= is_network(bml->mesh.transports[i]) &&
+                     bml->mesh.transports[i]->ops->poll(bml->mesh.transports[i]);
     set_in_background(bml, false);
     if (moved) /* a waiter must not take this rank for one that has been still */
         bml_count_event(&bml->arrivals);
@@ -207,8 +213,8 @@ static uint64_t arm(struct bml *bml, struct pollfd descriptors[])
     bool has_work = bml_has_pending_work(bml);
     uint64_t nanoseconds = has_work && !list_is_empty(&bml->backlog) ? BACKLOG_SLEEP : BML_NEVER;
     set_in_background(bml, true);
-    for (size_t i = 0; i < bml->count; i++) {
-        struct btl *btl = bml->transports[i];
+    for (size_t i = 0; i < bml->mesh.count; i++) {
+        struct btl *btl = bml->mesh.transports[i];
         struct btl_sleep sleep = {-1, BML_NEVER};
         if (has_work || is_network(btl))
             sleep = btl->ops->arm ? btl->ops->arm(btl)
@@ -243,7 +249,7 @@ static bool sleep_on_transports(struct pace *pace, struct stint *stint, uint64_t
     struct bml *bml = pace->bml;
     struct bml_background *background = &bml->background;
     struct pollfd descriptors[BML_MAX_TRANSPORTS];
-    size_t count = is_pestered(pace, stint, now) ? 0 : bml->count;
+    size_t count = is_pestered(pace, stint, now) ? 0 : bml->mesh.count;
     uint64_t nanoseconds = count ? arm(bml, descriptors) : IDLE_WAKE_PERIOD;
     bool has_work = bml_has_pending_work(bml);
     stint->was_woken = false;

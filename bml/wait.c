@@ -175,8 +175,8 @@ static COLD void stop_waiting(struct bml *bml)
 static uint64_t arm_transports(struct bml *bml, struct pollfd descriptors[])
 {
     uint64_t nanoseconds = LONGEST_SLEEP;
-    for (size_t i = 0; i < bml->count; i++) {
-        struct btl *btl = bml->transports[i];
+    for (size_t i = 0; i < bml->mesh.count; i++) {
+        struct btl *btl = bml->mesh.transports[i];
         struct btl_sleep sleep =
             btl->ops->arm ? btl->ops->arm(btl) : (struct btl_sleep){-1, BML_BLIND_SLEEP};
         descriptors[i] = (struct pollfd){.fd = sleep.descriptor, .events = POLLIN};
@@ -202,7 +202,7 @@ static COLD bool sleep_on_transports(struct bml *bml, const struct bml_waiter *w
     struct pollfd descriptors[BML_MAX_TRANSPORTS + 1];
     bml_lock(bml);
     BML_NOTIFY(bml, tick, bml);
-    size_t count = bml->count;
+    size_t count = bml->mesh.count;
     uint64_t nanoseconds = arm_transports(bml, descriptors), allowed;
     if (bml_poll(bml) || bml->deferred || waiters->after_unlock ||
         waiter->ready(waiter->argument) || !(allowed = bml_ask_clients(bml, idle_since))) {

@@ -8,13 +8,13 @@
 
 /* After the transports have opened, and before the fence. Without `may_open`, or if tcp does not
  * open, there may be no witness, and then no peer counts as stopped. */
-enum tern_status witness_open(struct bml *bml, bool may_open);
+enum tern_status witness_open(struct bml_mesh *mesh, bool may_open);
 /* The transports' `rules_out_stop`. */
 bool witness_rules_out_stop(struct btl_host *host, uint32_t process, uint64_t silent_since);
 
 /* After `carrier_count` is set. Has the witness polled, so that it answers its peers' checks. */
-void witness_start(struct bml *bml);
+void witness_start(struct bml_mesh *mesh);
 /* After the other transports, which may need it as they close. */
-void witness_close(struct bml *bml);
+void witness_close(struct bml_mesh *mesh);
 
 #endif

@@ -8,6 +8,10 @@
  * does while a long or collective operation is pending, or a peer has summoned it. It stops before
  * `close` is called.
  *
+ * A transport serves the processes of its host's exchange, and names them by their ranks there.
+ * When two jobs connect, it is opened once more, for the processes of both, and that instance is
+ * closed while the first goes on. So keep no state outside `struct btl`.
+ *
  * A module cannot link to the functions that the headers below declare: it has `struct btl_host`.
  */
 #ifndef TERN_BTL_BTL_H
@@ -123,6 +127,7 @@ struct btl_host {
     /* Optional. From within any call: regions of device memory have got new keys, or empty ones. */
     void (*on_new_keys)(struct btl_host *host);
     struct btl_caches *caches; /* for the registration cache of btl/base/; may be null */
+    struct bml_mesh *mesh;     /* opaque, as `bml` is */
 };
 
 /* Sets an error's message, and evaluates to its status. */
@@ -276,8 +281,7 @@ struct btl_ops {
     enum tern_status (*start)(struct btl *btl, btl_address_of *address_of);
     /* Called at most once with success for each peer. TERN_UNREACHABLE is no failure: another
      * transport may reach the peer. `bytes` is 0 if the peer published no address. Neither this
-     * nor the first reserve waits for the peer. A process of another job has an index from the
-     * exchange's `size` up. */
+     * nor the first reserve waits for the peer. */
     enum tern_status (*connect)(struct btl *btl, uint32_t process, const void *address,
                                 size_t bytes, struct btl_endpoint **endpoint);
     /* Delivers a bounded number of packets and completions, fairly among peers, without blocking.

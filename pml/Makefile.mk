@@ -3,6 +3,8 @@ libengine_la_SOURCES += \
 	pml/collectives.h \
 	pml/completion.c \
 	pml/hosts.c \
+	pml/jobs.c \
+	pml/jobs.h \
 	pml/liveness.c \
 	pml/liveness.h \
 	pml/pml.h \

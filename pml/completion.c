@@ -43,6 +43,13 @@ void pml_wait_until(struct pml *engine, bool (*ready)(const void *), const void 
         bml_wait_until(&engine->bml, ready, argument);
 }
 
+void pml_wake_waiters(struct pml *engine)
+{
+    pml_lock(engine);
+    bml_count_event(&engine->bml.completions);
+    pml_unlock(engine);
+}
+
 bool pml_cancel(struct pml *engine, struct pml_request *request)
 {
     pml_lock(engine);

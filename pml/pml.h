@@ -176,6 +176,9 @@ void pml_wait(struct pml *engine, struct pml_request *request);
  * and its answer changes only when some request becomes done. */
 void pml_wait_until(struct pml *engine, bool (*ready)(const void *), const void *argument);
 
+/* Has waiters evaluate `ready` again, for a callback that has changed its answer. */
+void pml_wake_waiters(struct pml *engine);
+
 /* Sets the message of a request's error, for status_text. */
 COLD void pml_describe_error(struct pml *engine, const struct pml_request *request);
 

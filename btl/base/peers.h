@@ -34,7 +34,7 @@ void btl_peers_destroy(struct btl_peers *peers, void (*release)(struct btl_peer 
 /* A new peer of `bytes`, all zeros after its `struct btl_peer`. Null without memory. */
 void *btl_peers_add(struct btl_peers *peers, uint32_t process, size_t bytes);
 
-/* The table has the other ranks of this job. The engine may also ask for a process of another. */
+/* The table has the other ranks of the exchange. */
 static inline bool btl_peers_include(const struct btl_peers *peers, uint32_t process)
 {
     return process < peers->host->exchange->size && process != peers->host->exchange->rank;

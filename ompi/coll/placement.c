@@ -1,5 +1,6 @@
 #include "ompi/coll/placement.h"
 
+#include "pml/jobs.h"
 #include "pml/slots/slots.h"
 
 #include <limits.h>
@@ -35,14 +36,21 @@ static uint32_t domain_of(const struct comm *comm, int rank)
     return pml_domain_of(runtime.engine, local_rank);
 }
 
+/* Only the ranks of one job share slots, so each job's part of a host counts as a host. */
+static uint32_t host_of(const uint32_t *hosts, uint32_t process)
+{
+    return process < runtime.job->exchange.size ? hosts[process]
+                                                : pml_host_of(runtime.engine, process);
+}
+
 /* `hosts` is the job's table of them, or null for a split by cache. */
 static bool find_groups(struct partition *groups, const struct comm *comm, const struct team *team,
                         const uint32_t *hosts)
 {
     uint32_t *keys = calloc((size_t)team->size, sizeof *keys);
     for (int member = 0; keys && member < team->size; member++)
-        keys[member] =
-            hosts ? hosts[comm_process(comm, member)] : domain_of(comm, team_member(team, member));
+        keys[member] = hosts ? host_of(hosts, comm_process(comm, member))
+                             : domain_of(comm, team_member(team, member));
     bool is_found = keys && partition_init(groups, keys, team->size,
                                            hosts ? INT_MAX : (int)runtime.settings.coll.group_size);
     free(keys);

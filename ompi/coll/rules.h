@@ -47,4 +47,7 @@ static inline unsigned unfit_for_order(const struct coll *coll)
     return !coll->reducer.commutative && split && split->groups->members ? ONLY(HIERARCHICAL) : 0;
 }
 
+/* The same in processes whose settings let them take part in one collective. */
+uint64_t rules_digest(void);
+
 #endif

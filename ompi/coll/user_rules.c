@@ -160,13 +160,18 @@ static uint64_t digest_of(const struct coll_settings *settings)
     return digest;
 }
 
+uint64_t rules_digest(void)
+{
+    return digest_of(&runtime.settings.coll);
+}
+
 static bool are_defaults(void)
 {
     const struct param_table *table = library_param_table(0);
     struct library_settings defaults;
     for (const struct param *param = table->params; param < table->params + table->count; param++)
         param_parse(param, param_default(param), (char *)&defaults + param->offset);
-    return digest_of(&defaults.coll) == digest_of(&runtime.settings.coll);
+    return digest_of(&defaults.coll) == rules_digest();
 }
 
 enum tern_status rules_publish(void)
@@ -175,7 +180,7 @@ enum tern_status rules_publish(void)
     for (enum collective_kind each = 0; status == TERN_OK && each < COLLECTIVE_KINDS; each++)
         status = set_rules(each, runtime.settings.coll.algorithms[each]);
     struct exchange *job = &runtime.job->exchange;
-    uint64_t digest = digest_of(&runtime.settings.coll);
+    uint64_t digest = rules_digest();
     return status != TERN_OK || are_defaults() ? status
                                                : job->put(job, KEY, &digest, sizeof digest);
 }
@@ -193,7 +198,7 @@ int rules_open(void)
     enum tern_status status = job->get(job, next, KEY, &digest, &(size_t){sizeof digest});
     if (status != TERN_OK && status != TERN_NOT_FOUND)
         return error_class_of(status);
-    if (digest != digest_of(&runtime.settings.coll))
+    if (digest != rules_digest())
         return error_fail(
             MPI_ERR_OTHER,
             "ranks %" PRIu32 " and %" PRIu32 " have different coll_ parameters, but "

@@ -13,6 +13,7 @@
 enum { COMMS_PER_SLAB = 16 };
 
 struct comm comm_world, comm_self;
+struct comm *_Atomic comm_parent;
 MPI_Comm comm_world_handle = (MPI_Comm)&comm_world;
 
 static struct {
@@ -121,8 +122,10 @@ int comm_new(const struct comm *parent, bool is_inter, struct comm **comm)
             deallocate(local);
         return error_no_memory();
     }
-    if (is_inter)
+    if (is_inter) {
         (*comm)->local = local;
+        local->freed = true; /* the program has no handle of it */
+    }
     set_context(*comm, context_claim());
     return MPI_SUCCESS;
 }
@@ -247,6 +250,7 @@ void comm_close(void)
     while (!list_is_empty(&comms.living))
         deallocate(CONTAINER_OF(comms.living.next, struct comm, living));
     pool_destroy(&comms.pool);
+    comm_parent = NULL;
     free_parts(&comms.ending);
     free_parts(&comm_self);
     free_parts(&comm_world);

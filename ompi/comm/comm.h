@@ -57,9 +57,11 @@ struct comm {
     MPI_Errhandler errhandler; /* owned by ompi/comm/errhandler.c */
     struct topology *topology; /* referenced; may be null */
     struct attributes attributes;
-    atomic_uint assertions; /* a bit for each mpi_assert_ hint that is true */
-    bool freed;             /* by the user; pending operations keep it alive */
-    bool settled;           /* its peers are final, and it is not being destroyed */
+    atomic_uint assertions;        /* a bit for each mpi_assert_ hint that is true */
+    atomic_int lingering;          /* requests that the user has freed, and that are pending */
+    atomic_bool has_said_farewell; /* see ompi/construct/farewell.h */
+    bool freed;                    /* by the user; pending operations keep it alive */
+    bool settled;                  /* its peers are final, and it is not being destroyed */
     void (*on_destroy)(const struct comm *comm); /* may be null */
     struct link living;
     char name[MPI_MAX_OBJECT_NAME];
@@ -67,6 +69,9 @@ struct comm {
 
 /* They exist whenever the engine does, but only the world model can name them. */
 extern struct comm comm_world, comm_self;
+
+/* In a spawned job, until the program frees it; otherwise null. */
+extern struct comm *_Atomic comm_parent;
 
 /* MPI_COMM_WORLD while the world model is running, and otherwise a value that no program has. So
  * one comparison tests both. */
@@ -164,6 +169,13 @@ static inline uint32_t comm_process(const struct comm *comm, int rank)
     return group_process(comm->peers, rank);
 }
 
+/* Whether its processes are of more than one job. All of them get the same answer. */
+static inline bool comm_is_mixed(const struct comm *comm)
+{
+    return comm->peers->is_mixed || (comm->local && comm->local->peers->is_mixed);
+}
+
+/* A process of another job never counts as on this host. */
 static inline bool comm_is_on_this_host(const struct comm *comm, int rank)
 {
     return exchange_find_local(&runtime.job->exchange, comm_process(comm, rank), &(uint32_t){0});

@@ -41,7 +41,7 @@ int api_comm_test_inter(MPI_Comm comm, int *flag)
 
 int api_comm_get_parent(MPI_Comm *parent)
 {
-    *parent = MPI_COMM_NULL;
+    *parent = comm_handle(comm_parent);
     return MPI_SUCCESS;
 }
 

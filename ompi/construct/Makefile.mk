@@ -4,8 +4,12 @@ libmpi_abi_la_SOURCES += \
 	ompi/construct/creation.c \
 	ompi/construct/creation.h \
 	ompi/construct/duplicate.c \
+	ompi/construct/farewell.c \
+	ompi/construct/farewell.h \
 	ompi/construct/free.c \
 	ompi/construct/from_group.c \
+	ompi/construct/inter.c \
+	ompi/construct/inter.h \
 	ompi/construct/mailbox.c \
 	ompi/construct/mailbox.h \
 	ompi/construct/split.c \

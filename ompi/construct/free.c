@@ -1,5 +1,6 @@
 /* MPI_Comm_free and MPI_Comm_disconnect. Pending operations keep a freed communicator alive. */
 #include "ompi/comm/raise.h"
+#include "ompi/construct/farewell.h"
 #include "ompi/core/api.h"
 #include "ompi/p2p/bsend.h"
 
@@ -17,33 +18,56 @@ static int freeable_comm_of(MPI_Comm handle, struct comm **comm)
                       handle == MPI_COMM_WORLD ? "MPI_COMM_WORLD" : "MPI_COMM_SELF");
 }
 
+/* The attributes' callbacks may still use the communicator, so this comes before its farewell. */
+static int begin_freeing(MPI_Comm handle, struct comm **comm)
+{
+    int error = freeable_comm_of(handle, comm);
+    if (!error && (error = attribute_delete_all(&(*comm)->attributes, handle)))
+        error_blame(*comm);
+    return error;
+}
+
+static void end_freeing(struct comm *self, MPI_Comm *handle)
+{
+    atomic_compare_exchange_strong(&comm_parent, &(struct comm *){self}, NULL);
+    self->freed = true;
+    *handle = MPI_COMM_NULL;
+    comm_release(self);
+}
+
 int api_comm_free(MPI_Comm *comm)
 {
     struct comm *self;
-    int error = freeable_comm_of(*comm, &self);
+    int error = begin_freeing(*comm, &self);
     if (error)
         return error;
-    if ((error = attribute_delete_all(&self->attributes, *comm))) {
-        error_blame(self);
-        return error;
-    }
     bsend_leave_comm(self);
-    self->freed = true;
-    *comm = MPI_COMM_NULL;
-    comm_release(self);
+    farewell_start(self);
+    end_freeing(self, comm);
     return MPI_SUCCESS;
 }
 
-/* All processes are of one job and stay connected, so only the synchronisation remains. */
+static bool none_lingers(const void *comm)
+{
+    return ((const struct comm *)comm)->lingering == 0;
+}
+
+/* The communicator is freed even if a process has been lost, as nothing else could be done with it.
+ */
 int api_comm_disconnect(MPI_Comm *comm)
 {
     struct comm *self;
-    int error = freeable_comm_of(*comm, &self);
+    MPI_Request farewell;
+    int error = begin_freeing(*comm, &self);
     if (error)
         return error;
-    if ((error = api_barrier(*comm))) {
+    self->has_said_farewell = true;
+    if ((error = api_ibarrier(*comm, &farewell)) ||
+        (error = api_wait(&farewell, MPI_STATUS_IGNORE)))
         error_blame(self);
-        return error;
-    }
-    return api_comm_free(comm);
+    else if (self->lingering)
+        pml_wait_until(runtime.engine, none_lingers, self);
+    bsend_leave_comm(self);
+    end_freeing(self, comm);
+    return error;
 }

@@ -8,13 +8,15 @@
 #include "ompi/construct/tagged.h"
 #include "ompi/core/api.h"
 #include "ompi/core/argument.h"
+#include "opal/sys/host.h"
+#include "pml/jobs.h"
 
 #include <stdlib.h>
 
 struct offer {
     int colour, key;
-    int rank; /* in the parent: breaks ties between keys */
-    struct comm_peer peer;
+    int rank;              /* in the parent: breaks ties between keys */
+    struct comm_peer peer; /* between jobs, the receiver has to put its process right */
 };
 
 static int by_key(const void *left, const void *right)
@@ -78,9 +80,29 @@ static void *gather(struct coll *coll, struct comm *parent, const void *for_loca
     return items;
 }
 
+/* Gathers the offers, with each process as this one knows it. */
+static struct offer *gather_offers(struct coll *coll, struct comm *parent,
+                                   const struct offer *for_local, const struct offer *for_remote)
+{
+    struct offer *offers = gather(coll, parent, for_local, for_remote, sizeof *offers);
+    if (coll->error || !comm_is_mixed(parent))
+        return offers;
+    for (int rank = 0; rank < parent->size; rank++)
+        offers[rank].peer.process = comm_process(comm_local(parent), rank);
+    for (int rank = 0; parent->local && rank < parent->peer_count; rank++)
+        offers[parent->size + rank].peer.process = comm_process(parent, rank);
+    return offers;
+}
+
 const void *split_gather(struct coll *coll, struct comm *parent, const void *own, size_t each)
 {
     return gather(coll, parent, own, own, each);
+}
+
+const uint64_t *split_gather_hosts(struct coll *coll, struct comm *parent, uint64_t *own)
+{
+    *own = host_identity();
+    return split_gather(coll, parent, own, sizeof *own);
 }
 
 static uint32_t highest_context(const struct offer *offers, int count)
@@ -106,7 +128,7 @@ int split_end(struct coll *coll, const struct creation *creation, int colour, in
         agree_on_highest_context(coll, parent, comm);
     struct offer for_local = offer_for(comm ? comm_local(comm) : NULL, colour, key, parent->rank);
     struct offer for_remote = offer_for(comm, colour, key, parent->rank);
-    struct offer *local = gather(coll, parent, &for_local, &for_remote, sizeof *local);
+    struct offer *local = gather_offers(coll, parent, &for_local, &for_remote);
     if (comm && !coll->error) {
         struct offer *remote = local + parent->size;
         if (agree_is_small(parent))
@@ -194,11 +216,13 @@ int api_intercomm_merge(MPI_Comm intercomm, int high, MPI_Comm *newintracomm)
     struct coll coll;
     split_begin(&coll, &creation, error);
     struct offer own = offer_for(comm, 0, high != 0, parent->rank);
-    struct offer *local = gather(&coll, parent, &own, &own, sizeof own);
+    struct offer *local = gather_offers(&coll, parent, &own, &own);
     if (!error && !coll.error) {
         const struct offer *remote = local + parent->size;
         bool is_upper =
-            local->key != remote->key ? local->key : local->peer.process > remote->peer.process;
+            local->key != remote->key
+                ? local->key
+                : pml_precedes(runtime.engine, remote->peer.process, local->peer.process);
         int total = parent->size + parent->peer_count;
         for (int i = 0; i < total; i++)
             local[i].key = (i < parent->size) == is_upper;

@@ -19,4 +19,8 @@ int split_end(struct coll *coll, const struct creation *creation, int colour, in
  * messages, whatever the job's size, so an `error` fails the call only there. */
 int split_within_host(const struct creation *creation, int error, int colour, int key);
 
+/* The same for the identities of the processes' hosts. Between jobs, no launcher knows which are
+ * the same. */
+const uint64_t *split_gather_hosts(struct coll *coll, struct comm *parent, uint64_t *own);
+
 #endif

@@ -86,6 +86,32 @@ static int split_on_one_host(const struct creation *creation, int error, bool is
     return split_end(&coll, creation, *colour, key);
 }
 
+/* Splits by host first. A host's colour is the number of processes on hosts with lower identities.
+ */
+static int split_among_jobs(const struct creation *creation, int error, bool is_unguided,
+                            int *colour, int key)
+{
+    struct comm *parent = creation->parent;
+    MPI_Comm host = MPI_COMM_NULL;
+    struct creation step = {parent, creation->tag, 0, &host};
+    struct coll coll;
+    uint64_t own;
+    split_begin(&coll, &step, error);
+    const uint64_t *all = split_gather_hosts(&coll, parent, &own);
+    int lower = 0, same = 0, total = parent->size + (parent->local ? parent->peer_count : 0);
+    for (int i = 0; !coll.error && i < total; i++) {
+        lower += all[i] < own;
+        same += all[i] == own;
+    }
+    if ((error = split_end(&coll, &step, lower, 0)) || host == MPI_COMM_NULL)
+        return error;
+    creation_begin(&step, host, MPI_INFO_NULL, creation->made);
+    step.assertions = creation->assertions;
+    error = split_on_one_host(&step, MPI_SUCCESS, is_unguided && same == total, colour, key);
+    comm_release(step.parent);
+    return error;
+}
+
 static int report_type(MPI_Info info, int colour, MPI_Comm *made)
 {
     if (*made == MPI_COMM_NULL || handle_is_predefined(info))
@@ -117,7 +143,9 @@ int api_comm_split_type(MPI_Comm comm, int split_type, int key, MPI_Info info, M
         return error_fail(MPI_ERR_ARG, "%d is not a split type", split_type);
     }
     bool is_unguided = split_type == MPI_COMM_TYPE_HW_UNGUIDED;
-    if (comm_spans_hosts(creation.parent) || comm_spans_hosts(comm_local(creation.parent)))
+    if (comm_is_mixed(creation.parent))
+        error = split_among_jobs(&creation, error, is_unguided, &colour, key);
+    else if (comm_spans_hosts(creation.parent) || comm_spans_hosts(comm_local(creation.parent)))
         error = split_within_host(&creation, error, colour, key);
     else
         error = split_on_one_host(&creation, error, is_unguided, &colour, key);

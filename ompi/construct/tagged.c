@@ -6,7 +6,7 @@
 #include <stdlib.h>
 #include <string.h>
 
-static int check_tag(int tag)
+int tagged_check_tag(int tag)
 {
     return tag < 0 ? error_fail(MPI_ERR_TAG, "the tag is negative: %d", tag) : MPI_SUCCESS;
 }
@@ -85,79 +85,41 @@ int members_allgather(const struct members *members, int error, const void *own,
     return MPI_SUCCESS;
 }
 
-/* Makes the members the peers of `comm`, which may be null after an `error`. The caller frees the
- * list of them in any case. */
-static int gather_members(const struct members *members, int error, struct comm *comm,
-                          struct mail *list)
+/* Up a binomial tree, in which each subtree has consecutive ranks. */
+int members_concatenate(const struct members *members, int error, struct mail own, struct mail *all)
 {
-    struct group *group = members->group;
-    struct comm_peer own = comm ? comm_own_peer(comm) : (struct comm_peer){0};
-    list->bytes = (size_t)group->size * sizeof own;
-    if ((error = members_allgather(members, error, &own, sizeof own, &list->data)))
-        return error;
-    const struct comm_peer *peers = list->data;
-    for (int rank = 0; rank < group->size; rank++)
-        if (peers[rank].process != group_process(group, rank))
-            return different_groups();
-    comm_set_group(comm, group);
-    return comm_set_peers(comm, peers, group->size);
+    struct mail nobody = {.rank = MPI_PROC_NULL};
+    *all = (struct mail){.data = malloc(own.bytes + 1), .bytes = own.bytes};
+    if (!error && !all->data)
+        error = error_no_memory();
+    if (!error && own.bytes)
+        memcpy(all->data, own.data, own.bytes);
+    int64_t span = 1;
+    for (; !(members->rank & span) && span < members->size; span *= 2) {
+        if (members->rank + span >= members->size)
+            continue;
+        struct mail part = {.rank = rank_at(members, span)};
+        error = mailbox_exchange(&members->address, error, nobody, &part);
+        char *longer = error ? NULL : realloc(all->data, all->bytes + part.bytes + 1);
+        if (longer) {
+            memcpy(longer + all->bytes, part.data, part.bytes);
+            *all = (struct mail){.data = longer, .bytes = all->bytes + part.bytes};
+        } else if (!error) {
+            error = error_no_memory();
+        }
+        free(part.data);
+    }
+    if (members->rank) {
+        all->rank = rank_at(members, -span);
+        error = mailbox_exchange(&members->address, error, *all, &nobody);
+        free(all->data);
+        *all = (struct mail){0};
+    }
+    return members_bcast(members, 0, error, all);
 }
 
-int tagged_create(struct mailbox_address address, MPI_Group group, MPI_Comm *made)
-{
-    struct members members;
-    int error = members_of_handle(address, group, &members);
-    if (error || members.rank == MPI_UNDEFINED)
-        return error;
-    struct comm *comm;
-    struct mail list;
-    error = comm_new(address.comm, false, &comm);
-    error = gather_members(&members, error, comm, &list);
-    free(list.data);
-    return comm_publish(comm, error, made);
-}
-
-int api_comm_create_group(MPI_Comm comm, MPI_Group group, int tag, MPI_Comm *newcomm)
-{
-    *newcomm = MPI_COMM_NULL;
-    struct comm *parent;
-    int error = comm_of_intra(comm, &parent);
-    if (error || (error = check_tag(tag)))
-        return error;
-    return tagged_create((struct mailbox_address){parent, PURPOSE_GROUP, tag, ""}, group, newcomm);
-}
-
-/* ---- Intercommunicators ---- */
-
-int tagged_check_leader(const char *which, int leader, int size)
-{
-    if (leader < 0 || leader >= size)
-        return error_fail(MPI_ERR_RANK, "the %s leader %d is not in a group of %d", which, leader,
-                          size);
-    return MPI_SUCCESS;
-}
-
-static int check_outside(const struct members *members, uint32_t process)
-{
-    if (group_rank(members->group, process) == MPI_UNDEFINED)
-        return MPI_SUCCESS;
-    return error_fail(MPI_ERR_COMM, "world rank %u would be in both groups", process);
-}
-
-/* The leaders' part: they swap the lists of their groups' members. */
-static int swap_lists(const struct members *members, struct bridge bridge, int error,
-                      struct mail local, struct mail *remote)
-{
-    local.rank = remote->rank = bridge.remote_leader;
-    error = mailbox_exchange(&bridge.address, error, local, remote);
-    const struct comm_peer *peers = remote->data;
-    for (size_t rank = 0; !error && rank < remote->bytes / sizeof *peers; rank++)
-        error = check_outside(members, peers[rank].process);
-    return error;
-}
-
-/* Broadcasts the leader's list, or its error, along a binomial tree. */
-static int bcast_list(const struct members *members, int leader, int error, struct mail *list)
+/* Along a binomial tree. */
+int members_bcast(const struct members *members, int leader, int error, struct mail *list)
 {
     const struct mailbox_address *address = &members->address;
     struct mail nobody = {.rank = MPI_PROC_NULL};
@@ -190,55 +152,47 @@ int members_swap_on_this_host(const struct members *members, const struct comm *
         local.rank = remote->rank = group_rank(inter->peers, process_of(&others, 0));
         error = mailbox_exchange(&address, error, local, remote);
     }
-    return bcast_list(members, 0, error, remote);
+    return members_bcast(members, 0, error, remote);
 }
 
-/* The list has the contexts of the remote group's local communicators. */
-static int set_remote_peers(struct comm *comm, struct mail list)
+/* A process of another job cannot be checked, as it gives its index in its own table. */
+int members_become_peers(const struct members *members, int error, struct comm *comm,
+                         struct mail *list)
 {
-    struct comm_peer *peers = list.data;
-    int count = (int)(list.bytes / sizeof *peers);
-    for (int rank = 0; rank < count; rank++)
-        peers[rank].context += comm->context - comm->local->context;
-    return comm_set_peers(comm, peers, count);
+    struct group *group = members->group;
+    struct comm_peer own = comm ? comm_own_peer(comm) : (struct comm_peer){0};
+    list->bytes = (size_t)group->size * sizeof own;
+    if ((error = members_allgather(members, error, &own, sizeof own, &list->data)))
+        return error;
+    const struct comm_peer *peers = list->data;
+    for (int rank = 0; rank < group->size; rank++)
+        if (peers[rank].process != group_process(group, rank) &&
+            group_process(group, rank) < runtime.job->exchange.size)
+            return different_groups();
+    comm_set_group(comm, group);
+    return comm_set_peers(comm, peers, group->size);
 }
 
-int tagged_create_inter(const struct members *members, int leader, struct bridge bridge, int error,
-                        MPI_Comm *made)
+int tagged_create(struct mailbox_address address, MPI_Group group, MPI_Comm *made)
 {
-    /* A remote leader that is a member would never answer. */
-    bool swaps =
-        members->rank == leader && !error &&
-        !(error = check_outside(members, comm_process(bridge.address.comm, bridge.remote_leader)));
-    struct comm *comm = NULL;
-    struct mail local, remote = {0};
-    if (!error)
-        error = comm_new(members->address.comm, true, &comm);
-    error = gather_members(members, error, comm ? comm->local : NULL, &local);
-    if (swaps)
-        error = swap_lists(members, bridge, error, local, &remote);
-    if (!(error = bcast_list(members, leader, error, &remote)) && comm)
-        error = set_remote_peers(comm, remote);
-    free(local.data);
-    free(remote.data);
+    struct members members;
+    int error = members_of_handle(address, group, &members);
+    if (error || members.rank == MPI_UNDEFINED)
+        return error;
+    struct comm *comm;
+    struct mail list;
+    error = comm_new(address.comm, false, &comm);
+    error = members_become_peers(&members, error, comm, &list);
+    free(list.data);
     return comm_publish(comm, error, made);
 }
 
-int api_intercomm_create(MPI_Comm local_comm, int local_leader, MPI_Comm peer_comm,
-                         int remote_leader, int tag, MPI_Comm *newintercomm)
+int api_comm_create_group(MPI_Comm comm, MPI_Group group, int tag, MPI_Comm *newcomm)
 {
-    struct creation creation;
-    int error = creation_begin_intra(&creation, local_comm, MPI_INFO_NULL, newintercomm);
-    if (error || (error = tagged_check_leader("local", local_leader, creation.parent->size)))
+    *newcomm = MPI_COMM_NULL;
+    struct comm *parent;
+    int error = comm_of_intra(comm, &parent);
+    if (error || (error = tagged_check_tag(tag)))
         return error;
-    struct comm *parent = creation.parent, *peer = NULL;
-    if (parent->rank == local_leader && !(error = comm_of(peer_comm, &peer)) &&
-        !(error = tagged_check_leader("remote", remote_leader, peer->peer_count)))
-        error = check_tag(tag);
-    struct members members = {{parent, PURPOSE_COMMUNICATOR, creation.tag, ""},
-                              parent->peers,
-                              parent->rank,
-                              parent->size};
-    struct bridge bridge = {{peer, PURPOSE_LEADERS, tag, ""}, remote_leader};
-    return tagged_create_inter(&members, local_leader, bridge, error, newintercomm);
+    return tagged_create((struct mailbox_address){parent, PURPOSE_GROUP, tag, ""}, group, newcomm);
 }

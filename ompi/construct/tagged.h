@@ -31,6 +31,18 @@ struct members members_on_this_host(struct mailbox_address address);
 int members_allgather(const struct members *members, int error, const void *own, size_t each,
                       void **all);
 
+/* The same for data of any lengths, which are joined. The caller frees `all->data` in any case. */
+int members_concatenate(const struct members *members, int error, struct mail own,
+                        struct mail *all);
+
+/* Gives the others the leader's `list`, or its error. Theirs start as zeros, and they free them. */
+int members_bcast(const struct members *members, int leader, int error, struct mail *list);
+
+/* Makes the members the peers of `comm`, which may be null after an `error`. The caller frees the
+ * list of them, each a struct comm_peer, in any case. */
+int members_become_peers(const struct members *members, int error, struct comm *comm,
+                         struct mail *list);
+
 /* The members are those of `inter`'s local group on this host. Gives them all the `local` of the
  * remote group's members on this host, or leaves `*remote` zeroed if there are none. It takes part
  * even after an `error`. The caller frees `remote->data` in any case. */
@@ -40,16 +52,6 @@ int members_swap_on_this_host(const struct members *members, const struct comm *
 /* MPI_Comm_create_group, on the address's communicator. */
 int tagged_create(struct mailbox_address address, MPI_Group group, MPI_Comm *made);
 
-/* How the local leader reaches the remote one. It counts only at the leader. */
-struct bridge {
-    struct mailbox_address address;
-    int remote_leader;
-};
-
-/* `error` is the leader's, if it found its arguments bad: the other members then learn of it. */
-int tagged_create_inter(const struct members *members, int leader, struct bridge bridge, int error,
-                        MPI_Comm *made);
-
-int tagged_check_leader(const char *which, int leader, int size);
+int tagged_check_tag(int tag);
 
 #endif

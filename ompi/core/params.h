@@ -27,7 +27,7 @@ struct coll_settings {
 };
 
 struct library_settings {
-    size_t comm_allgather_limit; /* see ompi/construct/agree.h */
+    size_t comm_allgather_limit, connect_timeout; /* see ompi/construct/agree.h */
     bool alloc_mem_shared, shared_heap;
     size_t shared_heap_threshold;
     struct coll_settings coll;
@@ -51,6 +51,10 @@ static inline const struct param_table *library_param_table(size_t index)
              "The most processes in a communicator whose constructors exchange context ids in "
              "one allgather. Larger ones take up to three collectives, to save 4 bytes for each "
              "process. It must be the same on all ranks."},
+        {"mpi_connect_timeout", PARAM_SECONDS, offsetof(struct library_settings, connect_timeout),
+         "600", .max = UINT32_MAX,
+         .help = "How many seconds MPI_Comm_connect waits for the port to accept, unless the info "
+                 "key timeout says. 0 means no limit."},
         {"mpi_alloc_mem_shared", PARAM_BOOL, offsetof(struct library_settings, alloc_mem_shared),
          "true",
          .help = "Whether MPI_Alloc_mem gives memory that the host's other ranks can map. "

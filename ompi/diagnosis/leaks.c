@@ -10,14 +10,6 @@ struct tally {
     int comms;
 };
 
-/* The local group of an intercommunicator has no handle. */
-static void hide_local_group(struct comm *comm, void *unused)
-{
-    (void)unused;
-    if (comm->local)
-        comm->local->freed = true;
-}
-
 static void list_comm(struct comm *comm, void *argument)
 {
     struct tally *tally = argument;
@@ -52,7 +44,6 @@ static int living(enum object_kind kind)
 void leaks_list(struct pml *engine, struct text *text)
 {
     struct tally tally = {text, 0};
-    comm_each(hide_local_group, NULL);
     comm_each(list_comm, &tally);
     list_count(text, tally.comms - MOST_NAMED, "more communicator");
     list_count(text, (long)request_count_held(), "request");

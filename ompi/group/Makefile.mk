@@ -4,5 +4,6 @@ libmpi_abi_la_SOURCES += \
 	ompi/group/group.h \
 	ompi/group/handle.c \
 	ompi/group/handle.h \
+	ompi/group/mixed.c \
 	ompi/group/pset.c \
 	ompi/group/pset.h

@@ -46,6 +46,8 @@ void group_release(struct group *group)
         struct group_annex *annex = group->annex;
         if (annex)
             annex->destroy(annex);
+        if (group->is_mixed)
+            group_unlist(group);
         free(group->table);
         free(group->by_process);
         free(group);
@@ -157,5 +159,6 @@ int group_finish(struct group_builder *builder, struct group **group)
     }
     **group = *built;
     atomic_init(&(*group)->references, 1);
+    group_list_if_mixed(*group);
     return MPI_SUCCESS;
 }

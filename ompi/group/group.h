@@ -7,6 +7,7 @@
 #define TERN_OMPI_GROUP_GROUP_H
 
 #include "ompi/core/error.h"
+#include "opal/util/list.h"
 
 #include <stdatomic.h>
 #include <stdbool.h>
@@ -23,6 +24,8 @@ struct group {
     int64_t first, stride; /* rank r is process first + r * stride */
     int *by_process;       /* a table's ranks, sorted by process; null if the table ascends */
     struct group_annex *_Atomic annex; /* see ompi/coll/placement.h; set at most once */
+    bool is_mixed;                     /* it has a process of another job */
+    struct link in_mixed;
 };
 
 static inline uint32_t group_process(const struct group *group, int rank)
@@ -62,6 +65,18 @@ void group_append_ranks(struct group_builder *builder, const struct group *from,
 
 /* Gives a group with one reference, or null and MPI_ERR_NO_MEM. */
 int group_finish(struct group_builder *builder, struct group **group);
+
+/* ---- Other jobs, in mixed.c ---- */
+
+/* Processes from this index on are those of other jobs. Until it is called, none is. */
+void group_set_first_foreign(uint32_t process);
+
+/* For group_finish and group_release. */
+void group_list_if_mixed(struct group *group);
+void group_unlist(struct group *group);
+
+/* Whether any group has one of these processes of other jobs. */
+bool group_any_has(uint32_t first, uint32_t count);
 
 /* ---- Comparisons and set operations, in algebra.c ---- */
 

@@ -242,6 +242,14 @@ static void on_failed(struct bml_peer *peer)
     osc_fail_channel(channel);
 }
 
+static void forget_peer(struct bml_peer *peer)
+{
+    if (osc_find_channel(peer))
+        osc_free_channel(osc_find_channel(peer));
+    if (osc.polled_process == peer->process)
+        osc.polled_process = peer->bml->host.exchange->rank;
+}
+
 static void describe_channel(const void *identity, char *text, size_t room)
 {
     const struct osc_channel *channel = identity;
@@ -318,4 +326,5 @@ const struct bml_client osc_client = {.peer_bytes = sizeof(struct osc_channel *)
                                       .holds_buffers = holds_buffers,
                                       .check_liveness = check_liveness,
                                       .revoke = revoke_access,
-                                      .failed = on_failed};
+                                      .failed = on_failed,
+                                      .forget = forget_peer};

@@ -91,7 +91,7 @@ static bool uses_shared_memory(void)
     const struct bml *bml = &osc.engine->bml;
     bool found = false;
     for (size_t i = 0; i < bml->carrier_count; i++)
-        found |= bml->transports[i]->component->scope == BTL_HOST;
+        found |= bml->carriers[i]->scope == BTL_HOST;
     return found;
 }
 
@@ -163,9 +163,11 @@ static void alert_thread(struct osc_window *window)
 {
     const struct bml *bml = &osc.engine->bml;
     pml_lock(osc.engine);
-    for (size_t i = 0; (window->spans_hosts || !window->maps_parts) && i < bml->carrier_count; i++)
-        window->keeps_thread_alert |=
-            bml->transports[i]->component->scope != BTL_PROCESS && !bml->transports[i]->ops->summon;
+    for (size_t i = 0; (window->spans_hosts || !window->maps_parts) && i < bml->mesh.carrier_count;
+         i++)
+        window->keeps_thread_alert |= bml->mesh.transports[i]->component->scope != BTL_PROCESS &&
+                                      !bml->mesh.transports[i]->ops->summon;
+    window->keeps_thread_alert |= comm_is_mixed(window->comm) && bml->junctions.hubs[true];
     if (window->keeps_thread_alert)
         bml_add_pending(&osc.engine->bml, false);
     pml_unlock(osc.engine);
@@ -175,9 +177,9 @@ static int build(struct osc_window *window, const struct wish *wish, struct comm
 {
     struct osc_neighbours neighbours = {0};
     bool is_on_device = false;
-    int error = window ? check_wish(wish, &is_on_device) : error_no_memory();
-    if (!error && !(error = osc_read_hints(wish->info, &window->hints)))
-        error = osc_find_neighbours(comm, &neighbours);
+    int error = osc_find_neighbours(comm, &neighbours);
+    if (!error && !(error = window ? check_wish(wish, &is_on_device) : error_no_memory()))
+        error = osc_read_hints(wish->info, &window->hints);
     if (!error && (window->spans_hosts = neighbours.count < (size_t)comm->size) &&
         wish->flavor == MPI_WIN_FLAVOR_SHARED)
         error = error_fail(MPI_ERR_RMA_SHARED,

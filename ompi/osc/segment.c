@@ -2,6 +2,7 @@
  * the others over a socket that lasts only as long as that takes. */
 #include "ompi/osc/segment.h"
 
+#include "ompi/construct/split.h"
 #include "ompi/core/api.h"
 #include "ompi/osc/window.h"
 #include "opal/heap/file.h"
@@ -36,13 +37,35 @@ static int compare_ranks(const void *a, const void *b)
     return *(const int *)a - *(const int *)b;
 }
 
-int osc_find_neighbours(const struct comm *comm, struct osc_neighbours *neighbours)
+static int make_lists(struct osc_neighbours *neighbours, size_t room)
+{
+    *neighbours = (struct osc_neighbours){calloc(room, sizeof(int)),
+                                          calloc(room, sizeof(struct osc_part)), 0};
+    return neighbours->ranks && neighbours->parts ? MPI_SUCCESS : error_no_memory();
+}
+
+static int find_among_jobs(struct comm *comm, struct osc_neighbours *neighbours)
+{
+    struct coll coll;
+    uint64_t own;
+    coll_init(&coll, comm, coll_next_tag(comm, COLLECTIVE_BLOCKING), NULL);
+    int error = make_lists(neighbours, (size_t)comm->size);
+    coll_fail(&coll, error);
+    const uint64_t *hosts = split_gather_hosts(&coll, comm, &own);
+    for (int rank = 0; !error && !coll.error && rank < comm->size; rank++)
+        if (hosts[rank] == own)
+            neighbours->ranks[neighbours->count++] = rank;
+    return coll_end(&coll, error);
+}
+
+int osc_find_neighbours(struct comm *comm, struct osc_neighbours *neighbours)
 {
     const struct exchange *job = &runtime.job->exchange;
-    *neighbours = (struct osc_neighbours){calloc(job->local_count, sizeof(int)),
-                                          calloc(job->local_count, sizeof(struct osc_part)), 0};
-    if (!neighbours->ranks || !neighbours->parts)
-        return error_no_memory();
+    if (comm_is_mixed(comm))
+        return find_among_jobs(comm, neighbours);
+    int error = make_lists(neighbours, job->local_count);
+    if (error)
+        return error;
     for (uint32_t i = 0; i < job->local_count; i++) {
         int rank = group_rank(comm->peers, job->local_ranks[i]);
         if (rank != MPI_UNDEFINED)

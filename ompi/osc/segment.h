@@ -62,7 +62,8 @@ struct osc_neighbours {
     size_t count;
 };
 
-int osc_find_neighbours(const struct comm *comm, struct osc_neighbours *neighbours);
+/* Collective if the ranks are of several jobs. */
+int osc_find_neighbours(struct comm *comm, struct osc_neighbours *neighbours);
 void osc_free_neighbours(struct osc_neighbours *neighbours);
 
 /* Collective over the neighbours. It may fail on only some of them. With `are_adjacent`, each part

@@ -139,26 +139,34 @@ void request_detach(struct request *request, void (*after)(void *, int), void *a
         free_detached(&request->pml);
 }
 
-static void end_lingering(void *session, int error)
+static void end_lingering(void *argument, int error)
 {
     (void)error;
-    session_end_lingering(session);
+    struct comm *comm = argument;
+    if (--comm->lingering == 0 && comm->has_said_farewell)
+        pml_wake_waiters(runtime.engine);
+    session_end_lingering(comm->session);
+    comm_release(comm);
 }
 
 void request_let_linger(struct request *request)
 {
-    if (!request->comm) {
+    struct comm *comm = request->comm;
+    if (!comm) {
         request_detach(request, NULL, NULL);
         return;
     }
-    session_begin_lingering(request->comm->session);
-    request_detach(request, end_lingering, request->comm->session);
+    comm_retain(comm);
+    comm->lingering++;
+    session_begin_lingering(comm->session);
+    request_detach(request, end_lingering, comm);
 }
 
 bool request_lingers_in(const struct pml_request *transfer, const struct session *session)
 {
-    return transfer->callback == free_detached &&
-           CONTAINER_OF(transfer, struct request, pml)->after_argument == session;
+    const struct request *request = CONTAINER_OF(transfer, struct request, pml);
+    return transfer->callback == free_detached && request->after == end_lingering &&
+           request->comm->session == session;
 }
 
 static void run_after(struct pml_request *done)

@@ -1,6 +1,7 @@
 #include "ompi/runtime/lifetime.h"
 
 #include "ompi/comm/raise.h"
+#include "ompi/construct/farewell.h"
 #include "ompi/diagnosis/diagnosis.h"
 #include "ompi/mpit/attach.h"
 #include "ompi/p2p/bsend.h"
@@ -72,6 +73,8 @@ static void close_with_all_ranks(int status)
     fflush(stdout); /* the wait may be long, and the job may be killed meanwhile */
     prepare_to_close();
     ending_watch_for_callers(status);
+    farewell_start_all(NULL);
+    farewell_await(false);
     int error;
     for (bool stays = false; !(error = ending_vote(&stays)) && stays; stays = false)
         ending_stay(true); /* that rank is in MPI_Finalize, which this one never called */
@@ -138,6 +141,8 @@ int lifetime_end_world(void)
     if (must_stay)
         pthread_mutex_unlock(&mutex);
 
+    farewell_start_all(&world_model);
+    farewell_await(true);
     int error = raise_now(ending_vote(&stays));
     if (error) {
         ending_await_survivors();

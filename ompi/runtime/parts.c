@@ -9,6 +9,7 @@
 #include "ompi/core/memory.h"
 #include "ompi/core/params.h"
 #include "ompi/diagnosis/diagnosis.h"
+#include "ompi/dpm/dpm.h"
 #include "ompi/io/io.h"
 #include "ompi/mpit/attach.h"
 #include "ompi/osc/osc.h"
@@ -75,7 +76,7 @@ int parts_open(bool threaded)
         error = mpit_attach();
     if (!error && (status = pml_start_background(runtime.engine)) != TERN_OK)
         error = error_class_of(status);
-    return error;
+    return error ? error : dpm_open();
 }
 
 void parts_admit_threads(void)
@@ -96,6 +97,7 @@ void parts_begin_close(void)
 
 void parts_close(void)
 {
+    dpm_close();
     io_close();
     pairing_leave_comm(NULL);
     diagnosis_close();

@@ -1,6 +1,7 @@
 /* Opening and ending a session, and its hints. */
 #include "ompi/comm/errhandler.h"
 #include "ompi/comm/raise.h"
+#include "ompi/construct/farewell.h"
 #include "ompi/core/api.h"
 #include "ompi/core/argument.h"
 #include "ompi/core/info.h"
@@ -81,6 +82,7 @@ int api_session_finalize(MPI_Session *session)
     if (error)
         return error;
     session_await_lingering(self);
+    farewell_start_all(self);
     bsend_leave_session(self);
     destroy(self);
     *session = MPI_SESSION_NULL;

@@ -8,6 +8,8 @@ libengine_la_SOURCES += \
 	opal/sys/domain.c \
 	opal/sys/domain.h \
 	opal/sys/fpu.h \
+	opal/sys/host.c \
+	opal/sys/host.h \
 	opal/sys/launcher.c \
 	opal/sys/launcher.h \
 	opal/sys/local_socket.c \

@@ -240,6 +240,25 @@ static void close_match(struct bml *bml)
     pool_destroy(&match->messages);
 }
 
+static void drop_all_from(struct link *queue, const struct bml_peer *peer)
+{
+    LIST_EACH (struct pml_message, message, queue, match.order)
+        if (message->arrival.peer == peer)
+            drop(message, false);
+}
+
+static void forget_peer(struct bml_peer *peer)
+{
+    struct match *match = match_of(peer->bml);
+    drop_all_from(&match->matcher.unexpected, peer);
+    drop_all_from(&match->forgotten, peer);
+    for (struct bml_peer **place = &match->throttled; *place;)
+        if (*place == peer)
+            *place = match_peer_of(peer)->next_throttled;
+        else
+            place = &match_peer_of(*place)->next_throttled;
+}
+
 static bool has_posted(struct bml *bml)
 {
     return !list_is_empty(match_posted(pml_of(bml)));
@@ -250,4 +269,5 @@ const struct bml_client match_client = {.state_bytes = sizeof(struct match),
                                         .open = open_match,
                                         .close = close_match,
                                         .holds_buffers = has_posted,
+                                        .forget = forget_peer,
                                         .short_of_memory = lower_budget};

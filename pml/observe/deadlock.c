@@ -64,8 +64,11 @@ static bool is_stuck(struct pml *engine, struct btl *shared)
         collectives_says_farewell(engine) || *hangs_of(engine)->owner->outside_work ||
         (shared && !shared->ops->is_drained(shared)))
         return false;
+    LIST_EACH (const struct bml_job, job, &engine->bml.processes.jobs, in_table)
+        if (!job->is_unused) /* its ranks have no vote, and may yet help */
+            return false;
     for (const struct bml_peer *peer = engine->bml.processes.first_peer; peer; peer = peer->next)
-        if (bml_shares_host(peer) &&
+        if (bml_shares_host(peer) && !bml_is_foreign(&engine->bml, peer->process) &&
             !(bml_is_connected(peer) && peer->endpoint->btl->capabilities & BTL_IMMEDIATE))
             return false;
     for (struct bml_waiter *waiter = NULL; (waiter = bml_next_waiter(&engine->bml, waiter));) {
@@ -81,9 +84,9 @@ static bool is_stuck(struct pml *engine, struct btl *shared)
 
 static struct btl *transport_with_board(const struct bml *bml)
 {
-    for (size_t i = 0; i < bml->count; i++)
-        if (bml->transports[i]->ops->board)
-            return bml->transports[i];
+    for (size_t i = 0; i < bml->mesh.count; i++)
+        if (bml->mesh.transports[i]->ops->board)
+            return bml->mesh.transports[i];
     return NULL;
 }
 

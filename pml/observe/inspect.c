@@ -110,8 +110,7 @@ size_t pml_unexpected_bytes(struct pml *engine, bool with_entries)
 
 const char *pml_transport_name(const struct pml *engine, size_t index)
 {
-    return index < engine->bml.carrier_count ? engine->bml.transports[index]->component->name
-                                             : NULL;
+    return index < engine->bml.carrier_count ? engine->bml.carriers[index]->name : NULL;
 }
 
 static bool is_named(const char *wanted, const char *name)

@@ -25,7 +25,7 @@ struct record {
     uint32_t context;
     int32_t peer, tag;           /* either may be MATCH_ANY */
     uint8_t kind, lane;          /* enum record_kind */
-    uint8_t protocol, transport; /* enum pml_protocol, or 0; an index in `bml.transports` */
+    uint8_t protocol, transport; /* enum pml_protocol, or 0; an index in `bml.carriers` */
 };
 
 /* What is known of a pending request or an unexpected message. */

@@ -69,9 +69,7 @@ static void count(const struct bml_peer *peer, struct tracked *item, bool sent,
                   enum pml_protocol protocol, size_t bytes)
 {
     const struct pml *engine = pml_of(peer->bml);
-    uint8_t transport = 0;
-    while (engine->bml.transports[transport]->component != peer->endpoint->btl->component)
-        transport++;
+    uint8_t transport = (uint8_t)bml_carrier_index(peer->bml, peer->endpoint->btl->component);
     struct pml_tally *tally = &observer_of(engine)->traffic[sent][transport][protocol - PML_EAGER];
     tally->messages++;
     tally->bytes += bytes;

@@ -104,6 +104,12 @@ static void fail_receives(struct bml_peer *peer)
     pinned_forget(rndv_of(peer->bml), peer);
 }
 
+static void forget_peer(struct bml_peer *peer)
+{
+    if (rndv_peer_of(peer)->peer)
+        list_leave(&rndv_peer_of(peer)->in_buffering);
+}
+
 static const struct bml_handler handlers[] = {
     {WIRE_RTS, sizeof(struct wire_long_match), rndv_on_rts},
     {WIRE_BUFFERED_RTS, sizeof(struct wire_buffered), buffered_on_rts},
@@ -136,7 +142,8 @@ const struct bml_client rndv_client = {.state_bytes = sizeof(struct rndv),
                                        .tick = buffered_free_all_moved,
                                        .before_sleep = before_sleep,
                                        .revoke = revoke_access,
-                                       .failed = fail_receives};
+                                       .failed = fail_receives,
+                                       .forget = forget_peer};
 
 const struct pml_protocol_ops rndv_protocol_ops = {
     .receive = rndv_receive_message, .drop = rndv_drop_message, .abort_send = rndv_abort_send};

@@ -100,8 +100,8 @@ static size_t long_receive(const struct pml *engine)
     enum pml_protocol protocol = engine->settings.protocol;
     size_t bytes = protocol == PML_AUTO || protocol == PML_EAGER ? ALWAYS_LONG : 1;
     bytes = size_min(bytes, accelerator_settings.eager_bytes + 1); /* the sender may use a GPU */
-    for (size_t i = 0; i < engine->bml.count; i++)
-        bytes = size_min(bytes, engine->bml.transports[i]->eager_limit + 1);
+    for (size_t i = 0; i < engine->bml.mesh.count; i++)
+        bytes = size_min(bytes, engine->bml.mesh.transports[i]->eager_limit + 1);
     return bytes;
 }
 

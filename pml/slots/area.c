@@ -10,8 +10,8 @@ void slots_look(struct pml *engine)
     struct slots *slots = slots_of(engine);
     const struct exchange *job = engine->bml.host.exchange;
     slots->has_looked = true;
-    for (size_t i = 0; i < engine->bml.count && !slots->btl; i++) {
-        struct btl *btl = engine->bml.transports[i];
+    for (size_t i = 0; i < engine->bml.mesh.count && !slots->btl; i++) {
+        struct btl *btl = engine->bml.mesh.transports[i];
         if (btl->ops->has_areas && btl->ops->has_areas(btl))
             slots->btl = btl;
     }

@@ -31,7 +31,7 @@ ORDER = {
         "request",
         "p2p coll mpit diagnosis",
         "construct",
-        "topo io osc",
+        "topo io osc dpm",
         "runtime",
         "session",
         "api tools",
@@ -115,7 +115,8 @@ def test_only_the_choice_of_transports_knows_one_by_name(includes):
         for path, headers in includes.items()
         if not path.startswith("btl/") and any(name.startswith(transports) for name in headers)
     }
-    assert knowing <= {"bml/components.h", "bml/selection.c", "bml/witness.c"}
+    # A port is no transport, but listens where tcp would.
+    assert knowing <= {"bml/components.h", "bml/selection.c", "bml/witness.c", "bml/port_call.h"}
 
 
 def test_the_objects_show_calls_between_all_layers(calls):

@@ -1,6 +1,7 @@
 #include "test/stress/scale_model/machine.h"
 
 #include "ompi/coll/rules.h"
+#include "pml/jobs.h"
 #include "test/stress/scale_model/memory.h"
 #include "test/unit/ompi/construct/pretended.h"
 
@@ -37,6 +38,7 @@ static bool share_partition(struct partition *partition, const uint32_t keys[], 
 
 /* The library's own placement, with this machine in place of the engine's answers. */
 #define pml_hosts(engine, table) (*(table) = machine.host_of, TERN_OK)
+#define pml_host_of(engine, process) machine.host_of[process]
 #define pml_host_has_slots(engine) true
 #define pml_domain_of(engine, local_rank) ((local_rank) / RANKS_PER_CACHE)
 #define partition_init share_partition

@@ -110,19 +110,34 @@ static void a_long_queue_lets_packets_in_before_it_is_empty(void **state)
 static void the_table_grows_by_a_job_and_keeps_its_peers(void **state)
 {
     (void)state;
-    struct exchange other = {.size = OTHER_JOB_SIZE};
     struct bml_peer *self = bml_connect(&bml, 0);
-    assert_int_equal(bml_add_job(&bml, &other), TERN_OK);
-    assert_int_equal(bml.processes.count, 1 + OTHER_JOB_SIZE);
+    struct bml_job *other = bml_add_job(&bml, 2, OTHER_JOB_SIZE);
+    assert_non_null(other);
+    assert_ptr_equal(bml_add_job(&bml, 2, OTHER_JOB_SIZE), other);
+    assert_int_equal(other->first, 1);
     assert_ptr_equal(bml_peer_at(&bml, 0), self);
-    assert_ptr_equal(bml_process_at(&bml, 0).job, &job->exchange);
+    assert_false(bml_is_foreign(&bml, 0));
     for (uint32_t rank = 0; rank < OTHER_JOB_SIZE; rank++) {
-        assert_ptr_equal(bml_process_at(&bml, 1 + rank).job, &other);
-        assert_int_equal(bml_process_at(&bml, 1 + rank).rank, rank);
+        assert_ptr_equal(bml_job_of(&bml, 1 + rank), other);
         assert_ptr_equal(bml_peer_at(&bml, 1 + rank), &bml.unconnected);
     }
     assert_true(bml_shares_host(self));
     assert_false(bml_shares_host(bml_make_peer(&bml, OTHER_JOB_SIZE)));
+}
+
+static void a_job_takes_the_first_gap_that_fits(void **state)
+{
+    (void)state;
+    struct bml_job *gone = bml_add_job(&bml, 2, 4);
+    assert_int_equal(bml_add_job(&bml, 4, 2)->first, 5);
+    bml_make_peer(&bml, 2);
+    bml_remove_job(&bml, gone);
+    assert_ptr_equal(bml_peer_at(&bml, 2), &bml.unconnected);
+    assert_int_equal(bml_add_job(&bml, 6, 5)->first, 7);
+    assert_int_equal(bml_add_job(&bml, 8, 3)->first, 1);
+    assert_int_equal(bml_add_job(&bml, 10, 2)->first, 12);
+    assert_int_equal(bml_add_job(&bml, 12, 1)->first, 4);
+    assert_int_equal(bml_job_of(&bml, 6)->id, 4);
 }
 
 int main(void)
@@ -132,6 +147,7 @@ int main(void)
                                         open_bml, close_bml),
         cmocka_unit_test_setup_teardown(a_long_queue_lets_packets_in_before_it_is_empty, open_bml,
                                         close_bml),
+        cmocka_unit_test_setup_teardown(a_job_takes_the_first_gap_that_fits, open_bml, close_bml),
         cmocka_unit_test_setup_teardown(the_table_grows_by_a_job_and_keeps_its_peers, open_bml,
                                         close_bml)};
     return cmocka_run_group_tests(tests, NULL, NULL);

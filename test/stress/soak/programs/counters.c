@@ -226,8 +226,8 @@ void counters_wind(MPI_Comm comm)
         wind_wide(CANCEL_IDS, &cancel_peer_of(peer)->received);
         wind_claims(&peer->endpoint->incoming);
     }
-    for (size_t i = 0; i < engine->bml.count; i++) {
-        struct btl *btl = engine->bml.transports[i];
+    for (size_t i = 0; i < engine->bml.mesh.count; i++) {
+        struct btl *btl = engine->bml.mesh.transports[i];
         if (is_named(btl, "sm"))
             wind_narrow(SWEEPS, &sm_of(btl)->next_swept);
     }

@@ -4,6 +4,7 @@
 #include "ompi/comm/comm.h"
 #include "ompi/core/api.h"
 #include "ompi/request/request.h"
+#include "pml/jobs.h"
 #include "pml/slots/slots.h"
 
 #include <malloc.h>
@@ -161,6 +162,16 @@ void pml_send(struct pml *engine, struct pml_request *request, uint32_t process,
 
 void pml_send_failure(struct pml *engine, struct pml_request *request, uint32_t process,
                       struct pml_envelope envelope, uint32_t code)
+{
+    abort();
+}
+
+uint32_t pml_host_of(struct pml *engine, uint32_t process)
+{
+    abort();
+}
+
+void pml_wake_waiters(struct pml *engine)
 {
     abort();
 }
