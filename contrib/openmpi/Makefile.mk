@@ -8,6 +8,10 @@ contrib_openmpi_mca_pml_tern_la_SOURCES = \
 	contrib/openmpi/component.c \
 	contrib/openmpi/exchange.c \
 	contrib/openmpi/host.h \
+	contrib/openmpi/jobs.c \
+	contrib/openmpi/jobs.h \
+	contrib/openmpi/meeting.c \
+	contrib/openmpi/meeting.h \
 	contrib/openmpi/params.c \
 	contrib/openmpi/progress.c \
 	contrib/openmpi/receive.c \

@@ -11,7 +11,8 @@ extern struct adapter {
     struct pml *engine;
     struct lock lock; /* for the requests; taken before the engine's */
     struct request *idle_requests;
-    bool ending; /* Open MPI is destroying its objects, whoever holds them */
+    bool ending;        /* Open MPI is destroying its objects, whoever holds them */
+    bool has_left_jobs; /* it has let other jobs end, which its leftover requests may name */
     struct exchange exchange;
 } adapter __attribute__((visibility("hidden")));
 
@@ -25,10 +26,18 @@ static ALWAYS_INLINE int adapter_add(atomic_int *count, int step)
     return sum;
 }
 
+/* Each of Open MPI's context ids takes two of the engine's contexts. The last two are reserved: one
+ * for the component's barrier and farewells, and one for the summary and the trace. */
+enum { ADAPTER_MAX_CONTEXT_ID = INT32_MAX - 1 };
+static const uint32_t ADAPTER_OWN_CONTEXT = 2 * (ADAPTER_MAX_CONTEXT_ID + 1U);
+
 /* A communicator's c_pml_comm. Open MPI leaves the type to the PML. */
 struct mca_pml_comm_t {
     struct pml_group sources;
     struct mca_pml_comm_t *next_ended;
+    bool is_mixed;             /* it has processes of other jobs */
+    struct link in_intercomms; /* if it is a mixed intercommunicator */
+    const ompi_group_t *remote_group;
     uint32_t context;
     int32_t count;
     uint32_t processes[]; /* by rank in the remote group */

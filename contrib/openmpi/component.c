@@ -1,4 +1,5 @@
 /* The component: selection, adding and deleting processes and communicators, and finalizing. */
+#include "contrib/openmpi/jobs.h"
 #include "contrib/openmpi/request.h"
 
 #include "../../opal/util/output.h" /* Open MPI has an opal/util/output.h too */
@@ -7,10 +8,7 @@
 #include <ompi/mca/bml/base/base.h>
 #include <ompi/mca/pml/base/base.h>
 
-/* Each of Open MPI's context ids takes two of the engine's contexts. The last two are reserved: one
- * for the component's barrier, and one for the summary and the trace. */
-enum { MAX_CONTEXT_ID = INT32_MAX - 1, PRIORITY = 50 };
-static const uint32_t OWN_CONTEXT = 2 * (MAX_CONTEXT_ID + 1U);
+enum { PRIORITY = 50 };
 
 EXPORTED extern mca_pml_base_component_t mca_pml_tern_component;
 
@@ -26,22 +24,14 @@ int adapter_report(enum tern_status status)
 
 /* ---- Processes and communicators ---- */
 
-static bool is_of_this_job(opal_process_name_t name)
-{
-    if (name.jobid == OPAL_PROC_MY_NAME.jobid)
-        return true;
-    output_warning(adapter.exchange.rank,
-                   "pml tern reaches only the processes that started together, not those of "
-                   "MPI_Comm_spawn, MPI_Comm_connect or MPI_Comm_join; use --mca pml ob1");
-    return false;
-}
-
-/* Open MPI's one-sided components use its own transports, and count on the PML to set those up. */
+/* Open MPI's one-sided components use its own transports, and count on the PML to set those up.
+ * Any that are left out here are set up on first use. That suits other jobs' processes: the
+ * launcher may not know their addresses, if MPI_Intercomm_create joins jobs that never met. */
 static int add_procs(ompi_proc_t **procs, size_t count)
 {
     for (size_t i = 0; i < count; i++)
-        if (!is_of_this_job(procs[i]->super.proc_name))
-            return OMPI_ERR_NOT_SUPPORTED;
+        if (procs[i]->super.proc_name.jobid != OPAL_PROC_MY_NAME.jobid)
+            return OMPI_SUCCESS;
     if (!count)
         return OMPI_SUCCESS;
     opal_bitmap_t reachable;
@@ -77,13 +67,10 @@ static int add_comm(ompi_communicator_t *comm)
         return OMPI_ERR_OUT_OF_RESOURCE;
     *group = (struct mca_pml_comm_t){
         .sources.process_of = process_of, .context = 2 * host_context(comm), .count = count};
-    for (int rank = 0; rank < count; rank++) {
-        opal_process_name_t name = ompi_group_get_proc_name(comm->c_remote_group, rank);
-        if (!is_of_this_job(name)) {
-            free(group);
-            return OMPI_ERR_NOT_SUPPORTED;
-        }
-        group->processes[rank] = name.vpid;
+    int error = jobs_add_comm(comm, group);
+    if (error) {
+        free(group);
+        return error;
     }
     comm->c_pml_comm = group;
     return OMPI_SUCCESS;
@@ -99,6 +86,8 @@ static int del_comm(ompi_communicator_t *comm)
         adapter.ending = true;
     if (!group)
         return OMPI_SUCCESS;
+    if (group->is_mixed)
+        jobs_del_comm(comm, group);
     if (!adapter.engine) {
         free(group);
     } else if (adapter.ending) {
@@ -145,7 +134,7 @@ static mca_pml_base_module_t module = {
     .pml_imrecv = adapter_imrecv,
     .pml_mrecv = adapter_mrecv,
     .pml_dump = dump,
-    .pml_max_contextid = MAX_CONTEXT_ID,
+    .pml_max_contextid = ADAPTER_MAX_CONTEXT_ID,
     .pml_max_tag = INT_MAX,
 };
 
@@ -177,7 +166,7 @@ static int register_params(void)
 
 static bool is_internal(uint32_t context)
 {
-    return context % 2 || context == OWN_CONTEXT;
+    return context % 2 || context == ADAPTER_OWN_CONTEXT;
 }
 
 static enum tern_status open_engine(bool threaded)
@@ -234,8 +223,9 @@ static void barrier(void)
     const struct dt_buffer nothing = dt_contiguous(NULL, 0);
     uint64_t rank = adapter.exchange.rank, size = adapter.exchange.size;
     for (uint64_t step = 1; step < size; step *= 2) {
-        struct pml_envelope mine = {OWN_CONTEXT, (int32_t)rank, 0};
-        struct pml_envelope theirs = {OWN_CONTEXT, (int32_t)((rank + size - step) % size), 0};
+        struct pml_envelope mine = {ADAPTER_OWN_CONTEXT, (int32_t)rank, 0};
+        struct pml_envelope theirs = {ADAPTER_OWN_CONTEXT, (int32_t)((rank + size - step) % size),
+                                      0};
         struct pml_request send, receive;
         pml_receive(adapter.engine, &receive, &job, theirs, &nothing);
         pml_send(adapter.engine, &send, (uint32_t)((rank + step) % size), mine, &nothing,
@@ -254,6 +244,7 @@ static int finalize(void)
     adapter.ending = true;
     pml_drop_taken(adapter.engine);
     pml_report_stop(adapter.engine);
+    jobs_leave_all();
     barrier();
     pml_resolve_sends(adapter.engine);
     barrier();
@@ -262,6 +253,7 @@ static int finalize(void)
     adapter.engine = NULL;
     for (struct mca_pml_comm_t *group; (group = ended_groups); free(group))
         ended_groups = group->next_ended;
+    jobs_close();
     request_close();
     types_close();
     adapter_close_exchange(&adapter.exchange);

@@ -15,9 +15,12 @@
 #include <ompi/runtime/params.h>
 #include <opal/runtime/opal_progress.h>
 
+#include "opal/job/modex.h"
+
 #if OMPI_MAJOR_VERSION == 4
 #include <opal/mca/pmix/pmix.h>
 #pragma weak opal_pmix
+#pragma weak opal_pmix_pdata_t_class
 #pragma weak opal_value_t_class
 
 #define HOST_PML_VERSION MCA_PML_BASE_VERSION_2_0_0
@@ -59,6 +62,28 @@ static inline int host_get_nb(opal_process_name_t *name, const char *key,
                             : OPAL_ERR_NOT_SUPPORTED;
 }
 
+/* Publishes `own` for one lookup, and waits for what is published under `far_key`. The result is
+ * empty if that fails. */
+static inline struct modex_blob host_swap(char *own_key, struct modex_blob own, const char *far_key,
+                                          int seconds)
+{
+    opal_value_t out;
+    OBJ_CONSTRUCT(&out, opal_value_t); /* never destructed, as it owns nothing */
+    out.key = own_key;
+    out.type = OPAL_BYTE_OBJECT;
+    out.data.bo = (opal_byte_object_t){.size = (int32_t)own.bytes, .bytes = (uint8_t *)own.data};
+    opal_pmix_pdata_t in;
+    OBJ_CONSTRUCT(&in, opal_pmix_pdata_t);
+    struct modex_blob far = {0};
+    if ((in.value.key = strdup(far_key)) && !opal_pmix_base_exchange(&out, &in, seconds) &&
+        in.value.type == OPAL_BYTE_OBJECT) {
+        far = (struct modex_blob){(char *)in.value.data.bo.bytes, (size_t)in.value.data.bo.size};
+        in.value.data.bo.bytes = NULL;
+    }
+    OBJ_DESTRUCT(&in);
+    return far;
+}
+
 static inline uint32_t host_context(const ompi_communicator_t *comm)
 {
     return comm->c_contextid;
@@ -81,6 +106,7 @@ static inline bool host_is_threaded(bool multiple)
 }
 
 #else
+#include <opal/mca/pmix/base/base.h>
 #include <opal/mca/pmix/pmix-internal.h>
 #if OPAL_ENABLE_FT_MPI
 #pragma weak ompi_ftmpi_enabled
@@ -115,6 +141,18 @@ static inline int host_get_nb(opal_process_name_t *name, const char *key,
     pmix_proc_t process;
     OPAL_PMIX_CONVERT_NAME(&process, name);
     return PMIx_Get_nb(&process, key, NULL, 0, done, context);
+}
+
+static inline struct modex_blob host_swap(char *own_key, struct modex_blob own, const char *far_key,
+                                          int seconds)
+{
+    pmix_info_t out = {.value = {.type = PMIX_BYTE_OBJECT, .data.bo = {own.data, own.bytes}}};
+    pmix_pdata_t in = {0};
+    PMIX_LOAD_KEY(out.key, own_key);
+    PMIX_LOAD_KEY(in.key, far_key);
+    if (opal_pmix_base_exchange(&out, &in, seconds) || in.value.type != PMIX_BYTE_OBJECT)
+        return (struct modex_blob){0};
+    return (struct modex_blob){in.value.data.bo.bytes, in.value.data.bo.size};
 }
 
 /* The same on every member, for a PML that does not offer extended context ids. */

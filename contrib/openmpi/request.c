@@ -15,6 +15,8 @@ int request_read_failure(const struct pml_request *done, ompi_status_public_t *s
             status->_ucount = done->data.bytes;
         return MPI_ERR_TRUNCATE;
     }
+    if (adapter.has_left_jobs && done->result.status == TERN_UNREACHABLE)
+        return MPI_ERR_OTHER; /* no news: Open MPI's own MPI_Finalize leaves such requests */
     pml_describe_error(adapter.engine, done);
     return adapter_report(done->result.status);
 }

@@ -31,7 +31,7 @@ LEFT_OUT = {
     "mpi/p2p/threads": "partitions",
     "mpi/p2p/traffic": "^$",
     "mpi/p2p/transfer": "denied",
-    "external/openmpi/conduct": "spawn",
+    "external/openmpi/conduct": "^$",
 }
 ALONE = "only_a_type_with_gaps_is_translated_and_only_once"
 VERBOSE = {"pml_tern_btl_base_verbose": 1}
@@ -141,10 +141,6 @@ def test_the_hosts_exchange_may_run_in_the_background():
 def test_a_program_runs_without_a_launcher():
     variables = VARIABLES | {"OMPI_MCA_pml": "tern", "OMPI_MCA_btl_tcp_if_include": "lo"}
     run(program("external/openmpi/conduct"), ALONE, variables=variables)
-
-
-def test_spawning_gets_a_clear_error():
-    assert re.search("MPI_Comm_spawn.*use --mca pml ob1", failure(case="spawn", ranks=1))
 
 
 def test_it_is_chosen_only_by_name():
