@@ -3,6 +3,7 @@ libengine_la_SOURCES += \
 	opal/job/pmix.c \
 	opal/job/pmix_board.c \
 	opal/job/pmix_client.h \
+	opal/job/pmix_relatives.c \
 	opal/job/pmix_spawner.c
 else
 libengine_la_SOURCES += opal/job/no_pmix.c
@@ -11,6 +12,8 @@ endif
 libengine_la_SOURCES += \
 	opal/job/board.c \
 	opal/job/board.h \
+	opal/job/board_fence.c \
+	opal/job/board_fence.h \
 	opal/job/chunk.c \
 	opal/job/chunk.h \
 	opal/job/client.h \

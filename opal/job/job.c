@@ -262,8 +262,8 @@ enum tern_status job_join(struct job **job)
     if (!protocol)
         return status_fail(TERN_UNAVAILABLE,
                            "cannot join the job again: a launcher that speaks PMI-1, such as "
-                           "Hydra, lets a process start MPI only once; use a launcher with PMIx, "
-                           "or keep a session open in between");
+                           "Hydra, lets a process start MPI only once; keep a session open in "
+                           "between");
     struct job_client *client = calloc(1, protocol->bytes);
     if (!client)
         return status_fail(TERN_NO_MEMORY, "no memory to join the job");

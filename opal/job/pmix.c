@@ -2,6 +2,7 @@
  * loaded only under such a launcher. Its helper macros call into it and differ between versions,
  * so the few structures needed are filled in here. */
 #include "config.h"
+#include "opal/job/board_fence.h"
 #include "opal/job/pmix_client.h"
 #include "opal/job/wire.h"
 #include "opal/sys/barrier.h"
@@ -21,8 +22,9 @@
 
 enum { ABORT_TIMEOUT_SECONDS = 5 };
 
-/* Of all this process's joins, since the launcher keeps what earlier ones published. */
-static uint32_t fences;
+/* Once a process has finalized and joined again, PMIx's servers miscount its job's processes, and
+ * their fences hang or end early. So the fences of all later joins go over the board. */
+static struct board_fence later_fences;
 
 static struct pmix *pmix_of(struct exchange *exchange)
 {
@@ -66,6 +68,7 @@ static enum tern_status load_library(struct pmix *self)
         (self->publish_nb = dlsym(library, "PMIx_Publish_nb")) &&
         (self->lookup_nb = dlsym(library, "PMIx_Lookup_nb")) &&
         (self->unpublish_nb = dlsym(library, "PMIx_Unpublish_nb")) &&
+        (self->register_event_handler = dlsym(library, "PMIx_Register_event_handler")) &&
         (self->error_string = dlsym(library, "PMIx_Error_string")))
         return TERN_OK;
     return status_fail(TERN_UNAVAILABLE,
@@ -130,11 +133,14 @@ static enum tern_status pmix_exchange_fence(struct exchange *exchange)
 {
     struct pmix *self = pmix_of(exchange);
     modex_cache_clear(&self->cache);
-    snprintf(self->blob_key, sizeof self->blob_key, "tern.modex.%u", ++fences);
-    self->has_fenced = true;
+    snprintf(self->blob_key, sizeof self->blob_key, "tern.modex.%u", ++self->fences);
+    if (self->client.joins)
+        return exchange->size == 1
+                   ? TERN_OK
+                   : board_fence_pass(&later_fences, &self->board, exchange, self->published);
+    pmix_info_t collect = flag(PMIX_COLLECT_DATA);
     pmix_value_t blob = {.type = PMIX_BYTE_OBJECT,
                          .data.bo = {self->published.data, self->published.bytes}};
-    pmix_info_t collect = flag(PMIX_COLLECT_DATA);
     enum tern_status status =
         pmix_checked(self, "PMIx_Put", self->put(PMIX_GLOBAL, self->blob_key, &blob));
     if (status == TERN_OK)
@@ -149,17 +155,34 @@ static struct modex_blob blob_of(const pmix_value_t *value)
     return (struct modex_blob){value->data.bo.bytes, value->data.bo.size};
 }
 
+static void fetch_from_board(struct modex_cache *cache, struct modex_fetch *fetch)
+{
+    struct pmix *self = CONTAINER_OF(cache, struct pmix, cache);
+    if (fetch->rank == self->process.rank) {
+        modex_complete(fetch, TERN_OK, self->published);
+        return;
+    }
+    struct modex_blob blob;
+    enum tern_status status = board_fence_read(&later_fences, &self->board, fetch->rank, &blob);
+    modex_complete(fetch, status, blob);
+    free(blob.data);
+}
+
 static enum tern_status pmix_exchange_get(struct exchange *exchange, uint32_t rank, const char *key,
                                           void *value, size_t *bytes)
 {
-    const struct pmix *self = pmix_of(exchange);
+    struct pmix *self = pmix_of(exchange);
+    enum tern_status status = self->fences && self->client.joins
+                                  ? modex_cache_fetch(&self->cache, rank, fetch_from_board)
+                                  : TERN_OK;
+    if (status != TERN_OK)
+        return status;
     const struct modex_blob *fetched =
-        self->has_fenced ? modex_cache_find(&self->cache, rank) : &(struct modex_blob){0};
+        self->fences ? modex_cache_find(&self->cache, rank) : &(struct modex_blob){0};
     if (fetched)
         return modex_get(*fetched, rank, key, value, bytes);
     pmix_value_t *blob = NULL;
-    enum tern_status status =
-        pmix_checked(self, "PMIx_Get", look_up(self, rank, self->blob_key, NULL, &blob));
+    status = pmix_checked(self, "PMIx_Get", look_up(self, rank, self->blob_key, NULL, &blob));
     if (status != TERN_OK)
         return status;
     status = blob->type == PMIX_BYTE_OBJECT
@@ -197,7 +220,7 @@ static void start_fetch(struct modex_cache *cache, struct modex_fetch *fetch)
 static enum tern_status pmix_exchange_fetch(struct exchange *exchange, uint32_t rank)
 {
     struct pmix *self = pmix_of(exchange);
-    return self->has_fenced ? modex_cache_fetch(&self->cache, rank, start_fetch) : TERN_OK;
+    return self->fences ? modex_cache_fetch(&self->cache, rank, start_fetch) : TERN_OK;
 }
 
 static enum tern_status parse_local_ranks(struct job_client *client, char *list)
@@ -215,7 +238,7 @@ static enum tern_status find_local_ranks(struct pmix *self)
     pmix_value_t *peers = NULL;
     enum tern_status status =
         pmix_checked(self, "asking PMIx for this host's ranks",
-                look_up(self, PMIX_RANK_WILDCARD, PMIX_LOCAL_PEERS, PMIX_IMMEDIATE, &peers));
+                     look_up(self, PMIX_RANK_WILDCARD, PMIX_LOCAL_PEERS, PMIX_IMMEDIATE, &peers));
     if (status != TERN_OK)
         return status;
     status = peers->type == PMIX_STRING && peers->data.string
@@ -223,6 +246,19 @@ static enum tern_status find_local_ranks(struct pmix *self)
                  : status_fail(TERN_FAILED, "PMIx does not list this host's ranks");
     release(peers);
     return status;
+}
+
+static enum tern_status prepare_later_join(struct pmix *self)
+{
+    later_fences.job = job_hash(JOB_HASH_START, self->process.nspace);
+    self->client.job.exchange.fetch = NULL;
+    if (self->client.job.exchange.size == 1 ||
+        board_find(&self->board, board_key("tern.none")) != TERN_UNAVAILABLE)
+        return TERN_OK;
+    self->finalize(NULL, 0);
+    return status_fail(TERN_UNAVAILABLE,
+                       "under a launcher with no name service, such as srun, a process can start "
+                       "MPI only once; keep a session open in between");
 }
 
 static enum tern_status pmix_join(struct job_client *client)
@@ -244,14 +280,15 @@ static enum tern_status pmix_join(struct job_client *client)
     int32_t size = look_up_number(self, PMIX_RANK_WILDCARD, PMIX_JOB_SIZE);
     if (size <= 0)
         return status_fail(TERN_FAILED, "PMIx does not give the job's size");
-    job->exchange = (struct exchange){.rank = self->process.rank,
-                                      .size = (uint32_t)size,
-                                      .put = pmix_exchange_put,
-                                      .fence = pmix_exchange_fence,
-                                      .get = pmix_exchange_get,
-                                      .fetch = pmix_exchange_fetch,
-                                      .node_of = modex_node_of,
-                                      .id = job_hash(JOB_HASH_START + client->joins, self->process.nspace)};
+    job->exchange =
+        (struct exchange){.rank = self->process.rank,
+                          .size = (uint32_t)size,
+                          .put = pmix_exchange_put,
+                          .fence = pmix_exchange_fence,
+                          .get = pmix_exchange_get,
+                          .fetch = pmix_exchange_fetch,
+                          .node_of = modex_node_of,
+                          .id = job_hash(JOB_HASH_START + client->joins, self->process.nspace)};
     job->application = look_up_number(self, self->process.rank, PMIX_APPNUM);
     job->universe = look_up_number(self, PMIX_RANK_WILDCARD, PMIX_UNIV_SIZE);
     if (job->universe >= 0 && job->universe < size)
@@ -259,13 +296,15 @@ static enum tern_status pmix_join(struct job_client *client)
     self->board = pmix_board;
     client->board = &self->board;
     client->spawner = &pmix_spawner;
-    return find_local_ranks(self);
+    status = find_local_ranks(self);
+    return status == TERN_OK && client->joins ? prepare_later_join(self) : status;
 }
 
 static void pmix_leave(struct job_client *client)
 {
     struct pmix *self = pmix_of(&client->job.exchange);
     self->finalize(NULL, 0);
+    pmix_forget_relatives();
     modex_cache_clear(&self->cache);
     free(self->published.data);
 }

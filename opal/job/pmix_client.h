@@ -1,5 +1,5 @@
-/* What the files of the PMIx client share: pmix.c joins the job, pmix_board.c publishes, and
- * pmix_spawner.c spawns. */
+/* What the files of the PMIx client share: pmix.c joins the job, pmix_board.c publishes,
+ * pmix_spawner.c spawns, and pmix_relatives.c ends a job with its parent or child. */
 #ifndef TERN_OPAL_JOB_PMIX_CLIENT_H
 #define TERN_OPAL_JOB_PMIX_CLIENT_H
 
@@ -15,7 +15,8 @@ struct pmix {
     pmix_proc_t process;
     struct modex_blob published;
     struct modex_cache cache;
-    bool has_fenced;
+    uint32_t fences;
+    bool has_relatives;
     /* A get that may go to another host waits seconds for an absent key, and one that may not
      * misses keys that exist. So at each fence a rank publishes all that it has put as one blob,
      * under this key, which is sure to exist. */
@@ -32,6 +33,7 @@ struct pmix {
     __typeof__(PMIx_Publish_nb) *publish_nb;
     __typeof__(PMIx_Lookup_nb) *lookup_nb;
     __typeof__(PMIx_Unpublish_nb) *unpublish_nb;
+    __typeof__(PMIx_Register_event_handler) *register_event_handler;
     __typeof__(PMIx_Error_string) *error_string;
 };
 
@@ -62,6 +64,10 @@ static inline enum tern_status pmix_if_supported(const struct pmix *self, const 
     enum tern_status status = pmix_checked(self, call, result);
     return result == PMIX_ERR_NOT_SUPPORTED ? TERN_UNAVAILABLE : status;
 }
+
+/* From now on this process exits if the job of that namespace fails. */
+void pmix_watch_relative(struct pmix *self, const char *name);
+void pmix_forget_relatives(void);
 
 extern const struct board pmix_board;
 extern const struct job_spawner pmix_spawner;

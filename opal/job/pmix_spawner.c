@@ -24,7 +24,8 @@ static size_t count_applications(uint32_t processes, const char *hosts)
 static void place_application(pmix_app_t *application, struct place *place, const char *host)
 {
     /* Without the second, a host that the launcher was not given would end the run. */
-    *place = (struct place){{pmix_text_directive(PMIX_HOST, host), pmix_text_directive(PMIX_ADD_HOST, host)}};
+    *place = (struct place){
+        {pmix_text_directive(PMIX_HOST, host), pmix_text_directive(PMIX_ADD_HOST, host)}};
     application->maxprocs = wire_number(strrchr(host, ':') + 1);
     application->info = place->directives;
     application->ninfo = LENGTH_OF(place->directives);
@@ -33,7 +34,7 @@ static void place_application(pmix_app_t *application, struct place *place, cons
 static enum tern_status pmix_start_relays(struct job_client *client, const char *id,
                                           uint32_t processes, char *hosts)
 {
-    const struct pmix *self = CONTAINER_OF(client, struct pmix, client);
+    struct pmix *self = CONTAINER_OF(client, struct pmix, client);
     size_t count = count_applications(processes, hosts);
     pmix_app_t *applications = calloc(count, sizeof *applications);
     struct place *places = calloc(hosts ? count : 1, sizeof *places);
@@ -42,8 +43,8 @@ static enum tern_status pmix_start_relays(struct job_client *client, const char 
         free(places);
         return status_fail(TERN_NO_MEMORY, "no memory to spawn");
     }
-    char variable[sizeof WIRE_SPAWN_KEY + JOB_SPAWN_ID_MAX];
-    snprintf(variable, sizeof variable, WIRE_SPAWN_KEY "=%s", id);
+    char variable[sizeof WIRE_SPAWN_KEY + JOB_SPAWN_ID_MAX + sizeof self->process.nspace];
+    snprintf(variable, sizeof variable, WIRE_SPAWN_KEY "=%s:%s", id, self->process.nspace);
     char *arguments[] = {(char *)own_mpirun_path, WIRE_RELAY_OPTION, NULL};
     char *variables[] = {variable, NULL};
     for (size_t i = 0; i < count; i++) {
@@ -63,14 +64,20 @@ static enum tern_status pmix_start_relays(struct job_client *client, const char 
         self->spawn(directives, LENGTH_OF(directives), applications, count, name);
     free(applications);
     free(places);
+    if (result == PMIX_SUCCESS)
+        pmix_watch_relative(self, name);
     return pmix_if_supported(self, "PMIx_Spawn", result);
 }
 
+/* The variable also names the parent's job. */
 static bool pmix_read_id(struct job_client *client, char id[JOB_SPAWN_ID_MAX])
 {
-    (void)client;
-    const char *text = getenv(WIRE_SPAWN_KEY);
-    return text && snprintf(id, JOB_SPAWN_ID_MAX, "%s", text) < JOB_SPAWN_ID_MAX;
+    const char *text = getenv(WIRE_SPAWN_KEY), *colon = text ? strchr(text, ':') : NULL;
+    if (!colon)
+        return false;
+    snprintf(id, JOB_SPAWN_ID_MAX, "%.*s", (int)(colon - text), text);
+    pmix_watch_relative(CONTAINER_OF(client, struct pmix, client), colon + 1);
+    return true;
 }
 
 const struct job_spawner pmix_spawner = {pmix_start_relays, pmix_read_id};

@@ -1,7 +1,8 @@
 """The steps of test/tools/job_steps.c, and what must hold of spawning under every launcher.
 
 A test file imports the tests here, and provides the fixture `start`: a function that runs
-job_steps with the given words, as a job of `ranks` ranks, in `start.directory`."""
+job_steps with the given words, as a job of `ranks` ranks, in `start.directory`.
+`start.is_adopted` says that the ranks start an mpirun of their own, which cannot set their status."""
 
 import re
 import signal
@@ -92,14 +93,16 @@ def test_children_may_finish_after_their_parent(start):
     assert done.stdout == "<late>\n" * 2
 
 
-@pytest.mark.parametrize("step, number", [("abort", 7), ("raise", signal.SIGKILL.value)])
-def test_a_child_that_fails_after_connecting_ends_the_run(start, step, number):
+@pytest.mark.parametrize("step, number, status", [("abort", 7, 7), ("raise", 9, 137)])
+def test_a_child_that_fails_after_connecting_ends_the_run(start, step, number, status):
     done = start(*spawn(2, "on", 1, step, number, "await", "never"), "await", "never", status=None)
-    assert done.returncode
+    assert done.returncode == status or (
+        start.is_adopted and done.returncode in (-signal.SIGTERM, 128 + signal.SIGTERM)
+    )
 
 
 def test_a_parent_that_aborts_ends_its_children(start):
-    assert start(*spawn(2, "await", "never"), "abort", 7, status=None).returncode
+    start(*spawn(2, "await", "never"), "abort", 7, status=7)
 
 
 def test_names_are_shared_with_children_and_have_one_publisher(start):

@@ -32,6 +32,7 @@ def start(request, tmp_path):
         return run(*command(ranks), *wrapper, STEPS, *words, **options)
 
     start.directory, start.command = tmp_path, command
+    start.is_adopted = request.param == "alone"
     return start
 
 

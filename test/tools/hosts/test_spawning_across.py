@@ -1,0 +1,92 @@
+"""Spawning and published names below MPI on two hosts, under each other launcher."""
+
+# run by: check-hosts
+
+import re
+import tempfile
+from pathlib import Path
+
+import pytest
+from support.job_steps import *  # noqa: F403
+from support.job_steps import STEPS, program, spawn
+from support.staged import MPIRUN, run
+
+# With one slot on hostA, most children run on hostB. srun cannot spawn, so there they stay on hostA.
+HOSTS = {
+    "prterun": "--bind-to none --host hostA:1,hostB:4",
+    "mpirun.openmpi": "--bind-to none --host hostA:1,hostB:4",
+    "mpiexec.hydra": "-hosts hostA:1,hostB:4",
+    "srun": "--mpi=pmix -w hostA",
+}
+
+
+@pytest.fixture
+def start(launcher, monkeypatch):
+    # With ssh as its method, Hydra pauses for 15 s after every 8 connections to a host.
+    monkeypatch.setenv("HYDRA_LAUNCHER", "rsh")
+
+    def start(*words, ranks=1, wrapper=(), **options):
+        command = [*start.launcher, "-n", ranks, *wrapper, STEPS]
+        return run(*command, *words, directory=start.directory, seconds=30, **options)
+
+    start.launcher = [launcher, *HOSTS[launcher.name].split()]
+
+    start.is_adopted = launcher.name == "srun"
+    with tempfile.TemporaryDirectory(dir=Path.home()) as directory:
+        start.directory = Path(directory)
+        yield start
+
+
+def terns_mpirun(launcher, hosts):
+    allocation = ["salloc", "-Q", "-N2"] if launcher.name == "srun" else []
+    return [*allocation, MPIRUN, "--launcher", launcher, "-H", hosts]
+
+
+def hosts_of_children(done):
+    found = re.findall(r"rank (\d) of \d, program (\d), .*, spawned, on host(.)", done.stdout)
+    return "".join(host + program for _, program, host in sorted(found))
+
+
+@pytest.mark.parametrize("started_by", ["the launcher", "a handover", "mpirun on one host"])
+def test_host_and_hostfile_place_each_program(start, launcher, started_by):
+    if started_by != "the launcher":
+        hosts = "hostB,hostA" if started_by == "a handover" else "hostA"
+        start.launcher = terns_mpirun(launcher, hosts)
+    elif launcher.name == "srun":
+        start.launcher += ["-N2"]
+    (start.directory / "hosts").write_text("hostA slots=1\r\nhostB slots=2")
+    programs = [*program(1, "describe", host="hostB"), *program(3, "describe", hostfile="hosts")]
+    ranks = 2 if started_by == "a handover" or "-N2" in start.launcher[1:] else 1
+    assert hosts_of_children(start("spawn", *programs, ranks=ranks)) == "B0A1B1B1"
+
+
+def test_children_take_the_slots_that_terns_mpirun_has_left(start, launcher):
+    start.launcher = terns_mpirun(launcher, "hostA:2,hostB:2")
+    assert hosts_of_children(start(*spawn(3, "describe"))) == "A0B0B0"
+
+
+def test_a_job_that_mpirun_hands_over_for_a_spawn_fails_only_once_it_has_connected(start, launcher):
+    start.launcher = terns_mpirun(launcher, "hostA")
+    steps = [*spawn(1, command="/none", host="hostB"), *spawn(1, "abort", 7, host="hostB")]
+    done = start(*steps, "await", "never", status=7)
+    assert done.stdout.startswith("failed: the launcher of a spawned job exited with status")
+
+
+@pytest.mark.parametrize("launcher", ["prterun", "mpirun.openmpi", "mpiexec.hydra"], indirect=True)
+def test_an_unknown_host_is_an_error_of_the_spawn(start):
+    assert start(*spawn(1, host="hostC")).stdout.startswith("failed: cannot spawn on the host")
+
+
+@pytest.mark.parametrize("launcher", ["hydra-4.3", "hydra-5"], indirect=True)
+def test_newer_hydras_spawn_and_keep_names(start):
+    steps = spawn(1, "lookup", "name", "describe", "touch", "done", host="hostB")
+    done = start("publish", "name", "port", *steps, "await", "done")
+    assert "lookup: port" in done.stdout and hosts_of_children(done) == "B0"
+
+
+def test_a_process_joins_again_except_under_hydra_and_srun(start, launcher):
+    done = start(*["fence", "leave", "join"] * 3, "fence", "say", "again", ranks=4, status=None)
+    if launcher.name in ("mpiexec.hydra", "srun"):
+        assert done.returncode and "only once" in done.stderr
+    else:
+        assert (done.returncode, done.stdout) == (0, "<again>\n" * 4)
