@@ -25,6 +25,8 @@ struct pml_name pml_name_of(struct pml *engine, uint32_t process)
 
 bool pml_precedes(struct pml *engine, uint32_t process, uint32_t other)
 {
+    if (!bml_is_foreign(&engine->bml, process) && !bml_is_foreign(&engine->bml, other))
+        return process < other;
     struct pml_name a = pml_name_of(engine, process), b = pml_name_of(engine, other);
     return a.job != b.job ? a.job < b.job : a.rank < b.rank;
 }

@@ -3,6 +3,7 @@
 #include "ompi/coll/shared.h"
 #include "ompi/coll/stages.h"
 #include "ompi/comm/topology.h"
+#include "pml/jobs.h"
 
 enum { SWAP_BYTES = 512 * 1024 };
 
@@ -102,13 +103,16 @@ static void check_empty_blocks(struct coll *coll, const struct blocks *sent,
     if (!digests)
         return; /* only while recording, which then fails */
     digests->own = digests->groups[1] = 0;
-    uint32_t self = runtime.job->exchange.rank;
+    /* A process is named by its rank and its group, as its index differs between jobs. */
+    uint32_t side = comm->local && pml_precedes(runtime.engine, comm_process(comm, 0),
+                                                comm_process(comm->local, 0));
+    uint32_t self = 2 * (uint32_t)comm->rank + side;
     for (int peer = 0; peer < comm->peer_count; peer++) {
-        uint32_t process = comm_process(comm, peer);
-        if (process != self && blocks_at(sent, peer).bytes)
-            digests->own ^= digest_of_block(self, process);
-        if (process != self && blocks_at(received, peer).bytes)
-            digests->own ^= digest_of_block(process, self);
+        uint32_t other = 2 * (uint32_t)peer + (comm->local && !side);
+        if (other != self && blocks_at(sent, peer).bytes)
+            digests->own ^= digest_of_block(self, other);
+        if (other != self && blocks_at(received, peer).bytes)
+            digests->own ^= digest_of_block(other, self);
     }
     struct comm *const groups[] = {comm->local ? comm->local : comm, comm};
     for (int i = 0; i < (comm->local ? 2 : 1); i++) {

@@ -73,7 +73,8 @@ static void take_failure(struct coll *coll, uint32_t code)
 {
     int error = (int)(code % (1U << COLL_CLASS_BITS));
     uint32_t origin = code >> COLL_CLASS_BITS;
-    coll_fail(coll, error_fail(error, "world rank %" PRIu32 " %s", origin,
+    coll_fail(coll, error_fail(error, "world rank %" PRIu32 "%s %s", origin,
+                               comm_is_mixed(coll->comm) ? " of its job" : "",
                                error == MPI_ERR_PROC_ABORTED
                                    ? "lost a process that takes part in the operation"
                                    : "met this error in the operation, and passed it on"));

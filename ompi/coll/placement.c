@@ -39,8 +39,7 @@ static uint32_t domain_of(const struct comm *comm, int rank)
 /* Only the ranks of one job share slots, so each job's part of a host counts as a host. */
 static uint32_t host_of(const uint32_t *hosts, uint32_t process)
 {
-    return process < runtime.job->exchange.size ? hosts[process]
-                                                : pml_host_of(runtime.engine, process);
+    return runtime_is_foreign(process) ? pml_host_of(runtime.engine, process) : hosts[process];
 }
 
 /* `hosts` is the job's table of them, or null for a split by cache. */

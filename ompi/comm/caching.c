@@ -13,8 +13,9 @@ void comm_open_attributes(void)
     clock_is_global = job->exchange.local_count == job->exchange.size;
     application = job->application;
     universe = job->universe;
-    if (universe >= 0 && universe < comm_world.size)
-        universe = comm_world.size;
+    size_t running = (size_t)comm_world.size + (size_t)(comm_parent ? comm_parent->peer_count : 0);
+    if (universe >= 0)
+        universe = (int)size_min(size_max((size_t)universe, running), INT_MAX);
 }
 
 int comm_delete_predefined_attributes(void)

@@ -162,8 +162,8 @@ static int settle_peers(struct comm *comm)
         struct comm_peer peer = comm_peer(comm, rank);
         if (context_is_none(peer.context))
             return error_fail(MPI_ERR_OTHER,
-                              "world rank %u has no context left: the limit is %d communicators",
-                              peer.process, CONTEXT_SLOTS);
+                              "%s has no context left: the limit is %d communicators",
+                              runtime_name_of(peer.process).text, CONTEXT_SLOTS);
     }
     return MPI_SUCCESS;
 }

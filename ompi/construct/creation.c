@@ -64,7 +64,6 @@ int creation_check_subset(const struct group *group, const struct comm *comm)
     int rank = group_first_outside(group, comm->peers);
     if (rank == MPI_UNDEFINED)
         return MPI_SUCCESS;
-    return error_fail(MPI_ERR_GROUP,
-                      "the group's rank %d (world rank %u) is not in the communicator", rank,
-                      group_process(group, rank));
+    return error_fail(MPI_ERR_GROUP, "the group's rank %d (%s) is not in the communicator", rank,
+                      runtime_name_of(group_process(group, rank)).text);
 }

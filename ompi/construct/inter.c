@@ -31,8 +31,7 @@ static int check_outside(const struct members *members, uint32_t process)
 {
     if (group_rank(members->group, process) == MPI_UNDEFINED)
         return MPI_SUCCESS;
-    return error_fail(MPI_ERR_COMM, "world rank %u would be in both groups",
-                      pml_name_of(runtime.engine, process).rank);
+    return error_fail(MPI_ERR_COMM, "%s would be in both groups", runtime_name_of(process).text);
 }
 
 static int swap(struct bridge *bridge, int error, struct mail local, struct mail *remote)
@@ -49,7 +48,7 @@ static bool leaves_the_job(const struct crossing *crossing)
 {
     const struct bridge *bridge = crossing->bridge;
     return bridge->swap || crossing->members->group->is_mixed ||
-           comm_process(bridge->address.comm, bridge->remote_leader) >= runtime.job->exchange.size;
+           runtime_is_foreign(comm_process(bridge->address.comm, bridge->remote_leader));
 }
 
 /* The leaders' part. */

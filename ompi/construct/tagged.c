@@ -167,7 +167,7 @@ int members_become_peers(const struct members *members, int error, struct comm *
     const struct comm_peer *peers = list->data;
     for (int rank = 0; rank < group->size; rank++)
         if (peers[rank].process != group_process(group, rank) &&
-            group_process(group, rank) < runtime.job->exchange.size)
+            !runtime_is_foreign(group_process(group, rank)))
             return different_groups();
     comm_set_group(comm, group);
     return comm_set_peers(comm, peers, group->size);

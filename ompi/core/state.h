@@ -40,4 +40,16 @@ static inline uint32_t runtime_own_process(void)
     return runtime.job->exchange.rank;
 }
 
+/* Whether a process is of another job. */
+static inline bool runtime_is_foreign(uint32_t process)
+{
+    return process >= runtime.job->exchange.size;
+}
+
+/* "world rank 3", for a message. */
+struct process_name {
+    char text[32];
+};
+COLD struct process_name runtime_name_of(uint32_t process);
+
 #endif

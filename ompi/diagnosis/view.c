@@ -97,11 +97,11 @@ static void describe_on(struct description *description, struct comm *comm, int 
     if (peer == MATCH_ANY)
         text_add(text, "any rank");
     else if (!comm)
-        text_add(text, "world rank %" PRIu32, operation->process);
-    else if (comm_process(comm, peer) == (uint32_t)peer)
+        text_add(text, "%s", runtime_name_of(operation->process).text);
+    else if (comm_process(comm, peer) == (uint32_t)peer && !runtime_is_foreign((uint32_t)peer))
         text_add(text, "rank %d", peer);
     else
-        text_add(text, "rank %d (world rank %" PRIu32 ")", peer, comm_process(comm, peer));
+        text_add(text, "rank %d (%s)", peer, runtime_name_of(comm_process(comm, peer)).text);
 
     if (channel != CHANNEL_USER)
         text_add(text, ", %s", purposes[channel]);
@@ -175,9 +175,8 @@ static bool hint_if_near(const struct hangs_operation *message, void *argument)
                  "    rank %" PRId32 " sent tag %" PRId64 "; you wait for rank %" PRId32 "\n",
                  sent.source, sent.tag, wanted.source);
     else
-        text_add(search->text,
-                 "    world rank %" PRIu32 " sent tag %" PRId64 " on another communicator\n",
-                 message->process, sent.tag);
+        text_add(search->text, "    %s sent tag %" PRId64 " on another communicator\n",
+                 runtime_name_of(message->process).text, sent.tag);
     return ++search->hints < MOST_HINTS;
 }
 
@@ -203,8 +202,8 @@ static void add_operation(const struct pml *engine, struct text *text, const cha
         return;
     }
     if (operation->kind == HANGS_CANCELLATION) {
-        text_add(text, "  %s: cancellation of a send to world rank %" PRIu32 "\n", state,
-                 operation->process);
+        text_add(text, "  %s: cancellation of a send to %s\n", state,
+                 runtime_name_of(operation->process).text);
         return;
     }
     text_add(text, "  %s: %s ", state,

@@ -190,5 +190,6 @@ int dpm_open(void)
     if (error)
         return error_fail(error, "cannot connect to the parent job: %s", status_text());
     comm_parent = comm_find(parent);
+    comm_open_attributes(); /* the universe holds the parents too */
     return api_comm_set_name(parent, "MPI_COMM_PARENT");
 }

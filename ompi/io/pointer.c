@@ -57,7 +57,8 @@ void pointer_join(struct shared_pointer *pointer, struct comm *comm, struct poin
     (void)snprintf(path, sizeof path, "/proc/%d/fd/%d", (int)address.process_id,
                    (int)address.descriptor);
     name_memory(wanted, "/memfd:", address.token);
-    if (!comm_is_on_this_host(comm, 0) || readlink(path, found, sizeof found - 1) < 0 ||
+    bool may_be_here = comm_is_on_this_host(comm, 0) || runtime_is_foreign(comm_process(comm, 0));
+    if (!may_be_here || readlink(path, found, sizeof found - 1) < 0 ||
         strncmp(found, wanted, strlen(wanted)) != 0)
         return;
     int descriptor = open(path, O_RDWR | O_CLOEXEC);

@@ -253,7 +253,8 @@ static void forget_peer(struct bml_peer *peer)
 static void describe_channel(const void *identity, char *text, size_t room)
 {
     const struct osc_channel *channel = identity;
-    snprintf(text, room, "one-sided operations on world rank %u", (unsigned)channel->peer->process);
+    snprintf(text, room, "one-sided operations on %s",
+             runtime_name_of(channel->peer->process).text);
 }
 
 static bool each_operation(hangs_visitor *visit, void *argument)

@@ -171,6 +171,11 @@ uint32_t pml_host_of(struct pml *engine, uint32_t process)
     abort();
 }
 
+bool pml_precedes(struct pml *engine, uint32_t process, uint32_t other)
+{
+    abort();
+}
+
 void pml_wake_waiters(struct pml *engine)
 {
     abort();
