@@ -1,5 +1,6 @@
 #include "opal/job/host_names.h"
 
+#include <dirent.h>
 #include <errno.h>
 #include <fcntl.h>
 #include <stdio.h>
@@ -27,7 +28,8 @@ static enum tern_status lock_registry(const struct registry *registry)
     if (fstat(registry->directory, &file) != 0)
         return refuse(registry);
     if (file.st_uid != geteuid() || file.st_mode & (S_IRWXG | S_IRWXO))
-        return status_fail(TERN_FAILED, "cannot keep published names in %s: other users have access",
+        return status_fail(TERN_FAILED,
+                           "cannot keep published names in %s: other users have access",
                            registry->path);
     if (flock(registry->directory, LOCK_EX) != 0 || fstat(registry->directory, &file) != 0)
         return errno == EINTR ? TERN_RETRY : refuse(registry);
@@ -83,18 +85,25 @@ enum tern_status host_names_add(const char *key, const char *port, int *file)
 }
 
 /* Removes the file if its publisher has died. */
-static enum tern_status read_port(const struct registry *registry, const char *key, int file,
+static enum tern_status read_port(const struct registry *registry, const char *key,
                                   char port[JOB_PORT_MAX])
 {
+    int file = openat(registry->directory, key, O_RDONLY | O_CLOEXEC);
+    if (file < 0)
+        return errno == ENOENT ? TERN_NOT_FOUND : refuse(registry);
     struct flock lock = {.l_type = F_WRLCK};
     ssize_t length = read(file, port, JOB_PORT_MAX - 1);
-    if (length < 0 || fcntl(file, F_GETLK, &lock) != 0)
-        return refuse(registry);
-    port[length] = '\0';
-    if (lock.l_type != F_UNLCK)
-        return TERN_OK;
-    unlinkat(registry->directory, key, 0);
-    return TERN_NOT_FOUND;
+    enum tern_status status = TERN_OK;
+    if (length < 0 || fcntl(file, F_GETLK, &lock) != 0) {
+        status = refuse(registry);
+    } else if (lock.l_type == F_UNLCK) {
+        unlinkat(registry->directory, key, 0);
+        status = TERN_NOT_FOUND;
+    } else {
+        port[length] = '\0';
+    }
+    close(file);
+    return status;
 }
 
 enum tern_status host_names_find(const char *key, char port[JOB_PORT_MAX])
@@ -103,15 +112,24 @@ enum tern_status host_names_find(const char *key, char port[JOB_PORT_MAX])
     enum tern_status status = open_registry(&registry, false);
     if (status != TERN_OK)
         return status;
-    int file = openat(registry.directory, key, O_RDONLY | O_CLOEXEC);
-    if (file >= 0) {
-        status = read_port(&registry, key, file, port);
-        close(file);
-    } else {
-        status = errno == ENOENT ? TERN_NOT_FOUND : refuse(&registry);
-    }
+    status = read_port(&registry, key, port);
     close_registry(&registry);
     return status;
+}
+
+void host_names_sweep(void)
+{
+    struct registry registry;
+    if (open_registry(&registry, false) != TERN_OK)
+        return;
+    DIR *list = opendir(registry.path);
+    char port[JOB_PORT_MAX];
+    for (const struct dirent *entry; list && (entry = readdir(list));)
+        if (*entry->d_name != '.')
+            read_port(&registry, entry->d_name, port);
+    if (list)
+        closedir(list);
+    close_registry(&registry);
 }
 
 void host_names_remove(const char *key, int file)

@@ -16,4 +16,7 @@ enum tern_status host_names_find(const char *key, char port[JOB_PORT_MAX]);
 
 void host_names_remove(const char *key, int file);
 
+/* Removes the files of publishers that have died. Only for a process that holds no key. */
+void host_names_sweep(void);
+
 #endif

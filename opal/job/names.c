@@ -73,6 +73,8 @@ enum tern_status job_publish_name(struct job *job, const char *service, const ch
         return status_fail(TERN_NO_MEMORY, "no memory to publish a name");
     name->key = key_of(service);
     memcpy(name->port, port, bytes);
+    if (list_is_empty(&client->names))
+        host_names_sweep();
     enum tern_status status = find_own(client, name->key)
                                   ? TERN_BAD_VALUE
                                   : host_names_add(name->key.text, port, &name->file);

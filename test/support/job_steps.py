@@ -12,6 +12,7 @@ import pytest
 from support.staged import BUILD
 
 STEPS = BUILD / "test/tools/job_steps"
+FAMILY = BUILD / "test/tools/programs/family"
 
 
 def program(count: int, *words: object, command: object = STEPS, **info: object) -> list[object]:
@@ -103,6 +104,11 @@ def test_a_child_that_fails_after_connecting_ends_the_run(start, step, number, s
 
 def test_a_parent_that_aborts_ends_its_children(start):
     start(*spawn(2, "await", "never"), "abort", 7, status=7)
+
+
+def test_the_port_is_on_no_command_line(start):
+    look = "! grep -qs 'secre[t]-[0-9]' /proc/[0-9]*/cmdline"
+    start(*spawn(1, "system", look, "touch", "done"), "await", "done")
 
 
 def test_names_are_shared_with_children_and_have_one_publisher(start):

@@ -1,4 +1,4 @@
-"""Spawning and published names below MPI, under Tern's mpirun and in a program started alone."""
+"""Spawning and published names, under Tern's mpirun and in a program started alone."""
 
 # variants: default asan
 
@@ -12,7 +12,7 @@ from pathlib import Path
 
 import pytest
 from support.job_steps import *  # noqa: F403
-from support.job_steps import STEPS, program, spawn
+from support.job_steps import FAMILY, STEPS, program, spawn
 from support.staged import MPIRUN, run
 
 pytestmark = pytest.mark.usefixtures("in_own_directory")
@@ -111,11 +111,6 @@ def test_a_program_started_alone_gets_no_child_and_no_sigchld():
     run(STEPS, *spawn(1), *spawn(1, command="/none"), "childless")
 
 
-def test_the_port_is_on_no_command_line(start):
-    look = "! grep -qs 'secre[t]-[0-9]' /proc/[0-9]*/cmdline"
-    start(*spawn(1, "system", look, "touch", "done"), "await", "done")
-
-
 def test_many_spawns_leak_nothing(start):
     count = 1000 if os.environ.get("TERN_TEST_FULL") else 100
     assert start("repeat", count, *spawn(1), seconds=110).stdout == ""
@@ -135,6 +130,24 @@ def test_a_process_can_join_again_and_again(start):
     assert len(start("fence", *steps, "describe", ranks=3).stdout.splitlines()) in (1, 3)
 
 
+# ---- Through MPI ----
+
+
+def test_an_mpi_program_spawns_children_that_find_its_port_by_name(start):
+    done = run(*start.command(2), FAMILY, 3, "any", "well")
+    assert (done.stdout.count("child on"), done.stderr) == (3, "")
+
+
+def test_mpi_abort_in_a_child_gives_mpirun_its_code():
+    done = run(MPIRUN, "-n", 2, FAMILY, 2, "any", "abort", status=7)
+    assert f"mpirun: spawned rank 1 ('{FAMILY}') aborted the job with code 7" in done.stderr
+
+
+def test_the_timeout_shows_what_children_wait_for():
+    done = run(MPIRUN, "-n", 1, "--timeout", 2, FAMILY, 1, "any", "wait", status=124)
+    assert "tag 42" in done.stderr.partition("the jobs that they have spawned")[2]
+
+
 # ---- Names between jobs that were started apart ----
 
 
@@ -150,10 +163,11 @@ def test_a_name_is_seen_by_other_jobs_until_its_publisher_is_killed(tmp_path):
 @pytest.mark.skipif(os.geteuid(), reason="becoming another user needs root")
 def test_other_users_have_names_of_their_own_and_leave_no_file(tmp_path):
     user = 50000 + os.getpid() % 10000
-    other = ["setpriv", f"--reuid={user}", "/proc/self/fd/0", "lookup", tmp_path]
+    # Through a descriptor, as that user may be unable to reach the build directory.
+    other = ["sh", "-c", f'setpriv --reuid={user} /proc/self/fd/0 "$@" <"$0"', STEPS]
+    run(*other, "publish", "left behind", "port", "exit", 0)
     with hanging(1, STEPS, "publish", tmp_path, "port", "hang") as publisher:
-        done = run("sh", "-c", '"$@" <"$0"', STEPS, *other, "publish", tmp_path, "other")
+        done = run(*other, "lookup", tmp_path, "publish", tmp_path, "other")
         publisher.kill()
     assert re.fullmatch("lookup: .* is not published\npublish: done\n", done.stdout)
     assert not Path(f"/dev/shm/tern-names-{user}").exists()
-    run(STEPS, "lookup", tmp_path)  # removes the killed publisher's file

@@ -12,9 +12,9 @@ from pathlib import Path
 
 # Variables that tests must not inherit: the user's own settings, and those of a launcher.
 _HIDDEN = re.compile(
-    r"(TERN|OMPI|PRTE|PMIX)_MCA_|OMPI_COMM_WORLD_|PMIX?_|SLURM_|MPIEXEC_TIMEOUT$"
+    r"(TERN|OMPI|PRTE|PMIX)_MCA_|OMPI_COMM_WORLD_|PMIX?_|SLURM_|MPIEXEC_(TIMEOUT|UNIVERSE_SIZE)$"
     r"|PBS_|LSB_|PE_HOSTFILE$|FLUX_|(I_MPI_)?HYDRA_|MPI_LOCAL|G?OMP_|KMP_"
-    r"|TERN_(GIVEN_.*|TUNE|SYSCONFDIR|LAUNCHER|CC|CXX|JOINED|APPNUM|LIFELINE_FD)$"
+    r"|TERN_(GIVEN_.*|TUNE|SYSCONFDIR|LAUNCHER|CC|CXX|JOINED|APPNUM|LIFELINE_FD|MPIRUN_PID)$"
 )
 
 # Becomes readable, for every thread, once the run is interrupted.

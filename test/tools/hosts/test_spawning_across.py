@@ -1,4 +1,4 @@
-"""Spawning and published names below MPI on two hosts, under each other launcher."""
+"""Spawning and published names on two hosts, under each other launcher."""
 
 # run by: check-hosts
 
@@ -8,7 +8,7 @@ from pathlib import Path
 
 import pytest
 from support.job_steps import *  # noqa: F403
-from support.job_steps import STEPS, program, spawn
+from support.job_steps import FAMILY, STEPS, program, spawn
 from support.staged import MPIRUN, run
 
 # With one slot on hostA, most children run on hostB. srun cannot spawn, so there they stay on hostA.
@@ -58,6 +58,15 @@ def test_host_and_hostfile_place_each_program(start, launcher, started_by):
     programs = [*program(1, "describe", host="hostB"), *program(3, "describe", hostfile="hosts")]
     ranks = 2 if started_by == "a handover" or "-N2" in start.launcher[1:] else 1
     assert hosts_of_children(start("spawn", *programs, ranks=ranks)) == "B0A1B1B1"
+
+
+@pytest.mark.parametrize("is_handed_over", [False, True])
+def test_an_mpi_program_spawns_on_the_other_host_and_shares_a_name(start, launcher, is_handed_over):
+    command = terns_mpirun(launcher, "hostA,hostB") if is_handed_over else start.launcher
+    # srun has no name service, so there a name is seen only on its host.
+    host = "hostA" if launcher.name == "srun" else "hostB"
+    done = run(*command, "-n", 2, FAMILY, 2, host, "well")
+    assert done.stdout == f"child on {host}\n" * 2 and "tern:" not in done.stderr
 
 
 def test_children_take_the_slots_that_terns_mpirun_has_left(start, launcher):
