@@ -42,6 +42,11 @@ def test_one_program_may_use_only_sessions_and_another_only_mpi_init():
     assert_clean(run(MPIRUN, *programs))
 
 
+def test_a_session_can_spawn_a_job_that_has_only_sessions():
+    done = run(MPIRUN, "-n", 2, ENDINGS, "spawns")
+    assert (done.stdout, done.stderr) == ("3 children of 2 parents\n", "")
+
+
 def test_a_rank_that_fails_while_others_wait_for_it_ends_the_job(launcher):
     assert run(*launcher, "-n", 3, ENDINGS, "fails_while_awaited", status=None).returncode > 0
 
@@ -78,6 +83,17 @@ def test_waiting_for_a_rank_that_is_exiting_is_reported_as_a_deadlock():
 def test_a_call_outside_its_model_is_fatal(ending, words):
     done = run(ENDINGS, ending, status=None)
     assert done.returncode > 0 and words in done.stderr
+
+
+@pytest.mark.parametrize("launcher", ["tern", "prterun"], indirect=True)
+def test_a_first_session_after_mpi_finalize_joins_the_job_again(launcher, tmp_path):
+    assert_clean(run(*launcher, "-n", 3, ENDINGS, "after_mpi_finalize", directory=tmp_path))
+
+
+@pytest.mark.parametrize("launcher", ["mpiexec.hydra"], indirect=True)
+def test_under_hydra_it_is_refused_with_a_remedy(launcher, tmp_path):
+    done = run(*launcher, "-n", 2, ENDINGS, "after_mpi_finalize", directory=tmp_path, status=None)
+    assert done.returncode > 0 and "keep a session open" in done.stderr
 
 
 def test_a_process_started_alone_has_sessions_after_mpi_finalize(tmp_path):

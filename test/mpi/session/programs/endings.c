@@ -1,6 +1,7 @@
 /* Jobs with sessions that end in the way that their argument names. */
 #include "test/mpi/session/opened.h"
 
+#include <errno.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
@@ -61,6 +62,26 @@ static int after_mpi_finalize(void)
     close_session(&opened);
     if (use_a_session() == 0)
         puts("done");
+    return 0;
+}
+
+/* Neither job calls MPI_Init, and the children exit last. */
+static int spawns(void)
+{
+    struct opened opened = open_session("spawning");
+    MPI_Comm parent, inter;
+    MPI_Comm_get_parent(&parent);
+    inter = parent;
+    if (parent == MPI_COMM_NULL)
+        MPI_Comm_spawn(program_invocation_name, (char *[]){"spawns", NULL}, 3, MPI_INFO_NULL, 0,
+                       opened.comm, &inter, MPI_ERRCODES_IGNORE);
+    int others = sum_over(inter, 1);
+    MPI_Comm_disconnect(&inter);
+    close_session(&opened);
+    if (parent != MPI_COMM_NULL && opened.rank == 0) {
+        usleep(A_WHILE);
+        printf("%d children of %d parents\n", opened.size, others);
+    }
     return 0;
 }
 
@@ -161,6 +182,7 @@ int main(int argc, char **argv)
         int (*run)(void);
     } endings[] = {ENDING(staggered),
                    ENDING(after_mpi_finalize),
+                   ENDING(spawns),
                    ENDING(only_the_world),
                    ENDING(only_a_session),
                    ENDING(fails_while_awaited),
