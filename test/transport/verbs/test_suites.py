@@ -75,6 +75,13 @@ def windows():
     return [job for name in programs for job in cases_of(BUILD / "test/mpi/osc" / name)]
 
 
+def spawning():
+    """Here a job of one rank uses the network too, to reach its children."""
+    for program in (BUILD / "test/mpi/dpm" / name for name in ("spawn", "ports")):
+        for case, ranks, *_ in map(str.split, run(program, "--list").stdout.splitlines()):
+            yield Job(f"{program.name}.{case}.{ranks}", ranks, [program, case])
+
+
 def soak():
     program = BUILD / "test/stress/soak/programs/soak"
     length = {"TERN_SOAK_MESSAGES": os.environ.get("TERN_SOAK_MESSAGES", "10000")}
@@ -129,13 +136,14 @@ def rma():
 
 
 def everything():
-    for part in (p2p, protocols, cases, windows, soak, mpich, rma):
+    for part in (p2p, protocols, cases, windows, spawning, soak, mpich, rma):
         if part.__name__ in PARTS:
             yield from ((part, path, job) for job in part() for path in VERBS)
     if "newest" in PARTS:
         yield from ((p2p, f"{path}+new", job) for job in p2p() for path in VERBS)
     if "software" in PARTS:
-        jobs = [(part, job) for part in (p2p, protocols, cases, windows, soak) for job in part()]
+        parts = (p2p, protocols, cases, windows, spawning, soak)
+        jobs = [(part, job) for part in parts for job in part()]
         yield from ((part, f"{path}+new", job) for part, job in jobs for path in SOFTWARE)
 
 
