@@ -1,10 +1,12 @@
 /* MPI_Comm_split_type: a process's colour is the hardware resource that it is confined to. */
+#include "ompi/coll/algorithms.h"
 #include "ompi/construct/split.h"
 #include "ompi/core/api.h"
 #include "ompi/core/hardware.h"
 #include "ompi/core/info.h"
+#include "ompi/group/pset.h"
 
-static const char type_key[] = "mpi_hw_resource_type";
+static const char type_key[] = "mpi_hw_resource_type", pset_key[] = "mpi_pset_name";
 
 /* By type: the id of the resource that a process is confined to, or a negative number. */
 struct position {
@@ -23,14 +25,13 @@ static const char *type_name_of(int colour)
     return type == RESOURCE_MACHINE ? "mpi_shared_memory" : hardware_uri_of(type);
 }
 
-/* Process sets belong to sessions, and no communicator comes from one. So none is ever matched. */
 static int find_guided_colour(int split_type, MPI_Info info, int *colour)
 {
     char name[MPI_MAX_INFO_VAL], set[MPI_MAX_INFO_VAL];
     enum resource_type type;
     if (!info_find(info, type_key, name))
         return MPI_SUCCESS;
-    if (split_type == MPI_COMM_TYPE_RESOURCE_GUIDED && info_find(info, "mpi_pset_name", set))
+    if (split_type == MPI_COMM_TYPE_RESOURCE_GUIDED && info_find(info, pset_key, set))
         return error_fail(MPI_ERR_INFO, "the info has both %s and mpi_pset_name; give only one",
                           type_key);
     if (hardware_type_named(name, &type)) {
@@ -39,6 +40,42 @@ static int find_guided_colour(int split_type, MPI_Info info, int *colour)
         *colour = colour_of(type, resource_find(&binding, type));
     }
     return MPI_SUCCESS;
+}
+
+/* The communicator's lowest rank that is in the set, or MPI_UNDEFINED if there is no such set. */
+static int find_pset_colour(const struct comm *comm, const char *name, int *colour)
+{
+    struct group *set;
+    enum pset pset = pset_named(name);
+    int error = pset == PSETS ? MPI_SUCCESS : pset_group(pset, &set);
+    *colour = MPI_UNDEFINED;
+    if (error || pset == PSETS)
+        return error;
+    for (*colour = 0; group_rank(set, comm_process(comm, *colour)) == MPI_UNDEFINED;)
+        ++*colour;
+    group_release(set);
+    return MPI_SUCCESS;
+}
+
+/* Only a session has process sets. They may span hosts, so a process that passes MPI_UNDEFINED has
+ * to learn whether the others name one. */
+static bool splits_by_pset(const struct creation *creation, int split_type, int key, MPI_Info info,
+                           int *error)
+{
+    struct comm *parent = creation->parent;
+    if (parent->session == &world_model || parent->local || comm_is_mixed(parent))
+        return false;
+    char name[MPI_MAX_INFO_VAL];
+    int colour = MPI_UNDEFINED;
+    bool own = split_type == MPI_COMM_TYPE_RESOURCE_GUIDED && info_find(info, pset_key, name), any;
+    if (own && !*error)
+        *error = find_pset_colour(parent, name, &colour);
+    struct coll coll;
+    split_begin(&coll, creation, *error);
+    allreduce_unchecked(&coll, &any, &own, sizeof own, MPI_C_BOOL, MPI_LOR);
+    bool splits = coll.error || any;
+    *error = splits ? split_end(&coll, creation, colour, key) : coll_end(&coll, MPI_SUCCESS);
+    return splits;
 }
 
 static struct position own_position(bool takes_part)
@@ -143,6 +180,8 @@ int api_comm_split_type(MPI_Comm comm, int split_type, int key, MPI_Info info, M
         return error_fail(MPI_ERR_ARG, "%d is not a split type", split_type);
     }
     bool is_unguided = split_type == MPI_COMM_TYPE_HW_UNGUIDED;
+    if (splits_by_pset(&creation, split_type, key, info, &error))
+        return error;
     if (comm_is_mixed(creation.parent))
         error = split_among_jobs(&creation, error, is_unguided, &colour, key);
     else if (comm_spans_hosts(creation.parent) || comm_spans_hosts(comm_local(creation.parent)))

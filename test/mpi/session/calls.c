@@ -293,6 +293,34 @@ static void flushing_a_sessions_buffer_waits_for_its_messages(void)
     close_session(&opened);
 }
 
+/* The last rank takes no part. */
+static int size_after_split(struct opened opened, MPI_Comm comm, const char *pset)
+{
+    MPI_Info info;
+    MPI_Comm part;
+    int size = 0, type = opened.rank == 3 ? MPI_UNDEFINED : MPI_COMM_TYPE_RESOURCE_GUIDED;
+    MPI_Info_create(&info);
+    MPI_Info_set(info, "mpi_pset_name", pset);
+    MPI_Comm_split_type(comm, type, 0, info, &part);
+    MPI_Info_free(&info);
+    if (part != MPI_COMM_NULL) {
+        MPI_Comm_size(part, &size);
+        CHECK_EQUAL(sum_over(part, 1), size);
+        MPI_Comm_free(&part);
+    }
+    return size;
+}
+
+static void a_sessions_communicator_splits_by_process_set(void)
+{
+    struct opened opened = open_session("split");
+    CHECK_EQUAL(size_after_split(opened, opened.comm, "mpi://WORLD"), opened.rank < 3 ? 3 : 0);
+    CHECK_EQUAL(size_after_split(opened, opened.comm, "mpi://SELF"), opened.rank < 3);
+    CHECK_EQUAL(size_after_split(opened, opened.comm, "mpi://NOWHERE"), 0);
+    CHECK_EQUAL(size_after_split(opened, MPI_COMM_WORLD, "mpi://WORLD"), 0);
+    close_session(&opened);
+}
+
 const struct test_case test_cases[] = {
     TEST_BARE(every_listed_set_makes_a_communicator_of_its_size, 3),
     TEST_BARE(a_sets_name_is_cut_to_the_room_and_its_whole_length_is_told, 1),
@@ -306,5 +334,6 @@ const struct test_case test_cases[] = {
     TEST(a_handler_serves_only_the_kind_of_object_it_was_made_for, 1),
     TEST_BARE(a_buffered_send_uses_the_communicators_buffer_then_the_sessions_then_the_processs, 1),
     TEST_BARE(flushing_a_sessions_buffer_waits_for_its_messages, 1),
+    TEST(a_sessions_communicator_splits_by_process_set, 4),
     {0},
 };
