@@ -13,7 +13,8 @@ struct board_key {
 /* What a launcher's client provides. Each gives TERN_UNAVAILABLE if the launcher turns out to have
  * no such service. */
 struct board {
-    /* The key must not be in use: some launchers refuse that, with TERN_BAD_VALUE, and some don't. */
+    /* The key must not be in use: some launchers refuse that, with TERN_BAD_VALUE, and some don't.
+     */
     enum tern_status (*post)(struct board *self, const char *key, const char *text);
     enum tern_status (*read)(struct board *self, const char *key, struct chunk *chunk);
     /* Only a key that this process has posted. */

@@ -53,8 +53,11 @@ static void begin(const struct pmix *self, enum call_kind kind, struct call *cal
                            : kind == LOOK_UP
                                ? self->lookup_nb(call->keys, NULL, 0, complete_look_up, call)
                                : self->unpublish_nb(call->keys, NULL, 0, complete, call);
-    if (result != PMIX_SUCCESS)
-        complete(result, call);
+    if (result == PMIX_SUCCESS)
+        return;
+    call->holders = 1;
+    call->result = result;
+    sem_post(&call->answered);
 }
 
 /* `chunk` is the text to publish, or gets the one that is found. */
@@ -116,7 +119,8 @@ static enum tern_status pmix_post(struct board *board, const char *key, const ch
 
 static void pmix_withdraw(struct board *board, const char *key)
 {
-    call_until_answered(CONTAINER_OF(board, struct pmix, board), UNPUBLISH, key, &(struct chunk){0});
+    call_until_answered(CONTAINER_OF(board, struct pmix, board), UNPUBLISH, key,
+                        &(struct chunk){0});
 }
 
 const struct board pmix_board = {pmix_post, pmix_read, pmix_withdraw};

@@ -122,8 +122,8 @@ static int copy_descriptor(pid_t process, int descriptor)
 static enum tern_status take_from_wrapper(struct reconnection *found)
 {
     int32_t descriptor = job_variable("PMI_FD");
-    for (pid_t wrapper = getppid(); lineage_shares_variable(wrapper, "PMI_FD") &&
-                                    lineage_shares_variable(wrapper, "PMI_RANK");
+    for (pid_t wrapper = getppid();
+         lineage_shares_variable(wrapper, "PMI_FD") && lineage_shares_variable(wrapper, "PMI_RANK");
          wrapper = lineage_parent(wrapper)) {
         int copy = copy_descriptor(wrapper, descriptor);
         if (copy < 0 && errno == EBADF)

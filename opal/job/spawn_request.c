@@ -119,7 +119,8 @@ enum tern_status spawn_request_read(int descriptor, struct modex_blob *bytes)
         if (got > 0)
             bytes->bytes += (size_t)got;
         else if (errno != EINTR)
-            return status_fail(TERN_FAILED, "cannot read the request to spawn: %s", strerror(errno));
+            return status_fail(TERN_FAILED, "cannot read the request to spawn: %s",
+                               strerror(errno));
     }
 }
 

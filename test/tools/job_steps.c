@@ -90,7 +90,7 @@ static char **take_program(char **words, struct job_program *program, char **arg
     const char **values[] = {&program->directory, &program->path, &program->host,
                              &program->hostfile, &program->environment};
     *program = (struct job_program){.count = (uint32_t)number(*words), .arguments = arguments};
-    while (!is(*++words, "--"))
+    while (*++words && !is(*words, "--"))
         for (size_t i = 0; i < LENGTH_OF(keys); i++)
             if (strncmp(*words, keys[i], strlen(keys[i])) == 0)
                 *values[i] = *words + strlen(keys[i]);

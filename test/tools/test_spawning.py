@@ -11,29 +11,16 @@ from contextlib import contextmanager
 from pathlib import Path
 
 import pytest
-from support.job_steps import *  # noqa: F403
 from support.job_steps import FAMILY, STEPS, program, spawn
 from support.staged import MPIRUN, run
+from tools.test_spawn_rules import start
 
-pytestmark = pytest.mark.usefixtures("in_own_directory")
+__all__ = ["start"]  # a fixture
 
 
-@pytest.fixture
+@pytest.fixture(autouse=True)
 def in_own_directory(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
-
-
-@pytest.fixture(params=["mpirun", "alone"])
-def start(request, tmp_path):
-    def command(ranks=1):
-        return [MPIRUN, "-n", ranks] if request.param == "mpirun" else []
-
-    def start(*words, ranks=1, wrapper=(), **options):
-        return run(*command(ranks), *wrapper, STEPS, *words, **options)
-
-    start.directory, start.command = tmp_path, command
-    start.is_adopted = request.param == "alone"
-    return start
 
 
 @contextmanager

@@ -196,9 +196,10 @@ static void serve_spawn(struct launch *launch, struct rank *rank, const char *li
     uint32_t running = 0;
     LIST_EACH (struct child_job, other, &launch->children, link)
         running += other->pid ? other->size : 0;
-    int error = launch->ending   ? ECANCELED
-                : rank->file < 0 ? EMFILE /* the kernel has dropped it */
-                                 : child_start(launch, job.id, rank->file, running, &job.pid, &job.uplink);
+    int error = launch->ending ? ECANCELED
+                : rank->file < 0
+                    ? EMFILE /* the kernel has dropped it */
+                    : child_start(launch, job.id, rank->file, running, &job.pid, &job.uplink);
     if (error) {
         snprintf(job.message, sizeof job.message, "mpirun cannot start another job: %s",
                  strerror(error));

@@ -141,7 +141,7 @@ void launch_check_fence(struct launch *launch)
         fail_for_unfinalized(launch);
     else
         launch_fail(launch, EXIT_FAILURE, "%s exited while others wait for it in MPI_Init",
- launch_name(launch, launch->first_exited).text);
+                    launch_name(launch, launch->first_exited).text);
 }
 
 static void serve_all(void *argument)
@@ -203,7 +203,8 @@ int launch_check_deadlines(struct launch *launch)
     if (expires(&launch->kill_at, now))
         signal_ranks(launch, SIGKILL);
 
-    const uint64_t deadlines[] = {launch->give_up_at, launch->time_out_at, launch->kill_at, for_children};
+    const uint64_t deadlines[] = {launch->give_up_at, launch->time_out_at, launch->kill_at,
+                                  for_children};
     size_t wait = SIZE_MAX;
     for (size_t i = 0; i < LENGTH_OF(deadlines); i++)
         if (deadlines[i])

@@ -4,12 +4,12 @@
 #include "ompi/tools/launcher/handover.h"
 #include "ompi/tools/launcher/rank_setup.h"
 #include "ompi/tools/launcher/relay.h"
-#include "ompi/tools/launcher/roles.h"
-#include "ompi/tools/launcher/spawned.h"
 #include "ompi/tools/launcher/report.h"
+#include "ompi/tools/launcher/roles.h"
 #include "ompi/tools/launcher/server.h"
 #include "ompi/tools/launcher/shim.h"
 #include "ompi/tools/launcher/spawn.h"
+#include "ompi/tools/launcher/spawned.h"
 #include "opal/sys/clock.h"
 
 #include <errno.h>
@@ -155,11 +155,12 @@ static void watch(struct launch *launch, int signals)
         if (!launch->running && !launch->child_count)
             break;
         size_t needed = WATCH_RANKS + 2 * (size_t)launch->options.ranks + launch->child_count;
-        if (needed > room) {
+        if (!watched || needed > room) {
             free(watched);
             watched = allocate_or_exit(room = needed, sizeof *watched);
         }
-        if (poll(watched, list_descriptors(launch, signals, watched), timeout) < 0 && errno != EINTR)
+        if (poll(watched, list_descriptors(launch, signals, watched), timeout) < 0 &&
+            errno != EINTR)
             report_fatal(EXIT_FAILURE, "cannot watch the ranks: %s", strerror(errno));
         take_events(launch, signals, watched);
     }

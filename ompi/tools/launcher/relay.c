@@ -1,12 +1,14 @@
 #include "ompi/tools/launcher/relay.h"
 
 #include "ompi/tools/launcher/report.h"
+#include "ompi/tools/launcher/spawn.h"
 #include "opal/sys/clock.h"
 
 #include <errno.h>
 #include <poll.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/prctl.h>
 #include <sys/signalfd.h>
 #include <sys/wait.h>
 #include <unistd.h>
@@ -37,8 +39,9 @@ static void reap_child(struct relay *relay)
 {
     struct rank *rank = &relay->rank;
     int status = 0;
-    if (!rank->pid || waitpid(rank->pid, &status, WNOHANG) != rank->pid)
-        return;
+    for (pid_t exited = 0; !exited || exited != rank->pid;)
+        if ((exited = waitpid(-1, &status, WNOHANG)) <= 0)
+            return;
     rank->pid = 0;
     while (relay_serve(relay))
         continue;
@@ -109,6 +112,7 @@ static void end_together(struct relay *relay)
         kill(relay->rank.pid, SIGKILL);
         waitpid(relay->rank.pid, NULL, 0);
     }
+    spawn_kill_orphans(); /* which would hold the launcher's pipes open */
     struct exchange *exchange = &relay->job->exchange;
     require(relay, exchange->put(exchange, ENDING_KEY, NULL, 0));
     for (uint32_t rank = 0; rank < exchange->size;) {
@@ -145,6 +149,7 @@ int relay_run(void)
     if (signals < 0)
         report_fatal(EXIT_FAILURE, "cannot watch for signals: %s", strerror(errno));
 
+    prctl(PR_SET_CHILD_SUBREAPER, 1);
     struct relay relay = {0};
     list_init(&relay.spawns);
     rank_socket_init(&relay.rank);

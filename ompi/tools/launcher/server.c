@@ -26,16 +26,19 @@ static void serve_init(struct launch *launch, struct rank *rank, const char *lin
     if (rank->phase != RANK_STARTED && rank->phase != RANK_FINALIZED) {
         launch_fail(launch, EXIT_FAILURE,
                     "%s started a second MPI program before its first called MPI_Finalize",
-launch_name(launch, rank).text);
+                    launch_name(launch, rank).text);
         return;
     }
     rank->phase = RANK_JOINED;
     rank->joins++;
     rank->member = wire_number_field(line, "pid");
-    rank_socket_answer(rank,
-           "cmd=response_to_init rc=0 pmi_version=1 pmi_subversion=1 kvsname=" STORE_NAME
-           " appnum=%u size=%u " WIRE_JOINS_KEY "=%u " WIRE_ABORTS_KEY "=1 " WIRE_MAPPING_KEY "=" ONE_HOST "\n",
-           launch->pid, rank->joins, rank->program, universe(launch), rank->joins, launch->options.ranks);
+    rank_socket_answer(
+        rank,
+        "cmd=response_to_init rc=0 pmi_version=1 pmi_subversion=1 kvsname=" STORE_NAME
+        " appnum=%u size=%u " WIRE_JOINS_KEY "=%u " WIRE_ABORTS_KEY "=1 " WIRE_MAPPING_KEY
+        "=" ONE_HOST "\n",
+        launch->pid, rank->joins, rank->program, universe(launch), rank->joins,
+        launch->options.ranks);
 }
 
 /* An entry of the store is "JOINS KEY", a null, and the value. */
@@ -76,7 +79,9 @@ static void serve_put(struct launch *launch, struct rank *rank, const char *line
 static void serve_get(struct launch *launch, struct rank *rank, const char *line)
 {
     char key[ENTRY_KEY_MAX];
-    char **slot = entry_key(rank, line, key) ? tfind(key, &launch->stores[rank->joins % 2], compare_entries) : NULL;
+    char **slot = entry_key(rank, line, key)
+                      ? tfind(key, &launch->stores[rank->joins % 2], compare_entries)
+                      : NULL;
     if (slot)
         rank_socket_answer(rank, "cmd=get_result rc=0 value=%s\n", *slot + strlen(*slot) + 1);
     else if (wire_field_is(line, "key", WIRE_MAPPING_KEY))
@@ -107,7 +112,7 @@ static void serve_abort(struct launch *launch, struct rank *rank, const char *li
 {
     long code = wire_abort_code(line);
     launch_fail(launch, wire_exit_status(code), "%s aborted the job with code %ld",
-launch_name(launch, rank).text, code);
+                launch_name(launch, rank).text, code);
     rank_socket_close(rank);
 }
 
@@ -120,8 +125,8 @@ static void serve_start_failed(struct launch *launch, const struct rank *rank, c
     bool is_directory = strcmp(step, "enter") == 0;
     launch_fail(launch, error == ENOENT && !is_directory ? EXIT_NOT_FOUND : EXIT_CANNOT_RUN,
                 "cannot %s '%s' as %s: %s", step,
-                is_directory ? program->directory : program->arguments[0], launch_name(launch, rank).text,
-                strerror(error));
+                is_directory ? program->directory : program->arguments[0],
+                launch_name(launch, rank).text, strerror(error));
 }
 
 static void serve_request(struct launch *launch, struct rank *rank, const char *line)
@@ -140,14 +145,15 @@ static void serve_request(struct launch *launch, struct rank *rank, const char *
         rank->phase = RANK_FINALIZED;
         rank_socket_answer(rank, "cmd=finalize_ack rc=0\n");
     } else if (strcmp(command, "get_maxes") == 0) {
-        rank_socket_answer(rank, "cmd=maxes rc=0 kvsname_max=%d keylen_max=%d vallen_max=%d\n", WIRE_NAME_MAX,
-               WIRE_KEY_MAX, WIRE_VALUE_MAX);
+        rank_socket_answer(rank, "cmd=maxes rc=0 kvsname_max=%d keylen_max=%d vallen_max=%d\n",
+                           WIRE_NAME_MAX, WIRE_KEY_MAX, WIRE_VALUE_MAX);
     } else if (strcmp(command, "get_appnum") == 0) {
         rank_socket_answer(rank, "cmd=appnum rc=0 appnum=%u\n", rank->program);
     } else if (strcmp(command, "get_universe_size") == 0) {
         rank_socket_answer(rank, "cmd=universe_size rc=0 size=%u\n", universe(launch));
     } else if (strcmp(command, "get_my_kvsname") == 0) {
-        rank_socket_answer(rank, "cmd=my_kvsname rc=0 kvsname=" STORE_NAME "\n", launch->pid, rank->joins);
+        rank_socket_answer(rank, "cmd=my_kvsname rc=0 kvsname=" STORE_NAME "\n", launch->pid,
+                           rank->joins);
     } else if (strcmp(command, "abort") == 0) {
         serve_abort(launch, rank, line);
     } else if (strcmp(command, SERVER_START_FAILED) == 0) {
@@ -167,7 +173,7 @@ bool server_serve(struct launch *launch, struct rank *rank)
         serve_request(launch, rank, line);
     if (rank->pending == sizeof rank->request) {
         launch_fail(launch, EXIT_FAILURE, "%s sent a PMI request of more than %d bytes",
-launch_name(launch, rank).text, WIRE_LINE_MAX);
+                    launch_name(launch, rank).text, WIRE_LINE_MAX);
         rank_socket_close(rank);
     }
     return true;

@@ -5,7 +5,8 @@
 #include "ompi/tools/launcher/options.h"
 
 /* Reads the request from the standard input, and takes on the parent's environment and directory.
- * `hostfile`, or if that is null this host, is for programs that name no hosts. `words` are further options, and end with a null. */
+ * `hostfile`, or if that is null this host, is for programs that name no hosts. `words` are further
+ * options, and end with a null. */
 struct options spawned_options(const char *hostfile, char *const *words);
 
 /* What mpirun does for WIRE_PLACE_OPTION. */

@@ -7,11 +7,11 @@ import tempfile
 from pathlib import Path
 
 import pytest
-from support.job_steps import *  # noqa: F403
 from support.job_steps import FAMILY, STEPS, program, spawn
 from support.staged import MPIRUN, run
+from tools.test_spawn_rules import *  # noqa: F403
 
-# With one slot on hostA, most children run on hostB. srun cannot spawn, so there they stay on hostA.
+# With one slot on hostA, most children run on hostB. srun cannot spawn, so there none does.
 HOSTS = {
     "prterun": "--bind-to none --host hostA:1,hostB:4",
     "mpirun.openmpi": "--bind-to none --host hostA:1,hostB:4",
