@@ -13,6 +13,10 @@
 
 const char own_mpirun_path[] = TERN_BIN_DIR "/mpirun";
 
+/* glibc's other name for clone. ThreadSanitizer takes each call of the usual one for a fork, and
+ * then lets the program start no more threads. */
+extern __typeof__(clone) plain_clone __asm__("__clone");
+
 enum { STACK_BYTES = 256 << 10 };
 
 struct start {
@@ -40,7 +44,7 @@ static int start_as_orphan(struct start *start)
     sigset_t all, before;
     sigfillset(&all);
     pthread_sigmask(SIG_SETMASK, &all, &before);
-    pid_t middle = clone(start_and_exit, stack + STACK_BYTES, CLONE_VM | CLONE_VFORK, start);
+    pid_t middle = plain_clone(start_and_exit, stack + STACK_BYTES, CLONE_VM | CLONE_VFORK, start);
     int error = middle < 0 ? errno : start->error;
     if (middle > 0)
         waitpid(middle, NULL, __WCLONE);

@@ -24,6 +24,7 @@ HOSTS = {
 def start(launcher, monkeypatch):
     # With ssh as its method, Hydra pauses for 15 s after every 8 connections to a host.
     monkeypatch.setenv("HYDRA_LAUNCHER", "rsh")
+    monkeypatch.setenv("OMPI_MCA_odls_base_sigkill_timeout", "0")  # saves 3 s in each failure
 
     def start(*words, ranks=1, wrapper=(), **options):
         command = [*start.launcher, "-n", ranks, *wrapper, STEPS]
