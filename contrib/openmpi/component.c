@@ -72,6 +72,10 @@ static int add_comm(ompi_communicator_t *comm)
         free(group);
         return error;
     }
+    /* The farewells replace Open MPI's own parting of jobs. Its MPI_Finalize waits for an answer
+     * that a process with only one such communicator never gives, and its MPI_Comm_disconnect hangs
+     * on an intracommunicator. Without the flag, that call is a barrier and a free. */
+    comm->c_flags &= ~(uint32_t)OMPI_COMM_DYNAMIC;
     comm->c_pml_comm = group;
     return OMPI_SUCCESS;
 }

@@ -16,7 +16,7 @@ int request_read_failure(const struct pml_request *done, ompi_status_public_t *s
         return MPI_ERR_TRUNCATE;
     }
     if (adapter.has_left_jobs && done->result.status == TERN_UNREACHABLE)
-        return MPI_ERR_OTHER; /* no news: Open MPI's own MPI_Finalize leaves such requests */
+        return MPI_ERR_OTHER; /* the program has abandoned the request */
     pml_describe_error(adapter.engine, done);
     return adapter_report(done->result.status);
 }
