@@ -135,7 +135,7 @@ static void say_farewells(struct link *due)
         if (!pml_when_done_anywhere(adapter.engine, &partner->send, on_sent))
             end_half(partner);
         if (!pml_when_done(adapter.engine, &partner->receive, on_received))
-            end_half(partner);
+            end_half(partner); // NOLINT(clang-analyzer-unix.Malloc): only the second half frees it
     }
 }
 

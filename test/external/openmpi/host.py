@@ -44,8 +44,15 @@ def need_two_hosts() -> None:
         raise SkipTest(probe.stderr.strip())
 
 
-def launcher(ranks: int, pml: str = "tern", across: bool = False, **settings: object) -> list[str]:
-    """With `across`, half of the ranks are on each of two hosts. The others use only loopback."""
+def launcher(
+    ranks: int,
+    pml: str = "tern",
+    across: bool = False,
+    slots: tuple[int, int] | None = None,
+    **settings: object,
+) -> list[str]:
+    """With `across` there are two hosts, by default with `slots` for half of the ranks each. Other
+    jobs use only loopback."""
     command = [tool("mpirun"), "-n", str(ranks), "--oversubscribe", "--timeout", "100"]
     for name, value in {"pml": pml, "pml_base_verbose": 10, **settings}.items():
         command += ["--mca", name, str(value)]
@@ -53,8 +60,8 @@ def launcher(ranks: int, pml: str = "tern", across: bool = False, **settings: ob
         return [*command, "--mca", "btl_tcp_if_include", "lo"]
     for name, value in VARIABLES.items():
         command += ["-x", f"{name}={value}"]
-    slots = (ranks + 1) // 2
-    command += ["--host", f"hostA:{slots},hostB:{slots}", "--bind-to", "none"]
+    on_a, on_b = slots or 2 * ((ranks + 1) // 2,)
+    command += ["--host", f"hostA:{on_a},hostB:{on_b}", "--bind-to", "none"]
     return [str(TWOHOST), *command, "--mca", "mpi_yield_when_idle", "1"]
 
 
@@ -68,7 +75,7 @@ def job(
 ) -> subprocess.CompletedProcess[str]:
     """Runs a job that has to succeed, and checks that Open MPI gave every rank the PML."""
     done: subprocess.CompletedProcess[str] = run(
-        *launcher(ranks, pml, across, **settings),
+        *launcher(ranks, pml, across, None, **settings),
         *command,
         variables=VARIABLES,
         directory=directory,

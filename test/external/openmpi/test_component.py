@@ -2,7 +2,6 @@
 
 # run by: check-component
 
-import functools
 import json
 import os
 import re
@@ -20,6 +19,7 @@ from host import (
     need_two_hosts,
     tool,
 )
+from programs import cases_of, program
 from support.staged import PREFIX, SOURCE, run
 
 # Tern's own programs, less the cases that need MPI 4, or that test Tern's own MPI layer.
@@ -35,45 +35,11 @@ LEFT_OUT = {
 }
 ALONE = "only_a_type_with_gaps_is_translated_and_only_once"
 VERBOSE = {"pml_tern_btl_base_verbose": 1}
-
-
-@functools.cache
-def compiled(name):
-    result = DIRECTORY / f"{Path(name).name}.o"
-    directories = run(tool("mpicc"), "--showme:incdirs").stdout.split()
-    flags = [
-        f"-I{SOURCE}",
-        *(f"-I{directory}/openmpi" for directory in directories),
-        "-D_GNU_SOURCE",
-        "-w",
-    ]
-    shim = ["-include", SOURCE / "test/external/openmpi/older.h"]
-    run(tool("mpicc"), *flags, *shim, "-c", SOURCE / f"test/{name}.c", "-o", result)
-    if name in LEFT_OUT:  # it may name functions that Open MPI lacks
-        run("objcopy", "--wildcard", "--weaken-symbol=MPI_*", result)
-    return result
-
-
-@functools.cache
-def program(name):
-    objects = map(compiled, [name, "support/message", "support/harness", "support/deny"])
-    flags = ["-pthread", *os.environ.get("TERN_SANITIZER_FLAGS", "").split()]
-    run(tool("mpicc"), *flags, *objects, "-o", DIRECTORY / Path(name).name)
-    return DIRECTORY / Path(name).name
-
-
-def cases():
-    """Each case once, on the most ranks that it has."""
-    ranks_of = {}
-    for name, unwanted in LEFT_OUT.items():
-        text = (SOURCE / f"test/{name}.c").read_text()
-        for case, ranks in re.findall(r"^    TEST\w*\((\w+), (\d+)\)", text, re.M):
-            if not re.search(unwanted, case):
-                ranks_of[name, case] = int(ranks)
-    return {case: (name, ranks) for (name, case), ranks in ranks_of.items()}
-
-
-CASES = cases()
+CASES = {
+    case: where
+    for name, unwanted in LEFT_OUT.items()
+    for case, where in cases_of(name, left_out=unwanted).items()
+}
 
 
 def run_case(case, **settings):
