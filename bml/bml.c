@@ -143,8 +143,10 @@ enum tern_status bml_open(struct bml *bml, struct exchange *exchange, bool threa
 
 bool bml_has_delivered(struct bml *bml)
 {
-    return list_is_empty(&bml->backlog) &&
-           (mesh_has_delivered(&bml->mesh) & junction_all_have_delivered(bml));
+    if (!list_is_empty(&bml->backlog))
+        return false;
+    bool have_others = junction_all_have_delivered(bml); /* asking starts what is left to do */
+    return mesh_has_delivered(&bml->mesh) && have_others;
 }
 
 void bml_close(struct bml *bml)

@@ -16,7 +16,7 @@ struct port_waiter {
     enum tern_status (*check)(struct port_waiter *waiter);
 };
 
-enum tern_status port_open(struct bml_port **port, char name[JOB_PORT_MAX]);
+enum tern_status port_open(struct bml_port **opened, char name[JOB_PORT_MAX]);
 /* Callers that still wait are refused. No thread may be accepting. */
 void port_close(struct bml_port *port);
 

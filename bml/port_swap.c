@@ -44,7 +44,7 @@ static enum tern_status transfer(int socket, struct port_waiter *waiter, struct 
 enum tern_status port_swap(int socket, struct port_waiter *waiter, struct port_message out,
                            struct port_message *in)
 {
-    struct head own = {VERSION, out.code, out.body.bytes}, theirs;
+    struct head own = {VERSION, out.code, out.body.bytes}, theirs = {0};
     *in = (struct port_message){0};
     enum tern_status status = transfer(socket, waiter, (struct iovec){&own, sizeof own},
                                        (struct iovec){&theirs, sizeof theirs});

@@ -157,7 +157,7 @@ int api_intercomm_create(MPI_Comm local_comm, int local_leader, MPI_Comm peer_co
     int error = creation_begin_intra(&creation, local_comm, MPI_INFO_NULL, newintercomm);
     if (error || (error = inter_check_leader("local", local_leader, creation.parent->size)))
         return error;
-    struct comm *peer = NULL;
+    struct comm *peer = creation.parent; /* only the leader has a peer_comm */
     if (creation.parent->rank == local_leader && !(error = comm_of(peer_comm, &peer)) &&
         !(error = inter_check_leader("remote", remote_leader, peer->peer_count)))
         error = tagged_check_tag(tag);

@@ -85,35 +85,38 @@ int members_allgather(const struct members *members, int error, const void *own,
     return MPI_SUCCESS;
 }
 
+static int append_mail(struct mail *all, struct mail part)
+{
+    char *longer = realloc(all->data, all->bytes + part.bytes + 1);
+    if (!longer)
+        return error_no_memory();
+    if (part.bytes)
+        memcpy(longer + all->bytes, part.data, part.bytes);
+    all->data = longer;
+    all->bytes += part.bytes;
+    return MPI_SUCCESS;
+}
+
 /* Up a binomial tree, in which each subtree has consecutive ranks. */
 int members_concatenate(const struct members *members, int error, struct mail own, struct mail *all)
 {
-    struct mail nobody = {.rank = MPI_PROC_NULL};
-    *all = (struct mail){.data = malloc(own.bytes + 1), .bytes = own.bytes};
-    if (!error && !all->data)
-        error = error_no_memory();
-    if (!error && own.bytes)
-        memcpy(all->data, own.data, own.bytes);
+    struct mail nobody = {.rank = MPI_PROC_NULL}, subtree = {0};
+    if (!error)
+        error = append_mail(&subtree, own);
     int64_t span = 1;
     for (; !(members->rank & span) && span < members->size; span *= 2) {
         if (members->rank + span >= members->size)
             continue;
         struct mail part = {.rank = rank_at(members, span)};
-        error = mailbox_exchange(&members->address, error, nobody, &part);
-        char *longer = error ? NULL : realloc(all->data, all->bytes + part.bytes + 1);
-        if (longer) {
-            memcpy(longer + all->bytes, part.data, part.bytes);
-            *all = (struct mail){.data = longer, .bytes = all->bytes + part.bytes};
-        } else if (!error) {
-            error = error_no_memory();
-        }
+        if (!(error = mailbox_exchange(&members->address, error, nobody, &part)))
+            error = append_mail(&subtree, part);
         free(part.data);
     }
+    *all = members->rank ? (struct mail){0} : subtree;
     if (members->rank) {
-        all->rank = rank_at(members, -span);
-        error = mailbox_exchange(&members->address, error, *all, &nobody);
-        free(all->data);
-        *all = (struct mail){0};
+        subtree.rank = rank_at(members, -span);
+        error = mailbox_exchange(&members->address, error, subtree, &nobody);
+        free(subtree.data);
     }
     return members_bcast(members, 0, error, all);
 }

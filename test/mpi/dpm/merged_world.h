@@ -1,5 +1,6 @@
 /* Included ahead of any MPI program, this makes its MPI_COMM_WORLD a communicator of several jobs:
- * the one that was started, and one more for each number in TERN_TEST_JOBS, which gives its size. */
+ * the one that was started, and one more for each number in TERN_TEST_JOBS, which gives its size.
+ */
 #ifndef TEST_MPI_DPM_MERGED_WORLD_H
 #define TEST_MPI_DPM_MERGED_WORLD_H
 

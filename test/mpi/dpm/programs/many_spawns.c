@@ -1,5 +1,5 @@
-/* many_spawns COUNT disconnect|free: spawns that many jobs in a row. It prints what this process holds
- * once a tenth of them have ended, and again once all have. */
+/* many_spawns COUNT disconnect|free: spawns that many jobs in a row. It prints what this process
+ * holds once a tenth of them have ended, and again once all have. */
 #include <dirent.h>
 #include <malloc.h>
 #include <mpi.h>
