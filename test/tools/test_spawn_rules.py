@@ -116,10 +116,12 @@ def test_the_port_is_on_no_command_line(start):
 
 
 def test_names_are_shared_with_children_and_have_one_publisher(start):
-    service, port = "a name\n= /../" + "x" * 3000, "p" * 1023
+    # Names are this user's on the whole host, where other tests run too.
+    own = start.directory
+    service, port = f"a name\n= {own}/../" + "x" * 3000, "p" * 1023
     child = ["lookup", service, "publish", service, "q", "unpublish", service, port]
-    child += ["publish", "own", "r", "leave", "touch", "done"]
-    words = ["publish", service, port, *spawn(1, *child), "await", "done", "lookup", "own"]
+    child += ["publish", own, "r", "leave", "touch", "done"]
+    words = ["publish", service, port, *spawn(1, *child), "await", "done", "lookup", own]
     words += ["unpublish", service, port, "lookup", service, "publish", service, "s"]
     lines = start(*words, "lookup", service).stdout.splitlines()
     assert sorted(re.sub("'.*'", "N", line) for line in lines) == [
