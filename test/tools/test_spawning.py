@@ -7,6 +7,7 @@ import re
 import select
 import signal
 import subprocess
+from collections import Counter
 from contextlib import contextmanager
 from pathlib import Path
 
@@ -63,6 +64,14 @@ def test_a_child_that_fails_after_finalizing_lets_its_parent_finish():
 def test_the_timeout_holds_for_children_whose_parents_have_exited():
     done = run(MPIRUN, "-n", 1, "--timeout", 1, STEPS, *spawn(2, "await", "never"), status=124)
     assert "timed out after 1 s" in done.stderr
+
+
+@pytest.mark.parametrize("ranks", [1, 2])
+def test_lines_of_different_jobs_do_not_mix(start, ranks):
+    lines = {letter: letter * 5000 for letter in "abc"}
+    steps = [spawn(ranks, "await", "go", "lines", 400, line) for line in lines.values()]
+    done = start(*steps[0], *steps[1], *steps[2], "touch", "go", ranks=ranks)
+    assert Counter(done.stdout.splitlines()) == dict.fromkeys(lines.values(), 400 * ranks)
 
 
 def test_tags_tell_the_jobs_apart():

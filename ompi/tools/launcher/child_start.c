@@ -68,7 +68,7 @@ static struct string_list command_for(const struct launch *launch, int32_t id)
 /* The further mpirun's descriptors. Copying one overwrites no other, as 3 is taken here for as long
  * as mpirun runs. */
 struct gifts {
-    int request, uplink, free_slots;
+    int request, output[STREAMS], uplink, free_slots;
 };
 
 static int run(char *const command[], const sigset_t *signal_mask, struct gifts gifts, pid_t *pid)
@@ -84,6 +84,9 @@ static int run(char *const command[], const sigset_t *signal_mask, struct gifts 
     posix_spawn_file_actions_t files;
     posix_spawn_file_actions_init(&files);
     int error = posix_spawn_file_actions_adddup2(&files, gifts.request, STDIN_FILENO);
+    for (int stream = 0; stream < STREAMS && !error; stream++)
+        error =
+            posix_spawn_file_actions_adddup2(&files, gifts.output[stream], STDOUT_FILENO + stream);
     if (!error)
         error = posix_spawn_file_actions_adddup2(&files, gifts.uplink, UPLINK_DESCRIPTOR);
     if (!error)
@@ -113,7 +116,30 @@ static int run_with_uplink(const struct launch *launch, int32_t id, struct gifts
     return error;
 }
 
-int child_start(const struct launch *launch, int32_t id, int request, uint32_t spawned, pid_t *pid,
+/* The job's output goes through this mpirun's forwarders, which a lone rank has not needed. */
+static int run_with_output(struct launch *launch, int32_t id, struct gifts gifts, pid_t *pid,
+                           int *uplink)
+{
+    struct iof **iofs = launch->streams.iofs;
+    if (!iofs[STREAM_OUTPUT]) {
+        launch->streams = streams_open(&(struct output_policy){0}, 0);
+        streams_start(&launch->streams);
+    }
+    int output = iof_add_later(iofs[STREAM_OUTPUT]);
+    if (output < 0)
+        return errno;
+    bool is_one_file = iofs[STREAM_OUTPUT] == iofs[STREAM_ERRORS];
+    gifts.output[STREAM_OUTPUT] = output;
+    gifts.output[STREAM_ERRORS] = is_one_file ? output : iof_add_later(iofs[STREAM_ERRORS]);
+    int error =
+        gifts.output[STREAM_ERRORS] < 0 ? errno : run_with_uplink(launch, id, gifts, pid, uplink);
+    close(output);
+    if (!is_one_file && gifts.output[STREAM_ERRORS] >= 0)
+        close(gifts.output[STREAM_ERRORS]);
+    return error;
+}
+
+int child_start(struct launch *launch, int32_t id, int request, uint32_t spawned, pid_t *pid,
                 int *uplink)
 {
     struct gifts gifts = {.request = request, .free_slots = memfd_create("hosts", MFD_CLOEXEC)};
@@ -123,7 +149,7 @@ int child_start(const struct launch *launch, int32_t id, int request, uint32_t s
     if (!file)
         report_fatal(EXIT_FAILURE, "out of memory");
     write_free_slots(file, launch->options.host_lists, spawned);
-    int error = fflush(file) == 0 ? run_with_uplink(launch, id, gifts, pid, uplink) : errno;
+    int error = fflush(file) == 0 ? run_with_output(launch, id, gifts, pid, uplink) : errno;
     fclose(file);
     return error;
 }

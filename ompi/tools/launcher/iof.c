@@ -42,27 +42,33 @@ struct source {
 };
 
 struct iof {
-    int sink, stop_event;
+    int sink, event; /* the event follows a change to what `lock` guards */
     bool is_terminal, is_broken;
     int error, file_error;
     pthread_t thread;
     struct source *line_owner; /* the source whose partial line is in the sink; or null */
     uint64_t cut_at;           /* when to break that line; 0 while no source waits for it */
-    uint32_t count, open;
-    struct pollfd *watched; /* stop_event, then the sources from last to first */
+    uint32_t count, room, open;
+    struct source *sources;
+    struct pollfd *watched; /* the event, then the sources from last to first */
     size_t batched;
     char batch[READ_BYTES], input[READ_BYTES];
-    struct source sources[];
+    pthread_mutex_t lock;
+    int *arrivals; /* the descriptors of later sources, until the thread takes them */
+    uint32_t arrival_count;
+    bool must_stop, has_stopped;
 };
 
 struct iof *iof_new(int sink, uint32_t most_sources)
 {
-    struct iof *iof = allocate_or_exit(1, sizeof *iof + most_sources * sizeof(struct source));
+    struct iof *iof = allocate_or_exit(1, sizeof *iof);
+    iof->sources = allocate_or_exit(iof->room = most_sources, sizeof *iof->sources);
+    pthread_mutex_init(&iof->lock, NULL);
     iof->watched = allocate_or_exit(most_sources + 1, sizeof *iof->watched);
     iof->sink = sink;
     iof->is_terminal = isatty(sink);
-    iof->stop_event = eventfd(0, EFD_CLOEXEC);
-    if (iof->stop_event < 0)
+    iof->event = eventfd(0, EFD_CLOEXEC);
+    if (iof->event < 0)
         report_fatal(EXIT_FAILURE, "cannot make an eventfd: %s", strerror(errno));
     return iof;
 }
@@ -88,17 +94,40 @@ static bool open_terminal(int model, int ends[2])
     return true;
 }
 
+static bool open_ends(const struct iof *iof, bool may_be_terminal, int ends[2])
+{
+    if (!(iof->is_terminal && may_be_terminal && open_terminal(iof->sink, ends)) &&
+        pipe2(ends, O_CLOEXEC) != 0)
+        return false;
+    fcntl(ends[0], F_SETFL, O_NONBLOCK);
+    return true;
+}
+
 int iof_add(struct iof *iof, struct iof_route route)
 {
     int ends[2];
-    if (!(iof->is_terminal && route.kind != IOF_MESSAGES && route.is_shown &&
-          open_terminal(iof->sink, ends)) &&
-        pipe2(ends, O_CLOEXEC) != 0)
+    if (!open_ends(iof, route.kind != IOF_MESSAGES && route.is_shown, ends))
         return -1;
-    fcntl(ends[0], F_SETFL, O_NONBLOCK);
     struct source *source = &iof->sources[iof->count++];
     *source = (struct source){.descriptor = ends[0], .outliving = -1, .route = route};
     iof->open++;
+    return ends[1];
+}
+
+int iof_add_later(struct iof *iof)
+{
+    int ends[2];
+    if (!open_ends(iof, true, ends))
+        return -1;
+    pthread_mutex_lock(&iof->lock);
+    if (iof->has_stopped) { /* as the sink is a broken pipe */
+        close(ends[0]);
+    } else {
+        iof->arrivals = reallocate_or_exit(iof->arrivals, iof->arrival_count + 1, sizeof(int));
+        iof->arrivals[iof->arrival_count++] = ends[0];
+    }
+    pthread_mutex_unlock(&iof->lock);
+    eventfd_write(iof->event, 1);
     return ends[1];
 }
 
@@ -255,6 +284,44 @@ static bool serve_all(struct iof *iof, uint64_t now)
     return is_timed;
 }
 
+/* The entry of a source that is done with, or else a new one. */
+static struct source *find_room(struct iof *iof)
+{
+    for (struct source *source = iof->sources; source < iof->sources + iof->count; source++)
+        if (source->descriptor < 0 && !source->length && source->route.file < 0 &&
+            source != iof->line_owner)
+            return source;
+    if (iof->count == iof->room) {
+        ptrdiff_t owner = iof->line_owner ? iof->line_owner - iof->sources : -1;
+        iof->room *= 2;
+        iof->sources = reallocate_or_exit(iof->sources, iof->room, sizeof *iof->sources);
+        iof->watched = reallocate_or_exit(iof->watched, iof->room + 1, sizeof *iof->watched);
+        iof->line_owner = owner < 0 ? NULL : &iof->sources[owner];
+    }
+    iof->sources[iof->count] = (struct source){0};
+    return &iof->sources[iof->count++];
+}
+
+/* Returns whether the thread is to stop. */
+static bool take_arrivals(struct iof *iof, bool is_last_time)
+{
+    static const struct iof_route lines = {.kind = IOF_LINES, .file = -1, .is_shown = true};
+    pthread_mutex_lock(&iof->lock);
+    if (!iof->must_stop && !is_last_time)
+        eventfd_read(iof->event, &(eventfd_t){0});
+    for (; iof->arrival_count; iof->open++) {
+        struct source *source = find_room(iof);
+        source->descriptor = iof->arrivals[--iof->arrival_count];
+        source->outliving = -1;
+        source->route = lines;
+        source->show_at = 0;
+    }
+    iof->has_stopped = is_last_time;
+    bool must_stop = iof->must_stop;
+    pthread_mutex_unlock(&iof->lock);
+    return must_stop;
+}
+
 /* poll checks descriptors in order, and mpirun's own source comes first. So if it finds one of
  * mpirun's messages, it also finds the ranks' earlier output. */
 static struct pollfd *watch_of(struct iof *iof, uint32_t source)
@@ -266,8 +333,9 @@ static void *run(void *argument)
 {
     struct iof *iof = argument;
     uint64_t stop_at = UINT64_MAX, now = 0;
-    iof->watched[0] = (struct pollfd){.fd = iof->stop_event, .events = POLLIN};
-    for (bool is_timed = false; iof->open && !iof->is_broken && now < stop_at;) {
+    iof->watched[0] = (struct pollfd){.fd = iof->event, .events = POLLIN};
+    for (bool is_timed = false;
+         (iof->open || stop_at == UINT64_MAX) && !iof->is_broken && now < stop_at;) {
         for (uint32_t i = 0; i < iof->count; i++) {
             const struct source *source = &iof->sources[i];
             *watch_of(iof, i) = (struct pollfd){
@@ -276,15 +344,16 @@ static void *run(void *argument)
         poll(iof->watched, iof->count + 1,
              is_timed || stop_at != UINT64_MAX ? TICK_MILLISECONDS : -1);
         now = clock_nanoseconds();
-        if (iof->watched[0].revents) {
-            iof->watched[0].fd = -1;
-            stop_at = now + SECOND;
-        }
         for (uint32_t i = 0; i < iof->count; i++)
             if (watch_of(iof, i)->revents)
                 read_source(iof, &iof->sources[i], now);
+        if (iof->watched[0].revents && take_arrivals(iof, false)) {
+            iof->watched[0].fd = -1;
+            stop_at = now + SECOND;
+        }
         is_timed = serve_all(iof, now);
     }
+    take_arrivals(iof, true);
     for (struct source *source = iof->sources; source < iof->sources + iof->count; source++) {
         size_t most = source->length + HELD_BYTES;
         while (source->descriptor >= 0 && source->length < most && read_source(iof, source, now))
@@ -308,7 +377,10 @@ void iof_start(struct iof *iof)
 
 void iof_stop(struct iof *iof)
 {
-    eventfd_write(iof->stop_event, 1);
+    pthread_mutex_lock(&iof->lock);
+    iof->must_stop = true;
+    pthread_mutex_unlock(&iof->lock);
+    eventfd_write(iof->event, 1);
 }
 
 /* Starts a cat that copies the rest after mpirun exits. Returns an errno, or 0. */
@@ -353,7 +425,9 @@ int iof_finish(struct iof *iof, enum iof_ending ending)
             close(source->outliving);
         free(source->held);
     }
-    close(iof->stop_event);
+    close(iof->event);
+    free(iof->arrivals);
+    free(iof->sources);
     free(iof->watched);
     free(iof);
     return error;

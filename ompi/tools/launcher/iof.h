@@ -34,6 +34,9 @@ int iof_add(struct iof *iof, struct iof_route route);
 /* After the last iof_add and the last fork. */
 void iof_start(struct iof *iof);
 
+/* As iof_add, for whole lines with no prefix or file, but after iof_start. */
+int iof_add_later(struct iof *iof);
+
 /* Asks the thread to end when the last writer closes, or in a second. */
 void iof_stop(struct iof *iof);
 
