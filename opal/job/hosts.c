@@ -3,34 +3,15 @@
  * about sqrt(N) consecutive ranks. The first rank of each run hashes that run's ranks by host into
  * sqrt(N) buckets and publishes them. Every rank then reads its own host's bucket from each run. */
 #include "opal/job/client.h"
+#include "opal/sys/host.h"
 
 #include <inttypes.h>
-#include <limits.h>
 #include <stdio.h>
 #include <stdlib.h>
-#include <sys/stat.h>
-#include <unistd.h>
 
 struct member {
     uint64_t host, rank;
 };
-
-/* Hosts may share a name, and containers a kernel. Shared memory is set up over sockets of the
- * network namespace, so that must be the same too. */
-static uint64_t host_identity(void)
-{
-    char name[HOST_NAME_MAX + 1] = "", boot[64] = "", network[24];
-    gethostname(name, sizeof name);
-    FILE *file = fopen("/proc/sys/kernel/random/boot_id", "re");
-    if (file && !fgets(boot, sizeof boot, file))
-        *boot = '\0';
-    if (file)
-        fclose(file);
-    struct stat space = {0};
-    stat("/proc/self/ns/net", &space);
-    snprintf(network, sizeof network, "%ju", (uintmax_t)space.st_ino);
-    return job_hash(job_hash(job_hash(JOB_HASH_START, name), boot), network);
-}
 
 struct bucket_key {
     char text[32];

@@ -96,6 +96,7 @@ static void hide_launch_from_children(void)
     unsetenv(WIRE_MPIRUN_VARIABLE);
     unsetenv(WIRE_PROGRAM_VARIABLE);
     unsetenv(WIRE_PARENT_VARIABLE);
+    unsetenv(WIRE_NO_MAPPING_VARIABLE);
 }
 
 static bool has_pmi_socket(void)

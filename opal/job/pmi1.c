@@ -99,7 +99,7 @@ static enum tern_status find_local_ranks(struct pmi1 *self)
 {
     struct exchange *exchange = &self->client.job.exchange;
     uint32_t count = wire_local_ranks(self->mapping, exchange->rank, exchange->size, NULL);
-    if (!count) {
+    if (!count || getenv(WIRE_NO_MAPPING_VARIABLE)) {
         free(self->mapping);
         self->mapping = NULL;
         exchange->node_of = modex_node_of;

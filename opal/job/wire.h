@@ -21,6 +21,8 @@
  * variables, and this one tells it not to use them. It holds a hash of their values, so it has no
  * effect under a new launcher. */
 #define WIRE_JOINED_VARIABLE "TERN_JOINED"
+/* Set if the launcher's PMI_process_mapping would show one host as several. */
+#define WIRE_NO_MAPPING_VARIABLE "TERN_NO_MAPPING"
 #define WIRE_UNIVERSE_VARIABLE "MPIEXEC_UNIVERSE_SIZE"
 #define WIRE_ABORTS_KEY "reports_aborts"
 /* How many times the rank has joined. Only Tern's servers give it. */

@@ -27,14 +27,14 @@ def place(tmp_path):
     (tmp_path / "mpiexec.hydra").write_text(HYDRA)
     (tmp_path / "mpiexec.hydra").chmod(0o755)
 
-    def call(flags="", file="", status=0, warning="", **variables):
+    def call(flags="", file="", status=0, **variables):
         (tmp_path / "file").write_bytes(file.encode())
         words = [
             part for word in flags.split() for part in ([*SHOW, ":"] if word == ":" else [word])
         ]
         variables["PATH"] = str(tmp_path)
         done = run(MPIRUN, *words, *SHOW, variables=variables, directory=tmp_path, status=status)
-        assert len(done.stderr.splitlines()) == bool(status or warning) and warning in done.stderr
+        assert len(done.stderr.splitlines()) == bool(status)
         if status:
             return done.stderr
         ranks = [line.split() for line in done.stdout.splitlines()]
@@ -73,8 +73,8 @@ def test_ranks_are_placed_as_the_options_own_launcher_would(place, flags, hosts)
     assert place(flags, "a slots=2\nb slots=3\n") == hosts
 
 
-def test_a_placement_that_costs_hydra_its_shared_memory_is_warned_of(place):
-    assert place("-H a:4,b:2 --map-by node", warning="use the network") == "a b a b a a"
+def test_hosts_of_different_sizes_take_turns_while_they_have_slots(place):
+    assert place("-H a:4,b:2 --map-by node") == "a b a b a a"
 
 
 def test_hydras_variable_names_the_default_hostfile(place):

@@ -2,6 +2,7 @@
 
 #include "ompi/tools/launcher/env_blob.h"
 #include "ompi/tools/launcher/report.h"
+#include "opal/job/wire.h"
 #include "opal/param/sources.h"
 
 #include <ctype.h>
@@ -110,7 +111,8 @@ struct string_list env_forward_shims_names(void)
 {
     struct string_list names = {0};
     for (char **variable = environ; *variable; variable++)
-        if (BEGINS_WITH(*variable, ENV_BLOB_PREFIX, "PATH=", "LD_LIBRARY_PATH="))
+        if (BEGINS_WITH(*variable, ENV_BLOB_PREFIX, WIRE_NO_MAPPING_VARIABLE "=",
+                        "PATH=", "LD_LIBRARY_PATH="))
             string_list_add(&names, "%.*s", (int)strcspn(*variable, "="), *variable);
     return names;
 }

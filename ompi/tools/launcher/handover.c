@@ -328,8 +328,9 @@ _Noreturn void handover_job(const struct options *options)
         env_forward_check(command.items[0]);
     prepare_environment(options);
     describe_job(options, family);
+    int hosts = handover_hosts_write(options, launcher);
     add_options(&command, options, family);
-    string_list_add(&command, "/proc/self/fd/%d", handover_hosts_write(options, launcher));
+    string_list_add(&command, "/proc/self/fd/%d", hosts);
     string_list_add(&command, "-n");
     string_list_add(&command, "%u", options->ranks);
     add_shim(&command, options, family);

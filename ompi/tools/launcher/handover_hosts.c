@@ -1,6 +1,7 @@
 #include "ompi/tools/launcher/handover_hosts.h"
 
 #include "ompi/tools/launcher/report.h"
+#include "opal/job/wire.h"
 
 #include <errno.h>
 #include <pwd.h>
@@ -52,7 +53,8 @@ static void give_hydra_the_port(const struct host_list *list)
 }
 
 /* Hydra goes round its list until it has enough ranks. It takes a host on two lines for two hosts,
- * so a placement that repeats is written only once. */
+ * so a placement that repeats is written only once, and in any other the ranks compare their hosts
+ * themselves. */
 static void write_for_hydra(FILE *file, const struct options *options, const char *const *hosts)
 {
     const struct rank_map *map = &options->map;
@@ -64,10 +66,8 @@ static void write_for_hydra(FILE *file, const struct options *options, const cha
         fprintf(file, "%s:%u%s%s\n", hosts[rank], run, host->user ? " user=" : "",
                 host->user ? host->user : "");
     }
-    if (lines > map->hosts.count && options->host_list_count == 1)
-        report(
-            "mpiexec.hydra cannot keep each host's ranks together in this irregular placement, "
-            "so some of them will use the network instead of shared memory; other launchers can");
+    if (lines > map->hosts.count)
+        setenv(WIRE_NO_MAPPING_VARIABLE, "1", 1);
     give_hydra_the_port(&map->hosts);
 }
 

@@ -94,8 +94,8 @@ struct options spawned_options(const char *hostfile, char *const *words)
     string_list_add_all(&command_line, (const char *const *)words);
     add_option("-x", WIRE_PARENT_VARIABLE);
     add_programs(hostfile);
-    /* The parser puts nulls among the words. */
-    static char **parsed;
+    /* The parser puts nulls among the words. The options point into them until mpirun ends. */
+    static char **volatile parsed;
     parsed = string_list_borrow(&command_line);
     struct options options = options_parse((int)command_line.count, parsed);
     for (uint32_t i = 0; i < request.program_count; i++)

@@ -42,6 +42,8 @@ def hosts(done):
 def test_ranks_that_alternate_between_hosts_know_their_neighbours(mpirun):
     assert mpirun("-H hostA:2,hostB:2 --map-by node", EXCHANGE).stdout == "size 4, local 0 2\n"
     assert mpirun("-hosts hostA,hostB -ppn 2 -n 5", EXCHANGE).stdout == "size 5, local 0 1 4\n"
+    for flags in ("-H hostA:4,hostB:2 --map-by node", "-genvnone -H hostA:4,hostB:2 --map-by node"):
+        assert mpirun(flags, EXCHANGE).stdout == "size 6, local 0 2 4 5\n"
 
 
 def test_a_script_for_mpich_gets_its_variables_path_and_prefixes(mpirun, shared_directory):
