@@ -13,7 +13,7 @@ from support.staged import SOURCE, run
 # With epoll, Open MPI 4.1's mpirun can miss a process that connects while another is leaving.
 LATER = VARIABLES | {"EVENT_NOEPOLL": "1"}
 CASES = (
-    cases_of("external/openmpi/later", left_out="^sleeps")
+    cases_of("external/openmpi/later", left_out="^sleeps|^spawns")
     | cases_of("mpi/dpm/spawn", wanted="every_protocol|group_grows|cousins|still_delivers|let_go")
     | cases_of("mpi/dpm/ports", wanted="again_and_again")
 )
@@ -47,6 +47,13 @@ def test_jobs_on_two_hosts_also_talk_through_the_network(case):
     name, ranks = CASES[case]
     command = launcher(ranks, across=True, slots=(ranks + 1, 8), **SETTINGS)
     assert transports_between_jobs(*command, program(name), case) == {"sm", "tcp"}
+
+
+@pytest.mark.skipif(not os.environ.get("TERN_TEST_FULL"), reason="it waits for up to a minute")
+def test_a_job_with_another_pml_is_an_error_in_words():
+    command = [*launcher(2), program("external/openmpi/later"), "spawns_a_job_with_ob1"]
+    done = run(*command, variables=LATER, status=1, seconds=110)
+    assert "every job that is to connect needs --mca pml tern" in done.stderr
 
 
 def test_spawning_job_after_job_leaves_no_descriptors_threads_or_mappings(tmp_path):
