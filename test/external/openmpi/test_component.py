@@ -146,6 +146,7 @@ def test_ompi_info_shows_every_parameter_with_its_default():
     assert len(defaults) > 20
     engines = {name.removeprefix("pml_ob1_"): value for name, value in defaults}
     del engines["mpi_comm_allgather_limit"]  # the library's own: the host makes the communicators
+    del engines["mpi_connect_timeout"]  # and keeps the ports
     for name in ("mpi_alloc_mem_shared", "mpi_shared_heap", "mpi_shared_heap_threshold"):
         del engines[name]  # and the host serves MPI_Alloc_mem
     engines = {name: value for name, value in engines.items() if not name.startswith("coll_")}
