@@ -171,14 +171,17 @@ int api_comm_spawn_multiple(int count, char *array_of_commands[], char **array_o
 
 /* ---- In the children ---- */
 
+/* The parents accept once, but a session may open the engine again after MPI_Finalize. */
 int dpm_open(void)
 {
+    static bool has_called_parents;
     const char *port = runtime.job->parent_port;
     MPI_Comm parent;
     struct creation creation = {&comm_world, 0, 0, &parent};
     int socket = -1, error = MPI_SUCCESS;
-    if (!port)
+    if (!port || has_called_parents)
         return MPI_SUCCESS;
+    has_called_parents = true;
     creation.tag = coll_next_tag(&comm_world, COLLECTIVE_BLOCKING);
     if (comm_world.rank == 0 &&
         port_connect(port, dpm_host_timeout(), &(struct port_waiter){dpm_keep_polling}, &socket) !=
