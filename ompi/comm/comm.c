@@ -139,6 +139,14 @@ void comm_trade_context(struct comm *comm, uint32_t context)
 void comm_destroy(struct comm *comm)
 {
     struct comm *local = comm->local;
+    void (*on_unused)(struct comm *) = comm->on_unused;
+    if (on_unused) {
+        comm->on_unused = NULL;
+        comm_retain(comm);
+        on_unused(comm);
+        if (!object_release(&comm->object))
+            return;
+    }
     if (comm->on_destroy)
         comm->on_destroy(comm);
     forget_messages(comm);

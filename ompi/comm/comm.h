@@ -62,6 +62,8 @@ struct comm {
     atomic_bool has_said_farewell; /* see ompi/construct/farewell.h */
     bool freed;                    /* by the user; pending operations keep it alive */
     bool settled;                  /* its peers are final, and it is not being destroyed */
+    /* May be null. It runs once, when the last reference goes, and may take new ones. */
+    void (*on_unused)(struct comm *comm);
     void (*on_destroy)(const struct comm *comm); /* may be null */
     struct link living;
     char name[MPI_MAX_OBJECT_NAME];

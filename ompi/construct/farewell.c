@@ -13,15 +13,21 @@ static void end_farewell(void *count, int error)
 }
 
 /* Without memory for it, the others see this process end as they would a lost one. */
-void farewell_start(struct comm *comm)
+static void start(struct comm *comm)
 {
     MPI_Request barrier;
-    if (!comm_is_mixed(comm) || atomic_exchange(&comm->has_said_farewell, true) ||
+    if (atomic_exchange(&comm->has_said_farewell, true) ||
         api_ibarrier((MPI_Comm)comm, &barrier) != MPI_SUCCESS)
         return;
     atomic_int *count = &pending[comm->session == &world_model];
     ++*count;
     request_detach(request_of(barrier), end_farewell, count);
+}
+
+void farewell_start_once_unused(struct comm *comm)
+{
+    if (comm_is_mixed(comm))
+        comm->on_unused = start;
 }
 
 enum { BATCH = 64 };
@@ -35,8 +41,9 @@ struct search {
 static void look_at(struct comm *comm, void *argument)
 {
     struct search *search = argument;
-    if (search->count < BATCH && !comm->freed && !comm->has_said_farewell && comm_is_mixed(comm) &&
-        (!search->session || comm->session == search->session))
+    if (search->count < BATCH && (!comm->freed || comm->on_unused) && !comm->has_said_farewell &&
+        comm_is_mixed(comm) && (!search->session || comm->session == search->session) &&
+        object_try_retain(&comm->object))
         search->found[search->count++] = comm;
 }
 
@@ -46,8 +53,10 @@ void farewell_start_all(const struct session *session)
     for (struct search search = {session, BATCH, {0}}; search.count == BATCH;) {
         search.count = 0;
         comm_each(look_at, &search);
-        for (size_t i = 0; i < search.count; i++)
-            farewell_start(search.found[i]);
+        for (size_t i = 0; i < search.count; i++) {
+            start(search.found[i]);
+            comm_release(search.found[i]);
+        }
     }
 }
 

@@ -2,8 +2,9 @@
  * lost.
  *
  * So the last operation on a communicator of several jobs is a barrier, its *farewell*. Each
- * process starts it when it disconnects the communicator, frees it, or finalizes, and they need not
- * all do the same. A process ends only after its farewells have. */
+ * process starts it when it disconnects the communicator, when it finalizes, or when it has freed
+ * the communicator and no request or message names it any more. They need not all do the same. A
+ * process ends only after its farewells have. */
 #ifndef TERN_OMPI_CONSTRUCT_FAREWELL_H
 #define TERN_OMPI_CONSTRUCT_FAREWELL_H
 
@@ -11,7 +12,7 @@
 
 /* Neither waits. They do nothing for a communicator of one job, or that has said it already. A null
  * session stands for all. */
-void farewell_start(struct comm *comm);
+void farewell_start_once_unused(struct comm *comm);
 void farewell_start_all(const struct session *session);
 
 /* Waits for those that have been started: the world model's, or all. They end also if a process is

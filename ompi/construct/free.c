@@ -42,7 +42,7 @@ int api_comm_free(MPI_Comm *comm)
     if (error)
         return error;
     bsend_leave_comm(self);
-    farewell_start(self);
+    farewell_start_once_unused(self);
     end_freeing(self, comm);
     return MPI_SUCCESS;
 }

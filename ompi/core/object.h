@@ -102,6 +102,16 @@ static inline void object_retain(struct object *object)
     object_count(object, 1);
 }
 
+/* For an object that was found in a list. False if another thread has let go of it for good. */
+static inline bool object_try_retain(struct object *object)
+{
+    int count = __atomic_load_n(&object->references, __ATOMIC_RELAXED);
+    while (count && !__atomic_compare_exchange_n(&object->references, &count, count + 1, true,
+                                                 __ATOMIC_ACQ_REL, __ATOMIC_RELAXED))
+        continue;
+    return count;
+}
+
 /* True when that was the last reference. */
 static inline bool object_release(struct object *object)
 {

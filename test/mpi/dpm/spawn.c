@@ -202,6 +202,19 @@ static void disconnecting_completes_freed_requests(void)
     free(data);
 }
 
+static bool is_running(int pid)
+{
+    char path[32];
+    snprintf(path, sizeof path, "/proc/%d", pid);
+    return access(path, F_OK) == 0;
+}
+
+static void await_end_of(int pid)
+{
+    while (is_running(pid))
+        MPI_Iprobe(0, 0, MPI_COMM_WORLD, &(int){0}, MPI_STATUS_IGNORE);
+}
+
 /* The parent stays in the job until the child's process is gone. */
 static void a_child_that_never_disconnects_ends_once_its_parent_has_let_go(void)
 {
@@ -214,10 +227,63 @@ static void a_child_that_never_disconnects_ends_once_its_parent_has_let_go(void)
     }
     MPI_Recv(&pid, 1, MPI_INT, 0, 0, inter, MPI_STATUS_IGNORE);
     MPI_Comm_free(&inter);
-    char path[32];
-    snprintf(path, sizeof path, "/proc/%d", pid);
-    while (access(path, F_OK) == 0)
+    await_end_of(pid);
+}
+
+/* If the child ended, they would fail as for a lost process. */
+static void requests_on_a_freed_communicator_keep_the_other_job(void)
+{
+    bool is_child;
+    MPI_Comm inter = family(__func__, 1, &is_child);
+    int pid = getpid(), unused = 0;
+    if (is_child) {
+        MPI_Send(&pid, 1, MPI_INT, 0, 0, inter);
+        return;
+    }
+    MPI_Request requests[2];
+    MPI_Recv(&pid, 1, MPI_INT, 0, 0, inter, MPI_STATUS_IGNORE);
+    MPI_Irecv(&unused, 1, MPI_INT, MPI_ANY_SOURCE, 1, inter, &requests[0]);
+    MPI_Issend(&pid, 1, MPI_INT, 0, 1, inter, &requests[1]);
+    MPI_Comm_free(&inter);
+    for (double until = MPI_Wtime() + 0.5; MPI_Wtime() < until; usleep(1000))
         MPI_Iprobe(0, 0, MPI_COMM_WORLD, &(int){0}, MPI_STATUS_IGNORE);
+    CHECK(is_running(pid), "the child has ended");
+    for (size_t i = 0; i < 2; i++) {
+        MPI_Status status;
+        int is_cancelled;
+        MPI_Cancel(&requests[i]);
+        MPI_Wait(&requests[i], &status);
+        MPI_Test_cancelled(&status, &is_cancelled);
+        CHECK(is_cancelled, "request %zu was not cancelled", i);
+    }
+    await_end_of(pid);
+}
+
+static void finalizing_lets_go_of_a_freed_communicator_that_a_request_still_names(void)
+{
+    static int unused;
+    bool is_child;
+    MPI_Comm inter = family(__func__, 1, &is_child);
+    MPI_Request request;
+    if (is_child) {
+        MPI_Comm_disconnect(&inter);
+        return;
+    }
+    MPI_Irecv(&unused, 1, MPI_INT, 0, 0, inter, &request);
+    MPI_Request_free(&request);
+    MPI_Comm_free(&inter);
+}
+
+static void a_child_opens_a_session_after_mpi_finalize(void)
+{
+    bool is_child;
+    MPI_Session session;
+    MPI_Init(NULL, NULL);
+    MPI_Comm inter = family(__func__, 2, &is_child);
+    MPI_Comm_disconnect(&inter);
+    MPI_Finalize();
+    CHECK_EQUAL(MPI_Session_init(MPI_INFO_NULL, MPI_ERRORS_RETURN, &session), MPI_SUCCESS);
+    MPI_Session_finalize(&session);
 }
 
 /* ---- Failures ---- */
@@ -308,6 +374,9 @@ const struct test_case test_cases[] = {
     TEST(a_child_that_finalizes_still_delivers, 1),
     TEST(disconnecting_completes_freed_requests, 1),
     TEST(a_child_that_never_disconnects_ends_once_its_parent_has_let_go, 1),
+    TEST(requests_on_a_freed_communicator_keep_the_other_job, 1),
+    TEST(finalizing_lets_go_of_a_freed_communicator_that_a_request_still_names, 1),
+    TEST_BARE(a_child_opens_a_session_after_mpi_finalize, 1),
     TEST(a_spawn_that_fails_fails_on_every_parent, 3),
     TEST(bad_arguments_at_the_root_fail_on_every_parent, 2),
     TEST_THREADED(threads_spawn_at_once, 2),
