@@ -187,13 +187,16 @@ bool allocation_is_taken(void)
     return variable("SLURM_STEP_ID") || variable("PMI_RANK") || variable("PMIX_RANK");
 }
 
-void allocation_read(struct host_list *list)
+struct source {
+    const char *variable;
+    void (*read)(struct host_list *list, const char *variable);
+};
+
+/* Null outside an allocation. */
+static const struct source *find_source(void)
 {
     /* Flux comes first, as it often runs inside another's allocation. Slurm can mimic PBS. */
-    static const struct {
-        const char *variable;
-        void (*read)(struct host_list *list, const char *variable);
-    } sources[] = {
+    static const struct source sources[] = {
         {"FLUX_URI", read_flux},
         {"SLURM_JOB_NODELIST", read_slurm},
         {"SLURM_NODELIST", read_slurm},
@@ -203,15 +206,26 @@ void allocation_read(struct host_list *list)
         {"LSB_HOSTS", read_lsf_words},
         {"PE_HOSTFILE", read_grid_engine},
     };
-    for (size_t i = 0; i < LENGTH_OF(sources); i++) {
-        if (!variable(sources[i].variable))
-            continue;
-        sources[i].read(list, sources[i].variable);
-        if (!list->count)
-            report_fatal(EXIT_USAGE, "%s names no host", sources[i].variable);
-        /* A job on one node needs no launcher, even if the batch system knows it by an alias. */
-        if (list->count == 1 && !list->hosts->is_local)
-            list->hosts->is_local = hosts_resolves_here(list->hosts->name);
+    for (size_t i = 0; i < LENGTH_OF(sources); i++)
+        if (variable(sources[i].variable))
+            return &sources[i];
+    return NULL;
+}
+
+bool allocation_exists(void)
+{
+    return find_source() != NULL;
+}
+
+void allocation_read(struct host_list *list)
+{
+    const struct source *source = find_source();
+    if (!source)
         return;
-    }
+    source->read(list, source->variable);
+    if (!list->count)
+        report_fatal(EXIT_USAGE, "%s names no host", source->variable);
+    /* A job on one node needs no launcher, even if the batch system knows it by an alias. */
+    if (list->count == 1 && !list->hosts->is_local)
+        list->hosts->is_local = hosts_resolves_here(list->hosts->name);
 }

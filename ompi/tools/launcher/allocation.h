@@ -5,6 +5,8 @@
 
 #include "ompi/tools/launcher/hosts.h"
 
+bool allocation_exists(void);
+
 /* Whether mpirun was started by a rank or by a task of a parallel step. The other tasks have the
  * rest of the allocation then, and may each run an mpirun too. */
 bool allocation_is_taken(void);

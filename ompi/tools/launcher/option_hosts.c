@@ -165,12 +165,11 @@ static void find_default_hosts(struct options *options, struct host_list *list)
         const char *path = getenv(variables[i]);
         if (path && *path) {
             hostfile_read(list, variables[i], path);
-            list->wraps = true;
+            list->wraps = options->expects_environment = true;
         }
     }
     if (!list->count)
         allocation_read(list);
-    options->expects_environment |= list->count > 0;
 }
 
 static void add_ranks(struct options *options, const struct program *program)
@@ -239,6 +238,7 @@ void option_hosts_resolve(struct options *options)
     else
         place_by_policy(options);
     options->leaves_this_host = rank_map_leaves_this_host(&options->map);
+    options->expects_environment |= options->leaves_this_host && allocation_exists();
     if (placement->cpu_list && !names_no_host && !options->leaves_this_host)
         confine_to_cpu_list(options);
     options->binding = placement_binding(placement);

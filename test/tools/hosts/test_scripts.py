@@ -146,10 +146,11 @@ def test_ifhn_chooses_each_hosts_address(mpirun, shared_directory):
 
 
 @with_ssh
-def test_a_pbs_job_fills_its_nodes_and_passes_on_its_environment(mpirun, shared_directory):
+@pytest.mark.parametrize("flags", ["", "-machinefile nodes"])
+def test_a_pbs_job_fills_its_nodes_and_passes_on_its_environment(mpirun, shared_directory, flags):
     (shared_directory / "nodes").write_text("hostA\nhostB\nhostB\n")
     variables = {"PBS_NODEFILE": str(shared_directory / "nodes"), "C": "c"}
-    done = mpirun("", "sh", "-c", f"echo $C $(uname -n); {RANK}", variables=variables)
+    done = mpirun(flags, "sh", "-c", f"echo $C $(uname -n); {RANK}", variables=variables)
     assert lines(done.stdout) == ["c hostA", "c hostB", "c hostB", "size 3, sum 3"]
 
 
