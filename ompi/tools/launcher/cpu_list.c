@@ -1,6 +1,7 @@
 #include "ompi/tools/launcher/cpu_list.h"
 
 #include <ctype.h>
+#include <limits.h>
 #include <stdlib.h>
 #include <string.h>
 
@@ -107,4 +108,26 @@ bool cpu_list_confine(const char *text, enum unit core)
     free(cores.at);
     free(packages.at);
     return exists && sched_setaffinity(0, sizeof cpuset, cpuset.sets) == 0;
+}
+
+struct string_list cpu_list_order(const char *text)
+{
+    struct string_list order = {0};
+    if (strpbrk(text, ":*"))
+        return order;
+    bool is_listed[sizeof(struct cpuset) * CHAR_BIT] = {0}; /* no host has a higher core */
+    struct item item = {0};
+    for (char *at = (char *)text; *at && take_item(&at, text, &item);)
+        for (size_t core = item.cores.first; core <= item.cores.last && core < LENGTH_OF(is_listed);
+             core++)
+            is_listed[core] = true;
+    for (char *at = (char *)text; *at && take_item(&at, text, &item);)
+        for (size_t core = item.cores.first; core <= item.cores.last && core < LENGTH_OF(is_listed);
+             core++) {
+            uint32_t lower = 0;
+            for (size_t other = 0; other < core; other++)
+                lower += is_listed[other];
+            string_list_add(&order, "%u", lower);
+        }
+    return order;
 }

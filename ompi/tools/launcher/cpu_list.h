@@ -4,6 +4,7 @@
 #ifndef TERN_OMPI_TOOLS_LAUNCHER_CPU_LIST_H
 #define TERN_OMPI_TOOLS_LAUNCHER_CPU_LIST_H
 
+#include "ompi/tools/launcher/string_list.h"
 #include "ompi/tools/launcher/topology.h"
 
 #include <stdbool.h>
@@ -17,5 +18,9 @@ bool cpu_list_resolve(const char *text, const struct cpusets *cores, const struc
 
 /* Binds the calling process to them. `core` is the unit that the list counts. */
 bool cpu_list_confine(const char *text, enum unit core);
+
+/* For each number of a list of plain cores, in the order written: the number that the core has once
+ * the process is confined to the list. The list is empty if the text has packages or `*`. */
+struct string_list cpu_list_order(const char *text);
 
 #endif

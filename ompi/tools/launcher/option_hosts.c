@@ -210,6 +210,27 @@ static void place_by_policy(struct options *options)
     options->map = rank_map_of(options->host_lists, options->host_list_count, options->ranks);
 }
 
+/* Gives each rank the next cores of --cpu-set, as a rankfile would. */
+static void list_cores_in_order(struct rank_map *map, const struct placement *placement)
+{
+    struct string_list order = cpu_list_order(placement->cpu_list);
+    if (!order.count)
+        report_fatal(EXIT_USAGE, "an ordered list needs cores such as 4-7,0, not '%s'",
+                     placement->cpu_list);
+    uint32_t width = (uint32_t)size_min(size_max(placement->width, 1), order.count);
+    uint64_t *taken = allocate_or_exit(map->hosts.count, sizeof *taken);
+    map->cpu_lists = (char **)allocate_or_exit(map->ranks, sizeof *map->cpu_lists);
+    for (uint32_t rank = 0; rank < map->ranks; rank++) {
+        struct string_list cores = {0};
+        while (cores.count < width)
+            string_list_add(&cores, "%s", order.items[taken[map->host_of[rank]]++ % order.count]);
+        map->cpu_lists[rank] = string_list_join(&cores);
+        string_list_free(&cores);
+    }
+    free(taken);
+    string_list_free(&order);
+}
+
 /* The ranks inherit mpirun's affinity mask. On other hosts the shim does this. */
 static void confine_to_cpu_list(struct options *options)
 {
@@ -237,6 +258,8 @@ void option_hosts_resolve(struct options *options)
         place_by_rankfile(options);
     else
         place_by_policy(options);
+    if (placement->is_ordered && placement->cpu_list && !placement->rankfile)
+        list_cores_in_order(&options->map, placement);
     options->leaves_this_host = rank_map_leaves_this_host(&options->map);
     options->expects_environment |= options->leaves_this_host && allocation_exists();
     if (placement->cpu_list && !names_no_host && !options->leaves_this_host)

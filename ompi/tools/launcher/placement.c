@@ -32,7 +32,7 @@ static void take_qualifier(struct placement *placement, const char *word)
     if (strncasecmp(word, "pe=", 3) == 0)
         placement->width = count_for("PE", word + 3);
     else if (placement->cpu_list && is_one_of(word, "ordered"))
-        placement->bind_to = UNIT_CORE;
+        placement->is_ordered = true;
     else if (is_one_of(word, "hwtcpus"))
         placement->counts_hwthreads = true;
     else if (is_one_of(word, "nooversubscribe"))
@@ -107,12 +107,14 @@ void placement_rank_by(struct placement *placement, char *text)
 void placement_bind_to(struct placement *placement, char *text)
 {
     const char *word = strsep(&text, ":");
-    if (is_one_of(word, "cpu-list")) /* which --cpu-set binds to anyway */
-        placement->bind_to = text && is_one_of(text, "ordered") ? UNIT_CORE : UNIT_NONE;
-    else
-        placement->bind_to = unit_named(word);
-    if (placement->bind_to == UNIT_UNKNOWN)
+    enum unit unit = unit_named(word);
+    if (is_one_of(word, "cpu-list")) { /* which --cpu-set binds to anyway */
+        placement->is_ordered = text && is_one_of(text, "ordered");
+        unit = placement->is_ordered ? UNIT_CORE : UNIT_NONE;
+    }
+    if (unit == UNIT_UNKNOWN)
         report_fatal(EXIT_USAGE, "--bind-to needs none, " UNIT_NAMES ", not '%s'", word);
+    placement->bind_to = unit;
     /* Open MPI's qualifiers, as in core:overload-allowed, permit what is always permitted here. */
     placement->bound_units = wire_number(text) > 0 ? (uint32_t)wire_number(text) : 0;
 }
@@ -205,7 +207,7 @@ static uint32_t unit_run_of(const struct placement *placement)
 struct binding_policy placement_binding(const struct placement *placement)
 {
     enum unit bind_to = placement->bind_to;
-    if (placement->rankfile)
+    if (placement->rankfile || (placement->is_ordered && placement->cpu_list))
         return (struct binding_policy){.unit = bind_to == UNIT_NONE ? UNIT_NONE
                                                                     : placement_core(placement),
                                        .is_listed = true};

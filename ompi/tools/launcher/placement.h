@@ -27,6 +27,7 @@ struct placement {
     bool within_slots, avoids_this_host;
     bool counts_hwthreads; /* as cores */
     const char *rankfile, *cpu_list;
+    bool is_ordered; /* a host's ranks take the cores of `cpu_list` in the order written */
 
     enum numbering numbering;
     enum unit numbered_unit;

@@ -1,4 +1,4 @@
-/* The host of each rank, and its cores if a rankfile names them. */
+/* The host of each rank, and its cores if a rankfile or an ordered list names them. */
 #ifndef TERN_OMPI_TOOLS_LAUNCHER_RANK_MAP_H
 #define TERN_OMPI_TOOLS_LAUNCHER_RANK_MAP_H
 
@@ -8,7 +8,7 @@ struct rank_map {
     struct host_list hosts; /* each host that has ranks, once, in the order of their first ranks */
     uint32_t ranks;
     uint32_t *host_of; /* for each rank, an index in `hosts` */
-    char **cpu_lists;  /* for each rank, from malloc; null without a rankfile */
+    char **cpu_lists;  /* for each rank, from malloc; or null */
 };
 
 /* An empty map with room for that many ranks. */

@@ -101,6 +101,7 @@ def test_a_rank_whose_output_is_filtered_gets_a_signal_once(launcher):
     "flags, expected",
     [
         ("-rf file", "B1 A0-1 B0"),
+        ("-H hostA,hostB:2 --map-by pe-list=1,0:ordered", "A1 B1 B0"),
         ("-H hostA,hostB:2 --cpu-set 1", "A1 B1 B1"),
         ("-H hostA,hostB:2 -x OMP_PLACES=cores --cpu-set 0-1", "A0-1 B0 B1"),
     ],
