@@ -437,6 +437,7 @@ def test_an_unbound_rank_is_reported_too():
         ("--rank-by moon true", 2, "not 'moon'"),
         ("-N x true", 2, "-N needs a whole number"),
         ("-N 1 true : -N 2 true", 2, "one mapping"),
+        ("--bind-to core true : --bind-to none true", 2, "one binding"),
         ("--stdin all true", 2, "not 'all'"),
         ("--output xml true", 2, "not 'xml'"),
         ("-disable-auto-cleanup true", 2, "is not offered; a job ends"),

@@ -49,6 +49,8 @@ static char **parse_program(struct options *options, char **words)
         report_fatal(EXIT_USAGE, "no program to run; --help shows the usage");
     if (options->program_count && !placement_equals(&earlier, &options->placement))
         report_fatal(EXIT_USAGE, "a job has one mapping; give it before the first program");
+    if (earlier.bind_to != UNIT_UNKNOWN && earlier.bind_to != options->placement.bind_to)
+        report_fatal(EXIT_USAGE, "a job has one binding; give it before the first program");
     option_hosts_end_program(options);
     program->arguments = words;
     program->assignment_count = options->assignments.count;
