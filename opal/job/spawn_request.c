@@ -31,6 +31,7 @@ bool spawn_request_omits(const char *variable)
                                           WIRE_MPIRUN_VARIABLE "=",
                                           WIRE_PROGRAM_VARIABLE "=",
                                           WIRE_PARENT_VARIABLE "=",
+                                          WIRE_SLOTS_VARIABLE "=",
                                           WIRE_SPAWN_KEY "=",
                                           NULL};
     static const char *const settings[] = {"PMIX_MCA_", "PMIX_PREFIX=", NULL};

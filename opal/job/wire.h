@@ -24,6 +24,9 @@
 /* Set if the launcher's PMI_process_mapping would show one host as several. */
 #define WIRE_NO_MAPPING_VARIABLE "TERN_NO_MAPPING"
 #define WIRE_UNIVERSE_VARIABLE "MPIEXEC_UNIVERSE_SIZE"
+/* The hosts of a job of one rank that mpirun has handed to srun, as for --host. The mpirun that
+ * adopts the rank spawns on them. */
+#define WIRE_SLOTS_VARIABLE "TERN_SLOTS"
 #define WIRE_ABORTS_KEY "reports_aborts"
 /* How many times the rank has joined. Only Tern's servers give it. */
 #define WIRE_JOINS_KEY "tern_joins"

@@ -247,6 +247,7 @@ static void prepare_environment(const struct options *options)
     /* If a rank runs this mpirun, the new ranks must not take its launcher for theirs. */
     unsetenv("PMI_FD");
     unsetenv(WIRE_LIFELINE_VARIABLE);
+    unsetenv(WIRE_SLOTS_VARIABLE);
     /* All but srun read this. */
     char seconds[16];
     snprintf(seconds, sizeof seconds, "%u", launchers_timeout(options));
@@ -261,6 +262,28 @@ static void prepare_environment(const struct options *options)
         snprintf(seconds, sizeof seconds, "%u", options->timeout - early);
         settings_set("pml_report_after", seconds);
     }
+}
+
+/* A job of one rank, such as a pool's manager, has the rest of its hosts to spawn on. Several ranks
+ * would each be adopted by an mpirun of their own, and all would take the same slots. */
+static void offer_slots(const struct options *options, struct string_list *variables)
+{
+    enum { MOST_BYTES = 64 << 10 }; /* half of what a variable may hold */
+    const struct host_list *list = options->host_lists;
+    struct string_list entries = {0};
+    uint32_t slots = 0;
+    for (size_t bytes = 0; entries.count < list->count && bytes < MOST_BYTES;) {
+        const struct host *host = &list->hosts[entries.count];
+        string_list_add(&entries, "%s slots=%u", host->name, host->slots);
+        bytes += strlen(entries.items[entries.count - 1]) + 1;
+        slots += host->slots;
+    }
+    char *text = string_list_join(&entries);
+    string_list_add(variables, WIRE_SLOTS_VARIABLE "=%s", text);
+    if (!getenv(WIRE_UNIVERSE_VARIABLE))
+        string_list_add(variables, WIRE_UNIVERSE_VARIABLE "=%u", slots);
+    free(text);
+    string_list_free(&entries);
 }
 
 static void describe_job(const struct options *options, enum family family)
@@ -283,6 +306,8 @@ static void describe_job(const struct options *options, enum family family)
         string_list_add(&settings.variables, "%s=%s", per_node, getenv(per_node));
         unsetenv(per_node);
     }
+    if (family == SLURM && options->ranks == 1 && !options->placement.rankfile)
+        offer_slots(options, &settings.variables);
     shim_describe_job(options, settings);
 }
 

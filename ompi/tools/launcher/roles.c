@@ -2,6 +2,7 @@
 
 #include "ompi/tools/launcher/child_jobs.h"
 #include "ompi/tools/launcher/handover.h"
+#include "ompi/tools/launcher/hostfile.h"
 #include "ompi/tools/launcher/report.h"
 #include "ompi/tools/launcher/server.h"
 #include "ompi/tools/launcher/spawned.h"
@@ -76,6 +77,20 @@ void role_take_spawned_job(struct launch *launch, char **words)
     fclose(upward);
 }
 
+static void take_offered_slots(struct options *options)
+{
+    static struct host_list list;
+    const char *slots = getenv(WIRE_SLOTS_VARIABLE);
+    if (!slots)
+        return;
+    char *text = format_or_exit("%s", slots);
+    hostfile_parse_option(&list, text);
+    free(text);
+    list.ranks = options->ranks;
+    hosts_place(&list);
+    options->host_lists = &list;
+}
+
 void role_adopt(struct launch *launch)
 {
     close_from(STDERR_FILENO + 1);
@@ -85,6 +100,7 @@ void role_adopt(struct launch *launch)
     rank->phase = RANK_JOINED;
     empty_input();
     launch->running = 1;
+    take_offered_slots(&launch->options);
     /* The socket alone would not do: a child that the rank has forked keeps that open. */
     launch->adopted_exit = (int)syscall(SYS_pidfd_open, rank->pid, 0);
     prctl(PR_SET_CHILD_SUBREAPER, 1);

@@ -75,6 +75,14 @@ def test_children_take_the_slots_that_terns_mpirun_has_left(start, launcher):
     assert hosts_of_children(start(*spawn(3, "describe"))) == "A0B0B0"
 
 
+@pytest.mark.parametrize("launcher", ["srun"], indirect=True)
+def test_a_lone_rank_that_srun_starts_for_mpirun_spawns_on_the_other_slots(start, launcher):
+    start.launcher = terns_mpirun(launcher, "hostB:2,hostA:3")
+    done = start("describe", *spawn(3, "describe"))
+    assert hosts_of_children(done) == "B0A0A0"
+    assert re.findall(r"universe (\d+)", done.stdout) == ["5"] * 4
+
+
 def test_a_job_that_mpirun_hands_over_for_a_spawn_fails_only_once_it_has_connected(start, launcher):
     start.launcher = terns_mpirun(launcher, "hostA")
     steps = [*spawn(1, command="/none", host="hostB"), *spawn(1, "abort", 7, host="hostB")]
