@@ -1,5 +1,7 @@
 #include "opal/job/own_mpirun.h"
 
+#include "opal/sys/cpus.h"
+
 #include <errno.h>
 #include <pthread.h>
 #include <sched.h>
@@ -23,12 +25,16 @@ struct start {
     posix_spawn_file_actions_t files;
     posix_spawnattr_t attributes;
     char *arguments[3];
+    bool has_cpus; /* or mpirun inherits the calling thread's */
+    cpu_set_t cpus;
     int error;
 };
 
 static int start_and_exit(void *argument)
 {
     struct start *start = argument;
+    if (start->has_cpus)
+        sched_setaffinity(0, sizeof start->cpus, &start->cpus);
     start->error = posix_spawn(NULL, own_mpirun_path, &start->files, &start->attributes,
                                start->arguments, environ);
     return 0;
@@ -56,6 +62,7 @@ static int start_as_orphan(struct start *start)
 static int start_with_input(const char *option, int input)
 {
     struct start start = {.arguments = {(char *)own_mpirun_path, (char *)option}};
+    start.has_cpus = cpus_of_openmp(&start.cpus);
     sigset_t signals;
     sigemptyset(&signals);
     posix_spawnattr_init(&start.attributes);

@@ -42,6 +42,7 @@ static enum tern_status singleton_fetch(struct exchange *exchange, uint32_t rank
 
 static enum tern_status singleton_join(struct job_client *client)
 {
+    cpu_set_t cpus;
     client->job = (struct job){
         .exchange = {.size = 1,
                      .local_count = 1,
@@ -51,7 +52,7 @@ static enum tern_status singleton_join(struct job_client *client)
                      .fetch = singleton_fetch,
                      .node_of = modex_node_of},
         .application = -1,
-        .universe = (int32_t)cpus_allowed(),
+        .universe = cpus_of_openmp(&cpus) ? CPU_COUNT(&cpus) : (int32_t)cpus_allowed(),
     };
     return job_reserve_local_ranks(client, 1);
 }

@@ -2,6 +2,7 @@
 
 #include "opal/sys/sysfs.h"
 
+#include <dlfcn.h>
 #include <limits.h>
 #include <math.h>
 #include <sched.h>
@@ -17,6 +18,34 @@ size_t cpus_allowed(void)
     if (sched_getaffinity(0, sizeof allowed, &allowed) == 0)
         return (size_t)CPU_COUNT(&allowed);
     return (size_t)sysconf(_SC_NPROCESSORS_ONLN); /* more than a cpu_set_t holds */
+}
+
+bool cpus_of_openmp(cpu_set_t *cpus)
+{
+    if (!getenv("OMP_PROC_BIND") && !getenv("OMP_PLACES") && !getenv("GOMP_CPU_AFFINITY"))
+        return false;
+    void *library = dlopen("libgomp.so.1", RTLD_LAZY | RTLD_NOLOAD);
+    if (!library)
+        return false;
+    int (*count_places)(void), (*count_cpus)(int place);
+    void (*list_cpus)(int place, int *ids);
+    *(void **)&count_places = dlsym(library, "omp_get_num_places");
+    *(void **)&count_cpus = dlsym(library, "omp_get_place_num_procs");
+    *(void **)&list_cpus = dlsym(library, "omp_get_place_proc_ids");
+    int places =
+        count_places && count_cpus && list_cpus && sched_getaffinity(0, sizeof *cpus, cpus) == 0
+            ? count_places()
+            : 0;
+    for (int place = 0, ids[CPU_SETSIZE]; place < places; place++) {
+        int count = count_cpus(place);
+        if (count > CPU_SETSIZE)
+            continue;
+        list_cpus(place, ids);
+        for (int i = 0; i < count; i++)
+            CPU_SET((size_t)ids[i], cpus);
+    }
+    dlclose(library);
+    return places > 0;
 }
 
 /* The number at index `position` on a file's first line; 0 if it is missing or is "max". */

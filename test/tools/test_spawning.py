@@ -13,7 +13,7 @@ from pathlib import Path
 
 import pytest
 from support.job_steps import FAMILY, STEPS, program, spawn
-from support.staged import MPIRUN, run
+from support.staged import MPICC, MPIRUN, run
 from tools.test_spawn_rules import start
 
 __all__ = ["start"]  # a fixture
@@ -119,6 +119,30 @@ def test_the_universe_is_as_given_or_else_the_processors_and_children_share_it(s
     done = start("describe", *spawn(1, "describe"), variables=variables)
     expected = str(given or len(os.sched_getaffinity(0)))
     assert re.findall(r"universe (\d+)", done.stdout) == [expected] * 2
+
+
+@pytest.mark.skipif(not {0, 1} <= os.sched_getaffinity(0), reason="needs processors 0 and 1")
+def test_a_lone_parent_that_openmp_has_bound_gives_its_children_all_its_processors():
+    source = """#include <mpi.h>
+        #include <omp.h>
+        #include <stdio.h>
+        int main(int argc, char **argv) {
+            MPI_Comm others;
+            int *universe, found;
+            MPI_Init(&argc, &argv);
+            MPI_Comm_get_attr(MPI_COMM_WORLD, MPI_UNIVERSE_SIZE, &universe, &found);
+            printf("%d %d\\n", *universe, omp_get_num_procs());
+            MPI_Comm_get_parent(&others);
+            if (others == MPI_COMM_NULL)
+                MPI_Comm_spawn(argv[0], MPI_ARGV_NULL, 1, MPI_INFO_NULL, 0, MPI_COMM_SELF, &others,
+                               MPI_ERRCODES_IGNORE);
+            return MPI_Finalize();
+        }"""
+    Path("bound.c").write_text(source)
+    flags = os.environ["TERN_SANITIZER_FLAGS"].split()
+    run(MPICC, *flags, "-fopenmp", "bound.c", "-o", "bound")
+    done = run("taskset", "-c", "0,1", "./bound", variables={"OMP_PROC_BIND": "true"})
+    assert done.stdout == "2 2\n" * 2
 
 
 def test_a_process_can_join_again_and_again(start):
