@@ -188,18 +188,26 @@ static struct census prepare(void)
     return take_census();
 }
 
-void pending_print(const pid_t *ranks, size_t count, FILE *to, void (*serve)(void *),
-                   void *argument)
+void pending_print(const pid_t *ranks, size_t count, bool are_launchers, FILE *to,
+                   void (*serve)(void *), void *argument)
 {
     struct census census = prepare();
     census.serve = serve;
     census.argument = argument;
-    for (size_t i = 0; i < count; i++)
-        if (ranks[i] && !ask_below(&census, ranks[i], 0))
+    for (size_t i = 0; i < count; i++) {
+        if (!ranks[i] || ask_below(&census, ranks[i], 0))
+            continue;
+        if (are_launchers)
+            fprintf(
+                to,
+                "no rank that is inside MPI runs below a job's launcher (pid %d) on this host\n",
+                ranks[i]);
+        else
             fprintf(to,
                     "rank %zu (pid %d) is not inside MPI: it is before MPI_Init or after "
                     "MPI_Finalize\n",
                     i, ranks[i]);
+    }
     print_answers(census, to);
 }
 

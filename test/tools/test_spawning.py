@@ -64,6 +64,8 @@ def test_a_child_that_fails_after_finalizing_lets_its_parent_finish():
 def test_the_timeout_holds_for_children_whose_parents_have_exited():
     done = run(MPIRUN, "-n", 1, "--timeout", 1, STEPS, *spawn(2, "await", "never"), status=124)
     assert "timed out after 1 s" in done.stderr
+    # These children are not MPI programs. Their launcher must not be shown as one of them.
+    assert "below a job's launcher" in done.stderr and "rank 0" not in done.stderr
 
 
 @pytest.mark.parametrize("ranks", [1, 2])

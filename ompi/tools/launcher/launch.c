@@ -157,7 +157,7 @@ static void print_pending_of_children(struct launch *launch)
     uint32_t count = launch->child_count;
     pid_t *pids = allocate_or_exit(count, sizeof *pids);
     child_jobs_list(launch, pids);
-    pending_print(pids, count, report_stream ? report_stream : stderr, serve_all, launch);
+    pending_print(pids, count, true, report_stream ? report_stream : stderr, serve_all, launch);
     free(pids);
 }
 
@@ -175,7 +175,8 @@ static void time_out(struct launch *launch)
     pid_t *pids = allocate_or_exit(options->ranks, sizeof *pids);
     for (uint32_t i = 0; i < options->ranks; i++)
         pids[i] = launch->ranks[i].pid;
-    pending_print(pids, options->ranks, report_stream ? report_stream : stderr, serve_all, launch);
+    pending_print(pids, options->ranks, false, report_stream ? report_stream : stderr, serve_all,
+                  launch);
     if (options->prints_stacks)
         debugger_print_stacks(pids, options->ranks, 0, report_stream ? report_stream : stderr);
     free(pids);
