@@ -64,4 +64,5 @@ EXTRA_DIST += $(filter %.c %.h %.py %.mk %.pml %.f90 %/run %/configurations,$(te
 	$(foreach path,$(test_files),$(if $(findstring /check-,$(path)),$(path))) \
 	test/lint test/cuda/on-gpu test/transport/cuda/suite test/support/slurm test/support/twohost \
 	test/support/soft-roce $(addprefix test/support/guest/,agent enter init serve) \
-	test/external/mpich/left-out test/external/openmpi/build-5.0
+	test/external/mpich/left-out $(addprefix test/external/mpi4py/,left-out may-skip) \
+	test/external/openmpi/build-5.0

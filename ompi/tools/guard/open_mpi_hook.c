@@ -4,6 +4,8 @@
  * It must load into whichever Open MPI a user has, and be built where there is none. So it declares
  * the component's layout itself, which is the same in Open MPI 3 to 5. */
 
+#include "opal/job/wire.h"
+
 #include <dlfcn.h>
 #include <errno.h>
 #include <stdint.h>
@@ -17,7 +19,7 @@ struct version {
 };
 
 struct hook_component {
-    struct version mca_version;
+    struct version interface_version;
     char project[16];
     struct version project_version;
     char framework[32];
@@ -64,7 +66,7 @@ static int on_open(void)
 {
     rank = number_in("OMPI_COMM_WORLD_RANK", 0);
     /* A program that a rank of Tern's starts is meant to be a job of its own. */
-    size = getenv("TERN_JOINED") ? 1 : number_in("OMPI_COMM_WORLD_SIZE", 1);
+    size = getenv(WIRE_JOINED_VARIABLE) ? 1 : number_in("OMPI_COMM_WORLD_SIZE", 1);
     /* Open MPI does not speak PMI-1. Stopping now spares the user its own, misleading warnings. */
     if (size > 1 && getenv("PMI_FD") && !getenv("PMIX_NAMESPACE"))
         stop_job();
@@ -94,12 +96,14 @@ static void after_init(int argc, char **argv, int requested, int *provided)
     dlclose(library);
 }
 
-__attribute__((visibility("default"))) struct hook_component mca_hook_tern_component = {
-    .mca_version = {2, 1, 0},
-    .project = "ompi",
-    .framework = "hook",
-    .framework_version = {1, 0, 0},
-    .name = "tern",
-    .open = on_open,
-    .after_init = after_init,
+/* Open MPI looks for this symbol. */
+__attribute__((visibility("default"))) struct hook_component
+    component __asm__("mca_hook_tern_component") = {
+        .interface_version = {2, 1, 0},
+        .project = "ompi",
+        .framework = "hook",
+        .framework_version = {1, 0, 0},
+        .name = "tern",
+        .open = on_open,
+        .after_init = after_init,
 };

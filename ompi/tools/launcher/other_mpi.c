@@ -2,6 +2,7 @@
 
 #include "ompi/tools/launcher/rank_setup.h"
 #include "ompi/tools/launcher/report.h"
+#include "opal/job/wire.h"
 #include "opal/util/compiler.h"
 
 #include <stdbool.h>
@@ -63,7 +64,7 @@ static void add_open_mpi_hook(void)
 void other_mpi_guard(uint32_t size)
 {
     /* These are left over if a rank of another job runs this mpirun. */
-    unsetenv("TERN_JOINED");
+    unsetenv(WIRE_JOINED_VARIABLE);
     unset_together(mpich_refusal, LENGTH_OF(mpich_refusal));
     unset_together(intel_pmix, LENGTH_OF(intel_pmix));
     if (size == 1)

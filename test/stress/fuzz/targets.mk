@@ -13,7 +13,8 @@ common = test/stress/fuzz/fuzz.o \
 unreached = $(call objects,opal/accelerator/*.c opal/heap/*.c btl/self.c btl/ring.c btl/sm/*.c \
 	btl/cuda/*.c)
 engine: $(filter-out bml/components.o bml/host_tree.o,$(call objects,pml/*.c pml/*/*.c bml/*.c \
-	btl/bond/*.c datatype/*.c opal/job/host_table.c test/stress/fuzz/cable.c)) $(unreached)
+	btl/bond/*.c datatype/*.c opal/job/host_table.c opal/job/modex.c \
+	test/stress/fuzz/cable.c)) $(unreached)
 engine tcp: $(call objects,btl/base/*.c btl/tcp/*.c)
 engine: LINK = -Wl,--wrap=heap_allocate
 tcp: LINK = -no-pie -Wl,--wrap=tcp_ports_open,--wrap=tcp_dial_advance

@@ -19,6 +19,13 @@ def _code_of(path: Path) -> str:
     return re.sub(r'^\s*#.*|^""".*?"""$', "", path.read_text(), flags=re.M)
 
 
+def _with_imports(path: Path, source: Path) -> str:
+    """A script may leave it to a module of test/support to name a program."""
+    code = _code_of(path)
+    modules = source.glob("test/support/*.py")
+    return code + "".join(_code_of(m) for m in modules if f"from support.{m.stem} import" in code)
+
+
 def _starts(script: Path, code: str, program: Path, source: Path) -> bool:
     """A script gives a program's whole path, or just its name if they are neighbours."""
     if re.search(rf"{re.escape(str(program.relative_to(source).with_suffix('')))}\b", code):
@@ -39,7 +46,7 @@ def find_orphans(source: Path, run_directly: Collection[str]) -> Iterator[str]:
 
     files = sorted(path for path in source.glob("test/**/*") if path.is_file())
     others = [path for path in files if path.name in ("suite", "configurations")]
-    starters = {path: _code_of(path) for path in [*scripts, *others]}
+    starters = {path: _with_imports(path, source) for path in [*scripts, *others]}
     listed = re.findall(r"^check_PROGRAMS \+= (.*)", _code_of(source / _UNIT_MAKEFILE), re.M)
     run = {*run_directly, *" ".join(listed).split()}
 

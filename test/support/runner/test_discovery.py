@@ -35,8 +35,9 @@ def test_every_test_in_the_tree_is_run():
         ("tools/lost_test.py", "def test_a():\n    pass\n", {}),
         ("tools/test_lost.py", "# run by: check-a\n", {}),
         ("tools/test_lost.py", "# run by: check-a\n", {"tools/check-a": "pytest test_b.py\n"}),
+        ("tools/lost.c", MAIN, {"support/unused.py": '"test/tools/lost"\n', "tools/test_a.py": ""}),
     ],
-    ids=range(8),
+    ids=range(9),
 )
 def test_a_file_that_nothing_runs_is_reported(orphan, text, others, tmp_path):
     make_tree(tmp_path, {orphan: text, "mpi/p2p/found.c": CASES} | others)
