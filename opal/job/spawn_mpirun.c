@@ -21,17 +21,42 @@ static enum tern_status get_adopted(struct job_client *client)
     return status;
 }
 
+static struct {
+    pid_t parent;
+    int status;
+} childrens_failure;
+
+/* glibc lets an exit handler call exit, and then runs the remaining handlers. */
+static void replace_success(int status, void *unused)
+{
+    (void)unused;
+    if (!status && childrens_failure.parent == getpid())
+        exit(childrens_failure.status);
+}
+
+/* The launcher sees only this process's status, so the children's failure becomes that. */
+static void wait_for_children(struct pmi1_socket *socket)
+{
+    if (pmi1_request(socket, WIRE_SPAWN_WAIT, "cmd=" WIRE_SPAWN_WAIT "\n") != TERN_OK)
+        return;
+    int32_t status = wire_number_field(socket->reply, "status");
+    if (status <= 0 || childrens_failure.status)
+        return;
+    childrens_failure.parent = getpid();
+    childrens_failure.status = status;
+    on_exit(replace_success, NULL);
+}
+
 void job_leave_adopter(struct job_client *client)
 {
     struct pmi1_socket *socket = &client->adopter;
     if (!socket->reply)
         return;
     /* A launcher such as srun kills what a rank leaves running, so there the rank waits. */
-    if (client->owner == getpid() &&
-        pmi1_request(socket, "finalize_ack", "cmd=finalize\n") == TERN_OK &&
-        client->protocol != &job_singleton)
-        while (recv(socket->descriptor, &(char){0}, 1, 0) < 0 && errno == EINTR)
-            continue;
+    if (client->owner == getpid() && client->protocol != &job_singleton)
+        wait_for_children(socket);
+    else if (client->owner == getpid())
+        pmi1_request(socket, "finalize_ack", "cmd=finalize\n");
     close(socket->descriptor);
     free(socket->reply);
 }

@@ -50,6 +50,9 @@
 #define WIRE_SPAWN_CHECK "tern_spawn_check"
 #define WIRE_SPAWN_END "tern_spawn_end"
 #define WIRE_SPAWN_STATE "tern_spawn_state"
+/* An adopted rank sends this in place of finalize if it must outlast its children. The answer is
+ * the same command with status=N, once they have all ended. */
+#define WIRE_SPAWN_WAIT "tern_spawn_wait"
 enum { WIRE_SPAWN_MAX = 1 << 20 };
 /* The port that a spawned rank connects to. */
 #define WIRE_PARENT_VARIABLE "TERN_PARENT_PORT"

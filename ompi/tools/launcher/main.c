@@ -232,6 +232,8 @@ int main(int argc, char **argv)
     if (!streams_close(&launch.streams, ending) && !launch.failed)
         launch.status = EXIT_FAILURE;
 
+    if (launch.has_adopted)
+        role_release_adopted(&launch);
     server_free(&launch);
     free(launch.ranks);
     if (!launch.has_adopted)

@@ -22,6 +22,7 @@ struct rank {
      * unless open. */
     int socket, callback;
     pid_t caller;
+    bool waits_for_children; /* see WIRE_SPAWN_WAIT */
     bool spoke_by_callback;
     int file;       /* the descriptor that came with the last request; or -1 */
     size_t pending; /* bytes that have been received and not yet served */

@@ -123,3 +123,10 @@ void role_check_adopted(struct launch *launch, bool has_exited)
         launch_end(launch);
     }
 }
+
+void role_release_adopted(struct launch *launch)
+{
+    if (launch->ranks[0].waits_for_children)
+        rank_socket_answer(&launch->ranks[0], "cmd=" WIRE_SPAWN_WAIT " rc=0 status=%d\n",
+                           launch->status);
+}

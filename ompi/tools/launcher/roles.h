@@ -15,4 +15,7 @@ void role_adopt(struct launch *launch);
 /* Lets go of the adopted rank if it has finalized, and ends its children if it has died. */
 void role_check_adopted(struct launch *launch, bool has_exited);
 
+/* Gives the run's status to the adopted rank, if that waits for it. */
+void role_release_adopted(struct launch *launch);
+
 #endif

@@ -144,6 +144,9 @@ static void serve_request(struct launch *launch, struct rank *rank, const char *
     } else if (strcmp(command, "finalize") == 0 && rank->phase == RANK_JOINED) {
         rank->phase = RANK_FINALIZED;
         rank_socket_answer(rank, "cmd=finalize_ack rc=0\n");
+    } else if (strcmp(command, WIRE_SPAWN_WAIT) == 0 && launch->has_adopted) {
+        rank->phase = RANK_FINALIZED;
+        rank->waits_for_children = true;
     } else if (strcmp(command, "get_maxes") == 0) {
         rank_socket_answer(rank, "cmd=maxes rc=0 kvsname_max=%d keylen_max=%d vallen_max=%d\n",
                            WIRE_NAME_MAX, WIRE_KEY_MAX, WIRE_VALUE_MAX);

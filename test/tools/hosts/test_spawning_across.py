@@ -108,3 +108,9 @@ def test_a_process_joins_again_except_under_hydra_and_srun(start, launcher):
         assert done.returncode and "only once" in done.stderr
     else:
         assert (done.returncode, done.stdout) == (0, "<again>\n" * 4)
+
+
+@pytest.mark.parametrize("launcher", ["srun"], indirect=True)
+def test_under_srun_a_childs_failure_after_finalizing_is_its_parents_status(start):
+    done = start(*spawn(1, "leave", "exit", 3), "leave", "say", "done", status=3)
+    assert done.stdout == "<done>\n"
