@@ -44,7 +44,7 @@ test_unit_btl_uct_transport_CPPFLAGS = $(AM_CPPFLAGS) $(UCT_CPPFLAGS)
 check_PROGRAMS += test/unit/ompi/tools/launcher/binding
 test_unit_ompi_tools_launcher_binding_SOURCES = test/unit/ompi/tools/launcher/binding.c \
 	ompi/tools/launcher/binding.c ompi/tools/launcher/hosts.c ompi/tools/launcher/placement.c \
-	ompi/tools/launcher/cpu_list.c ompi/tools/launcher/openmp.c \
+	ompi/tools/launcher/cpu_list.c ompi/tools/launcher/openmp.c ompi/tools/launcher/string_list.c \
 	ompi/tools/launcher/report.c ompi/tools/launcher/topology.c
 
 # These take the library's own objects, whose symbols the library itself hides.
