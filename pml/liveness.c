@@ -184,5 +184,14 @@ static void on_failed(struct bml_peer *peer)
     liveness_sweep(pml_of(peer->bml));
 }
 
-const struct bml_client liveness_client = {
-    .state_bytes = sizeof(struct liveness), .check_liveness = check, .failed = on_failed};
+/* Its losses leave the count, which a new loss could bring back to the value that was swept. */
+static void forget_peer(struct bml_peer *peer)
+{
+    if (peer->losses)
+        liveness_of(pml_of(peer->bml))->losses_swept = 0;
+}
+
+const struct bml_client liveness_client = {.state_bytes = sizeof(struct liveness),
+                                           .check_liveness = check,
+                                           .failed = on_failed,
+                                           .forget = forget_peer};
