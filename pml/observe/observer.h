@@ -15,6 +15,9 @@ enum record_kind { RECORD_WAIT, RECORD_SEND, RECORD_RECEIVE, RECORD_WINDOW_CALL,
  * the rest share the last. */
 enum { LANES = 32, CROWDED_LANE = LANES - 1 };
 
+/* A report's peer for every process of other jobs, as their indices mean nothing to its reader. */
+enum { PEER_OF_OTHER_JOB = -2 };
+
 /* A send, a receive, a wait or a one-sided call. `met` is when the send's envelope left, when the
  * receive was matched, or when the wait's late sender sent; 0 until then. A one-sided call has its
  * enum pml_window_call for a tag. */
@@ -117,7 +120,7 @@ void memcheck_settle(const struct dt_buffer *data, size_t received, void *validi
 /* ---- report.c ---- */
 
 enum tern_status report_open(struct pml *engine);
-void report_add(struct report *report, const struct record *record);
+void report_add(struct report *report, const struct record *ended);
 void report_close(struct report *report);
 
 #endif

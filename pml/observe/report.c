@@ -32,6 +32,7 @@ struct member {
 struct report {
     struct modex_entry entry;
     bool (*is_internal)(uint32_t context);
+    uint32_t job_size;
     uint64_t began;
     struct rank_totals totals;
     struct pair_table pairs;
@@ -98,6 +99,7 @@ enum tern_status report_open(struct pml *engine)
         .summary_rows = settings->summary ? (uint32_t)settings->summary_rows : 0,
         .traces = *settings->trace_file != '\0',
         .host = job->local_ranks[0]};
+    report->job_size = job->size;
     report->spill_limit = settings->trace_limit;
     enum tern_status status = *settings->trace_file ? open_spill(report) : TERN_OK;
     if (status == TERN_OK && job->rank == 0)
@@ -129,13 +131,16 @@ static void spill(struct report *report, size_t count)
         fwrite(report->batch, sizeof *report->batch, count, report->spill);
 }
 
-void report_add(struct report *report, const struct record *record)
+void report_add(struct report *report, const struct record *ended)
 {
-    summary_count(&report->totals, &report->pairs, record, report->is_internal(record->context));
+    struct record record = *ended;
+    if (record.peer >= (int64_t)report->job_size)
+        record.peer = PEER_OF_OTHER_JOB;
+    summary_count(&report->totals, &report->pairs, &record, report->is_internal(record.context));
     uint64_t index = report->totals.records++;
     if (!report->spill || index >= report->spill_limit)
         return;
-    report->batch[index % RECORDS_PER_MESSAGE] = *record;
+    report->batch[index % RECORDS_PER_MESSAGE] = record;
     if ((index + 1) % RECORDS_PER_MESSAGE == 0)
         spill(report, RECORDS_PER_MESSAGE);
 }

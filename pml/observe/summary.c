@@ -305,7 +305,10 @@ static void print_traffic(const struct summary *summary)
     print_heading("Sender -> receiver", "   sender late");
     for (const struct pair *pair = summary->pairs; pair < summary->pairs + summary->pair_count;
          pair++) {
-        snprintf(name.text, sizeof name.text, "%" PRIu32 " -> %" PRIu32, pair->from, pair->to);
+        if (pair->from == (uint32_t)PEER_OF_OTHER_JOB)
+            snprintf(name.text, sizeof name.text, "other jobs -> %" PRIu32, pair->to);
+        else
+            snprintf(name.text, sizeof name.text, "%" PRIu32 " -> %" PRIu32, pair->from, pair->to);
         snprintf(late.text, sizeof late.text, " %11.3f s", seconds(pair->late));
         print_row(name, pair->tally, late.text);
     }

@@ -65,6 +65,8 @@ static void put_slice(const struct trace *trace, const struct record *record, co
     fprintf(file, ",\"name\":\"%s", name);
     if (name[strlen(name) - 1] == ' ' && record->peer == MATCH_ANY)
         fputs("any", file);
+    else if (name[strlen(name) - 1] == ' ' && record->peer == PEER_OF_OTHER_JOB)
+        fputs("another job", file);
     else if (name[strlen(name) - 1] == ' ')
         fprintf(file, "%" PRId32, record->peer);
     if (record->kind == RECORD_WAIT) {
@@ -73,7 +75,7 @@ static void put_slice(const struct trace *trace, const struct record *record, co
     }
     if (record->kind == RECORD_WINDOW_CALL) {
         fprintf(file, "\",\"cat\":\"rma\",\"args\":{\"bytes\":%" PRIu64, record->bytes);
-        if (record->peer != MATCH_ANY)
+        if (record->peer >= 0)
             fprintf(file, ",\"target\":%" PRId32, record->peer);
         fputs("}}", file);
         return;
@@ -95,7 +97,7 @@ static void put_slice(const struct trace *trace, const struct record *record, co
  * than 2^16 ranks. */
 static void put_arrow_end(const struct trace *trace, const struct record *record, uint64_t begin)
 {
-    if (!record->protocol || !record->number)
+    if (!record->protocol || !record->number || record->peer == PEER_OF_OTHER_JOB)
         return;
     bool sends = record->kind == RECORD_SEND;
     uint64_t here = trace->process, there = (uint32_t)record->peer;
