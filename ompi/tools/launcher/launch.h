@@ -19,7 +19,8 @@ struct launch {
     struct rank_name unfinalized;    /* the first that exited with 0 but without MPI_Finalize */
     struct link children;            /* the jobs that the ranks have spawned */
     uint32_t child_count;
-    const char *job_number;            /* in tags: 1, or the parent's with a further part */
+    const char *job_number; /* in tags: 1, or the parent's with a further part */
+    char *tag;              /* what --tag-output puts before a spawned job's lines; or null */
     struct output_policy asked_output; /* before that number went into the prefix */
     pid_t pid;                         /* mpirun's own */
     sigset_t signal_mask;              /* that mpirun began with */

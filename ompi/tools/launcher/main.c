@@ -236,6 +236,7 @@ int main(int argc, char **argv)
         role_release_adopted(&launch);
     server_free(&launch);
     free(launch.ranks);
+    free(launch.tag);
     if (!launch.has_adopted)
         options_free(&launch.options);
     return launch.status;

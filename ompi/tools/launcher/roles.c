@@ -40,15 +40,14 @@ static void empty_input(void)
 /* --tag-output would call every job 1. */
 static void number_job(struct launch *launch, const char *number)
 {
-    static char *prefix;
     struct output_policy *policy = &launch->options.output;
     launch->job_number = number;
     launch->asked_output = *policy;
     if (!policy->has_tags)
         return;
-    prefix = format_or_exit("%s%s[%s,%%r]<%%s>:", policy->prefix ? policy->prefix : "",
-                            policy->has_timestamps ? "%T" : "", number);
-    *policy = (struct output_policy){.prefix = prefix};
+    launch->tag = format_or_exit("%s%s[%s,%%r]<%%s>:", policy->prefix ? policy->prefix : "",
+                                 policy->has_timestamps ? "%T" : "", number);
+    *policy = (struct output_policy){.prefix = launch->tag};
 }
 
 void role_take_spawned_job(struct launch *launch, char **words)
