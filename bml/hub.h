@@ -7,9 +7,8 @@
 
 #include "bml/bml.h"
 
-/* Has all the mesh's transports polled, until they are removed. That is needed even after a
- * failure.
- */
+/* Has all the mesh's transports polled, until they are removed. Remove them even if adding has
+ * failed. */
 enum tern_status hub_add_mesh(struct bml *bml, struct bml_mesh *mesh);
 void hub_remove_mesh(struct bml *bml, const struct bml_mesh *mesh);
 

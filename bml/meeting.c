@@ -16,7 +16,8 @@
 #include <stdlib.h>
 #include <string.h>
 
-/* The far ranks at which declining begins and ends in turn, ascending. */
+/* The far ranks that this process reaches by an earlier junction, and so declines in this one. The
+ * value lists where each run of them begins and ends, in ascending order. */
 static const char declined_key[] = "tern.declined";
 
 struct identity {
@@ -81,6 +82,7 @@ static int compare_hosts(const void *one, const void *other)
     return (a > b) - (a < b);
 }
 
+/* For tdestroy: the tree does not own its items. */
 static void keep(void *identity)
 {
     (void)identity;

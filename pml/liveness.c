@@ -37,8 +37,7 @@ static void watch_any_source(struct bml *bml, const struct pml_group *group)
         remote += !bml_is_local(bml, process);
     if (remote > MOST_REMOTE_SOURCES)
         suspects_join(bml);
-    /* Gossip stays within a job. Another job ends as a whole, so a sample of its ranks is enough.
-     */
+    /* Gossip stays within a job. Another job ends as a whole, so watch a sample of its ranks. */
     const uint32_t own = bml->host.exchange->rank, spacing = MOST_REMOTE_SOURCES;
     for (int32_t source = 0; group->process_of(group, source, &process); source++)
         if (remote <= MOST_REMOTE_SOURCES || bml_peer_at(bml, process) != &bml->unconnected ||

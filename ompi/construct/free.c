@@ -52,8 +52,7 @@ static bool none_lingers(const void *comm)
     return ((const struct comm *)comm)->lingering == 0;
 }
 
-/* The communicator is freed even if a process has been lost, as nothing else could be done with it.
- */
+/* The communicator is freed even if a process has been lost, as it has no other use then. */
 int api_comm_disconnect(MPI_Comm *comm)
 {
     struct comm *self;

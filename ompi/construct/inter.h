@@ -10,8 +10,7 @@
 struct bridge {
     struct mailbox_address address;
     int remote_leader;
-    /* Unless it is null, this takes the place of that mailbox. It works as mailbox_exchange does.
-     */
+    /* If not null, it is called in place of mailbox_exchange on that address. */
     int (*swap)(struct bridge *bridge, int error, struct mail local, struct mail *remote);
 };
 
