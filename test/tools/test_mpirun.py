@@ -435,6 +435,8 @@ def test_an_unbound_rank_is_reported_too():
         ("--map-by core:INHERIT true", 2, "'INHERIT' is not offered"),
         ("--map-by :PE=2 --bind-to numa true", 2, "cannot be bound to numa"),
         ("--rank-by moon true", 2, "not 'moon'"),
+        ("--rank-by core:moon true", 2, "'moon' is not offered"),
+        ("--bind-to core:if-supported,moon true", 2, "'moon' is not offered"),
         ("-N x true", 2, "-N needs a whole number"),
         ("-N 1 true : -N 2 true", 2, "one mapping"),
         ("--bind-to core true : --bind-to none true", 2, "one binding"),

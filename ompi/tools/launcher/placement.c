@@ -89,6 +89,8 @@ void placement_map_by(struct placement *placement, char *text)
 void placement_rank_by(struct placement *placement, char *text)
 {
     const char *word = strsep(&text, ":");
+    if (text && *text && !is_one_of(text, "span fill"))
+        report_fatal(EXIT_USAGE, "--rank-by: '%s' is not offered; these are: SPAN and FILL", text);
     placement->numbered_unit = unit_named(word);
     if (is_one_of(word, "node"))
         placement->numbering = NUMBER_BY_NODE;
@@ -115,8 +117,20 @@ void placement_bind_to(struct placement *placement, char *text)
     if (unit == UNIT_UNKNOWN)
         report_fatal(EXIT_USAGE, "--bind-to needs none, " UNIT_NAMES ", not '%s'", word);
     placement->bind_to = unit;
-    /* Open MPI's qualifiers, as in core:overload-allowed, permit what is always permitted here. */
-    placement->bound_units = wire_number(text) > 0 ? (uint32_t)wire_number(text) : 0;
+    placement->bound_units = 0;
+    while (text) {
+        word = strsep(&text, ":,");
+        /* Open MPI's qualifiers change no rank's binding. */
+        if (wire_number(word) > 0)
+            placement->bound_units = (uint32_t)wire_number(word);
+        else if (*word &&
+                 !is_one_of(word,
+                            "ordered overload overload-allowed no-overload if-supported report"))
+            report_fatal(EXIT_USAGE,
+                         "--bind-to: '%s' is not offered; these are: a count, ORDERED, "
+                         "OVERLOAD-ALLOWED, NO-OVERLOAD, IF-SUPPORTED and REPORT",
+                         word);
+    }
 }
 
 bool placement_equals(const struct placement *one, const struct placement *other)
