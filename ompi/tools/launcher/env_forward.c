@@ -111,7 +111,7 @@ struct string_list env_forward_shims_names(void)
 {
     struct string_list names = {0};
     for (char **variable = environ; *variable; variable++)
-        if (BEGINS_WITH(*variable, ENV_BLOB_PREFIX, WIRE_NO_MAPPING_VARIABLE "=",
+        if (BEGINS_WITH(*variable, ENV_BLOB_PREFIX, (WIRE_NO_MAPPING_VARIABLE "="),
                         "PATH=", "LD_LIBRARY_PATH="))
             string_list_add(&names, "%.*s", (int)strcspn(*variable, "="), *variable);
     return names;

@@ -274,18 +274,6 @@ static void finalizing_lets_go_of_a_freed_communicator_that_a_request_still_name
     MPI_Comm_free(&inter);
 }
 
-static void a_child_opens_a_session_after_mpi_finalize(void)
-{
-    bool is_child;
-    MPI_Session session;
-    MPI_Init(NULL, NULL);
-    MPI_Comm inter = family(__func__, 2, &is_child);
-    MPI_Comm_disconnect(&inter);
-    MPI_Finalize();
-    CHECK_EQUAL(MPI_Session_init(MPI_INFO_NULL, MPI_ERRORS_RETURN, &session), MPI_SUCCESS);
-    MPI_Session_finalize(&session);
-}
-
 /* ---- Failures ---- */
 
 static void a_spawn_that_fails_fails_on_every_parent(void)
@@ -376,7 +364,6 @@ const struct test_case test_cases[] = {
     TEST(a_child_that_never_disconnects_ends_once_its_parent_has_let_go, 1),
     TEST(requests_on_a_freed_communicator_keep_the_other_job, 1),
     TEST(finalizing_lets_go_of_a_freed_communicator_that_a_request_still_names, 1),
-    TEST_BARE(a_child_opens_a_session_after_mpi_finalize, 1),
     TEST(a_spawn_that_fails_fails_on_every_parent, 3),
     TEST(bad_arguments_at_the_root_fail_on_every_parent, 2),
     TEST_THREADED(threads_spawn_at_once, 2),

@@ -319,9 +319,11 @@ static void queues_are_measured_by_communicator_and_peer(void)
     MPI_Comm_dup(WORLD, &comm);
     for (int i = 0; world_rank && i <= world_rank; i++)
         MPI_Send(data, 100, MPI_BYTE, 0, i, comm);
-    if (world_rank)
+    if (world_rank) {
         MPI_Ssend(NULL, 0, MPI_BYTE, 0, 0, WORLD);
-    else {
+        /* What MPI_Finalize sends would count among the unexpected bytes. */
+        MPI_Recv(NULL, 0, MPI_BYTE, 0, 0, WORLD, MPI_STATUS_IGNORE);
+    } else {
         open_tools(MPI_THREAD_SINGLE);
         const int size = MPI_T_PVAR_CLASS_SIZE, level = MPI_T_PVAR_CLASS_LEVEL;
         MPI_T_pvar_handle unexpected = variable("pml_ob1_unexpected_msgq_length", size, comm, 3),
@@ -353,11 +355,13 @@ static void queues_are_measured_by_communicator_and_peer(void)
         check_lengths(posted, 0, 0);
         CHECK_EQUAL(value_of(bytes), 0);
         OK(MPI_T_finalize());
+        for (int rank = 1; rank < 3; rank++)
+            MPI_Send(NULL, 0, MPI_BYTE, rank, 0, WORLD);
     }
     MPI_Comm_free(&comm);
 }
 
-static atomic_bool finished;
+static atomic_bool finalizing, finished;
 
 static void *sample(void *unused)
 {
@@ -366,7 +370,8 @@ static void *sample(void *unused)
     MPI_T_pvar_handle sent = counter("btl_sm", "messages", true);
     while (!finished) {
         OK(MPI_T_pvar_start(session, sent));
-        CHECK_EQUAL(value_of(bytes) % 8, 0);
+        /* MPI_Finalize sends messages of another length. */
+        CHECK(value_of(bytes) % 8 == 0 || finalizing, "a part of a message is counted");
         OK(MPI_T_pvar_stop(session, sent));
     }
     return unused;
@@ -379,6 +384,8 @@ static void a_tools_thread_may_sample_a_program_that_has_one_thread(void)
     pthread_create(&sampler, NULL, sample, NULL);
     start_mpi();
     pass(20000, 8);
+    finalizing = true;
+    MPI_Barrier(WORLD);
     MPI_Finalize();
     finished = true;
     pthread_join(sampler, NULL);

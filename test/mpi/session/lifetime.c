@@ -1,4 +1,5 @@
 /* Sessions beside each other and beside MPI_Init, and what their ends complete. */
+#include "test/mpi/dpm/jobs.h"
 #include "test/mpi/session/opened.h"
 #include "test/support/harness.h"
 
@@ -291,6 +292,18 @@ static void a_later_session_may_ask_for_more_threads(void)
     free(memory);
 }
 
+static void a_child_opens_a_session_after_mpi_finalize(void)
+{
+    bool is_child;
+    MPI_Session session;
+    MPI_Init(NULL, NULL);
+    MPI_Comm inter = family(__func__, 2, &is_child);
+    MPI_Comm_disconnect(&inter);
+    MPI_Finalize();
+    CHECK_EQUAL(MPI_Session_init(MPI_INFO_NULL, MPI_ERRORS_RETURN, &session), MPI_SUCCESS);
+    MPI_Session_finalize(&session);
+}
+
 /* ---- The process's end ---- */
 
 static void a_forked_child_that_exits_leaves_the_job_alone(void)
@@ -342,6 +355,7 @@ const struct test_case test_cases[] = {
     TEST_BARE_THREADED(threads_open_the_first_sessions_at_once, 2),
     TEST_BARE_THREADED(threads_use_sessions_across_mpi_init_and_mpi_finalize, 2),
     TEST_BARE_THREADED(a_later_session_may_ask_for_more_threads, 2),
+    TEST_BARE(a_child_opens_a_session_after_mpi_finalize, 1),
     TEST_BARE(a_forked_child_that_exits_leaves_the_job_alone, 2),
     TEST_BARE(an_exit_handler_may_end_the_last_session, 2),
     {0},
