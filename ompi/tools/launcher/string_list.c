@@ -32,12 +32,12 @@ void string_list_add_all(struct string_list *list, const char *const *items)
 
 char *string_list_join(const struct string_list *list)
 {
-    char *text = format_or_exit("%s", "");
-    for (uint32_t i = 0; i < list->count; i++) {
-        char *earlier = text;
-        text = format_or_exit("%s%s%s", earlier, i ? "," : "", list->items[i]);
-        free(earlier);
-    }
+    size_t bytes = 1;
+    for (uint32_t i = 0; i < list->count; i++)
+        bytes += strlen(list->items[i]) + 1;
+    char *text = allocate_or_exit(bytes, 1), *end = text;
+    for (uint32_t i = 0; i < list->count; i++)
+        end = stpcpy(stpcpy(end, i ? "," : ""), list->items[i]);
     return text;
 }
 
