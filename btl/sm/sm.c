@@ -1,6 +1,7 @@
 /* The shared-memory transport: opening, joining the host's other processes, and closing. */
 #include "btl/sm/sm.h"
 
+#include "btl/base/secret.h"
 #include "btl/components.h"
 #include "opal/sys/domain.h"
 #include "opal/sys/launcher.h"
@@ -9,7 +10,6 @@
 #include <errno.h>
 #include <stdlib.h>
 #include <string.h>
-#include <sys/random.h>
 #include <unistd.h>
 
 static struct sm_address address_from(const void *bytes)
@@ -222,7 +222,7 @@ static enum tern_status make_address(struct sm *sm)
     struct {
         uint64_t secret, rendezvous, socket, summons_socket, heap_socket;
     } drawn;
-    if (getrandom(&drawn, sizeof drawn, 0) != sizeof drawn)
+    if (!secret_draw(&drawn, sizeof drawn))
         return status_fail(TERN_FAILED, "cannot get random bytes: %s", strerror(errno));
     address.secret = drawn.secret;
     address.netns.rendezvous = drawn.rendezvous;

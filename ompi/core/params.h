@@ -27,7 +27,8 @@ struct coll_settings {
 };
 
 struct library_settings {
-    size_t comm_allgather_limit, connect_timeout; /* see ompi/construct/agree.h */
+    size_t comm_allgather_limit; /* see ompi/construct/agree.h */
+    size_t connect_timeout;
     bool alloc_mem_shared, shared_heap;
     size_t shared_heap_threshold;
     struct coll_settings coll;
