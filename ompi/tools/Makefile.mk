@@ -107,6 +107,8 @@ launcher_sources = \
 	ompi/tools/launcher/streams.h \
 	ompi/tools/launcher/string_list.c \
 	ompi/tools/launcher/string_list.h \
+	ompi/tools/launcher/subprocess.c \
+	ompi/tools/launcher/subprocess.h \
 	ompi/tools/launcher/topology.c \
 	ompi/tools/launcher/topology.h
 bin_PROGRAMS += ompi/tools/mpirun

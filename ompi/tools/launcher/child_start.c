@@ -3,9 +3,9 @@
 #include "ompi/tools/launcher/child_jobs.h"
 #include "ompi/tools/launcher/report.h"
 #include "ompi/tools/launcher/string_list.h"
+#include "ompi/tools/launcher/subprocess.h"
 
 #include <errno.h>
-#include <spawn.h>
 #include <stdlib.h>
 #include <sys/mman.h>
 #include <sys/socket.h>
@@ -77,10 +77,6 @@ static int run(char *const command[], const sigset_t *signal_mask, struct gifts 
     char *self = realpath("/proc/self/exe", NULL);
     if (!self)
         return errno;
-    posix_spawnattr_t attributes;
-    posix_spawnattr_init(&attributes);
-    posix_spawnattr_setsigmask(&attributes, signal_mask);
-    posix_spawnattr_setflags(&attributes, POSIX_SPAWN_SETSIGMASK);
     posix_spawn_file_actions_t files;
     posix_spawn_file_actions_init(&files);
     int error = posix_spawn_file_actions_adddup2(&files, gifts.request, STDIN_FILENO);
@@ -92,9 +88,8 @@ static int run(char *const command[], const sigset_t *signal_mask, struct gifts 
     if (!error)
         error = posix_spawn_file_actions_adddup2(&files, gifts.free_slots, FREE_SLOTS_DESCRIPTOR);
     if (!error)
-        error = posix_spawn(pid, self, &files, &attributes, command, environ);
+        error = subprocess_start(pid, self, command, &files, signal_mask);
     posix_spawn_file_actions_destroy(&files);
-    posix_spawnattr_destroy(&attributes);
     free(self);
     return error;
 }

@@ -3,13 +3,12 @@
 #include "ompi/tools/launcher/report.h"
 #include "ompi/tools/launcher/search_path.h"
 #include "ompi/tools/launcher/string_list.h"
+#include "ompi/tools/launcher/subprocess.h"
 #include "opal/job/wire.h"
 #include "opal/sys/cpus.h"
 
 #include <errno.h>
 #include <fcntl.h>
-#include <signal.h>
-#include <spawn.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/mman.h>
@@ -69,14 +68,7 @@ static int spawn_gdb(struct trace *trace)
     posix_spawn_file_actions_addopen(&files, STDIN_FILENO, "/dev/null", O_RDONLY, 0);
     posix_spawn_file_actions_adddup2(&files, trace->output, STDOUT_FILENO);
     posix_spawn_file_actions_adddup2(&files, trace->output, STDERR_FILENO);
-    posix_spawnattr_t attributes;
-    sigset_t none;
-    sigemptyset(&none);
-    posix_spawnattr_init(&attributes);
-    posix_spawnattr_setsigmask(&attributes, &none);
-    posix_spawnattr_setflags(&attributes, POSIX_SPAWN_SETSIGMASK);
-    int error = posix_spawnp(&trace->gdb, "env", &files, &attributes, command.items, environ);
-    posix_spawnattr_destroy(&attributes);
+    int error = subprocess_start(&trace->gdb, "env", command.items, &files, NULL);
     posix_spawn_file_actions_destroy(&files);
     string_list_free(&command);
     return error;

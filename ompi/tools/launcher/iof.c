@@ -5,14 +5,13 @@
 #include "ompi/tools/launcher/iof.h"
 
 #include "ompi/tools/launcher/report.h"
+#include "ompi/tools/launcher/subprocess.h"
 #include "opal/sys/clock.h"
 
 #include <errno.h>
 #include <fcntl.h>
 #include <poll.h>
 #include <pthread.h>
-#include <signal.h>
-#include <spawn.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
@@ -392,16 +391,8 @@ static int spawn_cat(int source, int sink)
     posix_spawn_file_actions_adddup2(&files, sink, STDOUT_FILENO);
     /* Reading a pseudo-terminal ends with EIO, which cat would report. */
     posix_spawn_file_actions_addopen(&files, STDERR_FILENO, "/dev/null", O_WRONLY, 0);
-    posix_spawnattr_t attributes;
-    sigset_t none;
-    sigemptyset(&none);
-    posix_spawnattr_init(&attributes);
-    posix_spawnattr_setsigmask(&attributes, &none);
-    posix_spawnattr_setflags(&attributes, POSIX_SPAWN_SETSIGMASK);
     fcntl(source, F_SETFL, 0);
-    int error =
-        posix_spawn(NULL, "/bin/cat", &files, &attributes, (char *[]){"cat", NULL}, environ);
-    posix_spawnattr_destroy(&attributes);
+    int error = subprocess_start(NULL, "/bin/cat", (char *[]){"cat", NULL}, &files, NULL);
     posix_spawn_file_actions_destroy(&files);
     return error;
 }
