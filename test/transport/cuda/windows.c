@@ -155,7 +155,8 @@ static void accumulates_are_atomic_on_a_device(void)
     }
 }
 
-/* The target reads its window by copies of its own until the put has come. */
+/* The target reads its window by copies of its own until the put has come. While the put is under
+ * way, the window may hold any bytes. */
 static void a_device_window_is_served_while_its_rank_is_outside_mpi(void)
 {
     gpu_start();
@@ -169,10 +170,11 @@ static void a_device_window_is_served_while_its_rank_is_outside_mpi(void)
     } else {
         do
             gpu_copy(DEVICE, &value, base, sizeof value);
-        while (!value);
+        while (value != 7);
     }
-    CHECK_EQUAL(value, 7);
     MPI_Win_free(&win);
+    gpu_copy(DEVICE, &value, base, sizeof value);
+    CHECK_EQUAL(value, world_rank == 1 ? 7 : 0);
     gpu_free(DEVICE, base, sizeof(int));
 }
 
