@@ -5,30 +5,22 @@
  * MPI's BTLs, and its value may mean nothing to Tern, so it is ignored. */
 #include "contrib/openmpi/adapter.h"
 
+#include "opal/util/prefix.h"
+
 #include <ompi/runtime/mpiruntime.h>
 #include <opal/mca/base/mca_base_var.h>
-
-static bool begins_with(const char *text, const char *start)
-{
-    return strncmp(text, start, strlen(start)) == 0;
-}
 
 /* A site's choice of networks and ports applies to any PML. */
 static bool is_site_rule(const char *name)
 {
-    return begins_with(name, "btl_tcp_if_") || begins_with(name, "btl_tcp_port_") ||
-           begins_with(name, "btl_tcp_disable_");
+    return BEGINS_WITH(name, "btl_tcp_if_", "btl_tcp_port_", "btl_tcp_disable_");
 }
 
 /* Open MPI does the waiting and owns the handles, and buffers are taken for host memory. */
 static bool has_no_effect(const char *name)
 {
-    static const char *const starts[] = {"mpi_",        "pml_detect_deadlock", "pml_stall_timeout",
-                                         "accelerator", "pml_report_after",    "btl_cuda_"};
-    for (size_t i = 0; i < LENGTH_OF(starts); i++)
-        if (begins_with(name, starts[i]))
-            return true;
-    return false;
+    return BEGINS_WITH(name, "mpi_", "pml_detect_deadlock", "pml_stall_timeout", "accelerator",
+                       "pml_report_after", "btl_cuda_");
 }
 
 /* The value of one of Open MPI's own MCA variables; null if it has its default. */
@@ -59,13 +51,13 @@ static enum tern_status register_param(const mca_base_component_t *component,
                                        const struct param *param)
 {
     static const char ob1[] = "pml_ob1_";
-    const char *name = param->name + (begins_with(param->name, ob1) ? strlen(ob1) : 0);
+    const char *name = param->name + (BEGINS_WITH(param->name, ob1) ? strlen(ob1) : 0);
     const char *source, *engines = param_text(param, &source), *initial = engines;
     char number[16], help[STATUS_TEXT_MAX], full_name[128];
     const char *sites = is_site_rule(name) ? hosts_value(name, number) : NULL;
     if (sites && strcmp(source, "default") == 0)
         initial = sites;
-    if (!is_site_rule(name) && begins_with(source, "OMPI_MCA_"))
+    if (!is_site_rule(name) && BEGINS_WITH(source, "OMPI_MCA_"))
         initial = param_default(param);
     const char *choices = param->type == PARAM_CHOICE ? param->choices : "";
     snprintf(help, sizeof help, "%s%s%s%s", has_no_effect(name) ? "No effect in Open MPI. " : "",

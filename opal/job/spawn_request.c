@@ -3,6 +3,7 @@
 #include "opal/job/spawn_request.h"
 
 #include "opal/job/wire.h"
+#include "opal/util/prefix.h"
 
 #include <errno.h>
 #include <inttypes.h>
@@ -11,13 +12,6 @@
 #include <string.h>
 #include <sys/resource.h>
 #include <unistd.h>
-
-static bool begins_with_any(const char *text, const char *const *prefixes)
-{
-    while (*prefixes && strncmp(text, *prefixes, strlen(*prefixes)) != 0)
-        prefixes++;
-    return *prefixes != NULL;
-}
 
 bool spawn_request_omits(const char *variable)
 {
@@ -34,8 +28,7 @@ bool spawn_request_omits(const char *variable)
                                           WIRE_SLOTS_VARIABLE "=",
                                           WIRE_SPAWN_KEY "=",
                                           NULL};
-    static const char *const settings[] = {"PMIX_MCA_", "PMIX_PREFIX=", NULL};
-    return begins_with_any(variable, omitted) && !begins_with_any(variable, settings);
+    return prefix_find(variable, omitted) && !BEGINS_WITH(variable, "PMIX_MCA_", "PMIX_PREFIX=");
 }
 
 /* ---- Writing ---- */

@@ -15,6 +15,7 @@ libengine_la_SOURCES += \
 	opal/util/output.h \
 	opal/util/pool.c \
 	opal/util/pool.h \
+	opal/util/prefix.h \
 	opal/util/spans.c \
 	opal/util/spans.h \
 	opal/util/status.c \

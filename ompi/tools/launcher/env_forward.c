@@ -4,20 +4,12 @@
 #include "ompi/tools/launcher/report.h"
 #include "opal/job/wire.h"
 #include "opal/param/sources.h"
+#include "opal/util/prefix.h"
 
 #include <ctype.h>
 #include <stdlib.h>
 #include <string.h>
 #include <unistd.h>
-
-#define BEGINS_WITH(text, ...) begins_with(text, (const char *const[]){__VA_ARGS__, NULL})
-
-static bool begins_with(const char *text, const char *const *prefixes)
-{
-    while (*prefixes && strncmp(text, *prefixes, strlen(*prefixes)) != 0)
-        prefixes++;
-    return *prefixes != NULL;
-}
 
 /* Launchers quote some values and not others, and the shell may be csh. */
 static bool is_shell_code(const char *text)

@@ -4,6 +4,7 @@
 #include "ompi/tools/launcher/search_path.h"
 #include "ompi/tools/launcher/spawned.h"
 #include "opal/util/escape.h"
+#include "opal/util/prefix.h"
 
 #include <errno.h>
 #include <fcntl.h>
@@ -36,12 +37,8 @@ static void set_variable(const char *variable, bool replaces)
 /* The rest of what the launcher has set may describe this host, and stays. */
 static bool is_parents_to_set(const char *variable)
 {
-    static const char *const prefixes[] = {"TERN_",
-                                           "PATH=", "LD_LIBRARY_PATH=", WIRE_UNIVERSE_VARIABLE "="};
-    for (size_t i = 0; i < LENGTH_OF(prefixes); i++)
-        if (strncmp(variable, prefixes[i], strlen(prefixes[i])) == 0)
-            return true;
-    return false;
+    return BEGINS_WITH(variable, "TERN_",
+                       "PATH=", "LD_LIBRARY_PATH=", (WIRE_UNIVERSE_VARIABLE "="));
 }
 
 static void inherit_variables(const struct spawn_request *request)
