@@ -3,6 +3,7 @@
 
 #include "ompi/diagnosis/container.h"
 #include "ompi/diagnosis/query_socket.h"
+#include "opal/job/lineage.h"
 #include "opal/sys/clock.h"
 
 #include <dirent.h>
@@ -11,7 +12,6 @@
 #include <signal.h>
 #include <stdbool.h>
 #include <stdlib.h>
-#include <string.h>
 #include <sys/resource.h>
 #include <unistd.h>
 
@@ -32,30 +32,6 @@ struct census {
     void *argument;
 };
 
-static FILE *open_about(pid_t pid, const char *name)
-{
-    char path[64];
-    snprintf(path, sizeof path, "/proc/%d/%s", pid, name);
-    return fopen(path, "re");
-}
-
-/* The number after the first record of a file that begins with one of two prefixes; or -1. */
-static long find_number(FILE *file, char separator, const char *prefix, const char *other_prefix)
-{
-    const char *const prefixes[] = {prefix, other_prefix};
-    char *record = NULL;
-    size_t room = 0;
-    long number = -1;
-    while (file && number < 0 && getdelim(&record, &room, separator, file) > 0)
-        for (size_t i = 0; i < 2; i++)
-            if (prefixes[i] && strncmp(record, prefixes[i], strlen(prefixes[i])) == 0)
-                number = strtol(record + strlen(prefixes[i]), NULL, 10);
-    free(record);
-    if (file)
-        fclose(file);
-    return number;
-}
-
 static bool add(struct census *census, pid_t pid, pid_t parent)
 {
     if (!(census->count & (census->count - 1))) {
@@ -74,8 +50,7 @@ static struct census take_census(void)
     DIR *directory = opendir("/proc");
     for (const struct dirent *entry; directory && (entry = readdir(directory));) {
         pid_t pid = (pid_t)strtol(entry->d_name, NULL, 10);
-        if (pid > 0 &&
-            !add(&census, pid, (pid_t)find_number(open_about(pid, "status"), '\n', "PPid:", NULL)))
+        if (pid > 0 && !add(&census, pid, lineage_parent(pid)))
             break;
     }
     if (directory)
@@ -98,8 +73,7 @@ static void connect_to(struct process *process, pid_t own_pid, uint64_t pid_name
     if (process->connection < 0)
         close(connection);
     if (process->is_rank)
-        process->rank =
-            find_number(open_about(process->pid, "environ"), '\0', "PMI_RANK=", "PMIX_RANK=");
+        process->rank = lineage_rank(process->pid);
 }
 
 static void ask(struct process *process)
