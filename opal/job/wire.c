@@ -1,10 +1,10 @@
 #include "opal/job/wire.h"
 
+#include "opal/sys/local_socket.h"
+
 #include <ctype.h>
-#include <errno.h>
 #include <stdlib.h>
 #include <string.h>
-#include <sys/socket.h>
 #include <unistd.h>
 
 bool wire_field(const char *line, const char *key, char *value, size_t room)
@@ -66,42 +66,21 @@ const char *wire_text(const char *line)
     return field ? field + strlen(" text=") : NULL;
 }
 
-struct rights {
-    _Alignas(struct cmsghdr) char bytes[CMSG_SPACE(sizeof(int))];
-};
-
 bool wire_send(int socket, const char *line, int descriptor)
 {
-    struct rights space = {0};
-    struct msghdr message = {.msg_iov = &(struct iovec){(char *)line, strlen(line)},
-                             .msg_iovlen = 1,
-                             .msg_control = &space,
-                             .msg_controllen = sizeof space};
-    struct cmsghdr *rights = CMSG_FIRSTHDR(&message);
-    *rights = (struct cmsghdr){
-        .cmsg_len = CMSG_LEN(sizeof descriptor), .cmsg_level = SOL_SOCKET, .cmsg_type = SCM_RIGHTS};
-    memcpy(CMSG_DATA(rights), &descriptor, sizeof descriptor);
-    while (sendmsg(socket, &message, MSG_NOSIGNAL) < 0)
-        if (errno != EINTR)
-            return false;
-    return true;
+    return local_socket_send(socket, (struct local_socket_name){0},
+                             (struct iovec){(char *)line, strlen(line)}, descriptor, true);
 }
 
 // NOLINTNEXTLINE(readability-non-const-parameter): recvmsg writes the text
 ssize_t wire_receive(int socket, char *text, size_t room, int flags, int *descriptor)
 {
-    struct rights space = {0};
-    struct msghdr message = {.msg_iov = &(struct iovec){text, room},
-                             .msg_iovlen = 1,
-                             .msg_control = &space,
-                             .msg_controllen = CMSG_LEN(sizeof *descriptor)};
-    ssize_t got = recvmsg(socket, &message, flags | MSG_CMSG_CLOEXEC);
-    const struct cmsghdr *rights = got > 0 ? CMSG_FIRSTHDR(&message) : NULL;
-    if (rights && rights->cmsg_type == SCM_RIGHTS &&
-        rights->cmsg_len == CMSG_LEN(sizeof *descriptor)) {
+    int received;
+    ssize_t got = local_socket_take(socket, (struct iovec){text, room}, flags, &received);
+    if (received >= 0) {
         if (*descriptor >= 0)
             close(*descriptor);
-        memcpy(descriptor, CMSG_DATA(rights), sizeof *descriptor);
+        *descriptor = received;
     }
     return got;
 }

@@ -138,7 +138,7 @@ bool local_socket_send(int own, struct local_socket_name to, struct iovec messag
     struct sockaddr_un address = {0};
     struct descriptor_space space = {0};
     struct msghdr header = {.msg_name = &address,
-                            .msg_namelen = address_of(to, &address),
+                            .msg_namelen = to.length ? address_of(to, &address) : 0,
                             .msg_iov = &message,
                             .msg_iovlen = 1,
                             .msg_control = &space,
@@ -154,15 +154,14 @@ bool local_socket_send(int own, struct local_socket_name to, struct iovec messag
     return true;
 }
 
-/* Returns the length of the next message, or -1 if none has come. */
-static ssize_t take_next(int own, struct iovec message, int *descriptor)
+ssize_t local_socket_take(int own, struct iovec message, int flags, int *descriptor)
 {
     struct descriptor_space space = {0};
     struct msghdr header = {.msg_iov = &message,
                             .msg_iovlen = 1,
                             .msg_control = &space,
                             .msg_controllen = CMSG_LEN(sizeof *descriptor)};
-    ssize_t bytes = recvmsg(own, &header, MSG_DONTWAIT | MSG_CMSG_CLOEXEC);
+    ssize_t bytes = recvmsg(own, &header, flags | MSG_CMSG_CLOEXEC);
     struct cmsghdr *rights = CMSG_FIRSTHDR(&header);
     *descriptor = -1;
     if (bytes >= 0 && rights && rights->cmsg_type == SCM_RIGHTS &&
@@ -173,8 +172,10 @@ static ssize_t take_next(int own, struct iovec message, int *descriptor)
 
 static bool receive_alone(int own, uint64_t secret, struct iovec message, int *descriptor)
 {
-    ssize_t bytes;
-    for (int i = 0; i < DRAIN_AT_MOST && (bytes = take_next(own, message, descriptor)) >= 0; i++) {
+    for (int i = 0; i < DRAIN_AT_MOST; i++) {
+        ssize_t bytes = local_socket_take(own, message, MSG_DONTWAIT, descriptor);
+        if (bytes < 0)
+            break;
         if ((size_t)bytes == message.iov_len &&
             memcmp(message.iov_base, &secret, sizeof secret) == 0)
             return true;
@@ -200,8 +201,8 @@ static bool claim_held(uint64_t secret, struct iovec message, int *descriptor)
 static bool hold_next(void)
 {
     struct held_message next, *place = shared.held;
-    ssize_t bytes =
-        take_next(shared.socket, (struct iovec){next.bytes, sizeof next.bytes}, &next.descriptor);
+    ssize_t bytes = local_socket_take(shared.socket, (struct iovec){next.bytes, sizeof next.bytes},
+                                      MSG_DONTWAIT, &next.descriptor);
     if (bytes < 0)
         return false;
     next.length = size_max((size_t)bytes, 1);

@@ -31,9 +31,12 @@ enum tern_status local_socket_open(int *own, struct local_socket_name *name);
 void local_socket_share(const void *owner, int socket, struct local_socket_name name);
 void local_socket_unshare(const void *owner);
 
-/* False with errno set. */
+/* A connected socket, of any type, takes an empty name. False with errno set. */
 bool local_socket_send(int own, struct local_socket_name to, struct iovec message, int descriptor,
                        bool may_wait);
+
+/* As recv, on any type of socket. `*descriptor` is the one that came with the bytes, or -1. */
+ssize_t local_socket_take(int own, struct iovec message, int flags, int *descriptor);
 
 /* Takes the next message that has this length and starts with this secret, if one has come.
  * `*descriptor` is -1 if there was no room for it. After false, the message's bytes are garbage. */
