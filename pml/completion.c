@@ -67,11 +67,7 @@ void pml_resolve_sends(struct pml *engine)
         pml_lock(engine);
         engine->bml.liveness.is_leaving = true;
         pending = !list_is_empty(&engine->bml.backlog);
-        LIST_EACH (struct pml_request, send, &engine->active, link)
-            if (send->stage >= PML_QUEUED && send->mode & PML_CANCELLABLE) {
-                cancel_send(send, true);
-                pending = true;
-            }
+        pending |= cancel_active_sends(engine, NULL);
         pml_unlock(engine);
         if (!pml_drain(engine, NULL, NULL) && pending)
             sched_yield();

@@ -64,6 +64,17 @@ bool cancel_send(struct pml_request *send, bool by_asking)
     return true;
 }
 
+bool cancel_active_sends(struct pml *engine, bool (*picks)(const struct pml_request *))
+{
+    bool found = false;
+    LIST_EACH (struct pml_request, send, &engine->active, link)
+        if (send->stage >= PML_QUEUED && send->mode & PML_CANCELLABLE && (!picks || picks(send))) {
+            cancel_send(send, true);
+            found = true;
+        }
+    return found;
+}
+
 static enum btl_verdict on_reply(struct bml_peer *peer, const void *packet, size_t bytes)
 {
     (void)bytes;

@@ -25,6 +25,10 @@ COLD bool cancel_admits(const struct pml_request *send);
  * receive which is posted gets the message first. */
 bool cancel_send(struct pml_request *send, bool by_asking);
 
+/* Asks to cancel the cancellable sends in flight: those that `picks` picks, or all if that is null.
+ * False once there are none. */
+bool cancel_active_sends(struct pml *engine, bool (*picks)(const struct pml_request *));
+
 /* ---- At the receiver. An id of 0 stands for a message that cannot be cancelled ---- */
 
 /* Registers the function that drops the unexpected message with an id, and is false if there is

@@ -17,13 +17,8 @@ void pml_admit_threads(struct pml *engine)
 void pml_withdraw_sends(struct pml *engine, bool (*is_ending)(const struct pml_request *))
 {
     for (bool pending = true; pending;) {
-        pending = false;
         pml_lock(engine);
-        LIST_EACH (struct pml_request, send, &engine->active, link)
-            if (send->stage >= PML_QUEUED && send->mode & PML_CANCELLABLE && is_ending(send)) {
-                cancel_send(send, true);
-                pending = true;
-            }
+        pending = cancel_active_sends(engine, is_ending);
         pml_unlock(engine);
         if (!pml_drain(engine, NULL, NULL) && pending)
             sched_yield();
