@@ -76,9 +76,8 @@ static int wait_for_rank(pid_t rank, const struct shim_duties *duties)
     uint64_t deadline = clock_nanoseconds() + (uint64_t)duties->stacks_after * SECOND;
     int status = 0;
     for (uint64_t now; (now = clock_nanoseconds()) < deadline;) {
-        uint64_t left = deadline - now;
-        sigtimedwait(&exits, NULL,
-                     &(struct timespec){(time_t)(left / SECOND), (long)(left % SECOND)});
+        struct timespec left = clock_timespec(deadline - now);
+        sigtimedwait(&exits, NULL, &left);
         if (waitpid(rank, &status, WNOHANG) == rank)
             return status;
     }
