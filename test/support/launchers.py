@@ -4,7 +4,7 @@ import fcntl
 import shutil
 from pathlib import Path
 
-from support.staged import BUILD, SOURCE, conda_package
+from support.staged import BUILD, MPIRUN, SOURCE, conda_package
 
 HAS_PMIX = "#define HAVE_PMIX" in (BUILD / "config.h").read_text()
 # For each: its directory in downloads/, its program, and what micromamba is asked for.
@@ -33,6 +33,12 @@ def why_unusable(name: str) -> str | None:
     if not shutil.which(path_of(name)):
         return f"{name} is {'fetched by micromamba' if name in FETCHED else 'not installed'}"
     return None if HAS_PMIX or name in HYDRAS else "built without PMIx"
+
+
+def handing_over_to(launcher: Path) -> list[str | Path]:
+    """Tern's mpirun with that launcher, on the two hosts of test/support/twohost."""
+    allocation = ["salloc", "--quiet", "-N2"] if launcher.name == "srun" else []
+    return [*allocation, MPIRUN, "--launcher", launcher]
 
 
 if __name__ == "__main__":

@@ -9,7 +9,7 @@ import shutil
 import subprocess
 
 import pytest
-from support.launchers import HYDRAS
+from support.launchers import HYDRAS, handing_over_to
 from support.staged import BUILD, MPIRUN, run
 
 RANK = BUILD / "test/tools/programs/rank"
@@ -20,10 +20,7 @@ ROOT_PERMITS = [name for name in os.environ if "ALLOW_RUN_AS_ROOT" in name]
 def mpirun(launcher, monkeypatch):
     for name in ROOT_PERMITS:
         monkeypatch.delenv(name)
-    allocation = ["salloc", "--quiet", "-N2"] if launcher.name == "srun" else []
-    return lambda *words, **options: run(
-        *allocation, MPIRUN, "--launcher", launcher, *words, **options
-    )
+    return lambda *words, **options: run(*handing_over_to(launcher), *words, **options)
 
 
 def lines(done):
@@ -204,9 +201,8 @@ needs_gdb = pytest.mark.skipif(not shutil.which("gdb"), reason="gdb is not insta
 @needs_gdb
 def test_each_host_prints_its_ranks_stacks_at_the_timeout(launcher, shared_directory):
     os.mkfifo(fifo := shared_directory / "fifo")
-    allocation = ["salloc", "--quiet", "-N2"] if launcher.name == "srun" else []
-    flags = ["--launcher", launcher, "--timeout", "1", "--get-stack-traces", "-H", "hostA,hostB"]
-    command = [*allocation, MPIRUN, *flags, "cat", fifo]
+    flags = ["--timeout", "1", "--get-stack-traces", "-H", "hostA,hostB"]
+    command = [*handing_over_to(launcher), *flags, "cat", fifo]
     with subprocess.Popen(command, stderr=subprocess.PIPE, text=True) as job:
         seen = ""
         while seen.count("stack of rank") < 2 and (line := job.stderr.readline()):

@@ -6,6 +6,7 @@ import re
 import shutil
 
 import pytest
+from support.launchers import handing_over_to
 from support.staged import BUILD, MPIRUN, run
 
 SPANNING = [BUILD / "test/tools/hosts/programs/spanning", "traffic"]
@@ -53,9 +54,8 @@ def test_so_does_a_job_under_a_newer_hydra(launcher):
 
 
 def test_so_does_a_job_from_terns_mpirun(launcher):
-    allocation = ["salloc", "-N2"] if launcher.name == "srun" else []
-    flags = ["--launcher", launcher, "-H", "hostB:2,localhost:3", "--mca", "btl_base_verbose", 1]
-    assert_spans(run(*allocation, MPIRUN, *flags, *SPANNING), "BBAAA")
+    flags = ["-H", "hostB:2,localhost:3", "--mca", "btl_base_verbose", 1]
+    assert_spans(run(*handing_over_to(launcher), *flags, *SPANNING), "BBAAA")
 
 
 def test_the_exchange_keeps_its_contract_between_hosts(launcher):

@@ -8,6 +8,7 @@ import signal
 import subprocess
 
 import pytest
+from support.launchers import handing_over_to
 from support.staged import BUILD, MPIRUN, run
 
 RANK = BUILD / "test/tools/programs/rank"
@@ -19,15 +20,10 @@ with_ssh = pytest.mark.parametrize(
 with_slurm = pytest.mark.parametrize("launcher", ["srun"], indirect=True)
 
 
-def command(launcher):
-    allocation = ["salloc", "--quiet", "-N2"] if launcher.name == "srun" else []
-    return [*allocation, MPIRUN, "--launcher", launcher]
-
-
 @pytest.fixture
 def mpirun(launcher, shared_directory):
     return lambda flags, *words, **options: run(
-        *command(launcher), *flags.split(), *words, directory=shared_directory, **options
+        *handing_over_to(launcher), *flags.split(), *words, directory=shared_directory, **options
     )
 
 
@@ -90,7 +86,9 @@ def test_a_rank_whose_output_is_filtered_gets_a_signal_once(launcher):
     script = "n=400; trap 'echo caught; n=5' USR1; echo ready; "
     script += "while [ $((n -= 1)) -gt 0 ]; do sleep 0.05; done"
     flags = ["-H", "hostB", "-prepend-pattern", "%h:", "--timeout", "30", "sh", "-c", script]
-    with subprocess.Popen([*command(launcher), *flags], stdout=subprocess.PIPE, text=True) as job:
+    with subprocess.Popen(
+        [*handing_over_to(launcher), *flags], stdout=subprocess.PIPE, text=True
+    ) as job:
         assert job.stdout.readline() == "hostB:ready\n"
         job.send_signal(signal.SIGUSR1)
         assert job.stdout.read() == "hostB:caught\n"

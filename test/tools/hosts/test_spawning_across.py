@@ -8,7 +8,8 @@ from pathlib import Path
 
 import pytest
 from support.job_steps import FAMILY, STEPS, program, spawn
-from support.staged import MPIRUN, run
+from support.launchers import handing_over_to
+from support.staged import run
 from tools.test_spawn_rules import *  # noqa: F403
 
 # With one slot on hostA, most children run on hostB. srun cannot spawn, so there none does.
@@ -39,8 +40,7 @@ def start(launcher, monkeypatch):
 
 
 def terns_mpirun(launcher, hosts):
-    allocation = ["salloc", "-Q", "-N2"] if launcher.name == "srun" else []
-    return [*allocation, MPIRUN, "--launcher", launcher, "-H", hosts]
+    return [*handing_over_to(launcher), "-H", hosts]
 
 
 def hosts_of_children(done):
