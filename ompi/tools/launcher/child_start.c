@@ -53,14 +53,14 @@ static struct string_list command_for(const struct launch *launch, int32_t id)
     const struct options *options = &launch->options;
     struct string_list command = {0};
     STRING_LIST_ADD(&command, program_invocation_name, CHILD_JOB_OPTION);
-    string_list_add(&command, "%s.%d", launch->job_number, id);
+    string_list_add(&command, "%s.%d", streams_job_number(&options->output), id);
     add_option(&command, "--launcher", options->launcher);
     add_option(&command, "-launcher-exec", options->ssh);
     add_option(&command, "-iface", options->interface);
-    add_option(&command, "-prepend-pattern", launch->asked_output.prefix);
-    if (launch->asked_output.has_tags)
+    add_option(&command, "-prepend-pattern", options->output.prefix);
+    if (options->output.has_tags)
         STRING_LIST_ADD(&command, "--tag-output");
-    if (launch->asked_output.has_timestamps)
+    if (options->output.has_timestamps)
         STRING_LIST_ADD(&command, "--timestamp-output");
     return command;
 }

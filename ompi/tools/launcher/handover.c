@@ -131,7 +131,8 @@ static void tell_how_to_reach_hosts(const struct options *options, enum family f
 static bool has_launchers_tags(const struct options *options, enum family family)
 {
     struct output_policy rest = options->output;
-    rest.has_tags = false;
+    if (!rest.spawned_number) /* the launcher's tags would not have that number */
+        rest.has_tags = false;
     if (family == HYDRA && !options->output.has_tags && rest.prefix &&
         strcmp(rest.prefix, OUTPUT_RANK_PREFIX) == 0)
         rest.prefix = NULL;

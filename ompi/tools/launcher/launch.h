@@ -19,14 +19,11 @@ struct launch {
     struct rank_name unfinalized;    /* the first that exited with 0 but without MPI_Finalize */
     struct link children;            /* the jobs that the ranks have spawned */
     uint32_t child_count;
-    const char *job_number; /* in tags: 1, or the parent's with a further part */
-    char *tag;              /* what --tag-output puts before a spawned job's lines; or null */
-    struct output_policy asked_output; /* before that number went into the prefix */
-    pid_t pid;                         /* mpirun's own */
-    sigset_t signal_mask;              /* that mpirun began with */
-    int uplink;                        /* to the mpirun whose rank has spawned this job; else -1 */
-    bool has_adopted;                  /* the one rank is not mpirun's child, but started mpirun */
-    int adopted_exit;                  /* a pidfd of that rank; else -1 */
+    pid_t pid;            /* mpirun's own */
+    sigset_t signal_mask; /* that mpirun began with */
+    int uplink;           /* to the mpirun whose rank has spawned this job; else -1 */
+    bool has_adopted;     /* the one rank is not mpirun's child, but started mpirun */
+    int adopted_exit;     /* a pidfd of that rank; else -1 */
     bool failed, ending;
     bool interrupted; /* by a signal or the timeout, so mpirun should exit soon */
     int status;

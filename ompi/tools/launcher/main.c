@@ -183,7 +183,6 @@ static void take_options(struct launch *launch, int argc, char **argv)
     } else {
         unsetenv(WIRE_PARENT_VARIABLE); /* a spawned script may run this mpirun */
         launch->options = options_parse(argc, argv);
-        launch->asked_output = launch->options.output;
         if (launch->options.leaves_this_host)
             handover_job(&launch->options);
     }
@@ -202,7 +201,7 @@ int main(int argc, char **argv)
         return relay_run();
     if (is_role(argc, argv, WIRE_PLACE_OPTION))
         spawned_print_hosts();
-    struct launch launch = {.job_number = "1", .pid = getpid(), .uplink = -1, .adopted_exit = -1};
+    struct launch launch = {.pid = getpid(), .uplink = -1, .adopted_exit = -1};
     list_init(&launch.children);
     take_options(&launch, argc, argv);
     launch.ranks = allocate_or_exit(launch.options.ranks, sizeof *launch.ranks);
@@ -236,7 +235,6 @@ int main(int argc, char **argv)
         role_release_adopted(&launch);
     server_free(&launch);
     free(launch.ranks);
-    free(launch.tag);
     if (!launch.has_adopted)
         options_free(&launch.options);
     return launch.status;

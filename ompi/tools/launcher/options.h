@@ -14,9 +14,10 @@ enum { STREAM_OUTPUT, STREAM_ERRORS, STREAMS };
 struct output_policy {
     const char *prefix; /* of each line */
     bool has_tags, has_timestamps;
-    bool merges;          /* the errors with the output */
-    char *files[STREAMS]; /* absolute */
-    bool shows_files;     /* what goes there goes to mpirun's own too */
+    const char *spawned_number; /* the parent job's number with a further part; null if no parent */
+    bool merges;                /* the errors with the output */
+    char *files[STREAMS];       /* absolute */
+    bool shows_files;           /* what goes there goes to mpirun's own too */
 };
 
 /* How much of mpirun's environment goes to other hosts. On this one, ranks inherit it all. */

@@ -37,19 +37,6 @@ static void empty_input(void)
     open("/dev/null", O_RDONLY);
 }
 
-/* --tag-output would call every job 1. */
-static void number_job(struct launch *launch, const char *number)
-{
-    struct output_policy *policy = &launch->options.output;
-    launch->job_number = number;
-    launch->asked_output = *policy;
-    if (!policy->has_tags)
-        return;
-    launch->tag = format_or_exit("%s%s[%s,%%r]<%%s>:", policy->prefix ? policy->prefix : "",
-                                 policy->has_timestamps ? "%T" : "", number);
-    *policy = (struct output_policy){.prefix = launch->tag};
-}
-
 void role_take_spawned_job(struct launch *launch, char **words)
 {
     launch->uplink = UPLINK_DESCRIPTOR;
@@ -68,7 +55,7 @@ void role_take_spawned_job(struct launch *launch, char **words)
     snprintf(hostfile, sizeof hostfile, "/proc/self/fd/%d", FREE_SLOTS_DESCRIPTOR);
     launch->options = spawned_options(hostfile, words + 1);
     close(FREE_SLOTS_DESCRIPTOR);
-    number_job(launch, words[0]);
+    launch->options.output.spawned_number = words[0];
     empty_input();
     if (launch->options.leaves_this_host)
         handover_job(&launch->options);

@@ -176,6 +176,7 @@ static void put_output(struct env_blob *blob, const struct output_policy *policy
                        const struct rank_map *map)
 {
     env_blob_put_optional(blob, policy->prefix);
+    env_blob_put_optional(blob, policy->spawned_number);
     env_blob_put_number(blob, policy->has_tags);
     env_blob_put_number(blob, policy->has_timestamps);
     env_blob_put_number(blob, policy->merges);
@@ -192,6 +193,7 @@ static void take_output(struct env_blob *blob, struct shim_duties *duties)
 {
     struct output_policy *policy = &duties->output;
     policy->prefix = env_blob_take_optional(blob);
+    policy->spawned_number = env_blob_take_optional(blob);
     policy->has_tags = env_blob_take_number(blob);
     policy->has_timestamps = env_blob_take_number(blob);
     policy->merges = env_blob_take_number(blob);

@@ -56,15 +56,21 @@ void streams_empty_shared_files(const struct output_policy *policy, const struct
     }
 }
 
+const char *streams_job_number(const struct output_policy *policy)
+{
+    return policy->spawned_number ? policy->spawned_number : "1";
+}
+
 /* Tags and times are in Open MPI 4's form. */
 static char *prefix_of(const struct output_policy *policy)
 {
-    bool names_stream = policy->has_tags || policy->has_timestamps;
-    if (!names_stream && !policy->prefix)
-        return NULL;
-    return format_or_exit("%s%s%s%s", policy->prefix ? policy->prefix : "",
-                          policy->has_timestamps ? "%T" : "", policy->has_tags ? "[1,%r]" : "",
-                          names_stream ? "<%s>:" : "");
+    const char *own = policy->prefix ? policy->prefix : "";
+    const char *time = policy->has_timestamps ? "%T" : "";
+    if (policy->has_tags)
+        return format_or_exit("%s%s[%s,%%r]<%%s>:", own, time, streams_job_number(policy));
+    if (policy->has_timestamps)
+        return format_or_exit("%s%s<%%s>:", own, time);
+    return policy->prefix ? format_or_exit("%s", own) : NULL;
 }
 
 struct streams streams_open(const struct output_policy *policy, uint32_t ranks)

@@ -16,6 +16,9 @@ struct streams {
 /* Whether the policy changes the lines or where they go. */
 bool streams_are_filtered(const struct output_policy *policy);
 
+/* As tags give it. */
+const char *streams_job_number(const struct output_policy *policy);
+
 /* Empties the files that several ranks will append to. Ends mpirun with a message if it can't. */
 void streams_empty_shared_files(const struct output_policy *policy, const struct rank_map *map);
 

@@ -75,6 +75,12 @@ def test_children_take_the_slots_that_terns_mpirun_has_left(start, launcher):
     assert hosts_of_children(start(*spawn(3, "describe"))) == "A0B0B0"
 
 
+def test_a_job_that_is_spawned_on_the_other_host_has_its_own_tags(start, launcher):
+    start.launcher = [*terns_mpirun(launcher, "hostA"), "--tag-output"]
+    done = start(*spawn(1, "say", "b", host="hostB"), "say", "a")
+    assert sorted(done.stdout.splitlines()) == ["[1,0]<stdout>:<a>", "[1.1,0]<stdout>:<b>"]
+
+
 @pytest.mark.parametrize("launcher", ["srun"], indirect=True)
 def test_a_lone_rank_that_srun_starts_for_mpirun_spawns_on_the_other_slots(start, launcher):
     start.launcher = terns_mpirun(launcher, "hostB:2,hostA:3")
