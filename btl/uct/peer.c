@@ -242,6 +242,13 @@ bool peer_progress(struct peer *peer)
     return moved || peer->stage != before;
 }
 
+/* On tcp only the peer's own ending will do, which follows from the goodbye. A flush there is a
+ * put, and UCX aborts the process if both ends flush and one of them then closes. */
+static bool has_delivered(const struct channel *channel)
+{
+    return !(channel->ep && lane_is_tcp(channel->lane)) && channel_is_flushed(channel);
+}
+
 /* A peer with which no packet was exchanged may well have closed without a word. It gets no
  * goodbye, or if it has had our OFFER, one that is waited for only until the first check. */
 bool peer_say_goodbye(struct btl_peer *base, bool checks)
@@ -260,8 +267,8 @@ bool peer_say_goodbye(struct btl_peer *base, bool checks)
                      KIND_GOODBYE, "", 0);
     peer->said_goodbye = true;
     bool done = list_is_empty(&peer->out.backlog) && list_is_empty(&peer->accesses) &&
-                channel_is_flushed(&peer->channels[WIRE_UP]) &&
-                (!open || channel_is_flushed(&peer->channels[MESSAGES]));
+                has_delivered(&peer->channels[WIRE_UP]) &&
+                (!open || has_delivered(&peer->channels[MESSAGES]));
     if (!done && checks)
         liveness_watch(&peer->endpoint);
     return done;

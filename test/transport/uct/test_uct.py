@@ -157,6 +157,16 @@ def test_a_peer_outside_mpi_is_awaited_asleep_past_the_timeout(transports):
     assert job(CONDUCT, "a_peer_outside_mpi_is_awaited_asleep", **settings).stderr == ""
 
 
+def test_ranks_that_part_at_once_over_tcp_all_end_well():
+    parting = [
+        BUILD / "test/transport/uct/programs/parting",
+        "ranks_that_part_at_once_all_end_well",
+    ]
+    for _ in range(60):
+        done = run(MPIRUN, "-n", 12, *parting, variables=variables(btl_uct_transports="tcp"))
+        assert done.stderr == ""
+
+
 @pytest.mark.parametrize("settings", [{}, {"btl": "self,sm,uct", "btl_uct_force_connect_to_ep": 1}])
 def test_two_hosts_meet_over_tcp(settings):
     program = BUILD / "test/mpi/p2p/traffic"
