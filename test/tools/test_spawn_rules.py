@@ -25,6 +25,7 @@ def start(request, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     start.directory, start.command = tmp_path, command
     start.is_adopted = request.param == "alone"
+    start.is_under_prterun = False
     return start
 
 
@@ -107,6 +108,12 @@ def test_a_child_that_fails_after_connecting_ends_the_run(start, step, number, s
 
 
 def test_a_parent_that_aborts_ends_its_children(start):
+    start(*spawn(2, "touch", "up", "await", "never"), "await", "up", "abort", 7, status=7)
+
+
+def test_a_parent_that_aborts_ends_children_that_are_still_starting(start):
+    if start.is_under_prterun:
+        pytest.skip("prterun can deadlock if it kills a rank that is looking up another host's")
     start(*spawn(2, "await", "never"), "abort", 7, status=7)
 
 

@@ -34,6 +34,7 @@ def start(launcher, monkeypatch):
     start.launcher = [launcher, *HOSTS[launcher.name].split()]
 
     start.is_adopted = launcher.name == "srun"
+    start.is_under_prterun = launcher.name == "prterun"
     with tempfile.TemporaryDirectory(dir=Path.home()) as directory:
         start.directory = Path(directory)
         yield start
