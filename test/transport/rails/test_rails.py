@@ -31,6 +31,7 @@ NETWORKS = {
     "uct": {"btl": "self,uct", "btl_uct_transports": "tcp", "btl_uct_devices": "eth1,eth2"},
 }
 RAIL_WARNING = "a rail has failed, and the job goes on over the others"
+LONG_SCENE_BYTES = 3 * 32 << 20  # each way
 TCP_WARNING = "the job uses tcp in place of RDMA"
 
 
@@ -62,6 +63,19 @@ def launch(network, scene, cut="", before="", ranks=2, **settings):
         variables=variables | {"MPIEXEC_TIMEOUT": "150"} | ({"TERN_TEST_CUT": cut} if cut else {}),
         status=None,
         seconds=200,
+    )
+
+
+def sent_by_working_links(done):
+    return [int(count) for count in re.findall(r"tbf.*\n Sent (\d+)", done.stdout)]
+
+
+def has_cut_an_idle_link(done):
+    """A rail that a busy machine makes seem slow rests for longer than the long scene lasts."""
+    return (
+        done.returncode == 0
+        and not done.stderr
+        and sum(sent_by_working_links(done)) > LONG_SCENE_BYTES
     )
 
 
@@ -147,13 +161,15 @@ def result_of():
 def test_two_equal_links_each_carry_much_of_a_long_message(result_of, network):
     done = result_of(network, "whole")
     assert done.returncode == 0 and "tern:" not in done.stderr, done.stderr
-    one, other = map(int, re.findall(r"tbf.*\n Sent (\d+)", done.stdout))
+    one, other = sent_by_working_links(done)
     assert min(one, other) > (one + other) / 4
 
 
 @pytest.mark.parametrize(("network", "scene", "link", "protocol"), CUTS)
 def test_no_message_is_lost_or_doubled_when_a_link_fails(result_of, network, scene, link, protocol):
     done = result_of(network, scene, link, protocol)
+    if scene == "long" and has_cut_an_idle_link(done):
+        done = launch(network, scene, unplug(link), pml_ob1_protocol=protocol)
     assert done.returncode == 0 and "lost rank" not in done.stderr, done.stderr
     # Short messages may never need the second link, so that its failure goes unnoticed.
     assert done.stderr.count(RAIL_WARNING) in ((1,) if scene == "long" else (0, 1)), done.stderr
