@@ -68,9 +68,15 @@ static rlim_t set_limit(int resource, rlim_t value)
 
 /* ---- Many windows ---- */
 
-/* Connections take descriptors and memory of their own. */
+/* Connections take descriptors and memory of their own. So does the first unexpected message, which
+ * otherwise comes at a time that depends on the scheduler. */
 static void connect_all(void)
 {
+    MPI_Request unexpected;
+    MPI_Isend(NULL, 0, MPI_BYTE, 0, 0, MPI_COMM_SELF, &unexpected);
+    MPI_Probe(0, 0, MPI_COMM_SELF, MPI_STATUS_IGNORE);
+    MPI_Recv(NULL, 0, MPI_BYTE, 0, 0, MPI_COMM_SELF, MPI_STATUS_IGNORE);
+    MPI_Wait(&unexpected, MPI_STATUS_IGNORE);
     for (int step = 1; step < world_size; step++)
         MPI_Sendrecv(NULL, 0, MPI_BYTE, (world_rank + step) % world_size, 0, NULL, 0, MPI_BYTE,
                      (world_rank + world_size - step) % world_size, 0, WORLD, MPI_STATUS_IGNORE);
