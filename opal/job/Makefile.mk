@@ -3,6 +3,7 @@ libengine_la_SOURCES += \
 	opal/job/pmix.c \
 	opal/job/pmix_board.c \
 	opal/job/pmix_client.h \
+	opal/job/pmix_connection.c \
 	opal/job/pmix_relatives.c \
 	opal/job/pmix_spawner.c
 else

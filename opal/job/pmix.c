@@ -255,7 +255,7 @@ static enum tern_status prepare_later_join(struct pmix *self)
     if (self->client.job.exchange.size == 1 ||
         board_find(&self->board, board_key("tern.none")) != TERN_UNAVAILABLE)
         return TERN_OK;
-    self->finalize(NULL, 0);
+    pmix_finalize_and_disconnect(self);
     return status_fail(TERN_UNAVAILABLE,
                        "under a launcher with no name service, such as srun, a process can start "
                        "MPI only once; keep a session open in between");
@@ -277,6 +277,7 @@ static enum tern_status pmix_join(struct job_client *client)
         return status_fail(TERN_UNREACHABLE,
                            "PMIX_NAMESPACE=%s is set, but no PMIx server answers (%s)",
                            getenv("PMIX_NAMESPACE"), self->error_string(result));
+    self->connection = pmix_find_connection();
     int32_t size = look_up_number(self, PMIX_RANK_WILDCARD, PMIX_JOB_SIZE);
     if (size <= 0)
         return status_fail(TERN_FAILED, "PMIx does not give the job's size");
@@ -303,7 +304,7 @@ static enum tern_status pmix_join(struct job_client *client)
 static void pmix_leave(struct job_client *client)
 {
     struct pmix *self = pmix_of(&client->job.exchange);
-    self->finalize(NULL, 0);
+    pmix_finalize_and_disconnect(self);
     pmix_forget_relatives();
     modex_cache_clear(&self->cache);
     free(self->published.data);

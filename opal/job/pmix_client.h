@@ -1,5 +1,6 @@
 /* What the files of the PMIx client share: pmix.c joins the job, pmix_board.c publishes,
- * pmix_spawner.c spawns, and pmix_relatives.c ends a job with its parent or child. */
+ * pmix_spawner.c spawns, pmix_relatives.c ends a job with its parent or child, and
+ * pmix_connection.c leaves the server. */
 #ifndef TERN_OPAL_JOB_PMIX_CLIENT_H
 #define TERN_OPAL_JOB_PMIX_CLIENT_H
 
@@ -17,6 +18,7 @@ struct pmix {
     struct modex_cache cache;
     uint32_t fences;
     bool has_relatives;
+    int connection; /* PMIx's socket to its server, or -1 if it is unknown */
     /* A get that may go to another host waits seconds for an absent key, and one that may not
      * misses keys that exist. So at each fence a rank publishes all that it has put as one blob,
      * under this key, which is sure to exist. */
@@ -64,6 +66,11 @@ static inline enum tern_status pmix_if_supported(const struct pmix *self, const 
     enum tern_status status = pmix_checked(self, call, result);
     return result == PMIX_ERR_NOT_SUPPORTED ? TERN_UNAVAILABLE : status;
 }
+
+/* The socket that PMIx_Init has connected, or -1. */
+int pmix_find_connection(void);
+/* PMIx_Finalize, and a wait until the server has closed its end of the connection. */
+void pmix_finalize_and_disconnect(const struct pmix *self);
 
 /* From now on this process exits if the job of that namespace fails. */
 void pmix_watch_relative(struct pmix *self, const char *name);

@@ -9,7 +9,7 @@ from pathlib import Path
 import pytest
 from support.job_steps import FAMILY, STEPS, program, spawn
 from support.launchers import handing_over_to
-from support.staged import run
+from support.staged import MPICC, run
 from tools.test_spawn_rules import *  # noqa: F403
 
 # With one slot on hostA, most children run on hostB. srun cannot spawn, so there none does.
@@ -19,6 +19,17 @@ HOSTS = {
     "mpiexec.hydra": "-hosts hostA:1,hostB:4",
     "srun": "--mpi=pmix -w hostA",
 }
+# Stalls a launcher's PMIx server after each reply, as a busy host does when the reply wakes a rank.
+SLOW_REPLIES = """#include <sys/syscall.h>
+#include <sys/uio.h>
+#include <unistd.h>
+ssize_t writev(int fd, const struct iovec *parts, int count)
+{
+    ssize_t written = syscall(SYS_writev, fd, parts, count);
+    usleep(gettid() == getpid() ? 0 : 20000);
+    return written;
+}
+"""
 
 
 @pytest.fixture
@@ -121,3 +132,14 @@ def test_a_process_joins_again_except_under_hydra_and_srun(start, launcher):
 def test_under_srun_a_childs_failure_after_finalizing_is_its_parents_status(start):
     done = start(*spawn(1, "leave", "exit", 3), "leave", "say", "done", status=3)
     assert done.stdout == "<done>\n"
+
+
+@pytest.mark.parametrize("launcher", ["prterun", "mpirun.openmpi"], indirect=True)
+def test_a_slow_pmix_server_hears_children_that_come_after_ranks_have_ended(start, launcher):
+    slow = start.directory / "slow.so"
+    run(MPICC, "-D_GNU_SOURCE", "-shared", "-fPIC", "-o", slow, "-xc", "-", text=SLOW_REPLIES)
+    options = "--bind-to none --host hostA:8 -x LD_PRELOAD=".split()
+    start.launcher = ["env", f"LD_PRELOAD={slow}", launcher, *options]
+    # With as many children as ranks, their sockets get the numbers that the ranks' had.
+    done = start("on", 0, "system", "sleep 0.5", *spawn(4, "say", "heard"), ranks=4)
+    assert done.stdout == "<heard>\n" * 4
