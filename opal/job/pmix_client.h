@@ -69,7 +69,7 @@ static inline enum tern_status pmix_if_supported(const struct pmix *self, const 
 
 /* The socket that PMIx_Init has connected, or -1. */
 int pmix_find_connection(void);
-/* PMIx_Finalize, and a wait until the server has closed its end of the connection. */
+/* PMIx_Finalize, and a wait of at most 2 s until the server has closed its end too. */
 void pmix_finalize_and_disconnect(const struct pmix *self);
 
 /* From now on this process exits if the job of that namespace fails. */

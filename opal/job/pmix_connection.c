@@ -5,7 +5,9 @@
 #include "opal/job/pmix_client.h"
 #include "opal/sys/clock.h"
 
+#include <dirent.h>
 #include <fcntl.h>
+#include <netdb.h>
 #include <netinet/in.h>
 #include <netinet/tcp.h>
 #include <stdlib.h>
@@ -14,26 +16,35 @@
 
 enum { POLL_MICROSECONDS = 100, CLOSE_TIMEOUT_SECONDS = 2 /* as PMIx_Finalize's own */ };
 
-static bool leads_to(int fd, in_port_t port)
+/* A server's URI is like NAME;tcp4://127.0.0.1:49673. */
+static bool leads_to(int fd, const char *uri)
 {
-    struct sockaddr_in6 peer = {0}; /* the port is at the same place in both families */
-    return getpeername(fd, (struct sockaddr *)&peer, &(socklen_t){sizeof peer}) == 0 &&
-           (peer.sin6_family == AF_INET || peer.sin6_family == AF_INET6) && peer.sin6_port == port;
+    struct sockaddr_storage peer = {0};
+    socklen_t length = sizeof peer;
+    char host[INET6_ADDRSTRLEN], port[8], address[sizeof host + sizeof port + 4];
+    if (getpeername(fd, (struct sockaddr *)&peer, &length) != 0 || peer.ss_family == AF_UNIX ||
+        getnameinfo((struct sockaddr *)&peer, length, host, sizeof host, port, sizeof port,
+                    NI_NUMERICHOST | NI_NUMERICSERV) != 0)
+        return false;
+    snprintf(address, sizeof address, "/%s:%s", host, port);
+    const char *wanted = strrchr(uri, '/');
+    return wanted && strcmp(wanted, address) == 0;
 }
 
-/* PMIx does not tell which socket is its own, so it is known by the server's port. */
+/* PMIx does not tell which socket is its own, so it is known by the server's address. */
 int pmix_find_connection(void)
 {
     const char *uri = getenv("PMIX_SERVER_URI4");
-    const char *address = uri ? strstr(uri, ";tcp") : NULL;
-    const char *colon = address ? strrchr(address, ':') : NULL;
-    if (!colon)
+    DIR *descriptors = uri ? opendir("/proc/self/fd") : NULL;
+    if (!descriptors)
         return -1;
-    const in_port_t port = htons((uint16_t)strtoul(colon + 1, NULL, 10));
-    for (int fd = 0, limit = getdtablesize(); fd < limit; fd++)
-        if (leads_to(fd, port))
-            return fd;
-    return -1;
+    int found = -1;
+    for (const struct dirent *entry; found < 0 && (entry = readdir(descriptors));) {
+        const int fd = (int)strtol(entry->d_name, NULL, 10);
+        found = leads_to(fd, uri) ? fd : -1;
+    }
+    closedir(descriptors);
+    return found;
 }
 
 static bool is_half_closed(int fd)
@@ -43,10 +54,11 @@ static bool is_half_closed(int fd)
            (info.tcpi_state == TCP_FIN_WAIT1 || info.tcpi_state == TCP_FIN_WAIT2);
 }
 
-/* PMIx shuts its socket down in both directions, so neither read nor poll would wait. */
+/* This watches TCP's state. PMIx shuts its socket down in both directions, so neither read nor poll
+ * would wait. */
 void pmix_finalize_and_disconnect(const struct pmix *self)
 {
-    const int kept = fcntl(self->connection, F_DUPFD_CLOEXEC, 0);
+    const int kept = fcntl(self->connection, F_DUPFD_CLOEXEC, STDERR_FILENO + 1);
     self->finalize(NULL, 0);
     if (kept < 0)
         return;

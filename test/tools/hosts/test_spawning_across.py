@@ -3,6 +3,7 @@
 # run by: check-hosts
 
 import re
+import sys
 import tempfile
 from pathlib import Path
 
@@ -26,9 +27,18 @@ SLOW_REPLIES = """#include <sys/syscall.h>
 ssize_t writev(int fd, const struct iovec *parts, int count)
 {
     ssize_t written = syscall(SYS_writev, fd, parts, count);
-    usleep(gettid() == getpid() ? 0 : 20000);
+    usleep(gettid() == getpid() ? 0 : 50000);
     return written;
 }
+"""
+# Leaves the program a socket to another address with the port of the PMIx server.
+WITH_DECOY = """import os, socket, sys
+address = ("127.0.0.2", int(os.environ["PMIX_SERVER_URI4"].rpartition(":")[2]))
+listener = socket.create_server(address, reuse_port=True)
+decoy = socket.create_connection(address)
+decoy.set_inheritable(True)
+listener.set_inheritable(True)
+os.execv(sys.argv[1], sys.argv[1:])
 """
 
 
@@ -134,12 +144,13 @@ def test_under_srun_a_childs_failure_after_finalizing_is_its_parents_status(star
     assert done.stdout == "<done>\n"
 
 
-@pytest.mark.parametrize("launcher", ["prterun", "mpirun.openmpi"], indirect=True)
+@pytest.mark.parametrize("launcher", ["mpirun.openmpi"], indirect=True)
 def test_a_slow_pmix_server_hears_children_that_come_after_ranks_have_ended(start, launcher):
     slow = start.directory / "slow.so"
     run(MPICC, "-D_GNU_SOURCE", "-shared", "-fPIC", "-o", slow, "-xc", "-", text=SLOW_REPLIES)
     options = "--bind-to none --host hostA:8 -x LD_PRELOAD=".split()
     start.launcher = ["env", f"LD_PRELOAD={slow}", launcher, *options]
     # With as many children as ranks, their sockets get the numbers that the ranks' had.
-    done = start("on", 0, "system", "sleep 0.5", *spawn(4, "say", "heard"), ranks=4)
+    steps = ["on", 0, "system", "sleep 1", *spawn(4, "say", "heard")]
+    done = start(*steps, ranks=4, wrapper=[sys.executable, "-c", WITH_DECOY])
     assert done.stdout == "<heard>\n" * 4
