@@ -330,11 +330,13 @@ static void pmix_abort(struct job_client *client, int code)
     pthread_sigmask(SIG_UNBLOCK, &alarm_only, NULL);
     alarm(ABORT_TIMEOUT_SECONDS);
 
-    const struct exchange *exchange = &client->job.exchange;
-    pid_t launcher = exchange->local_count < exchange->size ? launcher_of_open_mpi() : 0;
+    struct exchange *exchange = &client->job.exchange;
+    const struct pmix *self = pmix_of(exchange);
+    const bool may_span_hosts = exchange->local_count < exchange->size || self->has_relatives;
+    pid_t launcher = may_span_hosts ? launcher_of_open_mpi() : 0;
     if (launcher)
         watchdog_start(launcher, ABORT_TIMEOUT_SECONDS * (uint64_t)SECOND);
-    pmix_of(&client->job.exchange)->abort(code, "MPI_Abort", NULL, 0);
+    self->abort(code, "MPI_Abort", NULL, 0);
 }
 
 const struct job_protocol job_pmix = {sizeof(struct pmix), pmix_join, pmix_leave, pmix_abort, NULL};

@@ -5,6 +5,7 @@
 
 #include <dirent.h>
 #include <fcntl.h>
+#include <limits.h>
 #include <netinet/tcp.h>
 #include <poll.h>
 #include <signal.h>
@@ -78,6 +79,31 @@ static ino_t find_unanswered(struct launcher launcher, ino_t suspect)
     return found;
 }
 
+static bool waits_for_lock(int tasks, const char *thread)
+{
+    char path[NAME_MAX + sizeof "/wchan"], function[64] = "";
+    snprintf(path, sizeof path, "%s/wchan", thread);
+    int file = openat(tasks, path, O_RDONLY);
+    if (file < 0)
+        return false;
+    bool waits = read(file, function, sizeof function - 1) > 0 && strstr(function, "futex");
+    close(file);
+    return waits;
+}
+
+/* A launcher that works always has a thread that waits for a descriptor. */
+static bool is_deadlocked(struct launcher launcher)
+{
+    DIR *tasks = list(launcher.directory, "task");
+    if (!tasks)
+        return false;
+    bool all_wait = true;
+    for (const struct dirent *entry; all_wait && (entry = readdir(tasks));)
+        all_wait = *entry->d_name == '.' || waits_for_lock(dirfd(tasks), entry->d_name);
+    closedir(tasks);
+    return all_wait;
+}
+
 static bool ends_within(struct launcher launcher, uint64_t milliseconds)
 {
     return poll(&(struct pollfd){launcher.handle, POLLIN, 0}, 1, (int)milliseconds) != 0;
@@ -85,7 +111,7 @@ static bool ends_within(struct launcher launcher, uint64_t milliseconds)
 
 /* Uses SIGKILL: after SIGTERM the launcher would wait for the dead host again, or crash if it is
  * already ending the job. Its ranks die with it. */
-static void end_launcher(struct launcher launcher)
+static void end_launcher(struct launcher launcher, const char *reason)
 {
     /* A duplicate of the launcher's stderr shares its file offset, so nothing is overwritten. Yama
      * may refuse to give one. */
@@ -93,19 +119,22 @@ static void end_launcher(struct launcher launcher)
     if (errors < 0)
         errors = openat(launcher.directory, "fd/2", O_WRONLY | O_APPEND | O_NONBLOCK | O_NOCTTY);
     if (poll(&(struct pollfd){errors, POLLOUT, 0}, 1, 0) > 0)
-        dprintf(errors, "tern: ending the launcher, which waits for a host that does not answer\n");
+        dprintf(errors, "tern: ending the launcher, which %s\n", reason);
     syscall(SYS_pidfd_send_signal, launcher.handle, SIGKILL, NULL, 0);
 }
 
 static void watch(struct launcher launcher, uint64_t timeout)
 {
     ino_t suspect = 0;
-    for (unsigned checks = 0; !ends_within(launcher, timeout / CHECKS / MILLISECOND);) {
+    unsigned checks = 0, deadlocked_checks = 0;
+    while (!ends_within(launcher, timeout / CHECKS / MILLISECOND)) {
         ino_t found = find_unanswered(launcher, suspect);
         checks = found && found == suspect ? checks + 1 : 0;
         suspect = found;
-        if (checks == CHECKS) {
-            end_launcher(launcher);
+        deadlocked_checks = is_deadlocked(launcher) ? deadlocked_checks + 1 : 0;
+        if (checks == CHECKS || deadlocked_checks == CHECKS) {
+            end_launcher(launcher, checks == CHECKS ? "waits for a host that does not answer"
+                                                    : "is deadlocked");
             return;
         }
     }

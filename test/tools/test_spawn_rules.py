@@ -113,7 +113,7 @@ def test_a_parent_that_aborts_ends_its_children(start):
 
 def test_a_parent_that_aborts_ends_children_that_are_still_starting(start):
     if start.is_under_prterun:
-        pytest.skip("prterun can deadlock if it kills a rank that is looking up another host's")
+        pytest.skip("prterun's daemons can deadlock if they kill a rank during a look-up")
     start(*spawn(2, "await", "never"), "abort", 7, status=7)
 
 

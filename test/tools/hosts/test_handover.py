@@ -218,3 +218,33 @@ def test_a_rank_on_another_host_runs_under_gdb(mpirun, launcher):
     rank, hosts = (0, "hostB,hostA") if "hydra" in launcher.name else (1, "hostA,hostB")
     done = mpirun("--gdb", rank, "-H", hosts, RANK, text="shell uname -n\nrun\nquit\n")
     assert "hostB" in done.stdout and "size 2, sum 1" in done.stdout
+
+
+# A launcher whose main thread waits for a lock, which its other thread releases or waits for too.
+LOCKED_LAUNCHER = """#include <poll.h>
+#include <pthread.h>
+#include <semaphore.h>
+#include <stdlib.h>
+static sem_t lock;
+static void *other(void *unused)
+{
+    getenv("DEADLOCK") ? sem_wait(&lock) : poll(NULL, 0, 2500);
+    sem_post(&lock);
+    return unused;
+}
+int main(void)
+{
+    sem_init(&lock, 0, 0);
+    pthread_create(&(pthread_t){0}, NULL, other, NULL);
+    return sem_wait(&lock);
+}
+"""
+
+
+@pytest.mark.parametrize("launcher", ["mpirun.openmpi"], indirect=True)  # so Tern has PMIx
+def test_a_launcher_is_ended_if_it_deadlocks_but_not_while_it_only_waits(launcher, tmp_path):
+    run("cc", "-pthread", "-xc", "-", "-o", tmp_path / "prterun", text=LOCKED_LAUNCHER)
+    job = [*handing_over_to(tmp_path / "prterun"), "--mca", "btl_base_timeout", 1, "-H", "hostB"]
+    assert run(*job, "true").stderr == ""
+    done = run(*job, "true", variables={"DEADLOCK": "1"}, status=-9, seconds=20)
+    assert done.stderr == "tern: ending the launcher, which is deadlocked\n"
