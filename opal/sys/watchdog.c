@@ -91,7 +91,8 @@ static bool waits_for_lock(int tasks, const char *thread)
     return waits;
 }
 
-/* A launcher that works always has a thread that waits for a descriptor. */
+/* A launcher that works always has a thread that waits for a descriptor. PMIx's deadlock shows once
+ * the launcher is ending, and has stopped its listeners. */
 static bool is_deadlocked(struct launcher launcher)
 {
     DIR *tasks = list(launcher.directory, "task");

@@ -8,8 +8,9 @@
 #include <sys/types.h>
 
 /* Starts a process that kills the launcher `process` once one of its TCP connections has gone
- * unanswered for `timeout` nanoseconds, or all its threads have waited for locks that long. The
- * watchdog exits when the launcher does. It is detached, so the caller has no child to wait for. */
+ * unanswered for `timeout` nanoseconds, or each look in that time has found all its threads waiting
+ * for locks. The watchdog exits when the launcher does. It is detached, so the caller has no child
+ * to wait for. */
 void watchdog_start(pid_t process, uint64_t timeout);
 
 #endif
